@@ -1,0 +1,145 @@
+"""Tensor compute shaders on any OpenGL 4.3 or OpenGL ES 3.1 driver, headless, from NumPy."""
+
+from . import ops as ops
+from . import packing
+from . import pickling as pickling
+from .errors import (
+    ArgumentError,
+    CompileError,
+    DeviceError,
+    Error,
+    LimitError,
+    OutOfMemoryError,
+)
+from .gl.device import Device, default_device, synchronize
+from .gl.discovery import devices
+from .glsl.includes import include_dir
+from .kernel.arguments import Arg
+from .kernel.kernel import Kernel
+from .ops.activation import Activation
+from .ops.convert import astype, dequantize, quantize
+from .ops.copying import broadcast_to, concatenate, flip, reshape, transpose
+from .ops.creation import asarray, empty, empty_like, full, full_like, zeros, zeros_like
+from .ops.elementwise import elementwise
+from .ops.functions import (
+    abs,
+    absdiff,
+    activation,
+    add,
+    clip,
+    divide,
+    equal,
+    exp,
+    floor_divide,
+    greater,
+    greater_equal,
+    less,
+    less_equal,
+    log,
+    logical_and,
+    logical_not,
+    logical_or,
+    maximum,
+    minimum,
+    multiply,
+    negative,
+    not_equal,
+    power,
+    prelu,
+    sqrt,
+    squared_difference,
+    subtract,
+    where,
+)
+from .ops.normalization_layer import normalization_layer
+from .ops.pixelwise_mul import pixelwise_mul
+from .ops.reduce import argmax, argmin, max, mean, min, prod, sum
+from .tensor.attributes import (
+    ImageAttributes,
+    Tensor3DAttributes,
+    Tensor4DAttributes,
+    Tensor5DAttributes,
+    VectorAttributes,
+)
+from .tensor.quant import Quant
+from .tensor.tensor import Tensor
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Activation",
+    "Arg",
+    "ArgumentError",
+    "CompileError",
+    "Device",
+    "DeviceError",
+    "Error",
+    "ImageAttributes",
+    "Kernel",
+    "LimitError",
+    "OutOfMemoryError",
+    "Quant",
+    "Tensor",
+    "Tensor3DAttributes",
+    "Tensor4DAttributes",
+    "Tensor5DAttributes",
+    "VectorAttributes",
+    "abs",
+    "absdiff",
+    "activation",
+    "add",
+    "argmax",
+    "argmin",
+    "asarray",
+    "astype",
+    "broadcast_to",
+    "clip",
+    "concatenate",
+    "default_device",
+    "dequantize",
+    "devices",
+    "divide",
+    "elementwise",
+    "empty",
+    "empty_like",
+    "equal",
+    "exp",
+    "flip",
+    "floor_divide",
+    "full",
+    "full_like",
+    "greater",
+    "greater_equal",
+    "include_dir",
+    "less",
+    "less_equal",
+    "log",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "max",
+    "maximum",
+    "mean",
+    "min",
+    "minimum",
+    "multiply",
+    "negative",
+    "normalization_layer",
+    "not_equal",
+    "packing",
+    "pixelwise_mul",
+    "power",
+    "prelu",
+    "prod",
+    "quantize",
+    "reshape",
+    "sqrt",
+    "squared_difference",
+    "subtract",
+    "sum",
+    "synchronize",
+    "transpose",
+    "where",
+    "zeros",
+    "zeros_like",
+]

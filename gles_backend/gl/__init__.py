@@ -1,0 +1,1 @@
+"""Contexts, devices, buffers and programs: the only code that talks to GL or EGL."""

@@ -1,0 +1,162 @@
+"""One GL or ES context. Everything here runs on the thread that made it."""
+
+from __future__ import annotations
+
+import ctypes
+import threading
+from typing import Any
+
+import moderngl
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import DeviceError, OutOfMemoryError
+from . import egl
+from .functions import Functions
+from .limits import read_limits
+
+_RENDERER, _VERSION = 0x1F01, 0x1F02
+_COPY_WRITE_BUFFER = 0x8F37
+_MAP_READ_BIT = 0x1
+_BUFFER_UPDATE_BARRIER_BIT = 0x200
+_OUT_OF_MEMORY = 0x505
+_ERRORS = {
+    0x500: "GL_INVALID_ENUM",
+    0x501: "GL_INVALID_VALUE",
+    0x502: "GL_INVALID_OPERATION",
+    0x505: "GL_OUT_OF_MEMORY",
+    0x507: "GL_CONTEXT_LOST",
+}
+_SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swiftshader", "basic render driver")
+
+_creating = threading.Lock()
+
+
+def _desktop_context(index: int) -> Any:
+    # The extension module, not glcontext's wrapper, which lets GLCONTEXT_DEVICE_INDEX override
+    # the index. With EGL as its GL library it needs no libGL.
+    from glcontext import egl as backend
+
+    return backend.create_context(
+        libgl=egl.LIBRARY, libegl=egl.LIBRARY, glversion=430, device_index=index
+    )
+
+
+def _adopt(native: Any, require: int) -> moderngl.Context:
+    """Wrap a context in moderngl without making it the default that users' code gets."""
+    store = moderngl._store  # type: ignore[attr-defined]
+    with _creating:
+        default = store.default_context
+        try:
+            return moderngl.create_context(standalone=True, require=require, context=native)
+        finally:
+            store.default_context = default
+
+
+class Context:
+    """Makes a context current on this thread, and moves bytes in and out of it."""
+
+    def __init__(self, api: str, index: int) -> None:
+        try:
+            native = _desktop_context(index) if api == "gl" else egl.EsContext(index)
+            self.moderngl = _adopt(native, 430 if api == "gl" else 310)
+        except Exception as error:  # glcontext raises plain Exception
+            raise DeviceError(str(error)) from None
+        self.gl = Functions(native.load_opengl_function)
+        self._take_error()  # moderngl sets up desktop-only state, which ES rejects
+        self.api = api
+        self.index = index
+        self.renderer: str = self.gl.GetString(_RENDERER).decode()
+        self.version: str = self.gl.GetString(_VERSION).decode()
+        self.is_software = any(name in self.renderer.lower() for name in _SOFTWARE_RENDERERS)
+        if self.is_software:
+            self.gl.slow.add("DispatchCompute")
+        self.limits = read_limits(self.gl)
+        self.extensions = frozenset(self.moderngl.extensions)
+        self._buffers: set[moderngl.Buffer] = set()
+        self._ping, self._echo = self.create_buffer(4), self.create_buffer(4)
+        self._pings = 0
+
+    def release(self) -> None:
+        for buffer in self._buffers:  # moderngl objects keep themselves alive until released
+            buffer.release()
+        self._buffers.clear()
+        self.moderngl.release()
+        egl.release_thread()
+
+    def create_buffer(self, size: int) -> moderngl.Buffer:
+        self.check_errors()
+        buffer = self.moderngl.buffer(reserve=size)
+        error = self._take_error()
+        if error:
+            buffer.release()
+            if error == _OUT_OF_MEMORY:
+                raise OutOfMemoryError(f"{self.renderer} has no room for {size} more bytes")
+            raise DeviceError(_describe(error))
+        self._buffers.add(buffer)
+        return buffer
+
+    def delete_buffer(self, buffer: moderngl.Buffer) -> None:
+        self._buffers.remove(buffer)
+        buffer.release()
+
+    def write(self, buffer: moderngl.Buffer, data: NDArray[Any]) -> None:
+        """Copy a contiguous array to the start of a buffer."""
+        self.gl.MemoryBarrier(_BUFFER_UPDATE_BARRIER_BIT)
+        if data.nbytes < 1 << 20:
+            buffer.write(data)
+        else:
+            self.gl.BindBuffer(_COPY_WRITE_BUFFER, buffer.glo)
+            self.gl.BufferSubData(_COPY_WRITE_BUFFER, 0, data.nbytes, data.ctypes.data)
+
+    def read(self, buffer: moderngl.Buffer, offset: int, into: NDArray[Any]) -> None:
+        """Fill a contiguous array from a buffer, once all earlier work is done."""
+        self.gl.MemoryBarrier(_BUFFER_UPDATE_BARRIER_BIT)
+        self._send_ping()
+        self._copy_out(buffer, offset, into)
+        self._await_echo()
+
+    def finish(self) -> None:
+        self._send_ping()
+        self.gl.Finish()
+        self._await_echo()
+
+    def check_errors(self) -> None:
+        if error := self._take_error():
+            raise DeviceError(_describe(error))
+
+    def _take_error(self) -> int:
+        """The first error since the last call. GL may hold one flag of each kind."""
+        first: int = self.gl.GetError()
+        for _ in _ERRORS if first else ():
+            self.gl.GetError()
+        return first
+
+    def _copy_out(self, buffer: moderngl.Buffer, offset: int, into: NDArray[Any]) -> None:
+        self.gl.BindBuffer(_COPY_WRITE_BUFFER, buffer.glo)
+        address = self.gl.MapBufferRange(_COPY_WRITE_BUFFER, offset, into.nbytes, _MAP_READ_BIT)
+        if not address:
+            self.check_errors()
+            raise DeviceError("the context was lost")
+        ctypes.memmove(into.ctypes.data, address, into.nbytes)
+        if not self.gl.UnmapBuffer(_COPY_WRITE_BUFFER):
+            raise DeviceError("the driver lost the contents of a buffer")
+
+    # GL reports a reset only to contexts that asked for it at creation, which glcontext cannot.
+    # So the device has to prove that it still runs commands, by copying a number behind the work.
+
+    def _send_ping(self) -> None:
+        self._pings = self._pings % 2**31 + 1
+        self._ping.write(np.array(self._pings, np.uint32))
+        self.moderngl.copy_buffer(self._echo, self._ping)
+
+    def _await_echo(self) -> None:
+        echo = np.zeros(1, np.uint32)
+        self._copy_out(self._echo, 0, echo)
+        self.check_errors()
+        if echo[0] != self._pings:
+            raise DeviceError("the context was lost")
+
+
+def _describe(error: int) -> str:
+    return f"the driver reported {_ERRORS.get(error, hex(error))}"

@@ -1,0 +1,141 @@
+"""The public face of a context, and the choice of the default one."""
+
+from __future__ import annotations
+
+import operator
+import os
+import threading
+import weakref
+from contextvars import ContextVar
+from typing import Any, NoReturn
+
+from ..cache import Cache
+from ..errors import ArgumentError, require_choice
+from .discovery import APIS
+from .driver import Driver
+from .limits import Limits
+from .worker import Worker
+
+_SWITCH = {"0": False, "1": True, "false": False, "true": True}
+
+_entered: ContextVar[tuple[Device, ...]] = ContextVar("devices", default=())
+_default: Device | None = None
+_opening_default = threading.Lock()
+
+
+class Device:
+    """A headless GL or ES context that any thread may use.
+
+    `api` is "auto", "gl" or "gles". `index` picks one of `devices()`. `limits` is "native", or
+    "minimum" to refuse what exceeds the limits that ES 3.1 guarantees. `check` runs shaders in
+    checked mode. An argument that is left out comes from GLES_BACKEND_API, _DEVICE, _LIMITS or
+    _CHECK, and failing that is "auto", the best device, "native" or False.
+
+    `with device:` makes it the thread's default inside the block, and leaves it open.
+
+    >>> device = gb.Device("gles", limits="minimum")
+    >>> with device:
+    ...     gb.zeros(3).device.limits.storage_blocks
+    4
+    >>> device.close()
+    """
+
+    def __init__(
+        self,
+        api: str | None = None,
+        index: int | None = None,
+        limits: str | None = None,
+        check: bool | None = None,
+    ) -> None:
+        api = _choose("api", api, ("auto", *APIS))
+        limits = _choose("limits", limits, ("native", "minimum"))
+        self.check = _SWITCH[_choose("check", None, tuple(_SWITCH))] if check is None else check
+        self._driver = Driver(api, _choose_index(index))
+        self._close = weakref.finalize(self, self._driver.close)
+        self._plans: Cache[Any] = Cache(2048)
+        context = self._driver.context
+        self.api = context.api
+        self.index = context.index
+        self.renderer = context.renderer
+        self.version = context.version
+        self.is_software = context.is_software
+        self.limits = context.limits if limits == "native" else Limits()
+
+    @property
+    def memory_in_use(self) -> int:
+        """The bytes of all live tensors."""
+        self._driver.worker.require_open()
+        return self._driver.pool.live_bytes
+
+    def synchronize(self) -> None:
+        """Wait until all work is done, and raise if any of it failed."""
+        self._driver.synchronize()
+
+    def close(self) -> None:
+        """Free the context and all its memory. Its tensors can no longer be used."""
+        self._close()
+        self._plans.clear()
+
+    def __enter__(self) -> Device:
+        self._driver.worker.require_open()
+        _entered.set((*_entered.get(), self))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _entered.set(_entered.get()[:-1])
+
+    def __reduce__(self) -> NoReturn:
+        raise ArgumentError("a Device cannot be pickled; open one in each process")
+
+    def __repr__(self) -> str:
+        return f"<Device {self.index}: {self.renderer}, {self.api}>"
+
+
+def _choose(name: str, value: str | None, choices: tuple[str, ...]) -> str:
+    if value is None:
+        name = f"GLES_BACKEND_{name.upper()}"
+        value = os.environ.get(name, "").lower() or choices[0]
+    require_choice(name, value, choices)
+    return value
+
+
+def _choose_index(index: int | None) -> int | None:
+    text = os.environ.get("GLES_BACKEND_DEVICE")
+    try:
+        return operator.index(index) if index is not None else int(text) if text else None
+    except (TypeError, ValueError):
+        name, value = ("GLES_BACKEND_DEVICE", text) if index is None else ("index", index)
+        raise ArgumentError(f"{name} is {value!r}; give an index from devices()") from None
+
+
+def default_device() -> Device:
+    """The device of the innermost `with` block, or else one that opens on first use.
+
+    >>> gb.zeros(3).device is gb.default_device()
+    True
+    """
+    global _default
+    if entered := _entered.get():
+        return entered[-1]
+    Worker.require_unforked()
+    with _opening_default:
+        if _default is None or not _default._close.alive:
+            _default = Device()
+        return _default
+
+
+def synchronize() -> None:
+    """Wait until the default device has done all its work.
+
+    >>> gb.synchronize()
+    """
+    default_device().synchronize()
+
+
+def resolve_device(device: Device | None) -> Device:
+    """What a `device=` argument stands for."""
+    if device is None:
+        return default_device()
+    if not isinstance(device, Device):
+        raise ArgumentError(f"device is {device!r}; give a Device, or None for the default")
+    return device

@@ -1,0 +1,77 @@
+"""Issuing prepared dispatches."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from moderngl import Buffer
+
+from .context import Context
+from .program import LooseValues, Program
+
+_SHADER_STORAGE_BARRIER_BIT = 0x2000
+_ARENA_BYTES = 1 << 20
+
+
+@dataclass(frozen=True, slots=True)
+class Dispatch:
+    """All that one glDispatchCompute needs, checked against the limits, except the buffers.
+
+    `ranges` holds (binding, slot, offset, size), where the slot picks one of the buffers that
+    come with each run. `blocks` holds (binding, contents) of the uniform blocks.
+    """
+
+    program: Program
+    groups: tuple[int, int, int]
+    ranges: tuple[tuple[int, int, int, int], ...]
+    blocks: tuple[tuple[int, bytes], ...]
+    loose_values: LooseValues
+
+
+class Dispatcher:
+    """Runs on the worker's thread.
+
+    Uniform blocks live in one arena, found by their contents, so repeating a call uploads nothing.
+    """
+
+    def __init__(self, context: Context) -> None:
+        self._gl = context.gl
+        self._alignment = context.limits.uniform_alignment
+        self._arena = context.create_buffer(_ARENA_BYTES)
+        self._offsets: dict[bytes, int] = {}
+        self._used = 0
+        self._program: Program | None = None
+
+    def run(self, dispatches: Sequence[Dispatch], buffers: Sequence[Buffer]) -> None:
+        gl = self._gl
+        for dispatch in dispatches:
+            program = dispatch.program
+            if program is not self._program:
+                gl.UseProgram(program.name)
+                self._program = program
+            if dispatch.loose_values is not program.loose_values:
+                program.set_loose_values(dispatch.loose_values)
+            for binding, contents in dispatch.blocks:
+                offset = self._offsets.get(contents)
+                if offset is None:
+                    self._upload(dispatch.blocks)
+                    break
+                self._arena.mglo.bind_to_uniform_block(binding, offset, len(contents))
+            for binding, slot, offset, size in dispatch.ranges:
+                buffers[slot].mglo.bind_to_storage_buffer(binding, offset, size)
+            gl.DispatchCompute(*dispatch.groups)
+            gl.MemoryBarrier(_SHADER_STORAGE_BARRIER_BIT)
+
+    def _upload(self, blocks: Sequence[tuple[int, bytes]]) -> None:
+        """Store and bind all blocks of a dispatch together, so that none evicts another."""
+        sizes = [len(contents) + -len(contents) % self._alignment for _, contents in blocks]
+        if self._used + sum(sizes) > self._arena.size:
+            self._arena.orphan(max(_ARENA_BYTES, sum(sizes)))
+            self._offsets.clear()
+            self._used = 0
+        for (binding, contents), size in zip(blocks, sizes, strict=True):
+            self._arena.write(contents, self._used)
+            self._arena.bind_to_uniform_block(binding, self._used, len(contents))
+            self._offsets[contents] = self._used
+            self._used += size

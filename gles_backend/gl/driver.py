@@ -1,0 +1,103 @@
+"""What the layers above may ask of a context, from any thread."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from moderngl import Buffer
+from numpy.typing import NDArray
+
+from ..cache import Cache
+from ..errors import DeviceError
+from .discovery import open_context
+from .dispatch import Dispatch, Dispatcher
+from .pool import Pool, Storage
+from .program import Program
+from .worker import Worker
+
+Result = TypeVar("Result")
+
+# The worker runs only while it holds the GIL, so a caller that keeps submitting has to step aside
+# now and then. Work is measured in bytes touched. The first batch after a wait is small, to start
+# the GPU early; later ones double, since the GPU is busy meanwhile and each pause costs a wake-up.
+DISPATCH_COST = 1 << 20
+_FIRST_BATCH, _LARGEST_BATCH = 32 << 20, 1 << 30
+_SMALL_UPLOAD = 64 << 10
+
+
+class Driver:
+    """A context behind its worker thread, with its programs and its memory pool."""
+
+    def __init__(self, api: str, index: int | None) -> None:
+        self.worker = Worker()
+        try:
+            self.context = self.worker.call(open_context, api, index)
+            self._dispatcher = self.worker.call(Dispatcher, self.context)
+        except BaseException:
+            self.worker.stop(lambda: None)
+            raise
+        self.pool = Pool(
+            lambda size: self.call(self.context.create_buffer, size),
+            lambda buffer: self.worker.post(self.context.delete_buffer, buffer),
+        )
+        self.programs: Cache[Program] = Cache(512)
+        self._queued, self._batch = 0, _FIRST_BATCH
+
+    def close(self) -> None:
+        self.worker.stop(self.context.release)
+        self.programs.clear()
+
+    def call(self, function: Callable[..., Result], *arguments: object) -> Result:
+        """Run `function` with the context current. A driver fault ends the device."""
+        try:
+            return self.worker.call(function, *arguments)
+        except DeviceError as error:
+            raise self.worker.fail(error) from None
+
+    def program(self, source: str) -> Program:
+        return self.programs.get(source) or self.programs.put(
+            source, self.call(self._compile, source)
+        )
+
+    def submit(self, dispatches: Sequence[Dispatch], buffers: list[Any], cost: int) -> None:
+        """Queue dispatches. Each sees the writes of all that were queued before it."""
+        self.worker.post(self._run, dispatches, buffers)
+        self._queued += cost
+        if self._queued >= self._batch:
+            self._catch_up()
+
+    def upload(self, data: NDArray[Any]) -> Storage:
+        """New storage that holds a contiguous array."""
+        self.worker.require_open()
+        storage = self.pool.allocate(data.nbytes)
+        if data.nbytes > _SMALL_UPLOAD:
+            self.call(self.context.write, storage.buffer, data)
+        elif data.nbytes:
+            self.worker.post(self.context.write, storage.buffer, data.copy())
+            self.submit((), [], DISPATCH_COST)
+        return storage
+
+    def download(self, storage: Storage, offset: int, into: NDArray[Any]) -> None:
+        """Fill a contiguous array."""
+        self.call(self.context.read, storage.buffer, offset, into)
+        self._queued, self._batch = 0, _FIRST_BATCH
+
+    def synchronize(self) -> None:
+        self.call(self.context.finish)
+        self._queued, self._batch = 0, _FIRST_BATCH
+
+    def _catch_up(self) -> None:
+        self._queued, self._batch = 0, min(2 * self._queued, _LARGEST_BATCH)
+        self.call(self.context.gl.Flush)
+
+    def _compile(self, source: str) -> Program:
+        self.context.check_errors()
+        if self.context.gl.GetString(0x1F02) is None:  # GL_VERSION
+            raise DeviceError("the context was lost")
+        return Program(self.worker, self.context.gl, source)
+
+    def _run(self, dispatches: Sequence[Dispatch], buffers: Sequence[Buffer]) -> None:
+        self._dispatcher.run(dispatches, buffers)
+        if self.worker.is_idle():
+            self.context.gl.Flush()

@@ -1,0 +1,89 @@
+"""The GL entry points that moderngl does not expose, or exposes only with the GIL held."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Callable
+from ctypes import byref, c_char_p, c_int, c_int64, c_ssize_t, c_ubyte, c_uint, c_void_p
+from typing import Any
+
+_SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "AttachShader": (None, c_uint, c_uint),
+    "BindBuffer": (None, c_uint, c_uint),
+    "BufferSubData": (None, c_uint, c_ssize_t, c_ssize_t, c_void_p),
+    "CompileShader": (None, c_uint),
+    "CreateProgram": (c_uint,),
+    "CreateShader": (c_uint, c_uint),
+    "DeleteProgram": (None, c_uint),
+    "DeleteShader": (None, c_uint),
+    "DispatchCompute": (None, c_uint, c_uint, c_uint),
+    "Finish": (None,),
+    "Flush": (None,),
+    "GetError": (c_uint,),
+    "GetInteger64v": (None, c_uint, c_void_p),
+    "GetIntegeri_v": (None, c_uint, c_uint, c_void_p),
+    "GetProgramInfoLog": (None, c_uint, c_int, c_void_p, c_void_p),
+    "GetProgramInterfaceiv": (None, c_uint, c_uint, c_uint, c_void_p),
+    "GetProgramResourceName": (None, c_uint, c_uint, c_uint, c_int, c_void_p, c_void_p),
+    "GetProgramResourceiv": (
+        None, c_uint, c_uint, c_uint, c_int, c_void_p, c_int, c_void_p, c_void_p,
+    ),
+    "GetProgramiv": (None, c_uint, c_uint, c_void_p),
+    "GetShaderInfoLog": (None, c_uint, c_int, c_void_p, c_void_p),
+    "GetShaderiv": (None, c_uint, c_uint, c_void_p),
+    "GetString": (c_char_p, c_uint),
+    "LinkProgram": (None, c_uint),
+    "MapBufferRange": (c_void_p, c_uint, c_ssize_t, c_ssize_t, c_uint),
+    "MemoryBarrier": (None, c_uint),
+    "ShaderSource": (None, c_uint, c_int, c_void_p, c_void_p),
+    "UnmapBuffer": (c_ubyte, c_uint),
+    "UseProgram": (None, c_uint),
+    # Families whose names go on with a type, as in glProgramUniform3fv.
+    "GetUniform": (None, c_uint, c_int, c_void_p),
+    "ProgramUniformMatrix": (None, c_uint, c_int, c_int, c_ubyte, c_void_p),
+    "ProgramUniform": (None, c_uint, c_int, c_int, c_void_p),
+}  # fmt: skip
+
+_SLOW = {"BufferSubData", "CompileShader", "Finish", "LinkProgram", "MapBufferRange"}
+
+
+class Functions:
+    """`gl.Finish()` calls glFinish.
+
+    Only calls that may take long release the GIL: winning it back from a busy thread costs a
+    whole switch interval, a thousand times more than a quick call.
+    """
+
+    def __init__(self, load: Callable[[str], int]) -> None:
+        self._load = load
+        self.slow = set(_SLOW)
+
+    def __getattr__(self, name: str) -> Any:
+        family = name if name in _SIGNATURES else name.rstrip("1234xfiuv")
+        if family not in _SIGNATURES:
+            raise AttributeError(name)
+        prototype = ctypes.CFUNCTYPE if name in self.slow else ctypes.PYFUNCTYPE
+        function = prototype(*_SIGNATURES[family])(self._load(f"gl{name}"))
+        setattr(self, name, function)
+        return function
+
+    def integer(self, name: int) -> int:
+        value = c_int64()
+        self.GetInteger64v(name, byref(value))
+        return value.value
+
+    def triple(self, name: int) -> tuple[int, int, int]:
+        x, y, z = (self.query("GetIntegeri_v", name, axis) for axis in range(3))
+        return x, y, z
+
+    def query(self, function: str, *arguments: int) -> int:
+        """Call a function whose last parameter receives one integer."""
+        value = c_int()
+        getattr(self, function)(*arguments, byref(value))
+        return value.value
+
+    def text(self, function: str, *arguments: int, size: int) -> str:
+        """Call a function whose last three parameters receive a string."""
+        text = ctypes.create_string_buffer(size + 1)
+        getattr(self, function)(*arguments, len(text), None, text)
+        return text.value.decode(errors="replace")

@@ -1,0 +1,108 @@
+"""Device memory: buffers that return to a bounded pool when their last tensor goes."""
+
+from __future__ import annotations
+
+import threading
+from collections import deque
+from collections.abc import Callable
+
+from moderngl import Buffer
+
+from ..errors import OutOfMemoryError
+
+IDLE_BYTES = 256 << 20
+IDLE_BUFFERS = 1024
+
+
+class Storage:
+    """The bytes behind a tensor and its views. While a plan is recorded, it has no buffer yet."""
+
+    __slots__ = ("_pool", "buffer", "nbytes")
+
+    def __init__(self, nbytes: int, buffer: Buffer | None = None, pool: Pool | None = None) -> None:
+        self._pool = pool
+        self.nbytes = nbytes
+        self.buffer = buffer
+
+    def __del__(self) -> None:
+        if self._pool and self.buffer:
+            self._pool.give_back(self.buffer, self.nbytes)
+
+
+def capacity_for(nbytes: int) -> int:
+    """Round up so that similar sizes share buffers, wasting at most an eighth or 2 MiB.
+
+    Every capacity is a multiple of 256, so a vector access at a tensor's end stays in its buffer.
+    """
+    grain = 1 << min(max(nbytes.bit_length() - 4, 8), 21)
+    return -(-nbytes // grain) * grain or grain
+
+
+class Pool:
+    """Keeps idle buffers up to 256 MiB, or up to the size of the live tensors if that is more.
+
+    Commands run in order, so a buffer may be handed out again while work on it is still queued.
+    """
+
+    def __init__(self, create: Callable[[int], Buffer], delete: Callable[[Buffer], None]) -> None:
+        self._create, self._delete = create, delete
+        self._lock = threading.Lock()
+        self._returned: deque[tuple[Buffer, int]] = deque()
+        self._by_capacity: dict[int, list[Buffer]] = {}
+        self._by_age: dict[Buffer, int] = {}
+        self._live_bytes = 0
+        self.idle_bytes = 0
+
+    @property
+    def live_bytes(self) -> int:
+        with self._lock:
+            self._collect()
+            return self._live_bytes
+
+    def allocate(self, nbytes: int) -> Storage:
+        capacity = capacity_for(nbytes)
+        with self._lock:
+            if self._returned:
+                self._collect()
+            if idle := self._by_capacity.get(capacity):
+                buffer = idle.pop()
+                self.idle_bytes -= self._by_age.pop(buffer, 0)
+            else:
+                try:
+                    buffer = self._create(capacity)
+                except OutOfMemoryError:
+                    self._trim(0)
+                    buffer = self._create(capacity)
+            self._live_bytes += nbytes
+        return Storage(nbytes, buffer, self)
+
+    def give_back(self, buffer: Buffer, nbytes: int) -> None:
+        """Never waits for the lock: the garbage collector may call this while it is held."""
+        self._returned.append((buffer, nbytes))
+        if (nbytes > 1 << 16 or len(self._returned) > 64) and self._lock.acquire(blocking=False):
+            try:
+                self._collect()
+            finally:
+                self._lock.release()
+
+    def _collect(self) -> None:
+        while self._returned:
+            buffer, nbytes = self._returned.popleft()
+            capacity = capacity_for(nbytes)
+            self._live_bytes -= nbytes
+            self.idle_bytes += capacity
+            self._by_capacity.setdefault(capacity, []).append(buffer)
+            self._by_age[buffer] = capacity
+        if self.idle_bytes > IDLE_BYTES or len(self._by_age) > IDLE_BUFFERS:
+            self._trim(max(IDLE_BYTES, self._live_bytes))
+
+    def _trim(self, allowed_bytes: int) -> None:
+        while self._by_age and (
+            self.idle_bytes > allowed_bytes or len(self._by_age) > IDLE_BUFFERS
+        ):
+            buffer = next(iter(self._by_age))
+            capacity = self._by_age.pop(buffer)
+            self.idle_bytes -= capacity
+            if buffer in (idle := self._by_capacity[capacity]):  # Ctrl-C may have come between
+                idle.remove(buffer)
+                self._delete(buffer)

@@ -1,0 +1,76 @@
+"""Compiling, linking and setting loose uniforms."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+
+from ..errors import CompileError
+from .functions import Functions
+from .reflection import GlslType, Variable, reflect
+from .worker import Worker
+
+_COMPUTE_SHADER = 0x91B9
+_COMPILE_STATUS, _LINK_STATUS, _INFO_LOG_LENGTH = 0x8B81, 0x8B82, 0x8B84
+_SUFFIXES = {"float": "fv", "int": "iv", "uint": "uiv", "bool": "uiv"}
+
+LooseValues = tuple[tuple[Variable, bytes], ...]
+
+
+class Program:
+    """A linked compute shader. It is built and used on the worker's thread, and dropped on any."""
+
+    name = 0
+
+    def __init__(self, worker: Worker, gl: Functions, source: str) -> None:
+        self._worker, self._gl = worker, gl
+        self.name = gl.CreateProgram()
+        shader = gl.CreateShader(_COMPUTE_SHADER)
+        try:
+            gl.ShaderSource(shader, 1, ctypes.byref(ctypes.c_char_p(source.encode())), None)
+            gl.CompileShader(shader)
+            self._require("Shader", shader, _COMPILE_STATUS)
+            gl.AttachShader(self.name, shader)
+            gl.LinkProgram(self.name)
+            self._require("Program", self.name, _LINK_STATUS)
+        finally:
+            gl.DeleteShader(shader)
+        self.reflection = reflect(gl, self.name)
+        self.initial_values = {
+            uniform.name: self._read(uniform)
+            for uniform in self.reflection.loose_uniforms
+            if uniform.type.scalar
+        }
+        self.loose_values: LooseValues = ()
+
+    def __del__(self) -> None:
+        if self.name and not self._worker.refusal:
+            self._worker.post(self._gl.DeleteProgram, self.name)
+
+    def set_loose_values(self, values: LooseValues) -> None:
+        for uniform, data in values:
+            setter = getattr(self._gl, _setter_name(uniform.type))
+            transpose = [0] if len(uniform.type.shape) == 2 else []
+            setter(self.name, uniform.location, uniform.array_size, *transpose, data)
+        self.loose_values = values
+
+    def _require(self, kind: str, name: int, status: int) -> None:
+        if not self._gl.query(f"Get{kind}iv", name, status):
+            size = self._gl.query(f"Get{kind}iv", name, _INFO_LOG_LENGTH)
+            log = self._gl.text(f"Get{kind}InfoLog", name, size=size)
+            raise CompileError(log, log=log)
+
+    def _read(self, uniform: Variable) -> bytes:
+        getter = getattr(self._gl, f"GetUniform{_SUFFIXES[uniform.type.scalar]}")
+        element = ctypes.create_string_buffer(4 * math.prod(uniform.type.shape))
+        elements = []
+        for index in range(uniform.array_size):
+            getter(self.name, uniform.location + index, element)
+            elements.append(element.raw)
+        return b"".join(elements)
+
+
+def _setter_name(kind: GlslType) -> str:
+    if len(kind.shape) == 2:
+        return f"ProgramUniformMatrix{kind.name.removeprefix('mat')}fv"
+    return f"ProgramUniform{math.prod(kind.shape)}{_SUFFIXES[kind.scalar]}"

@@ -1,0 +1,147 @@
+"""What the driver says about a linked program: names, types, offsets and bindings."""
+
+from __future__ import annotations
+
+import ctypes
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from .functions import Functions
+
+_UNIFORM, _UNIFORM_BLOCK, _BUFFER_VARIABLE, _STORAGE_BLOCK = 0x92E1, 0x92E2, 0x92E5, 0x92E6
+_ACTIVE_RESOURCES = 0x92F5
+_WORK_GROUP_SIZE = 0x8267
+_NAME_LENGTH, _TYPE, _ARRAY_SIZE, _OFFSET, _BLOCK_INDEX = 0x92F9, 0x92FA, 0x92FB, 0x92FC, 0x92FD
+_ARRAY_STRIDE, _MATRIX_STRIDE, _IS_ROW_MAJOR = 0x92FE, 0x92FF, 0x9300
+_BUFFER_BINDING, _BUFFER_DATA_SIZE = 0x9302, 0x9303
+_TOP_LEVEL_ARRAY_SIZE, _TOP_LEVEL_ARRAY_STRIDE, _LOCATION = 0x930C, 0x930D, 0x930E
+_VARIABLE = (
+    _BLOCK_INDEX,
+    _TYPE,
+    _ARRAY_SIZE,
+    _OFFSET,
+    _ARRAY_STRIDE,
+    _MATRIX_STRIDE,
+    _IS_ROW_MAJOR,
+)
+
+
+@dataclass(frozen=True)
+class GlslType:
+    """`scalar` is float, int, uint or bool, or else empty. A matrix has shape (columns, rows)."""
+
+    name: str
+    scalar: str = ""
+    shape: tuple[int, ...] = ()
+
+
+def _types() -> Iterator[tuple[int, GlslType]]:
+    for scalar, prefix, code, vec2 in [
+        ("float", "", 0x1406, 0x8B50),
+        ("int", "i", 0x1404, 0x8B53),
+        ("uint", "u", 0x1405, 0x8DC6),
+        ("bool", "b", 0x8B56, 0x8B57),
+    ]:
+        yield code, GlslType(scalar, scalar)
+        for n in (2, 3, 4):
+            yield vec2 + n - 2, GlslType(f"{prefix}vec{n}", scalar, (n,))
+    for n in (2, 3, 4):
+        yield 0x8B5A + n - 2, GlslType(f"mat{n}", "float", (n, n))
+    for code, shape in enumerate([(2, 3), (2, 4), (3, 2), (3, 4), (4, 2), (4, 3)], 0x8B65):
+        yield code, GlslType(f"mat{shape[0]}x{shape[1]}", "float", shape)
+
+
+_TYPES = dict(_types())
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A scalar, vector or matrix, or an array of them. GL lists a struct field by field.
+
+    `array_size` is 0 where the length is set at run time. In a buffer block, the outermost
+    array of structs or of arrays is listed once, with `outer_size` and `outer_stride`.
+    """
+
+    name: str
+    type: GlslType
+    array_size: int
+    offset: int
+    array_stride: int
+    matrix_stride: int
+    is_row_major: int
+    location: int = -1
+    outer_size: int = 1
+    outer_stride: int = 0
+
+    @cached_property
+    def is_array(self) -> bool:
+        return self.name.endswith("]")
+
+    @cached_property
+    def path(self) -> tuple[str | int, ...]:
+        """`lights[2].gains[0]` gives ("lights", 2, "gains"): the way to the whole variable."""
+        parts = re.findall(r"\w+", self.name)[: -1 if self.is_array else None]
+        return tuple(int(part) if part.isdigit() else part for part in parts)
+
+
+@dataclass(frozen=True)
+class Block:
+    """A uniform or buffer block, with its members in order of offset."""
+
+    name: str
+    binding: int
+    size: int
+    members: list[Variable] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Reflection:
+    local_size: tuple[int, int, int]
+    uniform_blocks: list[Block]
+    storage_blocks: list[Block]
+    loose_uniforms: list[Variable]
+
+
+def reflect(gl: Functions, program: int) -> Reflection:
+    def resources(interface: int, *properties: int) -> Iterator[tuple[str, list[int]]]:
+        count = len(properties) + 1
+        asked, values = (ctypes.c_uint * count)(_NAME_LENGTH, *properties), (ctypes.c_int * count)()
+        for index in range(
+            gl.query("GetProgramInterfaceiv", program, interface, _ACTIVE_RESOURCES)
+        ):
+            gl.GetProgramResourceiv(program, interface, index, count, asked, count, None, values)
+            name = gl.text("GetProgramResourceName", program, interface, index, size=values[0])
+            yield name, values[1:]
+
+    def blocks(interface: int) -> list[Block]:
+        found = resources(interface, _BUFFER_BINDING, _BUFFER_DATA_SIZE)
+        return [Block(name, binding, size) for name, (binding, size) in found]
+
+    def add(owners: list[Block], name: str, index: int, code: int, *layout: int) -> None:
+        kind = _TYPES.get(code) or GlslType(f"GL type {code:#x}")
+        if index < 0:
+            loose.append(Variable(name, kind, *layout))
+        else:  # members of a block with an instance name carry the block's name
+            owner = owners[index]
+            owner.members.append(Variable(name.removeprefix(f"{owner.name}."), kind, *layout))
+
+    uniform_blocks, storage_blocks = blocks(_UNIFORM_BLOCK), blocks(_STORAGE_BLOCK)
+    loose: list[Variable] = []
+    for name, values in resources(_UNIFORM, *_VARIABLE, _LOCATION):
+        add(uniform_blocks, name, *values)
+    for name, (*values, outer_size, outer_stride) in resources(
+        _BUFFER_VARIABLE, *_VARIABLE, _TOP_LEVEL_ARRAY_SIZE, _TOP_LEVEL_ARRAY_STRIDE
+    ):
+        add(storage_blocks, name, *values, -1, outer_size, outer_stride)
+    for block in uniform_blocks + storage_blocks:
+        block.members.sort(key=lambda member: member.offset)
+    size = (ctypes.c_int * 3)()
+    gl.GetProgramiv(program, _WORK_GROUP_SIZE, size)
+    return Reflection(
+        (size[0], size[1], size[2]),
+        [block for block in uniform_blocks if block.members],
+        [block for block in storage_blocks if block.members],
+        loose,
+    )

@@ -1,0 +1,131 @@
+"""The thread that owns a context.
+
+A GL context is current on one thread at a time, and only that thread can give it up. So each
+context gets a thread of its own, and every other thread sends it commands, which run in order.
+Callers' own contexts are never touched, and Ctrl-C cannot stop a command halfway.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+import weakref
+from collections.abc import Callable
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+from ..errors import DeviceError
+
+Result = TypeVar("Result")
+_Reply = SimpleQueue[tuple[Any, Exception | None]]
+
+_FORKED = (
+    "this process was forked after a device was opened, and GL drivers hang in such a child. "
+    'Start it with "spawn": multiprocessing.get_context("spawn")'
+)
+
+
+class Worker:
+    """Runs commands in order on its own thread.
+
+    `refusal` says why it takes no more. A command that fails with nobody waiting for it sets this
+    for good, since any tensor may then hold wrong data.
+    """
+
+    _all: weakref.WeakSet[Worker] = weakref.WeakSet()
+    _started = False
+    _forked = False
+
+    def __init__(self) -> None:
+        self.require_unforked()
+        Worker._started = True
+        Worker._all.add(self)
+        self.refusal: str | None = None
+        self._queue: SimpleQueue[tuple[Callable[..., Any], tuple[Any, ...], _Reply | None]]
+        self._queue = SimpleQueue()
+        self.is_idle = self._queue.empty
+        self._stopping = threading.RLock()
+        self._cleanup: Callable[[], None] | None = None
+        self._thread = threading.Thread(target=self._serve, name="gles-backend", daemon=True)
+        self._thread.start()
+
+    @classmethod
+    def require_unforked(cls) -> None:
+        if cls._forked:
+            raise DeviceError(_FORKED)
+
+    def require_open(self) -> None:
+        if self.refusal:
+            raise DeviceError(self.refusal)
+
+    def post(self, function: Callable[..., object], *arguments: object) -> None:
+        """Queue a command. This takes no lock, so `__del__` may call it."""
+        if not self.refusal:
+            self._queue.put((function, arguments, None))
+
+    def call(self, function: Callable[..., Result], *arguments: object) -> Result:
+        """Run a command after all earlier ones, and return its result."""
+        self.require_open()  # also before the lock, which a fork may have copied while held
+        reply: _Reply = SimpleQueue()
+        with self._stopping:
+            self.require_open()
+            self._queue.put((function, arguments, reply))
+        result, error = reply.get()
+        if error is None:
+            return result  # type: ignore[no-any-return]
+        try:
+            raise error
+        finally:
+            del error  # else the traceback's cycle keeps the caller's tensors alive
+
+    def fail(self, cause: object) -> DeviceError:
+        """Refuse all further commands, and return the error that says why."""
+        self.refusal = self.refusal or f"the device failed ({cause}); open a new Device"
+        return DeviceError(self.refusal)
+
+    def stop(self, cleanup: Callable[[], None]) -> None:
+        """Drop what is queued, run `cleanup` and end the thread."""
+        if self._forked:
+            return
+        with self._stopping:
+            self.refusal = "the device is closed"
+            self._queue.put((cleanup, (), None))
+            self._cleanup = cleanup
+        if threading.current_thread() is not self._thread:
+            self._thread.join()
+
+    def _serve(self) -> None:
+        while self._run(*self._queue.get()):
+            pass
+
+    def _run(
+        self, function: Callable[..., Any], arguments: tuple[Any, ...], reply: _Reply | None
+    ) -> bool:
+        if self.refusal:
+            with self._stopping:
+                is_last = function is self._cleanup
+            if is_last:
+                function()
+            elif reply:
+                reply.put((None, DeviceError(self.refusal)))
+            return not is_last
+        try:
+            result = function(*arguments)
+        except Exception as error:
+            if reply:
+                reply.put((None, error))
+            else:
+                self.fail(error)
+        else:
+            if reply:
+                reply.put((result, None))
+        return True
+
+    @classmethod
+    def _after_fork(cls) -> None:
+        cls._forked = cls._started
+        for worker in cls._all:
+            worker.refusal = _FORKED
+
+
+os.register_at_fork(after_in_child=Worker._after_fork)

@@ -1,0 +1,1 @@
+"""Shader text in, shader text out: includes, defines, line maps and the scan."""

@@ -1,0 +1,79 @@
+"""The text that the host puts around a shader."""
+
+from __future__ import annotations
+
+import re
+
+from .defines import Defines
+from .source import Line, Source
+
+VERSIONS = {"gl": "#version 430", "gles": "#version 310 es"}
+LOCAL_SIZE_MACROS = ("LOCAL_SIZE_X", "LOCAL_SIZE_Y", "LOCAL_SIZE_Z")
+
+_DIRECTIVE = re.compile(r"\s*#\s*(\w+)")
+_REBASED = {
+    "gl_GlobalInvocationID": "(gl_GlobalInvocationID + gb_first_invocation)",
+    "gl_WorkGroupID": "(gl_WorkGroupID + gb_first_group)",
+    "gl_NumWorkGroups": "gb_group_count",
+}
+
+
+def _directive(line: Line) -> str:
+    found = _DIRECTIVE.match(line.code)
+    return found[1] if found else ""
+
+
+def with_preamble(source: Source, api: str, defines: Defines) -> Source:
+    """Put the version, unless the shader has its own, and the defines on top."""
+    lines = list(source.lines)
+    own = next((index for index, line in enumerate(lines) if _directive(line) == "version"), None)
+    version = Line(VERSIONS[api]) if own is None else lines.pop(own)
+    macros = [Line(f"#define {name} {value}") for name, value in defines]
+    return Source(source.name, (version, *macros, *lines))
+
+
+def with_local_size(source: Source) -> Source:
+    """Declare the local size for a shader that does not."""
+    sizes = ", ".join(f"{macro.lower()} = {macro}" for macro in LOCAL_SIZE_MACROS)
+    return _declare(source, f"layout({sizes}) in;")
+
+
+def with_guard(source: Source) -> Source:
+    """Run `main` only in invocations inside the uniform `gb_global_size`."""
+    renamed = (
+        line._replace(code=re.sub(r"\bmain\b", "gb_main", line.code)) for line in source.lines
+    )
+    wrapper = (
+        Line(""),  # in case the last line ends in a backslash
+        Line("uniform highp uvec3 gb_global_size;"),
+        Line(
+            "void main() { if (all(lessThan(gl_GlobalInvocationID, gb_global_size))) gb_main(); }"
+        ),
+    )
+    return Source(source.name, (*renamed, *wrapper))
+
+
+def with_rebased_groups(source: Source) -> Source:
+    """Let several dispatches look like one, for a launch with more groups than the driver takes."""
+    built_in = re.compile(rf"\b(?:{'|'.join(_REBASED)})\b")
+    lines = tuple(
+        line._replace(code=built_in.sub(lambda match: _REBASED[match[0]], line.code))
+        for line in source.lines
+    )
+    uniforms = "uniform highp uvec3 gb_first_invocation, gb_first_group, gb_group_count;"
+    return _declare(Source(source.name, lines), uniforms)
+
+
+def _declare(source: Source, declaration: str) -> Source:
+    """Insert a declaration as early as GLSL allows: outside any `#if`, after every `#extension`."""
+    position = depth = 0
+    pending = False
+    for index, line in enumerate(source.lines):
+        directive = _directive(line)
+        depth += directive.startswith("if") - (directive == "endif")
+        pending = pending or directive in ("version", "extension")
+        if pending and depth == 0:
+            position, pending = index + 1, False
+    return Source(
+        source.name, (*source.lines[:position], Line(declaration), *source.lines[position:])
+    )

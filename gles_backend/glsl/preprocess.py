@@ -1,0 +1,133 @@
+"""A shader as tokens, with its macros expanded by pcpp. Built-in operators never need this."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import pcpp
+
+from ..errors import Error, LimitError
+from .assemble import LOCAL_SIZE_MACROS
+from .source import Source
+
+MAX_MACRO_TOKENS = 1 << 20
+MAX_MACRO_DEPTH = 64
+
+_TOKEN = re.compile(
+    r'"(?:\\.|[^"\\])*"?|[A-Za-z_]\w*|0[xX]\w*|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\w*'
+    r"|<<=|>>=|\+\+|--|&&|\|\||\^\^|<<|>>|[-+*/%&|^<>=!]=|\S"
+)
+_VERSION = re.compile(r"\s*#\s*version\s+(\d+)\s*(es)?")
+
+
+class Token(NamedTuple):
+    """`line` counts in the whole source; a macro's tokens carry the line that used it."""
+
+    text: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Preprocessed:
+    """`directives` are the active `#version`, `#extension` and `#pragma` lines, by number."""
+
+    tokens: tuple[Token, ...]
+    directives: tuple[int, ...]
+    sets_local_size_by_macros: bool
+    reads_local_size_macros: bool
+
+
+def tokenize(text: str) -> list[str]:
+    return _TOKEN.findall(text)
+
+
+def preprocess(source: Source, extensions: Iterable[str] = ()) -> Preprocessed:
+    """Expand macros and conditionals as a driver with these extensions would."""
+    engine = _Engine(source)
+    version = _VERSION.match(source.lines[0].code)
+    if not version:
+        raise source.lines[0].error("write the version as in #version 430 or #version 310 es")
+    profile = ["GL_ES", "GL_FRAGMENT_PRECISION_HIGH"] if version[2] else ["GL_core_profile"]
+    engine.define(f"__VERSION__ {version[1]}")
+    for name in [*profile, *(name for name in extensions if name in source.text)]:
+        engine.define(f"{name} 1")
+    lines: dict[int, list[str]] = {}
+    recent = ("", "")
+    in_layout = set()
+    try:
+        for token in engine.parsegen(source.text, "shader"):
+            text = str(token.value)
+            # A lone sign stays apart, lest `-NEGATIVE` read as a decrement.
+            lines.setdefault(token.lineno, []).append(f" {text} " if text in ("+", "-") else text)
+            if text.strip():
+                origins = getattr(token, "expanded_from", ())
+                if origins and any(name in origins for name in LOCAL_SIZE_MACROS):
+                    in_layout.add(recent[0].startswith("local_size_"))
+                recent = (recent[1], text)
+    except Error:
+        raise
+    except Exception as error:  # pcpp fails in many ways on a malformed directive
+        raise source.line(engine.line).error("this directive is malformed") from error
+    tokens = (Token(text, line) for line in lines for text in tokenize("".join(lines[line])))
+    return Preprocessed(
+        tuple(tokens), tuple(engine.directives), True in in_layout, False in in_layout
+    )
+
+
+def evaluate(expression: str) -> int | None:
+    """The value of an integer constant expression, or None if it is not one."""
+    if not re.fullmatch(r"[-+*/%()<>&|?:=\s\dxXa-fA-FuU]{1,1000}", expression):
+        return None
+    try:
+        return int(pcpp.Evaluator()(expression).value())
+    except Exception:
+        return None
+
+
+class _Engine(pcpp.Preprocessor):  # type: ignore[misc]
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._budget = MAX_MACRO_TOKENS
+        self._depth = 0
+        self.line = 1
+        self.directives: list[int] = []
+        super().__init__()
+        self.auto_pragma_once_enabled = False
+        self.expand_filemacro = False
+        self.define("__FILE__ 0")
+
+    def expand_macros(self, tokens: list[Any], expanding_from: Any = ()) -> Any:
+        if self._depth:
+            self._budget -= len(tokens) + 8
+        if self._budget < 0 or self._depth > MAX_MACRO_DEPTH:
+            raise LimitError(
+                f"the macros of {self._source.name} exceed the limit of {MAX_MACRO_TOKENS} "
+                f"expanded tokens or {MAX_MACRO_DEPTH} levels"
+            )
+        self._depth += 1
+        try:
+            expanded = super().expand_macros(tokens, list(expanding_from))
+        finally:
+            self._depth -= 1
+        self._budget -= len(expanded) if self._depth else 0
+        return expanded
+
+    def on_directive_handle(self, directive: Any, *_: object) -> bool:
+        self.line = directive.lineno
+        return True
+
+    def on_directive_unknown(self, directive: Any, *_: object) -> bool:
+        line = self._source.line(directive.lineno)
+        if directive.value == "error":
+            raise line.error(line.fault or line.code.strip())
+        self.directives.append(directive.lineno)
+        return True
+
+    def on_error(self, file: str, line: int, message: str) -> None:
+        raise self._source.line(line or self.line).error(message)
+
+    def include(self, *_: object) -> Any:
+        raise self._source.line(self.line).error('write an include as #include "name"')

@@ -1,0 +1,204 @@
+"""What GL does not report about a shader: what it uses, writes and steps through."""
+
+from __future__ import annotations
+
+import functools
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from .declarations import Declaration, Function, TopLevel, parse
+from .preprocess import Preprocessed, evaluate, preprocess
+from .source import Source
+
+AXES = "xyzwv"
+
+_GROUP_BUILT_INS = re.compile(
+    r"\b(?:gl_(?:LocalInvocation|WorkGroup|NumWorkGroups|[Ss]ub[Gg]roup|NumSubgroups)\w*"
+    r"|subgroup[A-Z]\w*)"
+)
+_FACTOR = r"(?:u?int \( {0} \)|[iu]?vec[23] \( {0} \)|float \( {0} \)|{0})"
+_COUNT = _FACTOR.format(r"gl_NumWorkGroups(?: \. \w+| \[ \w+ \])?")
+_SIZE = _FACTOR.format(r"gl_WorkGroupSize(?: \. \w+| \[ \w+ \])?")
+_EXTENT = re.compile(rf"{_COUNT} \* {_SIZE}|{_SIZE} \* {_COUNT}")
+_ASSIGNMENT = re.compile(r"(?:[-+*/%&|^]|<<|>>)?=|\+\+|--")
+_WRITES_ARGUMENT = re.compile(r"atomic\w+|modf|frexp|uaddCarry|usubBorrow|[ui]mulExtended")
+
+
+@dataclass(frozen=True)
+class Usage:
+    """A uniform or buffer variable, and what the code that `main` reaches does with it.
+
+    `fields` names the struct fields that it reads, and is None if it uses the whole value.
+    """
+
+    declaration: Declaration
+    is_used: bool
+    is_written: bool
+    fields: frozenset[str] | None
+
+
+@dataclass(frozen=True)
+class Scan:
+    """`group_use` is "none", "extent" (only `gl_NumWorkGroups * gl_WorkGroupSize`) or "other".
+
+    `cooperates` means `shared` variables or `barrier()`. `shared_bytes` leaves out arrays whose
+    length is no plain integer expression.
+    """
+
+    preprocessed: Preprocessed
+    top: TopLevel
+    variables: dict[str, Usage]
+    declares_local_size: bool
+    takes_local_size: bool
+    group_use: str
+    cooperates: bool
+    shared_bytes: int
+    is_one_dimensional: bool
+
+
+@functools.lru_cache(maxsize=64)
+def _parse(key: _SameText, extensions: frozenset[str]) -> tuple[Preprocessed, TopLevel]:
+    preprocessed = preprocess(key.source, extensions)
+    return preprocessed, parse(preprocessed.tokens)
+
+
+@dataclass(frozen=True, eq=False)
+class _SameText:
+    source: Source
+
+    def __hash__(self) -> int:
+        return hash(self.source.text)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _SameText) and other.source.text == self.source.text
+
+
+def scan(source: Source, extensions: frozenset[str] = frozenset()) -> Scan:
+    preprocessed, top = _parse(_SameText(source), extensions)
+    functions = _reachable(top)
+    outside = [variable.initialiser for variable in top.variables]
+    code = " ; ".join([*(top.text(function.body) for function in functions), *outside])
+    everything = top.text(range(len(top.tokens)))
+    shared = [variable for variable in top.variables if "shared" in variable.qualifiers]
+    cooperates = bool(shared) or bool(re.search(r"\bbarrier \(", code))
+    if cooperates or preprocessed.reads_local_size_macros:
+        group_use = "other"
+    elif not _GROUP_BUILT_INS.search(code):
+        group_use = "none"
+    else:
+        group_use = "other" if _GROUP_BUILT_INS.search(_EXTENT.sub("", code)) else "extent"
+    return Scan(
+        preprocessed,
+        top,
+        _usages(top, functions, set(" ".join(outside).split())),
+        declares_local_size=bool(re.search(r"\blocal_size_[xyz] =", everything)),
+        takes_local_size=preprocessed.sets_local_size_by_macros,
+        group_use=group_use,
+        cooperates=cooperates,
+        shared_bytes=_shared_bytes(top, shared, everything),
+        is_one_dimensional=not re.search(
+            r"\bgl_(?:GlobalInvocationID|WorkGroupID)\b(?! \. x\b| \[ 0u? \])", code
+        ),
+    )
+
+
+def _reachable(top: TopLevel) -> list[Function]:
+    overloads = defaultdict(list)
+    for function in top.functions:
+        overloads[function.name].append(function)
+    reached = overloads.pop("main", [])
+    for function in reached:
+        for position in function.body:
+            reached += overloads.pop(top.tokens[position].text, [])
+    return reached
+
+
+def _usages(top: TopLevel, functions: list[Function], global_uses: set[str]) -> dict[str, Usage]:
+    writers = {
+        function.name
+        for function in functions
+        if any(parameter.qualifiers & {"out", "inout"} for parameter in function.parameters)
+    }
+    uses: dict[tuple[str, str], list[tuple[int, str]]] = defaultdict(list)
+    for function in functions:
+        for position, owner, callee in _mentions(top, function):
+            uses[owner, top.tokens[position].text].append((position, callee))
+    usages = {}
+    for variable in top.variables:
+        if not variable.qualifiers & {"uniform", "buffer"}:
+            continue
+        found = uses[variable.instance, variable.name]
+        is_global = variable.name in global_uses
+        follows = [top.text(range(position + 1, position + 3)[: len(top.tokens) - position - 1])
+                   for position, _ in found]  # fmt: skip
+        is_whole = is_global or not all(text.startswith(". ") for text in follows)
+        is_written = "buffer" in variable.qualifiers and "readonly" not in variable.qualifiers
+        usages[variable.name] = Usage(
+            variable,
+            is_used=is_global or bool(found),
+            is_written=is_written
+            and any(
+                callee in writers or _WRITES_ARGUMENT.fullmatch(callee) or _is_assigned(top, at)
+                for at, callee in found
+            ),
+            fields=None if is_whole else frozenset(text[2:] for text in follows),
+        )
+    return usages
+
+
+def _mentions(top: TopLevel, function: Function) -> Iterator[tuple[int, str, str]]:
+    """Each name's position, what stands before its dot, and the call that it is passed to."""
+    parameters = {parameter.name for parameter in function.parameters}
+    callees = [""]
+    for position in function.body:
+        text, before = top.tokens[position].text, top.tokens[position - 1].text
+        if text in ("(", "["):
+            callees.append("" if text == "[" else before if before.isidentifier() else callees[-1])
+        elif text in (")", "]") and len(callees) > 1:
+            callees.pop()
+        elif before == ".":
+            yield position, top.tokens[position - 2].text, callees[-1]
+        elif text not in parameters:
+            yield position, "", callees[-1]
+
+
+def _is_assigned(top: TopLevel, position: int) -> bool:
+    tokens = top.tokens
+    start = position - 2 if tokens[position - 1].text == "." else position
+    while tokens[start - 1].text == "(":
+        start -= 1
+    end = position + 1
+    while end < len(tokens) - 2 and tokens[end].text in ("[", ".", ")"):
+        end = end + 2 if tokens[end].text == "." else top.partner.get(end, end) + 1
+    is_followed = end < len(tokens) and _ASSIGNMENT.fullmatch(tokens[end].text)
+    return tokens[start - 1].text in ("++", "--") or bool(is_followed)
+
+
+def _shared_bytes(top: TopLevel, shared: list[Declaration], everything: str) -> int:
+    if not shared:
+        return 0
+    known: dict[str, int | None] = {}
+
+    def value(expression: str) -> int | None:
+        expression = re.sub(r"\bu?int \(", "(", expression).replace(" . ", ".")
+        return evaluate(re.sub(r"\b[A-Za-z_][\w.]*", lambda m: str(known.get(m[0])), expression))
+
+    def size(variable: Declaration) -> int:
+        lanes = math.prod(int(digit) for digit in re.findall(r"\d", variable.type))
+        element = struct_sizes.get(variable.type) or 4 * lanes
+        element *= lanes if re.fullmatch(r"mat\d", variable.type) else 1
+        return element * math.prod(value(length) or 0 for length in variable.sizes)
+
+    for axis in "xyz":
+        found = re.search(rf"\blocal_size_{axis} = (\w+)", everything)
+        known[f"gl_WorkGroupSize.{axis}"] = value(found[1]) if found else 1
+    for variable in top.variables:
+        if "const" in variable.qualifiers and variable.type in ("int", "uint"):
+            known[variable.name] = value(variable.initialiser)
+    struct_sizes: dict[str, int] = {}
+    for name, fields in top.structs.items():
+        struct_sizes[name] = sum(map(size, fields))
+    return sum(map(size, shared))

@@ -1,0 +1,83 @@
+"""Shader text that remembers where each line came from."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from ..errors import CompileError
+
+HOST = "<host>"
+
+# Mesa: "0:12(5): error: text". NVIDIA: "0(12) : error C1008: text". Mali and Adreno: "0:12: text".
+_LOG_LINE = re.compile(
+    r"^(?:ERROR: )?\d+[:(](\d+)\)?(?:\(\d+\))? ?: (?!(?:\w+ )?warning)(.*)", re.M
+)
+_QUOTED = re.compile(r"""[`'"](\w+)['"]""")
+_SHOWN_ERRORS = 3
+
+
+class Line(NamedTuple):
+    """`code` goes to the driver; `text` is what the author wrote.
+
+    `fault` is why an `#include` here failed, which matters only if the line turns out active.
+    """
+
+    code: str
+    file: str = HOST
+    number: int = 0
+    text: str = ""
+    fault: str = ""
+
+    def error(self, message: str, log: str = "") -> CompileError:
+        return CompileError(self.describe(message), self.file, self.number or None, log)
+
+    def describe(self, message: str) -> str:
+        """The place, the message, and the line with a caret under the word that it quotes."""
+        text = (self.text or self.code).expandtabs(4).strip()[:200]
+        place = f"{self.file}:{self.number}" if self.number else self.file
+        shown = f"{place}: {message}\n    {text}"
+        for word in _QUOTED.findall(message):
+            if found := re.search(rf"\b{word}\b", text):
+                return f"{shown}\n    {' ' * found.start()}{'^' * len(word)}"
+        return shown
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A shader with its includes in place and its comments removed."""
+
+    name: str
+    lines: tuple[Line, ...]
+
+    @cached_property
+    def text(self) -> str:
+        return "".join(f"{line.code}\n" for line in self.lines)
+
+    def line(self, number: int) -> Line:
+        """The line that a compiler calls `number`."""
+        return self.lines[min(max(number, 1), len(self.lines)) - 1]
+
+    def explain(self, log: str) -> CompileError:
+        """Turn a driver's log into an error in the author's terms.
+
+        This goes by position in the whole text, since Mesa 22 ignores the file in `#line`.
+        """
+        faults: dict[Line, str] = {}
+        for number, message in _LOG_LINE.findall(log):
+            line = self.line(int(number))
+            faults.setdefault(self._blame(line), line.fault or message.strip())
+        if not faults:
+            return CompileError(f"{self.name}: {log.strip()}", self.name, None, log)
+        first = next(iter(faults))
+        shown = [line.describe(message) for line, message in faults.items()][:_SHOWN_ERRORS]
+        return CompileError("\n".join(shown), first.file, first.number or None, log)
+
+    def _blame(self, line: Line) -> Line:
+        """What the host appends fails only if the text before it was left unfinished."""
+        if line.file == HOST and not line.code.startswith("#"):
+            written = [other for other in self.lines if other.file != HOST and other.code.strip()]
+            return written[-1] if written else line
+        return line

@@ -1,0 +1,1 @@
+"""Binding named arguments to a program and planning its launch."""

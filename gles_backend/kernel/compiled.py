@@ -1,0 +1,89 @@
+"""A user's shader on one device: what it takes, and which local size it gets."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from ..errors import ArgumentError, require_within
+from ..gl.device import Device
+from ..gl.limits import Limits
+from ..glsl import assemble
+from ..glsl.defines import Defines
+from ..glsl.source import Source
+from . import geometry
+from .interface import Interface, describe
+from .shader import Shader, Triple, compile_shader, full_source, require_local_size
+
+if TYPE_CHECKING:
+    from ..glsl.scan import Scan
+
+_DEFINES_LOCAL_SIZE = re.compile(r"^\s*#\s*define\s+LOCAL_SIZE_[XYZ]\b", re.M)
+
+
+@dataclass(frozen=True, eq=False)
+class Compiled:
+    """`fixed_size` is the local size if the caller or the text gives one."""
+
+    shader: Shader
+    scan: Scan
+    interface: Interface
+    fixed_size: Triple | None
+
+    def for_launch(self, global_size: Triple, limits: Limits) -> Shader:
+        """The shader with a local size under which no body runs outside `global_size`."""
+        use = self.scan.group_use
+        if self.fixed_size:
+            if use == "extent" and any(map(int.__mod__, global_size, self.fixed_size)):
+                raise ArgumentError(
+                    f"{self.interface.name} reads its extent from the launch, so its local size "
+                    f"{self.fixed_size} must divide the global size {global_size}"
+                )
+            return self.shader
+        if use == "none":
+            return replace(self.shader, local_size=geometry.guarded_local_size(global_size))
+        if use == "extent":
+            return replace(
+                self.shader, local_size=geometry.dividing_local_size(global_size, limits)
+            )
+        return self.shader
+
+
+def compile_kernel(
+    device: Device, source: Source, defines: Defines, local_size: Triple | None
+) -> Compiled:
+    from ..glsl.scan import scan  # pcpp is slow to import, and built-in operators do without it
+
+    if local_size:
+        require_local_size(local_size, device.limits)
+    has_own_macros = not local_size and _DEFINES_LOCAL_SIZE.search(source.text)
+    shader = Shader(source, defines, None if has_own_macros else local_size or (1, 1, 1))
+    found = scan(full_source(shader, device.api), device._driver.context.extensions)
+    limits, name = device.limits, source.name
+    require_within(
+        f"the shared memory of {name}", found.shared_bytes, limits.shared_bytes, "shared_bytes"
+    )
+    blocks = {u.declaration.block for u in found.variables.values()
+              if u.is_used and "buffer" in u.declaration.qualifiers}  # fmt: skip
+    require_within(
+        f"the number of buffers in {name}", len(blocks), limits.storage_blocks, "storage_blocks"
+    )
+
+    is_in_text = found.declares_local_size and bool(has_own_macros or not found.takes_local_size)
+    is_fixed = is_in_text or bool(local_size)
+    if not found.declares_local_size:
+        shader = replace(shader, source=assemble.with_local_size(source))
+    if found.group_use == "none":
+        shader = replace(shader, guarded=True)
+        if not is_fixed:
+            shader = replace(shader, local_size=geometry.GUARDED_SIZES[0])
+    reflection = compile_shader(device, shader).reflection
+    if found.cooperates and not is_fixed:
+        raise ArgumentError(f"{name} uses shared memory or barrier(), so give its local_size")
+    if local_size and local_size != reflection.local_size:
+        raise ArgumentError(
+            f"local_size is {local_size}, but {name} fixes its own at {reflection.local_size}"
+        )
+    interface = describe(name, found, reflection)
+    return Compiled(shader, found, interface, reflection.local_size if is_fixed else None)

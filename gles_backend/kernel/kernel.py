@@ -1,0 +1,175 @@
+"""A user's own shader."""
+
+from __future__ import annotations
+
+import os
+import weakref
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import gles_backend as gb
+
+from ..errors import ArgumentError
+from ..gl.device import Device
+from ..glsl.assemble import LOCAL_SIZE_MACROS
+from ..glsl.defines import format_defines
+from ..glsl.includes import File, Finder, expand, find_file, find_shipped, read_file
+from ..tensor.tensor import Tensor
+from .arguments import Arg, sort_arguments
+from .compiled import Compiled, compile_kernel
+from .geometry import as_triple
+from .plan import SCALARS, device_of, planned
+from .run import run
+
+_Path = str | os.PathLike[str]
+_LocalSize = int | tuple[int, ...] | None
+_PLAIN = frozenset((Tensor, *SCALARS))
+
+
+class Kernel:
+    """A compute shader from a file, or from the shipped ones if a bare name is not found.
+
+    It is read now, and compiled on first use for the device of its tensors. `defines` become
+    macros: a float keeps every float32 bit, True is 1, False is undefined and a string is code.
+    `local_size` fixes the group size. `include_dirs` are searched after the including file's own
+    folder. `check` turns checked mode on or off; None follows the device.
+
+    >>> multiply = gb.Kernel("pixelwise_mul_float.cs", defines={"SCALE": 0.5})
+    >>> x, y = gb.asarray([1.0, 2.0, 3.0]), gb.empty(3)
+    >>> multiply.run(src1=x, src2=x, dst=y)
+    >>> y.numpy()
+    array([0.5, 2. , 4.5], dtype=float32)
+    """
+
+    def __init__(
+        self,
+        path: _Path,
+        *,
+        defines: Mapping[str, object] | None = None,
+        local_size: _LocalSize = None,
+        include_dirs: Sequence[_Path] = (),
+        check: bool | None = None,
+    ) -> None:
+        if not isinstance(path, str | os.PathLike) or "\n" in os.fspath(path):
+            raise ArgumentError("Kernel takes a file's path; for text, use Kernel.from_source")
+        name = os.fspath(path)
+        is_unknown = not os.path.dirname(name) and not os.path.exists(name)
+        shipped = is_unknown and (find_shipped("", name) or find_shipped("", f"examples/{name}"))
+        self._load(shipped or read_file(name), _finder(include_dirs), defines, local_size, check)
+
+    @classmethod
+    def from_source(
+        cls,
+        text: str,
+        *,
+        name: str = "<string>",
+        defines: Mapping[str, object] | None = None,
+        local_size: _LocalSize = None,
+        include_dirs: Sequence[_Path] = (),
+        check: bool | None = None,
+    ) -> Kernel:
+        """A kernel from GLSL text. Errors call it `name`."""
+        if not isinstance(text, str):
+            raise ArgumentError(f"the source is a {type(text).__name__}; give a string")
+        kernel = cls.__new__(cls)
+        kernel._load(File(name, text), _finder(include_dirs, name), defines, local_size, check)
+        return kernel
+
+    def _load(
+        self,
+        file: File,
+        find: Finder,
+        defines: Mapping[str, object] | None,
+        local_size: _LocalSize,
+        check: bool | None,
+    ) -> None:
+        def find_and_keep(including: str, name: str) -> File | None:
+            if found := find(including, name):
+                self._includes[including, name] = found
+            return found or find_shipped(including, name)
+
+        self._defines = format_defines({} if defines is None else defines)
+        for name, _ in self._defines:
+            if name in LOCAL_SIZE_MACROS:
+                raise ArgumentError(f"the host defines {name}; give local_size instead")
+        self._local_size = None if local_size is None else as_triple("local_size", local_size, 1)
+        self._check = check
+        self._file = file
+        self._includes: dict[tuple[str, str], File] = {}
+        self._source = expand(file, find_and_keep)
+        self._compiled: weakref.WeakKeyDictionary[Device, Compiled] = weakref.WeakKeyDictionary()
+
+    def run(
+        self,
+        mapping: Mapping[str, Any] | None = None,
+        /,
+        *,
+        global_size: int | tuple[int, ...] | str | None = None,
+        step: int | tuple[int, ...] | None = None,
+        **arguments: Any,
+    ) -> None:
+        """Run the shader, with an argument for each of its tensors and uniforms.
+
+        `global_size` counts invocations, or names the tensor that gives it; it may be left out
+        when the tensors agree. `step` is the elements that one invocation covers, for tensors
+        whose `Arg` does not say. `mapping` holds arguments of any name, `step` included.
+        """
+        if mapping is not None:
+            if not isinstance(mapping, Mapping):
+                raise ArgumentError("arguments go by name, as in run(src=x, dst=y)")
+            if twice := arguments.keys() & mapping.keys():
+                raise ArgumentError(f"{', '.join(twice)} was given twice")
+            arguments = {**mapping, **arguments}
+        values = arguments.values()
+        if _PLAIN.issuperset(map(type, values)):
+            _run_plain(*values, kernel=self, names=(*arguments,), size=global_size, step=step)
+        else:
+            self._run(arguments, global_size, step)
+
+    def _run(self, arguments: Mapping[str, Any], global_size: Any, step: Any) -> None:
+        device = device_of([v.tensor if isinstance(v, Arg) else v for v in arguments.values()])
+        compiled = self._compile(device)
+        call = sort_arguments(compiled.interface, arguments, device)
+        run(
+            device,
+            *call.tensors,
+            compiled=compiled,
+            uses=tuple(call.uses),
+            uniforms=tuple(call.uniforms),
+            global_size=global_size,
+            step=step,
+        )
+        call.write_back()
+
+    def _compile(self, device: Device) -> Compiled:
+        if device not in self._compiled:
+            compiled = compile_kernel(device, self._source, self._defines, self._local_size)
+            self._compiled[device] = compiled
+        return self._compiled[device]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return gb.pickling.reduce_kernel(self)
+
+    def __repr__(self) -> str:
+        return f"<Kernel {self._file.name}>"
+
+
+@planned
+def _run_plain(*values: Any, kernel: Kernel, names: tuple[str, ...], size: Any, step: Any) -> None:
+    """With only tensors and numbers, sorting the arguments is part of the plan too."""
+    kernel._run(dict(zip(names, values, strict=True)), size, step)
+
+
+def _finder(include_dirs: Sequence[_Path], text_name: str | None = None) -> Finder:
+    """Finds the user's own includes. Text has no folder to look in."""
+    if isinstance(include_dirs, str | os.PathLike):
+        include_dirs = [include_dirs]
+    shipped = os.path.join(gb.include_dir(), "")
+
+    def find(including: str, name: str) -> File | None:
+        if including.startswith(shipped):
+            return None
+        beside = [] if including == text_name else [os.path.dirname(including)]
+        return find_file(name, [*beside, *include_dirs])
+
+    return find

@@ -1,0 +1,184 @@
+"""One run of a user's shader: steps, global size, padded copies, and a launch for each slice."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..errors import ArgumentError, require_within
+from ..gl.device import Device
+from ..tensor import views
+from ..tensor.attributes import AXES, resolve_step
+from ..tensor.layout import Shape
+from ..tensor.tensor import Tensor
+from . import blocks
+from .arguments import Use
+from .compiled import Compiled
+from .geometry import Extent, resolve_global_size
+from .interface import Parameter
+from .launch import MAX_DISPATCHES, Bound, argument_name, launch
+from .plan import planned
+from .staging import Needs, Stage, room_for, with_rank
+
+
+@dataclass(frozen=True)
+class _Operand:
+    parameter: Parameter
+    use: Use
+    tensor: Tensor
+    extent: Extent
+
+    @property
+    def is_looped(self) -> bool:
+        return bool(self.parameter.rank) and self.use.loop and not self.parameter.takes_stride_w
+
+    @property
+    def outer_shape(self) -> Shape:
+        return self.tensor.shape[: -self.parameter.rank] if self.parameter.rank else ()
+
+
+@planned
+def run(
+    device: Device,
+    *tensors: Tensor,
+    compiled: Compiled,
+    uses: tuple[Use, ...],
+    uniforms: tuple[tuple[str, bytes], ...],
+    global_size: Any,
+    step: Any,
+) -> None:
+    parameters = compiled.interface.parameters
+    given = [(parameters[use.name], use, tensor) for use, tensor in zip(uses, tensors, strict=True)]
+    default_step = None if step is None else resolve_step(step)
+    operands = [
+        _operand(parameter, use, tensor, default_step, compiled.scan.is_one_dimensional)
+        for parameter, use, tensor in given
+        if parameter.kind == "tensor"
+    ]
+    members = [entry for entry in given if entry[0].kind == "member"]
+    extents = [
+        operand.extent
+        for operand in operands
+        if operand.parameter.is_required or operand.use.name == global_size
+    ]
+    size = resolve_global_size(global_size, extents + _member_extents(members, default_step))
+    slices = views.broadcast_shapes(*(op.outer_shape for op in operands if op.is_looped))
+    require_within("the number of slices", math.prod(slices), MAX_DISPATCHES, "for one call")
+    if 0 in size or 0 in slices:
+        return
+    shader = compiled.for_launch(size, device.limits)
+
+    stage = Stage()
+    arguments: dict[str, Any] = {**dict(uniforms), **_assemble_blocks(members, stage)}
+    looped = {}
+    for operand in operands:
+        name, rank = operand.use.name, operand.parameter.rank
+        arguments[name] = bound = _bind(operand, operands, stage)
+        if operand.is_looped and operand.outer_shape:
+            looped[name] = bound, bound.tensor.shape[:-rank]
+        elif operand.parameter.takes_stride_w:
+            layout = bound.tensor._layout
+            outer = layout.view(layout.shape[:-rank], layout.strides[:-rank])
+            arguments[f"{name}_stride_w"] = outer.axes[0][1] if outer.size > 1 else 0
+    for position in np.ndindex(slices):
+        for name, (bound, shape) in looped.items():
+            own = tuple(map(int.__mod__, position[-len(shape) :], shape))
+            arguments[name] = replace(bound, tensor=bound.tensor[own])
+        launch(shader, size, **arguments)
+    stage.finish()
+
+
+def _operand(
+    parameter: Parameter, use: Use, tensor: Tensor, default_step: Shape | None, is_flat: bool
+) -> _Operand:
+    per_element = parameter.element_bytes // tensor.dtype.itemsize
+    step = use.step or default_step or resolve_step(per_element)
+    if parameter.rank:
+        tensor = with_rank(tensor, parameter.rank)
+        lengths = tensor.shape[::-1][: parameter.rank]
+        step = (*step[: parameter.rank], 1, 1, 1, 1)[:5]
+    elif is_flat or tensor.ndim < 2:
+        lengths = (tensor.size,)
+    else:
+        lengths = tensor.shape[::-1]
+        if per_element == lengths[0] > 1:  # an (H, W, 4) array in a vec4 buffer is H by W
+            lengths = (lengths[0] * lengths[1], *lengths[2:])
+        lengths = (*lengths[:2], math.prod(lengths[2:]))
+    extent = Extent(
+        use.name,
+        (*lengths, 1, 1, 1, 1)[:5],
+        step,
+        parameter.stepped,
+        parameter.is_write_only,
+        tuple(start >= 0 for start in (*use.origin, 0, 0)),
+    )
+    return _Operand(parameter, use, tensor, extent)
+
+
+def _bind(operand: _Operand, operands: Sequence[_Operand], stage: Stage) -> Bound:
+    parameter, use, extent = operand.parameter, operand.use, operand.extent
+    needs = Needs(parameter.element_bytes, extent.step, use.origin, parameter.stepped)
+    if not parameter.rank:
+        tensor = stage.flat(use.name, operand.tensor, needs, parameter.is_written)
+        _require_whole_array(parameter, tensor)
+        return Bound(tensor, element_bytes=parameter.element_bytes)
+    broadcast = [axis for axis in range(parameter.rank) if extent.is_broadcast(axis)]
+    repeated = tuple(
+        axis
+        for axis in broadcast
+        if extent.step[axis] > 1
+        and AXES[axis] in parameter.stepped
+        and not parameter.is_written
+        and any(o.extent.lengths[axis] > 1 and AXES[axis] in o.extent.stepped for o in operands)
+    )
+    walked = 0 if operand.is_looped else len(operand.outer_shape)
+    if walked and not parameter.takes_stride_w:
+        walked += 1  # with no stride of their own, they go on from the last axis that has one
+    needs = replace(needs, repeated=repeated, walked=walked)
+    tensor = stage.strided(use.name, operand.tensor, needs, parameter.is_written)
+    step = tuple(0 if axis in broadcast else count for axis, count in enumerate(extent.step))
+    room = room_for(tensor._layout, needs)[-parameter.rank :] if tensor.size else ()
+    return Bound(tensor, step, use.origin, room, parameter.element_bytes)
+
+
+def _require_whole_array(parameter: Parameter, tensor: Tensor) -> None:
+    if not parameter.block:
+        return
+    leaf = parameter.leaves[0]
+    length = leaf.outer_size if len(leaf.path) > 1 else leaf.array_size
+    if tensor._layout.nbytes < length * parameter.element_bytes:
+        raise ArgumentError(
+            f"{parameter.name} is a {parameter.type}, but has only {tensor.size} elements"
+        )
+
+
+_Member = tuple[Parameter, Use, Tensor]
+
+
+def _member_extents(members: Sequence[_Member], step: Shape | None) -> list[Extent]:
+    lengths = {
+        use.name: blocks.runtime_length(parameter.leaves[use.leaf], tensor)
+        for parameter, use, tensor in members
+    }
+    return [
+        Extent(name, (length, 1, 1, 1, 1), step or resolve_step(1))
+        for name, length in lengths.items()
+        if length is not None
+    ]
+
+
+def _assemble_blocks(members: Sequence[_Member], stage: Stage) -> dict[str, Bound]:
+    owners = {member[0].block.name: member[0].block for member in members if member[0].block}
+    bound = {}
+    for block in owners.values():
+        parts = [
+            (parameter.leaves[use.leaf], tensor, parameter.is_written and use.is_kept)
+            for parameter, use, tensor in members
+            if parameter.block is block
+        ]
+        bound[argument_name(block)] = Bound(blocks.assemble(block, parts, stage), element_bytes=4)
+    return bound

@@ -1,0 +1,159 @@
+"""Giving a dialect shader the memory that it expects, on a copy if need be.
+
+Such a shader has no bounds checks. It expects rows that are contiguous and start on a buffer
+element, and room for a whole last step on every axis.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from ..errors import ArgumentError
+from ..tensor import views
+from ..tensor.attributes import AXES
+from ..tensor.dtypes import UINT8
+from ..tensor.layout import Layout, Padding, Shape, arrange, dense, round_up
+from ..tensor.tensor import Tensor
+from .launch import BINDING_ALIGNMENT
+from .plan import allocate_layout
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a shader needs of one tensor. `step` and `origin` are in GLSL order.
+
+    `repeated` lists the axes of length 1 that broadcast across a step of several elements.
+    `walked` counts the outer axes that the shader crosses with a single stride.
+    """
+
+    element_bytes: int
+    step: Shape
+    origin: Shape = (0, 0, 0)
+    stepped: str = ""
+    repeated: Shape = ()
+    walked: int = 0
+
+
+@dataclass
+class Stage:
+    """The copies of one call. `finish` brings back what the shader wrote to them."""
+
+    _copies: dict[tuple[object, ...], Tensor] = field(default_factory=dict)
+    _returns: dict[tuple[object, Layout], tuple[Tensor, Tensor]] = field(default_factory=dict)
+
+    def strided(self, name: str, tensor: Tensor, needs: Needs, is_written: bool) -> Tensor:
+        """A tensor with attributes."""
+        layout = tensor._layout
+        _require_origin_inside(name, layout, needs.origin)
+        room = room_for(layout, needs)
+        if not layout.size or (room == layout.shape and _is_aligned(layout, needs)):
+            return tensor
+        key = (tensor._storage, layout, needs)
+        if key not in self._copies:
+            alignment = max(needs.element_bytes, 16)
+            copy = zeroed(*arrange(layout, layout.padding, room, alignment, needs.origin[0]))
+            copy.padded[...] = tensor.padded
+            if needs.repeated:
+                shape = [room[a] if -1 - a in needs.repeated else layout.shape[a]
+                         for a in range(-tensor.ndim, 0)]  # fmt: skip
+                copy._with(copy._layout.view(shape, copy.strides))[...] = tensor
+            self._copies[key] = copy
+        copy = self._copies[key]
+        if is_written:
+            kept = _own_padding(layout, needs)
+            self.bring_back(name, *(t._with(t._layout.grown(kept)) for t in (tensor, copy)))
+        return copy
+
+    def flat(self, name: str, tensor: Tensor, needs: Needs, is_written: bool) -> Tensor:
+        """A plain buffer, which the shader indexes from the start of its binding."""
+        layout = tensor._layout
+        if any(needs.origin):
+            raise ArgumentError(
+                f"{name} has no attributes, so it takes no origin; slice it instead"
+            )
+        step_bytes = max(needs.step[0], 1) * layout.dtype.itemsize
+        nbytes = round_up(round_up(layout.nbytes, step_bytes), needs.element_bytes)
+        if (
+            layout.is_contiguous
+            and nbytes == layout.nbytes
+            and not layout.offset % BINDING_ALIGNMENT
+        ):
+            return tensor._with(layout.view([layout.size], [layout.dtype.itemsize]))
+        key = (tensor._storage, layout, nbytes)
+        if key not in self._copies:
+            whole = dense((nbytes // layout.dtype.itemsize,), layout.dtype, layout.quant)
+            self._copies[key] = zeroed(whole, nbytes)
+            self._copies[key][: layout.size].reshape(layout.shape)[...] = tensor
+        copy = self._copies[key]
+        if is_written:
+            self.bring_back(name, tensor, copy[: layout.size].reshape(layout.shape))
+        return copy
+
+    def bring_back(self, name: str, tensor: Tensor, copy: Tensor) -> None:
+        _, earlier = self._returns.setdefault((tensor._storage, tensor._layout), (tensor, copy))
+        if earlier._storage is not copy._storage:
+            raise ArgumentError(f"{name} and another output are one tensor, which needs padding")
+
+    def finish(self) -> None:
+        for tensor, copy in self._returns.values():
+            tensor[...] = copy
+
+
+def zeroed(layout: Layout, nbytes: int) -> Tensor:
+    """A new tensor whose whole storage is zero."""
+    tensor = allocate_layout(layout, nbytes)
+    tensor._with(dense((nbytes,), UINT8))[...] = 0
+    return tensor
+
+
+def with_rank(tensor: Tensor, rank: int) -> Tensor:
+    """At least `rank` axes, and a unit stride in x even where the length is 1."""
+    layout = views.index(tensor._layout, (None,) * (rank - tensor.ndim) + (...,))
+    if layout.shape[-1] == 1:
+        strides = (*layout.strides[:-1], layout.dtype.itemsize)
+        layout = layout.view(layout.shape, strides, padding=layout.padding)
+    return tensor._with(layout)
+
+
+def _require_origin_inside(name: str, layout: Layout, origin: Shape) -> None:
+    padding = layout.padding
+    sides = [(padding.left, padding.right), (padding.top, padding.bottom), (0, 0)]
+    lengths = (*layout.shape[::-1], 1, 1)
+    for axis, start, length, (before, after) in zip(AXES, origin, lengths, sides, strict=False):
+        if start and not -before <= start < length + after:
+            raise ArgumentError(
+                f"the origin of {name} is {start} in {axis}, where it has {length} elements and "
+                f"padding of {before} before and {after} after; make it with padding="
+            )
+
+
+def room_for(layout: Layout, needs: Needs) -> Shape:
+    """The shape, rounded up to whole steps and whole buffer elements."""
+    room = list(layout.shape[::-1])
+    for axis, step in enumerate(needs.step[: len(room)]):
+        room[axis] = round_up(room[axis], step or 1)
+    room[0] = round_up(room[0], needs.element_bytes // layout.dtype.itemsize)
+    return tuple(room[::-1])
+
+
+def _is_aligned(layout: Layout, needs: Needs) -> bool:
+    whole = layout.padded
+    steps = [stride for n, stride in zip(whole.shape[:-1], whole.strides, strict=False) if n > 1]
+    start = layout.offset + needs.origin[0] * layout.dtype.itemsize
+    walked = layout.view(layout.shape[: needs.walked], layout.strides[: needs.walked])
+    return (
+        layout.strides[-1] == layout.dtype.itemsize
+        and all(value >= 0 and value % needs.element_bytes == 0 for value in (start, *steps))
+        and len(walked.axes) == 1
+    )
+
+
+def _own_padding(layout: Layout, needs: Needs) -> Padding:
+    """The padding that is copied back: all but the sides that the last step spills into."""
+    height, width = (1, *layout.shape)[-2:]
+    padding = layout.padding
+    if "x" in needs.stepped and width % (needs.step[0] or 1):
+        padding = padding._replace(right=0)
+    if "y" in needs.stepped and height % (needs.step[1] or 1):
+        padding = padding._replace(bottom=0)
+    return padding

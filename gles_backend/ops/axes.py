@@ -1,0 +1,83 @@
+"""Views as shaders/private/axes.h reads them, and cutting them down to what one binding holds."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ..gl.limits import Limits
+from ..kernel.launch import fits_binding
+from ..tensor import views
+from ..tensor.layout import MAX_RANK
+from ..tensor.tensor import Tensor
+
+_INNER_AXES = 3
+
+
+def group_size(tensor: Tensor) -> int:
+    """The invocations in a group of a one-dimensional shader that streams through memory."""
+    return min(256, tensor.device.limits.group_invocations)
+
+
+def merged(tensor: Tensor) -> Tensor:
+    return tensor._with(views.merged(tensor._layout))
+
+
+def divisor(value: int, stride: int = 0) -> tuple[int, int, int, int]:
+    """What `gb_take` needs to divide any number below 2^31 by `value` with one multiplication."""
+    shift = (value - 1).bit_length()
+    return value, -(-(1 << 31 + shift) // value), shift, stride % 2**32
+
+
+def describe_axes(tensor: Tensor) -> dict[str, Any]:
+    """The shader's `Axes` for a tensor, which goes with its `Tensor3DAttributes`."""
+    shape = (1, 1, *tensor.shape)
+    outer = [
+        divisor(math.prod(tensor.shape[axis + 1 :]), stride)
+        for axis, stride in enumerate(tensor.strides[:-_INNER_AXES])
+    ]
+    return {
+        "row": divisor(shape[-1]),
+        "plane": divisor(shape[-1] * shape[-2]),
+        "outer": outer + [(0, 0, 0, 0)] * (MAX_RANK - _INNER_AXES - len(outer)),
+        "outer_count": len(outer),
+    }
+
+
+def take(tensor: Tensor, axis: int, start: int | None, stop: int | None) -> Tensor:
+    return tensor[(*[slice(None)] * axis, slice(start, stop))]
+
+
+def widest_axis(tensor: Tensor) -> int:
+    """The axis that reaches across the most bytes."""
+    reach = [(n - 1) * abs(stride) for n, stride in zip(tensor.shape, tensor.strides, strict=True)]
+    return reach.index(max(reach))
+
+
+def middle(length: int) -> int:
+    """Where to cut an axis: near half, at a multiple that keeps vectors aligned if there is one."""
+    return length // 2 if length < 128 else length // 128 * 64
+
+
+def pieces(tensors: Sequence[Tensor], limits: Limits, most: int = 2**31) -> Iterator[list[Tensor]]:
+    """Cut views of one shape alike, until each fits a binding and has at most `most` elements."""
+    tensors = [tensor._with(tensor._layout.unpadded) for tensor in tensors]
+    too_wide = next((tensor for tensor in tensors if not fits_binding(tensor, limits)), None)
+    if too_wide is None and tensors[0].size <= most:
+        yield tensors
+        return
+    axis = widest_axis(tensors[0] if too_wide is None else too_wide)
+    cut = middle(tensors[0].shape[axis])
+    yield from pieces([take(tensor, axis, None, cut) for tensor in tensors], limits, most)
+    yield from pieces([take(tensor, axis, cut, None) for tensor in tensors], limits, most)
+
+
+def in_memory_order(tensors: Sequence[Tensor]) -> list[Tensor]:
+    """Flip and transpose views of one shape alike, so that the first walks forwards in memory."""
+    strides = tensors[0].strides
+    backwards = [axis for axis, stride in enumerate(strides) if stride < 0]
+    order = sorted(range(len(strides)), key=lambda axis: -abs(strides[axis]))
+    if not backwards and order == sorted(order):
+        return list(tensors)
+    return [t._with(views.transpose(views.flip(t._layout, backwards), order)) for t in tensors]

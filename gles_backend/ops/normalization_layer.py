@@ -1,0 +1,191 @@
+"""Local response normalization."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from dataclasses import dataclass
+
+from ..errors import ArgumentError, require_choice, require_within
+from ..kernel.launch import fits_binding, launch
+from ..kernel.plan import allocate, planned
+from ..kernel.shader import built_in
+from ..tensor import views
+from ..tensor.layout import Shape, round_up
+from ..tensor.tensor import Tensor
+from .axes import group_size, middle, take
+from .copying import copy, copy_into
+from .operands import Operand, as_float, as_tensor, dtype_macro, may_overlap, output, require_plain
+
+KINDS = ("cross_map", "in_map_1d", "in_map_2d")
+MAX_WINDOW = 1 << 15  # elements; one invocation adds them up, within llvmpipe's loop budget
+
+_LARGEST_KEPT_RADIUS = 5
+_INVOCATIONS_TO_FILL_A_GPU = 200_000
+
+
+@dataclass(frozen=True)
+class _Window:
+    """The radii are (y, x) in the images that the shader sees."""
+
+    radii: tuple[int, int]
+    coeff: float
+    kappa: float
+    beta: float
+
+
+def normalization_layer(
+    x: Operand,
+    kind: str = "cross_map",
+    size: int = 5,
+    alpha: float = 1e-4,
+    beta: float = 0.5,
+    kappa: float = 1.0,
+    is_scaled: bool = True,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """`x / (kappa + coeff * S) ** beta`, where S sums the squares in a window around each element.
+
+    The window has an odd `size` and is clipped at the borders. It runs along the channels (axis -3)
+    for "cross_map", along axis -1 for "in_map_1d", and along axes -2 and -1 for "in_map_2d".
+    `coeff` is `alpha`, divided by the elements in a whole window if `is_scaled`.
+
+    >>> x = gb.asarray([3.0, 4.0])
+    >>> gb.normalization_layer(x, "in_map_1d", size=3, alpha=3, kappa=0).numpy().round(4)
+    array([0.6, 0.8], dtype=float32)
+    """
+    if not isinstance(size, numbers.Integral) or size < 1 or size % 2 == 0:
+        raise ArgumentError(
+            f"size is {size!r}; it must be a positive odd integer, so that the window has a centre"
+        )
+    return _normalization_layer(
+        x, kind=kind, size=size, alpha=alpha, beta=beta, kappa=kappa, is_scaled=is_scaled, out=out
+    )
+
+
+@planned
+def _normalization_layer(
+    x: Operand,
+    *,
+    kind: str,
+    size: int,
+    alpha: float,
+    beta: float,
+    kappa: float,
+    is_scaled: bool,
+    out: Tensor | None = None,
+) -> Tensor:
+    x = as_tensor(x)
+    require_choice("kind", kind, KINDS)
+    require_plain("normalization_layer", x)
+    if x.dtype.kind != "f":
+        raise ArgumentError(f"normalization_layer takes float32 or float16, not {x.dtype}")
+    coeff = as_float("alpha", alpha) / (
+        int(size) ** (2 if kind == "in_map_2d" else 1) if is_scaled else 1
+    )
+    shape = _images(x.shape, kind)
+    reach = (kind != "in_map_1d", kind != "cross_map")
+    radius_y, radius_x = (
+        max(min(int(size) // 2, length - 1), 0) * used
+        for length, used in zip(shape[1:], reach, strict=True)
+    )
+    require_within("the window", (2 * radius_y + 1) * (2 * radius_x + 1), MAX_WINDOW, "in elements")
+    window = _Window((radius_y, radius_x), coeff, as_float("kappa", kappa), as_float("beta", beta))
+    out = output(out, x.shape, x.dtype)
+    if x.size:
+        layout = None if may_overlap(x, out) else views.reshape(out._layout.unpadded, shape)
+        dst = out._with(layout) if layout else allocate(shape, x.dtype)
+        _split(x._with(x._layout.unpadded).reshape(shape), dst, (0, 0), window)
+        if not layout:
+            copy_into(dst.reshape(x.shape), out)
+    return out
+
+
+def _images(shape: Shape, kind: str) -> Shape:
+    """(images, rows, columns), such that the window stays within an image."""
+    *batch, channels, height, width = (1, 1, 1, *shape)
+    if kind == "cross_map":
+        return math.prod(batch), channels, height * width
+    return math.prod(batch) * channels, height, width
+
+
+def _split(src: Tensor, dst: Tensor, origin: tuple[int, int], window: _Window) -> None:
+    """Cut until both fit a binding. `src` keeps a halo around `dst`, which is at `origin`."""
+    limits = dst.device.limits
+    if fits_binding(src, limits) and fits_binding(dst, limits):
+        return _launch(src, dst, origin, window)
+    if len(dst) > 1:
+        half = len(dst) // 2
+        _split(src[:half], dst[:half], origin, window)
+        return _split(src[half:], dst[half:], origin, window)
+    if src._layout.nbytes <= limits.storage_block_bytes // 4:  # few elements, but far apart
+        compact = allocate(dst.shape, dst.dtype)
+        _launch(copy(src), compact, origin, window)
+        return copy_into(compact, dst)
+    rows, columns = (n / (2 * r + 1) for n, r in zip(dst.shape[1:], window.radii, strict=True))
+    axis = 1 if rows >= min(columns, 8) else 2
+    length, start = dst.shape[axis], origin[axis - 1]
+    halo = round_up(window.radii[axis - 1], 1 if axis == 1 else 4)  # whole vectors in x
+    for first, stop in [(0, middle(length)), (middle(length), length)]:
+        low = max(start + first - halo, 0)
+        moved = (start + first - low, origin[1]) if axis == 1 else (origin[0], start + first - low)
+        _split(
+            take(src, axis, low, start + stop + halo), take(dst, axis, first, stop), moved, window
+        )
+    return None
+
+
+def _launch(src: Tensor, dst: Tensor, origin: tuple[int, int], window: _Window) -> None:
+    images, height, width = dst.shape
+    radius_y, radius_x = window.radii
+    is_kept = max(window.radii) <= _LARGEST_KEPT_RADIUS
+    is_vector = _has_vectors(src) and _has_vectors(dst) and (is_kept or not radius_x)
+    across = -(-width // 4)
+    ahead = 1 if dst.device.is_software or radius_x else 4 if is_vector else 2
+    run = _rows_per_invocation(dst, across, radius_y, ahead) if is_kept else 1
+    defines: dict[str, object] = (
+        {"RADIUS_X": radius_x, "RADIUS_Y": radius_y, "AHEAD": ahead} if is_kept else {}
+    )
+    if window.kappa > 1e-30 and window.coeff >= 0 and 0 < window.beta <= 4:
+        defines["QUARTERS"] = {0.5: 2, 0.75: 3, 1.0: 4}.get(window.beta, 0)
+    grid = (across, -(-height // run), images)
+    launch(
+        built_in(
+            "normalization_layer.cs",
+            (min(group_size(dst), 128), 1, 1),
+            FUSED=True,
+            DTYPE=dtype_macro(dst.dtype),
+            VECTOR=is_vector,
+            **defines,
+        ),
+        (math.prod(grid), 1, 1),
+        src=src,
+        dst=dst,
+        src_size=src.shape[:0:-1],
+        dst_size=(width, height),
+        dst_origin=origin[::-1],
+        radius=(radius_x, radius_y),
+        grid=grid,
+        run=run,
+        coeff=window.coeff,
+        kappa=window.kappa,
+        beta=window.beta,
+    )
+
+
+def _has_vectors(tensor: Tensor) -> bool:
+    """Whether every row is made of whole, aligned groups of four elements."""
+    itemsize = tensor.dtype.itemsize
+    outer = [stride for n, stride in zip(tensor.shape[:2], tensor.strides, strict=False) if n > 1]
+    starts = (tensor._layout.offset, tensor.shape[2] * itemsize, *outer)
+    return tensor.strides[2] == itemsize and not any(start % (4 * itemsize) for start in starts)
+
+
+def _rows_per_invocation(dst: Tensor, across: int, radius: int, ahead: int) -> int:
+    """Long runs read fewer rows twice, at their ends. Short ones give a GPU enough to do."""
+    images, height, _ = dst.shape
+    wanted = 1024 if dst.device.is_software else _INVOCATIONS_TO_FILL_A_GPU
+    longest = min(max(height * across * images // wanted, 4 * radius, 1), 256)
+    runs = -(-height // longest)
+    return round_up(-(-height // runs), ahead)

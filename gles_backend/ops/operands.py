@@ -1,0 +1,79 @@
+"""Checks that operators share: their operands, their `out`, and overlaps between the two."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import ArgumentError
+from ..kernel.plan import allocate, device_of
+from ..tensor.dtypes import DType
+from ..tensor.layout import VECTOR_BYTES, Shape, round_up
+from ..tensor.quant import Quant
+from ..tensor.tensor import Tensor
+from ..tensor.transfer import upload
+
+Scalar = bool | int | float
+Operand = Tensor | ArrayLike
+
+# For an access of so many bytes, the GLSL type of the buffer and the log2 of its size.
+BUFFER_ELEMENTS = {4: ("uint", 2), 8: ("uvec2", 3), 16: ("uvec4", 4)}
+
+
+def as_tensor(value: Operand, *beside: object) -> Tensor:
+    """`value` itself, or an upload to the device of the first tensor beside it."""
+    return value if isinstance(value, Tensor) else upload(value, device_of(beside))
+
+
+def shape_of(value: Tensor | Scalar) -> Shape:
+    return value.shape if isinstance(value, Tensor) else ()
+
+
+def dtype_macro(dtype: DType) -> str:
+    """The dtype's name in helpers_convert_cs.h."""
+    return f"DTYPE_{dtype.name.upper()}"
+
+
+def require_plain(name: str, *values: object) -> None:
+    if any(isinstance(value, Tensor) and value.quant for value in values):
+        raise ArgumentError(f"{name} does not take quantized tensors; dequantize them first")
+
+
+def as_float(name: str, value: Any) -> float:
+    """A number that is finite in float32."""
+    if not isinstance(value, numbers.Real) or not math.fabs(value) <= float(np.finfo("f").max):
+        raise ArgumentError(f"{name} is {value!r}; give a number that is finite in float32")
+    return float(value)
+
+
+def output(out: Tensor | None, shape: Shape, dtype: DType, quant: Quant | None = None) -> Tensor:
+    """A new tensor for the result, or `out` if it is right for it."""
+    if out is None:
+        return allocate(shape, dtype, quant)
+    if out.shape != shape:
+        raise ArgumentError(f"out has shape {out.shape}, but the result has shape {shape}")
+    if out.dtype != dtype:
+        raise ArgumentError(f"out is {out.dtype}, but the result is {dtype}")
+    if out.quant != quant:
+        raise ArgumentError(
+            f"out has {out.quant or 'no Quant'}, but the result has {quant or 'none'}; "
+            "see quantize and dequantize"
+        )
+    require_writable(out)
+    return out
+
+
+def require_writable(out: Tensor) -> None:
+    if out._layout.repeats_elements:
+        raise ArgumentError("out is a broadcast view, whose elements share memory; copy() it first")
+
+
+def may_overlap(a: Tensor, b: Tensor) -> bool:
+    """Whether the two may share a 16-byte vector, which is as much as one access touches."""
+    first, second = a._layout.span, b._layout.span
+    start = max(first.start, second.start)
+    return a._storage is b._storage and start < round_up(min(first.stop, second.stop), VECTOR_BYTES)

@@ -1,0 +1,153 @@
+"""Sums, products, extremes and their positions, over any axes."""
+
+from __future__ import annotations
+
+import math
+
+from ..errors import ArgumentError
+from ..kernel.plan import planned
+from ..tensor import views
+from ..tensor.dtypes import FLOAT32, INT32, UINT32, DType
+from ..tensor.layout import Layout, as_integers
+from ..tensor.tensor import Tensor
+from .copying import copy_into, fill
+from .fold import Fold, fold_into
+from .operands import Operand, as_tensor, output, require_plain
+from .result import Store, as_input, convert_into, evaluate
+
+_Axes = int | tuple[int, ...] | None
+
+
+def sum(
+    x: Operand, axis: _Axes = None, *, keepdims: bool = False, out: Tensor | None = None
+) -> Tensor:
+    """The sum, accumulated in 32 bits. Integers give int32, or uint32 if unsigned.
+
+    >>> gb.sum([[1, 5], [3, 2]], axis=0).numpy().tolist()
+    [4, 7]
+    """
+    return _reduce(x, name="sum", axis=axis, keepdims=keepdims, out=out)
+
+
+def prod(
+    x: Operand, axis: _Axes = None, *, keepdims: bool = False, out: Tensor | None = None
+) -> Tensor:
+    """The product, with the dtypes of `sum`.
+
+    >>> gb.prod([[1, 5], [3, 2]], axis=1).numpy().tolist()
+    [5, 6]
+    """
+    return _reduce(x, name="prod", axis=axis, keepdims=keepdims, out=out)
+
+
+def max(
+    x: Operand, axis: _Axes = None, *, keepdims: bool = False, out: Tensor | None = None
+) -> Tensor:
+    """The largest element, or NaN if there is one.
+
+    >>> gb.max([[1, 5], [3, 2]], axis=1).numpy().tolist()
+    [5, 3]
+    """
+    return _reduce(x, name="max", axis=axis, keepdims=keepdims, out=out)
+
+
+def min(
+    x: Operand, axis: _Axes = None, *, keepdims: bool = False, out: Tensor | None = None
+) -> Tensor:
+    """The smallest element, or NaN if there is one.
+
+    >>> gb.min([[1, 5], [3, 2]], axis=0, keepdims=True).numpy().tolist()
+    [[1, 2]]
+    """
+    return _reduce(x, name="min", axis=axis, keepdims=keepdims, out=out)
+
+
+def mean(
+    x: Operand, axis: _Axes = None, *, keepdims: bool = False, out: Tensor | None = None
+) -> Tensor:
+    """The mean, accumulated in float32. Integers give float32.
+
+    >>> gb.mean([[1, 5], [3, 2]], axis=0).numpy().tolist()
+    [2.0, 3.5]
+    """
+    return _reduce(x, name="mean", axis=axis, keepdims=keepdims, out=out)
+
+
+def argmax(
+    x: Operand, axis: int | None = None, *, keepdims: bool = False, out: Tensor | None = None
+) -> Tensor:
+    """The int32 position of the first largest element or NaN; in row order if `axis` is None.
+
+    >>> gb.argmax([[1, 5], [3, 2]], axis=1).numpy().tolist()
+    [1, 0]
+    """
+    return _reduce(x, name="argmax", axis=axis, keepdims=keepdims, out=out)
+
+
+def argmin(
+    x: Operand, axis: int | None = None, *, keepdims: bool = False, out: Tensor | None = None
+) -> Tensor:
+    """The int32 position of the first smallest element or NaN; in row order if `axis` is None.
+
+    >>> gb.argmin([[1, 5], [3, 2]], axis=0).numpy().tolist()
+    [0, 1]
+    """
+    return _reduce(x, name="argmin", axis=axis, keepdims=keepdims, out=out)
+
+
+@planned
+def _reduce(
+    x: Operand, *, name: str, axis: _Axes, keepdims: bool, out: Tensor | None = None
+) -> Tensor:
+    x = as_tensor(x)
+    require_plain(name, x)
+    if name.startswith("arg") and axis is not None and len(as_integers("axis", axis)) != 1:
+        raise ArgumentError(f"axis is {axis!r}, but {name} takes one axis or None")
+    reduced = sorted(views.resolve_axes(axis, x.ndim))
+    kept = [a for a in range(x.ndim) if a not in reduced]
+    shape = tuple(1 if a in reduced else n for a, n in enumerate(x.shape) if keepdims or a in kept)
+    count = math.prod(x.shape[a] for a in reduced)
+    fold, dtype = _choose(name, x.dtype)
+    if not count and name not in ("sum", "prod", "mean"):
+        raise ArgumentError(f"{name} of no elements has no value; the shape is {x.shape}")
+    is_direct = out is None and dtype == fold.accumulator and not fold.positions
+    out = output(out, shape, dtype)
+    if not x.size:
+        fill({"sum": 0, "prod": 1, "mean": math.nan}.get(name, 0), out)
+        return out
+
+    results = out.reshape(-1) if is_direct else fold.new(out.size)
+    source = x.transpose([*kept, *reduced])
+    # Axes of length 1 go, which leaves room under the rank limit for an axis of partial results.
+    outer = [x.shape[a] for a in kept if x.shape[a] > 1]
+    lengths = [count] if fold.positions else [x.shape[a] for a in reduced]  # one axis has positions
+    inner = [length for length in lengths if length > 1]
+    fold_into(source.reshape([*outer, *inner]), results.reshape(outer), fold)
+    results = results.reshape(shape)
+    if fold.positions:
+        copy_into(results._with(_beside(results._layout)), out)
+    elif name == "mean":
+        inputs = [as_input("a", results, "float", FLOAT32), as_input("b", count, "float", FLOAT32)]
+        evaluate("a / b", inputs, out, Store())
+    elif not is_direct:
+        convert_into(results, out)
+    return out
+
+
+def _choose(name: str, dtype: DType) -> tuple[Fold, DType]:
+    """How to fold, and the result's dtype."""
+    wide = FLOAT32 if dtype.kind == "f" else UINT32 if dtype.kind == "u" else INT32
+    if name == "mean":
+        return Fold("SUM", FLOAT32), dtype if dtype.kind == "f" else FLOAT32
+    if name in ("sum", "prod"):
+        return Fold(
+            "SUM" if name == "sum" else "PRODUCT", wide
+        ), dtype if dtype.kind == "f" else wide
+    is_position = name.startswith("arg")
+    fold = Fold("MAXIMUM" if name.endswith("max") else "MINIMUM", wide, is_position)
+    return fold, INT32 if is_position else dtype
+
+
+def _beside(values: Layout) -> Layout:
+    """The positions that go with these values."""
+    return values.view(values.shape, values.strides, values.offset + 4)

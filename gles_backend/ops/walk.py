@@ -1,0 +1,171 @@
+"""The host's half of shaders/private/walk.h, which every elementwise shader is built on."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..kernel.launch import BINDING_ALIGNMENT, Bound, launch
+from ..kernel.plan import allocate
+from ..kernel.shader import built_in
+from ..tensor import views
+from ..tensor.dtypes import FLOAT16, FLOAT32
+from ..tensor.layout import VECTOR_BYTES, Layout
+from ..tensor.quant import Quant
+from ..tensor.tensor import Tensor
+from .axes import describe_axes, group_size, in_memory_order, merged, pieces
+from .operands import BUFFER_ELEMENTS, dtype_macro, may_overlap
+
+
+@dataclass(frozen=True)
+class Input:
+    """A tensor, or a scalar held in a NumPy array, that the shader sees as the GLSL `type`."""
+
+    name: str
+    value: Tensor | NDArray[Any]
+    type: str
+
+
+@dataclass(frozen=True)
+class Body:
+    """A shader that includes the walk, with its own defines and uniforms."""
+
+    shader: str
+    defines: Mapping[str, object] = field(default_factory=dict)
+    uniforms: Mapping[str, object] = field(default_factory=dict)
+
+
+COPY = Body("reshape_layer.cs")
+
+
+def walk(body: Body, inputs: Sequence[Input], out: Tensor) -> None:
+    """Compute `out` from inputs that broadcast to its shape and may overlap it."""
+    tensors = {i.name: _readable(i.value, out) for i in inputs if isinstance(i.value, Tensor)}
+    if not out.size:
+        return
+    limits = out.device.limits
+    # Inputs beyond the bindings are stacked into one buffer, which has to fit a binding too.
+    stacked = (
+        list(tensors)[limits.storage_blocks - 2 :] if len(tensors) >= limits.storage_blocks else []
+    )
+    room = limits.storage_block_bytes - 2 * BINDING_ALIGNMENT
+    most = room // (4 * len(stacked)) - VECTOR_BYTES if stacked else out.size
+    for piece, *sources in pieces(in_memory_order([out, *tensors.values()]), limits, most):
+        cut = dict(zip(tensors, sources, strict=True))
+        stack = _stack(cut, stacked) if stacked else None
+        launch_walk(
+            body, [replace(i, value=cut.get(i.name, i.value)) for i in inputs], piece, stack
+        )
+
+
+def _readable(tensor: Tensor, out: Tensor) -> Tensor:
+    """`tensor` in the shape of `out`; a copy if writing `out` could change it too early."""
+    view = tensor._with(views.broadcast(tensor._layout, out.shape))
+    if may_overlap(tensor, out) and not _same_bytes(view._layout, out._layout):
+        copy = allocate(tensor.shape, tensor.dtype, tensor.quant)
+        walk(COPY, [Input("src", tensor, "Bits")], copy)
+        return _readable(copy, out)
+    return view
+
+
+def _same_bytes(a: Layout, b: Layout) -> bool:
+    return (a.offset, a.axes, a.dtype.itemsize) == (b.offset, b.axes, b.dtype.itemsize)
+
+
+def _stack(tensors: dict[str, Tensor], names: Sequence[str]) -> Tensor:
+    """Replace the named tensors by copies in one new storage, and return that."""
+    size = tensors[names[0]].size
+    stack = allocate((len(names), size + -size % VECTOR_BYTES), FLOAT32)
+    for row, name in zip(stack, names, strict=True):
+        source = tensors[name]
+        copy = row.view(source.dtype)[:size].reshape(source.shape)
+        tensors[name] = copy._with(copy._layout.labelled(source.quant))
+        launch_walk(COPY, [Input("src", source, "Bits")], tensors[name])
+    return stack
+
+
+def launch_walk(
+    body: Body, inputs: Sequence[Input], out: Tensor, stack: Tensor | None = None
+) -> None:
+    """One dispatch over views that have as many elements as `out`, and each fit a binding."""
+    out = merged(out)
+    sizes = [i.value.dtype.itemsize for i in inputs if isinstance(i.value, Tensor)]
+    lanes = VECTOR_BYTES // max([out.dtype.itemsize, *sizes])
+    head = out._layout.offset // out.dtype.itemsize % lanes if out._layout.is_contiguous else 0
+    out_access = _access(out._layout, lanes, head)
+    if out_access == "GATHER":
+        lanes, out_access = 1, "ONE"
+
+    arguments = {**body.uniforms, "count": out.size, "head": head, **_describe("dst", out)}
+    buffers: dict[str, tuple[str, int]] = {}
+    entries = []
+    for item in inputs:
+        name, value = item.name, item.value
+        shared = f"{name}, {item.type}, READ_{item.type}, {dtype_macro(value.dtype)}"
+        if not isinstance(value, Tensor):
+            arguments[f"{name}_bits"] = value.tobytes().ljust(8, b"\0")
+            entries.append(f"S({shared}, {name}_bits)")
+            continue
+        value = merged(value)
+        access, buffer, within = _access(value._layout, lanes, head), name, None
+        if stack is not None and value._storage is stack._storage:
+            access, buffer, within = "GATHER", "stack", stack
+            arguments["stack"] = stack
+        _, shift = buffers[buffer] = _element(value, access, lanes)
+        arguments.update(_describe(name, value, within))
+        entries.append(f"T({shared}, {access}, {name}_attrs, {name}_view, {buffer}_ptr, {shift})")
+
+    element, shift = _element(out, out_access, lanes)
+    declared = (
+        f"X({slot}, {name}Buffer, {kind}, {name}_ptr, {name}_shift, {log2})"
+        for slot, (name, (kind, log2)) in enumerate(buffers.items(), 1)
+    )
+    shader = built_in(
+        body.shader,
+        (group_size(out), 1, 1),
+        **body.defines,
+        LANES=lanes,
+        DST_DTYPE=dtype_macro(out.dtype),
+        DST_ACCESS=out_access,
+        DST_ELEMENT=element,
+        DST_SHIFT=shift,
+    ).with_macros({"BUFFERS(X)": " ".join(declared), "INPUTS(T, S)": " ".join(entries)})
+    launch(shader, (-(-(head + out.size) // lanes), 1, 1), **arguments)
+
+
+def _describe(name: str, tensor: Tensor, within: Tensor | None = None) -> dict[str, Any]:
+    quant = tensor.quant or Quant(1.0)
+    view = {"axes": describe_axes(tensor), "scale": quant.scale, "zero_point": quant.zero_point}
+    return {name: Bound(tensor, within=within), f"{name}_view": view}
+
+
+def _access(layout: Layout, lanes: int, head: int) -> str:
+    """The cheapest way for an invocation to reach its lanes of a view."""
+    itemsize = layout.dtype.itemsize
+    vector = lanes * itemsize
+    *outer, (width, stride) = layout.axes
+    if lanes == 1 or (stride == 0 and not outer):
+        return "ONE"
+    if layout.is_contiguous and layout.offset % vector == head * itemsize:
+        return "DENSE"
+    if head or width % lanes:
+        return "GATHER"
+    if stride == 0:
+        return "ONE"
+    is_aligned = all(start % vector == 0 for start in (layout.offset, *(s for _, s in outer)))
+    return "ROWS" if stride == itemsize and is_aligned else "GATHER"
+
+
+def _element(tensor: Tensor, access: str, lanes: int) -> tuple[str, int]:
+    return BUFFER_ELEMENTS[lanes * tensor.dtype.itemsize if access in ("DENSE", "ROWS") else 4]
+
+
+def scalar(value: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """A Python scalar as NumPy would round it for `dtype`; float16 widens again for the shader."""
+    with np.errstate(over="ignore"):
+        rounded = np.array(value, dtype)
+    return rounded.astype(FLOAT32) if dtype == FLOAT16 else rounded

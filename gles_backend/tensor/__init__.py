@@ -1,0 +1,1 @@
+"""Dtypes, strided views and the tensors made of them."""

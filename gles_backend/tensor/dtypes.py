@@ -1,0 +1,65 @@
+"""The nine dtypes, and how others narrow to them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ..errors import ArgumentError, RangeError
+
+DType = np.dtype[Any]
+
+NAMES = ("float32", "float16", "int8", "uint8", "int16", "uint16", "int32", "uint32", "bool")
+FLOAT32, FLOAT16, INT8, UINT8, INT16, UINT16, INT32, UINT32, BOOL = map(np.dtype, NAMES)
+
+_STORED: dict[tuple[str, int], DType] = {
+    **{(dtype.kind, dtype.itemsize): dtype for dtype in map(np.dtype, NAMES)},
+    ("f", 8): FLOAT32,
+    ("i", 8): INT32,
+    ("u", 8): UINT32,
+}
+
+
+def resolve_dtype(dtype: DTypeLike) -> DType:
+    """The dtype that stores `dtype`: native byte order, and 32 bits in place of 64."""
+    try:
+        given = np.dtype(dtype)
+        return _STORED[given.kind, given.itemsize]
+    except (TypeError, ValueError, KeyError, SyntaxError):
+        shown = dtype.name if isinstance(dtype, np.dtype) else repr(dtype)
+        raise ArgumentError(
+            f"the dtype {shown} is not supported; use one of {', '.join(NAMES)}"
+        ) from None
+
+
+def require_in_range(low: float, high: float, dtype: DType) -> None:
+    """Raise unless an integer dtype holds all values from `low` to `high`, once truncated."""
+    info = np.iinfo(dtype)
+    for value in (low, high):
+        if not info.min - 1 < value < info.max + 1:
+            raise RangeError(f"{value} does not fit {dtype}, which holds {info.min} to {info.max}")
+
+
+def as_numpy(obj: object) -> NDArray[Any]:
+    """Anything that NumPy can read, as an array."""
+    try:
+        if hasattr(obj, "__dlpack__") and not hasattr(obj, "__array__"):
+            return np.from_dlpack(obj)
+        return np.asarray(obj)
+    except (TypeError, ValueError, BufferError, RuntimeError) as error:
+        raise ArgumentError(f"NumPy cannot read this {type(obj).__name__}: {error}") from None
+
+
+def host_array(obj: object, dtype: DTypeLike | None = None) -> NDArray[Any]:
+    """`obj` as a C-ordered array of one of the nine dtypes."""
+    array = as_numpy(obj)
+    if array.dtype == object and array.size and all(type(item) is int for item in array.flat):
+        array = array.astype(np.float64)  # integers past 64 bits; they fit a float or nothing
+        dtype = INT32 if dtype is None else dtype
+    own = resolve_dtype(array.dtype)
+    target = own if dtype is None else resolve_dtype(dtype)
+    if target.kind in "iu" and array.size and (own.kind == "f" or array.itemsize == 8):
+        require_in_range(array.min().item(), array.max().item(), target)
+    return np.asarray(array, target, order="C")

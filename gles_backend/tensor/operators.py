@@ -1,0 +1,58 @@
+"""Python's operators on tensors. Each one is a row of the elementwise table."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import gles_backend as gb
+
+if TYPE_CHECKING:
+    from .tensor import Tensor
+
+_Binary = Callable[[Any, Any], "Tensor"]
+
+
+def _unary(name: str) -> Callable[[Any], Tensor]:
+    return lambda self: gb.ops.arithmetic.apply(self, name=name)
+
+
+def _binary(name: str) -> _Binary:
+    def method(self: Any, other: Any) -> Any:
+        if other is None or isinstance(other, str):
+            return NotImplemented
+        return gb.ops.arithmetic.apply(self, other, name=name)
+
+    return method
+
+
+def _three_forms(name: str) -> tuple[_Binary, _Binary, _Binary]:
+    return (
+        _binary(name),
+        lambda self, other: gb.ops.arithmetic.apply(other, self, name=name),
+        lambda self, other: gb.ops.arithmetic.apply(self, other, out=self, name=name, cast=True),
+    )
+
+
+class Operators:
+    __slots__ = ()
+    __array_priority__ = 1000  # makes `array * tensor` call the tensor's method
+
+    __neg__, __pos__ = _unary("negative"), _unary("positive")
+    __abs__, __invert__ = _unary("abs"), _unary("invert")
+
+    __add__, __radd__, __iadd__ = _three_forms("add")
+    __sub__, __rsub__, __isub__ = _three_forms("subtract")
+    __mul__, __rmul__, __imul__ = _three_forms("multiply")
+    __truediv__, __rtruediv__, __itruediv__ = _three_forms("divide")
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _three_forms("floor_divide")
+    __mod__, __rmod__, __imod__ = _three_forms("remainder")
+    __pow__, __rpow__, __ipow__ = _three_forms("power")
+    __and__, __rand__, __iand__ = _three_forms("bitwise_and")
+    __or__, __ror__, __ior__ = _three_forms("bitwise_or")
+    __xor__, __rxor__, __ixor__ = _three_forms("bitwise_xor")
+
+    __lt__, __le__ = _binary("less"), _binary("less_equal")
+    __gt__, __ge__ = _binary("greater"), _binary("greater_equal")
+    __eq__, __ne__ = _binary("equal"), _binary("not_equal")  # type: ignore[assignment]
+    __hash__ = None  # type: ignore[assignment]

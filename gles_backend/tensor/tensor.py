@@ -1,0 +1,190 @@
+"""The tensor: a strided view of device memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+# Tensor's operators are the one place where imports point upwards; they resolve when called.
+import gles_backend as gb
+
+from ..errors import ArgumentError
+from ..gl.device import Device
+from ..gl.pool import Storage
+from . import views
+from .dtypes import DType, resolve_dtype
+from .layout import Layout, Shape
+from .operators import Operators
+from .quant import Quant
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+# Up to here it is quicker to download the gaps of a view than to gather it on the device.
+_SMALL_SPAN = 256 << 10
+
+
+class Tensor(Operators):
+    """An array on a device. Make one with `asarray`, `empty`, `zeros` or `full`.
+
+    >>> x = gb.asarray([[1, 2, 3], [4, 5, 6]], "float32")
+    >>> x[:, 1:] *= 10
+    >>> (x.T + 0.5).numpy()
+    array([[ 1.5,  4.5],
+           [20.5, 50.5],
+           [30.5, 60.5]], dtype=float32)
+    """
+
+    __slots__ = ("__weakref__", "_device", "_layout", "_storage")
+
+    def __init__(self, device: Device, storage: Storage, layout: Layout) -> None:
+        self._device = device
+        self._storage = storage
+        self._layout = layout
+
+    def _with(self, layout: Layout) -> Tensor:
+        return Tensor(self._device, self._storage, layout)
+
+    @property
+    def shape(self) -> Shape:
+        """The length of each axis."""
+        return self._layout.shape
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self._layout.shape)
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return self._layout.size
+
+    @property
+    def dtype(self) -> DType:
+        """The NumPy dtype of the elements."""
+        return self._layout.dtype
+
+    @property
+    def strides(self) -> Shape:
+        """The bytes from one element to the next, on each axis."""
+        return self._layout.strides
+
+    @property
+    def quant(self) -> Quant | None:
+        """What the integer codes stand for, or None if they are plain."""
+        return self._layout.quant
+
+    @property
+    def device(self) -> Device:
+        """The device that holds the elements."""
+        return self._device
+
+    @property
+    def padded(self) -> Tensor:
+        """A view that includes the padding around each plane."""
+        return self._with(self._layout.padded)
+
+    @property
+    def T(self) -> Tensor:
+        """A view with the axes reversed."""
+        return self._with(views.transpose(self._layout))
+
+    def transpose(self, *axes: Any) -> Tensor:
+        """A view with the axes in the given order, or reversed."""
+        return self._with(
+            views.transpose(self._layout, axes[0] if len(axes) == 1 else axes or None)
+        )
+
+    def reshape(self, *shape: Any) -> Tensor:
+        """The elements in a new shape: a view where NumPy gives one, else a copy."""
+        return gb.reshape(self, shape[0] if len(shape) == 1 else shape)
+
+    def view(self, dtype: DTypeLike) -> Tensor:
+        """The same bytes as another dtype."""
+        stored = resolve_dtype(dtype)
+        if np.dtype(dtype) != stored:
+            raise ArgumentError(f"a tensor cannot be viewed as {np.dtype(dtype)}; try {stored}")
+        return self._with(views.reinterpret(self._layout, stored))
+
+    def astype(
+        self, dtype: DTypeLike, *, overflow: str | None = None, rounding: str = "toward_zero"
+    ) -> Tensor:
+        """A converted copy; see `gles_backend.astype`."""
+        return gb.astype(self, dtype, overflow=overflow, rounding=rounding)
+
+    def copy(self) -> Tensor:
+        """A contiguous copy, without padding."""
+        return gb.ops.copying.copy(self)
+
+    def numpy(self) -> NDArray[Any]:
+        """Wait for the device, and return the elements as a new C-ordered array."""
+        layout, driver = self._layout, self._device._driver
+        if not layout.size:
+            driver.worker.require_open()
+            return np.empty(layout.shape, layout.dtype)
+        if layout.is_contiguous:
+            array = np.empty(layout.shape, layout.dtype)
+            driver.download(self._storage, layout.offset, array)
+            return array
+        if len(layout.span) > _SMALL_SPAN:
+            return self.copy().numpy()
+        raw = np.empty(len(layout.span), np.uint8)
+        driver.download(self._storage, layout.span.start, raw)
+        offset = layout.offset - layout.span.start
+        return np.ndarray(layout.shape, layout.dtype, raw, offset, layout.strides).copy()
+
+    def item(self) -> Any:
+        """The only element, as a Python scalar."""
+        if self.size != 1:
+            raise ArgumentError(f"a tensor of shape {self.shape} is not a single value")
+        return self.numpy().item()
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ArgumentError("a tensor cannot become a NumPy array without a copy")
+        return np.asarray(self.numpy(), dtype)
+
+    def __getitem__(self, key: Any) -> Tensor:
+        return self._with(views.index(self._layout, key))
+
+    def __setitem__(self, key: Any, value: Tensor | ArrayLike) -> None:
+        gb.ops.convert.assign(self[key], value)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("a tensor of rank 0 has no length")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __bool__(self) -> bool:
+        return bool(self._value())
+
+    def __float__(self) -> float:
+        return float(self._value())
+
+    def __int__(self) -> int:
+        return int(self._value())
+
+    def _value(self) -> Any:
+        if self.quant:
+            raise ArgumentError("a quantized tensor holds codes; dequantize it, or take item()")
+        return self.item()
+
+    def __copy__(self) -> Tensor:
+        return gb.ops.creation.with_padding_from(self.padded, self._layout.padding)
+
+    def __deepcopy__(self, memo: object) -> Tensor:
+        return self.__copy__()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return gb.pickling.reduce_tensor(self)
+
+    def __repr__(self) -> str:
+        quant = f", {self.quant}" if self.quant else ""
+        return f"<Tensor {self.shape} {self.dtype}{quant} on {self._device.renderer}>"

@@ -1,0 +1,172 @@
+"""NumPy's views, as arithmetic on layouts."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..errors import ArgumentError, BadIndexError
+from .dtypes import DType
+from .layout import NO_PADDING, Layout, Shape, as_integers, dense_strides, intern
+
+
+def resolve_axes(axes: Any, rank: int) -> Shape:
+    """Axis numbers from 0, each once. None means all."""
+    if axes is None:
+        return tuple(range(rank))
+    given = as_integers("axis", axes)
+    for axis in given:
+        if not -rank <= axis < rank:
+            raise BadIndexError(f"axis {axis} is out of range for a tensor of rank {rank}")
+    resolved = tuple(axis % rank for axis in given)
+    if len(set(resolved)) < len(resolved):
+        raise ArgumentError(f"the axes {given} name one axis twice")
+    return resolved
+
+
+def _keeping_planes(old: Layout, shape: list[int], strides: list[int], offset: int) -> Layout:
+    """A view that keeps its padding if it still has whole planes, the same way round."""
+    count = min(len(old.shape), 2)
+    is_same = (
+        count
+        and tuple(shape[-count:]) == old.shape[-count:]
+        and tuple(strides[-count:]) == old.strides[-count:]
+    )
+    return old.view(shape, strides, offset, old.padding if is_same else NO_PADDING)
+
+
+def index(layout: Layout, key: Any) -> Layout:
+    """Basic indexing: integers, slices, None and one ellipsis."""
+    parts = list(key) if isinstance(key, tuple) else [key]
+    used = sum(part is not None and part is not ... for part in parts)
+    dots = [position for position, part in enumerate(parts) if part is ...] or [len(parts)]
+    if used > len(layout.shape) or len(dots) > 1:
+        raise BadIndexError(f"too many indices for a tensor of shape {layout.shape}")
+    parts[dots[0] : dots[0] + 1] = [slice(None)] * (len(layout.shape) - used)
+    shape, strides, offset = [], [], layout.offset
+    axes = enumerate(zip(layout.shape, layout.strides, strict=True))
+    for part in parts:
+        if part is None:
+            shape.append(1)
+            strides.append(0)
+            continue
+        axis, (length, stride) = next(axes)
+        if isinstance(part, slice):
+            try:
+                taken = range(length)[part]
+            except (TypeError, ValueError) as error:
+                raise ArgumentError(f"{part} is not a usable slice: {error}") from None
+            shape.append(len(taken))
+            strides.append(stride * taken.step if len(taken) > 1 else stride)
+            offset += stride * taken.start if taken else 0
+        elif isinstance(part, bool | np.bool_) or not isinstance(part, int | np.integer):
+            raise BadIndexError(
+                f"a {type(part).__name__} cannot be an index; use integers, slices, None and ..."
+            )
+        elif -length <= part < length:
+            offset += operator.index(part) % length * stride
+        else:
+            raise BadIndexError(f"index {part} is out of range for axis {axis} of length {length}")
+    return _keeping_planes(layout, shape, strides, offset)
+
+
+def transpose(layout: Layout, axes: Any = None) -> Layout:
+    rank = len(layout.shape)
+    order = resolve_axes(range(rank)[::-1] if axes is None else axes, rank)
+    if len(order) != rank:
+        raise ArgumentError(f"the axes {axes} do not name each of {rank} axes")
+    shape, strides = (
+        [layout.shape[axis] for axis in order],
+        [layout.strides[axis] for axis in order],
+    )
+    return _keeping_planes(layout, shape, strides, layout.offset)
+
+
+def flip(layout: Layout, axes: Any = None) -> Layout:
+    rank = len(layout.shape)
+    flipped = resolve_axes(axes, rank)
+    steps = (-1 if axis in flipped else 1 for axis in range(rank))
+    return index(layout, tuple(slice(None, None, step) for step in steps))
+
+
+def broadcast_shapes(*shapes: Shape) -> Shape:
+    result = [1] * max(map(len, shapes), default=0)
+    for shape in shapes:
+        for axis in range(-len(shape), 0):
+            if result[axis] == 1:
+                result[axis] = shape[axis]
+            elif shape[axis] not in (1, result[axis]):
+                shown = " and ".join(map(str, shapes))
+                raise ArgumentError(f"the shapes {shown} do not broadcast together")
+    return tuple(result)
+
+
+def broadcast(layout: Layout, shape: Shape) -> Layout:
+    if layout.shape == shape:
+        return layout
+    new = len(shape) - len(layout.shape)
+    if new < 0 or any(old not in (1, n) for old, n in zip(layout.shape, shape[new:], strict=True)):
+        raise ArgumentError(f"the shape {layout.shape} does not broadcast to {shape}")
+    kept = (0 if n == 1 else step for n, step in zip(layout.shape, layout.strides, strict=True))
+    return layout.view(shape, (*[0] * new, *kept))
+
+
+def resolve_shape(shape: Any, size: int) -> Shape:
+    """A shape of `size` elements, with its one -1 worked out."""
+    given = as_integers("shape", shape)
+    known = math.prod(length for length in given if length != -1)
+    resolved = given
+    if given.count(-1) == 1 and known:
+        resolved = tuple(size // known if length == -1 else length for length in given)
+    if math.prod(resolved) != size or any(length < 0 for length in resolved):
+        raise ArgumentError(f"{size} elements cannot take the shape {given}")
+    return resolved
+
+
+def reshape(layout: Layout, shape: Sequence[int]) -> Layout | None:
+    """The same elements in a new shape, or None if no strides give that."""
+    if tuple(shape) == layout.shape:
+        return layout
+    if layout.is_contiguous:
+        return layout.view(shape, dense_strides(shape, layout.dtype.itemsize))
+    axes = list(layout.axes)
+    remaining, stride = axes.pop()
+    strides = []
+    for length in reversed(shape):
+        if remaining == 1 and length > 1:
+            remaining, stride = axes.pop()
+        if remaining % length:
+            return None
+        strides.append(stride)
+        remaining, stride = remaining // length, stride * length
+    return layout.view(shape, strides[::-1])
+
+
+def merged(layout: Layout) -> Layout:
+    """The same elements in the same order, on as few axes as possible."""
+    shape, strides = zip(*layout.axes, strict=True)
+    return layout.view(shape, strides)
+
+
+def reinterpret(layout: Layout, dtype: DType) -> Layout:
+    """The same bytes as another dtype, as in `ndarray.view`."""
+    old, new = layout.dtype.itemsize, dtype.itemsize
+    if dtype == layout.dtype:
+        return layout
+    if old == new:
+        return intern(layout.shape, layout.strides, layout.offset, dtype, None, layout.padding)
+    shape, strides = layout.shape, layout.strides
+    if not shape or (shape[-1] > 1 and strides[-1] != old) or shape[-1] * old % new:
+        raise ArgumentError(
+            f"to view {layout.dtype} as {dtype}, the last axis must be contiguous and hold a "
+            f"multiple of {new} bytes; the shape is {shape} and the strides are {strides}"
+        )
+    outer = [step if n > 1 else 0 for n, step in zip(shape[:-1], strides[:-1], strict=True)]
+    if any(value % new for value in (layout.offset, *outer)):
+        raise ArgumentError(f"these rows do not start on a multiple of {new} bytes; copy() first")
+    shape = (*shape[:-1], shape[-1] * old // new)
+    return intern(shape, (*outer, new), layout.offset, dtype, None, NO_PADDING)

@@ -1,0 +1,43 @@
+// From an element's number in row order to its offset in a view of up to eight axes.
+//
+// The three innermost strides come from the view's Tensor3DAttributes, and the rest from Axes.
+
+#ifndef GB_AXES_H
+#define GB_AXES_H
+
+#include "helpers_cs.h"
+
+// Each vector is (elements in one step of an axis, multiplier, shift, stride).
+struct Axes {
+    uvec4 row, plane;
+    uvec4 outer[5];
+    uint outer_count;
+};
+
+// Divide `index`, which is below 2^31, by multiplying; leave the remainder in it.
+uint gb_take(inout uint index, uvec4 axis)
+{
+    uint high, low;
+    umulExtended(index << 1, axis.y, high, low);
+    high >>= axis.z;
+    index -= high * axis.x;
+    return high;
+}
+
+// Sets `at` to the offset of element `number`, in bytes from the start of the binding. It is a
+// macro because a function would copy the axes out of the uniform block.
+#define GB_LOCATE(at, number, attrs, axes) GB_STATEMENT(                           \
+    uint rest = number;                                                            \
+    Tensor3DIterator it = CONVERT_TO_TENSOR3D_ITERATOR_NO_STEP(attrs, 0);          \
+    for (uint k = 0u; k < axes.outer_count; ++k) {                                 \
+        uvec4 axis = axes.outer[k];                                                \
+        TENSOR_ITERATOR_ADVANCE_IN_BYTES(it, gb_take(rest, axis) * axis.w);        \
+    }                                                                              \
+    uint z = gb_take(rest, axes.plane);                                            \
+    uint y = gb_take(rest, axes.row);                                              \
+    at = tensor3D_offset_in_bytes(it, int(rest), int(y), int(z)))
+
+#define GB_LOCATOR(function, attrs, axes) \
+    uint function(uint number) { uint at; GB_LOCATE(at, number, attrs, axes); return at; }
+
+#endif

@@ -1,0 +1,216 @@
+// Scalar functions that give NumPy's answer wherever GLSL's own are undefined or too coarse.
+
+#ifndef GB_MATH_H
+#define GB_MATH_H
+
+#include "helpers_convert_cs.h"
+
+#define GB_INF uintBitsToFloat(0x7f800000u)
+#define GB_NAN uintBitsToFloat(0x7fc00000u)
+#define GB_LN2 0.693147181
+#define GB_LOG2_E 1.44269504
+
+uint gb_size_bits(float x) { return floatBitsToUint(x) & 0x7fffffffu; }
+uint gb_sign_bit(float x) { return floatBitsToUint(x) & 0x80000000u; }
+float gb_with_sign(float x, uint sign_bit) { return uintBitsToFloat(gb_size_bits(x) | sign_bit); }
+bool gb_is_inf(float x) { return gb_size_bits(x) == 0x7f800000u; }
+bool gb_is_finite(float x) { return gb_size_bits(x) < 0x7f800000u; }
+bool gb_is_zero(float x) { return gb_size_bits(x) < 0x800000u; }  // or denormal, which may flush
+bool gb_ordered(float a, float b) { return max(gb_size_bits(a), gb_size_bits(b)) <= 0x7f800000u; }
+bool gb_ordered(int a, int b) { return true; }
+bool gb_ordered(uint a, uint b) { return true; }
+
+bool gb_is_positive(float x) { return x > 0.0; }
+bool gb_is_positive(int x) { return x > 0; }
+bool gb_is_positive(uint x) { return x > 0u; }
+
+float gb_negative(float x) { return uintBitsToFloat(floatBitsToUint(x) ^ 0x80000000u); }
+int gb_negative(int x) { return int(0u - uint(x)); }
+uint gb_negative(uint x) { return 0u - x; }
+
+float gb_abs(float x) { return uintBitsToFloat(gb_size_bits(x)); }
+int gb_abs(int x) { return x < 0 ? gb_negative(x) : x; }
+uint gb_abs(uint x) { return x; }
+
+float gb_max(float a, float b) { return gb_ordered(a, b) ? max(a, b) : GB_NAN; }
+float gb_min(float a, float b) { return gb_ordered(a, b) ? min(a, b) : GB_NAN; }
+int gb_max(int a, int b) { return max(a, b); }
+int gb_min(int a, int b) { return min(a, b); }
+uint gb_max(uint a, uint b) { return max(a, b); }
+uint gb_min(uint a, uint b) { return min(a, b); }
+
+float gb_divide(float a, float b)
+{
+    uint sign_bit = gb_sign_bit(a) ^ gb_sign_bit(b);
+    if (!gb_ordered(a, b) || (gb_is_inf(a) && gb_is_inf(b))) return GB_NAN;
+    if (gb_is_zero(b)) return gb_is_zero(a) ? GB_NAN : gb_with_sign(GB_INF, sign_bit);
+    if (gb_is_inf(b)) return uintBitsToFloat(sign_bit);
+    // The reciprocal of a divisor past 2^126 may flush to zero, so a large one is quartered.
+    bool is_large = gb_size_bits(b) > 0x7e000000u;
+    return (is_large ? a * 0.25 : a) / uintBitsToFloat(floatBitsToUint(b) - (is_large ? 0x1000000u : 0u));
+}
+
+float gb_sqrt(float x)
+{
+    return gb_is_zero(x) ? gb_with_sign(0.0, gb_sign_bit(x))
+         : gb_sign_bit(x) != 0u ? GB_NAN : gb_is_finite(x) ? sqrt(x) : x;
+}
+
+// 2^(whole + rest), in two factors so that neither overflows before the result does.
+float gb_exp2(float whole, float rest)
+{
+    float carried = floor(rest);
+    int n = int(clamp(whole + carried, -250.0, 250.0)), part = n >> 1;
+    float scaled = exp2(rest - carried) * intBitsToFloat((part + 127) << 23);
+    return scaled * intBitsToFloat((n - part + 127) << 23);
+}
+
+float gb_exp(float x) { return gb_is_nan(x) ? x : gb_exp2(0.0, clamp(x, -170.0, 170.0) * GB_LOG2_E); }
+
+// log(1 + x) for x from -0.3 to 1. The built-in log is only accurate in absolute terms near 1.
+float gb_log1p(float x)
+{
+    float s = x / (2.0 + x), t = s * s;
+    return 2.0 * s * (1.0 + t * (1.0 / 3.0 + t * (0.2 + t * (1.0 / 7.0 + t * (1.0 / 9.0
+                      + t * (1.0 / 11.0 + t * (1.0 / 13.0)))))));
+}
+
+// A positive normal x as 2^result.x * e^result.y, with the second factor between 0.7 and 1.42.
+vec2 gb_log_parts(float x)
+{
+    int whole = (floatBitsToInt(x) - 0x3f3504f3) >> 23;
+    return vec2(float(whole), gb_log1p(intBitsToFloat(floatBitsToInt(x) - (whole << 23)) - 1.0));
+}
+
+float gb_log(float x)
+{
+    vec2 parts = gb_log_parts(x);
+    return gb_is_zero(x) ? -GB_INF : gb_sign_bit(x) != 0u ? GB_NAN
+         : gb_is_finite(x) ? parts.x * GB_LN2 + parts.y : x;
+}
+
+// exp(x) - 1
+float gb_expm1(float x)
+{
+    float series = x * (1.0 + x * (0.5 + x * (1.0 / 6.0 + x * (1.0 / 24.0 + x * (1.0 / 120.0
+                        + x * (1.0 / 720.0))))));
+    return abs(x) < 0.25 ? series : gb_exp(x) - 1.0;
+}
+
+float gb_tanh(float x)
+{
+    float e = gb_expm1(-2.0 * abs(x));
+    return gb_is_nan(x) ? x : gb_with_sign(e / (e + 2.0), gb_sign_bit(x));
+}
+
+// 1 - erf(x), to a relative 1e-6 apart from the error of exp.
+float gb_erfc(float x)
+{
+    // A least-squares fit of erfc(z) exp(z^2) / t for z from 0 to 10.5.
+    float z = min(abs(x), 10.5), t = 1.0 / (1.0 + 0.5 * z);
+    float p = 0.282081902 + t * (0.282462224 + t * (0.242415605 + t * (0.205623046
+            + t * (-0.0340417079 + t * (0.289476382 + t * (-0.497691296 + t * (0.289871155
+            + t * -0.0601973602)))))));
+    float tail = t * p * gb_exp(-z * z);
+    return gb_is_nan(x) ? x : x < 0.0 ? 2.0 - tail : tail;
+}
+
+float gb_power(float a, float b)
+{
+    if (gb_is_zero(b) || floatBitsToUint(a) == 0x3f800000u) return 1.0;
+    if (!gb_ordered(a, b)) return GB_NAN;
+    bool is_whole = !gb_is_finite(b) || trunc(b) == b;
+    bool is_odd = abs(b) < 16777216.0 && abs(b) - 2.0 * floor(abs(b) * 0.5) == 1.0;
+    float base = abs(a), size;
+    if (gb_is_zero(a) || gb_is_inf(a) || abs(b) > 1e30) {
+        size = base == 1.0 ? 1.0 : (base > 1.0) == (b > 0.0) ? GB_INF : 0.0;
+    } else if (!is_whole && a < 0.0) {
+        return GB_NAN;
+    } else if (b == 2.0 || b == 3.0 || b == 1.0) {  // exact where the product is
+        size = base * (b > 1.0 ? base : 1.0) * (b > 2.0 ? base : 1.0);
+    } else {
+        // The exponent times the 12 leading bits of b is exact, which keeps large results accurate.
+        vec2 parts = gb_log_parts(base);
+        float leading = uintBitsToFloat(floatBitsToUint(b) & 0xfffff000u), exact = leading * parts.x;
+        float rest = fract(exact) + (b - leading) * parts.x + b * (parts.y * GB_LOG2_E);
+        size = gb_exp2(floor(exact), rest);
+    }
+    return gb_with_sign(size, is_odd ? gb_sign_bit(a) : 0u);
+}
+
+uint gb_power(uint a, uint b)
+{
+    uint result = 1u;
+    for (; b != 0u; b >>= 1, a *= a) result *= (b & 1u) != 0u ? a : 1u;
+    return result;
+}
+
+// A negative exponent gives the true power, truncated.
+int gb_power(int a, int b) { return b < 0 && gb_abs(a) != 1 ? 0 : int(gb_power(uint(a), uint(b))); }
+
+// Integer division. Signed `/` and `%` are undefined for negative operands, and a zero divisor
+// gives 0 here.
+
+uint gb_quotient(uint a, uint b) { return b == 0u ? 0u : a / max(b, 1u); }
+uint gb_leftover(uint a, uint b) { return a % max(b, 1u); }
+
+int gb_quotient(int a, int b)
+{
+    int size = int(gb_quotient(uint(gb_abs(a)), uint(gb_abs(b))));
+    return (a ^ b) < 0 ? gb_negative(size) : size;
+}
+
+int gb_leftover(int a, int b)
+{
+    int size = int(gb_leftover(uint(gb_abs(a)), uint(gb_abs(b))));
+    return a < 0 ? -size : size;
+}
+
+// C's fmod, exactly, by long division of the significands.
+float gb_leftover(float a, float b)
+{
+    if (!gb_is_finite(a) || gb_is_nan(b) || gb_is_zero(b)) return GB_NAN;
+    if (gb_size_bits(a) < gb_size_bits(b)) return a;
+    uvec2 bits = uvec2(gb_size_bits(a), gb_size_bits(b)), digits = bits & 0x7fffffu | 0x800000u;
+    uint rest = digits.x % digits.y;
+    for (int left = int(bits.x >> 23) - int(bits.y >> 23); left > 0; left -= 8) {
+        rest = (rest << min(left, 8)) % digits.y;
+    }
+    int exponent = int(gb_size_bits(float(rest)) >> 23) + int(bits.y >> 23) - 150;
+    uint size = rest == 0u || exponent < 1 ? 0u : gb_size_bits(float(rest)) & 0x7fffffu | uint(exponent) << 23;
+    return uintBitsToFloat(size | gb_sign_bit(a));
+}
+
+// Python's // and %, which round towards minus infinity.
+
+uint gb_floor_divide(uint a, uint b) { return gb_quotient(a, b); }
+uint gb_remainder(uint a, uint b) { return gb_leftover(a, b); }
+
+int gb_floor_divide(int a, int b)
+{
+    return gb_quotient(a, b) - int((a ^ b) < 0 && gb_leftover(a, b) != 0);
+}
+
+int gb_remainder(int a, int b)
+{
+    int rest = gb_leftover(a, b);
+    return (a ^ b) < 0 && rest != 0 ? rest + b : rest;
+}
+
+float gb_remainder(float a, float b)
+{
+    float rest = gb_leftover(a, b);
+    if (gb_is_zero(rest)) return uintBitsToFloat(gb_sign_bit(b));
+    return gb_sign_bit(a) != gb_sign_bit(b) ? rest + b : rest;
+}
+
+float gb_floor_divide(float a, float b)
+{
+    if (gb_is_zero(b)) return gb_divide(a, b);
+    float rest = gb_leftover(a, b), whole = roundEven(gb_divide(a - rest, b));
+    if (gb_is_nan(rest)) return GB_NAN;
+    uint sign_bit = gb_sign_bit(a) ^ gb_sign_bit(b);
+    return gb_with_sign(sign_bit != 0u && !gb_is_zero(rest) ? whole - 1.0 : whole, sign_bit);
+}
+
+#endif

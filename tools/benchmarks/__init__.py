@@ -1,0 +1,1 @@
+"""The rows of tools/bench.py, one module for each family of operators."""

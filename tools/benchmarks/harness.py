@@ -1,0 +1,141 @@
+"""Checking and timing one piece of work beside its peers."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import gles_backend as gb
+
+Call = Callable[[], Any]
+OURS = "gles-backend"
+COPY = "device copy"
+_BATCHES = 7
+_BATCH_SECONDS = 0.03
+
+
+@dataclass(frozen=True)
+class Work:
+    """`ours` has to return what `expected` holds, within `atol` plus `rtol` of it.
+
+    `targets` gives the least speed-up over a peer. `nbytes` is the traffic that the work cannot
+    avoid; on a GPU it adds a device copy of as many bytes as a peer. `extra_bytes` is the most
+    device memory that a call may take.
+    """
+
+    ours: Call
+    expected: NDArray[Any]
+    peers: dict[str, Call]
+    targets: dict[str, float] = field(default_factory=dict)
+    nbytes: int = 0
+    rtol: float = 1e-5
+    atol: float = 0.0
+    extra_bytes: int | None = None
+
+
+Rows = dict[str, Callable[[], Work]]
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Seconds per call: the median batch, and the range of the batches over that."""
+
+    median: float
+    spread: float
+
+
+@functools.cache
+def optional(name: str) -> Any:
+    """A peer's module, or None if it is not installed."""
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        return None
+
+
+@functools.cache
+def cuda() -> Any:
+    """PyTorch, if both it and our device are on a GPU."""
+    torch = None if gb.default_device().is_software else optional("torch")
+    if not torch or not torch.cuda.is_available():
+        return None
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.benchmark = True
+    torch.set_grad_enabled(False)
+    return torch
+
+
+def to_cuda(*arrays: NDArray[Any]) -> list[Any]:
+    return [cuda().from_numpy(array).cuda() for array in arrays]
+
+
+def compiled(function: Callable[..., Any]) -> Any:
+    """torch.compile at its best: specialised to the shapes of the first call."""
+    cuda().compiler.reset()
+    return cuda().compile(function, dynamic=False)
+
+
+def sample(shape: int | tuple[int, ...], dtype: str = "float32", seed: int = 0) -> NDArray[Any]:
+    """Floats from -1 to 1, or any bytes."""
+    generator = np.random.default_rng(seed)
+    if dtype == "uint8":
+        return generator.integers(0, 256, shape, np.uint8)
+    return (2 * generator.random(shape, np.float32) - 1).astype(dtype)
+
+
+def scaled(count: int) -> int:
+    """A size for a GPU, made smaller for a software renderer."""
+    return count // 16 if gb.default_device().is_software else count
+
+
+def check(work: Work) -> None:
+    device = gb.default_device()
+    pool = device._driver.pool
+    before = device.memory_in_use + pool.idle_bytes
+    result = work.ours()
+    taken = device.memory_in_use + pool.idle_bytes - before
+    if work.extra_bytes is not None and taken > work.extra_bytes:
+        raise AssertionError(f"a call took {taken} bytes, not at most {work.extra_bytes}")
+    error = np.abs(np.subtract(np.asarray(result), work.expected, dtype=np.float32))
+    if not (error <= work.atol + work.rtol * np.abs(work.expected, dtype=np.float32)).all():
+        raise AssertionError(f"the result is wrong, by up to {error.max()}")
+
+
+def measure(work: Work) -> dict[str, Timing]:
+    """Wall-clock time in batches that end in a wait. The contenders take turns."""
+    calls = {OURS: work.ours, **work.peers}
+    if work.nbytes and cuda():
+        source = cuda().randint(0, 256, (work.nbytes // 2,), dtype=cuda().uint8, device="cuda")
+        calls[COPY] = functools.partial(cuda().empty_like(source).copy_, source)
+
+    def batch(name: str, count: int) -> float:
+        call = calls[name]
+        start = time.perf_counter()
+        for _ in range(count):
+            call()
+        if name.startswith(OURS):
+            gb.synchronize()
+        elif cuda():
+            cuda().cuda.synchronize()
+        return (time.perf_counter() - start) / count
+
+    counts = {}
+    for name in calls:
+        batch(name, 2)
+        counts[name] = max(int(_BATCH_SECONDS / batch(name, 4)), 1)
+        counts[name] = max(int(_BATCH_SECONDS / batch(name, counts[name])), 1)
+    rounds = [{name: batch(name, counts[name]) for name in calls} for _ in range(_BATCHES)]
+    timings = {}
+    for name in calls:
+        times = [times[name] for times in rounds]
+        median = statistics.median(times)
+        timings[name] = Timing(median, (max(times) - min(times)) / median)
+    return timings
