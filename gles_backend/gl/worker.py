@@ -12,7 +12,7 @@ import threading
 import weakref
 from collections.abc import Callable
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from ..errors import DeviceError
 
@@ -32,7 +32,7 @@ class Worker:
     for good, since any tensor may then hold wrong data.
     """
 
-    _all: weakref.WeakSet[Worker] = weakref.WeakSet()
+    _all: ClassVar[weakref.WeakSet[Worker]] = weakref.WeakSet()
     _started = False
     _forked = False
 

@@ -141,10 +141,8 @@ class _Parser:
             raise self.error(f"{operator} takes integers, not {kind}{hint}", at)
         if operator in ("<<", ">>"):
             kind = self._common([left], "int")
-            return Typed(
-                f"gb_shift_{'left' if operator == '<<' else 'right'}({left.to(kind)}, {right.to('uint')})",
-                kind,
-            )
+            function = "gb_shift_left" if operator == "<<" else "gb_shift_right"
+            return Typed(f"{function}({left.to(kind)}, {right.to('uint')})", kind)
         a, b = left.to(kind), right.to(kind)
         if operator in ("==", "!=", "<", ">", "<=", ">="):
             return Typed(f"({a} {operator} {b})", "bool")
