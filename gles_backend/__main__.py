@@ -1,0 +1,8 @@
+"""`python -m gles_backend` is the `gles-backend` command."""
+
+import sys
+
+from .cli.main import main
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""The `gles-backend` command."""

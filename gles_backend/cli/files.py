@@ -1,0 +1,188 @@
+"""Arrays from and to .npy and image files."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import warnings
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import ArgumentError, Error, require_within
+
+MAX_PIXELS = 1 << 26
+MAX_ELEMENTS = 1 << 28
+
+Array = NDArray[Any]
+
+
+def is_npy(path: str) -> bool:
+    return path.lower().endswith(".npy")
+
+
+@contextlib.contextmanager
+def _explained(action: str, path: str) -> Iterator[None]:
+    """Decoders raise every kind of exception at a damaged file, and warn about harmless ones."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    except Error:
+        raise
+    except Exception as error:
+        reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        raise ArgumentError(f"cannot {action} {path}: {reason.splitlines()[0]}") from None
+
+
+def read_npy(path: str) -> Array:
+    """A .npy file, in C order and native byte order."""
+    with _explained("read", path):
+        try:
+            # Mapping it checks the header against the file's length before anything is allocated.
+            mapped = np.lib.format.open_memmap(path, "r")
+        except ValueError as error:
+            raise ValueError(_npy_fault(str(error))) from None
+        if mapped.dtype.kind not in "fiub" and not mapped.dtype.names:
+            raise ValueError(f"it holds {mapped.dtype.name}; save real numbers or bools")
+        require_within(
+            f"the number of elements in {path}", mapped.size, MAX_ELEMENTS, "for a value"
+        )
+        return np.array(mapped, mapped.dtype.newbyteorder("="), order="C")
+
+
+def _npy_fault(message: str) -> str:
+    if "Python objects" in message:
+        return "it holds pickled objects, which are never loaded; save an array of numbers"
+    if "mmap length" in message or "EOF" in message:
+        return "the file is truncated"
+    if "magic string" in message:
+        return "it is not a .npy file (a pickle or an archive?); write it with numpy.save"
+    return f"its header is damaged ({message[:80]})"
+
+
+def read_image(path: str) -> Array:
+    """An upright image as (C, H, W) float32 in 0..1. It has alpha only if that hides something."""
+    from PIL import Image, ImageOps, UnidentifiedImageError
+
+    with _explained("read", path):
+        try:
+            opened = Image.open(path)
+        except UnidentifiedImageError:
+            raise ValueError("it is neither an image nor named .npy") from None
+        except Image.DecompressionBombError:
+            raise ValueError(f"it exceeds the limit of {MAX_PIXELS} pixels") from None
+        with opened:
+            count = opened.width * opened.height
+            require_within(f"the number of pixels in {path}", count, MAX_PIXELS, "for an image")
+            image = ImageOps.exif_transpose(opened)
+        if image.mode == "F":
+            return np.array(image, np.float32)[None]
+        if image.mode.startswith("I"):  # convert() would clip these at 255
+            levels = np.asarray(image)
+            if levels.min() < 0 or levels.max() > 65535:
+                raise ValueError("its values need more than 16 unsigned bits; save it as .npy")
+            return levels[None].astype(np.float32) / 65535
+        is_grey = Image.getmodebase(image.mode) == "L" and image.mode not in ("P", "PA")
+        planes = np.moveaxis(np.asarray(image.convert("LA" if is_grey else "RGBA")), -1, 0)
+        planes = planes[:-1] if planes[-1].min() == 255 else planes
+        return planes.astype(np.float32, order="C") / 255
+
+
+def as_rgba(planes: Array) -> Array:
+    """(C, H, W) in 0..1 as (H, W, 4)."""
+    texels = np.ones((*planes.shape[1:], 4), planes.dtype)
+    has_alpha = len(planes) in (2, 4)
+    texels[..., :3] = np.moveaxis(planes[:-1] if has_alpha else planes, 0, -1)
+    if has_alpha:
+        texels[..., 3] = planes[-1]
+    return texels
+
+
+def white_level(dtype: np.dtype[Any]) -> int:
+    """The value that stands for white in an image of this dtype."""
+    if dtype.kind in "fb":
+        return 1
+    return 65535 if dtype == np.uint16 else min(255, np.iinfo(dtype).max)
+
+
+def as_pixels(array: Array, channels_last: bool = False) -> Array | None:
+    """A view as (H, W, C), or None if the array is not shaped like an image."""
+    while array.ndim > 3 and len(array) == 1:
+        array = array[0]
+    if array.size == 0 or array.ndim not in (2, 3) or array.dtype.names:
+        return None
+    if array.ndim == 2:
+        return array[..., None]
+    if len(array) <= 4 and not channels_last:
+        return np.moveaxis(array, 0, -1)
+    return array if array.shape[-1] <= 4 else None
+
+
+def image_format(path: str) -> str:
+    """Pillow's name for the format that a file's extension asks for."""
+    from PIL import Image
+
+    name = Image.registered_extensions().get(os.path.splitext(path)[1].lower())
+    if name is None or name not in Image.SAVE:
+        raise ArgumentError(f"cannot write {path}: its ending names no image format; use .png")
+    return name
+
+
+def require_writable(path: str) -> None:
+    """Raise now for a file that could not be written once the work is done."""
+    with _explained("write", path):
+        folder = os.path.dirname(os.path.realpath(path))
+        if not os.path.isdir(folder):
+            raise ValueError(f"there is no folder {folder}")
+        if os.path.exists(path) and not os.path.isfile(path):
+            raise ValueError("it is not an ordinary file")
+        if not os.access(folder, os.W_OK) or (
+            os.path.exists(path) and not os.access(path, os.W_OK)
+        ):
+            raise ValueError("permission denied")
+
+
+@contextlib.contextmanager
+def replacing(path: str) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only if the block ends well."""
+    require_writable(path)
+    target = os.path.realpath(path)
+    draft = os.path.join(os.path.dirname(target), f".{os.urandom(8).hex()}.part")
+    try:
+        with _explained("write", path):
+            with open(draft, "x+b") as file:
+                yield file
+            os.replace(draft, target)
+    finally:
+        with contextlib.suppress(OSError):
+            os.remove(draft)
+
+
+def write_array(path: str, array: Array, channels_last: bool = False) -> None:
+    """Write a .npy file, or an image with values clipped to black and white."""
+    with replacing(path) as file:
+        if is_npy(path):
+            np.save(file, array, allow_pickle=False)
+        else:
+            _save_image(file, image_format(path), array, channels_last)
+
+
+def _save_image(file: BinaryIO, kind: str, array: Array, channels_last: bool) -> None:
+    from PIL import Image
+
+    pixels = as_pixels(array, channels_last)
+    if pixels is None:
+        raise ValueError(
+            f"the shape {array.shape} is not (H, W), or (C, H, W) with at most 4 channels; "
+            "write a .npy file"
+        )
+    is_deep = pixels.dtype == np.uint16 and pixels.shape[-1] == 1 and kind in ("PNG", "TIFF")
+    if not is_deep:
+        fractions = np.nan_to_num(pixels.astype(np.float32) / white_level(pixels.dtype))
+        pixels = np.rint(fractions.clip(0, 1) * 255).astype(np.uint8)
+    if kind == "JPEG" and pixels.shape[-1] in (2, 4) and pixels[..., -1].min() == 255:
+        pixels = pixels[..., :-1]
+    Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels).save(file, kind)

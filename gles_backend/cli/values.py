@@ -1,0 +1,149 @@
+"""The NAME=VALUE words of a command line."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+import zlib
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..errors import ArgumentError, require_within
+from ..tensor import dtypes
+from ..tensor.dtypes import DType, require_in_range
+from . import files
+from .files import Array
+
+GENERATORS = ("random", "zeros", "ones", "arange")
+DTYPES = (*dtypes.NAMES, "float64", "int64", "uint64")
+MAX_RANK = 8
+SYNTAX = (
+    "a .npy file, an image, numbers such as 1.5 or 1,2,3, or a generator such as random:3x55x55 "
+    "(also zeros, ones and arange); a suffix such as :uint8 picks the dtype"
+)
+
+_SHAPE = re.compile(r"[0-9]{1,18}(?:x[0-9]{1,18})*")
+
+
+def split_assignments(words: Iterable[str], form: str = "NAME=VALUE") -> dict[str, str]:
+    """Each word's name and text, in order."""
+    assignments: dict[str, str] = {}
+    for word in words:
+        name, _, text = word.partition("=")
+        if not name or not text:
+            raise ArgumentError(f"{word!r} is not of the form {form}")
+        if name in assignments:
+            raise ArgumentError(f"{name} was given twice")
+        # Not every shell expands a tilde after an equals sign.
+        assignments[name] = os.path.expanduser(text) if text.startswith("~/") else text
+    return assignments
+
+
+def split_dtype(text: str) -> tuple[str, DType | None]:
+    """A value without its suffix, and the dtype that the suffix names."""
+    body, colon, suffix = text.rpartition(":")
+    if not colon or os.path.exists(text):
+        return text, None
+    if suffix in DTYPES:
+        return body, np.dtype(suffix)
+    is_generator = ":" in body and body.partition(":")[0] in GENERATORS
+    if is_generator or os.path.isfile(body) or parse_numbers(body):
+        raise ArgumentError(f"in {text}, {suffix!r} is no dtype; use {', '.join(dtypes.NAMES)}")
+    return text, None
+
+
+def parse_numbers(text: str) -> list[float] | None:
+    """`1`, `1,2.5`, `(1, 2)` or `true` as numbers, or None for any other text."""
+    try:
+        return [_number(word.strip().lower()) for word in text.strip("[]() ").split(",")]
+    except ValueError:
+        return None
+
+
+def _number(word: str) -> float:
+    if word in ("true", "false"):
+        return word == "true"
+    if re.fullmatch(r"[-+]?(?:0x[0-9a-f]{1,16}|[0-9]{1,20})u?", word):
+        return int(word.removesuffix("u"), 16 if "x" in word else 10)
+    return float(re.sub(r"(?<=[0-9.])f$", "", word))
+
+
+def is_image(text: str) -> bool:
+    body, _ = split_dtype(text)
+    return os.path.isfile(body) and not files.is_npy(body) and parse_numbers(body) is None
+
+
+def read_value(
+    name: str, text: str, *, dtype: DTypeLike = "float32", seed: int = 0, rgba: bool = False
+) -> Array:
+    """The array that `text` stands for.
+
+    `dtype` is for values with neither a suffix nor a dtype of their own, as a .npy file has. An
+    image is (C, H, W), or (H, W, 4) with `rgba`. Random values depend on `seed` and on `name`.
+    """
+    body, suffix = split_dtype(text)
+    target = np.dtype(dtype) if suffix is None else suffix
+    generator, colon, shape = body.partition(":")
+    if numbers := parse_numbers(body):
+        array = np.array(numbers, object)
+        return _convert(name, array if len(numbers) > 1 else array.reshape(()), target)
+    if not os.path.exists(body):
+        if generator in GENERATORS:
+            return generate(name, generator, _parse_shape(text, generator, shape), target, seed)
+        if "." not in body or (colon and _SHAPE.fullmatch(shape)):
+            raise ArgumentError(f"{name} is {text!r}, but there is no such file; give {SYNTAX}")
+    if files.is_npy(body):
+        array = files.read_npy(body)
+        return array if suffix is None else _convert(name, array, suffix)
+    planes = files.read_image(body)
+    return from_fractions(files.as_rgba(planes) if rgba else planes, target)
+
+
+def from_fractions(fractions: Array, dtype: DType) -> Array:
+    """An image in 0..1 as one of another dtype."""
+    if dtype.kind != "f":
+        fractions = np.rint(np.nan_to_num(fractions).clip(0, 1) * files.white_level(dtype))
+    return fractions.astype(dtype, copy=False)
+
+
+def _parse_shape(text: str, generator: str, shape: str) -> tuple[int, ...]:
+    if not _SHAPE.fullmatch(shape):
+        raise ArgumentError(f"{text!r} has no shape; write it as in {generator}:3x55x55")
+    return tuple(map(int, shape.split("x")))
+
+
+def generate(name: str, generator: str, shape: tuple[int, ...], dtype: DType, seed: int) -> Array:
+    """`random` covers 0..1 in floats and 0..255 in integers. `arange` wraps where it must."""
+    require_within(f"the rank of {name}", len(shape), MAX_RANK, "for a value")
+    count = math.prod(max(length, 1) for length in shape)
+    require_within(f"the number of elements in {name}", count, files.MAX_ELEMENTS, "for a value")
+    if generator == "arange":
+        with np.errstate(over="ignore"):
+            return np.arange(math.prod(shape), dtype=np.uint32).astype(dtype).reshape(shape)
+    if generator != "random":
+        return (np.zeros if generator == "zeros" else np.ones)(shape, dtype)
+    random = np.random.default_rng([seed, zlib.crc32(os.fsencode(name))])
+    if dtype.kind == "f":
+        return random.random(shape, np.float32).astype(dtype, copy=False)
+    bits = random.integers(0, 2 if dtype.kind == "b" else 256, shape, np.uint8)
+    return bits.astype(dtype, copy=False)
+
+
+def _convert(name: str, array: Array, dtype: DType) -> Array:
+    """Floats round; an integer dtype takes only values that it holds."""
+    if array.dtype.names:
+        raise ArgumentError(f"{name} is a structured array, so it takes no dtype suffix")
+    with np.errstate(all="ignore"):
+        if dtype.kind in "iu" and array.size:
+            real = array.astype(np.float64)
+            if not (np.isfinite(real) & (real == np.trunc(real))).all():
+                raise ArgumentError(f"{name} is {dtype}, so it takes whole numbers only")
+            try:
+                ends = np.array([array.min(), array.max()], object)
+                require_in_range(int(ends[0]), int(ends[1]), dtype)
+            except ArgumentError as error:
+                raise ArgumentError(f"in {name}, {error}") from None
+        return array.astype(dtype)
