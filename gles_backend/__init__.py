@@ -1,7 +1,7 @@
 """Tensor compute shaders on any OpenGL 4.3 or OpenGL ES 3.1 driver, headless, from NumPy."""
 
+from . import nn, packing
 from . import ops as ops
-from . import packing
 from . import pickling as pickling
 from .errors import (
     ArgumentError,
@@ -51,6 +51,7 @@ from .ops.functions import (
     subtract,
     where,
 )
+from .ops.matmul import matmul
 from .ops.normalization_layer import normalization_layer
 from .ops.pixelwise_mul import pixelwise_mul
 from .ops.reduce import argmax, argmin, max, mean, min, prod, sum
@@ -117,6 +118,7 @@ __all__ = [
     "logical_and",
     "logical_not",
     "logical_or",
+    "matmul",
     "max",
     "maximum",
     "mean",
@@ -124,6 +126,7 @@ __all__ = [
     "minimum",
     "multiply",
     "negative",
+    "nn",
     "normalization_layer",
     "not_equal",
     "packing",

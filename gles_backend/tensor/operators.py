@@ -1,4 +1,4 @@
-"""Python's operators on tensors. Each one is a row of the elementwise table."""
+"""Python's operators on tensors. Each one but `@` is a row of the elementwise table."""
 
 from __future__ import annotations
 
@@ -51,6 +51,15 @@ class Operators:
     __and__, __rand__, __iand__ = _three_forms("bitwise_and")
     __or__, __ror__, __ior__ = _three_forms("bitwise_or")
     __xor__, __rxor__, __ixor__ = _three_forms("bitwise_xor")
+
+    def __matmul__(self: Any, other: Any) -> Tensor:
+        return gb.matmul(self, other)
+
+    def __rmatmul__(self: Any, other: Any) -> Tensor:
+        return gb.matmul(other, self)
+
+    def __imatmul__(self: Any, other: Any) -> Tensor:
+        return gb.matmul(self, other, out=self)
 
     __lt__, __le__ = _binary("less"), _binary("less_equal")
     __gt__, __ge__ = _binary("greater"), _binary("greater_equal")

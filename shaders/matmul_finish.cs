@@ -1,0 +1,30 @@
+// Adds up the parts of a product that was split along k, and finishes it (see private/product.h).
+//
+// Here b holds the parts, each in the shape of dst. One invocation covers a quad of columns.
+
+layout(local_size_x = LOCAL_SIZE_X) in;
+#include "private/product.h"
+
+#define BATCH 8  // loads in flight
+
+void main()
+{
+    int tile = int(gl_GlobalInvocationID.x);
+    if (tile >= int(tiles)) return;
+    ivec3 matrix = take_matrix(tile);
+    int row = take(tile, per_tile_line);
+    Pixels pixels = pixels_of(4 * tile + LANES);
+    Target target = target_of(matrix, pixels);
+    ivec4 at = offsets_of(b_view, matrix, pixels) + row * b_view.row;
+
+    vec4 sum = with_addends(vec4(0.0), target, row), total = vec4(0.0);
+    for (int first = 0; first < parts; first += BATCH) {
+        vec4 loaded[BATCH];
+        for (int i = 0; i < BATCH; ++i) {
+            loaded[i] = vec4(0.0);
+            if (first + i < parts) loaded[i] = READ_QUAD(read_b, B_WIDTH, at + (first + i) * part_stride);
+        }
+        for (int i = 0; i < BATCH; ++i) total += loaded[i];
+    }
+    store(total + sum, target, row);
+}

@@ -1,0 +1,84 @@
+"""References, views and devices that the tests of matrix products and convolutions share."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+
+import gles_backend as gb
+from tests.support import assert_close, assert_same, sample
+
+ACTIVATIONS = {None: lambda x: x, "relu": lambda x: np.maximum(x, 0), "abs": np.abs}
+VIEWS = ("dense", "transposed", "shifted", "stepped", "flipped")
+
+
+@pytest.fixture(scope="session")
+def pretending():
+    """Opens real devices that choose their shaders as if they were another kind."""
+    opened = {}
+
+    def get(kind, binding=None):
+        if (kind, binding) not in opened:
+            device = gb.Device(limits="minimum" if kind == "small gpu" else None)
+            device.is_software = kind == "software"
+            if binding:
+                device.limits = dataclasses.replace(device.limits, storage_block_bytes=binding)
+            opened[kind, binding] = device
+        return opened[kind, binding]
+
+    yield get
+    for device in opened.values():
+        device.close()
+
+
+@pytest.fixture(params=["software", "gpu"])
+def each_kind(request, pretending):
+    with pretending(request.param) as device:
+        yield device
+
+
+def embed(array, view):
+    """(whole, cut), where `cut(whole)` equals the array and has NaN all around it."""
+    if view == "dense" or not array.ndim:
+        return array.copy(), lambda whole: whole
+    if view == "transposed":
+        return array.T.copy(), lambda whole: whole.T
+    step = {"shifted": 1, "stepped": 2, "flipped": -1}[view]
+    key = tuple(slice(1, 1 + n * step, step) if step > 0 else slice(n, 0, -1) for n in array.shape)
+    whole = np.full([n * abs(step) + 2 for n in array.shape], np.nan, array.dtype)
+    whole[key] = array
+    return whole, lambda whole: whole[key]
+
+
+def upload(array, view="dense"):
+    if array is None:
+        return None
+    whole, cut = embed(array, view)
+    return cut(gb.asarray(whole))
+
+
+def check(run, multiply, a, b, addends=(), activation=None, out="dense"):
+    """`run(out)` must give `activation(multiply(a, b) + addends)` and touch nothing around it."""
+    dtype = np.result_type(a, b)
+    a, b, *addends = (x.astype(np.float64) for x in (a, b, *addends) if x is not None)
+    expected = ACTIVATIONS[activation](multiply(a, b) + sum(addends))
+    magnitudes = multiply(np.abs(a), np.abs(b)) + sum(map(np.abs, addends))
+    if out == "dense":
+        return assert_close(run(None), expected, dtype, 1e-6 * magnitudes)
+    before, cut = embed(sample(expected.shape, dtype, 9), out)
+    whole = gb.asarray(before)
+    target = cut(whole)
+    assert run(target) is target
+    assert_close(target, expected, dtype, 1e-6 * magnitudes)
+    cut(before)[...] = target.numpy()
+    return assert_same(whole, before)
+
+
+def convolve(x, weight, stride=(1, 1), pads=(0, 0, 0, 0), dilation=(1, 1), groups=1):
+    top, left, bottom, right = pads
+    x = np.pad(x, [(0, 0), (0, 0), (top, bottom), (left, right)])
+    reach = [(n - 1) * step + 1 for n, step in zip(weight.shape[2:], dilation, strict=True)]
+    windows = np.lib.stride_tricks.sliding_window_view(x, reach, (2, 3))
+    windows = windows[:, :, :: stride[0], :: stride[1], :: dilation[0], :: dilation[1]]
+    pairs = zip(np.split(windows, groups, 1), np.split(weight, groups), strict=True)
+    return np.concatenate([np.einsum("ncyxvu,mcvu->nmyx", *p, optimize=True) for p in pairs], 1)
