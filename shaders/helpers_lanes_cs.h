@@ -19,36 +19,41 @@
 #define GB_LIST_OF4(lane) GB_LIST_OF3(lane), lane(3)
 
 #define GB_SELECTED(i) gb_mask[i] ? gb_set[i] : gb_clear[i]
-#define GB_REVERSED(i) gb_v[gb_v.length() - 1 - i]
-#define GB_ROTATED(i) gb_v[(uint(i) + gb_back) % uint(gb_v.length())]
+#define GB_REVERSED(i) gb_v[gb_last - i]
+#define GB_ROTATED(i) gb_v[(uint(i) + gb_back) % gb_lanes]
 
 // select_lanes takes its arguments in the order of mix(), which has no integer form in GL 4.3.
 // rotate_lanes moves each lane up by a count, which may be negative.
-#define GB_LANE_FUNCTIONS(scalar, type, mask, list, fold)                                        \
-    highp type select_lanes(highp type gb_clear, highp type gb_set, mask gb_mask)                \
-    {                                                                                            \
-        return type(list(GB_SELECTED));                                                          \
-    }                                                                                            \
-    highp type reverse_lanes(highp type gb_v) { return type(list(GB_REVERSED)); }                \
-    highp type rotate_lanes(highp type gb_v, highp int gb_count)                                 \
-    {                                                                                            \
-        highp uint gb_turn = uint(abs(gb_count)) % uint(gb_v.length());                          \
-        highp uint gb_back = gb_count < 0 ? gb_turn : uint(gb_v.length()) - gb_turn;             \
-        return type(list(GB_ROTATED));                                                           \
-    }                                                                                            \
-    highp scalar sum_lanes(highp type gb_v) { return fold(GB_ADD); }                             \
-    highp scalar product_lanes(highp type gb_v) { return fold(GB_MULTIPLY); }                    \
-    highp scalar max_lanes(highp type gb_v) { return fold(max); }                                \
-    highp scalar min_lanes(highp type gb_v) { return fold(min); }      
+#define GB_LANE_FUNCTIONS(scalar, type, n, mask, list, fold)                        \
+    highp type select_lanes(highp type gb_clear, highp type gb_set, mask gb_mask)   \
+    {                                                                               \
+        return type(list(GB_SELECTED));                                             \
+    }                                                                               \
+    highp type reverse_lanes(highp type gb_v)                                       \
+    {                                                                               \
+        const int gb_last = n - 1;                                                  \
+        return type(list(GB_REVERSED));                                             \
+    }                                                                               \
+    highp type rotate_lanes(highp type gb_v, highp int gb_count)                    \
+    {                                                                               \
+        const highp uint gb_lanes = uint(n);                                        \
+        highp uint gb_turn = uint(abs(gb_count)) % gb_lanes;                        \
+        highp uint gb_back = gb_count < 0 ? gb_turn : gb_lanes - gb_turn;           \
+        return type(list(GB_ROTATED));                                              \
+    }                                                                               \
+    highp scalar sum_lanes(highp type gb_v) { return fold(GB_ADD); }                \
+    highp scalar product_lanes(highp type gb_v) { return fold(GB_MULTIPLY); }       \
+    highp scalar max_lanes(highp type gb_v) { return fold(max); }                   \
+    highp scalar min_lanes(highp type gb_v) { return fold(min); }
 
-GB_LANE_FUNCTIONS(float, vec2, bvec2, GB_LIST_OF2, GB_FOLD2)
-GB_LANE_FUNCTIONS(float, vec3, bvec3, GB_LIST_OF3, GB_FOLD3)
-GB_LANE_FUNCTIONS(float, vec4, bvec4, GB_LIST_OF4, GB_FOLD4)
-GB_LANE_FUNCTIONS(int, ivec2, bvec2, GB_LIST_OF2, GB_FOLD2)
-GB_LANE_FUNCTIONS(int, ivec3, bvec3, GB_LIST_OF3, GB_FOLD3)
-GB_LANE_FUNCTIONS(int, ivec4, bvec4, GB_LIST_OF4, GB_FOLD4)
-GB_LANE_FUNCTIONS(uint, uvec2, bvec2, GB_LIST_OF2, GB_FOLD2)
-GB_LANE_FUNCTIONS(uint, uvec3, bvec3, GB_LIST_OF3, GB_FOLD3)
-GB_LANE_FUNCTIONS(uint, uvec4, bvec4, GB_LIST_OF4, GB_FOLD4)
+GB_LANE_FUNCTIONS(float, vec2, 2, bvec2, GB_LIST_OF2, GB_FOLD2)
+GB_LANE_FUNCTIONS(float, vec3, 3, bvec3, GB_LIST_OF3, GB_FOLD3)
+GB_LANE_FUNCTIONS(float, vec4, 4, bvec4, GB_LIST_OF4, GB_FOLD4)
+GB_LANE_FUNCTIONS(int, ivec2, 2, bvec2, GB_LIST_OF2, GB_FOLD2)
+GB_LANE_FUNCTIONS(int, ivec3, 3, bvec3, GB_LIST_OF3, GB_FOLD3)
+GB_LANE_FUNCTIONS(int, ivec4, 4, bvec4, GB_LIST_OF4, GB_FOLD4)
+GB_LANE_FUNCTIONS(uint, uvec2, 2, bvec2, GB_LIST_OF2, GB_FOLD2)
+GB_LANE_FUNCTIONS(uint, uvec3, 3, bvec3, GB_LIST_OF3, GB_FOLD3)
+GB_LANE_FUNCTIONS(uint, uvec4, 4, bvec4, GB_LIST_OF4, GB_FOLD4)
 
 #endif

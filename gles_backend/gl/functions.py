@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import re
 from collections.abc import Callable
 from ctypes import byref, c_char_p, c_int, c_int64, c_ssize_t, c_ubyte, c_uint, c_void_p
 from typing import Any
@@ -59,7 +60,7 @@ class Functions:
         self.slow = set(_SLOW)
 
     def __getattr__(self, name: str) -> Any:
-        family = name if name in _SIGNATURES else name.rstrip("1234xfiuv")
+        family = name if name in _SIGNATURES else re.sub(r"(\d(x\d)?)?(f|u?i)v$", "", name)
         if family not in _SIGNATURES:
             raise AttributeError(name)
         prototype = ctypes.CFUNCTYPE if name in self.slow else ctypes.PYFUNCTYPE

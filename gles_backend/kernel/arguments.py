@@ -91,8 +91,8 @@ class Call:
                 f"the shader writes {parameter.name}, so it must be a Tensor or a writable NumPy "
                 f"array, not a {'read-only array' if is_array else type(value).__name__}"
             )
-        if id(value) not in self._uploads:  # the same array twice is one tensor, as for in place
-            is_python = isinstance(value, list | tuple | int | float)
+        is_python = isinstance(value, list | tuple | int | float)
+        if is_python or id(value) not in self._uploads:  # one array twice is one tensor
             adapts = is_python and (scalar == "float" or as_numpy(value).dtype.kind != "f")
             sent = host_array(value, uniforms.DTYPES.get(scalar) if adapts else None)
             self._uploads[id(value)] = value, sent, upload(sent, self.device)

@@ -70,6 +70,9 @@ def run(
     require_within("the number of slices", math.prod(slices), MAX_DISPATCHES, "for one call")
     if 0 in size or 0 in slices:
         return
+    for operand in operands:
+        if operand.parameter.is_required and not operand.tensor.size:
+            raise ArgumentError(f"{operand.use.name} is empty, but the global size is {size}")
     shader = compiled.for_launch(size, device.limits)
 
     stage = Stage()

@@ -140,7 +140,7 @@ def _is_aligned(layout: Layout, needs: Needs) -> bool:
     whole = layout.padded
     steps = [stride for n, stride in zip(whole.shape[:-1], whole.strides, strict=False) if n > 1]
     start = layout.offset + needs.origin[0] * layout.dtype.itemsize
-    walked = layout.view(layout.shape[: needs.walked], layout.strides[: needs.walked])
+    walked = whole.view(whole.shape[: needs.walked], whole.strides[: needs.walked])
     return (
         layout.strides[-1] == layout.dtype.itemsize
         and all(value >= 0 and value % needs.element_bytes == 0 for value in (start, *steps))

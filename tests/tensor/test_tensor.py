@@ -1,0 +1,154 @@
+import copy
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as hnp
+
+import gles_backend as gb
+from tests.support import DTYPES, assert_same, sample
+
+SHAPES = hnp.array_shapes(min_dims=0, max_dims=5, min_side=0, max_side=5)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("shape", [(), (3,), (0, 2), (2, 3, 5), (1, 2) * 4])
+def test_round_trip(dtype, shape):
+    x = sample(shape, dtype)
+    for array in (x, x.T, np.flip(x), x.astype(x.dtype.newbyteorder())):
+        assert_same(gb.asarray(array), np.asarray(array, dtype))
+    assert_same(gb.asarray(x).T, x.T)
+    assert_same(gb.flip(gb.asarray(x)), np.flip(x))
+
+
+def test_upload_keeps_no_reference():
+    for size in (4, 1 << 20):
+        x = np.ones(size, np.float32)
+        tensor = gb.asarray(x)
+        x[:] = 2
+        assert (tensor.numpy() == 1).all()
+
+
+def test_dlpack():
+    class Foreign:
+        __dlpack__ = np.arange(3.0).__dlpack__
+        __dlpack_device__ = np.arange(3.0).__dlpack_device__
+
+    assert_same(gb.asarray(Foreign()), np.float32([0, 1, 2]))
+
+
+def test_64_bits_narrow():
+    assert_same(gb.asarray([0.1]), np.float32([0.1]))
+    assert_same(gb.asarray([-(2**31), 2**31 - 1]), np.int32([-(2**31), 2**31 - 1]))
+    assert_same(gb.asarray(np.uint64([2**32 - 1])), np.uint32([2**32 - 1]))
+    assert gb.zeros(1, "int64").dtype == np.int32
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [([2**31],), (np.uint64([2**32]),), ([2**70],), ([256], "uint8"), ([np.nan], "int8")],
+)
+def test_values_that_do_not_fit(arguments):
+    with pytest.raises(OverflowError, match="does not fit") as raised:
+        gb.asarray(*arguments)
+    assert isinstance(raised.value, gb.Error)
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: gb.asarray([1j]), "complex128 is not supported"),
+        (lambda: gb.asarray(["a"]), "not supported"),
+        (lambda: gb.asarray([[1], [2, 3]]), "cannot read"),
+        (lambda: gb.zeros(2, "bfloat"), "bfloat"),
+        (lambda: gb.zeros((1,) * 9), "rank is 9, but the limit is 8"),
+        (lambda: gb.zeros(1)[(None,) * 8], "rank is 9"),
+        (lambda: gb.zeros(-1), "negative"),
+        (lambda: gb.zeros(2.5), "integer"),
+        (lambda: gb.zeros((2, 2), padding=(1, 1)), "top, right, bottom, left"),
+        (lambda: gb.zeros((), padding=1), "too few axes"),
+        (lambda: gb.zeros(2, device="gpu"), "give a Device"),
+        (lambda: gb.zeros(6).reshape(4, -1), "cannot take the shape"),
+        (lambda: gb.zeros((2, 3)).transpose(0, 0), "twice"),
+        (lambda: gb.zeros(3, "uint8").view("float32"), "multiple of 4"),
+        (lambda: gb.zeros(5, "uint8")[1:].view("float32"), "copy"),
+        (lambda: gb.zeros(2).view("float64"), "cannot be viewed"),
+        (lambda: gb.zeros(2).item(), "not a single value"),
+        (lambda: bool(gb.zeros(2)), "not a single value"),
+        (lambda: gb.asarray([0.5], "uint8", quant=gb.Quant(1.0)), "use quantize"),
+        (lambda: gb.zeros(2, "int32", quant=gb.Quant(1.0)), "uint8, int8 or int16"),
+        (lambda: gb.zeros(2, "int16", quant=gb.Quant(1.0, 3)), "int16 takes 0"),
+        (lambda: gb.zeros(2, "int8", quant=gb.Quant(1.0, 128)), "-128 to 127"),
+    ],
+)
+def test_bad_arguments(call, cause):
+    with pytest.raises(gb.ArgumentError, match=cause):
+        call()
+
+
+@given(st.data(), SHAPES)
+def test_views_agree_with_numpy(data, shape):
+    x = sample(shape, "int16")
+    tensor = gb.asarray(x)
+    for _ in range(2):
+        key = data.draw(hnp.basic_indices(x.shape, allow_newaxis=True, max_dims=7))
+        x, tensor = np.asarray(x[key]), tensor[key]
+        order = data.draw(st.permutations(range(x.ndim)))
+        x, tensor = x.transpose(order), tensor.transpose(order)
+        assert_same(tensor, x)
+
+
+@pytest.mark.parametrize("key", [3, -4, (0, 0), [0], np.array([0]), True, 0.0, (..., ...)])
+def test_bad_index(key):
+    with pytest.raises(IndexError) as raised:
+        gb.zeros(3)[key]
+    assert isinstance(raised.value, gb.ArgumentError)
+
+
+def test_view_shares_bytes():
+    x = sample((3, 8), "uint8")
+    tensor = gb.asarray(x)
+    assert_same(tensor[::2, 4:].view("uint16"), x[::2, 4:].view("uint16"))
+    tensor.view("uint32")[1, 0] = 0x04030201
+    assert tensor[1, :4].numpy().tolist() == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "uint8"])
+def test_padding(dtype):
+    x = sample((2, 3, 5), dtype)
+    expected = np.pad(x, [(0, 0), (1, 3), (4, 2)])
+    for source in (x, gb.asarray(x)):
+        tensor = gb.asarray(source, padding=(1, 2, 3, 4))
+        assert_same(tensor, x)
+        assert_same(tensor.padded, expected)
+    assert_same(tensor[1].padded, expected[1])
+    assert_same(copy.deepcopy(tensor).padded, expected)
+    assert_same(tensor[:, 1:].padded, x[:, 1:])
+    assert_same(tensor[0, 0].padded, x[0, 0])
+    assert_same(gb.asarray(x[0, 0], padding=2).padded, np.pad(x[0, 0], 2))
+
+
+def test_creation():
+    quantized = gb.full((2, 3), 7, "uint8", quant=gb.Quant(0.5, 3))
+    assert_same(quantized, np.full((2, 3), 7, np.uint8))
+    assert gb.zeros_like(quantized).quant == quantized[0].quant == quantized.copy().quant
+    assert gb.empty_like(quantized, "float32").quant is None
+    assert_same(gb.full((2, 2), [1, 2]), np.int32([[1, 2], [1, 2]]))
+    assert_same(gb.full(3, np.float16(0.1)), np.full(3, 0.1, np.float16))
+    assert_same(gb.full(3, True), np.ones(3, bool))
+    assert_same(gb.full_like(quantized.T, 2.5, "float16"), np.full((3, 2), 2.5, np.float16))
+    assert np.signbit(gb.full(1, -0.0).item()) and not np.signbit(gb.full(1, 0.0).item())
+
+
+def test_python_protocols():
+    tensor = gb.asarray([[1.5, 0.0], [2.0, 3.0], [4.0, 5.0]])
+    assert (len(tensor), tensor.ndim, tensor.size, tensor.strides) == (3, 2, 6, (8, 4))
+    assert [float(row[0]) for row in tensor] == [1.5, 2, 4]
+    assert tensor[0, 0] and not tensor[0, 1] and int(tensor[2, 1]) == 5
+    assert gb.asarray(tensor) is tensor
+    assert "(3, 2) float32" in repr(tensor)
+    with pytest.raises(TypeError):
+        len(tensor[0, 0])
+    with pytest.raises(TypeError):
+        hash(tensor)
