@@ -13,11 +13,12 @@ from ..tensor.layout import MAX_RANK
 from ..tensor.tensor import Tensor
 
 _INNER_AXES = 3
+_GROUP = 256
 
 
 def group_size(tensor: Tensor) -> int:
     """The invocations in a group of a one-dimensional shader that streams through memory."""
-    return min(256, tensor.device.limits.group_invocations)
+    return min(_GROUP, tensor.device.limits.group_invocations)
 
 
 def merged(tensor: Tensor) -> Tensor:

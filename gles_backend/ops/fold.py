@@ -18,6 +18,7 @@ _BATCH = 4  # as in the shader
 _FEWEST_TURNS = 16  # below this, more invocations cost more than they hide
 _MOST_TURNS = 256  # keeps rounding errors small, and loops far below llvmpipe's cap
 _WARP = 32
+_INVOCATIONS_TO_FILL_A_GPU = 250_000
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,7 @@ def _share_out(
     outputs: int, loads: int, is_across: bool, group: int, is_software: bool
 ) -> tuple[int, int, int]:
     """The members of a team, the parts of each output, and the turns of each member."""
-    wanted = 1024 if is_software else 250_000  # invocations that keep the device busy
+    wanted = 1024 if is_software else _INVOCATIONS_TO_FILL_A_GPU
     useful = max(wanted // outputs, 1)
     if is_across:  # a warp should still read neighbouring outputs
         most = min(useful, group // min(outputs, _WARP), loads // _FEWEST_TURNS)

@@ -13,7 +13,7 @@ from ..kernel.shader import built_in
 from ..tensor import views
 from ..tensor.layout import Shape, round_up
 from ..tensor.tensor import Tensor
-from .axes import group_size, middle, take
+from .axes import middle, take
 from .copying import copy, copy_into
 from .operands import Operand, as_float, as_tensor, dtype_macro, may_overlap, output, require_plain
 
@@ -21,6 +21,8 @@ KINDS = ("cross_map", "in_map_1d", "in_map_2d")
 MAX_WINDOW = 1 << 15  # elements; one invocation adds them up, within llvmpipe's loop budget
 
 _LARGEST_KEPT_RADIUS = 5
+_ROWS_AHEAD = 2
+_GROUP = 128
 _INVOCATIONS_TO_FILL_A_GPU = 200_000
 
 
@@ -142,7 +144,7 @@ def _launch(src: Tensor, dst: Tensor, origin: tuple[int, int], window: _Window) 
     is_kept = max(window.radii) <= _LARGEST_KEPT_RADIUS
     is_vector = _has_vectors(src) and _has_vectors(dst) and (is_kept or not radius_x)
     across = -(-width // 4)
-    ahead = 1 if dst.device.is_software or radius_x else 4 if is_vector else 2
+    ahead = 1 if dst.device.is_software or radius_x else _ROWS_AHEAD
     run = _rows_per_invocation(dst, across, radius_y, ahead) if is_kept else 1
     defines: dict[str, object] = (
         {"RADIUS_X": radius_x, "RADIUS_Y": radius_y, "AHEAD": ahead} if is_kept else {}
@@ -153,7 +155,7 @@ def _launch(src: Tensor, dst: Tensor, origin: tuple[int, int], window: _Window) 
     launch(
         built_in(
             "normalization_layer.cs",
-            (min(group_size(dst), 128), 1, 1),
+            (_GROUP, 1, 1),
             FUSED=True,
             DTYPE=dtype_macro(dst.dtype),
             VECTOR=is_vector,

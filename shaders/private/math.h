@@ -67,26 +67,29 @@ float gb_exp2(float whole, float rest)
 
 float gb_exp(float x) { return gb_is_nan(x) ? x : gb_exp2(0.0, clamp(x, -170.0, 170.0) * GB_LOG2_E); }
 
-// log(1 + x) for x from -0.3 to 1. The built-in log is only accurate in absolute terms near 1.
-float gb_log1p(float x)
+// x - log(1 + x), for x from -0.3 to 1.
+float gb_log1p_shortfall(float x)
 {
     float s = x / (2.0 + x), t = s * s;
-    return 2.0 * s * (1.0 + t * (1.0 / 3.0 + t * (0.2 + t * (1.0 / 7.0 + t * (1.0 / 9.0
-                      + t * (1.0 / 11.0 + t * (1.0 / 13.0)))))));
+    return s * (x - t * (2.0 / 3.0 + t * (0.4 + t * (2.0 / 7.0 + t * (2.0 / 9.0
+                         + t * (2.0 / 11.0 + t * (2.0 / 13.0)))))));
 }
 
-// A positive normal x as 2^result.x * e^result.y, with the second factor between 0.7 and 1.42.
-vec2 gb_log_parts(float x)
+// The built-in log is only accurate in absolute terms near 1.
+float gb_log1p(float x) { return x - gb_log1p_shortfall(x); }
+
+// A positive normal x as 2^result.x * (1 + result.y), with the second factor from 0.7 to 1.42.
+vec2 gb_split(float x)
 {
     int whole = (floatBitsToInt(x) - 0x3f3504f3) >> 23;
-    return vec2(float(whole), gb_log1p(intBitsToFloat(floatBitsToInt(x) - (whole << 23)) - 1.0));
+    return vec2(float(whole), intBitsToFloat(floatBitsToInt(x) - (whole << 23)) - 1.0);
 }
 
 float gb_log(float x)
 {
-    vec2 parts = gb_log_parts(x);
+    vec2 parts = gb_split(x);
     return gb_is_zero(x) ? -GB_INF : gb_sign_bit(x) != 0u ? GB_NAN
-         : gb_is_finite(x) ? parts.x * GB_LN2 + parts.y : x;
+         : gb_is_finite(x) ? parts.x * GB_LN2 + gb_log1p(parts.y) : x;
 }
 
 // exp(x) - 1
@@ -129,11 +132,15 @@ float gb_power(float a, float b)
     } else if (b == 2.0 || b == 3.0 || b == 1.0) {  // exact where the product is
         size = base * (b > 1.0 ? base : 1.0) * (b > 2.0 ? base : 1.0);
     } else {
-        // The exponent times the 12 leading bits of b is exact, which keeps large results accurate.
-        vec2 parts = gb_log_parts(base);
-        float leading = uintBitsToFloat(floatBitsToUint(b) & 0xfffff000u), exact = leading * parts.x;
-        float rest = fract(exact) + (b - leading) * parts.x + b * (parts.y * GB_LOG2_E);
-        size = gb_exp2(floor(exact), rest);
+        // b * log2(base) may be past 100, where a float32 is too coarse for the result. So its
+        // large terms are products of factors with few enough bits to be exact.
+        vec2 parts = gb_split(base);
+        float b_head = uintBitsToFloat(floatBitsToUint(b) & 0xfffff000u);
+        float y_head = uintBitsToFloat(floatBitsToUint(parts.y) & 0xfffc0000u);
+        vec2 heads = vec2(parts.x, y_head * 1.4375), exact = b_head * heads;
+        float tail = y_head * 0.00519504089 + (parts.y - y_head - gb_log1p_shortfall(parts.y)) * GB_LOG2_E;
+        float rest = fract(exact.x) + fract(exact.y) + (b - b_head) * (heads.x + heads.y) + b * tail;
+        size = gb_exp2(floor(exact.x) + floor(exact.y), rest);
     }
     return gb_with_sign(size, is_odd ? gb_sign_bit(a) : 0u);
 }
