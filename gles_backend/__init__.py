@@ -5,6 +5,7 @@ from . import ops as ops
 from . import pickling as pickling
 from .errors import (
     ArgumentError,
+    CheckError,
     CompileError,
     DeviceError,
     Error,
@@ -71,6 +72,7 @@ __all__ = [
     "Activation",
     "Arg",
     "ArgumentError",
+    "CheckError",
     "CompileError",
     "Device",
     "DeviceError",

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 
 
 class Error(Exception):
@@ -38,6 +39,58 @@ class LimitError(Error):
 
 class OutOfMemoryError(Error, MemoryError):
     """The device has no room for a new tensor. Existing tensors are intact."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One kind of fault on one line and tensor, with its first case and the number of cases.
+
+    `index` counts buffer elements from the tensor's first. `invocation` is (x, y, z), or None for
+    what no invocation wrote. `source` is the line's text, and `detail` says more in words.
+    """
+
+    kind: str
+    tensor: str
+    file: str
+    line: int
+    source: str
+    index: int
+    invocation: tuple[int, int, int] | None
+    count: int
+    detail: str = ""
+
+    def __str__(self) -> str:
+        if self.invocation is None:
+            cases = f"{self.count} element{'s' * (self.count != 1)}"
+        else:
+            times = "once" if self.count == 1 else f"{self.count} times, first"
+            cases = f"{times} at index {self.index} in invocation {self.invocation}"
+        return (
+            f"{self.file}:{self.line}: {self.kind}: {self.tensor}, {cases}; {self.detail}\n"
+            f"    {self.source[:200]}"
+        )
+
+
+class CheckError(Error):
+    """Checked mode found faults in a shader. It has run, so its outputs may hold anything.
+
+    Each of `findings` has a `kind`, `tensor`, `file`, `line`, `source`, `index`, `invocation` and
+    `count`.
+
+    >>> source = "buffer B { float x[]; }; void main() { x[gl_GlobalInvocationID.x + 1u] = 1.0; }"
+    >>> try:
+    ...     gb.Kernel.from_source(source, check=True).run(x=gb.zeros(4))
+    ... except gb.CheckError as error:
+    ...     print([(found.kind, found.index, found.invocation) for found in error.findings])
+    [('out-of-bounds-write', 4, (3, 0, 0))]
+    """
+
+    def __init__(self, findings: Iterable[Finding]) -> None:
+        self.findings = list(findings)
+        super().__init__(self.findings)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.findings))
 
 
 class BadIndexError(ArgumentError, IndexError):

@@ -40,7 +40,7 @@ class Dispatcher:
         self._alignment = context.limits.uniform_alignment
         self._arena = context.create_buffer(_ARENA_BYTES)
         self._offsets: dict[bytes, int] = {}
-        self._used = 0
+        self._used = self._switches = 0
         self._program: Program | None = None
 
     def run(self, dispatches: Sequence[Dispatch], buffers: Sequence[Buffer]) -> None:
@@ -50,6 +50,7 @@ class Dispatcher:
             if program is not self._program:
                 gl.UseProgram(program.name)
                 self._program = program
+                program.last_use = self._switches = self._switches + 1
             if dispatch.loose_values is not program.loose_values:
                 program.set_loose_values(dispatch.loose_values)
             for binding, contents in dispatch.blocks:

@@ -21,9 +21,11 @@ class Program:
     """A linked compute shader. It is built and used on the worker's thread, and dropped on any."""
 
     name = 0
+    last_use = 0
 
     def __init__(self, worker: Worker, gl: Functions, source: str) -> None:
         self._worker, self._gl = worker, gl
+        self.source = source
         self.name = gl.CreateProgram()
         shader = gl.CreateShader(_COMPUTE_SHADER)
         try:

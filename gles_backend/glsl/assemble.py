@@ -35,14 +35,20 @@ def with_preamble(source: Source, api: str, defines: Defines) -> Source:
 def with_local_size(source: Source) -> Source:
     """Declare the local size for a shader that does not."""
     sizes = ", ".join(f"{macro.lower()} = {macro}" for macro in LOCAL_SIZE_MACROS)
-    return _declare(source, f"layout({sizes}) in;")
+    return declare(source, f"layout({sizes}) in;")
+
+
+def rename_main(source: Source, name: str) -> Source:
+    lines = (
+        line._replace(code=re.sub(r"\bmain\b", name, line.code)) if "main" in line.code else line
+        for line in source.lines
+    )
+    return Source(source.name, tuple(lines))
 
 
 def with_guard(source: Source) -> Source:
     """Run `main` only in invocations inside the uniform `gb_global_size`."""
-    renamed = (
-        line._replace(code=re.sub(r"\bmain\b", "gb_main", line.code)) for line in source.lines
-    )
+    renamed = rename_main(source, "gb_main").lines
     wrapper = (
         Line(""),  # in case the last line ends in a backslash
         Line("uniform highp uvec3 gb_global_size;"),
@@ -61,11 +67,11 @@ def with_rebased_groups(source: Source) -> Source:
         for line in source.lines
     )
     uniforms = "uniform highp uvec3 gb_first_invocation, gb_first_group, gb_group_count;"
-    return _declare(Source(source.name, lines), uniforms)
+    return declare(Source(source.name, lines), uniforms)
 
 
-def _declare(source: Source, declaration: str) -> Source:
-    """Insert a declaration as early as GLSL allows: outside any `#if`, after every `#extension`."""
+def declare(source: Source, *declarations: str) -> Source:
+    """Insert declarations as early as GLSL allows: outside any `#if`, after every `#extension`."""
     position = depth = 0
     pending = False
     for index, line in enumerate(source.lines):
@@ -74,6 +80,5 @@ def _declare(source: Source, declaration: str) -> Source:
         pending = pending or directive in ("version", "extension")
         if pending and depth == 0:
             position, pending = index + 1, False
-    return Source(
-        source.name, (*source.lines[:position], Line(declaration), *source.lines[position:])
-    )
+    lines = source.lines
+    return Source(source.name, (*lines[:position], *map(Line, declarations), *lines[position:]))

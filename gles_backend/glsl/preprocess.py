@@ -20,6 +20,9 @@ _TOKEN = re.compile(
     r'"(?:\\.|[^"\\])*"?|[A-Za-z_]\w*|0[xX]\w*|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\w*'
     r"|<<=|>>=|\+\+|--|&&|\|\||\^\^|<<|>>|[-+*/%&|^<>=!]=|\S"
 )
+# pcpp takes a float apart at its point and its exponent's sign, so it gets a name for each.
+_FLOAT = re.compile(r"(?<![\w.])(?:(?:\d+\.\d*|\.\d+)(?:[eE][-+]?\d+)?|\d+[eE][-+]?\d+)\w*")
+_FLOAT_NAME = re.compile(r"gb_float_((?:[0-9a-f]{2})+)_")
 _VERSION = re.compile(r"\s*#\s*version\s+(\d+)\s*(es)?")
 
 
@@ -57,11 +60,14 @@ def preprocess(source: Source, extensions: Iterable[str] = ()) -> Preprocessed:
     lines: dict[int, list[str]] = {}
     recent = ("", "")
     in_layout = set()
+    named = _FLOAT.sub(lambda number: f"gb_float_{number[0].encode().hex()}_", source.text)
     try:
-        for token in engine.parsegen(source.text, "shader"):
+        for token in engine.parsegen(named, "shader"):
             text = str(token.value)
-            # A lone sign stays apart, lest `-NEGATIVE` read as a decrement.
-            lines.setdefault(token.lineno, []).append(f" {text} " if text in ("+", "-") else text)
+            # Signs and names stay apart, lest `-NEGATIVE` read as a decrement or `F(a)b` as `ab`.
+            is_apart = text in ("+", "-") or text.isidentifier()
+            restored = _FLOAT_NAME.sub(lambda name: bytes.fromhex(name[1]).decode("latin-1"), text)
+            lines.setdefault(token.lineno, []).append(f" {restored} " if is_apart else restored)
             if text.strip():
                 origins = getattr(token, "expanded_from", ())
                 if origins and any(name in origins for name in LOCAL_SIZE_MACROS):

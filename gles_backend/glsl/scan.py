@@ -57,6 +57,9 @@ class Scan:
     cooperates: bool
     shared_bytes: int
     is_one_dimensional: bool
+    calls_barrier: bool
+    has_loops: bool
+    prints: bool
 
 
 @functools.lru_cache(maxsize=64)
@@ -78,12 +81,13 @@ class _SameText:
 
 def scan(source: Source, extensions: frozenset[str] = frozenset()) -> Scan:
     preprocessed, top = _parse(_SameText(source), extensions)
-    functions = _reachable(top)
+    functions = reachable(top)
     outside = [variable.initialiser for variable in top.variables]
     code = " ; ".join([*(top.text(function.body) for function in functions), *outside])
     everything = top.text(range(len(top.tokens)))
     shared = [variable for variable in top.variables if "shared" in variable.qualifiers]
-    cooperates = bool(shared) or bool(re.search(r"\bbarrier \(", code))
+    calls_barrier = bool(re.search(r"\bbarrier \(", code))
+    cooperates = bool(shared) or calls_barrier
     if cooperates or preprocessed.reads_local_size_macros:
         group_use = "other"
     elif not _GROUP_BUILT_INS.search(code):
@@ -98,6 +102,9 @@ def scan(source: Source, extensions: frozenset[str] = frozenset()) -> Scan:
         takes_local_size=preprocessed.sets_local_size_by_macros,
         group_use=group_use,
         cooperates=cooperates,
+        calls_barrier=calls_barrier,
+        has_loops=bool(re.search(r"\b(?:for|while) \(", code)),
+        prints=bool(re.search(r"\bprintf \(", everything)),
         shared_bytes=_shared_bytes(top, shared, everything),
         is_one_dimensional=not re.search(
             r"\bgl_(?:GlobalInvocationID|WorkGroupID)\b(?! \. x\b| \[ 0u? \])", code
@@ -105,7 +112,7 @@ def scan(source: Source, extensions: frozenset[str] = frozenset()) -> Scan:
     )
 
 
-def _reachable(top: TopLevel) -> list[Function]:
+def reachable(top: TopLevel) -> list[Function]:
     overloads = defaultdict(list)
     for function in top.functions:
         overloads[function.name].append(function)

@@ -24,7 +24,7 @@ def runtime_length(leaf: Variable, tensor: Tensor) -> int | None:
 
 def assemble(block: Block, parts: Sequence[tuple[Variable, Tensor, bool]], stage: Stage) -> Tensor:
     """The whole block, from each leaf's tensor and whether the shader's writes go back to it."""
-    places = [_place(leaf, tensor) for leaf, tensor, _ in parts]
+    places = [place_of(leaf, tensor) for leaf, tensor, _ in parts]
     lengths = {runtime_length(leaf, tensor) for leaf, tensor, _ in parts} - {None}
     if len(lengths) > 1:
         raise ArgumentError(f"the fields of the array in {block.name} differ in length")
@@ -50,7 +50,7 @@ def _axes(leaf: Variable) -> tuple[tuple[int, ...], tuple[int, ...]]:
     return shape, strides
 
 
-def _place(leaf: Variable, tensor: Tensor) -> Layout:
+def place_of(leaf: Variable, tensor: Tensor) -> Layout:
     """Where in the block a tensor goes, in the tensor's own shape."""
     shape, strides = _axes(leaf)
     length = runtime_length(leaf, tensor)

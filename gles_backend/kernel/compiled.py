@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
+import weakref
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from ..errors import ArgumentError, require_within
 from ..gl.device import Device
 from ..gl.limits import Limits
+from ..gl.program import Program
 from ..glsl import assemble
 from ..glsl.defines import Defines
+from ..glsl.instrument.printing import lift_texts
 from ..glsl.source import Source
 from . import geometry
 from .interface import Interface, describe
-from .shader import Shader, Triple, compile_shader, full_source, require_local_size
+from .shader import Shader, Triple, full_source, require_local_size
 
 if TYPE_CHECKING:
     from ..glsl.scan import Scan
@@ -24,12 +27,17 @@ _DEFINES_LOCAL_SIZE = re.compile(r"^\s*#\s*define\s+LOCAL_SIZE_[XYZ]\b", re.M)
 
 @dataclass(frozen=True, eq=False)
 class Compiled:
-    """`fixed_size` is the local size if the caller or the text gives one."""
+    """`fixed_size` is the local size if the caller or the text gives one.
+
+    `program` is the one that described the interface, and `launched` holds those of its runs.
+    """
 
     shader: Shader
     scan: Scan
     interface: Interface
     fixed_size: Triple | None
+    program: Program
+    launched: weakref.WeakSet[Program] = field(default_factory=weakref.WeakSet)
 
     def for_launch(self, global_size: Triple, limits: Limits) -> Shader:
         """The shader with a local size under which no body runs outside `global_size`."""
@@ -51,14 +59,17 @@ class Compiled:
 
 
 def compile_kernel(
-    device: Device, source: Source, defines: Defines, local_size: Triple | None
+    device: Device, source: Source, defines: Defines, local_size: Triple | None, check: bool | None
 ) -> Compiled:
     from ..glsl.scan import scan  # pcpp is slow to import, and built-in operators do without it
+    from .watch import study
 
+    source, defines, texts = lift_texts(source, defines)
     if local_size:
         require_local_size(local_size, device.limits)
     has_own_macros = not local_size and _DEFINES_LOCAL_SIZE.search(source.text)
     shader = Shader(source, defines, None if has_own_macros else local_size or (1, 1, 1))
+    shader = replace(shader, is_users=True, check=check, texts=texts)
     found = scan(full_source(shader, device.api), device._driver.context.extensions)
     limits, name = device.limits, source.name
     require_within(
@@ -78,7 +89,8 @@ def compile_kernel(
         shader = replace(shader, guarded=True)
         if not is_fixed:
             shader = replace(shader, local_size=geometry.GUARDED_SIZES[0])
-    reflection = compile_shader(device, shader).reflection
+    program = study(device, shader).program
+    reflection = program.reflection
     if found.cooperates and not is_fixed:
         raise ArgumentError(f"{name} uses shared memory or barrier(), so give its local_size")
     if local_size and local_size != reflection.local_size:
@@ -86,4 +98,4 @@ def compile_kernel(
             f"local_size is {local_size}, but {name} fixes its own at {reflection.local_size}"
         )
     interface = describe(name, found, reflection)
-    return Compiled(shader, found, interface, reflection.local_size if is_fixed else None)
+    return Compiled(shader, found, interface, reflection.local_size if is_fixed else None, program)

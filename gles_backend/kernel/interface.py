@@ -25,7 +25,7 @@ class Parameter:
     - "uniform": a value.
 
     `leaves` are the variables that it fills. `rank` counts the axes of its attributes, and
-    `stepped` names those whose step the shader reads.
+    `stepped` names those whose step the shader reads. `variable` is a buffer's name in GLSL.
     """
 
     name: str
@@ -39,6 +39,7 @@ class Parameter:
     rank: int = 0
     stepped: str = ""
     takes_stride_w: bool = False
+    variable: str = ""
 
     @property
     def element_bytes(self) -> int:
@@ -105,6 +106,7 @@ def describe(name: str, scan: Scan, reflection: Reflection) -> Interface:
                 parameter,
                 name=variable.removesuffix("_ptr"),
                 kind="tensor" if is_direct else "member",
+                variable=variable,
                 block=owners.get(variable),
                 is_written=usage.is_written,
                 is_write_only="writeonly" in declaration.qualifiers,

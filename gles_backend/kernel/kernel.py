@@ -143,9 +143,20 @@ class Kernel:
 
     def _compile(self, device: Device) -> Compiled:
         if device not in self._compiled:
-            compiled = compile_kernel(device, self._source, self._defines, self._local_size)
+            compiled = compile_kernel(
+                device, self._source, self._defines, self._local_size, self._check
+            )
             self._compiled[device] = compiled
         return self._compiled[device]
+
+    def _driver_source(self, device: Device) -> str:
+        """The text that the driver got for the latest run on `device`.
+
+        Before any run it lacks the checks, which depend on the tensors.
+        """
+        compiled = self._compile(device)
+        device.synchronize()
+        return max(compiled.launched, key=lambda p: p.last_use, default=compiled.program).source
 
     def __reduce__(self) -> tuple[Any, ...]:
         return gb.pickling.reduce_kernel(self)

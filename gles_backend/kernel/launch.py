@@ -35,7 +35,8 @@ class Bound:
 
     `step` and `origin` are in GLSL order. `room` gives larger lengths for the last axes, where
     the host left space for a whole last step. A tensor that has no buffer of its own, but lies in
-    that of another argument, names that one as `within`.
+    that of another argument, names that one as `within`. `outputs` holds each buffer variable
+    that checked mode expects the shader to fill, with the elements concerned.
     """
 
     tensor: Tensor
@@ -44,6 +45,7 @@ class Bound:
     room: Shape = ()
     element_bytes: int = VECTOR_BYTES
     within: Tensor | None = None
+    outputs: tuple[tuple[str, Layout], ...] = ()
 
     @cached_property
     def reach(self) -> Layout:
@@ -79,14 +81,14 @@ def argument_name(block: Block) -> str:
     return str(block.members[0].path[0]).removesuffix("_ptr")
 
 
-def launch(shader: Shader, global_size: Triple, /, **arguments: Any) -> None:
+def launch(shader: Shader, global_size: Triple, /, **arguments: Any) -> Program | None:
     """Record a run of `global_size` invocations, rounded up to whole groups.
 
     An argument is a Tensor, a `Bound`, or a uniform's value. A uniform may also come encoded,
     under the full name that the driver gives it. What is left out is zero, or its initialiser.
     """
     if 0 in global_size:
-        return
+        return None
     current = recording()
     device = current.device
     tensors = {
@@ -97,15 +99,29 @@ def launch(shader: Shader, global_size: Triple, /, **arguments: Any) -> None:
     has_halves = any(bound.tensor.dtype == FLOAT16 for bound in tensors.values())
     if has_halves and converts_halves_exactly(device):
         shader = shader.with_macros({"GB_NATIVE_HALF": "1"})
-    program = compile_shader(device, shader)
+    is_checked = device.check if shader.check is None else shader.check
+    may_report = is_checked or shader.is_users
+    if may_report:
+        from . import watch  # pcpp is slow to import, and unchecked operators do without it
+
+    program = watch.study(device, shader).program if may_report else compile_shader(device, shader)
     local = program.reflection.local_size
     groups = tuple(-(-count // size) for count, size in zip(global_size, local, strict=True))
     for axis, count, size in zip("xyz", groups, local, strict=True):
         require_within(f"the global size in {axis}", count * size, 2**32 - 1, "of a uint")
     pieces = list(_pieces(groups, device.limits.group_count, len(current.dispatches)))
     if len(pieces) > 1:
-        program = compile_shader(device, replace(shader, rebased=True))
+        shader = replace(shader, rebased=True)
     values = {**arguments, "gb_global_size": global_size, "gb_group_count": groups}
+    if may_report:
+        x, y, z = map(int.__mul__, groups, local)
+        program, report, own = watch.prepare(device, shader, tensors, (x, y, z), is_checked)
+        values.update(own)
+        if report:
+            recorded = len(current.dispatches)
+            current.watches.append(replace(report, steps=range(recorded, recorded + len(pieces))))
+    elif shader.rebased:
+        program = compile_shader(device, shader)
     values.update((f"{name}_attrs", bound) for name, bound in tensors.items())
     ranges = _bind_buffers(current, program, tensors)
     blocks = tuple(
@@ -120,6 +136,7 @@ def launch(shader: Shader, global_size: Triple, /, **arguments: Any) -> None:
             if uniform.type.scalar
         )
         current.dispatches.append(Dispatch(program, counts, ranges, blocks, loose))
+    return program
 
 
 def _pieces(groups: Shape, most: Triple, recorded: int) -> Iterator[tuple[Shape, Triple]]:

@@ -24,6 +24,7 @@ from ..tensor.layout import Layout, Shape, dense
 from ..tensor.quant import Quant
 from ..tensor.tensor import Tensor
 from ..tensor.transfer import upload
+from .report import Report, Watch
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -38,6 +39,7 @@ class Recording:
     device: Device
     storages: dict[Storage, int]
     dispatches: list[Dispatch] = field(default_factory=list)
+    watches: list[Watch] = field(default_factory=list)
 
     def slot(self, tensor: Tensor) -> int:
         if tensor._device is not self.device:
@@ -92,6 +94,28 @@ class Plan:
         for slot, layout in self.results:
             return Tensor(device, storages[slot], layout) if layout else out
         return None
+
+
+@dataclass(frozen=True, slots=True)
+class WatchedPlan(Plan):
+    """A plan with launches that report back, and so have to be waited for."""
+
+    watches: tuple[Watch, ...]
+
+    def run(self, device: Device, inputs: dict[Storage, int], out: Tensor | None) -> Any:
+        driver = device._driver
+        driver.worker.require_open()
+        new = tuple(map(driver.pool.allocate, self.allocations))
+        buffers = [storage.buffer for storage in (*inputs, *self.constants, *new)]
+        report, done = Report(), 0
+        for watch in self.watches:
+            driver.submit(self.dispatches[done : watch.steps.start], buffers, 0)
+            done = watch.steps.stop
+            report.run(driver, watch, self.dispatches[watch.steps.start : done], buffers)
+        rest = (self.dispatches[done:], (*self.constants, *new), ())
+        returned = Plan(*rest, self.results, self.returns_tuple, 0).run(device, inputs, out)
+        report.deliver()
+        return returned
 
 
 def planned(function: Function) -> Function:
@@ -182,7 +206,7 @@ def _record(
         replace(step, ranges=tuple((at, final[slot], o, n) for at, slot, o, n in step.ranges))
         for step in current.dispatches
     )
-    return Plan(
+    parts = (
         dispatches,
         tuple(storages[slot] for slot in constants),
         tuple(allocations),
@@ -193,6 +217,7 @@ def _record(
         isinstance(returned, tuple),
         sum(DISPATCH_COST + sum(size for *_, size in step.ranges) for step in dispatches),
     )
+    return WatchedPlan(*parts, tuple(current.watches)) if current.watches else Plan(*parts)
 
 
 def _assign_memory(

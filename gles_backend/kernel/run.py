@@ -76,8 +76,17 @@ def run(
     shader = compiled.for_launch(size, device.limits)
 
     stage = Stage()
-    arguments: dict[str, Any] = {**dict(uniforms), **_assemble_blocks(members, stage)}
+    arguments: dict[str, Any] = {
+        **dict(uniforms),
+        **_assemble_blocks(members, stage, global_size is None),
+    }
     looped = {}
+    sizes = {operand.use.name: operand.tensor.size for operand in operands}
+    filled = {
+        operand.use.name: operand.parameter.variable
+        for operand in operands
+        if operand.parameter.is_write_only and global_size is None and not any(operand.use.origin)
+    }
     for operand in operands:
         name, rank = operand.use.name, operand.parameter.rank
         arguments[name] = bound = _bind(operand, operands, stage)
@@ -91,7 +100,10 @@ def run(
         for name, (bound, shape) in looped.items():
             own = tuple(map(int.__mod__, position[-len(shape) :], shape))
             arguments[name] = replace(bound, tensor=bound.tensor[own])
-        launch(shader, size, **arguments)
+        for name, variable in filled.items():
+            arguments[name] = _as_output(arguments[name], variable, sizes[name])
+        if program := launch(shader, size, **arguments):
+            compiled.launched.add(program)
     stage.finish()
 
 
@@ -148,6 +160,12 @@ def _bind(operand: _Operand, operands: Sequence[_Operand], stage: Stage) -> Boun
     return Bound(tensor, step, use.origin, room, parameter.element_bytes)
 
 
+def _as_output(bound: Bound, variable: str, size: int) -> Bound:
+    """The shader has to fill the tensor, but not the room that a flat copy adds after it."""
+    tensor = bound.tensor[:size] if bound.tensor.ndim == 1 else bound.tensor
+    return replace(bound, outputs=((variable, tensor._layout),))
+
+
 def _require_whole_array(parameter: Parameter, tensor: Tensor) -> None:
     if not parameter.block:
         return
@@ -174,7 +192,7 @@ def _member_extents(members: Sequence[_Member], step: Shape | None) -> list[Exte
     ]
 
 
-def _assemble_blocks(members: Sequence[_Member], stage: Stage) -> dict[str, Bound]:
+def _assemble_blocks(members: Sequence[_Member], stage: Stage, fills: bool) -> dict[str, Bound]:
     owners = {member[0].block.name: member[0].block for member in members if member[0].block}
     bound = {}
     for block in owners.values():
@@ -183,5 +201,11 @@ def _assemble_blocks(members: Sequence[_Member], stage: Stage) -> dict[str, Boun
             for parameter, use, tensor in members
             if parameter.block is block
         ]
-        bound[argument_name(block)] = Bound(blocks.assemble(block, parts, stage), element_bytes=4)
+        whole = blocks.assemble(block, parts, stage)
+        outputs = tuple(
+            (parameter.variable, blocks.place_of(parameter.leaves[use.leaf], tensor))
+            for parameter, use, tensor in members
+            if parameter.block is block and parameter.is_write_only and use.is_kept and fills
+        )
+        bound[argument_name(block)] = Bound(whole, element_bytes=4, outputs=outputs)
     return bound

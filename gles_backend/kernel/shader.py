@@ -17,17 +17,24 @@ from ..glsl.includes import expand, find_shipped, include_dir, read_file
 from ..glsl.source import Source
 
 Triple = tuple[int, int, int]
+WATCH_BLOCK = "gb_Watch"  # of shaders/private/watch.h; only the driver's own limits apply to it
 
 
 @dataclass(frozen=True)
 class Shader:
-    """`local_size` becomes LOCAL_SIZE_X, _Y and _Z. With `guarded`, the host wraps `main`."""
+    """`local_size` becomes LOCAL_SIZE_X, _Y and _Z. With `guarded`, the host wraps `main`.
+
+    `check` overrides the device's. `texts` are the strings that were lifted out of the source.
+    """
 
     source: Source
     defines: Defines = ()
     local_size: Triple | None = None
     guarded: bool = False
     rebased: bool = False
+    is_users: bool = False
+    check: bool | None = None
+    texts: tuple[str, ...] = ()
 
     def with_macros(self, macros: Mapping[str, str]) -> Shader:
         """Add the library's own macros, which may have parameters."""
@@ -56,7 +63,10 @@ def full_source(shader: Shader, api: str) -> Source:
 
 def compile_shader(device: Device, shader: Shader) -> Program:
     """The device's program for a shader that is within its limits."""
-    source = full_source(shader, device.api)
+    return compile_source(device, full_source(shader, device.api))
+
+
+def compile_source(device: Device, source: Source) -> Program:
     try:
         program = device._driver.program(source.text)
     except CompileError as error:
@@ -76,7 +86,8 @@ def _require_within_limits(program: Program, limits: Limits, name: str) -> None:
     """The driver has checked its own limits; these may be stricter."""
     reflection = program.reflection
     require_local_size(reflection.local_size, limits)
-    buffers, uniforms = reflection.storage_blocks, reflection.uniform_blocks
+    buffers = [block for block in reflection.storage_blocks if block.name != WATCH_BLOCK]
+    uniforms = reflection.uniform_blocks
     count = f"in {name}, the number of"
     require_within(f"{count} buffers", len(buffers), limits.storage_blocks, "storage_blocks")
     require_within(

@@ -51,3 +51,12 @@ def converts_halves_exactly(device: Device) -> bool:
     bits, widened = halves.view(np.uint16), halves.astype(np.float32).view(np.uint32)
     found = _run_probe(device, "probe_half.cs", np.stack([values.view(np.uint32), bits], axis=1))
     return bool((found[:, 0] == bits).all() and (found[:, 1] == widened).all())
+
+
+@_once_per_device
+def caps_loops(device: Device) -> bool:
+    """Whether long loops stop early, as they do after 65535 turns on Mesa 22's llvmpipe."""
+    turns = 1 << 17
+    return bool(
+        _run_probe(device, "probe_loops.cs", np.array([[turns, 0]], np.uint32))[0, 1] < turns
+    )

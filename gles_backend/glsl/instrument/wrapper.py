@@ -1,0 +1,42 @@
+"""The text around an instrumented shader: watch.h before it, and a new `main` after it."""
+
+from __future__ import annotations
+
+import functools
+
+from .. import assemble
+from ..includes import expand, find_shipped, include_dir, read_file
+from ..source import Line, Source
+from .checks import Checks
+from .printing import Prints
+
+
+@functools.cache
+def _header() -> list[str]:
+    source = expand(read_file(include_dir() / "private" / "watch.h"), find_shipped)
+    return [line.code for line in source.lines if line.code.strip()]
+
+
+def with_watch(
+    source: Source, binding: int, checks: Checks, prints: Prints, tests_loops: bool
+) -> Source:
+    """A `return` leaves only the shader's own `main`, so the closing statements always run."""
+    parts = {"GB_WATCH_CHECKS": checks.declarations, "GB_WATCH_PRINTS": prints.formats}
+    opening = [
+        f"#define GB_WATCH_BINDING {binding}",
+        *(f"#define {macro}" for macro, is_needed in parts.items() if is_needed),
+        *_header(),
+        *checks.declarations,
+        *prints.declarations,
+    ]
+    closing = [
+        "",  # in case the last line ends in a backslash
+        "void main() {",
+        "    gb_begin();",
+        "    gb_watched_main();",
+        *(f"    gb_report({number}u, gb_site{number});" for number in checks.sites.values()),
+        *(["    gb_test_loops();"] if tests_loops else []),
+        "}",
+    ]
+    source = assemble.declare(assemble.rename_main(source, "gb_watched_main"), *opening)
+    return Source(source.name, (*source.lines, *map(Line, closing)))

@@ -1,0 +1,98 @@
+"""The program for a shader that needs more than its own text: checks, printf or the loop test."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass, replace
+
+from ..errors import LimitError
+from ..gl.device import Device
+from ..gl.program import Program
+from ..glsl import assemble
+from ..glsl.declarations import Declaration
+from ..glsl.edits import Edits
+from ..glsl.instrument.checks import Checks, Guard, add_checks
+from ..glsl.instrument.memory import Node, buffer_variables
+from ..glsl.instrument.printing import Prints, add_prints
+from ..glsl.instrument.wrapper import with_watch
+from ..glsl.scan import Scan, scan
+from ..glsl.source import Line, Source
+from .shader import WATCH_BLOCK, Shader, compile_source, full_source
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """A shader without checks. Its program reports the author's errors, and the layouts."""
+
+    shader: Shader
+    source: Source
+    scan: Scan
+    program: Program
+
+    @functools.cached_property
+    def layouts(self) -> dict[str, Node]:
+        return buffer_variables(self.program.reflection)
+
+    def declaration(self, variable: str) -> tuple[Declaration, Line]:
+        declaration = self.scan.variables[variable].declaration
+        return declaration, self.source.line(declaration.line)
+
+
+@dataclass(frozen=True, eq=False)
+class Instrumented:
+    program: Program
+    binding: int
+    checks: Checks
+    prints: Prints
+
+
+def study(device: Device, shader: Shader) -> Study:
+    source = full_source(replace(shader, rebased=False), device.api)
+    found = scan(source, device._driver.context.extensions)
+    code, prints = _edit(shader, source, found)
+    text = code.apply()
+    if prints.formats:
+        used = (v for v in found.variables.values() if v.is_used)
+        blocks = {v.declaration.block for v in used if "buffer" in v.declaration.qualifiers}
+        if len(blocks) >= device._driver.context.limits.storage_blocks:
+            raise no_room(device, shader)
+        text = with_watch(text, 0, Checks(), prints, False)
+    return Study(shader, source, found, compile_source(device, _rebased(shader, text)))
+
+
+def free_binding(device: Device, plain: Study) -> int | None:
+    """A binding for the watch buffer, by the driver's own limits."""
+    limits = device._driver.context.limits
+    blocks = plain.program.reflection.storage_blocks
+    taken = [block.binding for block in blocks if block.name != WATCH_BLOCK]
+    if len(taken) >= limits.storage_blocks:
+        return None
+    return next((n for n in range(limits.storage_bindings) if n not in taken), None)
+
+
+def no_room(device: Device, shader: Shader) -> LimitError:
+    most = device._driver.context.limits.storage_blocks
+    return LimitError(
+        f"{shader.source.name} needs {most + 1} buffers, but the driver's limit storage_blocks is "
+        f"{most}: checked mode, printf and the test for loops cut short share one of their own"
+    )
+
+
+def instrument(
+    device: Device, plain: Study, binding: int, guards: tuple[Guard, ...], tests_loops: bool
+) -> Instrumented:
+    code, prints = _edit(plain.shader, plain.source, plain.scan)
+    checks = add_checks(code, plain.layouts, guards)
+    text = with_watch(code.apply(), binding, checks, prints, tests_loops)
+    return Instrumented(
+        compile_source(device, _rebased(plain.shader, text)), binding, checks, prints
+    )
+
+
+def _edit(shader: Shader, source: Source, found: Scan) -> tuple[Edits, Prints]:
+    code = Edits(source, found.preprocessed, found.top)
+    return code, add_prints(code, shader.texts) if found.prints else Prints()
+
+
+def _rebased(shader: Shader, source: Source) -> Source:
+    return assemble.with_rebased_groups(source) if shader.rebased else source
