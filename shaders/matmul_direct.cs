@@ -13,7 +13,9 @@ layout(local_size_x = LOCAL_SIZE_X) in;
 #define QUADS (COLUMNS / 4)
 #define A_QUADS ((ROWS + 3) / 4)
 
-vec4 sums[ROWS * QUADS];
+// Mesa unrolls a long loop only if it runs over a whole array, so each loop here does.
+vec4 sums[QUADS][ROWS];
+#define EACH_SUM for (int j = 0; j < QUADS; ++j) for (int i = 0; i < ROWS; ++i)
 
 #ifdef TEAMS
 shared vec4 posted[LOCAL_SIZE_X];
@@ -65,29 +67,27 @@ void main()
     Columns b_quads[QUADS];
     for (int i = 0; i < A_QUADS; ++i) a_quads[i] = a_rows(matrix, top + min(4 * i + LANES, ROWS - 1));
     for (int j = 0; j < QUADS; ++j) b_quads[j] = b_columns(matrix, left + 4 * j + LANES);
-    for (int i = 0; i < ROWS; ++i) for (int j = 0; j < QUADS; ++j) sums[i * QUADS + j] = vec4(0.0);
+    EACH_SUM sums[j][i] = vec4(0.0);
 
     for (int k = start + member * DEPTH; k < end; k += team * DEPTH) {
         vec4 a[A_QUADS][DEPTH], b[QUADS][DEPTH];
         for (int n = 0; n < A_QUADS; ++n) FETCH(a[n], a_block, a_quads[n], A_DEPTH)
         for (int n = 0; n < QUADS; ++n) FETCH(b[n], b_block, b_quads[n], B_DEPTH)
-        for (int d = 0; d < DEPTH; ++d) {
-            for (int j = 0; j < QUADS; ++j) {
-                for (int i = 0; i < ROWS; ++i) sums[i * QUADS + j] += a[i / 4][d][i % 4] * b[j][d];
-            }
-        }
+        for (int d = 0; d < DEPTH; ++d) EACH_SUM sums[j][i] += a[i / 4][d][i % 4] * b[j][d];
     }
 
 #ifdef TEAMS
-    for (int n = 0; n < sums.length(); ++n) sums[n] = team_total(sums[n], member, apart);
+    EACH_SUM sums[j][i] = team_total(sums[j][i], member, apart);
     if (member != 0 || number >= int(tiles)) return;
 #endif
-    // These loops stay loops, to keep the code short; only the copy is indexed at run time.
-    vec4 totals[ROWS * QUADS] = sums;
-    for (int j = 0; j < QUADS && left + 4 * j < columns; ++j) {
-        Target target = target_of(matrix, pixels_of(left + 4 * j + LANES));
-        for (int i = 0; i < min(ROWS, rows - top); ++i) {
-            store(with_addends(totals[i * QUADS + j], target, top + i), target, top + i);
+    // These two loops stay loops, and the sums move up like a queue. Unrolling them, or indexing
+    // the sums at run time, would take llvmpipe many seconds to compile.
+    for (int column = left; column < min(left + COLUMNS, columns); column += 4) {
+        Target target = target_of(matrix, pixels_of(column + LANES));
+        for (int row = top; row < min(top + ROWS, rows); ++row) {
+            store(with_addends(sums[0][0], target, row), target, row);
+            for (int i = 0; i < ROWS; ++i) sums[0][i] = sums[0][min(i + 1, ROWS - 1)];
         }
+        EACH_SUM sums[j][i] = sums[min(j + 1, QUADS - 1)][i];
     }
 }

@@ -1,11 +1,13 @@
 """References, views and devices that the tests of matrix products and convolutions share."""
 
 import dataclasses
+import functools
 
 import numpy as np
 import pytest
 
 import gles_backend as gb
+from gles_backend.ops.conv2d import fused_conv2d
 from tests.support import assert_close, assert_same, sample
 
 ACTIVATIONS = {None: lambda x: x, "relu": lambda x: np.maximum(x, 0), "abs": np.abs}
@@ -82,3 +84,17 @@ def convolve(x, weight, stride=(1, 1), pads=(0, 0, 0, 0), dilation=(1, 1), group
     windows = windows[:, :, :: stride[0], :: stride[1], :: dilation[0], :: dilation[1]]
     pairs = zip(np.split(windows, groups, 1), np.split(weight, groups), strict=True)
     return np.concatenate([np.einsum("ncyxvu,mcvu->nmyx", *p, optimize=True) for p in pairs], 1)
+
+
+def check_conv(x, weight, dtype="float32", view="dense", is_fused=False, **options):
+    """A convolution of these shapes with a bias, and if `is_fused` with a residual and ReLU."""
+    options = {"stride": (1, 1), "pads": (0, 0, 0, 0), "dilation": (1, 1), "groups": 1, **options}
+    reference = functools.partial(convolve, **options)
+    x, weight, bias = sample(x, dtype, 1), sample(weight, dtype, 2), sample(weight[0], dtype, 3)
+    residual = sample(reference(x, weight).shape, dtype, 4) if is_fused else None
+    operands = [upload(array, view) for array in (x, weight, bias, residual)]
+    activation = "relu" if is_fused else None
+    check(
+        lambda out: fused_conv2d(*operands, activation=activation, out=out, **options),
+        *(reference, x, weight, [bias[:, None, None], residual], activation, view),
+    )

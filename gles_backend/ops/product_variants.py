@@ -16,6 +16,8 @@ MOST_PARTS = 256
 FEW_ROWS = 8
 
 _PROCESSORS = 132  # GL does not tell; a smaller GPU only gets more groups than it needs
+_SOFTWARE_LANES = 8
+_LOADS_TO_COMPILE_A_SUM = 2000  # on llvmpipe, shared among a hundred calls
 
 
 @dataclass(frozen=True)
@@ -108,9 +110,14 @@ def _depthwise(product: Product) -> Depthwise | None:
 
 
 def _for_software(product: Product) -> Direct:
-    rows = 1 if product.rows == 1 else 4 if product.rows <= 4 else 8
-    tile = (rows, 8) if product.dst.size * product.inner > 1 << 20 else (min(rows, 4), 4)
-    return Direct(tile, 1, 32, parts=-(-product.inner // LONGEST_SUM))
+    """The tile that needs the fewest loads, of those that repay the time to compile them."""
+    tiles = [(1, 8)] if product.rows == 1 else [(4, 4), (4, 16), (16, 16), (32, 32)]
+
+    def loads(tile: tuple[int, int]) -> int:
+        invocations = round_up(count_tiles(product, tile), _SOFTWARE_LANES)
+        return invocations * product.inner * sum(tile) + _LOADS_TO_COMPILE_A_SUM * math.prod(tile)
+
+    return Direct(min(tiles, key=loads), 1, _SOFTWARE_LANES, parts=-(-product.inner // LONGEST_SUM))
 
 
 def _for_few_rows(product: Product) -> Direct:
