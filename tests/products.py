@@ -1,10 +1,8 @@
-"""References, views and devices that the tests of matrix products and convolutions share."""
+"""References and views that the tests of matrix products and convolutions share."""
 
-import dataclasses
 import functools
 
 import numpy as np
-import pytest
 
 import gles_backend as gb
 from gles_backend.ops.conv2d import fused_conv2d
@@ -12,31 +10,6 @@ from tests.support import assert_close, assert_same, sample
 
 ACTIVATIONS = {None: lambda x: x, "relu": lambda x: np.maximum(x, 0), "abs": np.abs}
 VIEWS = ("dense", "transposed", "shifted", "stepped", "flipped")
-
-
-@pytest.fixture(scope="session")
-def pretending():
-    """Opens real devices that choose their shaders as if they were another kind."""
-    opened = {}
-
-    def get(kind, binding=None):
-        if (kind, binding) not in opened:
-            device = gb.Device(limits="minimum" if kind == "small gpu" else None)
-            device.is_software = kind == "software"
-            if binding:
-                device.limits = dataclasses.replace(device.limits, storage_block_bytes=binding)
-            opened[kind, binding] = device
-        return opened[kind, binding]
-
-    yield get
-    for device in opened.values():
-        device.close()
-
-
-@pytest.fixture(params=["software", "gpu"])
-def each_kind(request, pretending):
-    with pretending(request.param) as device:
-        yield device
 
 
 def embed(array, view):

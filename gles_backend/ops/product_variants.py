@@ -67,7 +67,7 @@ class Depthwise:
 
 Variant = Tiled | Direct | Depthwise
 
-_TILES = (
+TILES = (
     Tiled((128, 128), (8, 8), 16),
     Tiled((64, 128), (8, 8), 8),
     Tiled((64, 64), (8, 4), 16),
@@ -83,7 +83,7 @@ def choose(product: Product) -> Variant:
         return _for_software(product)
     if product.rows <= FEW_ROWS or product.rows * product.columns <= 256:
         return _for_few_rows(product)
-    tiles = (option for tile in _TILES if (option := tile.within(device.limits)))
+    tiles = (option for tile in TILES if (option := tile.within(device.limits)))
     options = (replace(tile, parts=parts) for tile in tiles for parts in _splits(product, tile))
     return min(options, key=lambda option: _microseconds(product, option))
 

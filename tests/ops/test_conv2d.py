@@ -7,7 +7,7 @@ import pytest
 
 import gles_backend as gb
 from gles_backend.ops.conv2d import fused_conv2d
-from tests.products import VIEWS, check, check_conv, convolve, each_kind, pretending  # noqa: F401
+from tests.products import VIEWS, check, check_conv, convolve
 from tests.support import assert_close, assert_same, sample
 
 SAME = (1, 1, 1, 1)
@@ -17,7 +17,11 @@ SAME = (1, 1, 1, 1)
     ("x", "weight", "options"),
     [
         ((3, 5, 9, 7), (19, 5, 3, 3), {"pads": SAME}),
-        ((3, 5, 9, 11), (19, 5, 2, 3), {"stride": (3, 2), "dilation": (2, 3), "pads": (0, 4, 3, 1)}),
+        (
+            (3, 5, 9, 11),
+            (19, 5, 2, 3),
+            {"stride": (3, 2), "dilation": (2, 3), "pads": (0, 4, 3, 1)},
+        ),
         ((3, 10, 9, 7), (38, 5, 3, 3), {"groups": 2}),
         ((3, 5, 9, 7), (19, 5, 1, 1), {"pads": (2, 0, 0, 1), "stride": (2, 2)}),
         ((3, 5, 9, 7), (19, 5, 1, 1), {"stride": (2, 3)}),
@@ -100,7 +104,12 @@ def test_arguments_come_in_torch_order():
     reference = partial(convolve, stride=(2, 2), pads=(1, 3, 1, 3), dilation=(2, 1), groups=2)
     run = partial(gb.nn.conv2d, x, weight, bias, 2, [1, 3], (2, 1), 2)
     check(lambda out: run(out=out), reference, x, weight, [bias[:, None, None]])
-    check(lambda _: gb.nn.conv2d(x, weight, None, 1, "valid", groups=2), partial(convolve, groups=2), x, weight)
+    check(
+        lambda _: gb.nn.conv2d(x, weight, None, 1, "valid", groups=2),
+        partial(convolve, groups=2),
+        x,
+        weight,
+    )
 
 
 def test_out_may_be_the_input_and_the_residual():

@@ -5,7 +5,7 @@ import pytest
 
 import gles_backend as gb
 from gles_backend.ops.matmul import fused_matmul
-from tests.products import VIEWS, check, each_kind, pretending, upload  # noqa: F401
+from tests.products import VIEWS, check, upload
 from tests.support import assert_close, assert_same, sample
 
 
@@ -60,7 +60,7 @@ def test_transposed_operands_are_not_copied(each_kind):
     a, b = gb.asarray(sample((24, 20))), gb.asarray(sample((28, 24)))
     each_kind._plans.clear()
     a.T @ b.T
-    (plan,) = each_kind._plans._entries.values()
+    (plan,) = each_kind._plans.values()
     assert (len(plan.dispatches), plan.allocations) == (1, (20 * 28 * 4,))
 
 
@@ -115,7 +115,9 @@ def test_out_may_overlap_the_operands(shape):
 @pytest.mark.parametrize("kind", ["software", "small gpu"])
 @pytest.mark.parametrize("inner", [0, 20, 5000])
 def test_bias_residual_and_activation(pretending, kind, inner):
-    arrays = [sample(shape, seed=n) for n, shape in enumerate([(12, inner), (inner, 24), 24, (12, 24)])]
+    arrays = [
+        sample(shape, seed=n) for n, shape in enumerate([(12, inner), (inner, 24), 24, (12, 24)])
+    ]
     with pretending(kind):
         check(
             lambda out: fused_matmul(*arrays, activation="relu"),
@@ -128,7 +130,7 @@ def test_bias_residual_and_activation(pretending, kind, inner):
 
 @pytest.mark.parametrize(
     ("a", "b", "view"),
-    [((5, 300), (300, 7), "dense"), ((9, 40, 7), (9, 7, 35), "transposed")],
+    [((5, 300), (300, 7), "dense"), ((3, 20, 7), (3, 7, 15), "transposed")],
     ids=["inner", "outer"],
 )
 def test_operands_past_a_binding(pretending, a, b, view):

@@ -1,0 +1,32 @@
+"""Devices on which every variant of an operator gets chosen."""
+
+import dataclasses
+
+import pytest
+
+import gles_backend as gb
+
+
+@pytest.fixture(scope="session")
+def pretending():
+    """Opens real devices that choose their shaders as if they were another kind."""
+    opened = {}
+
+    def get(kind, binding=None):
+        if (kind, binding) not in opened:
+            device = gb.Device(limits="minimum" if kind == "small gpu" else None)
+            device.is_software = kind == "software"
+            if binding:
+                device.limits = dataclasses.replace(device.limits, storage_block_bytes=binding)
+            opened[kind, binding] = device
+        return opened[kind, binding]
+
+    yield get
+    for device in opened.values():
+        device.close()
+
+
+@pytest.fixture(params=["software", "gpu"])
+def each_kind(request, pretending):
+    with pretending(request.param) as device:
+        yield device

@@ -1,0 +1,97 @@
+"""Every shader variant, on whichever driver there is, and the choice among them."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import gles_backend as gb
+from gles_backend.ops import product_variants as variants
+from gles_backend.ops.product_variants import LONGEST_SUM, Depthwise, Direct
+from tests.products import check, check_conv, upload
+from tests.support import assert_same, sample
+
+TILES = pytest.mark.parametrize(
+    "tile", variants.TILES, ids=lambda t: f"{t.tile} {t.each} {t.depth}"
+)
+
+
+@pytest.fixture
+def force(monkeypatch, pretending):
+    """Makes every product take one variant."""
+    with pretending("gpu") as device:
+
+        def use(variant):
+            if isinstance(variant, variants.Tiled):
+                # A group that the device cannot run is tried with a part of its rows.
+                while not variant.within(device.limits):
+                    rows, columns = variant.tile
+                    variant = replace(variant, tile=(rows // 2, columns))
+                variant = variant.within(device.limits)
+            monkeypatch.setattr(variants, "choose", lambda product: variant)
+
+        device._plans.clear()
+        yield use
+        device._plans.clear()
+
+
+def check_product(rows, inner, columns, left="dense", right="dense", dtype="float32"):
+    a, b = sample((rows, inner), dtype, 1), sample((inner, columns), dtype, 2)
+    check(lambda out: upload(a, left) @ upload(b, right), np.matmul, a, b)
+
+
+@TILES
+def test_tile_with_vectors_and_edges(force, tile):
+    force(tile)
+    check_product(tile.tile[0] + 12, 44, tile.tile[1] + 20)
+    check_product(12, LONGEST_SUM, 12)  # the same shader, within llvmpipe's loop budget
+
+
+@pytest.mark.slow
+@TILES
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_tile_with_every_access(force, tile, dtype):
+    force(tile)
+    for left, right, extra in [
+        ("transposed", "transposed", 0),
+        ("transposed", "dense", 1),
+        ("dense", "transposed", 1),
+    ]:
+        check_product(140 + extra, 44 + extra, 148 + extra, left, right, dtype)
+    check_conv((2, 7, 9, 8), (140, 7, 3, 3), dtype, pads=(1, 1, 1, 1), is_fused=True)
+    check_conv((1, LONGEST_SUM // 4, 4, 5), (12, LONGEST_SUM // 4, 2, 2), dtype)
+
+
+@pytest.mark.parametrize(("dtype", "extra"), [("float16", 0), ("float32", 1)])
+def test_transposed_tiles_in_parts(force, dtype, extra):
+    force(replace(variants.TILES[-1], parts=11))
+    check_product(44 + extra, 700 + extra, 68 + extra, "transposed", "transposed", dtype)
+
+
+@pytest.mark.parametrize(
+    ("variant", "right"),
+    [
+        (Direct((1, 4), 4, 128, team=128), "transposed"),
+        (Direct((8, 4), 4, 128, team=16, parts=3), "dense"),
+        (Direct((16, 16), 1, 8), "dense"),
+        (Direct((32, 32), 1, 8), "transposed"),
+    ],
+    ids=["team along k", "team across", "software", "software, largest"],
+)
+def test_direct(force, variant, right):
+    force(variant)
+    check_product(37, LONGEST_SUM, 44, right=right)
+
+
+def test_depthwise_with_several_lines(force):
+    force(Depthwise(4))
+    check_conv((2, 3, 11, 8), (3, 1, 3, 3), groups=3, pads=(1, 1, 1, 1), is_fused=True)
+
+
+def test_software_renderers_get_no_barriers(pretending, monkeypatch):
+    chosen, choose = [], variants.choose
+    monkeypatch.setattr(variants, "choose", lambda p: chosen.append(choose(p)) or chosen[-1])
+    with pretending("software"):
+        result = gb.full((65, 11), 1.0) @ gb.full((11, 67), 2.0)
+    assert_same(result, np.full((65, 67), 22, "float32"))
+    assert [(type(variant), variant.team) for variant in chosen] == [(Direct, 1)]
