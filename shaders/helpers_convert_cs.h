@@ -99,11 +99,13 @@ highp float dequantize(highp int gb_code, highp float gb_scale, highp int gb_zer
 // Ties go to the even code, and NaN to the zero point.
 highp int quantize(int gb_dtype, highp float gb_real, highp float gb_scale, highp int gb_zero_point)
 {
-    // Division may be a few units off, which would break a tie. Multiplication is not.
-    highp float gb_steps = clamp(gb_real * (1.0 / gb_scale), -131072.0, 131072.0);
-    highp float gb_tie = roundEven(2.0 * gb_steps) * 0.5;
-    gb_steps = gb_is_nan(gb_real) ? 0.0 : gb_tie * gb_scale == gb_real ? gb_tie : gb_steps;
-    return int(gb_saturate(gb_dtype, int(roundEven(gb_steps)) + gb_zero_point));
+    // Division may be a few units off in the last place, which would break a tie. A tie ends in
+    // zeros, so rounding those places away restores it.
+    highp uint gb_slack = DTYPE_SIZE(gb_dtype) == 1 ? 8u : 4u;
+    highp uint gb_bits = floatBitsToUint(gb_is_nan(gb_real) ? 0.0 : gb_real * (1.0 / gb_scale));
+    highp float gb_steps = uintBitsToFloat((gb_bits + gb_slack) & ~(2u * gb_slack - 1u));
+    highp ivec2 gb_range = ivec2(gb_lowest(gb_dtype), gb_highest(gb_dtype)) - gb_zero_point;
+    return int(roundEven(clamp(gb_steps, float(gb_range.x), float(gb_range.y)))) + gb_zero_point;
 }
 
 #define GB_EACH(type, call) type(call(x), call(y), call(z), call(w))

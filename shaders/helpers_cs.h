@@ -193,24 +193,53 @@ highp uvec4 unpack4_u8(highp uint gb_w) { return (uvec4(gb_w) >> uvec4(0u, 8u, 1
 // One statement that takes a semicolon, even under a braceless `if` with an `else`.
 #define GB_STATEMENT(body) if (true) { body; } else
 
-// A macro cannot declare a temporary of a type that it does not know. But arguments are evaluated
-// from left to right, so nesting the stores in gb_first reads every lane before any is written.
-#define GB_FIRST(type) highp type gb_first(highp type gb_a, highp type gb_b) { return gb_a; }
-GB_FIRST(float) GB_FIRST(vec2) GB_FIRST(vec3) GB_FIRST(vec4) GB_FIRST(vec4[2])
-GB_FIRST(uint) GB_FIRST(uvec2) GB_FIRST(uvec3) GB_FIRST(uvec4)
-GB_FIRST(int) GB_FIRST(ivec2) GB_FIRST(ivec3) GB_FIRST(ivec4)
+// A vector store reads every lane before it writes one. A macro cannot declare a temporary of a
+// type that it does not know, so lanes wait as raw bits; gb_like's first argument picks their type.
+struct gb_Held {
+    highp uvec4 gb_low, gb_high;
+};
 
-#define GB_LAST(ptr, data, n) ptr[gb_at + n] = (data)[n]
-#define GB_THEN0(ptr, data, rest) ptr[gb_at] = gb_first((data)[0], rest)
-#define GB_THEN1(ptr, data, rest) GB_THEN0(ptr, data, ptr[gb_at + 1u] = gb_first((data)[1], rest))
-#define GB_THEN2(ptr, data, rest) GB_THEN1(ptr, data, ptr[gb_at + 2u] = gb_first((data)[2], rest))
-#define GB_THEN3(ptr, data, rest) GB_THEN2(ptr, data, ptr[gb_at + 3u] = gb_first((data)[3], rest))
+#define GB_HOLDS(type, to_bits, from_bits, zeros)                                               \
+    gb_Held gb_hold(highp type gb_v) { return gb_Held(zeros(to_bits(gb_v)), uvec4(0u)); }       \
+    highp type gb_like(highp type gb_v, gb_Held gb_h) { return type(from_bits(gb_h.gb_low)); }
+#define GB_ZEROS3(v) uvec4(v, 0u, 0u, 0u)
+#define GB_ZEROS2(v) uvec4(v, 0u, 0u)
+#define GB_ZEROS1(v) uvec4(v, 0u)
+#define GB_HOLDS_ALL(one, two, three, four, to_bits, from_bits)                                 \
+    GB_HOLDS(one, to_bits, from_bits, GB_ZEROS3) GB_HOLDS(two, to_bits, from_bits, GB_ZEROS2)   \
+    GB_HOLDS(three, to_bits, from_bits, GB_ZEROS1) GB_HOLDS(four, to_bits, from_bits, uvec4)
+#define GB_SAME(v) (v)
+GB_HOLDS_ALL(float, vec2, vec3, vec4, floatBitsToUint, uintBitsToFloat)
+GB_HOLDS_ALL(uint, uvec2, uvec3, uvec4, GB_SAME, GB_SAME)
+GB_HOLDS_ALL(int, ivec2, ivec3, ivec4, GB_SAME, GB_SAME)
+
+gb_Held gb_hold(highp vec4 gb_v[2])
+{
+    return gb_Held(floatBitsToUint(gb_v[0]), floatBitsToUint(gb_v[1]));
+}
+
+highp vec4[2] gb_like(highp vec4 gb_v[2], gb_Held gb_h)
+{
+    return vec4[2](uintBitsToFloat(gb_h.gb_low), uintBitsToFloat(gb_h.gb_high));
+}
+
+#define GB_HOLD2(data) gb_hold((data)[0]), gb_hold((data)[1])
+#define GB_HOLD3(data) GB_HOLD2(data), gb_hold((data)[2])
+#define GB_HOLD4(data) GB_HOLD3(data), gb_hold((data)[3])
+#define GB_HOLD5(data) GB_HOLD4(data), gb_hold((data)[4])
+#define GB_PUT(ptr, data, n) ptr[gb_at + n] = gb_like((data)[0], gb_held[n])
+#define GB_PUT2(ptr, data) GB_PUT(ptr, data, 0u); GB_PUT(ptr, data, 1u)
+#define GB_PUT3(ptr, data) GB_PUT2(ptr, data); GB_PUT(ptr, data, 2u)
+#define GB_PUT4(ptr, data) GB_PUT3(ptr, data); GB_PUT(ptr, data, 3u)
+#define GB_PUT5(ptr, data) GB_PUT4(ptr, data); GB_PUT(ptr, data, 4u)
 #define GB_VSTORE(offset, stores) GB_STATEMENT(highp uint gb_at = uint(offset); stores)
+#define GB_VSTORE_N(n, hold, put, ptr, offset, data) \
+    GB_VSTORE(offset, gb_Held gb_held[n] = gb_Held[n](hold(data)); put(ptr, data))
 
-#define VSTORE2(ptr, offset, data) GB_VSTORE(offset, GB_THEN0(ptr, data, GB_LAST(ptr, data, 1u)))
-#define VSTORE3(ptr, offset, data) GB_VSTORE(offset, GB_THEN1(ptr, data, GB_LAST(ptr, data, 2u)))
-#define VSTORE4(ptr, offset, data) GB_VSTORE(offset, GB_THEN2(ptr, data, GB_LAST(ptr, data, 3u)))
-#define VSTORE5(ptr, offset, data) GB_VSTORE(offset, GB_THEN3(ptr, data, GB_LAST(ptr, data, 4u)))
+#define VSTORE2(ptr, offset, data) GB_VSTORE_N(2, GB_HOLD2, GB_PUT2, ptr, offset, data)
+#define VSTORE3(ptr, offset, data) GB_VSTORE_N(3, GB_HOLD3, GB_PUT3, ptr, offset, data)
+#define VSTORE4(ptr, offset, data) GB_VSTORE_N(4, GB_HOLD4, GB_PUT4, ptr, offset, data)
+#define VSTORE5(ptr, offset, data) GB_VSTORE_N(5, GB_HOLD5, GB_PUT5, ptr, offset, data)
 
 #define LOAD_UNPACK2_HALF(ptr, offset) gb_unpack2(ptr[offset])
 #define LOAD_UNPACK4_HALF(ptr, offset) unpack4_half(ptr[offset])

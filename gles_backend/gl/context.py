@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import ctypes
 import threading
 from typing import Any
 
 import moderngl
-import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import DeviceError, OutOfMemoryError
@@ -16,9 +14,8 @@ from .functions import Functions
 from .limits import read_limits
 
 _RENDERER, _VERSION = 0x1F01, 0x1F02
-_COPY_WRITE_BUFFER = 0x8F37
-_MAP_READ_BIT = 0x1
-_BUFFER_UPDATE_BARRIER_BIT = 0x200
+COPY_WRITE_BUFFER = 0x8F37
+BUFFER_UPDATE_BARRIER_BIT = 0x200
 _OUT_OF_MEMORY = 0x505
 _ERRORS = {
     0x500: "GL_INVALID_ENUM",
@@ -54,7 +51,7 @@ def _adopt(native: Any, require: int) -> moderngl.Context:
 
 
 class Context:
-    """Makes a context current on this thread, and moves bytes in and out of it."""
+    """Makes a context current on this thread, and owns its buffers."""
 
     def __init__(self, api: str, index: int) -> None:
         try:
@@ -74,8 +71,6 @@ class Context:
         self.limits = read_limits(self.gl)
         self.extensions = frozenset(self.moderngl.extensions)
         self._buffers: set[moderngl.Buffer] = set()
-        self._ping, self._echo = self.create_buffer(4), self.create_buffer(4)
-        self._pings = 0
 
     def release(self) -> None:
         for buffer in self._buffers:  # moderngl objects keep themselves alive until released
@@ -84,9 +79,12 @@ class Context:
         self.moderngl.release()
         egl.release_thread()
 
-    def create_buffer(self, size: int) -> moderngl.Buffer:
+    def create_buffer(self, size: int, usage: int | None = None) -> moderngl.Buffer:
         self.check_errors()
         buffer = self.moderngl.buffer(reserve=size)
+        if usage:  # moderngl knows only the hints for drawing
+            self.gl.BindBuffer(COPY_WRITE_BUFFER, buffer.glo)
+            self.gl.BufferData(COPY_WRITE_BUFFER, size, None, usage)
         error = self._take_error()
         if error:
             buffer.release()
@@ -102,24 +100,12 @@ class Context:
 
     def write(self, buffer: moderngl.Buffer, data: NDArray[Any]) -> None:
         """Copy a contiguous array to the start of a buffer."""
-        self.gl.MemoryBarrier(_BUFFER_UPDATE_BARRIER_BIT)
+        self.gl.MemoryBarrier(BUFFER_UPDATE_BARRIER_BIT)
         if data.nbytes < 1 << 20:
             buffer.write(data)
         else:
-            self.gl.BindBuffer(_COPY_WRITE_BUFFER, buffer.glo)
-            self.gl.BufferSubData(_COPY_WRITE_BUFFER, 0, data.nbytes, data.ctypes.data)
-
-    def read(self, buffer: moderngl.Buffer, offset: int, into: NDArray[Any]) -> None:
-        """Fill a contiguous array from a buffer, once all earlier work is done."""
-        self.gl.MemoryBarrier(_BUFFER_UPDATE_BARRIER_BIT)
-        self._send_ping()
-        self._copy_out(buffer, offset, into)
-        self._await_echo()
-
-    def finish(self) -> None:
-        self._send_ping()
-        self.gl.Finish()
-        self._await_echo()
+            self.gl.BindBuffer(COPY_WRITE_BUFFER, buffer.glo)
+            self.gl.BufferSubData(COPY_WRITE_BUFFER, 0, data.nbytes, data.ctypes.data)
 
     def check_errors(self) -> None:
         if error := self._take_error():
@@ -131,31 +117,6 @@ class Context:
         for _ in _ERRORS if first else ():
             self.gl.GetError()
         return first
-
-    def _copy_out(self, buffer: moderngl.Buffer, offset: int, into: NDArray[Any]) -> None:
-        self.gl.BindBuffer(_COPY_WRITE_BUFFER, buffer.glo)
-        address = self.gl.MapBufferRange(_COPY_WRITE_BUFFER, offset, into.nbytes, _MAP_READ_BIT)
-        if not address:
-            self.check_errors()
-            raise DeviceError("the context was lost")
-        ctypes.memmove(into.ctypes.data, address, into.nbytes)
-        if not self.gl.UnmapBuffer(_COPY_WRITE_BUFFER):
-            raise DeviceError("the driver lost the contents of a buffer")
-
-    # GL reports a reset only to contexts that asked for it at creation, which glcontext cannot.
-    # So the device has to prove that it still runs commands, by copying a number behind the work.
-
-    def _send_ping(self) -> None:
-        self._pings = self._pings % 2**31 + 1
-        self._ping.write(np.array(self._pings, np.uint32))
-        self.moderngl.copy_buffer(self._echo, self._ping)
-
-    def _await_echo(self) -> None:
-        echo = np.zeros(1, np.uint32)
-        self._copy_out(self._echo, 0, echo)
-        self.check_errors()
-        if echo[0] != self._pings:
-            raise DeviceError("the context was lost")
 
 
 def _describe(error: int) -> str:

@@ -14,6 +14,7 @@ from .discovery import open_context
 from .dispatch import Dispatch, Dispatcher
 from .pool import Pool, Storage
 from .program import Program
+from .readback import Reader
 from .worker import Worker
 
 Result = TypeVar("Result")
@@ -34,6 +35,7 @@ class Driver:
         try:
             self.context = self.worker.call(open_context, api, index)
             self._dispatcher = self.worker.call(Dispatcher, self.context)
+            self._reader = self.worker.call(Reader, self.context)
         except BaseException:
             self.worker.stop(lambda: None)
             raise
@@ -80,11 +82,11 @@ class Driver:
 
     def download(self, storage: Storage, offset: int, into: NDArray[Any]) -> None:
         """Fill a contiguous array."""
-        self.call(self.context.read, storage.buffer, offset, into)
+        self.call(self._reader.read, storage.buffer, offset, into)
         self._queued, self._batch = 0, _FIRST_BATCH
 
     def synchronize(self) -> None:
-        self.call(self.context.finish)
+        self.call(self._reader.finish)
         self._queued, self._batch = 0, _FIRST_BATCH
 
     def _catch_up(self) -> None:

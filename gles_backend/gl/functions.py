@@ -11,6 +11,7 @@ from typing import Any
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "AttachShader": (None, c_uint, c_uint),
     "BindBuffer": (None, c_uint, c_uint),
+    "BufferData": (None, c_uint, c_ssize_t, c_void_p, c_uint),
     "BufferSubData": (None, c_uint, c_ssize_t, c_ssize_t, c_void_p),
     "CompileShader": (None, c_uint),
     "CreateProgram": (c_uint,),

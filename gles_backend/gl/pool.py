@@ -67,23 +67,25 @@ class Pool:
             if idle := self._by_capacity.get(capacity):
                 buffer = idle.pop()
                 self.idle_bytes -= self._by_age.pop(buffer, 0)
-            else:
-                try:
-                    buffer = self._create(capacity)
-                except OutOfMemoryError:
-                    self._trim(0)
-                    buffer = self._create(capacity)
+                self._live_bytes += nbytes
+                return Storage(nbytes, buffer, self)
+        # Without the lock, since this waits for the worker, where the garbage collector may run.
+        try:
+            buffer = self._create(capacity)
+        except OutOfMemoryError:
+            with self._lock:
+                self._trim(0)
+            buffer = self._create(capacity)
+        with self._lock:
             self._live_bytes += nbytes
-        return Storage(nbytes, buffer, self)
+            return Storage(nbytes, buffer, self)
 
     def give_back(self, buffer: Buffer, nbytes: int) -> None:
-        """Never waits for the lock: the garbage collector may call this while it is held."""
+        """The garbage collector may call this while the same thread holds the lock."""
         self._returned.append((buffer, nbytes))
-        if (nbytes > 1 << 16 or len(self._returned) > 64) and self._lock.acquire(blocking=False):
-            try:
+        if (nbytes > 1 << 16 or len(self._returned) > 64) and not self._lock.locked():
+            with self._lock:
                 self._collect()
-            finally:
-                self._lock.release()
 
     def _collect(self) -> None:
         while self._returned:

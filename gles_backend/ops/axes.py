@@ -13,12 +13,11 @@ from ..tensor.layout import MAX_RANK
 from ..tensor.tensor import Tensor
 
 _INNER_AXES = 3
-_GROUP = 256
 
 
-def group_size(tensor: Tensor) -> int:
+def group_size(tensor: Tensor, best: int = 256) -> int:
     """The invocations in a group of a one-dimensional shader that streams through memory."""
-    return min(_GROUP, tensor.device.limits.group_invocations)
+    return min(best, tensor.device.limits.group_invocations)
 
 
 def merged(tensor: Tensor) -> Tensor:

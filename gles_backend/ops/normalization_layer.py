@@ -13,7 +13,7 @@ from ..kernel.shader import built_in
 from ..tensor import views
 from ..tensor.layout import Shape, round_up
 from ..tensor.tensor import Tensor
-from .axes import middle, take
+from .axes import group_size, middle, take
 from .copying import copy, copy_into
 from .operands import Operand, as_float, as_tensor, dtype_macro, may_overlap, output, require_plain
 
@@ -21,9 +21,8 @@ KINDS = ("cross_map", "in_map_1d", "in_map_2d")
 MAX_WINDOW = 1 << 15  # elements; one invocation adds them up, within llvmpipe's loop budget
 
 _LARGEST_KEPT_RADIUS = 5
-_ROWS_AHEAD = 2
-_GROUP = 128
-_INVOCATIONS_TO_FILL_A_GPU = 200_000
+_ROWS_AHEAD = 4
+_INVOCATIONS_TO_FILL_A_GPU = 800_000
 
 
 @dataclass(frozen=True)
@@ -155,7 +154,7 @@ def _launch(src: Tensor, dst: Tensor, origin: tuple[int, int], window: _Window) 
     launch(
         built_in(
             "normalization_layer.cs",
-            (_GROUP, 1, 1),
+            (group_size(dst), 1, 1),
             FUSED=True,
             DTYPE=dtype_macro(dst.dtype),
             VECTOR=is_vector,

@@ -126,7 +126,7 @@ def launch_walk(
     )
     shader = built_in(
         body.shader,
-        (group_size(out), 1, 1),
+        (group_size(out, 512), 1, 1),
         **body.defines,
         LANES=lanes,
         DST_DTYPE=dtype_macro(out.dtype),

@@ -234,7 +234,8 @@ def test_python_operators(name):
     function = getattr(operator, name)
     a, b = sample(64, "int16"), np.abs(sample(64, "int16", seed=1) // 2)
     check(name, a, b, function=function, reference=function)
-    assert isinstance(result := function(a, gb.asarray(b)), gb.Tensor)
+    result = function(a, gb.asarray(b))
+    assert isinstance(result, gb.Tensor)
     assert_same(result, function(gb.asarray(a), b).numpy())
 
 

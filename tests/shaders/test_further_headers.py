@@ -86,9 +86,8 @@ def test_index_to_offset():
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_typed_loads_and_stores(dtype):
-    scalar, vector = {
-        "f": ("float", "vec4"), "i": ("int", "ivec4"), "u": ("uint", "uvec4"), "b": ("bool", "bvec4"),
-    }[np.dtype(dtype).kind]  # fmt: skip
+    scalar = dtype.rstrip("123468")
+    vector = "vec4" if scalar == "float" else f"{scalar[0]}vec4"
     kernel = dialect(
         f"""
         #include "helpers_typed_cs.h"

@@ -39,7 +39,8 @@ def _plain_numpy(x: NDArray[Any]) -> NDArray[Any]:
 
 
 def _torch_peers(x: NDArray[Any]) -> dict[str, Call]:
-    functional, (tensor,) = cuda().nn.functional, to_cuda(x)
+    torch, (tensor,) = cuda(), to_cuda(x)
+    functional = torch.nn.functional
 
     def library(x: Any) -> Any:
         return functional.local_response_norm(x, SIZE, ALPHA, BETA)
@@ -47,13 +48,13 @@ def _torch_peers(x: NDArray[Any]) -> dict[str, Call]:
     def by_slices(x: Any) -> Any:
         squares = functional.pad(x * x, (0, 0, 0, 0, SIZE // 2, SIZE // 2))
         total = sum(squares[:, k : k + x.shape[1]] for k in range(SIZE))
-        root = cuda().rsqrt(1 + ALPHA / SIZE * total)
+        root = torch.rsqrt(1 + ALPHA / SIZE * total)
         return x * root * root.sqrt()
 
     return {
         "PyTorch": partial(library, tensor),
         "torch.compile": partial(compiled(library), tensor),
-        "torch.compile, by slices": partial(cuda().compile(by_slices, dynamic=False), tensor),
+        "torch.compile, by slices": partial(torch.compile(by_slices, dynamic=False), tensor),
     }
 
 

@@ -1,0 +1,80 @@
+"""From a device to NumPy. Everything here runs on the worker's thread.
+
+Tensors are never mapped: NVIDIA's driver answers that by moving the buffer to host memory for
+good, where shaders reach it thirty times more slowly. They are copied to staging buffers instead.
+
+Each copy ends with a number that differs from the last one. GL reports a reset only to contexts
+that asked for that at creation, which glcontext cannot; so this is how a lost context shows.
+"""
+
+from __future__ import annotations
+
+import ctypes
+from typing import Any
+
+import numpy as np
+from moderngl import Buffer
+from numpy.typing import NDArray
+
+from ..errors import DeviceError
+from .context import BUFFER_UPDATE_BARRIER_BIT, COPY_WRITE_BUFFER, Context
+
+_STREAM_READ = 0x88E1
+_MAP_READ_BIT = 0x1
+_SMALL, _CHUNK = 64 << 10, 4 << 20
+_HEADER = 64
+_STAMPS = np.arange(64, dtype=np.uint32) + 0x5EA1_0000
+
+
+class _Staging:
+    def __init__(self, context: Context, stamps: Buffer, capacity: int) -> None:
+        self._context, self._stamps = context, stamps
+        self._buffer = context.create_buffer(_HEADER + capacity, _STREAM_READ)
+        self._turn = self._size = 0
+
+    def start(self, source: Buffer, offset: int, size: int) -> None:
+        self._turn, self._size = (self._turn + 1) % len(_STAMPS), size
+        self._context.moderngl.copy_buffer(self._buffer, source, size, offset, _HEADER)
+        self._context.moderngl.copy_buffer(self._buffer, self._stamps, 4, 4 * self._turn, 0)
+
+    def finish(self, destination: int) -> None:
+        gl = self._context.gl
+        gl.BindBuffer(COPY_WRITE_BUFFER, self._buffer.glo)
+        address = gl.MapBufferRange(COPY_WRITE_BUFFER, 0, _HEADER + self._size, _MAP_READ_BIT)
+        is_sound = bool(address)
+        if address:
+            is_sound = ctypes.c_uint32.from_address(address).value == _STAMPS[self._turn]
+            ctypes.memmove(destination, address + _HEADER, self._size)
+            is_sound &= bool(gl.UnmapBuffer(COPY_WRITE_BUFFER))
+        self._context.check_errors()
+        if not is_sound:
+            raise DeviceError("the context was lost")
+
+
+class Reader:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._stamps = context.create_buffer(_STAMPS.nbytes)
+        context.write(self._stamps, _STAMPS)
+        self._small = _Staging(context, self._stamps, _SMALL)
+        # Made now, so that tensors can still be read once memory has run out.
+        self._large = [_Staging(context, self._stamps, _CHUNK) for _ in range(2)]
+
+    def read(self, buffer: Buffer, offset: int, into: NDArray[Any]) -> None:
+        """Fill a contiguous array from a buffer, once all earlier work is done."""
+        self._context.gl.MemoryBarrier(BUFFER_UPDATE_BARRIER_BIT)
+        address, total = into.ctypes.data, into.nbytes
+        stages = self._large if total > _SMALL else [self._small]
+        stages[0].start(buffer, offset, min(total, _CHUNK))
+        for index, done in enumerate(range(0, total, _CHUNK)):
+            if (ahead := done + _CHUNK) < total:  # the device fills one while we empty the other
+                stages[1 - index % 2].start(buffer, offset + ahead, min(total - ahead, _CHUNK))
+                self._context.gl.Flush()
+            stages[index % 2].finish(address + done)
+
+    def finish(self) -> None:
+        """Wait until all work is done, and raise if any of it failed."""
+        self._small.start(self._stamps, 0, 4)
+        self._context.gl.Finish()
+        scratch = ctypes.c_uint32()
+        self._small.finish(ctypes.addressof(scratch))

@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+
+import gles_backend as gb
+from tests.support import assert_same, run_python, sample
+
+
+@pytest.mark.parametrize("size", [1, 65536, 65537, 4 << 20, (9 << 20) + 3])
+def test_sizes_around_the_staging_buffers(size):
+    x = sample(size + 1, "uint8")
+    assert_same(gb.asarray(x)[1:], x[1:])
+
+
+@pytest.mark.parametrize("read", [gb.Tensor.numpy, lambda x: x.device.synchronize()])
+def test_a_gl_error_surfaces_at_the_next_read_and_stays(read):
+    device = gb.Device()
+    x = gb.zeros(3, device=device)
+    device._driver.worker.post(device._driver.context.gl.BindBuffer, 0x1234, 0)
+    for use in (read, gb.negative):
+        with pytest.raises(gb.DeviceError, match="GL_INVALID_ENUM"):
+            use(x)
+    device.close()
+
+
+def test_a_context_that_has_stopped_running_commands():
+    result = run_python("""
+        x = gb.zeros(3)
+        x.numpy()
+        x.device._driver.context.moderngl.copy_buffer = lambda *arguments: None
+        x.numpy()
+    """)
+    assert "DeviceError: the device failed (the context was lost)" in result.stderr
+
+
+def test_a_context_that_is_gone():
+    result = run_python("""
+        from gles_backend.gl import egl
+        x = gb.zeros(3)
+        x.device._driver.call(egl.release_thread)
+        x.numpy()
+    """)
+    assert result.returncode == 1
+    assert "DeviceError: the device failed" in result.stderr
+
+
+def test_a_read_sees_earlier_work():
+    x = gb.zeros(1 << 20, "int32")
+    for count in range(1, 6):
+        x += 1
+        assert (x.numpy() == np.int32(count)).all()
