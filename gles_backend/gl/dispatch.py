@@ -9,6 +9,7 @@ from moderngl import Buffer
 
 from .context import Context
 from .program import LooseValues, Program
+from .textures import Textures, TextureUse
 
 _SHADER_STORAGE_BARRIER_BIT = 0x2000
 _ARENA_BYTES = 1 << 20
@@ -27,6 +28,7 @@ class Dispatch:
     ranges: tuple[tuple[int, int, int, int], ...]
     blocks: tuple[tuple[int, bytes], ...]
     loose_values: LooseValues
+    textures: TextureUse | None = None
 
 
 class Dispatcher:
@@ -42,6 +44,7 @@ class Dispatcher:
         self._offsets: dict[bytes, int] = {}
         self._used = self._switches = 0
         self._program: Program | None = None
+        self._textures = Textures(context)
 
     def run(self, dispatches: Sequence[Dispatch], buffers: Sequence[Buffer]) -> None:
         gl = self._gl
@@ -61,7 +64,10 @@ class Dispatcher:
                 self._arena.mglo.bind_to_uniform_block(binding, offset, len(contents))
             for binding, slot, offset, size in dispatch.ranges:
                 buffers[slot].mglo.bind_to_storage_buffer(binding, offset, size)
-            gl.DispatchCompute(*dispatch.groups)
+            if dispatch.textures:
+                self._textures.dispatch(dispatch.textures, dispatch.groups)
+            else:
+                gl.DispatchCompute(*dispatch.groups)
             gl.MemoryBarrier(_SHADER_STORAGE_BARRIER_BIT)
 
     def _upload(self, blocks: Sequence[tuple[int, bytes]]) -> None:

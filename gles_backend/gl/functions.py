@@ -9,8 +9,11 @@ from ctypes import byref, c_char_p, c_int, c_int64, c_ssize_t, c_ubyte, c_uint, 
 from typing import Any
 
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "ActiveTexture": (None, c_uint),
     "AttachShader": (None, c_uint, c_uint),
     "BindBuffer": (None, c_uint, c_uint),
+    "BindImageTexture": (None, c_uint, c_uint, c_int, c_ubyte, c_int, c_uint, c_uint),
+    "BindTexture": (None, c_uint, c_uint),
     "BufferData": (None, c_uint, c_ssize_t, c_void_p, c_uint),
     "BufferSubData": (None, c_uint, c_ssize_t, c_ssize_t, c_void_p),
     "CompileShader": (None, c_uint),
@@ -18,9 +21,11 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "CreateShader": (c_uint, c_uint),
     "DeleteProgram": (None, c_uint),
     "DeleteShader": (None, c_uint),
+    "DeleteTextures": (None, c_int, c_void_p),
     "DispatchCompute": (None, c_uint, c_uint, c_uint),
     "Finish": (None,),
     "Flush": (None,),
+    "GenTextures": (None, c_int, c_void_p),
     "GetError": (c_uint,),
     "GetInteger64v": (None, c_uint, c_void_p),
     "GetIntegeri_v": (None, c_uint, c_uint, c_void_p),
@@ -38,6 +43,8 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "MapBufferRange": (c_void_p, c_uint, c_ssize_t, c_ssize_t, c_uint),
     "MemoryBarrier": (None, c_uint),
     "ShaderSource": (None, c_uint, c_int, c_void_p, c_void_p),
+    "TexParameteri": (None, c_uint, c_uint, c_int),
+    "TexStorage2D": (None, c_uint, c_int, c_uint, c_int, c_int),
     "UnmapBuffer": (c_ubyte, c_uint),
     "UseProgram": (None, c_uint),
     # Families whose names go on with a type, as in glProgramUniform3fv.

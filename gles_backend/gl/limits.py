@@ -25,6 +25,8 @@ class Limits:
     uniform_blocks: int = 12
     uniform_block_bytes: int = 16 << 10
     uniform_alignment: int = 256
+    image_size: int = 2048
+    image_units: int = 4
 
 
 def read_limits(gl: Functions) -> Limits:
@@ -41,4 +43,6 @@ def read_limits(gl: Functions) -> Limits:
         uniform_blocks=gl.integer(0x91BB),  # MAX_COMPUTE_UNIFORM_BLOCKS
         uniform_block_bytes=gl.integer(0x8A30),  # MAX_UNIFORM_BLOCK_SIZE
         uniform_alignment=gl.integer(0x8A34),  # UNIFORM_BUFFER_OFFSET_ALIGNMENT
+        image_size=gl.integer(0x0D33),  # MAX_TEXTURE_SIZE
+        image_units=gl.integer(0x8F38),  # MAX_IMAGE_UNITS
     )

@@ -43,6 +43,11 @@ class Program:
             for uniform in self.reflection.loose_uniforms
             if uniform.type.scalar
         }
+        self.units = {
+            uniform.name: gl.query("GetUniformiv", self.name, uniform.location)
+            for uniform in self.reflection.loose_uniforms
+            if uniform.type.name.endswith("2D")
+        }
         self.loose_values: LooseValues = ()
 
     def __del__(self) -> None:

@@ -52,6 +52,14 @@ def _types() -> Iterator[tuple[int, GlslType]]:
     for code, shape in enumerate([(2, 3), (2, 4), (3, 2), (3, 4), (4, 2), (4, 3)], 0x8B65):
         yield code, GlslType(f"mat{shape[0]}x{shape[1]}", "float", shape)
 
+    for prefix, image, sampler in [
+        ("", 0x904D, 0x8B5E),
+        ("i", 0x9058, 0x8DCA),
+        ("u", 0x9063, 0x8DD2),
+    ]:
+        yield image, GlslType(f"{prefix}image2D")
+        yield sampler, GlslType(f"{prefix}sampler2D")
+
 
 _TYPES = dict(_types())
 

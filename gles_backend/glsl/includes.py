@@ -6,6 +6,7 @@ fails under an `#if` becomes an `#error` there, and counts only if that branch i
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 from collections.abc import Callable, Sequence
@@ -68,6 +69,13 @@ def expand(file: File, find: Finder) -> Source:
     expander = _Expander(find)
     expander.add(_parse(file))
     return Source(file.name, tuple(expander.lines))
+
+
+@functools.cache
+def private_lines(name: str) -> tuple[str, ...]:
+    """The code of a header that the host puts into shaders."""
+    source = expand(read_file(include_dir() / "private" / name), find_shipped)
+    return tuple(line.code for line in source.lines if line.code.strip())
 
 
 class _Parsed(NamedTuple):

@@ -14,6 +14,7 @@ from .preprocess import Preprocessed, evaluate, preprocess
 from .source import Source
 
 AXES = "xyzwv"
+IMAGE_TYPE = re.compile(r"[iu]?(?:image|sampler)2D")
 
 _GROUP_BUILT_INS = re.compile(
     r"\b(?:gl_(?:LocalInvocation|WorkGroup|NumWorkGroups|[Ss]ub[Gg]roup|NumSubgroups)\w*"
@@ -32,12 +33,14 @@ class Usage:
     """A uniform or buffer variable, and what the code that `main` reaches does with it.
 
     `fields` names the struct fields that it reads, and is None if it uses the whole value.
+    `callees` names the functions that it is passed to.
     """
 
     declaration: Declaration
     is_used: bool
     is_written: bool
     fields: frozenset[str] | None
+    callees: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -142,16 +145,20 @@ def _usages(top: TopLevel, functions: list[Function], global_uses: set[str]) -> 
         follows = [top.text(range(position + 1, position + 3)[: len(top.tokens) - position - 1])
                    for position, _ in found]  # fmt: skip
         is_whole = is_global or not all(text.startswith(". ") for text in follows)
-        is_written = "buffer" in variable.qualifiers and "readonly" not in variable.qualifiers
+        callees = frozenset(callee for _, callee in found)
+        if "buffer" in variable.qualifiers:
+            is_written = any(
+                callee in writers or _WRITES_ARGUMENT.fullmatch(callee) or _is_assigned(top, at)
+                for at, callee in found
+            )
+        else:
+            is_written = "image2D" in variable.type and bool(callees - {"imageLoad", "imageSize"})
         usages[variable.name] = Usage(
             variable,
             is_used=is_global or bool(found),
-            is_written=is_written
-            and any(
-                callee in writers or _WRITES_ARGUMENT.fullmatch(callee) or _is_assigned(top, at)
-                for at, callee in found
-            ),
+            is_written=is_written and "readonly" not in variable.qualifiers,
             fields=None if is_whole else frozenset(text[2:] for text in follows),
+            callees=callees,
         )
     return usages
 

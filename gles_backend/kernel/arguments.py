@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ..errors import ArgumentError
 from ..gl.device import Device
 from ..gl.reflection import Variable
+from ..gl.textures import FORMATS
 from ..tensor.attributes import resolve_step
 from ..tensor.dtypes import FLOAT32, as_numpy, host_array
 from ..tensor.layout import Shape, as_integers
@@ -94,7 +95,8 @@ class Call:
         is_python = isinstance(value, list | tuple | int | float)
         if is_python or id(value) not in self._uploads:  # one array twice is one tensor
             adapts = is_python and (scalar == "float" or as_numpy(value).dtype.kind != "f")
-            sent = host_array(value, uniforms.DTYPES.get(scalar) if adapts else None)
+            dtype = _texel_dtype(parameter, value) or uniforms.DTYPES.get(scalar if adapts else "")
+            sent = host_array(value, dtype)
             self._uploads[id(value)] = value, sent, upload(sent, self.device)
         _, sent, tensor = self._uploads[id(value)]
         if parameter.is_written and is_array:
@@ -117,6 +119,8 @@ def sort_arguments(interface: Interface, arguments: Mapping[str, Any], device: D
             arg = value if isinstance(value, Arg) else Arg(value)
             step = None if arg.step is None else resolve_step(arg.step)
             call.add(parameter, arg.tensor, Use(name, 0, step, _origin(arg), bool(arg.loop)))
+        elif parameter.kind == "image" and not isinstance(value, Arg):
+            call.add(parameter, value, Use(name))
         elif isinstance(value, Arg) or (parameter.kind == "uniform" and isinstance(value, Tensor)):
             raise ArgumentError(f"{parameter} cannot take a {type(value).__name__}")
         elif parameter.kind == "member":
@@ -129,6 +133,12 @@ def sort_arguments(interface: Interface, arguments: Mapping[str, Any], device: D
                     (leaf.name, uniforms.encode(leaf, uniforms.select(leaf, value)))
                 )
     return call
+
+
+def _texel_dtype(parameter: Parameter, value: Any) -> str | None:
+    """NumPy's default integers take the dtype of an integer image, if they fit it."""
+    form = FORMATS.get(parameter.format)
+    return form.dtype if form and form.prefix and as_numpy(value).dtype == np.int64 else None
 
 
 def _origin(arg: Arg) -> Shape:

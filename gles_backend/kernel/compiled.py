@@ -7,7 +7,7 @@ import weakref
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from ..errors import ArgumentError, require_within
+from ..errors import ArgumentError, CompileError, require_within
 from ..gl.device import Device
 from ..gl.limits import Limits
 from ..gl.program import Program
@@ -18,6 +18,7 @@ from ..glsl.source import Source
 from . import geometry
 from .interface import Interface, describe
 from .shader import Shader, Triple, full_source, require_local_size
+from .versions import adapt_version
 
 if TYPE_CHECKING:
     from ..glsl.scan import Scan
@@ -59,6 +60,18 @@ class Compiled:
 
 
 def compile_kernel(
+    device: Device, source: Source, defines: Defines, local_size: Triple | None, check: bool | None
+) -> Compiled:
+    source, advice = adapt_version(device, source)
+    try:
+        return _compile(device, source, defines, local_size, check)
+    except CompileError as error:
+        if advice:
+            error.args = (f"{error}\n{advice}",)
+        raise
+
+
+def _compile(
     device: Device, source: Source, defines: Defines, local_size: Triple | None, check: bool | None
 ) -> Compiled:
     from ..glsl.scan import scan  # pcpp is slow to import, and built-in operators do without it

@@ -11,10 +11,11 @@ from ..gl.program import Program
 from ..glsl import assemble
 from ..glsl.declarations import Declaration
 from ..glsl.edits import Edits
-from ..glsl.instrument.checks import Checks, Guard, add_checks
+from ..glsl.instrument.checks import Checks, Guard, add_checks, add_image_checks
 from ..glsl.instrument.memory import Node, buffer_variables
 from ..glsl.instrument.printing import Prints, add_prints
 from ..glsl.instrument.wrapper import with_watch
+from ..glsl.resources import complete_resources
 from ..glsl.scan import Scan, scan
 from ..glsl.source import Line, Source
 from .shader import WATCH_BLOCK, Shader, compile_source, full_source
@@ -79,10 +80,16 @@ def no_room(device: Device, shader: Shader) -> LimitError:
 
 
 def instrument(
-    device: Device, plain: Study, binding: int, guards: tuple[Guard, ...], tests_loops: bool
+    device: Device,
+    plain: Study,
+    binding: int,
+    guards: tuple[Guard, ...],
+    images: tuple[str, ...],
+    tests_loops: bool,
 ) -> Instrumented:
     code, prints = _edit(plain.shader, plain.source, plain.scan)
     checks = add_checks(code, plain.layouts, guards)
+    add_image_checks(code, checks, images)
     text = with_watch(code.apply(), binding, checks, prints, tests_loops)
     return Instrumented(
         compile_source(device, _rebased(plain.shader, text)), binding, checks, prints
@@ -91,6 +98,8 @@ def instrument(
 
 def _edit(shader: Shader, source: Source, found: Scan) -> tuple[Edits, Prints]:
     code = Edits(source, found.preprocessed, found.top)
+    if shader.is_users:
+        complete_resources(code, found.variables)
     return code, add_prints(code, shader.texts) if found.prints else Prints()
 
 

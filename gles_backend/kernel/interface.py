@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -22,6 +23,7 @@ class Parameter:
 
     - "tensor": a buffer that is one array, bound as it is, and the attributes that go with it;
     - "member": part of any other buffer block, which the host assembles;
+    - "image": an image2D, which has a `format`, or a sampler2D;
     - "uniform": a value.
 
     `leaves` are the variables that it fills. `rank` counts the axes of its attributes, and
@@ -40,6 +42,12 @@ class Parameter:
     stepped: str = ""
     takes_stride_w: bool = False
     variable: str = ""
+    format: str = ""
+    is_filtered: bool = False
+
+    @property
+    def is_sampler(self) -> bool:
+        return "sampler" in self.type
 
     @property
     def element_bytes(self) -> int:
@@ -111,6 +119,8 @@ def describe(name: str, scan: Scan, reflection: Reflection) -> Interface:
                 is_written=usage.is_written,
                 is_write_only="writeonly" in declaration.qualifiers,
             )
+        elif re.fullmatch(r"[iu]?(?:image|sampler)2D", type_name):
+            parameter = _as_image(parameter, usage)
         if parameter.name in parameters:
             raise ArgumentError(f"{name} has two variables for the argument {parameter.name}")
         parameters[parameter.name] = parameter
@@ -128,6 +138,23 @@ def describe(name: str, scan: Scan, reflection: Reflection) -> Interface:
             takes_stride_w=parameters.pop(f"{tensor}_stride_w", None) is not None,
         )
     return Interface(name, parameters)
+
+
+def _as_image(parameter: Parameter, usage: Usage) -> Parameter:
+    from ..glsl.resources import DEFAULT_FORMATS, declared_format
+
+    if parameter.is_sampler:
+        is_filtered = bool(usage.callees - {"texelFetch", "texelFetchOffset", "textureSize"})
+        return replace(parameter, kind="image", is_filtered=is_filtered)
+    qualifiers = usage.declaration.qualifiers
+    only_stores = usage.is_written and usage.callees <= {"imageStore", "imageSize"}
+    return replace(
+        parameter,
+        kind="image",
+        format=declared_format(qualifiers) or DEFAULT_FORMATS[parameter.type[: -len("image2D")]],
+        is_written=usage.is_written,
+        is_write_only="writeonly" in qualifiers or only_stores,
+    )
 
 
 def _is_one_dense_array(leaves: tuple[Variable, ...]) -> bool:

@@ -14,6 +14,7 @@ from ..gl.dispatch import Dispatch
 from ..gl.limits import Limits
 from ..gl.program import Program
 from ..gl.reflection import Block, Variable
+from ..gl.textures import Texture, TextureUse
 from ..tensor.attributes import attribute_values
 from ..tensor.dtypes import FLOAT16
 from ..tensor.layout import VECTOR_BYTES, Layout, Shape, round_up
@@ -67,6 +68,15 @@ class Bound:
         return attribute_values(layout.strides, self.step, layout.offset + shift - self.bytes.start)
 
 
+@dataclass(frozen=True)
+class Picture:
+    """A texture as a shader sees it. With `must_fill`, checked mode expects every texel written."""
+
+    texture: Texture
+    is_sampled: bool = False
+    must_fill: bool = False
+
+
 def binding_range(layout: Layout, element_bytes: int = VECTOR_BYTES) -> range:
     start = layout.span.start - layout.span.start % BINDING_ALIGNMENT
     return range(start, max(round_up(layout.span.stop, element_bytes), start + element_bytes))
@@ -84,8 +94,9 @@ def argument_name(block: Block) -> str:
 def launch(shader: Shader, global_size: Triple, /, **arguments: Any) -> Program | None:
     """Record a run of `global_size` invocations, rounded up to whole groups.
 
-    An argument is a Tensor, a `Bound`, or a uniform's value. A uniform may also come encoded,
-    under the full name that the driver gives it. What is left out is zero, or its initialiser.
+    An argument is a Tensor, a `Bound`, a `Picture` or a uniform's value. A uniform may also come
+    encoded, under the full name that the driver gives it. What is left out is zero, or its
+    initialiser.
     """
     if 0 in global_size:
         return None
@@ -96,6 +107,7 @@ def launch(shader: Shader, global_size: Triple, /, **arguments: Any) -> Program 
         for name, value in arguments.items()
         if isinstance(value, Tensor | Bound)
     }
+    pictures = {name: value for name, value in arguments.items() if isinstance(value, Picture)}
     has_halves = any(bound.tensor.dtype == FLOAT16 for bound in tensors.values())
     if has_halves and converts_halves_exactly(device):
         shader = shader.with_macros({"GB_NATIVE_HALF": "1"})
@@ -115,7 +127,9 @@ def launch(shader: Shader, global_size: Triple, /, **arguments: Any) -> Program 
     values = {**arguments, "gb_global_size": global_size, "gb_group_count": groups}
     if may_report:
         x, y, z = map(int.__mul__, groups, local)
-        program, report, own = watch.prepare(device, shader, tensors, (x, y, z), is_checked)
+        program, report, own = watch.prepare(
+            device, shader, tensors, pictures, (x, y, z), is_checked
+        )
         values.update(own)
         if report:
             recorded = len(current.dispatches)
@@ -124,6 +138,7 @@ def launch(shader: Shader, global_size: Triple, /, **arguments: Any) -> Program 
         program = compile_shader(device, shader)
     values.update((f"{name}_attrs", bound) for name, bound in tensors.items())
     ranges = _bind_buffers(current, program, tensors)
+    textures = _bind_textures(program, pictures, device.limits) if pictures else None
     blocks = tuple(
         (block.binding, _pack(block, values)) for block in program.reflection.uniform_blocks
     )
@@ -135,7 +150,7 @@ def launch(shader: Shader, global_size: Triple, /, **arguments: Any) -> Program 
             for uniform in program.reflection.loose_uniforms
             if uniform.type.scalar
         )
-        current.dispatches.append(Dispatch(program, counts, ranges, blocks, loose))
+        current.dispatches.append(Dispatch(program, counts, ranges, blocks, loose, textures))
     return program
 
 
@@ -168,6 +183,21 @@ def _bind_buffers(
                 "give each its own with layout(binding = N)"
             )
     return tuple(ranges.values())
+
+
+def _bind_textures(program: Program, pictures: Mapping[str, Picture], limits: Limits) -> TextureUse:
+    units: dict[tuple[int, bool], Texture] = {}
+    for name, unit in program.units.items():
+        if picture := pictures.get(name):
+            if not picture.is_sampled:
+                what = f"the number of units needed for {name} at binding {unit}"
+                require_within(what, unit + 1, limits.image_units, "image_units")
+            if units.setdefault((unit, picture.is_sampled), picture.texture) is not picture.texture:
+                raise ArgumentError(
+                    f"{name} shares binding {unit} with another image; "
+                    "give each its own with layout(binding = N)"
+                )
+    return TextureUse(tuple((*place, texture) for place, texture in units.items()))
 
 
 def _words(variable: Variable, values: Mapping[str, Any]) -> bytes | None:

@@ -9,6 +9,7 @@ raises has changed no tensor, and planned functions that call each other make on
 from __future__ import annotations
 
 import functools
+import threading
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field, replace
@@ -101,21 +102,30 @@ class WatchedPlan(Plan):
     """A plan with launches that report back, and so have to be waited for."""
 
     watches: tuple[Watch, ...]
+    # It reaches the worker in several parts, and its textures must not be shared between them.
+    turn: threading.Lock = field(default_factory=threading.Lock)
 
     def run(self, device: Device, inputs: dict[Storage, int], out: Tensor | None) -> Any:
+        device._driver.worker.require_open()
+        report = Report()
+        with self.turn:
+            returned = self._run(device, inputs, out, report)
+        report.deliver()
+        return returned
+
+    def _run(
+        self, device: Device, inputs: dict[Storage, int], out: Tensor | None, report: Report
+    ) -> Any:
         driver = device._driver
-        driver.worker.require_open()
         new = tuple(map(driver.pool.allocate, self.allocations))
         buffers = [storage.buffer for storage in (*inputs, *self.constants, *new)]
-        report, done = Report(), 0
+        done = 0
         for watch in self.watches:
             driver.submit(self.dispatches[done : watch.steps.start], buffers, 0)
             done = watch.steps.stop
             report.run(driver, watch, self.dispatches[watch.steps.start : done], buffers)
         rest = (self.dispatches[done:], (*self.constants, *new), ())
-        returned = Plan(*rest, self.results, self.returns_tuple, 0).run(device, inputs, out)
-        report.deliver()
-        return returned
+        return Plan(*rest, self.results, self.returns_tuple, 0).run(device, inputs, out)
 
 
 def planned(function: Function) -> Function:

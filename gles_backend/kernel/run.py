@@ -15,7 +15,7 @@ from ..tensor import views
 from ..tensor.attributes import AXES, resolve_step
 from ..tensor.layout import Shape
 from ..tensor.tensor import Tensor
-from . import blocks
+from . import blocks, images
 from .arguments import Use
 from .compiled import Compiled
 from .geometry import Extent, resolve_global_size
@@ -65,7 +65,17 @@ def run(
         for operand in operands
         if operand.parameter.is_required or operand.use.name == global_size
     ]
-    size = resolve_global_size(global_size, extents + _member_extents(members, default_step))
+    extents += _member_extents(members, default_step)
+    pictures = [
+        images.describe_image(device, parameter, tensor, default_step or resolve_step(1))
+        for parameter, _, tensor in given
+        if parameter.kind == "image"
+    ]
+    if global_size is None:
+        extents = images.voters(pictures, extents, compiled.scan.is_one_dimensional)
+    else:
+        extents += [image.extent for image in pictures]
+    size = resolve_global_size(global_size, extents)
     slices = views.broadcast_shapes(*(op.outer_shape for op in operands if op.is_looped))
     require_within("the number of slices", math.prod(slices), MAX_DISPATCHES, "for one call")
     if 0 in size or 0 in slices:
@@ -80,6 +90,8 @@ def run(
         **dict(uniforms),
         **_assemble_blocks(members, stage, global_size is None),
     }
+    images.fill(pictures)
+    arguments.update((i.parameter.name, i.argument(global_size is None)) for i in pictures)
     looped = {}
     sizes = {operand.use.name: operand.tensor.size for operand in operands}
     filled = {
@@ -104,6 +116,7 @@ def run(
             arguments[name] = _as_output(arguments[name], variable, sizes[name])
         if program := launch(shader, size, **arguments):
             compiled.launched.add(program)
+    images.finish(pictures)
     stage.finish()
 
 

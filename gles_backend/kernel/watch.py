@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import struct
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from ..errors import require_within
@@ -13,8 +13,8 @@ from ..gl.device import Device
 from ..gl.limits import MAX_TENSOR_BYTES
 from ..gl.program import Program
 from ..glsl.instrument.checks import Guard
-from ..glsl.instrument.memory import Node
-from ..tensor.layout import Layout
+from ..tensor.dtypes import UINT32
+from ..tensor.layout import Layout, dense
 from . import instrumented
 from .instrumented import Instrumented, Study
 from .report import HEADER_WORDS, MAX_PRINTS, SITE_WORDS, Output, Subject, Watch
@@ -22,7 +22,7 @@ from .shader import WATCH_BLOCK, Shader, Triple
 from .traits import caps_loops
 
 if TYPE_CHECKING:
-    from .launch import Bound
+    from .launch import Bound, Picture
 
 
 def study(device: Device, shader: Shader) -> Study:
@@ -34,7 +34,12 @@ def study(device: Device, shader: Shader) -> Study:
 
 
 def prepare(
-    device: Device, shader: Shader, tensors: Mapping[str, Bound], extent: Triple, is_checked: bool
+    device: Device,
+    shader: Shader,
+    tensors: Mapping[str, Bound],
+    pictures: Mapping[str, Picture],
+    extent: Triple,
+    is_checked: bool,
 ) -> tuple[Program, Watch | None, dict[str, bytes]]:
     """The program to run, how to read its report if it makes one, and its own uniforms."""
     plain = study(device, shader)
@@ -49,23 +54,19 @@ def prepare(
     if is_checked or plain.scan.prints:
         require_within("the number of invocations", math.prod(extent), 2**32 - 1, "for checking")
 
-    owners = _owners(plain, tensors) if is_checked else {}
-    shadows, shadow_words = _shadows(plain, owners)
-    gaps = {name: _gaps(bound.reach) for name, bound in owners.items()}
-    guards = tuple(Guard(name, len(gaps[name][1]), name in shadows) for name in owners)
-    key = (prepare, shader, guards)
-    built: Instrumented = device._plans.get(key) or device._plans.put(
-        key, instrumented.instrument(device, plain, binding, guards, tests_loops)
+    views = _Views(plain, tensors, pictures) if is_checked else _Views(plain, {}, {})
+    variant = (binding, views.guards, tuple(views.drawn), tests_loops)
+    built: Instrumented = device._plans.get((shader, variant)) or device._plans.put(
+        (shader, variant), instrumented.instrument(device, plain, *variant)
     )
-
     start = HEADER_WORDS + SITE_WORDS * len(built.checks.sites)
     print_words = MAX_PRINTS * built.prints.record_words if built.prints.formats else 0
     most = min(device._driver.context.limits.storage_block_bytes, MAX_TENSOR_BYTES) // 4
-    end = min(start + shadow_words, most - print_words)
-    if end < start + shadow_words and shader.is_users:
+    shadow = range(start, min(start + views.shadow_words, most - print_words))
+    if len(shadow) < views.shadow_words and shader.is_users:
         warnings.warn(
-            f"{shader.source.name} writes to {4 * shadow_words} bytes, but this driver leaves room "
-            f"to look for races and unwritten elements in only the first {4 * (end - start)}",
+            f"{shader.source.name} writes to {4 * views.shadow_words} bytes, but the driver has "
+            f"room to look for races and unwritten elements in only the first {4 * len(shadow)}",
             stacklevel=2,
         )
     team = plain.program.reflection.local_size if plain.scan.calls_barrier else (1, 1, 1)
@@ -73,43 +74,103 @@ def prepare(
         "gb_extent": _words(*extent[:2]),
         "gb_team": _words(*team),
         "gb_two": _words(2),
-        "gb_shadow_end": _words(end),
-        "gb_prints": _words(end, MAX_PRINTS),
+        "gb_shadow_end": _words(shadow.stop),
+        "gb_prints": _words(shadow.stop, MAX_PRINTS),
+        **dict(views.uniforms(shadow)),
     }
-    subjects = {}
-    for number, (name, bound) in enumerate(owners.items()):
-        node, (run, axes) = plain.layouts[name], gaps[name]
-        inside = _indices(node, bound, plain.declaration(name)[0].sizes[:1] == ("",))
-        shadow = min(start + shadows.get(name, 0), end)
-        values[f"gb_view{number}"] = _words(inside.start, len(inside), shadow)
-        low = bound.reach.span.start - bound.bytes.start
-        values[f"gb_gaps{number}"] = _words(low, run + 4 * node.stride - 1)
-        for axis, (length, stride) in enumerate(axes):
-            values[f"gb_axis{number}_{axis}"] = _words(stride, length - 1)
-        subjects[name] = _subject(name, node, bound, inside)
-    outputs = tuple(
-        Output(
-            subjects.get(name) or Subject(name.removesuffix("_ptr"), 0, layout.dtype.itemsize),
-            plain.declaration(name)[1],
-            layout.view(layout.shape, layout.strides, layout.offset - bound.bytes.start),
-            start + shadows[name] if name in shadows else None,
-        )
-        for bound in (tensors.values() if is_checked else ())
-        for name, layout in bound.outputs
-        if name not in built.checks.uncertain and layout.size
-    )
     watch = Watch(
         shader.source.name,
         binding,
         extent,
         team != (1, 1, 1),
-        tuple((site, subjects[site.variable]) for site in built.checks.sites),
-        outputs,
-        range(start, end),
+        tuple((site, views.subject(site.variable)) for site in built.checks.sites),
+        tuple(views.outputs(start, built.checks.uncertain)),
+        shadow,
         built.prints,
-        end + print_words,
+        shadow.stop + print_words,
     )
     return built.program, watch, values
+
+
+class _Views:
+    """The buffer variables and written images of one launch, each by its name in GLSL."""
+
+    def __init__(
+        self, plain: Study, tensors: Mapping[str, Bound], pictures: Mapping[str, Picture]
+    ) -> None:
+        self._plain, self._tensors, self._pictures = plain, tensors, pictures
+        self._owners = _owners(plain, tensors)
+        self._shadows, self.shadow_words = _shadows(plain, self._owners)
+        self.guards = tuple(
+            Guard(name, len(_gaps(bound.reach)[1]), name in self._shadows)
+            for name, bound in self._owners.items()
+        )
+        is_users = plain.shader.is_users
+        self.drawn = [
+            name for name in pictures if is_users and plain.scan.variables[name].is_written
+        ]
+        for name in self.drawn:
+            self._shadows[name] = self.shadow_words
+            self.shadow_words += self._texels(name).size
+
+    def uniforms(self, shadow: range) -> Iterator[tuple[str, bytes]]:
+        starts = {name: min(shadow.start + at, shadow.stop) for name, at in self._shadows.items()}
+        for number, (name, bound) in enumerate(self._owners.items()):
+            inside, (run, axes) = self._inside(name), _gaps(bound.reach)
+            yield f"gb_view{number}", _words(inside.start, len(inside), starts.get(name, 0))
+            low, element = bound.reach.span.start - bound.bytes.start, self._element_bytes(name)
+            yield f"gb_gaps{number}", _words(low, run + element - 1)
+            for axis, (length, stride) in enumerate(axes):
+                yield f"gb_axis{number}_{axis}", _words(stride, length - 1)
+        for number, name in enumerate(self.drawn):
+            yield f"gb_image{number}", _words(*self._texels(name).shape[::-1], starts[name])
+
+    def subject(self, name: str) -> Subject:
+        if name in self._pictures:
+            return Subject(name, 0, 4, self._texels(name))
+        argument = name.removesuffix("_ptr")
+        if name not in self._owners:  # the driver dropped it, since nothing uses it
+            return Subject(argument, 0, 4)
+        bound = self._owners[name]
+        view = _in_binding(bound.tensor._layout, bound)
+        start = view.offset + 4 * self._plain.layouts[name].offset
+        has_attributes = f"{argument}_attrs" in self._plain.scan.variables
+        size, length = self._element_bytes(name), len(self._inside(name))
+        return Subject(argument, start, size, view if has_attributes else None, length)
+
+    def outputs(self, start: int, uncertain: set[str]) -> Iterator[Output]:
+        wanted = [
+            (name, _in_binding(layout, bound))
+            for bound in self._tensors.values()
+            for name, layout in bound.outputs
+        ]
+        wanted += [(name, self._texels(name)) for name, p in self._pictures.items() if p.must_fill]
+        for name, layout in wanted:
+            declaration, line = self._plain.declaration(name)
+            if "writeonly" in declaration.qualifiers and name not in uncertain and layout.size:
+                shadow = start + self._shadows[name] if name in self._shadows else None
+                yield Output(self.subject(name), line, layout, shadow)
+
+    def _texels(self, name: str) -> Layout:
+        texture = self._pictures[name].texture
+        return dense((texture.height, texture.width), UINT32)
+
+    def _element_bytes(self, name: str) -> int:
+        return 4 * self._plain.layouts[name].stride or 4
+
+    def _inside(self, name: str) -> range:
+        """The outermost indices whose elements overlap the span of the view."""
+        node, bound, size = self._plain.layouts[name], self._owners[name], self._element_bytes(name)
+        if node.type or not node.stride:
+            return range(1)
+        span, origin = bound.reach.span, bound.bytes.start + 4 * node.offset
+        first, stop = max((span.start - origin) // size, 0), -(-(span.stop - origin) // size)
+        is_open_ended = self._plain.declaration(name)[0].sizes[:1] == ("",)
+        return range(first, stop if is_open_ended else min(stop, node.length))
+
+
+def _in_binding(layout: Layout, bound: Bound) -> Layout:
+    return layout.view(layout.shape, layout.strides, layout.offset - bound.bytes.start)
 
 
 def _words(*values: int) -> bytes:
@@ -173,21 +234,3 @@ def _gaps(layout: Layout) -> tuple[int, list[tuple[int, int]]]:
         covered += (length - 1) * stride
         run, axes = (covered, []) if is_run else (run, [(length, stride), *axes])
     return run, axes
-
-
-def _indices(node: Node, bound: Bound, is_open_ended: bool) -> range:
-    """The outermost indices whose elements overlap the span of the view."""
-    if node.type or not node.stride:
-        return range(1)
-    span, origin = bound.reach.span, bound.bytes.start + 4 * node.offset
-    first = max((span.start - origin) // (4 * node.stride), 0)
-    stop = -(-(span.stop - origin) // (4 * node.stride))
-    return range(first, stop if is_open_ended else min(stop, node.length))
-
-
-def _subject(name: str, node: Node, bound: Bound, inside: range) -> Subject:
-    layout, size = bound.tensor._layout, 4 * node.stride or 4
-    view = layout.view(layout.shape, layout.strides, layout.offset - bound.bytes.start)
-    is_whole = len(layout.shape) > 1
-    start = view.offset + 4 * node.offset
-    return Subject(name.removesuffix("_ptr"), start, size, view if is_whole else None, len(inside))

@@ -10,9 +10,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..edits import Edits
+from ..scan import reachable
 from ..source import Line
 from .accesses import Access, find_accesses
 from .memory import Node
+from .scopes import global_mentions
 
 _MOST_UNROLLED_WORDS = 16
 
@@ -76,15 +78,40 @@ def add_checks(code: Edits, layouts: Mapping[str, Node], guards: tuple[Guard, ..
     return checks
 
 
+def add_image_checks(code: Edits, checks: Checks, images: tuple[str, ...]) -> None:
+    """Shadow each texel. GL defines what happens outside an image, so that is no finding."""
+    checks.declarations += (f"uniform highp uvec3 gb_image{n};" for n in range(len(images)))
+    for function in reachable(code.top):
+        for at in global_mentions(code, function, images):
+            image, callee = code.word(at), code.word(at - 2)
+            if code.word(at - 1) != "(" or not callee.startswith("image"):
+                checks.uncertain.add(image)
+                continue
+            if code.word(at + 1) != ",":
+                continue
+            name, facts = f"gb_texel{at}", f"gb_image{images.index(image)}"
+            site = Site("race", image, code.source.line(code.top.tokens[at].line))
+            note = checks.note(site, "gb_rival != 0u", "uvec2(gb_i, gb_rival)")
+            verb = "write" if callee == "imageStore" else "read"
+            code.wrap(code.arguments(at - 1)[1], f"{name}(", ")")
+            checks.declarations.append(
+                f"highp ivec2 {name}(highp ivec2 gb_at) {{ highp uvec2 gb_xy = uvec2(gb_at); "
+                f"highp uint gb_i = gb_xy[1] * {facts}[0] + gb_xy[0], gb_rival = 0u; "
+                f"if (all(lessThan(gb_xy, uvec2({facts})))) "
+                f"gb_{verb}({facts}[2] + gb_i, gb_rival); "
+                f"{note} return gb_at; }}"
+            )
+
+
 def _view(number: int, guard: Guard, node: Node) -> list[str]:
     """The uniforms that describe a view, and the test of an outermost index against them."""
     axes = [f"gb_axis{number}_{axis}" for axis in range(guard.axes)]
-    test = f"gb_i - gb_view{number}.x < gb_view{number}.y"
+    test = f"gb_i - gb_view{number}[0] < gb_view{number}[1]"
     if axes:
-        rest = f"gb_i * {4 * node.stride}u + {4 * node.stride - 1}u - gb_gaps{number}.x"
+        rest = f"gb_i * {4 * node.stride}u + {4 * node.stride - 1}u - gb_gaps{number}[0]"
         for axis in axes:
             rest = f"gb_within({rest}, {axis})"
-        test = f"all(bvec2({test}, {rest} < gb_gaps{number}.y))"
+        test = f"all(bvec2({test}, {rest} < gb_gaps{number}[1]))"
     return [
         f"uniform highp uvec3 gb_view{number};",
         *(f"uniform highp uvec2 {name};" for name in (axes and [f"gb_gaps{number}", *axes])),
@@ -120,7 +147,7 @@ def _body(
         else:
             touches = " ".join(f"gb_{verb}(gb_word + {word}u, gb_rival);" for word in words)
         statements += (
-            f"highp uint gb_word = gb_view{number}.z{''.join(steps)}, gb_rival = 0u;",
+            f"highp uint gb_word = gb_view{number}[2]{''.join(steps)}, gb_rival = 0u;",
             f"if (gb_ok) {{ {touches} }}",
             checks.note(
                 Site("race", guard.name, line), "gb_rival != 0u", f"uvec2({outer}, gb_rival)"

@@ -2,19 +2,11 @@
 
 from __future__ import annotations
 
-import functools
-
 from .. import assemble
-from ..includes import expand, find_shipped, include_dir, read_file
+from ..includes import private_lines
 from ..source import Line, Source
 from .checks import Checks
 from .printing import Prints
-
-
-@functools.cache
-def _header() -> list[str]:
-    source = expand(read_file(include_dir() / "private" / "watch.h"), find_shipped)
-    return [line.code for line in source.lines if line.code.strip()]
 
 
 def with_watch(
@@ -25,7 +17,7 @@ def with_watch(
     opening = [
         f"#define GB_WATCH_BINDING {binding}",
         *(f"#define {macro}" for macro, is_needed in parts.items() if is_needed),
-        *_header(),
+        *private_lines("watch.h"),
         *checks.declarations,
         *prints.declarations,
     ]

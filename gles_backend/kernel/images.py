@@ -1,0 +1,146 @@
+"""Tensors as image2D and sampler2D arguments: copied into a texture, and back if written."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..errors import ArgumentError, LimitError, require_within
+from ..gl.device import Device
+from ..gl.textures import FORMATS, Format, Texture, TextureUse
+from ..tensor.dtypes import DType
+from ..tensor.layout import Shape
+from ..tensor.tensor import Tensor
+from .geometry import Extent
+from .interface import Parameter
+from .launch import Picture, fits_binding, launch
+from .plan import recording
+from .shader import built_in
+
+_LOCAL_SIZE = (32, 4, 1)
+
+
+def image_format(parameter: Parameter, dtype: DType) -> Format:
+    """The format in which the shader sees a tensor of `dtype`. A sampler's follows the tensor."""
+    if parameter.is_sampler:
+        prefix = parameter.type.removesuffix("sampler2D")
+        formats = [f for f in FORMATS.values() if f.channels == 4 and f.prefix == prefix]
+        formats = [f for f in formats if f.is_in_es]
+        dtypes = [f.dtype for f in formats]
+        if dtype.name in dtypes:
+            return formats[dtypes.index(dtype.name)]
+    elif parameter.format not in FORMATS:
+        raise ArgumentError(
+            f"{parameter.name} has the format {parameter.format}; use one of {', '.join(FORMATS)}"
+        )
+    else:
+        found = FORMATS[parameter.format]
+        dtypes = [*dict.fromkeys([found.dtype, *([] if found.prefix else ["float32", "float16"])])]
+        if dtype.name in dtypes:
+            return found
+    declared = f"{parameter.format} {parameter.type}".strip()
+    raise ArgumentError(
+        f"{parameter.name} is {dtype}, but this {declared} takes {' or '.join(dtypes)}; "
+        "convert it with astype"
+    )
+
+
+@dataclass(frozen=True)
+class Image:
+    """`texels` is the argument as (H, W, C)."""
+
+    parameter: Parameter
+    texels: Tensor
+    texture: Texture
+    extent: Extent
+
+    def argument(self, must_fill: bool) -> Picture:
+        return Picture(self.texture, self.parameter.is_sampler, must_fill)
+
+
+def describe_image(device: Device, parameter: Parameter, tensor: Tensor, step: Shape) -> Image:
+    name, form = parameter.name, image_format(parameter, tensor.dtype)
+    texels = tensor[..., None] if tensor.ndim == 2 else tensor
+    if texels.ndim != 3 or not 1 <= texels.shape[2] <= form.channels:
+        raise ArgumentError(
+            f"{name} has the shape {tensor.shape}, but an image of {form.name} takes (H, W), or "
+            f"(H, W, C) with C up to {form.channels}; for (C, H, W), give its transpose(1, 2, 0)"
+        )
+    if tensor.quant:
+        raise ArgumentError(f"{name} is quantized, which an image cannot be; dequantize it")
+    height, width, _ = texels.shape
+    for what, length in [("width", width), ("height", height)]:
+        require_within(f"the {what} of {name}", length, device.limits.image_size, "image_size")
+    is_filtered = parameter.is_filtered and not form.prefix
+    filters_floats = device.api == "gl" or (
+        "GL_OES_texture_float_linear" in device._driver.context.extensions
+    )
+    if is_filtered and form.dtype == "float32" and not filters_floats:
+        raise LimitError(
+            f"this driver cannot filter float32 textures; give {name} as float16 or uint8, "
+            "or read it with texelFetch"
+        )
+    extent = Extent(name, (width, height, 1, 1, 1), step, broadcasts=(False, False, *[True] * 3))
+    return Image(parameter, texels, Texture(form, width, height, is_filtered), extent)
+
+
+def voters(images: Sequence[Image], others: list[Extent], is_flat: bool) -> list[Extent]:
+    """Who gives the default global size: a 2D shader that draws images covers those."""
+    used = [image for image in images if image.parameter.is_required]
+    drawn = [image.extent for image in used if image.parameter.is_written]
+    if drawn and not is_flat:
+        return drawn + [extent for extent in others if extent.stepped]
+    return others + [image.extent for image in used]
+
+
+def fill(images: Sequence[Image]) -> None:
+    for image in images:
+        if not image.texels.size:
+            raise ArgumentError(f"{image.parameter.name} is empty, which an image cannot be")
+        _copy(image.texels, image.texture, to_tensor=False)
+
+
+def finish(images: Sequence[Image]) -> None:
+    """Bring back what the shader wrote, and let the textures go."""
+    for image in images:
+        if image.parameter.is_written:
+            _copy(image.texels, image.texture, to_tensor=True)
+    if images:
+        dispatches = recording().dispatches
+        released = tuple(image.texture for image in images)
+        use = replace(dispatches[-1].textures or TextureUse(), released=released)
+        dispatches[-1] = replace(dispatches[-1], textures=use)
+
+
+def _copy(texels: Tensor, texture: Texture, to_tensor: bool, first_row: int = 0) -> None:
+    texels = texels._with(texels._layout.unpadded)
+    height, width, channels = texels.shape
+    if not fits_binding(texels, texels.device.limits):
+        whole = texels if texels._layout.is_contiguous else texels.copy()
+        _copy(whole[: height // 2], texture, to_tensor, first_row)
+        _copy(whole[height // 2 :], texture, to_tensor, first_row + height // 2)
+        if to_tensor and whole is not texels:
+            texels[...] = whole
+        return
+    form, dtype, layout = texture.format, texels.dtype, texels._layout
+    starts = (layout.offset, *layout.strides[:2], channels * dtype.itemsize)
+    is_packed = layout.strides[2] == dtype.itemsize and not any(start % 4 for start in starts)
+    shader = built_in(
+        "private/image_copy.cs",
+        _LOCAL_SIZE,
+        TO_TENSOR=to_tensor,
+        FORMAT=form.name,
+        IMAGE=f"{form.prefix}image2D",
+        TEXEL=f"{form.prefix}vec4",
+        DTYPE=f"DTYPE_{dtype.name.upper()}",
+        CHANNELS=channels,
+        FULL_SCALE=form.is_normalized and dtype.kind != "f" and float(np.iinfo(dtype).max),
+        MORE_FORMATS=texels.device.api == "gles" and not form.is_in_es,
+        WHOLE_WORDS=to_tensor and is_packed,
+    )
+    size = (width, height)
+    launch(
+        shader, (*size, 1), texels=texels, image=Picture(texture), size=size, first_row=first_row
+    )
