@@ -1,0 +1,80 @@
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import gles_backend as gb
+from tests.support import assert_same, run_python, sample
+
+
+@pytest.fixture
+def eager_switching():
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    yield
+    sys.setswitchinterval(interval)
+
+
+@pytest.mark.usefixtures("eager_switching")
+def test_eight_threads_share_tensors_and_kernels():
+    weights = sample((16, 16), "int16").astype(np.float32)
+    with ThreadPoolExecutor(1) as loader:  # that thread has ended when the others start
+        shared = loader.submit(gb.asarray, weights).result()
+    kernel = gb.Kernel("pixelwise_mul_float.cs", defines={"SCALE": 2.0})
+    counts, handed_on = gb.zeros(8, "uint8"), [None] * 8
+
+    def serve(number):
+        for step in range(40):
+            x = np.full((16, 16), number + step, np.float32)
+            y = gb.empty_like(x)
+            kernel.run(src1=x, src2=shared, dst=y)
+            handed_on[(number + step) % 8] = total = gb.max(y.T + number, axis=0)
+            counts[number] += 1
+            assert_same(total, (2 * x * weights + number).max(axis=1))
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(serve, range(8)))
+    assert counts.numpy().tolist() == [40] * 8
+
+
+@pytest.mark.usefixtures("eager_switching")
+def test_closing_while_others_work():
+    device, is_working = gb.Device(), threading.Barrier(5)
+    x = gb.zeros(9, device=device)
+
+    def work():
+        (x + 1).numpy()
+        is_working.wait()
+        with pytest.raises(gb.DeviceError, match="closed"):
+            while True:
+                assert (x + 1).numpy().all()
+
+    with ThreadPoolExecutor(4) as pool:
+        futures = [pool.submit(work) for _ in range(4)]
+        is_working.wait()
+        device.close()
+        for future in futures:
+            future.result(timeout=60)
+
+
+def test_ctrl_c_leaves_the_device_usable():
+    result = run_python("""
+        import random, signal, sys
+        sys.unraisablehook = lambda _: None  # Python drops an interrupt that lands in __del__
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        x = gb.asarray(np.arange(20000))
+        def work(n):
+            return gb.sum(x[:n] + x[:n]).item()
+        random.seed(0)
+        for k in range(300):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-5, 3e-3))
+                while signal.getitimer(signal.ITIMER_REAL)[0]:
+                    work(random.choice([20000, 4 * random.randrange(4000, 5000)]))
+            except KeyboardInterrupt:
+                pass
+        print(work(20000))
+    """)
+    assert result.stdout.split() == [str(20000 * 19999)], result.stderr

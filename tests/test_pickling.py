@@ -1,0 +1,55 @@
+import pickle
+
+import numpy as np
+import pytest
+
+import gles_backend as gb
+from tests.support import DTYPES, ROOT, assert_same, sample
+
+
+def round_trip(value):
+    return pickle.loads(pickle.dumps(value))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("shape", [(), (0, 3), (3, 5)])
+def test_tensors(dtype, shape):
+    x = sample(shape, dtype)
+    assert_same(round_trip(gb.asarray(x).T), x.T)
+
+
+def test_a_kernel_takes_its_includes_along(tmp_path):
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "sub/a.h").write_text('#include "b.h"\n#include "helpers_cs.h"')
+    (tmp_path / "sub/b.h").write_text("const float offset = 3.0;")
+    (tmp_path / "main.cs").write_text("""#include "sub/a.h"
+        TENSOR_DECLARATION(0, B, float, x_ptr, x_shift, 2, restrict);
+        void main() { x_ptr[gl_LocalInvocationID.x] += offset * GAIN; }""")
+    stored = pickle.dumps(gb.Kernel(tmp_path / "main.cs", defines={"GAIN": 0.5}, local_size=2))
+    for path in tmp_path.rglob("*.*"):
+        path.unlink()
+    x = np.zeros(2, np.float32)
+    round_trip(pickle.loads(stored)).run(x=x)
+    assert x.tolist() == [1.5, 1.5]
+
+
+def test_errors_cross_processes():
+    error = round_trip(gb.CompileError("message", "a.cs", 3, "log"))
+    assert (str(error), error.file, error.line, error.log) == ("message", "a.cs", 3, "log")
+
+
+def test_format_1_still_opens():
+    stored = pickle.loads((ROOT / "tests/data/format-1.pickle").read_bytes())
+    assert_same(stored["halves"], np.float16([[1.5, -2], [0.25, 65504]]))
+    assert_same(stored["padded"].padded, np.int8([[0, 0, 0], [-1, 2, 9]]))
+    assert (stored["padded"].shape, stored["padded"].quant) == ((1, 2), gb.Quant(0.5, -3))
+    assert (stored["quant"], stored["activation"]) == (gb.Quant(0.25, 1), gb.Activation("elu", 2))
+    x = np.float32([1, 2])
+    stored["kernel"].run(x=x)
+    assert x.tolist() == [3.5, 4.0]
+
+
+def test_a_newer_format_is_refused():
+    restore, (version, state) = gb.zeros(1).__reduce__()
+    with pytest.raises(gb.ArgumentError, match="upgrade"):
+        restore(version + 1, state)

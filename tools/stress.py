@@ -1,0 +1,159 @@
+#!/usr/bin/env python3
+"""Run a seeded random mix of operators, views, threads and failures against NumPy."""
+
+from __future__ import annotations
+
+import argparse
+import pickle
+import resource
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+import gles_backend as gb
+
+Array = NDArray[Any]
+DTYPES = ("uint8", "int32", "float16", "float32")
+ALLOWED_GROWTH = 0.1  # of the resident memory, over the second half of the run
+
+MULTIPLY = gb.Kernel("pixelwise_mul_float.cs", defines={"SCALE": 0.5})
+handed_on: list[gb.Tensor | None] = [None] * 16  # so that other threads drop them
+
+
+class Case:
+    """One step. Its values are small whole numbers, so most results have to be exact."""
+
+    def __init__(self, seed: tuple[int, int, int]) -> None:
+        self.random = np.random.default_rng(seed)
+        sides = [1, 2, 3, 4, 7, 16, 33]
+        self.shape = tuple(self.pick(sides) for _ in range(self.random.integers(1, 4)))
+        self.dtype = self.pick(DTYPES)
+
+    def pick(self, choices: Any) -> Any:
+        return choices[self.random.integers(len(choices))]
+
+    def operand(
+        self, shape: tuple[int, ...] | None = None
+    ) -> tuple[Array, gb.Tensor, Array, gb.Tensor]:
+        """The same random view of an array and of a tensor, and the two wholes."""
+        shape = shape or self.shape
+        order = self.random.permutation(len(shape)) if self.pick([0, 0, 1]) else range(len(shape))
+        steps = [self.pick([1, 1, 1, 1, -1, 2]) for _ in shape]
+        whole = [shape[axis] * abs(step) for axis, step in zip(order, steps, strict=True)]
+        start = self.pick([0, 0, 1, 16])
+        base = self.random.integers(0, 12, start + np.prod(whole)).astype(self.dtype)
+        tensor = handed_on[self.random.integers(len(handed_on))] = gb.asarray(base)
+
+        def view(x: Any) -> Any:
+            key = tuple(slice(None, None, step) for step in steps)
+            return x[start:].reshape(whole)[key].transpose(np.argsort(order))
+
+        return view(base), view(tensor), base, tensor
+
+    def arithmetic(self) -> None:
+        name = self.pick(["subtract", "maximum"])
+        a, x, base, whole = self.operand()
+        b, y, _, _ = self.operand(tuple(self.pick([n, n, 1]) for n in self.shape))
+        b, y = (b, y) if self.pick([0, 1, 1]) else (a[::-1], x[::-1])
+        getattr(gb, name)(x, y, out=x)
+        getattr(np, name)(a, b, out=a)
+        _same(whole, base)
+
+    def reduction(self) -> None:
+        a, x, _, _ = self.operand()
+        name, axis = self.pick(["max", "argmin"]), self.pick([None, *range(a.ndim)])
+        _same(getattr(gb, name)(x, axis), getattr(np, name)(a, axis))
+
+    def copies(self) -> None:
+        (a, x, _, _), (b, y, _, _) = self.operand(), self.operand()
+        _same(gb.concatenate([x, y], -1).T.reshape(-1), np.concatenate([a, b], -1).T.reshape(-1))
+        _same(pickle.loads(pickle.dumps(x)), a)
+
+    def normalization(self) -> None:
+        self.dtype = "float32"
+        a, x, _, _ = self.operand()
+        squares = np.pad(np.square(a, dtype=float), [(0, 0)] * (a.ndim - 1) + [(1, 1)])
+        expected = a / np.sqrt(1 + squares[..., :-2] + squares[..., 1:-1] + squares[..., 2:])
+        np.testing.assert_allclose(
+            gb.normalization_layer(x, "in_map_1d", 3, 3).numpy(), expected, 1e-5
+        )
+
+    def kernel(self) -> None:
+        self.dtype = "float32"
+        (a, x, base, whole), (b, _, _, _) = self.operand(), self.operand()
+        MULTIPLY.run(src1=x, src2=b, dst=x)
+        a *= b / 2
+        _same(whole, base)
+
+    def failure(self) -> None:
+        _, x, base, whole = self.operand()
+        calls: list[Callable[[], object]] = [
+            lambda: gb.add(x, np.zeros(99, self.dtype), out=x),
+            lambda: gb.elementwise("a +", a=x, out=x),
+            lambda: gb.normalization_layer(x, size=4, out=x),
+            lambda: gb.empty(2**40),
+            lambda: MULTIPLY.run(src1=x, dst=x),
+            lambda: gb.Kernel.from_source("void main() { oops; }").run(global_size=1),
+        ]
+        try:
+            self.pick(calls)()
+        except gb.Error:
+            return _same(whole, base)
+        raise AssertionError("a bad call did not raise")
+
+    def run(self) -> None:
+        steps = [self.reduction, self.copies, self.normalization, self.kernel, self.failure]
+        self.pick([self.arithmetic, self.arithmetic, *steps])()
+
+
+def _same(tensor: gb.Tensor, expected: Array) -> None:
+    np.testing.assert_array_equal(tensor.numpy(), expected)
+
+
+def _resident_mib() -> float:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 2**20
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--threads", type=int, default=4)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    print(gb.default_device())
+    mismatches, steps, resident = [], [0] * options.threads, []
+
+    def work(thread: int) -> None:
+        end = time.monotonic() + options.seconds / 10
+        while time.monotonic() < end:
+            seed = (options.seed, thread, steps[thread])
+            steps[thread] += 1
+            try:
+                Case(seed).run()
+            except Exception as error:
+                mismatches.append(seed)
+                print(f"Case({seed}) failed: {error!r}")
+
+    with ThreadPoolExecutor(options.threads) as pool:
+        for _ in range(10):
+            list(pool.map(work, range(options.threads)))
+            resident.append(_resident_mib())
+            print(
+                f"{sum(steps)} steps, {len(mismatches)} mismatches, {resident[-1]:.0f} MiB",
+                flush=True,
+            )
+    is_flat = resident[-1] <= resident[4] * (1 + ALLOWED_GROWTH)
+    print(f"memory is {'flat' if is_flat else 'still growing'}")
+    return 0 if is_flat and not mismatches else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
