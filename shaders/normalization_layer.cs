@@ -6,6 +6,10 @@
 //
 // With FUSED it is the operator's variant, described in private/normalization_fused.h.
 
+#if defined(TEXELS) && defined(GL_ES)
+#extension GL_EXT_texture_buffer : require
+#endif
+
 layout(local_size_x = LOCAL_SIZE_X, local_size_y = LOCAL_SIZE_Y, local_size_z = LOCAL_SIZE_Z) in;
 #include "helpers_cs.h"
 #include "private/math.h"

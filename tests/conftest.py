@@ -1,10 +1,14 @@
 """Tests run on the default device, which the GLES_BACKEND_* variables choose."""
 
+import hashlib
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
 import gles_backend as gb
+from gles_backend.kernel import shader
 
 pytest.register_assert_rewrite("tests.support")
 
@@ -16,6 +20,35 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--save-shaders", type=Path, help="keep each built-in variant in this folder")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def save_shaders(request):
+    """Writes them without their #version, for tools/validate_shaders.py."""
+    folder, compile_source, seen = (
+        request.config.getoption("save_shaders"),
+        shader.compile_source,
+        set(),
+    )
+
+    def compile_and_save(device, source):
+        program, path = compile_source(device, source), Path(source.name)
+        body = source.text.partition("\n")[2]
+        is_built_in = path.is_relative_to(gb.include_dir()) and path.parent.name != "examples"
+        if is_built_in and (digest := hashlib.sha1(body.encode()).hexdigest()) not in seen:
+            seen.add(digest)
+            (folder / f"{path.stem}-{digest[:12]}.comp").write_text(body)
+        return program
+
+    with pytest.MonkeyPatch.context() as patch:
+        if folder:
+            folder.mkdir(parents=True, exist_ok=True)
+            patch.setattr(shader, "compile_source", compile_and_save)
+        yield
 
 
 @pytest.fixture

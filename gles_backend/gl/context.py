@@ -68,8 +68,10 @@ class Context:
         self.is_software = any(name in self.renderer.lower() for name in _SOFTWARE_RENDERERS)
         if self.is_software:
             self.gl.slow.add("DispatchCompute")
-        self.limits = read_limits(self.gl)
         self.extensions = frozenset(self.moderngl.extensions)
+        self.limits = read_limits(
+            self.gl, api == "gl" or "GL_EXT_texture_buffer" in self.extensions
+        )
         self._buffers: set[moderngl.Buffer] = set()
 
     def release(self) -> None:

@@ -13,6 +13,7 @@ from .textures import Textures, TextureUse
 
 _SHADER_STORAGE_BARRIER_BIT = 0x2000
 _ARENA_BYTES = 1 << 20
+TEXELS = -1
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +21,8 @@ class Dispatch:
     """All that one glDispatchCompute needs, checked against the limits, except the buffers.
 
     `ranges` holds (binding, slot, offset, size), where the slot picks one of the buffers that
-    come with each run. `blocks` holds (binding, contents) of the uniform blocks.
+    come with each run. `blocks` holds (binding, contents) of the uniform blocks. The range at
+    the binding TEXELS is read through a samplerBuffer of vec4 on unit 0.
     """
 
     program: Program
@@ -63,7 +65,10 @@ class Dispatcher:
                     break
                 self._arena.mglo.bind_to_uniform_block(binding, offset, len(contents))
             for binding, slot, offset, size in dispatch.ranges:
-                buffers[slot].mglo.bind_to_storage_buffer(binding, offset, size)
+                if binding == TEXELS:
+                    self._textures.show_buffer(buffers[slot].glo, offset, size)
+                else:
+                    buffers[slot].mglo.bind_to_storage_buffer(binding, offset, size)
             if dispatch.textures:
                 self._textures.dispatch(dispatch.textures, dispatch.groups)
             else:

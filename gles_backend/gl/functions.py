@@ -43,6 +43,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "MapBufferRange": (c_void_p, c_uint, c_ssize_t, c_ssize_t, c_uint),
     "MemoryBarrier": (None, c_uint),
     "ShaderSource": (None, c_uint, c_int, c_void_p, c_void_p),
+    "TexBufferRange": (None, c_uint, c_uint, c_uint, c_ssize_t, c_ssize_t),
     "TexParameteri": (None, c_uint, c_uint, c_int),
     "TexStorage2D": (None, c_uint, c_int, c_uint, c_int, c_int),
     "UnmapBuffer": (c_ubyte, c_uint),

@@ -27,9 +27,10 @@ class Limits:
     uniform_alignment: int = 256
     image_size: int = 2048
     image_units: int = 4
+    buffer_texels: int = 0
 
 
-def read_limits(gl: Functions) -> Limits:
+def read_limits(gl: Functions, has_buffer_textures: bool) -> Limits:
     """The driver's own limits."""
     return Limits(
         group_invocations=gl.integer(0x90EB),  # MAX_COMPUTE_WORK_GROUP_INVOCATIONS
@@ -45,4 +46,5 @@ def read_limits(gl: Functions) -> Limits:
         uniform_alignment=gl.integer(0x8A34),  # UNIFORM_BUFFER_OFFSET_ALIGNMENT
         image_size=gl.integer(0x0D33),  # MAX_TEXTURE_SIZE
         image_units=gl.integer(0x8F38),  # MAX_IMAGE_UNITS
+        buffer_texels=gl.integer(0x8C2B) if has_buffer_textures else 0,  # MAX_TEXTURE_BUFFER_SIZE
     )

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from .context import Context
 
 _TEXTURE_2D, _TEXTURE0, _READ_WRITE = 0x0DE1, 0x84C0, 0x88BA
+_TEXTURE_BUFFER = 0x8C2A
 _FILTERS, _NEAREST, _LINEAR = (0x2800, 0x2801), 0x2600, 0x2601
 _WRAPS, _CLAMP_TO_EDGE = (0x2802, 0x2803), 0x812F
 _TEXTURE_FETCH_AND_IMAGE_ACCESS_BARRIER_BITS = 0x8 | 0x20
@@ -82,6 +83,16 @@ class Textures:
         self._context, self._gl = context, context.gl
         self._live: dict[Texture, int] = {}
         self._idle: dict[int, Texture] = {}
+        self._buffer_texture = 0
+
+    def show_buffer(self, buffer: int, offset: int, size: int) -> None:
+        """Let a samplerBuffer on unit 0 read a range of a buffer, during the next dispatch."""
+        gl = self._gl
+        gl.MemoryBarrier(_TEXTURE_FETCH_AND_IMAGE_ACCESS_BARRIER_BITS)
+        self._buffer_texture = gl.query("GenTextures", 1)
+        gl.ActiveTexture(_TEXTURE0)
+        gl.BindTexture(_TEXTURE_BUFFER, self._buffer_texture)
+        gl.TexBufferRange(_TEXTURE_BUFFER, FORMATS["rgba32f"].code, buffer, offset, size)
 
     def dispatch(self, use: TextureUse, groups: tuple[int, int, int]) -> None:
         gl = self._gl
@@ -97,6 +108,9 @@ class Textures:
                 gl.BindImageTexture(unit, name, 0, 0, 0, _READ_WRITE, texture.format.code)
         gl.DispatchCompute(*groups)
         gl.MemoryBarrier(_TEXTURE_FETCH_AND_IMAGE_ACCESS_BARRIER_BITS)
+        if self._buffer_texture:  # it would keep its buffer's memory from being freed
+            gl.DeleteTextures(1, ctypes.byref(ctypes.c_uint(self._buffer_texture)))
+            self._buffer_texture = 0
         for texture in use.released:
             self._idle[self._live.pop(texture)] = texture
         while len(self._idle) > _IDLE_TEXTURES or self._idle_bytes() > _IDLE_BYTES:

@@ -10,13 +10,13 @@ from functools import cached_property
 from typing import Any
 
 from ..errors import ArgumentError, require_within
-from ..gl.dispatch import Dispatch
+from ..gl.dispatch import TEXELS, Dispatch
 from ..gl.limits import Limits
 from ..gl.program import Program
 from ..gl.reflection import Block, Variable
 from ..gl.textures import Texture, TextureUse
 from ..tensor.attributes import attribute_values
-from ..tensor.dtypes import FLOAT16
+from ..tensor.dtypes import FLOAT16, FLOAT32
 from ..tensor.layout import VECTOR_BYTES, Layout, Shape, round_up
 from ..tensor.tensor import Tensor
 from . import uniforms
@@ -86,6 +86,16 @@ def fits_binding(tensor: Tensor, limits: Limits) -> bool:
     return len(binding_range(tensor._layout.padded)) <= limits.storage_block_bytes
 
 
+def prefers_texels(tensor: Tensor) -> bool:
+    """Whether to read float32 vectors with texelFetch: three times quicker on Mesa 22's llvmpipe.
+
+    Checked mode watches only storage buffers.
+    """
+    device = tensor.device
+    fits = len(binding_range(tensor._layout.padded)) <= VECTOR_BYTES * device.limits.buffer_texels
+    return device.is_software and not device.check and tensor.dtype == FLOAT32 and fits
+
+
 def argument_name(block: Block) -> str:
     """The argument that a buffer block is bound to."""
     return str(block.members[0].path[0]).removesuffix("_ptr")
@@ -96,7 +106,7 @@ def launch(shader: Shader, global_size: Triple, /, **arguments: Any) -> Program 
 
     An argument is a Tensor, a `Bound`, a `Picture` or a uniform's value. A uniform may also come
     encoded, under the full name that the driver gives it. What is left out is zero, or its
-    initialiser.
+    initialiser. `gb_texels` names a tensor that the shader reads through a samplerBuffer.
     """
     if 0 in global_size:
         return None
@@ -139,6 +149,9 @@ def launch(shader: Shader, global_size: Triple, /, **arguments: Any) -> Program 
     values.update((f"{name}_attrs", bound) for name, bound in tensors.items())
     ranges = _bind_buffers(current, program, tensors)
     textures = _bind_textures(program, pictures, device.limits) if pictures else None
+    if texels := tensors.get(arguments.get("gb_texels", "")):
+        ranges += ((TEXELS, current.slot(texels.tensor), texels.bytes.start, len(texels.bytes)),)
+        textures = TextureUse()
     blocks = tuple(
         (block.binding, _pack(block, values)) for block in program.reflection.uniform_blocks
     )

@@ -7,7 +7,7 @@ import numbers
 from dataclasses import dataclass
 
 from ..errors import ArgumentError, require_choice, require_within
-from ..kernel.launch import fits_binding, launch
+from ..kernel.launch import fits_binding, launch, prefers_texels
 from ..kernel.plan import allocate, planned
 from ..kernel.shader import built_in
 from ..tensor import views
@@ -142,6 +142,7 @@ def _launch(src: Tensor, dst: Tensor, origin: tuple[int, int], window: _Window) 
     radius_y, radius_x = window.radii
     is_kept = max(window.radii) <= _LARGEST_KEPT_RADIUS
     is_vector = _has_vectors(src) and _has_vectors(dst) and (is_kept or not radius_x)
+    by_texels = is_vector and prefers_texels(src)
     across = -(-width // 4)
     ahead = 1 if dst.device.is_software or radius_x else _ROWS_AHEAD
     run = _rows_per_invocation(dst, across, radius_y, ahead) if is_kept else 1
@@ -158,9 +159,11 @@ def _launch(src: Tensor, dst: Tensor, origin: tuple[int, int], window: _Window) 
             FUSED=True,
             DTYPE=dtype_macro(dst.dtype),
             VECTOR=is_vector,
+            TEXELS=by_texels,
             **defines,
         ),
         (math.prod(grid), 1, 1),
+        gb_texels="src" if by_texels else "",
         src=src,
         dst=dst,
         src_size=src.shape[:0:-1],
@@ -184,9 +187,12 @@ def _has_vectors(tensor: Tensor) -> bool:
 
 
 def _rows_per_invocation(dst: Tensor, across: int, radius: int, ahead: int) -> int:
-    """Long runs read fewer rows twice, at their ends. Short ones give a GPU enough to do."""
+    """Long runs read fewer rows twice, at their ends.
+
+    Short ones give a GPU enough to do, and a CPU's prefetcher few streams to follow.
+    """
     images, height, _ = dst.shape
-    wanted = 1024 if dst.device.is_software else _INVOCATIONS_TO_FILL_A_GPU
-    longest = min(max(height * across * images // wanted, 4 * radius, 1), 256)
+    filling = height * across * images // _INVOCATIONS_TO_FILL_A_GPU
+    longest = max(12 if dst.device.is_software else min(filling, 256), 4 * radius, 1)
     runs = -(-height // longest)
     return round_up(-(-height // runs), ahead)

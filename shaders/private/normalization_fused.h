@@ -11,6 +11,7 @@
 //   AHEAD               rows that are loaded together, to hide the latency of memory
 //   VECTOR              the four columns are one aligned vector. Otherwise they lie a quarter of a
 //                       row apart, so that neighbouring invocations still touch neighbouring elements
+//   TEXELS              src is read through a buffer texture, which needs VECTOR and float32
 //   QUARTERS            2, 3 or 4 if beta is that many quarters; 0 for any beta. Needs a positive base
 
 #include "helpers_typed_cs.h"
@@ -38,7 +39,14 @@ SHADER_PARAMS_DECLARATION
 #define ELEMENT vec4
 #define SHIFT 4
 #endif
+#ifdef TEXELS
+uniform highp samplerBuffer gb_texels;
+const uint src_shift = 4u;
+#define LOAD_VECTOR(offset) texelFetch(gb_texels, int(offset))
+#else
 TENSOR_DECLARATION(1, srcBuffer, ELEMENT, src_ptr, src_shift, SHIFT, readonly);
+#define LOAD_VECTOR(offset) LOAD(src_ptr, offset)
+#endif
 TENSOR_DECLARATION(2, dstBuffer, ELEMENT, dst_ptr, dst_shift, SHIFT, restrict);
 
 Tensor3DIterator src, dst;  // at the start of this invocation's image
@@ -51,7 +59,7 @@ vec4 load(int dx, int y)
     ivec4 x = columns + dst_origin.x + dx, safe_x = clamp(x, 0, src_size.x - 1);
     int safe_y = clamp(y, 0, src_size.y - 1);
 #ifdef VECTOR
-    ELEMENT stored = LOAD(src_ptr, TENSOR3D_OFFSET(src, safe_x.x, safe_y, 0));
+    ELEMENT stored = LOAD_VECTOR(TENSOR3D_OFFSET(src, safe_x.x, safe_y, 0));
 #if DTYPE == DTYPE_FLOAT16
     vec4 values = unpack4_half(stored);
 #else

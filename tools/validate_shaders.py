@@ -1,0 +1,44 @@
+#!/usr/bin/env python3
+"""Check the shaders that `pytest --save-shaders` kept with Khronos's compiler, as GL and as ES."""
+
+from __future__ import annotations
+
+import argparse
+import itertools
+import os
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+VERSIONS = ("430", "310 es")
+
+
+def validate(shaders: list[Path], version: str) -> str:
+    """The compiler's complaints. It takes many files at once, since it is slow to start."""
+    with tempfile.TemporaryDirectory() as folder:
+        for shader in shaders:
+            Path(folder, shader.name).write_text(f"#version {version}\n{shader.read_text()}")
+        command = ["glslangValidator", *(shader.name for shader in shaders)]
+        result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    if not result.returncode:
+        return ""
+    lines = result.stdout.splitlines()
+    faults = [f"{a}\n{b}" for a, b in itertools.pairwise(lines) if a.endswith(".comp") and ":" in b]
+    return "\n".join([f"As #version {version}:", *faults, result.stderr])
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    shaders = sorted(parser.parse_args().folder.glob("*.comp"))
+    jobs = [(shaders[at : at + 100], v) for at in range(0, len(shaders), 100) for v in VERSIONS]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        complaints = [text for text in pool.map(lambda job: validate(*job), jobs) if text]
+    print("\n".join(complaints) or f"{len(shaders)} shaders are valid as {' and '.join(VERSIONS)}")
+    return 1 if complaints or not shaders else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
