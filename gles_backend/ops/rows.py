@@ -1,0 +1,133 @@
+"""The host's half of shaders/private/rows.h: sharing rows out among teams of invocations."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ..kernel.launch import Bound, fits_binding, launch
+from ..kernel.plan import allocate
+from ..kernel.shader import built_in
+from ..tensor.dtypes import FLOAT32
+from ..tensor.tensor import Tensor
+from .axes import describe_axes, group_size, merged, middle, take, widest_axis
+from .fold import Fold, fold_into
+from .operands import dtype_macro
+from .walk import Body
+
+_MOST_HELD = 8  # vectors; more would leave a GPU too few invocations to hide latency
+_MOST_TURNS = 32  # keeps rounding errors small, and loops far below llvmpipe's cap
+_ROWS_PER_SECTOR = 8  # neighbouring rows that a group takes when they are neighbours in memory
+_INVOCATIONS_TO_FILL_A_GPU = 100_000
+
+
+@dataclass(frozen=True)
+class _Teams:
+    size: int
+    held: int
+    turns: int
+    is_across: bool
+
+
+def fits_rows(*tensors: Tensor) -> bool:
+    """Whether `launch_rows` takes rows this long, and with elements this far apart."""
+    first = tensors[0]
+    reach = max(x.shape[-1] * abs(x.strides[-1]) for x in tensors)
+    is_short = first.shape[-1] <= 4 * _MOST_HELD * _MOST_TURNS * group_size(first)
+    return is_short and reach <= first.device.limits.storage_block_bytes // 2
+
+
+def launch_rows(body: Body, tensors: Mapping[str, Tensor]) -> None:
+    """Run a shader over the last axis of `src`, `dst` and its other tensors.
+
+    All have one shape, except that `dst` may have rows of one element.
+    """
+    tensors = {name: x._with(x._layout.unpadded) for name, x in tensors.items()}
+    limits = tensors["src"].device.limits
+    too_wide = next((x for x in tensors.values() if not fits_binding(x, limits)), None)
+    if too_wide is None:
+        return _launch(body, tensors)
+    axis = widest_axis(too_wide[..., 0])
+    cut = middle(too_wide.shape[axis])
+    for start, stop in [(None, cut), (cut, None)]:
+        launch_rows(body, {name: take(x, axis, start, stop) for name, x in tensors.items()})
+    return None
+
+
+def _launch(body: Body, tensors: Mapping[str, Tensor]) -> None:
+    src, dst = tensors["src"], tensors["dst"]
+    length = src.shape[-1]
+    count, group = src.size // length, group_size(src)
+    is_vector = _has_vectors(src) and ("ONE_RESULT" in body.defines or _has_vectors(dst))
+    teams = _share_out(src, group)
+    arguments: dict[str, object] = {**body.uniforms, **tensors}
+    defines = dict(body.defines)
+    for name, x in tensors.items():
+        starts = merged(x[..., 0])
+        arguments[f"{name}_starts"] = Bound(starts, within=x)
+        arguments[f"{name}_rows"] = {"axes": describe_axes(starts), "stride": x.strides[-1] % 2**32}
+        if name not in ("src", "dst"):
+            defines[f"{name.upper()}_DTYPE"] = dtype_macro(x.dtype)
+            defines[f"{name.upper()}_VECTOR"] = (
+                is_vector and x.dtype == src.dtype and _has_vectors(x)
+            )
+    shader = built_in(
+        body.shader,
+        (group, 1, 1),
+        **defines,
+        DTYPE=dtype_macro(src.dtype),
+        HELD=teams.held,
+        VECTOR=is_vector,
+        TEAMS=teams.size > 1,
+        STREAMED=teams.turns > 1,
+    )
+    launch(
+        shader,
+        (count * teams.size, 1, 1),
+        **arguments,
+        row_count=count,
+        row_length=length,
+        turns=teams.turns,
+        team_shift=teams.size.bit_length() - 1,
+        member_shift=(group // teams.size).bit_length() - 1 if teams.is_across else 0,
+    )
+
+
+def _has_vectors(x: Tensor) -> bool:
+    itemsize = x.dtype.itemsize
+    outer = [stride for n, stride in zip(x.shape[:-1], x.strides, strict=False) if n > 1]
+    starts = (x._layout.offset, x.shape[-1] * itemsize, *outer)
+    return x.strides[-1] == itemsize and not any(start % (4 * itemsize) for start in starts)
+
+
+def _share_out(src: Tensor, group: int) -> _Teams:
+    vectors = -(-src.shape[-1] // 4)
+    count, next_row = src[..., 0].size, src[..., 0]._layout.axes[-1][1]
+    is_across = count >= _ROWS_PER_SECTOR and 0 < abs(next_row) < abs(src.strides[-1])
+    if src.device.is_software:  # barriers are slow there, and few invocations are enough
+        wanted = 4
+    elif count * vectors < 4 * _INVOCATIONS_TO_FILL_A_GPU:
+        wanted = 1
+    else:  # 64 bytes in flight for each, while a team still reads whole cache lines
+        wanted = min(16 // src.dtype.itemsize, max(vectors // 8, 1))
+    largest = group // _ROWS_PER_SECTOR if is_across else group
+    needed = -(-vectors // (_MOST_HELD * _MOST_TURNS))
+    size = _power_of_two(max(min(-(-vectors // wanted), largest), needed))
+    per_member = -(-vectors // size)
+    held = min(_power_of_two(per_member), _MOST_HELD)
+    return _Teams(size, held, -(-per_member // held), is_across)
+
+
+def _power_of_two(least: int) -> int:
+    return 1 << (least - 1).bit_length()
+
+
+def fold_axes(operation: str, x: Tensor, axes: tuple[int, ...]) -> Tensor:
+    """The float32 "SUM" or "MAXIMUM" over `axes`, which keep a length of 1. It takes any view."""
+    kept = [a for a in range(x.ndim) if a not in axes]
+    outer, inner = ([x.shape[a] for a in group if x.shape[a] > 1] for group in (kept, axes))
+    results = allocate((math.prod(outer),), FLOAT32)
+    source = x.transpose([*kept, *axes]).reshape([*outer, *inner])
+    fold_into(source, results.reshape(outer), Fold(operation, FLOAT32))
+    return results.reshape([1 if a in axes else n for a, n in enumerate(x.shape)])

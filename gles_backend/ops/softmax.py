@@ -1,0 +1,98 @@
+"""Softmax and its logarithm, along any axis."""
+
+from __future__ import annotations
+
+from numpy.typing import DTypeLike
+
+from ..errors import ArgumentError
+from ..kernel.plan import allocate, planned
+from ..tensor import views
+from ..tensor.dtypes import FLOAT32, DType, resolve_dtype
+from ..tensor.tensor import Tensor
+from .nn_operands import float_tensor, one_axis, staged, unless_in_place
+from .operands import Operand, as_tensor, output, require_plain
+from .result import Store, convert_into, evaluate
+from .rows import fits_rows, fold_axes, launch_rows
+from .walk import Body, Input
+
+
+def softmax(
+    input: Operand,
+    dim: int | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """`exp(input)` over its sum along the axis `dim`, which has to be given.
+
+    With `dtype`, the input is converted first. An element of -inf gives 0. A row that has a NaN or
+    +inf, or nothing but -inf, gives NaN.
+
+    >>> gb.nn.softmax([[1000.0, 1000.0, -np.inf]], dim=-1).numpy().tolist()
+    [[0.5, 0.5, 0.0]]
+    """
+    return softmax_along(input, axis=one_axis("dim", dim), dtype=_stored(dtype), out=out)
+
+
+def log_softmax(
+    input: Operand,
+    dim: int | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The logarithm of `softmax`, which stays finite where that underflows.
+
+    >>> gb.nn.log_softmax([0.0, -200.0], dim=0).numpy().round(3).tolist()
+    [0.0, -200.0]
+    """
+    return softmax_along(input, axis=one_axis("dim", dim), log=True, dtype=_stored(dtype), out=out)
+
+
+def _stored(dtype: DTypeLike | None) -> DType | None:
+    stored = None if dtype is None else resolve_dtype(dtype)
+    if stored is not None and stored.kind != "f":
+        raise ArgumentError(f"dtype is {stored}; a softmax is float32 or float16")
+    return stored
+
+
+@planned
+def softmax_along(
+    x: Operand,
+    *,
+    axis: int,
+    log: bool = False,
+    dtype: DType | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The softmax along `axis`, which may be negative, or with `log` its logarithm."""
+    name = "log_softmax" if log else "softmax"
+    x = as_tensor(x)
+    require_plain(name, x)
+    if dtype is not None and dtype != x.dtype:
+        x = convert_into(x, allocate(x.shape, dtype))
+    x = float_tensor(name, x)
+    shape = x.shape or (1,)
+    (axis,) = views.resolve_axes(axis, len(shape))
+    out = output(out, x.shape, x.dtype)
+    if x.size:
+        order = [*(a for a in range(len(shape)) if a != axis), axis]
+        with staged(out, shape, unless_in_place(x, out)) as dst:
+            rows = {"src": x.reshape(shape).transpose(order), "dst": dst.transpose(order)}
+            if fits_rows(*rows.values()):
+                launch_rows(Body("softmax.cs", {"LOGARITHM": log}), rows)
+            else:
+                _in_passes(x, dst, axis, log)
+    return out
+
+
+def _in_passes(x: Tensor, out: Tensor, axis: int, log: bool) -> None:
+    """For rows that are too long for one group, or for one binding."""
+    inputs = [Input("x", x, "float"), Input("top", fold_axes("MAXIMUM", x, (axis,)), "float")]
+    terms = allocate(x.shape, FLOAT32)
+    evaluate("gb_is_finite(top) ? gb_exp(x - top) : GB_NAN", inputs, terms, Store())
+    total = Input("total", fold_axes("SUM", terms, (axis,)), "float")
+    if log:
+        evaluate("(x - top) - gb_log(total)", [*inputs, total], out, Store())
+    else:
+        evaluate("gb_divide(term, total)", [Input("term", terms, "float"), total], out, Store())

@@ -1,0 +1,52 @@
+// The softmax of each row, or with LOGARITHM its logarithm. As in PyTorch, a row is all NaN if it
+// has a NaN or +inf, or nothing but -inf.
+//
+// Defines: LOGARITHM, and those of private/rows.h, which says what one invocation covers.
+
+layout(local_size_x = LOCAL_SIZE_X) in;
+#include "private/rows.h"
+
+#define MINUS_INF uintBitsToFloat(0xff800000u)
+
+// NaN counts as +inf, since max() may drop it.
+vec4 without_nan(vec4 x)
+{
+    bvec4 is_nan = greaterThan(floatBitsToUint(x) & 0x7fffffffu, uvec4(0x7f800000u));
+    return mix(x, vec4(GB_INF), is_nan);
+}
+
+// For x <= 0. A masked element gives exactly 0, whatever the driver makes of exp2(-inf).
+vec4 decay(vec4 x)
+{
+    return mix(exp2(x * GB_LOG2_E), vec4(0.0), lessThan(x, vec4(-87.3)));
+}
+
+#if defined(LOGARITHM)
+#define TERM decay(held[k] - top)
+#define RESULT (held[k] - top) - scale
+#elif defined(STREAMED)
+#define TERM decay(held[k] - top)
+#define RESULT TERM * scale
+#else
+#define TERM (held[k] = decay(held[k] - top))
+#define RESULT held[k] * scale
+#endif
+
+void main()
+{
+    join_team();
+    HOLD(MINUS_INF);
+    vec4 tops = vec4(MINUS_INF), sums = vec4(0.0);
+    SWEEP(MINUS_INF, tops = max(tops, without_nan(held[k])))
+    float top = across_team(0, true, vec2(max(max(tops.x, tops.y), max(tops.z, tops.w)))).x;
+
+    SWEEP(MINUS_INF, sums += TERM)
+    float sum = across_team(1, false, vec2(sum_of(sums))).x;
+#ifdef LOGARITHM
+    float scale = gb_log(sum);
+#else
+    float scale = 1.0 / sum;
+#endif
+    bool is_defined = gb_is_finite(top);
+    SWEEP(MINUS_INF, vec4 result = RESULT; write(places, is_defined ? result : vec4(GB_NAN)))
+}
