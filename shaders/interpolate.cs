@@ -1,14 +1,21 @@
 // dst = src sampled where a line on each mapped axis leads, and at the nearest edge outside it.
 //
-// Defines: LINEAR, and those of private/mapped.h. Without LINEAR the element at or before that
-// place is copied; the host shifts the line for other roundings.
+// Defines: those of private/mapped.h, and
+//   LINEAR      without it the element at or before that place is copied; the host shifts the line
+//               for other roundings
+//   IN_FLOAT32  the place is one float32 product instead, whose rounding settles ties as in PyTorch
 // One invocation covers up to 16 bytes of dst.
 
 layout(local_size_x = LOCAL_SIZE_X) in;
 
 struct Map {
+#ifdef IN_FLOAT32
+    float half_scale;
+    int centre;  // 1 to sample at the middle of an element, 0 at its start
+#else
     uvec3 slope;
     uvec2 start;
+#endif
 };
 #include "private/mapped.h"
 
@@ -18,8 +25,12 @@ uint compute(uint index)
     uint at = find(index, places), lows[MAPS], highs[MAPS];
     vec2 weights[MAPS];
     for (int map = 0; map < MAPS; ++map) {
-        uint fraction;
+        uint fraction = 0u;
+#ifdef IN_FLOAT32
+        int place = int(float(2 * places[map] + maps[map].centre) * maps[map].half_scale);
+#else
         int place = along_line(places[map], maps[map].slope, maps[map].start, fraction);
+#endif
         lows[map] = offset_of(map, place);
         highs[map] = offset_of(map, place + 1);
         // Each weight comes from the integer, since 1 - w would lose a small one.

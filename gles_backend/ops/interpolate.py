@@ -32,6 +32,7 @@ _ROUNDINGS = {
 }
 _LINEAR_MODES = {"linear": 1, "bilinear": 2, "trilinear": 3}
 _MOST_LINEAR_AXES = 5
+_LONGEST_IN_FLOAT32 = 1 << 22  # beyond it, float32 would miss by whole elements
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,18 @@ class _Samples:
 
     def uniforms(self) -> dict[str, Any]:
         return self.line.uniforms()
+
+
+@dataclass(frozen=True)
+class _Float32Samples:
+    scale: float
+    centre: int
+
+    def reach(self, first: int, last: int) -> tuple[int, int]:
+        return int(first * self.scale) - 1, int((last + 1) * self.scale) + 1
+
+    def uniforms(self) -> dict[str, Any]:
+        return {"half_scale": self.scale / 2, "centre": self.centre}
 
 
 def interpolate(
@@ -103,6 +116,7 @@ def _interpolate(
     out: Tensor | None = None,
 ) -> Tensor:
     x = as_tensor(x)
+    require_plain("interpolate", x)
     old, is_linear = x.shape[2:], mode in _LINEAR_MODES
     if not 1 <= len(old) <= 3 or len(old) != _LINEAR_MODES.get(mode, len(old)) or 0 in old:
         raise ArgumentError(
@@ -125,9 +139,16 @@ def _interpolate(
             scale = 1 / Fraction(factors[axis])
         scales.append(scale)
         offsets.append(Fraction(0) if align_corners or mode == "nearest" else (scale - 1) / 2)
+    shape = (*x.shape[:2], *new)
+    if not is_linear and max(*old, *new) <= _LONGEST_IN_FLOAT32:
+        centre = int(mode == "nearest-exact")
+        maps = {a: _Float32Samples(float(scales[a]), centre) for a in range(2, x.ndim)}
+        out = output(out, shape, x.dtype)
+        map_axes(Body("interpolate.cs", {"IN_FLOAT32": True}), x, out, maps)
+        return out
     return resize(
         x,
-        shape=(*x.shape[:2], *new),
+        shape=shape,
         scales=tuple(scales),
         offsets=tuple(offsets),
         mode="linear" if is_linear else "floor" if mode == "nearest" else "round_prefer_ceil",

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+import torch
 
 import gles_backend as gb
 from gles_backend.ops.interpolate import resize
@@ -13,19 +14,29 @@ from tests.support import FLOATS, assert_close, assert_same, sample
 ATOL = 1e-6  # terms of up to 4 may cancel
 
 
-@pytest.mark.parametrize("mode", ["nearest", "bilinear"])
 @pytest.mark.parametrize("dtype", FLOATS)
-def test_random_sizes_and_factors(rng, mode, dtype):
+def test_bilinear_at_random_sizes_and_factors(rng, dtype):
     for _ in range(20):
         x = sample((3, 2, *rng.integers(4, 20, 2)), dtype)
-        options = {"mode": mode, "atol": ATOL}
-        if mode == "bilinear":
-            options["align_corners"] = bool(rng.integers(2))
+        options = {"mode": "bilinear", "align_corners": bool(rng.integers(2)), "atol": ATOL}
         agree("interpolate", x, rng.integers(1, 40, 2).tolist(), **options)
-        factors = rng.choice([0.3, 0.5, 0.7, 1.3, 1.5, 2, 2.6, 3.2], 2).tolist()
-        agree(
-            "interpolate", x, None, factors, recompute_scale_factor=bool(rng.integers(2)), **options
-        )
+        options["recompute_scale_factor"] = bool(rng.integers(2))
+        agree("interpolate", x, None, rng.uniform(0.3, 3.3, 2).tolist(), **options)
+
+
+@pytest.mark.parametrize("mode", ["nearest", "nearest-exact"])
+def test_nearest_settles_ties_as_pytorch_does_in_float32(rng, mode):
+    """The first three have ties that exact arithmetic would settle the other way."""
+    fixed = [
+        ((2, 2), {"size": (82, 41)}),
+        ((16, 19), {"size": 41}),
+        ((19, 4), {"scale_factor": 2.7}),
+    ]
+    drawn = [(rng.integers(1, 30, 2), {"size": rng.integers(1, 60, 2).tolist()}) for _ in range(30)]
+    for sides, options in fixed + drawn:
+        x = sample((3, 2, *sides))
+        expected = torch.nn.functional.interpolate(torch.from_numpy(x), mode=mode, **options)
+        assert_same(gb.nn.interpolate(x, mode=mode, **options), expected.numpy())
 
 
 @pytest.mark.parametrize("mode", ["nearest", "nearest-exact", "linear"])
@@ -50,10 +61,8 @@ def test_places_stay_exact_on_a_long_axis():
     x, places = sample(300_007), (np.arange(200_003) + 0.5) * 300_007 / 200_003 - 0.5
     actual = gb.nn.interpolate(x[None, None], 200_003, mode="linear")[0, 0]
     assert_close(actual, np.interp(places, np.arange(300_007), x), atol=ATOL)
-    x = np.arange(300_007, dtype="int32")
-    assert_same(
-        gb.nn.interpolate(x[None, None], 200_003)[0, 0], x[np.arange(200_003) * 300_007 // 200_003]
-    )
+    x = np.arange(20_000_003, dtype="int32")
+    assert_same(gb.nn.interpolate(x[None, None], 999)[0, 0], x[np.arange(999) * x.size // 999])
 
 
 @pytest.mark.parametrize(
@@ -86,6 +95,7 @@ def test_views():
 def test_past_the_binding_limit(shape, size):
     with small_bindings():
         agree("interpolate", sample((2, 1, *shape)), size, mode="bilinear", atol=ATOL)
+        agree("interpolate", sample((2, 1, *shape)), size)
 
 
 @pytest.mark.parametrize(
