@@ -78,7 +78,7 @@ def declare(source: Source, *declarations: str) -> Source:
         directive = _directive(line)
         depth += directive.startswith("if") - (directive == "endif")
         pending = pending or directive in ("version", "extension")
-        if pending and depth == 0:
+        if pending and depth == 0 and not line.code.endswith("\\"):
             position, pending = index + 1, False
     lines = source.lines
     return Source(source.name, (*lines[:position], *map(Line, declarations), *lines[position:]))

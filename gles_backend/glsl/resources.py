@@ -7,13 +7,14 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from .edits import Edits
 from .preprocess import evaluate
 from .scan import IMAGE_TYPE, Usage
+from .scopes import global_mentions
 
 DEFAULT_FORMATS = {"": "rgba32f", "i": "rgba32i", "u": "rgba32ui"}
 _FORMAT = re.compile(r"(?:r|rg|rgb|rgba)\d\w*")
@@ -33,6 +34,32 @@ def declared_format(qualifiers: frozenset[str]) -> str:
     return next(filter(_FORMAT.fullmatch, sorted(qualifiers)), "")
 
 
+def separate_members(code: Edits) -> None:
+    """Rename the members that several blocks have, since each needs an argument of its own.
+
+    `a.data` becomes `a` if that is its block's only member, and `a_data` if not.
+    """
+    variables = [v for v in code.top.variables if v.qualifiers & {"uniform", "buffer"}]
+    names, members = Counter(v.name for v in variables), Counter(v.instance for v in variables)
+    renamed = {
+        (v.instance, v.name): v.instance if members[v.instance] == 1 else f"{v.instance}_{v.name}"
+        for v in variables
+        if v.instance and names[v.name] > 1
+    }
+    if not renamed:
+        return
+    for resource in _resources(code):
+        for brace in (item for item in resource.items if code.word(item) == "{"):
+            for at in code.top.items(code.top.inside(brace)):
+                if name := renamed.get((code.word(code.after(brace)), code.word(at))):
+                    code.replace(at, name)
+    for function in code.top.functions:
+        for at in global_mentions(code, function, members):
+            name = renamed.get((code.word(at), code.word(at + 2)))
+            if name and code.word(at + 1) == ".":
+                code.replace(at + 2, name)
+
+
 def complete_resources(code: Edits, usages: Mapping[str, Usage]) -> None:
     """Add each missing binding and image format, and the access qualifier that ES insists on."""
     spaces = defaultdict(list)
@@ -44,6 +71,9 @@ def complete_resources(code: Edits, usages: Mapping[str, Usage]) -> None:
         for resource in resources:
             if resource.type >= 0:
                 _complete_images(code, resource, usages, free)
+            elif code.word(resource.items[-1]) == "[":
+                message = "an array of blocks cannot take arguments; declare each block by itself"
+                raise code.error(resource.items[-1], message)
             elif not resource.is_bound and len(resources) > 1:
                 _add_layout(code, resource.items, f"binding = {next(free)}")
 

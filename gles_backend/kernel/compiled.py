@@ -17,7 +17,7 @@ from ..glsl.instrument.printing import lift_texts
 from ..glsl.source import Source
 from . import geometry
 from .interface import Interface, describe
-from .shader import Shader, Triple, full_source, require_local_size
+from .shader import Shader, Triple, compile_shader, require_local_size
 from .versions import adapt_version
 
 if TYPE_CHECKING:
@@ -74,7 +74,8 @@ def compile_kernel(
 def _compile(
     device: Device, source: Source, defines: Defines, local_size: Triple | None, check: bool | None
 ) -> Compiled:
-    from ..glsl.scan import scan  # pcpp is slow to import, and built-in operators do without it
+    # pcpp is slow to import, and built-in operators do without it.
+    from .instrumented import is_verbatim, scan_shader
     from .watch import study
 
     source, defines, texts = lift_texts(source, defines)
@@ -83,7 +84,8 @@ def _compile(
     has_own_macros = not local_size and _DEFINES_LOCAL_SIZE.search(source.text)
     shader = Shader(source, defines, None if has_own_macros else local_size or (1, 1, 1))
     shader = replace(shader, is_users=True, check=check, texts=texts)
-    found = scan(full_source(shader, device.api), device._driver.context.extensions)
+    text, found = scan_shader(device, shader)
+    shader = replace(shader, is_verbatim=is_verbatim(device, shader, text, found))
     limits, name = device.limits, source.name
     require_within(
         f"the shared memory of {name}", found.shared_bytes, limits.shared_bytes, "shared_bytes"
@@ -102,7 +104,9 @@ def _compile(
         shader = replace(shader, guarded=True)
         if not is_fixed:
             shader = replace(shader, local_size=geometry.GUARDED_SIZES[0])
-    program = study(device, shader).program
+    program = (
+        compile_shader(device, shader) if shader.is_verbatim else study(device, shader).program
+    )
     reflection = program.reflection
     if found.cooperates and not is_fixed:
         raise ArgumentError(f"{name} uses shared memory or barrier(), so give its local_size")

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import functools
+import re
 from dataclasses import dataclass, replace
 
-from ..errors import LimitError
+from ..errors import CompileError, LimitError
 from ..gl.device import Device
 from ..gl.program import Program
 from ..glsl import assemble
@@ -15,10 +16,13 @@ from ..glsl.instrument.checks import Checks, Guard, add_checks, add_image_checks
 from ..glsl.instrument.memory import Node, buffer_variables
 from ..glsl.instrument.printing import Prints, add_prints
 from ..glsl.instrument.wrapper import with_watch
-from ..glsl.resources import complete_resources
+from ..glsl.resources import complete_resources, separate_members
 from ..glsl.scan import Scan, scan
 from ..glsl.source import Line, Source
 from .shader import WATCH_BLOCK, Shader, compile_source, full_source
+from .traits import caps_loops
+
+_LOOP = re.compile(r"\b(?:for|while)\b")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +51,33 @@ class Instrumented:
     prints: Prints
 
 
+def scan_shader(device: Device, shader: Shader) -> tuple[Source, Scan]:
+    """The shader's text and its scan, once every variable has a name of its own."""
+    written = full_source(replace(shader, rebased=False), device.api)
+    extensions = device._driver.context.extensions
+    found = scan(written, extensions)
+    code = Edits(written, found.preprocessed, found.top)
+    separate_members(code)
+    source = code.apply()
+    if source is written:
+        return source, found
+    # What the macros did is known only from before they were expanded.
+    again = scan(source, extensions)
+    return source, replace(
+        again, group_use=found.group_use, takes_local_size=found.takes_local_size
+    )
+
+
+def is_verbatim(device: Device, shader: Shader, source: Source, found: Scan) -> bool:
+    """Whether the driver can have the text as it is, unless it is checked."""
+    # By the text, since another local size may take another branch of an #if.
+    if "printf" in source.text or (_LOOP.search(source.text) and caps_loops(device)):
+        return False
+    return _edit(shader, source, found)[0].apply().text == full_source(shader, device.api).text
+
+
 def study(device: Device, shader: Shader) -> Study:
-    source = full_source(replace(shader, rebased=False), device.api)
-    found = scan(source, device._driver.context.extensions)
+    source, found = scan_shader(device, shader)
     code, prints = _edit(shader, source, found)
     text = code.apply()
     if prints.formats:
@@ -58,7 +86,12 @@ def study(device: Device, shader: Shader) -> Study:
         if len(blocks) >= device._driver.context.limits.storage_blocks:
             raise no_room(device, shader)
         text = with_watch(text, 0, Checks(), prints, False)
-    return Study(shader, source, found, compile_source(device, _rebased(shader, text)))
+    try:
+        return Study(shader, source, found, compile_source(device, _rebased(shader, text)))
+    except CompileError as error:
+        if "gb_value" in error.log:
+            error.args = (f"{error}\nprintf takes floats, ints, uints, bools and their vectors",)
+        raise
 
 
 def free_binding(device: Device, plain: Study) -> int | None:

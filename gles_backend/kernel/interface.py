@@ -121,6 +121,11 @@ def describe(name: str, scan: Scan, reflection: Reflection) -> Interface:
             )
         elif re.fullmatch(r"[iu]?(?:image|sampler)2D", type_name):
             parameter = _as_image(parameter, usage)
+        elif is_required and re.match(r"[iu]?(?:image|sampler)[\dCB]|atomic_uint", type_name):
+            raise ArgumentError(
+                f"in {name}, {variable} is declared as {type_name}, which cannot take an argument; "
+                "use a buffer, or a single image2D or sampler2D"
+            )
         if parameter.name in parameters:
             raise ArgumentError(f"{name} has two variables for the argument {parameter.name}")
         parameters[parameter.name] = parameter

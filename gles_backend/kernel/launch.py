@@ -122,7 +122,7 @@ def launch(shader: Shader, global_size: Triple, /, **arguments: Any) -> Program 
     if has_halves and converts_halves_exactly(device):
         shader = shader.with_macros({"GB_NATIVE_HALF": "1"})
     is_checked = device.check if shader.check is None else shader.check
-    may_report = is_checked or shader.is_users
+    may_report = is_checked or not shader.is_verbatim
     if may_report:
         from . import watch  # pcpp is slow to import, and unchecked operators do without it
 

@@ -24,7 +24,8 @@ WATCH_BLOCK = "gb_Watch"  # of shaders/private/watch.h; only the driver's own li
 class Shader:
     """`local_size` becomes LOCAL_SIZE_X, _Y and _Z. With `guarded`, the host wraps `main`.
 
-    `check` overrides the device's. `texts` are the strings that were lifted out of the source.
+    One that is not verbatim needs its tokens rewritten even when unchecked. `check` overrides the
+    device's. `texts` are the strings that were lifted out of the source.
     """
 
     source: Source
@@ -33,6 +34,7 @@ class Shader:
     guarded: bool = False
     rebased: bool = False
     is_users: bool = False
+    is_verbatim: bool = True
     check: bool | None = None
     texts: tuple[str, ...] = ()
 

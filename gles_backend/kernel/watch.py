@@ -5,9 +5,11 @@ from __future__ import annotations
 import math
 import struct
 import warnings
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
+import weakref
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from ..cache import Cache
 from ..errors import require_within
 from ..gl.device import Device
 from ..gl.limits import MAX_TENSOR_BYTES
@@ -16,7 +18,7 @@ from ..glsl.instrument.checks import Guard
 from ..tensor.dtypes import UINT32
 from ..tensor.layout import Layout, dense
 from . import instrumented
-from .instrumented import Instrumented, Study
+from .instrumented import Study
 from .report import HEADER_WORDS, MAX_PRINTS, SITE_WORDS, Output, Subject, Watch
 from .shader import WATCH_BLOCK, Shader, Triple
 from .traits import caps_loops
@@ -25,12 +27,20 @@ if TYPE_CHECKING:
     from .launch import Bound, Picture
 
 
-def study(device: Device, shader: Shader) -> Study:
-    key = (study, shader)
-    found: Study = device._plans.get(key) or device._plans.put(
-        key, instrumented.study(device, shader)
-    )
+Result = TypeVar("Result")
+
+_caches: weakref.WeakKeyDictionary[Device, Cache[Any]] = weakref.WeakKeyDictionary()
+
+
+def _cached(make: Callable[..., Result], device: Device, *arguments: Hashable) -> Result:
+    """Few are kept, since each holds a shader's tokens, and plans keep their own programs."""
+    cache, key = _caches.setdefault(device, Cache(64)), (make, arguments)
+    found: Result = cache.get(key) or cache.put(key, make(device, *arguments))
     return found
+
+
+def study(device: Device, shader: Shader) -> Study:
+    return _cached(instrumented.study, device, shader)
 
 
 def prepare(
@@ -56,9 +66,7 @@ def prepare(
 
     views = _Views(plain, tensors, pictures) if is_checked else _Views(plain, {}, {})
     variant = (binding, views.guards, tuple(views.drawn), tests_loops)
-    built: Instrumented = device._plans.get((shader, variant)) or device._plans.put(
-        (shader, variant), instrumented.instrument(device, plain, *variant)
-    )
+    built = _cached(instrumented.instrument, device, plain, *variant)
     start = HEADER_WORDS + SITE_WORDS * len(built.checks.sites)
     print_words = MAX_PRINTS * built.prints.record_words if built.prints.formats else 0
     most = min(device._driver.context.limits.storage_block_bytes, MAX_TENSOR_BYTES) // 4

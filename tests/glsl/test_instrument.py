@@ -15,7 +15,7 @@ from gles_backend.glsl.instrument.checks import Guard, add_checks, add_image_che
 from gles_backend.glsl.instrument.memory import buffer_variables
 from gles_backend.glsl.instrument.printing import add_prints, lift_texts
 from gles_backend.glsl.preprocess import tokenize
-from gles_backend.glsl.resources import complete_resources
+from gles_backend.glsl.resources import complete_resources, separate_members
 from gles_backend.glsl.scan import scan
 from tests.support import assert_same
 
@@ -63,6 +63,7 @@ def rewrite(text):
     source, _, texts = lift_texts(source, ())
     found = scan(source)
     code = Edits(source, found.preprocessed, found.top)
+    separate_members(code)
     complete_resources(code, found.variables)
     checks = add_checks(code, layouts(), tuple(Guard(name, 1, True) for name in layouts()))
     add_image_checks(code, checks, ("a",))

@@ -78,7 +78,7 @@ def test_lines_come_before_a_check_error(capsys):
         ("printf(i)", "takes a format first"),
         ("printf()", "takes a format first"),
         (f'printf("{"%u" * 17}"{", i" * 17})', "the limit is 16"),
-        ('printf("%f", mat2(1.0))', "printf"),
+        ('printf("%f", mat2(1.0))', "printf takes floats"),
         ('printf("%f", missing)', "missing"),
     ],
 )

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from ..declarations import Declaration
 from ..edits import Edits
 from ..scan import reachable
+from ..scopes import BEFORE_EXPRESSION, global_mentions
 from .memory import Node
-from .scopes import BEFORE_EXPRESSION, global_mentions
 
 _ASSIGNMENT = re.compile(r"(?:[-+*/%&|^]|<<|>>)?=")
 _STEPS = ("++", "--")

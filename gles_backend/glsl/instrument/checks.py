@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from ..edits import Edits
 from ..scan import reachable
+from ..scopes import global_mentions
 from ..source import Line
 from .accesses import Access, find_accesses
 from .memory import Node
-from .scopes import global_mentions
 
 _MOST_UNROLLED_WORDS = 16
 

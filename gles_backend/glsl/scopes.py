@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
-from ..declarations import Function
-from ..edits import Edits
+from .declarations import Function
+from .edits import Edits
 
 # The words after which an expression starts. After any other, a name is being declared.
 BEFORE_EXPRESSION = ("return", "else", "do", "case")
