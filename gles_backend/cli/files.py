@@ -127,7 +127,7 @@ def image_format(path: str) -> str:
 
     name = Image.registered_extensions().get(os.path.splitext(path)[1].lower())
     if name is None or name not in Image.SAVE:
-        raise ArgumentError(f"cannot write {path}: its ending names no image format; use .png")
+        raise ArgumentError(f"cannot write {path}: its ending is no known format; try .png")
     return name
 
 
@@ -161,24 +161,33 @@ def replacing(path: str) -> Iterator[BinaryIO]:
             os.remove(draft)
 
 
+def require_shape_fits(path: str, array: Array, channels_last: bool = False) -> None:
+    if not is_npy(path) and as_pixels(array, channels_last) is None:
+        raise ArgumentError(
+            f"cannot write {path}: the shape {array.shape} is not (H, W), or (C, H, W) with at "
+            "most 4 channels; write a .npy file"
+        )
+
+
 def write_array(path: str, array: Array, channels_last: bool = False) -> None:
     """Write a .npy file, or an image with values clipped to black and white."""
     with replacing(path) as file:
-        if is_npy(path):
-            np.save(file, array, allow_pickle=False)
-        else:
-            _save_image(file, image_format(path), array, channels_last)
+        save(file, path, array, channels_last)
 
 
-def _save_image(file: BinaryIO, kind: str, array: Array, channels_last: bool) -> None:
+def save(file: BinaryIO, path: str, array: Array, channels_last: bool) -> None:
+    """Write to an open file, in the format that `path` names."""
+    require_shape_fits(path, array, channels_last)
+    pixels = as_pixels(array, channels_last)
+    if is_npy(path) or pixels is None:
+        np.save(file, array, allow_pickle=False)
+    else:
+        _save_image(file, image_format(path), pixels)
+
+
+def _save_image(file: BinaryIO, kind: str, pixels: Array) -> None:
     from PIL import Image
 
-    pixels = as_pixels(array, channels_last)
-    if pixels is None:
-        raise ValueError(
-            f"the shape {array.shape} is not (H, W), or (C, H, W) with at most 4 channels; "
-            "write a .npy file"
-        )
     is_deep = pixels.dtype == np.uint16 and pixels.shape[-1] == 1 and kind in ("PNG", "TIFF")
     if not is_deep:
         fractions = np.nan_to_num(pixels.astype(np.float32) / white_level(pixels.dtype))

@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from .. import __version__
 from ..errors import ArgumentError, Error
-from . import demo, info
+from . import demo, info, run
 from .console import WRONG_CALL, report
 
 # Each module has SUMMARY, `add_arguments(parser)` and `run(options) -> status`, and imports what
@@ -19,6 +19,7 @@ from .console import WRONG_CALL, report
 COMMANDS = [
     info,
     demo,
+    run,
 ]
 
 

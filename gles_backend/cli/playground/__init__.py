@@ -1,0 +1,1 @@
+"""What `gles-backend run` does. trial.py reads top to bottom as one run."""

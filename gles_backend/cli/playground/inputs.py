@@ -1,0 +1,195 @@
+"""An array for every slot: the user's value, sample data, or room for an output."""
+
+from __future__ import annotations
+
+import math
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...errors import ArgumentError
+from ...kernel.compiled import Compiled
+from ...tensor.dtypes import FLOAT32, host_array
+from ...tensor.layout import Shape
+from .. import files, values
+from ..files import Array
+from ..samples import sample_picture
+from .request import Request
+from .slots import Slot
+
+_SAMPLE_LENGTH = 1024
+_SAMPLE_PLANE = (64, 64)
+_COUNT = re.compile(r"(?:^|_)(?:n|num|count|size|len|length)(?:_|$)")
+
+
+@dataclass(frozen=True)
+class Value:
+    """`source` says where the array came from. A blank one is only room for an output."""
+
+    slot: Slot
+    array: Array
+    source: str
+    is_blank: bool = False
+
+    @property
+    def is_input(self) -> bool:
+        return not (self.is_blank or self.slot.is_uniform or self.slot.parameter.is_write_only)
+
+
+def gather(request: Request, compiled: Compiled, slots: list[Slot]) -> dict[str, Value]:
+    """The values by name, in the shader's order."""
+    found = _given(request, compiled, slots)
+    missing = [s for s in slots if s.name not in found and (s.parameter.is_required or s.is_output)]
+    needed = [slot for slot in missing if not slot.is_output]
+    if needed and any(value.is_input for value in found.values()):
+        raise _wrong_names(compiled, slots, f"is missing {', '.join(s.name for s in needed)}")
+
+    sampled = [slot for slot in needed if not slot.is_uniform]
+    if not any(slot.is_open for slot in sampled) and not _first_input(slots, found):
+        # With nothing else to read, a buffer that may be read is worked on in place.
+        readable = [s for s in missing if s.is_open and not s.parameter.is_write_only]
+        sampled += [slot for slot in readable if slot.parameter is readable[0].parameter]
+    like = next((value for value in found.values() if value.slot.is_open), None)
+    for slot in sampled:
+        found[slot.name] = _sample(slot, like, compiled, request)
+    like = _first_input(slots, found) or like
+    for slot in missing:
+        if slot.is_output and slot.name not in found:
+            found[slot.name] = blank = _blank(slot, like, compiled, request)
+            like = like or (blank if slot.is_open else None)
+    for slot in needed:
+        if slot.is_uniform:
+            found[slot.name] = Value(slot, _sample_uniform(slot, like), "a sample")
+    return {slot.name: found[slot.name] for slot in slots if slot.name in found}
+
+
+def _given(request: Request, compiled: Compiled, slots: list[Slot]) -> dict[str, Value]:
+    known = {name for slot in slots for name in (slot.name, slot.parameter.name)}
+    if unknown := [name for name in request.values if name not in known]:
+        raise _wrong_names(compiled, slots, f"has no argument {', '.join(unknown)}")
+    found = {}
+    for slot in slots:
+        if text := request.values.get(slot.name):
+            array = values.read_value(
+                slot.name, text, dtype=slot.dtype, seed=request.seed, rgba=slot.is_image
+            )
+        elif text := request.values.get(slot.parameter.name):
+            array = _field(slot, values.read_value(slot.parameter.name, text))
+        else:
+            continue
+        found[slot.name] = Value(slot, _fitted(slot, array), text)
+    return found
+
+
+def _wrong_names(compiled: Compiled, slots: list[Slot], problem: str) -> ArgumentError:
+    takes = ", ".join(f"{slot.name} ({slot.role})" for slot in slots) or "no arguments"
+    return ArgumentError(f"{compiled.interface.name} {problem}. It takes {takes}")
+
+
+def _field(slot: Slot, whole: Array) -> Array:
+    try:
+        for step in slot.path[1:]:
+            whole = whole[step]
+    except (IndexError, KeyError, ValueError):
+        raise ArgumentError(
+            f"{slot.parameter.name} has nothing for {slot.name}; give a structured .npy file, "
+            f"or each field as in {slot.name}=VALUE"
+        ) from None
+    return np.asarray(whole)
+
+
+def _fitted(slot: Slot, array: Array) -> Array:
+    if array.dtype.names:
+        raise ArgumentError(f"{slot.name} is a {slot.type}, but was given a structured array")
+    with np.errstate(over="ignore"):
+        array = host_array(array)
+    is_buffer = slot.scalar and not slot.is_uniform and not slot.is_image
+    if is_buffer and (slot.scalar == "float") != (array.dtype == FLOAT32):
+        raise ArgumentError(
+            f"{slot.name} is {array.dtype}, which a buffer of {slot.type} does not hold; "
+            f"convert it with a suffix such as :{slot.dtype}"
+        )
+    if array.ndim < 2 and not slot.is_open and array.size == math.prod(slot.shape):
+        return array.reshape(slot.shape)
+    return array
+
+
+def _first_input(slots: list[Slot], found: dict[str, Value]) -> Value | None:
+    ordered = (found[slot.name] for slot in slots if slot.name in found and slot.is_open)
+    return next((value for value in ordered if value.is_input), None)
+
+
+def _sample(slot: Slot, like: Value | None, compiled: Compiled, request: Request) -> Value:
+    is_planar = slot.is_image or (slot.is_open and slot.parameter.rank >= 2)
+    if is_planar and not like and not isinstance(request.global_size, tuple):
+        source, picture = sample_picture()
+        picture = picture[:, ::2, ::2]
+        picture = files.as_rgba(picture) if slot.is_image else picture
+        return Value(slot, np.ascontiguousarray(values.from_fractions(picture, slot.dtype)), source)
+    shape = _shape(slot, like, compiled, request)
+    array = values.generate(slot.name, "random", shape, slot.dtype, request.seed)
+    return Value(slot, array, "random samples")
+
+
+def _blank(slot: Slot, like: Value | None, compiled: Compiled, request: Request) -> Value:
+    dtype = slot.dtype
+    is_any_words = slot.parameter.rank and slot.packing is None and slot.scalar != "float"
+    if like and is_any_words and like.slot.type == slot.type:
+        dtype = like.array.dtype
+    array = values.generate(slot.name, "zeros", _shape(slot, like, compiled, request), dtype, 0)
+    source = f"zeros, shaped like {like.slot.name}" if like and slot.is_open else "zeros"
+    return Value(slot, array, source, is_blank=True)
+
+
+def _shape(slot: Slot, like: Value | None, compiled: Compiled, request: Request) -> Shape:
+    if not slot.is_open:
+        return slot.shape
+    if like and (slot.is_image, slot.parameter.rank > 0) == (like.slot.is_image, True):
+        return like.array.shape
+    if like:
+        grid = _grid(like)
+    elif isinstance(request.global_size, tuple):
+        grid = tuple(max(count, 0) for count in request.global_size[::-1])
+    elif compiled.scan.is_one_dimensional and slot.parameter.rank < 2 and not slot.is_image:
+        grid = (_SAMPLE_LENGTH,)
+    else:
+        grid = _SAMPLE_PLANE
+    if slot.is_image:
+        return (*(1, 1, *grid)[-2:], 4)
+    if slot.parameter.kind == "member":
+        return (math.prod(grid), *slot.shape[1:])
+    if like and like.slot.shape == slot.shape and not like.slot.is_image:
+        return like.array.shape
+    return grid if slot.parameter.rank else (*grid, *slot.shape[1:])
+
+
+def _grid(value: Value) -> Shape:
+    """The shape in texels or buffer elements: without the lanes of a vector."""
+    shape, lanes = value.array.shape, value.slot.shape[1:]
+    if value.slot.is_image:
+        return shape[:2]
+    if value.slot.parameter.rank or not lanes:
+        return shape
+    if shape[-len(lanes) :] == lanes:
+        return shape[: -len(lanes)]
+    return (-(-value.array.size // math.prod(lanes)),)
+
+
+def _sample_uniform(slot: Slot, like: Value | None) -> Array:
+    """1, or an identity matrix, or the data's extent if the name asks for that."""
+    if slot.type.startswith("mat"):
+        return np.broadcast_to(np.eye(*slot.shape[-2:], dtype=FLOAT32), slot.shape)
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", slot.name).lower()
+    grid = _grid(like) if like else ()
+    height, width = (1, 1, *grid)[-2:]
+    value: int | tuple[int, int] = 1
+    if slot.shape == (2,) and re.search("size|resolution|dim|extent", words):
+        value = (width, height)
+    elif re.search("width|cols|columns", words):
+        value = width
+    elif re.search("height|rows", words):
+        value = height
+    elif slot.scalar != "float" and _COUNT.search(words):
+        value = math.prod(grid)
+    return np.full(slot.shape, value, slot.dtype)

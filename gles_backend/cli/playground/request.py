@@ -1,0 +1,135 @@
+"""The playground's options, checked as far as that is possible without the shader."""
+
+from __future__ import annotations
+
+import argparse
+import importlib.util
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ...errors import ArgumentError, require_within
+from ...glsl.includes import include_dir
+from .. import files
+from ..values import split_assignments
+
+Integers = tuple[int, ...]
+
+# The name under which an option is kept when it was given without one.
+UNNAMED = ""
+MAX_PADDING = 1024
+
+_NAMED = re.compile(r"[A-Za-z_][\w.\[\]]*=")
+_PLOT_ENDINGS = (".png", ".jpg", ".jpeg", ".webp", ".svg", ".pdf")
+
+
+@dataclass(frozen=True)
+class Request:
+    shader: str
+    values: dict[str, str]
+    defines: dict[str, str]
+    include_dirs: list[str]
+    check: bool
+    show_source: bool
+    global_size: Integers | str | None
+    local_size: Integers | None
+    steps: dict[str, Integers]
+    paddings: dict[str, Integers]
+    origins: dict[str, Integers]
+    seed: int
+    outputs: dict[str, str]
+    expectations: dict[str, str]
+    rtol: float | None
+    atol: float | None
+    plot: str | None
+    bench: bool
+
+    @classmethod
+    def from_options(cls, options: argparse.Namespace) -> Request:
+        shader = options.shader
+        if not shader or "\n" in shader or (_NAMED.match(shader) and not os.path.exists(shader)):
+            examples = ", ".join(sorted(p.name for p in include_dir().glob("examples/*.cs")))
+            raise ArgumentError(f"name a shader first: your own file, or one of {examples}")
+        for name in ("seed", "rtol", "atol"):
+            if not (getattr(options, name) or 0) >= 0:
+                raise ArgumentError(f"--{name} is {getattr(options, name)}; give 0 or more")
+        for folder in options.include:
+            if not os.path.isdir(folder):
+                raise ArgumentError(f"-I is {folder!r}, but there is no such folder")
+        if options.watch:
+            _require_extra("watchfiles", "--watch")
+        size = options.global_size
+        is_name = size is None or re.fullmatch(r"[A-Za-z_]\w*", size)
+        request = cls(
+            shader=shader,
+            values=split_assignments(options.values),
+            defines=dict(map(_define, options.define)),
+            include_dirs=options.include,
+            check=not options.no_check,
+            show_source=options.show_source,
+            global_size=size if is_name else _integers("--global-size", size),
+            local_size=None
+            if options.local_size is None
+            else _integers("--local-size", options.local_size),
+            steps=_named_integers("--step", _optionally_named("--step", options.step)),
+            paddings=_named_integers("--padding", split_assignments(options.padding, "NAME=N")),
+            origins=_named_integers("--origin", split_assignments(options.origin, "NAME=X,Y,Z")),
+            seed=options.seed,
+            outputs=_optionally_named("-o", options.output),
+            expectations=_optionally_named("--expect", options.expect),
+            rtol=options.rtol,
+            atol=options.atol,
+            plot=options.plot,
+            bench=options.bench,
+        )
+        for name, sides in request.paddings.items():
+            require_within(f"the padding of {name}", max(sides), MAX_PADDING, "for --padding")
+        request._check_destinations()
+        return request
+
+    @property
+    def destinations(self) -> list[str]:
+        return [*self.outputs.values(), *([] if self.plot is None else [self.plot])]
+
+    def _check_destinations(self) -> None:
+        if self.plot is not None:
+            if _NAMED.match(self.plot) or not self.plot.lower().endswith(_PLOT_ENDINGS):
+                raise ArgumentError(f"--plot is {self.plot!r}; give a file such as plot.png")
+            _require_extra("matplotlib", "--plot")
+        for path in self.outputs.values():
+            if not files.is_npy(path):
+                files.image_format(path)
+        for path in self.destinations:
+            files.require_writable(path)
+        if len({*map(os.path.realpath, self.destinations)}) < len(self.destinations):
+            raise ArgumentError(f"one file is named twice among {', '.join(self.destinations)}")
+
+
+def _require_extra(module: str, option: str) -> None:
+    if not importlib.util.find_spec(module):
+        raise ArgumentError(f"{option} needs {module}: pip install 'gles-backend[playground]'")
+
+
+def _define(word: str) -> tuple[str, str]:
+    name, equals, code = word.partition("=")
+    return name, code if equals else "1"
+
+
+def _optionally_named(option: str, words: Sequence[str]) -> dict[str, str]:
+    named = split_assignments(word for word in words if _NAMED.match(word))
+    unnamed = [word for word in words if not _NAMED.match(word)]
+    if len(unnamed) > 1:
+        raise ArgumentError(f"{option} was given twice without NAME=")
+    return {**dict.fromkeys([UNNAMED] * len(unnamed), "".join(unnamed)), **named}
+
+
+def _named_integers(option: str, texts: dict[str, str]) -> dict[str, Integers]:
+    return {name: _integers(option, text) for name, text in texts.items()}
+
+
+def _integers(option: str, text: str) -> Integers:
+    words = re.split(r"[,x]", text.strip("() "))
+    if not all(re.fullmatch(r"\s*-?[0-9]{1,10}\s*", word) for word in words):
+        raise ArgumentError(f"{option} is {text!r}; give whole numbers, as in 8,4,1")
+    return tuple(map(int, words))

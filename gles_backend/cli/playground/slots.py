@@ -1,0 +1,110 @@
+"""A shader's parameters as places for one array each: a struct has a slot for every field."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...gl.reflection import Variable
+from ...kernel import uniforms
+from ...kernel.compiled import Compiled
+from ...kernel.interface import Parameter
+from ...tensor.dtypes import FLOAT16, FLOAT32, UINT8, DType
+from ...tensor.layout import Shape
+
+_PACKINGS = {
+    FLOAT16: re.compile(r"pack(?:Half2x16|\d+_half)\b"),
+    UINT8: re.compile(r"pack(?:Unorm4x8|4_u8)\b"),
+}
+
+
+@dataclass(frozen=True)
+class Slot:
+    """`path` leads to it in the arguments of `Kernel.run`. `shape` has 0 for a length that the
+    data decides. `packing` is the dtype that the shader packs into its words, if any."""
+
+    path: tuple[str | int, ...]
+    parameter: Parameter
+    type: str
+    scalar: str
+    shape: Shape
+    packing: DType | None = None
+
+    @property
+    def name(self) -> str:
+        steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in self.path)
+        return "".join(steps)[1:]
+
+    @property
+    def dtype(self) -> DType:
+        """For a value that names none."""
+        if self.packing is not None:
+            return self.packing
+        return (
+            np.dtype(bool) if self.scalar == "bool" else uniforms.DTYPES.get(self.scalar, FLOAT32)
+        )
+
+    @property
+    def is_uniform(self) -> bool:
+        return self.parameter.kind == "uniform"
+
+    @property
+    def is_image(self) -> bool:
+        return self.parameter.kind == "image"
+
+    @property
+    def is_output(self) -> bool:
+        return self.parameter.is_written
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the data decides its size."""
+        return self.shape[:1] == (0,)
+
+    @property
+    def role(self) -> str:
+        role = "uniform" if self.is_uniform else "output" if self.is_output else "input"
+        return f"{self.type} {role}"
+
+
+def find_slots(compiled: Compiled) -> list[Slot]:
+    top = compiled.scan.top
+    statements = " ".join(top.text(function.body) for function in top.functions).split(";")
+    slots = []
+    for name, parameter in compiled.interface.parameters.items():
+        if parameter.kind == "image":
+            scalar = {"u": "uint", "i": "int"}.get(re.sub("image.*|sampler.*", "", parameter.type))
+            slots.append(Slot((name,), parameter, parameter.type, scalar or "float", (0,)))
+        elif not parameter.leaves:
+            slots.append(Slot((name,), parameter, parameter.type, "", (0,)))
+        elif parameter.kind == "tensor":
+            leaf = parameter.leaves[0]
+            packing = (
+                _packing(str(leaf.path[0]), statements) if leaf.type.scalar == "uint" else None
+            )
+            slots.append(
+                Slot((name,), parameter, parameter.type, leaf.type.scalar, _shape(leaf), packing)
+            )
+        else:
+            slots += [_field(parameter, leaf) for leaf in parameter.leaves]
+    return slots
+
+
+def _field(parameter: Parameter, leaf: Variable) -> Slot:
+    is_member = parameter.kind == "member"
+    rest = leaf.path[2:] if is_member and leaf.path[1:2] == (0,) else leaf.path[1:]
+    shape = _shape(leaf) if is_member else uniforms.shape_of(leaf)
+    lengths = shape[: len(shape) - len(leaf.type.shape)]
+    type_name = leaf.type.name + "".join(f"[{length or ''}]" for length in lengths)
+    return Slot((parameter.name, *rest), parameter, type_name, leaf.type.scalar, shape)
+
+
+def _shape(leaf: Variable) -> Shape:
+    return (*([leaf.outer_size] if leaf.path[1:2] == (0,) else []), *uniforms.shape_of(leaf))
+
+
+def _packing(variable: str, statements: list[str]) -> DType | None:
+    code = " ".join(statement for statement in statements if f" {variable} [" in statement)
+    return next((dtype for dtype, call in _PACKINGS.items() if call.search(code)), None)

@@ -1,0 +1,60 @@
+"""Arrays as a few lines of text."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..console import format_table
+from ..files import Array
+from .inputs import Value
+from .slots import Slot
+
+_CORNER = (4, 6)
+
+
+def format_number(number: np.generic) -> str:
+    return f"{float(number):.6g}" if number.dtype.kind == "f" else str(number)
+
+
+def describe_arguments(slots: list[Slot], values: dict[str, Value]) -> str:
+    rows = []
+    for slot in slots:
+        if not (value := values.get(slot.name)):
+            rows.append([slot.name, slot.role, "", "optional"])
+            continue
+        array = value.array
+        shown = f"{array.shape} {array.dtype}"
+        if slot.is_uniform and array.size <= 4:
+            shown = ",".join(map(format_number, array.flat))
+        rows.append([slot.name, slot.role, shown, "" if shown == value.source else value.source])
+    return format_table(rows) or "  no arguments"
+
+
+def describe_output(name: str, array: Array) -> str:
+    title = f"{name}: {array.shape} {array.dtype}"
+    if not array.size:
+        return f"{title}, empty"
+    if not array.ndim:
+        return f"{title}, {format_number(array[()])}"
+    finite = array[np.isfinite(array)]
+    if finite.size:
+        title += f", {format_number(finite.min())} to {format_number(finite.max())}"
+    nans = np.count_nonzero(np.isnan(array))
+    title += f", {nans} NaN"
+    if infinite := array.size - finite.size - nans:
+        title += f", {infinite} infinite"
+    return f"{title}\n{_corner(array)}"
+
+
+def _corner(array: Array) -> str:
+    height, width = _CORNER
+    outer = (0,) * (array.ndim - 2)
+    plane = np.atleast_2d(array[outer])
+    cells = [[format_number(number) for number in row[:width]] for row in plane[:height]]
+    longest = max(len(cell) for row in cells for cell in row)
+    more = "  ..." if plane.shape[1] > width else ""
+    starts = [(*outer, y, 0)[-array.ndim :] for y in range(len(cells))]
+    return "\n".join(
+        f"  {list(start)}  {'  '.join(cell.rjust(longest) for cell in row)}{more}"
+        for start, row in zip(starts, cells, strict=True)
+    )

@@ -1,0 +1,79 @@
+"""One run of the playground, from reading the shader to writing the results."""
+
+from __future__ import annotations
+
+import contextlib
+
+import numpy as np
+
+from ...errors import Error
+from ...gl.device import Device
+from ...gl.limits import Limits
+from .. import console, files
+from ..files import Array
+from . import bench, hints, summary
+from .expect import compare, find_output, load_expectations
+from .inputs import Value, gather
+from .job import Job, load_kernel
+from .request import Request
+from .slots import find_slots
+
+
+def run_trial(request: Request, device: Device) -> int:
+    try:
+        return _run(request, device)
+    except Error as error:
+        hints.reword(error, request)
+        raise
+
+
+def _run(request: Request, device: Device) -> int:
+    unchecked = load_kernel(request, check=False)
+    compiled = unchecked._compile(device)
+    slots = find_slots(compiled)
+    values = gather(request, compiled, slots)
+    destinations = {path: find_output("-o", name, values) for name, path in request.outputs.items()}
+    for path, output in destinations.items():
+        files.require_shape_fits(path, output.array, output.slot.is_image)
+    expectations = load_expectations(request, values)
+    job = Job(request, values)
+    print(f"{request.shader} on {console.describe_device(device)}")
+    print(summary.describe_arguments(slots, values), end="\n\n", flush=True)
+
+    results = job.results(load_kernel(request, check=True) if request.check else unchecked)
+    for name, array in results.items():
+        print(summary.describe_output(name, array))
+    print(f"\ncheck: {'no findings' if request.check else 'off'}")
+    if device.limits == Limits():
+        rest = "and compiles as ES" if device.api == "gles" else "(--api gles checks the language)"
+        print(f"limits: fits the ES 3.1 minimum {rest}")
+    print(f"time: {console.format_seconds(job.seconds(unchecked, batches=1))}", flush=True)
+    if request.bench:
+        print(bench.sweep(request, compiled, job, results))
+
+    status = console.SUCCESS
+    for name, expectation in expectations.items():
+        is_met, text = compare(name, results[name], expectation, request)
+        print(text)
+        status = status if is_met else console.FAILED
+
+    with contextlib.ExitStack() as drafts:  # all files appear, or none
+        for path, output in destinations.items():
+            file = drafts.enter_context(files.replacing(path))
+            files.save(file, path, results[output.slot.name], output.slot.is_image)
+        if request.plot:
+            from .plot import draw
+
+            file = drafts.enter_context(files.replacing(request.plot))
+            draw(values, results, expectations).savefig(file, format=request.plot.split(".")[-1])
+    for path, output in destinations.items():
+        print(f"wrote {path}{_losses(path, output, results[output.slot.name])}")
+    if request.plot:
+        print(f"wrote {request.plot}")
+    return status
+
+
+def _losses(path: str, output: Value, array: Array) -> str:
+    white = files.white_level(array.dtype)
+    lost = 0 if files.is_npy(path) else np.count_nonzero(~((array >= 0) & (array <= white)))
+    return f" ({lost} values of {output.slot.name} were clipped to 0..{white})" if lost else ""

@@ -1,0 +1,76 @@
+"""`gles-backend run`, the playground: its options. The work is in playground/."""
+
+from __future__ import annotations
+
+import argparse
+
+from . import console, values
+
+SUMMARY = "run, check, compare and time a compute shader"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s SHADER [NAME=VALUE ...] [options]"
+    parser.epilog = (
+        "example: gles-backend run pixelwise_mul_float.cs src1=photo.jpg src2=mask.png "
+        "-D SCALE=0.5 -o dst=out.png"
+    )
+    parser.add_argument(
+        "shader", nargs="?", metavar="SHADER", help="a file, or a shipped name such as first.cs"
+    )
+    parser.add_argument(
+        "values",
+        nargs="*",
+        metavar="NAME=VALUE",
+        help=f"{values.SYNTAX}. Without any input, the shader runs on sample data",
+    )
+
+    def repeated(group: argparse._ArgumentGroup, *flags: str, metavar: str, help: str) -> None:
+        group.add_argument(*flags, action="append", default=[], metavar=metavar, help=help)
+
+    group = parser.add_argument_group("compiling")
+    repeated(group, "-D", "--define", metavar="NAME[=VALUE]", help="define a macro, as GLSL code")
+    repeated(group, "-I", "--include", metavar="FOLDER", help="look for includes here too")
+    group.add_argument("--no-check", action="store_true", help="turn checked mode off")
+    group.add_argument("--show-source", action="store_true", help="print what the driver gets")
+
+    group = parser.add_argument_group("launching")
+    group.add_argument("--global-size", metavar="X,Y,Z", help="invocations, or a tensor's name")
+    group.add_argument("--local-size", metavar="X,Y,Z", help="invocations in a work group")
+    repeated(group, "--step", metavar="[NAME=]X,Y,Z", help="elements that one invocation covers")
+    repeated(group, "--padding", metavar="NAME=N", help="zeros around each plane; or T,R,B,L")
+    repeated(group, "--origin", metavar="NAME=X,Y,Z", help="move a tensor's first element")
+    group.add_argument("--seed", type=int, default=0, metavar="N", help="for random values")
+
+    group = parser.add_argument_group("results")
+    repeated(group, "-o", "--output", metavar="[NAME=]FILE", help="write a .npy file or an image")
+    repeated(
+        group,
+        "--expect",
+        metavar="[NAME=]FILE",
+        help="compare with a value, or with what reference() returns in a Python file",
+    )
+    group.add_argument("--rtol", type=float, metavar="X", help="relative tolerance for --expect")
+    group.add_argument("--atol", type=float, metavar="X", help="absolute tolerance for --expect")
+    group.add_argument(
+        "--plot",
+        nargs="?",
+        const="plot.png",
+        metavar="FILE",
+        help="draw inputs, outputs and differences (default: plot.png)",
+    )
+    group.add_argument("--bench", action="store_true", help="time a range of local sizes")
+    group.add_argument("--watch", action="store_true", help="run again whenever a file is saved")
+    console.add_device_options(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    from .playground.request import Request
+    from .playground.trial import run_trial
+    from .playground.watch import watch
+
+    request = Request.from_options(options)
+    with console.open_device(options) as device:
+        if options.watch:
+            watch(request, lambda: run_trial(request, device))
+        return run_trial(request, device)
