@@ -7,6 +7,7 @@ import contextlib
 import sys
 from collections.abc import Iterator, Sequence
 
+from ..errors import CheckError
 from ..gl.device import Device
 from ..gl.discovery import APIS
 
@@ -16,6 +17,9 @@ SUCCESS, FAILED, WRONG_CALL = 0, 1, 2
 def report(error: Exception) -> int:
     """Print an error, and return the exit status that goes with it."""
     sys.stdout.flush()
+    if isinstance(error, CheckError):
+        print(f"check failed:\n{error}", file=sys.stderr)
+        return FAILED
     print(f"error: {str(error) or 'out of memory'}", file=sys.stderr)
     return WRONG_CALL
 

@@ -43,4 +43,5 @@ def _define_hint(error: CompileError, request: Request) -> str:
     if not missing:
         return ""
     options = " ".join(f"-D {name}=VALUE" for name in missing)
-    return f"\nhint: if the shader expects {'a define' if len(missing) == 1 else 'defines'}, add {options}"
+    what = "a define" if len(missing) == 1 else "defines"
+    return f"\nhint: if the shader expects {what}, add {options}"

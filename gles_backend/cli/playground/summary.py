@@ -35,7 +35,7 @@ def describe_output(name: str, array: Array) -> str:
     if not array.size:
         return f"{title}, empty"
     if not array.ndim:
-        return f"{title}, {format_number(array[()])}"
+        return f"{title}, {format_number(array.flat[0])}"
     finite = array[np.isfinite(array)]
     if finite.size:
         title += f", {format_number(finite.min())} to {format_number(finite.max())}"

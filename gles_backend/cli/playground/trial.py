@@ -9,6 +9,8 @@ import numpy as np
 from ...errors import Error
 from ...gl.device import Device
 from ...gl.limits import Limits
+from ...glsl.assemble import with_preamble
+from ...kernel.kernel import Kernel
 from .. import console, files
 from ..files import Array
 from . import bench, hints, summary
@@ -21,14 +23,26 @@ from .slots import find_slots
 
 def run_trial(request: Request, device: Device) -> int:
     try:
-        return _run(request, device)
+        unchecked = load_kernel(request, check=False)
+        try:
+            return _run(request, device, unchecked)
+        finally:
+            if request.show_source:
+                print(_source(unchecked, device))
     except Error as error:
         hints.reword(error, request)
         raise
 
 
-def _run(request: Request, device: Device) -> int:
-    unchecked = load_kernel(request, check=False)
+def _source(kernel: Kernel, device: Device) -> str:
+    try:
+        return f"\nwhat the driver got, without checks:\n{kernel._driver_source(device)}"
+    except Error:
+        source = with_preamble(kernel._source, device.api, kernel._defines)
+        return f"the source, with its defines and includes:\n{source.text}"
+
+
+def _run(request: Request, device: Device, unchecked: Kernel) -> int:
     compiled = unchecked._compile(device)
     slots = find_slots(compiled)
     values = gather(request, compiled, slots)

@@ -1,0 +1,276 @@
+import os
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import gles_backend as gb
+from gles_backend.cli.playground import plot
+from tests.support import ROOT, assert_same
+
+FIRST = (gb.include_dir() / "examples" / "first.cs").read_text()
+RAMP = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
+DOUBLE = "run first.cs src=arange:2x3x4 gain=2"
+
+
+def shader(body, name="a.cs"):
+    Path(name).write_text(f"#define I gl_GlobalInvocationID.x\n{body}")
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB", "RGBA", "P"])
+def test_photograph_times_mask(cli, rng, mode):
+    Image.fromarray(rng.integers(0, 256, (9, 13, 3), np.uint8)).save("photo.jpg")
+    Image.fromarray(rng.integers(0, 256, (9, 13, 3), np.uint8)).convert(mode).save("mask.png")
+    line = "run pixelwise_mul_float.cs src1=photo.jpg src2=mask.png -D SCALE=0.5 -o dst=out.png"
+    assert cli(line).status == 0
+    photo, mask, out = (
+        np.asarray(Image.open(name).convert("RGB"), float)
+        for name in ("photo.jpg", "mask.png", "out.png")
+    )
+    assert np.abs(out - photo * mask / 255 * 0.5).max() <= 0.5001
+
+
+def test_summary(cli):
+    status, out, _ = cli("run first.cs -o out.npy src=1,nan,-3,inf gain=2")
+    assert status == 0
+    assert "dst: (4,) float32, -6 to 2, 1 NaN, 1 infinite\n  [0]    2  nan   -6  inf\n" in out
+    assert re.search(r"time: [\d.]+ [um]?s", out)
+    assert_same(np.load("out.npy"), np.float32([2, np.nan, -6, np.inf]))
+    assert "[0, 2, 0]  16  18  20  22\n" in cli(DOUBLE).out
+    assert "empty" in cli("run first.cs src=zeros:0x3 gain=1").out
+    assert "23 values of dst were clipped to 0..1" in cli(f"{DOUBLE} -o out.png").out
+
+
+def test_shader_as_people_save_it(cli):
+    os.mkdir("my shaders")
+    text = f'// größe, 大小\n// #include "gone.h"\n{FIRST}'
+    Path("my shaders/a b.cs").write_text(text, "utf-8-sig", newline="\r\n")
+    assert cli("run 'my shaders/a b.cs' src=arange:2x3x4 gain=2 -o 'a b.npy'").status == 0
+    assert_same(np.load("a b.npy"), RAMP * 2)
+
+
+def test_samples_for_a_plain_shader(cli):
+    shader("""
+        layout(local_size_x = 64) in;
+        layout(binding = 0) buffer A { vec4 a[]; };
+        layout(binding = 1) buffer B { float b[]; };
+        uniform uint itemCount; uniform mat2 turn; uniform float unused;
+        void main() { if (I < itemCount) b[I] = (turn * a[I].xy).y; }""")
+    Path("ref.py").write_text("def reference(a): return a[:, 1]")
+    status, out, _ = cli("run a.cs --expect ref.py")
+    assert status == 0 and "b matches" in out
+    assert re.search(r"a +vec4\[\] input +\(1024, 4\) float32 +random", out)
+    assert re.search(r"itemCount +uint uniform +1024 +a sample", out)
+    assert re.search(r"unused .* optional", out)
+
+
+def test_in_place_runs_once(cli):
+    shader("buffer A { int x[]; }; void main() { x[I] += 1; }")
+    assert "random" in cli("run a.cs").out
+    assert cli("run a.cs x=5,-7 -o x.npy --bench").status == 0
+    assert_same(np.load("x.npy"), np.int32([6, -6]))
+
+
+def test_structs_and_matrices(cli):
+    shader("""
+        struct Body { vec2 at; float mass; }; struct Push { mat2 turn; bool on; };
+        layout(std430) buffer A { Body bodies[]; }; uniform Push push;
+        void main() { if (push.on) bodies[I].at = push.turn * bodies[I].at * bodies[I].mass; }""")
+    np.save("b.npy", np.array([([1, 0], 2), ([0, 1], 3)], [("at", ">f4", 2), ("mass", "f8")]))
+    line = "run a.cs bodies=b.npy push.turn=1,2,3,4 push.on=true -o bodies.at=at.npy"
+    assert cli(line).status == 0
+    assert_same(np.load("at.npy"), np.float32([[2, 6], [6, 12]]))
+    assert cli("run a.cs").status == 0
+    assert cli("run a.cs bodies=zeros:4").refused("bodies.at=VALUE")
+
+
+def test_launch_options(cli):
+    line = f"{DOUBLE} -o out.npy"
+    assert cli(f"{line} --padding src=1 --origin src=-1,0 --global-size dst").status == 0
+    assert_same(np.load("out.npy"), np.pad(RAMP, [(0, 0), (0, 0), (1, 0)])[..., :4] * 2)
+    assert cli(f"{line} dst=zeros:2x3x2 --step src=2").status == 0
+    assert_same(np.load("out.npy"), RAMP[..., ::2] * 2)
+    assert cli(f"{line} --step 1,1,2 --local-size 2,2 --no-check").status == 0
+    assert_same(np.load("out.npy"), RAMP * np.float32([2, 0])[:, None, None])
+
+
+def test_findings_give_status_1_and_no_file(cli):
+    status, _, err = cli("run buggy_blur.cs src=random:2x3x4 -o out.npy")
+    assert status == 1 and "out-of-bounds-read" in err and not os.listdir()
+    assert "check: off" in cli("run buggy_blur.cs src=random:2x3x4 --no-check").out
+
+
+def test_printf_speaks_once(cli):
+    shader('readonly buffer A { int x[]; }; void main() { printf("saw %d", x[I]); }')
+    assert re.findall(r"saw \d", cli("run a.cs x=4,5").out) == ["saw 4", "saw 5"]
+
+
+def test_expect_shows_the_worst(cli):
+    reference = RAMP * 2
+    np.save("ref.npy", reference)
+    assert cli(f"{DOUBLE} --expect dst=ref.npy").status == 0
+    reference[1, 0, 2] += 0.01
+    reference[1, 2, 1] += 3
+    np.save("ref.npy", reference)
+    status, out, _ = cli(f"{DOUBLE} --expect dst=ref.npy")
+    assert status == 1 and "in 2 of 24" in out and "dst[1:2, 0:3, 1:3]" in out
+    assert re.search(r"\[1, 2, 1\] +42 +45 +3\n +\[1, 0, 2\]", out)
+    assert cli(f"{DOUBLE} --expect ref.npy --atol 3").status == 0
+    assert cli(f"{DOUBLE} --expect ref.npy --rtol 0.01").status == 1
+
+
+@pytest.mark.parametrize(
+    ("src", "expected", "status"),
+    [("nan", "nan", 0), ("inf", "inf", 0), ("nan", "1", 1), ("1", "nan", 1), ("1", "inf", 1)],
+)
+def test_expect_beyond_finite(cli, src, expected, status):
+    assert cli(f"run first.cs src={src},0 gain=1 --expect {expected},0").status == status
+
+
+def test_expect_a_picture(cli):
+    line = "run first.cs src=random:3x4x5"
+    assert cli(f"{line} gain=1.5 -o ref.png").status == 0
+    assert cli(f"{line} gain=1.5 --expect ref.png").status == 0
+    assert cli(f"{line} gain=1.52 --expect ref.png").status == 1
+
+
+@pytest.mark.parametrize(
+    ("code", "status", "text"),
+    [
+        ("def reference(gain, src): return src * gain", 0, "matches"),
+        ("def reference(**given): return {'dst': given['src'] * given['N']}", 0, "matches"),
+        ("def reference(src): src *= 3; return src", 1, "DIFFERS"),
+        ("def reference(x): pass", 2, "takes x"),
+        ("def reference(): pass", 2, "not numbers"),
+        ("def reference(): return {}", 2, "nothing"),
+        ("def reference(src): return src.T", 2, "(4, 3, 2)"),
+        ("def reference():\n    1 / 0", 2, "ref.py:2: ZeroDivisionError"),
+        ("def reference(:", 2, "SyntaxError"),
+        ("raise SystemExit(0)", 2, "SystemExit"),
+        ("", 2, "no function"),
+    ],
+)
+def test_expect_a_function(cli, code, status, text):
+    Path("ref.py").write_text(code)
+    outcome = cli(f"{DOUBLE} -D N=2 --expect ref.py")
+    assert outcome.status == status and text in outcome.out + outcome.err
+
+
+def test_plot_keeps_one_wrong_element_in_sight(cli, monkeypatch):
+    figures, draw = [], plot.draw
+    monkeypatch.setattr(plot, "draw", lambda *given: figures.append(draw(*given)) or figures[0])
+    reference = np.ones((5, 3000), np.float32)
+    reference[2, 1501] = 1.5
+    np.save("ref.npy", reference)
+    assert cli("run first.cs src=ones:5x3000 gain=1 --expect ref.npy --plot").status == 1
+    images = {axes.get_title().split("\n")[0]: axes.images for axes in figures[0].axes}
+    assert list(images) == ["input src", "", "output dst", "expected dst", "dst - expected"]
+    shown = images["dst - expected"][0].get_array()
+    assert np.argwhere((shown != shown[0, 0]).any(-1)).tolist() == [[2, 500]]
+    assert Image.open("plot.png").width > 1000
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("src", ["5", "1,nan", "arange:99999", "random:2x3x3", "ones:5x7x2x9"])
+def test_plot_of_any_shape(cli, src):
+    assert cli(f"run first.cs src={src} gain=inf --plot p.svg").status == 0
+
+
+def test_bench(cli):
+    shader("""
+        writeonly buffer A { uint x[]; };
+        void main() { x[I] = uint(LOCAL_SIZE_X == 64); }""")
+    status, out, _ = cli("run a.cs x=zeros:128 --local-size 32 --bench --limits minimum")
+    rows = re.findall(r"  (\d+),1,1 +[\d.]+ \w+ +\S+ GB/s *(.*)", out)
+    assert status == 0 and [size for size, _ in rows] == ["32", "8", "64", "128"]
+    assert dict(rows)["64"] == "DIFFERENT RESULT" and out.count("fastest") == 1
+    assert re.search("not possible.*256,1,1", out)
+
+
+def test_show_source(cli):
+    out = cli(f"{DOUBLE} --show-source --api gles -D MARK=7").out
+    assert "#version 310 es" in out and "#define MARK 7" in out and "struct ImageIterator" in out
+    shader("void main() { oops; }")
+    assert "oops" in cli("run a.cs --show-source").out
+
+
+def test_whether_it_fits_any_es_device(cli):
+    fits = "--api gles --limits minimum"
+    assert "fits the ES 3.1 minimum and compiles as ES" in cli(f"{DOUBLE} {fits}").out
+    assert cli(f"{DOUBLE} {fits} --local-size 256").refused("256", "128")
+
+
+@pytest.mark.parametrize(
+    ("body", "hint"),
+    [
+        ("x[I] = float(GAIN);", "-D GAIN=VALUE"),
+        ("\nDATA_TYPE y = 1.0; x[I] = y;", "-D DATA_TYPE=VALUE"),
+        ("\n#error choose a MODE\n", "-D NAME"),
+        ("x[I] = typo;", None),
+    ],
+)
+def test_missing_define(cli, body, hint):
+    shader(f"buffer A {{ float x[]; }}; void main() {{ {body} }}")
+    status, _, err = cli("run a.cs")
+    assert status == 2 and "a.cs:" in err
+    assert hint in err if hint else "hint" not in err
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("run", "first.cs"),
+        ("run src=1", "name a shader"),
+        ("run gone.cs", "No such file"),
+        ("run first.cs src=1", "is missing gain. It takes gain (float uniform), src"),
+        ("run first.cs scr=1", "has no argument scr"),
+        ("run first.cs photo.jpg", "NAME=VALUE"),
+        ("run first.cs --plot src=photo.jpg", "--plot is"),
+        ("run first.cs src=1:uint8 gain=1", ":float32"),
+        ("run first.cs src=1 gain=1,2", "gain is a float"),
+        (f"{DOUBLE} --fast", "--fast"),
+        (f"{DOUBLE} dst=zeros:2x3x5", "--global-size"),
+        (f"{DOUBLE} --step gain=2", "no tensor"),
+        (f"{DOUBLE} --step 1.5", "whole numbers"),
+        (f"{DOUBLE} --atol nan", "0 or more"),
+        (f"{DOUBLE} -D 9=1", "identifier"),
+        (f"{DOUBLE} -I gone", "no such folder"),
+        (f"{DOUBLE} -o src=a.npy", "outputs are: dst"),
+        (f"{DOUBLE} -o a.txt", "a.txt"),
+        (f"{DOUBLE} -o gone/a.npy", "no folder"),
+        (f"{DOUBLE} -o a.png --plot a.png", "twice"),
+        (f"{DOUBLE} -o a.npy --expect dst=zeros:4", "shape"),
+        (f"{DOUBLE} -o a.npy -o dst=a.jpg", "as JPEG"),
+        ("run first.cs src=zeros:5x5x5 gain=1 -o a.png", ".npy"),
+    ],
+)
+def test_wrong_calls(cli, line, cause):
+    assert cli(line).refused(cause) and not os.listdir()
+
+
+@pytest.mark.parametrize(("module", "option"), [("matplotlib", "plot"), ("watchfiles", "watch")])
+def test_missing_extra(cli, monkeypatch, module, option):
+    monkeypatch.setitem(sys.modules, module, None)
+    assert cli(f"{DOUBLE} --{option}").refused("pip install 'gles-backend[playground]'")
+
+
+def test_the_manual(cli):
+    """Each command runs. Status 1 or 2 is expected only where a comment says so."""
+    page = (ROOT / "docs" / "playground.md").read_text()
+    shutil.copy(gb.include_dir() / "examples" / "first.cs", "mine.cs")
+    Image.radial_gradient("L").resize((32, 24)).save("mask.png")
+    Image.linear_gradient("L").resize((32, 24)).convert("RGB").save("photo.jpg")
+    for code, name in re.findall(r"```python\n(# (\S+)\n.*?)```", page, re.S):
+        Path(name).write_text(code)
+    commands = re.findall(r"^(?:\$ )?gles-backend (run [a-z].*)", page, re.M)
+    assert len(commands) > 10
+    for command in commands:
+        status = re.search(r"# status (\d)", command)
+        if "--watch" not in command:
+            outcome = cli(shlex.split(command, comments=True))
+            assert outcome.status == (int(status[1]) if status else 0), (command, outcome)
