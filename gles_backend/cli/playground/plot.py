@@ -116,7 +116,7 @@ def _tiled(axes: Axes, array: Array) -> Array:
     planes: Array = np.zeros((down * across, height, width))
     planes[:count] = array.reshape(count, height, width)[: len(planes)]
     axes.set_xlabel(f"{min(count, len(planes))} of {count} planes, {across} to a row", fontsize=8)
-    return planes.reshape(down, across, height, width).swapaxes(1, 2).reshape(down * height, -1, 1)
+    return np.block([list(row) for row in planes.reshape(down, across, height, width)])[..., None]
 
 
 def _shrunk(pixels: Array, down: int, across: int) -> Array:
