@@ -245,7 +245,7 @@ def test_missing_define(cli, body, hint):
         (f"{DOUBLE} -o gone/a.npy", "no folder"),
         (f"{DOUBLE} -o a.png --plot a.png", "twice"),
         (f"{DOUBLE} -o a.npy --expect dst=zeros:4", "shape"),
-        (f"{DOUBLE} -o a.npy -o dst=a.jpg", "as JPEG"),
+        ("run first.cs src=zeros:4x3x3 gain=1 -o a.npy -o dst=a.jpg", "as JPEG"),
         ("run first.cs src=zeros:5x5x5 gain=1 -o a.png", ".npy"),
     ],
 )
