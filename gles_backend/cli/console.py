@@ -7,7 +7,7 @@ import contextlib
 import sys
 from collections.abc import Iterator, Sequence
 
-from ..errors import CheckError
+from ..errors import CheckError, CompileError
 from ..gl.device import Device
 from ..gl.discovery import APIS
 
@@ -20,7 +20,9 @@ def report(error: Exception) -> int:
     if isinstance(error, CheckError):
         print(f"check failed:\n{error}", file=sys.stderr)
         return FAILED
-    print(f"error: {str(error) or 'out of memory'}", file=sys.stderr)
+    # Editors jump to a line that starts with FILE:LINE.
+    prefix = "" if isinstance(error, CompileError) and error.line else "error: "
+    print(f"{prefix}{str(error) or 'out of memory'}", file=sys.stderr)
     return WRONG_CALL
 
 

@@ -1,9 +1,9 @@
 // The mean of each element and its neighbours above and below, repeating the edge rows.
-// It has a planted bug. GL reports nothing, and all but one row come out right:
+// It has a planted bug. GL reports nothing, and all rows but the last come out right:
 //
-//     gles-backend run buggy_blur.cs --no-check
-//     gles-backend run buggy_blur.cs
-//     gles-backend run buggy_blur.cs -D FIXED
+//     gles-backend run buggy_blur.cs src=random:8x8 --no-check
+//     gles-backend run buggy_blur.cs src=random:8x8
+//     gles-backend run buggy_blur.cs src=random:8x8 -D FIXED
 
 layout(local_size_x = LOCAL_SIZE_X, local_size_y = LOCAL_SIZE_Y, local_size_z = LOCAL_SIZE_Z) in;
 #include "helpers_cs.h"

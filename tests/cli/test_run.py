@@ -217,7 +217,7 @@ def test_whether_it_fits_any_es_device(cli):
 def test_missing_define(cli, body, hint):
     shader(f"buffer A {{ float x[]; }}; void main() {{ {body} }}")
     status, _, err = cli("run a.cs")
-    assert status == 2 and "a.cs:" in err
+    assert status == 2 and err.startswith("a.cs:")
     assert hint in err if hint else "hint" not in err
 
 
@@ -227,6 +227,7 @@ def test_missing_define(cli, body, hint):
         ("run", "first.cs"),
         ("run src=1", "name a shader"),
         ("run gone.cs", "No such file"),
+        ("run first", "did you mean first.cs?"),
         ("run first.cs src=1", "is missing gain. It takes gain (float uniform), src"),
         ("run first.cs scr=1", "has no argument scr"),
         ("run first.cs photo.jpg", "NAME=VALUE"),

@@ -50,7 +50,7 @@ def find_output(option: str, name: str, given: dict[str, Value]) -> Value:
 def load_expectations(request: Request, given: dict[str, Value]) -> dict[str, Expectation]:
     expectations = {}
     for name, text in request.expectations.items():
-        if text.endswith(".py"):
+        if is_python := text.lower().endswith(".py"):
             returned = _call_reference(text, request, given)
             arrays = returned if isinstance(returned, Mapping) else {name: returned}
             if not arrays or (name and name not in arrays):
@@ -66,7 +66,7 @@ def load_expectations(request: Request, given: dict[str, Value]) -> dict[str, Ex
             output = find_output("--expect", key, given)
             if output.slot.name in expectations:
                 raise ArgumentError(f"--expect was given twice for {output.slot.name}")
-            is_picture = not text.endswith(".py") and values.is_image(text)
+            is_picture = not is_python and values.is_image(text)
             fitted = _fitted(as_numpy(array), output, text, is_picture)
             expectations[output.slot.name] = Expectation(fitted, text, is_picture)
     return expectations

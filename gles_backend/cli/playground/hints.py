@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import difflib
+import glob
+import os
 import re
 
 from ...errors import CompileError, Error
-from .request import Request
+from .request import Request, example_names
 
 _SPELLINGS = {
     "in include_dirs": "in an -I folder",
@@ -26,8 +29,16 @@ def reword(error: Error, request: Request) -> None:
     for python, option in _SPELLINGS.items():
         message = message.replace(python, option)
     if isinstance(error, CompileError):
-        message += _define_hint(error, request)
+        message += _define_hint(error, request) or _name_hint(error, request)
     error.args = (message,)
+
+
+def _name_hint(error: CompileError, request: Request) -> str:
+    if error.file != request.shader or os.path.exists(request.shader):
+        return ""
+    names = [*glob.glob("*.cs"), *glob.glob("*.comp"), *example_names()]
+    close = difflib.get_close_matches(request.shader, names, n=1, cutoff=0.7)
+    return f"; did you mean {close[0]}?" if close else ""
 
 
 def _define_hint(error: CompileError, request: Request) -> str:

@@ -49,7 +49,7 @@ class Request:
     def from_options(cls, options: argparse.Namespace) -> Request:
         shader = options.shader
         if not shader or "\n" in shader or (_NAMED.match(shader) and not os.path.exists(shader)):
-            examples = ", ".join(sorted(p.name for p in include_dir().glob("examples/*.cs")))
+            examples = ", ".join(example_names())
             raise ArgumentError(f"name a shader first: your own file, or one of {examples}")
         for name in ("seed", "rtol", "atol"):
             if not (getattr(options, name) or 0) >= 0:
@@ -104,6 +104,10 @@ class Request:
             files.require_writable(path)
         if len({*map(os.path.realpath, self.destinations)}) < len(self.destinations):
             raise ArgumentError(f"one file is named twice among {', '.join(self.destinations)}")
+
+
+def example_names() -> list[str]:
+    return sorted(path.name for path in include_dir().glob("examples/*.cs"))
 
 
 def _require_extra(module: str, option: str) -> None:
