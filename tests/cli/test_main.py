@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import warnings
 
 import pytest
 
@@ -32,7 +33,12 @@ def test_info(cli):
 
 @pytest.mark.parametrize(
     ("error", "status", "text"),
-    [(KeyboardInterrupt, 130, ""), (MemoryError, 2, "memory"), (KeyError, 2, "internal error")],
+    [
+        (KeyboardInterrupt, 130, ""),
+        (OSError("full"), 2, "error: full"),
+        (MemoryError, 2, "memory"),
+        (KeyError, 2, "internal error"),
+    ],
 )
 def test_no_traceback(monkeypatch, capsys, error, status, text):
     def fail():
@@ -41,6 +47,17 @@ def test_no_traceback(monkeypatch, capsys, error, status, text):
     monkeypatch.setattr(info, "devices", fail)
     assert main(["info"]) == status
     assert text in capsys.readouterr().err
+
+
+def test_warnings_and_odd_names_are_plain_lines(cli, monkeypatch):
+    def speak():
+        warnings.warn("careful", stacklevel=1)
+        print("\udcff.cs")
+        return []
+
+    monkeypatch.setattr(info, "devices", speak)
+    status, out, err = cli("info")
+    assert (status, err) == (0, "warning: careful\n") and r"\udcff.cs" in out
 
 
 def test_module_without_a_driver():

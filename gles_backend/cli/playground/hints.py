@@ -15,9 +15,10 @@ _SPELLINGS = {
     "give local_size": "give --local-size",
     "its local_size": "its --local-size",
     "local_size is (": "--local-size is (",
+    "Give global_size as a": "Match their shapes, or give global_size as a",
     "ive global_size": "ive --global-size",
     "global_size is": "--global-size is",
-    "set steps with Arg": "set steps with --step NAME=X, or shape an output with NAME=zeros:SHAPE",
+    "set steps with Arg": "set steps with --step NAME=X. NAME=zeros:SHAPE shapes an output",
     "with padding=": "with --padding",
 }
 _MACRO = r"\b[A-Z][A-Z0-9_]*\b"
@@ -30,6 +31,8 @@ def reword(error: Error, request: Request) -> None:
         message = message.replace(python, option)
     if isinstance(error, CompileError):
         message += _define_hint(error, request) or _name_hint(error, request)
+    elif "the limit storage_block_bytes" in message:
+        message += "; use a smaller input"
     error.args = (message,)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..console import format_table
 from ..files import Array
+from ..values import parse_numbers
 from .inputs import Value
 from .slots import Slot
 
@@ -24,9 +25,11 @@ def describe_arguments(slots: list[Slot], values: dict[str, Value]) -> str:
             continue
         array = value.array
         shown = f"{array.shape} {array.dtype}"
+        is_typed = False
         if slot.is_uniform and array.size <= 4:
+            is_typed = bool(parse_numbers(value.source))
             shown = ",".join(map(format_number, array.flat))
-        rows.append([slot.name, slot.role, shown, "" if shown == value.source else value.source])
+        rows.append([slot.name, slot.role, shown, "" if is_typed else value.source])
     return format_table(rows) or "  no arguments"
 
 
