@@ -89,6 +89,38 @@ def test_structs_and_matrices(cli):
     assert cli("run a.cs bodies=zeros:4").refused("bodies.at=VALUE")
 
 
+@pytest.mark.parametrize(
+    ("form", "prefix", "read", "channels"),
+    [("rgba8", "", "sampler2D", 4), ("r32f", "", "image2D", 1), ("rgba8ui", "u", "image2D", 4)],
+)
+def test_images(cli, rng, form, prefix, read, channels):
+    is_sampler, layout = read == "sampler2D", f"layout({form})"
+    shader(f"""
+        {"" if is_sampler else f"{layout} readonly"} uniform highp {prefix}{read} a;
+        {layout} writeonly uniform highp {prefix}image2D b;
+        void main() {{
+            ivec2 at = ivec2(gl_GlobalInvocationID.xy), from = ivec2(4 - at.x, at.y);
+            imageStore(b, at, {"texelFetch(a, from, 0)" if is_sampler else "imageLoad(a, from)"});
+        }}""")
+    pixels = rng.integers(0, 256, (3, 5, channels), np.uint8).squeeze()
+    Image.fromarray(pixels).save("a.png")
+    Image.fromarray(pixels[:, ::-1]).save("mirrored.png")
+    assert cli("run a.cs a=a.png -o b.png --expect mirrored.png").status == 0
+    assert_same(Image.open("b.png"), pixels[:, ::-1])
+
+
+def test_a_shader_that_only_draws(cli):
+    shader("""
+        layout(rgba8) writeonly uniform highp image2D canvas; uniform vec2 resolution;
+        void main() {
+            vec2 at = vec2(gl_GlobalInvocationID.xy);
+            imageStore(canvas, ivec2(at), vec4(at / (resolution - 1.0), 0, 1));
+        }""")
+    assert cli("run a.cs --global-size 6,4 -o a.png").status == 0
+    picture = np.asarray(Image.open("a.png"))
+    assert picture.shape == (4, 6, 4) and picture[1, 1].tolist() == [51, 85, 0, 255]
+
+
 def test_launch_options(cli):
     line = f"{DOUBLE} -o out.npy"
     assert cli(f"{line} --padding src=1 --origin src=-1,0 --global-size dst").status == 0

@@ -19,6 +19,7 @@ _SPELLINGS = {
     "ive global_size": "ive --global-size",
     "global_size is": "--global-size is",
     "set steps with Arg": "set steps with --step NAME=X. NAME=zeros:SHAPE shapes an output",
+    "convert it with astype": "convert it with a suffix such as :float32",
     "with padding=": "with --padding",
 }
 _MACRO = r"\b[A-Z][A-Z0-9_]*\b"

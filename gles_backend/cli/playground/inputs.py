@@ -74,6 +74,8 @@ def _given(request: Request, compiled: Compiled, slots: list[Slot]) -> dict[str,
             array = values.read_value(
                 slot.name, text, dtype=slot.dtype, seed=request.seed, rgba=slot.is_image
             )
+            if slot.is_image and values.is_image(text):
+                array = array[..., : slot.shape[-1]]
         elif text := request.values.get(slot.parameter.name):
             array = _field(slot, values.read_value(slot.parameter.name, text))
         else:
@@ -125,7 +127,7 @@ def _sample(slot: Slot, like: Value | None, compiled: Compiled, request: Request
     if is_planar and not like and not isinstance(request.global_size, tuple):
         source, picture = sample_picture()
         picture = picture[:, ::2, ::2]
-        picture = files.as_rgba(picture) if slot.is_image else picture
+        picture = files.as_rgba(picture)[..., : slot.shape[-1]] if slot.is_image else picture
         return Value(slot, np.ascontiguousarray(values.from_fractions(picture, slot.dtype)), source)
     shape = _shape(slot, like, compiled, request)
     array = values.generate(slot.name, "random", shape, slot.dtype, request.seed)
@@ -145,7 +147,7 @@ def _blank(slot: Slot, like: Value | None, compiled: Compiled, request: Request)
 def _shape(slot: Slot, like: Value | None, compiled: Compiled, request: Request) -> Shape:
     if not slot.is_open:
         return slot.shape
-    if like and (slot.is_image, slot.parameter.rank > 0) == (like.slot.is_image, True):
+    if like and _are_alike(slot, like.slot):
         return like.array.shape
     if like:
         grid = _grid(like)
@@ -156,12 +158,17 @@ def _shape(slot: Slot, like: Value | None, compiled: Compiled, request: Request)
     else:
         grid = _SAMPLE_PLANE
     if slot.is_image:
-        return (*(1, 1, *grid)[-2:], 4)
+        return (*(1, 1, *grid)[-2:], slot.shape[-1])
     if slot.parameter.kind == "member":
         return (math.prod(grid), *slot.shape[1:])
-    if like and like.slot.shape == slot.shape and not like.slot.is_image:
-        return like.array.shape
     return grid if slot.parameter.rank else (*grid, *slot.shape[1:])
+
+
+def _are_alike(slot: Slot, other: Slot) -> bool:
+    """Whether one shape means the same to both: not so for a float and a vec4 buffer."""
+    if slot.is_image or other.is_image:
+        return slot.is_image == other.is_image and slot.shape == other.shape
+    return slot.parameter.rank > 0 or slot.shape == other.shape
 
 
 def _grid(value: Value) -> Shape:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...gl.reflection import Variable
+from ...gl.textures import FORMATS
 from ...kernel import uniforms
 from ...kernel.compiled import Compiled
 from ...kernel.interface import Parameter
@@ -23,7 +24,7 @@ _PACKINGS = {
 @dataclass(frozen=True)
 class Slot:
     """`path` leads to it in the arguments of `Kernel.run`. `shape` has 0 for a length that the
-    data decides. `packing` is the dtype that the shader packs into its words, if any."""
+    data decides. `packing` is the dtype that the shader packs into its words or texels."""
 
     path: tuple[str | int, ...]
     parameter: Parameter
@@ -75,8 +76,7 @@ def find_slots(compiled: Compiled) -> list[Slot]:
     slots = []
     for name, parameter in compiled.interface.parameters.items():
         if parameter.kind == "image":
-            scalar = {"u": "uint", "i": "int"}.get(re.sub("image.*|sampler.*", "", parameter.type))
-            slots.append(Slot((name,), parameter, parameter.type, scalar or "float", (0,)))
+            slots.append(_image(parameter))
         elif not parameter.leaves:
             slots.append(Slot((name,), parameter, parameter.type, "", (0,)))
         elif parameter.kind == "tensor":
@@ -90,6 +90,15 @@ def find_slots(compiled: Compiled) -> list[Slot]:
         else:
             slots += [_field(parameter, leaf) for leaf in parameter.leaves]
     return slots
+
+
+def _image(parameter: Parameter) -> Slot:
+    scalar = {"u": "uint", "i": "int"}.get(re.sub("(image|sampler)2D", "", parameter.type), "float")
+    form = FORMATS.get(parameter.format)
+    packing = np.dtype(form.dtype) if form and form.prefix else None
+    type_name = f"{parameter.format} {parameter.type}".strip()
+    shape = (0, 0, form.channels if form else 4)
+    return Slot((parameter.name,), parameter, type_name, scalar, shape, packing)
 
 
 def _field(parameter: Parameter, leaf: Variable) -> Slot:
