@@ -292,6 +292,7 @@ def test_missing_extra(cli, monkeypatch, module, option):
     assert cli(f"{DOUBLE} --{option}").refused("pip install 'gles-backend[playground]'")
 
 
+@pytest.mark.slow
 def test_the_manual(cli):
     """Each command runs. Status 1 or 2 is expected only where a comment says so."""
     page = (ROOT / "docs" / "playground.md").read_text()

@@ -113,10 +113,11 @@ def _tiled(axes: Axes, array: Array) -> Array:
     count, (height, width) = math.prod(array.shape[:-2]), array.shape[-2:]
     across = math.ceil(math.sqrt(min(count, _MOST_PLANES)))
     down = math.ceil(min(count, _MOST_PLANES) / across)
-    planes: Array = np.zeros((down * across, height, width))
+    planes = np.zeros((down * across, height, width))
     planes[:count] = array.reshape(count, height, width)[: len(planes)]
     axes.set_xlabel(f"{min(count, len(planes))} of {count} planes, {across} to a row", fontsize=8)
-    return np.block([list(row) for row in planes.reshape(down, across, height, width)])[..., None]
+    grid = planes.reshape(down, across, height, width).swapaxes(1, 2)
+    return np.asarray(grid.reshape(down * height, across * width, 1))
 
 
 def _shrunk(pixels: Array, down: int, across: int) -> Array:
