@@ -16,7 +16,7 @@ from .samples import sample_picture
 
 SUMMARY = "normalize and multiply a photograph on the device, and compare with NumPy"
 
-_SIZE, _BETA, _KAPPA, _SCALE = 9, 0.2, 0.02, 1.05
+_SIZE, _BETA, _KAPPA, _SCALE = 9, 0.25, 0.008, 1.02
 _TOLERANCE = 1e-5
 _LONGEST_SIDE = 1600
 

@@ -132,4 +132,4 @@ def _shrunk(pixels: Array, down: int, across: int) -> Array:
 def _strongest(array: Array, axis: int) -> Array:
     """The value farthest from zero, or NaN if there is one."""
     low, high = array.min(axis).astype(np.float64), array.max(axis).astype(np.float64)
-    return np.where(-low > high, low, high)
+    return np.asarray(np.where(-low > high, low, high))
