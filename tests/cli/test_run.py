@@ -69,6 +69,15 @@ def test_samples_for_a_plain_shader(cli):
     assert re.search(r"unused .* optional", out)
 
 
+def test_samples_fill_whole_groups_and_outvote_a_table(cli):
+    shader("""
+        layout(local_size_x = 100) in;
+        readonly buffer A { uint data[]; }; buffer B { uint bins[4]; };
+        void main() { atomicAdd(bins[data[I] % 4u], 1u); }""")
+    assert cli("run a.cs -o bins.npy").status == 0 and np.load("bins.npy").sum() == 1000
+    assert cli("run a.cs data=arange:200").refused("--global-size")
+
+
 def test_in_place_runs_once(cli):
     shader("buffer A { int x[]; }; void main() { x[I] += 1; }")
     assert "random" in cli("run a.cs").out
@@ -235,6 +244,8 @@ def test_whether_it_fits_any_es_device(cli):
     fits = "--api gles --limits minimum"
     assert "fits the ES 3.1 minimum and compiles as ES" in cli(f"{DOUBLE} {fits}").out
     assert cli(f"{DOUBLE} {fits} --local-size 256").refused("256", "128")
+    shader("#version 430\nbuffer A { float x[]; }; void main() { x[I] = 1.0; }")
+    assert "but its #version is not 310 es" in cli(f"run a.cs {fits}").out
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from .slots import Slot
 
 _SAMPLE_LENGTH = 1024
 _SAMPLE_PLANE = (64, 64)
+_SAMPLE_PICTURE = (300, 256)
 _COUNT = re.compile(r"(?:^|_)(?:n|num|count|size|len|length)(?:_|$)")
 
 
@@ -62,6 +63,16 @@ def gather(request: Request, compiled: Compiled, slots: list[Slot]) -> dict[str,
         if slot.is_uniform:
             found[slot.name] = Value(slot, _sample_uniform(slot, like), "a sample")
     return {slot.name: found[slot.name] for slot in slots if slot.name in found}
+
+
+def with_sample_launch(request: Request, found: dict[str, Value]) -> Request:
+    """Let sample data set the global size, where a table of fixed length would disagree."""
+    arrays = [value.slot for value in found.values() if not value.slot.is_uniform]
+    sized = [slot.parameter.name for slot in arrays if slot.is_open]
+    has_table = any(slot.parameter.kind == "tensor" and not slot.is_open for slot in arrays)
+    if request.global_size is None and has_table and sized and not request.values.keys() & sized:
+        return replace(request, global_size=sized[0])
+    return request
 
 
 def _given(request: Request, compiled: Compiled, slots: list[Slot]) -> dict[str, Value]:
@@ -126,7 +137,8 @@ def _sample(slot: Slot, like: Value | None, compiled: Compiled, request: Request
     is_planar = slot.is_image or (slot.is_open and slot.parameter.rank >= 2)
     if is_planar and not like and not isinstance(request.global_size, tuple):
         source, picture = sample_picture()
-        picture = picture[:, ::2, ::2]
+        height, width = _in_whole_groups(_SAMPLE_PICTURE, compiled)
+        picture = picture[:, : 2 * height : 2, : 2 * width : 2]
         picture = files.as_rgba(picture)[..., : slot.shape[-1]] if slot.is_image else picture
         return Value(slot, np.ascontiguousarray(values.from_fractions(picture, slot.dtype)), source)
     shape = _shape(slot, like, compiled, request)
@@ -154,14 +166,20 @@ def _shape(slot: Slot, like: Value | None, compiled: Compiled, request: Request)
     elif isinstance(request.global_size, tuple):
         grid = tuple(max(count, 0) for count in request.global_size[::-1])
     elif compiled.scan.is_one_dimensional and slot.parameter.rank < 2 and not slot.is_image:
-        grid = (_SAMPLE_LENGTH,)
+        grid = _in_whole_groups((_SAMPLE_LENGTH,), compiled)
     else:
-        grid = _SAMPLE_PLANE
+        grid = _in_whole_groups(_SAMPLE_PLANE, compiled)
     if slot.is_image:
         return (*(1, 1, *grid)[-2:], slot.shape[-1])
     if slot.parameter.kind == "member":
         return (math.prod(grid), *slot.shape[1:])
     return grid if slot.parameter.rank else (*grid, *slot.shape[1:])
+
+
+def _in_whole_groups(grid: Shape, compiled: Compiled) -> Shape:
+    """A shader with a local size of its own may count on data that fills its groups."""
+    group = (compiled.fixed_size or (1, 1, 1))[: len(grid)][::-1]
+    return tuple(max(length // size, 1) * size for length, size in zip(grid, group, strict=True))
 
 
 def _are_alike(slot: Slot, other: Slot) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from .. import console, files
 from ..files import Array
 from . import bench, hints, summary
 from .expect import compare, find_output, load_expectations
-from .inputs import Value, gather
+from .inputs import Value, gather, with_sample_launch
 from .job import Job, load_kernel
 from .request import Request
 from .slots import find_slots
@@ -46,6 +47,7 @@ def _run(request: Request, device: Device, unchecked: Kernel) -> int:
     compiled = unchecked._compile(device)
     slots = find_slots(compiled)
     values = gather(request, compiled, slots)
+    request = with_sample_launch(request, values)
     destinations = {path: find_output("-o", name, values) for name, path in request.outputs.items()}
     for path, output in destinations.items():
         files.require_shape_fits(path, output.array, output.slot.is_image)
@@ -59,8 +61,7 @@ def _run(request: Request, device: Device, unchecked: Kernel) -> int:
         print(summary.describe_output(name, array))
     print(f"\ncheck: {'no findings' if request.check else 'off'}")
     if device.limits == Limits():
-        rest = "and compiles as ES" if device.api == "gles" else "(--api gles checks the language)"
-        print(f"limits: fits the ES 3.1 minimum {rest}")
+        print(f"limits: fits the ES 3.1 minimum{_language(unchecked, device)}")
     print(f"time: {console.format_seconds(job.seconds(unchecked, batches=1))}", flush=True)
     if request.bench:
         print(bench.sweep(request, compiled, job, results))
@@ -85,6 +86,12 @@ def _run(request: Request, device: Device, unchecked: Kernel) -> int:
     if request.plot:
         print(f"wrote {request.plot}")
     return status
+
+
+def _language(kernel: Kernel, device: Device) -> str:
+    if re.search(r"^\s*#\s*version\s+(?!310\b)\d", kernel._source.text, re.M):
+        return ", but its #version is not 310 es"
+    return " and compiles as ES" if device.api == "gles" else " (--api gles checks the language)"
 
 
 def _losses(path: str, output: Value, array: Array) -> str:
