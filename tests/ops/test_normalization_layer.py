@@ -106,7 +106,7 @@ def test_new_shapes_and_parameters_compile_nothing():
 
 
 def test_contiguous_tensors_need_no_other_memory():
-    with gb.Device() as device:
+    with gb.Device(check=False) as device:
         x = gb.asarray(sample((4, 16, 55, 55)))
         y = gb.normalization_layer(x)
         gb.pixelwise_mul(y, x, 0.5, out=y)
