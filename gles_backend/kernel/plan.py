@@ -165,7 +165,7 @@ def planned(function: Function) -> Function:
         except TypeError:  # an option that cannot be hashed, such as a list of axes
             plan = identity = None
         if not plan:
-            plan = _record(device, slots, lambda: call(*operands, out=out, **options), out)
+            plan = record(device, slots, lambda: call(*operands, out=out, **options), out)
             if identity and len(plan.dispatches) <= _MOST_CACHED_DISPATCHES:
                 device._plans.put(identity, plan)
         return plan.run(device, slots, out)
@@ -197,7 +197,7 @@ def _mixed_devices(first: Device, second: Device) -> ArgumentError:
     )
 
 
-def _record(
+def record(
     device: Device, inputs: dict[Storage, int], body: Callable[[], Any], out: Tensor | None
 ) -> Plan:
     device._driver.worker.require_open()
