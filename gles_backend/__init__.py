@@ -1,5 +1,8 @@
 """Tensor compute shaders on any OpenGL 4.3 or OpenGL ES 3.1 driver, headless, from NumPy."""
 
+import importlib as _importlib
+import typing as _typing
+
 from . import nn, packing
 from . import ops as ops
 from . import pickling as pickling
@@ -65,6 +68,16 @@ from .tensor.attributes import (
 )
 from .tensor.quant import Quant
 from .tensor.tensor import Tensor
+
+if _typing.TYPE_CHECKING:
+    from . import onnx as onnx
+else:
+
+    def __getattr__(name):
+        if name == "onnx":  # optional, and slow to import
+            return _importlib.import_module(".onnx", __name__)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
 
 __version__ = "0.1.0"
 

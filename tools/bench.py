@@ -10,11 +10,11 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from benchmarks import conv, elementwise, harness, matmul, nn, normalization, reduce
+from benchmarks import conv, elementwise, harness, matmul, models, nn, normalization, reduce
 
 import gles_backend as gb
 
-FAMILIES = (normalization, elementwise, reduce, matmul, conv, nn)
+FAMILIES = (normalization, elementwise, reduce, matmul, conv, nn, models)
 
 
 def report(name: str, work: harness.Work) -> bool:

@@ -13,7 +13,7 @@ from typing import NoReturn
 
 from .. import __version__
 from ..errors import ArgumentError, Error
-from . import demo, info, run
+from . import demo, info, onnx, run
 from .console import WRONG_CALL, report
 
 # Each module has SUMMARY, `add_arguments(parser)` and `run(options) -> status`, and imports what
@@ -22,6 +22,7 @@ COMMANDS = [
     info,
     demo,
     run,
+    onnx,
 ]
 
 

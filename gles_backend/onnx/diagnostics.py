@@ -1,0 +1,78 @@
+"""Running a model node by node: for a progress bar, a profile, or to find a NaN."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..gl.device import Device
+from ..kernel.plan import Plan, WatchedPlan
+from .graph import Array, Graph
+from .placement import Placement
+from .planner import Step
+from .reader import Model
+from .session import Session
+
+# Given the items of a stage and its name, yields the items as the work on each begins.
+Track = Callable[[Sequence[Any], str], Iterable[Any]]
+
+
+@dataclass(frozen=True)
+class Timed:
+    """`seconds` is wall-clock time, from handing a step to the device until that is done."""
+
+    step: Step
+    seconds: float
+
+
+class SteppedSession(Session):
+    """With `finite`, nothing is fused, and the first NaN or infinity raises `NotFiniteError`."""
+
+    def __init__(self, model: Model, device: Device | None = None, finite: bool = False) -> None:
+        self._finite = finite
+        super().__init__(model, device)
+
+    def _optimize(self, graph: Graph, placement: Placement) -> None:
+        if not self._finite:
+            super()._optimize(graph, placement)
+
+    def input_dtype(self, name: str) -> Any:
+        return self._dtypes.get(self._inputs.get(name, 0), "float32")
+
+    def run_steps(
+        self, feeds: Mapping[str, Any], track: Track = lambda items, _: items
+    ) -> tuple[list[Array], list[Timed]]:
+        """All outputs, and the time of each step."""
+        results, device = self._select(None), self._planner.device
+        recorded, slots = self._prepare(
+            results, feeds, self._finite, lambda nodes: track(nodes, "planning")
+        )
+        plan = recorded.plan
+        held = (*plan.constants, *map(device._driver.pool.allocate, plan.allocations))
+        plan = replace(plan, constants=held, allocations=(), cost=0)
+        timings, done = [], 0
+        for step in track(recorded.steps, "running"):
+            _part(plan, range(done, step.dispatches.start)).run(device, slots, None)
+            part, done = _part(plan, step.dispatches), step.dispatches.stop
+            device.synchronize()
+            start = time.perf_counter()
+            part.run(device, slots, None)
+            device.synchronize()
+            timings.append(Timed(step, time.perf_counter() - start))
+        tensors = _part(plan, range(done, len(plan.dispatches))).run(device, slots, None)
+        return self._download(results, recorded.outputs(tensors)), timings
+
+
+def _part(plan: Plan, kept: range) -> Plan:
+    """A plan of some of the dispatches."""
+    part = replace(plan, dispatches=plan.dispatches[kept.start : kept.stop])
+    if not isinstance(part, WatchedPlan):
+        return part
+    watches = (
+        replace(watch, steps=range(watch.steps.start - kept.start, watch.steps.stop - kept.start))
+        for watch in part.watches
+        if watch.steps.start in kept
+    )
+    return replace(part, watches=tuple(watches))

@@ -1,0 +1,149 @@
+"""Merging a node with those after it: per-channel scales, bias, residual and activation."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..ops.activation import Activation
+from .graph import Array, Graph, Node
+from .operators.activations import as_activation
+from .patterns import replace_patterns
+
+_PRODUCTS = ("Conv", "Gemm", "MatMul")
+_TAKE_AN_ACTIVATION = (*_PRODUCTS, "BatchNormalization", "Add", "Sum")
+
+
+def fuse(graph: Graph, host_nodes: Collection[Node]) -> None:
+    """`host_nodes` stay as they are, since the host computes only ONNX's own operators."""
+    replace_patterns(graph, host_nodes)
+    readers: dict[int, list[Node | None]] = defaultdict(list)
+    for node in graph.nodes:
+        for value in node.reads:
+            readers[value].append(node)
+    for value, _ in graph.outputs:
+        readers[value].append(None)
+    # A merged node takes the place of its last part, by when its residual has been computed.
+    merged: dict[Node, Node | None] = {}
+    for node in graph.nodes:
+        if node.op in _TAKE_AN_ACTIVATION and node not in merged and node not in host_nodes:
+            chain = _Chain(graph, readers, merged, node, [node])
+            if graph.is_float(node.outputs[0]) and not any(node.outputs[1:]):
+                chain.extend()
+            merged.update(dict.fromkeys(chain.parts))
+            merged[chain.parts[-1]] = chain.node
+        elif node.op == "Softmax" and _weighs_a_product(node, readers):
+            merged[node] = replace(node, attributes={**node.attributes, "in_float32": True})
+    graph.nodes = [kept for node in graph.nodes if (kept := merged.get(node, node))]
+    graph.prune()
+
+
+def _weighs_a_product(node: Node, readers: dict[int, list[Node | None]]) -> bool:
+    """Attention weights stay in float32: float16 has few digits left for those of a long row."""
+    first, *others = readers[node.outputs[0] or 0] or [None]
+    if not first or others:
+        return False
+    if first.op == "Where":
+        return _weighs_a_product(first, readers)
+    return first.op == "MatMul" and first.inputs[0] == node.outputs[0]
+
+
+@dataclass
+class _Chain:
+    """`node` computes what all of `parts` did."""
+
+    graph: Graph
+    readers: dict[int, list[Node | None]]
+    taken: dict[Node, Node | None]
+    node: Node
+    parts: list[Node]
+
+    def extend(self) -> None:
+        op = self.node.op
+        if op in ("Conv", "BatchNormalization") and not self.node.attributes.get("training_mode"):
+            self._fold_channels()
+        if op == "MatMul":
+            self._add_input(2)
+        if op in _PRODUCTS:
+            self._add_input(3)
+        if (after := self._after(self.parts[-1])) and (activation := self._activation(after)):
+            self._absorb([after], attributes={**self.node.attributes, "activation": activation})
+
+    def _after(self, node: Node) -> Node | None:
+        """The only reader of a node's output, if it is free to merge."""
+        first, *others = self.readers[node.outputs[0] or 0] or [None]
+        if not first or others or first in self.taken or first.guards != node.guards:
+            return None
+        return None if any(first.outputs[1:]) else first
+
+    def _absorb(self, nodes: list[Node], **changes: object) -> None:
+        self.parts += nodes
+        label = " + ".join([self.node.label, *(node.op for node in nodes)])
+        self.node = replace(self.node, label=label, outputs=nodes[-1].outputs, **changes)  # type: ignore[arg-type]
+
+    def _add_input(self, position: int) -> None:
+        after = self._after(self.parts[-1])
+        if after and after.op in ("Add", "Sum") and len(after.inputs) == 2:
+            (other,) = (value for value in after.inputs if value != self.node.outputs[0])
+            self._absorb([after], inputs=(*(*self.node.inputs, None)[:position], other))
+
+    def _activation(self, node: Node) -> Activation | None:
+        if node.inputs[0] != self.node.outputs[0]:
+            return None
+        bounds = [self.graph.constant(value) for value in node.inputs[1:]]
+        for value, bound in zip(node.inputs[1:], bounds, strict=True):
+            if value and (bound is None or bound.size != 1):
+                return None
+        given = [None if bound is None else bound.item() for bound in bounds]
+        return as_activation(node.op, given, node.attributes)
+
+    def _fold_channels(self) -> None:
+        """Fold what scales and shifts each channel by constants into the weight and bias."""
+        graph, inputs = self.graph, self.node.inputs
+        weight, bias = map(graph.constant, (*inputs, None)[1:3])
+        if weight is None or not weight.ndim or (bias is None and any(inputs[2:3])):
+            return
+        if bias is not None and bias.shape != weight.shape[:1]:
+            return
+        rank = weight.ndim if self.node.op == "Conv" else graph.ranks.get(inputs[0] or 0, 0)
+        scale = np.ones(len(weight))
+        shift = np.zeros(len(weight)) if bias is None else bias.astype(np.float64)
+        nodes = [self.parts[-1]]
+        with np.errstate(all="ignore"):
+            while after := self._after(nodes[-1]):
+                step = self._affine(after, nodes[-1].outputs[0], len(weight), rank)
+                if not step:
+                    break
+                scale, shift = scale * step[0], shift * step[0] + step[1]
+                nodes.append(after)
+            if not nodes[1:]:
+                return
+            scaled = (weight.T * scale).T.astype(weight.dtype)
+            shift = shift.astype(weight.dtype if bias is None else bias.dtype)
+        if np.isfinite(scaled).all() and np.isfinite(shift).all():  # float16 may overflow
+            folded = (graph.add_constant(scaled), graph.add_constant(shift))
+            self._absorb(nodes[1:], inputs=(inputs[0], *folded, *inputs[3:]))
+
+    def _affine(
+        self, node: Node, source: int | None, channels: int, rank: int
+    ) -> tuple[Array | float, Array | float] | None:
+        """The scale and shift, if that is what `node` applies to each channel of `source`."""
+        given = [self.graph.constant(value) for value in node.inputs if value != source]
+        arrays = [array.astype(np.float64) for array in given if array is not None]
+        if len(arrays) < len(given):
+            return None
+        if node.op == "BatchNormalization" and node.inputs[0] == source:
+            if node.attributes.get("training_mode") or {a.shape for a in arrays} != {(channels,)}:
+                return None
+            gain, bias, mean, variance = arrays
+            scale = gain / np.sqrt(variance + node.attributes["epsilon"])
+            return scale, bias - mean * scale
+        if node.op not in ("Mul", "Add") or rank < 2 or arrays[0].ndim > rank:
+            return None
+        shape = (*[1] * rank, *arrays[0].shape)[-rank:]
+        if arrays[0].size != shape[1] or shape[1] not in (1, channels):
+            return None
+        return (arrays[0].ravel(), 0.0) if node.op == "Mul" else (1.0, arrays[0].ravel())

@@ -1,0 +1,132 @@
+"""A model as the planner sees it: one flat list of nodes over numbered values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from onnx import NodeProto, TensorProto, helper
+
+from ..errors import ArgumentError
+from ..tensor.dtypes import NAMES, DType
+
+Array = NDArray[Any]
+
+OLDEST_OPSET, NEWEST_OPSET = 9, 29
+INT64 = np.dtype("int64")
+DTYPES: dict[int, DType] = {
+    helper.np_dtype_to_tensor_dtype(dtype): dtype for dtype in (*map(np.dtype, NAMES), INT64)
+}
+
+
+class UnsupportedError(ArgumentError):
+    """A model is valid, but uses operators or dtypes that cannot run here. All are listed.
+
+    >>> from onnx.parser import parse_model
+    >>> model = parse_model('<opset_import: ["": 22]> g (float[2,2] x) => (float y) {y = Det(x)}')
+    >>> try:
+    ...     gb.onnx.Session(model)
+    ... except gb.onnx.UnsupportedError as error:
+    ...     print(error)
+    the model uses what gles-backend does not support:
+      Det
+    """
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """An input or output that is left out is None.
+
+    `version` is the opset that last changed the operator. A node from a branch of an If runs only
+    while each value in `guards` is as given there. `label` names it to the user, and `caller` is
+    the model's operator whose definition it comes from.
+    """
+
+    op: str
+    label: str
+    inputs: tuple[int | None, ...]
+    outputs: tuple[int | None, ...]
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    version: int = NEWEST_OPSET
+    guards: tuple[tuple[int, bool], ...] = ()
+    proto: NodeProto | None = None
+    caller: str = ""
+
+    @property
+    def reads(self) -> list[int]:
+        return [*present(self.inputs), *(condition for condition, _ in self.guards)]
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or output of a model, with the fields of ONNX Runtime's NodeArg.
+
+    A length in `shape` is a number, a symbol or None. `shape` is None if the rank is open too.
+    """
+
+    name: str
+    type: str
+    shape: list[int | str | None] | None
+
+
+@dataclass
+class Graph:
+    """`element_types` holds TensorProto's codes, and `ranks` those that the model fixes."""
+
+    nodes: list[Node] = field(default_factory=list)
+    inputs: dict[int, Port] = field(default_factory=dict)
+    outputs: list[tuple[int, Port]] = field(default_factory=list)
+    constants: dict[int, Array] = field(default_factory=dict)
+    element_types: dict[int, int] = field(default_factory=dict)
+    ranks: dict[int, int] = field(default_factory=dict)
+    value_count: int = 0
+
+    def new_value(self) -> int:
+        self.value_count += 1
+        return self.value_count  # from 1, so that a value is true and None is false
+
+    def add_constant(self, array: Array) -> int:
+        value = self.new_value()
+        self.constants[value] = array
+        self.element_types[value] = helper.np_dtype_to_tensor_dtype(array.dtype)
+        self.ranks[value] = array.ndim
+        return value
+
+    def constant(self, value: int | None) -> Array | None:
+        return self.constants.get(value or 0)
+
+    def dtype(self, value: int | None) -> DType | None:
+        """The model's dtype for a value, if it is one that we support."""
+        return DTYPES.get(self.element_types.get(value or 0, 0))
+
+    def is_float(self, value: int | None) -> bool:
+        return self.element_types.get(value or 0) in (TensorProto.FLOAT, TensorProto.FLOAT16)
+
+    def prune(self) -> None:
+        """Drop the nodes and constants that no output needs."""
+        results = [value for value, _ in self.outputs]
+        self.nodes = needed_for(results, self.nodes)
+        used = {*results, *(value for node in self.nodes for value in node.reads)}
+        self.constants = {value: array for value, array in self.constants.items() if value in used}
+
+
+def present(values: Iterable[int | None]) -> list[int]:
+    return [value for value in values if value]
+
+
+def needed_for(results: Iterable[int], nodes: Sequence[Node]) -> list[Node]:
+    wanted, kept = set(results), []
+    for node in reversed(nodes):
+        if not wanted.isdisjoint(node.outputs):
+            wanted.update(node.reads)
+            kept.append(node)
+    return kept[::-1]
+
+
+def type_name(element_type: int) -> str:
+    """ONNX's name for a type, with NumPy's where the two differ."""
+    name = str(TensorProto.DataType.Name(element_type)).lower()
+    return {"double": "float64", "float": "float32"}.get(name, name)

@@ -1,0 +1,138 @@
+"""Matrix products. Fusion gives them a bias, a residual and an activation."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+from ...errors import ArgumentError
+from ...ops import reduce
+from ...ops.activation import Activation
+from ...ops.matmul import fused_matmul
+from ...ops.result import Store
+from ...tensor import views
+from ...tensor.dtypes import FLOAT32
+from ...tensor.layout import Shape
+from ...tensor.tensor import Tensor
+from .formula import as_dtype, formula, widened
+from .table import operator
+
+
+def fit_within(shape: Shape, *addends: Tensor | None) -> bool:
+    """Whether adding these leaves the shape as it is, so that a product's shader can do it."""
+    return views.broadcast_shapes(shape, *(x.shape for x in addends if x is not None)) == shape
+
+
+def add_apart(
+    product: Tensor, addends: Sequence[Tensor | None], activation: Activation | None
+) -> Tensor:
+    terms = [product, *(addend for addend in addends if addend is not None)]
+    return formula(" + ".join("abc"[: len(terms)]), *terms, store=Store(activation=activation))
+
+
+@operator("MatMul", folds=False, floats=True)
+def matmul(
+    a: Tensor,
+    b: Tensor,
+    bias: Tensor | None = None,
+    residual: Tensor | None = None,
+    *,
+    activation: Activation | None = None,
+) -> Tensor:
+    shape = (
+        *views.broadcast_shapes(a.shape[:-2], b.shape[:-2]),
+        *a.shape[-2:-1],
+        *b.shape[1:][-1:],
+    )
+    if not fit_within(shape, bias, residual):
+        y = add_apart(fused_matmul(a, b, None, None), [bias, residual], activation)
+    else:
+        y = fused_matmul(a, b, bias, residual, activation=activation)
+    return as_dtype(y, b.dtype)  # attention weights come in float32
+
+
+@operator("Gemm", folds=False, floats=True)
+def gemm(
+    a: Tensor,
+    b: Tensor,
+    c: Tensor | None = None,
+    residual: Tensor | None = None,
+    *,
+    alpha: float,
+    beta: float,
+    transA: int,
+    transB: int,
+    activation: Activation | None = None,
+) -> Tensor:
+    if transA and a.ndim > 1:
+        a = a.transpose(*range(a.ndim - 2), -1, -2)
+    b = b.T if transB else b
+    if c is not None and beta != 1:
+        c = formula("a * b", c, beta, dtype=FLOAT32) if beta else None
+    if alpha == 1:
+        return matmul(a, b, c, residual, activation=activation)
+    scaled = formula("a * b", fused_matmul(widened(a), b, None, None), alpha)
+    return as_dtype(add_apart(scaled, [c, residual], activation), a.dtype)
+
+
+# A tensor, and a label for each of its axes.
+_Term = tuple[Tensor, list[str]]
+
+
+@operator("Einsum", folds=False, floats=True)
+def einsum(*operands: Tensor, equation: str) -> Tensor:
+    """Contract from left to right, each pair as one batched matrix product."""
+    left, arrow, right = equation.replace(" ", "").partition("->")
+    parts = zip(operands, left.split(","), strict=True)
+    terms = [(x, _labels(text, x.ndim - len(text.replace("...", "")))) for x, text in parts]
+    counts = Counter(label for _, labels in terms for label in labels)
+    once = sorted(label for label, count in counts.items() if count == 1 and label.isalpha())
+    wanted = _labels(right if arrow else "..." + "".join(once), sum(map(str.isdigit, counts)))
+    result, *rest = (_diagonal(term) for term in terms)
+    while rest:
+        other, *rest = rest
+        result = _contract(result, other, {*wanted, *(c for _, later in rest for c in later)})
+    x, labels = _summed(result, set(wanted))
+    return x.transpose([labels.index(label) for label in wanted])
+
+
+def _labels(text: str, broadcast_rank: int) -> list[str]:
+    """The axes of an ellipsis are numbered from the right."""
+    return list(text.replace("...", "".join(map(str, reversed(range(broadcast_rank))))))
+
+
+def _diagonal(term: _Term) -> _Term:
+    x, labels = term
+    lengths, strides = dict[str, int](), Counter[str]()
+    for label, length, stride in zip(labels, x.shape, x.strides, strict=True):
+        if lengths.setdefault(label, length) != length:
+            raise ArgumentError(f"the axes that are labelled {label} differ in length")
+        strides[label] += stride
+    return x._with(x._layout.view([*lengths.values()], [*strides.values()])), list(lengths)
+
+
+def _summed(term: _Term, kept: set[str]) -> _Term:
+    x, labels = term
+    axes = tuple(axis for axis, label in enumerate(labels) if label not in kept)
+    return reduce.sum(x, axes) if axes else x, [label for label in labels if label in kept]
+
+
+def _contract(first: _Term, second: _Term, kept: set[str]) -> _Term:
+    (a, left), (b, right) = _summed(first, {*kept, *second[1]}), _summed(second, {*kept, *first[1]})
+    batch = [label for label in left if label in right and label in kept]
+    inner = [label for label in left if label in right and label not in kept]
+    rows, columns = [c for c in left if c not in right], [c for c in right if c not in left]
+    lengths = dict(zip(left, a.shape, strict=True))
+    for label, length in zip(right, b.shape, strict=True):
+        (lengths[label],) = views.broadcast_shapes((lengths.get(label, 1),), (length,))
+
+    def matrices(x: Tensor, labels: list[str], down: list[str], across: list[str]) -> Tensor:
+        x = x._with(views.broadcast(x._layout, tuple(lengths[label] for label in labels)))
+        x = x.transpose([labels.index(label) for label in (*batch, *down, *across)])
+        sides = (math.prod(lengths[label] for label in side) for side in (down, across))
+        return x.reshape(*x.shape[: len(batch)], *sides)
+
+    product = matmul(matrices(a, left, rows, inner), matrices(b, right, inner, columns))
+    labels = [*batch, *rows, *columns]
+    return product.reshape([lengths[label] for label in labels]), labels

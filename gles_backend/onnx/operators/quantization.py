@@ -1,0 +1,59 @@
+"""The two operators of quantize-dequantize models. What lies between them runs in floats."""
+
+from __future__ import annotations
+
+from ...errors import ArgumentError
+from ...ops.axes import take
+from ...ops.result import Store
+from ...tensor.dtypes import DType
+from ...tensor.tensor import Tensor
+from .formula import formula
+from .shapes import repeat_axis
+from .table import along, operator, resolve_axis
+
+
+def _spread(parameter: Tensor | None, x: Tensor, axis: int, block_size: int) -> Tensor | int:
+    """A scale or zero point for the tensor, an axis or each block, in a shape that broadcasts."""
+    if parameter is None:
+        return 0
+    if parameter.size == 1:
+        return parameter.reshape(())
+    axis = resolve_axis(axis, x.ndim)
+    if block_size:
+        return take(repeat_axis(parameter, axis, block_size, False), axis, None, x.shape[axis])
+    if parameter.shape != (x.shape[axis],):
+        raise ArgumentError(f"a scale or zero point needs one value, or one along axis {axis}")
+    return along(parameter, axis, x.ndim)
+
+
+@operator("QuantizeLinear", floats=True, choices={"precision": (0, 1)})
+def quantize(
+    x: Tensor,
+    scale: Tensor,
+    zero_point: Tensor | None = None,
+    *,
+    axis: int = 1,
+    block_size: int = 0,
+    output_dtype: int = 0,
+    precision: int = 0,
+    saturate: int = 1,  # this concerns only 8-bit floats
+    result_dtype: DType,
+) -> Tensor:
+    parameters = (_spread(given, x, axis, block_size) for given in (scale, zero_point))
+    expression = "round_to_integer(gb_exact_divide(a, float(b)), ROUND_NEAREST_EVEN) + float(c)"
+    return formula(expression, x, *parameters, dtype=result_dtype, store=Store("saturate"))
+
+
+@operator("DequantizeLinear")
+def dequantize(
+    x: Tensor,
+    scale: Tensor,
+    zero_point: Tensor | None = None,
+    *,
+    axis: int = 1,
+    block_size: int = 0,
+    output_dtype: int = 0,
+    result_dtype: DType,
+) -> Tensor:
+    parameters = (_spread(given, x, axis, block_size) for given in (scale, zero_point))
+    return formula("float(int(a) - int(c)) * b", x, *parameters, dtype=result_dtype)

@@ -1,0 +1,175 @@
+"""Resize, and Upsample, which it replaced."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from ...errors import ArgumentError
+from ...ops import interpolate, reduce
+from ...ops.embedding import gather_unchecked
+from ...tensor import views
+from ...tensor.dtypes import FLOAT32
+from ...tensor.layout import as_shape, require_size
+from ...tensor.tensor import Tensor
+from ..graph import Array, Graph, Node, type_name
+from .formula import as_dtype, constant, formula
+from .table import Ints, along, operator
+
+_HALF = Fraction(1, 2)
+_CROP = "tf_crop_and_resize"
+_CHOICES = {
+    "mode": ("nearest", "linear", "cubic"),
+    "nearest_mode": ("round_prefer_floor", "round_prefer_ceil", "floor", "ceil"),
+    "keep_aspect_ratio_policy": ("stretch", "not_larger", "not_smaller"),
+    "coordinate_transformation_mode": (
+        *("half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners"),
+        *("asymmetric", "tf_half_pixel_for_nn", _CROP),
+    ),
+}
+
+
+@dataclass(frozen=True)
+class _Axis:
+    """Place `i` of the `count` new ones samples the old axis at `i * step + start`."""
+
+    count: int
+    scale: Fraction = Fraction(1)
+    step: Fraction = Fraction(1)
+    start: Fraction = Fraction(0)
+
+    @property
+    def places(self) -> Array:
+        return np.arange(self.count) * float(self.step) + float(self.start)
+
+
+def _intended(number: float) -> Fraction:
+    """The simple ratio that a float32 stands for, if any: 10 elements at scale 0.7 become 7."""
+    simple = Fraction(number).limit_denominator(1000)
+    return simple if np.float32(simple) == np.float32(number) else Fraction(number)
+
+
+def _axis(length: int, count: int, scale: Fraction, mode: str, roi: Sequence[float]) -> _Axis:
+    if not count:
+        return _Axis(0)
+    step, start = 1 / scale, (1 / scale - 1) / 2
+    if mode in ("align_corners", _CROP):
+        low, high = (_intended(end) * (length - 1) for end in (roi if mode == _CROP else (0, 1)))
+        step = (high - low) / max(count - 1, 1)
+        start = (low + high) / 2 if count == 1 and mode == _CROP else low
+    elif mode == "asymmetric" or (mode == "pytorch_half_pixel" and count == 1):
+        start = Fraction(0)
+    elif mode == "tf_half_pixel_for_nn":
+        start = step / 2
+    elif mode == "half_pixel_symmetric":
+        start += (length - count / scale) / 2
+    return _Axis(count, scale, step, start)
+
+
+def _sizes(
+    lengths: Ints, scales: Sequence[float] | None, sizes: Ints | None, policy: str
+) -> list[tuple[int, Fraction]]:
+    """The new length and the scale of each axis."""
+    if bool(scales) == bool(sizes) or len(scales or sizes or ()) != len(lengths):
+        raise ArgumentError(f"give either scales or sizes, one for each of {len(lengths)} axes")
+    if scales:
+        if min(scales) <= 0:
+            raise ArgumentError(f"the scales {scales} are not all positive")
+        pairs = zip(lengths, map(_intended, scales), strict=True)
+        return [(math.floor(length * scale), scale) for length, scale in pairs]
+    counts = as_shape(sizes)
+    ratios = [Fraction(m, n) if n else Fraction(1) for m, n in zip(counts, lengths, strict=True)]
+    if policy == "stretch":
+        return list(zip(counts, ratios, strict=True))
+    scale = min(ratios) if policy == "not_larger" else max(ratios)
+    return [(math.floor(length * scale + _HALF), scale) for length in lengths]
+
+
+def _blends_integers(node: Node, graph: Graph) -> str | None:
+    if node.attributes["mode"] == "nearest" or graph.is_float(node.inputs[0]):
+        return None
+    return f"of {type_name(graph.element_types.get(node.inputs[0] or 0, 0))}, other than nearest"
+
+
+@operator(
+    "Resize",
+    "Upsample",
+    host=["roi", "scales", "sizes"],
+    folds=False,
+    choices=_CHOICES,
+    refusal=_blends_integers,
+)
+def resize(
+    x: Tensor,
+    roi: Sequence[float] | None = None,
+    scales: Sequence[float] | None = None,
+    sizes: Ints | None = None,
+    *,
+    mode: str,
+    antialias: int = 0,
+    axes: Ints | None = None,
+    coordinate_transformation_mode: str = "asymmetric",
+    cubic_coeff_a: float = -0.75,
+    exclude_outside: int = 0,
+    extrapolation_value: float = 0.0,
+    keep_aspect_ratio_policy: str = "stretch",
+    nearest_mode: str = "floor",
+    version: int,
+) -> Tensor:
+    if version <= 10:  # the second input is the scales
+        roi, scales = None, roi
+        nearest_mode = "ceil" if min(scales or [1]) < 1 else "floor"
+    chosen, transform = views.resolve_axes(axes, x.ndim), coordinate_transformation_mode
+    new = [_Axis(length) for length in x.shape]
+    found = _sizes([x.shape[axis] for axis in chosen], scales, sizes, keep_aspect_ratio_policy)
+    for at, (axis, (count, scale)) in enumerate(zip(chosen, found, strict=True)):
+        ends = roi[at :: len(chosen)] if roi else (0, 1)
+        new[axis] = _axis(x.shape[axis], count, scale, transform, ends)
+    shape = tuple(axis.count for axis in new)
+    require_size(math.prod(shape) * x.dtype.itemsize)
+
+    if 0 in shape or mode == "nearest" or (mode == "linear" and not antialias):
+        y = interpolate.resize(
+            x,
+            shape=shape,
+            scales=tuple(axis.step for axis in new),
+            offsets=tuple(axis.start for axis in new),
+            mode=nearest_mode if mode == "nearest" else "linear",
+        )
+    else:
+        y = x
+        for at in (at for at in chosen if new[at] != _Axis(x.shape[at])):
+            stretch = max(float(1 / new[at].scale), 1) if antialias else 1
+            coefficient = cubic_coeff_a if mode == "cubic" else None
+            y = _filter(y, at, new[at].places, stretch, coefficient, bool(exclude_outside))
+        y = as_dtype(y, x.dtype)
+    for at in chosen if transform == _CROP else ():
+        is_outside = (new[at].places < -1e-9) | (new[at].places > x.shape[at] - 1 + 1e-9)
+        if is_outside.any():
+            flags = along(constant(is_outside), at, x.ndim)
+            y = formula("b != 0 ? c : a", y, flags, constant(extrapolation_value, x.dtype))
+    return y
+
+
+def _filter(
+    x: Tensor, axis: int, places: Array, stretch: float, cubic: float | None, is_inside: bool
+) -> Tensor:
+    """Sample an axis through a triangle or a cubic, whose taps and weights the host lists."""
+    radius = math.ceil(stretch * (1 if cubic is None else 2))
+    taps = np.floor(places).astype(int)[:, None] + np.arange(1 - radius, radius + 1)
+    d = np.abs(taps - places[:, None]) / stretch
+    if cubic is None:
+        weights = np.maximum(1 - d, 0)
+    else:
+        near, far = ((cubic + 2) * d - (cubic + 3)) * d * d + 1, cubic * (((d - 5) * d + 8) * d - 4)
+        weights = np.where(d <= 1, near, np.where(d < 2, far, 0))
+    clamped = taps.clip(0, x.shape[axis] - 1)
+    weights = np.where(is_inside & (taps != clamped), 0, weights)
+    totals = weights.sum(1, keepdims=True)
+    table = constant(weights / np.where(totals, totals, 1))[(..., *[None] * (x.ndim - 1 - axis))]
+    terms = formula("a * b", gather_unchecked(x, clamped, axis=axis), table, dtype=FLOAT32)
+    return reduce.sum(terms, axis + 1)

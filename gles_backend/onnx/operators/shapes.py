@@ -1,0 +1,215 @@
+"""Operators that measure, reshape, cut, join or make tensors. Most of them give views."""
+
+from __future__ import annotations
+
+import itertools
+import math
+
+import numpy as np
+
+from ...errors import ArgumentError, require_within
+from ...kernel.plan import allocate
+from ...ops.axes import take
+from ...ops.copying import broadcast_to, concatenate
+from ...ops.pad import pad_axes
+from ...tensor import views
+from ...tensor.dtypes import DType, require_in_range, resolve_dtype
+from ...tensor.layout import as_shape
+from ...tensor.tensor import Tensor
+from ..graph import INT64, Array, Graph, Node, UnsupportedError
+from .formula import constant, formula
+from .table import Ints, operator, resolve_axis
+
+_LONGEST_RANGE = 1 << 24  # within one binding, so that `index` counts all of it
+_MODES = {"mode": ("DCR", "CRD")}
+
+
+@operator("Shape")
+def shape_of(x: Tensor | Array, *, start: int = 0, end: int | None = None) -> Array:
+    return np.array(x.shape[start:end], INT64)
+
+
+@operator("Size")
+def size_of(x: Tensor | Array) -> Array:
+    return np.array(x.size, INT64)
+
+
+@operator("If", host=["condition"])
+def pick(condition: bool, chosen: int, other: int) -> int:
+    """One output of an If, as a value's number: only one of the inlined branches has run."""
+    return chosen if condition else other
+
+
+@operator("Reshape", host=["shape"], views=True)
+def reshape(x: Tensor, shape: Ints, *, allowzero: int = 0) -> Tensor:
+    return x.reshape([n if n or allowzero else x.shape[axis] for axis, n in enumerate(shape)])
+
+
+@operator("Flatten", views=True)
+def flatten(x: Tensor, *, axis: int) -> Tensor:
+    axis = axis if axis == x.ndim else resolve_axis(axis, x.ndim)
+    return x.reshape(math.prod(x.shape[:axis]), math.prod(x.shape[axis:]))
+
+
+@operator("Squeeze", host=["axes"], views=True)
+def squeeze(x: Tensor, axes: Ints | None = None) -> Tensor:
+    ones = [axis for axis, length in enumerate(x.shape) if length == 1]
+    gone = ones if axes is None else views.resolve_axes(axes, x.ndim)
+    if not set(gone) <= set(ones):
+        raise ArgumentError(f"the axes {axes} do not all have length 1")
+    return x[tuple(0 if axis in gone else slice(None) for axis in range(x.ndim))]
+
+
+@operator("Unsqueeze", host=["axes"], views=True)
+def unsqueeze(x: Tensor, axes: Ints) -> Tensor:
+    rank = x.ndim + np.size(axes)
+    new, lengths = views.resolve_axes(axes, rank), iter(x.shape)
+    return x.reshape([1 if axis in new else next(lengths) for axis in range(rank)])
+
+
+@operator("Transpose", views=True)
+def transpose(x: Tensor, *, perm: Ints | None = None) -> Tensor:
+    return x.transpose(perm)
+
+
+@operator("Expand", host=["shape"])
+def expand(x: Tensor, shape: Ints) -> Tensor:
+    return broadcast_to(x, views.broadcast_shapes(x.shape, as_shape(shape)))
+
+
+@operator("Tile", host=["repeats"])
+def tile(x: Tensor, repeats: Ints) -> Tensor:
+    if len(as_shape(repeats)) != x.ndim:
+        raise ArgumentError(f"the repeats {repeats} do not give a count for each axis")
+    for axis, count in enumerate(repeats):
+        x = repeat_axis(x, axis, count, is_whole=True)
+    return x
+
+
+def repeat_axis(x: Tensor, axis: int, count: int, is_whole: bool) -> Tensor:
+    """Repeat an axis as a whole, or each of its elements."""
+    if count == 1:
+        return x
+    before, length, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
+    outer = math.prod(before) * (1 if is_whole else length)
+    inner = math.prod(after) * (length if is_whole else 1)
+    repeated = broadcast_to(x.reshape(outer, 1, inner), (outer, count, inner))
+    return repeated.reshape(*before, length * count, *after)
+
+
+@operator("Slice", host=["starts", "ends", "axes", "steps"], views=True)
+def slice_axes(
+    x: Tensor, starts: Ints, ends: Ints, axes: Ints | None = None, steps: Ints | None = None
+) -> Tensor:
+    key = [slice(None)] * x.ndim
+    chosen = views.resolve_axes(range(len(starts)) if axes is None else axes, x.ndim)
+    for axis, start, end, step in zip(chosen, starts, ends, steps or [1] * len(ends), strict=True):
+        # Unlike Python, ONNX clamps a start before the first element to that element.
+        key[axis] = slice(max(start, -x.shape[axis]), end, step)
+    return x[tuple(key)]
+
+
+@operator("Split", host=["split"])
+def split_axis(
+    x: Tensor, split: Ints | None = None, *, axis: int, num_outputs: int = 0, outputs: int
+) -> list[Tensor]:
+    axis = resolve_axis(axis, x.ndim)
+    length = x.shape[axis]
+    if not split:
+        part = -(-length // outputs)
+        split = [*[part] * (outputs - 1), length - part * (outputs - 1)]
+    if sum(split) != length or min(split) < 0 or len(split) != outputs:
+        raise ArgumentError(f"{length} elements do not split into {outputs} parts of {split}")
+    edges = itertools.accumulate(split, initial=0)
+    return [take(x, axis, start, stop) for start, stop in itertools.pairwise(edges)]
+
+
+@operator("Concat")
+def concat(*parts: Tensor, axis: int) -> Tensor:
+    return parts[0] if len(parts) == 1 else concatenate(parts, axis)
+
+
+@operator("DepthToSpace", choices=_MODES)
+def depth_to_space(x: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
+    batch, depth, height, width = x.shape
+    channels, block = depth // blocksize**2, (blocksize, blocksize)
+    if mode == "DCR":
+        x = x.reshape(batch, *block, channels, height, width).transpose(0, 3, 4, 1, 5, 2)
+    else:
+        x = x.reshape(batch, channels, *block, height, width).transpose(0, 1, 4, 2, 5, 3)
+    return x.reshape(batch, channels, height * blocksize, width * blocksize)
+
+
+@operator("SpaceToDepth", choices=_MODES)
+def space_to_depth(x: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
+    batch, channels, height, width = x.shape
+    rows, columns = height // blocksize, width // blocksize
+    x = x.reshape(batch, channels, rows, blocksize, columns, blocksize)
+    x = x.transpose((0, 3, 5, 1, 2, 4) if mode == "DCR" else (0, 1, 3, 5, 2, 4))
+    return x.reshape(batch, channels * blocksize**2, rows, columns)
+
+
+@operator("ConstantOfShape", host=["shape"])
+def constant_of_shape(shape: Ints, *, value: Array | None = None) -> Tensor:
+    element = constant(np.float32(0) if value is None else value.reshape(()))
+    return broadcast_to(element, as_shape(shape))
+
+
+@operator("Range", host=["start", "limit", "delta"])
+def arange(
+    start: float, limit: float, delta: float, *, stash_type: int = 1, result_dtype: DType
+) -> Tensor:
+    start, limit, delta = (np.asarray(bound).item() for bound in (start, limit, delta))
+    dtype = resolve_dtype(result_dtype)
+    count = max(int(-((start - limit) // delta)), 0)
+    if dtype.kind == "f":
+        count = max(math.ceil(np.float32(limit - start) / np.float32(delta)), 0)
+    else:
+        require_in_range(start, start + max(count - 1, 0) * delta, dtype)
+    require_within("the length", count, _LONGEST_RANGE, "for a Range of fed bounds")
+    expression = "a + float(index) * b" if dtype.kind == "f" else "a + int(index) * b"
+    return formula(expression, constant(start), delta, out=allocate((count,), dtype))
+
+
+def _is_random(node: Node, graph: Graph) -> str | None:
+    training = (*node.inputs, None, None)[2]
+    flag = graph.constant(training)
+    return "in training mode" if flag is not None and flag.any() else None
+
+
+@operator("Dropout", host=["ratio", "training_mode"], folds=False, refusal=_is_random)
+def dropout(
+    x: Tensor,
+    ratio: float | None = None,
+    training_mode: bool | None = None,
+    *,
+    seed: int = 0,
+    version: int,
+    outputs: int,
+) -> list[Tensor]:
+    if np.any(training_mode) and (ratio is None or np.any(ratio)):
+        raise UnsupportedError("Dropout in training mode is not supported")
+    if outputs == 1:
+        return [x]
+    return [x, broadcast_to(constant(True, x.dtype if version < 10 else None), x.shape)]
+
+
+_BORDERS = {"constant": "constant", "reflect": "reflect", "edge": "replicate", "wrap": "wrap"}
+
+
+@operator("Pad", host=["pads", "axes"], known=["value"], folds=False, choices={"mode": _BORDERS})
+def pad(
+    x: Tensor,
+    pads: Ints,
+    value: Tensor | Array | float | None = None,
+    axes: Ints | None = None,
+    *,
+    mode: str,
+) -> Tensor:
+    chosen = views.resolve_axes(axes, x.ndim)
+    if len(pads) != 2 * len(chosen):
+        raise ArgumentError(f"the pads {pads} do not give two counts for each of the axes {chosen}")
+    given = {axis: (pads[at], pads[at + len(chosen)]) for at, axis in enumerate(chosen)}
+    sides = tuple(given.get(axis, (0, 0)) for axis in range(x.ndim))
+    border = value.item() if isinstance(value, np.ndarray) else 0 if value is None else value
+    return pad_axes(x, border, pads=sides, mode=_BORDERS[mode]) if any(pads) else x

@@ -1,0 +1,335 @@
+"""From a file to a Graph: types inferred, constants folded, functions and branches inlined."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections import ChainMap
+from collections.abc import Mapping, MutableMapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+from onnx import AttributeProto, NodeProto, TensorProto, TypeProto, defs, helper, numpy_helper
+from onnx.checker import ValidationError
+from onnx.shape_inference import InferenceError, infer_node_outputs
+
+from ..errors import ArgumentError, require_within
+from ..tensor.layout import require_size
+from .folding import can_fold, fold
+from .graph import Array, Graph, Node, Port, UnsupportedError, present
+from .operators import OPERATORS
+
+Model = str | os.PathLike[str] | bytes | onnx.ModelProto
+
+MAX_NODES = 1 << 18
+MAX_NESTING = 32
+
+_LARGEST_HINT = 64  # elements of a constant that type inference gets to see
+_INVALID = (ValidationError, InferenceError, defs.SchemaError, ValueError, TypeError, LookupError)
+
+
+def read(model: Model) -> Graph:
+    shown = os.fspath(model) if isinstance(model, str | os.PathLike) else "the model"
+    proto = _parse(model, shown)
+    if not proto.graph.output or not proto.opset_import:
+        raise ArgumentError(f"{shown} is not a whole ONNX model: it lacks outputs or an opset")
+    try:
+        return _Reader(proto).read()
+    except UnsupportedError:
+        raise
+    except _INVALID as error:
+        raise ArgumentError(f"{shown} is not a valid ONNX model: {error}") from None
+
+
+def _parse(model: Model, shown: str) -> onnx.ModelProto:
+    try:
+        if isinstance(model, onnx.ModelProto):
+            return model
+        if isinstance(model, bytes):
+            return onnx.load_model_from_string(model)
+        if isinstance(model, str | os.PathLike):
+            return onnx.load(model, format="protobuf")
+    except DecodeError:
+        raise ArgumentError(f"{shown} is not an ONNX model, or is cut short or damaged") from None
+    except (OSError, ValidationError, ValueError) as error:
+        raise ArgumentError(f"cannot read {shown}: {error}") from None
+    raise ArgumentError(f"the model is a {type(model).__name__}; give a path, bytes or ModelProto")
+
+
+@dataclass(frozen=True)
+class _Scope:
+    """What names mean in one graph or function body. `caller` labels the node that it expands."""
+
+    names: MutableMapping[str, int]
+    opsets: Mapping[str, int]
+    attributes: Mapping[str, AttributeProto] = field(default_factory=dict)
+    guards: tuple[tuple[int, bool], ...] = ()
+    caller: str = ""
+    depth: int = 0
+
+    def find(self, name: str) -> int:
+        if name not in self.names:
+            raise ValueError(f"{name!r} is used before anything produces it")
+        return self.names[name]
+
+
+class _Reader:
+    def __init__(self, model: onnx.ModelProto) -> None:
+        self._model, self._graph = model, Graph()
+        self._functions = {(f.domain, f.name, f.overload): f for f in model.functions}
+        self._types: dict[int, TypeProto] = {}
+        self._node_count = 0
+
+    def read(self) -> Graph:
+        graph, source = self._graph, self._model.graph
+        scope = _Scope({}, _opsets(self._model.opset_import))
+        if scope.opsets.get("", 0) > (known := defs.onnx_opset_version()):
+            raise UnsupportedError(
+                f"the model has opset {scope.opsets['']}, but onnx {onnx.__version__} knows only "
+                f"those up to {known}; upgrade onnx, or export the model at an older opset"
+            )
+        for info in source.input:
+            scope.names[info.name] = value = self._new(info.type)
+            graph.inputs[value] = _port(info)
+        results = self._add_graph(source, scope)
+        graph.outputs = list(zip(results, map(_port, source.output), strict=True))
+        weights = {t.name for t in (*source.initializer, *_sparse_values(source))}
+        graph.inputs = {v: port for v, port in graph.inputs.items() if port.name not in weights}
+        graph.prune()
+        return graph
+
+    def _new(self, known: TypeProto | None) -> int:
+        value = self._graph.new_value()
+        if known is not None and known.tensor_type.elem_type:
+            self._types[value] = known
+            self._graph.element_types[value] = known.tensor_type.elem_type
+            if known.tensor_type.HasField("shape"):
+                self._graph.ranks[value] = len(known.tensor_type.shape.dim)
+        return value
+
+    def _constant(self, array: Array) -> int:
+        value = self._graph.add_constant(array)
+        element_type = self._graph.element_types[value]
+        self._types[value] = helper.make_tensor_type_proto(element_type, array.shape)
+        return value
+
+    def _add_graph(self, source: onnx.GraphProto, scope: _Scope) -> list[int]:
+        for tensor in source.initializer:
+            scope.names[tensor.name] = self._constant(_array(tensor))
+        for sparse in source.sparse_initializer:
+            scope.names[sparse.values.name] = self._constant(_densified(sparse))
+        return self._add_nodes(source.node, [info.name for info in source.output], scope)
+
+    def _add_nodes(
+        self, nodes: Sequence[NodeProto], outputs: Sequence[str], scope: _Scope
+    ) -> list[int]:
+        require_within("the nesting of functions", scope.depth, MAX_NESTING, "for a model")
+        for source in nodes:
+            self._node_count += 1
+            require_within("the number of nodes", self._node_count, MAX_NODES, "for a model")
+            label = f"{source.op_type} {source.name or next(iter(source.output), '')!r}"
+            try:
+                label = f"{source.op_type} in {scope.caller}" if scope.caller else label
+                results = self._add_node(source, label, scope)
+            except _INVALID as error:
+                raise ValueError(f"{label}: {error}") from None
+            named = zip(source.output, results, strict=False)
+            scope.names.update((name, value) for name, value in named if name and value)
+        return [scope.names.get(name, 0) if scope.caller else scope.find(name) for name in outputs]
+
+    def _add_node(self, source: NodeProto, label: str, scope: _Scope) -> Sequence[int | None]:
+        inputs = tuple((scope.find(name) or None) if name else None for name in source.input)
+        proto = _bound(source, inputs, scope.attributes)
+        op, domain = proto.op_type, proto.domain
+        if function := self._functions.get((domain, op, source.overload)):
+            return self._inline(function, proto, inputs, label, scope, function.attribute_proto)
+        if domain or "" not in scope.opsets or not defs.has(op):
+            return self._emit(Node(f"{domain}.{op}".lstrip("."), label, inputs, ()), proto, scope)
+        schema = defs.get_schema(op, scope.opsets[""])
+        defaults = [a.default_value for a in schema.attributes.values() if a.default_value.type]
+        attributes = {a.name: _attribute(a) for a in (*defaults, *proto.attribute)}
+        if op == "If":
+            return self._add_branches(inputs[0] or 0, attributes, label, scope)
+        node = Node(op, label, inputs, (), attributes, schema.since_version, scope.guards, proto)
+        if op == "Constant":
+            ((kind, value),) = attributes.items()
+            return [self._constant(np.asarray(value, np.float32 if "float" in kind else None))]
+        if any(value not in self._types for value in present(inputs)) or any(
+            attribute.type == AttributeProto.GRAPH for attribute in proto.attribute
+        ):
+            return self._emit(node, proto, scope)  # something here or before is unsupported
+        types = self._infer(schema, node, proto)
+        is_idle_cast = (
+            op == "Cast" and attributes["to"] == self._graph.element_types[inputs[0] or 0]
+        )
+        if op == "Identity" or is_idle_cast:
+            return inputs
+        if op not in OPERATORS and (function := self._body(schema, proto, inputs, scope)):
+            return self._inline(function, proto, inputs, label, scope, defaults)
+        constants = self._graph.constants
+        if can_fold(node) and not scope.guards and all(v in constants for v in present(inputs)):
+            for known in types.values():
+                require_size(4 * math.prod(axis.dim_value for axis in known.tensor_type.shape.dim))
+            return [self._constant(a) for a in fold(node, list(map(self._graph.constant, inputs)))]
+        return self._emit(node, proto, scope, types)
+
+    def _emit(
+        self, node: Node, proto: NodeProto, scope: _Scope, types: Mapping[str, TypeProto] = {}
+    ) -> Sequence[int | None]:
+        outputs = tuple(self._new(types.get(name)) if name else None for name in proto.output)
+        caller = scope.caller.partition(" ")[0]
+        self._graph.nodes.append(replace(node, outputs=outputs, guards=scope.guards, caller=caller))
+        return outputs
+
+    def _infer(self, schema: defs.OpSchema, node: Node, proto: NodeProto) -> dict[str, TypeProto]:
+        """The outputs' types. This also checks the node against its schema."""
+        given = {name: value for name, value in zip(proto.input, node.inputs, strict=True) if value}
+        types = {name: self._types[value] for name, value in given.items()}
+        hints = {
+            name: numpy_helper.from_array(array)
+            for name, value in given.items()
+            if (array := self._graph.constant(value)) is not None and array.size <= _LARGEST_HINT
+        }
+        opsets = [helper.make_opsetid("", node.version)]
+        try:
+            return infer_node_outputs(schema, proto, types, hints, opset_imports=opsets)
+        except InferenceError:  # shapes are judged when a plan is made, where they are certain
+            types = {name: _without_shape(known) for name, known in types.items()}
+            return infer_node_outputs(schema, proto, types, opset_imports=opsets)
+
+    def _body(
+        self, schema: Any, proto: NodeProto, inputs: Sequence[int | None], scope: _Scope
+    ) -> onnx.FunctionProto | None:
+        """ONNX's own definition of an operator in terms of others, if it has one."""
+        contextual = schema.has_context_dependent_function
+        versions = (
+            schema.context_dependent_function_opset_versions
+            if contextual
+            else schema.function_opset_versions
+        )
+        if not versions:
+            return None
+        version = max((v for v in versions if v <= scope.opsets[""]), default=min(versions))
+        if contextual:
+            types = [self._types.get(v or 0, TypeProto()).SerializeToString() for v in inputs]
+            text = schema.get_context_dependent_function_with_opset_version(
+                version, proto.SerializeToString(), types
+            )
+        else:
+            text = schema.get_function_with_opset_version(version)
+        return onnx.FunctionProto.FromString(text) if text else None
+
+    def _inline(
+        self,
+        function: onnx.FunctionProto,
+        call: NodeProto,
+        inputs: Sequence[int | None],
+        label: str,
+        scope: _Scope,
+        defaults: Sequence[AttributeProto],
+    ) -> list[int]:
+        names = dict.fromkeys(function.input, 0)
+        names.update(zip(function.input, (value or 0 for value in inputs), strict=False))
+        inner = _Scope(
+            names,
+            {**scope.opsets, **_opsets(function.opset_import)},
+            {attribute.name: attribute for attribute in (*defaults, *call.attribute)},
+            scope.guards,
+            scope.caller or label,
+            scope.depth + 1,
+        )
+        return self._add_nodes(function.node, function.output, inner)
+
+    def _add_branches(
+        self, condition: int, attributes: Mapping[str, Any], label: str, scope: _Scope
+    ) -> list[int]:
+        """Both branches, each guarded, and then one If for each output, which picks."""
+
+        def add(is_taken: bool, *guards: tuple[int, bool]) -> list[int]:
+            names, depth = ChainMap({}, scope.names), scope.depth + 1
+            inner = replace(scope, names=names, guards=(*scope.guards, *guards), depth=depth)
+            return self._add_graph(attributes["then_branch" if is_taken else "else_branch"], inner)
+
+        if (known := self._graph.constant(condition)) is not None:
+            return add(bool(known))
+        results = []
+        for pair in zip(add(True, (condition, True)), add(False, (condition, False)), strict=True):
+            first, second = (self._types.get(value, TypeProto()) for value in pair)
+            results.append(self._new(first if first == second else _without_shape(first)))
+            node = Node("If", label, (condition, *pair), (results[-1],), guards=scope.guards)
+            self._graph.nodes.append(node)
+        return results
+
+
+def _opsets(imports: Sequence[onnx.OperatorSetIdProto]) -> dict[str, int]:
+    return {_domain(entry.domain): entry.version for entry in imports}
+
+
+def _domain(name: str) -> str:
+    return "" if name == "ai.onnx" else name
+
+
+def _bound(
+    source: NodeProto, inputs: Sequence[int | None], given: Mapping[str, AttributeProto]
+) -> NodeProto:
+    """A node that stands alone: its own names, and its caller's attributes filled in."""
+    proto = NodeProto(op_type=source.op_type, domain=_domain(source.domain))
+    proto.input.extend(f"input{at}" if value else "" for at, value in enumerate(inputs))
+    proto.output.extend(f"output{at}" if name else "" for at, name in enumerate(source.output))
+    for attribute in source.attribute:
+        value = given.get(attribute.ref_attr_name) if attribute.ref_attr_name else attribute
+        if value is not None:
+            proto.attribute.append(value)
+            proto.attribute[-1].name = attribute.name
+    return proto
+
+
+def _attribute(attribute: AttributeProto) -> Any:
+    value = helper.get_attribute_value(attribute)
+    if isinstance(value, TensorProto):
+        return _array(value)
+    if isinstance(value, onnx.SparseTensorProto):
+        return _densified(value)
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+
+def _array(tensor: TensorProto) -> Array:
+    if tensor.data_location == TensorProto.EXTERNAL:
+        raise ValueError(f"{tensor.name!r} is in a file beside the model, so give the model's path")
+    return numpy_helper.to_array(tensor)
+
+
+def _sparse_values(graph: onnx.GraphProto) -> list[TensorProto]:
+    return [sparse.values for sparse in graph.sparse_initializer]
+
+
+def _densified(sparse: onnx.SparseTensorProto) -> Array:
+    onnx.checker.check_sparse_tensor(sparse)
+    values, indices = _array(sparse.values), _array(sparse.indices)
+    array = np.zeros(tuple(sparse.dims), values.dtype)
+    array.flat[indices if indices.ndim == 1 else np.ravel_multi_index(indices.T, array.shape)] = (
+        values
+    )
+    return array
+
+
+def _without_shape(known: TypeProto) -> TypeProto:
+    return helper.make_tensor_type_proto(known.tensor_type.elem_type, None)
+
+
+def _port(info: onnx.ValueInfoProto) -> Port:
+    kind = str(info.type.WhichOneof("value") or "tensor").removesuffix("_type")
+    if kind != "tensor":
+        return Port(info.name, kind, None)
+    tensor = info.type.tensor_type
+    shape: list[int | str | None] = [
+        axis.dim_value
+        if axis.HasField("dim_value") and axis.dim_value >= 0
+        else axis.dim_param or None
+        for axis in tensor.shape.dim
+    ]
+    element = TensorProto.DataType.Name(tensor.elem_type).lower()
+    return Port(info.name, f"tensor({element})", shape if tensor.HasField("shape") else None)

@@ -1,0 +1,68 @@
+"""Making small models, and running them beside ONNX Runtime."""
+
+import numpy as np
+import onnx
+import onnxruntime
+from onnx import helper, numpy_helper
+
+import gles_backend as gb
+
+IR_VERSION = 10
+
+
+def parse(text, opset=21, **weights):
+    """A model from ONNX's text form: `(float[n] x) => (float[n] y) { y = Relu(x) }`."""
+    header = f'<ir_version: {IR_VERSION}, opset_import: ["": {opset}]>'
+    model = onnx.parser.parse_model(f"{header} graph {text}")
+    for name, array in weights.items():
+        model.graph.initializer.append(numpy_helper.from_array(np.asarray(array), name))
+    return model
+
+
+def build(body, feeds, outputs="y", opset=21, **weights):
+    """A model of these nodes, whose inputs are like `feeds` and whose outputs have open types."""
+    model = parse(f"() => () {{ {body} }}", opset, **weights)
+    for name, array in feeds.items():
+        code = helper.np_dtype_to_tensor_dtype(array.dtype)
+        model.graph.input.append(helper.make_tensor_value_info(name, code, array.shape))
+    model.graph.output.extend(map(helper.make_empty_tensor_value_info, outputs.split()))
+    return model
+
+
+def attributes(**given):
+    shown = {
+        name: f'"{v}"' if isinstance(v, str) else np.array(v).tolist() for name, v in given.items()
+    }
+    return f"<{', '.join(f'{name} = {value}' for name, value in shown.items())}>"
+
+
+def runtime(model, feeds):
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = 3, 1
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    source = model if isinstance(model, str) else model.SerializeToString()
+    return onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"]).run(None, feeds)
+
+
+def assert_near(actual, expected, tolerance=1e-5, message=""):
+    """Floats within a share of the largest finite value, and all else exactly."""
+    if expected.dtype.kind != "f":
+        return np.testing.assert_array_equal(actual, expected, message, strict=True)
+    largest = np.abs(expected[np.isfinite(expected)]).max(initial=0)
+    np.testing.assert_allclose(
+        actual, expected, 0, tolerance * largest, err_msg=message, strict=True
+    )
+
+
+def agree(body, feeds, outputs="y", opset=21, tolerance=1e-5, **weights):
+    """Compare with ONNX Runtime, and return the session."""
+    model = build(body, feeds, outputs, opset, **weights)
+    session = gb.onnx.Session(model)
+    for ours, theirs in zip(session.run(None, feeds), runtime(model, feeds), strict=True):
+        assert_near(ours, theirs, tolerance, body)
+    return session
+
+
+def operators(session):
+    """What is left of the model after folding and fusion."""
+    return [node.op for node in session._planner.graph.nodes]

@@ -1,0 +1,83 @@
+"""Each fusion has to happen where it may, keep out where it may not, and change no result."""
+
+import numpy as np
+import pytest
+
+from tests.onnx.support import agree, operators
+from tests.support import sample
+
+IMAGE = {"x": sample((2, 4, 5, 4))}
+WEIGHTS = {
+    "w": sample((4, 4, 1, 1), seed=1),
+    **{name: sample(4, seed=ord(name)) for name in "bsom"},
+    "v": sample(4, seed=2) ** 2,
+    "per_channel": sample((4, 1, 1), seed=3),
+    "wider": sample((3, 1, 1, 1, 4), seed=4),
+    "matrix": sample((4, 4), seed=5),
+    **{name: np.float32(n) for name, n in {"half": 0.5, "one": 1, "two": 2, "six": 6}.items()},
+    "root": np.float32(2**0.5),
+    "last": np.int64([-1]),
+    "first": np.int64([1]),
+}
+CONV = "c = Conv (x, w, b) "
+NORM = "n = BatchNormalization (c, s, o, m, v) "
+LAYER_NORM = """u = ReduceMean (x, {}) d = Sub (x, u) p = Pow (d, two) q = ReduceMean (p, last)
+    e = Add (q, half) r = Sqrt (e) n = Div (d, r) k = Mul (s, n) y = Add (k, {})"""
+GELU = "d = Div (h, root) e = Erf (d) p = Add (e, one) q = Mul (h, p) y = Mul (q, {})"
+
+
+@pytest.mark.parametrize(
+    ("body", "left"),
+    [
+        (CONV + NORM + "a = Add (x, n) y = Relu (a)", "Conv"),
+        (CONV + NORM + "k = Mul (per_channel, n) a = Add (k, half) y = Clip (a, one, six)", "Conv"),
+        (CONV + "d = Conv (x, w) a = Sum (c, d) y = Sigmoid (a)", "Conv Conv"),
+        (CONV + "y = Mul (c, s)", "Conv Mul"),  # along the width, which is as long as the channels
+        (CONV + "y = Add (c, s)", "Conv"),
+        (CONV + "a = Add (c, wider) y = Relu (a)", "Conv"),
+        (CONV + "y = Add (c, c)", "Conv Add"),
+        (CONV + "r = Relu (c) y = Add (r, x)", "Conv Add"),
+        (CONV + NORM + "y = Sub (n, c)", "Conv BatchNormalization Sub"),
+        (CONV + "y = Clip (c, one)", "Conv Clip"),
+        ("c = Neg (x) " + NORM + "k = Mul (n, per_channel) y = Relu (k)", "Neg BatchNormalization"),
+        ("p = MatMul (x, matrix) a = Add (b, p) r = Add (a, x) y = Tanh (r)", "MatMul"),
+        ("p = MatMul (x, matrix) a = Add (p, wider) y = Relu (a)", "MatMul"),
+        ("h = MatMul (x, matrix) " + GELU.format("half"), "MatMul"),
+        ("h = Neg (x) " + GELU.format("two"), "Neg Div Erf Add Mul Mul"),
+        ("g = Sigmoid (x) y = Mul (g, x)", "Swish"),
+        (LAYER_NORM.format("last", "b"), "LayerNormalization"),
+        (LAYER_NORM.format("last", "wider"), "LayerNormalization"),
+        (LAYER_NORM.format("first", "b"), "ReduceMean Sub Pow ReduceMean Add Sqrt Div Mul Add"),
+        (
+            "t = ReduceMax (x, first) d = Sub (x, t) e = Exp (d) u = ReduceSum (e, first)"
+            "y = Div (e, u)",
+            "Softmax",
+        ),
+    ],
+)
+def test_fusion(body, left):
+    assert operators(agree(body, IMAGE, **WEIGHTS)) == left.split()
+
+
+def test_an_output_is_not_fused_away():
+    session = agree(CONV + "y = Relu (c)", IMAGE, "c y", **WEIGHTS)
+    assert operators(session) == ["Conv", "Relu"]
+
+
+def test_what_the_host_computes_is_not_fused():
+    body = """n = Shape (x) f = Cast <to = 1> (n) a = Add (f, half) c = Clip (a, one, two)
+        g = Sigmoid (c) y = Mul (g, c)"""
+    assert operators(agree(body, IMAGE, **WEIGHTS))[2:] == ["Add", "Clip", "Sigmoid", "Mul"]
+
+
+def test_a_line_takes_a_residual():
+    feeds = {"x": sample((2, 4, 4))}
+    body = "c = Conv (x, w) a = Add (c, x) y = Relu (a)"
+    assert operators(agree(body, feeds, w=sample((4, 4, 1)))) == ["Conv"]
+
+
+def test_float16_weights_that_folding_would_overflow_stay_apart():
+    weights = {"w": np.float16([[[[300]]]]), "k": np.float16(300)}
+    feeds = {"x": np.float16([[[[0.01, -0.02]]]])}
+    session = agree("c = Conv (x, w) y = Mul (c, k)", feeds, tolerance=2e-3, **weights)
+    assert operators(session) == ["Conv", "Mul"]

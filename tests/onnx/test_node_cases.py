@@ -1,0 +1,74 @@
+"""ONNX's own node tests. Each has to pass, or be refused under a name that is in its model."""
+
+import random
+import re
+import warnings
+
+import numpy as np
+import onnx
+import pytest
+from onnx.backend.test.loader import load_model_tests
+
+import gles_backend as gb
+from gles_backend.onnx.graph import type_name
+
+
+@pytest.fixture(scope="module")
+def cases():
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return sorted(load_model_tests(kind="node"), key=lambda case: case.name)
+
+
+def as_array(value):
+    return onnx.numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
+
+
+def names_in(model):
+    """What a refusal may name: the operators, dtypes and kinds of value that a model has."""
+    text = str(model)
+    codes = re.findall(r"(?:elem_type|data_type|\bi): (\d+)", text)
+    known = {int(code) for code in codes} & set(onnx.TensorProto.DataType.values())
+    operators = re.findall(r'op_type: "(\w+)"', text)
+    return {*operators, *map(type_name, known), *re.findall(r"(\w+)_type \{", text)}
+
+
+def outcome(case):
+    model, data_sets = case.model, case.data_sets
+    try:
+        prepared = gb.onnx.Backend.prepare(model)
+        runs = [(prepared.run(map(as_array, inputs)), expected) for inputs, expected in data_sets]
+    except gb.onnx.UnsupportedError as error:
+        assert names_in(model) & set(re.findall(r"\w+", str(error))), error
+        return "refused"
+    assert runs
+    for outputs, expected in runs:
+        for actual, wanted in zip(outputs, map(as_array, expected), strict=True):
+            if actual.dtype.kind == "f":
+                np.testing.assert_allclose(actual, wanted, case.rtol, case.atol, strict=True)
+            else:
+                np.testing.assert_array_equal(actual, wanted, strict=True)
+    return "passed"
+
+
+def count_passes(cases):
+    passed, wrong = 0, {}
+    for case in cases:
+        try:
+            passed += outcome(case) == "passed"
+        except (AssertionError, gb.Error) as error:
+            wrong[case.name] = str(error)
+    assert not wrong
+    print(f"{passed} of {len(cases)} passed, and the others were refused")
+    return passed
+
+
+def test_a_sample(cases):
+    """Of the cases that take few shaders."""
+    short = [case for case in cases if not re.search("expanded|attention|sce|nll", case.name)]
+    assert count_passes(random.Random(0).sample(short, 24)) >= 12
+
+
+@pytest.mark.slow
+def test_all(cases):
+    assert count_passes(cases) >= 600

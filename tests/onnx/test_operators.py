@@ -1,0 +1,169 @@
+"""What ONNX's node tests leave out: old opsets, hard values, and the larger forms."""
+
+import math
+
+import numpy as np
+import pytest
+from onnx import defs
+
+import gles_backend as gb
+from gles_backend.onnx.operators import OPERATORS
+from tests.onnx.support import agree, attributes, build
+from tests.support import ROOT, assert_close, assert_same, sample
+
+X = {"x": sample((2, 3, 4, 5))}
+
+
+def run(body, opset=None, **feeds):
+    model = build(body, feeds, opset=opset or defs.onnx_opset_version())
+    return gb.onnx.Session(model).run(None, feeds)[0]
+
+
+def test_every_attribute_of_every_opset_has_a_parameter():
+    refused = {"activation_alpha", "activation_beta", "clip"}  # of the recurrent layers
+    for op, operator in OPERATORS.items():
+        versions = [
+            s for s in defs.get_all_schemas_with_history() if (s.domain, s.name) == ("", op)
+        ]
+        oldest = max((s.since_version for s in versions if s.since_version <= 9), default=0)
+        for schema in versions:
+            if schema.since_version >= oldest and op != "If":
+                assert set(schema.attributes) - refused <= set(operator.parameters), schema
+
+
+def test_the_manual_lists_every_operator():
+    words = set((ROOT / "docs/onnx.md").read_text().replace(",", " ").split())
+    assert set(OPERATORS) <= words
+
+
+@pytest.mark.parametrize(
+    ("opset", "body"),
+    [
+        (9, "y = Softmax (x)"),
+        (11, "y = LogSoftmax <axis = -2> (x)"),
+        (11, "y = Hardmax <axis = 2> (x)"),
+        (9, "y = Slice <starts = [1, -3], ends = [9, -1], axes = [1, 3]> (x)"),
+        (9, "y = Clip <min = -1.0> (x)"),
+        (9, "y = Pad <pads = [0, 1, 0, 2, 1, 0, -1, 0], value = 1.5> (x)"),
+        (9, "y, z = TopK <k = 2, axis = 2> (x)"),
+        (9, "y = Upsample (x, grow)"),
+        (10, 'y = Resize <mode = "linear"> (x, grow)'),
+        (10, "y = Resize (x, shrink)"),
+        (11, "z, y = Split <axis = 2, split = [1, 3]> (x)"),
+        (11, "u = Unsqueeze <axes = [-1, 0]> (x) y = Squeeze <axes = [0]> (u)"),
+        (9, "y = Unsqueeze <axes = [3, 0]> (x)"),
+        (11, "y = ReduceSum <axes = [1, 3], keepdims = 0> (x)"),
+        (13, "y = Slice (x, low, lower, last, last)"),
+        (13, 'y = Resize <nearest_mode = "floor"> (x, "", shrink)'),
+    ],
+)
+def test_older_opsets(opset, body):
+    scales = {"grow": np.float32([1, 1, 2, 1.6]), "shrink": np.float32([1, 1, 0.75, 0.6])}
+    ends = {"low": np.int64([-9]), "lower": np.int64([-(2**62)]), "last": np.int64([-1])}
+    agree(body, X, opset=opset, **scales, **ends)
+    agree(body, {}, opset=opset, **X, **scales, **ends)  # which the host may fold
+
+
+_EDGES = [0, 1e-20, 1e-4, 0.3, 0.5, 0.785, 0.99999, 1, 1.00001, math.pi, 89, 1e4, 1e9, 3e38]
+_FUNCTIONS = {
+    "Sin": np.sin, "Cos": np.cos, "Tan": np.tan, "Asin": np.arcsin, "Acos": np.arccos,
+    "Atan": np.arctan, "Sinh": np.sinh, "Cosh": np.cosh, "Asinh": np.arcsinh, "Acosh": np.arccosh,
+    "Atanh": np.arctanh, "Erf": np.vectorize(math.erf), "Floor": np.floor, "Round": np.rint,
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("op", _FUNCTIONS)
+def test_functions_over_all_floats(op, rng):
+    sizes = [*_EDGES, np.inf, np.nan, *10 ** rng.uniform(-6, 38, 2000), *rng.uniform(0, 3, 2000)]
+    x = np.float32([sizes, np.negative(sizes)])
+    with np.errstate(all="ignore"):
+        assert_close(run(f"y = {op} (x)", x=x), _FUNCTIONS[op](x.astype(float)))
+
+
+def test_division_is_correctly_rounded(rng):
+    a, b = (rng.uniform(-2, 2, (2, 20000)) * 10 ** rng.uniform(-15, 15, (2, 20000))).astype("f")
+    a[:5000], b[:5000] = np.arange(5000) * 7, 7
+    a[-4:], b[-4:] = [0, 1, np.inf, 3e38], [0, -0.0, 2, 0.1]
+    with np.errstate(all="ignore"):
+        assert_same(run("y = Div (a, b)", a=a, b=b), a / b)
+
+
+@pytest.mark.parametrize(
+    ("equation", "shapes"),
+    [
+        ("bhqd,bhkd->bhqk", [(2, 3, 4, 5), (2, 3, 6, 5)]),
+        ("...ij,...jk", [(2, 1, 3, 4), (1, 5, 4, 2)]),
+        ("ab,bc,cd->da", [(2, 3), (3, 4), (4, 5)]),
+        ("iij,k->kj", [(3, 3, 4), (2,)]),
+    ],
+)
+def test_einsum(equation, shapes):
+    feeds = {f"x{at}": sample(shape, seed=at) for at, shape in enumerate(shapes)}
+    agree(f'y = Einsum <equation = "{equation}"> ({", ".join(feeds)})', feeds)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("op", "gates", "more"),
+    [("RNN", 1, {}), ("GRU", 3, {}), ("GRU", 3, {"linear_before_reset": 1}), ("LSTM", 4, {})],
+)
+def test_recurrent_layers(op, gates, more):
+    feeds = {"x": sample((5, 3, 4)), "n": np.int32([5, 2, 3]), "h": sample((2, 3, 6), seed=1)}
+    shapes = {"w": (2, gates * 6, 4), "r": (2, gates * 6, 6), "b": (2, gates * 12), "p": (2, 18)}
+    weights = {name: sample(shape, seed=ord(name)) / 8 for name, shape in shapes.items()}
+    outputs, rest = ("y z c", ", h, p") if op == "LSTM" else ("y z", "")
+    given = attributes(hidden_size=6, direction="bidirectional", **more)
+    body = f"{outputs.replace(' ', ', ')} = {op} {given} (x, w, r, b, n, h{rest})"
+    agree(body, feeds, outputs, **weights)
+
+
+@pytest.mark.parametrize(("dtype", "largest"), [("float32", 1), ("int64", 0)])
+def test_top_k_of_long_rows_with_ties(dtype, largest, rng):
+    x = rng.integers(-99, 99, (3, 777, 2)).astype(dtype)
+    agree(f"y, i = TopK <axis = 1, largest = {largest}> (x, k)", {"x": x}, "y i", k=np.int64([500]))
+
+
+def test_many_updates_of_few_places(rng):
+    feeds = {"x": sample((3, 4), "int32") // 9, "i": rng.integers(-4, 4, (3, 5000))}
+    feeds["u"] = rng.integers(-99, 99, (3, 5000), "int32")
+    agree('y = ScatterElements <axis = 1, reduction = "add"> (x, i, u)', feeds)
+
+
+@pytest.mark.parametrize("options", ["", "<exclusive = 1, reverse = 1>"])
+def test_running_sums(options, rng):
+    x = rng.integers(-99, 99, (2, 37, 3))
+    agree(f"y = CumSum {options} (x, axis)", {"x": x}, axis=np.int64(1))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y = Gather <axis = 1> (x, i)",
+        "y = GatherElements <axis = 1> (x, i)",
+        "y = GatherND (x, i)",
+        "y = ScatterElements <axis = 1> (x, i, x)",
+    ],
+)
+def test_an_index_out_of_range_fails_only_that_run(body):
+    feeds = {"x": sample((2, 2)), "i": np.int64([[0, 1], [-1, -2]])}
+    session = agree(body, feeds)
+    before = session.run(None, feeds)[0]
+    for wrong in (2, -3):
+        with pytest.raises(IndexError, match=r"'y'.* out of range .* length 2"):
+            session.run(None, {**feeds, "i": np.int64([[0, wrong], [0, 1]])})
+    assert_same(session.run(None, feeds)[0], before)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y = Mul (x, x)",
+        "y = ReduceProd (x)",
+        "f = Cast <to = 1> (x) g = Mul (f, f) y = Cast <to = 7> (g)",
+    ],
+)
+def test_int64_results_past_32_bits_raise(body):
+    session = agree(body, {"x": np.int64([-46340, 46340])})
+    for value in (46341, 65536):
+        with pytest.raises(OverflowError, match=r"'y'.* int32"):
+            session.run(None, {"x": np.int64([value, value])})

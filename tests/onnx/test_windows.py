@@ -1,0 +1,91 @@
+"""Convolution, pooling and LRN on random shapes and attributes."""
+
+import numpy as np
+import pytest
+
+import gles_backend as gb
+from tests.onnx.support import agree, assert_near, attributes, build
+from tests.support import sample
+
+
+def seeds(quick, count):
+    slow = [pytest.param(seed, marks=pytest.mark.slow) for seed in range(quick, count)]
+    return pytest.mark.parametrize("seed", [*range(quick), *slow])
+
+
+def window(rng, rank, auto_pads=("SAME_UPPER", "SAME_LOWER", "VALID")):
+    """Attributes, and lengths of an image that holds such a window."""
+    kernel, dilations = rng.integers(1, 5, rank), rng.integers(1, 4, rank)
+    given = {"kernel_shape": kernel, "strides": rng.integers(1, 4, rank)}
+    if rng.random() < 0.3:  # ONNX Runtime takes no dilations with these
+        given["auto_pad"], given["strides"] = (
+            str(rng.choice(auto_pads)),
+            given["strides"].clip(1, kernel),
+        )
+    else:
+        given |= {"dilations": dilations, "pads": rng.integers(0, np.tile(kernel, 2))}
+    return given, (kernel - 1) * dilations + rng.integers(1, 9, rank)
+
+
+@seeds(6, 30)
+def test_conv(seed):
+    rng = np.random.default_rng(seed)
+    given, image = window(rng, rng.choice([1, 2, 2]))
+    group, inputs, outputs = rng.integers(1, [4, 6, 8])
+    agree(
+        f"y = Conv {attributes(**given, group=group)} (x, w{', b' * (seed % 3 > 0)})",
+        {"x": sample((rng.integers(1, 4), group * inputs, *image))},
+        w=sample((group * outputs, inputs, *given["kernel_shape"]), seed=1),
+        b=sample(group * outputs, seed=2),
+    )
+
+
+@seeds(3, 16)
+def test_conv_transpose(seed):
+    rng = np.random.default_rng(seed)
+    given, image = window(rng, rng.choice([1, 2, 2]))
+    if "pads" in given:
+        given |= {"output_padding": rng.integers(0, given["strides"]), "pads": given["pads"] // 2}
+    group, inputs, outputs = rng.integers(1, [3, 4, 4])
+    agree(
+        f"y = ConvTranspose {attributes(**given, group=group)} (x, w{', b' * (seed % 3 > 0)})",
+        {"x": sample((2, group * inputs, *image))},
+        w=sample((group * inputs, outputs, *given["kernel_shape"]), seed=1),
+        b=sample(group * outputs, seed=2),
+    )
+
+
+@seeds(3, 20)
+@pytest.mark.parametrize("op", ["MaxPool", "AveragePool", "LpPool"])
+def test_pooling(op, seed):
+    rng = np.random.default_rng([seed, len(op)])
+    given, image = window(rng, rng.choice([1, 2, 2, 3]))
+    given["ceil_mode"] = int("pads" in given and rng.integers(2))
+    if op == "AveragePool" and rng.integers(2):
+        given["count_include_pad"] = 1
+        if given["ceil_mode"]:
+            del given["dilations"]
+    if op == "LpPool":
+        given["p"] = rng.integers(1, 4)
+    x = sample((2, 3, *image)) - 2  # mostly negative, so that padding with zeros would show
+    agree(f"y = {op} {attributes(**given)} (x)", {"x": x}, opset=22)
+
+
+@seeds(2, 8)
+def test_lrn(seed):
+    rng = np.random.default_rng(seed)
+    alpha, beta, bias = rng.uniform([1, 0.3, 0.5], [5, 2, 2])
+    given = attributes(size=2 * rng.integers(5) + 1, alpha=alpha, beta=beta, bias=bias)
+    agree(f"y = LRN {given} (x)", {"x": sample(rng.integers(1, [4, 12, 7, 7]))})
+
+
+@pytest.mark.parametrize(("size", "shape"), [(2, (2, 5, 3, 3)), (4, (3, 7, 5)), (20, (1, 3, 2, 2))])
+def test_an_even_lrn_reaches_further_towards_higher_channels(size, shape):
+    """ONNX Runtime refuses these, so the reference is ONNX's formula."""
+    x = sample(shape)
+    model = build(f"y = LRN <size = {size}, alpha = 3.0> (x)", {"x": x})
+    squares = x.astype(float) ** 2
+    windows = [slice(max(c - (size - 1) // 2, 0), c + size // 2 + 1) for c in range(shape[1])]
+    sums = np.stack([squares[:, channels].sum(1) for channels in windows], 1)
+    expected = (x / (1 + 3 / size * sums) ** 0.75).astype("float32")
+    assert_near(gb.onnx.Session(model).run(None, {"x": x})[0], expected)
