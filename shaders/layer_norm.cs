@@ -46,7 +46,7 @@ vec4 deviation(uvec4 places, vec4 x, float mean) { return mix(vec4(0.0), x - mea
 
 void main()
 {
-    join_team();
+    if (!join_team()) return;
     HOLD(0.0);
     float share = 1.0 / float(row_length), mean = 0.0, drift = 0.0;
     vec4 sums = vec4(0.0), squares = vec4(0.0);
@@ -69,5 +69,5 @@ void main()
 #ifdef BIAS_DTYPE
     GB_LOCATE(bias_start, row, bias_starts_attrs, bias_rows.axes);
 #endif
-    SWEEP(0.0, write(places, affine(places, (deviation(places, held[k], mean) - drift) * scale)))
+    WRITE_ROW(affine(places, (deviation(places, held[k], mean) - drift) * scale))
 }

@@ -8,7 +8,7 @@ layout(local_size_x = LOCAL_SIZE_X) in;
 
 void main()
 {
-    join_team();
+    if (!join_team()) return;
     HOLD(0.0);
     vec4 sums = vec4(0.0);
     SWEEP(0.0, sums += held[k])

@@ -21,20 +21,23 @@ vec4 decay(vec4 x)
     return mix(exp2(x * GB_LOG2_E), vec4(0.0), lessThan(x, vec4(-87.3)));
 }
 
+// The min() changes no value. It keeps a compiler from regrouping this with what follows.
+#define BELOW_TOP min(held[k] - top, 0.0)
+
 #if defined(LOGARITHM)
-#define TERM decay(held[k] - top)
-#define RESULT (held[k] - top) - scale
+#define TERM decay(BELOW_TOP)
+#define RESULT BELOW_TOP - scale
 #elif defined(STREAMED)
-#define TERM decay(held[k] - top)
+#define TERM decay(BELOW_TOP)
 #define RESULT TERM * scale
 #else
-#define TERM (held[k] = decay(held[k] - top))
+#define TERM (held[k] = decay(BELOW_TOP))
 #define RESULT held[k] * scale
 #endif
 
 void main()
 {
-    join_team();
+    if (!join_team()) return;
     HOLD(MINUS_INF);
     vec4 tops = vec4(MINUS_INF), sums = vec4(0.0);
     SWEEP(MINUS_INF, tops = max(tops, without_nan(held[k])))
@@ -48,5 +51,5 @@ void main()
     float scale = 1.0 / sum;
 #endif
     bool is_defined = gb_is_finite(top);
-    SWEEP(MINUS_INF, vec4 result = RESULT; write(places, is_defined ? result : vec4(GB_NAN)))
+    WRITE_ROW(is_defined ? RESULT : vec4(GB_NAN))
 }

@@ -1,9 +1,5 @@
 """PyTorch as the reference for gb.nn, and the checks that each of its operators has to pass."""
 
-import contextlib
-import dataclasses
-import functools
-
 import numpy as np
 import torch
 
@@ -54,20 +50,6 @@ def assert_takes_any_view(call, x, expected, atol=0.0):
         assert_close(call(source, out=out), expected, atol=atol)
 
     assert call(gb.asarray(x[:0]), out=None).shape == (0, *expected.shape[1:])
-
-
-@functools.cache
-def _cramped_device():
-    device = gb.Device(limits="minimum")
-    device.limits = dataclasses.replace(device.limits, storage_block_bytes=4096)
-    return device
-
-
-@contextlib.contextmanager
-def small_bindings():
-    """A device that binds at most 4 KiB, so that small tensors are cut as huge ones are."""
-    with _cramped_device():
-        yield
 
 
 def dispatches(call):

@@ -9,8 +9,8 @@ from ..kernel.plan import planned
 from ..tensor.tensor import Tensor
 from .activation import Activation
 from .layer_norm import compute, inverse_deviation, moments, normalize, scale_and_shift
-from .nn_operands import float_tensor
 from .operands import Operand, as_float, output, require_writable
+from .product import float_operand
 from .rows import fold_axes
 
 
@@ -105,7 +105,7 @@ def normalize_channels(
     `mean` and `variance` are then None, or are updated in place as PyTorch does. `activation` is
     applied in the same pass, except over an instance.
     """
-    x = float_tensor(name, x)
+    x = float_operand(name, "input", x)
     if x.ndim < 2:
         raise ArgumentError(f"{name} takes (batch, channels, ...), but the shape is {x.shape}")
     eps, momentum = as_float("eps", eps), as_float("momentum", momentum)
@@ -142,7 +142,7 @@ def normalize_channels(
 
 
 def _per_channel(operator: str, name: str, value: Operand, x: Tensor) -> Tensor:
-    vector = float_tensor(operator, value, name)
+    vector = float_operand(operator, name, value)
     if vector.shape != x.shape[1:2]:
         raise ArgumentError(
             f"{name} has shape {vector.shape}; give a value for each of {x.shape[1]} channels"

@@ -13,8 +13,9 @@ from ..kernel.plan import planned
 from ..tensor import views
 from ..tensor.tensor import Tensor
 from .copying import copy
-from .nn_operands import float_tensor, staged, unless_in_place
+from .nn_operands import staged, unless_in_place
 from .operands import Operand, as_float, output
+from .product import float_operand
 from .walk import Body, Input, launch_walk
 
 
@@ -53,7 +54,7 @@ def dropout(
 
 @planned
 def _dropout(x: Operand, seed: Any, *, p: float, out: Tensor | None = None) -> Tensor:
-    x = float_tensor("dropout", x)
+    x = float_operand("dropout", "input", x)
     if seed is None or not x.size:
         return copy(x, out=out)
     out = output(out, x.shape, x.dtype)

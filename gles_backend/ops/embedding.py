@@ -8,6 +8,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ..errors import ArgumentError, BadIndexError
+from ..kernel.launch import fits_binding
 from ..kernel.plan import allocate, planned
 from ..tensor import views
 from ..tensor.dtypes import INT32, as_numpy
@@ -150,7 +151,7 @@ def gather_unchecked(
     ]
     room = x.device.limits.storage_block_bytes
     stride = max(abs(x.strides[axis]), x.dtype.itemsize)
-    block = size if len(x._layout.span) < room * 15 // 16 else max(room // 2 // stride, 1)
+    block = size if fits_binding(x, x.device.limits) else max(room // 2 // stride, 1)
     with staged(out, shape, x, indices) as dst:
         for start in range(0, size, block):
             table = take(x, axis, start, start + block)

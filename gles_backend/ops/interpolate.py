@@ -16,8 +16,9 @@ from ..tensor.layout import Shape, as_integers
 from ..tensor.tensor import Tensor
 from .copying import copy_into
 from .mapped import MAX_PLACE, Line, map_axes
-from .nn_operands import float_tensor, per_axis
+from .nn_operands import per_axis
 from .operands import Operand, as_float, as_tensor, output, require_plain
+from .product import float_operand
 from .walk import Body
 
 _HALF = Fraction(1, 2)
@@ -174,7 +175,7 @@ def resize(
     exact to 2^-30, so give a ratio of lengths as a Fraction.
     """
     require_choice("mode", mode, ("linear", *_ROUNDINGS))
-    x = float_tensor("linear interpolation", x) if mode == "linear" else as_tensor(x)
+    x = float_operand("linear interpolation", "input", x) if mode == "linear" else as_tensor(x)
     require_plain("interpolate", x)
     if {len(shape), len(scales), len(offsets)} != {x.ndim} or (not x.size and 0 not in shape):
         raise ArgumentError(f"the shape {x.shape} cannot be resized to {shape}")

@@ -13,8 +13,9 @@ from ..tensor.layout import Shape, as_integers
 from ..tensor.tensor import Tensor
 from .activation import Activation
 from .copying import fill
-from .nn_operands import float_tensor, staged, unless_in_place
+from .nn_operands import staged, unless_in_place
 from .operands import Operand, as_float, output
+from .product import float_operand
 from .result import Store, as_input, evaluate
 from .rows import fits_rows, fold_axes, launch_rows
 from .walk import Body
@@ -50,13 +51,13 @@ def _layer_norm(
     eps: float,
     out: Tensor | None = None,
 ) -> Tensor:
-    x = float_tensor("layer_norm", x)
+    x = float_operand("layer_norm", "input", x)
     if not shape or x.shape[-len(shape) :] != shape:
         raise ArgumentError(
             f"normalized_shape is {shape}; give the last lengths of the input's shape {x.shape}"
         )
     for name, value in {"weight": weight, "bias": bias}.items():
-        if value is not None and (given := float_tensor("layer_norm", value, name).shape) != shape:
+        if value is not None and (given := float_operand("layer_norm", name, value).shape) != shape:
             raise ArgumentError(f"{name} has shape {given}; it must have normalized_shape, {shape}")
     return normalize(x, weight, bias, axis=-len(shape), eps=eps, out=out)
 
@@ -77,11 +78,11 @@ def normalize(
     `weight` and `bias` may have any shape that broadcasts to that of `x`, and either float dtype.
     So a scale for each row gives instance norm, and one for each part of a row gives group norm.
     """
-    x = float_tensor("layer_norm", x)
+    x = float_operand("layer_norm", "input", x)
     (axis,) = views.resolve_axes(axis, x.ndim)
     eps = as_float("eps", eps)
     given = {"weight": weight, "bias": bias}
-    affine = {k: float_tensor("layer_norm", v, k) for k, v in given.items() if v is not None}
+    affine = {k: float_operand("layer_norm", k, v) for k, v in given.items() if v is not None}
     for tensor in affine.values():
         views.broadcast(tensor._layout, x.shape)
     out = output(out, x.shape, x.dtype)
@@ -116,7 +117,7 @@ def statistics(x: Operand, *, axis: int, eps: float) -> tuple[Tensor, Tensor]:
 
     Both are float32, with a length of 1 from `axis` on.
     """
-    x = float_tensor("layer_norm", x)
+    x = float_operand("layer_norm", "input", x)
     (axis,) = views.resolve_axes(axis, x.ndim)
     mean, _, variance = moments(x, tuple(range(axis, x.ndim)))
     return mean, inverse_deviation(variance, as_float("eps", eps))

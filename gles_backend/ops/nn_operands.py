@@ -12,17 +12,7 @@ from ..tensor import views
 from ..tensor.layout import Shape, as_integers
 from ..tensor.tensor import Tensor
 from .copying import copy_into
-from .operands import Operand, as_tensor, may_overlap, require_plain
-
-
-def float_tensor(operator: str, value: Operand, name: str = "input") -> Tensor:
-    tensor = as_tensor(value)
-    require_plain(operator, tensor)
-    if tensor.dtype.kind != "f":
-        raise ArgumentError(
-            f"{operator} takes float32 or float16, but {name} is {tensor.dtype}; use astype"
-        )
-    return tensor
+from .operands import may_overlap
 
 
 def per_axis(name: str, value: Any, count: int, least: int) -> Shape:

@@ -11,8 +11,9 @@ from ..kernel.plan import planned
 from ..tensor.layout import Shape, as_integers
 from ..tensor.tensor import Tensor
 from .mapped import MAX_PLACE
-from .nn_operands import float_tensor, per_axis
+from .nn_operands import per_axis
 from .operands import Operand, as_float, as_tensor, output, require_plain
+from .product import float_operand
 from .windows import Pooling, Windows, pool_windows
 
 _Pair = int | Sequence[int]
@@ -126,7 +127,7 @@ def _geometry(
 
 
 def _images(name: str, value: Operand) -> Tensor:
-    x = float_tensor(name, value)
+    x = float_operand(name, "input", value)
     if x.ndim not in (3, 4) or 0 in x.shape[-2:]:
         raise ArgumentError(
             f"{name} takes (N, C, H, W) or (C, H, W) with H and W above 0; the shape is {x.shape}"
@@ -189,7 +190,7 @@ def pool(
     x = as_tensor(x)
     require_plain("pooling", x)
     if kind != "max" or x.dtype.itemsize == 4:
-        float_tensor("pooling", x)
+        float_operand("pooling", "input", x)
     rank = len(kernel)
     if not 1 <= rank <= min(x.ndim, 3) or 0 in x.shape[-rank:]:
         raise ArgumentError(

@@ -17,7 +17,7 @@ from .operands import dtype_macro
 from .walk import Body
 
 _MOST_HELD = 8  # vectors; more would leave a GPU too few invocations to hide latency
-_MOST_TURNS = 32  # keeps rounding errors small, and loops far below llvmpipe's cap
+_MOST_PER_MEMBER = 256  # vectors; keeps rounding errors small, and loops far below llvmpipe's cap
 _ROWS_PER_SECTOR = 8  # neighbouring rows that a group takes when they are neighbours in memory
 _INVOCATIONS_TO_FILL_A_GPU = 100_000
 
@@ -34,7 +34,7 @@ def fits_rows(*tensors: Tensor) -> bool:
     """Whether `launch_rows` takes rows this long, and with elements this far apart."""
     first = tensors[0]
     reach = max(x.shape[-1] * abs(x.strides[-1]) for x in tensors)
-    is_short = first.shape[-1] <= 4 * _MOST_HELD * _MOST_TURNS * group_size(first)
+    is_short = first.shape[-1] <= 4 * _MOST_PER_MEMBER * group_size(first)
     return is_short and reach <= first.device.limits.storage_block_bytes // 2
 
 
@@ -60,7 +60,7 @@ def _launch(body: Body, tensors: Mapping[str, Tensor]) -> None:
     length = src.shape[-1]
     count, group = src.size // length, group_size(src)
     is_vector = _has_vectors(src) and ("ONE_RESULT" in body.defines or _has_vectors(dst))
-    teams = _share_out(src, group)
+    teams = _share_out(src, group, is_vector)
     arguments: dict[str, object] = {**body.uniforms, **tensors}
     defines = dict(body.defines)
     for name, x in tensors.items():
@@ -101,21 +101,22 @@ def _has_vectors(x: Tensor) -> bool:
     return x.strides[-1] == itemsize and not any(start % (4 * itemsize) for start in starts)
 
 
-def _share_out(src: Tensor, group: int) -> _Teams:
+def _share_out(src: Tensor, group: int, is_vector: bool) -> _Teams:
     vectors = -(-src.shape[-1] // 4)
     count, next_row = src[..., 0].size, src[..., 0]._layout.axes[-1][1]
     is_across = count >= _ROWS_PER_SECTOR and 0 < abs(next_row) < abs(src.strides[-1])
+    batch = 4 if is_vector else 2  # enough loads in flight, and quick to compile
     if src.device.is_software:  # barriers are slow there, and few invocations are enough
-        wanted = 4
+        wanted = batch
     elif count * vectors < 4 * _INVOCATIONS_TO_FILL_A_GPU:
         wanted = 1
     else:  # 64 bytes in flight for each, while a team still reads whole cache lines
         wanted = min(16 // src.dtype.itemsize, max(vectors // 8, 1))
     largest = group // _ROWS_PER_SECTOR if is_across else group
-    needed = -(-vectors // (_MOST_HELD * _MOST_TURNS))
+    needed = -(-vectors // _MOST_PER_MEMBER)
     size = _power_of_two(max(min(-(-vectors // wanted), largest), needed))
     per_member = -(-vectors // size)
-    held = min(_power_of_two(per_member), _MOST_HELD)
+    held = _power_of_two(per_member) if per_member <= _MOST_HELD else batch
     return _Teams(size, held, -(-per_member // held), is_across)
 
 

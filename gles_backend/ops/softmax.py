@@ -9,8 +9,9 @@ from ..kernel.plan import allocate, planned
 from ..tensor import views
 from ..tensor.dtypes import FLOAT32, DType, resolve_dtype
 from ..tensor.tensor import Tensor
-from .nn_operands import float_tensor, one_axis, staged, unless_in_place
+from .nn_operands import one_axis, staged, unless_in_place
 from .operands import Operand, as_tensor, output, require_plain
+from .product import float_operand
 from .result import Store, convert_into, evaluate
 from .rows import fits_rows, fold_axes, launch_rows
 from .walk import Body, Input
@@ -71,7 +72,7 @@ def softmax_along(
     require_plain(name, x)
     if dtype is not None and dtype != x.dtype:
         x = convert_into(x, allocate(x.shape, dtype))
-    x = float_tensor(name, x)
+    x = float_operand(name, "input", x)
     shape = x.shape or (1,)
     (axis,) = views.resolve_axes(axis, len(shape))
     out = output(out, x.shape, x.dtype)
@@ -93,6 +94,6 @@ def _in_passes(x: Tensor, out: Tensor, axis: int, log: bool) -> None:
     evaluate("gb_is_finite(top) ? gb_exp(x - top) : GB_NAN", inputs, terms, Store())
     total = Input("total", fold_axes("SUM", terms, (axis,)), "float")
     if log:
-        evaluate("(x - top) - gb_log(total)", [*inputs, total], out, Store())
+        evaluate("min(x - top, 0.0) - gb_log(total)", [*inputs, total], out, Store())
     else:
         evaluate("gb_divide(term, total)", [Input("term", terms, "float"), total], out, Store())

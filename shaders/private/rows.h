@@ -64,7 +64,8 @@ uint row, member, src_start, dst_start;
 uint own_length;  // 0 in a team past the last row, which still has to reach the barriers
 vec4 held[HELD];
 
-void join_team()
+// Returns whether this invocation has to go on.
+bool join_team()
 {
     uint slot = gl_LocalInvocationIndex;
     member = slot >> member_shift & (1u << team_shift) - 1u;
@@ -74,6 +75,11 @@ void join_team()
     row = min(row, row_count - 1u);
     GB_LOCATE(src_start, row, src_starts_attrs, src_rows.axes);
     GB_LOCATE(dst_start, row, dst_starts_attrs, dst_rows.axes);
+#ifdef TEAMS
+    return true;
+#else
+    return own_length != 0u;
+#endif
 }
 
 // The places in the row of held[k]. Neighbouring members read neighbouring memory.
@@ -99,24 +105,24 @@ bvec4 in_row(uvec4 places)
 vec4 decode(uvec2 words) { return unpack4_half(words); }
 vec4 decode(uvec4 words) { return uintBitsToFloat(words); }
 
-// Both set the lanes of `value` that lie in the row, and leave the others.
+// Lanes past the end read the last elements again, so that no load waits for a branch.
 #define READ_VECTOR(value, ptr, shift, start, stride, places) \
-    if (places.x < own_length) value = decode(ptr[start + places.x * stride >> shift])
-#define READ_LANES(value, dtype, ptr, start, stride, places)                        \
-    for (int lane = 0; lane < 4; ++lane)                                            \
-        if (places[lane] < own_length)                                              \
-            value[lane] = LOAD_TYPED(float, dtype, ptr, start + places[lane] * stride)
+    value = decode(ptr[start + min(places.x, row_length - 4u) * stride >> shift])
+#define READ_LANES(value, dtype, ptr, start, stride, places) \
+    for (int lane = 0; lane < 4; ++lane)                     \
+        value[lane] = LOAD_TYPED(float, dtype, ptr, start + min(places[lane], row_length - 1u) * stride)
 
 void read_turn(uint turn, float outside)
 {
     for (int k = 0; k < HELD; ++k) {
         uvec4 places = places_of(turn, k);
-        held[k] = vec4(outside);
+        vec4 value;
 #ifdef VECTOR
-        READ_VECTOR(held[k], src_ptr, src_shift, src_start, src_rows.stride, places);
+        READ_VECTOR(value, src_ptr, src_shift, src_start, src_rows.stride, places);
 #else
-        READ_LANES(held[k], DTYPE, src_ptr, src_start, src_rows.stride, places);
+        READ_LANES(value, DTYPE, src_ptr, src_start, src_rows.stride, places);
 #endif
+        held[k] = mix(vec4(outside), value, in_row(places));
     }
 }
 
@@ -136,18 +142,21 @@ void write(uvec4 places, vec4 value)
 }
 #endif
 
-// HOLD comes before the first sweep. SWEEP runs `statements` for each `k`, with held[k] and its
-// `places`. Lanes past the end of the row hold `outside`.
-#define EACH_HELD(statements) \
-    for (int k = 0; k < HELD; ++k) { uvec4 places = places_of(turn, k); statements; }
 #ifdef STREAMED
 #define HOLD(outside)
-#define SWEEP(outside, statements) \
-    for (uint turn = 0u; turn < turns; ++turn) { read_turn(turn, outside); EACH_HELD(statements) }
+#define EACH_TURN(outside, statements) \
+    for (uint turn = 0u; turn < turns; ++turn) { read_turn(turn, outside); statements }
 #else
 #define HOLD(outside) read_turn(0u, outside)
-#define SWEEP(outside, statements) { const uint turn = 0u; EACH_HELD(statements) }
+#define EACH_TURN(outside, statements) { const uint turn = 0u; statements }
 #endif
+#define EACH_HELD(statements) \
+    for (int k = 0; k < HELD; ++k) { uvec4 places = places_of(turn, k); statements; }
+
+// After HOLD, SWEEP runs `statements` for each `k`, with held[k] and its `places`. Lanes past the
+// end of the row hold `outside`. WRITE_ROW stores last, since no load may move above a store.
+#define SWEEP(outside, statements) EACH_TURN(outside, EACH_HELD(statements))
+#define WRITE_ROW(result) EACH_TURN(0.0, EACH_HELD(held[k] = result) EACH_HELD(write(places, held[k])))
 
 float sum_of(vec4 v) { return (v.x + v.y) + (v.z + v.w); }
 

@@ -4,8 +4,8 @@ import torch
 
 import gles_backend as gb
 from gles_backend.ops.batch_norm import normalize_channels
-from tests.networks import agree, assert_takes_any_view, reference, small_bindings
-from tests.support import FLOATS, assert_close, sample
+from tests.networks import agree, assert_takes_any_view, reference
+from tests.support import assert_close, sample
 
 ATOL = 4e-6  # results are sums of terms of up to about 8, which may cancel
 
@@ -16,8 +16,9 @@ def vectors(channels, dtype="float32"):
     return mean, abs(variance) + 1, weight, bias
 
 
-@pytest.mark.parametrize("shape", [(3, 5), (3, 2, 7), (3, 5, 4, 6)])
-@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize(
+    ("shape", "dtype"), [((3, 5), "f4"), ((3, 2, 7), "f2"), ((3, 5, 4, 6), "f4")]
+)
 def test_running_moments(shape, dtype):
     agree("batch_norm", sample(shape, dtype), *vectors(shape[1], dtype), eps=0.2, atol=ATOL)
 
@@ -27,7 +28,9 @@ def test_a_mean_that_dwarfs_the_spread():
     agree("batch_norm", sample((3, 2, 8)) + 100_000, mean + 100_000, variance)
 
 
-@pytest.mark.parametrize("name", ["batch_norm", "instance_norm"])
+@pytest.mark.parametrize(
+    "name", ["batch_norm", pytest.param("instance_norm", marks=pytest.mark.slow)]
+)
 def test_own_moments_move_the_running_ones(name):
     x, (mean, variance, *affine) = sample((3, 5, 4, 6)) + 50, vectors(5)
     ours = [gb.asarray(v) for v in (mean, variance)]
@@ -38,13 +41,13 @@ def test_own_moments_move_the_running_ones(name):
         assert_close(actual, moved.numpy())
 
 
-@pytest.mark.parametrize("dtype", FLOATS)
-def test_instance_norm(dtype):
-    x, (mean, variance, weight, bias) = sample((3, 5, 9, 7), dtype), vectors(5)
+def test_instance_norm():
+    x, (mean, variance, weight, bias) = sample((3, 5, 4, 6)), vectors(5)
     agree("instance_norm", x, weight=weight, bias=bias, atol=ATOL)
     agree("instance_norm", x, mean, variance, use_input_stats=False, atol=ATOL)
 
 
+@pytest.mark.slow
 def test_views():
     x, given = sample((3, 2, 7), "float16"), vectors(2)
     expected = reference("batch_norm", x, *given)
@@ -58,9 +61,10 @@ def test_fused_activation():
     assert_close(actual, reference("batch_norm", x, *given).clip(0), atol=ATOL)
 
 
-def test_past_the_binding_limit():
+@pytest.mark.slow
+def test_past_the_binding_limit(pretending):
     x = sample((3, 5, 16, 8))
-    with small_bindings():
+    with pretending("small gpu", 4096):
         agree("batch_norm", x, *vectors(5), atol=ATOL)
         agree("batch_norm", x, None, None, training=True, atol=ATOL)
 

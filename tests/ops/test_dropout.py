@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gles_backend as gb
-from tests.networks import assert_takes_any_view, small_bindings
+from tests.networks import assert_takes_any_view
 from tests.support import FLOATS, assert_close, assert_same, sample
 
 SEED = 0x0123456789ABCDEF
@@ -22,6 +22,11 @@ def philox(counters, seed):
 def dropped(x, p, seed):
     is_kept = philox(np.arange(x.size), seed).reshape(x.shape) >= p * 2**32
     return x.astype("f8") * is_kept / (1 - p)
+
+
+def test_the_reference_is_philox():
+    """The published answer for a counter and a key of zero."""
+    assert philox(np.zeros(1), 0) == 0xFF1DAE59
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
@@ -59,9 +64,9 @@ def test_views_and_inplace():
     assert_close(tensor, dropped(x, 0.5, SEED))
 
 
-def test_past_the_binding_limit():
+def test_past_the_binding_limit(pretending):
     x = sample(3001)
-    with small_bindings():
+    with pretending("small gpu", 4096):
         assert_close(gb.nn.dropout(x, seed=SEED), dropped(x, 0.5, SEED))
 
 

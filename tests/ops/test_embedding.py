@@ -4,7 +4,7 @@ import pytest
 import gles_backend as gb
 from gles_backend.kernel.plan import planned
 from gles_backend.ops.embedding import gather
-from tests.networks import assert_takes_any_view, reference, scattered, small_bindings
+from tests.networks import assert_takes_any_view, reference, scattered
 from tests.support import assert_same, sample
 
 
@@ -76,9 +76,9 @@ def test_out_may_hold_the_indices(rng):
 @pytest.mark.parametrize(
     ("shape", "axis", "count"), [((200, 12), 0, 50), ((3, 1500), 0, 4), ((3, 1500), 1, 1100)]
 )
-def test_past_the_binding_limit(rng, shape, axis, count):
+def test_past_the_binding_limit(pretending, rng, shape, axis, count):
     x, indices = sample(shape), rng.integers(-shape[axis], shape[axis], count)
-    with small_bindings():
+    with pretending("small gpu", 4096):
         assert_same(gather(x, indices, axis=axis)[0], np.take(x, indices, axis))
 
 

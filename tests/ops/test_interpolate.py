@@ -8,7 +8,7 @@ import torch
 
 import gles_backend as gb
 from gles_backend.ops.interpolate import resize
-from tests.networks import agree, assert_takes_any_view, reference, small_bindings
+from tests.networks import agree, assert_takes_any_view, reference
 from tests.support import FLOATS, assert_close, assert_same, sample
 
 ATOL = 1e-6  # terms of up to 4 may cancel
@@ -92,8 +92,8 @@ def test_views():
 @pytest.mark.parametrize(
     ("shape", "size"), [((60, 50), (7, 9)), ((5, 6), (70, 50)), ((3, 1500), (4, 1100))]
 )
-def test_past_the_binding_limit(shape, size):
-    with small_bindings():
+def test_past_the_binding_limit(pretending, shape, size):
+    with pretending("small gpu", 4096):
         agree("interpolate", sample((2, 1, *shape)), size, mode="bilinear", atol=ATOL)
         agree("interpolate", sample((2, 1, *shape)), size)
 

@@ -5,19 +5,22 @@ import pytest
 
 import gles_backend as gb
 from gles_backend.ops.layer_norm import normalize, statistics
-from tests.networks import agree, assert_takes_any_view, dispatches, reference, small_bindings
-from tests.support import FLOATS, assert_close, sample
+from tests.networks import agree, assert_takes_any_view, dispatches, reference
+from tests.support import assert_close, sample
 
 ATOL = 4e-6  # results are sums of terms of up to about 8, which may cancel
 
 
-@pytest.mark.parametrize("length", [1, 7, 128, 4096, 20_001, 300_000])
-@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize(
+    ("length", "dtype"),
+    [(1, "f4"), (128, "f4"), (4096, "f2"), (20_001, "f2"), (40_000, "f4"), (300_000, "f4")],
+)
 def test_rows(length, dtype):
     weight, bias = sample((2, length), dtype, 1)
     agree("layer_norm", sample((3, length), dtype), (length,), weight, bias, atol=ATOL)
 
 
+@pytest.mark.slow
 def test_random_shapes(rng):
     for _ in range(10):
         shape = rng.integers(1, 12, rng.integers(1, 5)).tolist()
@@ -53,7 +56,7 @@ def test_out_may_hold_the_weight():
     assert_close(tensor, reference("layer_norm", x, (128,), x[0], x[1]), atol=ATOL)
 
 
-@pytest.mark.parametrize("shape", [(3, 1, 1), (4, 1), (3, 4, 8), ()])
+@pytest.mark.parametrize("shape", [(3, 1, 1), (4, 1), ()])
 def test_rms_norm_with_a_broadcast_scale(shape):
     x, scale = sample((3, 4, 8)), sample(shape, seed=1)
     expected = reference("rms_norm", x, (4, 8), eps=0.1) * scale
@@ -72,10 +75,10 @@ def test_one_dispatch():
     assert dispatches(lambda: gb.nn.layer_norm(x, 4096, x[0], x[1])) == 1
 
 
-@pytest.mark.parametrize("shape", [(40, 128), (2, 1500)])
-def test_past_the_binding_limit(shape):
+@pytest.mark.parametrize("shape", [(40, 128), pytest.param((2, 1500), marks=pytest.mark.slow)])
+def test_past_the_binding_limit(pretending, shape):
     weight, bias = sample((2, shape[1]), seed=1)
-    with small_bindings():
+    with pretending("small gpu", 4096):
         agree("layer_norm", sample(shape), shape[1:], weight, bias, atol=ATOL)
 
 

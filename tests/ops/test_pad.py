@@ -5,7 +5,7 @@ import pytest
 
 import gles_backend as gb
 from gles_backend.ops.pad import pad_axes
-from tests.networks import agree, assert_takes_any_view, reference, small_bindings
+from tests.networks import agree, assert_takes_any_view, reference
 from tests.support import assert_same, sample
 
 NUMPY_MODES = {"constant": "constant", "replicate": "edge", "reflect": "reflect", "wrap": "wrap"}
@@ -60,9 +60,9 @@ def test_views():
 
 @pytest.mark.parametrize("mode", NUMPY_MODES)
 @pytest.mark.parametrize("shape", [(60, 50), (2, 1500)])
-def test_past_the_binding_limit(mode, shape):
+def test_past_the_binding_limit(pretending, mode, shape):
     x, pads = sample(shape), ((3, 1), (40, 7))
-    with small_bindings():
+    with pretending("small gpu", 4096):
         assert_same(pad_axes(x, pads=pads, mode=mode), np.pad(x, pads, NUMPY_MODES[mode]))
 
 

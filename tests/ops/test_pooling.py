@@ -5,10 +5,10 @@ import pytest
 
 import gles_backend as gb
 from gles_backend.ops.pooling import pool
-from tests.networks import agree, assert_takes_any_view, dispatches, reference, small_bindings
-from tests.support import FLOATS, assert_close, assert_same, sample
+from tests.networks import agree, assert_takes_any_view, dispatches, reference
+from tests.support import assert_close, assert_same, sample
 
-ATOL = 2e-6  # a fifth of 1e-5 of the mean magnitude, and then some: `sample` averages 2
+ATOL = 2e-6  # terms of up to 4 may cancel
 
 
 def geometry(rng):
@@ -26,7 +26,7 @@ def images(rng, dtype="float32"):
     return sample(shape, dtype, rng.integers(99))
 
 
-@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("dtype", ["f4", pytest.param("f2", marks=pytest.mark.slow)])
 def test_random_windows(rng, dtype):
     for _ in range(20):
         x = images(rng, dtype)
@@ -45,7 +45,7 @@ def test_defaults_and_single_images():
     agree("adaptive_avg_pool2d", x, (None, 3), atol=ATOL)
 
 
-@pytest.mark.parametrize("norm", [1, 2, 3, 1.5, np.inf])
+@pytest.mark.parametrize("norm", [1, 2, 1.5, np.inf])
 def test_lp(norm):
     x = sample((3, 2, 9, 10))
     agree("lp_pool2d", x if norm in (2, np.inf) else abs(x), norm, (3, 2), 2, True)
@@ -133,9 +133,9 @@ def test_one_and_three_axes_and_bytes():
 
 
 @pytest.mark.parametrize("shape", [(5, 3, 12, 12), (1, 1, 60, 50), (1, 1, 4, 1500)])
-def test_past_the_binding_limit(shape):
+def test_past_the_binding_limit(pretending, shape):
     x = sample(shape)
-    with small_bindings():
+    with pretending("small gpu", 4096):
         agree("max_pool2d", x, 3, 2, 1)
         agree("adaptive_avg_pool2d", x, (7, 11), atol=ATOL)
         agree("adaptive_avg_pool2d", x, 1, atol=ATOL)

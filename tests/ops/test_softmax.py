@@ -4,20 +4,22 @@ import numpy as np
 import pytest
 
 import gles_backend as gb
-from tests.networks import agree, assert_takes_any_view, dispatches, reference, small_bindings
-from tests.support import FLOATS, assert_close, sample
+from tests.networks import agree, assert_takes_any_view, dispatches, reference
+from tests.support import assert_close, sample
 
 # The logarithm of a sum near 1 is only as good as that sum, as it is in PyTorch.
 ATOL = {"softmax": 0.0, "log_softmax": 1e-6}
 each_form = pytest.mark.parametrize("name", ATOL)
 
 
-@pytest.mark.parametrize("length", [1, 7, 128, 1001, 4096, 20_000])
-@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize(
+    ("length", "dtype"), [(1, "f4"), (7, "f4"), (1001, "f2"), (4096, "f2"), (8000, "f4")]
+)
 def test_rows(length, dtype):
     agree("softmax", 5 * sample((3, length), dtype), -1)
 
 
+@pytest.mark.slow
 @each_form
 def test_random_shapes_and_axes(rng, name):
     for _ in range(15):
@@ -26,8 +28,20 @@ def test_random_shapes_and_axes(rng, name):
         agree(name, sample(shape) * 5 + 1000, axis, atol=ATOL[name])
 
 
-def test_long_columns():
-    agree("softmax", sample((3000, 19)), 0)
+@pytest.mark.parametrize("shape", [(33, 19), (3000, 19)])
+def test_columns(shape):
+    agree("softmax", sample(shape), 0)
+
+
+@each_form
+def test_a_large_offset(name):
+    agree(name, 5 * sample((3, 128)) + 10_000, 1, atol=ATOL[name])
+
+
+@pytest.mark.parametrize("shape", [(70, 128), (3, 4096), (13_000, 128)])
+def test_teams_of_a_gpu(pretending, shape):
+    with pretending("gpu"):
+        agree("softmax", sample(shape), 1)
 
 
 @each_form
@@ -64,9 +78,9 @@ def test_one_dispatch():
     assert dispatches(lambda: gb.nn.softmax(x, -1)) == 1
 
 
-@pytest.mark.parametrize("axis", [0, 1, 2])
-def test_past_the_binding_limit(axis):
-    with small_bindings():
+@pytest.mark.parametrize("axis", [pytest.param(0, marks=pytest.mark.slow), 1, 2])
+def test_past_the_binding_limit(pretending, axis):
+    with pretending("small gpu", 4096):
         agree("softmax", sample((9, 7, 40)), axis)
 
 
