@@ -93,7 +93,7 @@ highp int sub_sat(int gb_dtype, highp int gb_a, highp int gb_b)
 
 highp float dequantize(highp int gb_code, highp float gb_scale, highp int gb_zero_point)
 {
-    return float(gb_code - gb_zero_point) * gb_scale;
+    return (float(gb_code) - float(gb_zero_point)) * gb_scale;
 }
 
 // Ties go to the even code, and NaN to the zero point.
@@ -102,10 +102,12 @@ highp int quantize(int gb_dtype, highp float gb_real, highp float gb_scale, high
     // Division may be a few units off in the last place, which would break a tie. A tie ends in
     // zeros, so rounding those places away restores it.
     highp uint gb_slack = DTYPE_SIZE(gb_dtype) == 1 ? 8u : 4u;
-    highp uint gb_bits = floatBitsToUint(gb_is_nan(gb_real) ? 0.0 : gb_real * (1.0 / gb_scale));
+    highp uint gb_bits = floatBitsToUint(isnan(gb_real) ? 0.0 : gb_real * (1.0 / gb_scale));
     highp float gb_steps = uintBitsToFloat((gb_bits + gb_slack) & ~(2u * gb_slack - 1u));
     highp ivec2 gb_range = ivec2(gb_lowest(gb_dtype), gb_highest(gb_dtype)) - gb_zero_point;
-    return int(roundEven(clamp(gb_steps, float(gb_range.x), float(gb_range.y)))) + gb_zero_point;
+    gb_steps = roundEven(clamp(gb_steps, float(gb_range.x), float(gb_range.y)));
+    // Adding 1.5 * 2^23 leaves a whole number in the low bits; on GPUs, int() takes four times as long.
+    return floatBitsToInt(gb_steps + float(0xc00000 + gb_zero_point)) - 0x4b400000;
 }
 
 #define GB_EACH(type, call) type(call(x), call(y), call(z), call(w))

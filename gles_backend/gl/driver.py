@@ -21,9 +21,9 @@ Result = TypeVar("Result")
 
 # The worker runs only while it holds the GIL, so a caller that keeps submitting has to step aside
 # now and then. Work is measured in bytes touched. The first batch after a wait is small, to start
-# the GPU early; later ones double, since the GPU is busy meanwhile and each pause costs a wake-up.
-DISPATCH_COST = 1 << 20
-_FIRST_BATCH, _LARGEST_BATCH = 32 << 20, 1 << 30
+# the GPU early; later ones double, since the GPU is busy meanwhile and each pause costs a flush.
+DISPATCH_COST = 8 << 20
+_FIRST_BATCH, _LARGEST_BATCH = 64 << 20, 16 << 30
 _SMALL_UPLOAD = 64 << 10
 
 

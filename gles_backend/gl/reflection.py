@@ -11,7 +11,7 @@ from functools import cached_property
 from .functions import Functions
 
 _UNIFORM, _UNIFORM_BLOCK, _BUFFER_VARIABLE, _STORAGE_BLOCK = 0x92E1, 0x92E2, 0x92E5, 0x92E6
-_ACTIVE_RESOURCES = 0x92F5
+_ACTIVE_RESOURCES, _ATOMIC_COUNTER = 0x92F5, 0x92DB
 _WORK_GROUP_SIZE = 0x8267
 _NAME_LENGTH, _TYPE, _ARRAY_SIZE, _OFFSET, _BLOCK_INDEX = 0x92F9, 0x92FA, 0x92FB, 0x92FC, 0x92FD
 _ARRAY_STRIDE, _MATRIX_STRIDE, _IS_ROW_MAJOR = 0x92FE, 0x92FF, 0x9300
@@ -129,7 +129,7 @@ def reflect(gl: Functions, program: int) -> Reflection:
 
     def add(owners: list[Block], name: str, index: int, code: int, *layout: int) -> None:
         kind = _TYPES.get(code) or GlslType(f"GL type {code:#x}")
-        if index < 0:
+        if index < 0 or code == _ATOMIC_COUNTER:  # NVIDIA gives a counter the index of its buffer
             loose.append(Variable(name, kind, *layout))
         else:  # members of a block with an instance name carry the block's name
             owner = owners[index]

@@ -21,8 +21,8 @@ KINDS = ("cross_map", "in_map_1d", "in_map_2d")
 MAX_WINDOW = 1 << 15  # elements; one invocation adds them up, within llvmpipe's loop budget
 
 _LARGEST_KEPT_RADIUS = 5
-_ROWS_AHEAD = 4
-_INVOCATIONS_TO_FILL_A_GPU = 800_000
+_RUN = 8
+_INVOCATIONS_TO_FILL_A_GPU = 250_000
 
 
 @dataclass(frozen=True)
@@ -144,7 +144,7 @@ def _launch(src: Tensor, dst: Tensor, origin: tuple[int, int], window: _Window) 
     is_vector = _has_vectors(src) and _has_vectors(dst) and (is_kept or not radius_x)
     by_texels = is_vector and prefers_texels(src)
     across = -(-width // 4)
-    ahead = 1 if dst.device.is_software or radius_x else _ROWS_AHEAD
+    ahead = 1 if dst.device.is_software or radius_x else _RUN if is_vector else _RUN // 2
     run = _rows_per_invocation(dst, across, radius_y, ahead) if is_kept else 1
     defines: dict[str, object] = (
         {"RADIUS_X": radius_x, "RADIUS_Y": radius_y, "AHEAD": ahead} if is_kept else {}
@@ -187,12 +187,9 @@ def _has_vectors(tensor: Tensor) -> bool:
 
 
 def _rows_per_invocation(dst: Tensor, across: int, radius: int, ahead: int) -> int:
-    """Long runs read fewer rows twice, at their ends.
-
-    Short ones give a GPU enough to do, and a CPU's prefetcher few streams to follow.
-    """
+    """Runs are short: the rows that two of them share come from the cache."""
     images, height, _ = dst.shape
     filling = height * across * images // _INVOCATIONS_TO_FILL_A_GPU
-    longest = max(12 if dst.device.is_software else min(filling, 256), 4 * radius, 1)
+    longest = max(_RUN if dst.device.is_software else min(filling, _RUN), 4 * radius, 1)
     runs = -(-height // longest)
     return round_up(-(-height // runs), ahead)

@@ -119,6 +119,7 @@ def launch_walk(
         arguments.update(_describe(name, value, within))
         entries.append(f"T({shared}, {access}, {name}_attrs, {name}_view, {buffer}_ptr, {shift})")
 
+    vectors = _vectors(out)
     element, shift = _element(out, out_access, lanes)
     declared = (
         f"X({slot}, {name}Buffer, {kind}, {name}_ptr, {name}_shift, {log2})"
@@ -129,12 +130,18 @@ def launch_walk(
         (group_size(out, 512), 1, 1),
         **body.defines,
         LANES=lanes,
+        VECTORS=vectors,
         DST_DTYPE=dtype_macro(out.dtype),
         DST_ACCESS=out_access,
         DST_ELEMENT=element,
         DST_SHIFT=shift,
     ).with_macros({"BUFFERS(X)": " ".join(declared), "INPUTS(T, S)": " ".join(entries)})
-    launch(shader, (-(-(head + out.size) // lanes), 1, 1), **arguments)
+    launch(shader, (-(-(head + out.size) // (lanes * vectors)), 1, 1), **arguments)
+
+
+def _vectors(out: Tensor) -> int:
+    """Requantizing takes long enough to leave a GPU's memory idle, unless more loads are queued."""
+    return 2 if out.quant and out.size >= 1 << 20 else 1
 
 
 def _describe(name: str, tensor: Tensor, within: Tensor | None = None) -> dict[str, Any]:

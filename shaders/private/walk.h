@@ -5,8 +5,8 @@
 // for each element, and stores the bits that come back. The including shader defines `compute`
 // after this header, and may define OWN_PARAMS before it, as more members of the uniform block.
 //
-// One invocation covers LANES consecutive elements of the output, in row order: 16 bytes of the
-// widest dtype. Each view has its own axes, so views need only agree on their number of elements.
+// One invocation covers VECTORS times LANES consecutive elements of the output, in row order; LANES
+// make 16 bytes of the widest dtype. Each view has its own axes, so views need only agree on their number of elements.
 //
 // Defines:
 //   BUFFERS(X)    X(the arguments of TENSOR_DECLARATION but the last) for each input buffer
@@ -72,17 +72,18 @@ void put_lane(inout uvec4 words, int dtype, int lane, uint bits)
     words[at >> 2] |= (bits & gb_mask(dtype)) << 8 * (at & 3);
 }
 
-#define DENSE_INDEX(attrs, shift) ((attrs.offset_first_element_in_bytes >> shift) + gl_GlobalInvocationID.x)
+#define DENSE_INDEX(attrs, shift) ((attrs.offset_first_element_in_bytes >> shift) + vector)
 
+#define REGISTERS(name, type, read, dtype, access, attrs, view, ptr, shift) uvec4 name[VECTORS];
 #define FETCH(name, type, read, dtype, access, attrs, view, ptr, shift)                   \
-    uvec4 name = uvec4(0u);                                                               \
-    if (access == DENSE) name = widen(ptr[DENSE_INDEX(attrs, shift)]);                    \
+    name[turn] = uvec4(0u);                                                               \
+    if (access == DENSE) name[turn] = widen(ptr[DENSE_INDEX(attrs, shift)]);              \
     else for (int lane = 0; lane < (access == GATHER ? LANES : 1); ++lane) {              \
         uint at;                                                                          \
         GB_LOCATE(at, min(first + uint(lane), count - 1u), attrs, view.axes);             \
         uvec4 loaded = widen(ptr[at >> shift]);                                           \
-        if (access == ROWS) name = loaded;                                                \
-        else put_lane(name, dtype, lane, loaded.x >> GB_BIT_OF(dtype, at));               \
+        if (access == ROWS) name[turn] = loaded;                                          \
+        else put_lane(name[turn], dtype, lane, loaded.x >> GB_BIT_OF(dtype, at));         \
     }
 
 #define READ_Real(own, dtype, bits) dequantize(gb_extend(dtype, bits), own.scale, own.zero_point)
@@ -102,14 +103,14 @@ void put_lane(inout uvec4 words, int dtype, int lane, uint bits)
 #define SCALAR_PARAMETER(name, type, read, dtype, bits) , type name
 #define INPUT_PARAMETERS INPUTS(TENSOR_PARAMETER, SCALAR_PARAMETER)
 #define TENSOR_ARGUMENT(name, type, read, dtype, access, attrs, view, ptr, shift) \
-    , read(view, dtype, get_lane(name, dtype, access == ONE ? 0 : lane))
+    , read(view, dtype, get_lane(name[turn], dtype, access == ONE ? 0 : lane))
 #define SCALAR_ARGUMENT(name, type, read, dtype, bits) , read(bits, dtype, bits.x)
 
 uint compute(uint index INPUT_PARAMETERS);
 
 GB_LOCATOR(locate_dst, dst_attrs, dst_view.axes)
 
-void store(uint first, uvec4 words)
+void store(uint vector, uint first, uvec4 words)
 {
 #if DST_ACCESS == ONE
     GB_STORE_BITS(DST_DTYPE, dst_ptr, locate_dst(first), words.x);
@@ -127,17 +128,32 @@ void store(uint first, uvec4 words)
 #endif
 }
 
+// In the first vector, `first` wraps, so that the lanes before the output count as past its end.
+#define PLACE                                                                                  \
+    uint vector = (gl_WorkGroupID.x * uint(VECTORS) + uint(turn)) * uint(LOCAL_SIZE_X)        \
+                + gl_LocalInvocationID.x;                                                      \
+    uint first = vector * uint(LANES) - head;                                                  \
+    bool is_inside = vector * uint(LANES) < head + count
+
 void main()
 {
-    uint start = gl_GlobalInvocationID.x * uint(LANES);
-    if (start >= head + count) return;
-    uint first = start - head;  // wraps in the first invocation, so its skipped lanes are past the end
-    INPUTS(FETCH, NOTHING)
-    uvec4 words = uvec4(0u);
-    for (int lane = 0; lane < LANES; ++lane) {
-        put_lane(words, DST_DTYPE, lane, compute(first + uint(lane) INPUTS(TENSOR_ARGUMENT, SCALAR_ARGUMENT)));
+    // All loads come first, so that they are in flight together.
+    INPUTS(REGISTERS, NOTHING)
+    for (int turn = 0; turn < VECTORS; ++turn) {
+        PLACE;
+        if (is_inside) { INPUTS(FETCH, NOTHING) }
     }
-    store(first, words);
+    for (int turn = 0; turn < VECTORS; ++turn) {
+        PLACE;
+        if (is_inside) {
+            uvec4 words = uvec4(0u);
+            for (int lane = 0; lane < LANES; ++lane) {
+                uint bits = compute(first + uint(lane) INPUTS(TENSOR_ARGUMENT, SCALAR_ARGUMENT));
+                put_lane(words, DST_DTYPE, lane, bits);
+            }
+            store(vector, first, words);
+        }
+    }
 }
 
 #endif

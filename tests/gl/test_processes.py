@@ -18,7 +18,8 @@ def test_a_forked_child_is_told_to_spawn():
                         print("ran", use() is not None)
                     except gb.DeviceError as error:
                         print("spawn" if "spawn" in str(error) else error)
-                sys.exit()
+                sys.stdout.flush()
+                os._exit(0)  # as multiprocessing does
             assert os.wait()[1] == 0
         child(lambda: gb.zeros(1).numpy())
         x = gb.zeros(3)

@@ -28,7 +28,7 @@ void give(out uint x) { x = 1u; }
 void main() {
     uint i = gl_GlobalInvocationID.x, k = u[i]++;
     if (k > 0u) { uint u = 2u; k += u; } else give(s.p[i].k[k]);
-    (s.p[u[i]].m[1]).yx.x *= k > 1u ? 2.0 : 3.0;
+    (s.p[u[i]].m[1]).y *= k > 1u ? 2.0 : 3.0;
     atomicAdd(s.total, uint(u.length()));
     imageStore(a, ivec2(i, 0), imageLoad(b, ivec2(i, 0)));
     printf("%u %f", k, s.p[i].at);

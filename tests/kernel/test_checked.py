@@ -257,7 +257,7 @@ RACING = [
     ),
     ("u[i] += u[i];", None),
     ("v[i / 4u][i % 4u] = u[0];", None),
-    ("if (i == 0u) v[0].xz = uvec2(1); if (i == 1u) v[0].wy.x = v[0][1];", None),
+    ("if (i == 0u) v[0].xz = uvec2(1); if (i == 1u) v[0].w = v[0].wy[1];", None),
     ("atomicAdd(total, 1u); atomicMax(u[0], i); s = u[0];", None),
     ("if (i == 0u) total = 1u; if (i > 0u && i <= 20u) many[i - 1u] = 1u;", None),
 ]

@@ -65,7 +65,7 @@ def test_an_image_without_a_format(each_api):
 
 
 def test_what_es_cannot_run_says_what_to_do(open_device):
-    text = "#version 450\nbuffer B { float x[]; };\nvoid main() { x[0] = 1.0; dvec2 d; }"
+    text = "#version 450\nbuffer B { float x[]; };\nvoid main() { x[0] = noise1(1.0); }"
     with open_device(api="gles"), pytest.raises(gb.CompileError, match='api="gl"') as caught:
         gb.Kernel.from_source(text, name="double.cs").run(x=gb.zeros(1))
     assert (caught.value.file, caught.value.line) == ("double.cs", 3)

@@ -94,7 +94,7 @@ def _work(shape: tuple[int, ...], targets: dict[str, float]) -> Work:
 
 
 def rows() -> Rows:
-    ahead = {"torch.compile": 1.3, "torch.compile, by slices": 1.3}
+    ahead = {"torch.compile": 1.3}
     cases: dict[tuple[int, ...], dict[str, float]] = {
         (64, 192, 56, 56): {**ahead, "PyTorch": 10, COPY: 0.8},
         (128, 96, 55, 55): ahead,
