@@ -100,10 +100,11 @@ highp float dequantize(highp int gb_code, highp float gb_scale, highp int gb_zer
 highp int quantize(int gb_dtype, highp float gb_real, highp float gb_scale, highp int gb_zero_point)
 {
     // Division may be a few units off in the last place, which would break a tie. A tie ends in
-    // zeros, so rounding those places away restores it.
-    highp uint gb_slack = DTYPE_SIZE(gb_dtype) == 1 ? 8u : 4u;
-    highp uint gb_bits = floatBitsToUint(isnan(gb_real) ? 0.0 : gb_real * (1.0 / gb_scale));
-    highp float gb_steps = uintBitsToFloat((gb_bits + gb_slack) & ~(2u * gb_slack - 1u));
+    // zeros, so erring upwards and then cutting those places off restores it.
+    bool gb_is_byte = DTYPE_SIZE(gb_dtype) == 1;
+    highp float gb_inverse = uintBitsToFloat(floatBitsToUint(1.0 / gb_scale) + (gb_is_byte ? 3u : 2u));
+    highp uint gb_bits = floatBitsToUint(gb_real * gb_inverse) & ~(gb_is_byte ? 15u : 7u);
+    highp float gb_steps = isnan(gb_real) ? 0.0 : uintBitsToFloat(gb_bits);
     highp ivec2 gb_range = ivec2(gb_lowest(gb_dtype), gb_highest(gb_dtype)) - gb_zero_point;
     gb_steps = roundEven(clamp(gb_steps, float(gb_range.x), float(gb_range.y)));
     // Adding 1.5 * 2^23 leaves a whole number in the low bits; on GPUs, int() takes four times as long.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from ..errors import CompileError
 from .defines import Defines
 from .source import Line, Source
 
@@ -48,6 +49,8 @@ def rename_main(source: Source, name: str) -> Source:
 
 def with_guard(source: Source) -> Source:
     """Run `main` only in invocations inside the uniform `gb_global_size`."""
+    if not re.search(r"\bmain\b", source.text):
+        raise CompileError(f"{source.name} has no main(); write void main() {{ ... }}", source.name)
     renamed = rename_main(source, "gb_main").lines
     wrapper = (
         Line(""),  # in case the last line ends in a backslash

@@ -127,7 +127,7 @@ def launch_walk(
     )
     shader = built_in(
         body.shader,
-        (group_size(out, 512), 1, 1),
+        (group_size(out, 512 // vectors), 1, 1),
         **body.defines,
         LANES=lanes,
         VECTORS=vectors,

@@ -129,23 +129,22 @@ void store(uint vector, uint first, uvec4 words)
 }
 
 // In the first vector, `first` wraps, so that the lanes before the output count as past its end.
-#define PLACE                                                                                  \
-    uint vector = (gl_WorkGroupID.x * uint(VECTORS) + uint(turn)) * uint(LOCAL_SIZE_X)        \
-                + gl_LocalInvocationID.x;                                                      \
-    uint first = vector * uint(LANES) - head;                                                  \
-    bool is_inside = vector * uint(LANES) < head + count
+#define VECTOR(turn) (gl_GlobalInvocationID.x + (gl_WorkGroupID.x * uint(VECTORS - 1) + uint(turn)) * uint(LOCAL_SIZE_X))
+#define IS_INSIDE(turn) (VECTOR(turn) * uint(LANES) < head + count)
+#define PLACE uint vector = VECTOR(turn), first = vector * uint(LANES) - head
 
 void main()
 {
+    if (!IS_INSIDE(0)) return;
     // All loads come first, so that they are in flight together.
     INPUTS(REGISTERS, NOTHING)
     for (int turn = 0; turn < VECTORS; ++turn) {
         PLACE;
-        if (is_inside) { INPUTS(FETCH, NOTHING) }
+        if (turn == 0 || IS_INSIDE(turn)) { INPUTS(FETCH, NOTHING) }
     }
     for (int turn = 0; turn < VECTORS; ++turn) {
         PLACE;
-        if (is_inside) {
+        if (turn == 0 || IS_INSIDE(turn)) {
             uvec4 words = uvec4(0u);
             for (int lane = 0; lane < LANES; ++lane) {
                 uint bits = compute(first + uint(lane) INPUTS(TENSOR_ARGUMENT, SCALAR_ARGUMENT));

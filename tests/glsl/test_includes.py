@@ -117,6 +117,11 @@ def test_an_error_names_the_authors_file_and_line(write):
         value_of(main)
 
 
+def test_a_shader_without_main():
+    with pytest.raises(gb.CompileError, match=r"mine\.cs has no main"):
+        gb.Kernel.from_source("// main", name="mine.cs").run(global_size=1)
+
+
 def test_an_unclosed_brace_is_not_blamed_on_the_host():
     with pytest.raises(gb.CompileError, match=r"^mine\.cs:\d"):
         gb.Kernel.from_source("void main() {\n int a;\n", name="mine.cs").run(global_size=1)

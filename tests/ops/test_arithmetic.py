@@ -177,6 +177,14 @@ def test_all_pairs_of_quantized_bytes(name, dtype, zero):
     assert error.max() <= (1 if name in ("divide", "power") else 0)
 
 
+def test_large_quantized_tensors_take_two_vectors_at_a_time():
+    a, quant = sample((1 << 20) + 4099, "uint8"), gb.Quant(0.5, 100)
+    x = gb.asarray(a, quant=quant)
+    gb.add(x[3:-1], x[3:-1], out=x[3:-1])
+    a[3:-1] = references.quantize(2 * references.dequantize(a[3:-1], quant), quant, "uint8")
+    assert_same(x, a)
+
+
 def test_quantized_with_plain_operands():
     x = gb.asarray([-300, 0, 300], "int16", quant=gb.Quant(0.01))
     out = gb.empty(3, "uint8", quant=gb.Quant(0.5, 10))

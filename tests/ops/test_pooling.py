@@ -45,10 +45,16 @@ def test_defaults_and_single_images():
     agree("adaptive_avg_pool2d", x, (None, 3), atol=ATOL)
 
 
-@pytest.mark.parametrize("norm", [1, 2, 1.5, np.inf])
+@pytest.mark.parametrize("norm", [1, 2, 1.5])
 def test_lp(norm):
     x = sample((3, 2, 9, 10))
-    agree("lp_pool2d", x if norm in (2, np.inf) else abs(x), norm, (3, 2), 2, True)
+    agree("lp_pool2d", x if norm == 2 else abs(x), norm, (3, 2), 2, True)
+
+
+def test_lp_of_infinity_is_the_largest_magnitude():
+    """Not against PyTorch's lp_pool2d, which gives 1 for this in version 2.11."""
+    x = sample((3, 2, 8, 10))
+    assert_same(gb.nn.lp_pool2d(x, np.inf, 2), abs(x).reshape(3, 2, 4, 2, 5, 2).max((3, 5)))
 
 
 def test_lp_keeps_signs_as_pytorch_does():
