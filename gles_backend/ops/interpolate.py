@@ -12,6 +12,7 @@ import numpy as np
 
 from ..errors import ArgumentError, require_choice, require_within
 from ..kernel.plan import planned
+from ..tensor.dtypes import as_numpy
 from ..tensor.layout import Shape, as_integers
 from ..tensor.tensor import Tensor
 from .copying import copy_into
@@ -90,9 +91,7 @@ def interpolate(
         raise ArgumentError("recompute_scale_factor has no meaning with size; leave it out")
     factors = None
     if scale_factor is not None:
-        given = (
-            scale_factor if isinstance(scale_factor, tuple | list | np.ndarray) else [scale_factor]
-        )
+        given = np.atleast_1d(as_numpy(scale_factor)).tolist()
         factors = tuple(as_float("scale_factor", factor) for factor in given)
     return _interpolate(
         input,

@@ -53,7 +53,7 @@ def test_one_and_three_axes():
 
 def test_nearest_takes_any_dtype():
     x = sample((1, 2, 3, 5), "uint8")
-    assert_same(gb.nn.interpolate(x, scale_factor=3), x.repeat(3, 2).repeat(3, 3))
+    assert_same(gb.nn.interpolate(x, scale_factor=np.array(3)), x.repeat(3, 2).repeat(3, 3))
 
 
 def test_places_stay_exact_on_a_long_axis():
