@@ -108,8 +108,8 @@ def test_images(cli, rng, form, prefix, read, channels):
         {"" if is_sampler else f"{layout} readonly"} uniform highp {prefix}{read} a;
         {layout} writeonly uniform highp {prefix}image2D b;
         void main() {{
-            ivec2 at = ivec2(gl_GlobalInvocationID.xy), from = ivec2(4 - at.x, at.y);
-            imageStore(b, at, {"texelFetch(a, from, 0)" if is_sampler else "imageLoad(a, from)"});
+            ivec2 at = ivec2(gl_GlobalInvocationID.xy), to = ivec2(4 - at.x, at.y);
+            imageStore(b, to, {"texelFetch(a, at, 0)" if is_sampler else "imageLoad(a, at)"});
         }}""")
     pixels = rng.integers(0, 256, (3, 5, channels), np.uint8).squeeze()
     Image.fromarray(pixels).save("a.png")
