@@ -5,7 +5,6 @@
 //
 // Defines: LINES, and WINDOW_, STRIDE_ and DILATION_ with X and Y.
 
-#pragma optionNV(unroll all)  // or NVIDIA may keep the arrays in memory; other drivers ignore this
 layout(local_size_x = LOCAL_SIZE_X) in;
 #include "private/product.h"
 

@@ -7,6 +7,9 @@
 // Defines: those above, and TEAMS if 2^team_shift invocations take turns along k and add up their
 // sums in shared memory. They are neighbours if b runs along k. The group's y is its part.
 
+#if defined(GL_ES) && (defined(A_TEXELS) || defined(B_TEXELS))
+#extension GL_EXT_texture_buffer : require
+#endif
 layout(local_size_x = LOCAL_SIZE_X) in;
 #include "private/product.h"
 
@@ -36,12 +39,8 @@ vec4 team_total(vec4 sum, int member, int apart)
 #endif
 
 // Fills `values` with a quad at each k of the turn.
-#define FETCH(values, block, quad, depth)                             \
-    for (int i = 0; i < DEPTH; i += depth) {                          \
-        mat4 loaded = mat4(0.0);                                      \
-        if (i == 0 || k + i < end) loaded = block(quad, k + i);       \
-        for (int j = 0; j < depth; ++j) values[i + j] = loaded[j];    \
-    }
+#define FETCH(values, block, quad, depth) \
+    for (int i = 0; i < DEPTH; i += depth) { READ_QUADS(values, i, block, quad, k + i, depth); }
 
 void main()
 {

@@ -19,12 +19,10 @@ void main()
 
     vec4 sum = with_addends(vec4(0.0), target, row), total = vec4(0.0);
     for (int first = 0; first < parts; first += BATCH) {
-        vec4 loaded[BATCH];
         for (int i = 0; i < BATCH; ++i) {
-            loaded[i] = vec4(0.0);
-            if (first + i < parts) loaded[i] = READ_QUAD(read_b, B_WIDTH, at + (first + i) * part_stride);
+            vec4 part = READ_QUAD(read_b, B_WIDTH, at + min(first + i, parts - 1) * part_stride);
+            total += mix(vec4(0.0), part, bvec4(first + i < parts));
         }
-        for (int i = 0; i < BATCH; ++i) total += loaded[i];
     }
     store(total + sum, target, row);
 }

@@ -8,7 +8,6 @@
 // A_SPREAD and B_SPREAD, 1 if the four of a quad lie a quarter of a tile apart, so that neighbouring
 // invocations touch neighbouring elements where they cannot use vectors.
 
-#pragma optionNV(unroll all)  // or NVIDIA may keep the sums in memory; other drivers ignore this
 layout(local_size_x = LOCAL_SIZE_X) in;
 #include "private/product.h"
 
@@ -48,17 +47,22 @@ mat4 sums[ROWS / 4 * (COLUMNS / 4)];
 // The k of a peer's i-th quad, past that of its first.
 #define STEP(i, peers, depth) ((i) / depth * (peers * depth) + (i) % depth)
 
-#define FETCH(next, block, quad, first, peers, depth)                 \
-    for (int i = 0; i < DEPTH / peers; i += depth) {                  \
-        int k = first + STEP(i, peers, depth);                        \
-        mat4 values = mat4(0.0);                                      \
-        if (k < end) values = block(quad, k);                         \
-        for (int j = 0; j < depth; ++j) next[i + j] = values[j];      \
+#define FETCH(next, block, quad, first, peers, depth)                             \
+    for (int i = 0; i < DEPTH / peers; i += depth) {                              \
+        READ_QUADS(next, i, block, quad, first + STEP(i, peers, depth), depth);   \
     }
 
 ivec4 members(int quad, int quads, int is_spread)
 {
     return is_spread != 0 ? quad + LANES * quads : quad * 4 + LANES;
+}
+
+void publish(int a_at, int b_at)
+{
+    for (int i = 0; i < a_next.length(); ++i) a_slabs[a_at + A_LINE(STEP(i, A_PEERS, A_DEPTH))] = a_next[i];
+    for (int i = 0; i < b_next.length(); ++i) b_slabs[b_at + B_LINE(STEP(i, B_PEERS, B_DEPTH))] = b_next[i];
+    memoryBarrierShared();
+    barrier();
 }
 
 void multiply(int a_at, int b_at)
@@ -92,16 +96,9 @@ void main()
     FETCH(a_next, a_block, a_quad, start + a_first, A_PEERS, A_DEPTH)
     FETCH(b_next, b_block, b_quad, start + b_first, B_PEERS, B_DEPTH)
     int stage = 0;
+    publish(a_home, b_home);
     for (int slab = start; slab < end; slab += DEPTH) {
         int a_stage = stage * A_LINE(DEPTH), b_stage = stage * B_LINE(DEPTH);
-        for (int i = 0; i < a_next.length(); ++i) {
-            a_slabs[a_stage + a_home + A_LINE(STEP(i, A_PEERS, A_DEPTH))] = a_next[i];
-        }
-        for (int i = 0; i < b_next.length(); ++i) {
-            b_slabs[b_stage + b_home + B_LINE(STEP(i, B_PEERS, B_DEPTH))] = b_next[i];
-        }
-        memoryBarrierShared();
-        barrier();
         FETCH(a_next, a_block, a_quad, slab + DEPTH + a_first, A_PEERS, A_DEPTH)
         FETCH(b_next, b_block, b_quad, slab + DEPTH + b_first, B_PEERS, B_DEPTH)
         for (int k = 0; k < DEPTH; ++k) {
@@ -112,6 +109,7 @@ void main()
 #else
         stage ^= 1;
 #endif
+        publish(stage * A_LINE(DEPTH) + a_home, stage * B_LINE(DEPTH) + b_home);
     }
 
     for (int j = 0; j < COLUMNS / 4; ++j) {

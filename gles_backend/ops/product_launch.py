@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..kernel.launch import binding_range, fits_binding, launch
+from ..kernel.launch import binding_range, fits_binding, launch, prefers_texels
 from ..kernel.plan import allocate
 from ..kernel.shader import built_in
 from ..tensor import views
@@ -122,6 +122,10 @@ def _multiply(product: Product, variant: variants.Variant, parts: Tensor, length
         operands = {"a": left, "b": right, **_results(product)}
         defines |= {"ROWS": variant.tile[0], "COLUMNS": variant.tile[1], "TEAMS": variant.team > 1}
         uniforms |= {"per_tile_line": divisor(across), "team_shift": variant.team.bit_length() - 1}
+        for factor in "ba":
+            if operands[factor].width == 4 and prefers_texels(operands[factor].tensor):
+                defines[f"{factor.upper()}_TEXELS"], uniforms["gb_texels"] = True, factor
+                break
         name, invocations = "matmul_direct.cs", tiles * variant.team
     else:
         a_depth, b_depth = (variant.depth * side // (4 * variant.group) for side in variant.tile)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from ..gl.limits import Limits
+from ..kernel.launch import prefers_texels
 from ..tensor.layout import round_up
 from .product import Product
 
@@ -16,6 +18,7 @@ MOST_PARTS = 256
 FEW_ROWS = 8
 
 _PROCESSORS = 132  # GL does not tell; a smaller GPU only gets more groups than it needs
+_DESKTOP_SHARED_BYTES = 48 << 10  # the sign of a GPU that has registers for more than 64 sums
 _SOFTWARE_LANES = 8
 _LOADS_TO_COMPILE_A_SUM = 2000  # on llvmpipe, shared among a hundred calls
 
@@ -40,6 +43,8 @@ class Tiled:
         return self.stages * self.depth * (4 * sum(self.tile) + 64)
 
     def within(self, limits: Limits) -> Tiled | None:
+        if math.prod(self.each) > 64 and limits.shared_bytes < _DESKTOP_SHARED_BYTES:
+            return None
         options = (self, replace(self, stages=1))
         fitting = (option for option in options if option.shared_bytes <= limits.shared_bytes)
         return next(fitting, None) if self.group <= _largest_group(limits) else None
@@ -67,12 +72,24 @@ class Depthwise:
 
 Variant = Tiled | Direct | Depthwise
 
-TILES = (
-    Tiled((128, 128), (8, 8), 16),
-    Tiled((64, 128), (8, 8), 8),
-    Tiled((64, 64), (8, 4), 16),
-    Tiled((32, 64), (4, 4), 16),
-)
+
+class _Speed(NamedTuple):
+    """How one processor of a Hopper GPU runs a tile, fitted to timings."""
+
+    rate: float  # terms per microsecond, when it has enough groups
+    overhead: int  # of starting and finishing a tile, in values of k
+    latency: float  # microseconds for one value of k, when it has too few
+    resident: int  # groups that it holds at once
+
+
+TILES = {
+    Tiled((128, 128), (16, 8), 8): _Speed(188e3, 78, 0.075, 2),
+    Tiled((64, 128), (8, 8), 8): _Speed(160e3, 50, 0.045, 3),
+    Tiled((64, 128), (8, 4), 16): _Speed(134e3, 41, 0.015, 2),
+    Tiled((64, 64), (8, 4), 8): _Speed(141e3, 43, 0.031, 5),
+    Tiled((64, 64), (4, 4), 16): _Speed(135e3, 34, 0.016, 4),
+    Tiled((32, 64), (4, 4), 16): _Speed(125e3, 45, 0.020, 6),
+}
 
 
 def choose(product: Product) -> Variant:
@@ -83,9 +100,7 @@ def choose(product: Product) -> Variant:
         return _for_software(product)
     if product.rows <= FEW_ROWS or product.rows * product.columns <= 256:
         return _for_few_rows(product)
-    tiles = (option for tile in TILES if (option := tile.within(device.limits)))
-    options = (replace(tile, parts=parts) for tile in tiles for parts in _splits(product, tile))
-    return min(options, key=lambda option: _microseconds(product, option))
+    return _for_gpu(product)
 
 
 def _largest_group(limits: Limits) -> int:
@@ -105,32 +120,44 @@ def _depthwise(product: Product) -> Depthwise | None:
         return None
     if max(product.dilation) > 2:
         return None
-    is_plenty = product.dst.device.is_software or product.dst.size >= 1 << 21
-    return Depthwise(2 if is_plenty and product.inner <= 25 else 1)
+    return Depthwise(2 if product.dst.device.is_software and product.inner <= 25 else 1)
 
 
 def _for_software(product: Product) -> Direct:
-    """The tile that needs the fewest loads, of those that repay the time to compile them."""
-    tiles = [(1, 8)] if product.rows == 1 else [(4, 4), (4, 16), (16, 16), (32, 32)]
+    """The tile with the cheapest loads, of those that repay the time to compile them."""
+    # Four values of k at a time make vectors, and one operand can fetch those as cheap texels.
+    is_deep = product.inner % 4 == 0 and prefers_texels(product.a) and prefers_texels(product.b)
+    has_vector_columns = not product.has_window and (
+        runs_along_k(product) or math.prod(product.dst.shape[-2:]) % 4 == 0
+    )
+    largest = (32, 32) if not is_deep else (16, 32) if has_vector_columns else (32, 16)
+    tiles = [(1, 8)] if product.rows == 1 else [(4, 4), (4, 16), (16, 16), largest]
+    compiling = _LOADS_TO_COMPILE_A_SUM * (10 if product.dst.device.check else 1)
 
     def loads(tile: tuple[int, int]) -> int:
         invocations = round_up(count_tiles(product, tile), _SOFTWARE_LANES)
-        return invocations * product.inner * sum(tile) + _LOADS_TO_COMPILE_A_SUM * math.prod(tile)
+        return invocations * product.inner * sum(tile) + compiling * math.prod(tile)
 
-    return Direct(min(tiles, key=loads), 1, _SOFTWARE_LANES, parts=-(-product.inner // LONGEST_SUM))
+    tile = min(tiles, key=loads)
+    depth = 4 if is_deep and tile != (4, 4) else 1
+    return Direct(tile, depth, _SOFTWARE_LANES, parts=-(-product.inner // LONGEST_SUM))
 
 
 def _for_few_rows(product: Product) -> Direct:
-    tile = (min(_power_of_two(product.rows), FEW_ROWS), 4)
+    """Enough invocations to keep memory busy, in teams no larger than that needs."""
+    rows = min(_power_of_two(product.rows), FEW_ROWS)
+    tiles = count_tiles(product, (rows, 4))
     group = min(256, _largest_group(product.dst.device.limits))
-    useful = max(1024 * _PROCESSORS // count_tiles(product, tile), 1)
-    turns = -(-product.inner // 4)
-    if runs_along_k(product):
-        team = min(_power_of_two(max(useful, 32)), _power_of_two(turns // 4), group)
-    else:
-        team = min(_power_of_two(useful), _power_of_two(turns // 4), group // 8)
-    parts = min(useful // team, turns // (8 * team), 64)
-    return Direct(tile, 4, group, team, max(parts, -(-product.inner // (team * LONGEST_SUM))))
+    useful = max(1024 * _PROCESSORS // (tiles * rows), 1)
+    if runs_along_k(product):  # a warp reads one run of b
+        depth, team = 4 if rows == 1 else 8, min(_power_of_two(max(useful, 32)), 128)
+    else:  # and here, neighbouring columns
+        depth, team = (8, group // 8) if rows <= 2 else (4, group // 4)
+        team = min(team, _power_of_two(useful * rows))
+    team = min(team, _power_of_two(product.inner // 16))
+    parts = min(256 * _PROCESSORS // (tiles * team), product.inner // (64 * team), 64)
+    least = -(-product.inner // (team * LONGEST_SUM))
+    return Direct((rows, 4), depth, group, team, max(parts, least))
 
 
 def runs_along_k(product: Product) -> bool:
@@ -141,20 +168,25 @@ def runs_along_k(product: Product) -> bool:
     return not product.has_window and (not steps or abs(product.b.strides[-4]) < steps[-1])
 
 
-def _splits(product: Product, tile: Tiled) -> list[int]:
+def _for_gpu(product: Product) -> Tiled:
+    """The tile and the number of parts that should take the least time."""
+    times = {}
     least = -(-product.inner // LONGEST_SUM)
-    most = min(
-        product.inner // (2 * tile.depth), 4 * _PROCESSORS // count_tiles(product, tile.tile)
-    )
-    return list(range(least, max(least, min(most, 64)) + 1))
+    for tile, speed in TILES.items():
+        if option := tile.within(product.dst.device.limits):
+            tiles = count_tiles(product, option.tile)
+            most = min(product.inner // (2 * option.depth), 4 * _PROCESSORS // tiles, 64)
+            for parts in range(least, max(least, most) + 1):
+                times[option, parts] = _microseconds(product, option, speed, tiles, parts)
+    option, parts = min(times, key=times.__getitem__)
+    return replace(option, parts=parts)
 
 
-def _microseconds(product: Product, option: Tiled) -> float:
-    """A model of the time, fitted to an H100."""
-    groups = count_tiles(product, option.tile) * option.parts
-    length = round_up(-(-product.inner // option.parts), option.depth)
-    rate = {64: 170e3, 32: 140e3, 16: 100e3}[option.each[0] * option.each[1]]
-    busy = -(-groups // _PROCESSORS) * option.tile[0] * option.tile[1] * (length + 16) / rate
-    latency = 0.4 * length / option.depth
-    finish = 3 + option.parts * product.dst.size * 8 / 2e6 if option.parts > 1 else 0
-    return math.hypot(busy, latency) + finish
+def _microseconds(product: Product, option: Tiled, speed: _Speed, tiles: int, parts: int) -> float:
+    groups = -(-tiles * parts // _PROCESSORS)
+    gathering = 1 + product.has_window * 6.5 / option.tile[0]
+    length = round_up(-(-product.inner // parts), option.depth) * gathering + speed.overhead
+    busy = groups * math.prod(option.tile) * length / speed.rate
+    waiting = -(-groups // speed.resident) * length * speed.latency
+    finishing = 5.7 + parts * product.dst.size / 1e6 if parts > 1 else 0
+    return math.hypot(busy, waiting) + finishing

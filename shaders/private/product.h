@@ -9,10 +9,15 @@
 //
 // Defines, for each operand X that is present: X_DTYPE, X_ELEMENT (of its buffer) and X_WIDTH, the
 // elements in one access. These lie along k with X_ALONG_K, and otherwise within a quad. An addend
-// of width 0 is the same in every column. Also ACTIVATION (a function of activations.h) and WINDOW.
+// of width 0 is the same in every column. With A_TEXELS or B_TEXELS, that operand is read as a
+// texture. Also ACTIVATION (a function of activations.h) and WINDOW.
 
 #ifndef GB_PRODUCT_H
 #define GB_PRODUCT_H
+
+// Without this, NVIDIA's driver may keep arrays in memory; others ignore it. Do not add its
+// `ifcvt all`: with that, driver 580 gets the last vector of a row wrong.
+#pragma optionNV(unroll all)
 
 #include "helpers_typed_cs.h"
 #include "private/activations.h"
@@ -39,8 +44,10 @@ SHADER_PARAMS_DECLARATION
 };
 
 TENSOR_DECLARATION(0, dstBuffer, DST_ELEMENT, dst_ptr, dst_shift, 0, restrict);
+#ifndef B_TEXELS
 TENSOR_DECLARATION(1, bBuffer, B_ELEMENT, b_ptr, b_shift, 0, restrict readonly);
-#ifdef A_DTYPE
+#endif
+#if defined(A_DTYPE) && !defined(A_TEXELS)
 TENSOR_DECLARATION(2, aBuffer, A_ELEMENT, a_ptr, a_shift, 0, restrict readonly);
 #endif
 #ifdef BIAS_DTYPE
@@ -97,7 +104,8 @@ ivec4 offsets_of(View view, ivec3 matrix, Pixels at)
     return start_of(view, matrix) + at.x * view.pixel.x + at.y * view.pixel.y + at.image * view.pixel.z;
 }
 
-// Reading
+// Reading. No load stands under a condition: a GPU waits for it at the end of the branch, which
+// halves the speed. One that is not wanted goes to a safe place, and its value is dropped.
 
 vec4 decode(int dtype, uvec4 words) { return uintBitsToFloat(words); }
 
@@ -117,7 +125,7 @@ vec4 decode(int dtype, uint word)
     {                                                                             \
         const bool is_half_word = dtype == DTYPE_FLOAT16 && width <= 1;           \
         vec4 values = decode(dtype, ptr[at >> (is_half_word ? 1 : width / 2)]);   \
-        return is_half_word && (at & 1) != 0 ? values.yyyy : values;              \
+        return is_half_word ? mix(values, values.yyyy, bvec4(at & 1)) : values;   \
     }
 
 #define READ_QUAD(read, width, at)                                                \
@@ -127,8 +135,17 @@ vec4 decode(int dtype, uint word)
 // A quad at `width` values of k, one in each column of the result.
 #define READ_BLOCK(read, at) transpose(mat4(read((at).x), read((at).y), read((at).z), read((at).w)))
 
+#if defined(A_TEXELS) || defined(B_TEXELS)
+uniform highp samplerBuffer gb_texels;
+vec4 read_texel(int at) { return texelFetch(gb_texels, at >> 2); }
+#endif
+
 #ifdef A_DTYPE
+#ifdef A_TEXELS
+#define read_a read_texel
+#else
 READER(read_a, a_ptr, A_DTYPE, A_WIDTH)
+#endif
 
 ivec4 a_rows(ivec3 matrix, ivec4 numbers)
 {
@@ -145,11 +162,19 @@ ivec4 a_rows(ivec3 matrix, ivec4 numbers)
 mat4 a_block(ivec4 at, int k) { return READ_BLOCK(read_a, at + k * a_view.pixel.x); }
 #else
 #define A_DEPTH 1
-mat4 a_block(ivec4 at, int k) { vec4 quad = READ_QUAD(read_a, A_WIDTH, at + k * a_view.pixel.x); return mat4(quad, quad, quad, quad); }
+mat4 a_block(ivec4 at, int k)
+{
+    vec4 values = READ_QUAD(read_a, A_WIDTH, at + k * a_view.pixel.x);
+    return mat4(values, values, values, values);
+}
 #endif
 #endif
 
+#ifdef B_TEXELS
+#define read_b read_texel
+#else
 READER(read_b, b_ptr, B_DTYPE, B_WIDTH)
+#endif
 
 // For a window, these are of its first tap, which may lie in the padding.
 struct Columns {
@@ -171,9 +196,10 @@ Columns b_columns(ivec3 matrix, ivec4 numbers)
 
 float read_pixel(int at, int x, int y)
 {
-    float value = 0.0;
-    if (all(lessThan(uvec2(x, y), uvec2(image_size)))) value = read_b(at).x;
-    return value;
+    int first = b_view.batch.w;
+    bool is_inside = all(lessThan(uvec2(x, y), uvec2(image_size)));
+    float value = read_b(is_inside ? at : first).x;
+    return mix(0.0, value, is_inside);
 }
 
 #ifdef B_ALONG_K
@@ -196,6 +222,11 @@ mat4 b_block(Columns quad, int k)
     return mat4(values, values, values, values);
 }
 #endif
+
+// Sets the `depth` quads of `values` from `first` on; from `end` on, k gives zeros.
+#define READ_QUADS(values, first, block, quad, k, depth) GB_STATEMENT(            \
+    mat4 loaded = block(quad, min(k, end - depth));                               \
+    for (int d = 0; d < depth; ++d) values[first + d] = mix(vec4(0.0), loaded[d], bvec4(k < end)))
 
 // Finishing
 

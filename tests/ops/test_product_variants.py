@@ -22,12 +22,6 @@ def force(monkeypatch, pretending):
     with pretending("gpu") as device:
 
         def use(variant):
-            if isinstance(variant, variants.Tiled):
-                # A group that the device cannot run is tried with a part of its rows.
-                while not variant.within(device.limits):
-                    rows, columns = variant.tile
-                    variant = replace(variant, tile=(rows // 2, columns))
-                variant = variant.within(device.limits)
             monkeypatch.setattr(variants, "choose", lambda product: variant)
 
         device._plans.clear()
@@ -47,6 +41,13 @@ def test_tile_with_vectors_and_edges(force, tile):
     check_product(12, LONGEST_SUM, 12)  # the same shader, within llvmpipe's loop budget
 
 
+@pytest.mark.parametrize("tile", [*variants.TILES][-1:])
+def test_tile_keeps_the_last_vector_of_a_row(force, tile):
+    """Invocations past the edge stand on that vector too."""
+    force(tile)
+    check_conv((1, 64, 14, 14), (128, 64, 1, 1))
+
+
 @pytest.mark.slow
 @TILES
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
@@ -64,7 +65,7 @@ def test_tile_with_every_access(force, tile, dtype):
 
 @pytest.mark.parametrize(("dtype", "extra"), [("float16", 0), ("float32", 1)])
 def test_transposed_tiles_in_parts(force, dtype, extra):
-    force(replace(variants.TILES[-1], parts=11))
+    force(replace([*variants.TILES][-1], parts=11))
     check_product(44 + extra, 700 + extra, 68 + extra, "transposed", "transposed", dtype)
 
 
@@ -73,14 +74,20 @@ def test_transposed_tiles_in_parts(force, dtype, extra):
     [
         (Direct((1, 4), 4, 128, team=128), "transposed"),
         (Direct((8, 4), 4, 128, team=16, parts=3), "dense"),
-        (Direct((16, 16), 1, 8), "dense"),
-        (Direct((32, 32), 1, 8), "transposed"),
+        (Direct((16, 32), 4, 8), "dense"),
+        pytest.param(Direct((32, 32), 1, 8), "transposed", marks=pytest.mark.slow),
     ],
     ids=["team along k", "team across", "software", "software, largest"],
 )
 def test_direct(force, variant, right):
     force(variant)
     check_product(37, LONGEST_SUM, 44, right=right)
+
+
+@pytest.mark.parametrize("side", [15, 16], ids=["left", "right"])
+def test_either_operand_as_texels(pretending, side):
+    with pretending("software"):
+        check_conv((1, 64, side, side), (250, 64, 1, 1), is_fused=True)
 
 
 def test_depthwise_with_several_lines(force):
