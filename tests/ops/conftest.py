@@ -14,7 +14,7 @@ def pretending():
 
     def get(kind, binding=None):
         if (kind, binding) not in opened:
-            device = gb.Device(limits="minimum" if kind == "small gpu" else None)
+            device = gb.Device(limits={"gpu": "native", "small gpu": "minimum"}.get(kind))
             device.is_software = kind == "software"
             if binding:
                 device.limits = dataclasses.replace(device.limits, storage_block_bytes=binding)
