@@ -72,7 +72,7 @@ def open_device():
         device.close()
 
 
-@pytest.fixture(params=["gl", "gles"])
+@pytest.fixture(params=["gl", "gles"], ids=["desktop", "embedded"])
 def each_api(request, open_device):
     """Runs the test once with each API as the default device."""
     with open_device(api=request.param) as device:

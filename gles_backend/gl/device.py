@@ -49,6 +49,8 @@ class Device:
     ) -> None:
         api = _choose("api", api, ("auto", *APIS))
         limits = _choose("limits", limits, ("native", "minimum"))
+        if check not in (None, False, True):
+            raise ArgumentError(f"check is {check!r}; give True or False")
         self.check = _SWITCH[_choose("check", None, tuple(_SWITCH))] if check is None else check
         self._driver = Driver(api, _choose_index(index))
         self._close = weakref.finalize(self, self._driver.close)

@@ -12,7 +12,7 @@ from ..gl.device import Device, resolve_device
 from ..kernel.plan import SCALARS, allocate_layout, planned
 from ..kernel.staging import zeroed
 from ..tensor.dtypes import FLOAT32, DType, as_numpy, host_array, resolve_dtype
-from ..tensor.layout import Padding, Shape, as_shape, new_layout
+from ..tensor.layout import Padding, Shape, as_integers, as_shape, new_layout
 from ..tensor.quant import Quant, check_quant
 from ..tensor.tensor import Tensor
 from ..tensor.transfer import upload
@@ -51,7 +51,11 @@ def asarray(
         source = source._with(source._layout.labelled(quant))
     if device is not None and resolve_device(device) is not source.device:
         return upload(source.numpy(), device, None, source.quant, padding)
-    return full_like(source, source, padding=padding) if np.any(padding) else source
+    return (
+        full_like(source, source, padding=padding)
+        if any(as_integers("padding", padding))
+        else source
+    )
 
 
 def with_padding_from(whole: Tensor, padding: Padding) -> Tensor:

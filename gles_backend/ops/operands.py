@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import numbers
 from typing import Any
 
@@ -16,6 +15,8 @@ from ..tensor.layout import VECTOR_BYTES, Shape, round_up
 from ..tensor.quant import Quant
 from ..tensor.tensor import Tensor
 from ..tensor.transfer import upload
+
+_LARGEST: Any = float(np.finfo(np.float32).max)
 
 Scalar = bool | int | float
 Operand = Tensor | ArrayLike
@@ -45,7 +46,7 @@ def require_plain(name: str, *values: object) -> None:
 
 def as_float(name: str, value: Any) -> float:
     """A number that is finite in float32."""
-    if not isinstance(value, numbers.Real) or not math.fabs(value) <= float(np.finfo("f").max):
+    if not isinstance(value, numbers.Real) or not -_LARGEST <= value <= _LARGEST:
         raise ArgumentError(f"{name} is {value!r}; give a number that is finite in float32")
     return float(value)
 

@@ -56,8 +56,10 @@ def host_array(obj: object, dtype: DTypeLike | None = None) -> NDArray[Any]:
     """`obj` as a C-ordered array of one of the nine dtypes."""
     array = as_numpy(obj)
     if array.dtype == object and array.size and all(type(item) is int for item in array.flat):
-        array = array.astype(np.float64)  # integers past 64 bits; they fit a float or nothing
-        dtype = INT32 if dtype is None else dtype
+        dtype = INT32 if dtype is None else resolve_dtype(dtype)
+        if dtype.kind in "iu":  # integers past 64 bits fit a float or nothing
+            require_in_range(array.min(), array.max(), dtype)
+        array = np.asarray(np.clip(array, -(2**200), 2**200), np.float64)
     own = resolve_dtype(array.dtype)
     target = own if dtype is None else resolve_dtype(dtype)
     if target.kind in "iu" and array.size and (own.kind == "f" or array.itemsize == 8):

@@ -26,10 +26,8 @@ class Quant:
 
     def __post_init__(self) -> None:
         # Outside this range a driver may flush the scale, or its reciprocal, to zero.
-        if (
-            not isinstance(self.scale, numbers.Real)
-            or not 2.0**-126 <= float(self.scale) <= 2.0**126
-        ):
+        scale: object = self.scale
+        if not isinstance(scale, numbers.Real) or not 2.0**-126 <= self.scale <= 2.0**126:
             raise ArgumentError(
                 f"the quantization scale is {self.scale!r}; "
                 "it must be positive and finite, from 2**-126 to 2**126"

@@ -47,6 +47,7 @@ def test_environment(monkeypatch):
         ({"api": "gels"}, "'auto', 'gl', 'gles'"),
         ({"limits": "min"}, "'native', 'minimum'"),
         ({"index": 99}, r"no device 99; choose from 0 \("),
+        ({"check": "no"}, "True or False"),
         ({"index": -1}, "no device -1"),
         ({"index": "0"}, "give an index"),
     ],

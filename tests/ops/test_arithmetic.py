@@ -213,7 +213,9 @@ def test_other_operators_name_dequantize(call):
         call(gb.zeros(1, "uint8", quant=gb.Quant(0.5)))
 
 
-@pytest.mark.parametrize("scale", [0, -1, np.inf, np.nan, 1e-45, "1"])
+@pytest.mark.parametrize(
+    "scale", [0, -1, np.inf, np.nan, 1e-45, 10**400, "1"], ids=lambda scale: str(scale)[:9]
+)
 def test_bad_scale(scale):
     with pytest.raises(gb.ArgumentError, match="positive and finite"):
         gb.Quant(scale)

@@ -122,6 +122,7 @@ def test_quantized_int16_into_plain_int32():
         ({"b": np.zeros(3, complex)}, "complex128"),
         ({"b": None}, "an operand must be"),
         ({"scale": np.inf}, "finite"),
+        ({"scale": 10**400}, "finite"),
         ({"scale": "1"}, "finite"),
         ({"rounding": "up"}, "'toward_zero', 'floor', 'nearest_even', 'nearest_away'"),
         ({"overflow": "clip"}, "'wrap', 'saturate'"),

@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 
 import gles_backend as gb
+from gles_backend.kernel.traits import converts_halves_exactly
 from tests.support import HEADER, assert_same
 
 ALL_HALVES = np.arange(65536, dtype=np.uint16).view(np.float16)
 
 
-def converter(source, target, function, prelude=""):
-    return gb.Kernel.from_source(f"""{prelude}{HEADER}
+def converter(source, target, function):
+    return gb.Kernel.from_source(f"""{HEADER}
         TENSOR_DECLARATION(1, srcBuffer, {source}, src_ptr, src_shift, 2, readonly);
         TENSOR_DECLARATION(2, dstBuffer, {target}, dst_ptr, dst_shift, 2, writeonly);
         void main() {{
@@ -54,11 +55,18 @@ class TestHalves:
         assert_same_bits(halves.numpy(), gb.packing.pack_half(floats).view(np.float16))
 
 
-def test_portable_packing_does_not_use_the_drivers():
-    truncating = "#define packHalf2x16(v) 0u\n"
-    words = np.zeros(2, np.uint32)
-    converter("vec4", "uvec2", "pack4_half", truncating).run(src=[1.0009, 2, 3, 4], dst=words)
-    assert_same(words.view(np.float16), np.float16([1.001, 2, 3, 4]))
+def test_a_driver_that_truncates(monkeypatch):
+    """Every shader, the probe included, gets a packHalf2x16 that drops the low bits."""
+    macro = "#define packHalf2x16(v) packHalf2x16(uintBitsToFloat(floatBitsToUint(v) >> 13 << 13))"
+    with gb.Device(check=False) as device:
+        program = device._driver.program
+        monkeypatch.setattr(
+            device._driver, "program", lambda text: program(text.replace("\n", f"\n{macro}\n", 1))
+        )
+        assert not converts_halves_exactly(device)
+        floats = hard_floats()
+        with np.errstate(over="ignore", invalid="ignore"):
+            assert_same_bits(gb.astype(floats, "float16").numpy(), floats.astype(np.float16))
 
 
 @pytest.mark.usefixtures("each_api")

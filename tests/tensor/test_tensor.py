@@ -47,7 +47,7 @@ def test_64_bits_narrow():
 
 @pytest.mark.parametrize(
     "arguments",
-    [([2**31],), (np.uint64([2**32]),), ([2**70],), ([256], "uint8"), ([np.nan], "int8")],
+    [([2**31],), (np.uint64([2**32]),), ([10**400],), ([256], "uint8"), ([np.nan], "int8")],
 )
 def test_values_that_do_not_fit(arguments):
     with pytest.raises(OverflowError, match="does not fit") as raised:
