@@ -31,18 +31,18 @@ highp vec4 gb_texel(highp vec4 gb_v) { return gb_v; }
 // Each write is one statement, which evaluates its arguments once.
 #define GB_WRITE(x, y, type, data, stores) \
     GB_STATEMENT(highp ivec2 gb_xy = ivec2(int(x), int(y)); highp type gb_data = data; stores)
-#define GB_PUT(image, n, texel) imageStore(image, gb_xy + ivec2(n, 0), texel)
-#define GB_PUT_FLOATS(image, n) GB_PUT(image, n, gb_data[n]); GB_PUT(image, n + 1, gb_data[n + 1])
+#define GB_PUT_TEXEL(image, n, texel) imageStore(image, gb_xy + ivec2(n, 0), texel)
+#define GB_PUT_FLOATS(image, n) GB_PUT_TEXEL(image, n, gb_data[n]); GB_PUT_TEXEL(image, n + 1, gb_data[n + 1])
 #define GB_PUT_HALVES(image, n, words) \
-    GB_PUT(image, n, unpack4_half(words.xy)); GB_PUT(image, n + 1, unpack4_half(words.zw))
+    GB_PUT_TEXEL(image, n, unpack4_half(words.xy)); GB_PUT_TEXEL(image, n + 1, unpack4_half(words.zw))
 
-#define WRITE_IMAGE2D_FLOATX1(image, x, y, data) GB_WRITE(x, y, vec4, data, GB_PUT(image, 0, gb_data))
+#define WRITE_IMAGE2D_FLOATX1(image, x, y, data) GB_WRITE(x, y, vec4, data, GB_PUT_TEXEL(image, 0, gb_data))
 #define WRITE_IMAGE2D_FLOATX2(image, x, y, data) GB_WRITE(x, y, vec4[2], data, GB_PUT_FLOATS(image, 0))
 #define WRITE_IMAGE2D_FLOATX4(image, x, y, data) \
     GB_WRITE(x, y, vec4[4], data, GB_PUT_FLOATS(image, 0); GB_PUT_FLOATS(image, 2))
 
 #define WRITE_IMAGE2D_HALFX1(image, x, y, data) \
-    GB_WRITE(x, y, uvec2, data, GB_PUT(image, 0, unpack4_half(gb_data)))
+    GB_WRITE(x, y, uvec2, data, GB_PUT_TEXEL(image, 0, unpack4_half(gb_data)))
 #define WRITE_IMAGE2D_HALFX2(image, x, y, data) \
     GB_WRITE(x, y, uvec4, data, GB_PUT_HALVES(image, 0, gb_data))
 #define WRITE_IMAGE2D_HALFX4(image, x, y, data) GB_WRITE(x, y, uvec4[2], data, \

@@ -104,11 +104,11 @@ struct gb_Value {
     gb_Value gb_value(gb_2 gb_v) { return gb_Value(gb_kind + 1u, uvec4(gb_bits_of(gb_v), 0u, 0u)); } \
     gb_Value gb_value(gb_3 gb_v) { return gb_Value(gb_kind + 2u, uvec4(gb_bits_of(gb_v), 0u)); } \
     gb_Value gb_value(gb_4 gb_v) { return gb_Value(gb_kind + 3u, uvec4(gb_bits_of(gb_v))); }
-#define GB_SAME(gb_v) gb_v
+#define GB_AS_GIVEN(gb_v) gb_v
 GB_VALUES(0u, floatBitsToUint, highp float, highp vec2, highp vec3, highp vec4)
-GB_VALUES(4u, GB_SAME, highp int, highp ivec2, highp ivec3, highp ivec4)
-GB_VALUES(8u, GB_SAME, highp uint, highp uvec2, highp uvec3, highp uvec4)
-GB_VALUES(12u, GB_SAME, bool, bvec2, bvec3, bvec4)
+GB_VALUES(4u, GB_AS_GIVEN, highp int, highp ivec2, highp ivec3, highp ivec4)
+GB_VALUES(8u, GB_AS_GIVEN, highp uint, highp uvec2, highp uvec3, highp uvec4)
+GB_VALUES(12u, GB_AS_GIVEN, bool, bvec2, bvec3, bvec4)
 
 // Where a new record of `gb_size` words starts, or 0 if it is dropped.
 highp uint gb_record(highp uint gb_format, highp uint gb_size)

@@ -86,3 +86,10 @@ def test_bad_calls_name_their_line(call, message):
     with pytest.raises(gb.CompileError, match=message) as caught:
         printing(f"{call};", name="mine.cs").run(global_size=1)
     assert (caught.value.file, caught.value.line) == ("mine.cs", 3)
+
+
+def test_beside_every_header(each_api, capsys):
+    headers = sorted(path.name for path in gb.include_dir().glob("helpers*.h"))
+    top = "".join(f'#include "{name}"\n' for name in headers)
+    printing('printf("%x", pack4_u8(uvec4(1, 2, 3, 4)));', top, check=True).run(global_size=1)
+    assert capsys.readouterr().out == "4030201\n"
