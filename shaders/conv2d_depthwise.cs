@@ -50,7 +50,8 @@ void main()
     ivec4 x = left + LANES;
     for (int line = 0; line < LINES; ++line) {
         if (top + line >= dst_size.y) return;
-        Pixels at = Pixels(min(x, dst_size.x - 1), ivec4(top + line), ivec4(image), lessThan(x, dst_size.xxxx));
+        Pixels at = Pixels(min(x, dst_size.x - 1), ivec4(top + line), ivec4(image),
+                           lessThan(x, dst_size.xxxx));
         Target target = target_of(matrix, at);
         store(with_addends(sums[line], target, row), target, row);
     }

@@ -140,6 +140,8 @@ def fused_conv2d(
 
 
 def _pair(name: str, value: Any, least: int) -> Pair:
+    if type(value) is int and least <= value <= MAX_EXTENT:  # this runs on every call
+        return value, value
     given = as_integers(name, value)
     if len(given) not in (1, 2) or min(given) < least:
         raise ArgumentError(f"{name} is {value!r}; give an integer or (y, x), at least {least}")
@@ -148,6 +150,8 @@ def _pair(name: str, value: Any, least: int) -> Pair:
 
 
 def _count(groups: Any) -> int:
+    if type(groups) is int and groups > 0:
+        return groups
     given = as_integers("groups", groups)
     if len(given) != 1 or given[0] < 1:
         raise ArgumentError(f"groups is {groups!r}; give a positive integer")

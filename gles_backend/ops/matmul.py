@@ -104,15 +104,11 @@ def fused_matmul(
         operands[name] = tensor.reshape(*batch, a.shape[-2], b.shape[-1])
     products = list(_products(operands, function))
     if len(products) > 1 and any(may_overlap(tensor, out) for tensor in (a, b, *results.values())):
-        return copy(_apart(operands, function).reshape(shape), out=out)
+        apart = fused_matmul(a, b, *map(operands.get, addends), activation=function)
+        return copy(apart.reshape(shape), out=out)
     for product in products:
         compute(product)
     return out
-
-
-def _apart(operands: dict[str, Tensor], activation: Activation | None) -> Tensor:
-    addends = operands.get("bias"), operands.get("residual")
-    return fused_matmul(operands["a"], operands["b"], *addends, activation=activation)
 
 
 def _shapes(a: Shape, b: Shape) -> tuple[Shape, Shape]:

@@ -16,8 +16,13 @@
 #define GB_PRODUCT_H
 
 // Without this, NVIDIA's driver may keep arrays in memory; others ignore it. Do not add its
-// `ifcvt all`: with that, driver 580 gets the last vector of a row wrong.
+// `ifcvt all`: with that, driver 580 gets the last vector of a row wrong. The larger tiles of
+// software renderers would not fit its registers anyway.
+#ifndef ROWS
 #pragma optionNV(unroll all)
+#elif ROWS * COLUMNS <= 128
+#pragma optionNV(unroll all)
+#endif
 
 #include "helpers_typed_cs.h"
 #include "private/activations.h"
@@ -280,7 +285,8 @@ void store(vec4 values, Target target, int row)
     if (target.is_inside.x) dst_ptr[at.x >> 2] = floatBitsToUint(values);
 #else
     for (int lane = 0; lane < 4; ++lane) {
-        if (target.is_inside[lane]) STORE_TYPED(DST_DTYPE, dst_ptr, at[lane] * DTYPE_SIZE(DST_DTYPE), values[lane]);
+        int bytes = at[lane] * DTYPE_SIZE(DST_DTYPE);
+        if (target.is_inside[lane]) STORE_TYPED(DST_DTYPE, dst_ptr, bytes, values[lane]);
     }
 #endif
 }
