@@ -112,7 +112,7 @@ class _Walk:
 
     def run(self, nodes: Iterable[Node], results: Sequence[int]) -> tuple[Tensor, ...]:
         for node in nodes:
-            if all(bool(self._values[value]) == wanted for value, wanted in node.guards):
+            if all(self._host(value).any() == wanted for value, wanted in node.guards):
                 self._visit(node)
         outputs: list[Tensor] = []
         for tensor in map(self._tensor, results):
@@ -128,7 +128,7 @@ class _Walk:
         first = len(dispatches)
         try:
             results = self._compute(node)
-        except (Error, ValueError, IndexError, ArithmeticError) as error:
+        except (Error, ValueError, TypeError, IndexError, ArithmeticError) as error:
             given = (self._values.get(value) for value in present(node.inputs))
             shapes = ", ".join(str(value.shape) for value in given if value is not None)
             message = f"{node.label} cannot run on inputs of shape {shapes}: {error}"

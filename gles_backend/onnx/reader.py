@@ -146,8 +146,12 @@ class _Reader:
         op, domain = proto.op_type, proto.domain
         if function := self._functions.get((domain, op, source.overload)):
             return self._inline(function, proto, inputs, label, scope, function.attribute_proto)
-        if domain or "" not in scope.opsets or not defs.has(op):
-            return self._emit(Node(f"{domain}.{op}".lstrip("."), label, inputs, ()), proto, scope)
+        if domain or not defs.has(op):
+            return self._emit(
+                Node(f"{domain}.{op}" if domain else op, label, inputs, ()), proto, scope
+            )
+        if "" not in scope.opsets:
+            raise ValueError("the model imports no opset of ONNX's own operators")
         schema = defs.get_schema(op, scope.opsets[""])
         defaults = [a.default_value for a in schema.attributes.values() if a.default_value.type]
         attributes = {a.name: _attribute(a) for a in (*defaults, *proto.attribute)}
@@ -155,6 +159,7 @@ class _Reader:
             return self._add_branches(inputs[0] or 0, attributes, label, scope)
         node = Node(op, label, inputs, (), attributes, schema.since_version, scope.guards, proto)
         if op == "Constant":
+            self._infer(schema, node, proto)
             ((kind, value),) = attributes.items()
             return [self._constant(np.asarray(value, np.float32 if "float" in kind else None))]
         if any(value not in self._types for value in present(inputs)) or any(
@@ -191,7 +196,9 @@ class _Reader:
         hints = {
             name: numpy_helper.from_array(array)
             for name, value in given.items()
-            if (array := self._graph.constant(value)) is not None and array.size <= _LARGEST_HINT
+            if (array := self._graph.constant(value)) is not None
+            and array.size <= _LARGEST_HINT
+            and array.dtype != object
         }
         opsets = [helper.make_opsetid("", node.version)]
         try:
@@ -247,6 +254,10 @@ class _Reader:
         self, condition: int, attributes: Mapping[str, Any], label: str, scope: _Scope
     ) -> list[int]:
         """Both branches, each guarded, and then one If for each output, which picks."""
+
+        branches = [attributes.get(name) for name in ("else_branch", "then_branch")]
+        if not condition or not all(isinstance(branch, onnx.GraphProto) for branch in branches):
+            raise ValueError("it lacks its condition or a branch")
 
         def add(is_taken: bool, *guards: tuple[int, bool]) -> list[int]:
             names, depth = ChainMap({}, scope.names), scope.depth + 1

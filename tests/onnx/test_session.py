@@ -63,6 +63,8 @@ def test_a_path_bytes_and_external_weights_give_the_same(tmp_path):
         (7, "give a path"),
         (parse("(float x) => (float y) { y = Add (x, z) }"), "Add 'y': 'z' is used before"),
         (parse("(float x, int32 z) => (float y) { y = Add (x, z) }"), "not a valid.*Add 'y'"),
+        (parse("(bool c) => (float y) { y = If (c) }"), "If 'y': it lacks .* a branch"),
+        (parse("() => (float y) { y = Constant <value = 1> () }"), "not a valid.*Constant 'y'"),
         (parse("(float x) => (float y) { y = Relu <slope = 1> (x) }"), "Relu 'y'.*slope"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
