@@ -11,6 +11,12 @@ from onnx.backend.test.loader import load_model_tests
 
 import gles_backend as gb
 from gles_backend.onnx.graph import type_name
+from tests.onnx.support import runtime
+
+# Before that release these expected a fractional output length, against ONNX's own definition.
+CORRECTED_IN_1_24 = [
+    f"test_resize_downsample_scales_{mode}_align_corners" for mode in ("linear", "cubic")
+]
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +41,9 @@ def names_in(model):
 
 def outcome(case):
     model, data_sets = case.model, case.data_sets
+    if case.name in CORRECTED_IN_1_24 and onnx.__version__.startswith("1.23."):
+        names = [port.name for port in model.graph.input]
+        data_sets = [(x, runtime(model, dict(zip(names, x, strict=True)))) for x, _ in data_sets]
     try:
         prepared = gb.onnx.Backend.prepare(model)
         runs = [(prepared.run(map(as_array, inputs)), expected) for inputs, expected in data_sets]
