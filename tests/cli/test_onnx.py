@@ -45,6 +45,7 @@ def test_check_names_the_first_node_even_if_later_ones_hide_it(cli, model, value
     assert status == 1 and f"{node}: its output has a NaN or an infinity" in err
 
 
+@pytest.mark.slow
 def test_a_device_in_checked_mode_runs_node_by_node_too(cli, model, monkeypatch):
     plain = cli("onnx model.onnx x=random:1x3x1x2")
     monkeypatch.setenv("GLES_BACKEND_CHECK", "1")

@@ -129,6 +129,7 @@ def test_many_updates_of_few_places(rng):
     agree('y = ScatterElements <axis = 1, reduction = "add"> (x, i, u)', feeds)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", ["", "<exclusive = 1, reverse = 1>"])
 def test_running_sums(options, rng):
     x = rng.integers(-99, 99, (2, 37, 3))
