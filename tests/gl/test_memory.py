@@ -7,7 +7,9 @@ from tests.support import assert_same, run_python
 
 RESIDENT = """
         def resident():
+            import ctypes
             gb.synchronize()
+            ctypes.CDLL(None).malloc_trim(0)  # what is free but still held does not count
             return int(open("/proc/self/statm").read().split()[1]) * 4096 / 2**20
 """
 
