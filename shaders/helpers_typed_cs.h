@@ -20,7 +20,8 @@ bool gb_decode_bool(int gb_dtype, highp uint gb_bits)
 
 highp int gb_extend(int gb_dtype, highp uint gb_bits)
 {
-    if (gb_dtype == DTYPE_BOOL) return int(gb_decode_bool(gb_dtype, gb_bits));
+    // Not int(bool): NVIDIA 580 gets the minimum of several such values wrong.
+    if (gb_dtype == DTYPE_BOOL) return int(min(gb_bits & 255u, 1u));
     int gb_spare = 32 - 8 * DTYPE_SIZE(gb_dtype);
     if (DTYPE_IS_SIGNED(gb_dtype)) return int(gb_bits << gb_spare) >> gb_spare;
     return int(gb_bits & gb_mask(gb_dtype));

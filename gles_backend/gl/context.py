@@ -6,7 +6,6 @@ import threading
 from typing import Any
 
 import moderngl
-from numpy.typing import NDArray
 
 from ..errors import DeviceError, OutOfMemoryError
 from . import egl
@@ -99,15 +98,6 @@ class Context:
     def delete_buffer(self, buffer: moderngl.Buffer) -> None:
         self._buffers.remove(buffer)
         buffer.release()
-
-    def write(self, buffer: moderngl.Buffer, data: NDArray[Any]) -> None:
-        """Copy a contiguous array to the start of a buffer."""
-        self.gl.MemoryBarrier(BUFFER_UPDATE_BARRIER_BIT)
-        if data.nbytes < 1 << 20:
-            buffer.write(data)
-        else:
-            self.gl.BindBuffer(COPY_WRITE_BUFFER, buffer.glo)
-            self.gl.BufferSubData(COPY_WRITE_BUFFER, 0, data.nbytes, data.ctypes.data)
 
     def check_errors(self) -> None:
         if error := self._take_error():

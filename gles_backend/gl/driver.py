@@ -15,6 +15,7 @@ from .dispatch import Dispatch, Dispatcher
 from .pool import Pool, Storage
 from .program import Program
 from .readback import Reader
+from .upload import Writer
 from .worker import Worker
 
 Result = TypeVar("Result")
@@ -35,6 +36,7 @@ class Driver:
         try:
             self.context = self.worker.call(open_context, api, index)
             self._dispatcher = self.worker.call(Dispatcher, self.context)
+            self._writer = self.worker.call(Writer, self.context)
             self._reader = self.worker.call(Reader, self.context)
         except BaseException:
             self.worker.stop(lambda: None)
@@ -73,12 +75,16 @@ class Driver:
         """New storage that holds a contiguous array."""
         self.worker.require_open()
         storage = self.pool.allocate(data.nbytes)
-        if data.nbytes > _SMALL_UPLOAD:
-            self.call(self.context.write, storage.buffer, data)
-        elif data.nbytes:
-            self.worker.post(self.context.write, storage.buffer, data.copy())
-            self.submit((), [], DISPATCH_COST)
+        self.write(storage, data)
         return storage
+
+    def write(self, storage: Storage, data: NDArray[Any]) -> None:
+        """Put a contiguous array at the start. The caller may change the array afterwards."""
+        if data.nbytes > _SMALL_UPLOAD:
+            self.call(self._writer.write, storage.buffer, data)
+        elif data.nbytes:
+            self.worker.post(self._writer.write, storage.buffer, data.copy())
+            self.submit((), [], DISPATCH_COST)
 
     def download(self, storage: Storage, offset: int, into: NDArray[Any]) -> None:
         """Fill a contiguous array."""

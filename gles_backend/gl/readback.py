@@ -55,7 +55,7 @@ class Reader:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._stamps = context.create_buffer(_STAMPS.nbytes)
-        context.write(self._stamps, _STAMPS)
+        self._stamps.write(_STAMPS)
         self._small = _Staging(context, self._stamps, _SMALL)
         # Made now, so that tensors can still be read once memory has run out.
         self._large = [_Staging(context, self._stamps, _CHUNK) for _ in range(2)]

@@ -100,7 +100,7 @@ class Report:
         self, driver: Driver, watch: Watch, steps: Sequence[Dispatch], buffers: list[Any]
     ) -> None:
         storage = driver.pool.allocate(4 * watch.words)
-        driver.call(driver.context.write, storage.buffer, np.zeros(watch.shadow.stop, np.uint32))
+        driver.write(storage, np.zeros(watch.shadow.stop, np.uint32))
         own = (watch.binding, len(buffers), 0, 4 * watch.words)
         steps = [replace(step, ranges=(*step.ranges, own)) for step in steps]
         driver.submit(steps, [*buffers, storage.buffer], 0)

@@ -9,8 +9,7 @@ from ..kernel.plan import planned
 from ..tensor.tensor import Tensor
 from .activation import Activation
 from .layer_norm import compute, inverse_deviation, moments, normalize, scale_and_shift
-from .operands import Operand, as_float, output, require_writable
-from .product import float_operand
+from .operands import Operand, as_float, float_operand, output, require_writable
 from .rows import fold_axes
 
 

@@ -13,8 +13,8 @@ from ..kernel.plan import planned
 from ..tensor.layout import Shape, as_integers
 from ..tensor.tensor import Tensor
 from .activation import Activation, resolve_activation
-from .operands import Operand, output
-from .product import Pair, Product, addend, float_operand
+from .operands import Operand, float_operand, output
+from .product import Pair, Product, addend
 from .product_launch import compute
 
 MAX_EXTENT = 1 << 30  # of a padded image, a stride or a dilation; shaders hold places in an int

@@ -14,8 +14,7 @@ from ..tensor import views
 from ..tensor.tensor import Tensor
 from .copying import copy
 from .nn_operands import staged, unless_in_place
-from .operands import Operand, as_float, output
-from .product import float_operand
+from .operands import Operand, as_float, float_operand, output
 from .walk import Body, Input, launch_walk
 
 

@@ -18,8 +18,7 @@ from ..tensor.tensor import Tensor
 from .copying import copy_into
 from .mapped import MAX_PLACE, Line, map_axes
 from .nn_operands import per_axis
-from .operands import Operand, as_float, as_tensor, output, require_plain
-from .product import float_operand
+from .operands import Operand, as_float, as_tensor, float_operand, output, require_plain
 from .walk import Body
 
 _HALF = Fraction(1, 2)

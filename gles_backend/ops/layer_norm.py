@@ -14,8 +14,7 @@ from ..tensor.tensor import Tensor
 from .activation import Activation
 from .copying import fill
 from .nn_operands import staged, unless_in_place
-from .operands import Operand, as_float, output
-from .product import float_operand
+from .operands import Operand, as_float, float_operand, output
 from .result import Store, as_input, evaluate
 from .rows import fits_rows, fold_axes, launch_rows
 from .walk import Body

@@ -14,8 +14,8 @@ from ..tensor.layout import Shape
 from ..tensor.tensor import Tensor
 from .activation import Activation, resolve_activation
 from .copying import copy
-from .operands import Operand, may_overlap, output
-from .product import BATCH_RANK, Product, addend, float_operand
+from .operands import Operand, float_operand, may_overlap, output
+from .product import BATCH_RANK, Product, addend
 from .product_launch import compute
 
 # The length of an axis, and its stride in each operand.

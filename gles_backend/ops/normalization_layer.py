@@ -15,7 +15,14 @@ from ..tensor.layout import Shape, round_up
 from ..tensor.tensor import Tensor
 from .axes import group_size, middle, take
 from .copying import copy, copy_into
-from .operands import Operand, as_float, as_tensor, dtype_macro, may_overlap, output, require_plain
+from .operands import (
+    Operand,
+    as_float,
+    dtype_macro,
+    float_operand,
+    may_overlap,
+    output,
+)
 
 KINDS = ("cross_map", "in_map_1d", "in_map_2d")
 MAX_WINDOW = 1 << 15  # elements; one invocation adds them up, within llvmpipe's loop budget
@@ -77,11 +84,8 @@ def _normalization_layer(
     is_scaled: bool,
     out: Tensor | None = None,
 ) -> Tensor:
-    x = as_tensor(x)
+    x = float_operand("normalization_layer", "x", x)
     require_choice("kind", kind, KINDS)
-    require_plain("normalization_layer", x)
-    if x.dtype.kind != "f":
-        raise ArgumentError(f"normalization_layer takes float32 or float16, not {x.dtype}")
     coeff = as_float("alpha", alpha) / (
         int(size) ** (2 if kind == "in_map_2d" else 1) if is_scaled else 1
     )
@@ -97,7 +101,7 @@ def _normalization_layer(
     if x.size:
         layout = None if may_overlap(x, out) else views.reshape(out._layout.unpadded, shape)
         dst = out._with(layout) if layout else allocate(shape, x.dtype)
-        _split(x._with(x._layout.unpadded).reshape(shape), dst, (0, 0), window)
+        _split(x.reshape(shape), dst, (0, 0), window)
         if not layout:
             copy_into(dst.reshape(x.shape), out)
     return out

@@ -12,8 +12,7 @@ from ..tensor.layout import Shape, as_integers
 from ..tensor.tensor import Tensor
 from .mapped import MAX_PLACE
 from .nn_operands import per_axis
-from .operands import Operand, as_float, as_tensor, output, require_plain
-from .product import float_operand
+from .operands import Operand, as_float, as_tensor, float_operand, output, require_plain
 from .windows import Pooling, Windows, pool_windows
 
 _Pair = int | Sequence[int]

@@ -14,7 +14,7 @@ from ..tensor.layout import Shape
 from ..tensor.tensor import Tensor
 from .activation import Activation
 from .axes import middle, take
-from .operands import Operand, as_tensor, require_plain
+from .operands import Operand, float_operand
 
 Pair = tuple[int, int]
 
@@ -138,19 +138,6 @@ class Product:
         return replace(
             self.with_results(flip), a=flip(self.b).transpose(0, 1, 2, 3, 6, 4, 5), b=flip(self.a)
         )
-
-
-def float_operand(operator: str, name: str, value: Operand) -> Tensor:
-    """An operand as a tensor, without a claim on its padding."""
-    if value is None:
-        raise ArgumentError(f"{name} is None; {operator} needs a tensor or an array")
-    tensor = as_tensor(value)
-    require_plain(operator, tensor)
-    if tensor.dtype.kind != "f":
-        raise ArgumentError(
-            f"{name} is {tensor.dtype}, but {operator} takes float32 or float16; use astype"
-        )
-    return tensor._with(tensor._layout.unpadded)
 
 
 def addend(operator: str, name: str, value: Operand | None, shape: Shape) -> Tensor | None:

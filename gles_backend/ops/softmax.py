@@ -10,8 +10,7 @@ from ..tensor import views
 from ..tensor.dtypes import FLOAT32, DType, resolve_dtype
 from ..tensor.tensor import Tensor
 from .nn_operands import one_axis, staged, unless_in_place
-from .operands import Operand, as_tensor, output, require_plain
-from .product import float_operand
+from .operands import Operand, as_tensor, float_operand, output, require_plain
 from .result import Store, convert_into, evaluate
 from .rows import fits_rows, fold_axes, launch_rows
 from .walk import Body, Input

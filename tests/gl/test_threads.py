@@ -59,6 +59,26 @@ def test_closing_while_others_work():
             future.result(timeout=60)
 
 
+def test_uploads_keep_their_place_in_a_long_queue():
+    """Buffers and uniforms are reused while the work that read them is still waiting."""
+    kernel = gb.Kernel("pixelwise_mul_float.cs", defines={"SCALE": 1.0})
+    is_software = gb.default_device().is_software
+    ones, ballast = gb.full(256, 1.0), gb.zeros(1 if is_software else 1 << 25)
+
+    def serve(number):
+        for step in range(number, 200 if is_software else 8000, 4):
+            if step % 5 == 0:
+                gb.add(ballast, 1, out=ballast)
+            x, y = np.full(256, step, np.float32), gb.empty(256)
+            kernel.run(src1=x, src2=ones, dst=y)
+            result, echo = y + step, gb.asarray(x + 0.5)
+            assert_same(result, 2 * x)
+            assert_same(echo, x + 0.5)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(serve, range(4)))
+
+
 def test_ctrl_c_leaves_the_device_usable():
     result = run_python("""
         import random, signal, sys

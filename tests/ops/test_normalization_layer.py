@@ -134,7 +134,7 @@ def test_the_original_interface(kind):
         ({"size": 5.0}, "odd"),
         ({"kind": "across"}, "'cross_map', 'in_map_1d', 'in_map_2d'"),
         ({"alpha": np.nan}, "finite"),
-        ({"x": np.zeros(3, np.int8)}, "not int8"),
+        ({"x": np.zeros(3, np.int8)}, "x is int8"),
         ({"out": np.zeros(3)}, "must be a Tensor"),
     ],
 )

@@ -78,6 +78,13 @@ def test_nan_and_infinity(name):
     check(name, x, axis=1)
 
 
+def test_extremes_of_bool():
+    for position in range(17):
+        x = np.arange(17) != position
+        check("min", x)
+        check("max", ~x)
+
+
 def test_empty():
     for name in ("sum", "prod", "mean"):
         check(name, np.zeros((0, 3), np.float32), axis=0)
