@@ -2,7 +2,6 @@
 
 import doctest
 import importlib
-import pkgutil
 import re
 
 import numpy as np
@@ -12,9 +11,9 @@ import gles_backend as gb
 from tests.support import ROOT
 
 MODULES = [
-    module.name
-    for module in pkgutil.walk_packages(gb.__path__, "gles_backend.")
-    if ">>>" in importlib.util.find_spec(module.name).loader.get_source(module.name)
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+    for path in sorted(ROOT.glob("gles_backend/**/*.py"))
+    if ">>> " in path.read_text()
 ]
 PAGES = [
     page
