@@ -1,6 +1,6 @@
 """Classify a photograph with timm's ResNet-18.
 
-    pip install 'gles-backend[onnx]' huggingface_hub matplotlib safetensors
+    pip install '.[onnx]' huggingface_hub matplotlib safetensors
     python examples/classify_photograph.py [PHOTOGRAPH]
 
 The hub has this model's weights but no ONNX file, so `export` writes the graph out. Where PyTorch

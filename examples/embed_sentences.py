@@ -1,6 +1,6 @@
 """Compare sentences by their embeddings from all-MiniLM-L6-v2.
 
-pip install 'gles-backend[onnx]' huggingface_hub 'tokenizers>=1.0'
+pip install '.[onnx]' huggingface_hub 'tokenizers>=1.0'
 python examples/embed_sentences.py
 """
 
