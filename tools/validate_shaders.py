@@ -12,15 +12,32 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+from gles_backend.gl.textures import FORMATS
+
 VERSIONS = ("430", "310 es")
+
+
+def source(shader: Path, version: str) -> str | None:
+    """None for an image format that ES has only by an extension, which the compiler lacks."""
+    text = shader.read_text()
+    if any(f"#define FORMAT {f.name}\n" in text for f in FORMATS.values() if not f.is_in_es):
+        if version.endswith("es"):
+            return None
+        text = text.replace("#define MORE_FORMATS 1\n", "")
+    return f"#version {version}\n{text}"
 
 
 def validate(shaders: list[Path], version: str) -> str:
     """The compiler's complaints. It takes many files at once, since it is slow to start."""
     with tempfile.TemporaryDirectory() as folder:
         for shader in shaders:
-            Path(folder, shader.name).write_text(f"#version {version}\n{shader.read_text()}")
-        command = ["glslangValidator", *(shader.name for shader in shaders)]
+            if text := source(shader, version):
+                Path(folder, shader.name).write_text(text)
+        if not (names := os.listdir(folder)):
+            return ""
+        command = ["glslangValidator", *names]
         result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     if not result.returncode:
         return ""

@@ -100,5 +100,5 @@ def rows() -> Rows:
         (128, 96, 55, 55): ahead,
     }
     if gb.default_device().is_software:
-        cases = {(16, 96, 56, 56): {"NumPy": 1.3, "NumPy, in cache": 1.3, "ONNX Runtime": 2}}
+        cases = {(16, 96, 56, 56): {"NumPy": 1.3, "ONNX Runtime": 2}}
     return {f"normalization {shape}": partial(_work, shape, t) for shape, t in cases.items()}
