@@ -13,7 +13,6 @@ from .declarations import Declaration, Function, TopLevel, parse
 from .preprocess import Preprocessed, evaluate, preprocess
 from .source import Source
 
-AXES = "xyzwv"
 IMAGE_TYPE = re.compile(r"[iu]?(?:image|sampler)2D")
 
 _GROUP_BUILT_INS = re.compile(
