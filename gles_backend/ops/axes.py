@@ -12,12 +12,22 @@ from ..tensor import views
 from ..tensor.layout import MAX_RANK
 from ..tensor.tensor import Tensor
 
+INVOCATIONS_TO_FILL_A_GPU = 250_000
 _INNER_AXES = 3
 
 
 def group_size(tensor: Tensor, best: int = 256) -> int:
     """The invocations in a group of a one-dimensional shader that streams through memory."""
     return min(best, tensor.device.limits.group_invocations)
+
+
+def has_vectors(tensor: Tensor, axis: int = -1, width: int = 4) -> bool:
+    """Whether `axis` runs through memory in whole, aligned groups of `width` elements."""
+    itemsize = tensor.dtype.itemsize
+    others = list(zip(tensor.shape, tensor.strides, strict=True))
+    length, stride = others.pop(axis)
+    starts = (tensor._layout.offset, length * itemsize, *(step for n, step in others if n > 1))
+    return stride == itemsize and not any(start % (width * itemsize) for start in starts)
 
 
 def merged(tensor: Tensor) -> Tensor:

@@ -8,9 +8,9 @@ from ..errors import ArgumentError
 from ..kernel.plan import planned
 from ..tensor.tensor import Tensor
 from .activation import Activation
+from .fold import fold_axes
 from .layer_norm import compute, inverse_deviation, moments, normalize, scale_and_shift
 from .operands import Operand, as_float, float_operand, output, require_writable
-from .rows import fold_axes
 
 
 def batch_norm(

@@ -15,11 +15,11 @@ from ..tensor.dtypes import INT32, as_numpy
 from ..tensor.tensor import Tensor
 from .axes import take
 from .copying import fill
+from .fold import fold_axes
 from .mapped import map_axes
 from .nn_operands import staged
 from .operands import Operand, as_tensor, output, require_plain
 from .result import Store, as_input, evaluate, glsl_type
-from .rows import fold_axes
 from .walk import Body
 
 

@@ -2,15 +2,26 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 
 from ..kernel.launch import Bound, fits_binding, launch
 from ..kernel.plan import allocate
 from ..kernel.shader import built_in
-from ..tensor.dtypes import DType
+from ..tensor.dtypes import FLOAT32, INT32, DType
 from ..tensor.layout import round_up
 from ..tensor.tensor import Tensor
-from .axes import describe_axes, group_size, in_memory_order, merged, middle, take, widest_axis
+from .axes import (
+    INVOCATIONS_TO_FILL_A_GPU,
+    describe_axes,
+    group_size,
+    has_vectors,
+    in_memory_order,
+    merged,
+    middle,
+    take,
+    widest_axis,
+)
 from .operands import BUFFER_ELEMENTS, dtype_macro
 from .result import glsl_type
 
@@ -18,7 +29,6 @@ _BATCH = 4  # as in the shader
 _FEWEST_TURNS = 16  # below this, more invocations cost more than they hide
 _MOST_TURNS = 256  # keeps rounding errors small, and loops far below llvmpipe's cap
 _WARP = 32
-_INVOCATIONS_TO_FILL_A_GPU = 250_000
 
 
 @dataclass(frozen=True)
@@ -40,6 +50,23 @@ class Fold:
     @property
     def of_results(self) -> Fold:
         return replace(self, reads_pairs=self.positions, first_position=0)
+
+
+def positions_beside(values: Tensor) -> Tensor:
+    """The positions that go with the results of a fold that has them."""
+    layout = values._layout
+    return values._with(layout.view(layout.shape, layout.strides, layout.offset + 4)).view(INT32)
+
+
+def fold_axes(operation: str, x: Tensor, axes: tuple[int, ...], positions: bool = False) -> Tensor:
+    """The float32 "SUM" or "MAXIMUM" over `axes`, which keep a length of 1. It takes any view."""
+    kept = [a for a in range(x.ndim) if a not in axes]
+    outer, inner = ([x.shape[a] for a in group if x.shape[a] > 1] for group in (kept, axes))
+    fold = Fold(operation, FLOAT32, positions)
+    results = fold.new(math.prod(outer))
+    source = x.transpose([*kept, *axes]).reshape([*outer, *inner])
+    fold_into(source, results.reshape(outer), fold)
+    return results.reshape([1 if a in axes else n for a, n in enumerate(x.shape)])
 
 
 def fold_into(src: Tensor, dst: Tensor, fold: Fold) -> None:
@@ -73,7 +100,10 @@ def _launch(src: Tensor, dst: Tensor, fold: Fold) -> None:
     is_across = reduced.size == 1 or (
         flat.size > 1 and 0 < flat.strides[-1] < abs(reduced.strides[-1])
     )
-    lanes = 4 if _has_vectors(flat, reduced, is_across) else 1
+    streamed, other = (flat, reduced) if is_across else (reduced, flat)
+    axes = [axis for axis in other._layout.axes if axis[0] > 1] + list(streamed._layout.axes)
+    shape, strides = zip(*axes, strict=True)
+    lanes = 4 if has_vectors(src._with(flat._layout.view(shape, strides))) else 1
     outputs = flat.size // (lanes if is_across else 1)
     loads = reduced.size // (1 if is_across else lanes)
     group = group_size(src)
@@ -116,20 +146,11 @@ def _launch(src: Tensor, dst: Tensor, fold: Fold) -> None:
         fold_into(results.T.reshape(*dst.shape, parts), dst, fold.of_results)
 
 
-def _has_vectors(kept: Tensor, reduced: Tensor, is_across: bool) -> bool:
-    """Whether the axis that runs through memory is made of whole, aligned groups of four."""
-    streamed, other = (kept, reduced) if is_across else (reduced, kept)
-    itemsize = kept.dtype.itemsize
-    steps = [*streamed.strides[:-1], *(other.strides if other.size > 1 else ())]
-    starts = (kept._layout.offset, streamed.shape[-1] * itemsize, *steps)
-    return streamed.strides[-1] == itemsize and not any(start % (4 * itemsize) for start in starts)
-
-
 def _share_out(
     outputs: int, loads: int, is_across: bool, group: int, is_software: bool
 ) -> tuple[int, int, int]:
     """The members of a team, the parts of each output, and the turns of each member."""
-    wanted = 1024 if is_software else _INVOCATIONS_TO_FILL_A_GPU
+    wanted = 1024 if is_software else INVOCATIONS_TO_FILL_A_GPU
     useful = max(wanted // outputs, 1)
     if is_across:  # a warp should still read neighbouring outputs
         most = min(useful, group // min(outputs, _WARP), loads // _FEWEST_TURNS)

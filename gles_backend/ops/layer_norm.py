@@ -13,10 +13,11 @@ from ..tensor.layout import Shape, as_integers
 from ..tensor.tensor import Tensor
 from .activation import Activation
 from .copying import fill
+from .fold import fold_axes
 from .nn_operands import staged, unless_in_place
 from .operands import Operand, as_float, float_operand, output
 from .result import Store, as_input, evaluate
-from .rows import fits_rows, fold_axes, launch_rows
+from .rows import fits_rows, launch_rows
 from .walk import Body
 
 

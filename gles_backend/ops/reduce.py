@@ -8,10 +8,10 @@ from ..errors import ArgumentError
 from ..kernel.plan import planned
 from ..tensor import views
 from ..tensor.dtypes import FLOAT32, INT32, UINT32, DType
-from ..tensor.layout import Layout, as_integers
+from ..tensor.layout import as_integers
 from ..tensor.tensor import Tensor
 from .copying import copy_into, fill
-from .fold import Fold, fold_into
+from .fold import Fold, fold_into, positions_beside
 from .operands import Operand, as_tensor, output, require_plain
 from .result import Store, as_input, convert_into, evaluate
 
@@ -125,7 +125,7 @@ def _reduce(
     fold_into(source.reshape([*outer, *inner]), results.reshape(outer), fold)
     results = results.reshape(shape)
     if fold.positions:
-        copy_into(results._with(_beside(results._layout)), out)
+        copy_into(positions_beside(results), out)
     elif name == "mean":
         inputs = [as_input("a", results, "float", FLOAT32), as_input("b", count, "float", FLOAT32)]
         evaluate("a / b", inputs, out, Store())
@@ -146,8 +146,3 @@ def _choose(name: str, dtype: DType) -> tuple[Fold, DType]:
     is_position = name.startswith("arg")
     fold = Fold("MAXIMUM" if name.endswith("max") else "MINIMUM", wide, is_position)
     return fold, INT32 if is_position else dtype
-
-
-def _beside(values: Layout) -> Layout:
-    """The positions that go with these values."""
-    return values.view(values.shape, values.strides, values.offset + 4)

@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ..kernel.launch import Bound, fits_binding, launch
-from ..kernel.plan import allocate
 from ..kernel.shader import built_in
-from ..tensor.dtypes import FLOAT32
 from ..tensor.tensor import Tensor
-from .axes import describe_axes, group_size, merged, middle, take, widest_axis
-from .fold import Fold, fold_into
+from .axes import (
+    INVOCATIONS_TO_FILL_A_GPU,
+    describe_axes,
+    group_size,
+    has_vectors,
+    merged,
+    middle,
+    take,
+    widest_axis,
+)
 from .operands import dtype_macro
 from .walk import Body
 
 _MOST_HELD = 8  # vectors; more would leave a GPU too few invocations to hide latency
 _MOST_PER_MEMBER = 256  # vectors; keeps rounding errors small, and loops far below llvmpipe's cap
 _ROWS_PER_SECTOR = 8  # neighbouring rows that a group takes when they are neighbours in memory
-_INVOCATIONS_TO_FILL_A_GPU = 100_000
+_FEW_VECTORS = INVOCATIONS_TO_FILL_A_GPU * 8 // 5  # below this, each gets its own invocation
 
 
 @dataclass(frozen=True)
@@ -59,7 +64,7 @@ def _launch(body: Body, tensors: Mapping[str, Tensor]) -> None:
     src, dst = tensors["src"], tensors["dst"]
     length = src.shape[-1]
     count, group = src.size // length, group_size(src)
-    is_vector = _has_vectors(src) and ("ONE_RESULT" in body.defines or _has_vectors(dst))
+    is_vector = has_vectors(src) and ("ONE_RESULT" in body.defines or has_vectors(dst))
     teams = _share_out(src, group, is_vector)
     arguments: dict[str, object] = {**body.uniforms, **tensors}
     defines = dict(body.defines)
@@ -70,7 +75,7 @@ def _launch(body: Body, tensors: Mapping[str, Tensor]) -> None:
         if name not in ("src", "dst"):
             defines[f"{name.upper()}_DTYPE"] = dtype_macro(x.dtype)
             defines[f"{name.upper()}_VECTOR"] = (
-                is_vector and x.dtype == src.dtype and _has_vectors(x)
+                is_vector and x.dtype == src.dtype and has_vectors(x)
             )
     shader = built_in(
         body.shader,
@@ -94,13 +99,6 @@ def _launch(body: Body, tensors: Mapping[str, Tensor]) -> None:
     )
 
 
-def _has_vectors(x: Tensor) -> bool:
-    itemsize = x.dtype.itemsize
-    outer = [stride for n, stride in zip(x.shape[:-1], x.strides, strict=False) if n > 1]
-    starts = (x._layout.offset, x.shape[-1] * itemsize, *outer)
-    return x.strides[-1] == itemsize and not any(start % (4 * itemsize) for start in starts)
-
-
 def _share_out(src: Tensor, group: int, is_vector: bool) -> _Teams:
     vectors = -(-src.shape[-1] // 4)
     count, next_row = src[..., 0].size, src[..., 0]._layout.axes[-1][1]
@@ -108,7 +106,7 @@ def _share_out(src: Tensor, group: int, is_vector: bool) -> _Teams:
     batch = 4 if is_vector else 2  # enough loads in flight, and quick to compile
     if src.device.is_software:  # barriers are slow there, and few invocations are enough
         wanted = batch
-    elif count * vectors < 4 * _INVOCATIONS_TO_FILL_A_GPU:
+    elif count * vectors < _FEW_VECTORS:
         wanted = 1
     else:  # 64 bytes in flight for each, while a team still reads whole cache lines
         wanted = min(16 // src.dtype.itemsize, max(vectors // 8, 1))
@@ -122,13 +120,3 @@ def _share_out(src: Tensor, group: int, is_vector: bool) -> _Teams:
 
 def _power_of_two(least: int) -> int:
     return 1 << (least - 1).bit_length()
-
-
-def fold_axes(operation: str, x: Tensor, axes: tuple[int, ...]) -> Tensor:
-    """The float32 "SUM" or "MAXIMUM" over `axes`, which keep a length of 1. It takes any view."""
-    kept = [a for a in range(x.ndim) if a not in axes]
-    outer, inner = ([x.shape[a] for a in group if x.shape[a] > 1] for group in (kept, axes))
-    results = allocate((math.prod(outer),), FLOAT32)
-    source = x.transpose([*kept, *axes]).reshape([*outer, *inner])
-    fold_into(source, results.reshape(outer), Fold(operation, FLOAT32))
-    return results.reshape([1 if a in axes else n for a, n in enumerate(x.shape)])

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from ..errors import ArgumentError
 from ..kernel.plan import allocate, planned
 from ..tensor import views
-from ..tensor.dtypes import FLOAT32, DType, resolve_dtype
+from ..tensor.dtypes import FLOAT32, INT32, DType, resolve_dtype
 from ..tensor.tensor import Tensor
+from .axes import take
+from .fold import fold_axes, positions_beside
 from .nn_operands import one_axis, staged, unless_in_place
 from .operands import Operand, as_tensor, float_operand, output, require_plain
-from .result import Store, convert_into, evaluate
-from .rows import fits_rows, fold_axes, launch_rows
+from .result import Store, as_input, convert_into, evaluate
+from .rows import fits_rows, launch_rows
 from .walk import Body, Input
+
+_STRETCH = 1 << 20  # of a long row at a time, so that the table of its places stays in the cache
 
 
 def softmax(
@@ -41,7 +46,7 @@ def log_softmax(
     dtype: DTypeLike | None = None,
     out: Tensor | None = None,
 ) -> Tensor:
-    """The logarithm of `softmax`, which stays finite where that underflows.
+    """The logarithm of `softmax`, which stays accurate where that underflows or rounds to 1.
 
     >>> gb.nn.log_softmax([0.0, -200.0], dim=0).numpy().round(3).tolist()
     [0.0, -200.0]
@@ -82,17 +87,33 @@ def softmax_along(
             if fits_rows(*rows.values()):
                 launch_rows(Body("softmax.cs", {"LOGARITHM": log}), rows)
             else:
-                _in_passes(x, dst, axis, log)
+                (_log_softmax_in_passes if log else _softmax_in_passes)(x.reshape(shape), dst, axis)
     return out
 
 
-def _in_passes(x: Tensor, out: Tensor, axis: int, log: bool) -> None:
+def _softmax_in_passes(x: Tensor, out: Tensor, axis: int) -> None:
     """For rows that are too long for one group, or for one binding."""
     inputs = [Input("x", x, "float"), Input("top", fold_axes("MAXIMUM", x, (axis,)), "float")]
     terms = allocate(x.shape, FLOAT32)
     evaluate("gb_is_finite(top) ? gb_exp(x - top) : GB_NAN", inputs, terms, Store())
     total = Input("total", fold_axes("SUM", terms, (axis,)), "float")
-    if log:
-        evaluate("min(x - top, 0.0) - gb_log(total)", [*inputs, total], out, Store())
-    else:
-        evaluate("gb_divide(term, total)", [Input("term", terms, "float"), total], out, Store())
+    evaluate("gb_divide(term, total)", [Input("term", terms, "float"), total], out, Store())
+
+
+def _log_softmax_in_passes(x: Tensor, out: Tensor, axis: int) -> None:
+    """The largest term, 1, stays out of the sum, where it would round the small ones away."""
+    tops = fold_axes("MAXIMUM", x, (axis,), positions=True)
+    top, leader = Input("top", tops, "float"), Input("leader", positions_beside(tops), "int")
+    terms = allocate(x.shape, FLOAT32)
+    counting = np.arange(min(x.shape[axis], _STRETCH), dtype=INT32)
+    places = as_tensor(counting.reshape(-1, *[1] * (x.ndim - 1 - axis)), x)
+    term = "!gb_is_finite(top) ? GB_NAN : start + place == leader ? 0.0 : gb_exp(x - top)"
+    for start in range(0, x.shape[axis], _STRETCH):
+        src, dst = (take(tensor, axis, start, start + _STRETCH) for tensor in (x, terms))
+        where = [
+            Input("place", places[: src.shape[axis]], "int"),
+            as_input("start", start, "int", INT32),
+        ]
+        evaluate(term, [Input("x", src, "float"), top, leader, *where], dst, Store())
+    inputs = [Input("x", x, "float"), top, Input("rest", fold_axes("SUM", terms, (axis,)), "float")]
+    evaluate("min(x - top, 0.0) - gb_log_one_plus(rest)", inputs, out, Store())

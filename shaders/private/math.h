@@ -92,6 +92,8 @@ float gb_log(float x)
          : gb_is_finite(x) ? parts.x * GB_LN2 + gb_log1p(parts.y) : x;
 }
 
+float gb_log_one_plus(float x) { return x > -0.3 && x < 1.0 ? gb_log1p(x) : gb_log(1.0 + x); }
+
 // exp(x) - 1
 float gb_expm1(float x)
 {

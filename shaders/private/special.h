@@ -85,8 +85,6 @@ float gb_acos(float x)
     return x < 0.0 ? 2.0 * GB_HALF_PI - angle : angle;
 }
 
-float gb_log_one_plus(float x) { return x > -0.3 && x < 1.0 ? gb_log1p(x) : gb_log(1.0 + x); }
-
 // e^|x| / 2, which is finite a little longer than e^|x|.
 float gb_half_exp(float x) { return gb_exp2(-1.0, min(abs(x), 170.0) * GB_LOG2_E); }
 

@@ -7,9 +7,7 @@ import gles_backend as gb
 from tests.networks import agree, assert_takes_any_view, dispatches, reference
 from tests.support import assert_close, sample
 
-# The logarithm of a sum near 1 is only as good as that sum, as it is in PyTorch.
-ATOL = {"softmax": 0.0, "log_softmax": 1e-6}
-each_form = pytest.mark.parametrize("name", ATOL)
+each_form = pytest.mark.parametrize("name", ["softmax", "log_softmax"])
 
 
 @pytest.mark.parametrize(
@@ -25,7 +23,7 @@ def test_random_shapes_and_axes(rng, name):
     for _ in range(15):
         shape = rng.integers(1, 40, rng.integers(1, 4))
         axis = int(rng.integers(-len(shape), len(shape)))
-        agree(name, sample(shape) * 5 + 1000, axis, atol=ATOL[name])
+        agree(name, sample(shape) * 5 + 1000, axis)
 
 
 @pytest.mark.parametrize("shape", [(33, 19), (3000, 19)])
@@ -35,7 +33,7 @@ def test_columns(shape):
 
 @each_form
 def test_a_large_offset(name):
-    agree(name, 5 * sample((3, 128)) + 10_000, 1, atol=ATOL[name])
+    agree(name, 5 * sample((3, 128)) + 10_000, 1)
 
 
 @pytest.mark.parametrize("shape", [(70, 128), (3, 4096), (13_000, 128)])
@@ -49,7 +47,18 @@ def test_teams_of_a_gpu(pretending, shape):
 def test_masks_nan_and_infinity(name, length):
     x = sample((6, length))
     x[0, ::2], x[1], x[2, -1], x[3, 1], x[4, 2] = -np.inf, -np.inf, np.nan, np.inf, 3e38
-    agree(name, x, 1, atol=ATOL[name])
+    agree(name, x, 1)
+
+
+@pytest.mark.parametrize(("length", "binding"), [(5, None), (128, None), (2000, 4096)])
+def test_the_logarithm_of_a_dominant_element(pretending, monkeypatch, length, binding):
+    monkeypatch.setattr("gles_backend.ops.softmax._STRETCH", 1024)
+    x = sample((6, length))
+    x[0, 0], x[1, -1], x[2, 3], x[3, [1, -1]] = 30, 60, 15, 40
+    terms = np.sort(np.exp(x - x.max(1, keepdims=True).astype("f8")))
+    expected = x - x.max(1, keepdims=True).astype("f8") - np.log1p(terms[:, :-1].sum(1))[:, None]
+    with pretending("small gpu", binding) if binding else gb.default_device():
+        assert_close(gb.nn.log_softmax(x, 1), expected)
 
 
 def test_masked_elements_are_exactly_zero():
