@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from ..tensor.tensor import Tensor
 from ..tensor.transfer import upload
 from . import uniforms
 from .interface import Interface, Parameter
+from .numbers import Number, value_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +64,7 @@ class Call:
     device: Device
     tensors: list[Tensor] = field(default_factory=list)
     uses: list[Use] = field(default_factory=list)
-    uniforms: list[tuple[str, bytes]] = field(default_factory=list)
+    uniforms: list[tuple[str, bytes | Number]] = field(default_factory=list)
     arrays: dict[int, tuple[NDArray[Any], NDArray[Any], Tensor]] = field(default_factory=dict)
     _uploads: dict[int, tuple[object, NDArray[Any], Tensor]] = field(default_factory=dict)
 
@@ -115,6 +117,11 @@ def sort_arguments(interface: Interface, arguments: Mapping[str, Any], device: D
     call = Call(device)
     for name, value in arguments.items():
         parameter = interface.parameters[name]
+        if isinstance(value, Number) and parameter.kind == "uniform":
+            for leaf in parameter.leaves:
+                call.uniforms.append((leaf.name, value.encoded(partial(_encode, leaf))))
+            continue
+        value = value_of(value)
         if parameter.kind == "tensor":
             arg = value if isinstance(value, Arg) else Arg(value)
             step = None if arg.step is None else resolve_step(arg.step)
@@ -128,11 +135,12 @@ def sort_arguments(interface: Interface, arguments: Mapping[str, Any], device: D
             for index, leaf in enumerate(parameter.leaves):
                 call.add(parameter, _member(leaf, value), Use(name, index, is_kept=is_kept))
         else:
-            for leaf in parameter.leaves:
-                call.uniforms.append(
-                    (leaf.name, uniforms.encode(leaf, uniforms.select(leaf, value)))
-                )
+            call.uniforms += ((leaf.name, _encode(leaf, value)) for leaf in parameter.leaves)
     return call
+
+
+def _encode(leaf: Variable, value: Any) -> bytes:
+    return uniforms.encode(leaf, uniforms.select(leaf, value))
 
 
 def _texel_dtype(parameter: Parameter, value: Any) -> str | None:

@@ -18,7 +18,7 @@ from ..tensor.tensor import Tensor
 from .arguments import Arg, sort_arguments
 from .compiled import Compiled, compile_kernel
 from .geometry import as_triple
-from .plan import SCALARS, device_of, planned
+from .plan import SCALARS, device_of, planned_for_any_numbers
 from .run import run
 
 _Path = str | os.PathLike[str]
@@ -165,7 +165,7 @@ class Kernel:
         return f"<Kernel {self._file.name}>"
 
 
-@planned
+@planned_for_any_numbers
 def _run_plain(*values: Any, kernel: Kernel, names: tuple[str, ...], size: Any, step: Any) -> None:
     """With only tensors and numbers, sorting the arguments is part of the plan too."""
     kernel._run(dict(zip(names, values, strict=True)), size, step)

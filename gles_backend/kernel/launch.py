@@ -20,6 +20,7 @@ from ..tensor.dtypes import FLOAT16, FLOAT32
 from ..tensor.layout import VECTOR_BYTES, Layout, Shape, round_up
 from ..tensor.tensor import Tensor
 from . import uniforms
+from .numbers import Blank, Number
 from .plan import Recording, recording
 from .shader import Shader, Triple, compile_shader
 from .traits import converts_halves_exactly
@@ -105,8 +106,8 @@ def launch(shader: Shader, global_size: Triple, /, **arguments: Any) -> Program 
     """Record a run of `global_size` invocations, rounded up to whole groups.
 
     An argument is a Tensor, a `Bound`, a `Picture` or a uniform's value. A uniform may also come
-    encoded, under the full name that the driver gives it. What is left out is zero, or its
-    initialiser. `gb_texels` names a tensor that the shader reads through a samplerBuffer.
+    encoded or as a `Number`, under the full name that the driver gives it. What is left out is
+    zero, or its initialiser. `gb_texels` names a tensor that is read through a samplerBuffer.
     """
     if 0 in global_size:
         return None
@@ -163,8 +164,17 @@ def launch(shader: Shader, global_size: Triple, /, **arguments: Any) -> Program 
             for uniform in program.reflection.loose_uniforms
             if uniform.type.scalar
         )
+        _note_blanks(program, values, len(current.dispatches))
         current.dispatches.append(Dispatch(program, counts, ranges, blocks, loose, textures))
     return program
+
+
+def _note_blanks(program: Program, values: Mapping[str, Any], step: int) -> None:
+    reflection = program.reflection
+    members = [(block.binding, m) for block in reflection.uniform_blocks for m in block.members]
+    for binding, uniform in (*members, *((None, loose) for loose in reflection.loose_uniforms)):
+        if isinstance(number := values.get(uniform.name), Number):
+            number.form.blanks.append(Blank(step, binding, uniform, number))
 
 
 def _pieces(groups: Shape, most: Triple, recorded: int) -> Iterator[tuple[Shape, Triple]]:
@@ -217,6 +227,8 @@ def _words(variable: Variable, values: Mapping[str, Any]) -> bytes | None:
     value = values.get(variable.name)
     if isinstance(value, bytes):
         return value
+    if isinstance(value, Number):
+        return value.words
     value = values.get(str(variable.path[0]))
     if isinstance(value, Bound):
         return value.attributes.get(str(variable.path[-1]), 0).to_bytes(4, "little")

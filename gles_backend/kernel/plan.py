@@ -25,6 +25,7 @@ from ..tensor.layout import Layout, Shape, dense
 from ..tensor.quant import Quant
 from ..tensor.tensor import Tensor
 from ..tensor.transfer import upload
+from .numbers import Form, Number
 from .report import Report, Watch
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -128,7 +129,7 @@ class WatchedPlan(Plan):
         return Plan(*rest, self.results, self.returns_tuple, 0).run(device, inputs, out)
 
 
-def planned(function: Function) -> Function:
+def planned(function: Function, hides_numbers: bool = False) -> Function:
     """Record `function` once per kind of call; see the top of this module.
 
     Positional arguments are operands: tensors, Python scalars, None, arrays (which are uploaded)
@@ -139,6 +140,7 @@ def planned(function: Function) -> Function:
     def call(*operands: Any, out: Any = None, **options: Any) -> Any:
         key = [function, *options, *options.values()]
         slots: dict[Storage, int] = {}
+        numbers: tuple[Any, ...] = ()
         device = None
         for operand in (*operands, out):
             kind = type(operand)
@@ -149,7 +151,8 @@ def planned(function: Function) -> Function:
                 key.append(None)
                 continue
             elif kind in SCALARS and operand is not out:
-                key += kind, operand or repr(operand)  # 0.0 equals -0.0
+                key.append(kind)
+                numbers += (operand or repr(operand),)  # 0.0 equals -0.0
                 continue
             elif kind is not Device or operand is out:
                 return call(*_upload_arrays(operands, out), out=out, **options)
@@ -158,19 +161,52 @@ def planned(function: Function) -> Function:
                     raise _mixed_devices(device, operand)
                 device = operand
         if _recording.get():
-            return function(*operands, **options, **({} if out is None else {"out": out}))
+            return enter(operands, out, options)
         device = device or default_device()
+        key.append(numbers)
         try:
             plan = device._plans.get(identity := tuple(key))
         except TypeError:  # an option that cannot be hashed, such as a list of axes
-            plan = identity = None
+            plan = record(device, slots, lambda: enter(operands, out, options), out)
         if not plan:
-            plan = record(device, slots, lambda: call(*operands, out=out, **options), out)
-            if identity and len(plan.dispatches) <= _MOST_CACHED_DISPATCHES:
-                device._plans.put(identity, plan)
+            plan = make_plan(device, identity, slots, operands, out, options)
         return plan.run(device, slots, out)
 
+    def enter(operands: Sequence[Any], out: Any, options: dict[str, Any]) -> Any:
+        return function(*operands, **options, **({} if out is None else {"out": out}))
+
+    def make_plan(
+        device: Device,
+        key: tuple[Any, ...],
+        slots: dict[Storage, int],
+        operands: Sequence[Any],
+        out: Any,
+        options: dict[str, Any],
+    ) -> Plan:
+        plans, key_of_form = device._plans, (*key[:-1], Form)
+        form = Form([operand if type(operand) in SCALARS else None for operand in operands])
+        if general := plans.get(key_of_form):
+            plan, recorded = general
+            plan = replace(plan, dispatches=recorded.fill(plan.dispatches, form.numbers))
+            return cast(Plan, plans.put(key, plan))
+        if hides_numbers:
+            operands = [
+                operand if form.numbers[place] is None else Number(form, place)
+                for place, operand in enumerate(operands)
+            ]
+        plan = record(device, slots, lambda: enter(operands, out, options), out)
+        if len(plan.dispatches) <= _MOST_CACHED_DISPATCHES:
+            plans.put(key, plan)
+            if form.blanks and form.is_general:
+                plans.put(key_of_form, (plan, form))
+        return plan
+
     return cast(Function, call)
+
+
+def planned_for_any_numbers(function: Function) -> Function:
+    """As `planned`, but other values of the Python scalars need no new recording: numbers.py."""
+    return planned(function, hides_numbers=True)
 
 
 def device_of(values: Sequence[object]) -> Device:

@@ -21,6 +21,7 @@ from .compiled import Compiled
 from .geometry import Extent, resolve_global_size
 from .interface import Parameter
 from .launch import MAX_DISPATCHES, Bound, argument_name, launch
+from .numbers import Number
 from .plan import planned
 from .staging import Needs, Stage, room_for, with_rank
 
@@ -47,7 +48,7 @@ def run(
     *tensors: Tensor,
     compiled: Compiled,
     uses: tuple[Use, ...],
-    uniforms: tuple[tuple[str, bytes], ...],
+    uniforms: tuple[tuple[str, bytes | Number], ...],
     global_size: Any,
     step: Any,
 ) -> None:

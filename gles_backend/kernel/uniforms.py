@@ -46,6 +46,8 @@ def encode(variable: Variable, value: Any) -> bytes:
     scalar, shape = variable.type.scalar, shape_of(variable)
     if type(value) is int and not shape and scalar in ("int", "uint") and 0 <= value < 2**31:
         return struct.pack("I", value)
+    if type(value) is float and not shape and scalar == "float" and abs(value) < 1e38:
+        return struct.pack("f", value)
     if not scalar:
         raise ArgumentError(f"{variable.name} has a type that cannot be set: {variable.type.name}")
     array = as_numpy(value)

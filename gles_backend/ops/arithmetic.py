@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from ..errors import ArgumentError
-from ..kernel.plan import planned
+from ..kernel.numbers import kind_of, value_of
+from ..kernel.plan import planned_for_any_numbers
 from ..tensor.dtypes import BOOL, FLOAT32, UINT32, DType, resolve_dtype
 from ..tensor.quant import Quant
 from ..tensor.tensor import Tensor
@@ -31,15 +33,15 @@ from .walk import Input
 _NAMES = "abc"
 
 
-def checked(operands: Sequence[Operand | None]) -> list[Value]:
+def checked(operands: Sequence[Operand | None]) -> list[Any]:
     """Inside a planned function, operands are tensors or Python scalars."""
-    values = [value for value in operands if isinstance(value, Tensor | bool | int | float)]
+    values = [value for value in operands if isinstance(value, Value)]
     if len(values) < len(operands):
         raise ArgumentError("an operand must be a tensor, an array or a number")
     return values
 
 
-@planned
+@planned_for_any_numbers
 def apply(
     *operands: Operand,
     name: str,
@@ -57,7 +59,8 @@ def apply(
         return evaluate(row.expression, inputs, quantized_output(values, quant, out), store)
     require_plain(name, *values)
     computed, dtype = _dtypes(name, row, values)
-    if name == "power" and computed.kind == "i" and type(values[1]) is int and values[1] < 0:
+    is_whole_power = name == "power" and computed.kind == "i" and kind_of(values[1]) is int
+    if is_whole_power and value_of(values[1]) < 0:
         raise ArgumentError("an integer cannot be raised to a negative power; make one a float")
     if cast and out is not None and np.can_cast(dtype, out.dtype, "same_kind"):
         dtype = out.dtype
@@ -65,7 +68,7 @@ def apply(
 
     expression, glsl = row.expression, "bool" if name.startswith("logical") else _type(computed)
     if row.compares and _compares_inexactly(values, computed):
-        inputs = [_pair(n, value) for n, value in zip(_NAMES, values, strict=False)]
+        inputs = [_pair(n, value_of(value)) for n, value in zip(_NAMES, values, strict=False)]
         return evaluate(row.wide, inputs, out, store)
     if row.wide and _mixes_signs(values, computed):
         expression, glsl = row.wide, "Wide"
@@ -104,10 +107,12 @@ def _compares_inexactly(values: Sequence[Value], computed: DType) -> bool:
     if computed.itemsize == 8 or computed.kind not in "iu":
         return computed.itemsize == 8
     info = np.iinfo(computed)
-    return any(not isinstance(v, Tensor) and not info.min <= v <= info.max for v in values)
+    return any(
+        not isinstance(v, Tensor) and not info.min <= value_of(v) <= info.max for v in values
+    )
 
 
-def _pair(name: str, value: Value) -> Input:
+def _pair(name: str, value: Tensor | Scalar) -> Input:
     """An operand as the shader's Pair. A scalar only has to compare rightly with integers."""
     if isinstance(value, Tensor):
         return Input(name, value, "Pair")
@@ -119,7 +124,7 @@ def _pair(name: str, value: Value) -> Input:
     return Input(name, np.array([coarse, value - coarse], FLOAT32), "Exact")
 
 
-@planned
+@planned_for_any_numbers
 def select(condition: Operand, a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
     flag, *values = checked([condition, a, b])
     require_plain("where", flag, *values)
@@ -129,7 +134,7 @@ def select(condition: Operand, a: Operand, b: Operand, *, out: Tensor | None = N
     return evaluate("c ? a : b", [*inputs, as_input("c", flag, "bool", BOOL)], out, Store())
 
 
-@planned
+@planned_for_any_numbers
 def limit(
     x: Operand, low: Operand | None, high: Operand | None, *, out: Tensor | None = None
 ) -> Tensor:
@@ -145,7 +150,7 @@ def limit(
     expression, inputs = "a", [as_input("a", values[0], glsl, dtype)]
     for name, call, bound in zip("bc", bounds, values[1:], strict=False):
         if dtype.kind in "iu" and not isinstance(bound, Tensor):
-            bound = _idle_bound(bound, dtype, is_low=call == "gb_max")
+            bound = _idle_bound(value_of(bound), dtype, is_low=call == "gb_max")
         expression = f"{call}({expression}, {name})"
         inputs.append(as_input(name, bound, glsl, dtype))
     return evaluate(expression, inputs, out, Store())

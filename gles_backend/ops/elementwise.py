@@ -6,7 +6,7 @@ from numpy.typing import DTypeLike
 
 from ..errors import ArgumentError, CompileError, ExpressionError, require_within
 from ..glsl.expression import Typed, translate
-from ..kernel.plan import planned
+from ..kernel.plan import planned_for_any_numbers
 from ..tensor.dtypes import BOOL, DType, resolve_dtype
 from ..tensor.tensor import Tensor
 from .arithmetic import checked
@@ -40,7 +40,7 @@ def elementwise(
     )
 
 
-@planned
+@planned_for_any_numbers
 def _elementwise(
     *operands: Operand,
     names: tuple[str, ...],

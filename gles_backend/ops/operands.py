@@ -30,7 +30,7 @@ def as_tensor(value: Operand, *beside: object) -> Tensor:
     return value if isinstance(value, Tensor) else upload(value, device_of(beside))
 
 
-def shape_of(value: Tensor | Scalar) -> Shape:
+def shape_of(value: object) -> Shape:
     return value.shape if isinstance(value, Tensor) else ()
 
 

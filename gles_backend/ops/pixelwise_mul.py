@@ -15,8 +15,8 @@ from ..tensor.quant import Quant
 from ..tensor.tensor import Tensor
 from .activation import Activation, resolve_activation
 from .arithmetic import checked
-from .operands import Operand, as_float, output
-from .result import Store, Value, as_input, is_quantized, promote, quantized_output, result_shape
+from .operands import Operand, Scalar, as_float, output
+from .result import Store, as_input, is_quantized, promote, quantized_output, result_shape
 from .walk import walk
 
 _NAMES = ("src1", "src2")
@@ -96,7 +96,7 @@ def _pixelwise_mul(
     return out
 
 
-def _codes(values: Sequence[Value]) -> list[Value]:
+def _codes(values: Sequence[Tensor | Scalar]) -> list[Tensor | Scalar]:
     """Two quantized int16 tensors as their plain codes."""
     coded = [v for v in values if isinstance(v, Tensor) and v.quant and v.dtype == INT16]
     return [v._with(v._layout.labelled(None)) for v in coded] if len(coded) == 2 else list(values)
@@ -109,7 +109,7 @@ def _result_dtype(common: DType, dtype: DType | None, out: Tensor | None) -> DTy
     return out.dtype if out is not None and is_wider else common
 
 
-def _scalar_dtype(value: Value, common: DType) -> DType:
+def _scalar_dtype(value: Tensor | Scalar, common: DType) -> DType:
     """The product is exact, so an integer scalar need not fit the other operand's dtype."""
     if isinstance(value, Tensor) or common.kind == "f":
         return common

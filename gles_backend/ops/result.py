@@ -4,23 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..errors import ArgumentError, require_choice
+from ..kernel.numbers import Number, kind_of
 from ..tensor import views
-from ..tensor.dtypes import UINT32, DType, require_in_range, resolve_dtype
+from ..tensor.dtypes import FLOAT16, FLOAT32, UINT32, DType, require_in_range, resolve_dtype
 from ..tensor.layout import Shape
 from ..tensor.quant import Quant, check_quant
 from ..tensor.tensor import Tensor
 from .activation import Activation, activation_defines, activation_uniforms
 from .operands import Scalar, output, shape_of
-from .walk import Body, Input, scalar, walk
+from .walk import Body, Input, walk
 
 OVERFLOWS = ("wrap", "saturate")
 ROUNDINGS = ("toward_zero", "floor", "nearest_even", "nearest_away")
 
-Value = Tensor | Scalar
+Value = Tensor | Scalar | Number
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ def glsl_type(dtype: DType) -> str:
 
 def promote(values: Sequence[Value]) -> DType:
     """NumPy's common dtype, in which Python scalars are weak. It may have 64 bits."""
-    weak = (value.dtype if isinstance(value, Tensor) else type(value)(0) for value in values)
+    weak = (value.dtype if isinstance(value, Tensor) else kind_of(value)(0) for value in values)
     return np.result_type(*weak)
 
 
@@ -70,11 +73,21 @@ def as_input(name: str, value: Value, glsl: str, dtype: DType) -> Input:
     if isinstance(value, Tensor):
         return Input(name, value, "Real" if value.quant else glsl)
     stored = resolve_dtype(dtype)
-    if stored.kind in "iu":
-        require_in_range(value, value, stored)
-    elif stored.kind == "f" and isinstance(value, int):
+    if not isinstance(value, Number):
+        return Input(name, _scalar(value, stored), glsl)
+    number = value.encoded(lambda given: _scalar(given, stored).tobytes())
+    return Input(name, _scalar(0, stored), glsl, number)
+
+
+def _scalar(value: Scalar, dtype: DType) -> NDArray[Any]:
+    """A Python scalar as NumPy would round it for `dtype`; float16 widens again for the shader."""
+    if dtype.kind in "iu":
+        require_in_range(value, value, dtype)
+    elif dtype.kind == "f" and isinstance(value, int):
         value = float(max(-(2**200), min(value, 2**200)))
-    return Input(name, scalar(value, stored), glsl)
+    with np.errstate(over="ignore"):
+        rounded = np.array(value, dtype)
+    return rounded.astype(FLOAT32) if dtype == FLOAT16 else rounded
 
 
 def result_shape(values: Sequence[Value], out: Tensor | None) -> Shape:

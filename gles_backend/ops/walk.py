@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from ..kernel.launch import BINDING_ALIGNMENT, Bound, launch
+from ..kernel.numbers import Number
 from ..kernel.plan import allocate
 from ..kernel.shader import built_in
 from ..tensor import views
-from ..tensor.dtypes import FLOAT16, FLOAT32
+from ..tensor.dtypes import FLOAT32
 from ..tensor.layout import VECTOR_BYTES, Layout
 from ..tensor.quant import Quant
 from ..tensor.tensor import Tensor
@@ -23,11 +23,15 @@ from .operands import BUFFER_ELEMENTS, dtype_macro, may_overlap
 
 @dataclass(frozen=True)
 class Input:
-    """A tensor, or a scalar held in a NumPy array, that the shader sees as the GLSL `type`."""
+    """A tensor, or a scalar held in a NumPy array, that the shader sees as the GLSL `type`.
+
+    With a `number`, the scalar only gives the dtype.
+    """
 
     name: str
     value: Tensor | NDArray[Any]
     type: str
+    number: Number | None = None
 
 
 @dataclass(frozen=True)
@@ -107,7 +111,7 @@ def launch_walk(
         name, value = item.name, item.value
         shared = f"{name}, {item.type}, READ_{item.type}, {dtype_macro(value.dtype)}"
         if not isinstance(value, Tensor):
-            arguments[f"{name}_bits"] = value.tobytes().ljust(8, b"\0")
+            arguments[f"{name}_bits"] = item.number or value.tobytes()
             entries.append(f"S({shared}, {name}_bits)")
             continue
         value = merged(value)
@@ -169,10 +173,3 @@ def _access(layout: Layout, lanes: int, head: int) -> str:
 
 def _element(tensor: Tensor, access: str, lanes: int) -> tuple[str, int]:
     return BUFFER_ELEMENTS[lanes * tensor.dtype.itemsize if access in ("DENSE", "ROWS") else 4]
-
-
-def scalar(value: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
-    """A Python scalar as NumPy would round it for `dtype`; float16 widens again for the shader."""
-    with np.errstate(over="ignore"):
-        rounded = np.array(value, dtype)
-    return rounded.astype(FLOAT32) if dtype == FLOAT16 else rounded

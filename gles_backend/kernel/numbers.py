@@ -1,0 +1,80 @@
+"""Python numbers that change from call to call, without a new recording each time.
+
+A function marked `@planned_for_any_numbers` gets each Python number as a `Number`, which hides its
+value. If the numbers only end up in uniforms, the plan serves all values: it is a `Form`, whose
+blanks each call fills. To decide anything by a value, the function has to ask `value_of` for it,
+and the plan then serves those values alone.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ..gl.dispatch import Dispatch
+from ..gl.reflection import Variable
+
+
+@dataclass
+class Form:
+    """`numbers` are those of the recorded call."""
+
+    numbers: Sequence[Any]
+    blanks: list[Blank] = field(default_factory=list)
+    is_general: bool = True
+
+    def fill(self, dispatches: Sequence[Dispatch], numbers: Sequence[Any]) -> tuple[Dispatch, ...]:
+        """The dispatches with other numbers. One that does not suit its uniform raises."""
+        filled = list(dispatches)
+        for blank in self.blanks:
+            filled[blank.step] = blank.fill(filled[blank.step], numbers)
+        return tuple(filled)
+
+
+@dataclass(frozen=True)
+class Number:
+    """The call's number at `place`. A uniform takes it once it is `encoded`."""
+
+    form: Form
+    place: int
+    encode: Callable[[Any], bytes] = bytes
+    words: bytes = b""
+
+    def encoded(self, encode: Callable[[Any], bytes]) -> Number:
+        return replace(self, encode=encode, words=encode(self.form.numbers[self.place]))
+
+
+@dataclass(frozen=True)
+class Blank:
+    """A uniform of one dispatch: loose, or in the block at `binding`."""
+
+    step: int
+    binding: int | None
+    uniform: Variable
+    number: Number
+
+    def fill(self, step: Dispatch, numbers: Sequence[Any]) -> Dispatch:
+        words = self.number.encode(numbers[self.number.place])
+        if self.binding is None:
+            loose = tuple((u, words if u is self.uniform else old) for u, old in step.loose_values)
+            return replace(step, loose_values=loose)
+        start = self.uniform.offset
+        blocks = tuple(
+            (at, old[:start] + words + old[start + len(words) :] if at == self.binding else old)
+            for at, old in step.blocks
+        )
+        return replace(step, blocks=blocks)
+
+
+def kind_of(value: Any) -> type:
+    """The type of a Python number, which a plan is always specific to."""
+    return type(value.form.numbers[value.place] if isinstance(value, Number) else value)
+
+
+def value_of(value: Any) -> Any:
+    """What a `Number` hides; anything else as it is."""
+    if not isinstance(value, Number):
+        return value
+    value.form.is_general = False
+    return value.form.numbers[value.place]
