@@ -8,11 +8,11 @@ from typing import Any
 import moderngl
 
 from ..errors import DeviceError, OutOfMemoryError
-from . import egl
+from . import egl, nvidia
 from .functions import Functions
 from .limits import read_limits
 
-_RENDERER, _VERSION = 0x1F01, 0x1F02
+_VENDOR, _RENDERER, _VERSION = 0x1F00, 0x1F01, 0x1F02
 COPY_WRITE_BUFFER = 0x8F37
 BUFFER_UPDATE_BARRIER_BIT = 0x200
 _OUT_OF_MEMORY = 0x505
@@ -71,6 +71,9 @@ class Context:
         self.limits = read_limits(
             self.gl, api == "gl" or "GL_EXT_texture_buffer" in self.extensions
         )
+        is_nvidia = self.gl.GetString(_VENDOR).startswith(b"NVIDIA")
+        can_import = is_nvidia and "GL_EXT_memory_object_fd" in self.extensions
+        self._importer = nvidia.Importer(self.gl) if can_import else None
         self._buffers: set[moderngl.Buffer] = set()
 
     def release(self) -> None:
@@ -82,6 +85,8 @@ class Context:
 
     def create_buffer(self, size: int, usage: int | None = None) -> moderngl.Buffer:
         self.check_errors()
+        if not usage and size >= nvidia.SMALLEST_IMPORT and (imported := self._import(size)):
+            return imported
         buffer = self.moderngl.buffer(reserve=size)
         if usage:  # moderngl knows only the hints for drawing
             self.gl.BindBuffer(COPY_WRITE_BUFFER, buffer.glo)
@@ -92,6 +97,18 @@ class Context:
             if error == _OUT_OF_MEMORY:
                 raise OutOfMemoryError(f"{self.renderer} has no room for {size} more bytes")
             raise DeviceError(_describe(error))
+        self._buffers.add(buffer)
+        return buffer
+
+    def _import(self, size: int) -> moderngl.Buffer | None:
+        if not self._importer:
+            return None
+        buffer = self.moderngl.buffer(reserve=size)
+        self.gl.BindBuffer(COPY_WRITE_BUFFER, buffer.glo)
+        is_backed = not self._take_error() and self._importer.give_memory(COPY_WRITE_BUFFER, size)
+        if self._take_error() or not is_backed:
+            buffer.release()
+            return None
         self._buffers.add(buffer)
         return buffer
 

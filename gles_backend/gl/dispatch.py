@@ -37,6 +37,7 @@ class Dispatcher:
     """Runs on the worker's thread.
 
     Uniform blocks live in one arena, found by their contents, so repeating a call uploads nothing.
+    What is bound already is not bound again.
     """
 
     def __init__(self, context: Context) -> None:
@@ -44,12 +45,14 @@ class Dispatcher:
         self._alignment = context.limits.uniform_alignment
         self._arena = context.create_buffer(_ARENA_BYTES)
         self._offsets: dict[bytes, int] = {}
+        self._bound_blocks: dict[int, bytes] = {}
+        self._bound_ranges: dict[int, tuple[Buffer, int, int]] = {}
         self._used = self._switches = 0
         self._program: Program | None = None
         self._textures = Textures(context)
 
     def run(self, dispatches: Sequence[Dispatch], buffers: Sequence[Buffer]) -> None:
-        gl = self._gl
+        gl, blocks, ranges = self._gl, self._bound_blocks, self._bound_ranges
         for dispatch in dispatches:
             program = dispatch.program
             if program is not self._program:
@@ -63,12 +66,16 @@ class Dispatcher:
                 if offset is None:
                     self._upload(dispatch.blocks)
                     break
-                self._arena.mglo.bind_to_uniform_block(binding, offset, len(contents))
+                if blocks.get(binding) is not contents:
+                    self._arena.mglo.bind_to_uniform_block(binding, offset, len(contents))
+                    blocks[binding] = contents
             for binding, slot, offset, size in dispatch.ranges:
+                wanted = buffers[slot], offset, size
                 if binding == TEXELS:
                     self._textures.show_buffer(buffers[slot].glo, offset, size)
-                else:
+                elif ranges.get(binding) != wanted:
                     buffers[slot].mglo.bind_to_storage_buffer(binding, offset, size)
+                    ranges[binding] = wanted
             if dispatch.textures:
                 self._textures.dispatch(dispatch.textures, dispatch.groups)
             else:
@@ -81,9 +88,11 @@ class Dispatcher:
         if self._used + sum(sizes) > self._arena.size:
             self._arena.orphan(max(_ARENA_BYTES, sum(sizes)))
             self._offsets.clear()
+            self._bound_blocks.clear()
             self._used = 0
         for (binding, contents), size in zip(blocks, sizes, strict=True):
             self._arena.write(contents, self._used)
             self._arena.bind_to_uniform_block(binding, self._used, len(contents))
             self._offsets[contents] = self._used
+            self._bound_blocks[binding] = contents
             self._used += size

@@ -83,7 +83,7 @@ class Driver:
         if data.nbytes > _SMALL_UPLOAD:
             self.call(self._writer.write, storage.buffer, data)
         elif data.nbytes:
-            self.worker.post(self._writer.write, storage.buffer, data.copy())
+            self.worker.post(self._writer.write_small, storage.buffer, data.copy())
             self.submit((), [], DISPATCH_COST)
 
     def download(self, storage: Storage, offset: int, into: NDArray[Any]) -> None:

@@ -15,10 +15,12 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "BindImageTexture": (None, c_uint, c_uint, c_int, c_ubyte, c_int, c_uint, c_uint),
     "BindTexture": (None, c_uint, c_uint),
     "BufferData": (None, c_uint, c_ssize_t, c_void_p, c_uint),
-    "BufferSubData": (None, c_uint, c_ssize_t, c_ssize_t, c_void_p),
+    "BufferStorageMemEXT": (None, c_uint, c_ssize_t, c_uint, c_int64),
     "CompileShader": (None, c_uint),
+    "CreateMemoryObjectsEXT": (None, c_int, c_void_p),
     "CreateProgram": (c_uint,),
     "CreateShader": (c_uint, c_uint),
+    "DeleteMemoryObjectsEXT": (None, c_int, c_void_p),
     "DeleteProgram": (None, c_uint),
     "DeleteShader": (None, c_uint),
     "DeleteTextures": (None, c_int, c_void_p),
@@ -39,6 +41,8 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "GetShaderInfoLog": (None, c_uint, c_int, c_void_p, c_void_p),
     "GetShaderiv": (None, c_uint, c_uint, c_void_p),
     "GetString": (c_char_p, c_uint),
+    "GetUnsignedBytei_vEXT": (None, c_uint, c_uint, c_void_p),
+    "ImportMemoryFdEXT": (None, c_uint, c_int64, c_uint, c_int),
     "LinkProgram": (None, c_uint),
     "MapBufferRange": (c_void_p, c_uint, c_ssize_t, c_ssize_t, c_uint),
     "MemoryBarrier": (None, c_uint),
@@ -54,7 +58,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "ProgramUniform": (None, c_uint, c_int, c_int, c_void_p),
 }  # fmt: skip
 
-_SLOW = {"BufferSubData", "CompileShader", "Finish", "LinkProgram", "MapBufferRange"}
+_SLOW = {"CompileShader", "Finish", "LinkProgram", "MapBufferRange"}
 
 
 class Functions:

@@ -60,10 +60,11 @@ class Pool:
             return self._live_bytes
 
     def allocate(self, nbytes: int) -> Storage:
-        capacity = capacity_for(nbytes)
         with self._lock:
-            if self._returned:
-                self._collect()
+            if self._returned and self._returned[0][1] == nbytes:  # a loop's own temporary
+                return Storage(nbytes, self._returned.popleft()[0], self)
+            self._collect()
+            capacity = capacity_for(nbytes)
             if idle := self._by_capacity.get(capacity):
                 buffer = idle.pop()
                 self.idle_bytes -= self._by_age.pop(buffer, 0)

@@ -1,44 +1,62 @@
 """From NumPy to a device. Everything here runs on the worker's thread.
 
 Tensors are never written with glBufferSubData: on a busy GPU, NVIDIA's driver does not keep that
-in order with dispatches on the same buffer. It does for a copy, so data goes to a part of a
-staging buffer that nothing has used yet, and is copied from there.
+in order with dispatches on the same buffer. It does for a copy, so data goes to a staging
+buffer first: small arrays to a part that nothing has used yet, and large ones through a mapping.
 """
 
 from __future__ import annotations
 
+import ctypes
+import itertools
 from typing import Any
 
 from moderngl import Buffer
 from numpy.typing import NDArray
 
+from ..errors import DeviceError
 from .context import BUFFER_UPDATE_BARRIER_BIT, COPY_WRITE_BUFFER, Context
 
 _STREAM_DRAW = 0x88E0
+_MAP_WRITE_BIT = 0x2
 _STAGING_BYTES = 1 << 20
 _ALIGNMENT = 256
-_QUICK = 64 << 10  # up to here, releasing the GIL would cost more than the write
 
 
 class Writer:
+    """Each method copies a contiguous array to the start of a buffer, after all earlier work."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._staging = context.create_buffer(_STAGING_BYTES, _STREAM_DRAW)
+        self._shared, *mapped = (
+            context.create_buffer(_STAGING_BYTES, _STREAM_DRAW) for _ in range(4)
+        )
+        self._mapped = itertools.cycle(mapped)  # the device empties two while we fill the third
         self._used = 0
 
-    def write(self, buffer: Buffer, data: NDArray[Any]) -> None:
-        """Copy a contiguous array to the start of a buffer, after all earlier work."""
+    def write_small(self, buffer: Buffer, data: NDArray[Any]) -> None:
+        """This never waits for the device."""
         gl = self._context.gl
         gl.MemoryBarrier(BUFFER_UPDATE_BARRIER_BIT)
+        if self._used + data.nbytes > _STAGING_BYTES:  # new memory; pending copies keep the old
+            gl.BindBuffer(COPY_WRITE_BUFFER, self._shared.glo)
+            gl.BufferData(COPY_WRITE_BUFFER, _STAGING_BYTES, None, _STREAM_DRAW)
+            self._used = 0
+        self._shared.write(data, self._used)
+        self._context.moderngl.copy_buffer(buffer, self._shared, data.nbytes, self._used, 0)
+        self._used += data.nbytes + -data.nbytes % _ALIGNMENT
+
+    def write(self, buffer: Buffer, data: NDArray[Any]) -> None:
+        gl, source = self._context.gl, data.ctypes.data
+        gl.MemoryBarrier(BUFFER_UPDATE_BARRIER_BIT)
         for done in range(0, data.nbytes, _STAGING_BYTES):
-            size = min(data.nbytes - done, _STAGING_BYTES)
-            gl.BindBuffer(COPY_WRITE_BUFFER, self._staging.glo)
-            if self._used + size > _STAGING_BYTES:  # new memory; pending copies keep the old
-                gl.BufferData(COPY_WRITE_BUFFER, _STAGING_BYTES, None, _STREAM_DRAW)
-                self._used = 0
-            if data.nbytes <= _QUICK:
-                self._staging.write(data, self._used)
-            else:
-                gl.BufferSubData(COPY_WRITE_BUFFER, self._used, size, data.ctypes.data + done)
-            self._context.moderngl.copy_buffer(buffer, self._staging, size, self._used, done)
-            self._used += size + -size % _ALIGNMENT
+            size, staging = min(data.nbytes - done, _STAGING_BYTES), next(self._mapped)
+            gl.BindBuffer(COPY_WRITE_BUFFER, staging.glo)
+            address = gl.MapBufferRange(COPY_WRITE_BUFFER, 0, size, _MAP_WRITE_BIT)
+            if address:
+                ctypes.memmove(address, source + done, size)
+            if not address or not gl.UnmapBuffer(COPY_WRITE_BUFFER):
+                self._context.check_errors()
+                raise DeviceError("the context was lost")
+            self._context.moderngl.copy_buffer(buffer, staging, size, 0, done)
+            gl.Flush()
