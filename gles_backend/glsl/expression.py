@@ -118,11 +118,13 @@ class _Parser:
         if self._accept("?"):
             chosen = self.conditional()
             self.expect(":")
-            other = self.conditional()
-            kind = self._common([chosen, other], "bool")
-            result = Typed(f"({result.to('bool')} ? {chosen.to(kind)} : {other.to(kind)})", kind)
+            result = self._select(result, chosen, self.conditional())
         self._depth -= 1
         return result
+
+    def _select(self, condition: Typed, chosen: Typed, other: Typed) -> Typed:
+        kind = self._common([chosen, other], "bool")
+        return Typed(f"({condition.to('bool')} ? {chosen.to(kind)} : {other.to(kind)})", kind)
 
     def _binary(self, lowest: int) -> Typed:
         left = self._unary()
@@ -165,6 +167,8 @@ class _Parser:
         self._descend()
         operand = self._unary()
         self._depth -= 1
+        if self._text.startswith(("++", "--"), self._tokens[at][1]):
+            raise self.error(f"{operator * 2} would change an operand; write a {operator} 1", at)
         kind = "bool" if operator == "!" else self._common([operand], "int")
         if operator == "~" and kind not in ("int", "uint"):
             raise self.error(f"~ takes integers, not {kind}", at)
@@ -221,6 +225,8 @@ class _Parser:
             raise self.error(f"{name} takes {' or '.join(map(str, arities))} arguments", at)
         if name in _SCALARS:
             return _cast(arguments[0], name)
+        if name == "mix" and arguments[2].type == "bool":  # a NaN that is not chosen stays out
+            return self._select(*arguments[::-1])
         kind = self._common(arguments, least or "int")
         kind = least if least in ("int", "uint") else kind
         if name == "sign" and kind == "uint":
