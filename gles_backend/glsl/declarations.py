@@ -10,6 +10,9 @@ from dataclasses import dataclass, field
 
 from .preprocess import Token
 
+# The words after which an expression starts. After any other, a name is being declared.
+BEFORE_EXPRESSION = ("return", "else", "do", "case")
+
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _QUALIFIERS = {
     "buffer", "uniform", "shared", "const", "in", "out", "inout", "readonly", "writeonly",
@@ -66,6 +69,11 @@ class TopLevel:
 
     def inside(self, position: int) -> range:
         return range(position + 1, self.partner.get(position, position))
+
+    def groups(self, opening: int) -> bool:
+        """Whether a parenthesis only groups, and belongs to no call, constructor or statement."""
+        before = self.tokens[opening - 1].text
+        return before in BEFORE_EXPRESSION or not (before.isidentifier() or before == "]")
 
     def split(self, span: range, separator: str) -> Iterator[range]:
         start = span.start

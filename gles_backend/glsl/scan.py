@@ -8,12 +8,23 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from .declarations import Declaration, Function, TopLevel, parse
 from .preprocess import Preprocessed, evaluate, preprocess
 from .source import Source
 
 IMAGE_TYPE = re.compile(r"[iu]?(?:image|sampler)2D")
+ASSIGNMENT = re.compile(r"(?:[-+*/%&|^]|<<|>>)?=")
+STEPS = ("++", "--")
+OUT_ARGUMENTS = {
+    "modf": (1,),
+    "frexp": (1,),
+    "uaddCarry": (2,),
+    "usubBorrow": (2,),
+    "umulExtended": (2, 3),
+    "imulExtended": (2, 3),
+}
 
 _GROUP_BUILT_INS = re.compile(
     r"\b(?:gl_(?:LocalInvocation|WorkGroup|NumWorkGroups|[Ss]ub[Gg]roup|NumSubgroups)\w*"
@@ -23,8 +34,6 @@ _FACTOR = r"(?:u?int \( {0} \)|[iu]?vec[23] \( {0} \)|float \( {0} \)|{0})"
 _COUNT = _FACTOR.format(r"gl_NumWorkGroups(?: \. \w+| \[ \w+ \])?")
 _SIZE = _FACTOR.format(r"gl_WorkGroupSize(?: \. \w+| \[ \w+ \])?")
 _EXTENT = re.compile(rf"{_COUNT} \* {_SIZE}|{_SIZE} \* {_COUNT}")
-_ASSIGNMENT = re.compile(r"(?:[-+*/%&|^]|<<|>>)?=|\+\+|--")
-_WRITES_ARGUMENT = re.compile(r"atomic\w+|modf|frexp|uaddCarry|usubBorrow|[ui]mulExtended")
 
 
 @dataclass(frozen=True)
@@ -125,16 +134,27 @@ def reachable(top: TopLevel) -> list[Function]:
     return reached
 
 
+class _Argument(NamedTuple):
+    callee: str = ""
+    place: int = 0
+
+    @property
+    def is_atomic(self) -> bool:
+        return self.callee.startswith("atomic") and self.place == 0
+
+
 def _usages(top: TopLevel, functions: list[Function], global_uses: set[str]) -> dict[str, Usage]:
-    writers = {
-        function.name
+    written = {_Argument(name, place) for name, places in OUT_ARGUMENTS.items() for place in places}
+    written |= {
+        _Argument(function.name, place)
         for function in functions
-        if any(parameter.qualifiers & {"out", "inout"} for parameter in function.parameters)
+        for place, parameter in enumerate(function.parameters)
+        if parameter.qualifiers & {"out", "inout"}
     }
-    uses: dict[tuple[str, str], list[tuple[int, str]]] = defaultdict(list)
+    uses: dict[tuple[str, str], list[tuple[int, _Argument]]] = defaultdict(list)
     for function in functions:
-        for position, owner, callee in _mentions(top, function):
-            uses[owner, top.tokens[position].text].append((position, callee))
+        for position, owner, argument in _mentions(top, function):
+            uses[owner, top.tokens[position].text].append((position, argument))
     usages = {}
     for variable in top.variables:
         if not variable.qualifiers & {"uniform", "buffer"}:
@@ -144,11 +164,11 @@ def _usages(top: TopLevel, functions: list[Function], global_uses: set[str]) -> 
         follows = [top.text(range(position + 1, position + 3)[: len(top.tokens) - position - 1])
                    for position, _ in found]  # fmt: skip
         is_whole = is_global or not all(text.startswith(". ") for text in follows)
-        callees = frozenset(callee for _, callee in found)
+        callees = frozenset(argument.callee for _, argument in found)
         if "buffer" in variable.qualifiers:
             is_written = any(
-                callee in writers or _WRITES_ARGUMENT.fullmatch(callee) or _is_assigned(top, at)
-                for at, callee in found
+                argument in written or argument.is_atomic or _is_assigned(top, at)
+                for at, argument in found
             )
         else:
             is_written = "image2D" in variable.type and bool(callees - {"imageLoad", "imageSize"})
@@ -162,32 +182,38 @@ def _usages(top: TopLevel, functions: list[Function], global_uses: set[str]) -> 
     return usages
 
 
-def _mentions(top: TopLevel, function: Function) -> Iterator[tuple[int, str, str]]:
-    """Each name's position, what stands before its dot, and the call that it is passed to."""
+def _mentions(top: TopLevel, function: Function) -> Iterator[tuple[int, str, _Argument]]:
+    """Each name's position, what stands before its dot, and the argument that it is part of."""
     parameters = {parameter.name for parameter in function.parameters}
-    callees = [""]
+    inside = [_Argument()]
     for position in function.body:
         text, before = top.tokens[position].text, top.tokens[position - 1].text
-        if text in ("(", "["):
-            callees.append("" if text == "[" else before if before.isidentifier() else callees[-1])
-        elif text in (")", "]") and len(callees) > 1:
-            callees.pop()
+        if text == "(":
+            inside.append(inside[-1] if top.groups(position) else _Argument(before))
+        elif text == "[":
+            inside.append(_Argument())
+        elif text in (")", "]") and len(inside) > 1:
+            inside.pop()
+        elif text == ",":
+            inside[-1] = _Argument(inside[-1].callee, inside[-1].place + 1)
         elif before == ".":
-            yield position, top.tokens[position - 2].text, callees[-1]
+            yield position, top.tokens[position - 2].text, inside[-1]
         elif text not in parameters:
-            yield position, "", callees[-1]
+            yield position, "", inside[-1]
 
 
 def _is_assigned(top: TopLevel, position: int) -> bool:
     tokens = top.tokens
     start = position - 2 if tokens[position - 1].text == "." else position
-    while tokens[start - 1].text == "(":
-        start -= 1
     end = position + 1
-    while end < len(tokens) - 2 and tokens[end].text in ("[", ".", ")"):
-        end = end + 2 if tokens[end].text == "." else top.partner.get(end, end) + 1
-    is_followed = end < len(tokens) and _ASSIGNMENT.fullmatch(tokens[end].text)
-    return tokens[start - 1].text in ("++", "--") or bool(is_followed)
+    while end < len(tokens) - 2 and (text := tokens[end].text) in ("[", ".", ")"):
+        if text == ")":
+            if top.partner.get(start - 1) != end or not top.groups(start - 1):
+                break
+            start -= 1
+        end = end + 2 if text == "." else top.partner.get(end, end) + 1
+    after = tokens[end].text if end < len(tokens) else ""
+    return tokens[start - 1].text in STEPS or after in STEPS or bool(ASSIGNMENT.fullmatch(after))
 
 
 def _shared_bytes(top: TopLevel, shared: list[Declaration], everything: str) -> int:

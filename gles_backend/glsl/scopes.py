@@ -4,11 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
-from .declarations import Function
+from .declarations import BEFORE_EXPRESSION, Function
 from .edits import Edits
-
-# The words after which an expression starts. After any other, a name is being declared.
-BEFORE_EXPRESSION = ("return", "else", "do", "case")
 
 
 def global_mentions(code: Edits, function: Function, names: Collection[str]) -> Iterator[int]:
@@ -25,6 +22,9 @@ def global_mentions(code: Edits, function: Function, names: Collection[str]) -> 
 
 def _is_declared(code: Edits, at: int) -> bool:
     before = code.word(at - 1)
+    if before == "}":  # struct Pair { ... } name;
+        opening = code.enclosing[at - 2]
+        return "struct" in (code.word(opening - 1), code.word(opening - 2))
     if before != ",":
         return before == "]" or (before.isidentifier() and before not in BEFORE_EXPRESSION)
     opening = code.enclosing[at]

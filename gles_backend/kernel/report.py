@@ -48,8 +48,7 @@ class Subject:
         if not self.view:
             return f"{self.name} has {self.length} buffer elements"
         shape, rest, position = self.view.shape, index * self.element_bytes, {}
-        for axis in sorted(range(len(shape)), key=lambda axis: -abs(self.view.strides[axis])):  # type: ignore[union-attr]
-            stride = self.view.strides[axis]
+        for axis, stride in sorted(enumerate(self.view.strides), key=lambda pair: -abs(pair[1])):
             is_skipped = not stride or (shape[axis] == 1 and axis < len(shape) - 1)
             # Towards zero, so that the element before the first is -1 in x, not a row earlier.
             position[axis] = 0 if is_skipped else int(rest / stride)

@@ -8,21 +8,11 @@ from dataclasses import dataclass, field
 
 from ..declarations import Declaration
 from ..edits import Edits
-from ..scan import reachable
-from ..scopes import BEFORE_EXPRESSION, global_mentions
+from ..scan import ASSIGNMENT, OUT_ARGUMENTS, STEPS, reachable
+from ..scopes import global_mentions
 from .memory import Node
 
-_ASSIGNMENT = re.compile(r"(?:[-+*/%&|^]|<<|>>)?=")
-_STEPS = ("++", "--")
 _LANES = {letter: lane for names in ("xyzw", "rgba", "stpq") for lane, letter in enumerate(names)}
-_OUT_ARGUMENTS = {
-    "modf": (1,),
-    "frexp": (1,),
-    "uaddCarry": (2,),
-    "usubBorrow": (2,),
-    "umulExtended": (2, 3),
-    "imulExtended": (2, 3),
-}
 
 
 @dataclass(frozen=True)
@@ -75,7 +65,7 @@ def _follow(code: Edits, variable: Declaration, node: Node, span: range) -> Acce
     moved = 0
     while True:
         word = code.word(end)
-        if word == ")" and code.top.partner.get(start - 1) == end and _groups(code, start - 1):
+        if word == ")" and code.top.partner.get(start - 1) == end and code.top.groups(start - 1):
             start, end = start - 1, end + 1
         elif word == "[" and node.element:
             inside = code.top.inside(end)
@@ -117,24 +107,18 @@ def _follow(code: Edits, variable: Declaration, node: Node, span: range) -> Acce
     return Access(variable, code.top.tokens[span.start].line, words, whole, mode, indices)
 
 
-def _groups(code: Edits, opening: int) -> bool:
-    """Whether a parenthesis only groups, and belongs to no call, constructor or statement."""
-    before = code.word(opening - 1)
-    return before in BEFORE_EXPRESSION or not (before.isidentifier() or before == "]")
-
-
 def _use(code: Edits, span: range, type_name: str) -> tuple[str, range]:
     before, after = code.word(span.start - 1), code.word(span.stop)
-    if after in _STEPS:
+    if after in STEPS:
         return "write", range(span.start, span.stop + 1)
-    if before in _STEPS:
+    if before in STEPS:
         return "write", range(span.start - 1, span.stop)
-    if _ASSIGNMENT.fullmatch(after):
+    if ASSIGNMENT.fullmatch(after):
         return "write", range(span.start, _assignment_end(code, span.stop))
     opening = code.enclosing[span.start]
     is_argument = before in ("(", ",") and after in (",", ")") and code.word(opening) == "("
     callee = code.word(opening - 1)
-    if not is_argument or not callee.isidentifier() or _groups(code, opening):
+    if not is_argument or not callee.isidentifier() or code.top.groups(opening):
         return "read", span
     arguments = code.arguments(opening)
     if span not in arguments:
@@ -147,7 +131,7 @@ def _use(code: Edits, span: range, type_name: str) -> tuple[str, range]:
         if function.name == callee and len(function.parameters) == len(arguments)
     ]
     if not parameters:
-        if place in _OUT_ARGUMENTS.get(callee, ()):
+        if place in OUT_ARGUMENTS.get(callee, ()):
             return "write", call
         return "read", call if callee.startswith("atomic") and place == 0 else span
     matching = [p for p in parameters if p.type == type_name and not p.sizes] or parameters
