@@ -12,6 +12,7 @@ VERSIONS = {"gl": "#version 430", "gles": "#version 310 es"}
 LOCAL_SIZE_MACROS = ("LOCAL_SIZE_X", "LOCAL_SIZE_Y", "LOCAL_SIZE_Z")
 
 _DIRECTIVE = re.compile(r"\s*#\s*(\w+)")
+_MACROS_AND_CONDITIONALS = {"define", "undef", "if", "ifdef", "ifndef", "elif", "else", "endif"}
 _REBASED = {
     "gl_GlobalInvocationID": "(gl_GlobalInvocationID + gb_first_invocation)",
     "gl_WorkGroupID": "(gl_WorkGroupID + gb_first_group)",
@@ -53,7 +54,6 @@ def with_guard(source: Source) -> Source:
         raise CompileError(f"{source.name} has no main(); write void main() {{ ... }}", source.name)
     renamed = rename_main(source, "gb_main").lines
     wrapper = (
-        Line(""),  # in case the last line ends in a backslash
         Line("uniform highp uvec3 gb_global_size;"),
         Line(
             "void main() { if (all(lessThan(gl_GlobalInvocationID, gb_global_size))) gb_main(); }"
@@ -73,6 +73,15 @@ def with_rebased_groups(source: Source) -> Source:
     return declare(Source(source.name, lines), uniforms)
 
 
+def with_directives_of(rewritten: Source, original: Source) -> Source:
+    """Append the macros and conditionals that rewriting has used up, for the driver to judge.
+
+    pcpp takes much that GLSL forbids, such as an undefined name in an `#if` of GLSL ES.
+    """
+    kept = (line for line in original.lines if _directive(line) in _MACROS_AND_CONDITIONALS)
+    return Source(rewritten.name, (*rewritten.lines, *kept, Line("")))
+
+
 def declare(source: Source, *declarations: str) -> Source:
     """Insert declarations as early as GLSL allows: outside any `#if`, after every `#extension`."""
     position = depth = 0
@@ -81,7 +90,7 @@ def declare(source: Source, *declarations: str) -> Source:
         directive = _directive(line)
         depth += directive.startswith("if") - (directive == "endif")
         pending = pending or directive in ("version", "extension")
-        if pending and depth == 0 and not line.code.endswith("\\"):
+        if pending and depth == 0:
             position, pending = index + 1, False
     lines = source.lines
     return Source(source.name, (*lines[:position], *map(Line, declarations), *lines[position:]))

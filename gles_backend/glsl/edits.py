@@ -17,7 +17,7 @@ class Edits:
 
     def __init__(self, source: Source, preprocessed: Preprocessed, top: TopLevel) -> None:
         self.source, self.top = source, top
-        self._directives = preprocessed.directives
+        self._directives = frozenset(preprocessed.directives)
         self._replaced: dict[int, str] = {}
         self._wraps: list[tuple[range, str, str]] = []
 
@@ -76,12 +76,8 @@ class Edits:
         for at, token in enumerate(self.top.tokens):
             text = self._replaced.get(at, token.text)
             words[token.line] += *before.get(at, ()), text, *after.get(at, [])[::-1]
-        kept = set(self._directives)
-        for number, line in enumerate(self.source.lines, 1):
-            if number in kept and line.code.endswith("\\"):
-                kept.add(number + 1)
         lines = (
-            line if number in kept else line._replace(code=" ".join(words[number]))
+            line if number in self._directives else line._replace(code=" ".join(words[number]))
             for number, line in enumerate(self.source.lines, 1)
         )
         return Source(self.source.name, tuple(lines))

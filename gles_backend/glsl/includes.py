@@ -1,7 +1,7 @@
 """Reading shader files and putting their includes in place.
 
-Conditionals and macros are left to the driver, which alone knows its own. So an include that
-fails under an `#if` becomes an `#error` there, and counts only if that branch is taken.
+Conditionals and macros are left to the driver, which alone knows its own. So a line that is
+at fault under an `#if` becomes an `#error` there, and counts only if that branch is taken.
 """
 
 from __future__ import annotations
@@ -14,15 +14,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import CompileError, LimitError
+from .lines import foreign_character, split_lines
 from .source import Line, Source
 
 MAX_DEPTH = 32
 MAX_CHARACTERS = 1 << 20
 
-_COMMENT_OR_STRING = re.compile(r'//(?:\\\n|[^\n])*|/\*.*?(\*/|\Z)|"(?:\\.|[^"\\\n])*"?', re.S)
 _DIRECTIVE = re.compile(r"\s*#\s*(\w+)\s*(.*)")
 _INCLUDED_NAME = re.compile(r'"([^"\0]+)"\s*$|<([^>\0]+)>\s*$')
-_FOREIGN = re.compile(r"[^\t\v\f -~]")
 
 
 class File(NamedTuple):
@@ -88,34 +87,14 @@ class _Parsed(NamedTuple):
 def _parse(file: File) -> _Parsed:
     if len(file.text) > MAX_CHARACTERS:
         raise _too_long(file.name)
-    text = file.text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    if "\0" in text:
-        message = f"{file.name} is binary or UTF-16; save it as UTF-8 text"
-        raise CompileError(message, file.name)
-    written = text.split("\n")
-
-    def blank(match: re.Match[str]) -> str:
-        if match[1] == "":
-            number = text.count("\n", 0, match.start()) + 1
-            raise Line("", file.name, number, written[number - 1]).error("this comment never ends")
-        if match[0].startswith('"'):
-            return match[0]
-        # A comment is one space, so a directive goes on after it even on a later line.
-        in_directive = match[1] and written_directive(match.start())
-        return " " + ("\\\n" if in_directive else "\n") * match[0].count("\n")
-
-    def written_directive(position: int) -> bool:
-        start = text.rfind("\n", max(position - 4096, 0), position) + 1
-        return text[start:position].lstrip().startswith("#")
-
     lines = []
-    for index, code in enumerate(_COMMENT_OR_STRING.sub(blank, text).split("\n")):
-        line = Line(code, file.name, index + 1, written[index])
-        found = _DIRECTIVE.match(code)
-        directive, argument = (found[1], found[2].rstrip("\\ \t")) if found else ("", "")
-        is_code = directive not in ("include", "error")
-        if is_code and (foreign := _FOREIGN.search(_COMMENT_OR_STRING.sub("", code))):
-            raise line.error(f"GLSL allows {foreign[0]!r} only in comments")
+    for line in split_lines(file.name, file.text):
+        found = _DIRECTIVE.match(line.code)
+        directive, argument = (found[1], found[2].rstrip()) if found else ("", "")
+        if directive not in ("include", "error") and (fault := foreign_character(line)):
+            if directive:
+                raise line.error(fault)
+            line = line._replace(fault=fault)
         lines.append((line, directive, argument))
     return _Parsed(file.name, os.path.realpath(file.name), lines, _guard(lines))
 
@@ -164,6 +143,9 @@ class _Expander:
             self._size += len(line.text) + 1
             if self._size > MAX_CHARACTERS:
                 raise _too_long(self._stack[0].name)
+            if line.fault:
+                self._fail(line, line.fault)
+                continue
             if directive == "include":
                 self._include(line, argument)
                 continue

@@ -93,6 +93,10 @@ def evaluate(expression: str) -> int | None:
         return None
 
 
+def _meaning(macro: Any) -> object:
+    return macro.arglist, [token.value for token in macro.value if token.value.strip()]
+
+
 class _Engine(pcpp.Preprocessor):  # type: ignore[misc]
     def __init__(self, source: Source) -> None:
         self._source = source
@@ -102,8 +106,21 @@ class _Engine(pcpp.Preprocessor):  # type: ignore[misc]
         self.directives: list[int] = []
         super().__init__()
         self.auto_pragma_once_enabled = False
-        self.expand_filemacro = False
+        self.expand_filemacro = self.expand_linemacro = self.expand_countermacro = False
+        self.macros.clear()  # C's own, such as __DATE__
         self.define("__FILE__ 0")
+        self.define("__LINE__ __LINE__")  # left for whoever knows the author's numbers
+
+    def define(self, tokens: Any) -> None:
+        """GLSL forbids a second meaning, but pcpp takes it, and a driver may only warn."""
+        name = None if isinstance(tokens, str) else tokens[0].value
+        old = self.macros.get(name)
+        super().define(tokens)
+        if old and _meaning(old) != _meaning(self.macros[name]):
+            raise self._source.line(self.line).error(
+                f"`{name}' is already defined, by the caller or above; for a default, put this "
+                f"under #ifndef {name}"
+            )
 
     def expand_macros(self, tokens: list[Any], expanding_from: Any = ()) -> Any:
         if self._depth:

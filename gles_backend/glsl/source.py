@@ -15,14 +15,17 @@ HOST = "<host>"
 _LOG_LINE = re.compile(
     r"^(?:ERROR: )?\d+[:(](\d+)\)?(?:\(\d+\))? ?: (?!(?:\w+ )?warning)(.*)", re.M
 )
+# Mesa lists a function's overloads as further errors, each indented.
+_CANDIDATES = re.compile(r"; candidates are:((?:\n.*: error:    .*)*)")
 _QUOTED = re.compile(r"""[`'"](\w+)['"]""")
 _SHOWN_ERRORS = 3
+_SHOWN_CANDIDATES = 4
 
 
 class Line(NamedTuple):
     """`code` goes to the driver; `text` is what the author wrote.
 
-    `fault` is why an `#include` here failed, which matters only if the line turns out active.
+    `fault` is what the host found wrong here, which matters only if the line turns out active.
     """
 
     code: str
@@ -66,7 +69,7 @@ class Source:
         This goes by position in the whole text, since Mesa 22 ignores the file in `#line`.
         """
         faults: dict[Line, str] = {}
-        for number, message in _LOG_LINE.findall(log):
+        for number, message in _LOG_LINE.findall(_CANDIDATES.sub(_on_one_line, log)):
             line = self.line(int(number))
             faults.setdefault(self._blame(line), line.fault or message.strip())
         if not faults:
@@ -78,6 +81,11 @@ class Source:
     def _blame(self, line: Line) -> Line:
         """What the host appends fails only if the text before it was left unfinished."""
         if line.file == HOST and not line.code.startswith("#"):
-            written = [other for other in self.lines if other.file != HOST and other.code.strip()]
-            return written[-1] if written else line
+            written = (other for other in reversed(self.lines) if other.file != HOST)
+            return next((other for other in written if re.match(r"\s*[^#\s]", other.code)), line)
         return line
+
+
+def _on_one_line(candidates: re.Match[str]) -> str:
+    listed = re.findall(r"error: +(.*)", candidates[1])
+    return f"; there is {' or '.join(listed)}" if 0 < len(listed) <= _SHOWN_CANDIDATES else ""

@@ -86,6 +86,9 @@ def study(device: Device, shader: Shader) -> Study:
         if len(blocks) >= device._driver.context.limits.storage_blocks:
             raise no_room(device, shader)
         text = with_watch(text, 0, Checks(), prints, False)
+    written = full_source(replace(shader, rebased=False), device.api)
+    if text.text != written.text:
+        text = assemble.with_directives_of(text, written)
     try:
         return Study(shader, source, found, compile_source(device, _rebased(shader, text)))
     except CompileError as error:
@@ -133,6 +136,9 @@ def _edit(shader: Shader, source: Source, found: Scan) -> tuple[Edits, Prints]:
     code = Edits(source, found.preprocessed, found.top)
     if shader.is_users:
         complete_resources(code, found.variables)
+        for at, token in enumerate(found.top.tokens):
+            if token.text == "__LINE__":  # the driver would count the included lines too
+                code.replace(at, str(source.line(token.line).number))
     return code, add_prints(code, shader.texts) if found.prints else Prints()
 
 

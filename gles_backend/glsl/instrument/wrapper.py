@@ -22,7 +22,6 @@ def with_watch(
         *prints.declarations,
     ]
     closing = [
-        "",  # in case the last line ends in a backslash
         "void main() {",
         "    gb_begin();",
         "    gb_watched_main();",

@@ -1,0 +1,49 @@
+"""A file's text as the preprocessor sees it: continued lines joined, and then comments removed."""
+
+from __future__ import annotations
+
+import re
+
+from ..errors import CompileError
+from .source import Line
+
+_CONTINUED = re.compile(r"^(?:.*\\\n)+.*", re.M)
+_COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?(\*/|\Z)|"(?:\\[^\n]|[^"\\\n])*"?', re.S)
+_BREAK = "\0"  # a line break inside a comment, which does not end a directive
+_BROKEN_DIRECTIVE = re.compile(r"^([ \t\0]*)(#.*\0.*)", re.M)
+_FOREIGN = re.compile(r"[^\t -\[\]-~]")
+
+
+def split_lines(name: str, text: str) -> list[Line]:
+    """A line for each of the file's. What runs over several stands on the first of them."""
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    if "\0" in text:
+        raise CompileError(f"{name} is binary or UTF-16; save it as UTF-8 text", name)
+    written = text.split("\n")
+    text = re.sub(r"[\v\f]", " ", f"{text}\n")  # GLSL's spaces, but pcpp's line breaks
+    text = _CONTINUED.sub(lambda match: _joined(match[0], "\\\n"), text)
+
+    def blank(match: re.Match[str]) -> str:
+        if match[1] == "":
+            number = text.count("\n", 0, match.start()) + 1
+            raise Line("", name, number, written[number - 1]).error("this comment never ends")
+        return match[0] if match[0].startswith('"') else " " + _BREAK * match[0].count("\n")
+
+    code = _COMMENT_OR_STRING.sub(blank, text)
+    code = _BROKEN_DIRECTIVE.sub(lambda match: match[1] + _joined(match[2], _BREAK), code)
+    codes = code.replace(_BREAK, "\n").split("\n")
+    return [Line(codes[index], name, index + 1, line) for index, line in enumerate(written)]
+
+
+def _joined(text: str, separator: str) -> str:
+    return text.replace(separator, "") + "\n" * text.count(separator)
+
+
+def foreign_character(line: Line) -> str:
+    """A complaint if the line has a character that is no part of GLSL, outside its strings."""
+    found = _FOREIGN.search(line.code) and _FOREIGN.search(_COMMENT_OR_STRING.sub("", line.code))
+    if not found:
+        return ""
+    if found[0] == "\\":
+        return "a backslash continues a line only if nothing follows it, not even a space"
+    return f"GLSL allows {found[0]!r} only in comments"
