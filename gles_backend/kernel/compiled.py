@@ -7,6 +7,7 @@ import weakref
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
+from ..cache import Cache
 from ..errors import ArgumentError, CompileError, require_within
 from ..gl.device import Device
 from ..gl.limits import Limits
@@ -31,6 +32,7 @@ class Compiled:
     """`fixed_size` is the local size if the caller or the text gives one.
 
     `program` is the one that described the interface, and `launched` holds those of its runs.
+    If the kernel is tuned, `winners` holds the local size for each kind of launch so far.
     """
 
     shader: Shader
@@ -39,6 +41,27 @@ class Compiled:
     fixed_size: Triple | None
     program: Program
     launched: weakref.WeakSet[Program] = field(default_factory=weakref.WeakSet)
+    winners: Cache[Triple] | None = None
+
+    def fixed_at(self, size: Triple) -> Compiled:
+        shader = replace(self.shader, local_size=size)
+        return replace(self, shader=shader, fixed_size=size, winners=None)
+
+    def tuned(self, device: Device) -> Compiled:
+        name = self.interface.name
+        if self.fixed_size:
+            raise ArgumentError(
+                f"{name} fixes its local size at {self.fixed_size}, so there is nothing to tune; "
+                "declare it as local_size_x = LOCAL_SIZE_X, and so for y and z"
+            )
+        if self.scan.group_use not in ("none", "extent"):
+            raise ArgumentError(
+                f"{name} uses its work group, so another local size may give another result and "
+                "it cannot be tuned; give its local_size as numbers"
+            )
+        # Times under checks would mislead, and each attempt would print.
+        is_checked = device.check if self.shader.check is None else self.shader.check
+        return self if is_checked or self.shader.texts else replace(self, winners=Cache(256))
 
     def for_launch(self, global_size: Triple, limits: Limits) -> Shader:
         """The shader with a local size under which no body runs outside `global_size`."""

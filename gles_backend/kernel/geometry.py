@@ -96,12 +96,31 @@ def guarded_local_size(global_size: Triple) -> Triple:
     return next(size for size, total in totals.items() if total <= allowed)
 
 
-def dividing_local_size(global_size: Triple, limits: Limits) -> Triple:
+def dividing_local_size(
+    global_size: Triple, limits: Limits, most: int = _LARGEST_DIVIDING_GROUP
+) -> Triple:
     """The largest group that divides the launch, and the widest among equals."""
-    most = min(limits.group_invocations, _LARGEST_DIVIDING_GROUP)
+    most = min(limits.group_invocations, most)
     xs, ys, zs = (
         [n for n in range(1, min(most, limit) + 1) if count % n == 0]
         for count, limit in zip(global_size, limits.local_size, strict=True)
     )
     fitting = (size for size in itertools.product(xs, ys, zs) if math.prod(size) <= most)
     return max(fitting, key=lambda size: (math.prod(size), size))
+
+
+def other_local_sizes(global_size: Triple, limits: Limits, must_divide: bool) -> list[Triple]:
+    """What is worth timing: groups of several volumes, as rows and as tiles."""
+    volumes = [n for n in (32, 64, 128, 256, 512, 1024) if n <= limits.group_invocations]
+    if must_divide:
+        return [dividing_local_size(global_size, limits, volume) for volume in volumes]
+    room_x, room_y, room_z = (
+        min(1 << (count - 1).bit_length(), limit)
+        for count, limit in zip(global_size, limits.local_size, strict=True)
+    )
+    sizes = []
+    for volume, widest in itertools.product(volumes, (1024, 32, 8)):
+        x = min(volume, room_x, widest if room_y * room_z > 1 else volume)
+        y = min(volume // x, room_y)
+        sizes.append((x, y, min(volume // (x * y), room_z)))
+    return sizes

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import weakref
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import gles_backend as gb
 
@@ -20,9 +20,10 @@ from .compiled import Compiled, compile_kernel
 from .geometry import as_triple
 from .plan import SCALARS, device_of, planned_for_any_numbers
 from .run import run
+from .shader import Triple
 
 _Path = str | os.PathLike[str]
-_LocalSize = int | tuple[int, ...] | None
+_LocalSize = int | tuple[int, ...] | Literal["tune"] | None
 _PLAIN = frozenset((Tensor, *SCALARS))
 
 
@@ -31,8 +32,9 @@ class Kernel:
 
     It is read now, and compiled on first use for the device of its tensors. `defines` become
     macros: a float keeps every float32 bit, True is 1, False is undefined and a string is code.
-    `local_size` fixes the group size. `include_dirs` are searched after the including file's own
-    folder. `check` turns checked mode on or off; None follows the device.
+    `local_size` fixes the group size, or is "tune" to time several on the first run of each shape.
+    `include_dirs` are searched after the including file's own folder. `check` turns checked mode
+    on or off; None follows the device.
 
     >>> multiply = gb.Kernel("pixelwise_mul_float.cs", defines={"SCALE": 0.5})
     >>> x, y = gb.asarray([1.0, 2.0, 3.0]), gb.empty(3)
@@ -92,7 +94,7 @@ class Kernel:
         for name, _ in self._defines:
             if name in LOCAL_SIZE_MACROS:
                 raise ArgumentError(f"the host defines {name}; give local_size instead")
-        self._local_size = None if local_size is None else as_triple("local_size", local_size, 1)
+        self._local_size = _as_local_size(local_size)
         self._check = check
         self._file = file
         self._includes: dict[tuple[str, str], File] = {}
@@ -143,10 +145,10 @@ class Kernel:
 
     def _compile(self, device: Device) -> Compiled:
         if device not in self._compiled:
-            compiled = compile_kernel(
-                device, self._source, self._defines, self._local_size, self._check
-            )
-            self._compiled[device] = compiled
+            size = None if self._local_size == "tune" else self._local_size
+            compiled = compile_kernel(device, self._source, self._defines, size, self._check)
+            is_tuned = self._local_size == "tune"
+            self._compiled[device] = compiled.tuned(device) if is_tuned else compiled
         return self._compiled[device]
 
     def _driver_source(self, device: Device) -> str:
@@ -169,6 +171,12 @@ class Kernel:
 def _run_plain(*values: Any, kernel: Kernel, names: tuple[str, ...], size: Any, step: Any) -> None:
     """With only tensors and numbers, sorting the arguments is part of the plan too."""
     kernel._run(dict(zip(names, values, strict=True)), size, step)
+
+
+def _as_local_size(value: _LocalSize) -> Triple | Literal["tune"] | None:
+    if isinstance(value, str) and value != "tune":
+        raise ArgumentError(f'local_size is {value!r}; give x, (x, y, z) or "tune"')
+    return value if value is None or isinstance(value, str) else as_triple("local_size", value, 1)
 
 
 def _finder(include_dirs: Sequence[_Path], text_name: str | None = None) -> Finder:

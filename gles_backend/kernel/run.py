@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,14 +16,15 @@ from ..tensor import views
 from ..tensor.attributes import AXES, resolve_step
 from ..tensor.layout import Shape
 from ..tensor.tensor import Tensor
-from . import blocks, images
+from . import blocks, images, tuning
 from .arguments import Use
 from .compiled import Compiled
-from .geometry import Extent, resolve_global_size
+from .geometry import Extent, other_local_sizes, resolve_global_size
 from .interface import Parameter
 from .launch import MAX_DISPATCHES, Bound, argument_name, launch
 from .numbers import Number
 from .plan import planned
+from .shader import Triple
 from .staging import Needs, Stage, room_for, with_rank
 
 
@@ -84,6 +86,10 @@ def run(
     for operand in operands:
         if operand.parameter.is_required and not operand.tensor.size:
             raise ArgumentError(f"{operand.use.name} is empty, but the global size is {size}")
+    if compiled.winners is not None:
+        plain = tuple((name, v.words if isinstance(v, Number) else v) for name, v in uniforms)
+        again = partial(run, device, uses=uses, uniforms=plain, global_size=global_size, step=step)
+        compiled = compiled.fixed_at(_winner(device, compiled, size, given, again))
     shader = compiled.for_launch(size, device.limits)
 
     stage = Stage()
@@ -119,6 +125,29 @@ def run(
             compiled.launched.add(program)
     images.finish(pictures)
     stage.finish()
+
+
+def _winner(
+    device: Device,
+    compiled: Compiled,
+    size: Triple,
+    given: Sequence[_Member],
+    again: Callable[..., None],
+) -> Triple:
+    """The fastest local size for this launch, which is timed once."""
+    key = (size, *sorted((use.name, use.leaf, t.shape, t.dtype.name) for _, use, t in given))
+    usual = compiled.for_launch(size, device.limits).local_size
+    assert compiled.winners is not None and usual
+    if known := compiled.winners.get(key):
+        return known
+    others = other_local_sizes(size, device.limits, compiled.scan.group_use == "extent")
+    best = tuning.fastest(
+        device,
+        list(dict.fromkeys([usual, *others])),
+        [(parameter, tensor) for parameter, _, tensor in given],
+        lambda local, tensors: again(*tensors, compiled=compiled.fixed_at(local)),
+    )
+    return compiled.winners.put(key, best)
 
 
 def _operand(

@@ -1,0 +1,77 @@
+"""`local_size="tune"`: timing a user's shader at several local sizes, on scratch copies."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import time
+from collections.abc import Callable, Sequence
+
+from ..errors import CompileError, LimitError
+from ..gl.device import Device
+from ..gl.pool import Storage
+from ..tensor.dtypes import UINT8
+from ..tensor.layout import dense
+from ..tensor.tensor import Tensor
+from .interface import Parameter
+from .plan import Plan, record
+from .shader import Triple
+
+Attempt = Callable[[Triple, Sequence[Tensor]], None]
+
+_BATCH_SECONDS = 0.002
+_LONGEST_BATCH = 100
+_FINALISTS, _FINAL_ROUNDS = 3, 3
+_WORTHWHILE = 0.97  # of the first candidate's time; less of a gain is noise
+
+
+def fastest(
+    device: Device,
+    candidates: Sequence[Triple],
+    given: Sequence[tuple[Parameter, Tensor]],
+    attempt: Attempt,
+) -> Triple:
+    """`attempt` records a run at a local size, on stand-ins for the given tensors."""
+    usual, *others = candidates
+    written = {tensor._storage for parameter, tensor in given if parameter.is_written}
+    read = {tensor._storage for parameter, tensor in given if not parameter.is_write_only}
+    scratch = {storage: device._driver.pool.allocate(storage.nbytes) for storage in written}
+    stand_ins = [Tensor(device, scratch.get(t._storage, t._storage), t._layout) for _, t in given]
+
+    def as_bytes(storage: Storage) -> Tensor:
+        return Tensor(device, storage, dense((storage.nbytes,), UINT8))
+
+    def from_the_start(size: Triple) -> None:
+        # Every time: a shader that ran on its own results might loop for ever.
+        for storage in written & read:
+            as_bytes(scratch[storage])[...] = as_bytes(storage)
+        attempt(size, stand_ins)
+
+    def plan_for(size: Triple) -> Plan:
+        return record(device, {}, functools.partial(from_the_start, size), None)
+
+    plans = {usual: plan_for(usual)}
+    for size in others:
+        with contextlib.suppress(CompileError, LimitError):  # too many registers, for instance
+            plans[size] = plan_for(size)
+    return _race(device, plans, usual)
+
+
+def _race(device: Device, plans: dict[Triple, Plan], usual: Triple) -> Triple:
+    def seconds(size: Triple, runs: int) -> float:
+        device.synchronize()
+        start = time.perf_counter()
+        for _ in range(runs):
+            plans[size].run(device, {}, None)
+        device.synchronize()
+        return (time.perf_counter() - start) / runs
+
+    for size in plans:  # drivers finish compiling at the first run
+        seconds(size, 1)
+    runs = min(int(_BATCH_SECONDS / seconds(usual, 1)) + 1, _LONGEST_BATCH)
+    times = {size: seconds(size, runs) for size in plans}
+    finalists = {usual, *sorted(times, key=times.__getitem__)[:_FINALISTS]}
+    for _ in range(_FINAL_ROUNDS):
+        times |= {size: min(times[size], seconds(size, runs)) for size in finalists}
+    best = min(finalists, key=times.__getitem__)
+    return best if times[best] < _WORTHWHILE * times[usual] else usual
