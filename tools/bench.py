@@ -1,5 +1,9 @@
 #!/usr/bin/env python3
-"""Time the operators beside whichever peers are installed, after checking each result."""
+"""Time the operators beside whichever peers are installed, after checking each result.
+
+It writes table.md, results.json and, with matplotlib, chart.png. The exit status is 1 if a row
+misses its target.
+"""
 
 from __future__ import annotations
 
@@ -10,42 +14,76 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from benchmarks import conv, elementwise, harness, matmul, models, nn, normalization, reduce
+from benchmarks import (
+    calls,
+    conv,
+    elementwise,
+    harness,
+    matmul,
+    models,
+    nn,
+    normalization,
+    onnx_runtime,
+    reduce,
+    results,
+    scaling,
+)
 
 import gles_backend as gb
 
-FAMILIES = (normalization, elementwise, reduce, matmul, conv, nn, models)
+FAMILIES = (
+    normalization,
+    elementwise,
+    reduce,
+    matmul,
+    conv,
+    nn,
+    models,
+    onnx_runtime,
+    calls,
+    scaling,
+)
 
 
-def report(name: str, work: harness.Work) -> bool:
-    """Print a row for each peer, and return whether every target was met."""
-    harness.check(work)
-    timings = harness.measure(work)
-    ours = timings.pop(harness.OURS)
-    rate = f", {work.nbytes / ours.median / 1e9:.0f} GB/s" if work.nbytes else ""
-    print(f"{name}: {_show(ours)}{rate}")
-    is_met = True
-    for peer, timing in timings.items():
-        speed_up, target = timing.median / ours.median, work.targets.get(peer, 0)
-        verdict = f"target {target}x {'met' if speed_up >= target else 'MISSED'}" if target else ""
-        print(f"    {speed_up:6.2f}x {peer:28}{_show(timing):22}{verdict}", flush=True)
-        is_met &= speed_up >= target
-    return is_met
-
-
-def _show(timing: harness.Timing) -> str:
-    return f"{timing.median * 1e6:.1f} us ±{timing.spread / 2:.0%}"
+def run(pattern: re.Pattern[str], saved: Path) -> tuple[str, list[results.Result]]:
+    device, torch = gb.default_device(), harness.cuda()
+    title = f"{device.renderer}, {device.version}" + (
+        f", PyTorch {torch.__version__}" if torch else ""
+    )
+    print(title, results.HEADER, sep="\n\n")
+    found = []
+    for name, make in (row for family in FAMILIES for row in family.rows().items()):
+        if pattern.search(name):
+            work = make()
+            harness.check(work)
+            found.append(results.Result.of(name, work, harness.measure(work)))
+            del work  # its tensors make room for the next row's
+            print(found[-1].line, flush=True)
+            results.save(saved, title, found)
+    return title, found
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("pattern", nargs="?", default="", help="run the rows that match this regex")
-    pattern = re.compile(parser.parse_args().pattern)
-    device = gb.default_device()
-    print(f"{device.renderer}, {device.version}")
-    rows = {name: make for family in FAMILIES for name, make in family.rows().items()}
-    verdicts = [report(name, make()) for name, make in rows.items() if pattern.search(name)]
-    return 0 if verdicts and all(verdicts) else 1
+    parser.add_argument("pattern", nargs="?", default="", type=re.compile, help="a regex for rows")
+    parser.add_argument("-o", "--output", type=Path, default=Path("bench-results"), help="a folder")
+    parser.add_argument("--load", type=Path, help="take the rows from a results.json, and run none")
+    options = parser.parse_args()
+    options.output.mkdir(parents=True, exist_ok=True)
+    if options.load:
+        title, found = results.load(options.load)
+        found = [result for result in found if options.pattern.search(result.name)]
+    else:
+        title, found = run(options.pattern, options.output / "results.json")
+    if not found:
+        parser.error(f"no row that can run here matches {options.pattern.pattern!r}")
+    (options.output / "table.md").write_text(results.tables(title, found), "utf-8")
+    if harness.optional("matplotlib"):
+        from benchmarks import chart
+
+        chart.draw(options.output / "chart.png", title, found)
+    print(f"\nwritten to {options.output}")
+    return 1 if any(result.missed for result in found) else 0
 
 
 if __name__ == "__main__":

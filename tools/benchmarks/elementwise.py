@@ -1,4 +1,4 @@
-"""Multiplication, addition, quantized arithmetic, a fused expression and small calls."""
+"""Multiplication, addition, quantized arithmetic, and a fused expression."""
 
 from __future__ import annotations
 
@@ -9,12 +9,12 @@ import numpy as np
 
 import gles_backend as gb
 
-from .harness import COPY, OURS, Call, Rows, Work, compiled, cuda, sample, scaled, to_cuda
+from .harness import COPY, Call, Rows, Work, compiled, cuda, sample, scaled, to_cuda
 
 TRAFFIC = 384 << 20  # bytes that a call touches, well past any cache
 
 
-def _peer(name: str, a: Any, b: Any, in_place: bool = False) -> dict[str, Call]:
+def peer_with_out(name: str, a: Any, b: Any, in_place: bool = False) -> dict[str, Call]:
     """The same call with `out=`, in PyTorch on a GPU and else in NumPy."""
     library, label = (cuda(), "PyTorch") if cuda() else (np, "NumPy")
     a, b = to_cuda(a, b) if cuda() else (a.copy(), b)
@@ -23,14 +23,14 @@ def _peer(name: str, a: Any, b: Any, in_place: bool = False) -> dict[str, Call]:
     }
 
 
-def _multiply(dtype: str) -> Work:
-    a, b = (sample(scaled(32 << 20), dtype, seed) for seed in (0, 1))
+def multiply(count: int, dtype: str = "float32", target: float = 0.85) -> Work:
+    a, b = (sample(scaled(count), dtype, seed) for seed in (0, 1))
     x, y, out = gb.asarray(a), gb.asarray(b), gb.empty_like(a)
     return Work(
         lambda: gb.pixelwise_mul(x, y, 0.5, out=out),
         (a.astype(np.float32) * b * 0.5).astype(dtype),
-        _peer("multiply", a, b),
-        {"PyTorch": 0.93},
+        peer_with_out("multiply", a, b),
+        {"PyTorch": target},
         nbytes=3 * a.nbytes,
         rtol=0,
         extra_bytes=0,
@@ -42,7 +42,7 @@ def _add(dtype: str, in_place: bool = False) -> Work:
     a, b = (sample(count, dtype, seed) for seed in (0, 1))
     x, y = gb.asarray(a), gb.asarray(b)
     out = x if in_place else gb.empty_like(a)
-    peers = _peer("add", a, b, in_place)
+    peers = peer_with_out("add", a, b, in_place)
     return Work(
         lambda: gb.add(x, y, out=out), a + b, peers, {"PyTorch": 0.9}, 3 * a.nbytes, 0, 0, 0
     )
@@ -51,7 +51,7 @@ def _add(dtype: str, in_place: bool = False) -> Work:
 def _add_per_channel(side: int) -> Work:
     a, b = sample((scaled(64), 192, side, side)), sample((192, 1, 1), seed=1)
     x, y, out = gb.asarray(a), gb.asarray(b), gb.empty_like(a)
-    peers = _peer("add", a, b)
+    peers = peer_with_out("add", a, b)
     return Work(
         lambda: gb.add(x, y, out=out), a + b, peers, {"PyTorch": 0.9}, 2 * a.nbytes, 0, 0, 0
     )
@@ -91,66 +91,14 @@ def _expression() -> Work:
     )
 
 
-def _small(form: str) -> Work:
-    a, b = sample(64), sample(64, seed=1)
-    x, y, out = gb.asarray(a), gb.asarray(b), gb.empty(64)
-    kernel = gb.Kernel("pixelwise_mul_float.cs", defines={"SCALE": 1.0})
-
-    def run_kernel() -> gb.Tensor:
-        kernel.run(src1=x, src2=y, dst=out)
-        return out
-
-    calls = {
-        "multiply(out=)": lambda: gb.multiply(x, y, out=out),
-        "a * b": lambda: x * y,
-        "Kernel.run": run_kernel,
-    }
-    return Work(calls[form], a * b, _peer("multiply", a, b), rtol=0)
-
-
-def _threading() -> Work:
-    """What the worker thread costs: the same calls with the context current on this thread."""
-    a, b = sample(64), sample(64, seed=1)
-    x, y, out = gb.asarray(a), gb.asarray(b), gb.empty(64)
-    driver = gb.default_device()._driver
-
-    def calls() -> gb.Tensor:
-        for _ in range(1000):
-            gb.multiply(x, y, out=out)
-        return out
-
-    def calls_on_worker() -> None:
-        driver.submit = lambda work, buffers, _: driver._dispatcher.run(work, buffers)  # type: ignore[method-assign, assignment]
-        try:
-            calls()
-        finally:
-            del driver.submit
-
-    peers = {f"{OURS}, no hand-over": partial(driver.call, calls_on_worker)}
-    return Work(calls, a * b, dict(peers), rtol=0)
-
-
-def _read_back() -> Work:
-    a = sample(1)
-    x = gb.asarray(a)
-    (peer,) = to_cuda(a) if cuda() else [a]
-    label = "PyTorch" if cuda() else "NumPy"
-    return Work(lambda: (x * x).item(), a * a, {label: lambda: (peer * peer).item()}, rtol=0)
-
-
 def rows() -> Rows:
     floats = ("float32", "float16")
     return {
-        **{f"multiply with a scale, {dtype}": partial(_multiply, dtype) for dtype in floats},
+        **{f"multiply, 32M {dtype}": partial(multiply, 32 << 20, dtype, 0.93) for dtype in floats},
+        **{f"multiply, {n}M float32": partial(multiply, n << 20) for n in (128, 256)},
         **{f"add, {dtype}": partial(_add, dtype) for dtype in (*floats, "uint8")},
         "add in place": partial(_add, "float32", in_place=True),
         **{f"add per channel, {n}x{n}": partial(_add_per_channel, n) for n in (56, 55)},
         **{f"quantized {name}": partial(_quantized, name) for name in ("add", "multiply")},
         "elementwise a * b + c * d": _expression,
-        **{
-            f"small call, {form}": partial(_small, form)
-            for form in ("multiply(out=)", "a * b", "Kernel.run")
-        },
-        "small call and item()": _read_back,
-        "threading, 1000 small calls": _threading,
     }

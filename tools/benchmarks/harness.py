@@ -18,18 +18,21 @@ import gles_backend as gb
 Call = Callable[[], Any]
 OURS = "gles-backend"
 COPY = "device copy"
+CUBLAS = "cuBLAS"
 _PROBE_BYTES = 1024  # the library tries a few things out on a new device
 _BATCHES = 7
 _BATCH_SECONDS = 0.03
+_WAKING_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
 class Work:
     """`ours` has to return what `expected` holds, within `atol` plus `rtol` of it.
 
-    `targets` gives the least speed-up over a peer. `nbytes` is the traffic that the work cannot
-    avoid; on a GPU it adds a device copy of as many bytes as a peer. `extra_bytes` is the most
-    device memory that a call may take.
+    Where a reference for all of it would take too long, `part` says what `expected` covers.
+    `targets` gives the least speed-up over each peer; with `either`, one of them is enough.
+    `nbytes` is the traffic that the work cannot avoid; on a GPU it adds a device copy of as many
+    bytes as a peer. `extra_bytes` is the most device memory that a call may take.
     """
 
     ours: Call
@@ -40,6 +43,9 @@ class Work:
     rtol: float = 1e-5
     atol: float = 0.0
     extra_bytes: int | None = None
+    part: Any = ...
+    either: bool = False
+    most_seconds: float | None = None
 
 
 Rows = dict[str, Callable[[], Work]]
@@ -102,10 +108,11 @@ def check(work: Work) -> None:
     pool = device._driver.pool
     before = device.memory_in_use + pool.idle_bytes
     result = work.ours()
+    result = np.asarray(result) if np.isscalar(result) else result
     taken = device.memory_in_use + pool.idle_bytes - before
     if work.extra_bytes is not None and taken > work.extra_bytes + _PROBE_BYTES:
         raise AssertionError(f"a call took {taken} bytes, not at most {work.extra_bytes}")
-    error = np.abs(np.subtract(np.asarray(result), work.expected, dtype=np.float32))
+    error = np.abs(np.subtract(np.asarray(result[work.part]), work.expected, dtype=np.float32))
     if not (error <= work.atol + work.rtol * np.abs(work.expected, dtype=np.float32)).all():
         raise AssertionError(f"the result is wrong, by up to {error.max()}")
 
@@ -130,9 +137,12 @@ def measure(work: Work) -> dict[str, Timing]:
 
     counts = {}
     for name in calls:
-        batch(name, 2)
-        counts[name] = max(int(_BATCH_SECONDS / batch(name, 4)), 1)
-        counts[name] = max(int(_BATCH_SECONDS / batch(name, counts[name])), 1)
+        batch(name, 1)
+        counts[name] = max(int(_BATCH_SECONDS / batch(name, 1)), 1)
+        if counts[name] > 1:
+            counts[name] = max(int(_BATCH_SECONDS / batch(name, counts[name])), 1)
+    if not (cuda() or gb.default_device().is_software):  # an idle GPU has lowered its clocks
+        batch(OURS, int(_WAKING_SECONDS / batch(OURS, counts[OURS])) + 1)
     rounds = [{name: batch(name, counts[name]) for name in calls} for _ in range(_BATCHES)]
     timings = {}
     for name in calls:

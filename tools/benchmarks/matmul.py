@@ -9,12 +9,10 @@ import numpy as np
 
 import gles_backend as gb
 
-from .harness import Call, Rows, Work, cuda, sample, to_cuda
-
-_PEER = "cuBLAS"
+from .harness import CUBLAS, Call, Rows, Work, cuda, sample, to_cuda
 
 
-def _product(rows: int, inner: int, columns: int, target: float, is_linear: bool = False) -> Work:
+def product(rows: int, inner: int, columns: int, target: float, is_linear: bool = False) -> Work:
     """A length of 1 makes a vector. A linear layer holds its right matrix transposed."""
     if gb.default_device().is_software:
         rows, inner, columns = (max(length // 8, 1) for length in (rows, inner, columns))
@@ -28,22 +26,24 @@ def _product(rows: int, inner: int, columns: int, target: float, is_linear: bool
     expected = np.matmul(*arranged(a.astype(np.float64), b))
     peers: dict[str, Call] = {"NumPy": partial(np.matmul, *arranged(a, b))}
     if cuda():
-        peers = {_PEER: partial(cuda().matmul, *arranged(*to_cuda(a, b)))}
+        peers = {CUBLAS: partial(cuda().matmul, *arranged(*to_cuda(a, b)))}
     ours = partial(gb.matmul, *arranged(gb.asarray(a), gb.asarray(b)))
     nbytes = a.nbytes + b.nbytes if min(rows, columns) <= 8 else 0
     # Far tighter than the sum of magnitudes allows, which a missing term might still satisfy.
-    return Work(ours, expected, peers, {_PEER: target}, nbytes, atol=1e-5 * inner**0.5)
+    return Work(ours, expected, peers, {CUBLAS: target}, nbytes, atol=1e-5 * inner**0.5)
 
 
 def rows() -> Rows:
     return {
-        "matmul 4096^3": partial(_product, 4096, 4096, 4096, 0.85),
-        "matmul 1024^3": partial(_product, 1024, 1024, 1024, 0.7),
-        "matmul 1000x999x1001": partial(_product, 1000, 999, 1001, 0.7),
-        "matmul 4096^3, right transposed": partial(_product, 4096, 4096, 4096, 0.75, True),
-        "matmul 128x384x1536, right transposed": partial(_product, 128, 384, 1536, 0, True),
-        "matmul 8x4096x4096, right transposed": partial(_product, 8, 4096, 4096, 0, True),
-        "matmul, 4096^2 times a vector": partial(_product, 4096, 4096, 1, 0.85),
-        "matmul, 8192^2 times a vector": partial(_product, 8192, 8192, 1, 0.85),
-        "matmul, a vector times 8192^2": partial(_product, 1, 8192, 8192, 0.85),
+        "matmul 4096^3": partial(product, 4096, 4096, 4096, 0.85),
+        "matmul 1024^3": partial(product, 1024, 1024, 1024, 0.7),
+        "matmul 1000x999x1001": partial(product, 1000, 999, 1001, 0.7),
+        "matmul 4000x4001x3999": partial(product, 4000, 4001, 3999, 0),
+        "matmul 4096^3, right transposed": partial(product, 4096, 4096, 4096, 0.75, True),
+        "matmul 128x384x1536, right transposed": partial(product, 128, 384, 1536, 0, True),
+        "matmul 8x4096x4096, right transposed": partial(product, 8, 4096, 4096, 0, True),
+        "matmul 16x4096x4096, right transposed": partial(product, 16, 4096, 4096, 0, True),
+        "matmul, 4096^2 times a vector": partial(product, 4096, 4096, 1, 0.85),
+        "matmul, 8192^2 times a vector": partial(product, 8192, 8192, 1, 0.85),
+        "matmul, a vector times 8192^2": partial(product, 1, 8192, 8192, 0.85),
     }

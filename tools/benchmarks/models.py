@@ -1,4 +1,4 @@
-"""Whole networks through ONNX, beside eager PyTorch. These rows need a GPU and torchvision."""
+"""Whole networks through ONNX, beside PyTorch. These rows need a GPU and torchvision."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import numpy as np
 
 import gles_backend as gb
 
-from .harness import Rows, Work, cuda, optional, sample, to_cuda
+from .harness import Call, Rows, Work, cuda, optional, sample, to_cuda
 
 _MODELS = {"ResNet-18": "resnet18", "ResNet-50": "resnet50", "MobileNetV2": "mobilenet_v2"}
 _PEER = "PyTorch"
@@ -48,6 +48,16 @@ def _export(network: Any, images: Any) -> bytes:
     return file.getvalue()
 
 
+def _as_graph(call: Call) -> Call:
+    """The same kernels, launched by one call."""
+    torch = cuda()
+    graph = torch.cuda.CUDAGraph()
+    torch.cuda.synchronize()
+    with torch.cuda.graph(graph):
+        call()
+    return partial(graph.replay)
+
+
 def _classify(name: str, batch: int) -> Work:
     network, images = _network(name), sample((batch, 3, 224, 224))
     session, feeds = gb.onnx.Session(_export(network, images)), {"images": gb.asarray(images)}
@@ -67,8 +77,8 @@ def _classify(name: str, batch: int) -> Work:
     return Work(
         lambda: session.run_on_device(None, feeds)[0],
         expected,
-        {_PEER: peer},
-        {_PEER: 1.0} if batch == 1 else {},
+        {_PEER: peer, "PyTorch, CUDA graph": _as_graph(peer)},
+        {_PEER: 1.5 if batch == 1 else 1.0},
         rtol=0,
         atol=1e-3 * float(np.abs(expected).max()),
     )

@@ -37,7 +37,7 @@ def _row_work(name: str, a: NDArray[Any], expected: NDArray[Any], *arguments: An
     return Work(ours, expected, peers, _TARGET, 2 * a.nbytes, rtol, atol)
 
 
-def _softmax(count: int, length: int, dtype: str) -> Work:
+def softmax(count: int, length: int, dtype: str) -> Work:
     a = 4 * sample((scaled(count), length), dtype)
     terms = np.exp(a, dtype=np.float64)
     return _row_work("softmax", a, terms / terms.sum(1, keepdims=True), -1)
@@ -65,7 +65,7 @@ def _global_average(batch: int) -> Work:
 
 
 def rows() -> Rows:
-    along_rows = {"softmax": _softmax, "layer norm": _layer_norm}
+    along_rows = {"softmax": softmax, "layer norm": _layer_norm}
     pools = {"3x3 max pool": _max_pool, "global average pool": _global_average}
     return {
         **{

@@ -1,7 +1,9 @@
-"""Cross-map normalization, size 5, beta 0.75."""
+"""Local response normalization of each kind, on aligned and unaligned planes."""
 
 from __future__ import annotations
 
+import itertools
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -11,20 +13,44 @@ from numpy.typing import NDArray
 import gles_backend as gb
 
 from .harness import COPY, Call, Rows, Work, compiled, cuda, optional, sample, to_cuda
+from .onnx_runtime import Graph
 
-SIZE, ALPHA, BETA = 5, 5.0, 0.75
+ALPHA = 5.0
+_SHAPES = {"56x56": (64, 192, 56, 56), "55x55": (128, 96, 55, 55)}
+_AXES = {"cross_map": (1,), "in_map_1d": (3,), "in_map_2d": (3, 2)}
+_COMPILED, _BY_SLICES = "torch.compile", "torch.compile, by slices"
 
 
-def numpy_version(x: NDArray[Any]) -> NDArray[Any]:
-    """An image at a time, so that temporaries stay in the cache; in place; square roots."""
+@dataclass(frozen=True)
+class Case:
+    kind: str = "cross_map"
+    size: int = 5
+    beta: float = 0.75
+    dtype: str = "float32"
+
+    def base(self, x: Any, pad: Any) -> Any:
+        """kappa + coeff * S, as a sum of slices. `pad` takes NumPy's list of sides."""
+        axes, total = _AXES[self.kind], x * x
+        total = pad(total, [(self.size // 2 * (axis in axes),) * 2 for axis in range(4)])
+        for axis in axes:
+            keys = ((*[slice(None)] * axis, slice(k, k + x.shape[axis])) for k in range(self.size))
+            total = sum([total[key] for key in keys])
+        return 1 + ALPHA / self.size ** len(axes) * total
+
+    def in_numpy(self, x: NDArray[Any]) -> NDArray[Any]:
+        return np.asarray(x / self.base(x, np.pad) ** self.beta)
+
+
+def _numpy_in_cache(x: NDArray[Any]) -> NDArray[Any]:
+    """The usual case, an image at a time so that temporaries stay in the cache, and in place."""
     result = np.empty_like(x)
     for image, total in zip(x, result, strict=True):
         squares = image * image
         total[...] = squares
-        for shift in range(1, SIZE // 2 + 1):
+        for shift in (1, 2):
             total[shift:] += squares[:-shift]
             total[:-shift] += squares[shift:]
-        total *= ALPHA / SIZE
+        total *= ALPHA / 5
         total += 1
         np.sqrt(total, out=total)
         total *= np.sqrt(total, out=squares)
@@ -32,73 +58,80 @@ def numpy_version(x: NDArray[Any]) -> NDArray[Any]:
     return result
 
 
-def _plain_numpy(x: NDArray[Any]) -> NDArray[Any]:
-    squares = np.pad(x * x, [(0, 0), (SIZE // 2, SIZE // 2), (0, 0), (0, 0)])
-    total = sum(squares[:, k : k + x.shape[1]] for k in range(SIZE))
-    return np.asarray(x / (1 + ALPHA / SIZE * total) ** BETA)
-
-
-def _torch_peers(x: NDArray[Any]) -> dict[str, Call]:
+def _torch_peers(case: Case, x: NDArray[Any], compiles: bool) -> dict[str, Call]:
     torch, (tensor,) = cuda(), to_cuda(x)
     functional = torch.nn.functional
 
     def library(x: Any) -> Any:
-        return functional.local_response_norm(x, SIZE, ALPHA, BETA)
+        if case.kind == "cross_map":
+            return functional.local_response_norm(x, case.size, ALPHA, case.beta)
+        height = case.size if case.kind == "in_map_2d" else 1
+        mean = functional.avg_pool2d(x * x, (height, case.size), 1, (height // 2, case.size // 2))
+        return x / (1 + ALPHA * mean) ** case.beta
 
     def by_slices(x: Any) -> Any:
-        squares = functional.pad(x * x, (0, 0, 0, 0, SIZE // 2, SIZE // 2))
-        total = sum(squares[:, k : k + x.shape[1]] for k in range(SIZE))
-        root = torch.rsqrt(1 + ALPHA / SIZE * total)
-        return x * root * root.sqrt()
+        wide = x.float()
+        base = case.base(wide, lambda t, sides: functional.pad(t, sum(sides[::-1], ())))
+        if case.beta == 0.75:
+            root = torch.rsqrt(base)
+            return (wide * root * root.sqrt()).to(x.dtype)
+        return (wide * torch.exp2(-case.beta * torch.log2(base))).to(x.dtype)
 
-    return {
-        "PyTorch": partial(library, tensor),
-        "torch.compile": partial(compiled(library), tensor),
-        "torch.compile, by slices": partial(torch.compile(by_slices, dynamic=False), tensor),
-    }
-
-
-def _onnx_runtime(x: NDArray[Any]) -> Call:
-    helper = optional("onnx").helper
-    node = helper.make_node("LRN", ["x"], ["y"], size=SIZE, alpha=ALPHA, beta=BETA)
-    ends = [[helper.make_tensor_value_info(name, 1, x.shape)] for name in "xy"]
-    model = helper.make_model(
-        helper.make_graph([node], "lrn", *ends),
-        opset_imports=[helper.make_opsetid("", 13)],
-        ir_version=8,
-    )
-    options = optional("onnxruntime").SessionOptions()
-    # Its idle threads would otherwise spin on the cores while the others are timed.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    session = optional("onnxruntime").InferenceSession(model.SerializeToString(), options)
-    return partial(session.run, None, {"x": x})
+    peers: dict[str, Call] = {"PyTorch": partial(library, tensor)}
+    if compiles:
+        peers[_COMPILED] = partial(compiled(library), tensor)
+        peers[_BY_SLICES] = partial(torch.compile(by_slices, dynamic=False), tensor)
+    return peers
 
 
-def _work(shape: tuple[int, ...], targets: dict[str, float]) -> Work:
-    x = sample(shape)
-    tensor = gb.asarray(x)
-    if cuda():
-        peers = _torch_peers(x)
-    else:
-        peers = {"NumPy": partial(_plain_numpy, x), "NumPy, in cache": partial(numpy_version, x)}
+def _cpu_peers(case: Case, x: NDArray[Any]) -> dict[str, Call]:
+    peers: dict[str, Call] = {"NumPy": partial(case.in_numpy, x)}
+    if case == Case():
+        peers["NumPy, in cache"] = partial(_numpy_in_cache, x)
         if optional("onnx") and optional("onnxruntime"):
-            peers["ONNX Runtime"] = _onnx_runtime(x)
+            graph = Graph()
+            y = graph.add("LRN", "x", size=case.size, alpha=ALPHA, beta=case.beta)
+            peers["ONNX Runtime"] = graph.in_onnx_runtime(x, y)
+    return peers
+
+
+def normalize(
+    case: Case, shape: tuple[int, ...], targets: dict[str, float], either: bool = False
+) -> Work:
+    """Only a row with targets waits for torch.compile."""
+    x = sample(shape, case.dtype)
+    tensor, ends = gb.asarray(x), np.s_[:: max(len(x) - 1, 1)]
+    is_half = case.dtype == "float16"
     return Work(
-        lambda: gb.normalization_layer(tensor, "cross_map", SIZE, ALPHA, BETA),
-        numpy_version(x.astype(np.float64)),
-        peers,
+        lambda: gb.normalization_layer(tensor, case.kind, case.size, ALPHA, case.beta),
+        case.in_numpy(x[ends].astype(np.float64)),
+        _torch_peers(case, x, bool(targets)) if cuda() else _cpu_peers(case, x),
         targets,
         nbytes=2 * x.nbytes,
+        rtol=2**-10 if is_half else 1e-5,
+        atol=2**-24 * is_half,
         extra_bytes=x.nbytes,
+        part=ends,
+        either=either,
     )
 
 
 def rows() -> Rows:
-    ahead = {"torch.compile": 1.3}
-    cases: dict[tuple[int, ...], dict[str, float]] = {
-        (64, 192, 56, 56): {**ahead, "PyTorch": 10, COPY: 0.8},
-        (128, 96, 55, 55): ahead,
-    }
     if gb.default_device().is_software:
-        cases = {(16, 96, 56, 56): {"NumPy": 1.3, "ONNX Runtime": 2}}
-    return {f"normalization {shape}": partial(_work, shape, t) for shape, t in cases.items()}
+        targets = {"NumPy": 1.3, "ONNX Runtime": 2}
+        return {
+            "cross_map 5, float32, 56x56": partial(normalize, Case(), (16, 96, 56, 56), targets)
+        }
+    usual = {"56x56": {_COMPILED: 1.3, "PyTorch": 10, COPY: 0.85}, "55x55": {_COMPILED: 1.5}}
+    made: Rows = {
+        f"cross_map 5, float32, {plane}": partial(normalize, Case(), shape, usual[plane])
+        for plane, shape in _SHAPES.items()
+    }
+    for kind, size, dtype, plane in itertools.product(
+        _AXES, (3, 9), ("float32", "float16"), _SHAPES
+    ):
+        is_across = kind == "cross_map"
+        targets = {_COMPILED: 1.5, COPY: 0.85} if is_across else {_COMPILED: 1, _BY_SLICES: 1}
+        work = partial(normalize, Case(kind, size, 0.6, dtype), _SHAPES[plane], targets, is_across)
+        made[f"{kind} {size}, {dtype}, {plane}"] = work
+    return made

@@ -11,8 +11,8 @@ import gles_backend as gb
 from .harness import Call, Rows, Work, cuda, sample, scaled, to_cuda
 
 
-def _sum(axis: int | None) -> Work:
-    a = sample((scaled(10240), 8192))
+def total(axis: int | None, count: int = 10240) -> Work:
+    a = sample((scaled(count), 8192))
     x = gb.asarray(a)
     peers: dict[str, Call] = (
         {"PyTorch": partial(cuda().sum, *to_cuda(a), axis)}
@@ -40,6 +40,6 @@ def _transpose() -> Work:
 def rows() -> Rows:
     axes = {"all axes": None, "the last axis": -1, "the first axis": 0}
     return {
-        **{f"sum over {name}": partial(_sum, axis) for name, axis in axes.items()},
+        **{f"sum over {name}": partial(total, axis) for name, axis in axes.items()},
         "transpose": _transpose,
     }

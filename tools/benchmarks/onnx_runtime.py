@@ -1,0 +1,98 @@
+"""Small ONNX graphs, and ResNet-18 on a software renderer beside ONNX Runtime."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import gles_backend as gb
+
+from .harness import OURS, Call, Rows, Work, optional, sample
+
+_GPU_VARIANT = f"{OURS}, GPU shaders"
+
+
+class Graph:
+    """A model of one input, "x"."""
+
+    def __init__(self) -> None:
+        self._onnx = optional("onnx")
+        self._nodes: list[Any] = []
+        self._weights: list[Any] = []
+
+    def add(self, operator: str, *inputs: str | NDArray[Any], **attributes: Any) -> str:
+        names = [value if isinstance(value, str) else self._weight(value) for value in inputs]
+        output = f"y{len(self._nodes)}"
+        self._nodes.append(self._onnx.helper.make_node(operator, names, [output], **attributes))
+        return output
+
+    def _weight(self, array: NDArray[Any]) -> str:
+        self._weights.append(self._onnx.numpy_helper.from_array(array, f"w{len(self._weights)}"))
+        return str(self._weights[-1].name)
+
+    def serialized(self, x: NDArray[Any], output: str) -> bytes:
+        helper = self._onnx.helper
+        ends = [
+            [helper.make_tensor_value_info(*end)] for end in [("x", 1, x.shape), (output, 1, None)]
+        ]
+        graph = helper.make_graph(self._nodes, "bench", *ends, self._weights)
+        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8)
+        return bytes(model.SerializeToString())
+
+    def in_onnx_runtime(self, x: NDArray[Any], output: str) -> Call:
+        runtime = optional("onnxruntime")
+        options = runtime.SessionOptions()
+        # Its idle threads would otherwise spin on the cores while the others are timed.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        session = runtime.InferenceSession(self.serialized(x, output), options)
+        return partial(session.run, None, {"x": x})
+
+
+def _resnet18(graph: Graph) -> str:
+    """With random weights, and its batch norms already folded into the convolutions."""
+    seeds = iter(range(100))
+
+    def weights(*shape: int) -> NDArray[Any]:
+        return sample(shape, seed=next(seeds)) * math.sqrt(3 / math.prod(shape[1:]))
+
+    def conv(x: str, channels: int, filters: int, side: int, stride: int) -> str:
+        arrays = weights(filters, channels, side, side), weights(filters) / 10
+        return graph.add("Conv", x, *arrays, strides=[stride] * 2, pads=[side // 2] * 4)
+
+    x = graph.add("Relu", conv("x", 3, 64, 7, 2))
+    x = graph.add("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
+    channels = 64
+    for filters in (64, 64, 128, 128, 256, 256, 512, 512):
+        stride = filters // channels
+        y = conv(graph.add("Relu", conv(x, channels, filters, 3, stride)), filters, filters, 3, 1)
+        shortcut = x if stride == 1 else conv(x, channels, filters, 1, stride)
+        x, channels = graph.add("Relu", graph.add("Add", y, shortcut)), filters
+    x = graph.add("Flatten", graph.add("GlobalAveragePool", x))
+    return graph.add("Gemm", x, weights(1000, 512), weights(1000), transB=1)
+
+
+def _classify() -> Work:
+    graph, x = Graph(), sample((1, 3, 224, 224))
+    output = _resnet18(graph)
+    model, peer = graph.serialized(x, output), graph.in_onnx_runtime(x, output)
+    disguised = gb.Device()
+    disguised.is_software = False  # so that the operators choose as they would for a GPU
+    ours, other = (gb.onnx.Session(model, device) for device in (None, disguised))
+    (expected,) = peer()
+    return Work(
+        lambda: ours.run(None, {"x": x})[0],
+        expected,
+        {"ONNX Runtime": peer, _GPU_VARIANT: partial(other.run, None, {"x": x})},
+        {_GPU_VARIANT: 3},
+        rtol=0,
+        atol=1e-4 * float(np.abs(expected).max()),
+    )
+
+
+def rows() -> Rows:
+    is_wanted = gb.default_device().is_software and optional("onnx") and optional("onnxruntime")
+    return {"ResNet-18, batch 1": _classify} if is_wanted else {}
