@@ -37,6 +37,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         description="Tensor compute shaders on any OpenGL 4.3 or OpenGL ES 3.1 driver.",
         epilog="Exit status: 0 for success, 1 for a failed check or expectation, 2 for a wrong "
         "call, a bad file or a compile error.",
+        allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")

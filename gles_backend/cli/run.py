@@ -40,14 +40,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     repeated(group, "--step", metavar="[NAME=]X,Y,Z", help="elements that one invocation covers")
     repeated(group, "--padding", metavar="NAME=N", help="zeros around each plane; or T,R,B,L")
     repeated(group, "--origin", metavar="NAME=X,Y,Z", help="move a tensor's first element")
-    group.add_argument("--seed", type=int, default=0, metavar="N", help="for random values")
 
     group = parser.add_argument_group("results")
     repeated(group, "-o", "--output", metavar="[NAME=]FILE", help="write a .npy file or an image")
     repeated(
         group,
         "--expect",
-        metavar="[NAME=]FILE",
+        metavar="[NAME=]VALUE",
         help="compare with a value, or with what reference() returns in a Python file",
     )
     group.add_argument("--rtol", type=float, metavar="X", help="relative tolerance for --expect")

@@ -14,12 +14,12 @@ from numpy.typing import DTypeLike
 from ..errors import ArgumentError, require_within
 from ..tensor import dtypes
 from ..tensor.dtypes import DType, require_in_range
+from ..tensor.layout import MAX_RANK
 from . import files
 from .files import Array
 
 GENERATORS = ("random", "zeros", "ones", "arange")
 DTYPES = (*dtypes.NAMES, "float64", "int64", "uint64")
-MAX_RANK = 8
 SYNTAX = (
     "a .npy file, an image, numbers such as 1.5 or 1,2,3, or a generator such as random:3x55x55 "
     "(also zeros, ones and arange); a suffix such as :uint8 picks the dtype"
@@ -76,13 +76,11 @@ def is_image(text: str) -> bool:
     return os.path.isfile(body) and not files.is_npy(body) and parse_numbers(body) is None
 
 
-def read_value(
-    name: str, text: str, *, dtype: DTypeLike = "float32", seed: int = 0, rgba: bool = False
-) -> Array:
+def read_value(name: str, text: str, *, dtype: DTypeLike = "float32", rgba: bool = False) -> Array:
     """The array that `text` stands for.
 
     `dtype` is for values with neither a suffix nor a dtype of their own, as a .npy file has. An
-    image is (C, H, W), or (H, W, 4) with `rgba`. Random values depend on `seed` and on `name`.
+    image is (C, H, W), or (H, W, 4) with `rgba`. Random values depend only on `name`.
     """
     body, suffix = split_dtype(text)
     target = np.dtype(dtype) if suffix is None else suffix
@@ -92,7 +90,7 @@ def read_value(
         return _convert(name, array if len(numbers) > 1 else array.reshape(()), target)
     if not os.path.exists(body):
         if generator in GENERATORS:
-            return generate(name, generator, _parse_shape(text, generator, shape), target, seed)
+            return generate(name, generator, _parse_shape(text, generator, shape), target)
         if "." not in body or (colon and _SHAPE.fullmatch(shape)):
             raise ArgumentError(f"{name} is {text!r}, but there is no such file; give {SYNTAX}")
     if files.is_npy(body):
@@ -115,7 +113,7 @@ def _parse_shape(text: str, generator: str, shape: str) -> tuple[int, ...]:
     return tuple(map(int, shape.split("x")))
 
 
-def generate(name: str, generator: str, shape: tuple[int, ...], dtype: DType, seed: int) -> Array:
+def generate(name: str, generator: str, shape: tuple[int, ...], dtype: DType) -> Array:
     """`random` covers 0..1 in floats and 0..255 in integers. `arange` wraps where it must."""
     require_within(f"the rank of {name}", len(shape), MAX_RANK, "for a value")
     count = math.prod(max(length, 1) for length in shape)
@@ -125,7 +123,7 @@ def generate(name: str, generator: str, shape: tuple[int, ...], dtype: DType, se
             return np.arange(math.prod(shape), dtype=np.uint32).astype(dtype).reshape(shape)
     if generator != "random":
         return (np.zeros if generator == "zeros" else np.ones)(shape, dtype)
-    random = np.random.default_rng([seed, zlib.crc32(os.fsencode(name))])
+    random = np.random.default_rng(zlib.crc32(os.fsencode(name)))
     if dtype.kind == "f":
         return random.random(shape, np.float32).astype(dtype, copy=False)
     bits = random.integers(0, 2 if dtype.kind == "b" else 256, shape, np.uint8)

@@ -1,3 +1,4 @@
+import re
 import shlex
 from typing import NamedTuple
 
@@ -12,8 +13,8 @@ class Outcome(NamedTuple):
     err: str
 
     def refused(self, *words):
-        """Whether this was a wrong call, explained in one line that has all the words."""
-        is_one_line = self.err.startswith("error: ") and self.err.count("\n") == 1
+        """Whether this was a wrong call, explained with all the words in one line and hints."""
+        is_one_line = bool(re.fullmatch(r"error: .*\n(hint: .*\n)*", self.err))
         return self.status == 2 and is_one_line and all(word in self.err for word in words)
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import string
 
 import pytest
 from hypothesis import given, settings
@@ -17,7 +18,7 @@ from gles_backend.cli.values import DTYPES, GENERATORS, read_value
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 # No slash, so that every path stays in the test's folder. A shell cannot pass a NUL.
-noise = st.text(st.characters(exclude_characters="/\0", codec="utf-8"), max_size=8)
+noise = st.text(string.printable.replace("/", "") + "\x1b\x85\xa0\u2028\ufeffé²٣İ大😀", max_size=8)
 number = st.one_of(st.integers(-2, 5), st.integers(), st.floats()).map(str)
 numbers = st.lists(number, min_size=1, max_size=4).map(",".join)
 shape = st.lists(st.sampled_from(["0", "1", "3", "9" * 12, "9" * 30, "", "٣"]), max_size=4)
@@ -26,7 +27,7 @@ body = st.one_of(numbers, generator, noise, st.sampled_from(["a.npy", "a.png", "
 value = st.builds(str.__add__, body, st.sampled_from(["", "", ":", *(f":{d}" for d in DTYPES)]))
 name = st.sampled_from(["src", "dst", "gain"]) | noise
 assignment = st.builds("{}={}".format, name, value)
-OPTIONS = "-D -I -o --expect --step --padding --origin --global-size --seed --rtol --atol"
+OPTIONS = "-D -I -o --expect --step --padding --origin --global-size --rtol --atol"
 option = st.tuples(st.sampled_from(OPTIONS.split()), assignment | value)
 words = st.lists(option | st.tuples(assignment | noise), max_size=4).map(lambda w: sum(w, ()))
 

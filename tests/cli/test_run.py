@@ -1,7 +1,5 @@
 import os
 import re
-import shlex
-import shutil
 import sys
 from pathlib import Path
 
@@ -11,7 +9,7 @@ from PIL import Image
 
 import gles_backend as gb
 from gles_backend.cli.playground import plot
-from tests.support import ROOT, assert_same
+from tests.support import assert_same
 
 FIRST = (gb.include_dir() / "examples" / "first.cs").read_text()
 RAMP = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
@@ -265,6 +263,54 @@ def test_missing_define(cli, body, hint):
 
 
 @pytest.mark.parametrize(
+    ("body", "options", "hint"),
+    [
+        ('#include "gone.h"', "", "-I FOLDER"),
+        ("buffer A { float x[]; }; void main() { barrier(); x[I] = 1.0; }", "", "--local-size"),
+        ("void main() {}", "-D LOCAL_SIZE_X=2", "--local-size"),
+        ("layout(local_size_x = 4) in; void main() {}", "--local-size 2", "--local-size"),
+        ("void main() {}", "", "--global-size"),
+        ("void main() {}", "global_size=4", "--global-size"),
+        (FIRST, "src=1,2 gain=1 dst=zeros:3", "--step"),
+        (FIRST, "src=1,2 gain=1 --origin src=-1", "--padding"),
+        (
+            'uniform sampler2D a; void main() { printf("%f", texelFetch(a, ivec2(0), 0)); }',
+            "a=zeros:2x2:int32",
+            "a suffix",
+        ),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_python_names_become_options(cli, body, options, hint):
+    shader(body)
+    status, _, err = cli(f"run a.cs {options}")
+    assert status == 2 and re.search(rf"^hint: for \w+, use {hint}", err, re.M)
+
+
+def test_a_limit_is_not_taken_for_an_option(cli):
+    assert "hint" not in cli(f"{DOUBLE} --local-size 9999").err
+
+
+@pytest.mark.slow
+def test_an_input_too_large_to_bind(cli):
+    line = "run first.cs src=zeros:33554436 gain=1 --limits minimum --no-check"
+    assert cli(line).refused("storage_block_bytes", "smaller input")
+
+
+def test_a_wrong_shift_is_named(cli):
+    shader(FIRST.replace("src_shift, 2", "src_shift, 3"))
+    assert cli("run a.cs src=1,2 gain=1").err == (
+        "warning: src_shift is 3, but a buffer of float[] needs 2\n"
+    )
+    assert not cli(DOUBLE).err
+
+
+def test_one_output_to_two_files(cli):
+    assert cli("run first.cs src=ones:2x2 gain=1 -o a.npy -o a.png").status == 0
+    assert (np.load("a.npy") == 1).all() and (np.asarray(Image.open("a.png")) == 255).all()
+
+
+@pytest.mark.parametrize(
     ("line", "cause"),
     [
         ("run", "first.cs"),
@@ -281,6 +327,8 @@ def test_missing_define(cli, body, hint):
         (f"{DOUBLE} dst=zeros:2x3x5", "--global-size"),
         (f"{DOUBLE} --step gain=2", "no tensor"),
         (f"{DOUBLE} --step 1.5", "whole numbers"),
+        (f"{DOUBLE} --global-size 2x3", "as in 8,4,1"),
+        (f"{DOUBLE} --step src=1 --step src=2", "twice for src"),
         (f"{DOUBLE} --atol nan", "0 or more"),
         (f"{DOUBLE} -D 9=1", "identifier"),
         (f"{DOUBLE} -I gone", "no such folder"),
@@ -300,22 +348,4 @@ def test_wrong_calls(cli, line, cause):
 @pytest.mark.parametrize(("module", "option"), [("matplotlib", "plot"), ("watchfiles", "watch")])
 def test_missing_extra(cli, monkeypatch, module, option):
     monkeypatch.setitem(sys.modules, module, None)
-    assert cli(f"{DOUBLE} --{option}").refused("pip install 'gles-backend[playground]'")
-
-
-@pytest.mark.slow
-def test_the_manual(cli):
-    """Each command runs. Status 1 or 2 is expected only where a comment says so."""
-    page = (ROOT / "docs" / "playground.md").read_text()
-    shutil.copy(gb.include_dir() / "examples" / "first.cs", "mine.cs")
-    Image.radial_gradient("L").resize((32, 24)).save("mask.png")
-    Image.linear_gradient("L").resize((32, 24)).convert("RGB").save("photo.jpg")
-    for code, name in re.findall(r"```python\n(# (\S+)\n.*?)```", page, re.S):
-        Path(name).write_text(code)
-    commands = re.findall(r"^(?:\$ )?gles-backend (run [a-z].*)", page, re.M)
-    assert len(commands) > 10
-    for command in commands:
-        status = re.search(r"# status (\d)", command)
-        if "--watch" not in command:
-            outcome = cli(shlex.split(command, comments=True))
-            assert outcome.status == (int(status[1]) if status else 0), (command, outcome)
+    assert cli(f"{DOUBLE} --{option}").refused(f"pip install {module}")

@@ -25,12 +25,11 @@ def test_values(text, expected):
     assert_same(read_value("x", text), expected)
 
 
-def test_random_depends_on_seed_and_name_only():
+def test_random_depends_on_the_name_only():
     first = read_value("a", "random:3x55x55")
     assert 0 <= first.min() < 0.01 and 0.99 < first.max() < 1
     assert_same(read_value("a", "random:3x55x55"), first)
     assert (read_value("b", "random:3x55x55") != first).mean() > 0.99
-    assert (read_value("a", "random:3x55x55", seed=1) != first).mean() > 0.99
     assert len(np.unique(read_value("a", "random:9999:uint8"))) == 256
 
 

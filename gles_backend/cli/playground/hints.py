@@ -1,4 +1,4 @@
-"""The library's errors, with advice in the terms of the command line."""
+"""Advice in the terms of the command line, added to the library's errors."""
 
 from __future__ import annotations
 
@@ -6,35 +6,48 @@ import difflib
 import glob
 import os
 import re
+from collections.abc import Iterator
 
-from ...errors import CompileError, Error
+from ...errors import ArgumentError, CompileError, Error, LimitError
+from ...glsl.preprocess import evaluate
+from ...kernel.compiled import Compiled
 from .request import Request, example_names
 
-_SPELLINGS = {
-    "in include_dirs": "in an -I folder",
-    "give local_size": "give --local-size",
-    "its local_size": "its --local-size",
-    "local_size is (": "--local-size is (",
-    "Give global_size as a": "Match their shapes, or give global_size as a",
-    "ive global_size": "ive --global-size",
-    "global_size is": "--global-size is",
-    "set steps with Arg": "set steps with --step NAME=X. NAME=zeros:SHAPE shapes an output",
-    "convert it with astype": "convert it with a suffix such as :float32",
-    "with padding=": "with --padding",
+# By public names, which stay when the words of a message change.
+_OPTIONS = {
+    "include_dirs": "-I FOLDER",
+    "local_size": "--local-size X,Y,Z",
+    "global_size": "--global-size X,Y,Z",
+    "Arg": "--step NAME=X,Y,Z",
+    "padding": "--padding NAME=N",
+    "astype": "a suffix such as :float32",
 }
 _MACRO = r"\b[A-Z][A-Z0-9_]*\b"
 _UNDECLARED = re.compile(r"undeclared|undefined|no function with name", re.I)
 
 
-def reword(error: Error, request: Request) -> None:
-    message = str(error)
-    for python, option in _SPELLINGS.items():
-        message = message.replace(python, option)
+def add_hints(error: Error, request: Request) -> None:
+    hints = []
+    words = re.findall(r"[-\w]+", str(error).partition("\n")[0])
+    if isinstance(error, ArgumentError | CompileError):
+        hints += [f"for {name}, use {_OPTIONS[name]}" for name in _OPTIONS if name in words]
     if isinstance(error, CompileError):
-        message += _define_hint(error, request) or _name_hint(error, request)
-    elif "the limit storage_block_bytes" in message:
-        message += "; use a smaller input"
-    error.args = (message,)
+        hints.append(_define_hint(error, request) or _name_hint(error, request))
+    if isinstance(error, LimitError) and "storage_block_bytes" in words:
+        hints.append("use a smaller input")
+    if any(hints):
+        error.args = ("\nhint: ".join([str(error), *filter(None, hints)]),)
+
+
+def wrong_shifts(compiled: Compiled) -> Iterator[str]:
+    """A wrong `element_shift` compiles, and its symptoms point to the wrong lines."""
+    constants = {v.name: v.initialiser for v in compiled.scan.top.variables}
+    for name, parameter in compiled.interface.parameters.items():
+        shift = evaluate(constants.get(f"{name}_shift", "").removeprefix("uint"))
+        if parameter.rank and parameter.leaves and shift is not None:
+            right = parameter.element_bytes.bit_length() - 1
+            if shift != right:
+                yield f"{name}_shift is {shift}, but a buffer of {parameter.type} needs {right}"
 
 
 def _name_hint(error: CompileError, request: Request) -> str:
@@ -42,7 +55,7 @@ def _name_hint(error: CompileError, request: Request) -> str:
         return ""
     names = [*glob.glob("*.cs"), *glob.glob("*.comp"), *example_names()]
     close = difflib.get_close_matches(request.shader, names, n=1, cutoff=0.7)
-    return f"; did you mean {close[0]}?" if close else ""
+    return f"did you mean {close[0]}?" if close else ""
 
 
 def _define_hint(error: CompileError, request: Request) -> str:
@@ -50,7 +63,7 @@ def _define_hint(error: CompileError, request: Request) -> str:
     names = re.findall(rf"(?:[`'\"]|macro )({_MACRO})", " ".join(complaints))
     shown = "".join(str(error).splitlines()[1:2])
     if not names and re.match(r"\s*#\s*error", shown):
-        return "\nhint: -D NAME or -D NAME=VALUE defines a macro"
+        return "-D NAME or -D NAME=VALUE defines a macro"
     if not names and re.search(r"syntax error.*IDENTIFIER|error C0000", error.log):
         # A missing type. Macros that are called, or passed to one, are most likely the dialect's.
         names = re.findall(rf"^\s*({_MACRO})\s+\w", shown)
@@ -59,4 +72,4 @@ def _define_hint(error: CompileError, request: Request) -> str:
         return ""
     options = " ".join(f"-D {name}=VALUE" for name in missing)
     what = "a define" if len(missing) == 1 else "defines"
-    return f"\nhint: if the shader expects {what}, add {options}"
+    return f"if the shader expects {what}, add {options}"

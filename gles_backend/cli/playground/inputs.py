@@ -82,9 +82,7 @@ def _given(request: Request, compiled: Compiled, slots: list[Slot]) -> dict[str,
     found = {}
     for slot in slots:
         if text := request.values.get(slot.name):
-            array = values.read_value(
-                slot.name, text, dtype=slot.dtype, seed=request.seed, rgba=slot.is_image
-            )
+            array = values.read_value(slot.name, text, dtype=slot.dtype, rgba=slot.is_image)
             if slot.is_image and values.is_image(text):
                 array = array[..., : slot.shape[-1]]
         elif text := request.values.get(slot.parameter.name):
@@ -142,7 +140,7 @@ def _sample(slot: Slot, like: Value | None, compiled: Compiled, request: Request
         picture = files.as_rgba(picture)[..., : slot.shape[-1]] if slot.is_image else picture
         return Value(slot, np.ascontiguousarray(values.from_fractions(picture, slot.dtype)), source)
     shape = _shape(slot, like, compiled, request)
-    array = values.generate(slot.name, "random", shape, slot.dtype, request.seed)
+    array = values.generate(slot.name, "random", shape, slot.dtype)
     return Value(slot, array, "random samples")
 
 
@@ -151,7 +149,7 @@ def _blank(slot: Slot, like: Value | None, compiled: Compiled, request: Request)
     is_any_words = slot.parameter.rank and slot.packing is None and slot.scalar != "float"
     if like and is_any_words and like.slot.type == slot.type:
         dtype = like.array.dtype
-    array = values.generate(slot.name, "zeros", _shape(slot, like, compiled, request), dtype, 0)
+    array = values.generate(slot.name, "zeros", _shape(slot, like, compiled, request), dtype)
     source = f"zeros, shaped like {like.slot.name}" if like and slot.is_open else "zeros"
     return Value(slot, array, source, is_blank=True)
 

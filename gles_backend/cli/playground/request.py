@@ -37,8 +37,7 @@ class Request:
     steps: dict[str, Integers]
     paddings: dict[str, Integers]
     origins: dict[str, Integers]
-    seed: int
-    outputs: dict[str, str]
+    outputs: list[tuple[str, str]]
     expectations: dict[str, str]
     rtol: float | None
     atol: float | None
@@ -51,7 +50,7 @@ class Request:
         if not shader or "\n" in shader or (_NAMED.match(shader) and not os.path.exists(shader)):
             examples = ", ".join(example_names())
             raise ArgumentError(f"name a shader first: your own file, or one of {examples}")
-        for name in ("seed", "rtol", "atol"):
+        for name in ("rtol", "atol"):
             if not (getattr(options, name) or 0) >= 0:
                 raise ArgumentError(f"--{name} is {getattr(options, name)}; give 0 or more")
         for folder in options.include:
@@ -75,8 +74,7 @@ class Request:
             steps=_named_integers("--step", _optionally_named("--step", options.step)),
             paddings=_named_integers("--padding", split_assignments(options.padding, "NAME=N")),
             origins=_named_integers("--origin", split_assignments(options.origin, "NAME=X,Y,Z")),
-            seed=options.seed,
-            outputs=_optionally_named("-o", options.output),
+            outputs=list(map(_optional_name, options.output)),
             expectations=_optionally_named("--expect", options.expect),
             rtol=options.rtol,
             atol=options.atol,
@@ -90,14 +88,14 @@ class Request:
 
     @property
     def destinations(self) -> list[str]:
-        return [*self.outputs.values(), *([] if self.plot is None else [self.plot])]
+        return [*(path for _, path in self.outputs), *([] if self.plot is None else [self.plot])]
 
     def _check_destinations(self) -> None:
         if self.plot is not None:
             if _NAMED.match(self.plot) or not self.plot.lower().endswith(_PLOT_ENDINGS):
                 raise ArgumentError(f"--plot is {self.plot!r}; give a file such as plot.png")
             _require_extra("matplotlib", "--plot")
-        for path in self.outputs.values():
+        for _, path in self.outputs:
             if not files.is_npy(path):
                 files.image_format(path)
         for path in self.destinations:
@@ -112,7 +110,7 @@ def example_names() -> list[str]:
 
 def _require_extra(module: str, option: str) -> None:
     if not importlib.util.find_spec(module):
-        raise ArgumentError(f"{option} needs {module}: pip install 'gles-backend[playground]'")
+        raise ArgumentError(f"{option} needs {module}: pip install {module}")
 
 
 def _define(word: str) -> tuple[str, str]:
@@ -120,12 +118,18 @@ def _define(word: str) -> tuple[str, str]:
     return name, code if equals else "1"
 
 
+def _optional_name(word: str) -> tuple[str, str]:
+    return split_assignments([word]).popitem() if _NAMED.match(word) else (UNNAMED, word)
+
+
 def _optionally_named(option: str, words: Sequence[str]) -> dict[str, str]:
-    named = split_assignments(word for word in words if _NAMED.match(word))
-    unnamed = [word for word in words if not _NAMED.match(word)]
-    if len(unnamed) > 1:
-        raise ArgumentError(f"{option} was given twice without NAME=")
-    return {**dict.fromkeys([UNNAMED] * len(unnamed), "".join(unnamed)), **named}
+    texts: dict[str, str] = {}
+    for name, text in map(_optional_name, words):
+        if name in texts:
+            where = f"for {name}" if name else "without NAME="
+            raise ArgumentError(f"{option} was given twice {where}")
+        texts[name] = text
+    return texts
 
 
 def _named_integers(option: str, texts: dict[str, str]) -> dict[str, Integers]:
@@ -133,7 +137,7 @@ def _named_integers(option: str, texts: dict[str, str]) -> dict[str, Integers]:
 
 
 def _integers(option: str, text: str) -> Integers:
-    words = re.split(r"[,x]", text.strip("() "))
+    words = text.strip("() ").split(",")
     if not all(re.fullmatch(r"\s*-?[0-9]{1,10}\s*", word) for word in words):
         raise ArgumentError(f"{option} is {text!r}; give whole numbers, as in 8,4,1")
     return tuple(map(int, words))

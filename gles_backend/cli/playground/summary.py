@@ -43,7 +43,8 @@ def describe_output(name: str, array: Array) -> str:
     if finite.size:
         title += f", {format_number(finite.min())} to {format_number(finite.max())}"
     nans = np.count_nonzero(np.isnan(array))
-    title += f", {nans} NaN"
+    if array.dtype.kind == "f":
+        title += f", {nans} NaN"
     if infinite := array.size - finite.size - nans:
         title += f", {infinite} infinite"
     return f"{title}\n{_corner(array)}"

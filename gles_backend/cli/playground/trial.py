@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
+import warnings
 
 import numpy as np
 
@@ -31,7 +32,7 @@ def run_trial(request: Request, device: Device) -> int:
             if request.show_source:
                 print(_source(unchecked, device))
     except Error as error:
-        hints.reword(error, request)
+        hints.add_hints(error, request)
         raise
 
 
@@ -45,10 +46,12 @@ def _source(kernel: Kernel, device: Device) -> str:
 
 def _run(request: Request, device: Device, unchecked: Kernel) -> int:
     compiled = unchecked._compile(device)
+    for doubt in hints.wrong_shifts(compiled):
+        warnings.warn(doubt, stacklevel=1)
     slots = find_slots(compiled)
     values = gather(request, compiled, slots)
     request = with_sample_launch(request, values)
-    destinations = {path: find_output("-o", name, values) for name, path in request.outputs.items()}
+    destinations = {path: find_output("-o", name, values) for name, path in request.outputs}
     for path, output in destinations.items():
         files.require_shape_fits(path, output.array, output.slot.is_image)
     expectations = load_expectations(request, values)
