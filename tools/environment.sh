@@ -27,7 +27,7 @@ prepare() {
     fi
     if [ ! "$venv/installed-$1" -nt "$root/setup.cfg" ]; then
         echo "Installing gles-backend[$1] into $venv"
-        "$venv/bin/pip" install --quiet --disable-pip-version-check --editable "$root[$1]"
+        "$venv/bin/pip" install --quiet --disable-pip-version-check --editable "${root}[$1]"
         touch "$venv/installed-$1"
     fi
     export PATH="$venv/bin:$PATH"
