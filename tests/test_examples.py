@@ -3,11 +3,14 @@
 import doctest
 import importlib
 import re
+import shlex
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import gles_backend as gb
+from tests.commands import run_command
 from tests.support import ROOT
 
 MODULES = [
@@ -16,8 +19,8 @@ MODULES = [
     if ">>> " in path.read_text()
 ]
 PAGES = [
-    page
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.name == "playground.md"))
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
     if "```python" in page.read_text()
 ]
 
@@ -28,14 +31,22 @@ def test_docstrings(name):
     assert result.attempted and not result.failed
 
 
-@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES)
 def test_page(page, tmp_path, monkeypatch):
-    """A page's Python blocks run in order. A GLSL block that opens with `// name` is that file."""
+    """A page's blocks run in order. One that opens with a file's name in a comment is that file."""
     monkeypatch.chdir(tmp_path)
+    Image.radial_gradient("L").resize((32, 24)).save("mask.png")
+    Image.linear_gradient("L").resize((32, 24)).convert("RGB").save("photo.jpg")
     names = {"__name__": "example"}
     for language, code in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.S | re.M):
-        if language == "glsl" and (file := re.match(r"// (\w+\.(?:cs|h))\b", code)):
+        if file := re.match(r"(?://|#) (\w+\.(?:cs|h|py))\b", code):
             (tmp_path / file[1]).write_text(code)
+        elif language == "sh":
+            for line in code.splitlines():
+                check_command(line, "...")
+        elif language == "console":
+            for line, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", code, re.M):
+                check_command(line, shown)
         elif language == "python" and code.startswith(">>>"):
             example = doctest.DocTestParser().get_doctest(code, names, page.name, str(page), 0)
             runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
@@ -43,3 +54,14 @@ def test_page(page, tmp_path, monkeypatch):
             names = example.globs
         elif language == "python":
             exec(compile(code, page.name, "exec"), names)
+
+
+def check_command(line, shown):
+    """It prints what is shown, and its status is 0 unless a comment says otherwise."""
+    if re.match(r"gles-backend (info|demo|run)\b|pytest -q$", line):
+        status, printed = run_command(*shlex.split(line, comments=True))
+        stated = re.search(r"# status (\d)", line)
+        assert status == (int(stated[1]) if stated else 0), printed
+        shown = re.sub(r"^(\S+\.cs on|time:) .*", r"\1 ...", shown, flags=re.M)
+        printed = re.sub(r"^limits: .*\n", "", printed, flags=re.M)  # only some devices say so
+        assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), printed

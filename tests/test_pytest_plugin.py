@@ -1,14 +1,8 @@
 """The plugin, as a user's suite meets it in a process of its own."""
 
-import configparser
-import os
-import re
-import subprocess
-import sys
-
 import pytest
 
-from tests.support import ROOT
+from tests.commands import run_pytest
 
 USES_IT = """
 import pytest
@@ -24,22 +18,12 @@ def test_device(gles_device, request):
 
 
 @pytest.fixture
-def run_suite(tmp_path):
-    setup = configparser.ConfigParser()
-    setup.read(ROOT / "setup.cfg")
-    plugin = setup["options.entry_points"]["pytest11"].split()[-1]
+def run_suite(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
 
     def run(code, **environment):
         (tmp_path / "test_mine.py").write_text(code)
-        paths = os.pathsep.join([str(ROOT), os.environ.get("PYTHONPATH", "")])
-        environment |= {"PYTHONPATH": paths, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-        return subprocess.run(
-            [sys.executable, "-m", "pytest", "-v", "-p", plugin, "-p", "no:cacheprovider"],
-            env=os.environ | environment,
-            cwd=tmp_path,
-            capture_output=True,
-            text=True,
-        ).stdout
+        return run_pytest("-v", **environment).stdout
 
     return run
 
@@ -59,8 +43,3 @@ def test_plain():
 def test_no_driver_fails(run_suite):
     out = run_suite(USES_IT, __EGL_VENDOR_LIBRARY_FILENAMES="/nowhere.json")
     assert " 2 errors in " in out and "libegl1" in out
-
-
-def test_the_manual(run_suite):
-    page = (ROOT / "docs" / "testing.md").read_text()
-    assert " 3 passed in " in run_suite("".join(re.findall(r"```python\n(.*?)```", page, re.S)))
