@@ -57,7 +57,8 @@ def _resnet18(graph: Graph) -> str:
     seeds = iter(range(100))
 
     def weights(*shape: int) -> NDArray[Any]:
-        return sample(shape, seed=next(seeds)) * math.sqrt(3 / math.prod(shape[1:]))
+        scaled: NDArray[Any] = sample(shape, seed=next(seeds)) * math.sqrt(3 / math.prod(shape[1:]))
+        return scaled
 
     def conv(x: str, channels: int, filters: int, side: int, stride: int) -> str:
         arrays = weights(filters, channels, side, side), weights(filters) / 10
