@@ -1,17 +1,17 @@
 """Run ONNX models on a device. This needs the `onnx` extra."""
 # ruff: noqa: E402
 
-from importlib.util import find_spec
+from importlib.util import find_spec as _find_spec
 
-from ..errors import Error
+from .. import errors as _errors
 
 
-class MissingExtraError(Error, ImportError):
+class _MissingExtraError(_errors.Error, ImportError):
     """The `onnx` package is not installed."""
 
 
-if not find_spec("onnx"):
-    raise MissingExtraError("ONNX models need the onnx extra: pip install 'gles-backend[onnx]'")
+if not _find_spec("onnx"):
+    raise _MissingExtraError("ONNX models need the onnx extra: pip install 'gles-backend[onnx]'")
 
 from .backend import Backend
 from .graph import UnsupportedError

@@ -12,7 +12,7 @@ from ..kernel.plan import Plan, WatchedPlan
 from .graph import Array, Graph
 from .placement import Placement
 from .planner import Step
-from .reader import Model
+from .protos import Model
 from .session import Session
 
 # Given the items of a stage and its name, yields the items as the work on each begins.

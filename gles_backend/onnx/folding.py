@@ -12,39 +12,61 @@ from onnx import NodeProto, ValueInfoProto, helper
 from onnx.reference import ReferenceEvaluator
 
 from ..errors import ArgumentError, Error
+from ..tensor.dtypes import FLOAT16, FLOAT32, DType
 from ..tensor.layout import require_size
-from .graph import Array, Node
+from .graph import DTYPES, Array, Node
 from .operators import OPERATORS
 
 # Exporters use these on shapes. No shader computes them.
 HOST_ONLY = ("NonZero", "EyeLike")
 
 
+class NotFoldedError(ArgumentError):
+    """ONNX's reference failed: on wrong inputs, or on one of the valid ones that it lacks."""
+
+
 def can_fold(node: Node) -> bool:
-    return node.op in HOST_ONLY or (node.op in OPERATORS and OPERATORS[node.op].folds)
+    is_foldable = node.op in HOST_ONLY or (node.op in OPERATORS and OPERATORS[node.op].folds)
+    return is_foldable and node.has_known_version and (node.op == "If" or node.proto is not None)
 
 
-def fold(node: Node, arrays: Sequence[Array | None]) -> list[Array]:
-    if (operator := OPERATORS.get(node.op)) and operator.views:
+def fold(node: Node, arrays: Sequence[Array | None], dtype: DType) -> list[Array]:
+    """The node's outputs, which all have this dtype."""
+    operator = OPERATORS.get(node.op)
+    if operator and operator.views:
         data, *others = arrays
         lists = [None if array is None else array.tolist() for array in others]
         return [np.asarray(operator.function(data, *lists, **node.attributes))]
+    if node.op != "BitCast":  # as in the shaders, float16 is only how values are stored
+        arrays = [a if a is None or a.dtype != FLOAT16 else a.astype(FLOAT32) for a in arrays]
+    with np.errstate(all="ignore"):
+        if (
+            operator
+            and operator.on_host
+            and dtype in DTYPES.values()
+            and not operator.refused_attribute(node)
+        ):
+            result = operator.on_host(*arrays, **node.attributes, result_dtype=dtype)
+            return [np.asarray(result, dtype)]
+        return [np.asarray(result, dtype) for result in _by_reference(node, arrays)]
+
+
+def _by_reference(node: Node, arrays: Sequence[Array | None]) -> Sequence[Any]:
     assert node.proto
     feeds = {name: a for name, a in zip(node.proto.input, arrays, strict=True) if name}
     try:
         require_size(4 * _elements_made(node.op, arrays))
-        with np.errstate(all="ignore"):
-            results = _evaluator(node.proto.SerializeToString(), node.version).run(None, feeds)
+        return list(_evaluator(node.proto.SerializeToString(), node.version).run(None, feeds))
     except Error:
         raise
     except Exception as error:  # the reference raises all kinds, asserts included
-        raise ArgumentError(str(error.__cause__ or error)) from None
-    return [np.asarray(result) for result in results]
+        raise NotFoldedError(str(error.__cause__ or error)) from None
 
 
 @functools.lru_cache(maxsize=512)
 def _evaluator(node: bytes, opset: int) -> Any:
     proto = NodeProto.FromString(node)
+    proto.output[:] = [f"output{at}" for at in range(len(proto.output))]  # those left out too
     inputs, outputs = (
         [ValueInfoProto(name=name) for name in names if name]
         for names in (proto.input, proto.output)

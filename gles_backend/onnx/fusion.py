@@ -63,7 +63,7 @@ class _Chain:
 
     def extend(self) -> None:
         op = self.node.op
-        if op in ("Conv", "BatchNormalization") and not self.node.attributes.get("training_mode"):
+        if op in ("Conv", "BatchNormalization"):
             self._fold_channels()
         if op == "MatMul":
             self._add_input(2)
@@ -121,9 +121,12 @@ class _Chain:
                 nodes.append(after)
             if not nodes[1:]:
                 return
-            scaled = (weight.T * scale).T.astype(weight.dtype)
+            exact = (weight.T * scale).T
+            scaled = exact.astype(weight.dtype)
             shift = shift.astype(weight.dtype if bias is None else bias.dtype)
-        if np.isfinite(scaled).all() and np.isfinite(shift).all():  # float16 may overflow
+        # In float16 the new weights may overflow, or be so small that they keep few digits.
+        underflows = 0 < np.abs(exact).max(initial=0) < np.finfo(weight.dtype).tiny
+        if np.isfinite(scaled).all() and np.isfinite(shift).all() and not underflows:
             folded = (graph.add_constant(scaled), graph.add_constant(shift))
             self._absorb(nodes[1:], inputs=(inputs[0], *folded, *inputs[3:]))
 
@@ -136,7 +139,7 @@ class _Chain:
         if len(arrays) < len(given):
             return None
         if node.op == "BatchNormalization" and node.inputs[0] == source:
-            if node.attributes.get("training_mode") or {a.shape for a in arrays} != {(channels,)}:
+            if {a.shape for a in arrays} != {(channels,)}:
                 return None
             gain, bias, mean, variance = arrays
             scale = gain / np.sqrt(variance + node.attributes["epsilon"])

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import NodeProto, TensorProto, helper
+from onnx import NodeProto, TensorProto, defs, helper
 
 from ..errors import ArgumentError
 from ..tensor.dtypes import NAMES, DType
@@ -42,7 +42,7 @@ class Node:
 
     `version` is the opset that last changed the operator. A node from a branch of an If runs only
     while each value in `guards` is as given there. `label` names it to the user, and `caller` is
-    the model's operator whose definition it comes from.
+    the model's operator whose definition it comes from. The host computes a node by its `proto`.
     """
 
     op: str
@@ -59,6 +59,13 @@ class Node:
     def reads(self) -> list[int]:
         return [*present(self.inputs), *(condition for condition, _ in self.guards)]
 
+    @property
+    def has_known_version(self) -> bool:
+        """An old opset is fine where the operator had not changed by the oldest that we know."""
+        if self.version < OLDEST_OPSET:
+            return self.version == defs.get_schema(self.op, OLDEST_OPSET).since_version
+        return self.version <= NEWEST_OPSET
+
 
 @dataclass(frozen=True)
 class Port:
@@ -74,10 +81,14 @@ class Port:
 
 @dataclass
 class Graph:
-    """`element_types` holds TensorProto's codes, and `ranks` those that the model fixes."""
+    """`element_types` holds TensorProto's codes, and `ranks` those that the model fixes.
+
+    `fixed_inputs` names the inputs that have an initializer. They are constants, not `inputs`.
+    """
 
     nodes: list[Node] = field(default_factory=list)
     inputs: dict[int, Port] = field(default_factory=dict)
+    fixed_inputs: set[str] = field(default_factory=set)
     outputs: list[tuple[int, Port]] = field(default_factory=list)
     constants: dict[int, Array] = field(default_factory=dict)
     element_types: dict[int, int] = field(default_factory=dict)

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from onnx import defs
-
 from .folding import HOST_ONLY, can_fold
 from .graph import (
     DTYPES,
@@ -77,20 +75,12 @@ def _faults(graph: Graph, host_nodes: set[Node], deciding: set[int]) -> Iterator
         stored.update(present(node.outputs), present(operator.device_values(node.inputs)))
         if not deciding.isdisjoint(node.outputs):
             yield f"a shape or branch that depends on the result of {node.op}{origin}"
-        if reason := _version_fault(node) or operator.fault(node, graph, used):
+        if not node.has_known_version:
+            yield (
+                f"{node.op} as of opset {node.version}{origin}; onnx.version_converter can bring "
+                f"the model to an opset from {OLDEST_OPSET} to {NEWEST_OPSET}"
+            )
+        elif reason := operator.fault(node, graph, used):
             yield f"{node.op} {reason}{origin}"
     codes = {graph.element_types[value] for value in stored if value in graph.element_types}
     yield from (f"the dtype {type_name(code)}" for code in codes.difference(DTYPES))
-
-
-def _version_fault(node: Node) -> str | None:
-    """An old opset is fine where the operator had not changed by the oldest one that we know."""
-    is_old = node.version < OLDEST_OPSET and (
-        node.version != defs.get_schema(node.op, OLDEST_OPSET).since_version
-    )
-    if is_old or node.version > NEWEST_OPSET:
-        return (
-            f"as of opset {node.version}; onnx.version_converter can bring the model to an opset "
-            f"from {OLDEST_OPSET} to {NEWEST_OPSET}"
-        )
-    return None

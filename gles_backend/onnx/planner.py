@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from onnx import helper
 
 from ..errors import ArgumentError, Error, RangeError
 from ..gl.device import Device
@@ -151,7 +152,9 @@ class _Walk:
         if node.op in ("Shape", "Size"):
             return self._call(OPERATORS[node.op], node, [self._values[node.inputs[0] or 0]])
         if is_on_host:
-            return fold(node, [self._host(value) if value else None for value in node.inputs])
+            arrays = [self._host(value) if value else None for value in node.inputs]
+            code = self._graph.element_types[present(node.outputs)[0]]
+            return fold(node, arrays, helper.tensor_dtype_to_np_dtype(code))
 
         operator = OPERATORS[node.op]
         inputs = [

@@ -1,4 +1,9 @@
-"""From a file to a Graph: types inferred, constants folded, functions and branches inlined."""
+"""From a file to a Graph: types inferred, constants folded, functions and branches inlined.
+
+ONNX's whole-model inliner and inference would copy the weights, stop at 2 GB, and lose the names of
+the model's nodes. They also run apart, while an operator's definition can depend on the types and
+constants before it. So this asks ONNX about one node at a time.
+"""
 
 from __future__ import annotations
 
@@ -11,18 +16,16 @@ from typing import Any
 
 import numpy as np
 import onnx
-from google.protobuf.message import DecodeError
-from onnx import AttributeProto, NodeProto, TensorProto, TypeProto, defs, helper, numpy_helper
+from onnx import AttributeProto, NodeProto, TypeProto, defs, helper, numpy_helper
 from onnx.checker import ValidationError
 from onnx.shape_inference import InferenceError, infer_node_outputs
 
 from ..errors import ArgumentError, require_within
 from ..tensor.layout import require_size
-from .folding import can_fold, fold
-from .graph import Array, Graph, Node, Port, UnsupportedError, present
+from . import protos
+from .folding import NotFoldedError, can_fold, fold
+from .graph import Array, Graph, Node, UnsupportedError, present
 from .operators import OPERATORS
-
-Model = str | os.PathLike[str] | bytes | onnx.ModelProto
 
 MAX_NODES = 1 << 18
 MAX_NESTING = 32
@@ -31,9 +34,9 @@ _LARGEST_HINT = 64  # elements of a constant that type inference gets to see
 _INVALID = (ValidationError, InferenceError, defs.SchemaError, ValueError, TypeError, LookupError)
 
 
-def read(model: Model) -> Graph:
+def read(model: protos.Model) -> Graph:
     shown = os.fspath(model) if isinstance(model, str | os.PathLike) else "the model"
-    proto = _parse(model, shown)
+    proto = protos.parse(model, shown)
     if not proto.graph.output or not proto.opset_import:
         raise ArgumentError(f"{shown} is not a whole ONNX model: it lacks outputs or an opset")
     try:
@@ -42,21 +45,6 @@ def read(model: Model) -> Graph:
         raise
     except _INVALID as error:
         raise ArgumentError(f"{shown} is not a valid ONNX model: {error}") from None
-
-
-def _parse(model: Model, shown: str) -> onnx.ModelProto:
-    try:
-        if isinstance(model, onnx.ModelProto):
-            return model
-        if isinstance(model, bytes):
-            return onnx.load_model_from_string(model)
-        if isinstance(model, str | os.PathLike):
-            return onnx.load(model, format="protobuf")
-    except DecodeError:
-        raise ArgumentError(f"{shown} is not an ONNX model, or is cut short or damaged") from None
-    except (OSError, ValidationError, ValueError) as error:
-        raise ArgumentError(f"cannot read {shown}: {error}") from None
-    raise ArgumentError(f"the model is a {type(model).__name__}; give a path, bytes or ModelProto")
 
 
 @dataclass(frozen=True)
@@ -85,7 +73,7 @@ class _Reader:
 
     def read(self) -> Graph:
         graph, source = self._graph, self._model.graph
-        scope = _Scope({}, _opsets(self._model.opset_import))
+        scope = _Scope({}, protos.opsets(self._model.opset_import))
         if scope.opsets.get("", 0) > (known := defs.onnx_opset_version()):
             raise UnsupportedError(
                 f"the model has opset {scope.opsets['']}, but onnx {onnx.__version__} knows only "
@@ -93,11 +81,14 @@ class _Reader:
             )
         for info in source.input:
             scope.names[info.name] = value = self._new(info.type)
-            graph.inputs[value] = _port(info)
+            graph.inputs[value] = protos.port(info)
         results = self._add_graph(source, scope)
-        graph.outputs = list(zip(results, map(_port, source.output), strict=True))
-        weights = {t.name for t in (*source.initializer, *_sparse_values(source))}
-        graph.inputs = {v: port for v, port in graph.inputs.items() if port.name not in weights}
+        graph.outputs = list(zip(results, map(protos.port, source.output), strict=True))
+        # An input that has an initializer is a weight, and may be folded like any other.
+        weights = [*source.initializer, *(sparse.values for sparse in source.sparse_initializer)]
+        fixed = {tensor.name for tensor in weights}.intersection(i.name for i in source.input)
+        graph.inputs = {v: port for v, port in graph.inputs.items() if port.name not in fixed}
+        graph.fixed_inputs = fixed
         graph.prune()
         return graph
 
@@ -118,9 +109,9 @@ class _Reader:
 
     def _add_graph(self, source: onnx.GraphProto, scope: _Scope) -> list[int]:
         for tensor in source.initializer:
-            scope.names[tensor.name] = self._constant(_array(tensor))
+            scope.names[tensor.name] = self._constant(protos.as_array(tensor))
         for sparse in source.sparse_initializer:
-            scope.names[sparse.values.name] = self._constant(_densified(sparse))
+            scope.names[sparse.values.name] = self._constant(protos.densified(sparse))
         return self._add_nodes(source.node, [info.name for info in source.output], scope)
 
     def _add_nodes(
@@ -142,26 +133,24 @@ class _Reader:
 
     def _add_node(self, source: NodeProto, label: str, scope: _Scope) -> Sequence[int | None]:
         inputs = tuple((scope.find(name) or None) if name else None for name in source.input)
-        proto = _bound(source, inputs, scope.attributes)
+        proto = protos.standalone(source, inputs, scope.attributes)
         op, domain = proto.op_type, proto.domain
         if function := self._functions.get((domain, op, source.overload)):
             return self._inline(function, proto, inputs, label, scope, function.attribute_proto)
         if domain or not defs.has(op):
-            return self._emit(
-                Node(f"{domain}.{op}" if domain else op, label, inputs, ()), proto, scope
-            )
+            unknown = Node(f"{domain}.{op}" if domain else op, label, inputs, ())
+            return self._emit(unknown, proto, scope)
         if "" not in scope.opsets:
             raise ValueError("the model imports no opset of ONNX's own operators")
         schema = defs.get_schema(op, scope.opsets[""])
         defaults = [a.default_value for a in schema.attributes.values() if a.default_value.type]
-        attributes = {a.name: _attribute(a) for a in (*defaults, *proto.attribute)}
+        attributes = {a.name: protos.attribute_value(a) for a in (*defaults, *proto.attribute)}
         if op == "If":
             return self._add_branches(inputs[0] or 0, attributes, label, scope)
         node = Node(op, label, inputs, (), attributes, schema.since_version, scope.guards, proto)
         if op == "Constant":
-            self._infer(schema, node, proto)
-            ((kind, value),) = attributes.items()
-            return [self._constant(np.asarray(value, np.float32 if "float" in kind else None))]
+            (known,), (value,) = self._infer(schema, node, proto).values(), attributes.values()
+            return [self._constant(np.asarray(value, protos.dtype(known)))]
         if any(value not in self._types for value in present(inputs)) or any(
             attribute.type == AttributeProto.GRAPH for attribute in proto.attribute
         ):
@@ -172,13 +161,20 @@ class _Reader:
         )
         if op == "Identity" or is_idle_cast:
             return inputs
-        if op not in OPERATORS and (function := self._body(schema, proto, inputs, scope)):
-            return self._inline(function, proto, inputs, label, scope, defaults)
+        if op not in OPERATORS:
+            given = [self._types.get(value or 0, TypeProto()) for value in inputs]
+            if function := protos.definition(schema, scope.opsets[""], proto, given):
+                return self._inline(function, proto, inputs, label, scope, defaults)
         constants = self._graph.constants
         if can_fold(node) and not scope.guards and all(v in constants for v in present(inputs)):
             for known in types.values():
                 require_size(4 * math.prod(axis.dim_value for axis in known.tensor_type.shape.dim))
-            return [self._constant(a) for a in fold(node, list(map(self._graph.constant, inputs)))]
+            arrays = list(map(self._graph.constant, inputs))
+            dtype = protos.dtype(next(iter(types.values())))
+            try:
+                return [self._constant(array) for array in fold(node, arrays, dtype)]
+            except NotFoldedError:  # a shader computes it, or says what is wrong with it
+                node = replace(node, proto=None)
         return self._emit(node, proto, scope, types)
 
     def _emit(
@@ -200,34 +196,15 @@ class _Reader:
             and array.size <= _LARGEST_HINT
             and array.dtype != object
         }
-        opsets = [helper.make_opsetid("", node.version)]
+        if (node.op, node.version) == ("GroupNormalization", 18):
+            # ONNX has since deprecated this version, and will not check it. Its types are the same.
+            schema = defs.get_schema(node.op, 21)
+        opsets = [helper.make_opsetid("", schema.since_version)]
         try:
             return infer_node_outputs(schema, proto, types, hints, opset_imports=opsets)
         except InferenceError:  # shapes are judged when a plan is made, where they are certain
-            types = {name: _without_shape(known) for name, known in types.items()}
+            types = {name: protos.without_shape(known) for name, known in types.items()}
             return infer_node_outputs(schema, proto, types, opset_imports=opsets)
-
-    def _body(
-        self, schema: Any, proto: NodeProto, inputs: Sequence[int | None], scope: _Scope
-    ) -> onnx.FunctionProto | None:
-        """ONNX's own definition of an operator in terms of others, if it has one."""
-        contextual = schema.has_context_dependent_function
-        versions = (
-            schema.context_dependent_function_opset_versions
-            if contextual
-            else schema.function_opset_versions
-        )
-        if not versions:
-            return None
-        version = max((v for v in versions if v <= scope.opsets[""]), default=min(versions))
-        if contextual:
-            types = [self._types.get(v or 0, TypeProto()).SerializeToString() for v in inputs]
-            text = schema.get_context_dependent_function_with_opset_version(
-                version, proto.SerializeToString(), types
-            )
-        else:
-            text = schema.get_function_with_opset_version(version)
-        return onnx.FunctionProto.FromString(text) if text else None
 
     def _inline(
         self,
@@ -242,7 +219,7 @@ class _Reader:
         names.update(zip(function.input, (value or 0 for value in inputs), strict=False))
         inner = _Scope(
             names,
-            {**scope.opsets, **_opsets(function.opset_import)},
+            {**scope.opsets, **protos.opsets(function.opset_import)},
             {attribute.name: attribute for attribute in (*defaults, *call.attribute)},
             scope.guards,
             scope.caller or label,
@@ -254,7 +231,6 @@ class _Reader:
         self, condition: int, attributes: Mapping[str, Any], label: str, scope: _Scope
     ) -> list[int]:
         """Both branches, each guarded, and then one If for each output, which picks."""
-
         branches = [attributes.get(name) for name in ("else_branch", "then_branch")]
         if not condition or not all(isinstance(branch, onnx.GraphProto) for branch in branches):
             raise ValueError("it lacks its condition or a branch")
@@ -269,78 +245,7 @@ class _Reader:
         results = []
         for pair in zip(add(True, (condition, True)), add(False, (condition, False)), strict=True):
             first, second = (self._types.get(value, TypeProto()) for value in pair)
-            results.append(self._new(first if first == second else _without_shape(first)))
+            results.append(self._new(first if first == second else protos.without_shape(first)))
             node = Node("If", label, (condition, *pair), (results[-1],), guards=scope.guards)
             self._graph.nodes.append(node)
         return results
-
-
-def _opsets(imports: Sequence[onnx.OperatorSetIdProto]) -> dict[str, int]:
-    return {_domain(entry.domain): entry.version for entry in imports}
-
-
-def _domain(name: str) -> str:
-    return "" if name == "ai.onnx" else name
-
-
-def _bound(
-    source: NodeProto, inputs: Sequence[int | None], given: Mapping[str, AttributeProto]
-) -> NodeProto:
-    """A node that stands alone: its own names, and its caller's attributes filled in."""
-    proto = NodeProto(op_type=source.op_type, domain=_domain(source.domain))
-    proto.input.extend(f"input{at}" if value else "" for at, value in enumerate(inputs))
-    proto.output.extend(f"output{at}" if name else "" for at, name in enumerate(source.output))
-    for attribute in source.attribute:
-        value = given.get(attribute.ref_attr_name) if attribute.ref_attr_name else attribute
-        if value is not None:
-            proto.attribute.append(value)
-            proto.attribute[-1].name = attribute.name
-    return proto
-
-
-def _attribute(attribute: AttributeProto) -> Any:
-    value = helper.get_attribute_value(attribute)
-    if isinstance(value, TensorProto):
-        return _array(value)
-    if isinstance(value, onnx.SparseTensorProto):
-        return _densified(value)
-    return value.decode(errors="replace") if isinstance(value, bytes) else value
-
-
-def _array(tensor: TensorProto) -> Array:
-    if tensor.data_location == TensorProto.EXTERNAL:
-        raise ValueError(f"{tensor.name!r} is in a file beside the model, so give the model's path")
-    return numpy_helper.to_array(tensor)
-
-
-def _sparse_values(graph: onnx.GraphProto) -> list[TensorProto]:
-    return [sparse.values for sparse in graph.sparse_initializer]
-
-
-def _densified(sparse: onnx.SparseTensorProto) -> Array:
-    onnx.checker.check_sparse_tensor(sparse)
-    values, indices = _array(sparse.values), _array(sparse.indices)
-    array = np.zeros(tuple(sparse.dims), values.dtype)
-    array.flat[indices if indices.ndim == 1 else np.ravel_multi_index(indices.T, array.shape)] = (
-        values
-    )
-    return array
-
-
-def _without_shape(known: TypeProto) -> TypeProto:
-    return helper.make_tensor_type_proto(known.tensor_type.elem_type, None)
-
-
-def _port(info: onnx.ValueInfoProto) -> Port:
-    kind = str(info.type.WhichOneof("value") or "tensor").removesuffix("_type")
-    if kind != "tensor":
-        return Port(info.name, kind, None)
-    tensor = info.type.tensor_type
-    shape: list[int | str | None] = [
-        axis.dim_value
-        if axis.HasField("dim_value") and axis.dim_value >= 0
-        else axis.dim_param or None
-        for axis in tensor.shape.dim
-    ]
-    element = TensorProto.DataType.Name(tensor.elem_type).lower()
-    return Port(info.name, f"tensor({element})", shape if tensor.HasField("shape") else None)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,8 @@ from .fusion import fuse
 from .graph import DTYPES, Array, Graph, Port, UnsupportedError
 from .placement import Placement, place
 from .planner import Planner, Progress, Recorded, Value
-from .reader import Model, read
+from .protos import Model
+from .reader import read
 
 MAX_PLANS = 64
 MAX_SHAPE_VALUES = 64
@@ -35,10 +37,6 @@ class Session:
     ...     g (float[n] x) => (float[n] y) {y = Relu(x)}'''))
     >>> session.run(None, {"x": np.float32([-1, 2])})
     [array([0., 2.], dtype=float32)]
-    >>> session.run_on_device(["y"], {"x": gb.asarray([3.0])})[0].item()
-    3.0
-    >>> [(port.name, port.type, port.shape) for port in session.get_inputs()]
-    [('x', 'tensor(float)', ['n'])]
     """
 
     def __init__(self, model: Model, device: Device | None = None) -> None:
@@ -54,22 +52,56 @@ class Session:
         fuse(graph, placement.host_nodes)
 
     def get_inputs(self) -> list[Port]:
-        """The `name`, `type` and `shape` of each input that has to be fed."""
-        return list(self._planner.graph.inputs.values())
+        """The `name`, `type` and `shape` of each input that has to be fed.
+
+        A length in `shape` is a number, a symbol or None, and `shape` is None if the rank is open.
+
+        >>> from onnx.parser import parse_model
+        >>> model = parse_model('''<opset_import: ["": 22]>
+        ...     g (float[n] x) => (float[n] y) {y = Neg(x)}''')
+        >>> session = gb.onnx.Session(model)
+        >>> [(port.name, port.type, port.shape) for port in session.get_inputs()]
+        [('x', 'tensor(float)', ['n'])]
+        """
+        return deepcopy(list(self._planner.graph.inputs.values()))  # callers fill in the shapes
 
     def get_outputs(self) -> list[Port]:
-        """The `name`, `type` and `shape` of each output."""
-        return [port for _, port in self._planner.graph.outputs]
+        """The same for each output.
+
+        >>> from onnx.parser import parse_model
+        >>> model = parse_model('''<opset_import: ["": 22]>
+        ...     g (float[n] x) => (float[n] y) {y = Neg(x)}''')
+        >>> gb.onnx.Session(model).get_outputs()
+        [Port(name='y', type='tensor(float)', shape=['n'])]
+        """
+        return deepcopy([port for _, port in self._planner.graph.outputs])
 
     def run(self, output_names: Sequence[str] | None, feeds: Mapping[str, Any]) -> list[Array]:
-        """The named outputs, or all of them, as NumPy arrays. A feed is an array or a Tensor."""
+        """The named outputs, or all of them, as NumPy arrays.
+
+        A feed is an array or a Tensor of the model's dtype, or a Python number or list.
+
+        >>> from onnx.parser import parse_model
+        >>> model = parse_model('''<opset_import: ["": 22]>
+        ...     g (float[n] x) => (float[n] y) {y = Neg(x)}''')
+        >>> gb.onnx.Session(model).run(["y"], {"x": [1, -2]})
+        [array([-1.,  2.], dtype=float32)]
+        """
         results = self._select(output_names)
         return self._download(results, self._run(results, feeds))
 
     def run_on_device(
         self, output_names: Sequence[str] | None, feeds: Mapping[str, Any]
     ) -> list[Tensor]:
-        """As `run`, but the outputs are new Tensors, with int32 in place of int64."""
+        """As `run`, but the outputs are new Tensors, with int32 in place of int64.
+
+        >>> from onnx.parser import parse_model
+        >>> model = parse_model('''<opset_import: ["": 22]>
+        ...     g (float[n] x) => (float[n] y) {y = Neg(x)}''')
+        >>> (y,) = gb.onnx.Session(model).run_on_device(None, {"x": gb.asarray([3.0])})
+        >>> (y * 2).item()
+        -6.0
+        """
         return list(self._run(self._select(output_names), feeds))
 
     def _run(self, results: tuple[int, ...], feeds: Mapping[str, Any]) -> tuple[Tensor, ...]:
@@ -147,7 +179,13 @@ class Session:
     def _wrong_names(self, feeds: object) -> ArgumentError:
         if not isinstance(feeds, Mapping):
             return ArgumentError(f"feeds is a {type(feeds).__name__}; give a dict by input name")
-        faults = [f"there is no input {name!r}" for name in feeds if name not in self._inputs]
+        faults = [
+            f"the input {name!r} has an initializer, which is fixed at load and cannot be fed"
+            if name in self._planner.graph.fixed_inputs
+            else f"there is no input {name!r}"
+            for name in feeds
+            if name not in self._inputs
+        ]
         faults += [f"the input {name!r} is missing" for name in self._inputs if name not in feeds]
         return ArgumentError(f"{', and '.join(faults)}; {_listed(self._inputs)}")
 

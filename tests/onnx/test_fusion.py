@@ -76,8 +76,9 @@ def test_a_line_takes_a_residual():
     assert operators(agree(body, feeds, w=sample((4, 4, 1)))) == ["Conv"]
 
 
-def test_float16_weights_that_folding_would_overflow_stay_apart():
-    weights = {"w": np.float16([[[[300]]]]), "k": np.float16(300)}
-    feeds = {"x": np.float16([[[[0.01, -0.02]]]])}
+@pytest.mark.parametrize(("factor", "x"), [(300, 0.01), (2e-4, 3e4)])
+def test_float16_weights_that_folding_would_overflow_or_underflow_stay_apart(factor, x):
+    weights = {"w": np.float16([[[[factor]]]]), "k": np.float16(factor)}
+    feeds = {"x": np.float16([[[[x, -2 * x]]]])}
     session = agree("c = Conv (x, w) y = Mul (c, k)", feeds, tolerance=2e-3, **weights)
     assert operators(session) == ["Conv", "Mul"]

@@ -21,10 +21,9 @@ def run(body, opset=None, **feeds):
 
 def test_every_attribute_of_every_opset_has_a_parameter():
     refused = {"activation_alpha", "activation_beta", "clip"}  # of the recurrent layers
+    schemas = [schema for schema in defs.get_all_schemas_with_history() if not schema.domain]
     for op, operator in OPERATORS.items():
-        versions = [
-            s for s in defs.get_all_schemas_with_history() if (s.domain, s.name) == ("", op)
-        ]
+        versions = [schema for schema in schemas if schema.name == op]
         oldest = max((s.since_version for s in versions if s.since_version <= 9), default=0)
         for schema in versions:
             if schema.since_version >= oldest and op != "If":
@@ -49,6 +48,7 @@ def test_the_manual_lists_every_operator():
         (9, "y = Upsample (x, grow)"),
         (10, 'y = Resize <mode = "linear"> (x, grow)'),
         (10, "y = Resize (x, shrink)"),
+        (10, "y = Resize (x, mixed)"),
         (11, "z, y = Split <axis = 2, split = [1, 3]> (x)"),
         (11, "u = Unsqueeze <axes = [-1, 0]> (x) y = Squeeze <axes = [0]> (u)"),
         (9, "y = Unsqueeze <axes = [3, 0]> (x)"),
@@ -59,9 +59,42 @@ def test_the_manual_lists_every_operator():
 )
 def test_older_opsets(opset, body):
     scales = {"grow": np.float32([1, 1, 2, 1.6]), "shrink": np.float32([1, 1, 0.75, 0.6])}
+    scales["mixed"] = np.float32([1, 1, 2.5, 0.6])
     ends = {"low": np.int64([-9]), "lower": np.int64([-(2**62)]), "last": np.int64([-1])}
     agree(body, X, opset=opset, **scales, **ends)
     agree(body, {}, opset=opset, **X, **scales, **ends)  # which the host may fold
+
+
+def test_group_normalization_of_opset_18_has_a_scale_for_each_group():
+    body, feeds = "y = GroupNormalization <num_groups = 2> (x, s, b)", {"x": sample((2, 4, 3))}
+    agree(body, feeds, opset=18, s=sample(2, seed=1), b=sample(2, seed=2))
+
+
+@pytest.mark.parametrize(
+    ("opset", "body", "words"),
+    [
+        (9, "y, p, q, r, t = BatchNormalization (x, s, s, s, s)", "in training mode"),
+        (15, "y, p, q = BatchNormalization <training_mode = 1> (x, s, s, s, s)", "in training"),
+        (19, 'y = AveragePool <kernel_shape = [1], strides = [3], auto_pad = "SAME_UPPER"> (x)',
+         "negative padding"),
+        (11, 'y = ConvTranspose <strides = [3], auto_pad = "SAME_UPPER"> (x, w)',
+         "negative padding"),
+    ],
+)  # fmt: skip
+def test_what_would_differ_from_other_runtimes_is_refused(opset, body, words):
+    feeds = {"x": sample((1, 1, 6))}
+    model = build(body, feeds, opset=opset, s=np.float32([1]), w=sample((1, 1, 1)))
+    with pytest.raises(gb.onnx.UnsupportedError, match=words):
+        gb.onnx.Session(model).run(None, feeds)
+
+
+def test_a_long_integer_exponent_keeps_its_parity():
+    agree("y = Pow (a, b)", {"a": np.float32([-1, -1, -2]), "b": np.int64([2**24 + 1, 2**24, -3])})
+
+
+def test_one_hot_takes_no_unsigned_index_for_a_negative_one():
+    feeds = {"i": np.uint32([2**32 - 1, 1]), "n": np.int64(2), "v": np.int32([0, 1])}
+    assert run("y = OneHot (i, n, v)", **feeds).tolist() == [[0, 0], [0, 1]]
 
 
 _EDGES = [0, 1e-20, 1e-4, 0.3, 0.5, 0.785, 0.99999, 1, 1.00001, math.pi, 89, 1e4, 1e9, 3e38]
@@ -103,6 +136,13 @@ def test_einsum(equation, shapes):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("equation", "inputs"), [("i,i,i->i", "a, a, b"), ("i,j->j", "a, b")])
+def test_einsum_of_float16_overflows_only_in_its_result(equation, inputs):
+    feeds = {"a": np.float16([6e4, 6e4]), "b": np.float16([1e-5, -2e-6])}
+    agree(f'y = Einsum <equation = "{equation}"> ({inputs})', feeds, tolerance=1e-3)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("op", "gates", "more"),
     [("RNN", 1, {}), ("GRU", 3, {}), ("GRU", 3, {"linear_before_reset": 1}), ("LSTM", 4, {})],
@@ -114,7 +154,10 @@ def test_recurrent_layers(op, gates, more):
     outputs, rest = ("y z c", ", h, p") if op == "LSTM" else ("y z", "")
     given = attributes(hidden_size=6, direction="bidirectional", **more)
     body = f"{outputs.replace(' ', ', ')} = {op} {given} (x, w, r, b, n, h{rest})"
-    agree(body, feeds, outputs, **weights)
+    session = agree(body, feeds, outputs, **weights)
+    for wrong in (-1, 6):
+        with pytest.raises(gb.ArgumentError, match="length is not from 0 to 5"):
+            session.run(None, {**feeds, "n": np.int32([5, wrong, 3])})
 
 
 @pytest.mark.parametrize(("dtype", "largest"), [("float32", 1), ("int64", 0)])
@@ -168,3 +211,16 @@ def test_int64_results_past_32_bits_raise(body):
     for value in (46341, 65536):
         with pytest.raises(OverflowError, match=r"'y'.* int32"):
             session.run(None, {"x": np.int64([value, value])})
+
+
+@pytest.mark.parametrize(
+    ("op", "a", "fits", "overflows"),
+    [
+        ("Div", -(2**31), np.int64(-2), np.int64(-1)),
+        pytest.param("Pow", 2, np.float32(30), np.float32(31.2), marks=pytest.mark.slow),
+    ],
+)
+def test_int64_results_just_past_32_bits_raise(op, a, fits, overflows):
+    session = agree(f"y = {op} (a, b)", {"a": np.int64([a]), "b": np.array([fits])})
+    with pytest.raises(OverflowError, match=r"'y'.* int32"):
+        session.run(None, {"a": [a], "b": np.array([overflows])})

@@ -144,6 +144,21 @@ def test_a_wrong_call(names, feeds, words):
         gb.onnx.Session(ADD).run(names, feeds)
 
 
+def test_an_input_with_an_initializer_is_a_weight():
+    session = gb.onnx.Session(parse("(float x, float w = {2}) => (float y) { y = Sub (x, w) }"))
+    assert [port.name for port in session.get_inputs()] == ["x"]
+    assert session.run(None, {"x": 5}) == [3]
+    with pytest.raises(gb.ArgumentError, match="'w' has an initializer"):
+        session.run(None, {"x": 5, "w": 1})
+
+
+def test_filling_in_a_shape_leaves_the_session_alone():
+    session = gb.onnx.Session(ADD)
+    for ports in (session.get_inputs, session.get_outputs):
+        ports()[0].shape[0] = 7
+        assert ports()[0].shape == ["n", 2]
+
+
 def test_feeds_may_be_tensors_views_and_lists(device, open_device):
     session = gb.onnx.Session(ADD)
     a = gb.asarray([[1, 3], [2, 4]], "float32")

@@ -15,7 +15,7 @@ from ...tensor.tensor import Tensor
 from ..graph import Graph, Node, UnsupportedError
 from .products import add_apart, fit_within
 from .table import Ints, operator
-from .windows import AUTO_PADS, Window, as_options, split_padding, windows
+from .windows import AUTO_PADS, Window, as_options, require_agreed_padding, split_padding, windows
 
 _TOO_MANY_AXES = "on more than two axes"
 
@@ -124,7 +124,9 @@ def conv_transpose(
         whole = window.stride * (length - 1) + window.reach + (output_padding or [0, 0])[axis]
         if output_shape or auto_pad.startswith("SAME"):
             size.append(output_shape[axis - len(axes)] if output_shape else length * window.stride)
-            before, _ = split_padding(max(whole - size[-1], 0), auto_pad)
+            if not output_shape:
+                require_agreed_padding(whole - size[-1])
+            before, _ = split_padding(whole - size[-1], auto_pad)
             axes[axis] = replace(window, before=before)
         else:
             size.append(whole - window.before - window.after)

@@ -84,7 +84,9 @@ def minimum(*values: Tensor) -> Tensor:
 
 
 @operator("Div")
-def divide(a: Tensor, b: Tensor) -> Tensor:
+def divide(a: Tensor, b: Tensor, *, result_dtype: DType, forbid: Forbid) -> Tensor:
+    if result_dtype == INT64:
+        forbid(any_true("a < -0x7fffffff && b == -1", a, b), RangeError, OVERFLOW)
     return formula("gb_exact_divide(a, b)" if a.dtype.kind == "f" else "gb_quotient(a, b)", a, b)
 
 
@@ -94,11 +96,18 @@ def modulo(a: Tensor, b: Tensor, *, fmod: int) -> Tensor:
 
 
 @operator("Pow", overflows=True)
-def power(a: Tensor, b: Tensor) -> Tensor:
+def power(a: Tensor, b: Tensor, *, result_dtype: DType, forbid: Forbid) -> Tensor:
     if a.dtype.kind != "f" and b.dtype.kind != "f":
         return formula("gb_power(a, int(b))", a, b)
+    if b.dtype.kind != "f":  # as a float, a long exponent would always be even
+        return formula(
+            "gb_with_sign(gb_power(abs(a), float(b)), gb_sign_bit(a) * (uint(b) & 1u))", a, b
+        )
     expression = "gb_power(float(a), float(b))" if a.dtype.kind == "f" else "gb_whole_power(a, b)"
-    return formula(expression, a, b, store=Store("saturate"))
+    result = formula(expression, a, b, store=Store("saturate"))
+    if result_dtype == INT64 and a.dtype.kind != "f":  # saturated, it may be near the true value
+        forbid(any_true("a == 0x7fffffff && b != 1.0", result, b), RangeError, OVERFLOW)
+    return result
 
 
 @operator("Sign")

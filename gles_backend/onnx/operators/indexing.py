@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import ArgumentError, BadIndexError
+from ...ops.convert import astype
 from ...ops.copying import broadcast_to
 from ...ops.embedding import gather_unchecked, out_of_range, require_indices
 from ...ops.scatter import COMBINATIONS, scatter
@@ -16,7 +17,7 @@ from ...tensor.dtypes import INT32
 from ...tensor.layout import as_shape, dense_strides
 from ...tensor.tensor import Tensor
 from ..graph import INT64, Array, Graph, Node
-from .formula import as_dtype, constant, formula, positions
+from .formula import constant, formula, positions
 from .table import Forbid, Ints, operator, resolve_axis
 
 _STEP = "a + (b < 0 ? b + c : b) * d"  # from place a, to index b of an axis of c with stride d
@@ -140,7 +141,9 @@ def top_k(
 def one_hot(indices: Tensor, depth: float | list[float], values: Tensor, *, axis: int) -> Tensor:
     (count,), axis = as_shape(np.array(depth, INT64).ravel()), resolve_axis(axis, indices.ndim + 1)
     shape = (*indices.shape[:axis], count, *indices.shape[axis:])
-    indices = as_dtype(indices, INT32)[(*[slice(None)] * axis, None)]
+    if indices.dtype != INT32:  # wrapped, a large index would count from the end
+        indices = astype(indices, INT32, overflow="saturate")
+    indices = indices[(*[slice(None)] * axis, None)]
     off, on = values
     return formula("c == d || c + e == d ? b : a", off, on, indices, positions(shape, axis), count)
 

@@ -14,7 +14,8 @@ from ...ops.pad import pad_axes
 from ...ops.softmax import softmax_along
 from ...tensor.dtypes import FLOAT32
 from ...tensor.tensor import Tensor
-from .formula import as_dtype, formula, positions
+from ..graph import Graph, Node
+from .formula import as_dtype, formula
 from .products import fit_within
 from .reduction import norm, rows_along
 from .table import operator, resolve_axis
@@ -22,7 +23,16 @@ from .table import operator, resolve_axis
 _IN_FLOAT32 = {"stash_type": (1,)}
 
 
-@operator("BatchNormalization", folds=False, results=1, choices={"training_mode": (0,)})
+def _is_training(node: Node, graph: Graph) -> str | None:
+    """Before opset 14, further outputs are what asks for training, whether or not they are used."""
+    return (
+        "in training mode"
+        if node.attributes.get("training_mode") or any(node.outputs[1:])
+        else None
+    )
+
+
+@operator("BatchNormalization", folds=False, refusal=_is_training)
 def batch_norm(
     x: Tensor,
     scale: Tensor,
@@ -121,12 +131,5 @@ def softmax(x: Tensor, *, axis: int, version: int, in_float32: bool = False) -> 
 
 @operator("LogSoftmax", folds=False)
 def log_softmax(x: Tensor, *, axis: int, version: int) -> Tensor:
-    """The largest term, 1, stays out of the sum, since ONNX wants results near 0 to be accurate."""
-    if not x.size:
-        return x
     rows, axis = rows_along(x, axis, version)
-    top, first = (find(rows, axis, keepdims=True) for find in (reduce.max, reduce.argmax))
-    term = "!gb_is_finite(b) ? GB_NAN : c == d ? 0.0 : gb_exp(a - b)"
-    terms = formula(term, rows, top, first, positions(rows.shape, axis), dtype=FLOAT32)
-    rest = reduce.sum(terms, axis, keepdims=True)
-    return formula("(a - b) - gb_log_one_plus(c)", rows, top, rest).reshape(x.shape)
+    return softmax_along(rows, axis=axis, log=True).reshape(x.shape)

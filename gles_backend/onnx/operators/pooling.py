@@ -12,7 +12,7 @@ from ..graph import Graph, Node
 from .formula import as_dtype
 from .reduction import norm
 from .table import Ints, operator
-from .windows import AUTO_PADS, windows
+from .windows import AUTO_PADS, require_agreed_padding, same_padding, windows
 
 _WINDOW = ("auto_pad", "ceil_mode", "dilations", "kernel_shape", "pads", "strides")
 
@@ -27,6 +27,9 @@ def _geometry(
     strides: Ints | None = None,
 ) -> dict[str, Any]:
     axes = windows(x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad)
+    if auto_pad.startswith("SAME"):
+        for length, window in zip(x.shape[2:], axes, strict=True):
+            require_agreed_padding(same_padding(length, window))
     return {
         "kernel": tuple(kernel_shape),
         "strides": tuple(window.stride for window in axes),

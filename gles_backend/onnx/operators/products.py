@@ -90,11 +90,13 @@ def einsum(*operands: Tensor, equation: str) -> Tensor:
     once = sorted(label for label, count in counts.items() if count == 1 and label.isalpha())
     wanted = _labels(right if arrow else "..." + "".join(once), sum(map(str.isdigit, counts)))
     result, *rest = (_diagonal(term) for term in terms)
+    if len(rest) > 1:  # float16 would round or overflow between two products
+        result = widened(result[0]), result[1]
     while rest:
         other, *rest = rest
         result = _contract(result, other, {*wanted, *(c for _, later in rest for c in later)})
     x, labels = _summed(result, set(wanted))
-    return x.transpose([labels.index(label) for label in wanted])
+    return as_dtype(x.transpose([labels.index(label) for label in wanted]), operands[0].dtype)
 
 
 def _labels(text: str, broadcast_rank: int) -> list[str]:
@@ -115,7 +117,7 @@ def _diagonal(term: _Term) -> _Term:
 def _summed(term: _Term, kept: set[str]) -> _Term:
     x, labels = term
     axes = tuple(axis for axis, label in enumerate(labels) if label not in kept)
-    return reduce.sum(x, axes) if axes else x, [label for label in labels if label in kept]
+    return reduce.sum(widened(x), axes) if axes else x, [label for label in labels if label in kept]
 
 
 def _contract(first: _Term, second: _Term, kept: set[str]) -> _Term:
@@ -133,6 +135,7 @@ def _contract(first: _Term, second: _Term, kept: set[str]) -> _Term:
         sides = (math.prod(lengths[label] for label in side) for side in (down, across))
         return x.reshape(*x.shape[: len(batch)], *sides)
 
-    product = matmul(matrices(a, left, rows, inner), matrices(b, right, inner, columns))
+    a, b = matrices(a, left, rows, inner), matrices(b, right, inner, columns)
+    product = fused_matmul(a, b, None, None)
     labels = [*batch, *rows, *columns]
     return product.reshape([lengths[label] for label in labels]), labels

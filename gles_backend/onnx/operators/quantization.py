@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+import numpy as np
+
 from ...errors import ArgumentError
 from ...ops.axes import take
 from ...ops.result import Store
 from ...tensor.dtypes import DType
 from ...tensor.tensor import Tensor
+from ..graph import Array
 from .formula import formula
 from .shapes import repeat_axis
-from .table import along, operator, resolve_axis
+from .table import Data, along, operator, resolve_axis
 
 
-def _spread(parameter: Tensor | None, x: Tensor, axis: int, block_size: int) -> Tensor | int:
+def _spread(parameter: Data | None, x: Data, axis: int, block_size: int) -> Data | int:
     """A scale or zero point for the tensor, an axis or each block, in a shape that broadcasts."""
     if parameter is None:
         return 0
@@ -20,13 +25,45 @@ def _spread(parameter: Tensor | None, x: Tensor, axis: int, block_size: int) -> 
         return parameter.reshape(())
     axis = resolve_axis(axis, x.ndim)
     if block_size:
+        if isinstance(parameter, np.ndarray):
+            return parameter.take(np.arange(x.shape[axis]) // block_size, axis)
         return take(repeat_axis(parameter, axis, block_size, False), axis, None, x.shape[axis])
     if parameter.shape != (x.shape[axis],):
         raise ArgumentError(f"a scale or zero point needs one value, or one along axis {axis}")
     return along(parameter, axis, x.ndim)
 
 
-@operator("QuantizeLinear", floats=True, choices={"precision": (0, 1)})
+def _quantize_on_host(
+    x: Array,
+    scale: Array,
+    zero_point: Array | None = None,
+    *,
+    axis: int = 1,
+    block_size: int = 0,
+    result_dtype: DType,
+    **_: Any,
+) -> Array:
+    """ONNX's reference wraps a quotient past int32, where it should saturate."""
+    step, zero = (_spread(given, x, axis, block_size) for given in (scale, zero_point))
+    limits = np.iinfo(result_dtype)
+    return np.clip(np.nan_to_num(np.rint(x / step) + zero), limits.min, limits.max)
+
+
+def _dequantize_on_host(
+    x: Array,
+    scale: Array,
+    zero_point: Array | None = None,
+    *,
+    axis: int = 1,
+    block_size: int = 0,
+    **_: Any,
+) -> Array:
+    """ONNX's reference begins at opset 19, and most quantized models are older."""
+    step, zero = (_spread(given, x, axis, block_size) for given in (scale, zero_point))
+    return (x.astype(np.float32) - np.asarray(zero, np.float32)) * np.asarray(step, np.float32)
+
+
+@operator("QuantizeLinear", on_host=_quantize_on_host, floats=True, choices={"precision": (0, 1)})
 def quantize(
     x: Tensor,
     scale: Tensor,
@@ -44,7 +81,7 @@ def quantize(
     return formula(expression, x, *parameters, dtype=result_dtype, store=Store("saturate"))
 
 
-@operator("DequantizeLinear")
+@operator("DequantizeLinear", on_host=_dequantize_on_host)
 def dequantize(
     x: Tensor,
     scale: Tensor,

@@ -11,8 +11,8 @@ from ...ops.copying import broadcast_to
 from ...ops.matmul import fused_matmul
 from ...tensor.dtypes import FLOAT32
 from ...tensor.tensor import Tensor
-from .formula import as_dtype, constant, formula, widened
-from .table import operator
+from .formula import any_true, as_dtype, constant, formula, widened
+from .table import Forbid, operator
 
 # From a direction's number, one step's `x @ W.T + Wb`, `R.T`, `Rb` and the states, the next states.
 _Cell = Callable[[int, Tensor, Tensor, Tensor | None, list[Tensor]], list[Tensor]]
@@ -39,6 +39,7 @@ def _unroll(
     initial: Sequence[Tensor | None],
     direction: str,
     layout: int,
+    forbid: Forbid,
 ) -> list[Tensor]:
     """The hidden state of every step, and then each last state."""
     w, r, biases = weights
@@ -46,6 +47,9 @@ def _unroll(
         raise ArgumentError(f"the weights are not those of a {direction} layer")
     swap = (1, 0, 2) if layout else (0, 1, 2)
     dtype, x = x.dtype, widened(x.transpose(swap))
+    if lengths is not None:
+        message = f"a sequence's length is not from 0 to {len(x)}"
+        forbid(any_true("a < 0 || a > b", lengths, len(x)), ArgumentError, message)
     shape = (len(w), x.shape[1], r.shape[-1])
     zeros = broadcast_to(constant(0.0), shape)
     firsts = [zeros if state is None else widened(state.transpose(swap)) for state in initial]
@@ -82,11 +86,12 @@ def rnn(
     activations: object = None,
     hidden_size: int = 0,
     layout: int = 0,
+    forbid: Forbid,
 ) -> list[Tensor]:
     def cell(_: int, x: Tensor, r: Tensor, bias: Tensor | None, old: list[Tensor]) -> list[Tensor]:
         return [fused_matmul(old[0], r, bias, x, activation="tanh")]
 
-    return _unroll(cell, x, (w, r, biases), lengths, [initial_h], direction, layout)
+    return _unroll(cell, x, (w, r, biases), lengths, [initial_h], direction, layout, forbid)
 
 
 @operator("GRU", **_options(b"Sigmoid", b"Tanh"))
@@ -103,6 +108,7 @@ def gru(
     activations: object = None,
     hidden_size: int = 0,
     layout: int = 0,
+    forbid: Forbid,
 ) -> list[Tensor]:
     def cell(_: int, x: Tensor, r: Tensor, bias: Tensor | None, old: list[Tensor]) -> list[Tensor]:
         (h,), cut = old, 2 * len(r)
@@ -116,7 +122,7 @@ def gru(
             new = fused_matmul(reset * h, r[:, cut:], back, x[:, cut:], activation="tanh")
         return [formula("(1.0 - a) * b + a * c", update, new, h)]
 
-    return _unroll(cell, x, (w, r, biases), lengths, [initial_h], direction, layout)
+    return _unroll(cell, x, (w, r, biases), lengths, [initial_h], direction, layout, forbid)
 
 
 @operator("LSTM", **_options(b"Sigmoid", b"Tanh", b"Tanh"))
@@ -135,6 +141,7 @@ def lstm(
     hidden_size: int = 0,
     input_forget: int = 0,
     layout: int = 0,
+    forbid: Forbid,
 ) -> list[Tensor]:
     def cell(at: int, x: Tensor, r: Tensor, bias: Tensor | None, old: list[Tensor]) -> list[Tensor]:
         h, c = old
@@ -148,4 +155,6 @@ def lstm(
             output = formula("a + b * c", output, to_output, c)
         return [formula("gb_logistic(a) * gb_tanh(b)", output, c), c]
 
-    return _unroll(cell, x, (w, r, biases), lengths, [initial_h, initial_c], direction, layout)
+    return _unroll(
+        cell, x, (w, r, biases), lengths, [initial_h, initial_c], direction, layout, forbid
+    )

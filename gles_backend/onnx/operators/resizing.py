@@ -122,7 +122,12 @@ def resize(
 ) -> Tensor:
     if version <= 10:  # the second input is the scales
         roi, scales = None, roi
-        nearest_mode = "ceil" if min(scales or [1]) < 1 else "floor"
+        low, high = min(scales or [1]), max(scales or [1])
+        if scales and mode == "nearest" and low < 1 < high:
+            # An axis that shrinks rounds up, and one that grows rounds down.
+            x = resize(x, [min(scale, 1) for scale in scales], mode=mode, version=version)
+            return resize(x, [max(scale, 1) for scale in scales], mode=mode, version=version)
+        nearest_mode = "ceil" if low < 1 else "floor"
     chosen, transform = views.resolve_axes(axes, x.ndim), coordinate_transformation_mode
     new = [_Axis(length) for length in x.shape]
     found = _sizes([x.shape[axis] for axis in chosen], scales, sizes, keep_aspect_ratio_policy)

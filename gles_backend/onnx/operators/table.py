@@ -21,9 +21,10 @@ from typing import Any, TypeVar
 from ...errors import Error
 from ...tensor import views
 from ...tensor.tensor import Tensor
-from ..graph import Graph, Node, type_name
+from ..graph import Array, Graph, Node, type_name
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Data = TypeVar("Data", Tensor, Array)
 Forbid = Callable[[Tensor, type[Error], str], None]
 Refusal = Callable[[Node, Graph], str | None]
 Ints = Sequence[int]
@@ -37,9 +38,10 @@ class Operator:
     Those in `known` come as arrays if the host has their values, and otherwise as tensors.
 
     With `folds`, the host may compute it on constants and shapes. With `views`, the function itself
-    does that, on arrays, where otherwise ONNX's reference would. With `floats`, the first input
-    has to be a float. With `overflows`, an int64 result is checked against a run in float32. Only
-    the first `results` outputs may be used, and only the given `choices` of some attributes.
+    does that, on arrays; otherwise `on_host` does, or else ONNX's reference. With `floats`, the
+    first input has to be a float. With `overflows`, an int64 result is checked against a run in
+    float32. Only the first `results` outputs may be used, and only the given `choices` of some
+    attributes.
     """
 
     function: Callable[..., Any]
@@ -48,6 +50,7 @@ class Operator:
     known: Collection[str] = ()
     folds: bool = True
     views: bool = False
+    on_host: Callable[..., Array] | None = None
     floats: bool = False
     overflows: bool = False
     results: int | None = None
@@ -67,11 +70,16 @@ class Operator:
     def device_values(self, inputs: Sequence[int | None]) -> list[int | None]:
         return [value for at, value in enumerate(inputs) if at not in self.host_positions]
 
-    def fault(self, node: Node, graph: Graph, used: Collection[int]) -> str | None:
-        """What keeps this node from running, in words that follow the operator's name."""
+    def refused_attribute(self, node: Node) -> str | None:
         for name, value in node.attributes.items():
             if name not in self.parameters or value not in self.choices.get(name, [value]):
-                return f"with {name}={value!r}"
+                return f"{name}={value!r}"
+        return None
+
+    def fault(self, node: Node, graph: Graph, used: Collection[int]) -> str | None:
+        """What keeps this node from running, in words that follow the operator's name."""
+        if attribute := self.refused_attribute(node):
+            return f"with {attribute}"
         first = node.inputs[0] if node.inputs else None
         if self.floats and first and graph.dtype(first) is not None and not graph.is_float(first):
             return f"of {type_name(graph.element_types[first])}"
@@ -100,6 +108,6 @@ def resolve_axis(axis: int, rank: int) -> int:
     return views.resolve_axes(axis, rank)[0]
 
 
-def along(vector: Tensor, axis: int, rank: int) -> Tensor:
+def along(vector: Data, axis: int, rank: int) -> Data:
     """A vector in the shape that broadcasts it along one axis."""
     return vector.reshape(vector.size, *[1] * (rank - 1 - axis))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...errors import ArgumentError
+from ..graph import UnsupportedError
 from .table import Ints
 
 AUTO_PADS = {"auto_pad": ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")}
@@ -48,13 +49,25 @@ def windows(
         window = Window(kernel[axis], strides[axis], dilations[axis])
         sides = (pads[axis], pads[axis + rank]) if auto_pad == "NOTSET" else (0, 0)
         if auto_pad.startswith("SAME"):
-            last = (length - 1) // window.stride * window.stride
-            sides = split_padding(max(last + window.reach - length, 0), auto_pad)
+            sides = split_padding(same_padding(length, window), auto_pad)
         found.append(Window(window.size, window.stride, window.dilation, *sides))
     return found
 
 
+def same_padding(length: int, window: Window) -> int:
+    """What both sides need together. It is negative if the last window ends before the input."""
+    return (length - 1) // window.stride * window.stride + window.reach - length
+
+
+def require_agreed_padding(total: int) -> None:
+    if total < -1:
+        raise UnsupportedError(
+            "auto_pad asks for negative padding here, on which runtimes disagree; give pads instead"
+        )
+
+
 def split_padding(total: int, auto_pad: str) -> tuple[int, int]:
+    total = max(total, 0)
     before = total // 2 if auto_pad == "SAME_UPPER" else total - total // 2
     return before, total - before
 
