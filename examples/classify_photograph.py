@@ -1,15 +1,18 @@
 """Classify a photograph with timm's ResNet-18.
 
     pip install '.[onnx]' huggingface_hub matplotlib safetensors
-    python examples/classify_photograph.py [PHOTOGRAPH]
+    python examples/classify_photograph.py [PHOTOGRAPH] [--save resnet18.onnx]
 
 The hub has this model's weights but no ONNX file, so `export` writes the graph out. Where PyTorch
 and timm are installed, `torch.onnx.export` does the same.
 """
 
-import sys
+import argparse
+import json
+from pathlib import Path
 
 import numpy as np
+import onnx
 from huggingface_hub import hf_hub_download
 from matplotlib import cbook
 from onnx import TensorProto, helper, numpy_helper
@@ -41,12 +44,13 @@ def export():
         if stride == 2:
             x = conv(x, f"{block}.downsample.0", f"{block}.downsample.1", stride)
         x = add("Relu", add("Add", y, x))
-    x = add("Gemm", add("Flatten", add("GlobalAveragePool", x)), "fc.weight", "fc.bias", transB=1)
+    add("Gemm", add("Flatten", add("GlobalAveragePool", x)), "fc.weight", "fc.bias", transB=1)
+    nodes[-1].output[0] = "logits"
     graph = helper.make_graph(
         nodes,
         "resnet18",
         [helper.make_tensor_value_info("image", TensorProto.FLOAT, ["batch", 3, 224, 224])],
-        [helper.make_tensor_value_info(x, TensorProto.FLOAT, ["batch", 1000])],
+        [helper.make_tensor_value_info("logits", TensorProto.FLOAT, ["batch", 1000])],
         [numpy_helper.from_array(array, name) for name, array in weights.items()],
     )
     return helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 17)])
@@ -60,9 +64,21 @@ def prepare(path=None):
     return {"image": pixels.transpose(2, 0, 1)[None].astype("float32")}
 
 
+def class_names():
+    """timm's repository lacks ImageNet's names, so they come from another classifier's."""
+    config = Path(hf_hub_download("microsoft/resnet-50", "config.json"))
+    return json.loads(config.read_bytes())["id2label"]
+
+
 if __name__ == "__main__":
-    model, feeds = export(), prepare(*sys.argv[1:2])
+    parser = argparse.ArgumentParser(description="Classify a photograph with ResNet-18.")
+    parser.add_argument("photograph", nargs="?", help="by default, Matplotlib's sample")
+    parser.add_argument("--save", metavar="FILE", help="also write the model to an .onnx file")
+    options = parser.parse_args()
+    model, feeds, names = export(), prepare(options.photograph), class_names()
+    if options.save:
+        onnx.save(model, options.save)
     (logits,) = gb.onnx.Session(model).run(None, feeds)
     chances = gb.nn.softmax(logits[0], dim=0).numpy()
     for index in np.argsort(-chances)[:5]:
-        print(f"ImageNet class {index}: {chances[index]:.1%}")
+        print(f"ImageNet class {index}: {chances[index]:5.1%}  {names[str(index)]}")

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import argparse
+import math
 import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..errors import ArgumentError
+from ..errors import ArgumentError, require_within
+from ..tensor.dtypes import DType
 from . import files, values
 from .console import (
     FAILED,
@@ -30,12 +32,17 @@ SUMMARY = "run an ONNX model"
 
 _PROFILED_RUNS = 3
 _SHOWN_VALUES = 8
+_SHOWN_CLASSES = 5
+_CHANNEL_COUNTS = (1, 3, 4)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="an .onnx file")
     parser.add_argument(
-        "inputs", nargs="*", metavar="NAME=FILE", help=f"an input of the model: {values.SYNTAX}"
+        "inputs",
+        nargs="*",
+        metavar="NAME=FILE",
+        help=f"an input of the model, whose only one needs no name: {values.SYNTAX}",
     )
     parser.add_argument(
         "-o",
@@ -43,7 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="NAME=FILE",
-        help="save an output as .npy or as an image",
+        help="save an output as .npy or as an image; the only one needs no name",
     )
     parser.add_argument("--profile", action="store_true", help="print the time of each node")
     parser.add_argument(
@@ -51,6 +58,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="run without fusion, and name the first node whose output has a NaN or an infinity",
     )
+    images = parser.add_argument_group("images, which are read in 0..1")
+    images.add_argument(
+        "--fit", action="store_true", help="scale and crop them to the size that the model takes"
+    )
+    images.add_argument("--mean", metavar="R,G,B", help="subtract this from each channel")
+    images.add_argument("--std", metavar="R,G,B", help="then divide by this")
     add_device_options(parser)
 
 
@@ -58,13 +71,12 @@ def run(options: argparse.Namespace) -> int:
     from ..onnx.diagnostics import SteppedSession
     from ..onnx.planner import NotFiniteError
 
-    given = values.split_assignments(options.inputs, "NAME=FILE")
-    targets = values.split_assignments(options.output, "NAME=FILE")
     with open_device(options) as device:
         session = SteppedSession(options.model, device, finite=options.check)
         names = [port.name for port in session.get_outputs()]
+        targets = _by_name(options.output, session.get_outputs())
         _require_targets(targets, names)
-        feeds = _read_inputs(session, given)
+        feeds = _read_inputs(session, options)
         try:
             arrays, _ = session.run_steps(feeds, _bar)
         except NotFiniteError as error:
@@ -88,6 +100,12 @@ def _bar(items: Sequence[Any], stage: str) -> Iterable[Any]:
     return tqdm(items, stage, unit="node", leave=False, disable=None)
 
 
+def _by_name(words: Sequence[str], ports: Sequence[Port]) -> dict[str, str]:
+    if len(ports) == 1:
+        words = [word if "=" in word else f"{ports[0].name}={word}" for word in words]
+    return values.split_assignments(words, "NAME=FILE")
+
+
 def _require_targets(targets: dict[str, str], names: list[str]) -> None:
     for name, path in targets.items():
         if name not in names:
@@ -98,18 +116,76 @@ def _require_targets(targets: dict[str, str], names: list[str]) -> None:
             files.image_format(path)
 
 
-def _read_inputs(session: SteppedSession, given: dict[str, str]) -> dict[str, Array]:
+def _read_inputs(session: SteppedSession, options: argparse.Namespace) -> dict[str, Array]:
+    given = _by_name(options.inputs, session.get_inputs())
     ports = {port.name: port for port in session.get_inputs()}
     if given.keys() != ports.keys():
         wanted = ", ".join(map(_describe, ports.values())) or "no inputs"
         raise ArgumentError(f"the model takes {wanted}, but got {', '.join(given) or 'none'}")
+    is_adjusted = options.fit or options.mean or options.std
+    if is_adjusted and not any(map(values.is_image, given.values())):
+        raise ArgumentError("--fit, --mean and --std apply to images, but no input is one")
     feeds = {}
     for name, text in given.items():
-        array = values.read_value(name, text, dtype=session.input_dtype(name))
-        if not files.is_npy(values.split_dtype(text)[0]):  # an image or numbers: add batch axes
-            array = array[(None,) * (len(ports[name].shape or ()) - array.ndim)]
-        feeds[name] = array
+        (body, suffix), shape = values.split_dtype(text), ports[name].shape or []
+        dtype = session.input_dtype(name) if suffix is None else suffix
+        if values.is_image(text):
+            array = _read_image(body, shape, dtype, options)
+        else:
+            array = values.read_value(name, text, dtype=dtype)
+        # Only a .npy file has the batch axes itself.
+        feeds[name] = array if files.is_npy(body) else array[(None,) * (len(shape) - array.ndim)]
     return feeds
+
+
+def _read_image(
+    path: str, shape: Sequence[int | str | None], dtype: DType, options: argparse.Namespace
+) -> Array:
+    """As (C, H, W), or as (H, W, C) if the model's shape says so."""
+    channels, height, width = (None, None, None, *shape)[-3:]
+    is_channels_last = width in _CHANNEL_COUNTS and channels not in _CHANNEL_COUNTS
+    if is_channels_last:
+        height, width, channels = channels, height, width
+    planes = files.read_image(path)
+    if (len(planes), channels) == (1, 3):
+        planes = planes.repeat(3, axis=0)
+    if isinstance(height, int) and isinstance(width, int):
+        if options.fit:
+            planes = _fitted(planes, width, height)
+        elif planes.shape[1:] != (height, width):
+            raise ArgumentError(
+                f"{path} is {planes.shape[2]}x{planes.shape[1]}, but the model takes "
+                f"{width}x{height}; --fit scales and crops it"
+            )
+    elif options.fit:
+        raise ArgumentError("--fit needs a model that fixes the height and width of its image")
+    if options.mean or options.std:
+        if dtype.kind != "f":
+            raise ArgumentError(f"--mean and --std give floats, but the model takes {dtype}")
+        mean = _per_channel("--mean", options.mean or "0", len(planes))
+        std = _per_channel("--std", options.std or "1", len(planes))
+        if not std.all():
+            raise ArgumentError(f"--std is {options.std}, but an image cannot be divided by 0")
+        planes = (planes - mean) / std
+    return values.from_fractions(np.moveaxis(planes, 0, -1) if is_channels_last else planes, dtype)
+
+
+def _fitted(planes: Array, width: int, height: int) -> Array:
+    from PIL import Image, ImageOps
+
+    require_within("the model's image", width * height, files.MAX_PIXELS, "in pixels")
+    if not width * height:
+        return planes[:, :height, :width]
+    images = (ImageOps.fit(Image.fromarray(plane), (width, height)) for plane in planes)
+    fitted: Array = np.stack([np.asarray(image) for image in images])
+    return fitted.clip(planes.min(), planes.max())  # the cubic filter overshoots at edges
+
+
+def _per_channel(option: str, text: str, channels: int) -> Array:
+    numbers = values.parse_numbers(text)
+    if not numbers or len(numbers) not in (1, channels) or not all(map(math.isfinite, numbers)):
+        raise ArgumentError(f"{option} is {text}; give one number, or {channels} between commas")
+    return np.array(numbers, np.float32)[:, None, None]
 
 
 def _describe(port: Port) -> str:
@@ -121,8 +197,12 @@ def _summary(array: Array) -> list[str]:
     if array.size <= _SHOWN_VALUES:
         shown = " ".join(map(str, array.ravel()))
     else:
-        largest = np.unravel_index(array.argmax(), array.shape)
-        shown = f"from {array.min()!s} to {array.max()!s}, largest at {list(map(int, largest))}"
+        if array.size == array.shape[-1]:  # one row, such as the scores of classes
+            order = np.argsort(-array.ravel().astype(np.float64), kind="stable")
+            largest = ", ".join(map(str, order[:_SHOWN_CLASSES]))
+        else:
+            largest = str(list(map(int, np.unravel_index(array.argmax(), array.shape))))
+        shown = f"from {array.min()!s} to {array.max()!s}, largest at {largest}"
     return [str(array.dtype), str(array.shape), shown]
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from ..gl.device import Device
 from ..kernel.plan import Plan, WatchedPlan
+from ..tensor.dtypes import DType
 from .graph import Array, Graph
 from .placement import Placement
 from .planner import Step
@@ -38,8 +39,8 @@ class SteppedSession(Session):
         if not self._finite:
             super()._optimize(graph, placement)
 
-    def input_dtype(self, name: str) -> Any:
-        return self._dtypes.get(self._inputs.get(name, 0), "float32")
+    def input_dtype(self, name: str) -> DType:
+        return self._dtypes[self._inputs[name]]
 
     def run_steps(
         self, feeds: Mapping[str, Any], track: Track = lambda items, _: items

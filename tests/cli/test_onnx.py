@@ -31,6 +31,48 @@ def test_runs_an_image_and_saves_the_output(cli, model):
     assert_near(np.load("out.npy"), runtime(MODEL, {"x": x})[0])
 
 
+def save_identity(shape, element="float"):
+    onnx.save(
+        parse(f"({element}{shape} x) => ({element}{shape} y) {{ y = Identity (x) }}"), "m.onnx"
+    )
+
+
+@pytest.mark.parametrize("shape", ["[n, 3, 6, 8]", "[n, 6, 8, 3]"])
+def test_a_photograph_is_fitted_and_normalized(cli, shape):
+    pixels = np.random.default_rng(0).integers(100, 150, (12, 24, 3), "uint8")
+    pixels[0, 0] = 0, 255, 0  # outside the crop
+    Image.fromarray(pixels).save("in.png")
+    save_identity(shape)
+    assert cli("onnx m.onnx in.png").refused("in.png is 24x12", "takes 8x6; --fit")
+    assert cli("onnx m.onnx in.png --fit --mean 0.1,0.2,0.3 --std 0.5 -o y.npy").status == 0
+    (y,) = np.load("y.npy")
+    y = y if shape.endswith("3]") else y.transpose(1, 2, 0)
+    expected = Image.fromarray(pixels).resize((8, 6), box=(4, 0, 20, 12))
+    np.testing.assert_allclose((y * 0.5 + [0.1, 0.2, 0.3]) * 255, expected, atol=1.1)
+
+
+def test_a_grey_image_fills_three_channels(cli):
+    pixels = sample((6, 8), "uint8")
+    Image.fromarray(pixels).save("in.png")
+    save_identity("[1, 3, h, w]", "uint8")
+    assert cli("onnx m.onnx in.png -o y.npy").status == 0
+    np.testing.assert_array_equal(np.load("y.npy"), [[pixels] * 3])
+    assert cli("onnx m.onnx in.png --fit").refused("fixes the height and width")
+    assert cli("onnx m.onnx in.png --std 2").refused("the model takes uint8")
+
+
+def test_wrong_image_options(cli, model):
+    Image.new("RGB", (5, 4)).save("in.png")
+    assert cli("onnx model.onnx in.png --mean 1,2").refused("--mean is 1,2", "or 3")
+    assert cli("onnx model.onnx in.png --std 1,0,1").refused("divided by 0")
+    assert cli("onnx model.onnx ones:1x3x4x5 --mean 1").refused("no input is one")
+
+
+def test_a_row_of_scores_shows_the_best_classes(cli):
+    save_identity("[1, 10]")
+    assert "largest at 5, 7, 4, 8, 2\n" in cli("onnx m.onnx 3,1,4,1,5,9,2,6,5,-3").out
+
+
 def test_profile_has_a_row_for_each_fused_node(cli, model):
     status, out, _ = cli("onnx model.onnx x=random:1x3x4x5 --profile")
     rows = [line.rpartition(")")[2].strip() for line in out.splitlines() if "%" in line]

@@ -1,12 +1,13 @@
 """ONNX's own node tests. Each has to pass, or be refused under a name that is in its model."""
 
-import random
+import importlib
+import pkgutil
 import re
-import warnings
 
 import numpy as np
 import onnx
 import pytest
+from onnx.backend.test.case import node
 from onnx.backend.test.loader import load_model_tests
 
 import gles_backend as gb
@@ -19,11 +20,11 @@ CORRECTED_IN_1_24 = [
 ]
 
 
-@pytest.fixture(scope="module")
-def cases():
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        return sorted(load_model_tests(kind="node"), key=lambda case: case.name)
+# Operators that no other quick test runs, and two that are refused.
+SAMPLED = """celu depthtospace dequantizelinear det expand gemm mod pad
+    quantizelinear range reducelogsumexp shrink tile trilu unique where""".split()
+
+pytestmark = pytest.mark.filterwarnings("ignore:::onnx")
 
 
 def as_array(value):
@@ -72,12 +73,19 @@ def count_passes(cases):
     return passed
 
 
-def test_a_sample(cases):
-    """Of the cases that take few shaders."""
-    short = [case for case in cases if not re.search("expanded|attention|sce|nll", case.name)]
-    assert count_passes(random.Random(0).sample(short, 24)) >= 12
+def test_a_sample():
+    """Importing a module makes its cases. Making all of them would take longer than this test."""
+    for module in pkgutil.iter_modules(node.__path__):
+        if module.name.replace("_", "").removesuffix("op") in SAMPLED:
+            importlib.import_module(f"{node.__name__}.{module.name}")
+    plainest = {
+        case.model.graph.node[0].op_type.lower(): case
+        for case in sorted(node._NodeTestCases, key=lambda case: -len(case.name))
+        if len(case.model.graph.node) == 1
+    }
+    assert count_passes([plainest[name] for name in SAMPLED]) >= 12
 
 
 @pytest.mark.slow
-def test_all(cases):
-    assert count_passes(cases) >= 600
+def test_all():
+    assert count_passes(load_model_tests(kind="node")) >= 600

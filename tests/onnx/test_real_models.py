@@ -5,7 +5,9 @@ import sys
 
 import numpy as np
 import pytest
+from matplotlib import cbook
 
+from gles_backend.cli.main import main
 from tests.onnx.support import assert_near, runtime
 from tests.support import ROOT
 
@@ -16,17 +18,28 @@ MILITARY_UNIFORM = 652  # what Grace Hopper wears in Matplotlib's photograph
 
 @pytest.fixture
 def example(each_api, monkeypatch):
-    monkeypatch.setattr(sys, "argv", ["example"])
-    return lambda name: runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
+    def run(name, *arguments):
+        monkeypatch.setattr(sys, "argv", [name, *arguments])
+        return runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
+
+    return run
 
 
-def test_resnet18(example, capsys):
-    names = example("classify_photograph.py")
+def test_resnet18(example, capsys, tmp_path):
+    saved = str(tmp_path / "resnet18.onnx")
+    names = example("classify_photograph.py", "--save", saved)
     (expected,) = runtime(names["model"], names["feeds"])
-    printed = [int(line.split()[2][:-1]) for line in capsys.readouterr().out.splitlines()]
+    lines = capsys.readouterr().out.splitlines()
+    printed = [int(line.split()[2][:-1]) for line in lines]
     assert printed == np.argsort(-expected[0])[:5].tolist()
     assert MILITARY_UNIFORM in printed
+    assert lines[printed.index(MILITARY_UNIFORM)].endswith("military uniform")
     assert_near(names["logits"], expected, 1e-4)
+
+    photograph = str(cbook.get_sample_data("grace_hopper.jpg", asfileobj=False))
+    options = "--fit --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225".split()
+    assert main(["onnx", saved, photograph, *options]) == 0
+    assert f"largest at {printed[0]}, " in capsys.readouterr().out
 
 
 def test_minilm(example):
