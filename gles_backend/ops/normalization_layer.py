@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import math
 import numbers
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..errors import ArgumentError, require_choice, require_within
 from ..kernel.launch import fits_binding, launch, prefers_texels
 from ..kernel.plan import allocate, planned
 from ..kernel.shader import built_in
 from ..tensor import views
+from ..tensor.dtypes import FLOAT16
 from ..tensor.layout import Shape, round_up
 from ..tensor.tensor import Tensor
-from .axes import group_size, middle, take
+from .axes import INVOCATIONS_TO_FILL_A_GPU, group_size, has_vectors, middle, take
 from .copying import copy, copy_into
 from .operands import (
     Operand,
@@ -28,18 +29,22 @@ KINDS = ("cross_map", "in_map_1d", "in_map_2d")
 MAX_WINDOW = 1 << 15  # elements; one invocation adds them up, within llvmpipe's loop budget
 
 _LARGEST_KEPT_RADIUS = 5
-_RUN = 8
-_INVOCATIONS_TO_FILL_A_GPU = 250_000
+_SOFTWARE_RUN = 8
+_WARP = 32  # invocations that a GPU runs in step; together they should cover one stretch of a row
 
 
 @dataclass(frozen=True)
 class _Window:
-    """The radii are (y, x) in the images that the shader sees."""
+    """The radii are (y, x) in the images that the shader sees.
+
+    With a `period`, each row holds several rows of that length, and the window stays within those.
+    """
 
     radii: tuple[int, int]
     coeff: float
     kappa: float
     beta: float
+    period: int = 0
 
 
 def normalization_layer(
@@ -119,7 +124,7 @@ def _split(src: Tensor, dst: Tensor, origin: tuple[int, int], window: _Window) -
     """Cut until both fit a binding. `src` keeps a halo around `dst`, which is at `origin`."""
     limits = dst.device.limits
     if fits_binding(src, limits) and fits_binding(dst, limits):
-        return _launch(src, dst, origin, window)
+        return _fold_rows(src, dst, origin, window)
     if len(dst) > 1:
         half = len(dst) // 2
         _split(src[:half], dst[:half], origin, window)
@@ -141,28 +146,52 @@ def _split(src: Tensor, dst: Tensor, origin: tuple[int, int], window: _Window) -
     return None
 
 
+def _fold_rows(src: Tensor, dst: Tensor, origin: tuple[int, int], window: _Window) -> None:
+    """Where rows are independent and lie end to end, four of any length make whole vectors."""
+    rows, width = len(dst) * dst.shape[1], dst.shape[2]
+    radius_y, radius_x = window.radii
+    is_dense = src.shape == dst.shape and src._layout.is_contiguous and dst._layout.is_contiguous
+    if (
+        is_dense
+        and width % 4
+        and rows >= 4
+        and not radius_y
+        and 0 < radius_x <= _LARGEST_KEPT_RADIUS
+    ):
+        whole = rows - rows % 4
+        src, dst = src.reshape(1, rows, width), dst.reshape(1, rows, width)
+        folded = [t[:, :whole].reshape(1, -1, math.gcd(whole, 32) * width) for t in (src, dst)]
+        if all(map(has_vectors, folded)):
+            _launch(folded[0], folded[1], origin, replace(window, period=width))
+            src, dst = src[:, whole:], dst[:, whole:]
+    if dst.size:
+        _launch(src, dst, origin, window)
+
+
 def _launch(src: Tensor, dst: Tensor, origin: tuple[int, int], window: _Window) -> None:
     images, height, width = dst.shape
     radius_y, radius_x = window.radii
     is_kept = max(window.radii) <= _LARGEST_KEPT_RADIUS
-    is_vector = _has_vectors(src) and _has_vectors(dst) and (is_kept or not radius_x)
-    by_texels = is_vector and prefers_texels(src)
-    across = -(-width // 4)
-    ahead = 1 if dst.device.is_software or radius_x else _RUN if is_vector else _RUN // 2
-    run = _rows_per_invocation(dst, across, radius_y, ahead) if is_kept else 1
+    access = _access(src, dst, is_kept, radius_x)
+    by_texels = access == "VECTOR" and prefers_texels(src)
+    across = width // 2 + 1 if access == "PAIRS" else -(-width // 4)
+    spacing = -(-across // -(-across // _WARP)) if access == "SPREAD" else 1
+    across = round_up(across, spacing)
+    run, ahead = _walk(dst, across, access, window) if is_kept else (1, 1)
     defines: dict[str, object] = (
         {"RADIUS_X": radius_x, "RADIUS_Y": radius_y, "AHEAD": ahead} if is_kept else {}
     )
-    if window.kappa > 1e-30 and window.coeff >= 0 and 0 < window.beta <= 4:
+    if window.kappa > 1e-30 and window.coeff >= 0 and 0 < abs(window.beta) <= 8:
         defines["QUARTERS"] = {0.5: 2, 0.75: 3, 1.0: 4}.get(window.beta, 0)
     grid = (across, -(-height // run), images)
     launch(
         built_in(
             "normalization_layer.cs",
-            (group_size(dst), 1, 1),
+            (group_size(dst, 128), 1, 1),
             FUSED=True,
             DTYPE=dtype_macro(dst.dtype),
-            VECTOR=is_vector,
+            ACCESS=access,
+            FOLDED=bool(window.period),
             TEXELS=by_texels,
             **defines,
         ),
@@ -176,24 +205,38 @@ def _launch(src: Tensor, dst: Tensor, origin: tuple[int, int], window: _Window) 
         radius=(radius_x, radius_y),
         grid=grid,
         run=run,
+        period=window.period,
+        spacing=spacing,
         coeff=window.coeff,
         kappa=window.kappa,
         beta=window.beta,
     )
 
 
-def _has_vectors(tensor: Tensor) -> bool:
-    """Whether every row is made of whole, aligned groups of four elements."""
-    itemsize = tensor.dtype.itemsize
-    outer = [stride for n, stride in zip(tensor.shape[:2], tensor.strides, strict=False) if n > 1]
-    starts = (tensor._layout.offset, tensor.shape[2] * itemsize, *outer)
-    return tensor.strides[2] == itemsize and not any(start % (4 * itemsize) for start in starts)
+def _access(src: Tensor, dst: Tensor, is_kept: bool, radius_x: int) -> str:
+    if has_vectors(src) and has_vectors(dst) and (is_kept or not radius_x):
+        return "VECTOR"
+    if is_kept and dst.dtype == FLOAT16 and src.strides[2] == dst.strides[2] == 2:
+        return "PAIRS"
+    return "ADJACENT" if is_kept and radius_x > 2 else "SPREAD"
 
 
-def _rows_per_invocation(dst: Tensor, across: int, radius: int, ahead: int) -> int:
-    """Runs are short: the rows that two of them share come from the cache."""
+def _walk(dst: Tensor, across: int, access: str, window: _Window) -> tuple[int, int]:
+    """The rows that an invocation covers, and how many of them it loads together.
+
+    A GPU's memory likes short runs, and the rows that two runs share come from the cache. But both
+    runs compute on those rows, so a run doubles for each thing that makes arithmetic the limit.
+    """
     images, height, _ = dst.shape
-    filling = height * across * images // _INVOCATIONS_TO_FILL_A_GPU
-    longest = max(_RUN if dst.device.is_software else min(filling, _RUN), 4 * radius, 1)
+    radius_y, radius_x = window.radii
+    is_half = dst.dtype == FLOAT16
+    if dst.device.is_software:
+        longest, ahead = max(_SOFTWARE_RUN, 4 * radius_y), 1
+    else:
+        costs = (is_half, access in ("PAIRS", "ADJACENT"), window.period, radius_y and radius_x)
+        best = max(2 * radius_y, 4 if access == "SPREAD" else 2) << sum(map(bool, costs))
+        filling = height * across * images // INVOCATIONS_TO_FILL_A_GPU
+        longest = max(min(best, filling), 2 * radius_y, 1)
+        ahead = 4 if is_half and not radius_x else 2
     runs = -(-height // longest)
-    return round_up(-(-height // runs), ahead)
+    return round_up(-(-height // runs), ahead), ahead

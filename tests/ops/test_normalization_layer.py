@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -40,10 +42,41 @@ def test_window_sizes(kind, size):
     check(sample((2, 15, 14, 16)), kind, size, 5, 0.75, 2)
 
 
-@pytest.mark.parametrize("shape", [(3, 40, 12, 16), (3, 41, 5, 5)])
-def test_the_variant_for_gpus(shape, monkeypatch):
+@pytest.mark.parametrize(
+    ("shape", "dtype", "kind", "size"),
+    [
+        ((3, 40, 12, 16), "float32", "cross_map", 5),
+        ((2, 41, 13, 21), "float32", "cross_map", 3),
+        ((3, 41, 5, 5), "float16", "cross_map", 9),
+        ((2, 3, 19, 12), "float16", "in_map_2d", 5),
+    ],
+)
+def test_the_variants_for_gpus(shape, dtype, kind, size, monkeypatch):
     monkeypatch.setattr(gb.default_device(), "is_software", False)
-    check(sample(shape), "cross_map", 5, 5, 0.75, 1.25)
+    check(sample(shape, dtype), kind, size, 5, 0.6, 1.25)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_folded_rows_keep_their_windows_apart(dtype):
+    for shape in [(64, 5), (3, 5, 7), (9, 6), (7, 139)]:
+        x = sample(shape, dtype)
+        x[1, ..., 0] = x[2, ..., -1] = np.nan
+        check(x, "in_map_1d", 9, 5, -1.5)
+
+
+@pytest.mark.parametrize("kind", ["cross_map", "in_map_2d"])
+def test_halves_that_start_at_either_half_of_a_word(kind):
+    for source, target, width in itertools.product((0, 1), (0, 1), (5, 6)):
+        x, around = sample((4, 5, 9), "float16"), sample((4, 5, 7), "float16", 1)
+        x[..., :source] = x[..., source + width :] = np.nan
+        taken, given = np.s_[..., source : source + width], np.s_[..., target : target + width]
+        whole = gb.asarray(around)
+        part = np.s_[:, : 5 if kind == "in_map_2d" else 1]  # planes of one row stay views
+        out = whole[given][part]
+        gb.normalization_layer(gb.asarray(x)[taken][part], kind, 3, 5, 0.75, out=out)
+        assert_close(out, references.normalization_layer(x[taken][part], kind, 3, 5, 0.75))
+        around[given][part] = out.numpy()
+        assert_same(whole, around)
 
 
 @settings(max_examples=25)
