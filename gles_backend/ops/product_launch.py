@@ -15,7 +15,7 @@ from ..tensor.layout import round_up
 from ..tensor.tensor import Tensor
 from . import product_variants as variants
 from .activation import activation_defines, activation_uniforms
-from .axes import divisor, widest_axis
+from .axes import divisor, has_vectors, widest_axis
 from .copying import broadcast_to, copy, copy_into
 from .operands import BUFFER_ELEMENTS, dtype_macro, may_overlap
 from .product import A_AXES, B_AXES, BATCH_RANK, DST_AXES, INNER_AXES, Product
@@ -237,19 +237,12 @@ def _stride(tensor: Tensor, axis: int) -> int:
     return tensor.strides[axis] // tensor.dtype.itemsize if tensor.shape[axis] > 1 else 0
 
 
-def _has_runs(tensor: Tensor, axis: int, width: int) -> bool:
-    """Whether an axis is made of whole, aligned vectors."""
-    others = [_stride(tensor, other) for other in range(tensor.ndim) if other != axis % tensor.ndim]
-    starts = (tensor._layout.offset // tensor.dtype.itemsize, tensor.shape[axis], *others)
-    return _stride(tensor, axis) == 1 and not any(start % width for start in starts)
-
-
 def _has_quads(tensor: Tensor) -> bool:
     """Whether the columns, which the last three axes make up, come in vectors of four."""
     layout = tensor._layout
     shape, strides = zip(*layout.view(layout.shape[-3:], layout.strides[-3:]).axes, strict=True)
     merged = layout.view((*layout.shape[:-3], *shape), (*layout.strides[:-3], *strides))
-    return _has_runs(tensor._with(merged), -1, 4)
+    return has_vectors(tensor._with(merged), -1, 4)
 
 
 def _factors(
@@ -258,10 +251,10 @@ def _factors(
     """The widest accesses for `a` and `b`, given how many values of k an invocation takes."""
 
     def along_k(tensor: Tensor, axis: int, depth: int) -> _Access:
-        widths = (w for w in (4, 2) if depth % w == 0 and _has_runs(tensor, axis, w))
+        widths = (w for w in (4, 2) if depth % w == 0 and has_vectors(tensor, axis, w))
         return _Access(tensor, next(widths, 1), True)
 
-    if has_row_quads and _has_runs(a, BATCH_RANK, 4):
+    if has_row_quads and has_vectors(a, BATCH_RANK, 4):
         left = _Access(a, 4)
     elif 0 < abs(_stride(a, BATCH_RANK)) < abs(_stride(a, -1)):
         left = _Access(a)

@@ -108,8 +108,8 @@ def _share_out(src: Tensor, group: int, is_vector: bool) -> _Teams:
         wanted = batch
     elif count * vectors < _FEW_VECTORS:
         wanted = 1
-    else:  # 64 bytes in flight for each, while a team still reads whole cache lines
-        wanted = min(16 // src.dtype.itemsize, max(vectors // 8, 1))
+    else:  # 64 bytes in flight for each, while a team still reads long stretches of a row
+        wanted = min(16 // src.dtype.itemsize, max(vectors // (8 if is_vector else 16), 1))
     largest = group // _ROWS_PER_SECTOR if is_across else group
     needed = -(-vectors // _MOST_PER_MEMBER)
     size = _power_of_two(max(min(-(-vectors // wanted), largest), needed))
