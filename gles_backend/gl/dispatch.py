@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from moderngl import Buffer
@@ -40,8 +40,9 @@ class Dispatcher:
     What is bound already is not bound again.
     """
 
-    def __init__(self, context: Context) -> None:
-        self._gl = context.gl
+    def __init__(self, context: Context, is_idle: Callable[[], bool]) -> None:
+        self._gl, self._is_idle = context.gl, is_idle
+        self._barrier = context.moderngl.mglo.memory_barrier  # quicker to call than through ctypes
         self._alignment = context.limits.uniform_alignment
         self._arena = context.create_buffer(_ARENA_BYTES)
         self._offsets: dict[bytes, int] = {}
@@ -80,7 +81,9 @@ class Dispatcher:
                 self._textures.dispatch(dispatch.textures, dispatch.groups)
             else:
                 gl.DispatchCompute(*dispatch.groups)
-            gl.MemoryBarrier(_SHADER_STORAGE_BARRIER_BIT)
+            self._barrier(_SHADER_STORAGE_BARRIER_BIT, False)
+        if self._is_idle():
+            gl.Flush()
 
     def _upload(self, blocks: Sequence[tuple[int, bytes]]) -> None:
         """Store and bind all blocks of a dispatch together, so that none evicts another."""

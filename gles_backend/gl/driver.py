@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from moderngl import Buffer
 from numpy.typing import NDArray
 
 from ..cache import Cache
@@ -23,7 +22,7 @@ Result = TypeVar("Result")
 # The worker runs only while it holds the GIL, so a caller that keeps submitting has to step aside
 # now and then. Work is measured in bytes touched. The first batch after a wait is small, to start
 # the GPU early; later ones double, since the GPU is busy meanwhile and each pause costs a flush.
-DISPATCH_COST = 8 << 20
+DISPATCH_COST = 256 << 10
 _FIRST_BATCH, _LARGEST_BATCH = 64 << 20, 16 << 30
 _SMALL_UPLOAD = 64 << 10
 
@@ -35,7 +34,7 @@ class Driver:
         self.worker = Worker()
         try:
             self.context = self.worker.call(open_context, api, index)
-            self._dispatcher = self.worker.call(Dispatcher, self.context)
+            self._dispatcher = self.worker.call(Dispatcher, self.context, self.worker.is_idle)
             self._writer = self.worker.call(Writer, self.context)
             self._reader = self.worker.call(Reader, self.context)
         except BaseException:
@@ -66,7 +65,7 @@ class Driver:
 
     def submit(self, dispatches: Sequence[Dispatch], buffers: list[Any], cost: int) -> None:
         """Queue dispatches. Each sees the writes of all that were queued before it."""
-        self.worker.post(self._run, dispatches, buffers)
+        self.worker.post(self._dispatcher.run, dispatches, buffers)
         self._queued += cost
         if self._queued >= self._batch:
             self._catch_up()
@@ -104,8 +103,3 @@ class Driver:
         if self.context.gl.GetString(0x1F02) is None:  # GL_VERSION
             raise DeviceError("the context was lost")
         return Program(self.worker, self.context.gl, source)
-
-    def _run(self, dispatches: Sequence[Dispatch], buffers: Sequence[Buffer]) -> None:
-        self._dispatcher.run(dispatches, buffers)
-        if self.worker.is_idle():
-            self.context.gl.Flush()

@@ -95,31 +95,30 @@ class Worker:
             self._thread.join()
 
     def _serve(self) -> None:
-        while self._run(*self._queue.get()):
-            pass
-
-    def _run(
-        self, function: Callable[..., Any], arguments: tuple[Any, ...], reply: _Reply | None
-    ) -> bool:
-        if self.refusal:
-            with self._stopping:
-                is_last = function is self._cleanup
-            if is_last:
+        while True:
+            function, arguments, reply = self._queue.get()
+            if not self.refusal:
+                try:
+                    result = function(*arguments)
+                except Exception as error:
+                    if reply:
+                        reply.put((None, error))
+                    else:
+                        self.fail(error)
+                else:
+                    if reply:
+                        reply.put((result, None))
+            elif self._is_cleanup(function):
                 function()
+                return
             elif reply:
                 reply.put((None, DeviceError(self.refusal)))
-            return not is_last
-        try:
-            result = function(*arguments)
-        except Exception as error:
-            if reply:
-                reply.put((None, error))
-            else:
-                self.fail(error)
-        else:
-            if reply:
-                reply.put((result, None))
-        return True
+            result = None
+            del function, arguments, reply  # an idle thread keeps nothing alive
+
+    def _is_cleanup(self, function: object) -> bool:
+        with self._stopping:
+            return function is self._cleanup
 
     @classmethod
     def _after_fork(cls) -> None:

@@ -124,7 +124,7 @@ class Kernel:
             arguments = {**mapping, **arguments}
         values = arguments.values()
         if _PLAIN.issuperset(map(type, values)):
-            _run_plain(*values, kernel=self, names=(*arguments,), size=global_size, step=step)
+            _run_plain(*values, how=(self, global_size, step, *arguments))
         else:
             self._run(arguments, global_size, step)
 
@@ -168,8 +168,9 @@ class Kernel:
 
 
 @planned_for_any_numbers
-def _run_plain(*values: Any, kernel: Kernel, names: tuple[str, ...], size: Any, step: Any) -> None:
+def _run_plain(*values: Any, how: tuple[Any, ...]) -> None:
     """With only tensors and numbers, sorting the arguments is part of the plan too."""
+    kernel, size, step, *names = how  # one keyword is quicker to pass and look up than four
     kernel._run(dict(zip(names, values, strict=True)), size, step)
 
 
