@@ -3,9 +3,8 @@
 import importlib as _importlib
 import typing as _typing
 
-from . import nn, packing
 from . import ops as ops
-from . import pickling as pickling
+from . import packing
 from .errors import (
     ArgumentError,
     CheckError,
@@ -18,8 +17,6 @@ from .errors import (
 from .gl.device import Device, default_device, synchronize
 from .gl.discovery import devices
 from .glsl.includes import include_dir
-from .kernel.arguments import Arg
-from .kernel.kernel import Kernel
 from .ops.activation import Activation
 from .ops.convert import astype, dequantize, quantize
 from .ops.copying import broadcast_to, concatenate, flip, reshape, transpose
@@ -55,7 +52,6 @@ from .ops.functions import (
     subtract,
     where,
 )
-from .ops.matmul import matmul
 from .ops.normalization_layer import normalization_layer
 from .ops.pixelwise_mul import pixelwise_mul
 from .ops.reduce import argmax, argmin, max, mean, min, prod, sum
@@ -69,14 +65,27 @@ from .tensor.attributes import (
 from .tensor.quant import Quant
 from .tensor.tensor import Tensor
 
+# These wait for their first use, which saves a third of the import. `onnx` is optional too.
 if _typing.TYPE_CHECKING:
+    from . import nn
     from . import onnx as onnx
+    from . import pickling as pickling
+    from .kernel.arguments import Arg
+    from .kernel.kernel import Kernel
+    from .ops.matmul import matmul
 else:
+    _HOMES = {"Arg": ".kernel.arguments", "Kernel": ".kernel.kernel", "matmul": ".ops.matmul"}
 
     def __getattr__(name):
-        if name == "onnx":  # optional, and slow to import
-            return _importlib.import_module(".onnx", __name__)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if name in ("nn", "onnx", "pickling"):
+            return _importlib.import_module(f".{name}", __name__)
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(_importlib.import_module(_HOMES[name], __name__), name)
+        return globals()[name]
+
+    def __dir__():
+        return [*__all__, "__version__"]
 
 
 __version__ = "0.1.0"
