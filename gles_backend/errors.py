@@ -7,17 +7,37 @@ from dataclasses import dataclass
 
 
 class Error(Exception):
-    """The base of every exception that this library raises."""
+    """The base of every exception that this library raises.
+
+    >>> try:
+    ...     gb.zeros(3, "complex64")
+    ... except gb.Error as error:
+    ...     print(type(error).__name__)
+    ArgumentError
+    """
 
 
 class DeviceError(Error):
-    """There is no usable driver, or the device is closed, lost or inherited through a fork."""
+    """There is no usable driver, or the device is closed, lost or inherited through a fork.
+
+    >>> device = gb.Device()
+    >>> device.close()
+    >>> gb.zeros(3, device=device)
+    Traceback (most recent call last):
+    gles_backend.errors.DeviceError: the device is closed
+    """
 
 
 class CompileError(Error):
     """A shader cannot be read or compiled.
 
     `file` and `line` locate the first fault where it has a place; `log` is the driver's own text.
+
+    >>> try:
+    ...     gb.Kernel.from_source("void main() {\\n oops = 1; }", name="my.cs").run(global_size=1)
+    ... except gb.CompileError as error:
+    ...     print(error.file, error.line)
+    my.cs 2
     """
 
     def __init__(
@@ -30,15 +50,31 @@ class CompileError(Error):
 
 
 class ArgumentError(Error, ValueError):
-    """An argument is not acceptable. No tensor has changed."""
+    """An argument is not acceptable. No tensor has changed.
+
+    >>> gb.zeros(3) + gb.zeros(4)
+    Traceback (most recent call last):
+    gles_backend.errors.ArgumentError: the shapes (3,) and (4,) do not broadcast together
+    """
 
 
 class LimitError(Error):
-    """The work exceeds a limit of the device or of the library."""
+    """The work exceeds a limit of the device or of the library.
+
+    >>> try:
+    ...     gb.zeros((2**16, 2**16))
+    ... except gb.LimitError as error:
+    ...     print(error)
+    the tensor's size in bytes is 17179869184, but the limit for one tensor is 2147418112
+    """
 
 
 class OutOfMemoryError(Error, MemoryError):
-    """The device has no room for a new tensor. Existing tensors are intact."""
+    """The device has no room for a new tensor. Existing tensors are intact.
+
+    >>> issubclass(gb.OutOfMemoryError, MemoryError)
+    True
+    """
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,7 @@ class Backend(base.Backend):
 
     @classmethod
     def is_compatible(cls, model: ModelProto, device: str = "CPU", **kwargs: Any) -> bool:
+        """Whether the model's operators and dtypes are all supported."""
         try:
             place(read(model))
         except UnsupportedError:
@@ -53,6 +54,7 @@ class Backend(base.Backend):
 
     @classmethod
     def prepare(cls, model: ModelProto, device: str = "CPU", **kwargs: Any) -> Prepared:
+        """Load a model. The result has `run(inputs)`."""
         require_choice("device", device, _DEVICES)
         return Prepared(Session(model))
 

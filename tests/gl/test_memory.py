@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 
@@ -151,3 +153,21 @@ def test_too_large_a_tensor_is_refused(make):
 def test_sizes_that_are_no_multiple_of_four():
     for size in range(1, 8):
         assert_same(gb.asarray(np.ones(size, np.uint8)) + 1, np.full(size, 2, np.uint8))
+
+
+def test_large_buffers_come_and_go(monkeypatch):
+    """On NVIDIA these are imported, each through a file descriptor."""
+    monkeypatch.setattr(pool, "IDLE_BYTES", 0)
+
+    def use(count):
+        x = np.arange(count, dtype=np.int32)
+        tensor = gb.asarray(x)
+        tensor[::4099] += 1
+        x[::4099] += 1
+        assert np.array_equal(tensor.numpy(), x)
+        return len(os.listdir("/proc/self/fd"))
+
+    with gb.Device(check=False):
+        use(1 << 22)
+        before = use(1 << 22)
+        assert max(use((1 << 22) + n * 1_000_003) for n in range(1, 5)) < before + 3

@@ -76,3 +76,10 @@ def test_a_kernels_uniforms(check, recordings):
         kernel.run(x=x, before=-1, gain=1.0, after=0, shift=0, is_on=True)
     assert_same(x, expected)
     assert len(recordings) == 1
+
+
+def test_more_values_than_the_devices_uniforms_hold():
+    total = gb.zeros(3, "uint32")
+    for n in range(3000):
+        total += n * n
+    assert total.numpy().tolist() == [sum(n * n for n in range(3000)) % 2**32] * 3

@@ -1,0 +1,111 @@
+"""The public names and signatures. They may grow, but what data/api.txt lists has to stay."""
+
+import dataclasses
+import inspect
+import operator
+
+import pytest
+
+import gles_backend as gb
+from gles_backend.errors import Finding
+from tests.support import ROOT, run_python
+
+MODULES = {"gb": gb, "gb.nn": gb.nn, "gb.onnx": gb.onnx, "gb.packing": gb.packing}
+PUBLIC = {
+    f"{prefix}.{name}": value
+    for prefix, module in MODULES.items()
+    for name in module.__all__
+    if not inspect.ismodule(value := getattr(module, name))
+}
+PROTOCOLS = "array bool copy deepcopy enter exit float int iter len reduce".split()
+
+
+def signature(function):
+    whole = inspect.signature(function)
+    bare = [p.replace(annotation=p.empty) for p in whole.parameters.values() if p.name != "self"]
+    return str(whole.replace(parameters=bare, return_annotation=whole.empty))
+
+
+def is_ours(value):
+    return str(getattr(value, "__module__", "")).startswith("gles_backend")
+
+
+def members(cls):
+    """A line for each method, then one for the attributes and one for the special methods."""
+    own = {name for base in cls.__mro__ if is_ours(base) for name in vars(base)}
+    own |= {f.name for f in dataclasses.fields(cls)} if dataclasses.is_dataclass(cls) else set()
+    own |= set(vars(gb.default_device())) if cls is gb.Device else set()
+    names = sorted(name for name in own if not name.startswith("_"))
+    methods = [name for name in names if inspect.isroutine(getattr(cls, name, None))]
+    special = [
+        name
+        for name in sorted(own - set(names))
+        if (word := name.strip("_")) in PROTOCOLS
+        or (name.endswith("__") and callable(getattr(cls, name)) and is_operator(word))
+    ]
+    bases = [base.__name__ for base in cls.__mro__[1:] if base.__name__.endswith("Error")]
+    yield from (f".{name}{signature(getattr(cls, name))}" for name in methods)
+    for label, words in [("has", sorted({*names} - {*methods})), ("does", special), ("is", bases)]:
+        if words:
+            yield f" {label} {' '.join(word.strip('_') for word in words)}"
+
+
+def is_operator(word):
+    return not {word, word.removeprefix("r")}.isdisjoint(n.rstrip("_") for n in operator.__all__)
+
+
+def describe():
+    for name, value in PUBLIC.items():
+        is_made_by_users = value is not gb.Tensor and not (
+            inspect.isclass(value) and issubclass(value, Exception)
+        )
+        yield name + (signature(value) if is_made_by_users else "")
+        if inspect.isclass(value):
+            yield from (name + line for line in members(value))
+    returned = {"limits": gb.default_device().limits, "device": gb.devices()[0], "finding": Finding}
+    for name, value in returned.items():
+        yield f"{name} has {' '.join(field.name for field in dataclasses.fields(value))}"
+
+
+def test_names_and_signatures():
+    assert list(describe()) == (ROOT / "tests/data/api.txt").read_text().splitlines()
+
+
+@pytest.mark.parametrize("name", MODULES)
+def test_all_lists_what_is_there(name):
+    module = MODULES[name]
+    offered = {
+        key
+        for key, value in vars(module).items()
+        if not key.startswith("_") and not inspect.ismodule(value) and is_ours(value)
+    }
+    offered -= {"ArgumentError", "as_numpy"} if module is gb.packing else set()  # its own imports
+    assert offered <= set(module.__all__)
+    assert sorted(module.__all__) == list(module.__all__)
+
+
+def test_each_name_has_an_example_and_each_member_a_docstring():
+    assert [name for name, value in PUBLIC.items() if ">>> " not in (value.__doc__ or "")] == []
+    undocumented = [
+        f"{name}.{key}"
+        for name, value in PUBLIC.items()
+        if inspect.isclass(value)
+        for key, member in inspect.getmembers(value)
+        if not key.startswith("_")
+        and (isinstance(member, property) or (inspect.isroutine(member) and is_ours(member)))
+        and not inspect.getdoc(member)
+    ]
+    assert undocumented == []
+
+
+def test_a_first_result_loads_only_what_it_needs():
+    result = run_python(
+        """
+        import sys
+        (gb.asarray([1.5]) * 2).item()
+        print(*sorted({"pcpp", "PIL", "onnx", "gles_backend.nn"} & sys.modules.keys()))
+        from gles_backend import *
+        print(Kernel.__name__, matmul.__name__, nn.__name__)""",
+        GLES_BACKEND_CHECK="0",
+    )
+    assert result.stdout.split() == ["Kernel", "matmul", "gles_backend.nn"], result.stderr
