@@ -6,6 +6,7 @@
 
 layout(local_size_x = LOCAL_SIZE_X) in;
 #include "private/result.h"
+#include "private/desktop.h"
 
 #define COMPARE(a, op, b) (gb_ordered(a, b) && (a) op (b))
 #define COMPARE_PAIRS(a, op, b) COMPARE(gb_deciding(a, b).x, op, gb_deciding(a, b).y)

@@ -104,7 +104,11 @@ highp int quantize(int gb_dtype, highp float gb_real, highp float gb_scale, high
     bool gb_is_byte = DTYPE_SIZE(gb_dtype) == 1;
     highp float gb_inverse = uintBitsToFloat(floatBitsToUint(1.0 / gb_scale) + (gb_is_byte ? 3u : 2u));
     highp uint gb_bits = floatBitsToUint(gb_real * gb_inverse) & ~(gb_is_byte ? 15u : 7u);
+#ifdef GL_ES
+    highp float gb_steps = gb_is_nan(gb_real) ? 0.0 : uintBitsToFloat(gb_bits);
+#else  // one instruction fewer, where requantizing is bound by arithmetic
     highp float gb_steps = isnan(gb_real) ? 0.0 : uintBitsToFloat(gb_bits);
+#endif
     highp ivec2 gb_range = ivec2(gb_lowest(gb_dtype), gb_highest(gb_dtype)) - gb_zero_point;
     gb_steps = roundEven(clamp(gb_steps, float(gb_range.x), float(gb_range.y)));
     // Adding 1.5 * 2^23 leaves a whole number in the low bits; on GPUs, int() takes four times as long.

@@ -42,6 +42,13 @@ def test_integers():
     assert_same(gb.elementwise("a ^^ b", a=a > 9, b=b > 9), (a > 9) ^ (b > 9))
 
 
+@pytest.mark.usefixtures("each_api")
+def test_counts_of_bits_are_32_bits_wide():
+    """GLSL ES declares them lowp, which would pass to the arithmetic around them."""
+    text = "bitCount(a) * 1000000 + findMSB(a) * 100000 + int(findLSB(a) * 1000.5)"
+    assert gb.elementwise(text, a=[0b110100]).item() == 3_502_001
+
+
 def test_operands_may_have_any_name():
     found = gb.elementwise(
         "input + LOAD * main + expression", input=[1], LOAD=2, main=[3], expression=4
