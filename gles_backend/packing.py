@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .errors import ArgumentError
-from .tensor.dtypes import as_numpy
+from .tensor.dtypes import INT32, UINT32, as_numpy, require_in_range
 
 __all__ = ["pack_half", "pack_u8", "unpack_half", "unpack_u8"]
 
@@ -64,4 +64,8 @@ def _pack(lanes: NDArray[Any]) -> NDArray[np.uint32]:
 
 
 def _words(words: ArrayLike) -> NDArray[np.uint32]:
-    return _numbers(words, "iu").astype("<u4", order="C")
+    array = _numbers(words, "iu")
+    if array.size and array.itemsize == 8:  # a word may be given as an int32
+        require_in_range(min(array.min().item(), 0), 0, INT32)
+        require_in_range(0, max(array.max().item(), 0), UINT32)
+    return array.astype("<u4", order="C")

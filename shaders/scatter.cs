@@ -17,8 +17,7 @@ SHADER_PARAMS_DECLARATION
     uint room;   // elements in dst
 };
 
-#define READ_AND_WRITE
-TENSOR_DECLARATION(0, dstBuffer, uint, dst_ptr, dst_shift, 2, READ_AND_WRITE);
+TENSOR_DECLARATION(0, dstBuffer, uint, dst_ptr, dst_shift, 2, restrict);
 TENSOR_DECLARATION(1, placesBuffer, uint, places_ptr, places_shift, 2, readonly);
 TENSOR_DECLARATION(2, updatesBuffer, uint, updates_ptr, updates_shift, 2, readonly);
 

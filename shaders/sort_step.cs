@@ -15,8 +15,7 @@ SHADER_PARAMS_DECLARATION
     uint partner;
 };
 
-#define READ_AND_WRITE
-TENSOR_DECLARATION(0, pairsBuffer, uvec2, pairs_ptr, pairs_shift, 3, READ_AND_WRITE);
+TENSOR_DECLARATION(0, pairsBuffer, uvec2, pairs_ptr, pairs_shift, 3, restrict);
 
 void main()
 {

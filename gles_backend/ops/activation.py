@@ -44,6 +44,8 @@ class Activation:
         for parameter in "ab":
             value = getattr(self, parameter)
             default = _PARAMETERS[self.name].get(parameter)
+            if default is None and value is not None:
+                raise ArgumentError(f"{self.name} has no parameter {parameter}; leave it out")
             object.__setattr__(
                 self, parameter, default if value is None else as_float(parameter, value)
             )

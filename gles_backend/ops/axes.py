@@ -6,10 +6,11 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from ..errors import ArgumentError
 from ..gl.limits import Limits
-from ..kernel.launch import fits_binding
+from ..kernel.launch import BINDING_ALIGNMENT, fits_binding
 from ..tensor import views
-from ..tensor.layout import MAX_RANK
+from ..tensor.layout import MAX_RANK, Shape, as_integers
 from ..tensor.tensor import Tensor
 
 INVOCATIONS_TO_FILL_A_GPU = 250_000
@@ -21,6 +22,11 @@ def group_size(tensor: Tensor, best: int = 256) -> int:
     return min(best, tensor.device.limits.group_invocations)
 
 
+def binding_room(limits: Limits) -> int:
+    """The bytes that fit a binding wherever they start."""
+    return limits.storage_block_bytes - 2 * BINDING_ALIGNMENT
+
+
 def has_vectors(tensor: Tensor, axis: int = -1, width: int = 4) -> bool:
     """Whether `axis` runs through memory in whole, aligned groups of `width` elements."""
     itemsize = tensor.dtype.itemsize
@@ -28,6 +34,20 @@ def has_vectors(tensor: Tensor, axis: int = -1, width: int = 4) -> bool:
     length, stride = others.pop(axis)
     starts = (tensor._layout.offset, length * itemsize, *(step for n, step in others if n > 1))
     return stride == itemsize and not any(start % (width * itemsize) for start in starts)
+
+
+def one_axis(name: str, value: Any) -> int:
+    if value is None or len(given := as_integers(name, value)) != 1:
+        raise ArgumentError(f"{name} is {value!r}; give one axis, such as -1 for the last")
+    return given[0]
+
+
+def unpadded(tensor: Tensor) -> Tensor:
+    return tensor._with(tensor._layout.unpadded)
+
+
+def broadcast(tensor: Tensor, shape: Shape) -> Tensor:
+    return tensor._with(views.broadcast(tensor._layout, shape))
 
 
 def merged(tensor: Tensor) -> Tensor:
@@ -72,7 +92,7 @@ def middle(length: int) -> int:
 
 def pieces(tensors: Sequence[Tensor], limits: Limits, most: int = 2**31) -> Iterator[list[Tensor]]:
     """Cut views of one shape alike, until each fits a binding and has at most `most` elements."""
-    tensors = [tensor._with(tensor._layout.unpadded) for tensor in tensors]
+    tensors = [unpadded(tensor) for tensor in tensors]
     too_wide = next((tensor for tensor in tensors if not fits_binding(tensor, limits)), None)
     if too_wide is None and tensors[0].size <= most:
         yield tensors

@@ -9,7 +9,8 @@ from ..kernel.plan import planned
 from ..tensor.tensor import Tensor
 from .activation import Activation
 from .fold import fold_axes
-from .layer_norm import compute, inverse_deviation, moments, normalize, scale_and_shift
+from .layer_norm import normalize
+from .moments import compute, inverse_deviation, moments, scale_and_shift
 from .operands import Operand, as_float, float_operand, output, require_writable
 
 

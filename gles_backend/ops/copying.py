@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from ..errors import ArgumentError
-from ..kernel.launch import fits_binding, launch
+from ..kernel.launch import fits_binding
 from ..kernel.plan import allocate, planned
-from ..kernel.shader import built_in
 from ..tensor import views
 from ..tensor.dtypes import host_array, resolve_dtype
-from ..tensor.layout import Layout, as_integers, as_shape
+from ..tensor.layout import Layout, as_shape
 from ..tensor.tensor import Tensor
-from .axes import in_memory_order, pieces, take
+from .arithmetic import checked
+from .axes import one_axis, take
 from .operands import Operand, Scalar, as_tensor, may_overlap, output
-from .result import convert_into
+from .result import convert_into, promote
+from .transpose import copy_in_tiles
 from .walk import COPY, Input, launch_walk, walk
-
-_SMALLEST_TILED_SIDE = 16
 
 
 @planned
@@ -33,12 +31,8 @@ def copy(x: Tensor, *, out: Tensor | None = None) -> Tensor:
 
 def copy_into(x: Tensor, out: Tensor) -> None:
     """Copy `x`, broadcast to the shape of `out`, which has the same size of element."""
-    if x.shape == out.shape and x.size and not may_overlap(x, out):
-        pair = _as_transposed_images(x, out)
-        if pair:
-            for dst, src in pieces(pair, out.device.limits):
-                _transpose_tiles(src, dst)
-            return
+    if x.shape == out.shape and x.size and not may_overlap(x, out) and copy_in_tiles(x, out):
+        return
     is_same = x._storage is out._storage and x._layout.unpadded is out._layout.unpadded
     if not is_same:  # as at the end of `x[1:] += 1`
         walk(COPY, [Input("src", x, "Bits")], out)
@@ -46,50 +40,6 @@ def copy_into(x: Tensor, out: Tensor) -> None:
 
 def fill(value: Scalar, out: Tensor) -> None:
     walk(COPY, [Input("src", host_array(value, out.dtype), "Bits")], out)
-
-
-def _as_transposed_images(src: Tensor, dst: Tensor) -> list[Tensor] | None:
-    """(dst, src) as 4D views with dst contiguous in x and src in y, if they are such a pair."""
-    dst, src = in_memory_order([dst, src])
-    axes: list[tuple[int, int, int]] = []
-    for length, to, start in zip(dst.shape, dst.strides, src.strides, strict=True):
-        if length > 1 and axes and axes[-1][1:] == (length * to, length * start):
-            axes[-1] = (axes[-1][0] * length, to, start)
-        elif length > 1:
-            axes.append((length, to, start))
-    itemsize = src.dtype.itemsize
-    rows = next((axis for axis in axes[:-1] if axis[2] == itemsize), None)
-    if not rows or len(axes) > 4 or min(rows[0], axes[-1][0]) < _SMALLEST_TILED_SIDE:
-        return None
-    axes.remove(rows)
-    shape, *strides = zip(*[(1, 0, 0), (1, 0, 0), *axes[:-1], rows, axes[-1]][-4:], strict=True)
-    return [t._with(t._layout.view(shape, s)) for t, s in zip((dst, src), strides, strict=True)]
-
-
-def _transpose_tiles(src: Tensor, dst: Tensor) -> None:
-    *_, depth, height, width = dst.shape
-    limits, itemsize = dst.device.limits, dst.dtype.itemsize
-    is_roomy = limits.shared_bytes >= 32 << 10 and limits.group_invocations >= 256
-    tile, group = (64, 256) if is_roomy and min(height, width) > 32 else (32, 128)
-    starts = (dst._layout.offset, *dst.strides[:-1], width * itemsize)
-    shader = built_in(
-        "transpose.cs",
-        (group, 1, 1),
-        DTYPE=f"DTYPE_UINT{8 * itemsize}",
-        TILE=tile,
-        WHOLE_WORDS=dst.strides[-1] == itemsize and not any(start % 4 for start in starts),
-    )
-    tiles = (-(-width // tile), -(-height // tile))
-    groups = math.prod(tiles) * math.prod(dst.shape[:2])
-    launch(
-        shader,
-        (groups * group, 1, 1),
-        src=src,
-        dst=dst,
-        size=(width, height),
-        tiles=tiles,
-        depth=depth,
-    )
 
 
 def _viewed(x: Tensor, layout: Layout, out: Tensor | None) -> Tensor:
@@ -163,26 +113,22 @@ def concatenate(
     >>> gb.concatenate([[1, 2], [3], [4, 5]]).numpy().tolist()
     [1, 2, 3, 4, 5]
     """
-    if not isinstance(tensors, Iterable) or not (parts := list(tensors)):
+    if not np.iterable(tensors) or not (parts := list(tensors)):
         raise ArgumentError("concatenate takes a sequence of at least one tensor")
-    return _concatenate(*parts, axis=axis, out=out)
+    return _concatenate(*parts, axis=None if axis is None else one_axis("axis", axis), out=out)
 
 
 @planned
 def _concatenate(*values: Any, axis: int | None, out: Tensor | None = None) -> Tensor:
-    parts = [as_tensor(value) for value in values]
+    dtype = resolve_dtype(promote(checked(values)))
+    parts = [as_tensor(v if isinstance(v, Tensor) else host_array(v, dtype)) for v in values]
     if axis is None:
         parts, axis = [part.reshape(-1) for part in parts], 0
     first = parts[0]
-    if len(as_integers("axis", axis)) != 1:
-        raise ArgumentError(f"axis is {axis!r}; give one axis")
     (axis,) = views.resolve_axes(axis, first.ndim)
     before, after = first.shape[:axis], first.shape[axis + 1 :]
     for part in parts:
-        if part.ndim != first.ndim or (part.shape[:axis], part.shape[axis + 1 :]) != (
-            before,
-            after,
-        ):
+        if part.ndim != first.ndim or part.shape[:axis] + part.shape[axis + 1 :] != before + after:
             raise ArgumentError(
                 f"the shapes {first.shape} and {part.shape} differ in more than axis {axis}"
             )
@@ -190,7 +136,6 @@ def _concatenate(*values: Any, axis: int | None, out: Tensor | None = None) -> T
             raise ArgumentError(
                 "the tensors differ in their Quant or its dtype; dequantize them first"
             )
-    dtype = resolve_dtype(np.result_type(*{part.dtype for part in parts}))
     shape = (*before, sum(part.shape[axis] for part in parts), *after)
     out = output(out, shape, dtype, first.quant)
     is_aliased = any(may_overlap(part, out) for part in parts)

@@ -33,8 +33,9 @@ def asarray(
 ) -> Tensor:
     """Upload anything that NumPy can read. A tensor that needs no change comes back as it is.
 
-    64-bit values narrow to 32 bits. `quant` labels integer codes. `padding` is a count or
-    (top, right, bottom, left): zeroed elements around each plane.
+    64-bit values narrow to 32 bits, and a tensor changes its dtype as by `astype`. `quant` labels
+    integer codes. `padding` is a count or (top, right, bottom, left): zeroed elements around each
+    plane.
 
     >>> gb.asarray([[1, 2]], "uint8", padding=(0, 1, 1, 0)).padded.numpy().tolist()
     [[1, 2, 0], [0, 0, 0]]
@@ -51,11 +52,9 @@ def asarray(
         source = source._with(source._layout.labelled(quant))
     if device is not None and resolve_device(device) is not source.device:
         return upload(source.numpy(), device, None, source.quant, padding)
-    return (
-        full_like(source, source, padding=padding)
-        if any(as_integers("padding", padding))
-        else source
-    )
+    if any(as_integers("padding", padding)):
+        return full_like(source, source, padding=padding)
+    return source
 
 
 def with_padding_from(whole: Tensor, padding: Padding) -> Tensor:
@@ -138,7 +137,7 @@ def full(
     [1.5, 1.5]
     """
     if isinstance(fill_value, Tensor):
-        device = device or fill_value.device
+        device = fill_value.device if device is None else device
     elif type(fill_value) not in SCALARS or dtype is None:
         fill_value = host_array(fill_value, dtype)
     stored = resolve_dtype(fill_value.dtype if dtype is None else dtype)  # type: ignore[union-attr]
@@ -160,8 +159,8 @@ def _like(
     model = x if isinstance(x, Tensor) else as_numpy(x)
     stored = resolve_dtype(model.dtype if dtype is None else dtype)
     if isinstance(model, Tensor):
-        device = device or model.device
-        quant = quant or (model.quant if stored == model.dtype else None)
+        device = model.device if device is None else device
+        quant = model.quant if quant is None and stored == model.dtype else quant
     return {"shape": model.shape, "dtype": stored, "quant": quant, "device": device}
 
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from ..errors import ArgumentError
 from ..kernel.plan import planned
-from ..tensor import views
 from ..tensor.tensor import Tensor
+from .axes import broadcast, unpadded
 from .copying import copy
 from .nn_operands import staged, unless_in_place
 from .operands import Operand, as_float, float_operand, output
@@ -63,8 +63,8 @@ def _dropout(x: Operand, seed: Any, *, p: float, out: Tensor | None = None) -> T
         stride = max(abs(src.strides[0]), abs(dst.strides[0]), x.dtype.itemsize)
         run = max(x.device.limits.storage_block_bytes // 2 // stride, 1)
         for first in range(0, x.size, run):
-            source, target = (t._with(t._layout.unpadded)[first : first + run] for t in (src, dst))
-            words = [word._with(views.broadcast(word._layout, target.shape)) for word in seed]
+            source, target = (unpadded(t)[first : first + run] for t in (src, dst))
+            words = [broadcast(word, target.shape) for word in seed]
             inputs = [
                 Input("src", source, "float"),
                 Input("seed_low", words[1], "uint"),

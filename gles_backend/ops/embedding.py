@@ -13,7 +13,7 @@ from ..kernel.plan import allocate, planned
 from ..tensor import views
 from ..tensor.dtypes import INT32, as_numpy
 from ..tensor.tensor import Tensor
-from .axes import take
+from .axes import broadcast, take
 from .copying import fill
 from .fold import fold_axes
 from .mapped import map_axes
@@ -110,31 +110,19 @@ def out_of_range(indices: Tensor, *, size: int, from_end: bool = True) -> Tensor
     wrong = evaluate(
         "uint(number) - low >= high - low", inputs, allocate(indices.shape, INT32), Store()
     )
-    return (
-        fold_axes("MAXIMUM", wrong, (*range(wrong.ndim),)) if wrong.size > 1 else wrong
-    ).reshape(())
-
-
-@planned
-def gather(
-    x: Operand, indices: Operand, *, axis: int, out: Tensor | None = None
-) -> tuple[Tensor, Tensor]:
-    """`np.take(x, indices, axis)` for any dtype, and the flag of `out_of_range`.
-
-    Nothing is read back, so this can be part of a larger plan. After the run, the caller has to
-    raise if `flag.item()` is nonzero. Negative indices count from the end.
-    """
-    x = as_tensor(x)
-    (axis,) = views.resolve_axes(axis, x.ndim)
-    flag = out_of_range(as_tensor(indices), size=x.shape[axis])
-    return gather_unchecked(x, indices, axis=axis, out=out), flag
+    if wrong.size > 1:
+        wrong = fold_axes("MAXIMUM", wrong, tuple(range(wrong.ndim)))
+    return wrong.reshape(())
 
 
 @planned
 def gather_unchecked(
     x: Operand, indices: Operand, *, axis: int, out: Tensor | None = None
 ) -> Tensor:
-    """`gather` without the flag, for indices that `require_indices` has passed."""
+    """`np.take(x, indices, axis)` for any dtype. An index that is out of range gives zeros.
+
+    The caller finds those with `require_indices` or, without waiting, `out_of_range`.
+    """
     x, indices = as_tensor(x), as_tensor(indices)
     require_plain("embedding", x)
     _require_integers(indices)
@@ -146,9 +134,7 @@ def gather_unchecked(
         return out
     shape = (*before, indices.size, *after)
     numbers = indices.reshape(indices.size, *[1] * len(after))
-    beside = [
-        ("number", numbers._with(views.broadcast(numbers._layout, shape)), glsl_type(indices.dtype))
-    ]
+    beside = [("number", broadcast(numbers, shape), glsl_type(indices.dtype))]
     room = x.device.limits.storage_block_bytes
     stride = max(abs(x.strides[axis]), x.dtype.itemsize)
     block = size if fits_binding(x, x.device.limits) else max(room // 2 // stride, 1)

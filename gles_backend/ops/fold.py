@@ -20,6 +20,7 @@ from .axes import (
     merged,
     middle,
     take,
+    unpadded,
     widest_axis,
 )
 from .operands import BUFFER_ELEMENTS, dtype_macro
@@ -72,7 +73,7 @@ def fold_axes(operation: str, x: Tensor, axes: tuple[int, ...], positions: bool 
 def fold_into(src: Tensor, dst: Tensor, fold: Fold) -> None:
     """Fold the axes of `src` that come after those of `dst`, cutting until both fit a binding."""
     limits = src.device.limits
-    src = src._with(src._layout.unpadded)
+    src = unpadded(src)
     too_wide = next((tensor for tensor in (src, dst) if not fits_binding(tensor, limits)), None)
     if too_wide is None:
         return _launch(src, dst, fold)

@@ -1,4 +1,4 @@
-"""Normalizing by the moments of the last axes: layer norm, and what others build on it."""
+"""Normalizing by the moments of the last axes: layer norm, and the norms that share its shader."""
 
 from __future__ import annotations
 
@@ -6,17 +6,14 @@ import math
 from collections.abc import Sequence
 
 from ..errors import ArgumentError
-from ..kernel.plan import allocate, planned
+from ..kernel.plan import planned
 from ..tensor import views
-from ..tensor.dtypes import FLOAT32
 from ..tensor.layout import Shape, as_integers
 from ..tensor.tensor import Tensor
-from .activation import Activation
-from .copying import fill
-from .fold import fold_axes
+from .axes import broadcast
+from .moments import inverse_deviation, moments, scale_and_shift
 from .nn_operands import staged, unless_in_place
 from .operands import Operand, as_float, float_operand, output
-from .result import Store, as_input, evaluate
 from .rows import fits_rows, launch_rows
 from .walk import Body
 
@@ -84,7 +81,7 @@ def normalize(
     given = {"weight": weight, "bias": bias}
     affine = {k: float_operand("layer_norm", k, v) for k, v in given.items() if v is not None}
     for tensor in affine.values():
-        views.broadcast(tensor._layout, x.shape)
+        broadcast(tensor, x.shape)  # raises unless it fits
     out = output(out, x.shape, x.dtype)
     if not x.size:
         return out
@@ -105,10 +102,8 @@ def _as_rows(tensor: Tensor, shape: Shape, axis: int) -> Tensor:
     """`tensor` broadcast to `shape`, with the axes from `axis` on as one. Only those are copied."""
     own = ((1,) * (len(shape) - tensor.ndim) + tensor.shape)[:axis]
     length = math.prod(shape[axis:])
-    rows = tensor._with(views.broadcast(tensor._layout, (*own, *shape[axis:]))).reshape(
-        *own, length
-    )
-    return rows._with(views.broadcast(rows._layout, (*shape[:axis], length)))
+    rows = broadcast(tensor, (*own, *shape[axis:])).reshape(*own, length)
+    return broadcast(rows, (*shape[:axis], length))
 
 
 @planned
@@ -121,55 +116,3 @@ def statistics(x: Operand, *, axis: int, eps: float) -> tuple[Tensor, Tensor]:
     (axis,) = views.resolve_axes(axis, x.ndim)
     mean, _, variance = moments(x, tuple(range(axis, x.ndim)))
     return mean, inverse_deviation(variance, as_float("eps", eps))
-
-
-def moments(x: Tensor, axes: Shape, centred: bool = True) -> tuple[Tensor, Tensor, Tensor]:
-    """The mean over `axes`, the deviations from it and the biased variance, in several passes.
-
-    Unless `centred`, the deviations are `x` itself.
-    """
-    count = math.prod(x.shape[a] for a in axes)
-
-    def average(values: Tensor) -> Tensor:
-        if values.size:
-            return compute("total / n", total=fold_axes("SUM", values, axes), n=count)
-        undefined = allocate(tuple(1 if a in axes else n for a, n in enumerate(x.shape)), FLOAT32)
-        fill(math.nan, undefined)
-        return undefined
-
-    mean, deviations = average(x), x
-    if centred:
-        deviations = compute("x - mean", x=x, mean=mean)
-        drift = average(deviations)  # what rounding the mean lost
-        compute("x - mean", deviations, x=deviations, mean=drift)
-        mean = compute("mean + drift", mean=mean, drift=drift)
-    return mean, deviations, average(compute("x * x", x=deviations))
-
-
-def inverse_deviation(variance: Tensor, eps: float, weight: Tensor | float = 1.0) -> Tensor:
-    return compute("gb_divide(weight, gb_sqrt(v + eps))", v=variance, eps=eps, weight=weight)
-
-
-def scale_and_shift(
-    x: Tensor,
-    mean: Tensor | None,
-    factor: Tensor,
-    affine: dict[str, Tensor],
-    out: Tensor,
-    activation: Activation | None = None,
-) -> None:
-    """`(x - mean) * factor * weight + bias`, with those of the last two that `affine` has."""
-    expression = ("x" if mean is None else "(x - mean)") + " * factor"
-    expression += " * weight" * ("weight" in affine) + " + bias" * ("bias" in affine)
-    operands = {"x": x, "factor": factor, **affine, **({} if mean is None else {"mean": mean})}
-    inputs = [as_input(name, value, "float", FLOAT32) for name, value in operands.items()]
-    evaluate(expression, inputs, out, Store(activation=activation))
-
-
-def compute(expression: str, out: Tensor | None = None, /, **operands: Tensor | float) -> Tensor:
-    """A GLSL expression of floats, into `out` or a new float32 tensor."""
-    if out is None:
-        shapes = [value.shape for value in operands.values() if isinstance(value, Tensor)]
-        out = allocate(views.broadcast_shapes(*shapes), FLOAT32)
-    inputs = [as_input(name, value, "float", FLOAT32) for name, value in operands.items()]
-    return evaluate(expression, inputs, out, Store())

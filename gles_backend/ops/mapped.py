@@ -12,7 +12,7 @@ from typing import Any, Protocol
 from ..kernel.launch import fits_binding
 from ..tensor.layout import Shape
 from ..tensor.tensor import Tensor
-from .axes import divisor, middle, widest_axis
+from .axes import divisor, middle, unpadded, widest_axis
 from .copying import copy
 from .operands import dtype_macro, may_overlap
 from .walk import Body, Input, launch_walk
@@ -64,9 +64,9 @@ def map_axes(
     `beside` holds up to two inputs of the walk, as (name, tensor in the shape of `out`, type).
     """
     if out.size:
-        x = copy(x) if may_overlap(x, out) else x._with(x._layout.unpadded)
+        x = copy(x) if may_overlap(x, out) else unpadded(x)
         whole = [range(length) for length in out.shape]
-        _Job(body, x, out._with(out._layout.unpadded), maps, beside).run(whole)
+        _Job(body, x, unpadded(out), maps, beside).run(whole)
 
 
 @dataclass(frozen=True)

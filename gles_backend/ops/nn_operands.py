@@ -23,12 +23,6 @@ def per_axis(name: str, value: Any, count: int, least: int) -> Shape:
     return given * (count // len(given))
 
 
-def one_axis(name: str, value: Any) -> int:
-    if value is None or len(given := as_integers(name, value)) != 1:
-        raise ArgumentError(f"{name} is {value!r}; give one axis, such as -1 for the last")
-    return given[0]
-
-
 @contextlib.contextmanager
 def staged(out: Tensor, shape: Shape, *inputs: Tensor | None) -> Iterator[Tensor]:
     """`out` in another shape, to be written while `inputs` are read.

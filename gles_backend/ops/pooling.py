@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import numbers
 from collections.abc import Sequence
 from typing import Any
 
@@ -235,7 +236,7 @@ def _pooling(kind: str, taps: int, divisor: float | None, norm: float) -> Poolin
         return Pooling(is_maximum=True)
     if kind == "average":
         return Pooling(gain=1.0 if divisor is None else 1 / _nonzero("divisor_override", divisor))
-    if norm == math.inf:
+    if isinstance(norm, numbers.Real) and norm == math.inf:
         return Pooling(is_maximum=True, is_absolute=True)
     gain = 1.0 if kind == "lp" else float(taps)
     return Pooling(gain=gain, norm=_nonzero("norm_type", norm), is_absolute=kind == "lp")

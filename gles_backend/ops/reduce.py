@@ -8,7 +8,7 @@ from ..errors import ArgumentError
 from ..kernel.plan import planned
 from ..tensor import views
 from ..tensor.dtypes import FLOAT32, INT32, UINT32, DType
-from ..tensor.layout import as_integers
+from ..tensor.layout import Shape, as_integers
 from ..tensor.tensor import Tensor
 from .copying import copy_into, fill
 from .fold import Fold, fold_into, positions_beside
@@ -26,7 +26,7 @@ def sum(
     >>> gb.sum([[1, 5], [3, 2]], axis=0).numpy().tolist()
     [4, 7]
     """
-    return _reduce(x, name="sum", axis=axis, keepdims=keepdims, out=out)
+    return _reduce(x, "sum", axis, keepdims, out)
 
 
 def prod(
@@ -37,7 +37,7 @@ def prod(
     >>> gb.prod([[1, 5], [3, 2]], axis=1).numpy().tolist()
     [5, 6]
     """
-    return _reduce(x, name="prod", axis=axis, keepdims=keepdims, out=out)
+    return _reduce(x, "prod", axis, keepdims, out)
 
 
 def max(
@@ -48,7 +48,7 @@ def max(
     >>> gb.max([[1, 5], [3, 2]], axis=1).numpy().tolist()
     [5, 3]
     """
-    return _reduce(x, name="max", axis=axis, keepdims=keepdims, out=out)
+    return _reduce(x, "max", axis, keepdims, out)
 
 
 def min(
@@ -59,7 +59,7 @@ def min(
     >>> gb.min([[1, 5], [3, 2]], axis=0, keepdims=True).numpy().tolist()
     [[1, 2]]
     """
-    return _reduce(x, name="min", axis=axis, keepdims=keepdims, out=out)
+    return _reduce(x, "min", axis, keepdims, out)
 
 
 def mean(
@@ -70,7 +70,7 @@ def mean(
     >>> gb.mean([[1, 5], [3, 2]], axis=0).numpy().tolist()
     [2.0, 3.5]
     """
-    return _reduce(x, name="mean", axis=axis, keepdims=keepdims, out=out)
+    return _reduce(x, "mean", axis, keepdims, out)
 
 
 def argmax(
@@ -81,7 +81,7 @@ def argmax(
     >>> gb.argmax([[1, 5], [3, 2]], axis=1).numpy().tolist()
     [1, 0]
     """
-    return _reduce(x, name="argmax", axis=axis, keepdims=keepdims, out=out)
+    return _reduce(x, "argmax", axis, keepdims, out)
 
 
 def argmin(
@@ -92,18 +92,24 @@ def argmin(
     >>> gb.argmin([[1, 5], [3, 2]], axis=0).numpy().tolist()
     [0, 1]
     """
-    return _reduce(x, name="argmin", axis=axis, keepdims=keepdims, out=out)
+    return _reduce(x, "argmin", axis, keepdims, out)
+
+
+def _reduce(x: Operand, name: str, axis: _Axes, keepdims: bool, out: Tensor | None) -> Tensor:
+    """Plans are found by equal options, and 1.0 equals 1, so the axes are checked on every call."""
+    axes = None if axis is None else as_integers("axis", axis)
+    return _reduce_over(x, name=name, axes=axes, keepdims=bool(keepdims), out=out)
 
 
 @planned
-def _reduce(
-    x: Operand, *, name: str, axis: _Axes, keepdims: bool, out: Tensor | None = None
+def _reduce_over(
+    x: Operand, *, name: str, axes: Shape | None, keepdims: bool, out: Tensor | None = None
 ) -> Tensor:
     x = as_tensor(x)
     require_plain(name, x)
-    if name.startswith("arg") and axis is not None and len(as_integers("axis", axis)) != 1:
-        raise ArgumentError(f"axis is {axis!r}, but {name} takes one axis or None")
-    reduced = sorted(views.resolve_axes(axis, x.ndim))
+    if name.startswith("arg") and axes is not None and len(axes) != 1:
+        raise ArgumentError(f"axis is {axes}, but {name} takes one axis or None")
+    reduced = sorted(views.resolve_axes(axes, x.ndim))
     kept = [a for a in range(x.ndim) if a not in reduced]
     shape = tuple(1 if a in reduced else n for a, n in enumerate(x.shape) if keepdims or a in kept)
     count = math.prod(x.shape[a] for a in reduced)
@@ -137,12 +143,9 @@ def _reduce(
 def _choose(name: str, dtype: DType) -> tuple[Fold, DType]:
     """How to fold, and the result's dtype."""
     wide = FLOAT32 if dtype.kind == "f" else UINT32 if dtype.kind == "u" else INT32
-    if name == "mean":
-        return Fold("SUM", FLOAT32), dtype if dtype.kind == "f" else FLOAT32
-    if name in ("sum", "prod"):
-        return Fold(
-            "SUM" if name == "sum" else "PRODUCT", wide
-        ), dtype if dtype.kind == "f" else wide
+    if name in ("sum", "prod", "mean"):
+        fold = Fold("PRODUCT" if name == "prod" else "SUM", FLOAT32 if name == "mean" else wide)
+        return fold, dtype if dtype.kind == "f" else fold.accumulator
     is_position = name.startswith("arg")
     fold = Fold("MAXIMUM" if name.endswith("max") else "MINIMUM", wide, is_position)
     return fold, INT32 if is_position else dtype

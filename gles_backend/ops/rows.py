@@ -16,9 +16,10 @@ from .axes import (
     merged,
     middle,
     take,
+    unpadded,
     widest_axis,
 )
-from .operands import dtype_macro
+from .operands import BUFFER_ELEMENTS, dtype_macro
 from .walk import Body
 
 _MOST_HELD = 8  # vectors; more would leave a GPU too few invocations to hide latency
@@ -48,7 +49,7 @@ def launch_rows(body: Body, tensors: Mapping[str, Tensor]) -> None:
 
     All have one shape, except that `dst` may have rows of one element.
     """
-    tensors = {name: x._with(x._layout.unpadded) for name, x in tensors.items()}
+    tensors = {name: unpadded(x) for name, x in tensors.items()}
     limits = tensors["src"].device.limits
     too_wide = next((x for x in tensors.values() if not fits_binding(x, limits)), None)
     if too_wide is None:
@@ -77,6 +78,7 @@ def _launch(body: Body, tensors: Mapping[str, Tensor]) -> None:
             defines[f"{name.upper()}_VECTOR"] = (
                 is_vector and x.dtype == src.dtype and has_vectors(x)
             )
+    element, shift = BUFFER_ELEMENTS[4 * src.dtype.itemsize if is_vector else 4]
     shader = built_in(
         body.shader,
         (group, 1, 1),
@@ -84,6 +86,8 @@ def _launch(body: Body, tensors: Mapping[str, Tensor]) -> None:
         DTYPE=dtype_macro(src.dtype),
         HELD=teams.held,
         VECTOR=is_vector,
+        ELEMENT=element,
+        SHIFT=shift,
         TEAMS=teams.size > 1,
         STREAMED=teams.turns > 1,
     )

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ..kernel.launch import BINDING_ALIGNMENT, launch
+from ..kernel.launch import launch
 from ..kernel.plan import allocate, planned
 from ..kernel.shader import built_in
 from ..tensor.dtypes import FLOAT32, INT32, UINT32
 from ..tensor.tensor import Tensor
-from .axes import group_size
+from .axes import binding_room, group_size
 from .convert import assign, astype
 from .operands import dtype_macro
 from .result import glsl_type
@@ -36,7 +36,7 @@ def scatter(x: Tensor, places: Tensor, updates: Tensor, *, combine: str = "none"
         DTYPE=dtype_macro(wide),
         COMBINE=COMBINATIONS[combine] or False,
     )
-    most = (x.device.limits.storage_block_bytes - 2 * BINDING_ALIGNMENT) // 4
+    most = binding_room(x.device.limits) // 4
     for first in range(0, flat.size, most):
         dst = flat[first : first + most]
         for start in range(0, places.size, most):

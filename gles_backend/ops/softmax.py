@@ -10,9 +10,9 @@ from ..kernel.plan import allocate, planned
 from ..tensor import views
 from ..tensor.dtypes import FLOAT32, INT32, DType, resolve_dtype
 from ..tensor.tensor import Tensor
-from .axes import take
+from .axes import one_axis, take
 from .fold import fold_axes, positions_beside
-from .nn_operands import one_axis, staged, unless_in_place
+from .nn_operands import staged, unless_in_place
 from .operands import Operand, as_tensor, float_operand, output, require_plain
 from .result import Store, as_input, convert_into, evaluate
 from .rows import fits_rows, launch_rows

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from ..errors import require_within
-from ..kernel.launch import BINDING_ALIGNMENT, launch
+from ..kernel.launch import launch
 from ..kernel.plan import allocate, planned
 from ..kernel.shader import built_in
 from ..tensor.dtypes import INT32, UINT32
 from ..tensor.tensor import Tensor
-from .axes import group_size
+from .axes import binding_room, group_size
 from .result import Store, as_input, evaluate, glsl_type
 
 # Unsigned keys in the order of the values. NaN comes last, and the two zeros are equal.
@@ -26,7 +26,7 @@ def argsort(x: Tensor, *, descending: bool = False) -> Tensor:
     if not x.size:
         return allocate(x.shape, INT32)
     width, glsl = x.shape[-1], glsl_type(x.dtype)
-    most = (x.device.limits.storage_block_bytes - 2 * BINDING_ALIGNMENT) // 8
+    most = binding_room(x.device.limits) // 8
     require_within("the length of the axis to sort", width, most, "for one binding")
     rows = x.reshape(-1, width)
     pairs = allocate((*rows.shape, 2), UINT32)

@@ -185,8 +185,9 @@ float gb_leftover(float a, float b)
     for (int left = int(bits.x >> 23) - int(bits.y >> 23); left > 0; left -= 8) {
         rest = (rest << min(left, 8)) % digits.y;
     }
-    int exponent = int(gb_size_bits(float(rest)) >> 23) + int(bits.y >> 23) - 150;
-    uint size = rest == 0u || exponent < 1 ? 0u : gb_size_bits(float(rest)) & 0x7fffffu | uint(exponent) << 23;
+    uint scaled = gb_size_bits(float(rest));
+    int exponent = int(scaled >> 23) + int(bits.y >> 23) - 150;
+    uint size = rest == 0u || exponent < 1 ? 0u : scaled & 0x7fffffu | uint(exponent) << 23;
     return uintBitsToFloat(size | gb_sign_bit(a));
 }
 

@@ -8,6 +8,7 @@
 // Defines:
 //   DTYPE, HELD
 //   VECTOR     rows are whole, aligned groups of four, in src and in dst
+//   ELEMENT    the type of one access to either, whose size is 1 << SHIFT
 //   TEAMS      a team has more than one member
 //   STREAMED
 //   ONE_RESULT dst has one element for each row
@@ -43,16 +44,6 @@ SHADER_PARAMS_DECLARATION
 };
 
 #define READ_AND_WRITE  // a lone float16 is stored with atomics
-#if !defined(VECTOR)
-#define ELEMENT uint
-#define SHIFT 2
-#elif DTYPE == DTYPE_FLOAT16
-#define ELEMENT uvec2
-#define SHIFT 3
-#else
-#define ELEMENT uvec4
-#define SHIFT 4
-#endif
 TENSOR_DECLARATION(0, srcBuffer, ELEMENT, src_ptr, src_shift, SHIFT, readonly);
 #ifdef ONE_RESULT
 TENSOR_DECLARATION(1, dstBuffer, uint, dst_ptr, dst_shift, 2, READ_AND_WRITE);

@@ -6,7 +6,8 @@
 // after this header, and may define OWN_PARAMS before it, as more members of the uniform block.
 //
 // One invocation covers VECTORS times LANES consecutive elements of the output, in row order; LANES
-// make 16 bytes of the widest dtype. Each view has its own axes, so views need only agree on their number of elements.
+// make 16 bytes of the widest dtype. Each view has its own axes, so views need only agree on their
+// number of elements.
 //
 // Defines:
 //   BUFFERS(X)    X(the arguments of TENSOR_DECLARATION but the last) for each input buffer
@@ -129,7 +130,8 @@ void store(uint vector, uint first, uvec4 words)
 }
 
 // In the first vector, `first` wraps, so that the lanes before the output count as past its end.
-#define VECTOR(turn) (gl_GlobalInvocationID.x + (gl_WorkGroupID.x * uint(VECTORS - 1) + uint(turn)) * uint(LOCAL_SIZE_X))
+#define VECTOR(turn) \
+    (gl_GlobalInvocationID.x + (gl_WorkGroupID.x * uint(VECTORS - 1) + uint(turn)) * uint(LOCAL_SIZE_X))
 #define IS_INSIDE(turn) (VECTOR(turn) * uint(LANES) < head + count)
 #define PLACE uint vector = VECTOR(turn), first = vector * uint(LANES) - head
 

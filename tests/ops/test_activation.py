@@ -38,6 +38,8 @@ def test_fused_before_rounding():
     [
         (lambda: gb.Activation("rleu"), "'relu'"),
         (lambda: gb.Activation("elu", np.nan), "finite"),
+        (lambda: gb.Activation("relu", 6), "relu has no parameter a"),
+        (lambda: gb.Activation("bounded_relu", 6, -6), "no parameter b"),
         (lambda: gb.activation([1.0], 3), "give a name"),
         (lambda: gb.add([1], 2, activation="relu"), "not int32"),
     ],

@@ -85,6 +85,7 @@ def test_concatenate_twenty(axis, minimum_device):
 
 def test_concatenate_promotes_and_may_overlap():
     assert_same(gb.concatenate([np.int8([-1]), np.uint8([255])]), np.int16([-1, 255]))
+    assert_same(gb.concatenate([np.uint8([1]), 2], None), np.uint8([1, 2]))
     x = gb.asarray(np.arange(40))
     gb.concatenate([x[25:], x[:25]], out=x)
     assert_same(x, np.roll(np.arange(40, dtype=np.int32), 15))
@@ -99,8 +100,17 @@ def test_concatenate_promotes_and_may_overlap():
         ([[[1]], [[1, 2]]], "more than axis 0"),
         ([[1], [[1]]], "differ"),
         ([1, 2], "rank 0"),
+        (np.array(1), "a sequence"),
+        ([None], "must be a tensor"),
     ],
 )
 def test_bad_concatenation(parts, cause):
     with pytest.raises(gb.ArgumentError, match=cause):
         gb.concatenate(parts)
+
+
+def test_a_device_that_is_none_of_ours():
+    x = gb.zeros(2)
+    for call in (lambda: gb.zeros_like(x, device=0), lambda: gb.full(2, x, device=0)):
+        with pytest.raises(gb.ArgumentError, match="give a Device"):
+            call()

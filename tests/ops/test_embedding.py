@@ -3,7 +3,7 @@ import pytest
 
 import gles_backend as gb
 from gles_backend.kernel.plan import planned
-from gles_backend.ops.embedding import gather
+from gles_backend.ops.embedding import gather_unchecked, out_of_range
 from tests.networks import assert_takes_any_view, reference, scattered
 from tests.support import assert_same, sample
 
@@ -45,16 +45,14 @@ def test_an_index_out_of_range_raises_and_writes_nothing(wrong, dtype, place):
 def test_gather_along_any_axis(rng, axis):
     x = sample((4, 5, 6))
     indices = rng.integers(-x.shape[axis], x.shape[axis], (2, 9))
-    result, flag = gather(x, indices, axis=axis)
-    assert_same(result, np.take(x, indices, axis))
-    assert flag.item() == 0
+    assert_same(gather_unchecked(x, indices, axis=axis), np.take(x, indices, axis))
+    assert out_of_range(indices, size=x.shape[axis]).item() == 0
 
 
 def test_gather_flags_within_a_larger_plan():
     @planned
     def doubled(x, indices):
-        result, flag = gather(x, indices, axis=0)
-        return result * 2, flag
+        return gather_unchecked(x, indices, axis=0) * 2, out_of_range(indices, size=len(x))
 
     for index, value, is_wrong in [(-3, 2, 0), (3, 0, 1), (2, 6, 0), (-4, 0, 1)]:
         result, flag = doubled(gb.asarray([1, 2, 3]), gb.asarray([index]))
@@ -63,7 +61,9 @@ def test_gather_flags_within_a_larger_plan():
 
 def test_views():
     x, indices = sample((3, 5, 7), "float16"), np.array([4, 0, -1, 2])
-    assert_takes_any_view(lambda x, out: gather(x, indices, axis=1, out=out)[0], x, x[:, indices])
+    assert_takes_any_view(
+        lambda x, out: gather_unchecked(x, indices, axis=1, out=out), x, x[:, indices]
+    )
 
 
 def test_out_may_hold_the_indices(rng):
@@ -79,7 +79,7 @@ def test_out_may_hold_the_indices(rng):
 def test_past_the_binding_limit(pretending, rng, shape, axis, count):
     x, indices = sample(shape), rng.integers(-shape[axis], shape[axis], count)
     with pretending("small gpu", 4096):
-        assert_same(gather(x, indices, axis=axis)[0], np.take(x, indices, axis))
+        assert_same(gather_unchecked(x, indices, axis=axis), np.take(x, indices, axis))
 
 
 @pytest.mark.slow

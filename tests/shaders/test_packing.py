@@ -86,3 +86,10 @@ def test_twins_pad_the_last_axis_with_zeros():
     assert gb.packing.unpack_half(gb.packing.pack_half(values)).tolist()[1] == [2, 4, 6, 0]
     with pytest.raises(gb.ArgumentError, match="integers"):
         gb.packing.pack_u8([0.5])
+
+
+def test_a_word_has_32_bits():
+    assert gb.packing.unpack_u8([-1, 2**32 - 1]).tolist() == [255] * 8
+    for word in (2**32, -(2**31) - 1):
+        with pytest.raises(OverflowError, match="does not fit"):
+            gb.packing.unpack_half([word])
