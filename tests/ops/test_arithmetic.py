@@ -105,10 +105,14 @@ def test_int32_meets_uint32(name):
         check(name, *operands_for(name, dtypes))
 
 
-@settings(max_examples=60)
-@given(st.sampled_from(list(ELEMENTWISE)), st.sampled_from(DTYPES), st.sampled_from(DTYPES))
-def test_mixed_dtypes(name, first, second):
-    check(name, *operands_for(name, [first] if name in UNARY else [first, second]))
+@pytest.mark.parametrize("examples", [20, pytest.param(60, marks=pytest.mark.slow)])
+def test_mixed_dtypes(examples):
+    @settings(max_examples=examples)
+    @given(st.sampled_from(list(ELEMENTWISE)), st.sampled_from(DTYPES), st.sampled_from(DTYPES))
+    def check_drawn(name, first, second):
+        check(name, *operands_for(name, [first] if name in UNARY else [first, second]))
+
+    check_drawn()
 
 
 @pytest.mark.slow

@@ -67,16 +67,31 @@ def test_all_pairs_of_bytes(rounding, dtypes, overflow):
     check_integers(a, b, [1, 0.5, 2**-7, 2**-15, 1 / 255], rounding, overflow, dtypes[2])
 
 
+@pytest.mark.parametrize(
+    ("dtypes", "rounding", "overflow"),
+    [
+        (("int32", "int32", "int32"), "nearest_even", "saturate"),
+        (("uint32", "uint32", "uint32"), "nearest_away", "wrap"),
+        (("int32", "uint32", "int32"), "floor", "wrap"),
+        (("uint32", "int32", "uint32"), "toward_zero", "saturate"),
+        (("uint32", "int32", "int16"), "floor", "saturate"),
+    ],
+)
+def test_exact_wide_products(dtypes, rounding, overflow):
+    a, b = sample(400, dtypes[0]), sample(400, dtypes[1], seed=1)
+    shifts = [2.0**-n for n in (0, 1, 31, 32, 33, 62, 63, 64, 65, 120)]
+    check_integers(a, b, [*shifts, 1 / 255, 0.3, -2, 0], rounding, overflow, dtypes[2])
+
+
+@pytest.mark.slow
 @settings(max_examples=20)
 @given(
     st.tuples(*[st.sampled_from([*INTEGERS, "int32", "uint32"])] * 3),
     st.sampled_from(ROUNDINGS),
     st.sampled_from(OVERFLOWS),
 )
-def test_exact_wide_products(dtypes, rounding, overflow):
-    a, b = sample(400, dtypes[0]), sample(400, dtypes[1], seed=1)
-    shifts = [2.0**-n for n in (0, 1, 31, 32, 33, 62, 63, 64, 65, 120)]
-    check_integers(a, b, [*shifts, 1 / 255, 0.3, -2, 0], rounding, overflow, dtypes[2])
+def test_exact_products_of_any_dtypes(dtypes, rounding, overflow):
+    test_exact_wide_products(dtypes, rounding, overflow)
 
 
 def test_result_dtypes():

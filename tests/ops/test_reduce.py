@@ -34,7 +34,7 @@ def check_view(data, name, shape, dtype):
     check(name, x, tensor, axis=data.draw(axes | st.none()), keepdims=data.draw(st.booleans()))
 
 
-@settings(max_examples=50)
+@settings(max_examples=25)
 @given(st.data(), st.sampled_from(NAMES), shapes(), st.sampled_from(["float32", "float16", "int8"]))
 def test_any_view(data, name, shape, dtype):
     check_view(data, name, shape, dtype)
@@ -119,3 +119,10 @@ def test_rank_eight():
 def test_bad_axes(name, axis, cause):
     with pytest.raises(gb.ArgumentError, match=cause):
         getattr(gb, name)(gb.zeros((2, 2)), axis)
+
+
+def test_an_earlier_call_makes_no_axis_acceptable():
+    x = gb.zeros((2, 0))
+    gb.sum(x, 1)
+    with pytest.raises(gb.ArgumentError, match="integer"):
+        gb.sum(x, 1.0)

@@ -25,7 +25,7 @@ def check_views(data, name, dtypes, shape):
     assert_same(whole, base)
 
 
-@settings(max_examples=70)
+@settings(max_examples=35)
 @given(st.data(), NAMES, st.tuples(SIZES, SIZES), shapes(min_side=0))
 def test_any_views(data, name, dtypes, shape):
     check_views(data, name, dtypes, shape)

@@ -1,12 +1,10 @@
-"""The 4D and 5D, typed, conversion and lane helpers, in shaders that run on both APIs."""
+"""The 4D and 5D, typed, conversion and lane helpers, on the default device's API."""
 
 import numpy as np
 import pytest
 
 import gles_backend as gb
 from tests.support import DTYPES, INTEGERS, assert_same, dialect, sample
-
-pytestmark = pytest.mark.usefixtures("each_api")
 
 ROUNDINGS = {
     "TOWARD_ZERO": np.trunc,

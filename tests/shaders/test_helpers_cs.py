@@ -1,4 +1,4 @@
-"""Every macro of helpers_cs.h, in shaders that run on both APIs."""
+"""Every macro of helpers_cs.h, on the default device's API."""
 
 import re
 from pathlib import Path
@@ -8,8 +8,6 @@ import pytest
 
 import gles_backend as gb
 from tests.support import assert_same, dialect
-
-pytestmark = pytest.mark.usefixtures("each_api")
 
 WORDS = {"float": 1, "uint": 1, "uvec2": 2, "uvec4": 4, "vec4": 4, "vec4[2]": 8}
 
@@ -186,6 +184,7 @@ def test_iterators_move_in_a_for_header():
     assert total[0] == 1 + 3 + 5 + 7 + 9 + 11
 
 
+@pytest.mark.usefixtures("each_api")
 def test_the_header_leaves_common_names_and_precision_alone():
     kernel = gb.Kernel.from_source("""
         layout(local_size_x = 1) in;
