@@ -20,10 +20,11 @@ def test_rows(length, dtype):
 @pytest.mark.slow
 @each_form
 def test_random_shapes_and_axes(rng, name):
+    atol = 1e-15 if name == "log_softmax" else 0  # the reference rounds a sum near 1 to float64
     for _ in range(15):
         shape = rng.integers(1, 40, rng.integers(1, 4))
         axis = int(rng.integers(-len(shape), len(shape)))
-        agree(name, sample(shape) * 5 + 1000, axis)
+        agree(name, sample(shape) * 5 + 1000, axis, atol=atol)
 
 
 @pytest.mark.parametrize("shape", [(33, 19), (3000, 19)])
