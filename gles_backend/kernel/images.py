@@ -10,7 +10,7 @@ import numpy as np
 from ..errors import ArgumentError, LimitError, require_within
 from ..gl.device import Device
 from ..gl.textures import FORMATS, Format, Texture, TextureUse
-from ..tensor.dtypes import DType
+from ..tensor.dtypes import DType, dtype_macro
 from ..tensor.layout import Shape
 from ..tensor.tensor import Tensor
 from .geometry import Extent
@@ -134,7 +134,7 @@ def _copy(texels: Tensor, texture: Texture, to_tensor: bool, first_row: int = 0)
         FORMAT=form.name,
         IMAGE=f"{form.prefix}image2D",
         TEXEL=f"{form.prefix}vec4",
-        DTYPE=f"DTYPE_{dtype.name.upper()}",
+        DTYPE=dtype_macro(dtype),
         CHANNELS=channels,
         FULL_SCALE=form.is_normalized and dtype.kind != "f" and float(np.iinfo(dtype).max),
         MORE_FORMATS=texels.device.api == "gles" and not form.is_in_es,

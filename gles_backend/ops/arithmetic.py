@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from ..tensor.dtypes import BOOL, FLOAT32, UINT32, DType, resolve_dtype
 from ..tensor.quant import Quant
 from ..tensor.tensor import Tensor
 from .activation import Activation, resolve_activation
-from .operands import Operand, Scalar, output, require_plain
+from .operands import Operand, Scalar, checked, output, require_plain
 from .result import (
     Store,
     Value,
@@ -31,14 +30,6 @@ from .table import ROWS, Row
 from .walk import Input
 
 _NAMES = "abc"
-
-
-def checked(operands: Sequence[Operand | None]) -> list[Any]:
-    """Inside a planned function, operands are tensors or Python scalars."""
-    values = [value for value in operands if isinstance(value, Value)]
-    if len(values) < len(operands):
-        raise ArgumentError("an operand must be a tensor, an array or a number")
-    return values
 
 
 @planned_for_any_numbers
@@ -104,6 +95,8 @@ def _mixes_signs(values: Sequence[Value], computed: DType) -> bool:
 
 def _compares_inexactly(values: Sequence[Value], computed: DType) -> bool:
     """Whether the common dtype, narrowed to 32 bits, might change an operand."""
+    if not any(isinstance(value, Tensor) for value in values):
+        return False  # two Python scalars narrow, as any operands do
     if computed.itemsize == 8 or computed.kind not in "iu":
         return computed.itemsize == 8
     info = np.iinfo(computed)

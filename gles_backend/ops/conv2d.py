@@ -13,6 +13,7 @@ from ..kernel.plan import planned
 from ..tensor.layout import Shape, as_integers
 from ..tensor.tensor import Tensor
 from .activation import Activation, resolve_activation
+from .axes import unpadded
 from .operands import Operand, float_operand, output
 from .product import Pair, Product, addend
 from .product_launch import compute
@@ -131,9 +132,7 @@ def fused_conv2d(
         return grouped.transpose(1, 2, 0, 3, 4)[None, None]
 
     filters = weight.reshape(1, 1, groups, len(weight) // groups, *weight.shape[1:])
-    product = Product(
-        filters, by_group(x), out._with(out._layout.unpadded), bias, residual, function
-    )
+    product = Product(filters, by_group(x), unpadded(out), bias, residual, function)
     product = replace(product, stride=stride, dilation=dilation, padding=(pads[0], pads[1]))
     compute(product.with_results(by_group))
     return out

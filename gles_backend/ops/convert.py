@@ -9,9 +9,8 @@ from ..kernel.plan import planned
 from ..tensor.dtypes import FLOAT32, DType, resolve_dtype
 from ..tensor.quant import Quant, check_quant
 from ..tensor.tensor import Tensor
-from .arithmetic import checked
 from .copying import copy, copy_into, fill
-from .operands import Operand, as_tensor, output, require_plain, require_writable
+from .operands import Operand, as_tensor, checked, output, require_plain, require_writable
 from .result import Store, convert_into
 
 

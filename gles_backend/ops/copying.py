@@ -14,9 +14,8 @@ from ..tensor import views
 from ..tensor.dtypes import host_array, resolve_dtype
 from ..tensor.layout import Layout, as_shape
 from ..tensor.tensor import Tensor
-from .arithmetic import checked
 from .axes import one_axis, take
-from .operands import Operand, Scalar, as_tensor, may_overlap, output
+from .operands import Operand, Scalar, as_tensor, checked, may_overlap, output
 from .result import convert_into, promote
 from .transpose import copy_in_tiles
 from .walk import COPY, Input, launch_walk, walk

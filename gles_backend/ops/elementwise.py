@@ -9,8 +9,7 @@ from ..glsl.expression import Typed, translate
 from ..kernel.plan import planned_for_any_numbers
 from ..tensor.dtypes import BOOL, DType, resolve_dtype
 from ..tensor.tensor import Tensor
-from .arithmetic import checked
-from .operands import Operand, output, require_plain
+from .operands import Operand, checked, output, require_plain
 from .result import Store, as_input, evaluate, glsl_type, promote, result_shape
 
 MAX_OPERANDS = 64

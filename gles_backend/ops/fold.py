@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from ..kernel.launch import Bound, fits_binding, launch
 from ..kernel.plan import allocate
 from ..kernel.shader import built_in
-from ..tensor.dtypes import FLOAT32, INT32, DType
+from ..tensor.dtypes import FLOAT32, INT32, DType, dtype_macro
 from ..tensor.layout import round_up
 from ..tensor.tensor import Tensor
 from .axes import (
@@ -23,7 +23,7 @@ from .axes import (
     unpadded,
     widest_axis,
 )
-from .operands import BUFFER_ELEMENTS, dtype_macro
+from .operands import BUFFER_ELEMENTS
 from .result import glsl_type
 
 _BATCH = 4  # as in the shader

@@ -10,11 +10,12 @@ from fractions import Fraction
 from typing import Any, Protocol
 
 from ..kernel.launch import fits_binding
+from ..tensor.dtypes import dtype_macro
 from ..tensor.layout import Shape
 from ..tensor.tensor import Tensor
 from .axes import divisor, middle, unpadded, widest_axis
 from .copying import copy
-from .operands import dtype_macro, may_overlap
+from .operands import may_overlap
 from .walk import Body, Input, launch_walk
 
 MAX_PLACE = 2**30  # sums of two places still fit a shader's int

@@ -13,6 +13,7 @@ from ..tensor import views
 from ..tensor.layout import Shape
 from ..tensor.tensor import Tensor
 from .activation import Activation, resolve_activation
+from .axes import broadcast, unpadded
 from .copying import copy
 from .operands import Operand, float_operand, may_overlap, output
 from .product import BATCH_RANK, Product, addend
@@ -97,10 +98,10 @@ def fused_matmul(
         return out
     a, b = a[None] if a.ndim == 1 else a, b[:, None] if b.ndim == 1 else b
     operands = {
-        name: tensor._with(views.broadcast(tensor._layout, (*batch, *tensor.shape[-2:])))
+        name: broadcast(tensor, (*batch, *tensor.shape[-2:]))
         for name, tensor in {"a": a, "b": b}.items()
     }
-    for name, tensor in {**results, "dst": out._with(out._layout.unpadded)}.items():
+    for name, tensor in {**results, "dst": unpadded(out)}.items():
         operands[name] = tensor.reshape(*batch, a.shape[-2], b.shape[-1])
     products = list(_products(operands, function))
     if len(products) > 1 and any(may_overlap(tensor, out) for tensor in (a, b, *results.values())):

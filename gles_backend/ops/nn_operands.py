@@ -12,7 +12,7 @@ from ..tensor import views
 from ..tensor.layout import Shape, as_integers
 from ..tensor.tensor import Tensor
 from .copying import copy_into
-from .operands import may_overlap
+from .operands import is_in_place, may_overlap
 
 
 def per_axis(name: str, value: Any, count: int, least: int) -> Shape:
@@ -40,5 +40,4 @@ def staged(out: Tensor, shape: Shape, *inputs: Tensor | None) -> Iterator[Tensor
 
 def unless_in_place(x: Tensor, out: Tensor) -> Tensor | None:
     """`x` for `staged`, or None if each of its elements is the one that its result replaces."""
-    a, b = x._layout, out._layout
-    return None if (a.offset, a.axes, a.dtype) == (b.offset, b.axes, b.dtype) else x
+    return None if is_in_place(x, out) else x

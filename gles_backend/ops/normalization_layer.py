@@ -10,20 +10,13 @@ from ..errors import ArgumentError, require_choice, require_within
 from ..kernel.launch import fits_binding, launch, prefers_texels
 from ..kernel.plan import allocate, planned
 from ..kernel.shader import built_in
-from ..tensor import views
-from ..tensor.dtypes import FLOAT16
+from ..tensor.dtypes import FLOAT16, dtype_macro
 from ..tensor.layout import Shape, round_up
 from ..tensor.tensor import Tensor
 from .axes import INVOCATIONS_TO_FILL_A_GPU, group_size, has_vectors, middle, take
 from .copying import copy, copy_into
-from .operands import (
-    Operand,
-    as_float,
-    dtype_macro,
-    float_operand,
-    may_overlap,
-    output,
-)
+from .nn_operands import staged
+from .operands import Operand, as_float, float_operand, output
 
 KINDS = ("cross_map", "in_map_1d", "in_map_2d")
 MAX_WINDOW = 1 << 15  # elements; one invocation adds them up, within llvmpipe's loop budget
@@ -104,11 +97,8 @@ def _normalization_layer(
     window = _Window((radius_y, radius_x), coeff, as_float("kappa", kappa), as_float("beta", beta))
     out = output(out, x.shape, x.dtype)
     if x.size:
-        layout = None if may_overlap(x, out) else views.reshape(out._layout.unpadded, shape)
-        dst = out._with(layout) if layout else allocate(shape, x.dtype)
-        _split(x.reshape(shape), dst, (0, 0), window)
-        if not layout:
-            copy_into(dst.reshape(x.shape), out)
+        with staged(out, shape, x) as dst:
+            _split(x.reshape(shape), dst, (0, 0), window)
     return out
 
 
@@ -237,6 +227,7 @@ def _walk(dst: Tensor, across: int, access: str, window: _Window) -> tuple[int, 
         best = max(2 * radius_y, 4 if access == "SPREAD" else 2) << sum(map(bool, costs))
         filling = height * across * images // INVOCATIONS_TO_FILL_A_GPU
         longest = max(min(best, filling), 2 * radius_y, 1)
-        ahead = 4 if is_half and not radius_x else 2
+        is_large = access == "VECTOR" and min(window.radii) > 2
+        ahead = 4 if is_large or (is_half and not radius_x) else 2
     runs = -(-height // longest)
     return round_up(-(-height // runs), ahead), ahead

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import numbers
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import ArgumentError
+from ..kernel.numbers import Number
 from ..kernel.plan import allocate, device_of
 from ..tensor.dtypes import DType
 from ..tensor.layout import VECTOR_BYTES, Shape, round_up
@@ -30,13 +32,15 @@ def as_tensor(value: Operand, *beside: object) -> Tensor:
     return value if isinstance(value, Tensor) else upload(value, device_of(beside))
 
 
+def checked(operands: Sequence[Operand | None]) -> list[Any]:
+    """Inside a planned function, operands are tensors or Python scalars."""
+    if not all(isinstance(value, Tensor | Scalar | Number) for value in operands):
+        raise ArgumentError("an operand must be a tensor, an array or a number")
+    return list(operands)
+
+
 def shape_of(value: object) -> Shape:
     return value.shape if isinstance(value, Tensor) else ()
-
-
-def dtype_macro(dtype: DType) -> str:
-    """The dtype's name in helpers_convert_cs.h."""
-    return f"DTYPE_{dtype.name.upper()}"
 
 
 def require_plain(name: str, *values: object) -> None:
@@ -59,6 +63,7 @@ def float_operand(operator: str, name: str, value: Operand) -> Tensor:
 
 def as_float(name: str, value: Any) -> float:
     """A number that is finite in float32."""
+    value = value.item() if isinstance(value, np.generic) else value
     if not isinstance(value, numbers.Real) or not -_LARGEST <= value <= _LARGEST:
         raise ArgumentError(f"{name} is {value!r}; give a number that is finite in float32")
     return float(value)
@@ -91,3 +96,9 @@ def may_overlap(a: Tensor, b: Tensor) -> bool:
     first, second = a._layout.span, b._layout.span
     start = max(first.start, second.start)
     return a._storage is b._storage and start < round_up(min(first.stop, second.stop), VECTOR_BYTES)
+
+
+def is_in_place(x: Tensor, out: Tensor) -> bool:
+    """Whether each element of `x` lies where its result does, given that they share a storage."""
+    a, b = x._layout, out._layout
+    return (a.offset, a.axes, a.dtype.itemsize) == (b.offset, b.axes, b.dtype.itemsize)

@@ -14,8 +14,7 @@ from ..tensor.dtypes import BOOL, FLOAT32, INT16, INT32, UINT32, DType, resolve_
 from ..tensor.quant import Quant
 from ..tensor.tensor import Tensor
 from .activation import Activation, resolve_activation
-from .arithmetic import checked
-from .operands import Operand, Scalar, as_float, output
+from .operands import Operand, Scalar, as_float, checked, output
 from .result import Store, as_input, is_quantized, promote, quantized_output, result_shape
 from .walk import walk
 

@@ -13,7 +13,7 @@ from ..tensor.dtypes import FLOAT32
 from ..tensor.layout import Shape
 from ..tensor.tensor import Tensor
 from .activation import Activation
-from .axes import middle, take
+from .axes import broadcast, middle, take
 from .operands import Operand, float_operand
 
 Pair = tuple[int, int]
@@ -146,7 +146,7 @@ def addend(operator: str, name: str, value: Operand | None, shape: Shape) -> Ten
         return None
     tensor = float_operand(operator, name, value)
     try:
-        return tensor._with(views.broadcast(tensor._layout, shape))
+        return broadcast(tensor, shape)
     except ArgumentError:
         raise ArgumentError(
             f"{name} has shape {tensor.shape}, which does not broadcast to the result's {shape}"

@@ -10,14 +10,14 @@ from ..kernel.launch import binding_range, fits_binding, launch, prefers_texels
 from ..kernel.plan import allocate
 from ..kernel.shader import built_in
 from ..tensor import views
-from ..tensor.dtypes import FLOAT32
+from ..tensor.dtypes import FLOAT32, dtype_macro
 from ..tensor.layout import round_up
 from ..tensor.tensor import Tensor
 from . import product_variants as variants
 from .activation import activation_defines, activation_uniforms
 from .axes import divisor, has_vectors, widest_axis
 from .copying import broadcast_to, copy, copy_into
-from .operands import BUFFER_ELEMENTS, dtype_macro, may_overlap
+from .operands import BUFFER_ELEMENTS, may_overlap
 from .product import A_AXES, B_AXES, BATCH_RANK, DST_AXES, INNER_AXES, Product
 from .product_variants import Depthwise, Direct, Tiled
 from .result import Store, evaluate

@@ -19,6 +19,7 @@ FEW_ROWS = 8
 
 _PROCESSORS = 132  # GL does not tell; a smaller GPU only gets more groups than it needs
 _DESKTOP_SHARED_BYTES = 48 << 10  # the sign of a GPU that has registers for more than 64 sums
+_LOWEST_TILE = 16
 _SOFTWARE_LANES = 8
 _LOADS_TO_COMPILE_A_SUM = 2000  # on llvmpipe, shared among a hundred calls
 
@@ -153,7 +154,8 @@ def _for_few_rows(product: Product) -> Direct:
     if runs_along_k(product):  # a warp reads one run of b
         depth, team = 4 if rows == 1 else 8, min(_power_of_two(max(useful, 32)), 128)
     else:  # and here, neighbouring columns
-        depth, team = (8, group // 8) if rows <= 2 else (4, group // 4)
+        is_wide = rows <= 2 and tiles > 10 * _PROCESSORS
+        depth, team = (8, group // 8) if is_wide else (4, group // 4)
         team = min(team, _power_of_two(useful * rows))
     team = min(team, _power_of_two(product.inner // 16))
     parts = min(256 * _PROCESSORS // (tiles * team), product.inner // (64 * team), 64)
@@ -174,7 +176,9 @@ def _for_gpu(product: Product) -> Tiled:
     times = {}
     least = -(-product.inner // LONGEST_SUM)
     for tile, speed in TILES.items():
-        if option := tile.within(product.dst.device.limits):
+        # The lowest tile wins where reading b is most of the work, which the speeds do not model.
+        suits = (tile.tile[0] == _LOWEST_TILE) == (product.rows <= _LOWEST_TILE)
+        if suits and (option := tile.within(product.dst.device.limits)):
             tiles = count_tiles(product, option.tile)
             most = min(product.inner // (2 * option.depth), 4 * _PROCESSORS // tiles, 64)
             for parts in range(least, max(least, most) + 1):

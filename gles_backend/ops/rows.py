@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from ..kernel.launch import Bound, fits_binding, launch
 from ..kernel.shader import built_in
+from ..tensor.dtypes import dtype_macro
 from ..tensor.tensor import Tensor
 from .axes import (
     INVOCATIONS_TO_FILL_A_GPU,
@@ -19,7 +20,7 @@ from .axes import (
     unpadded,
     widest_axis,
 )
-from .operands import BUFFER_ELEMENTS, dtype_macro
+from .operands import BUFFER_ELEMENTS
 from .walk import Body
 
 _MOST_HELD = 8  # vectors; more would leave a GPU too few invocations to hide latency
@@ -113,7 +114,9 @@ def _share_out(src: Tensor, group: int, is_vector: bool) -> _Teams:
     elif count * vectors < _FEW_VECTORS:
         wanted = 1
     else:  # 64 bytes in flight for each, while a team still reads long stretches of a row
-        wanted = min(16 // src.dtype.itemsize, max(vectors // (8 if is_vector else 16), 1))
+        wanted = min(
+            16 // src.dtype.itemsize, max(vectors // 8 if is_vector else -(-vectors // 16), 1)
+        )
     largest = group // _ROWS_PER_SECTOR if is_across else group
     needed = -(-vectors // _MOST_PER_MEMBER)
     size = _power_of_two(max(min(-(-vectors // wanted), largest), needed))

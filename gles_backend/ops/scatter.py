@@ -5,11 +5,10 @@ from __future__ import annotations
 from ..kernel.launch import launch
 from ..kernel.plan import allocate, planned
 from ..kernel.shader import built_in
-from ..tensor.dtypes import FLOAT32, INT32, UINT32
+from ..tensor.dtypes import FLOAT32, INT32, UINT32, dtype_macro
 from ..tensor.tensor import Tensor
 from .axes import binding_room, group_size
 from .convert import assign, astype
-from .operands import dtype_macro
 from .result import glsl_type
 
 COMBINATIONS = {

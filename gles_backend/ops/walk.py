@@ -8,17 +8,24 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from ..kernel.launch import BINDING_ALIGNMENT, Bound, launch
+from ..kernel.launch import Bound, launch
 from ..kernel.numbers import Number
 from ..kernel.plan import allocate
 from ..kernel.shader import built_in
-from ..tensor import views
-from ..tensor.dtypes import FLOAT32
+from ..tensor.dtypes import FLOAT32, dtype_macro
 from ..tensor.layout import VECTOR_BYTES, Layout
 from ..tensor.quant import Quant
 from ..tensor.tensor import Tensor
-from .axes import describe_axes, group_size, in_memory_order, merged, pieces
-from .operands import BUFFER_ELEMENTS, dtype_macro, may_overlap
+from .axes import (
+    binding_room,
+    broadcast,
+    describe_axes,
+    group_size,
+    in_memory_order,
+    merged,
+    pieces,
+)
+from .operands import BUFFER_ELEMENTS, is_in_place, may_overlap
 
 
 @dataclass(frozen=True)
@@ -56,8 +63,7 @@ def walk(body: Body, inputs: Sequence[Input], out: Tensor) -> None:
     stacked = (
         list(tensors)[limits.storage_blocks - 2 :] if len(tensors) >= limits.storage_blocks else []
     )
-    room = limits.storage_block_bytes - 2 * BINDING_ALIGNMENT
-    most = room // (4 * len(stacked)) - VECTOR_BYTES if stacked else out.size
+    most = binding_room(limits) // (4 * len(stacked)) - VECTOR_BYTES if stacked else out.size
     for piece, *sources in pieces(in_memory_order([out, *tensors.values()]), limits, most):
         cut = dict(zip(tensors, sources, strict=True))
         stack = _stack(cut, stacked) if stacked else None
@@ -68,16 +74,12 @@ def walk(body: Body, inputs: Sequence[Input], out: Tensor) -> None:
 
 def _readable(tensor: Tensor, out: Tensor) -> Tensor:
     """`tensor` in the shape of `out`; a copy if writing `out` could change it too early."""
-    view = tensor._with(views.broadcast(tensor._layout, out.shape))
-    if may_overlap(tensor, out) and not _same_bytes(view._layout, out._layout):
+    view = broadcast(tensor, out.shape)
+    if may_overlap(tensor, out) and not is_in_place(view, out):
         copy = allocate(tensor.shape, tensor.dtype, tensor.quant)
         walk(COPY, [Input("src", tensor, "Bits")], copy)
         return _readable(copy, out)
     return view
-
-
-def _same_bytes(a: Layout, b: Layout) -> bool:
-    return (a.offset, a.axes, a.dtype.itemsize) == (b.offset, b.axes, b.dtype.itemsize)
 
 
 def _stack(tensors: dict[str, Tensor], names: Sequence[str]) -> Tensor:

@@ -44,6 +44,8 @@ def require_in_range(low: float, high: float, dtype: DType) -> None:
 
 def as_numpy(obj: object) -> NDArray[Any]:
     """Anything that NumPy can read, as an array."""
+    if type(obj) is not np.ndarray and isinstance(obj, np.ndarray) and np.ma.is_masked(obj):
+        raise ArgumentError("a tensor has no mask; give array.filled(value) or array.compressed()")
     try:
         if hasattr(obj, "__dlpack__") and not hasattr(obj, "__array__"):
             return np.from_dlpack(obj)
@@ -65,3 +67,8 @@ def host_array(obj: object, dtype: DTypeLike | None = None) -> NDArray[Any]:
     if target.kind in "iu" and array.size and (own.kind == "f" or array.itemsize == 8):
         require_in_range(array.min().item(), array.max().item(), target)
     return np.asarray(array, target, order="C")
+
+
+def dtype_macro(dtype: DType) -> str:
+    """The dtype's name in helpers_convert_cs.h."""
+    return f"DTYPE_{dtype.name.upper()}"

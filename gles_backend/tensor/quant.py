@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numbers
 from dataclasses import dataclass
+from typing import Any, cast
 
 import numpy as np
 
@@ -26,8 +27,9 @@ class Quant:
 
     def __post_init__(self) -> None:
         # Outside this range a driver may flush the scale, or its reciprocal, to zero.
-        scale: object = self.scale
-        if not isinstance(scale, numbers.Real) or not 2.0**-126 <= self.scale <= 2.0**126:
+        scale: Any = self.scale
+        scale = scale.item() if isinstance(scale, np.generic) else scale
+        if not isinstance(scale, numbers.Real) or not 2.0**-126 <= cast(float, scale) <= 2.0**126:
             raise ArgumentError(
                 f"the quantization scale is {self.scale!r}; "
                 "it must be positive and finite, from 2**-126 to 2**126"

@@ -103,7 +103,8 @@ vec4 normalized(vec4 x, vec4 sum)
 #elif QUARTERS == 4
     x /= base;
 #else
-    x *= mix(exp2(-beta * log2(base)), base, isnan(base));
+    bvec4 is_nan = greaterThan(floatBitsToUint(base), uvec4(0x7f800000u));  // log2 may lose it
+    x *= mix(exp2(-beta * log2(base)), base, is_nan);
 #endif
     return x;
 }

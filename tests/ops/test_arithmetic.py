@@ -271,3 +271,11 @@ def test_in_place_operators():
     assert x is alias and x.numpy().tolist() == [100, 50, 200, 100, 100]
     with pytest.raises(gb.ArgumentError, match="out is int32, but the result is float32"):
         operator.itruediv(gb.asarray([1]), 2)
+
+
+@pytest.mark.parametrize("name", ["less", "equal", "greater_equal"])
+def test_comparing_two_python_scalars(name):
+    for a, b in [(0.2, 0.3), (0.3, 0.2), (1, 1.5), (1e20, 2e20), (-3, 2), (True, 1)]:
+        assert getattr(gb, name)(a, b).item() == getattr(np, name)(a, b)
+    with pytest.raises(OverflowError):
+        getattr(gb, name)(2**40, 2**41)

@@ -152,3 +152,15 @@ def test_python_protocols():
         len(tensor[0, 0])
     with pytest.raises(TypeError):
         hash(tensor)
+
+
+def test_a_mask_is_never_dropped():
+    with pytest.raises(gb.ArgumentError, match="filled"):
+        gb.sum(np.ma.array([1, 2], mask=[0, 1]))
+    assert gb.asarray(np.ma.array([1, 2], mask=[0, 0])).numpy().tolist() == [1, 2]
+
+
+@pytest.mark.filterwarnings("error")
+def test_parameters_may_be_numpy_scalars():
+    assert gb.Quant(np.float16(0.5), np.uint8(3)) == gb.Quant(0.5, 3)
+    assert gb.Activation("elu", np.float16(0.5)) == gb.Activation("elu", 0.5)

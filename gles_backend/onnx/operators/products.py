@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from ...errors import ArgumentError
 from ...ops import reduce
 from ...ops.activation import Activation
+from ...ops.axes import broadcast
 from ...ops.matmul import fused_matmul
 from ...ops.result import Store
 from ...tensor import views
@@ -130,7 +131,7 @@ def _contract(first: _Term, second: _Term, kept: set[str]) -> _Term:
         (lengths[label],) = views.broadcast_shapes((lengths.get(label, 1),), (length,))
 
     def matrices(x: Tensor, labels: list[str], down: list[str], across: list[str]) -> Tensor:
-        x = x._with(views.broadcast(x._layout, tuple(lengths[label] for label in labels)))
+        x = broadcast(x, tuple(lengths[label] for label in labels))
         x = x.transpose([labels.index(label) for label in (*batch, *down, *across)])
         sides = (math.prod(lengths[label] for label in side) for side in (down, across))
         return x.reshape(*x.shape[: len(batch)], *sides)
