@@ -9,7 +9,6 @@ raises has changed no tensor, and planned functions that call each other make on
 from __future__ import annotations
 
 import functools
-import threading
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field, replace
@@ -26,7 +25,8 @@ from ..tensor.quant import Quant
 from ..tensor.tensor import Tensor
 from ..tensor.transfer import upload
 from .numbers import Form, Number
-from .report import Report, Watch
+from .replay import Plan, WatchedPlan
+from .report import Watch
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -66,67 +66,6 @@ def allocate(shape: Shape, dtype: DType, quant: Quant | None = None) -> Tensor:
 
 def allocate_layout(layout: Layout, nbytes: int) -> Tensor:
     return Tensor(recording().device, Storage(nbytes), layout)
-
-
-@dataclass(frozen=True, slots=True)
-class Plan:
-    """Slots count the call's own storages, then `constants`, then new ones of `allocations` bytes.
-
-    Each result is a slot and a layout, or a slot and None for the call's own `out`.
-    """
-
-    dispatches: tuple[Dispatch, ...]
-    constants: tuple[Storage, ...]
-    allocations: tuple[int, ...]
-    results: tuple[tuple[int, Layout | None], ...]
-    returns_tuple: bool
-    cost: int
-
-    def run(self, device: Device, inputs: dict[Storage, int], out: Tensor | None) -> Any:
-        driver = device._driver
-        if driver.worker.refusal:
-            driver.worker.require_open()
-        storages = [*inputs, *self.constants]
-        for nbytes in self.allocations:
-            storages.append(driver.pool.allocate(nbytes))
-        if self.dispatches:
-            driver.submit(self.dispatches, [storage.buffer for storage in storages], self.cost)
-        if self.returns_tuple:
-            return tuple(Tensor(device, storages[s], at) if at else out for s, at in self.results)
-        for slot, layout in self.results:
-            return Tensor(device, storages[slot], layout) if layout else out
-        return None
-
-
-@dataclass(frozen=True, slots=True)
-class WatchedPlan(Plan):
-    """A plan with launches that report back, and so have to be waited for."""
-
-    watches: tuple[Watch, ...]
-    # It reaches the worker in several parts, and its textures must not be shared between them.
-    turn: threading.Lock = field(default_factory=threading.Lock)
-
-    def run(self, device: Device, inputs: dict[Storage, int], out: Tensor | None) -> Any:
-        device._driver.worker.require_open()
-        report = Report()
-        with self.turn:
-            returned = self._run(device, inputs, out, report)
-        report.deliver()
-        return returned
-
-    def _run(
-        self, device: Device, inputs: dict[Storage, int], out: Tensor | None, report: Report
-    ) -> Any:
-        driver = device._driver
-        new = tuple(map(driver.pool.allocate, self.allocations))
-        buffers = [storage.buffer for storage in (*inputs, *self.constants, *new)]
-        done = 0
-        for watch in self.watches:
-            driver.submit(self.dispatches[done : watch.steps.start], buffers, 0)
-            done = watch.steps.stop
-            report.run(driver, watch, self.dispatches[watch.steps.start : done], buffers)
-        rest = (self.dispatches[done:], (*self.constants, *new), ())
-        return Plan(*rest, self.results, self.returns_tuple, 0).run(device, inputs, out)
 
 
 def planned(function: Function, hides_numbers: bool = False) -> Function:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -19,12 +19,11 @@ from ..tensor.tensor import Tensor
 from . import blocks, images, tuning
 from .arguments import Use
 from .compiled import Compiled
-from .geometry import Extent, other_local_sizes, resolve_global_size
+from .geometry import Extent, resolve_global_size
 from .interface import Parameter
 from .launch import MAX_DISPATCHES, Bound, argument_name, launch
 from .numbers import Number
 from .plan import planned
-from .shader import Triple
 from .staging import Needs, Stage, room_for, with_rank
 
 
@@ -89,7 +88,7 @@ def run(
     if compiled.winners is not None:
         plain = tuple((name, v.words if isinstance(v, Number) else v) for name, v in uniforms)
         again = partial(run, device, uses=uses, uniforms=plain, global_size=global_size, step=step)
-        compiled = compiled.fixed_at(_winner(device, compiled, size, given, again))
+        compiled = compiled.fixed_at(tuning.winner(device, compiled, size, given, again))
     shader = compiled.for_launch(size, device.limits)
 
     stage = Stage()
@@ -125,29 +124,6 @@ def run(
             compiled.launched.add(program)
     images.finish(pictures)
     stage.finish()
-
-
-def _winner(
-    device: Device,
-    compiled: Compiled,
-    size: Triple,
-    given: Sequence[_Member],
-    again: Callable[..., None],
-) -> Triple:
-    """The fastest local size for this launch, which is timed once."""
-    key = (size, *sorted((use.name, use.leaf, t.shape, t.dtype.name) for _, use, t in given))
-    usual = compiled.for_launch(size, device.limits).local_size
-    assert compiled.winners is not None and usual
-    if known := compiled.winners.get(key):
-        return known
-    others = other_local_sizes(size, device.limits, compiled.scan.group_use == "extent")
-    best = tuning.fastest(
-        device,
-        list(dict.fromkeys([usual, *others])),
-        [(parameter, tensor) for parameter, _, tensor in given],
-        lambda local, tensors: again(*tensors, compiled=compiled.fixed_at(local)),
-    )
-    return compiled.winners.put(key, best)
 
 
 def _operand(

@@ -13,8 +13,12 @@ from ..gl.pool import Storage
 from ..tensor.dtypes import UINT8
 from ..tensor.layout import dense
 from ..tensor.tensor import Tensor
+from .arguments import Use
+from .compiled import Compiled
+from .geometry import other_local_sizes
 from .interface import Parameter
-from .plan import Plan, record
+from .plan import record
+from .replay import Plan
 from .shader import Triple
 
 Attempt = Callable[[Triple, Sequence[Tensor]], None]
@@ -23,6 +27,29 @@ _BATCH_SECONDS = 0.002
 _LONGEST_BATCH = 100
 _FINALISTS, _FINAL_ROUNDS = 3, 3
 _WORTHWHILE = 0.97  # of the first candidate's time; less of a gain is noise
+
+
+def winner(
+    device: Device,
+    compiled: Compiled,
+    size: Triple,
+    given: Sequence[tuple[Parameter, Use, Tensor]],
+    again: Callable[..., None],
+) -> Triple:
+    """The fastest local size for this launch, which is timed once. `again` records the run."""
+    key = (size, *sorted((use.name, use.leaf, t.shape, t.dtype.name) for _, use, t in given))
+    usual = compiled.for_launch(size, device.limits).local_size
+    assert compiled.winners is not None and usual
+    if known := compiled.winners.get(key):
+        return known
+    others = other_local_sizes(size, device.limits, compiled.scan.group_use == "extent")
+    best = fastest(
+        device,
+        list(dict.fromkeys([usual, *others])),
+        [(parameter, tensor) for parameter, _, tensor in given],
+        lambda local, tensors: again(*tensors, compiled=compiled.fixed_at(local)),
+    )
+    return compiled.winners.put(key, best)
 
 
 def fastest(

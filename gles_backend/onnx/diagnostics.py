@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..gl.device import Device
-from ..kernel.plan import Plan, WatchedPlan
+from ..kernel.replay import Plan, WatchedPlan
 from ..tensor.dtypes import DType
 from .graph import Array, Graph
 from .placement import Placement

@@ -14,7 +14,8 @@ from onnx import helper
 from ..errors import ArgumentError, Error, RangeError
 from ..gl.device import Device
 from ..gl.pool import Storage, capacity_for
-from ..kernel.plan import Plan, record, recording
+from ..kernel.plan import record, recording
+from ..kernel.replay import Plan
 from ..ops.convert import astype
 from ..ops.copying import concatenate, copy
 from ..tensor.dtypes import FLOAT32
