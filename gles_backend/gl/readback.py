@@ -9,6 +9,7 @@ that asked for that at creation, which glcontext cannot; so this is how a lost c
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 from typing import Any
 
@@ -16,7 +17,8 @@ import numpy as np
 from moderngl import Buffer
 from numpy.typing import NDArray
 
-from ..errors import DeviceError
+from ..errors import DeviceError, OutOfMemoryError
+from .bulk import BULK_BYTES, copy_memory
 from .context import BUFFER_UPDATE_BARRIER_BIT, COPY_WRITE_BUFFER, Context
 
 _STREAM_READ = 0x88E1
@@ -30,6 +32,7 @@ class _Staging:
     def __init__(self, context: Context, stamps: Buffer, capacity: int) -> None:
         self._context, self._stamps = context, stamps
         self._buffer = context.create_buffer(_HEADER + capacity, _STREAM_READ)
+        self.capacity = capacity
         self._turn = self._size = 0
 
     def start(self, source: Buffer, offset: int, size: int) -> None:
@@ -44,7 +47,7 @@ class _Staging:
         is_sound = bool(address)
         if address:
             is_sound = ctypes.c_uint32.from_address(address).value == _STAMPS[self._turn]
-            ctypes.memmove(destination, address + _HEADER, self._size)
+            copy_memory(destination, address + _HEADER, self._size)
             is_sound &= bool(gl.UnmapBuffer(COPY_WRITE_BUFFER))
         self._context.check_errors()
         if not is_sound:
@@ -59,18 +62,28 @@ class Reader:
         self._small = _Staging(context, self._stamps, _SMALL)
         # Made now, so that tensors can still be read once memory has run out.
         self._large = [_Staging(context, self._stamps, _CHUNK) for _ in range(2)]
+        self._bulk: list[_Staging] = []
 
     def read(self, buffer: Buffer, offset: int, into: NDArray[Any]) -> None:
         """Fill a contiguous array from a buffer, once all earlier work is done."""
         self._context.gl.MemoryBarrier(BUFFER_UPDATE_BARRIER_BIT)
         address, total = into.ctypes.data, into.nbytes
-        stages = self._large if total > _SMALL else [self._small]
-        stages[0].start(buffer, offset, min(total, _CHUNK))
-        for index, done in enumerate(range(0, total, _CHUNK)):
-            if (ahead := done + _CHUNK) < total:  # the device fills one while we empty the other
-                stages[1 - index % 2].start(buffer, offset + ahead, min(total - ahead, _CHUNK))
+        stages = self._stages_for(total)
+        chunk = stages[0].capacity
+        stages[0].start(buffer, offset, min(total, chunk))
+        for index, done in enumerate(range(0, total, chunk)):
+            if (ahead := done + chunk) < total:  # the device fills one while we empty the other
+                stages[1 - index % 2].start(buffer, offset + ahead, min(total - ahead, chunk))
                 self._context.gl.Flush()
             stages[index % 2].finish(address + done)
+
+    def _stages_for(self, total: int) -> list[_Staging]:
+        if total >= 2 * BULK_BYTES:
+            with contextlib.suppress(OutOfMemoryError):
+                while len(self._bulk) < 2:
+                    self._bulk.append(_Staging(self._context, self._stamps, BULK_BYTES))
+                return self._bulk
+        return self._large if total > _SMALL else [self._small]
 
     def finish(self) -> None:
         """Wait until all work is done, and raise if any of it failed."""

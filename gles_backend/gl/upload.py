@@ -7,14 +7,16 @@ buffer first: small arrays to a part that nothing has used yet, and large ones t
 
 from __future__ import annotations
 
-import ctypes
+import contextlib
 import itertools
+from collections.abc import Iterator
 from typing import Any
 
 from moderngl import Buffer
 from numpy.typing import NDArray
 
-from ..errors import DeviceError
+from ..errors import DeviceError, OutOfMemoryError
+from .bulk import BULK_BYTES, copy_memory
 from .context import BUFFER_UPDATE_BARRIER_BIT, COPY_WRITE_BUFFER, Context
 
 _STREAM_DRAW = 0x88E0
@@ -32,6 +34,7 @@ class Writer:
             context.create_buffer(_STAGING_BYTES, _STREAM_DRAW) for _ in range(4)
         )
         self._mapped = itertools.cycle(mapped)  # the device empties two while we fill the third
+        self._bulk: list[Buffer] = []
         self._used = 0
 
     def write_small(self, buffer: Buffer, data: NDArray[Any]) -> None:
@@ -49,14 +52,23 @@ class Writer:
     def write(self, buffer: Buffer, data: NDArray[Any]) -> None:
         gl, source = self._context.gl, data.ctypes.data
         gl.MemoryBarrier(BUFFER_UPDATE_BARRIER_BIT)
-        for done in range(0, data.nbytes, _STAGING_BYTES):
-            size, staging = min(data.nbytes - done, _STAGING_BYTES), next(self._mapped)
+        stages, chunk = self._stages_for(data.nbytes)
+        for done in range(0, data.nbytes, chunk):
+            size, staging = min(data.nbytes - done, chunk), next(stages)
             gl.BindBuffer(COPY_WRITE_BUFFER, staging.glo)
             address = gl.MapBufferRange(COPY_WRITE_BUFFER, 0, size, _MAP_WRITE_BIT)
             if address:
-                ctypes.memmove(address, source + done, size)
+                copy_memory(address, source + done, size)
             if not address or not gl.UnmapBuffer(COPY_WRITE_BUFFER):
                 self._context.check_errors()
                 raise DeviceError("the context was lost")
             self._context.moderngl.copy_buffer(buffer, staging, size, 0, done)
             gl.Flush()
+
+    def _stages_for(self, total: int) -> tuple[Iterator[Buffer], int]:
+        if total >= 2 * BULK_BYTES:
+            with contextlib.suppress(OutOfMemoryError):
+                while len(self._bulk) < 2:
+                    self._bulk.append(self._context.create_buffer(BULK_BYTES, _STREAM_DRAW))
+                return itertools.cycle(self._bulk), BULK_BYTES
+        return self._mapped, _STAGING_BYTES

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 
 import gles_backend as gb
-from tests.support import assert_same, run_python, sample
+from tests.support import run_python
 
 
-@pytest.mark.parametrize("size", [1, 65536, 65537, 4 << 20, (9 << 20) + 3])
+@pytest.mark.parametrize("size", [1, 65536, 65537, 4 << 20, (9 << 20) + 3, (105 << 20) + 5])
 def test_sizes_around_the_staging_buffers(size):
-    x = sample(size + 1, "uint8")
-    assert_same(gb.asarray(x)[1:], x[1:])
+    x = np.frombuffer(np.random.default_rng(0).bytes(size + 1), "uint8")
+    assert np.array_equal(gb.asarray(x)[1:].numpy(), x[1:])
 
 
 @pytest.mark.parametrize("read", [gb.Tensor.numpy, lambda x: x.device.synchronize()])
