@@ -1,5 +1,6 @@
 """The public names and signatures. They may grow, but what data/api.txt lists has to stay."""
 
+import argparse
 import dataclasses
 import inspect
 import operator
@@ -7,6 +8,7 @@ import operator
 import pytest
 
 import gles_backend as gb
+from gles_backend.cli import demo, info, onnx, run
 from gles_backend.errors import Finding
 from tests.support import ROOT, run_python
 
@@ -54,6 +56,13 @@ def is_operator(word):
     return not {word, word.removeprefix("r")}.isdisjoint(n.rstrip("_") for n in operator.__all__)
 
 
+def commands():
+    for command in (info, demo, run, onnx):
+        command.add_arguments(parser := argparse.ArgumentParser())
+        flags = (flag for action in parser._actions for flag in action.option_strings)
+        yield f"gles-backend {command.__name__.rpartition('.')[2]} {' '.join(flags)}"
+
+
 def describe():
     for name, value in PUBLIC.items():
         is_made_by_users = value is not gb.Tensor and not (
@@ -62,6 +71,7 @@ def describe():
         yield name + (signature(value) if is_made_by_users else "")
         if inspect.isclass(value):
             yield from (name + line for line in members(value))
+    yield from commands()
     returned = {"limits": gb.default_device().limits, "device": gb.devices()[0], "finding": Finding}
     for name, value in returned.items():
         yield f"{name} has {' '.join(field.name for field in dataclasses.fields(value))}"
@@ -74,12 +84,12 @@ def test_names_and_signatures():
 @pytest.mark.parametrize("name", MODULES)
 def test_all_lists_what_is_there(name):
     module = MODULES[name]
+    home = module.__name__ if module is gb.packing else "gles_backend"  # the others only re-export
     offered = {
         key
         for key, value in vars(module).items()
-        if not key.startswith("_") and not inspect.ismodule(value) and is_ours(value)
+        if not key.startswith("_") and str(getattr(value, "__module__", "")).startswith(home)
     }
-    offered -= {"ArgumentError", "as_numpy"} if module is gb.packing else set()  # its own imports
     assert offered <= set(module.__all__)
     assert sorted(module.__all__) == list(module.__all__)
 

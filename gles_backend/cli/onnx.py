@@ -41,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "inputs",
         nargs="*",
-        metavar="NAME=FILE",
+        metavar="[NAME=]VALUE",
         help=f"an input of the model, whose only one needs no name: {values.SYNTAX}",
     )
     parser.add_argument(
@@ -49,12 +49,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--output",
         action="append",
         default=[],
-        metavar="NAME=FILE",
+        metavar="[NAME=]FILE",
         help="save an output as .npy or as an image; the only one needs no name",
     )
     parser.add_argument("--profile", action="store_true", help="print the time of each node")
     parser.add_argument(
-        "--check",
+        "--find-nan",
         action="store_true",
         help="run without fusion, and name the first node whose output has a NaN or an infinity",
     )
@@ -72,7 +72,7 @@ def run(options: argparse.Namespace) -> int:
     from ..onnx.planner import NotFiniteError
 
     with open_device(options) as device:
-        session = SteppedSession(options.model, device, finite=options.check)
+        session = SteppedSession(options.model, device, finite=options.find_nan)
         names = [port.name for port in session.get_outputs()]
         targets = _by_name(options.output, session.get_outputs())
         _require_targets(targets, names)
@@ -85,7 +85,7 @@ def run(options: argparse.Namespace) -> int:
         outputs = dict(zip(names, arrays, strict=True))
         print(describe_device(device))
         print(format_table([[name, *_summary(array)] for name, array in outputs.items()]))
-        if options.check:
+        if options.find_nan:
             print("check passed: no node's output has a NaN or an infinity")
         for name, path in targets.items():
             files.write_array(path, outputs[name])

@@ -11,7 +11,7 @@ class _MissingExtraError(_errors.Error, ImportError):
 
 
 if not _find_spec("onnx"):
-    raise _MissingExtraError("ONNX models need the onnx extra: pip install 'gles-backend[onnx]'")
+    raise _MissingExtraError("ONNX models need the onnx extra: pip install onnx tqdm")
 
 from .backend import Backend
 from .graph import UnsupportedError

@@ -174,10 +174,11 @@ def runs_along_k(product: Product) -> bool:
 def _for_gpu(product: Product) -> Tiled:
     """The tile and the number of parts that should take the least time."""
     times = {}
+    # The lowest tile wins where reading a large b is the work, which the speeds do not model.
+    is_streaming = product.rows <= _LOWEST_TILE and product.b.size >= 1 << 22
     least = -(-product.inner // LONGEST_SUM)
     for tile, speed in TILES.items():
-        # The lowest tile wins where reading b is most of the work, which the speeds do not model.
-        suits = (tile.tile[0] == _LOWEST_TILE) == (product.rows <= _LOWEST_TILE)
+        suits = (tile.tile[0] == _LOWEST_TILE) == is_streaming
         if suits and (option := tile.within(product.dst.device.limits)):
             tiles = count_tiles(product, option.tile)
             most = min(product.inner // (2 * option.depth), 4 * _PROCESSORS // tiles, 64)

@@ -24,7 +24,7 @@ def model(cli):
 def test_runs_an_image_and_saves_the_output(cli, model):
     pixels = sample((4, 5, 3), "uint8") | 1
     Image.fromarray(pixels).save("in.png")
-    status, out, err = cli("onnx model.onnx x=in.png -o y=out.npy --check")
+    status, out, err = cli("onnx model.onnx x=in.png -o y=out.npy --find-nan")
     assert (status, err) == (0, "")
     assert "y  float32  (1, 3, 4, 5)" in out and "check passed" in out
     x = pixels.transpose(2, 0, 1)[None] / np.float32(255)
@@ -83,7 +83,7 @@ def test_profile_has_a_row_for_each_fused_node(cli, model):
 def test_check_names_the_first_node_even_if_later_ones_hide_it(cli, model, value, node):
     np.save("x.npy", np.full((1, 3, 4, 5), value, "float32"))
     assert cli("onnx model.onnx x=x.npy").status == 0
-    status, _, err = cli("onnx model.onnx x=x.npy --check")
+    status, _, err = cli("onnx model.onnx x=x.npy --find-nan")
     assert status == 1 and f"{node}: its output has a NaN or an infinity" in err
 
 

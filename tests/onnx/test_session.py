@@ -37,7 +37,7 @@ def test_the_package_loads_on_first_use_and_names_its_extra():
             print(isinstance(error, gb.Error), error)
     """)
     assert done.stdout.startswith("True")
-    assert all("pip install 'gles-backend[onnx]'" in text for text in (done.stdout, done.stderr))
+    assert all("pip install onnx tqdm" in text for text in (done.stdout, done.stderr))
 
 
 def test_a_path_bytes_and_external_weights_give_the_same(tmp_path):
