@@ -50,6 +50,7 @@ def run(pattern: re.Pattern[str], saved: Path) -> tuple[str, list[results.Result
     title = f"{device.renderer}, {device.version}" + (
         f", PyTorch {torch.__version__}" if torch else ""
     )
+    title += "; large rows are cut down for a software renderer" * device.is_software
     print(title, results.HEADER, sep="\n\n")
     found = []
     for name, make in (row for family in FAMILIES for row in family.rows().items()):

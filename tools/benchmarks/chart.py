@@ -8,6 +8,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from .harness import OURS
 from .results import Result, series, show_time, singles
 
 _AHEAD, _BEHIND, _OTHER = "#2b6cb0", "#dd8a2e", "#555555"
@@ -61,7 +62,8 @@ def _note(result: Result) -> str:
 
 def _draw_growth(row: Sequence[Any], kinds: dict[str, dict[int, Result]]) -> None:
     for axes, (kind, sizes) in zip(row, kinds.items(), strict=True):
-        axes.loglog([*sizes], [r.ours.median * 1e6 for r in sizes.values()], "o-", color=_AHEAD)
+        ours = [result.ours.median * 1e6 for result in sizes.values()]
+        axes.loglog([*sizes], ours, "o-", color=_AHEAD, label=OURS)
         if rivals := next(iter(sizes.values())).rivals:
             times = [result.peers[rivals[0]].median * 1e6 for result in sizes.values()]
             axes.loglog([*sizes], times, ".--", color=_OTHER, label=rivals[0])
