@@ -8,7 +8,7 @@ from typing import Any
 import moderngl
 
 from ..errors import DeviceError, OutOfMemoryError
-from . import egl, nvidia
+from . import egl
 from .functions import Functions
 from .limits import read_limits
 
@@ -59,10 +59,11 @@ class Context:
         except Exception as error:  # glcontext raises plain Exception
             raise DeviceError(str(error)) from None
         self.gl = Functions(native.load_opengl_function)
-        self._take_error()  # moderngl sets up desktop-only state, which ES rejects
+        self.take_error()  # moderngl sets up desktop-only state, which ES rejects
         self.api = api
         self.index = index
         self.renderer: str = self.gl.GetString(_RENDERER).decode()
+        self.vendor: str = self.gl.GetString(_VENDOR).decode()
         self.version: str = self.gl.GetString(_VERSION).decode()
         self.is_software = any(name in self.renderer.lower() for name in _SOFTWARE_RENDERERS)
         if self.is_software:
@@ -71,9 +72,6 @@ class Context:
         self.limits = read_limits(
             self.gl, api == "gl" or "GL_EXT_texture_buffer" in self.extensions
         )
-        is_nvidia = self.gl.GetString(_VENDOR).startswith(b"NVIDIA")
-        can_import = is_nvidia and "GL_EXT_memory_object_fd" in self.extensions
-        self._importer = nvidia.Importer(self.gl) if can_import else None
         self._buffers: set[moderngl.Buffer] = set()
 
     def release(self) -> None:
@@ -85,13 +83,11 @@ class Context:
 
     def create_buffer(self, size: int, usage: int | None = None) -> moderngl.Buffer:
         self.check_errors()
-        if not usage and size >= nvidia.SMALLEST_IMPORT and (imported := self._import(size)):
-            return imported
         buffer = self.moderngl.buffer(reserve=size)
         if usage:  # moderngl knows only the hints for drawing
             self.gl.BindBuffer(COPY_WRITE_BUFFER, buffer.glo)
             self.gl.BufferData(COPY_WRITE_BUFFER, size, None, usage)
-        error = self._take_error()
+        error = self.take_error()
         if error:
             buffer.release()
             if error == _OUT_OF_MEMORY:
@@ -100,27 +96,15 @@ class Context:
         self._buffers.add(buffer)
         return buffer
 
-    def _import(self, size: int) -> moderngl.Buffer | None:
-        if not self._importer:
-            return None
-        buffer = self.moderngl.buffer(reserve=size)
-        self.gl.BindBuffer(COPY_WRITE_BUFFER, buffer.glo)
-        is_backed = not self._take_error() and self._importer.give_memory(COPY_WRITE_BUFFER, size)
-        if self._take_error() or not is_backed:
-            buffer.release()
-            return None
-        self._buffers.add(buffer)
-        return buffer
-
     def delete_buffer(self, buffer: moderngl.Buffer) -> None:
         self._buffers.remove(buffer)
         buffer.release()
 
     def check_errors(self) -> None:
-        if error := self._take_error():
+        if error := self.take_error():
             raise DeviceError(_describe(error))
 
-    def _take_error(self) -> int:
+    def take_error(self) -> int:
         """The first error since the last call. GL may hold one flag of each kind."""
         first: int = self.gl.GetError()
         for _ in _ERRORS if first else ():

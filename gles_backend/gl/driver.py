@@ -11,6 +11,7 @@ from ..cache import Cache
 from ..errors import DeviceError
 from .discovery import open_context
 from .dispatch import Dispatch, Dispatcher
+from .nvidia import ImportedMemory, wants_imports
 from .pool import Pool, Storage
 from .program import Program
 from .readback import Reader
@@ -40,9 +41,11 @@ class Driver:
         except BaseException:
             self.worker.stop(lambda: None)
             raise
+        imports = wants_imports(self.context)
+        memory = ImportedMemory(self.context, self.worker.post) if imports else self.context
         self.pool = Pool(
-            lambda size: self.call(self.context.create_buffer, size),
-            lambda buffer: self.worker.post(self.context.delete_buffer, buffer),
+            lambda size: self.call(memory.create_buffer, size),
+            lambda buffer: self.worker.post(memory.delete_buffer, buffer),
         )
         self.programs: Cache[Program] = Cache(512)
         self._queued, self._batch = 0, _FIRST_BATCH

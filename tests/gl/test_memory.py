@@ -1,10 +1,11 @@
 import os
+import time
 
 import numpy as np
 import pytest
 
 import gles_backend as gb
-from gles_backend.gl import pool
+from gles_backend.gl import nvidia, pool
 from tests.support import assert_same, run_python
 
 RESIDENT = """
@@ -36,6 +37,8 @@ def test_buffers_are_reused_and_the_pool_is_bounded():
             gb.empty(megabytes << 20, "uint8")
         [gb.empty(1) for _ in range(3000)]
         assert device.memory_in_use == 0
+        if nvidia.wants_imports(device._driver.context):
+            time.sleep(3 * nvidia._SPARE_SECONDS)
         device.synchronize()
         buffers = device._driver.context._buffers
         assert len(buffers) < pool.IDLE_BUFFERS + 10

@@ -1,0 +1,48 @@
+"""Other drivers import nothing, but keep and drop spare buffers by the same code."""
+
+import queue
+
+import pytest
+
+import gles_backend as gb
+from gles_backend.gl import nvidia
+
+SIZE = 16 << 20
+
+
+@pytest.fixture
+def memory():
+    """(create, delete, the context's buffers, the commands that the timer has posted)."""
+    driver, posted = gb.default_device()._driver, queue.SimpleQueue()
+    own = nvidia.ImportedMemory(driver.context, posted.put)
+    yield (
+        lambda size: driver.call(own.create_buffer, size),
+        lambda buffer: driver.call(own.delete_buffer, buffer),
+        driver.context._buffers,
+        posted,
+    )
+    driver.call(own._drop_while, lambda _: True)
+
+
+def test_a_deleted_buffer_serves_once_more_and_then_expires(memory, monkeypatch):
+    monkeypatch.setattr(nvidia, "_SPARE_SECONDS", 0.05)
+    create, delete, buffers, posted = memory
+    delete(first := create(SIZE))
+    assert create(SIZE) is first
+    assert (second := create(SIZE)) is not first
+    delete(first)
+    while first in buffers:
+        gb.default_device()._driver.call(posted.get(timeout=30))
+    assert second in buffers
+    delete(second)
+
+
+def test_spares_of_other_sizes_do_not_pile_up(memory, monkeypatch):
+    monkeypatch.setattr(nvidia, "_SPARE_BYTES", 2 * SIZE)
+    create, delete, buffers, _ = memory
+    made = []
+    for extra in range(4):
+        made.append(create(SIZE + 256 * extra))
+        delete(made[-1])
+    delete(small := create(256))
+    assert [buffer in buffers for buffer in (*made, small)] == [False, False, False, True, False]
