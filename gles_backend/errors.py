@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
 
 
@@ -145,6 +145,13 @@ def require_choice(name: str, value: object, choices: Collection[str]) -> None:
     """Raise unless `value` is one of `choices`."""
     if not isinstance(value, str) or value not in choices:
         raise ArgumentError(f"{name} is {value!r}; choose from {', '.join(map(repr, choices))}")
+
+
+def require_switch(name: str, value: bool | None) -> bool | None:
+    """Raise unless `value` is True, False or None."""
+    if not isinstance(value, Hashable) or value not in (None, False, True):
+        raise ArgumentError(f"{name} is {value!r}; give True or False")
+    return None if value is None else bool(value)
 
 
 def require_within(what: str, needed: int, limit: int, name: str) -> None:

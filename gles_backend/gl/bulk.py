@@ -2,13 +2,29 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import os
 import threading
+from collections.abc import Callable
+from typing import TypeVar
 
-# A transfer of two such pieces or more gets staging buffers of this size, at its first use.
+from ..errors import OutOfMemoryError
+
+Stage = TypeVar("Stage")
+
 BULK_BYTES = 32 << 20
 _BYTES_PER_THREAD = 4 << 20
+
+
+def bulk_stages(total: int, kept: list[Stage], make: Callable[[], Stage]) -> list[Stage]:
+    """Two staging buffers of BULK_BYTES, made at first use; none if they would not pay or fit."""
+    if total >= 2 * BULK_BYTES:
+        with contextlib.suppress(OutOfMemoryError):
+            while len(kept) < 2:
+                kept.append(make())
+            return kept
+    return []
 
 
 def copy_memory(destination: int, source: int, size: int) -> None:

@@ -100,6 +100,11 @@ class Context:
         self._buffers.remove(buffer)
         buffer.release()
 
+    def require_alive(self) -> None:
+        self.check_errors()
+        if self.gl.GetString(_VERSION) is None:
+            raise DeviceError("the context was lost")
+
     def check_errors(self) -> None:
         if error := self.take_error():
             raise DeviceError(_describe(error))

@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from typing import Any, NoReturn
 
 from ..cache import Cache
-from ..errors import ArgumentError, require_choice
+from ..errors import ArgumentError, require_choice, require_switch
 from .discovery import APIS
 from .driver import Driver
 from .limits import Limits
@@ -49,9 +49,8 @@ class Device:
     ) -> None:
         api = _choose("api", api, ("auto", *APIS))
         limits = _choose("limits", limits, ("native", "minimum"))
-        if check not in (None, False, True):
-            raise ArgumentError(f"check is {check!r}; give True or False")
-        self.check = _SWITCH[_choose("check", None, tuple(_SWITCH))] if check is None else check
+        check = require_switch("check", check)
+        self._check = _SWITCH[_choose("check", None, tuple(_SWITCH))] if check is None else check
         self._driver = Driver(api, _choose_index(index))
         self._close = weakref.finalize(self, self._driver.close)
         self._plans: Cache[Any] = Cache(2048)
@@ -62,6 +61,11 @@ class Device:
         self.version = context.version
         self.is_software = context.is_software
         self.limits = context.limits if limits == "native" else Limits()
+
+    @property
+    def check(self) -> bool:
+        """Whether shaders run in checked mode. Plans are recorded with it, so it cannot change."""
+        return self._check
 
     @property
     def memory_in_use(self) -> int:

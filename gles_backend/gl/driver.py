@@ -25,6 +25,7 @@ Result = TypeVar("Result")
 # the GPU early; later ones double, since the GPU is busy meanwhile and each pause costs a flush.
 DISPATCH_COST = 256 << 10
 _FIRST_BATCH, _LARGEST_BATCH = 64 << 20, 16 << 30
+_LONGEST_QUEUE = 2048
 _SMALL_UPLOAD = 64 << 10
 
 
@@ -39,12 +40,13 @@ class Driver:
             self._writer = self.worker.call(Writer, self.context)
             self._reader = self.worker.call(Reader, self.context)
         except BaseException:
-            self.worker.stop(lambda: None)
+            self.worker.stop(self.context.release if hasattr(self, "context") else lambda: None)
             raise
         imports = wants_imports(self.context)
         memory = ImportedMemory(self.context, self.worker.post) if imports else self.context
         self.pool = Pool(
-            lambda size: self.call(memory.create_buffer, size),
+            self.call,
+            memory.create_buffer,
             lambda buffer: self.worker.post(memory.delete_buffer, buffer),
         )
         self.programs: Cache[Program] = Cache(512)
@@ -70,7 +72,7 @@ class Driver:
         """Queue dispatches. Each sees the writes of all that were queued before it."""
         self.worker.post(self._dispatcher.run, dispatches, buffers)
         self._queued += cost
-        if self._queued >= self._batch:
+        if self._queued >= self._batch or self.worker.backlog() >= _LONGEST_QUEUE:
             self._catch_up()
 
     def upload(self, data: NDArray[Any]) -> Storage:
@@ -102,7 +104,5 @@ class Driver:
         self.call(self.context.gl.Flush)
 
     def _compile(self, source: str) -> Program:
-        self.context.check_errors()
-        if self.context.gl.GetString(0x1F02) is None:  # GL_VERSION
-            raise DeviceError("the context was lost")
+        self.context.require_alive()
         return Program(self.worker, self.context.gl, source)

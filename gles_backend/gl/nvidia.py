@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -87,11 +88,15 @@ class ImportedMemory:
             return buffer
         gl = self._gl
         memory = gl.query("CreateMemoryObjectsEXT", 1)
-        gl.ImportMemoryFdEXT(memory, whole, _HANDLE_TYPE_OPAQUE_FD, descriptor)  # GL closes it
-        gl.BindBuffer(COPY_WRITE_BUFFER, buffer.glo)
-        gl.BufferStorageMemEXT(COPY_WRITE_BUFFER, size, memory, 0)
+        gl.ImportMemoryFdEXT(memory, whole, _HANDLE_TYPE_OPAQUE_FD, descriptor)
+        if refusal := self._context.take_error():
+            os.close(descriptor)  # it becomes GL's only on success
+        else:
+            gl.BindBuffer(COPY_WRITE_BUFFER, buffer.glo)
+            gl.BufferStorageMemEXT(COPY_WRITE_BUFFER, size, memory, 0)
         gl.DeleteMemoryObjectsEXT(1, byref(c_int(memory)))  # the buffer keeps it
-        if self._context.take_error():
+        if self._context.take_error() or refusal:
+            self._cuda = None
             self._context.delete_buffer(buffer)
             return self._context.create_buffer(size)
         return buffer

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections import deque
 from collections.abc import Callable
+from typing import Any, cast
 
 from moderngl import Buffer
 
@@ -44,8 +45,14 @@ class Pool:
     Commands run in order, so a buffer may be handed out again while work on it is still queued.
     """
 
-    def __init__(self, create: Callable[[int], Buffer], delete: Callable[[Buffer], None]) -> None:
-        self._create, self._delete = create, delete
+    def __init__(
+        self,
+        call: Callable[..., Any],
+        create: Callable[[int], Buffer],
+        delete: Callable[[Buffer], None],
+    ) -> None:
+        """`create` has to run through `call`."""
+        self._call, self._create, self._delete = call, create, delete
         self._lock = threading.Lock()
         self._returned: deque[tuple[Buffer, int]] = deque()
         self._by_capacity: dict[int, list[Buffer]] = {}
@@ -72,11 +79,15 @@ class Pool:
                 return Storage(nbytes, buffer, self)
         # Without the lock, since this waits for the worker, where the garbage collector may run.
         try:
-            buffer = self._create(capacity)
+            return cast(Storage, self._call(self._new_storage, nbytes))
         except OutOfMemoryError:
             with self._lock:
                 self._trim(0)
-            buffer = self._create(capacity)
+            return cast(Storage, self._call(self._new_storage, nbytes))
+
+    def _new_storage(self, nbytes: int) -> Storage:
+        """On the worker's thread, so that the buffer has an owner even if Ctrl-C ends the wait."""
+        buffer = self._create(capacity_for(nbytes))
         with self._lock:
             self._live_bytes += nbytes
             return Storage(nbytes, buffer, self)

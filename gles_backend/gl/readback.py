@@ -9,16 +9,16 @@ that asked for that at creation, which glcontext cannot; so this is how a lost c
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
+import functools
 from typing import Any
 
 import numpy as np
 from moderngl import Buffer
 from numpy.typing import NDArray
 
-from ..errors import DeviceError, OutOfMemoryError
-from .bulk import BULK_BYTES, copy_memory
+from ..errors import DeviceError
+from .bulk import BULK_BYTES, bulk_stages, copy_memory
 from .context import BUFFER_UPDATE_BARRIER_BIT, COPY_WRITE_BUFFER, Context
 
 _STREAM_READ = 0x88E1
@@ -78,12 +78,9 @@ class Reader:
             stages[index % 2].finish(address + done)
 
     def _stages_for(self, total: int) -> list[_Staging]:
-        if total >= 2 * BULK_BYTES:
-            with contextlib.suppress(OutOfMemoryError):
-                while len(self._bulk) < 2:
-                    self._bulk.append(_Staging(self._context, self._stamps, BULK_BYTES))
-                return self._bulk
-        return self._large if total > _SMALL else [self._small]
+        make = functools.partial(_Staging, self._context, self._stamps, BULK_BYTES)
+        usual = self._large if total > _SMALL else [self._small]
+        return bulk_stages(total, self._bulk, make) or usual
 
     def finish(self) -> None:
         """Wait until all work is done, and raise if any of it failed."""

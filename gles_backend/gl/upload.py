@@ -7,7 +7,7 @@ buffer first: small arrays to a part that nothing has used yet, and large ones t
 
 from __future__ import annotations
 
-import contextlib
+import functools
 import itertools
 from collections.abc import Iterator
 from typing import Any
@@ -15,8 +15,8 @@ from typing import Any
 from moderngl import Buffer
 from numpy.typing import NDArray
 
-from ..errors import DeviceError, OutOfMemoryError
-from .bulk import BULK_BYTES, copy_memory
+from ..errors import DeviceError
+from .bulk import BULK_BYTES, bulk_stages, copy_memory
 from .context import BUFFER_UPDATE_BARRIER_BIT, COPY_WRITE_BUFFER, Context
 
 _STREAM_DRAW = 0x88E0
@@ -66,9 +66,6 @@ class Writer:
             gl.Flush()
 
     def _stages_for(self, total: int) -> tuple[Iterator[Buffer], int]:
-        if total >= 2 * BULK_BYTES:
-            with contextlib.suppress(OutOfMemoryError):
-                while len(self._bulk) < 2:
-                    self._bulk.append(self._context.create_buffer(BULK_BYTES, _STREAM_DRAW))
-                return itertools.cycle(self._bulk), BULK_BYTES
-        return self._mapped, _STAGING_BYTES
+        make = functools.partial(self._context.create_buffer, BULK_BYTES, _STREAM_DRAW)
+        bulk = bulk_stages(total, self._bulk, make)
+        return (itertools.cycle(bulk), BULK_BYTES) if bulk else (self._mapped, _STAGING_BYTES)

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from queue import SimpleQueue
 from typing import Any, ClassVar, TypeVar
 
-from ..errors import DeviceError
+from ..errors import DeviceError, Error
 
 Result = TypeVar("Result")
 _Reply = SimpleQueue[tuple[Any, Exception | None]]
@@ -43,7 +43,7 @@ class Worker:
         self.refusal: str | None = None
         self._queue: SimpleQueue[tuple[Callable[..., Any], tuple[Any, ...], _Reply | None]]
         self._queue = SimpleQueue()
-        self.is_idle = self._queue.empty
+        self.is_idle, self.backlog = self._queue.empty, self._queue.qsize
         self._stopping = threading.RLock()
         self._cleanup: Callable[[], None] | None = None
         self._thread = threading.Thread(target=self._serve, name="gles-backend", daemon=True)
@@ -66,6 +66,8 @@ class Worker:
     def call(self, function: Callable[..., Result], *arguments: object) -> Result:
         """Run a command after all earlier ones, and return its result."""
         self.require_open()  # also before the lock, which a fork may have copied while held
+        if threading.get_ident() == self._thread.ident:  # where the garbage collector runs too
+            raise Error("a finalizer cannot wait for a device; it may only drop tensors")
         reply: _Reply = SimpleQueue()
         with self._stopping:
             self.require_open()
@@ -80,7 +82,9 @@ class Worker:
 
     def fail(self, cause: object) -> DeviceError:
         """Refuse all further commands, and return the error that says why."""
-        self.refusal = self.refusal or f"the device failed ({cause}); open a new Device"
+        self.refusal = (
+            self.refusal or f"the device failed ({cause}); close it, and open a new Device"
+        )
         return DeviceError(self.refusal)
 
     def stop(self, cleanup: Callable[[], None]) -> None:

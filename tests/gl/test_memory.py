@@ -153,6 +153,26 @@ def test_too_large_a_tensor_is_refused(make):
         make()
 
 
+def test_an_empty_tensor_that_numpy_could_not_hold():
+    with pytest.raises(gb.LimitError, match="other than 0"):
+        gb.zeros((0, 2**70))
+
+
+def test_a_buffer_whose_caller_was_interrupted_returns_to_the_pool():
+    with gb.Device() as device:
+        driver = device._driver
+
+        def interrupted(*command):
+            driver.call(*command)
+            raise KeyboardInterrupt
+
+        driver.pool._call = interrupted
+        with pytest.raises(KeyboardInterrupt):
+            gb.empty(1 << 18)
+        device.synchronize()
+        assert (device.memory_in_use, driver.pool.idle_bytes) == (0, 1 << 20)
+
+
 def test_sizes_that_are_no_multiple_of_four():
     for size in range(1, 8):
         assert_same(gb.asarray(np.ones(size, np.uint8)) + 1, np.full(size, 2, np.uint8))

@@ -29,7 +29,8 @@ def test_a_deleted_buffer_serves_once_more_and_then_expires(memory, monkeypatch)
     create, delete, buffers, posted = memory
     delete(first := create(SIZE))
     assert create(SIZE) is first
-    assert (second := create(SIZE)) is not first
+    second = create(SIZE)
+    assert second is not first
     delete(first)
     while first in buffers:
         gb.default_device()._driver.call(posted.get(timeout=30))

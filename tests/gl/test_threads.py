@@ -98,3 +98,10 @@ def test_ctrl_c_leaves_the_device_usable():
         print(work(20000))
     """)
     assert result.stdout.split() == [str(20000 * 19999)], result.stderr
+
+
+def test_a_finalizer_on_the_devices_own_thread_does_not_hang():
+    x = gb.zeros(3)
+    with pytest.raises(gb.Error, match="finalizer"):
+        x.device._driver.call(x.numpy)
+    assert not x.numpy().any()
