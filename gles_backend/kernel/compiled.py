@@ -60,18 +60,13 @@ class Compiled:
                 "it cannot be tuned; give its local_size as numbers"
             )
         # Times under checks would mislead, and each attempt would print.
-        is_checked = device.check if self.shader.check is None else self.shader.check
-        return self if is_checked or self.shader.texts else replace(self, winners=Cache(256))
+        is_observed = self.shader.is_checked_on(device) or self.shader.texts
+        return self if is_observed else replace(self, winners=Cache(256))
 
     def for_launch(self, global_size: Triple, limits: Limits) -> Shader:
         """The shader with a local size under which no body runs outside `global_size`."""
         use = self.scan.group_use
         if self.fixed_size:
-            if use == "extent" and any(map(int.__mod__, global_size, self.fixed_size)):
-                raise ArgumentError(
-                    f"{self.interface.name} reads its extent from the launch, so its local size "
-                    f"{self.fixed_size} must divide the global size {global_size}"
-                )
             return self.shader
         if use == "none":
             return replace(self.shader, local_size=geometry.guarded_local_size(global_size))
@@ -80,6 +75,16 @@ class Compiled:
                 self.shader, local_size=geometry.dividing_local_size(global_size, limits)
             )
         return self.shader
+
+    def note_launch(self, program: Program, global_size: Triple) -> None:
+        """Check the local size that the program really has: its text may fix a part of it."""
+        local = program.reflection.local_size
+        if self.scan.group_use == "extent" and any(map(int.__mod__, global_size, local)):
+            raise ArgumentError(
+                f"{self.interface.name} reads its extent from the launch, so its local size "
+                f"{local} must divide the global size {global_size}"
+            )
+        self.launched.add(program)
 
 
 def compile_kernel(

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import gles_backend as gb
 
-from ..errors import ArgumentError
+from ..errors import ArgumentError, require_switch
 from ..gl.device import Device
 from ..glsl.assemble import LOCAL_SIZE_MACROS
 from ..glsl.defines import format_defines
@@ -95,7 +95,7 @@ class Kernel:
             if name in LOCAL_SIZE_MACROS:
                 raise ArgumentError(f"the host defines {name}; give local_size instead")
         self._local_size = _as_local_size(local_size)
-        self._check = check
+        self._check = require_switch("check", check)
         self._file = file
         self._includes: dict[tuple[str, str], File] = {}
         self._source = expand(file, find_and_keep)

@@ -122,7 +122,7 @@ def launch(shader: Shader, global_size: Triple, /, **arguments: Any) -> Program 
     has_halves = any(bound.tensor.dtype == FLOAT16 for bound in tensors.values())
     if has_halves and converts_halves_exactly(device):
         shader = shader.with_macros({"GB_NATIVE_HALF": "1"})
-    is_checked = device.check if shader.check is None else shader.check
+    is_checked = shader.is_checked_on(device)
     may_report = is_checked or not shader.is_verbatim
     if may_report:
         from . import watch  # pcpp is slow to import, and unchecked operators do without it
@@ -153,9 +153,7 @@ def launch(shader: Shader, global_size: Triple, /, **arguments: Any) -> Program 
     if texels := tensors.get(arguments.get("gb_texels", "")):
         ranges += ((TEXELS, current.slot(texels.tensor), texels.bytes.start, len(texels.bytes)),)
         textures = TextureUse()
-    blocks = tuple(
-        (block.binding, _pack(block, values)) for block in program.reflection.uniform_blocks
-    )
+    blocks = _bind_uniform_blocks(program, values)
     for first, counts in pieces:
         values["gb_first_group"] = first
         values["gb_first_invocation"] = [n * size for n, size in zip(first, local, strict=True)]
@@ -201,11 +199,26 @@ def _bind_buffers(
         require_within(f"the number of bytes that {name} spans", size, limit, "storage_block_bytes")
         entry = (block.binding, current.slot(bound.tensor), bound.bytes.start, size)
         if ranges.setdefault(block.binding, entry) != entry:
-            raise ArgumentError(
-                f"{name} shares binding {block.binding} with another buffer; "
-                "give each its own with layout(binding = N)"
-            )
+            raise _shared_binding(name, block.binding, "buffer")
     return tuple(ranges.values())
+
+
+def _bind_uniform_blocks(
+    program: Program, values: Mapping[str, Any]
+) -> tuple[tuple[int, bytes], ...]:
+    blocks: dict[int, bytes] = {}
+    for block in program.reflection.uniform_blocks:
+        if block.binding in blocks:
+            raise _shared_binding(block.name, block.binding, "uniform block")
+        blocks[block.binding] = _pack(block, values)
+    return tuple(blocks.items())
+
+
+def _shared_binding(name: str, binding: int, kind: str) -> ArgumentError:
+    return ArgumentError(
+        f"{name} shares binding {binding} with another {kind}; "
+        "give each its own with layout(binding = N)"
+    )
 
 
 def _bind_textures(program: Program, pictures: Mapping[str, Picture], limits: Limits) -> TextureUse:
@@ -216,10 +229,7 @@ def _bind_textures(program: Program, pictures: Mapping[str, Picture], limits: Li
                 what = f"the number of units needed for {name} at binding {unit}"
                 require_within(what, unit + 1, limits.image_units, "image_units")
             if units.setdefault((unit, picture.is_sampled), picture.texture) is not picture.texture:
-                raise ArgumentError(
-                    f"{name} shares binding {unit} with another image; "
-                    "give each its own with layout(binding = N)"
-                )
+                raise _shared_binding(name, unit, "image")
     return TextureUse(tuple((*place, texture) for place, texture in units.items()))
 
 

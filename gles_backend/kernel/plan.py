@@ -127,7 +127,10 @@ def planned(function: Function, hides_numbers: bool = False) -> Function:
         if general := plans.get(key_of_form):
             plan, recorded = general
             plan = replace(plan, dispatches=recorded.fill(plan.dispatches, form.numbers))
-            return cast(Plan, plans.put(key, plan))
+            # Numbers that come only once would push other plans out of the cache.
+            is_repeated = recorded.recent.get(key[-1])
+            recorded.recent.put(key[-1], True)
+            return cast(Plan, plans.put(key, plan) if is_repeated else plan)
         if hides_numbers:
             operands = [
                 operand if form.numbers[place] is None else Number(form, place)

@@ -65,7 +65,8 @@ def run(
     extents = [
         operand.extent
         for operand in operands
-        if operand.parameter.is_required or operand.use.name == global_size
+        if operand.parameter.is_required
+        or (isinstance(global_size, str) and operand.use.name == global_size)
     ]
     extents += _member_extents(members, default_step)
     pictures = [
@@ -121,7 +122,7 @@ def run(
         for name, variable in filled.items():
             arguments[name] = _as_output(arguments[name], variable, sizes[name])
         if program := launch(shader, size, **arguments):
-            compiled.launched.add(program)
+            compiled.note_launch(program, size)
     images.finish(pictures)
     stage.finish()
 

@@ -38,6 +38,9 @@ class Shader:
     check: bool | None = None
     texts: tuple[str, ...] = ()
 
+    def is_checked_on(self, device: Device) -> bool:
+        return device.check if self.check is None else self.check
+
     def with_macros(self, macros: Mapping[str, str]) -> Shader:
         """Add the library's own macros, which may have parameters."""
         return replace(self, defines=(*self.defines, *macros.items()))

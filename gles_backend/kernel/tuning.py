@@ -62,16 +62,18 @@ def fastest(
     usual, *others = candidates
     written = {tensor._storage for parameter, tensor in given if parameter.is_written}
     read = {tensor._storage for parameter, tensor in given if not parameter.is_write_only}
+    both = written & read
     scratch = {storage: device._driver.pool.allocate(storage.nbytes) for storage in written}
     stand_ins = [Tensor(device, scratch.get(t._storage, t._storage), t._layout) for _, t in given]
+    restored = {(t._storage, t._layout.padded.span) for _, t in given if t._storage in both}
 
-    def as_bytes(storage: Storage) -> Tensor:
-        return Tensor(device, storage, dense((storage.nbytes,), UINT8))
+    def as_bytes(storage: Storage, span: range) -> Tensor:
+        return Tensor(device, storage, dense((storage.nbytes,), UINT8))[span.start : span.stop]
 
     def from_the_start(size: Triple) -> None:
         # Every time: a shader that ran on its own results might loop for ever.
-        for storage in written & read:
-            as_bytes(scratch[storage])[...] = as_bytes(storage)
+        for storage, span in restored:
+            as_bytes(scratch[storage], span)[...] = as_bytes(storage, span)
         attempt(size, stand_ins)
 
     def plan_for(size: Triple) -> Plan:

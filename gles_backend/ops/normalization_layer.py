@@ -6,7 +6,7 @@ import math
 import numbers
 from dataclasses import dataclass, replace
 
-from ..errors import ArgumentError, require_choice, require_within
+from ..errors import ArgumentError, require_choice, require_switch, require_within
 from ..kernel.launch import fits_binding, launch, prefers_texels
 from ..kernel.plan import allocate, planned
 from ..kernel.shader import built_in
@@ -84,8 +84,9 @@ def _normalization_layer(
 ) -> Tensor:
     x = float_operand("normalization_layer", "x", x)
     require_choice("kind", kind, KINDS)
-    coeff = as_float("alpha", alpha) / (
-        int(size) ** (2 if kind == "in_map_2d" else 1) if is_scaled else 1
+    elements = int(size) ** (2 if kind == "in_map_2d" else 1)
+    coeff = as_float("alpha", alpha) * (
+        1 / elements if require_switch("is_scaled", is_scaled) else 1
     )
     shape = _images(x.shape, kind)
     reach = (kind != "in_map_1d", kind != "cross_map")

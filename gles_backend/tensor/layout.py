@@ -48,6 +48,10 @@ class Layout:
         if len(self.shape) > MAX_RANK:
             raise ArgumentError(f"the rank is {len(self.shape)}, but the limit is {MAX_RANK}")
         require_size(self.nbytes)
+        lengths = math.prod(
+            filter(None, self.shape)
+        )  # an empty tensor, which NumPy has to hold too
+        require_within("the product of the lengths other than 0", lengths, 2**60, "for one tensor")
 
     @property
     def size(self) -> int:

@@ -202,3 +202,24 @@ def test_an_empty_tensor_does_not_leave_an_old_binding():
     with pytest.raises(gb.ArgumentError, match="empty"):
         kernel.run(a=old[:0], global_size=1)
     assert old.item() == 5
+
+
+def test_uniform_blocks_on_one_binding():
+    kernel = gb.Kernel.from_source("""
+        layout(std140, binding = 0) uniform A { float a; };
+        layout(std140, binding = 0) uniform B { float b; };
+        buffer X { float x[]; };
+        void main() { x[0] = a * 100.0 + b; }""")
+    with pytest.raises(gb.ArgumentError, match="shares binding 0 with another uniform block"):
+        kernel.run(x=gb.zeros(1), a=1.0, b=2.0)
+
+
+def test_a_switch_is_true_or_false():
+    for call in (
+        lambda value: gb.Kernel("first.cs", check=value),
+        lambda value: gb.Device(check=value),
+        lambda value: gb.normalization_layer([1.0], is_scaled=value),
+    ):
+        for value in ("no", np.array([1, 0])):
+            with pytest.raises(gb.ArgumentError, match="True or False"):
+                call(value)

@@ -132,3 +132,16 @@ def test_a_launch_past_all_reason():
         count("", (2**31, 2**31, 2**31))
     with pytest.raises(gb.LimitError, match="limit"):
         count("", 2**32)
+
+
+def test_an_extent_whose_local_size_is_partly_in_the_text():
+    kernel = gb.Kernel.from_source("""
+        layout(local_size_x = LOCAL_SIZE_X, local_size_y = 8) in;
+        buffer X { uint x[]; };
+        void main() { atomicMax(x[0], (gl_NumWorkGroups * gl_WorkGroupSize).y); }""")
+    x = gb.zeros(1, "uint32")
+    with pytest.raises(gb.ArgumentError, match=r"\(6, 8, 1\) must divide"):
+        kernel.run(x=x, global_size=(6, 5))
+    assert x.item() == 0
+    kernel.run(x=x, global_size=(6, 16))
+    assert x.item() == 16

@@ -83,3 +83,14 @@ def test_more_values_than_the_devices_uniforms_hold():
     for n in range(3000):
         total += n * n
     assert total.numpy().tolist() == [sum(n * n for n in range(3000)) % 2**32] * 3
+
+
+def test_only_numbers_that_come_again_are_cached():
+    x = gb.zeros(11)
+    plans = x.device._plans
+    plans.clear()
+    for n in range(50):
+        x *= n + 0.5
+    assert len(plans) == 2  # the first plan, and its form
+    x *= 49.5
+    assert len(plans) == 3

@@ -179,5 +179,6 @@ def test_bad_arguments(options, cause):
 def test_the_longest_window():
     x = sample((16384, 1, 1))
     check(x[:3000], "cross_map", 10**9 + 1, 5, is_scaled=False)
+    assert_same(gb.normalization_layer(x[:3], size=10**400 + 1), x[:3])
     with pytest.raises(gb.LimitError, match="32768"):
         gb.normalization_layer(gb.zeros(40000), "in_map_1d", 32769)
