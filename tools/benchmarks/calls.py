@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import gc
 import itertools
 import subprocess
 import sys
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
@@ -20,6 +22,7 @@ _FIRST_RESULT = "import gles_backend as gb; print((gb.asarray([1.5]) * 2).item()
 
 
 def _small(form: str) -> Work:
+    gc.collect()  # what earlier rows left would be collected in the middle of a batch
     a, b = sample(64), sample(64, seed=1)
     x, y, out = gb.asarray(a), gb.asarray(b), gb.empty(64)
     kernel = gb.Kernel("pixelwise_mul_float.cs", defines={"SCALE": 1.0})
@@ -56,11 +59,12 @@ def _threading() -> Work:
         return out
 
     def calls_on_worker() -> None:
-        driver.submit = lambda work, buffers, _: driver._dispatcher.run(work, buffers)  # type: ignore[method-assign, assignment]
-        try:
+        dispatcher = driver._dispatcher
+        with (
+            patch.object(driver, "submit", lambda work, buffers, _: dispatcher.run(work, buffers)),
+            patch.object(dispatcher, "_is_idle", bool),  # else it would flush after every call
+        ):
             calls()
-        finally:
-            del driver.submit
 
     peers = {f"{OURS}, no hand-over": partial(driver.call, calls_on_worker)}
     return Work(calls, a * b, dict(peers), rtol=0)
