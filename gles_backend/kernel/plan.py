@@ -106,7 +106,7 @@ def planned(function: Function, hides_numbers: bool = False) -> Function:
         try:
             plan = device._plans.get(identity := tuple(key))
         except TypeError:  # an option that cannot be hashed, such as a list of axes
-            plan = record(device, slots, lambda: enter(operands, out, options), out)
+            plan, identity = None, ()
         if not plan:
             plan = make_plan(device, identity, slots, operands, out, options)
         return plan.run(device, slots, out)
@@ -122,6 +122,8 @@ def planned(function: Function, hides_numbers: bool = False) -> Function:
         out: Any,
         options: dict[str, Any],
     ) -> Plan:
+        if not key:
+            return record(device, slots, lambda: enter(operands, out, options), out)
         plans, key_of_form = device._plans, (*key[:-1], Form)
         form = Form([operand if type(operand) in SCALARS else None for operand in operands])
         if general := plans.get(key_of_form):

@@ -142,13 +142,8 @@ def _fold_rows(src: Tensor, dst: Tensor, origin: tuple[int, int], window: _Windo
     rows, width = len(dst) * dst.shape[1], dst.shape[2]
     radius_y, radius_x = window.radii
     is_dense = src.shape == dst.shape and src._layout.is_contiguous and dst._layout.is_contiguous
-    if (
-        is_dense
-        and width % 4
-        and rows >= 4
-        and not radius_y
-        and 0 < radius_x <= _LARGEST_KEPT_RADIUS
-    ):
+    is_along_rows = not radius_y and 0 < radius_x <= _LARGEST_KEPT_RADIUS
+    if is_dense and is_along_rows and width % 4 and rows >= 4:
         whole = rows - rows % 4
         src, dst = src.reshape(1, rows, width), dst.reshape(1, rows, width)
         folded = [t[:, :whole].reshape(1, -1, math.gcd(whole, 32) * width) for t in (src, dst)]
