@@ -85,7 +85,7 @@ def _upload() -> Work:
 
 
 def _download() -> Work:
-    """Most of the time goes into the page faults of the new array, which a reused one saves."""
+    """Much of the time goes into the page faults of the new array, which a reused one saves."""
     a = sample(scaled(_TRANSFER_BYTES // 4))
     peers: dict[str, Call] = {"NumPy": a.copy}
     if cuda():
