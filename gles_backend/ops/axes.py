@@ -14,6 +14,7 @@ from ..tensor.layout import MAX_RANK, Shape, as_integers
 from ..tensor.tensor import Tensor
 
 INVOCATIONS_TO_FILL_A_GPU = 250_000
+WARP = 32  # invocations that a GPU runs in step
 _INNER_AXES = 3
 
 

@@ -13,6 +13,7 @@ from ..tensor.layout import round_up
 from ..tensor.tensor import Tensor
 from .axes import (
     INVOCATIONS_TO_FILL_A_GPU,
+    WARP,
     describe_axes,
     group_size,
     has_vectors,
@@ -29,7 +30,6 @@ from .result import glsl_type
 _BATCH = 4  # as in the shader
 _FEWEST_TURNS = 16  # below this, more invocations cost more than they hide
 _MOST_TURNS = 256  # keeps rounding errors small, and loops far below llvmpipe's cap
-_WARP = 32
 
 
 @dataclass(frozen=True)
@@ -154,9 +154,9 @@ def _share_out(
     wanted = 1024 if is_software else INVOCATIONS_TO_FILL_A_GPU
     useful = max(wanted // outputs, 1)
     if is_across:  # a warp should still read neighbouring outputs
-        most = min(useful, group // min(outputs, _WARP), loads // _FEWEST_TURNS)
+        most = min(useful, group // min(outputs, WARP), loads // _FEWEST_TURNS)
     else:  # and here, neighbouring elements of one
-        most = min(max(useful, 1 if is_software else _WARP), group, loads // _BATCH)
+        most = min(max(useful, 1 if is_software else WARP), group, loads // _BATCH)
     team = 1 << max(most, 1).bit_length() - 1
     per_member = -(-loads // team)
     parts = max(-(-per_member // _MOST_TURNS), min(useful // team, per_member // _FEWEST_TURNS))

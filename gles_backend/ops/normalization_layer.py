@@ -13,7 +13,7 @@ from ..kernel.shader import built_in
 from ..tensor.dtypes import FLOAT16, dtype_macro
 from ..tensor.layout import Shape, round_up
 from ..tensor.tensor import Tensor
-from .axes import INVOCATIONS_TO_FILL_A_GPU, group_size, has_vectors, middle, take
+from .axes import INVOCATIONS_TO_FILL_A_GPU, WARP, group_size, has_vectors, middle, take
 from .copying import copy, copy_into
 from .nn_operands import staged
 from .operands import Operand, as_float, float_operand, output
@@ -23,7 +23,6 @@ MAX_WINDOW = 1 << 15  # elements; one invocation adds them up, within llvmpipe's
 
 _LARGEST_KEPT_RADIUS = 5
 _SOFTWARE_RUN = 8
-_WARP = 32  # invocations that a GPU runs in step; together they should cover one stretch of a row
 
 
 @dataclass(frozen=True)
@@ -161,7 +160,8 @@ def _launch(src: Tensor, dst: Tensor, origin: tuple[int, int], window: _Window) 
     access = _access(src, dst, is_kept, radius_x)
     by_texels = access == "VECTOR" and prefers_texels(src)
     across = width // 2 + 1 if access == "PAIRS" else -(-width // 4)
-    spacing = -(-across // -(-across // _WARP)) if access == "SPREAD" else 1
+    # A warp should cover one stretch of a row.
+    spacing = -(-across // -(-across // WARP)) if access == "SPREAD" else 1
     across = round_up(across, spacing)
     run, ahead = _walk(dst, across, access, window) if is_kept else (1, 1)
     defines: dict[str, object] = (
