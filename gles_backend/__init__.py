@@ -3,6 +3,7 @@
 import importlib as _importlib
 import typing as _typing
 
+from . import moved as moved
 from . import ops as ops
 from . import packing
 from .errors import (
@@ -18,11 +19,9 @@ from .gl.device import Device, default_device, synchronize
 from .gl.discovery import devices
 from .glsl.includes import include_dir
 from .ops.activation import Activation
-from .ops.convert import astype, dequantize, quantize
-from .ops.copying import broadcast_to, concatenate, flip, reshape, transpose
-from .ops.creation import asarray, empty, empty_like, full, full_like, zeros, zeros_like
-from .ops.elementwise import elementwise
-from .ops.functions import (
+from .ops.elementwise.convert import astype, dequantize, quantize
+from .ops.elementwise.elementwise import elementwise
+from .ops.elementwise.functions import (
     abs,
     absdiff,
     activation,
@@ -52,9 +51,11 @@ from .ops.functions import (
     subtract,
     where,
 )
-from .ops.normalization_layer import normalization_layer
-from .ops.pixelwise_mul import pixelwise_mul
-from .ops.reduce import argmax, argmin, max, mean, min, prod, sum
+from .ops.elementwise.pixelwise_mul import pixelwise_mul
+from .ops.layout.copying import broadcast_to, concatenate, flip, reshape, transpose
+from .ops.layout.creation import asarray, empty, empty_like, full, full_like, zeros, zeros_like
+from .ops.normalization.normalization_layer import normalization_layer
+from .ops.reduce.reduce import argmax, argmin, max, mean, min, prod, sum
 from .tensor.attributes import (
     ImageAttributes,
     Tensor3DAttributes,
@@ -72,7 +73,7 @@ if _typing.TYPE_CHECKING:
     from . import pickling as pickling
     from .kernel.arguments import Arg
     from .kernel.kernel import Kernel
-    from .ops.matmul import matmul
+    from .ops.matmul.matmul import matmul
 else:
     _HOMES = {"Arg": ".kernel.arguments", "Kernel": ".kernel.kernel", "matmul": ".ops.matmul"}
 

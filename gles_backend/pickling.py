@@ -13,8 +13,10 @@ import numpy as np
 from .errors import ArgumentError
 from .gl.device import default_device
 from .glsl.includes import File
-from .kernel.kernel import Kernel
-from .ops.creation import with_padding_from
+from .kernel.definition import Definition
+from .kernel.kernel import Kernel, definition_of, from_definition
+from .ops.layout.creation import with_padding_from
+from .tensor.access import layout_of
 from .tensor.layout import Padding
 from .tensor.quant import Quant
 from .tensor.tensor import Tensor
@@ -28,7 +30,7 @@ def reduce_tensor(tensor: Tensor) -> tuple[Any, ...]:
     state = {
         "dtype": array.dtype.name,
         "padded_shape": array.shape,
-        "padding": tuple(tensor._layout.padding),
+        "padding": tuple(layout_of(tensor).padding),
         "quant": tensor.quant and (tensor.quant.scale, tensor.quant.zero_point),
         "data": np.asarray(array, array.dtype.newbyteorder("<")).tobytes(),
     }
@@ -45,12 +47,13 @@ def restore_tensor(version: int, state: dict[str, Any]) -> Tensor:
 
 def reduce_kernel(kernel: Kernel) -> tuple[Any, ...]:
     """The kernel's own files travel with it; the shipped headers are those of the reader."""
+    definition = definition_of(kernel)
     state = {
-        "file": tuple(kernel._file),
-        "includes": {key: tuple(file) for key, file in kernel._includes.items()},
-        "defines": dict(kernel._defines),
-        "local_size": kernel._local_size,
-        "check": kernel._check,
+        "file": tuple(definition.file),
+        "includes": {key: tuple(file) for key, file in definition.includes.items()},
+        "defines": dict(definition.defines),
+        "local_size": definition.local_size,
+        "check": definition.check,
     }
     return restore_kernel, (VERSION, state)
 
@@ -58,15 +61,14 @@ def reduce_kernel(kernel: Kernel) -> tuple[Any, ...]:
 def restore_kernel(version: int, state: dict[str, Any]) -> Kernel:
     _require_known(version)
     includes = {key: File(*file) for key, file in state["includes"].items()}
-    kernel = Kernel.__new__(Kernel)
-    kernel._load(
+    definition = Definition(
         File(*state["file"]),
         lambda including, name: includes.get((including, name)),
         state["defines"],
         state["local_size"],
         state["check"],
     )
-    return kernel
+    return from_definition(definition)
 
 
 def _require_known(version: int) -> None:

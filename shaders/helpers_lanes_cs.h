@@ -11,9 +11,9 @@
 
 #define GB_ADD(a, b) ((a) + (b))
 #define GB_MULTIPLY(a, b) ((a) * (b))
-#define GB_FOLD2(op) op(gb_v.x, gb_v.y)
-#define GB_FOLD3(op) op(GB_FOLD2(op), gb_v.z)
-#define GB_FOLD4(op) op(GB_FOLD2(op), op(gb_v.z, gb_v.w))
+#define GB_REDUCE2(op) op(gb_v.x, gb_v.y)
+#define GB_REDUCE3(op) op(GB_REDUCE2(op), gb_v.z)
+#define GB_REDUCE4(op) op(GB_REDUCE2(op), op(gb_v.z, gb_v.w))
 #define GB_LIST_OF2(lane) lane(0), lane(1)
 #define GB_LIST_OF3(lane) GB_LIST_OF2(lane), lane(2)
 #define GB_LIST_OF4(lane) GB_LIST_OF3(lane), lane(3)
@@ -24,7 +24,7 @@
 
 // select_lanes takes its arguments in the order of mix(), which has no integer form in GL 4.3.
 // rotate_lanes moves each lane up by a count, which may be negative.
-#define GB_LANE_FUNCTIONS(scalar, type, n, mask, list, fold)                        \
+#define GB_LANE_FUNCTIONS(scalar, type, n, mask, list, reduce)                        \
     highp type select_lanes(highp type gb_clear, highp type gb_set, mask gb_mask)   \
     {                                                                               \
         return type(list(GB_SELECTED));                                             \
@@ -41,19 +41,19 @@
         highp uint gb_back = gb_count < 0 ? gb_turn : gb_lanes - gb_turn;           \
         return type(list(GB_ROTATED));                                              \
     }                                                                               \
-    highp scalar sum_lanes(highp type gb_v) { return fold(GB_ADD); }                \
-    highp scalar product_lanes(highp type gb_v) { return fold(GB_MULTIPLY); }       \
-    highp scalar max_lanes(highp type gb_v) { return fold(max); }                   \
-    highp scalar min_lanes(highp type gb_v) { return fold(min); }
+    highp scalar sum_lanes(highp type gb_v) { return reduce(GB_ADD); }                \
+    highp scalar product_lanes(highp type gb_v) { return reduce(GB_MULTIPLY); }       \
+    highp scalar max_lanes(highp type gb_v) { return reduce(max); }                   \
+    highp scalar min_lanes(highp type gb_v) { return reduce(min); }
 
-GB_LANE_FUNCTIONS(float, vec2, 2, bvec2, GB_LIST_OF2, GB_FOLD2)
-GB_LANE_FUNCTIONS(float, vec3, 3, bvec3, GB_LIST_OF3, GB_FOLD3)
-GB_LANE_FUNCTIONS(float, vec4, 4, bvec4, GB_LIST_OF4, GB_FOLD4)
-GB_LANE_FUNCTIONS(int, ivec2, 2, bvec2, GB_LIST_OF2, GB_FOLD2)
-GB_LANE_FUNCTIONS(int, ivec3, 3, bvec3, GB_LIST_OF3, GB_FOLD3)
-GB_LANE_FUNCTIONS(int, ivec4, 4, bvec4, GB_LIST_OF4, GB_FOLD4)
-GB_LANE_FUNCTIONS(uint, uvec2, 2, bvec2, GB_LIST_OF2, GB_FOLD2)
-GB_LANE_FUNCTIONS(uint, uvec3, 3, bvec3, GB_LIST_OF3, GB_FOLD3)
-GB_LANE_FUNCTIONS(uint, uvec4, 4, bvec4, GB_LIST_OF4, GB_FOLD4)
+GB_LANE_FUNCTIONS(float, vec2, 2, bvec2, GB_LIST_OF2, GB_REDUCE2)
+GB_LANE_FUNCTIONS(float, vec3, 3, bvec3, GB_LIST_OF3, GB_REDUCE3)
+GB_LANE_FUNCTIONS(float, vec4, 4, bvec4, GB_LIST_OF4, GB_REDUCE4)
+GB_LANE_FUNCTIONS(int, ivec2, 2, bvec2, GB_LIST_OF2, GB_REDUCE2)
+GB_LANE_FUNCTIONS(int, ivec3, 3, bvec3, GB_LIST_OF3, GB_REDUCE3)
+GB_LANE_FUNCTIONS(int, ivec4, 4, bvec4, GB_LIST_OF4, GB_REDUCE4)
+GB_LANE_FUNCTIONS(uint, uvec2, 2, bvec2, GB_LIST_OF2, GB_REDUCE2)
+GB_LANE_FUNCTIONS(uint, uvec3, 3, bvec3, GB_LIST_OF3, GB_REDUCE3)
+GB_LANE_FUNCTIONS(uint, uvec4, 4, bvec4, GB_LIST_OF4, GB_REDUCE4)
 
 #endif

@@ -4,7 +4,7 @@
 // With CROSS_MAP or IN_MAP_1D, COEFF, BETA, KAPPA and RADIUS, this has Arm Compute Library's
 // interface: src1 is x, src2 is x squared, and one invocation covers one float32 element.
 //
-// With FUSED it is the operator's variant, described in private/normalization_fused.h.
+// With FUSED it is the operator's variant, described in ops/normalization/normalization_layer.h.
 
 #if defined(TEXELS) && defined(GL_ES)
 #extension GL_EXT_texture_buffer : require
@@ -12,11 +12,11 @@
 
 layout(local_size_x = LOCAL_SIZE_X, local_size_y = LOCAL_SIZE_Y, local_size_z = LOCAL_SIZE_Z) in;
 #include "helpers_cs.h"
-#include "private/math.h"
+#include "ops/math.h"
 
 #ifdef FUSED
 
-#include "private/normalization_fused.h"
+#include "ops/normalization/normalization_layer.h"
 
 #else
 

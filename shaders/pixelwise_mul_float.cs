@@ -3,7 +3,7 @@
 // With only SCALE defined, this has Arm Compute Library's interface: three float32 tensors, and
 // one element to an invocation.
 //
-// With the defines of private/walk.h and private/result.h it is the operator's variant. That takes
+// With the defines of ops/elementwise/loop.h and ops/elementwise/result.h it is the operator's variant. That takes
 // any dtypes and views, covers 16 bytes to an invocation, and has the scale as a uniform.
 
 layout(local_size_x = LOCAL_SIZE_X, local_size_y = LOCAL_SIZE_Y, local_size_z = LOCAL_SIZE_Z) in;
@@ -11,7 +11,7 @@ layout(local_size_x = LOCAL_SIZE_X, local_size_y = LOCAL_SIZE_Y, local_size_z = 
 
 #ifdef INPUTS
 
-#include "private/result.h"
+#include "ops/elementwise/result.h"
 
 uint compute(uint index, float src1, float src2) { return finish(src1 * src2 * scale); }
 

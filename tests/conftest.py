@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import gles_backend as gb
-from gles_backend.kernel import shader
+from gles_backend.glsl import shader
 
 pytest.register_assert_rewrite("tests.support")
 

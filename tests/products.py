@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 import gles_backend as gb
-from gles_backend.ops.conv2d import fused_conv2d
+from gles_backend.ops.matmul.conv2d import fused_conv2d
 from tests.support import assert_close, assert_same, sample
 
 ACTIVATIONS = {None: lambda x: x, "relu": lambda x: np.maximum(x, 0), "abs": np.abs}

@@ -1,3 +1,4 @@
+import functools
 import pickle
 
 import numpy as np
@@ -53,3 +54,20 @@ def test_a_newer_format_is_refused():
     restore, (version, state) = gb.zeros(1).__reduce__()
     with pytest.raises(gb.ArgumentError, match="upgrade"):
         restore(version + 1, state)
+
+
+def test_the_first_release_s_other_objects_still_open():
+    stored = pickle.loads((ROOT / "tests/data/format-1-objects.pickle").read_bytes())
+    for name, value in stored["names"].items():
+        assert value is functools.reduce(getattr, name.split(".")[1:], gb), name
+    np.testing.assert_allclose(stored["partial"]([3.0, 4.0]), [0.6, 0.8], 1e-5)
+    arg = stored["arg"]
+    assert (arg.tensor.tolist(), arg.step, arg.origin, arg.loop) == ([1, 2], 2, (1, 0, 0), False)
+    block = np.zeros((2, 2, 3, 5, 7), "uint8")
+    assert stored["attributes"] == [type(one).of(block) for one in stored["attributes"]]
+    assert stored["limits"] == type(gb.default_device().limits)()
+    assert (stored["device"].apis, stored["port"].shape) == (("gl", "gles"), ["n"])
+    assert all(isinstance(error, gb.Error) and str(error) for error in stored["errors"])
+    compiling, checking = stored["errors"][5:7]
+    assert (compiling.file, compiling.line) == ("my.cs", 2)
+    assert [(f.kind, f.index) for f in checking.findings] == [("out-of-bounds-write", 4)]

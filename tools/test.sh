@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
-# Sets everything up, then runs the linter, the type checker and the tests. Arguments go to pytest.
+# Sets everything up, then runs the linters, the type checker and the tests. Arguments go to pytest.
 set -euo pipefail
 source "$(dirname "$0")/environment.sh"
 prepare test
 cd "$root"
 ruff check .
 ruff format --check .
+lint-imports --no-cache
 mypy
 pytest --quiet --numprocesses auto "$@"

@@ -6,10 +6,10 @@ import operator
 import os
 import threading
 import weakref
+from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any, NoReturn
+from typing import NoReturn
 
-from ..cache import Cache
 from ..errors import ArgumentError, require_choice, require_switch
 from .discovery import APIS
 from .driver import Driver
@@ -53,7 +53,6 @@ class Device:
         self._check = _SWITCH[_choose("check", None, tuple(_SWITCH))] if check is None else check
         self._driver = Driver(api, _choose_index(index))
         self._close = weakref.finalize(self, self._driver.close)
-        self._plans: Cache[Any] = Cache(2048)
         context = self._driver.context
         self.api = context.api
         self.index = context.index
@@ -80,7 +79,6 @@ class Device:
     def close(self) -> None:
         """Free the context and all its memory. Its tensors can no longer be used."""
         self._close()
-        self._plans.clear()
 
     def __enter__(self) -> Device:
         self._driver.worker.require_open()
@@ -95,6 +93,9 @@ class Device:
 
     def __repr__(self) -> str:
         return f"<Device {self.index}: {self.renderer}, {self.api}>"
+
+
+driver_of: Callable[[Device], Driver] = operator.attrgetter("_driver")
 
 
 def _choose(name: str, value: str | None, choices: tuple[str, ...]) -> str:

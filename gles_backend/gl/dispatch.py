@@ -86,7 +86,7 @@ class Dispatcher:
             gl.Flush()
 
     def _upload(self, blocks: Sequence[tuple[int, bytes]]) -> None:
-        """Store and bind all blocks of a dispatch together, so that none evicts another."""
+        """Epilogue and bind all blocks of a dispatch together, so that none evicts another."""
         sizes = [len(contents) + -len(contents) % self._alignment for _, contents in blocks]
         if self._used + sum(sizes) > self._arena.size:
             self._arena.orphan(max(_ARENA_BYTES, sum(sizes)))

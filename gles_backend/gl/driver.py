@@ -50,11 +50,13 @@ class Driver:
             lambda buffer: self.worker.post(memory.delete_buffer, buffer),
         )
         self.programs: Cache[Program] = Cache(512)
+        self.plans: Cache[Any] = Cache(2048)
         self._queued, self._batch = 0, _FIRST_BATCH
 
     def close(self) -> None:
         self.worker.stop(self.context.release)
         self.programs.clear()
+        self.plans.clear()
 
     def call(self, function: Callable[..., Result], *arguments: object) -> Result:
         """Run `function` with the context current. A driver fault ends the device."""

@@ -2,7 +2,7 @@
 
 GLSL ES has no implicit conversions, so `a * 2` compiles only on the desktop. This parser follows
 the type of every subexpression and writes the conversions out. It accepts nothing but an
-expression, and sends what GLSL leaves undefined to the functions of private/math.h.
+expression, and sends what GLSL leaves undefined to the functions of ops/math.h.
 """
 
 from __future__ import annotations

@@ -61,7 +61,15 @@ def find_file(name: str, folders: Sequence[str | os.PathLike[str]]) -> File | No
 
 
 def find_shipped(including: str, name: str) -> File | None:
-    return find_file(name, [include_dir()])
+    """A file by its path in `include_dir`, or an operator's shader by its bare name."""
+    return find_file(
+        name, [include_dir(), *_families()] if name.endswith(".cs") else [include_dir()]
+    )
+
+
+@functools.cache
+def _families() -> list[Path]:
+    return sorted(path for path in (include_dir() / "ops").iterdir() if path.is_dir())
 
 
 def expand(file: File, find: Finder) -> Source:

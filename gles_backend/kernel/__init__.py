@@ -1,1 +1,1 @@
-"""Binding named arguments to a program and planning its launch."""
+"""A user's own shader: its interface, its arguments, and the copies that they need."""

@@ -14,14 +14,15 @@ from ..errors import ArgumentError
 from ..gl.device import Device
 from ..gl.reflection import Variable
 from ..gl.textures import FORMATS
+from ..runtime import uniforms
+from ..runtime.scalars import Placeholder, value_of
+from ..tensor.access import layout_of
 from ..tensor.attributes import resolve_step
 from ..tensor.dtypes import FLOAT32, as_numpy, host_array
 from ..tensor.layout import Shape, as_integers
 from ..tensor.tensor import Tensor
 from ..tensor.transfer import upload
-from . import uniforms
 from .interface import Interface, Parameter
-from .numbers import Number, value_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +65,7 @@ class Call:
     device: Device
     tensors: list[Tensor] = field(default_factory=list)
     uses: list[Use] = field(default_factory=list)
-    uniforms: list[tuple[str, bytes | Number]] = field(default_factory=list)
+    uniforms: list[tuple[str, bytes | Placeholder]] = field(default_factory=list)
     arrays: dict[int, tuple[NDArray[Any], NDArray[Any], Tensor]] = field(default_factory=dict)
     _uploads: dict[int, tuple[object, NDArray[Any], Tensor]] = field(default_factory=dict)
 
@@ -81,7 +82,7 @@ class Call:
             raise ArgumentError(
                 f"{use.name} is {value.dtype}, but a buffer of {parameter.type} {advice}"
             )
-        if parameter.is_written and value._layout.repeats_elements:
+        if parameter.is_written and layout_of(value).repeats_elements:
             raise ArgumentError(f"the shader writes {use.name}, so it cannot be a broadcast view")
         self.tensors.append(value)
         self.uses.append(use)
@@ -117,7 +118,7 @@ def sort_arguments(interface: Interface, arguments: Mapping[str, Any], device: D
     call = Call(device)
     for name, value in arguments.items():
         parameter = interface.parameters[name]
-        if isinstance(value, Number) and parameter.kind == "uniform":
+        if isinstance(value, Placeholder) and parameter.kind == "uniform":
             for leaf in parameter.leaves:
                 call.uniforms.append((leaf.name, value.encoded(partial(_encode, leaf))))
             continue

@@ -7,11 +7,13 @@ from collections.abc import Sequence
 
 from ..errors import ArgumentError
 from ..gl.reflection import Block, Variable
+from ..runtime import uniforms
+from ..runtime.plan import zeroed
+from ..tensor.access import labelled, layout_of, with_layout
 from ..tensor.dtypes import UINT32
 from ..tensor.layout import NO_PADDING, Layout, dense, dense_strides, intern, round_up
 from ..tensor.tensor import Tensor
-from . import uniforms
-from .staging import Stage, zeroed
+from .staging import Stage
 
 
 def runtime_length(leaf: Variable, tensor: Tensor) -> int | None:
@@ -19,7 +21,7 @@ def runtime_length(leaf: Variable, tensor: Tensor) -> int | None:
     shape, _ = _axes(leaf)
     if not shape or shape[0]:
         return None
-    return -(-tensor._layout.nbytes // (4 * math.prod(shape[1:])))
+    return -(-layout_of(tensor).nbytes // (4 * math.prod(shape[1:])))
 
 
 def assemble(block: Block, parts: Sequence[tuple[Variable, Tensor, bool]], stage: Stage) -> Tensor:
@@ -36,10 +38,10 @@ def assemble(block: Block, parts: Sequence[tuple[Variable, Tensor, bool]], stage
     words = round_up(nbytes, 4) // 4
     whole = zeroed(dense((words,), UINT32), 4 * words)
     for (leaf, tensor, is_returned), place in zip(parts, places, strict=True):
-        plain = tensor._with(tensor._layout.labelled(None))
-        whole._with(place)[...] = plain
+        plain = labelled(tensor, None)
+        with_layout(whole, place)[...] = plain
         if is_returned:
-            stage.bring_back(str(leaf.path[0]), plain, whole._with(place))
+            stage.bring_back(str(leaf.path[0]), plain, with_layout(whole, place))
     return whole
 
 
@@ -60,7 +62,7 @@ def place_of(leaf: Variable, tensor: Tensor) -> Layout:
         return intern(shape, strides, leaf.offset, tensor.dtype, None, NO_PADDING)
     if tensor.shape == shape and leaf.type.scalar == "bool":
         return place
-    if place.is_contiguous and round_up(tensor._layout.nbytes, 4) == place.nbytes:
+    if place.is_contiguous and round_up(layout_of(tensor).nbytes, 4) == place.nbytes:
         packed = dense_strides(tensor.shape, tensor.dtype.itemsize)
         return intern(tensor.shape, packed, leaf.offset, tensor.dtype, None, NO_PADDING)
     raise ArgumentError(

@@ -8,17 +8,17 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from ..cache import Cache
+from ..check.printing import lift_texts
 from ..errors import ArgumentError, CompileError, require_within
 from ..gl.device import Device
 from ..gl.limits import Limits
 from ..gl.program import Program
 from ..glsl import assemble
 from ..glsl.defines import Defines
-from ..glsl.instrument.printing import lift_texts
+from ..glsl.shader import Shader, Triple, compile_shader, require_local_size
 from ..glsl.source import Source
 from . import geometry
 from .interface import Interface, describe
-from .shader import Shader, Triple, compile_shader, require_local_size
 from .versions import adapt_version
 
 if TYPE_CHECKING:
@@ -103,8 +103,8 @@ def _compile(
     device: Device, source: Source, defines: Defines, local_size: Triple | None, check: bool | None
 ) -> Compiled:
     # pcpp is slow to import, and built-in operators do without it.
-    from .instrumented import is_verbatim, scan_shader
-    from .watch import study
+    from ..check.instrument import is_verbatim, scan_shader
+    from ..check.prepare import analyze
 
     source, defines, texts = lift_texts(source, defines)
     if local_size:
@@ -133,7 +133,7 @@ def _compile(
         if not is_fixed:
             shader = replace(shader, local_size=geometry.GUARDED_SIZES[0])
     program = (
-        compile_shader(device, shader) if shader.is_verbatim else study(device, shader).program
+        compile_shader(device, shader) if shader.is_verbatim else analyze(device, shader).program
     )
     reflection = program.reflection
     if found.cooperates and not is_fixed:

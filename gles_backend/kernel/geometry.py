@@ -10,9 +10,9 @@ from typing import Any
 
 from ..errors import ArgumentError
 from ..gl.limits import Limits
+from ..glsl.shader import Triple
 from ..tensor.attributes import AXES
 from ..tensor.layout import Shape, as_integers, round_up
-from .shader import Triple
 
 # All within the ES 3.1 minimum, so that a shader behaves alike everywhere.
 GUARDED_SIZES: tuple[Triple, ...] = ((128, 1, 1), (32, 4, 1), (8, 16, 1), (1, 128, 1), (4, 4, 8))
@@ -45,10 +45,10 @@ class Extent:
 
     @property
     def figure(self) -> Triple:
-        return _fold([self.count(axis) for axis in range(len(AXES))])
+        return _as_xyz([self.count(axis) for axis in range(len(AXES))])
 
 
-def _fold(counts: Sequence[int]) -> Triple:
+def _as_xyz(counts: Sequence[int]) -> Triple:
     """The 4D and 5D iterators find w and v in the invocation's z."""
     return counts[0], counts[1], math.prod(counts[2:])
 
@@ -86,7 +86,7 @@ def resolve_global_size(given: Any, extents: Sequence[Extent]) -> Triple:
                 "Give global_size as a tensor's name or as (x, y, z), or set steps with Arg"
             )
         counts.append(max(votes, default=1))
-    return _fold(counts)
+    return _as_xyz(counts)
 
 
 def guarded_local_size(global_size: Triple) -> Triple:

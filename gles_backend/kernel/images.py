@@ -8,16 +8,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..errors import ArgumentError, LimitError, require_within
-from ..gl.device import Device
+from ..gl.device import Device, driver_of
 from ..gl.textures import FORMATS, Format, Texture, TextureUse
+from ..glsl.shader import built_in
+from ..runtime.launch import launch
+from ..runtime.plan import recording
+from ..tensor.access import layout_of, unpadded
+from ..tensor.binding import TextureBinding, fits_binding
 from ..tensor.dtypes import DType, dtype_macro
 from ..tensor.layout import Shape
 from ..tensor.tensor import Tensor
 from .geometry import Extent
 from .interface import Parameter
-from .launch import Picture, fits_binding, launch
-from .plan import recording
-from .shader import built_in
 
 _LOCAL_SIZE = (32, 4, 1)
 
@@ -56,8 +58,8 @@ class Image:
     texture: Texture
     extent: Extent
 
-    def argument(self, must_fill: bool) -> Picture:
-        return Picture(self.texture, self.parameter.is_sampler, must_fill)
+    def argument(self, must_fill: bool) -> TextureBinding:
+        return TextureBinding(self.texture, self.parameter.is_sampler, must_fill)
 
 
 def describe_image(device: Device, parameter: Parameter, tensor: Tensor, step: Shape) -> Image:
@@ -75,7 +77,7 @@ def describe_image(device: Device, parameter: Parameter, tensor: Tensor, step: S
         require_within(f"the {what} of {name}", length, device.limits.image_size, "image_size")
     is_filtered = parameter.is_filtered and not form.prefix
     filters_floats = device.api == "gl" or (
-        "GL_OES_texture_float_linear" in device._driver.context.extensions
+        "GL_OES_texture_float_linear" in driver_of(device).context.extensions
     )
     if is_filtered and form.dtype == "float32" and not filters_floats:
         raise LimitError(
@@ -115,16 +117,16 @@ def finish(images: Sequence[Image]) -> None:
 
 
 def _copy(texels: Tensor, texture: Texture, to_tensor: bool, first_row: int = 0) -> None:
-    texels = texels._with(texels._layout.unpadded)
+    texels = unpadded(texels)
     height, width, channels = texels.shape
     if not fits_binding(texels, texels.device.limits):
-        whole = texels if texels._layout.is_contiguous else texels.copy()
+        whole = texels if layout_of(texels).is_contiguous else texels.copy()
         _copy(whole[: height // 2], texture, to_tensor, first_row)
         _copy(whole[height // 2 :], texture, to_tensor, first_row + height // 2)
         if to_tensor and whole is not texels:
             texels[...] = whole
         return
-    form, dtype, layout = texture.format, texels.dtype, texels._layout
+    form, dtype, layout = texture.format, texels.dtype, layout_of(texels)
     starts = (layout.offset, *layout.strides[:2], channels * dtype.itemsize)
     is_packed = layout.strides[2] == dtype.itemsize and not any(start % 4 for start in starts)
     shader = built_in(
@@ -142,5 +144,10 @@ def _copy(texels: Tensor, texture: Texture, to_tensor: bool, first_row: int = 0)
     )
     size = (width, height)
     launch(
-        shader, (*size, 1), texels=texels, image=Picture(texture), size=size, first_row=first_row
+        shader,
+        (*size, 1),
+        texels=texels,
+        image=TextureBinding(texture),
+        size=size,
+        first_row=first_row,
     )

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 from ..errors import ArgumentError
 from ..gl.reflection import Block, Reflection, Variable
+from ..runtime.uniforms import element_bytes
 from ..tensor.attributes import AXES
-from .uniforms import element_bytes
 
 if TYPE_CHECKING:
     from ..glsl.scan import Scan, Usage

@@ -3,27 +3,20 @@
 from __future__ import annotations
 
 import os
-import weakref
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any
 
 import gles_backend as gb
 
-from ..errors import ArgumentError, require_switch
-from ..gl.device import Device
-from ..glsl.assemble import LOCAL_SIZE_MACROS
-from ..glsl.defines import format_defines
-from ..glsl.includes import File, Finder, expand, find_file, find_shipped, read_file
+from ..errors import ArgumentError
+from ..glsl.includes import File, Finder, find_file, find_shipped, read_file
+from ..runtime.plan import SCALARS, device_of, planned_for_any_scalars
 from ..tensor.tensor import Tensor
 from .arguments import Arg, sort_arguments
-from .compiled import Compiled, compile_kernel
-from .geometry import as_triple
-from .plan import SCALARS, device_of, planned_for_any_numbers
+from .definition import Definition, LocalSize
 from .run import run
-from .shader import Triple
 
 _Path = str | os.PathLike[str]
-_LocalSize = int | tuple[int, ...] | Literal["tune"] | None
 _PLAIN = frozenset((Tensor, *SCALARS))
 
 
@@ -48,7 +41,7 @@ class Kernel:
         path: _Path,
         *,
         defines: Mapping[str, object] | None = None,
-        local_size: _LocalSize = None,
+        local_size: LocalSize = None,
         include_dirs: Sequence[_Path] = (),
         check: bool | None = None,
     ) -> None:
@@ -57,7 +50,8 @@ class Kernel:
         name = os.fspath(path)
         is_unknown = not os.path.dirname(name) and not os.path.exists(name)
         shipped = is_unknown and (find_shipped("", name) or find_shipped("", f"examples/{name}"))
-        self._load(shipped or read_file(name), _finder(include_dirs), defines, local_size, check)
+        file = shipped or read_file(name)
+        self._definition = Definition(file, _finder(include_dirs), defines, local_size, check)
 
     @classmethod
     def from_source(
@@ -66,40 +60,15 @@ class Kernel:
         *,
         name: str = "<string>",
         defines: Mapping[str, object] | None = None,
-        local_size: _LocalSize = None,
+        local_size: LocalSize = None,
         include_dirs: Sequence[_Path] = (),
         check: bool | None = None,
     ) -> Kernel:
         """A kernel from GLSL text. Errors call it `name`."""
         if not isinstance(text, str):
             raise ArgumentError(f"the source is a {type(text).__name__}; give a string")
-        kernel = cls.__new__(cls)
-        kernel._load(File(name, text), _finder(include_dirs, name), defines, local_size, check)
-        return kernel
-
-    def _load(
-        self,
-        file: File,
-        find: Finder,
-        defines: Mapping[str, object] | None,
-        local_size: _LocalSize,
-        check: bool | None,
-    ) -> None:
-        def find_and_keep(including: str, name: str) -> File | None:
-            if found := find(including, name):
-                self._includes[including, name] = found
-            return found or find_shipped(including, name)
-
-        self._defines = format_defines({} if defines is None else defines)
-        for name, _ in self._defines:
-            if name in LOCAL_SIZE_MACROS:
-                raise ArgumentError(f"the host defines {name}; give local_size instead")
-        self._local_size = _as_local_size(local_size)
-        self._check = require_switch("check", check)
-        self._file = file
-        self._includes: dict[tuple[str, str], File] = {}
-        self._source = expand(file, find_and_keep)
-        self._compiled: weakref.WeakKeyDictionary[Device, Compiled] = weakref.WeakKeyDictionary()
+        find = _finder(include_dirs, name)
+        return from_definition(Definition(File(name, text), find, defines, local_size, check), cls)
 
     def run(
         self,
@@ -130,7 +99,7 @@ class Kernel:
 
     def _run(self, arguments: Mapping[str, Any], global_size: Any, step: Any) -> None:
         device = device_of([v.tensor if isinstance(v, Arg) else v for v in arguments.values()])
-        compiled = self._compile(device)
+        compiled = self._definition.compile(device)
         call = sort_arguments(compiled.interface, arguments, device)
         run(
             device,
@@ -143,41 +112,28 @@ class Kernel:
         )
         call.write_back()
 
-    def _compile(self, device: Device) -> Compiled:
-        if device not in self._compiled:
-            size = None if self._local_size == "tune" else self._local_size
-            compiled = compile_kernel(device, self._source, self._defines, size, self._check)
-            is_tuned = self._local_size == "tune"
-            self._compiled[device] = compiled.tuned(device) if is_tuned else compiled
-        return self._compiled[device]
-
-    def _driver_source(self, device: Device) -> str:
-        """The text that the driver got for the latest run on `device`.
-
-        Before any run it lacks the checks, which depend on the tensors.
-        """
-        compiled = self._compile(device)
-        device.synchronize()
-        return max(compiled.launched, key=lambda p: p.last_use, default=compiled.program).source
-
     def __reduce__(self) -> tuple[Any, ...]:
         return gb.pickling.reduce_kernel(self)
 
     def __repr__(self) -> str:
-        return f"<Kernel {self._file.name}>"
+        return f"<Kernel {self._definition.file.name}>"
 
 
-@planned_for_any_numbers
+def definition_of(kernel: Kernel) -> Definition:
+    return kernel._definition
+
+
+def from_definition(definition: Definition, cls: type[Kernel] = Kernel) -> Kernel:
+    kernel = cls.__new__(cls)
+    kernel._definition = definition
+    return kernel
+
+
+@planned_for_any_scalars
 def _run_plain(*values: Any, how: tuple[Any, ...]) -> None:
     """With only tensors and numbers, sorting the arguments is part of the plan too."""
     kernel, size, step, *names = how  # one keyword is quicker to pass and look up than four
     kernel._run(dict(zip(names, values, strict=True)), size, step)
-
-
-def _as_local_size(value: _LocalSize) -> Triple | Literal["tune"] | None:
-    if isinstance(value, str) and value != "tune":
-        raise ArgumentError(f'local_size is {value!r}; give x, (x, y, z) or "tune"')
-    return value if value is None or isinstance(value, str) else as_triple("local_size", value, 1)
 
 
 def _finder(include_dirs: Sequence[_Path], text_name: str | None = None) -> Finder:

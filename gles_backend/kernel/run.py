@@ -12,8 +12,13 @@ import numpy as np
 
 from ..errors import ArgumentError, require_within
 from ..gl.device import Device
+from ..runtime.launch import MAX_DISPATCHES, argument_name, launch
+from ..runtime.plan import planned
+from ..runtime.scalars import Placeholder
 from ..tensor import views
+from ..tensor.access import layout_of
 from ..tensor.attributes import AXES, resolve_step
+from ..tensor.binding import BufferBinding
 from ..tensor.layout import Shape
 from ..tensor.tensor import Tensor
 from . import blocks, images, tuning
@@ -21,9 +26,6 @@ from .arguments import Use
 from .compiled import Compiled
 from .geometry import Extent, resolve_global_size
 from .interface import Parameter
-from .launch import MAX_DISPATCHES, Bound, argument_name, launch
-from .numbers import Number
-from .plan import planned
 from .staging import Needs, Stage, room_for, with_rank
 
 
@@ -49,7 +51,7 @@ def run(
     *tensors: Tensor,
     compiled: Compiled,
     uses: tuple[Use, ...],
-    uniforms: tuple[tuple[str, bytes | Number], ...],
+    uniforms: tuple[tuple[str, bytes | Placeholder], ...],
     global_size: Any,
     step: Any,
 ) -> None:
@@ -69,15 +71,15 @@ def run(
         or (isinstance(global_size, str) and operand.use.name == global_size)
     ]
     extents += _member_extents(members, default_step)
-    pictures = [
+    textures = [
         images.describe_image(device, parameter, tensor, default_step or resolve_step(1))
         for parameter, _, tensor in given
         if parameter.kind == "image"
     ]
     if global_size is None:
-        extents = images.voters(pictures, extents, compiled.scan.is_one_dimensional)
+        extents = images.voters(textures, extents, compiled.scan.is_one_dimensional)
     else:
-        extents += [image.extent for image in pictures]
+        extents += [image.extent for image in textures]
     size = resolve_global_size(global_size, extents)
     slices = views.broadcast_shapes(*(op.outer_shape for op in operands if op.is_looped))
     require_within("the number of slices", math.prod(slices), MAX_DISPATCHES, "for one call")
@@ -87,7 +89,7 @@ def run(
         if operand.parameter.is_required and not operand.tensor.size:
             raise ArgumentError(f"{operand.use.name} is empty, but the global size is {size}")
     if compiled.winners is not None:
-        plain = tuple((name, v.words if isinstance(v, Number) else v) for name, v in uniforms)
+        plain = tuple((name, v.words if isinstance(v, Placeholder) else v) for name, v in uniforms)
         again = partial(run, device, uses=uses, uniforms=plain, global_size=global_size, step=step)
         compiled = compiled.fixed_at(tuning.winner(device, compiled, size, given, again))
     shader = compiled.for_launch(size, device.limits)
@@ -97,8 +99,8 @@ def run(
         **dict(uniforms),
         **_assemble_blocks(members, stage, global_size is None),
     }
-    images.fill(pictures)
-    arguments.update((i.parameter.name, i.argument(global_size is None)) for i in pictures)
+    images.fill(textures)
+    arguments.update((i.parameter.name, i.argument(global_size is None)) for i in textures)
     looped = {}
     sizes = {operand.use.name: operand.tensor.size for operand in operands}
     filled = {
@@ -112,7 +114,7 @@ def run(
         if operand.is_looped and operand.outer_shape:
             looped[name] = bound, bound.tensor.shape[:-rank]
         elif operand.parameter.takes_stride_w:
-            layout = bound.tensor._layout
+            layout = layout_of(bound.tensor)
             outer = layout.view(layout.shape[:-rank], layout.strides[:-rank])
             arguments[f"{name}_stride_w"] = outer.axes[0][1] if outer.size > 1 else 0
     for position in np.ndindex(slices):
@@ -123,7 +125,7 @@ def run(
             arguments[name] = _as_output(arguments[name], variable, sizes[name])
         if program := launch(shader, size, **arguments):
             compiled.note_launch(program, size)
-    images.finish(pictures)
+    images.finish(textures)
     stage.finish()
 
 
@@ -154,13 +156,13 @@ def _operand(
     return _Operand(parameter, use, tensor, extent)
 
 
-def _bind(operand: _Operand, operands: Sequence[_Operand], stage: Stage) -> Bound:
+def _bind(operand: _Operand, operands: Sequence[_Operand], stage: Stage) -> BufferBinding:
     parameter, use, extent = operand.parameter, operand.use, operand.extent
     needs = Needs(parameter.element_bytes, extent.step, use.origin, parameter.stepped)
     if not parameter.rank:
         tensor = stage.flat(use.name, operand.tensor, needs, parameter.is_written)
         _require_whole_array(parameter, tensor)
-        return Bound(tensor, element_bytes=parameter.element_bytes)
+        return BufferBinding(tensor, element_bytes=parameter.element_bytes)
     broadcast = [axis for axis in range(parameter.rank) if extent.is_broadcast(axis)]
     repeated = tuple(
         axis
@@ -176,14 +178,14 @@ def _bind(operand: _Operand, operands: Sequence[_Operand], stage: Stage) -> Boun
     needs = replace(needs, repeated=repeated, walked=walked)
     tensor = stage.strided(use.name, operand.tensor, needs, parameter.is_written)
     step = tuple(0 if axis in broadcast else count for axis, count in enumerate(extent.step))
-    room = room_for(tensor._layout, needs)[-parameter.rank :] if tensor.size else ()
-    return Bound(tensor, step, use.origin, room, parameter.element_bytes)
+    room = room_for(layout_of(tensor), needs)[-parameter.rank :] if tensor.size else ()
+    return BufferBinding(tensor, step, use.origin, room, parameter.element_bytes)
 
 
-def _as_output(bound: Bound, variable: str, size: int) -> Bound:
+def _as_output(bound: BufferBinding, variable: str, size: int) -> BufferBinding:
     """The shader has to fill the tensor, but not the room that a flat copy adds after it."""
     tensor = bound.tensor[:size] if bound.tensor.ndim == 1 else bound.tensor
-    return replace(bound, outputs=((variable, tensor._layout),))
+    return replace(bound, outputs=((variable, layout_of(tensor)),))
 
 
 def _require_whole_array(parameter: Parameter, tensor: Tensor) -> None:
@@ -191,7 +193,7 @@ def _require_whole_array(parameter: Parameter, tensor: Tensor) -> None:
         return
     leaf = parameter.leaves[0]
     length = leaf.outer_size if len(leaf.path) > 1 else leaf.array_size
-    if tensor._layout.nbytes < length * parameter.element_bytes:
+    if layout_of(tensor).nbytes < length * parameter.element_bytes:
         raise ArgumentError(
             f"{parameter.name} is a {parameter.type}, but has only {tensor.size} elements"
         )
@@ -212,7 +214,9 @@ def _member_extents(members: Sequence[_Member], step: Shape | None) -> list[Exte
     ]
 
 
-def _assemble_blocks(members: Sequence[_Member], stage: Stage, fills: bool) -> dict[str, Bound]:
+def _assemble_blocks(
+    members: Sequence[_Member], stage: Stage, fills: bool
+) -> dict[str, BufferBinding]:
     owners = {member[0].block.name: member[0].block for member in members if member[0].block}
     bound = {}
     for block in owners.values():
@@ -227,5 +231,5 @@ def _assemble_blocks(members: Sequence[_Member], stage: Stage, fills: bool) -> d
             for parameter, use, tensor in members
             if parameter.block is block and parameter.is_write_only and use.is_kept and fills
         )
-        bound[argument_name(block)] = Bound(whole, element_bytes=4, outputs=outputs)
+        bound[argument_name(block)] = BufferBinding(whole, element_bytes=4, outputs=outputs)
     return bound

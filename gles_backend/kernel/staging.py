@@ -9,13 +9,13 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ..errors import ArgumentError
+from ..runtime.plan import zeroed
 from ..tensor import views
+from ..tensor.access import as_strided, layout_of, storage_of, with_layout
 from ..tensor.attributes import AXES
-from ..tensor.dtypes import UINT8
+from ..tensor.binding import BINDING_ALIGNMENT
 from ..tensor.layout import Layout, Padding, Shape, arrange, dense, round_up
 from ..tensor.tensor import Tensor
-from .launch import BINDING_ALIGNMENT
-from .plan import allocate_layout
 
 
 @dataclass(frozen=True)
@@ -43,12 +43,12 @@ class Stage:
 
     def strided(self, name: str, tensor: Tensor, needs: Needs, is_written: bool) -> Tensor:
         """A tensor with attributes."""
-        layout = tensor._layout
+        layout = layout_of(tensor)
         _require_origin_inside(name, layout, needs.origin)
         room = room_for(layout, needs)
         if not layout.size or (room == layout.shape and _is_aligned(layout, needs)):
             return tensor
-        key = (tensor._storage, layout, needs)
+        key = (storage_of(tensor), layout, needs)
         if key not in self._copies:
             alignment = max(needs.element_bytes, 16)
             copy = zeroed(*arrange(layout, layout.padding, room, alignment, needs.origin[0]))
@@ -56,17 +56,19 @@ class Stage:
             if needs.repeated:
                 shape = [room[a] if -1 - a in needs.repeated else layout.shape[a]
                          for a in range(-tensor.ndim, 0)]  # fmt: skip
-                copy._with(copy._layout.view(shape, copy.strides))[...] = tensor
+                as_strided(copy, shape, copy.strides)[...] = tensor
             self._copies[key] = copy
         copy = self._copies[key]
         if is_written:
             kept = _own_padding(layout, needs)
-            self.bring_back(name, *(t._with(t._layout.grown(kept)) for t in (tensor, copy)))
+            self.bring_back(
+                name, *(with_layout(t, layout_of(t).grown(kept)) for t in (tensor, copy))
+            )
         return copy
 
     def flat(self, name: str, tensor: Tensor, needs: Needs, is_written: bool) -> Tensor:
         """A plain buffer, which the shader indexes from the start of its binding."""
-        layout = tensor._layout
+        layout = layout_of(tensor)
         if any(needs.origin):
             raise ArgumentError(
                 f"{name} has no attributes, so it takes no origin; slice it instead"
@@ -78,8 +80,8 @@ class Stage:
             and nbytes == layout.nbytes
             and not layout.offset % BINDING_ALIGNMENT
         ):
-            return tensor._with(layout.view([layout.size], [layout.dtype.itemsize]))
-        key = (tensor._storage, layout, nbytes)
+            return with_layout(tensor, layout.view([layout.size], [layout.dtype.itemsize]))
+        key = (storage_of(tensor), layout, nbytes)
         if key not in self._copies:
             whole = dense((nbytes // layout.dtype.itemsize,), layout.dtype, layout.quant)
             self._copies[key] = zeroed(whole, nbytes)
@@ -90,8 +92,10 @@ class Stage:
         return copy
 
     def bring_back(self, name: str, tensor: Tensor, copy: Tensor) -> None:
-        _, earlier = self._returns.setdefault((tensor._storage, tensor._layout), (tensor, copy))
-        if earlier._storage is not copy._storage:
+        _, earlier = self._returns.setdefault(
+            (storage_of(tensor), layout_of(tensor)), (tensor, copy)
+        )
+        if storage_of(earlier) is not storage_of(copy):
             raise ArgumentError(f"{name} and another output are one tensor, which needs padding")
 
     def finish(self) -> None:
@@ -99,20 +103,13 @@ class Stage:
             tensor[...] = copy
 
 
-def zeroed(layout: Layout, nbytes: int) -> Tensor:
-    """A new tensor whose whole storage is zero."""
-    tensor = allocate_layout(layout, nbytes)
-    tensor._with(dense((nbytes,), UINT8))[...] = 0
-    return tensor
-
-
 def with_rank(tensor: Tensor, rank: int) -> Tensor:
     """At least `rank` axes, and a unit stride in x even where the length is 1."""
-    layout = views.index(tensor._layout, (None,) * (rank - tensor.ndim) + (...,))
+    layout = views.index(layout_of(tensor), (None,) * (rank - tensor.ndim) + (...,))
     if layout.shape[-1] == 1:
         strides = (*layout.strides[:-1], layout.dtype.itemsize)
         layout = layout.view(layout.shape, strides, padding=layout.padding)
-    return tensor._with(layout)
+    return with_layout(tensor, layout)
 
 
 def _require_origin_inside(name: str, layout: Layout, origin: Shape) -> None:

@@ -8,8 +8,12 @@ import time
 from collections.abc import Callable, Sequence
 
 from ..errors import CompileError, LimitError
-from ..gl.device import Device
+from ..gl.device import Device, driver_of
 from ..gl.pool import Storage
+from ..glsl.shader import Triple
+from ..runtime.plan import record
+from ..runtime.replay import Plan
+from ..tensor.access import layout_of, storage_of
 from ..tensor.dtypes import UINT8
 from ..tensor.layout import dense
 from ..tensor.tensor import Tensor
@@ -17,9 +21,6 @@ from .arguments import Use
 from .compiled import Compiled
 from .geometry import other_local_sizes
 from .interface import Parameter
-from .plan import record
-from .replay import Plan
-from .shader import Triple
 
 Attempt = Callable[[Triple, Sequence[Tensor]], None]
 
@@ -60,12 +61,16 @@ def fastest(
 ) -> Triple:
     """`attempt` records a run at a local size, on stand-ins for the given tensors."""
     usual, *others = candidates
-    written = {tensor._storage for parameter, tensor in given if parameter.is_written}
-    read = {tensor._storage for parameter, tensor in given if not parameter.is_write_only}
+    written = {storage_of(tensor) for parameter, tensor in given if parameter.is_written}
+    read = {storage_of(tensor) for parameter, tensor in given if not parameter.is_write_only}
     both = written & read
-    scratch = {storage: device._driver.pool.allocate(storage.nbytes) for storage in written}
-    stand_ins = [Tensor(device, scratch.get(t._storage, t._storage), t._layout) for _, t in given]
-    restored = {(t._storage, t._layout.padded.span) for _, t in given if t._storage in both}
+    scratch = {storage: driver_of(device).pool.allocate(storage.nbytes) for storage in written}
+    stand_ins = [
+        Tensor(device, scratch.get(storage_of(t), storage_of(t)), layout_of(t)) for _, t in given
+    ]
+    restored = {
+        (storage_of(t), layout_of(t).padded.span) for _, t in given if storage_of(t) in both
+    }
 
     def as_bytes(storage: Storage, span: range) -> Tensor:
         return Tensor(device, storage, dense((storage.nbytes,), UINT8))[span.start : span.stop]

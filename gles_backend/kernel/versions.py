@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from ..errors import CompileError
-from ..gl.device import Device
+from ..gl.device import Device, driver_of
 from ..glsl import assemble
 from ..glsl.includes import private_lines
 from ..glsl.source import Line, Source
@@ -49,7 +49,9 @@ def adapt_version(device: Device, source: Source) -> tuple[Source, str]:
             )
         if changes_api:
             advice += ', or run it on desktop OpenGL with Device(api="gl") or --api gl'
-            offered = [name for name in _LIKE_DESKTOP if name in device._driver.context.extensions]
+            offered = [
+                name for name in _LIKE_DESKTOP if name in driver_of(device).context.extensions
+            ]
             lines = [
                 line._replace(code="") if _PART_OF_ES.match(line.code) else line for line in lines
             ]
@@ -68,7 +70,7 @@ def _accepts(device: Device, version: str) -> bool:
     if f"#version {version}" == assemble.VERSIONS[device.api]:
         return True
     try:
-        device._driver.program(
+        driver_of(device).program(
             f"#version {version}\nlayout(local_size_x = 1) in;\nvoid main() {{}}\n"
         )
     except CompileError:

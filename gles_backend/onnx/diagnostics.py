@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..gl.device import Device
-from ..kernel.replay import Plan, WatchedPlan
+from ..gl.device import Device, driver_of
+from ..runtime.replay import InstrumentedPlan, Plan
 from ..tensor.dtypes import DType
 from .graph import Array, Graph
 from .placement import Placement
@@ -51,7 +51,7 @@ class SteppedSession(Session):
             results, feeds, self._finite, lambda nodes: track(nodes, "planning")
         )
         plan = recorded.plan
-        held = (*plan.constants, *map(device._driver.pool.allocate, plan.allocations))
+        held = (*plan.constants, *map(driver_of(device).pool.allocate, plan.allocations))
         plan = replace(plan, constants=held, allocations=(), cost=0)
         timings, done = [], 0
         for step in track(recorded.steps, "running"):
@@ -69,11 +69,13 @@ class SteppedSession(Session):
 def _part(plan: Plan, kept: range) -> Plan:
     """A plan of some of the dispatches."""
     part = replace(plan, dispatches=plan.dispatches[kept.start : kept.stop])
-    if not isinstance(part, WatchedPlan):
+    if not isinstance(part, InstrumentedPlan):
         return part
-    watches = (
-        replace(watch, steps=range(watch.steps.start - kept.start, watch.steps.stop - kept.start))
-        for watch in part.watches
-        if watch.steps.start in kept
+    reports = (
+        replace(
+            launch, steps=range(launch.steps.start - kept.start, launch.steps.stop - kept.start)
+        )
+        for launch in part.reports
+        if launch.steps.start in kept
     )
-    return replace(part, watches=tuple(watches))
+    return replace(part, reports=tuple(reports))

@@ -101,7 +101,7 @@ class _Chain:
         return as_activation(node.op, given, node.attributes)
 
     def _fold_channels(self) -> None:
-        """Fold what scales and shifts each channel by constants into the weight and bias."""
+        """Reduction what scales and shifts each channel by constants into the weight and bias."""
         graph, inputs = self.graph, self.node.inputs
         weight, bias = map(graph.constant, (*inputs, None)[1:3])
         if weight is None or not weight.ndim or (bias is None and any(inputs[2:3])):

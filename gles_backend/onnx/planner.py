@@ -14,10 +14,11 @@ from onnx import helper
 from ..errors import ArgumentError, Error, RangeError
 from ..gl.device import Device
 from ..gl.pool import Storage, capacity_for
-from ..kernel.plan import record, recording
-from ..kernel.replay import Plan
-from ..ops.convert import astype
-from ..ops.copying import concatenate, copy
+from ..ops.elementwise.convert import astype
+from ..ops.layout.copying import concatenate, copy
+from ..runtime.plan import record, recording
+from ..runtime.replay import Plan
+from ..tensor.access import layout_of, storage_of
 from ..tensor.dtypes import FLOAT32
 from ..tensor.tensor import Tensor
 from ..tensor.transfer import upload
@@ -95,15 +96,15 @@ class Planner:
     ) -> Recorded:
         """With `finite`, a NaN or an infinity in any node's output is a fault."""
         with self._lock:
-            walk = _Walk(self, feeds, finite)
+            recorder = _Recorder(self, feeds, finite)
             nodes = progress(needed_for(results, self.graph.nodes))
-            plan = record(self.device, slots, lambda: walk.run(nodes, results), None)
+            plan = record(self.device, slots, lambda: recorder.run(nodes, results), None)
             for value in self.weights.keys() - self._read_by_host:
                 self.graph.constants.pop(value, None)
-        return Recorded(plan, tuple(walk.steps), tuple(walk.faults))
+        return Recorded(plan, tuple(recorder.steps), tuple(recorder.faults))
 
 
-class _Walk:
+class _Recorder:
     def __init__(self, planner: Planner, feeds: Mapping[int, Value], finite: bool) -> None:
         self._planner, self._graph, self._finite = planner, planner.graph, finite
         self._values: dict[int, Value] = {**planner.weights, **planner.graph.constants, **feeds}
@@ -119,9 +120,11 @@ class _Walk:
         outputs: list[Tensor] = []
         for tensor in map(self._tensor, results):
             # The caller owns its outputs, so none may share memory with a weight, feed or other.
-            storage = tensor._storage
-            is_shared = storage.buffer or any(storage is other._storage for other in outputs)
-            is_whole = tensor._layout.is_contiguous and tensor._layout.nbytes == storage.nbytes
+            storage = storage_of(tensor)
+            is_shared = storage.buffer or any(storage is storage_of(other) for other in outputs)
+            is_whole = (
+                layout_of(tensor).is_contiguous and layout_of(tensor).nbytes == storage.nbytes
+            )
             outputs.append(tensor if is_whole and not is_shared else copy(tensor))
         return (*outputs, concatenate(self._flags)) if self._flags else tuple(outputs)
 

@@ -12,6 +12,7 @@ from ..cache import Cache
 from ..errors import ArgumentError, RangeError
 from ..gl.device import Device, resolve_device
 from ..gl.pool import Storage
+from ..tensor.access import layout_of, storage_of
 from ..tensor.dtypes import as_numpy, resolve_dtype
 from ..tensor.tensor import Tensor
 from ..tensor.transfer import upload
@@ -138,7 +139,7 @@ class Session:
         for name, value in self._inputs.items():
             values[value] = given = self._accept(name, value, feeds[name])
             if isinstance(given, Tensor):
-                key += given._layout, slots.setdefault(given._storage, len(slots))
+                key += layout_of(given), slots.setdefault(storage_of(given), len(slots))
             else:
                 key += given.shape, given.tobytes()
         recorded = self._plans.get(identity := tuple(key))
@@ -157,7 +158,7 @@ class Session:
         if isinstance(given, Tensor):
             if given.quant or (given.dtype != dtype and given.dtype != resolve_dtype(dtype)):
                 raise _wrong_dtype(name, "quantized" if given.quant else given.dtype, dtype)
-            if given._device is not planner.device:
+            if given.device is not planner.device:
                 raise ArgumentError(
                     f"the input {name!r} is on {given.device}, but the session is on "
                     f"{planner.device}; move it with asarray(tensor, device=...)"

@@ -1,4 +1,4 @@
-"""The activation functions' names and parameters. Their maths is in private/activations.h."""
+"""The activation functions' names and parameters. Their maths is in ops/activations.h."""
 
 from __future__ import annotations
 

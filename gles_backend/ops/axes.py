@@ -1,4 +1,4 @@
-"""Views as shaders/private/axes.h reads them, and cutting them down to what one binding holds."""
+"""Views as shaders/ops/axes.h reads them, and cutting them down to what one binding holds."""
 
 from __future__ import annotations
 
@@ -8,13 +8,12 @@ from typing import Any
 
 from ..errors import ArgumentError
 from ..gl.limits import Limits
-from ..kernel.launch import BINDING_ALIGNMENT, fits_binding
 from ..tensor import views
+from ..tensor.access import layout_of, unpadded, with_layout
+from ..tensor.binding import BINDING_ALIGNMENT, fits_binding
 from ..tensor.layout import MAX_RANK, Shape, as_integers
 from ..tensor.tensor import Tensor
 
-INVOCATIONS_TO_FILL_A_GPU = 250_000
-WARP = 32  # invocations that a GPU runs in step
 _INNER_AXES = 3
 
 
@@ -33,7 +32,7 @@ def has_vectors(tensor: Tensor, axis: int = -1, width: int = 4) -> bool:
     itemsize = tensor.dtype.itemsize
     others = list(zip(tensor.shape, tensor.strides, strict=True))
     length, stride = others.pop(axis)
-    starts = (tensor._layout.offset, length * itemsize, *(step for n, step in others if n > 1))
+    starts = (layout_of(tensor).offset, length * itemsize, *(step for n, step in others if n > 1))
     return stride == itemsize and not any(start % (width * itemsize) for start in starts)
 
 
@@ -43,16 +42,12 @@ def one_axis(name: str, value: Any) -> int:
     return given[0]
 
 
-def unpadded(tensor: Tensor) -> Tensor:
-    return tensor._with(tensor._layout.unpadded)
-
-
 def broadcast(tensor: Tensor, shape: Shape) -> Tensor:
-    return tensor._with(views.broadcast(tensor._layout, shape))
+    return with_layout(tensor, views.broadcast(layout_of(tensor), shape))
 
 
 def merged(tensor: Tensor) -> Tensor:
-    return tensor._with(views.merged(tensor._layout))
+    return with_layout(tensor, views.merged(layout_of(tensor)))
 
 
 def divisor(value: int, stride: int = 0) -> tuple[int, int, int, int]:
@@ -111,4 +106,14 @@ def in_memory_order(tensors: Sequence[Tensor]) -> list[Tensor]:
     order = sorted(range(len(strides)), key=lambda axis: -abs(strides[axis]))
     if not backwards and order == sorted(order):
         return list(tensors)
-    return [t._with(views.transpose(views.flip(t._layout, backwards), order)) for t in tensors]
+    return [
+        with_layout(t, views.transpose(views.flip(layout_of(t), backwards), order)) for t in tensors
+    ]
+
+
+def per_axis(name: str, value: Any, count: int, least: int) -> Shape:
+    """An integer for each of `count` axes, from as many or from one."""
+    given = as_integers(name, value)
+    if len(given) not in (1, count) or min(given) < least:
+        raise ArgumentError(f"{name} is {value!r}; give one integer or {count}, from {least} up")
+    return given * (count // len(given))

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import ArgumentError
-from ..kernel.numbers import Number
-from ..kernel.plan import allocate, device_of
+from ..runtime.plan import allocate, device_of
+from ..runtime.scalars import Placeholder
+from ..tensor.access import layout_of, storage_of, unpadded
 from ..tensor.dtypes import DType
 from ..tensor.layout import VECTOR_BYTES, Shape, round_up
 from ..tensor.quant import Quant
@@ -34,7 +35,7 @@ def as_tensor(value: Operand, *beside: object) -> Tensor:
 
 def checked(operands: Sequence[Operand | None]) -> list[Any]:
     """Inside a planned function, operands are tensors or Python scalars."""
-    if not all(isinstance(value, Tensor | Scalar | Number) for value in operands):
+    if not all(isinstance(value, Tensor | Scalar | Placeholder) for value in operands):
         raise ArgumentError("an operand must be a tensor, an array or a number")
     return list(operands)
 
@@ -58,7 +59,7 @@ def float_operand(operator: str, name: str, value: Operand) -> Tensor:
         raise ArgumentError(
             f"{name} is {tensor.dtype}, but {operator} takes float32 or float16; use astype"
         )
-    return tensor._with(tensor._layout.unpadded)
+    return unpadded(tensor)
 
 
 def as_float(name: str, value: Any) -> float:
@@ -87,18 +88,20 @@ def output(out: Tensor | None, shape: Shape, dtype: DType, quant: Quant | None =
 
 
 def require_writable(out: Tensor) -> None:
-    if out._layout.repeats_elements:
+    if layout_of(out).repeats_elements:
         raise ArgumentError("out is a broadcast view, whose elements share memory; copy() it first")
 
 
 def may_overlap(a: Tensor, b: Tensor) -> bool:
     """Whether the two may share a 16-byte vector, which is as much as one access touches."""
-    first, second = a._layout.span, b._layout.span
+    first, second = layout_of(a).span, layout_of(b).span
     start = max(first.start, second.start)
-    return a._storage is b._storage and start < round_up(min(first.stop, second.stop), VECTOR_BYTES)
+    return storage_of(a) is storage_of(b) and start < round_up(
+        min(first.stop, second.stop), VECTOR_BYTES
+    )
 
 
 def is_in_place(x: Tensor, out: Tensor) -> bool:
     """Whether each element of `x` lies where its result does, given that they share a storage."""
-    a, b = x._layout, out._layout
+    a, b = layout_of(x), layout_of(out)
     return (a.offset, a.axes, a.dtype.itemsize) == (b.offset, b.axes, b.dtype.itemsize)

@@ -7,6 +7,7 @@ from dataclasses import astuple, dataclass, fields
 from typing import Any, TypeVar
 
 from ..errors import ArgumentError
+from .access import layout_of
 from .dtypes import as_numpy
 from .layout import Shape, as_integers, round_up
 from .tensor import Tensor
@@ -41,7 +42,7 @@ class _Attributes:
     def of(cls: type[Self], tensor_or_array: Any, step: int | tuple[int, ...] = 1) -> Self:
         """The attributes of the last axes. An array's offset counts from its lowest byte."""
         if isinstance(tensor_or_array, Tensor):
-            strides, offset = tensor_or_array.strides, tensor_or_array._layout.offset
+            strides, offset = tensor_or_array.strides, layout_of(tensor_or_array).offset
         else:
             array = as_numpy(tensor_or_array)
             strides = array.strides

@@ -14,14 +14,14 @@ _Binary = Callable[[Any, Any], "Tensor"]
 
 
 def _unary(name: str) -> Callable[[Any], Tensor]:
-    return lambda self: gb.ops.arithmetic.apply(self, name=name)
+    return lambda self: gb.ops.elementwise.arithmetic.apply(self, name=name)
 
 
 def _binary(name: str) -> _Binary:
     def method(self: Any, other: Any) -> Any:
         if other is None or isinstance(other, str):
             return NotImplemented
-        return gb.ops.arithmetic.apply(self, other, name=name)
+        return gb.ops.elementwise.arithmetic.apply(self, other, name=name)
 
     return method
 
@@ -29,8 +29,10 @@ def _binary(name: str) -> _Binary:
 def _three_forms(name: str) -> tuple[_Binary, _Binary, _Binary]:
     return (
         _binary(name),
-        lambda self, other: gb.ops.arithmetic.apply(other, self, name=name),
-        lambda self, other: gb.ops.arithmetic.apply(self, other, out=self, name=name, cast=True),
+        lambda self, other: gb.ops.elementwise.arithmetic.apply(other, self, name=name),
+        lambda self, other: gb.ops.elementwise.arithmetic.apply(
+            self, other, out=self, name=name, cast=True
+        ),
     )
 
 

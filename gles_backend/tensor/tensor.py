@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 import gles_backend as gb
 
 from ..errors import ArgumentError
-from ..gl.device import Device
+from ..gl.device import Device, driver_of
 from ..gl.pool import Storage
 from . import views
 from .dtypes import DType, resolve_dtype
@@ -118,11 +118,11 @@ class Tensor(Operators):
 
     def copy(self) -> Tensor:
         """A contiguous copy, without padding."""
-        return gb.ops.copying.copy(self)
+        return gb.ops.layout.copying.copy(self)
 
     def numpy(self) -> NDArray[Any]:
         """Wait for the device, and return the elements as a new C-ordered array."""
-        layout, driver = self._layout, self._device._driver
+        layout, driver = self._layout, driver_of(self._device)
         if not layout.size:
             driver.worker.require_open()
             return np.empty(layout.shape, layout.dtype)
@@ -152,7 +152,7 @@ class Tensor(Operators):
         return self._with(views.index(self._layout, key))
 
     def __setitem__(self, key: Any, value: Tensor | ArrayLike) -> None:
-        gb.ops.convert.assign(self[key], value)
+        gb.ops.elementwise.convert.assign(self[key], value)
 
     def __len__(self) -> int:
         if not self.shape:
@@ -177,7 +177,7 @@ class Tensor(Operators):
         return self.item()
 
     def __copy__(self) -> Tensor:
-        return gb.ops.creation.with_padding_from(self.padded, self._layout.padding)
+        return gb.ops.layout.creation.with_padding_from(self.padded, self._layout.padding)
 
     def __deepcopy__(self, memo: object) -> Tensor:
         return self.__copy__()

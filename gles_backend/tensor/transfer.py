@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..gl.device import Device
+from ..gl.device import Device, driver_of
 from .dtypes import as_numpy, host_array, resolve_dtype
 from .layout import new_layout, require_size
 from .quant import Quant, check_quant
@@ -32,4 +32,4 @@ def upload(
         if array.size:
             np.ndarray(layout.shape, layout.dtype, raw, layout.offset, layout.strides)[...] = array
         array = raw
-    return Tensor(device, device._driver.upload(array), layout)
+    return Tensor(device, driver_of(device).upload(array), layout)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import gles_backend as gb
+from gles_backend.kernel.kernel import definition_of
 from tests.support import HEADER, assert_same, dialect
 
 COUNTER = """
@@ -40,7 +41,12 @@ def test_extent_from_the_launch(size):
 def test_extent_gets_a_large_group():
     kernel = dialect(COUNTER, defines={"SNIPPET": EXTENT})
     device = gb.default_device()
-    assert np.prod(kernel._compile(device).for_launch((55, 6, 7), device.limits).local_size) > 100
+    assert (
+        np.prod(
+            definition_of(kernel).compile(device).for_launch((55, 6, 7), device.limits).local_size
+        )
+        > 100
+    )
 
 
 def test_extent_refuses_a_size_that_does_not_divide():

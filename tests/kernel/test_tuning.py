@@ -7,6 +7,7 @@ import pytest
 import gles_backend as gb
 from gles_backend.gl.limits import Limits
 from gles_backend.kernel import geometry, tuning
+from gles_backend.kernel.kernel import definition_of
 from tests import references
 from tests.support import assert_close, assert_same, sample
 
@@ -54,7 +55,7 @@ def test_the_winner_is_launched_after_pickling_too(minimum_device, monkeypatch):
     kernel = gb.Kernel.from_source(COUNTING, local_size="tune", check=False)
     kernel = pickle.loads(pickle.dumps(kernel))
     kernel.run(x=gb.zeros(1000), runs=gb.zeros((), "uint32"), gain=1.0)
-    assert "#define LOCAL_SIZE_X 32\n" in kernel._driver_source(minimum_device)
+    assert "#define LOCAL_SIZE_X 32\n" in definition_of(kernel).driver_source(minimum_device)
 
 
 def test_a_shader_that_reads_its_extent_gets_divisors(minimum_device, races):

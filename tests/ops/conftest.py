@@ -5,6 +5,13 @@ import dataclasses
 import pytest
 
 import gles_backend as gb
+from gles_backend.runtime.family import NVIDIA, SOFTWARE, choose_family
+
+FAMILIES = {
+    "software": SOFTWARE,
+    "gpu": NVIDIA,
+    "small gpu": dataclasses.replace(NVIDIA, registers=128),
+}
 
 
 @pytest.fixture(scope="session")
@@ -15,7 +22,7 @@ def pretending():
     def get(kind, binding=None):
         if (kind, binding) not in opened:
             device = gb.Device(limits={"gpu": "native", "small gpu": "minimum"}.get(kind))
-            device.is_software = kind == "software"
+            choose_family(device, FAMILIES[kind])
             if binding:
                 device.limits = dataclasses.replace(device.limits, storage_block_bytes=binding)
             opened[kind, binding] = device

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gles_backend as gb
-from gles_backend.kernel.traits import converts_halves_exactly
+from gles_backend.glsl.probes import converts_halves_exactly
 from tests.support import HEADER, assert_same
 
 ALL_HALVES = np.arange(65536, dtype=np.uint16).view(np.float16)

@@ -71,3 +71,15 @@ def test_a_header_defines_only_its_documented_names(header):
     page = (ROOT / "docs/dialect.md").read_text()
     section = page.partition(f"\n## {header}\n")[2].partition("\n## ")[0]
     assert not names - set(re.findall(r"\w+", section))
+
+
+RELEASED = """conv2d_depthwise dropout elementwise elementwise_special embedding interpolate
+    layer_norm matmul_direct matmul_finish matmul_tiled normalization_layer pad pixelwise_mul_float
+    pixelwise_mul_int pooling pooling_global reduce reshape_layer scatter softmax sort_step
+    transpose""".split()
+
+
+@pytest.mark.parametrize("name", RELEASED)
+def test_shipped_shaders_are_found_by_their_bare_names(name):
+    assert repr(gb.Kernel(f"{name}.cs")).endswith(f"/{name}.cs>")
+    gb.Kernel.from_source(f'#include "{name}.cs"')

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import gles_backend as gb
+from gles_backend.kernel.kernel import definition_of
 from tests.support import dialect
 
 STRUCTS = {
@@ -22,7 +23,7 @@ def test_packing_matches_the_drivers_offsets(struct, each_api):
         SHADER_PARAMS_DECLARATION {{ {struct.__name__} probe; uint after; }};
         TENSOR_DECLARATION(1, dstBuffer, uint, dst_ptr, dst_shift, 2, writeonly);
         void main() {{ dst_ptr[0] = probe.stride_x + after; }}""")
-    parameters = kernel._compile(each_api).interface.parameters
+    parameters = definition_of(kernel).compile(each_api).interface.parameters
     offsets = {leaf.path[-1]: leaf.offset for leaf in parameters["probe"].leaves}
     attributes = struct(*range(1, len(dataclasses.fields(struct)) + 1))
     words = np.frombuffer(attributes.pack(), np.uint32)

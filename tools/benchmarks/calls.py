@@ -13,6 +13,7 @@ from unittest.mock import patch
 import numpy as np
 
 import gles_backend as gb
+from gles_backend.gl.device import driver_of
 
 from .elementwise import peer_with_out
 from .harness import OURS, Call, Rows, Work, cuda, sample, scaled, to_cuda
@@ -51,7 +52,7 @@ def _threading() -> Work:
     """What the worker thread costs: the same calls with the context current on this thread."""
     a, b = sample(64), sample(64, seed=1)
     x, y, out = gb.asarray(a), gb.asarray(b), gb.empty(64)
-    driver = gb.default_device()._driver
+    driver = driver_of(gb.default_device())
 
     def calls() -> gb.Tensor:
         for _ in range(1000):

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import gles_backend as gb
+from gles_backend.gl.device import driver_of
 
 Call = Callable[[], Any]
 OURS = "gles-backend"
@@ -105,7 +106,7 @@ def scaled(count: int) -> int:
 
 def check(work: Work) -> None:
     device = gb.default_device()
-    pool = device._driver.pool
+    pool = driver_of(device).pool
     before = device.memory_in_use + pool.idle_bytes
     result = work.ours()
     result = np.asarray(result) if np.isscalar(result) else result

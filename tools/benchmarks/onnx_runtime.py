@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import gles_backend as gb
+from gles_backend.runtime.family import NVIDIA, choose_family
 
 from .harness import OURS, Call, Rows, Work, optional, sample
 
@@ -81,7 +82,7 @@ def _classify() -> Work:
     output = _resnet18(graph)
     model, peer = graph.serialized(x, output), graph.in_onnx_runtime(x, output)
     disguised = gb.Device()
-    disguised.is_software = False  # so that the operators choose as they would for a GPU
+    choose_family(disguised, NVIDIA)
     ours, other = (gb.onnx.Session(model, device) for device in (None, disguised))
     (expected,) = peer()
     return Work(

@@ -83,14 +83,14 @@ class Request:
         )
         for name, sides in request.paddings.items():
             require_within(f"the padding of {name}", max(sides), MAX_PADDING, "for --padding")
-        request._check_destinations()
+        request.require_destinations()
         return request
 
     @property
     def destinations(self) -> list[str]:
         return [*(path for _, path in self.outputs), *([] if self.plot is None else [self.plot])]
 
-    def _check_destinations(self) -> None:
+    def require_destinations(self) -> None:
         if self.plot is not None:
             if _NAMED.match(self.plot) or not self.plot.lower().endswith(_PLOT_ENDINGS):
                 raise ArgumentError(f"--plot is {self.plot!r}; give a file such as plot.png")

@@ -9,9 +9,9 @@ import numpy as np
 
 from ...gl.reflection import Variable
 from ...gl.textures import FORMATS
-from ...kernel import uniforms
 from ...kernel.compiled import Compiled
 from ...kernel.interface import Parameter
+from ...runtime import uniforms
 from ...tensor.dtypes import FLOAT16, FLOAT32, UINT8, DType
 from ...tensor.layout import Shape
 

@@ -12,7 +12,7 @@ from ...errors import Error
 from ...gl.device import Device
 from ...gl.limits import Limits
 from ...glsl.assemble import with_preamble
-from ...kernel.kernel import Kernel
+from ...kernel.kernel import Kernel, definition_of
 from .. import console, files
 from ..files import Array
 from . import bench, hints, summary
@@ -38,14 +38,18 @@ def run_trial(request: Request, device: Device) -> int:
 
 def _source(kernel: Kernel, device: Device) -> str:
     try:
-        return f"\nwhat the driver got, without checks:\n{kernel._driver_source(device)}"
+        return (
+            f"\nwhat the driver got, without checks:\n{definition_of(kernel).driver_source(device)}"
+        )
     except Error:
-        source = with_preamble(kernel._source, device.api, kernel._defines)
+        source = with_preamble(
+            definition_of(kernel).source, device.api, definition_of(kernel).defines
+        )
         return f"the source, with its defines and includes:\n{source.text}"
 
 
 def _run(request: Request, device: Device, unchecked: Kernel) -> int:
-    compiled = unchecked._compile(device)
+    compiled = definition_of(unchecked).compile(device)
     for doubt in hints.wrong_shifts(compiled):
         warnings.warn(doubt, stacklevel=1)
     slots = find_slots(compiled)
@@ -92,7 +96,7 @@ def _run(request: Request, device: Device, unchecked: Kernel) -> int:
 
 
 def _language(kernel: Kernel, device: Device) -> str:
-    if re.search(r"^\s*#\s*version\s+(?!310\b)\d", kernel._source.text, re.M):
+    if re.search(r"^\s*#\s*version\s+(?!310\b)\d", definition_of(kernel).source.text, re.M):
         return ", but its #version is not 310 es"
     return " and compiles as ES" if device.api == "gles" else " (--api gles checks the language)"
 

@@ -6,8 +6,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ...ops import functions
 from ...ops.activation import Activation
+from ...ops.elementwise import functions
 from ...tensor.tensor import Tensor
 from .formula import formula
 from .table import operator

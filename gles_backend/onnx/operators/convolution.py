@@ -7,9 +7,9 @@ import math
 from dataclasses import dataclass, replace
 
 from ...errors import ArgumentError
-from ...kernel.plan import allocate
 from ...ops.activation import Activation
-from ...ops.conv2d import fused_conv2d
+from ...ops.matmul.conv2d import fused_conv2d
+from ...runtime.plan import allocate
 from ...tensor.layout import as_shape
 from ...tensor.tensor import Tensor
 from ..graph import Graph, Node, UnsupportedError

@@ -8,11 +8,11 @@ from collections.abc import Callable
 import numpy as np
 
 from ...errors import RangeError
-from ...ops import functions
 from ...ops.activation import Activation
-from ...ops.arithmetic import apply
-from ...ops.copying import copy
-from ...ops.result import Store
+from ...ops.elementwise import functions
+from ...ops.elementwise.arithmetic import apply
+from ...ops.elementwise.result import Epilogue
+from ...ops.layout.copying import copy
 from ...tensor.dtypes import BOOL, FLOAT32, UINT32, DType, resolve_dtype
 from ...tensor.tensor import Tensor
 from ..graph import INT64, Array, Graph, Node
@@ -61,7 +61,7 @@ def add(*terms: Tensor, activation: Activation | None = None) -> Tensor:
     if len(terms) == 2:
         return functions.add(*terms, activation=activation)
     rest = _float_sum(terms[1:])
-    return formula("a + b", terms[0], rest, store=Store(activation=activation))
+    return formula("a + b", terms[0], rest, epilogue=Epilogue(activation=activation))
 
 
 @operator("Mean")
@@ -104,7 +104,7 @@ def power(a: Tensor, b: Tensor, *, result_dtype: DType, forbid: Forbid) -> Tenso
             "gb_with_sign(gb_power(abs(a), float(b)), gb_sign_bit(a) * (uint(b) & 1u))", a, b
         )
     expression = "gb_power(float(a), float(b))" if a.dtype.kind == "f" else "gb_whole_power(a, b)"
-    result = formula(expression, a, b, store=Store("saturate"))
+    result = formula(expression, a, b, epilogue=Epilogue("saturate"))
     if result_dtype == INT64 and a.dtype.kind != "f":  # saturated, it may be near the true value
         forbid(any_true("a == 0x7fffffff && b != 1.0", result, b), RangeError, OVERFLOW)
     return result

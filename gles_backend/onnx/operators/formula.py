@@ -1,19 +1,19 @@
-"""One GLSL expression as one dispatch, with the functions of private/special.h at hand."""
+"""One GLSL expression as one dispatch, with the functions of ops/special.h at hand."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from ...kernel.plan import allocate, recording
 from ...ops import reduce
-from ...ops.result import Store, Value, as_input, glsl_type, result_shape
-from ...ops.walk import walk
+from ...ops.elementwise.loop import map_elements
+from ...ops.elementwise.result import Epilogue, Value, as_input, glsl_type, result_shape
+from ...runtime.plan import allocate, recording
 from ...tensor.dtypes import BOOL, FLOAT32, INT32, DType
 from ...tensor.layout import Shape
 from ...tensor.tensor import Tensor
 from ...tensor.transfer import upload
 
-_WRAP = Store()
+_WRAP = Epilogue()
 
 
 def formula(
@@ -22,7 +22,7 @@ def formula(
     *others: Value,
     dtype: DType | None = None,
     out: Tensor | None = None,
-    store: Store = _WRAP,
+    epilogue: Epilogue = _WRAP,
 ) -> Tensor:
     """The operands are a, b, c and so on, each a float, int or uint by its own dtype.
 
@@ -35,7 +35,9 @@ def formula(
     for name, value in zip("abcdefgh", values, strict=False):
         own = value.dtype if isinstance(value, Tensor) else INT32 if type(value) is int else FLOAT32
         inputs.append(as_input(name, value, glsl_type(own), own))
-    walk(store.body("elementwise_special.cs", out, {"EXPRESSION": expression}), inputs, out)
+    map_elements(
+        epilogue.body("elementwise_special.cs", out, {"EXPRESSION": expression}), inputs, out
+    )
     return out
 
 

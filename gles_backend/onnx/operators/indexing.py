@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from ...errors import ArgumentError, BadIndexError
-from ...ops.convert import astype
-from ...ops.copying import broadcast_to
-from ...ops.embedding import gather_unchecked, out_of_range, require_indices
-from ...ops.scatter import COMBINATIONS, scatter
-from ...ops.sort_step import argsort
+from ...ops.elementwise.convert import astype
+from ...ops.indexing.embedding import gather_unchecked, out_of_range, require_indices
+from ...ops.indexing.scatter import COMBINATIONS, scatter
+from ...ops.indexing.sort import argsort
+from ...ops.layout.copying import broadcast_to
 from ...tensor.dtypes import INT32
 from ...tensor.layout import as_shape, dense_strides
 from ...tensor.tensor import Tensor

@@ -7,11 +7,12 @@ import math
 from ...errors import ArgumentError
 from ...ops import reduce
 from ...ops.activation import Activation
-from ...ops.batch_norm import normalize_channels
-from ...ops.layer_norm import normalize, statistics
-from ...ops.normalization_layer import normalization_layer
-from ...ops.pad import pad_axes
-from ...ops.softmax import softmax_along
+from ...ops.normalization.batch_norm import normalize_channels
+from ...ops.normalization.layer_norm import normalize, statistics
+from ...ops.normalization.normalization_layer import normalization_layer
+from ...ops.normalization.softmax import softmax_along
+from ...ops.window.pad import pad_axes
+from ...tensor.access import layout_of, with_layout
 from ...tensor.dtypes import FLOAT32
 from ...tensor.tensor import Tensor
 from ..graph import Graph, Node
@@ -117,9 +118,9 @@ def local_response_norm(x: Tensor, *, alpha: float, beta: float, bias: float, si
     sides = min(size // 2 - 1, channels), min(size // 2, channels)
     squares = formula("a * a", planes, dtype=FLOAT32)
     padded = pad_axes(squares, pads=((0, 0), sides, (0, 0), (0, 0)))
-    layout = padded._layout
+    layout = layout_of(padded)
     slid = layout.view((*planes.shape, sum(sides) + 1), (*layout.strides, layout.strides[1]))
-    sums = reduce.sum(padded._with(slid), -1).reshape(x.shape)
+    sums = reduce.sum(with_layout(padded, slid), -1).reshape(x.shape)
     return formula("gb_divide(a, gb_power(b + c * d, e))", x, bias, alpha / size, sums, beta)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ...ops import reduce
-from ...ops.pooling import pool
+from ...ops.window.pooling import pool
 from ...tensor.layout import Shape
 from ...tensor.tensor import Tensor
 from ..graph import Graph, Node

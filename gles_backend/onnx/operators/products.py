@@ -10,9 +10,10 @@ from ...errors import ArgumentError
 from ...ops import reduce
 from ...ops.activation import Activation
 from ...ops.axes import broadcast
-from ...ops.matmul import fused_matmul
-from ...ops.result import Store
+from ...ops.elementwise.result import Epilogue
+from ...ops.matmul.matmul import fused_matmul
 from ...tensor import views
+from ...tensor.access import as_strided
 from ...tensor.dtypes import FLOAT32
 from ...tensor.layout import Shape
 from ...tensor.tensor import Tensor
@@ -29,7 +30,9 @@ def add_apart(
     product: Tensor, addends: Sequence[Tensor | None], activation: Activation | None
 ) -> Tensor:
     terms = [product, *(addend for addend in addends if addend is not None)]
-    return formula(" + ".join("abc"[: len(terms)]), *terms, store=Store(activation=activation))
+    return formula(
+        " + ".join("abc"[: len(terms)]), *terms, epilogue=Epilogue(activation=activation)
+    )
 
 
 @operator("MatMul", folds=False, floats=True)
@@ -112,7 +115,7 @@ def _diagonal(term: _Term) -> _Term:
         if lengths.setdefault(label, length) != length:
             raise ArgumentError(f"the axes that are labelled {label} differ in length")
         strides[label] += stride
-    return x._with(x._layout.view([*lengths.values()], [*strides.values()])), list(lengths)
+    return as_strided(x, [*lengths.values()], [*strides.values()]), list(lengths)
 
 
 def _summed(term: _Term, kept: set[str]) -> _Term:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...errors import ArgumentError
 from ...ops.axes import take
-from ...ops.result import Store
+from ...ops.elementwise.result import Epilogue
 from ...tensor.dtypes import DType
 from ...tensor.tensor import Tensor
 from ..graph import Array
@@ -78,7 +78,7 @@ def quantize(
 ) -> Tensor:
     parameters = (_spread(given, x, axis, block_size) for given in (scale, zero_point))
     expression = "round_to_integer(gb_exact_divide(a, float(b)), ROUND_NEAREST_EVEN) + float(c)"
-    return formula(expression, x, *parameters, dtype=result_dtype, store=Store("saturate"))
+    return formula(expression, x, *parameters, dtype=result_dtype, epilogue=Epilogue("saturate"))
 
 
 @operator("DequantizeLinear", on_host=_dequantize_on_host)

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ...errors import ArgumentError
-from ...kernel.plan import allocate
-from ...ops.copying import broadcast_to
-from ...ops.matmul import fused_matmul
+from ...ops.layout.copying import broadcast_to
+from ...ops.matmul.matmul import fused_matmul
+from ...runtime.plan import allocate
 from ...tensor.dtypes import FLOAT32
 from ...tensor.tensor import Tensor
 from .formula import any_true, as_dtype, constant, formula, widened

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from ...errors import RangeError
-from ...kernel.plan import allocate
 from ...ops import reduce
 from ...ops.axes import take
-from ...ops.copying import broadcast_to, copy_into, flip
+from ...ops.layout.copying import broadcast_to, copy_into, flip
+from ...runtime.plan import allocate
 from ...tensor import views
 from ...tensor.dtypes import FLOAT32, DType
 from ...tensor.layout import Shape

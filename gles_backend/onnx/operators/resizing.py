@@ -10,8 +10,9 @@ from fractions import Fraction
 import numpy as np
 
 from ...errors import ArgumentError
-from ...ops import interpolate, reduce
-from ...ops.embedding import gather_unchecked
+from ...ops import reduce
+from ...ops.indexing.embedding import gather_unchecked
+from ...ops.window import interpolate
 from ...tensor import views
 from ...tensor.dtypes import FLOAT32
 from ...tensor.layout import as_shape, require_size

@@ -8,10 +8,10 @@ import math
 import numpy as np
 
 from ...errors import ArgumentError, require_within
-from ...kernel.plan import allocate
 from ...ops.axes import take
-from ...ops.copying import broadcast_to, concatenate
-from ...ops.pad import pad_axes
+from ...ops.layout.copying import broadcast_to, concatenate
+from ...ops.window.pad import pad_axes
+from ...runtime.plan import allocate
 from ...tensor import views
 from ...tensor.dtypes import DType, require_in_range, resolve_dtype
 from ...tensor.layout import as_shape

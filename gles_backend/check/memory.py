@@ -1,0 +1,87 @@
+"""The shape of a buffer variable, rebuilt as a tree from the leaves that the driver lists."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ..gl.reflection import Reflection, Variable
+
+_PREFIXES = {"float": "", "int": "i", "uint": "u", "bool": "b"}
+
+
+@dataclass(frozen=True)
+class Node:
+    """A value in a block. Offsets and strides count 32-bit words, and take every index as 0.
+
+    An array, matrix or vector has an `element`; a struct has `fields`. Arrays and structs have
+    no `type`.
+    """
+
+    offset: int
+    type: str = ""
+    element: Node | None = None
+    length: int = 0
+    stride: int = 0
+    fields: dict[str, Node] = field(default_factory=dict)
+
+    @property
+    def is_vector(self) -> bool:
+        return "vec" in self.type
+
+    @property
+    def end(self) -> int:
+        if self.element:
+            return self.element.end + max(self.length - 1, 0) * self.stride
+        return max((node.end for node in self.fields.values()), default=self.offset + 1)
+
+    @property
+    def words(self) -> range:
+        """Those of an array or struct include its gaps, which nothing else can touch."""
+        return range(self.offset, self.end, self.stride if self.is_vector else 1)
+
+
+def buffer_variables(reflection: Reflection) -> dict[str, Node]:
+    leaves: dict[str, list[Variable]] = defaultdict(list)
+    for block in reflection.storage_blocks:
+        for leaf in block.members:
+            leaves[str(leaf.path[0])].append(leaf)
+    return {
+        name: _tree(found, 1)
+        for name, found in leaves.items()
+        if all(leaf.type.scalar for leaf in found)
+    }
+
+
+def _tree(leaves: Sequence[Variable], depth: int) -> Node:
+    first = leaves[0]
+    if len(first.path) == depth:
+        value = _value(first)
+        if not first.is_array:
+            return value
+        return Node(value.offset, "", value, first.array_size, first.array_stride // 4)
+    parts: dict[str | int, list[Variable]] = defaultdict(list)
+    for leaf in leaves:
+        parts[leaf.path[depth]].append(leaf)
+    offset = first.offset // 4
+    if isinstance(first.path[depth], str):
+        return Node(offset, fields={str(key): _tree(parts[key], depth + 1) for key in parts})
+    element, *others = parts.values()
+    if depth == 1:
+        length, stride = first.outer_size, first.outer_stride
+    else:
+        length, stride = len(parts), others[0][0].offset - first.offset if others else 0
+    return Node(offset, "", _tree(element, depth + 1), length, stride // 4)
+
+
+def _value(leaf: Variable) -> Node:
+    offset, kind = leaf.offset // 4, leaf.type
+    node = Node(offset, kind.scalar)
+    if not kind.shape:
+        return node
+    apart = leaf.matrix_stride // 4
+    is_matrix = len(kind.shape) == 2
+    column, lane = (1, apart) if is_matrix and leaf.is_row_major else (apart, 1)
+    node = Node(offset, f"{_PREFIXES[kind.scalar]}vec{kind.shape[-1]}", node, kind.shape[-1], lane)
+    return Node(offset, kind.name, node, kind.shape[0], column) if is_matrix else node

@@ -1,0 +1,106 @@
+"""A shader with its options chosen, and the program that a device makes of it."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from ..errors import CompileError, require_within
+from ..gl.device import Device, driver_of
+from ..gl.limits import Limits
+from ..gl.program import Program
+from . import assemble
+from .defines import Defines, format_defines
+from .includes import expand, find_shipped, include_dir, read_file
+from .source import Source
+
+Triple = tuple[int, int, int]
+REPORT_BLOCK = "gb_Report"  # of shaders/private/report.h; only the driver's own limits apply to it
+
+
+@dataclass(frozen=True)
+class Shader:
+    """`local_size` becomes LOCAL_SIZE_X, _Y and _Z. With `guarded`, the host wraps `main`.
+
+    One that is not verbatim needs its tokens rewritten even when unchecked. `check` overrides the
+    device's. `texts` are the strings that were lifted out of the source.
+    """
+
+    source: Source
+    defines: Defines = ()
+    local_size: Triple | None = None
+    guarded: bool = False
+    rebased: bool = False
+    is_users: bool = False
+    is_verbatim: bool = True
+    check: bool | None = None
+    texts: tuple[str, ...] = ()
+
+    def is_checked_on(self, device: Device) -> bool:
+        return device.check if self.check is None else self.check
+
+    def with_macros(self, macros: Mapping[str, str]) -> Shader:
+        """Add the library's own macros, which may have parameters."""
+        return replace(self, defines=(*self.defines, *macros.items()))
+
+
+def built_in(name: str, local_size: Triple, /, **defines: object) -> Shader:
+    """A shipped shader, which brings its own guard."""
+    return Shader(_shipped(name), format_defines(defines), local_size)
+
+
+@functools.cache
+def _shipped(name: str) -> Source:
+    return expand(find_shipped("", name) or read_file(include_dir() / name), find_shipped)
+
+
+@functools.lru_cache(maxsize=256)
+def full_source(shader: Shader, api: str) -> Source:
+    """The text that the driver gets."""
+    sizes = zip(assemble.LOCAL_SIZE_MACROS, map(str, shader.local_size or ()), strict=False)
+    source = assemble.with_preamble(shader.source, api, (*sizes, *shader.defines))
+    if shader.guarded:
+        source = assemble.with_guard(source)
+    return assemble.with_rebased_groups(source) if shader.rebased else source
+
+
+def compile_shader(device: Device, shader: Shader) -> Program:
+    """The device's program for a shader that is within its limits."""
+    return compile_source(device, full_source(shader, device.api))
+
+
+def compile_source(device: Device, source: Source) -> Program:
+    try:
+        program = driver_of(device).program(source.text)
+    except CompileError as error:
+        raise source.explain(error.log) from None
+    _require_within_limits(program, device.limits, source.name)
+    return program
+
+
+def require_local_size(size: Triple, limits: Limits) -> None:
+    for axis, length, limit in zip("xyz", size, limits.local_size, strict=True):
+        require_within(f"the local size in {axis}", length, limit, "local_size")
+    count = math.prod(size)
+    require_within(f"the group {size}", count, limits.group_invocations, "group_invocations")
+
+
+def _require_within_limits(program: Program, limits: Limits, name: str) -> None:
+    """The driver has checked its own limits; these may be stricter."""
+    reflection = program.reflection
+    require_local_size(reflection.local_size, limits)
+    buffers = [block for block in reflection.storage_blocks if block.name != REPORT_BLOCK]
+    uniforms = reflection.uniform_blocks
+    count = f"in {name}, the number of"
+    require_within(f"{count} buffers", len(buffers), limits.storage_blocks, "storage_blocks")
+    require_within(
+        f"{count} uniform blocks", len(uniforms), limits.uniform_blocks, "uniform_blocks"
+    )
+    for block in buffers:
+        what = f"{count} bindings needed for {block.name} at binding {block.binding}"
+        require_within(what, block.binding + 1, limits.storage_bindings, "storage_bindings")
+    for block in uniforms:
+        what = f"{count} bytes of {block.name}"
+        require_within(what, block.size, limits.uniform_block_bytes, "uniform_block_bytes")

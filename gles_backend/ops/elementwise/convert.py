@@ -1,0 +1,96 @@
+"""Changing a tensor's dtype or quantization."""
+
+from __future__ import annotations
+
+from numpy.typing import DTypeLike
+
+from ...errors import ArgumentError
+from ...runtime.plan import planned
+from ...tensor.dtypes import FLOAT32, DType, resolve_dtype
+from ...tensor.quant import Quant, check_quant
+from ...tensor.tensor import Tensor
+from ..layout.copying import copy, copy_into, fill
+from ..operands import Operand, as_tensor, checked, output, require_plain, require_writable
+from .result import Epilogue, convert_into
+
+
+def astype(
+    x: Operand,
+    dtype: DTypeLike,
+    *,
+    overflow: str | None = None,
+    rounding: str = "toward_zero",
+    out: Tensor | None = None,
+) -> Tensor:
+    """A copy in another dtype.
+
+    For an integer result, `rounding` is "toward_zero", "floor", "nearest_even" or "nearest_away",
+    and `overflow` is "wrap" or "saturate". By default integers wrap and floats saturate.
+    NaN gives 0.
+
+    >>> gb.astype([-3.0, 2.5, 300.0], "uint8", rounding="nearest_away").numpy().tolist()
+    [0, 3, 255]
+    """
+    return _astype(x, dtype=resolve_dtype(dtype), overflow=overflow, rounding=rounding, out=out)
+
+
+@planned
+def _astype(
+    x: Operand, *, dtype: DType, overflow: str | None, rounding: str, out: Tensor | None = None
+) -> Tensor:
+    x = as_tensor(x)
+    Epilogue(
+        "wrap" if overflow is None else overflow, rounding
+    )  # checks both, even for a plain copy
+    if x.dtype == dtype:
+        return copy(x, out=out)
+    require_plain("astype", x)
+    return convert_into(x, output(out, x.shape, dtype), overflow, rounding)
+
+
+def quantize(x: Operand, quant: Quant, dtype: DTypeLike, *, out: Tensor | None = None) -> Tensor:
+    """The nearest codes for real values, with ties to even, saturated to uint8, int8 or int16.
+
+    >>> gb.quantize([0.25, 0.75, 1.25, 1.75], gb.Quant(0.5), "uint8").numpy().tolist()
+    [0, 2, 2, 4]
+    """
+    if quant is None:
+        raise ArgumentError("quant is None; give a Quant(scale, zero_point)")
+    return _recode(x, dtype=resolve_dtype(dtype), quant=quant, out=out)
+
+
+def dequantize(x: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The float32 values that the codes of a quantized tensor stand for.
+
+    >>> gb.dequantize(gb.asarray([0, 3], "int8", quant=gb.Quant(0.5, 1))).numpy().tolist()
+    [-0.5, 1.0]
+    """
+    if not isinstance(x, Tensor) or not x.quant:
+        raise ArgumentError("dequantize takes a quantized tensor; label codes with asarray(quant=)")
+    return _recode(x, dtype=FLOAT32, quant=None, out=out)
+
+
+@planned
+def _recode(x: Operand, *, dtype: DType, quant: Quant | None, out: Tensor | None = None) -> Tensor:
+    x = as_tensor(x)
+    check_quant(quant, dtype)
+    return convert_into(x, output(out, x.shape, dtype, quant))
+
+
+@planned
+def assign(target: Tensor, value: Operand) -> None:
+    """`target[...] = value`, converting as `astype` does."""
+    (source,) = checked([value])
+    require_writable(target)
+    if target.quant != (source.quant if isinstance(source, Tensor) else None) or (
+        target.quant and isinstance(source, Tensor) and source.dtype != target.dtype
+    ):
+        raise ArgumentError(
+            "both sides of an assignment need the same Quant; quantize or dequantize the value"
+        )
+    if not isinstance(source, Tensor):
+        return fill(source, target)
+    while source.ndim > target.ndim and source.shape[0] == 1:
+        source = source[0]
+    (copy_into if source.dtype == target.dtype else convert_into)(source, target)
+    return None

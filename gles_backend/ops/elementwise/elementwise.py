@@ -1,0 +1,68 @@
+"""A user's own expression, in one dispatch."""
+
+from __future__ import annotations
+
+from numpy.typing import DTypeLike
+
+from ...errors import ArgumentError, CompileError, ExpressionError, require_within
+from ...glsl.expression import Typed, translate
+from ...runtime.plan import planned_for_any_scalars
+from ...tensor.dtypes import BOOL, DType, resolve_dtype
+from ...tensor.tensor import Tensor
+from ..operands import Operand, checked, output, require_plain
+from .result import Epilogue, as_input, evaluate, glsl_type, promote, result_shape
+
+MAX_OPERANDS = 64
+
+
+def elementwise(
+    expression: str,
+    /,
+    *,
+    dtype: DTypeLike | None = None,
+    out: Tensor | None = None,
+    **operands: Operand,
+) -> Tensor:
+    """One GLSL expression over broadcast operands, in one dispatch. The expression is code.
+
+    Inside it every operand is a scalar of the promoted type: float, int, uint or bool. The result
+    has the promoted dtype unless `dtype` is given, and is converted to it as by `astype`.
+
+    >>> gb.elementwise("a > 1 ? a * b : -c", a=[1.0, 2.0], b=[10.0, 20.0], c=0.5).numpy().tolist()
+    [-0.5, 40.0]
+    """
+    if not isinstance(expression, str) or not operands:
+        raise ArgumentError('give an expression and its operands, as in elementwise("a * 2", a=x)')
+    stored = None if dtype is None else resolve_dtype(dtype)
+    return _elementwise(
+        *operands.values(), names=(*operands,), text=expression, dtype=stored, out=out
+    )
+
+
+@planned_for_any_scalars
+def _elementwise(
+    *operands: Operand,
+    names: tuple[str, ...],
+    text: str,
+    dtype: DType | None,
+    out: Tensor | None = None,
+) -> Tensor:
+    require_within("the number of operands", len(operands), MAX_OPERANDS, "for elementwise")
+    values = checked(operands)
+    require_plain("elementwise", *values)
+    common = resolve_dtype(promote(values))
+    glsl = "bool" if common == BOOL else "uint" if common.kind == "u" else glsl_type(common)
+    # The shader's names are the library's own, so that an operand may be called anything.
+    own = {name: Typed(f"in{index}", glsl) for index, name in enumerate(names)}
+    result = translate(text, own)
+    inputs = [as_input(t.code, v, glsl, common) for t, v in zip(own.values(), values, strict=True)]
+    out = output(out, result_shape(values, out), common if dtype is None else dtype)
+    try:
+        return evaluate(
+            result.code, inputs, out, Epilogue("saturate" if result.type == "float" else "wrap")
+        )
+    except CompileError as error:
+        cause = str(error).splitlines()[0].partition(": ")[2]
+        raise ExpressionError(
+            f"the driver rejects the expression {text!r}: {cause}", log=error.log
+        ) from None

@@ -1,0 +1,181 @@
+"""The host's half of shaders/ops/elementwise/loop.h, which every elementwise shader is built on."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from numpy.typing import NDArray
+
+from ...glsl.shader import built_in
+from ...runtime.launch import launch
+from ...runtime.plan import allocate
+from ...runtime.scalars import Placeholder
+from ...tensor.access import labelled, layout_of, storage_of
+from ...tensor.binding import BufferBinding
+from ...tensor.dtypes import FLOAT32, dtype_macro
+from ...tensor.layout import VECTOR_BYTES, Layout
+from ...tensor.quant import Quant
+from ...tensor.tensor import Tensor
+from ..axes import (
+    binding_room,
+    broadcast,
+    describe_axes,
+    group_size,
+    in_memory_order,
+    merged,
+    pieces,
+)
+from ..operands import BUFFER_ELEMENTS, is_in_place, may_overlap
+
+
+@dataclass(frozen=True)
+class Input:
+    """A tensor, or a scalar held in a NumPy array, that the shader sees as the GLSL `type`.
+
+    With a `number`, the scalar only gives the dtype.
+    """
+
+    name: str
+    value: Tensor | NDArray[Any]
+    type: str
+    number: Placeholder | None = None
+
+
+@dataclass(frozen=True)
+class Body:
+    """A shader that includes loop.h, with its own defines and uniforms."""
+
+    shader: str
+    defines: Mapping[str, object] = field(default_factory=dict)
+    uniforms: Mapping[str, object] = field(default_factory=dict)
+
+
+COPY = Body("reshape_layer.cs")
+
+
+def map_elements(body: Body, inputs: Sequence[Input], out: Tensor) -> None:
+    """Compute `out` from inputs that broadcast to its shape and may overlap it."""
+    tensors = {i.name: _readable(i.value, out) for i in inputs if isinstance(i.value, Tensor)}
+    if not out.size:
+        return
+    limits = out.device.limits
+    # Inputs beyond the bindings are stacked into one buffer, which has to fit a binding too.
+    stacked = (
+        list(tensors)[limits.storage_blocks - 2 :] if len(tensors) >= limits.storage_blocks else []
+    )
+    most = binding_room(limits) // (4 * len(stacked)) - VECTOR_BYTES if stacked else out.size
+    for piece, *sources in pieces(in_memory_order([out, *tensors.values()]), limits, most):
+        cut = dict(zip(tensors, sources, strict=True))
+        stack = _stack(cut, stacked) if stacked else None
+        launch_loop(
+            body, [replace(i, value=cut.get(i.name, i.value)) for i in inputs], piece, stack
+        )
+
+
+def _readable(tensor: Tensor, out: Tensor) -> Tensor:
+    """`tensor` in the shape of `out`; a copy if writing `out` could change it too early."""
+    view = broadcast(tensor, out.shape)
+    if may_overlap(tensor, out) and not is_in_place(view, out):
+        copy = allocate(tensor.shape, tensor.dtype, tensor.quant)
+        map_elements(COPY, [Input("src", tensor, "Bits")], copy)
+        return _readable(copy, out)
+    return view
+
+
+def _stack(tensors: dict[str, Tensor], names: Sequence[str]) -> Tensor:
+    """Replace the named tensors by copies in one new storage, and return that."""
+    size = tensors[names[0]].size
+    stack = allocate((len(names), size + -size % VECTOR_BYTES), FLOAT32)
+    for row, name in zip(stack, names, strict=True):
+        source = tensors[name]
+        copy = row.view(source.dtype)[:size].reshape(source.shape)
+        tensors[name] = labelled(copy, source.quant)
+        launch_loop(COPY, [Input("src", source, "Bits")], tensors[name])
+    return stack
+
+
+def launch_loop(
+    body: Body, inputs: Sequence[Input], out: Tensor, stack: Tensor | None = None
+) -> None:
+    """One dispatch over views that have as many elements as `out`, and each fit a binding."""
+    out = merged(out)
+    sizes = [i.value.dtype.itemsize for i in inputs if isinstance(i.value, Tensor)]
+    lanes = VECTOR_BYTES // max([out.dtype.itemsize, *sizes])
+    head = (
+        layout_of(out).offset // out.dtype.itemsize % lanes if layout_of(out).is_contiguous else 0
+    )
+    out_access = _access(layout_of(out), lanes, head)
+    if out_access == "GATHER":
+        lanes, out_access = 1, "ONE"
+
+    arguments = {**body.uniforms, "count": out.size, "head": head, **_describe("dst", out)}
+    buffers: dict[str, tuple[str, int]] = {}
+    entries = []
+    for item in inputs:
+        name, value = item.name, item.value
+        shared = f"{name}, {item.type}, READ_{item.type}, {dtype_macro(value.dtype)}"
+        if not isinstance(value, Tensor):
+            arguments[f"{name}_bits"] = item.number or value.tobytes()
+            entries.append(f"S({shared}, {name}_bits)")
+            continue
+        value = merged(value)
+        access, buffer, within = _access(layout_of(value), lanes, head), name, None
+        if stack is not None and storage_of(value) is storage_of(stack):
+            access, buffer, within = "GATHER", "stack", stack
+            arguments["stack"] = stack
+        _, shift = buffers[buffer] = _element(value, access, lanes)
+        arguments.update(_describe(name, value, within))
+        entries.append(f"T({shared}, {access}, {name}_attrs, {name}_view, {buffer}_ptr, {shift})")
+
+    vectors = _vectors(out)
+    element, shift = _element(out, out_access, lanes)
+    declared = (
+        f"X({slot}, {name}Buffer, {kind}, {name}_ptr, {name}_shift, {log2})"
+        for slot, (name, (kind, log2)) in enumerate(buffers.items(), 1)
+    )
+    shader = built_in(
+        body.shader,
+        (group_size(out, 512 // vectors), 1, 1),
+        **body.defines,
+        LANES=lanes,
+        VECTORS=vectors,
+        DST_DTYPE=dtype_macro(out.dtype),
+        DST_ACCESS=out_access,
+        DST_ELEMENT=element,
+        DST_SHIFT=shift,
+    ).with_macros({"BUFFERS(X)": " ".join(declared), "INPUTS(T, S)": " ".join(entries)})
+    launch(shader, (-(-(head + out.size) // (lanes * vectors)), 1, 1), **arguments)
+
+
+def _vectors(out: Tensor) -> int:
+    """Requantizing takes long enough to leave a GPU's memory idle, unless more loads are queued."""
+    return 2 if out.quant and out.size >= 1 << 20 else 1
+
+
+def _describe(name: str, tensor: Tensor, within: Tensor | None = None) -> dict[str, Any]:
+    quant = tensor.quant or Quant(1.0)
+    view = {"axes": describe_axes(tensor), "scale": quant.scale, "zero_point": quant.zero_point}
+    return {name: BufferBinding(tensor, within=within), f"{name}_view": view}
+
+
+def _access(layout: Layout, lanes: int, head: int) -> str:
+    """The cheapest way for an invocation to reach its lanes of a view."""
+    itemsize = layout.dtype.itemsize
+    vector = lanes * itemsize
+    *outer, (width, stride) = layout.axes
+    if lanes == 1 or (stride == 0 and not outer):
+        return "ONE"
+    if layout.is_contiguous and layout.offset % vector == head * itemsize:
+        return "DENSE"
+    if head or width % lanes:
+        return "GATHER"
+    if stride == 0:
+        return "ONE"
+    is_aligned = all(start % vector == 0 for start in (layout.offset, *(s for _, s in outer)))
+    return "ROWS" if stride == itemsize and is_aligned else "GATHER"
+
+
+def _element(tensor: Tensor, access: str, lanes: int) -> tuple[str, int]:
+    return BUFFER_ELEMENTS[lanes * tensor.dtype.itemsize if access in ("DENSE", "ROWS") else 4]

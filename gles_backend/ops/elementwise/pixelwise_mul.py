@@ -1,0 +1,122 @@
+"""`a * b * scale` for floats, exact integers and quantized tensors."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ...errors import ArgumentError
+from ...runtime.plan import planned
+from ...tensor.access import labelled
+from ...tensor.dtypes import BOOL, FLOAT32, INT16, INT32, UINT32, DType, resolve_dtype
+from ...tensor.quant import Quant
+from ...tensor.tensor import Tensor
+from ..activation import Activation, resolve_activation
+from ..operands import Operand, Scalar, as_float, checked, output
+from .loop import map_elements
+from .result import Epilogue, as_input, is_quantized, promote, quantized_output, result_shape
+
+_NAMES = ("src1", "src2")
+
+
+def pixelwise_mul(
+    a: Operand,
+    b: Operand,
+    scale: float = 1.0,
+    *,
+    overflow: str = "wrap",
+    rounding: str = "toward_zero",
+    dtype: DTypeLike | None = None,
+    quant: Quant | None = None,
+    activation: Activation | str | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """`a * b * scale`, with broadcasting.
+
+    The product of integers is exact, and so is a scale of 2**-n or 1/255. It is then rounded
+    ("toward_zero", "floor", "nearest_even" or "nearest_away") and made to "wrap" or "saturate"
+    into `dtype`. Quantized int16 operands with `dtype="int32"` give the product of their codes.
+
+    >>> gb.pixelwise_mul(np.uint8([255, 128]), np.uint8([255, 51]), 1 / 255).numpy().tolist()
+    [255, 25]
+    """
+    return _pixelwise_mul(
+        a,
+        b,
+        scale if type(scale) is float else as_float("scale", scale),
+        overflow=overflow,
+        rounding=rounding,
+        dtype=None if dtype is None else resolve_dtype(dtype),
+        quant=quant,
+        activation=activation,
+        out=out,
+    )
+
+
+@planned
+def _pixelwise_mul(
+    a: Operand,
+    b: Operand,
+    scale: float,
+    *,
+    overflow: str,
+    rounding: str,
+    dtype: DType | None,
+    quant: Quant | None,
+    activation: Activation | str | None,
+    out: Tensor | None = None,
+) -> Tensor:
+    values, scale = checked([a, b]), as_float("scale", scale)
+    epilogue = Epilogue(overflow, rounding, resolve_activation(activation))
+    defines: dict[str, bool] = {}
+    if quant is None and (out.dtype if dtype is None and out is not None else dtype) == INT32:
+        values = _codes(values)
+    if is_quantized(values, quant, out):
+        out = quantized_output(values, quant, out, dtype)
+        shader, glsl, common = "pixelwise_mul_int.cs", "float", FLOAT32
+    else:
+        common = resolve_dtype(promote(values))
+        out = output(out, result_shape(values, out), _result_dtype(common, dtype, out))
+        if out.dtype == BOOL:
+            raise ArgumentError("pixelwise_mul cannot give bool; give dtype=, or use logical_and")
+        if "f" in (common.kind, out.dtype.kind):
+            shader, glsl = "pixelwise_mul_float.cs", "float"
+        else:
+            shader, glsl, defines = "pixelwise_mul_int.cs", "Wide", {_integer_method(scale): True}
+    inputs = [
+        as_input(name, value, glsl, _scalar_dtype(value, common))
+        for name, value in zip(_NAMES, values, strict=True)
+    ]
+    # From 2**-65 on, every product is below one half, so the shift need go no further.
+    shift = min(max(1 - math.frexp(scale)[1], 0), 96)
+    map_elements(epilogue.body(shader, out, defines, scale=scale, scale_shift=shift), inputs, out)
+    return out
+
+
+def _codes(values: Sequence[Tensor | Scalar]) -> list[Tensor | Scalar]:
+    """Two quantized int16 tensors as their plain codes."""
+    coded = [v for v in values if isinstance(v, Tensor) and v.quant and v.dtype == INT16]
+    return [labelled(v, None) for v in coded] if len(coded) == 2 else list(values)
+
+
+def _result_dtype(common: DType, dtype: DType | None, out: Tensor | None) -> DType:
+    if dtype is not None:
+        return dtype
+    is_wider = out is not None and out.dtype.kind in "iu" and np.can_cast(common, out.dtype)
+    return out.dtype if out is not None and is_wider else common
+
+
+def _scalar_dtype(value: Tensor | Scalar, common: DType) -> DType:
+    """The product is exact, so an integer scalar need not fit the other operand's dtype."""
+    if isinstance(value, Tensor) or common.kind == "f":
+        return common
+    return INT32 if value < 0 else UINT32
+
+
+def _integer_method(scale: float) -> str:
+    if math.frexp(scale)[0] == 0.5 and scale <= 1:
+        return "BY_SHIFT"
+    return "BY_255" if np.float32(scale) == np.float32(1 / 255) else "BY_FLOAT"

@@ -1,0 +1,151 @@
+"""Looking slices of a table up by their numbers."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+
+from ...errors import ArgumentError, BadIndexError
+from ...runtime.plan import allocate, planned
+from ...tensor import views
+from ...tensor.binding import fits_binding
+from ...tensor.dtypes import INT32, as_numpy
+from ...tensor.tensor import Tensor
+from ..axes import broadcast, take
+from ..elementwise.loop import Body
+from ..elementwise.result import Epilogue, as_input, evaluate, glsl_type
+from ..layout.copying import fill
+from ..layout.staging import staged
+from ..operands import Operand, as_tensor, output, require_plain
+from ..reduce.passes import reduce_axes
+from ..window.mapped import map_axes
+
+
+@dataclass(frozen=True)
+class _Block:
+    """The part of a table that one pass reads."""
+
+    size: int
+    block_start: int
+    block_size: int
+
+    def reach(self, first: int, last: int) -> tuple[int, int]:
+        return 0, self.block_size - 1
+
+    def uniforms(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def embedding(
+    input: Operand,
+    weight: Operand,
+    padding_idx: int | None = None,
+    max_norm: float | None = None,
+    norm_type: float = 2.0,
+    scale_grad_by_freq: bool = False,
+    sparse: bool = False,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The rows of the matrix `weight`, of any dtype, that the integers in `input` name.
+
+    An index that is negative or past the end raises, and nothing is written. To find out, the call
+    waits for the device if `input` is a tensor. The other arguments serve training, and raise.
+
+    >>> gb.nn.embedding([2, 0], [[1, 2], [3, 4], [5, 6]]).numpy().tolist()
+    [[5, 6], [1, 2]]
+    """
+    unsupported = {
+        "padding_idx": padding_idx is not None,
+        "max_norm": max_norm is not None,
+        "norm_type": norm_type != 2.0,
+        "scale_grad_by_freq": scale_grad_by_freq,
+        "sparse": sparse,
+    }
+    for name, is_given in unsupported.items():
+        if is_given:
+            effect = "rescales the table in place" if "norm" in name else "only affects gradients"
+            raise ArgumentError(f"{name} {effect}, which is not supported; leave it out")
+    table = as_tensor(weight, input, out)
+    if table.ndim != 2:
+        raise ArgumentError(f"weight has shape {table.shape}; give (embeddings, their length)")
+    if not isinstance(input, Tensor):
+        input = as_numpy(input)
+        input = input if input.size else input.astype(INT32)  # NumPy takes [] for floats
+        _require_integers(input)
+        require_indices(input, len(table), from_end=False)
+    elif out_of_range(input, size=len(table), from_end=False).item():
+        require_indices(input.numpy(), len(table), from_end=False)
+    return gather_unchecked(table, input, axis=0, out=out)
+
+
+def _require_integers(indices: Tensor | NDArray[Any]) -> None:
+    require_plain("an index", indices)
+    if indices.dtype.kind not in "iu":
+        raise ArgumentError(f"the indices are {indices.dtype}; give integers")
+
+
+def require_indices(indices: NDArray[Any], size: int, *, from_end: bool = True) -> None:
+    """Raise for the first of these indices on the host that is outside an axis of `size`."""
+    wrong = indices[(indices < (-size if from_end else 0)) | (indices >= size)]
+    if wrong.size:
+        raise BadIndexError(f"index {wrong[0]} is out of range for a table of {size} entries")
+
+
+@planned
+def out_of_range(indices: Tensor, *, size: int, from_end: bool = True) -> Tensor:
+    """A flag of rank 0 that is nonzero if an index is outside an axis of `size`."""
+    _require_integers(indices)
+    if not indices.size:
+        fill(0, flag := allocate((), INT32))
+        return flag
+    lowest = -size if from_end and indices.dtype.kind == "i" else 0
+    inputs = [
+        as_input("number", indices, glsl_type(indices.dtype), indices.dtype),
+        as_input("low", lowest, "uint", INT32),
+        as_input("high", size, "uint", INT32),
+    ]
+    wrong = evaluate(
+        "uint(number) - low >= high - low", inputs, allocate(indices.shape, INT32), Epilogue()
+    )
+    if wrong.size > 1:
+        wrong = reduce_axes("MAXIMUM", wrong, tuple(range(wrong.ndim)))
+    return wrong.reshape(())
+
+
+@planned
+def gather_unchecked(
+    x: Operand, indices: Operand, *, axis: int, out: Tensor | None = None
+) -> Tensor:
+    """`np.take(x, indices, axis)` for any dtype. An index that is out of range gives zeros.
+
+    The caller finds those with `require_indices` or, without waiting, `out_of_range`.
+    """
+    x, indices = as_tensor(x), as_tensor(indices)
+    require_plain("embedding", x)
+    _require_integers(indices)
+    (axis,) = views.resolve_axes(axis, x.ndim)
+    before, size, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
+    out = output(out, (*before, *indices.shape, *after), x.dtype)
+    if not x.size or not out.size:
+        fill(0, out)
+        return out
+    shape = (*before, indices.size, *after)
+    numbers = indices.reshape(indices.size, *[1] * len(after))
+    beside = [("number", broadcast(numbers, shape), glsl_type(indices.dtype))]
+    room = x.device.limits.storage_block_bytes
+    stride = max(abs(x.strides[axis]), x.dtype.itemsize)
+    block = size if fits_binding(x, x.device.limits) else max(room // 2 // stride, 1)
+    with staged(out, shape, x, indices) as dst:
+        for start in range(0, size, block):
+            table = take(x, axis, start, start + block)
+            map_axes(
+                Body("embedding.cs", {"EARLIER": start > 0}),
+                table,
+                dst,
+                {axis: _Block(size, start, table.shape[axis])},
+                [*beside, ("earlier", dst, "Bits")] if start else beside,
+            )
+    return out

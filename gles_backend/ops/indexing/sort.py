@@ -1,0 +1,44 @@
+"""The order of the elements along an axis, by a sorting network."""
+
+from __future__ import annotations
+
+from ...errors import require_within
+from ...glsl.shader import built_in
+from ...runtime.launch import launch
+from ...runtime.plan import allocate, planned
+from ...tensor.dtypes import INT32, UINT32
+from ...tensor.tensor import Tensor
+from ..axes import binding_room, group_size
+from ..elementwise.result import Epilogue, as_input, evaluate, glsl_type
+
+# Unsigned keys in the order of the values. NaN comes last, and the two zeros are equal.
+_KEYS = {
+    "float": "gb_is_nan(a) ? ~0u : gb_sign_bit(a) != 0u ? 0x80000000u - gb_size_bits(a) "
+    ": 0x80000000u + gb_size_bits(a)",
+    "int": "uint(a) ^ 0x80000000u",
+    "uint": "a",
+}
+
+
+@planned
+def argsort(x: Tensor, *, descending: bool = False) -> Tensor:
+    """The int32 positions that sort the last axis. Equal elements keep their order."""
+    if not x.size:
+        return allocate(x.shape, INT32)
+    width, glsl = x.shape[-1], glsl_type(x.dtype)
+    most = binding_room(x.device.limits) // 8
+    require_within("the length of the axis to sort", width, most, "for one binding")
+    rows = x.reshape(-1, width)
+    pairs = allocate((*rows.shape, 2), UINT32)
+    key = f"~({_KEYS[glsl]})" if descending else _KEYS[glsl]
+    evaluate(key, [as_input("a", rows, glsl, x.dtype)], pairs[..., 0], Epilogue())
+    shader = built_in("sort_step.cs", (group_size(x), 1, 1))
+    for start in range(0, len(pairs), most // width):
+        part = pairs[start : start + most // width]
+        count = part.size // 2
+        # `index` restarts in each piece of an elementwise operator, and this part is one piece.
+        evaluate("index % a", [as_input("a", width, "uint", UINT32)], part[..., 1], Epilogue())
+        for level in range(1, (width - 1).bit_length() + 1):
+            for partner in [(1 << level) - 1, *(1 << n for n in reversed(range(level - 1)))]:
+                launch(shader, (count, 1, 1), pairs=part, count=count, width=width, partner=partner)
+    return pairs[..., 1].view(INT32).reshape(x.shape)

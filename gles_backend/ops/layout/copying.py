@@ -1,0 +1,148 @@
+"""Moving elements unchanged: copies, fills, reshapes, transposes and concatenation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from ...errors import ArgumentError
+from ...runtime.plan import allocate, planned
+from ...tensor import views
+from ...tensor.access import layout_of, storage_of, with_layout
+from ...tensor.binding import fits_binding
+from ...tensor.dtypes import host_array, resolve_dtype
+from ...tensor.layout import Layout, as_shape
+from ...tensor.tensor import Tensor
+from ..axes import one_axis, take
+from ..elementwise.loop import COPY, Input, launch_loop, map_elements
+from ..elementwise.result import convert_into, promote
+from ..operands import Operand, Scalar, as_tensor, checked, may_overlap, output
+from .transpose import copy_in_tiles
+
+
+@planned
+def copy(x: Tensor, *, out: Tensor | None = None) -> Tensor:
+    out = output(out, x.shape, x.dtype, x.quant)
+    copy_into(x, out)
+    return out
+
+
+def copy_into(x: Tensor, out: Tensor) -> None:
+    """Copy `x`, broadcast to the shape of `out`, which has the same size of element."""
+    if x.shape == out.shape and x.size and not may_overlap(x, out) and copy_in_tiles(x, out):
+        return
+    is_same = storage_of(x) is storage_of(out) and layout_of(x).unpadded is layout_of(out).unpadded
+    if not is_same:  # as at the end of `x[1:] += 1`
+        map_elements(COPY, [Input("src", x, "Bits")], out)
+
+
+def fill(value: Scalar, out: Tensor) -> None:
+    map_elements(COPY, [Input("src", host_array(value, out.dtype), "Bits")], out)
+
+
+def _viewed(x: Tensor, layout: Layout, out: Tensor | None) -> Tensor:
+    return with_layout(x, layout) if out is None else copy(with_layout(x, layout), out=out)
+
+
+def reshape(x: Operand, shape: int | tuple[int, ...], *, out: Tensor | None = None) -> Tensor:
+    """The elements of `x`, in row order, in a new shape: a view where NumPy gives one.
+
+    >>> gb.reshape([[1, 2, 3], [4, 5, 6]], (3, -1)).numpy().tolist()
+    [[1, 2], [3, 4], [5, 6]]
+    """
+    x = as_tensor(x, out)
+    resolved = views.resolve_shape(shape, x.size)
+    layout = views.reshape(layout_of(x), resolved)
+    return _viewed(x, layout, out) if layout else _reshape(x, shape=resolved, out=out)
+
+
+@planned
+def _reshape(x: Tensor, *, shape: tuple[int, ...], out: Tensor | None = None) -> Tensor:
+    out = output(out, shape, x.dtype, x.quant)
+    limits = out.device.limits
+    if layout := views.reshape(layout_of(out), x.shape):
+        copy_into(x, with_layout(out, layout))
+    elif fits_binding(x, limits) and fits_binding(out, limits) and not may_overlap(x, out):
+        launch_loop(COPY, [Input("src", x, "Bits")], out)
+    else:
+        copy_into(copy(x).reshape(shape), out)
+    return out
+
+
+def transpose(
+    x: Operand, axes: tuple[int, ...] | None = None, *, out: Tensor | None = None
+) -> Tensor:
+    """A view with the axes in the given order, or reversed. With `out`, a tiled copy.
+
+    >>> gb.transpose([[1, 2, 3], [4, 5, 6]]).numpy().tolist()
+    [[1, 4], [2, 5], [3, 6]]
+    """
+    x = as_tensor(x, out)
+    return _viewed(x, views.transpose(layout_of(x), axes), out)
+
+
+def flip(
+    x: Operand, axis: int | tuple[int, ...] | None = None, *, out: Tensor | None = None
+) -> Tensor:
+    """A view that runs backwards along `axis`, or along all axes.
+
+    >>> gb.flip([1, 2, 3]).numpy().tolist()
+    [3, 2, 1]
+    """
+    x = as_tensor(x, out)
+    return _viewed(x, views.flip(layout_of(x), axis), out)
+
+
+def broadcast_to(x: Operand, shape: int | tuple[int, ...], *, out: Tensor | None = None) -> Tensor:
+    """A view that repeats `x` to fill `shape`. It cannot be written.
+
+    >>> gb.broadcast_to([1, 2], (2, 2)).numpy().tolist()
+    [[1, 2], [1, 2]]
+    """
+    x = as_tensor(x, out)
+    return _viewed(x, views.broadcast(layout_of(x), as_shape(shape)), out)
+
+
+def concatenate(
+    tensors: Iterable[Operand], axis: int | None = 0, *, out: Tensor | None = None
+) -> Tensor:
+    """Join any number of tensors along an axis, or flattened if it is None.
+
+    >>> gb.concatenate([[1, 2], [3], [4, 5]]).numpy().tolist()
+    [1, 2, 3, 4, 5]
+    """
+    if not np.iterable(tensors) or not (parts := list(tensors)):
+        raise ArgumentError("concatenate takes a sequence of at least one tensor")
+    return _concatenate(*parts, axis=None if axis is None else one_axis("axis", axis), out=out)
+
+
+@planned
+def _concatenate(*values: Any, axis: int | None, out: Tensor | None = None) -> Tensor:
+    dtype = resolve_dtype(promote(checked(values)))
+    parts = [as_tensor(v if isinstance(v, Tensor) else host_array(v, dtype)) for v in values]
+    if axis is None:
+        parts, axis = [part.reshape(-1) for part in parts], 0
+    first = parts[0]
+    (axis,) = views.resolve_axes(axis, first.ndim)
+    before, after = first.shape[:axis], first.shape[axis + 1 :]
+    for part in parts:
+        if part.ndim != first.ndim or part.shape[:axis] + part.shape[axis + 1 :] != before + after:
+            raise ArgumentError(
+                f"the shapes {first.shape} and {part.shape} differ in more than axis {axis}"
+            )
+        if part.quant != first.quant or (part.quant and part.dtype != first.dtype):
+            raise ArgumentError(
+                "the tensors differ in their Quant or its dtype; dequantize them first"
+            )
+    shape = (*before, sum(part.shape[axis] for part in parts), *after)
+    out = output(out, shape, dtype, first.quant)
+    is_aliased = any(may_overlap(part, out) for part in parts)
+    joined = allocate(shape, dtype, first.quant) if is_aliased else out
+    start = 0
+    for part in parts:
+        target = take(joined, axis, start, start + part.shape[axis])
+        (copy_into if part.dtype == dtype else convert_into)(part, target)
+        start += part.shape[axis]
+    return copy(joined, out=out) if is_aliased else out

@@ -1,0 +1,34 @@
+"""Writing a result through a temporary, where no view of `out` can be written safely."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+
+from ...runtime.plan import allocate
+from ...tensor import views
+from ...tensor.access import layout_of, with_layout
+from ...tensor.layout import Shape
+from ...tensor.tensor import Tensor
+from ..operands import is_in_place, may_overlap
+from .copying import copy_into
+
+
+@contextlib.contextmanager
+def staged(out: Tensor, shape: Shape, *inputs: Tensor | None) -> Iterator[Tensor]:
+    """`out` in another shape, to be written while `inputs` are read.
+
+    Where no view does that safely, it is a new tensor that is copied to `out` afterwards.
+    """
+    layout = views.reshape(layout_of(out).unpadded, shape)
+    if layout and not any(x is not None and may_overlap(x, out) for x in inputs):
+        yield with_layout(out, layout)
+    else:
+        stage = allocate(shape, out.dtype)
+        yield stage
+        copy_into(stage.reshape(out.shape), out)
+
+
+def unless_in_place(x: Tensor, out: Tensor) -> Tensor | None:
+    """`x` for `staged`, or None if each of its elements is the one that its result replaces."""
+    return None if is_in_place(x, out) else x

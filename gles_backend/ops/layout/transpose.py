@@ -1,0 +1,65 @@
+"""Copies between views that run along different axes, by transpose.cs."""
+
+from __future__ import annotations
+
+import math
+
+from ...glsl.shader import built_in
+from ...runtime.launch import launch
+from ...tensor.access import as_strided
+from ...tensor.tensor import Tensor
+from ..axes import has_vectors, in_memory_order, pieces
+
+_SMALLEST_TILED_SIDE = 16
+
+
+def copy_in_tiles(x: Tensor, out: Tensor) -> bool:
+    """Copy between views of one shape that do not overlap, if tiles suit them."""
+    pair = _as_transposed_images(x, out)
+    if pair:
+        for dst, src in pieces(pair, out.device.limits):
+            _transpose_tiles(src, dst)
+    return bool(pair)
+
+
+def _as_transposed_images(src: Tensor, dst: Tensor) -> list[Tensor] | None:
+    """(dst, src) as 4D views with dst contiguous in x and src in y, if they are such a pair."""
+    dst, src = in_memory_order([dst, src])
+    axes: list[tuple[int, int, int]] = []
+    for length, to, start in zip(dst.shape, dst.strides, src.strides, strict=True):
+        if length > 1 and axes and axes[-1][1:] == (length * to, length * start):
+            axes[-1] = (axes[-1][0] * length, to, start)
+        elif length > 1:
+            axes.append((length, to, start))
+    itemsize = src.dtype.itemsize
+    rows = next((axis for axis in axes[:-1] if axis[2] == itemsize), None)
+    if not rows or len(axes) > 4 or min(rows[0], axes[-1][0]) < _SMALLEST_TILED_SIDE:
+        return None
+    axes.remove(rows)
+    shape, *strides = zip(*[(1, 0, 0), (1, 0, 0), *axes[:-1], rows, axes[-1]][-4:], strict=True)
+    return [as_strided(t, shape, s) for t, s in zip((dst, src), strides, strict=True)]
+
+
+def _transpose_tiles(src: Tensor, dst: Tensor) -> None:
+    *_, depth, height, width = dst.shape
+    limits, itemsize = dst.device.limits, dst.dtype.itemsize
+    is_roomy = limits.shared_bytes >= 32 << 10 and limits.group_invocations >= 256
+    tile, group = (64, 256) if is_roomy and min(height, width) > 32 else (32, 128)
+    shader = built_in(
+        "transpose.cs",
+        (group, 1, 1),
+        DTYPE=f"DTYPE_UINT{8 * itemsize}",
+        TILE=tile,
+        WHOLE_WORDS=has_vectors(dst, width=4 // itemsize),
+    )
+    tiles = (-(-width // tile), -(-height // tile))
+    groups = math.prod(tiles) * math.prod(dst.shape[:2])
+    launch(
+        shader,
+        (groups * group, 1, 1),
+        src=src,
+        dst=dst,
+        size=(width, height),
+        tiles=tiles,
+        depth=depth,
+    )

@@ -1,0 +1,186 @@
+"""Matrix products."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from ...errors import ArgumentError
+from ...runtime.plan import planned
+from ...tensor import views
+from ...tensor.access import layout_of, unpadded, with_layout
+from ...tensor.layout import Shape
+from ...tensor.tensor import Tensor
+from ..activation import Activation, resolve_activation
+from ..axes import broadcast
+from ..layout.copying import copy
+from ..operands import Operand, float_operand, may_overlap, output
+from .dispatch import compute
+from .product import BATCH_RANK, Product, addend
+
+# The length of an axis, and its stride in each operand.
+_Axis = tuple[int, dict[str, int]]
+
+
+def matmul(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
+    """The matrix product, `a @ b`, by NumPy's rules, in float32 or float16.
+
+    Axes before the last two count matrices, and broadcast. An operand with one axis is a vector.
+    Views, transposed ones too, are read where they lie. Sums are made in float32.
+
+    >>> gb.matmul([[1.0, 2.0], [3.0, 4.0]], [10.0, 1.0]).numpy()
+    array([12., 34.], dtype=float32)
+    """
+    return fused_matmul(a, b, None, None, out=out)
+
+
+def linear(
+    input: Operand,
+    weight: Operand,
+    bias: Operand | None = None,
+    *,
+    activation: Activation | str | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """`activation(input @ weight.T + bias)`, for a `weight` of (out_features, in_features).
+
+    >>> gb.nn.linear([1.0, 2.0], [[1.0, 1.0], [1.0, -1.0]], [0.5, 0.5], activation="relu").numpy()
+    array([3.5, 0. ], dtype=float32)
+    """
+    return _linear(input, weight, bias, activation=activation, out=out)
+
+
+@planned
+def _linear(
+    x: Operand,
+    weight: Operand,
+    bias: Operand | None,
+    *,
+    activation: Activation | str | None,
+    out: Tensor | None = None,
+) -> Tensor:
+    x, weight = float_operand("linear", "input", x), float_operand("linear", "weight", weight)
+    if weight.ndim not in (1, 2) or x.shape[-1:] != weight.shape[-1:]:
+        raise ArgumentError(
+            f"input has shape {x.shape} and weight has shape {weight.shape}; "
+            "linear takes (..., in_features) and (out_features, in_features)"
+        )
+    bias = addend("linear", "bias", bias, (*x.shape[:-1], *weight.shape[:-1]))
+    return fused_matmul(x, weight.T, bias, None, activation=activation, out=out)
+
+
+@planned
+def fused_matmul(
+    a: Operand,
+    b: Operand,
+    bias: Operand | None,
+    residual: Operand | None,
+    *,
+    activation: Activation | str | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """`activation(a @ b + bias + residual)`, rounded once, to the common dtype of `a` and `b`.
+
+    `bias` and `residual` may be None, and broadcast to the result. Any strides will do.
+    """
+    a, b = float_operand("matmul", "a", a), float_operand("matmul", "b", b)
+    batch, shape = _shapes(a.shape, b.shape)
+    addends = {"bias": bias, "residual": residual}
+    results = {
+        name: tensor
+        for name, value in addends.items()
+        if (tensor := addend("matmul", name, value, shape)) is not None
+    }
+    function = resolve_activation(activation)
+    out = output(out, shape, np.result_type(a.dtype, b.dtype))
+    if not out.size:
+        return out
+    a, b = a[None] if a.ndim == 1 else a, b[:, None] if b.ndim == 1 else b
+    operands = {
+        name: broadcast(tensor, (*batch, *tensor.shape[-2:]))
+        for name, tensor in {"a": a, "b": b}.items()
+    }
+    for name, tensor in {**results, "dst": unpadded(out)}.items():
+        operands[name] = tensor.reshape(*batch, a.shape[-2], b.shape[-1])
+    products = list(_products(operands, function))
+    if len(products) > 1 and any(may_overlap(tensor, out) for tensor in (a, b, *results.values())):
+        apart = fused_matmul(a, b, *map(operands.get, addends), activation=function)
+        return copy(apart.reshape(shape), out=out)
+    for product in products:
+        compute(product)
+    return out
+
+
+def _shapes(a: Shape, b: Shape) -> tuple[Shape, Shape]:
+    """The batch axes and the whole shape of the result."""
+    problem = f"matmul cannot multiply the shapes {a} and {b}"
+    if not a or not b:
+        raise ArgumentError(f"{problem}: each needs at least one axis; use * for a scalar")
+    if a[-1] != b[-2:][0]:
+        raise ArgumentError(f"{problem}: the inner lengths {a[-1]} and {b[-2:][0]} differ")
+    try:
+        batch = views.broadcast_shapes(a[:-2], b[:-2])
+    except ArgumentError as error:
+        raise ArgumentError(f"{problem}: {error}") from None
+    return batch, (*batch, *a[-2:-1], *b[1:][-1:])
+
+
+def _products(operands: dict[str, Tensor], activation: Activation | None) -> Iterator[Product]:
+    """One product, unless there are more than three batch axes that do not merge.
+
+    A batch that shares its right matrix becomes more rows, and one that shares its left matrix
+    becomes images, since one large product fills its tiles better than many small ones.
+    """
+
+    def axis(index: int, *without: str) -> _Axis:
+        strides = {name: 0 if name in without else t.strides[index] for name, t in operands.items()}
+        return operands["dst"].shape[index], strides
+
+    *batch, rows = _merged([*map(axis, range(operands["dst"].ndim - 2)), axis(-2, "b")])
+    shared = [other for other in batch if not other[1]["a"]]
+    unit: _Axis = (1, dict.fromkeys(operands, 0))
+    images = max(shared, key=lambda other: other[0], default=unit)
+    batch = sorted((other for other in batch if other is not images), key=lambda other: other[0])
+    *looped, e, f, g = [*[unit] * (BATCH_RANK - len(batch)), *batch]
+    inner = (
+        operands["a"].shape[-1],
+        {"a": operands["a"].strides[-1], "b": operands["b"].strides[-2]},
+    )
+    kept = {"a": (rows, inner, unit, unit), "b": (inner, images, unit, axis(-1))}
+    for index in itertools.product(*(range(length) for length, _ in looped)):
+        tensors = {}
+        for name, tensor in operands.items():
+            axes = (e, f, g, *kept.get(name, (rows, images, unit, axis(-1))))
+            moved = sum(i * strides[name] for i, (_, strides) in zip(index, looped, strict=True))
+            layout = layout_of(tensor).view(
+                [length for length, _ in axes],
+                [strides[name] for _, strides in axes],
+                layout_of(tensor).offset + moved,
+            )
+            tensors[name] = with_layout(tensor, layout)
+        yield Product(
+            tensors.pop("a"),
+            tensors.pop("b"),
+            tensors.pop("dst"),
+            tensors.get("bias"),
+            tensors.get("residual"),
+            activation,
+        )
+
+
+def _merged(axes: list[_Axis]) -> list[_Axis]:
+    """Join the neighbours that every operand steps through evenly. The last axis stays last."""
+    merged = [axes[-1]]
+    for length, strides in reversed(axes[:-1]):
+        inner, steps = merged[0]
+        if length == 1:
+            continue
+        if inner == 1 and not strides["b"]:
+            merged[0] = length, strides
+        elif all(strides[name] == inner * step for name, step in steps.items()):
+            merged[0] = length * inner, steps
+        else:
+            merged.insert(0, (length, strides))
+    return merged

@@ -1,0 +1,159 @@
+"""The one form that matrix products and convolutions share, and how it is cut into smaller ones."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from ...errors import ArgumentError
+from ...runtime.family import Family, family_of
+from ...runtime.plan import allocate
+from ...tensor import views
+from ...tensor.access import layout_of
+from ...tensor.dtypes import FLOAT32
+from ...tensor.layout import Shape
+from ...tensor.tensor import Tensor
+from ..activation import Activation
+from ..axes import broadcast, middle, take
+from ..operands import Operand, float_operand
+
+Pair = tuple[int, int]
+
+BATCH_RANK = 3
+
+# A letter for each axis of each operand. The sums run over INNER_AXES.
+A_AXES, B_AXES, DST_AXES = "efgmcvu", "efgcihw", "efgmiyx"
+INNER_AXES = "cvu"
+
+
+@dataclass(frozen=True)
+class Product:
+    """dst = activation(a @ b + bias + residual), as a batch of convolutions.
+
+    After three batch axes, `a` has (rows, channels, window height, window width), `b` has
+    (channels, images, height, width), and the others have (rows, images, height, width).
+    A matrix product has a window of one element and one image of one line. The pairs are (y, x);
+    `padding` lies before the image, and after it lies as much as `dst` needs.
+    """
+
+    a: Tensor
+    b: Tensor
+    dst: Tensor
+    bias: Tensor | None = None
+    residual: Tensor | None = None
+    activation: Activation | None = None
+    stride: Pair = (1, 1)
+    dilation: Pair = (1, 1)
+    padding: Pair = (0, 0)
+
+    @property
+    def family(self) -> Family:
+        return family_of(self.dst.device)
+
+    @property
+    def matrices(self) -> int:
+        return math.prod(self.dst.shape[:BATCH_RANK])
+
+    @property
+    def rows(self) -> int:
+        return self.dst.shape[BATCH_RANK]
+
+    @property
+    def columns(self) -> int:
+        return math.prod(self.dst.shape[-3:])
+
+    @property
+    def inner(self) -> int:
+        return math.prod(self.a.shape[-3:])
+
+    @property
+    def window(self) -> Shape:
+        return self.a.shape[-2:]
+
+    @property
+    def has_window(self) -> bool:
+        """Whether the columns of the right matrix are anything but the pixels of `b`."""
+        is_aligned = self.b.shape[-2:] == self.dst.shape[-2:] and self.padding == (0, 0)
+        return not (is_aligned and self.window == self.stride == (1, 1))
+
+    @property
+    def addends(self) -> dict[str, Tensor]:
+        named = {"bias": self.bias, "residual": self.residual}
+        return {name: tensor for name, tensor in named.items() if tensor is not None}
+
+    def length(self, axis: str) -> int:
+        if axis in DST_AXES:
+            return self.dst.shape[DST_AXES.index(axis)]
+        return self.a.shape[A_AXES.index(axis)]
+
+    def with_results(self, change: Callable[[Tensor], Tensor]) -> Product:
+        """Change `dst` and the addends alike."""
+        bias, residual = (None if t is None else change(t) for t in (self.bias, self.residual))
+        return replace(self, dst=change(self.dst), bias=bias, residual=residual)
+
+    def halves(self, axis: str) -> tuple[Product, Product]:
+        """Two products that do the same when they run in order."""
+        cut = middle(self.length(axis))
+        first, second = self._slice(axis, 0, cut), self._slice(axis, cut, self.length(axis))
+        if axis not in INNER_AXES:
+            return first, second
+        so_far = allocate(self.dst.shape, FLOAT32)
+        return replace(first, dst=so_far, activation=None), replace(
+            second, bias=None, residual=so_far
+        )
+
+    def _slice(self, axis: str, start: int, stop: int) -> Product:
+        def cut(tensor: Tensor, axes: str) -> Tensor:
+            return take(tensor, axes.index(axis), start, stop) if axis in axes else tensor
+
+        moved = dict(zip("yxvu", (*self.stride, *self.dilation), strict=True)).get(axis, 0) * start
+        top, left = self.padding
+        return replace(
+            self.with_results(lambda tensor: cut(tensor, DST_AXES)),
+            a=cut(self.a, A_AXES),
+            b=cut(self.b, B_AXES),
+            padding=(top - moved, left) if axis in "yv" else (top, left - moved),
+        )
+
+    def cropped(self) -> Product:
+        """Without the pixels of `b` that no window reaches."""
+        b, strides, padding = self.b, [], []
+        for side, axis in enumerate(range(b.ndim - 2, b.ndim)):
+            stride, before = self.stride[side], self.padding[side]
+            reach = (self.dst.shape[axis] - 1) * stride + 1
+            reach += (self.window[side] - 1) * self.dilation[side]
+            b = take(b, axis, max(-before, 0), max(reach - before, 0))
+            if self.window[side] == 1 and before <= 0:
+                b, stride = b[(*[slice(None)] * axis, slice(None, None, stride))], 1
+            strides.append(stride)
+            padding.append(max(before, 0))
+        return replace(self, b=b, stride=(strides[0], strides[1]), padding=(padding[0], padding[1]))
+
+    def transposed(self) -> Product | None:
+        """The same work with rows and columns exchanged, if views allow that."""
+        if self.has_window:
+            return None
+        for tensor in (self.b, self.dst, *self.addends.values()):
+            if not views.reshape(layout_of(tensor), (*tensor.shape[:-3], self.columns)):
+                return None
+
+        def flip(tensor: Tensor) -> Tensor:
+            return tensor.reshape(*tensor.shape[:-3], 1, 1, -1).transpose(0, 1, 2, 6, 4, 5, 3)
+
+        return replace(
+            self.with_results(flip), a=flip(self.b).transpose(0, 1, 2, 3, 6, 4, 5), b=flip(self.a)
+        )
+
+
+def addend(operator: str, name: str, value: Operand | None, shape: Shape) -> Tensor | None:
+    """A bias or residual, in the shape of the result."""
+    if value is None:
+        return None
+    tensor = float_operand(operator, name, value)
+    try:
+        return broadcast(tensor, shape)
+    except ArgumentError:
+        raise ArgumentError(
+            f"{name} has shape {tensor.shape}, which does not broadcast to the result's {shape}"
+        ) from None

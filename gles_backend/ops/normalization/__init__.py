@@ -1,0 +1,1 @@
+"""Local response, batch, instance and layer normalization, and softmax."""

@@ -1,0 +1,235 @@
+"""Local response normalization."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from dataclasses import dataclass, replace
+
+from ...errors import ArgumentError, require_choice, require_switch, require_within
+from ...glsl.shader import built_in
+from ...runtime.family import family_of
+from ...runtime.launch import launch, prefers_texels
+from ...runtime.plan import allocate, planned
+from ...tensor.access import layout_of
+from ...tensor.binding import fits_binding
+from ...tensor.dtypes import FLOAT16, dtype_macro
+from ...tensor.layout import Shape, round_up
+from ...tensor.tensor import Tensor
+from ..axes import group_size, has_vectors, middle, take
+from ..layout.copying import copy, copy_into
+from ..layout.staging import staged
+from ..operands import Operand, as_float, float_operand, output
+
+KINDS = ("cross_map", "in_map_1d", "in_map_2d")
+MAX_WINDOW = 1 << 15  # elements; one invocation adds them up, within llvmpipe's loop budget
+
+_LARGEST_KEPT_RADIUS = 5
+_UNCOALESCED_RUN = 8
+
+
+@dataclass(frozen=True)
+class _Window:
+    """The radii are (y, x) in the images that the shader sees.
+
+    With a `period`, each row holds several rows of that length, and the window stays within those.
+    """
+
+    radii: tuple[int, int]
+    coeff: float
+    kappa: float
+    beta: float
+    period: int = 0
+
+
+def normalization_layer(
+    x: Operand,
+    kind: str = "cross_map",
+    size: int = 5,
+    alpha: float = 1e-4,
+    beta: float = 0.5,
+    kappa: float = 1.0,
+    is_scaled: bool = True,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """`x / (kappa + coeff * S) ** beta`, where S sums the squares in a window around each element.
+
+    The window has an odd `size` and is clipped at the borders. It runs along the channels (axis -3)
+    for "cross_map", along axis -1 for "in_map_1d", and along axes -2 and -1 for "in_map_2d".
+    `coeff` is `alpha`, divided by the elements in a whole window if `is_scaled`.
+
+    >>> x = gb.asarray([3.0, 4.0])
+    >>> gb.normalization_layer(x, "in_map_1d", size=3, alpha=3, kappa=0).numpy().round(4)
+    array([0.6, 0.8], dtype=float32)
+    """
+    if not isinstance(size, numbers.Integral) or size < 1 or size % 2 == 0:
+        raise ArgumentError(
+            f"size is {size!r}; it must be a positive odd integer, so that the window has a centre"
+        )
+    return _normalization_layer(
+        x, kind=kind, size=size, alpha=alpha, beta=beta, kappa=kappa, is_scaled=is_scaled, out=out
+    )
+
+
+@planned
+def _normalization_layer(
+    x: Operand,
+    *,
+    kind: str,
+    size: int,
+    alpha: float,
+    beta: float,
+    kappa: float,
+    is_scaled: bool,
+    out: Tensor | None = None,
+) -> Tensor:
+    x = float_operand("normalization_layer", "x", x)
+    require_choice("kind", kind, KINDS)
+    elements = int(size) ** (2 if kind == "in_map_2d" else 1)
+    coeff = as_float("alpha", alpha) * (
+        1 / elements if require_switch("is_scaled", is_scaled) else 1
+    )
+    shape = _images(x.shape, kind)
+    reach = (kind != "in_map_1d", kind != "cross_map")
+    radius_y, radius_x = (
+        max(min(int(size) // 2, length - 1), 0) * used
+        for length, used in zip(shape[1:], reach, strict=True)
+    )
+    require_within("the window", (2 * radius_y + 1) * (2 * radius_x + 1), MAX_WINDOW, "in elements")
+    window = _Window((radius_y, radius_x), coeff, as_float("kappa", kappa), as_float("beta", beta))
+    out = output(out, x.shape, x.dtype)
+    if x.size:
+        with staged(out, shape, x) as dst:
+            _split(x.reshape(shape), dst, (0, 0), window)
+    return out
+
+
+def _images(shape: Shape, kind: str) -> Shape:
+    """(images, rows, columns), such that the window stays within an image."""
+    *batch, channels, height, width = (1, 1, 1, *shape)
+    if kind == "cross_map":
+        return math.prod(batch), channels, height * width
+    return math.prod(batch) * channels, height, width
+
+
+def _split(src: Tensor, dst: Tensor, origin: tuple[int, int], window: _Window) -> None:
+    """Cut until both fit a binding. `src` keeps a halo around `dst`, which is at `origin`."""
+    limits = dst.device.limits
+    if fits_binding(src, limits) and fits_binding(dst, limits):
+        return _join_rows(src, dst, origin, window)
+    if len(dst) > 1:
+        half = len(dst) // 2
+        _split(src[:half], dst[:half], origin, window)
+        return _split(src[half:], dst[half:], origin, window)
+    if layout_of(src).nbytes <= limits.storage_block_bytes // 4:  # few elements, but far apart
+        compact = allocate(dst.shape, dst.dtype)
+        _launch(copy(src), compact, origin, window)
+        return copy_into(compact, dst)
+    rows, columns = (n / (2 * r + 1) for n, r in zip(dst.shape[1:], window.radii, strict=True))
+    axis = 1 if rows >= min(columns, 8) else 2
+    length, start = dst.shape[axis], origin[axis - 1]
+    halo = round_up(window.radii[axis - 1], 1 if axis == 1 else 4)  # whole vectors in x
+    for first, stop in [(0, middle(length)), (middle(length), length)]:
+        low = max(start + first - halo, 0)
+        moved = (start + first - low, origin[1]) if axis == 1 else (origin[0], start + first - low)
+        _split(
+            take(src, axis, low, start + stop + halo), take(dst, axis, first, stop), moved, window
+        )
+    return None
+
+
+def _join_rows(src: Tensor, dst: Tensor, origin: tuple[int, int], window: _Window) -> None:
+    """Where rows are independent and lie end to end, four of any length make whole vectors."""
+    rows, width = len(dst) * dst.shape[1], dst.shape[2]
+    radius_y, radius_x = window.radii
+    is_dense = (
+        src.shape == dst.shape and layout_of(src).is_contiguous and layout_of(dst).is_contiguous
+    )
+    is_along_rows = not radius_y and 0 < radius_x <= _LARGEST_KEPT_RADIUS
+    if is_dense and is_along_rows and width % 4 and rows >= 4:
+        whole = rows - rows % 4
+        src, dst = src.reshape(1, rows, width), dst.reshape(1, rows, width)
+        joined = [t[:, :whole].reshape(1, -1, math.gcd(whole, 32) * width) for t in (src, dst)]
+        if all(map(has_vectors, joined)):
+            _launch(joined[0], joined[1], origin, replace(window, period=width))
+            src, dst = src[:, whole:], dst[:, whole:]
+    if dst.size:
+        _launch(src, dst, origin, window)
+
+
+def _launch(src: Tensor, dst: Tensor, origin: tuple[int, int], window: _Window) -> None:
+    images, height, width = dst.shape
+    radius_y, radius_x = window.radii
+    is_kept = max(window.radii) <= _LARGEST_KEPT_RADIUS
+    access = _access(src, dst, is_kept, radius_x)
+    by_texels = access == "VECTOR" and prefers_texels(src)
+    across = width // 2 + 1 if access == "PAIRS" else -(-width // 4)
+    subgroup = family_of(dst.device).subgroup_size  # which should cover one stretch of a row
+    spacing = -(-across // -(-across // subgroup)) if access == "SPREAD" else 1
+    across = round_up(across, spacing)
+    run, ahead = _run_length(dst, across, access, window) if is_kept else (1, 1)
+    defines: dict[str, object] = (
+        {"RADIUS_X": radius_x, "RADIUS_Y": radius_y, "AHEAD": ahead} if is_kept else {}
+    )
+    if window.kappa > 1e-30 and window.coeff >= 0 and 0 < abs(window.beta) <= 8:
+        defines["QUARTERS"] = {0.5: 2, 0.75: 3, 1.0: 4}.get(window.beta, 0)
+    grid = (across, -(-height // run), images)
+    launch(
+        built_in(
+            "normalization_layer.cs",
+            (group_size(dst, 128), 1, 1),
+            FUSED=True,
+            DTYPE=dtype_macro(dst.dtype),
+            ACCESS=access,
+            JOINED_ROWS=bool(window.period),
+            TEXELS=by_texels,
+            **defines,
+        ),
+        (math.prod(grid), 1, 1),
+        gb_texels="src" if by_texels else "",
+        src=src,
+        dst=dst,
+        src_size=src.shape[:0:-1],
+        dst_size=(width, height),
+        dst_origin=origin[::-1],
+        radius=(radius_x, radius_y),
+        grid=grid,
+        run=run,
+        period=window.period,
+        spacing=spacing,
+        coeff=window.coeff,
+        kappa=window.kappa,
+        beta=window.beta,
+    )
+
+
+def _access(src: Tensor, dst: Tensor, is_kept: bool, radius_x: int) -> str:
+    if has_vectors(src) and has_vectors(dst) and (is_kept or not radius_x):
+        return "VECTOR"
+    if is_kept and dst.dtype == FLOAT16 and src.strides[2] == dst.strides[2] == 2:
+        return "PAIRS"
+    return "ADJACENT" if is_kept and radius_x > 2 else "SPREAD"
+
+
+def _run_length(dst: Tensor, across: int, access: str, window: _Window) -> tuple[int, int]:
+    """The rows that an invocation covers, and how many of them it loads together.
+
+    A GPU's memory likes short runs, and the rows that two runs share come from the cache. But both
+    runs compute on those rows, so a run doubles for each thing that makes arithmetic the limit.
+    """
+    images, height, _ = dst.shape
+    radius_y, radius_x = window.radii
+    is_half = dst.dtype == FLOAT16
+    family = family_of(dst.device)
+    if not family.coalesces_loads:
+        longest, ahead = max(_UNCOALESCED_RUN, 4 * radius_y), 1
+    else:
+        costs = (is_half, access in ("PAIRS", "ADJACENT"), window.period, radius_y and radius_x)
+        best = max(2 * radius_y, 4 if access == "SPREAD" else 2) << sum(map(bool, costs))
+        filling = height * across * images // family.invocations_to_fill
+        longest = max(min(best, filling), 2 * radius_y, 1)
+        is_large = access == "VECTOR" and min(window.radii) > 2
+        ahead = 4 if is_large or (is_half and not radius_x) else 2
+    runs = -(-height // longest)
+    return round_up(-(-height // runs), ahead), ahead

@@ -1,0 +1,174 @@
+"""Launching shaders/ops/reduce/reduce.cs, in as many passes and pieces as a reduction needs."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+from ...glsl.shader import built_in
+from ...runtime.family import Family, family_of
+from ...runtime.launch import launch
+from ...runtime.plan import allocate
+from ...tensor.access import layout_of, unpadded, with_layout
+from ...tensor.binding import BufferBinding, fits_binding
+from ...tensor.dtypes import FLOAT32, INT32, DType, dtype_macro
+from ...tensor.layout import round_up
+from ...tensor.tensor import Tensor
+from ..axes import (
+    describe_axes,
+    group_size,
+    has_vectors,
+    in_memory_order,
+    merged,
+    middle,
+    take,
+    widest_axis,
+)
+from ..elementwise.result import glsl_type
+from ..operands import BUFFER_ELEMENTS
+
+_BATCH = 4  # as in the shader
+_FEWEST_TURNS = 16  # below this, more invocations cost more than they hide
+_MOST_TURNS = 256  # keeps rounding errors small, and loops far below llvmpipe's cap
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """`operation` is a define of reduce.cs. With `positions`, a position follows each result."""
+
+    operation: str
+    accumulator: DType
+    positions: bool = False
+    reads_pairs: bool = False
+    first_position: int = 0
+
+    def new(self, *shape: int) -> Tensor:
+        """A tensor for results. Its pairs are seen through their values."""
+        if self.positions:
+            return allocate((*shape, 2), self.accumulator)[..., 0]
+        return allocate(shape, self.accumulator)
+
+    @property
+    def of_results(self) -> Reduction:
+        return replace(self, reads_pairs=self.positions, first_position=0)
+
+
+def positions_beside(values: Tensor) -> Tensor:
+    """The positions that go with the results of a reduction that has them."""
+    layout = layout_of(values)
+    return with_layout(values, layout.view(layout.shape, layout.strides, layout.offset + 4)).view(
+        INT32
+    )
+
+
+def reduce_axes(
+    operation: str, x: Tensor, axes: tuple[int, ...], positions: bool = False
+) -> Tensor:
+    """The float32 "SUM" or "MAXIMUM" over `axes`, which keep a length of 1. It takes any view."""
+    kept = [a for a in range(x.ndim) if a not in axes]
+    outer, inner = ([x.shape[a] for a in group if x.shape[a] > 1] for group in (kept, axes))
+    reduction = Reduction(operation, FLOAT32, positions)
+    results = reduction.new(math.prod(outer))
+    source = x.transpose([*kept, *axes]).reshape([*outer, *inner])
+    reduce_into(source, results.reshape(outer), reduction)
+    return results.reshape([1 if a in axes else n for a, n in enumerate(x.shape)])
+
+
+def reduce_into(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
+    """Reduce the axes of `src` that come after those of `dst`."""
+    limits = src.device.limits
+    src = unpadded(src)
+    too_wide = next((tensor for tensor in (src, dst) if not fits_binding(tensor, limits)), None)
+    if too_wide is None:
+        return _launch(src, dst, reduction)
+    axis = widest_axis(too_wide)
+    cut = middle(src.shape[axis])
+    low, high = take(src, axis, None, cut), take(src, axis, cut, None)
+    if axis < dst.ndim:
+        reduce_into(low, take(dst, axis, None, cut), reduction)
+        return reduce_into(high, take(dst, axis, cut, None), reduction)
+    halves = reduction.new(dst.size, 2).reshape(*dst.shape, 2)
+    reduce_into(low, halves[..., 0], reduction)
+    reduce_into(
+        high, halves[..., 1], replace(reduction, first_position=reduction.first_position + cut)
+    )
+    return reduce_into(halves, dst, reduction.of_results)
+
+
+def _launch(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
+    layout, rank = layout_of(src), dst.ndim
+    reduced = with_layout(src, layout.view(src.shape[rank:], src.strides[rank:]))
+    if not reduction.positions:
+        (reduced,) = in_memory_order([reduced])
+    kept = with_layout(
+        src, layout.view(src.shape[:rank], src.strides[:rank], layout_of(reduced).offset)
+    )
+    kept, dst = in_memory_order([kept, dst])
+    flat, reduced = merged(kept), merged(reduced)
+
+    is_across = reduced.size == 1 or (
+        flat.size > 1 and 0 < flat.strides[-1] < abs(reduced.strides[-1])
+    )
+    streamed, other = (flat, reduced) if is_across else (reduced, flat)
+    axes = [axis for axis in layout_of(other).axes if axis[0] > 1] + list(layout_of(streamed).axes)
+    shape, strides = zip(*axes, strict=True)
+    lanes = 4 if has_vectors(with_layout(src, layout_of(flat).view(shape, strides))) else 1
+    outputs = flat.size // (lanes if is_across else 1)
+    loads = reduced.size // (1 if is_across else lanes)
+    group = group_size(src)
+    team, parts, turns = _share_out(outputs, loads, is_across, group, family_of(src.device))
+    results = dst if parts == 1 else reduction.new(parts, dst.size)
+    element, shift = BUFFER_ELEMENTS[
+        8 if reduction.reads_pairs else max(lanes * src.dtype.itemsize, 4)
+    ]
+    shader = built_in(
+        "reduce.cs",
+        (group, 1, 1),
+        **{reduction.operation: True},
+        DTYPE=dtype_macro(src.dtype),
+        TYPE=glsl_type(reduction.accumulator),
+        POSITIONS=reduction.positions,
+        PAIRS=reduction.reads_pairs,
+        LANES=lanes,
+        ELEMENT=element,
+        SHIFT=shift,
+        ACROSS=is_across,
+        STRIDED=reduced.ndim == 1,
+        TEAMS=team > 1,
+    )
+    launch(
+        shader,
+        (outputs * parts * team, 1, 1),
+        src=src,
+        kept=BufferBinding(flat, within=src),
+        kept_axes=describe_axes(flat),
+        reduced=BufferBinding(reduced, within=src),
+        reduced_axes=describe_axes(reduced),
+        dst=merged(results),
+        dst_axes=describe_axes(merged(results)),
+        outputs=outputs,
+        loads=loads,
+        parts=parts,
+        turns=turns,
+        team_shift=team.bit_length() - 1,
+        first_position=reduction.first_position,
+    )
+    if parts > 1:
+        reduce_into(results.T.reshape(*dst.shape, parts), dst, reduction.of_results)
+
+
+def _share_out(
+    outputs: int, loads: int, is_across: bool, group: int, family: Family
+) -> tuple[int, int, int]:
+    """The members of a team, the parts of each output, and the turns of each member."""
+    useful = max(family.invocations_to_fill // outputs, 1)
+    if is_across:  # a subgroup should still read neighbouring outputs
+        most = min(useful, group // min(outputs, family.subgroup_size), loads // _FEWEST_TURNS)
+    else:  # and here, neighbouring elements of one
+        least = family.subgroup_size if family.coalesces_loads else 1
+        most = min(max(useful, least), group, loads // _BATCH)
+    team = 1 << max(most, 1).bit_length() - 1
+    per_member = -(-loads // team)
+    parts = max(-(-per_member // _MOST_TURNS), min(useful // team, per_member // _FEWEST_TURNS))
+    turns = round_up(-(-per_member // parts), _BATCH)
+    return team, -(-per_member // turns), turns

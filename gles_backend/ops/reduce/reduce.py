@@ -1,0 +1,155 @@
+"""Sums, products, extremes and their positions, over any axes."""
+
+from __future__ import annotations
+
+import math
+
+from ...errors import ArgumentError
+from ...runtime.plan import planned
+from ...tensor import views
+from ...tensor.dtypes import FLOAT32, INT32, UINT32, DType
+from ...tensor.layout import Shape, as_integers
+from ...tensor.tensor import Tensor
+from ..elementwise.result import Epilogue, as_input, convert_into, evaluate
+from ..layout.copying import copy_into, fill
+from ..operands import Operand, as_tensor, output, require_plain
+from .passes import Reduction, positions_beside, reduce_into
+
+_Axes = int | tuple[int, ...] | None
+
+
+def sum(
+    x: Operand, axis: _Axes = None, *, keepdims: bool = False, out: Tensor | None = None
+) -> Tensor:
+    """The sum, accumulated in 32 bits. Integers give int32, or uint32 if unsigned.
+
+    >>> gb.sum([[1, 5], [3, 2]], axis=0).numpy().tolist()
+    [4, 7]
+    """
+    return _reduce(x, "sum", axis, keepdims, out)
+
+
+def prod(
+    x: Operand, axis: _Axes = None, *, keepdims: bool = False, out: Tensor | None = None
+) -> Tensor:
+    """The product, with the dtypes of `sum`.
+
+    >>> gb.prod([[1, 5], [3, 2]], axis=1).numpy().tolist()
+    [5, 6]
+    """
+    return _reduce(x, "prod", axis, keepdims, out)
+
+
+def max(
+    x: Operand, axis: _Axes = None, *, keepdims: bool = False, out: Tensor | None = None
+) -> Tensor:
+    """The largest element, or NaN if there is one.
+
+    >>> gb.max([[1, 5], [3, 2]], axis=1).numpy().tolist()
+    [5, 3]
+    """
+    return _reduce(x, "max", axis, keepdims, out)
+
+
+def min(
+    x: Operand, axis: _Axes = None, *, keepdims: bool = False, out: Tensor | None = None
+) -> Tensor:
+    """The smallest element, or NaN if there is one.
+
+    >>> gb.min([[1, 5], [3, 2]], axis=0, keepdims=True).numpy().tolist()
+    [[1, 2]]
+    """
+    return _reduce(x, "min", axis, keepdims, out)
+
+
+def mean(
+    x: Operand, axis: _Axes = None, *, keepdims: bool = False, out: Tensor | None = None
+) -> Tensor:
+    """The mean, accumulated in float32. Integers give float32.
+
+    >>> gb.mean([[1, 5], [3, 2]], axis=0).numpy().tolist()
+    [2.0, 3.5]
+    """
+    return _reduce(x, "mean", axis, keepdims, out)
+
+
+def argmax(
+    x: Operand, axis: int | None = None, *, keepdims: bool = False, out: Tensor | None = None
+) -> Tensor:
+    """The int32 position of the first largest element or NaN; in row order if `axis` is None.
+
+    >>> gb.argmax([[1, 5], [3, 2]], axis=1).numpy().tolist()
+    [1, 0]
+    """
+    return _reduce(x, "argmax", axis, keepdims, out)
+
+
+def argmin(
+    x: Operand, axis: int | None = None, *, keepdims: bool = False, out: Tensor | None = None
+) -> Tensor:
+    """The int32 position of the first smallest element or NaN; in row order if `axis` is None.
+
+    >>> gb.argmin([[1, 5], [3, 2]], axis=0).numpy().tolist()
+    [0, 1]
+    """
+    return _reduce(x, "argmin", axis, keepdims, out)
+
+
+def _reduce(x: Operand, name: str, axis: _Axes, keepdims: bool, out: Tensor | None) -> Tensor:
+    """Plans are found by equal options, and 1.0 equals 1, so the axes are checked on every call."""
+    axes = None if axis is None else as_integers("axis", axis)
+    return _reduce_over(x, name=name, axes=axes, keepdims=bool(keepdims), out=out)
+
+
+@planned
+def _reduce_over(
+    x: Operand, *, name: str, axes: Shape | None, keepdims: bool, out: Tensor | None = None
+) -> Tensor:
+    x = as_tensor(x)
+    require_plain(name, x)
+    if name.startswith("arg") and axes is not None and len(axes) != 1:
+        raise ArgumentError(f"axis is {axes}, but {name} takes one axis or None")
+    reduced = sorted(views.resolve_axes(axes, x.ndim))
+    kept = [a for a in range(x.ndim) if a not in reduced]
+    shape = tuple(1 if a in reduced else n for a, n in enumerate(x.shape) if keepdims or a in kept)
+    count = math.prod(x.shape[a] for a in reduced)
+    reduction, dtype = _choose(name, x.dtype)
+    if not count and name not in ("sum", "prod", "mean"):
+        raise ArgumentError(f"{name} of no elements has no value; the shape is {x.shape}")
+    is_direct = out is None and dtype == reduction.accumulator and not reduction.positions
+    out = output(out, shape, dtype)
+    if not x.size:
+        fill({"sum": 0, "prod": 1, "mean": math.nan}.get(name, 0), out)
+        return out
+
+    results = out.reshape(-1) if is_direct else reduction.new(out.size)
+    source = x.transpose([*kept, *reduced])
+    # Axes of length 1 go, which leaves room under the rank limit for an axis of partial results.
+    outer = [x.shape[a] for a in kept if x.shape[a] > 1]
+    lengths = (
+        [count] if reduction.positions else [x.shape[a] for a in reduced]
+    )  # one axis has positions
+    inner = [length for length in lengths if length > 1]
+    reduce_into(source.reshape([*outer, *inner]), results.reshape(outer), reduction)
+    results = results.reshape(shape)
+    if reduction.positions:
+        copy_into(positions_beside(results), out)
+    elif name == "mean":
+        inputs = [as_input("a", results, "float", FLOAT32), as_input("b", count, "float", FLOAT32)]
+        evaluate("a / b", inputs, out, Epilogue())
+    elif not is_direct:
+        convert_into(results, out)
+    return out
+
+
+def _choose(name: str, dtype: DType) -> tuple[Reduction, DType]:
+    """How to reduce, and the result's dtype."""
+    wide = FLOAT32 if dtype.kind == "f" else UINT32 if dtype.kind == "u" else INT32
+    if name in ("sum", "prod", "mean"):
+        reduction = Reduction(
+            "PRODUCT" if name == "prod" else "SUM", FLOAT32 if name == "mean" else wide
+        )
+        return reduction, dtype if dtype.kind == "f" else reduction.accumulator
+    is_position = name.startswith("arg")
+    reduction = Reduction("MAXIMUM" if name.endswith("max") else "MINIMUM", wide, is_position)
+    return reduction, INT32 if is_position else dtype

@@ -1,0 +1,130 @@
+"""The host's half of shaders/ops/reduce/rows.h: sharing rows out among teams of invocations."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ...glsl.shader import built_in
+from ...runtime.family import family_of
+from ...runtime.launch import launch
+from ...tensor.access import layout_of, unpadded
+from ...tensor.binding import BufferBinding, fits_binding
+from ...tensor.dtypes import dtype_macro
+from ...tensor.tensor import Tensor
+from ..axes import (
+    describe_axes,
+    group_size,
+    has_vectors,
+    merged,
+    middle,
+    take,
+    widest_axis,
+)
+from ..elementwise.loop import Body
+from ..operands import BUFFER_ELEMENTS
+
+_MOST_HELD = 8  # vectors; more would leave a GPU too few invocations to hide latency
+_MOST_PER_MEMBER = 256  # vectors; keeps rounding errors small, and loops far below llvmpipe's cap
+_ROWS_PER_SECTOR = 8  # neighbouring rows that a group takes when they are neighbours in memory
+
+
+@dataclass(frozen=True)
+class _Teams:
+    size: int
+    held: int
+    turns: int
+    is_across: bool
+
+
+def fits_rows(*tensors: Tensor) -> bool:
+    """Whether `launch_rows` takes rows this long, and with elements this far apart."""
+    first = tensors[0]
+    reach = max(x.shape[-1] * abs(x.strides[-1]) for x in tensors)
+    is_short = first.shape[-1] <= 4 * _MOST_PER_MEMBER * group_size(first)
+    return is_short and reach <= first.device.limits.storage_block_bytes // 2
+
+
+def launch_rows(body: Body, tensors: Mapping[str, Tensor]) -> None:
+    """Run a shader over the last axis of `src`, `dst` and its other tensors.
+
+    All have one shape, except that `dst` may have rows of one element.
+    """
+    tensors = {name: unpadded(x) for name, x in tensors.items()}
+    limits = tensors["src"].device.limits
+    too_wide = next((x for x in tensors.values() if not fits_binding(x, limits)), None)
+    if too_wide is None:
+        return _launch(body, tensors)
+    axis = widest_axis(too_wide[..., 0])
+    cut = middle(too_wide.shape[axis])
+    for start, stop in [(None, cut), (cut, None)]:
+        launch_rows(body, {name: take(x, axis, start, stop) for name, x in tensors.items()})
+    return None
+
+
+def _launch(body: Body, tensors: Mapping[str, Tensor]) -> None:
+    src, dst = tensors["src"], tensors["dst"]
+    length = src.shape[-1]
+    count, group = src.size // length, group_size(src)
+    is_vector = has_vectors(src) and ("ONE_RESULT" in body.defines or has_vectors(dst))
+    teams = _share_out(src, group, is_vector)
+    arguments: dict[str, object] = {**body.uniforms, **tensors}
+    defines = dict(body.defines)
+    for name, x in tensors.items():
+        starts = merged(x[..., 0])
+        arguments[f"{name}_starts"] = BufferBinding(starts, within=x)
+        arguments[f"{name}_rows"] = {"axes": describe_axes(starts), "stride": x.strides[-1] % 2**32}
+        if name not in ("src", "dst"):
+            defines[f"{name.upper()}_DTYPE"] = dtype_macro(x.dtype)
+            defines[f"{name.upper()}_VECTOR"] = (
+                is_vector and x.dtype == src.dtype and has_vectors(x)
+            )
+    element, shift = BUFFER_ELEMENTS[4 * src.dtype.itemsize if is_vector else 4]
+    shader = built_in(
+        body.shader,
+        (group, 1, 1),
+        **defines,
+        DTYPE=dtype_macro(src.dtype),
+        HELD=teams.held,
+        VECTOR=is_vector,
+        ELEMENT=element,
+        SHIFT=shift,
+        TEAMS=teams.size > 1,
+        STREAMED=teams.turns > 1,
+    )
+    launch(
+        shader,
+        (count * teams.size, 1, 1),
+        **arguments,
+        row_count=count,
+        row_length=length,
+        turns=teams.turns,
+        team_shift=teams.size.bit_length() - 1,
+        member_shift=(group // teams.size).bit_length() - 1 if teams.is_across else 0,
+    )
+
+
+def _share_out(src: Tensor, group: int, is_vector: bool) -> _Teams:
+    vectors = -(-src.shape[-1] // 4)
+    count, next_row = src[..., 0].size, layout_of(src[..., 0]).axes[-1][1]
+    is_across = count >= _ROWS_PER_SECTOR and 0 < abs(next_row) < abs(src.strides[-1])
+    batch = 4 if is_vector else 2  # enough loads in flight, and quick to compile
+    family = family_of(src.device)
+    if not family.shared_memory_pays:  # so teams stay small
+        wanted = batch
+    elif count * vectors < 1.6 * family.invocations_to_fill:  # each vector gets its own invocation
+        wanted = 1
+    else:  # 64 bytes in flight for each, while a team still reads long stretches of a row
+        wanted = min(
+            16 // src.dtype.itemsize, max(vectors // 8 if is_vector else -(-vectors // 16), 1)
+        )
+    largest = group // _ROWS_PER_SECTOR if is_across else group
+    needed = -(-vectors // _MOST_PER_MEMBER)
+    size = _power_of_two(max(min(-(-vectors // wanted), largest), needed))
+    per_member = -(-vectors // size)
+    held = _power_of_two(per_member) if per_member <= _MOST_HELD else batch
+    return _Teams(size, held, -(-per_member // held), is_across)
+
+
+def _power_of_two(least: int) -> int:
+    return 1 << (least - 1).bit_length()

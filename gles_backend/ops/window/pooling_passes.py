@@ -1,0 +1,159 @@
+"""Launching shaders/ops/window/pooling.cs, in as many passes as its windows need."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any
+
+from ...runtime.plan import allocate
+from ...tensor.dtypes import FLOAT32
+from ...tensor.tensor import Tensor
+from ..axes import divisor
+from ..elementwise.loop import Body
+from ..layout.staging import staged
+from ..reduce.rows import fits_rows, launch_rows
+from .mapped import Line, map_axes
+
+_MOST_TAPS = 64  # for one result in one pass; past this, a pass for each axis does less work
+_MOST_SPREAD = 1 << 20  # elements from a result's first tap to its last, well within a binding
+_LARGEST_UNROLLED = 3
+
+
+@dataclass(frozen=True)
+class Windows:
+    """`count` windows along an axis of `size`. An average counts the taps within `counted`.
+
+    Adaptive ones share the axis out evenly, and `taps` is then only a bound on their length.
+    """
+
+    size: int
+    count: int
+    taps: int = 1
+    stride: int = 1
+    dilation: int = 1
+    before: int = 0
+    counted: tuple[int, int] = (0, 0)
+    is_adaptive: bool = False
+
+    @property
+    def spread(self) -> int:
+        return (self.taps - 1) * self.dilation + 1
+
+    @property
+    def part_taps(self) -> int:
+        return min(self.taps, _MOST_TAPS, max(_MOST_SPREAD // self.dilation, 1))
+
+    @property
+    def parts(self) -> int:
+        return -(-self.taps // self.part_taps)
+
+    @property
+    def is_whole_axis(self) -> bool:
+        return (self.count, self.taps, self.spread, self.before) == (1, self.size, self.size, 0)
+
+    def _start(self, window: int) -> int:
+        if self.is_adaptive:
+            return window * self.size // self.count
+        return window * self.stride - self.before
+
+    def reach(self, first: int, last: int) -> tuple[int, int]:
+        (low, first_part), (high, last_part) = divmod(first, self.parts), divmod(last, self.parts)
+        if low != high:
+            first_part, last_part = 0, self.parts - 1
+        last_tap = min((last_part + 1) * self.part_taps, self.taps) - 1
+        return (
+            self._start(low) + first_part * self.part_taps * self.dilation,
+            self._start(high) + last_tap * self.dilation,
+        )
+
+    def uniforms(self) -> dict[str, Any]:
+        names = ("size", "taps", "stride", "before", "part_taps", "counted")
+        return {
+            **{name: getattr(self, name) for name in names},
+            "dilation": divisor(self.dilation),
+            "parts": divisor(self.parts),
+            **Line.of(Fraction(self.size * self.is_adaptive, self.count)).uniforms(),
+        }
+
+
+@dataclass(frozen=True)
+class Pooling:
+    """A maximum, or `(gain * average of x ** norm) ** (1 / norm)`, where `norm` may be left out."""
+
+    is_maximum: bool = False
+    gain: float = 1.0
+    norm: float | None = None
+    is_absolute: bool = False
+
+
+def pool_windows(x: Tensor, out: Tensor, windows: Sequence[Windows], pooling: Pooling) -> None:
+    """Pool the last axes of `x`, at most three."""
+    if len(windows) == 1:
+        windows, x, out = [Windows(1, 1), *windows], x[..., None, :], out[..., None, :]
+    if not out.size or _average_planes(x, out, windows, pooling):
+        return
+    passes = _passes(windows)
+    for number, axes in enumerate(passes, 1):
+        is_last = number == len(passes)
+        shape = (*x.shape[: -len(axes)], *(w.count * w.parts for w in axes))
+        dst = out if is_last else allocate(shape, FLOAT32)
+        body = _body(axes, pooling, number == 1, is_last)
+        map_axes(body, x, dst, dict(enumerate(axes, x.ndim - len(axes))))
+        x = dst
+
+
+def _average_planes(x: Tensor, out: Tensor, windows: Sequence[Windows], pooling: Pooling) -> bool:
+    """Give each plane a team of invocations, if it has one window and that only sums."""
+    if pooling.is_maximum or pooling.norm or not all(w.is_whole_axis for w in windows):
+        return False
+    outer = x.shape[: -len(windows)]
+    src = x.reshape(*outer, -1)
+    if not fits_rows(src):
+        return False
+    count = math.prod(w.size for w in windows if w.counted != (0, 0))
+    body = Body("pooling_global.cs", {"ONE_RESULT": True}, {"gain": pooling.gain / count})
+    with staged(out, (*outer, 1), src) as dst:
+        launch_rows(body, {"src": src, "dst": dst})
+    return True
+
+
+def _passes(windows: Sequence[Windows]) -> list[Sequence[Windows]]:
+    """The windows of each pass. Large ones go an axis at a time, and long ones in parts."""
+    taps, spread = math.prod(w.taps for w in windows), math.prod(w.spread for w in windows)
+    if taps <= _MOST_TAPS and spread <= _MOST_SPREAD and all(w.parts == 1 for w in windows):
+        return [windows]
+    passes: list[Sequence[Windows]] = []
+    idle = [Windows(w.size, w.size) for w in windows]
+    # Axes that shrink most go first, which keeps the tensors between passes small.
+    for axis in sorted(range(len(windows)), key=lambda a: windows[a].count / windows[a].size):
+        along = windows[axis]
+        if replace(along, counted=(0, 0)) == idle[axis]:
+            continue
+        while True:
+            passes.append([*idle[:axis], along, *idle[axis + 1 :]])
+            if along.parts == 1:
+                break
+            along = Windows(along.count * along.parts, along.count, along.parts, along.parts)
+        idle[axis] = Windows(along.count, along.count)
+    return passes
+
+
+def _body(windows: Sequence[Windows], pooling: Pooling, is_first: bool, is_last: bool) -> Body:
+    is_adaptive, has_parts = any(w.is_adaptive for w in windows), any(w.parts > 1 for w in windows)
+    taps = windows[0].taps
+    is_unrolled = all(w.taps == taps <= _LARGEST_UNROLLED for w in windows) and len(windows) == 2
+    defines = {
+        "MAXIMUM": pooling.is_maximum,
+        "POWER": bool(pooling.norm) and is_first,
+        "ABSOLUTE": pooling.is_absolute and is_first,
+        "ROOT": bool(pooling.norm) and is_last,
+        "ADAPTIVE": is_adaptive,
+        "PARTS": has_parts,
+        "TAPS": is_unrolled and not (is_adaptive or has_parts or pooling.norm) and taps,
+    }
+    norm = pooling.norm or 1.0
+    uniforms = {"gain": pooling.gain if is_last else 1.0, "norm": norm, "inverse_norm": 1 / norm}
+    return Body("pooling.cs", defines, uniforms)

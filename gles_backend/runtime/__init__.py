@@ -1,0 +1,1 @@
+"""Running shaders, built-in or a user's: launching, recording and replaying plans, and timing."""

@@ -1,0 +1,94 @@
+"""All that an operator may know of a GPU beyond its limits: one description for each family."""
+
+from __future__ import annotations
+
+import weakref
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from ..gl.device import Device, driver_of
+
+
+class TileSpeed(NamedTuple):
+    """How one processor runs a tile of a matrix product, fitted to timings."""
+
+    rate: float  # terms per microsecond, when it has enough groups
+    overhead: int  # of starting and finishing a tile, in values of k
+    latency: float  # microseconds for one value of k, when it has too few
+    resident: int  # groups that it holds at once
+
+
+class Tile(NamedTuple):
+    """(rows, columns) of sums for a group and for an invocation, and the values of k in a step."""
+
+    group: tuple[int, int]
+    invocation: tuple[int, int]
+    depth: int
+    speed: TileSpeed
+
+
+@dataclass(frozen=True)
+class Family:
+    """GL reports none of this. A wrong guess costs speed, and never changes a result's accuracy."""
+
+    name: str
+    subgroup_size: int  # invocations that run in step
+    processors: int
+    invocations_to_fill: int  # with fewer in a dispatch, the device waits for memory
+    registers: int  # 32-bit values that an invocation holds without spilling
+    shared_memory_pays: bool  # whether it beats the cache, barriers included
+    coalesces_loads: bool  # whether a subgroup reads neighbouring addresses in one access
+    prefers_texels: bool  # whether texelFetch beats a load from a storage buffer
+    tiles: tuple[Tile, ...] = ()  # the candidates for products that are staged in shared memory
+
+
+NVIDIA = Family(
+    "nvidia",
+    subgroup_size=32,
+    processors=132,  # an H100's; a smaller GPU only gets more groups than it needs
+    invocations_to_fill=250_000,
+    registers=256,
+    shared_memory_pays=True,
+    coalesces_loads=True,
+    prefers_texels=False,
+    tiles=(
+        Tile((128, 128), (16, 8), 8, TileSpeed(188e3, 78, 0.075, 2)),
+        Tile((64, 128), (8, 8), 8, TileSpeed(160e3, 50, 0.045, 3)),
+        Tile((64, 128), (8, 4), 16, TileSpeed(134e3, 41, 0.015, 2)),
+        Tile((64, 64), (8, 4), 8, TileSpeed(141e3, 43, 0.031, 5)),
+        Tile((64, 64), (4, 4), 16, TileSpeed(135e3, 34, 0.016, 4)),
+        Tile((32, 64), (4, 4), 16, TileSpeed(125e3, 45, 0.020, 6)),
+        Tile((16, 64), (4, 4), 16, TileSpeed(80e3, 45, 0.058, 12)),
+    ),
+)
+
+# Mesa 22's llvmpipe loads from storage buffers lane by lane, and its barriers are slow.
+SOFTWARE = Family(
+    "software",
+    subgroup_size=8,
+    processors=4,
+    invocations_to_fill=1024,
+    registers=1024,  # what it spills stays in the processor's cache
+    shared_memory_pays=False,
+    coalesces_loads=False,
+    prefers_texels=True,
+)
+
+_chosen: weakref.WeakKeyDictionary[Device, Family] = weakref.WeakKeyDictionary()
+
+
+def family_of(device: Device) -> Family:
+    return _chosen.get(device) or _recognize(device)
+
+
+def choose_family(device: Device, family: Family) -> None:
+    """Run another family's shaders on this device, as tests and benchmarks do."""
+    _chosen[device] = family
+    driver_of(device).plans.clear()
+
+
+def _recognize(device: Device) -> Family:
+    if device.is_software:
+        return SOFTWARE
+    is_small = device.limits.shared_bytes < 48 << 10  # less than any desktop NVIDIA GPU has
+    return replace(NVIDIA, registers=128) if is_small else NVIDIA

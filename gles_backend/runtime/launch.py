@@ -1,0 +1,209 @@
+"""The one way to a dispatch, for built-in operators and users' shaders alike."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from ..errors import ArgumentError, require_within
+from ..gl.dispatch import TEXELS, Dispatch
+from ..gl.limits import Limits
+from ..gl.program import Program
+from ..gl.reflection import Block, Variable
+from ..gl.textures import Texture, TextureUse
+from ..glsl.probes import converts_halves_exactly
+from ..glsl.shader import Shader, Triple, compile_shader
+from ..tensor.access import layout_of
+from ..tensor.binding import BufferBinding, TextureBinding, binding_range
+from ..tensor.dtypes import FLOAT16, FLOAT32
+from ..tensor.layout import VECTOR_BYTES, Shape, round_up
+from ..tensor.tensor import Tensor
+from . import uniforms
+from .family import family_of
+from .plan import Recording, recording
+from .scalars import Placeholder, UniformSlot
+
+MAX_DISPATCHES = 1 << 20
+
+
+def prefers_texels(tensor: Tensor) -> bool:
+    """Whether to read float32 vectors with texelFetch: three times quicker on Mesa 22's llvmpipe.
+
+    Checked mode reports only storage buffers.
+    """
+    device = tensor.device
+    fits = (
+        len(binding_range(layout_of(tensor).padded)) <= VECTOR_BYTES * device.limits.buffer_texels
+    )
+    return (
+        family_of(device).prefers_texels and not device.check and tensor.dtype == FLOAT32 and fits
+    )
+
+
+def argument_name(block: Block) -> str:
+    """The argument that a buffer block is bound to."""
+    return str(block.members[0].path[0]).removesuffix("_ptr")
+
+
+def launch(shader: Shader, global_size: Triple, /, **arguments: Any) -> Program | None:
+    """Record a run of `global_size` invocations, rounded up to whole groups.
+
+    An argument is a Tensor, a `BufferBinding`, a `TextureBinding` or a uniform's value. A uniform
+    may also come encoded or as a `Placeholder`, under the full name that the driver gives it. What
+    is left out is zero, or its initialiser. `gb_texels` names a tensor that is read through a
+    samplerBuffer.
+    """
+    if 0 in global_size:
+        return None
+    current = recording()
+    device = current.device
+    tensors = {
+        name: value if isinstance(value, BufferBinding) else BufferBinding(value)
+        for name, value in arguments.items()
+        if isinstance(value, Tensor | BufferBinding)
+    }
+    images = {name: value for name, value in arguments.items() if isinstance(value, TextureBinding)}
+    has_halves = any(bound.tensor.dtype == FLOAT16 for bound in tensors.values())
+    if has_halves and converts_halves_exactly(device):
+        shader = shader.with_macros({"GB_NATIVE_HALF": "1"})
+    is_checked = shader.is_checked_on(device)
+    may_report = is_checked or not shader.is_verbatim
+    if may_report:
+        from ..check import prepare  # pcpp is slow to import, and unchecked operators do without it
+
+    program = (
+        prepare.analyze(device, shader).program if may_report else compile_shader(device, shader)
+    )
+    local = program.reflection.local_size
+    groups = tuple(-(-count // size) for count, size in zip(global_size, local, strict=True))
+    for axis, count, size in zip("xyz", groups, local, strict=True):
+        require_within(f"the global size in {axis}", count * size, 2**32 - 1, "of a uint")
+    pieces = list(_pieces(groups, device.limits.group_count, len(current.dispatches)))
+    if len(pieces) > 1:
+        shader = replace(shader, rebased=True)
+    values = {**arguments, "gb_global_size": global_size, "gb_group_count": groups}
+    if may_report:
+        x, y, z = map(int.__mul__, groups, local)
+        program, report, own = prepare.prepare(
+            device, shader, tensors, images, (x, y, z), is_checked
+        )
+        values.update(own)
+        if report:
+            recorded = len(current.dispatches)
+            current.reports.append(replace(report, steps=range(recorded, recorded + len(pieces))))
+    elif shader.rebased:
+        program = compile_shader(device, shader)
+    values.update((f"{name}_attrs", bound) for name, bound in tensors.items())
+    ranges = _bind_buffers(current, program, tensors)
+    textures = _bind_textures(program, images, device.limits) if images else None
+    if texels := tensors.get(arguments.get("gb_texels", "")):
+        ranges += ((TEXELS, current.slot(texels.tensor), texels.bytes.start, len(texels.bytes)),)
+        textures = TextureUse()
+    blocks = _bind_uniform_blocks(program, values)
+    for first, counts in pieces:
+        values["gb_first_group"] = first
+        values["gb_first_invocation"] = [n * size for n, size in zip(first, local, strict=True)]
+        loose = tuple(
+            (uniform, _loose_value(program, uniform, values))
+            for uniform in program.reflection.loose_uniforms
+            if uniform.type.scalar
+        )
+        _note_placeholders(program, values, len(current.dispatches))
+        current.dispatches.append(Dispatch(program, counts, ranges, blocks, loose, textures))
+    return program
+
+
+def _note_placeholders(program: Program, values: Mapping[str, Any], step: int) -> None:
+    reflection = program.reflection
+    members = [(block.binding, m) for block in reflection.uniform_blocks for m in block.members]
+    for binding, uniform in (*members, *((None, loose) for loose in reflection.loose_uniforms)):
+        if isinstance(number := values.get(uniform.name), Placeholder):
+            number.template.slots.append(UniformSlot(step, binding, uniform, number))
+
+
+def _pieces(groups: Shape, most: Triple, recorded: int) -> Iterator[tuple[Shape, Triple]]:
+    """The first group and the group counts of each dispatch."""
+    starts = [range(0, count, limit) for count, limit in zip(groups, most, strict=True)]
+    total = recorded + math.prod(map(len, starts))
+    require_within("the number of dispatches", total, MAX_DISPATCHES, "for one call")
+    for first in itertools.product(*starts):
+        x, y, z = (min(most[axis], groups[axis] - first[axis]) for axis in range(3))
+        yield first, (x, y, z)
+
+
+def _bind_buffers(
+    current: Recording, program: Program, tensors: Mapping[str, BufferBinding]
+) -> tuple[tuple[int, int, int, int], ...]:
+    ranges: dict[int, tuple[int, int, int, int]] = {}
+    limit = current.device.limits.storage_block_bytes
+    for block in program.reflection.storage_blocks:
+        name = argument_name(block)
+        if name not in tensors:  # declared but never used, which some drivers still list
+            continue
+        bound = tensors[name]
+        size = len(bound.bytes)
+        require_within(f"the number of bytes that {name} spans", size, limit, "storage_block_bytes")
+        entry = (block.binding, current.slot(bound.tensor), bound.bytes.start, size)
+        if ranges.setdefault(block.binding, entry) != entry:
+            raise _shared_binding(name, block.binding, "buffer")
+    return tuple(ranges.values())
+
+
+def _bind_uniform_blocks(
+    program: Program, values: Mapping[str, Any]
+) -> tuple[tuple[int, bytes], ...]:
+    blocks: dict[int, bytes] = {}
+    for block in program.reflection.uniform_blocks:
+        if block.binding in blocks:
+            raise _shared_binding(block.name, block.binding, "uniform block")
+        blocks[block.binding] = _pack(block, values)
+    return tuple(blocks.items())
+
+
+def _shared_binding(name: str, binding: int, kind: str) -> ArgumentError:
+    return ArgumentError(
+        f"{name} shares binding {binding} with another {kind}; "
+        "give each its own with layout(binding = N)"
+    )
+
+
+def _bind_textures(
+    program: Program, images: Mapping[str, TextureBinding], limits: Limits
+) -> TextureUse:
+    units: dict[tuple[int, bool], Texture] = {}
+    for name, unit in program.units.items():
+        if binding := images.get(name):
+            if not binding.is_sampled:
+                what = f"the number of units needed for {name} at binding {unit}"
+                require_within(what, unit + 1, limits.image_units, "image_units")
+            if units.setdefault((unit, binding.is_sampled), binding.texture) is not binding.texture:
+                raise _shared_binding(name, unit, "image")
+    return TextureUse(tuple((*place, texture) for place, texture in units.items()))
+
+
+def _words(variable: Variable, values: Mapping[str, Any]) -> bytes | None:
+    value = values.get(variable.name)
+    if isinstance(value, bytes):
+        return value
+    if isinstance(value, Placeholder):
+        return value.words
+    value = values.get(str(variable.path[0]))
+    if isinstance(value, BufferBinding):
+        return value.attributes.get(str(variable.path[-1]), 0).to_bytes(4, "little")
+    return None if value is None else uniforms.encode(variable, uniforms.select(variable, value))
+
+
+def _pack(block: Block, values: Mapping[str, Any]) -> bytes:
+    contents = bytearray(round_up(block.size, 16))
+    for member in block.members:
+        if words := _words(member, values):
+            uniforms.place(contents, member, words)
+    return bytes(contents)
+
+
+def _loose_value(program: Program, uniform: Variable, values: Mapping[str, Any]) -> bytes:
+    words = _words(uniform, values)
+    return uniforms.as_loose(uniform, words) if words else program.initial_values[uniform.name]

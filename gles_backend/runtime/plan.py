@@ -1,0 +1,251 @@
+"""Record an operator once, then replay it.
+
+A function marked `@planned` is written as if it ran on every call: it validates, makes tensors
+with `allocate` and calls `launch`. But nothing runs while it does; it is recorded as a plan, and
+later calls with the same layouts and options replay that plan without entering it. So a call that
+raises has changed no tensor, and planned functions that call each other make one plan.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar, copy_context
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar, cast
+
+from ..check.report import ReportLayout
+from ..errors import ArgumentError
+from ..gl.device import Device, default_device, driver_of
+from ..gl.dispatch import Dispatch
+from ..gl.driver import DISPATCH_COST
+from ..gl.pool import Storage
+from ..tensor.access import layout_of, parts_of, storage_of, with_layout
+from ..tensor.dtypes import UINT8, DType
+from ..tensor.layout import Layout, Shape, dense
+from ..tensor.quant import Quant
+from ..tensor.tensor import Tensor
+from ..tensor.transfer import upload
+from .replay import InstrumentedPlan, Plan
+from .scalars import Placeholder, Template
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+SCALARS = (float, int, bool)
+_MOST_CACHED_DISPATCHES = 2048
+
+
+@dataclass
+class Recording:
+    """Dispatches so far. Their slots index `storages`, which maps each one to its slot."""
+
+    device: Device
+    storages: dict[Storage, int]
+    dispatches: list[Dispatch] = field(default_factory=list)
+    reports: list[ReportLayout] = field(default_factory=list)
+
+    def slot(self, tensor: Tensor) -> int:
+        if tensor.device is not self.device:
+            raise _mixed_devices(self.device, tensor.device)
+        return self.storages.setdefault(storage_of(tensor), len(self.storages))
+
+
+_recording: ContextVar[Recording | None] = ContextVar("recording", default=None)
+
+
+def recording() -> Recording:
+    current = _recording.get()
+    assert current, "only planned functions may allocate and launch"
+    return current
+
+
+def allocate(shape: Shape, dtype: DType, quant: Quant | None = None) -> Tensor:
+    """A new contiguous tensor, which gets its memory each time the plan runs."""
+    layout = dense(shape, dtype, quant)
+    return allocate_layout(layout, layout.nbytes)
+
+
+def allocate_layout(layout: Layout, nbytes: int) -> Tensor:
+    return Tensor(recording().device, Storage(nbytes), layout)
+
+
+def planned(function: Function, hides_scalars: bool = False) -> Function:
+    """Record `function` once per kind of call; see the top of this module.
+
+    Positional arguments are operands: tensors, Python scalars, None, arrays (which are uploaded)
+    or the Device to work on. `out` is a tensor. Other keywords are options, compared by equality.
+    """
+
+    @functools.wraps(function)
+    def call(*operands: Any, out: Any = None, **options: Any) -> Any:
+        key = [function, *options, *options.values()]
+        slots: dict[Storage, int] = {}
+        numbers: tuple[Any, ...] = ()
+        device = None
+        for operand in (*operands, out):
+            kind = type(operand)
+            if kind is Tensor:
+                layout, storage, operand = parts_of(operand)
+                key += layout, slots.setdefault(storage, len(slots))
+            elif operand is None:
+                key.append(None)
+                continue
+            elif kind in SCALARS and operand is not out:
+                key.append(kind)
+                numbers += (operand or repr(operand),)  # 0.0 equals -0.0
+                continue
+            elif kind is not Device or operand is out:
+                return call(*_upload_arrays(operands, out), out=out, **options)
+            if operand is not device:
+                if device:
+                    raise _mixed_devices(device, operand)
+                device = operand
+        if _recording.get():
+            return enter(operands, out, options)
+        device = device or default_device()
+        key.append(numbers)
+        try:
+            plan = driver_of(device).plans.get(identity := tuple(key))
+        except TypeError:  # an option that cannot be hashed, such as a list of axes
+            plan, identity = None, ()
+        if not plan:
+            plan = make_plan(device, identity, slots, operands, out, options)
+        return plan.run(device, slots, out)
+
+    def enter(operands: Sequence[Any], out: Any, options: dict[str, Any]) -> Any:
+        return function(*operands, **options, **({} if out is None else {"out": out}))
+
+    def make_plan(
+        device: Device,
+        key: tuple[Any, ...],
+        slots: dict[Storage, int],
+        operands: Sequence[Any],
+        out: Any,
+        options: dict[str, Any],
+    ) -> Plan:
+        if not key:
+            return record(device, slots, lambda: enter(operands, out, options), out)
+        plans, template_key = driver_of(device).plans, (*key[:-1], Template)
+        template = Template([operand if type(operand) in SCALARS else None for operand in operands])
+        if general := plans.get(template_key):
+            plan, recorded = general
+            plan = replace(plan, dispatches=recorded.fill(plan.dispatches, template.numbers))
+            # Numbers that come only once would push other plans out of the cache.
+            is_repeated = recorded.recent.get(key[-1])
+            recorded.recent.put(key[-1], True)
+            return cast(Plan, plans.put(key, plan) if is_repeated else plan)
+        if hides_scalars:
+            operands = [
+                operand if template.numbers[place] is None else Placeholder(template, place)
+                for place, operand in enumerate(operands)
+            ]
+        plan = record(device, slots, lambda: enter(operands, out, options), out)
+        if len(plan.dispatches) <= _MOST_CACHED_DISPATCHES:
+            plans.put(key, plan)
+            if template.slots and template.is_general:
+                plans.put(template_key, (plan, template))
+        return plan
+
+    return cast(Function, call)
+
+
+def planned_for_any_scalars(function: Function) -> Function:
+    """As `planned`, but other values of the Python scalars need no new recording: scalars.py."""
+    return planned(function, hides_scalars=True)
+
+
+def device_of(values: Sequence[object]) -> Device:
+    """The device of the first tensor, or else the one being recorded for, or the default."""
+    for value in values:
+        if isinstance(value, Tensor):
+            return value.device
+    current = _recording.get()
+    return current.device if current else default_device()
+
+
+def _upload_arrays(operands: Sequence[Any], out: Any) -> list[Any]:
+    if out is not None and type(out) is not Tensor:
+        raise ArgumentError(f"out is a {type(out).__name__}; it must be a Tensor")
+    device = device_of([*operands, out])
+    ready = (Tensor, Device, type(None), *SCALARS)
+    return [value if type(value) in ready else upload(value, device) for value in operands]
+
+
+def _mixed_devices(first: Device, second: Device) -> ArgumentError:
+    return ArgumentError(
+        f"the tensors are on two devices, {first} and {second}; "
+        "move one with asarray(tensor, device=...)"
+    )
+
+
+def record(
+    device: Device, inputs: dict[Storage, int], body: Callable[[], Any], out: Tensor | None
+) -> Plan:
+    driver_of(device).worker.require_open()
+    current = Recording(device, dict(inputs))
+    # A context of its own, so that not even Ctrl-C can leave this thread recording.
+    context = copy_context()
+    context.run(_recording.set, current)
+    returned = context.run(body)
+    tensors = returned if isinstance(returned, tuple) else () if returned is None else (returned,)
+    results = [current.slot(tensor) for tensor in tensors]
+    storages = list(current.storages)
+    constants = [slot for slot in range(len(inputs), len(storages)) if storages[slot].buffer]
+    final = {slot: index for index, slot in enumerate([*range(len(inputs)), *constants])}
+    allocations = _assign_memory(current.dispatches, storages, results, final)
+    dispatches = tuple(
+        replace(step, ranges=tuple((at, final[slot], o, n) for at, slot, o, n in step.ranges))
+        for step in current.dispatches
+    )
+    parts = (
+        dispatches,
+        tuple(storages[slot] for slot in constants),
+        tuple(allocations),
+        tuple(
+            (final[slot], None if tensor is out else layout_of(tensor))
+            for slot, tensor in zip(results, tensors, strict=True)
+        ),
+        isinstance(returned, tuple),
+        sum(DISPATCH_COST + sum(size for *_, size in step.ranges) for step in dispatches),
+    )
+    return InstrumentedPlan(*parts, tuple(current.reports)) if current.reports else Plan(*parts)
+
+
+def _assign_memory(
+    dispatches: list[Dispatch], storages: list[Storage], results: list[int], final: dict[int, int]
+) -> list[int]:
+    """Give each new storage a slot in `final`, and return the sizes of the slots.
+
+    Temporaries share a slot when one's last dispatch comes before the other's first.
+    """
+    first_slot = len(final)
+    sizes: list[int] = []
+    for slot in results:
+        if slot not in final:
+            final[slot] = first_slot + len(sizes)
+            sizes.append(storages[slot].nbytes)
+    last_use = {
+        slot: step for step in dispatches for _, slot, _, _ in step.ranges if slot not in final
+    }
+    free: list[int] = []
+    for step in dispatches:
+        slots = dict.fromkeys(slot for _, slot, _, _ in step.ranges)
+        for slot in slots:
+            if slot not in final:
+                needed = storages[slot].nbytes
+                if not free:
+                    free.append(len(sizes))
+                    sizes.append(0)
+                best = min(free, key=lambda at: (sizes[at] < needed, abs(sizes[at] - needed)))
+                free.remove(best)
+                sizes[best] = max(sizes[best], needed)
+                final[slot] = first_slot + best
+        free += [final[slot] - first_slot for slot in slots if last_use.get(slot) is step]
+    return sizes
+
+
+def zeroed(layout: Layout, nbytes: int) -> Tensor:
+    """A new tensor whose whole storage is zero."""
+    tensor = allocate_layout(layout, nbytes)
+    with_layout(tensor, dense((nbytes,), UINT8))[...] = 0
+    return tensor

@@ -1,0 +1,75 @@
+"""A recorded plan, and running it."""
+
+from __future__ import annotations
+
+import threading
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..check.report import Report, ReportLayout
+from ..gl.device import Device, driver_of
+from ..gl.dispatch import Dispatch
+from ..gl.pool import Storage
+from ..tensor.layout import Layout
+from ..tensor.tensor import Tensor
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """Slots count the call's own storages, then `constants`, then new ones of `allocations` bytes.
+
+    Each result is a slot and a layout, or a slot and None for the call's own `out`.
+    """
+
+    dispatches: tuple[Dispatch, ...]
+    constants: tuple[Storage, ...]
+    allocations: tuple[int, ...]
+    results: tuple[tuple[int, Layout | None], ...]
+    returns_tuple: bool
+    cost: int
+
+    def run(self, device: Device, inputs: dict[Storage, int], out: Tensor | None) -> Any:
+        driver = driver_of(device)
+        if driver.worker.refusal:
+            driver.worker.require_open()
+        storages = [*inputs, *self.constants]
+        for nbytes in self.allocations:
+            storages.append(driver.pool.allocate(nbytes))
+        if self.dispatches:
+            driver.submit(self.dispatches, [storage.buffer for storage in storages], self.cost)
+        if self.returns_tuple:
+            return tuple(Tensor(device, storages[s], at) if at else out for s, at in self.results)
+        for slot, layout in self.results:
+            return Tensor(device, storages[slot], layout) if layout else out
+        return None
+
+
+@dataclass(frozen=True, slots=True)
+class InstrumentedPlan(Plan):
+    """A plan with launches that report back, and so have to be waited for."""
+
+    reports: tuple[ReportLayout, ...]
+    # It reaches the worker in several parts, and its textures must not be shared between them.
+    turn: threading.Lock = field(default_factory=threading.Lock)
+
+    def run(self, device: Device, inputs: dict[Storage, int], out: Tensor | None) -> Any:
+        driver_of(device).worker.require_open()
+        report = Report()
+        with self.turn:
+            returned = self._run(device, inputs, out, report)
+        report.deliver()
+        return returned
+
+    def _run(
+        self, device: Device, inputs: dict[Storage, int], out: Tensor | None, report: Report
+    ) -> Any:
+        driver = driver_of(device)
+        new = tuple(map(driver.pool.allocate, self.allocations))
+        buffers = [storage.buffer for storage in (*inputs, *self.constants, *new)]
+        done = 0
+        for launch in self.reports:
+            driver.submit(self.dispatches[done : launch.steps.start], buffers, 0)
+            done = launch.steps.stop
+            report.run(driver, launch, self.dispatches[launch.steps.start : done], buffers)
+        rest = (self.dispatches[done:], (*self.constants, *new), ())
+        return Plan(*rest, self.results, self.returns_tuple, 0).run(device, inputs, out)

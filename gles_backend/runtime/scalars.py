@@ -1,0 +1,82 @@
+"""Python numbers that change from call to call, without a new recording each time.
+
+A function marked `@planned_for_any_scalars` gets a `Placeholder` for each Python number, which
+hides its value. If the numbers only end up in uniforms, the plan is a `Template` that serves all
+values: each call writes its own into the uniforms' slots. To decide anything by a value, the
+function has to ask `value_of` for it, and the plan then serves those values alone.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ..cache import Cache
+from ..gl.dispatch import Dispatch
+from ..gl.reflection import Variable
+
+
+@dataclass
+class Template:
+    """`numbers` are those of the recorded call, and `recent` those of the latest ones."""
+
+    numbers: Sequence[Any]
+    slots: list[UniformSlot] = field(default_factory=list)
+    is_general: bool = True
+    recent: Cache[bool] = field(default_factory=lambda: Cache(64))
+
+    def fill(self, dispatches: Sequence[Dispatch], numbers: Sequence[Any]) -> tuple[Dispatch, ...]:
+        """The dispatches with other numbers. One that does not suit its uniform raises."""
+        filled = list(dispatches)
+        for slot in self.slots:
+            filled[slot.step] = slot.fill(filled[slot.step], numbers)
+        return tuple(filled)
+
+
+@dataclass(frozen=True)
+class Placeholder:
+    """The call's number at `place`. A uniform takes it once it is `encoded`."""
+
+    template: Template
+    place: int
+    encode: Callable[[Any], bytes] = bytes
+    words: bytes = b""
+
+    def encoded(self, encode: Callable[[Any], bytes]) -> Placeholder:
+        return replace(self, encode=encode, words=encode(self.template.numbers[self.place]))
+
+
+@dataclass(frozen=True)
+class UniformSlot:
+    """A uniform of one dispatch: loose, or in the block at `binding`."""
+
+    step: int
+    binding: int | None
+    uniform: Variable
+    number: Placeholder
+
+    def fill(self, step: Dispatch, numbers: Sequence[Any]) -> Dispatch:
+        words = self.number.encode(numbers[self.number.place])
+        if self.binding is None:
+            loose = tuple((u, words if u is self.uniform else old) for u, old in step.loose_values)
+            return replace(step, loose_values=loose)
+        start = self.uniform.offset
+        blocks = tuple(
+            (at, old[:start] + words + old[start + len(words) :] if at == self.binding else old)
+            for at, old in step.blocks
+        )
+        return replace(step, blocks=blocks)
+
+
+def kind_of(value: Any) -> type:
+    """The type of a Python number, which a plan is always specific to."""
+    return type(value.template.numbers[value.place] if isinstance(value, Placeholder) else value)
+
+
+def value_of(value: Any) -> Any:
+    """What a `Placeholder` hides; anything else as it is."""
+    if not isinstance(value, Placeholder):
+        return value
+    value.template.is_general = False
+    return value.template.numbers[value.place]

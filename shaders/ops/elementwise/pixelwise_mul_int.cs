@@ -1,0 +1,73 @@
+// dst = src1 * src2 * scale for integers, with an exact 64-bit product, and for quantized tensors.
+//
+// Defines: those of ops/elementwise/loop.h and ops/elementwise/result.h, and one of
+//   BY_SHIFT   the scale is 2^-scale_shift, applied exactly
+//   BY_255     the scale is 1/255, applied exactly
+//   BY_FLOAT   any other scale, applied in float32
+//   QUANTIZE   the inputs are real values
+// One invocation covers up to 16 bytes of consecutive elements.
+
+layout(local_size_x = LOCAL_SIZE_X) in;
+#include "ops/elementwise/result.h"
+
+#if defined(QUANTIZE)
+
+uint compute(uint index, Real src1, Real src2) { return finish(src1 * src2 * scale); }
+
+#elif defined(BY_FLOAT)
+
+uint compute(uint index, Wide src1, Wide src2)
+{
+    return finish(gb_to_float(gb_multiply(src1, src2)) * scale);
+}
+
+#else
+
+// What a division left over: whether it reached half the divisor, and whether there is more.
+struct Dropped {
+    bool has_half, has_more;
+};
+
+#ifdef BY_255
+Dropped divide(inout Wide x)
+{
+    uint middle = x.high % 255u << 16 | x.low >> 16, low = middle % 255u << 16 | x.low & 0xffffu;
+    x.high /= 255u;
+    x.low = middle / 255u << 16 | low / 255u;
+    return Dropped(low % 255u > 127u, low % 255u != 0u);
+}
+#else
+// Shifts by up to 32 bits, and returns those that fell off, at the top of a word.
+uint shift_out(inout Wide x, uint n)
+{
+    if (n == 0u) return 0u;
+    uint fallen = x.low << 32u - n;
+    x.low = x.low >> 1 >> n - 1u | x.high << 32u - n;
+    x.high = x.high >> 1 >> n - 1u;
+    return fallen;
+}
+
+Dropped divide(inout Wide x)
+{
+    uint last = min(scale_shift, 32u), middle = min(scale_shift - last, 32u);
+    uint earlier = shift_out(x, min(scale_shift - last - middle, 32u));
+    earlier |= shift_out(x, middle);
+    uint fallen = shift_out(x, last);
+    return Dropped(fallen >> 31 != 0u, (fallen << 1 | earlier) != 0u);
+}
+#endif
+
+uint compute(uint index, Wide src1, Wide src2)
+{
+    Wide x = gb_multiply(src1, src2);
+    Dropped rest = divide(x);
+    bool is_odd = (x.low & 1u) != 0u;
+    bool grows = ROUNDING == ROUND_FLOOR ? x.is_negative && (rest.has_half || rest.has_more)
+               : ROUNDING == ROUND_NEAREST_EVEN ? rest.has_half && (rest.has_more || is_odd)
+               : ROUNDING == ROUND_NEAREST_AWAY && rest.has_half;
+    x.low += uint(grows);
+    x.high += uint(grows && x.low == 0u);
+    return finish(x);
+}
+
+#endif

@@ -1,0 +1,28 @@
+// dst = src at the places that `number` gives along the mapped axis, bit for bit. A negative
+// number counts from the end, and one that is out of range gives zeros.
+//
+// A table past the binding limit comes in blocks. For each after the first, `earlier` is dst itself.
+//
+// Defines: EARLIER, and those of ops/window/mapped.h. One invocation covers up to 16 bytes of dst.
+
+layout(local_size_x = LOCAL_SIZE_X) in;
+
+struct Map {
+    uint size;  // of the whole table
+    uint block_start, block_size;
+};
+#include "ops/window/mapped.h"
+
+uint from_start(int number) { return uint(number) + (number < 0 ? maps[0].size : 0u); }
+uint from_start(uint number) { return number; }
+
+uint compute(uint index INPUT_PARAMETERS)
+{
+#ifndef EARLIER
+    const uint earlier = 0u;
+#endif
+    int places[MAPS];
+    uint place = from_start(number) - maps[0].block_start;
+    uint bits = load_bits(find(index, places) + offset_of(0, int(place)));
+    return place < maps[0].block_size ? bits : earlier;
+}

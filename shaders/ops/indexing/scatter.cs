@@ -1,0 +1,43 @@
+// dst[places[i] - first] = COMBINE(that element, updates[i]), for the places that dst holds.
+//
+// All three are contiguous, with 32-bit elements. Defines: TYPE and DTYPE, and COMBINE in terms of
+// a and b, without which an update replaces the element. One invocation covers one update.
+
+layout(local_size_x = LOCAL_SIZE_X) in;
+#include "helpers_typed_cs.h"
+#include "ops/math.h"
+
+SHADER_PARAMS_DECLARATION
+{
+    VectorAttributes places_attrs;
+    VectorAttributes updates_attrs;
+    VectorAttributes dst_attrs;
+    uint count;  // of updates
+    uint first;
+    uint room;   // elements in dst
+};
+
+TENSOR_DECLARATION(0, dstBuffer, uint, dst_ptr, dst_shift, 2, restrict);
+TENSOR_DECLARATION(1, placesBuffer, uint, places_ptr, places_shift, 2, readonly);
+TENSOR_DECLARATION(2, updatesBuffer, uint, updates_ptr, updates_shift, 2, readonly);
+
+#define WORD(attrs, index) ((attrs.offset_first_element_in_bytes >> 2) + (index))
+
+void main()
+{
+    uint index = gl_GlobalInvocationID.x;
+    if (index >= count) return;
+    uint place = places_ptr[WORD(places_attrs, index)] - first;
+    if (place >= room) return;
+    uint at = WORD(dst_attrs, place), update = updates_ptr[WORD(updates_attrs, index)];
+#ifdef COMBINE
+    uint found = atomicOr(dst_ptr[at], 0u), expected;
+    do {
+        expected = found;
+        TYPE a = GB_DECODE(TYPE, DTYPE, expected), b = GB_DECODE(TYPE, DTYPE, update);
+        found = atomicCompSwap(dst_ptr[at], expected, gb_encode(DTYPE, COMBINE));
+    } while (found != expected);
+#else
+    atomicExchange(dst_ptr[at], update);  // several updates may name one place
+#endif
+}

@@ -1,0 +1,92 @@
+// A matrix product or convolution (see ops/matmul/product.h), straight from memory to registers.
+//
+// One invocation covers ROWS by COLUMNS sums, and DEPTH values of k in a turn. On a GPU this serves
+// few rows, where reading b is all the work. On a software renderer it serves everything, with
+// large tiles, since a load costs as much as dozens of multiplications there.
+//
+// Defines: those above, and TEAMS if 2^team_shift invocations take turns along k and add up their
+// sums in shared memory. They are neighbours if b runs along k. The group's y is its part.
+
+#if defined(GL_ES) && (defined(A_TEXELS) || defined(B_TEXELS))
+#extension GL_EXT_texture_buffer : require
+#endif
+layout(local_size_x = LOCAL_SIZE_X) in;
+#include "ops/matmul/product.h"
+
+#define QUADS (COLUMNS / 4)
+#define A_QUADS ((ROWS + 3) / 4)
+
+// Mesa unrolls a long loop only if it runs over a whole array, so each loop here does.
+vec4 sums[QUADS][ROWS];
+#define EACH_SUM for (int j = 0; j < QUADS; ++j) for (int i = 0; i < ROWS; ++i)
+
+#ifdef TEAMS
+shared vec4 posted[LOCAL_SIZE_X];
+
+// Member 0 gets the total. Members lie `apart` invocations from each other.
+vec4 team_total(vec4 sum, int member, int apart)
+{
+    int id = int(gl_LocalInvocationID.x);
+    for (int remaining = 1 << team_shift >> 1; remaining > 0; remaining >>= 1) {
+        if (member >= remaining && member < 2 * remaining) posted[id] = sum;
+        memoryBarrierShared();
+        barrier();
+        if (member < remaining) sum += posted[id + remaining * apart];
+    }
+    barrier();
+    return sum;
+}
+#endif
+
+// Fills `values` with a quad at each k of the turn.
+#define FETCH(values, block, quad, depth) \
+    for (int i = 0; i < DEPTH; i += depth) { READ_QUADS(values, i, block, quad, k + i, depth); }
+
+void main()
+{
+#ifdef TEAMS
+    int id = int(gl_LocalInvocationID.x), team = 1 << team_shift, teams = LOCAL_SIZE_X >> team_shift;
+#ifdef B_ALONG_K
+    int apart = 1, member = id & team - 1, number = id >> team_shift;
+#else
+    int apart = teams, member = id / teams, number = id & teams - 1;
+#endif
+    number += int(gl_WorkGroupID.x) * teams;
+#else
+    const int team = 1, member = 0;
+    int number = int(gl_GlobalInvocationID.x);
+    if (number >= int(tiles)) return;
+#endif
+    int tile = min(number, int(tiles) - 1);
+    ivec3 matrix = take_matrix(tile);
+    int top = take(tile, per_tile_line) * ROWS, left = tile * COLUMNS;
+    int start = int(gl_WorkGroupID.y) * part_length, end = min(start + part_length, inner);
+
+    ivec4 a_quads[A_QUADS];
+    Columns b_quads[QUADS];
+    for (int i = 0; i < A_QUADS; ++i) a_quads[i] = a_rows(matrix, top + min(4 * i + LANES, ROWS - 1));
+    for (int j = 0; j < QUADS; ++j) b_quads[j] = b_columns(matrix, left + 4 * j + LANES);
+    EACH_SUM sums[j][i] = vec4(0.0);
+
+    for (int k = start + member * DEPTH; k < end; k += team * DEPTH) {
+        vec4 a[A_QUADS][DEPTH], b[QUADS][DEPTH];
+        for (int n = 0; n < A_QUADS; ++n) FETCH(a[n], a_block, a_quads[n], A_DEPTH)
+        for (int n = 0; n < QUADS; ++n) FETCH(b[n], b_block, b_quads[n], B_DEPTH)
+        for (int d = 0; d < DEPTH; ++d) EACH_SUM sums[j][i] += a[i / 4][d][i % 4] * b[j][d];
+    }
+
+#ifdef TEAMS
+    EACH_SUM sums[j][i] = team_total(sums[j][i], member, apart);
+    if (member != 0 || number >= int(tiles)) return;
+#endif
+    // These two loops stay loops, and the sums move up like a queue. Unrolling them, or indexing
+    // the sums at run time, would take llvmpipe many seconds to compile.
+    for (int column = left; column < min(left + COLUMNS, columns); column += 4) {
+        Target target = target_of(matrix, pixels_of(column + LANES));
+        for (int row = top; row < min(top + ROWS, rows); ++row) {
+            store(with_addends(sums[0][0], target, row), target, row);
+            for (int i = 0; i < ROWS; ++i) sums[0][i] = sums[0][min(i + 1, ROWS - 1)];
+        }
+        EACH_SUM sums[j][i] = sums[min(j + 1, QUADS - 1)][i];
+    }
+}

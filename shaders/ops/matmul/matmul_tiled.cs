@@ -1,0 +1,124 @@
+// A matrix product or convolution (see ops/matmul/product.h) for GPUs, through shared memory.
+//
+// A work group computes a tile of TILE_ROWS by TILE_COLUMNS, taking DEPTH values of k at a time,
+// and each invocation keeps ROWS by COLUMNS of its sums in registers. The group's y is its part.
+// While one slab of the operands is multiplied, the next is on its way from memory.
+//
+// Defines: those above; STAGES, the slabs in shared memory (with 2, one barrier a slab is enough);
+// A_SPREAD and B_SPREAD, 1 if the four of a quad lie a quarter of a tile apart, so that neighbouring
+// invocations touch neighbouring elements where they cannot use vectors.
+
+layout(local_size_x = LOCAL_SIZE_X) in;
+#include "ops/matmul/product.h"
+
+#define A_QUADS (TILE_ROWS / 4)
+#define B_QUADS (TILE_COLUMNS / 4)
+#define DOWN (TILE_ROWS / ROWS)
+#define ACROSS (TILE_COLUMNS / COLUMNS)
+
+// Each invocation fetches one quad of each operand, and shares the slab's depth with its peers.
+#define A_PEERS (LOCAL_SIZE_X / A_QUADS)
+#define B_PEERS (LOCAL_SIZE_X / B_QUADS)
+
+// Peers along k would all write to one bank of shared memory, so each one's rows are shifted.
+#ifdef A_ALONG_K
+#define A_ROLE(id) ivec2((id) / uint(A_PEERS), (id) % uint(A_PEERS))
+#define A_SKEW ((A_PEERS + 7) / A_PEERS)
+#else
+#define A_ROLE(id) ivec2((id) % uint(A_QUADS), (id) / uint(A_QUADS))
+#define A_SKEW 0
+#endif
+#ifdef B_ALONG_K
+#define B_ROLE(id) ivec2((id) / uint(B_PEERS), (id) % uint(B_PEERS))
+#define B_SKEW ((B_PEERS + 7) / B_PEERS)
+#else
+#define B_ROLE(id) ivec2((id) % uint(B_QUADS), (id) / uint(B_QUADS))
+#define B_SKEW 0
+#endif
+#define A_LINE(k) ((k) * A_QUADS + (k) / A_DEPTH * A_SKEW)
+#define B_LINE(k) ((k) * B_QUADS + (k) / B_DEPTH * B_SKEW)
+
+shared vec4 a_slabs[STAGES * A_LINE(DEPTH)];
+shared vec4 b_slabs[STAGES * B_LINE(DEPTH)];
+
+vec4 a_next[DEPTH / A_PEERS], b_next[DEPTH / B_PEERS];
+mat4 sums[ROWS / 4 * (COLUMNS / 4)];
+
+// The k of a peer's i-th quad, past that of its first.
+#define STEP(i, peers, depth) ((i) / depth * (peers * depth) + (i) % depth)
+
+#define FETCH(next, block, quad, first, peers, depth)                             \
+    for (int i = 0; i < DEPTH / peers; i += depth) {                              \
+        READ_QUADS(next, i, block, quad, first + STEP(i, peers, depth), depth);   \
+    }
+
+ivec4 members(int quad, int quads, int is_spread)
+{
+    return is_spread != 0 ? quad + LANES * quads : quad * 4 + LANES;
+}
+
+void publish(int a_at, int b_at)
+{
+    for (int i = 0; i < a_next.length(); ++i) a_slabs[a_at + A_LINE(STEP(i, A_PEERS, A_DEPTH))] = a_next[i];
+    for (int i = 0; i < b_next.length(); ++i) b_slabs[b_at + B_LINE(STEP(i, B_PEERS, B_DEPTH))] = b_next[i];
+    memoryBarrierShared();
+    barrier();
+}
+
+void multiply(int a_at, int b_at)
+{
+    vec4 a[ROWS / 4], b[COLUMNS / 4];
+    for (int i = 0; i < ROWS / 4; ++i) a[i] = a_slabs[a_at + i * DOWN];
+    for (int j = 0; j < COLUMNS / 4; ++j) b[j] = b_slabs[b_at + j * ACROSS];
+    for (int n = 0; n < sums.length(); ++n) {
+        sums[n] += outerProduct(b[n % (COLUMNS / 4)], a[n / (COLUMNS / 4)]);
+    }
+}
+
+void main()
+{
+    int tile = int(gl_WorkGroupID.x);
+    ivec3 matrix = take_matrix(tile);
+    int left = take(tile, per_tile_line) * TILE_COLUMNS, top = tile * TILE_ROWS;
+    int start = int(gl_WorkGroupID.y) * part_length, end = min(start + part_length, inner);
+
+    // Neighbours read the same quad of b, and next neighbours the same quad of a: NVIDIA's shared
+    // memory serves such pairs at twice the rate.
+    uint id = gl_LocalInvocationID.x;
+    int across = int(id / 2u % uint(ACROSS)), down = int(id / uint(2 * ACROSS) * 2u + id % 2u);
+    ivec2 a_role = A_ROLE(id), b_role = B_ROLE(id);  // (quad, peer)
+    ivec4 a_quad = a_rows(matrix, top + members(a_role.x, A_QUADS, A_SPREAD));
+    Columns b_quad = b_columns(matrix, left + members(b_role.x, B_QUADS, B_SPREAD));
+    int a_first = a_role.y * A_DEPTH, a_home = a_role.x + a_role.y * A_LINE(A_DEPTH);
+    int b_first = b_role.y * B_DEPTH, b_home = b_role.x + b_role.y * B_LINE(B_DEPTH);
+
+    for (int n = 0; n < sums.length(); ++n) sums[n] = mat4(0.0);
+    FETCH(a_next, a_block, a_quad, start + a_first, A_PEERS, A_DEPTH)
+    FETCH(b_next, b_block, b_quad, start + b_first, B_PEERS, B_DEPTH)
+    int stage = 0;
+    publish(a_home, b_home);
+    for (int slab = start; slab < end; slab += DEPTH) {
+        int a_stage = stage * A_LINE(DEPTH), b_stage = stage * B_LINE(DEPTH);
+        FETCH(a_next, a_block, a_quad, slab + DEPTH + a_first, A_PEERS, A_DEPTH)
+        FETCH(b_next, b_block, b_quad, slab + DEPTH + b_first, B_PEERS, B_DEPTH)
+        for (int k = 0; k < DEPTH; ++k) {
+            multiply(a_stage + down + A_LINE(k), b_stage + across + B_LINE(k));
+        }
+#if STAGES == 1
+        barrier();
+#else
+        stage ^= 1;
+#endif
+        publish(stage * A_LINE(DEPTH) + a_home, stage * B_LINE(DEPTH) + b_home);
+    }
+
+    for (int j = 0; j < COLUMNS / 4; ++j) {
+        Target target = target_of(matrix, pixels_of(left + members(across + j * ACROSS, B_QUADS, B_SPREAD)));
+        vec4 values[ROWS];
+#define ROW(i) top + members(down + i / 4 * DOWN, A_QUADS, A_SPREAD)[i % 4]
+        for (int i = 0; i < ROWS; ++i) {
+            values[i] = with_addends(sums[i / 4 * (COLUMNS / 4) + j][i % 4], target, ROW(i));
+        }
+        for (int i = 0; i < ROWS; ++i) store(values[i], target, ROW(i));
+    }
+}

@@ -1,0 +1,294 @@
+// What matrix products and convolutions share: reading their operands, and finishing their sums.
+//
+//     dst = ACTIVATION(a @ b + bias + residual)
+//
+// for each matrix of a batch. A column of dst is a pixel (image, y, x), numbered in row order. With
+// WINDOW, row k of b is never stored: it is tap (channel, y, x) of the window under each pixel.
+// Shaders work on quads of four rows or columns. Past an edge they repeat the last one, and drop it
+// when they store. Offsets count elements from the start of the binding.
+//
+// Defines, for each operand X that is present: X_DTYPE, X_ELEMENT (of its buffer) and X_WIDTH, the
+// elements in one access. These lie along k with X_ALONG_K, and otherwise within a quad. An addend
+// of width 0 is the same in every column. With A_TEXELS or B_TEXELS, that operand is read as a
+// texture. Also ACTIVATION (a function of activations.h) and WINDOW.
+
+#ifndef GB_PRODUCT_H
+#define GB_PRODUCT_H
+
+// Without this, NVIDIA's driver may keep arrays in memory; others ignore it. Do not add its
+// `ifcvt all`: with that, driver 580 gets the last vector of a row wrong. The larger tiles of
+// software renderers would not fit its registers anyway.
+#ifndef ROWS
+#pragma optionNV(unroll all)
+#elif ROWS * COLUMNS <= 128
+#pragma optionNV(unroll all)
+#endif
+
+#include "helpers_typed_cs.h"
+#include "ops/activations.h"
+#include "ops/axes.h"
+
+struct View {
+    ivec4 batch;  // the strides of three batch axes, and the offset of the first element
+    ivec3 pixel;  // the strides of x, y and image; for a, x is k
+    int row;
+};
+
+SHADER_PARAMS_DECLARATION
+{
+    View a_view, b_view, bias_view, residual_view, dst_view;
+    uvec4 per_batch[2], per_image, per_line;        // divisors, for gb_take
+    uvec4 per_channel, per_window_line;             // of k
+    uvec4 per_matrix, per_tile_line;                // of a tile's number
+    ivec2 stride, dilation, padding;                // these five are (x, y)
+    ivec2 image_size, dst_size;
+    vec2 activation_parameters;
+    int rows, columns, inner;
+    int parts, part_length, part_stride;            // a long sum is split into parts along k
+    uint tiles, team_shift;
+};
+
+TENSOR_DECLARATION(0, dstBuffer, DST_ELEMENT, dst_ptr, dst_shift, 0, restrict);
+#ifndef B_TEXELS
+TENSOR_DECLARATION(1, bBuffer, B_ELEMENT, b_ptr, b_shift, 0, restrict readonly);
+#endif
+#if defined(A_DTYPE) && !defined(A_TEXELS)
+TENSOR_DECLARATION(2, aBuffer, A_ELEMENT, a_ptr, a_shift, 0, restrict readonly);
+#endif
+#ifdef BIAS_DTYPE
+TENSOR_DECLARATION(BIAS_SLOT, biasBuffer, BIAS_ELEMENT, bias_ptr, bias_shift, 0, restrict readonly);
+#endif
+#ifdef RESIDUAL_DTYPE
+TENSOR_DECLARATION(RESIDUAL_SLOT, residualBuffer, RESIDUAL_ELEMENT, residual_ptr, residual_shift, 0,
+                   restrict readonly);
+#endif
+
+// Places
+
+const ivec4 LANES = ivec4(0, 1, 2, 3);
+
+struct Pixels {
+    ivec4 x, y, image;
+    bvec4 is_inside;
+};
+
+int take(inout int number, uvec4 divisor)
+{
+    uint rest = uint(number), whole = gb_take(rest, divisor);
+    number = int(rest);
+    return int(whole);
+}
+
+ivec4 take(inout ivec4 numbers, uvec4 divisor)
+{
+    return ivec4(take(numbers.x, divisor), take(numbers.y, divisor),
+                 take(numbers.z, divisor), take(numbers.w, divisor));
+}
+
+// Takes the matrix out of a tile's number.
+ivec3 take_matrix(inout int tile)
+{
+    int z = take(tile, per_matrix), x = take(z, per_batch[0]), y = take(z, per_batch[1]);
+    return ivec3(x, y, z);
+}
+
+Pixels pixels_of(ivec4 numbers)
+{
+    ivec4 x = min(numbers, columns - 1), image = take(x, per_image), y = take(x, per_line);
+    return Pixels(x, y, image, lessThan(numbers, ivec4(columns)));
+}
+
+int start_of(View view, ivec3 matrix)
+{
+    ivec3 moved = matrix * view.batch.xyz;
+    return view.batch.w + moved.x + moved.y + moved.z;
+}
+
+ivec4 offsets_of(View view, ivec3 matrix, Pixels at)
+{
+    return start_of(view, matrix) + at.x * view.pixel.x + at.y * view.pixel.y + at.image * view.pixel.z;
+}
+
+// Reading. No load stands under a condition: a GPU waits for it at the end of the branch, which
+// halves the speed. One that is not wanted goes to a safe place, and its value is dropped.
+
+vec4 decode(int dtype, uvec4 words) { return uintBitsToFloat(words); }
+
+vec4 decode(int dtype, uvec2 words)
+{
+    return dtype == DTYPE_FLOAT16 ? unpack4_half(words) : vec4(uintBitsToFloat(words), 0.0, 0.0);
+}
+
+vec4 decode(int dtype, uint word)
+{
+    return vec4(dtype == DTYPE_FLOAT16 ? gb_unpack2(word) : vec2(uintBitsToFloat(word), 0.0), 0.0, 0.0);
+}
+
+// Defines a function that returns `width` elements, from an offset that is a multiple of that.
+#define READER(name, ptr, dtype, width)                                           \
+    vec4 name(int at)                                                             \
+    {                                                                             \
+        const bool is_half_word = dtype == DTYPE_FLOAT16 && width <= 1;           \
+        vec4 values = decode(dtype, ptr[at >> (is_half_word ? 1 : width / 2)]);   \
+        return is_half_word ? mix(values, values.yyyy, bvec4(at & 1)) : values;   \
+    }
+
+#define READ_QUAD(read, width, at)                                                \
+    (width == 4 ? read((at).x) : width == 0 ? read((at).x).xxxx                   \
+     : vec4(read((at).x).x, read((at).y).x, read((at).z).x, read((at).w).x))
+
+// A quad at `width` values of k, one in each column of the result.
+#define READ_BLOCK(read, at) transpose(mat4(read((at).x), read((at).y), read((at).z), read((at).w)))
+
+#if defined(A_TEXELS) || defined(B_TEXELS)
+uniform highp samplerBuffer gb_texels;
+vec4 read_texel(int at) { return texelFetch(gb_texels, at >> 2); }
+#endif
+
+#ifdef A_DTYPE
+#ifdef A_TEXELS
+#define read_a read_texel
+#else
+READER(read_a, a_ptr, A_DTYPE, A_WIDTH)
+#endif
+
+ivec4 a_rows(ivec3 matrix, ivec4 numbers)
+{
+    // A vector past the edge repeats the last whole one.
+#if A_WIDTH == 4 && !defined(A_ALONG_K)
+    return start_of(a_view, matrix) + min(numbers, rows - 4);
+#else
+    return start_of(a_view, matrix) + min(numbers, rows - 1) * a_view.row;
+#endif
+}
+
+#ifdef A_ALONG_K
+#define A_DEPTH A_WIDTH
+mat4 a_block(ivec4 at, int k) { return READ_BLOCK(read_a, at + k * a_view.pixel.x); }
+#else
+#define A_DEPTH 1
+mat4 a_block(ivec4 at, int k)
+{
+    vec4 values = READ_QUAD(read_a, A_WIDTH, at + k * a_view.pixel.x);
+    return mat4(values, values, values, values);
+}
+#endif
+#endif
+
+#ifdef B_TEXELS
+#define read_b read_texel
+#else
+READER(read_b, b_ptr, B_DTYPE, B_WIDTH)
+#endif
+
+// For a window, these are of its first tap, which may lie in the padding.
+struct Columns {
+    ivec4 at, x, y;
+};
+
+Columns b_columns(ivec3 matrix, ivec4 numbers)
+{
+#if B_WIDTH == 4 && !defined(B_ALONG_K)
+    numbers = min(numbers, columns - 4);
+#endif
+    Pixels at = pixels_of(numbers);
+#ifdef WINDOW
+    at.x = at.x * stride.x - padding.x;
+    at.y = at.y * stride.y - padding.y;
+#endif
+    return Columns(offsets_of(b_view, matrix, at), at.x, at.y);
+}
+
+float read_pixel(int at, int x, int y)
+{
+    int first = b_view.batch.w;
+    bool is_inside = all(lessThan(uvec2(x, y), uvec2(image_size)));
+    float value = read_b(is_inside ? at : first).x;
+    return mix(0.0, value, is_inside);
+}
+
+#ifdef B_ALONG_K
+#define B_DEPTH B_WIDTH
+mat4 b_block(Columns quad, int k) { return READ_BLOCK(read_b, quad.at + k * b_view.row); }
+#else
+#define B_DEPTH 1
+mat4 b_block(Columns quad, int k)
+{
+#ifdef WINDOW
+    int channel = take(k, per_channel), line = take(k, per_window_line);
+    ivec2 tap = ivec2(k, line) * dilation;
+    ivec4 at = quad.at + (channel * b_view.row + tap.y * b_view.pixel.y + tap.x * b_view.pixel.x);
+    ivec4 x = quad.x + tap.x, y = quad.y + tap.y;
+#define READ_LANE(lane) read_pixel(at.lane, x.lane, y.lane)
+    vec4 values = GB_EACH(vec4, READ_LANE);
+#else
+    vec4 values = READ_QUAD(read_b, B_WIDTH, quad.at + k * b_view.row);
+#endif
+    return mat4(values, values, values, values);
+}
+#endif
+
+// Sets the `depth` quads of `values` from `first` on; from `end` on, k gives zeros.
+#define READ_QUADS(values, first, block, quad, k, depth) GB_STATEMENT(            \
+    mat4 loaded = block(quad, min(k, end - depth));                               \
+    for (int d = 0; d < depth; ++d) values[first + d] = mix(vec4(0.0), loaded[d], bvec4(k < end)))
+
+// Finishing
+
+// Where a quad of columns lies in row 0 of each operand that has the shape of the result.
+struct Target {
+    ivec4 dst, bias, residual;
+    bvec4 is_inside;
+};
+
+Target target_of(ivec3 matrix, Pixels at)
+{
+    return Target(offsets_of(dst_view, matrix, at) + int(gl_WorkGroupID.y) * part_stride,
+                  offsets_of(bias_view, matrix, at), offsets_of(residual_view, matrix, at),
+                  at.is_inside);
+}
+
+#ifdef BIAS_DTYPE
+READER(read_bias, bias_ptr, BIAS_DTYPE, BIAS_WIDTH)
+#endif
+#ifdef RESIDUAL_DTYPE
+READER(read_residual, residual_ptr, RESIDUAL_DTYPE, RESIDUAL_WIDTH)
+#endif
+
+// Apart from `store`, and without branches, so that a shader can have all its loads in flight at
+// once. Masking the offset moves a vector past the edge to the last whole one.
+#define READ_ADDEND(read, width, at) READ_QUAD(read, width, (width == 4 ? (at) & ~3 : at))
+
+vec4 with_addends(vec4 sums, Target target, int row)
+{
+    row = min(row, rows - 1);
+#ifdef BIAS_DTYPE
+    sums += READ_ADDEND(read_bias, BIAS_WIDTH, target.bias + row * bias_view.row);
+#endif
+#ifdef RESIDUAL_DTYPE
+    sums += READ_ADDEND(read_residual, RESIDUAL_WIDTH, target.residual + row * residual_view.row);
+#endif
+    return sums;
+}
+
+void store(vec4 values, Target target, int row)
+{
+    if (row >= rows) return;
+#ifdef ACTIVATION
+#define ACTIVATE(lane) ACTIVATION(values.lane, activation_parameters.x, activation_parameters.y)
+    values = GB_EACH(vec4, ACTIVATE);
+#endif
+    ivec4 at = target.dst + row * dst_view.row;
+#if DST_WIDTH == 4 && DST_DTYPE == DTYPE_FLOAT16
+    if (target.is_inside.x) dst_ptr[at.x >> 2] = pack4_half(values);
+#elif DST_WIDTH == 4
+    if (target.is_inside.x) dst_ptr[at.x >> 2] = floatBitsToUint(values);
+#else
+    for (int lane = 0; lane < 4; ++lane) {
+        int bytes = at[lane] * DTYPE_SIZE(DST_DTYPE);
+        if (target.is_inside[lane]) STORE_TYPED(DST_DTYPE, dst_ptr, bytes, values[lane]);
+    }
+#endif
+}
+
+#endif

@@ -1,0 +1,199 @@
+// One pass of a reduction: dst[part][output] = the reduction of one part of that output's elements.
+//
+// An element lies at kept(output) + reduced(position), each a view of src over some of its axes.
+// `team` invocations of one group share a part and take turns through it, so that no loop is long
+// and neighbouring invocations read neighbouring memory. The host reduces the parts in turn.
+//
+// Defines:
+//   DTYPE, TYPE   of src's elements, and of the 32-bit accumulator
+//   SUM, PRODUCT, MAXIMUM or MINIMUM
+//   POSITIONS     track where the extreme is; dst then holds (value, position) pairs
+//   PAIRS         src holds such pairs, from an earlier pass
+//   LANES         elements per load: 1, or 4 in a buffer of ELEMENT, whose size is 1 << SHIFT
+//   ACROSS        neighbours in memory belong to neighbouring outputs, not to the same one
+//   STRIDED       the reduced elements lie on one axis
+//   TEAMS         a team has more than one member
+
+layout(local_size_x = LOCAL_SIZE_X) in;
+#include "helpers_typed_cs.h"
+#include "ops/axes.h"
+#include "ops/math.h"
+
+SHADER_PARAMS_DECLARATION
+{
+    Tensor3DAttributes kept_attrs;
+    Axes kept_axes;
+    Tensor3DAttributes reduced_attrs;
+    Axes reduced_axes;
+    Tensor3DAttributes dst_attrs;
+    Axes dst_axes;
+    uint outputs;         // counted in loads if ACROSS
+    uint loads;           // per output
+    uint parts, turns;    // a part is `turns` loads by each member of a team
+    uint team_shift;      // a team has 1 << team_shift members
+    uint first_position;
+};
+TENSOR_DECLARATION(0, srcBuffer, ELEMENT, src_ptr, src_shift, SHIFT, readonly);
+#ifdef POSITIONS
+TENSOR_DECLARATION(1, dstBuffer, uvec2, dst_ptr, dst_shift, 3, writeonly);
+#define STORED(item) uvec2(bits_of(item.value), item.position)
+#else
+TENSOR_DECLARATION(1, dstBuffer, uint, dst_ptr, dst_shift, 2, writeonly);
+#define STORED(item) bits_of(item.value)
+#endif
+
+GB_LOCATOR(locate_kept, kept_attrs, kept_axes)
+GB_LOCATOR(locate_reduced, reduced_attrs, reduced_axes)
+GB_LOCATOR(locate_dst, dst_attrs, dst_axes)
+
+#ifdef ACROSS
+#define RESULTS LANES
+#define STRIDE 1
+#else
+#define RESULTS 1
+#define STRIDE LANES
+#endif
+#define BATCH 4u  // loads in flight; `turns` is a multiple of it
+
+struct Item {
+    TYPE value;
+    uint position;
+};
+
+uint bits_of(float x) { return floatBitsToUint(x); }
+uint bits_of(int x) { return uint(x); }
+uint bits_of(uint x) { return x; }
+
+#if defined(MAXIMUM)
+#define EXTREME gb_max
+#elif defined(MINIMUM)
+#define EXTREME gb_min
+#endif
+
+Item combine(Item a, Item b)
+{
+#if defined(SUM)
+    a.value += b.value;
+#elif defined(PRODUCT)
+    a.value *= b.value;
+#elif !defined(POSITIONS)
+    a.value = EXTREME(a.value, b.value);
+#else
+    // As in NumPy, NaN beats every number, and the first of equals wins.
+    bool a_is_nan = !gb_ordered(a.value, a.value), b_is_nan = !gb_ordered(b.value, b.value);
+    bool is_tie = a_is_nan || b_is_nan ? a_is_nan == b_is_nan : a.value == b.value;
+    bool b_wins = a_is_nan || b_is_nan ? b_is_nan : EXTREME(a.value, b.value) == b.value;
+    if (is_tie ? b.position < a.position : b_wins) a = b;
+#endif
+    return a;
+}
+
+#define DECODE(type, bits) GB_DECODE(type, DTYPE, bits)
+
+// A turn past the end reads the last load again. That changes no extreme, and a sum or product
+// takes its neutral value instead.
+void read(uint base, uint turn, out Item items[LANES])
+{
+    uint position = min(turn, loads - 1u) * uint(STRIDE);
+#ifdef STRIDED
+    uint at = base + position * reduced_attrs.stride_x;
+#else
+    uint at = base + locate_reduced(position) - reduced_attrs.offset_first_element_in_bytes;
+#endif
+    ELEMENT stored = src_ptr[at >> SHIFT];
+#if defined(PAIRS)
+    items[0] = Item(DECODE(TYPE, stored.x), stored.y);
+#elif LANES == 1
+    items[0] = Item(DECODE(TYPE, stored >> GB_BIT_OF(DTYPE, at)), first_position + position);
+#else
+    for (int lane = 0; lane < LANES; ++lane) {
+        int byte_ = lane * DTYPE_SIZE(DTYPE);
+#if SHIFT == 2
+        uint word = stored;
+#else
+        uint word = stored[byte_ >> 2];
+#endif
+        items[lane].value = DECODE(TYPE, word >> 8 * (byte_ & 3));
+        items[lane].position = first_position + position + uint(STRIDE > 1 ? lane : 0);
+    }
+#endif
+#if defined(SUM) || defined(PRODUCT)
+#ifdef SUM
+    const TYPE neutral = TYPE(0);
+#else
+    const TYPE neutral = TYPE(1);
+#endif
+    for (int lane = 0; lane < LANES; ++lane) items[lane].value = turn < loads ? items[lane].value : neutral;
+#endif
+}
+
+void read_batch(uint base, uint turn, out Item items[LANES])
+{
+    Item next[LANES];
+    read(base, turn, items);
+    for (uint k = 1u; k < BATCH; ++k) {
+        read(base, turn + (k << team_shift), next);
+        for (int lane = 0; lane < LANES; ++lane) items[lane] = combine(items[lane], next[lane]);
+    }
+}
+
+shared TYPE values[RESULTS][LOCAL_SIZE_X];
+#ifdef POSITIONS
+shared uint positions[RESULTS][LOCAL_SIZE_X];
+#define SHARED_ITEM(lane, slot) Item(values[lane][slot], positions[lane][slot])
+#define SHARE(lane, slot, item) values[lane][slot] = item.value, positions[lane][slot] = item.position
+#else
+#define SHARED_ITEM(lane, slot) Item(values[lane][slot], 0u)
+#define SHARE(lane, slot, item) values[lane][slot] = item.value
+#endif
+
+// Members 0, `every`, 2 * `every`, ... each gather the next `count` sharers, `apart` members apart.
+void gather(inout Item items[LANES], uint member, uint neighbour, uint every, uint apart, uint count)
+{
+    uint slot = gl_LocalInvocationIndex;
+    if (member % apart == 0u) for (int lane = 0; lane < RESULTS; ++lane) SHARE(lane, slot, items[lane]);
+    memoryBarrierShared();
+    barrier();
+    for (uint k = 1u; k < (member % every == 0u ? count : 0u); ++k) {
+        for (int lane = 0; lane < RESULTS; ++lane) {
+            items[lane] = combine(items[lane], SHARED_ITEM(lane, slot + k * apart * neighbour));
+        }
+    }
+}
+
+void main()
+{
+    uint team = 1u << team_shift, teams = uint(LOCAL_SIZE_X) >> team_shift;
+#ifdef ACROSS
+    uint member = gl_LocalInvocationIndex / teams, neighbour = teams;
+    uint job = gl_WorkGroupID.x * teams + gl_LocalInvocationIndex % teams;
+    uint target = job % outputs, part = job / outputs;
+#else
+    uint member = gl_LocalInvocationIndex % team, neighbour = 1u;
+    uint job = gl_WorkGroupID.x * teams + (gl_LocalInvocationIndex >> team_shift);
+    uint target = job / parts, part = job % parts;
+#endif
+    // Idle teams repeat real work, since every invocation has to reach the barriers.
+    uint base = locate_kept(min(target, outputs - 1u) * uint(RESULTS));
+    uint turn = (min(part, parts - 1u) * turns << team_shift) + member;
+
+    Item items[LANES], next[LANES];
+    read_batch(base, turn, items);
+    for (uint done = BATCH; done < turns; done += BATCH) {
+        read_batch(base, turn + (done << team_shift), next);
+        for (int lane = 0; lane < LANES; ++lane) items[lane] = combine(items[lane], next[lane]);
+    }
+    for (int lane = RESULTS; lane < LANES; ++lane) items[0] = combine(items[0], items[lane]);
+
+#ifdef TEAMS
+    uint squad = min(team, 16u);
+    gather(items, member, neighbour, squad, 1u, squad);
+    gather(items, member, neighbour, team, squad, team / squad);
+#endif
+
+    if (member != 0u || target >= outputs || part >= parts) return;
+    for (int lane = 0; lane < RESULTS; ++lane) {
+        uint at = locate_dst((part * outputs + target) * uint(RESULTS) + uint(lane));
+        STORE(dst_ptr, at >> dst_shift, STORED(items[lane]));
+    }
+}

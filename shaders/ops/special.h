@@ -1,0 +1,156 @@
+// More elementary functions, to a relative 1e-6 or so over all floats. GLSL's own sine is only
+// bound to an absolute 2^-11 between -pi and pi, and its inverse functions are coarser still.
+
+#ifndef GB_SPECIAL_H
+#define GB_SPECIAL_H
+
+#include "ops/activations.h"
+
+#define GB_HALF_PI 1.57079633
+
+float gb_odd(float size, float x) { return gb_is_nan(x) ? x : gb_with_sign(size, gb_sign_bit(x)); }
+
+// 32 binary digits of 1 / (2 pi), of which the first is digit `at`; the point is before digit 32.
+uint gb_turn_digits(int at)
+{
+    const uint words[8] = uint[8](0u, 0x28be60dbu, 0x9391054au, 0x7f09d5f4u, 0x7d4d3770u,
+                                  0x36d8a566u, 0x4f10e410u, 0x7f9458eau);
+    return words[at >> 5] << (at & 31) | words[(at >> 5) + 1] >> 1 >> 31 - (at & 31);
+}
+
+// |x| as `quarters` right angles plus the result, which is within pi / 4. The turns are counted
+// in 64-bit fixed point, which is exact for any float, and which no compiler may reassociate.
+float gb_reduce_angle(float x, out uint quarters)
+{
+    quarters = 0u;
+    if (!gb_is_finite(x)) return GB_NAN;
+    if (abs(x) < 0.785) return abs(x);
+    uint digits = floatBitsToUint(x) & 0x7fffffu | 0x800000u, high, low, carry, unused;
+    int at = int(gb_size_bits(x) >> 23) - 118;
+    umulExtended(digits, gb_turn_digits(at + 32), high, low);
+    umulExtended(digits, gb_turn_digits(at + 64), carry, unused);
+    low += carry;
+    high += digits * gb_turn_digits(at) + uint(low < carry);
+    quarters = high + 0x20000000u >> 30;
+    high -= quarters << 30;
+    bool is_negative = high >> 31 != 0u;
+    float turns = float(is_negative ? ~high : high) + float(is_negative ? ~low : low) / 4294967296.0;
+    return turns * (is_negative ? -1.46291808e-9 : 1.46291808e-9);  // 2 pi / 2^32
+}
+
+float gb_quadrant_sine(float r, uint quarters)
+{
+    float t = r * r;
+    float sine = r * (1.0 - t * (1.0 / 6.0 - t * (1.0 / 120.0 - t * (1.0 / 5040.0 - t / 362880.0))));
+    float cosine = 1.0 - t * (0.5 - t * (1.0 / 24.0 - t * (1.0 / 720.0 - t / 40320.0)));
+    float value = (quarters & 1u) != 0u ? cosine : sine;
+    return (quarters & 2u) != 0u ? -value : value;
+}
+
+float gb_sin(float x)
+{
+    uint quarters;
+    float r = gb_reduce_angle(x, quarters);
+    return uintBitsToFloat(floatBitsToUint(gb_quadrant_sine(r, quarters)) ^ gb_sign_bit(x));
+}
+
+float gb_cos(float x)
+{
+    uint quarters;
+    float r = gb_reduce_angle(x, quarters);
+    return gb_quadrant_sine(r, quarters + 1u);
+}
+
+float gb_tan(float x) { return gb_sin(x) / gb_cos(x); }
+
+// The angle of the point (x, y), where neither is negative.
+float gb_angle(float y, float x)
+{
+    float q = gb_divide(min(x, y), max(x, y));
+    bool is_far = q > 0.414213562;
+    float s = is_far ? (q - 1.0) / (q + 1.0) : q, t = s * s;
+    float small = s * (1.0 - t * (1.0 / 3.0 - t * (0.2 - t * (1.0 / 7.0 - t * (1.0 / 9.0
+                       - t * (1.0 / 11.0 - t * (1.0 / 13.0 - t / 15.0)))))));
+    float angle = is_far ? 0.5 * GB_HALF_PI + small : small;
+    return !gb_ordered(x, y) ? GB_NAN : y > x ? GB_HALF_PI - angle : angle;
+}
+
+float gb_other_side(float x) { return gb_sqrt(1.0 - abs(x)) * sqrt(1.0 + abs(x)); }
+float gb_atan(float x) { return gb_odd(gb_angle(abs(x), 1.0), x); }
+float gb_asin(float x) { return gb_odd(gb_angle(abs(x), gb_other_side(x)), x); }
+
+float gb_acos(float x)
+{
+    float angle = gb_angle(gb_other_side(x), abs(x));
+    return x < 0.0 ? 2.0 * GB_HALF_PI - angle : angle;
+}
+
+// e^|x| / 2, which is finite a little longer than e^|x|.
+float gb_half_exp(float x) { return gb_exp2(-1.0, min(abs(x), 170.0) * GB_LOG2_E); }
+
+float gb_cosh(float x) { return gb_is_nan(x) ? x : gb_half_exp(x) + 0.5 * gb_exp(-abs(x)); }
+
+float gb_sinh(float x)
+{
+    float e = gb_expm1(abs(x));
+    return gb_odd(abs(x) > 10.0 ? gb_half_exp(x) : 0.5 * (e + e / (e + 1.0)), x);
+}
+
+float gb_asinh(float x)
+{
+    float a = abs(x);
+    return gb_odd(a > 1e4 ? gb_log(a) + GB_LN2
+                          : gb_log_one_plus(a + a * a / (1.0 + sqrt(1.0 + a * a))), x);
+}
+
+float gb_acosh(float x)
+{
+    float d = x - 1.0;
+    return x < 1.0 ? GB_NAN : x > 1e4 ? gb_log(x) + GB_LN2 : gb_log_one_plus(d + gb_sqrt(d * (x + 1.0)));
+}
+
+float gb_atanh(float x)
+{
+    float a = abs(x);
+    return a > 1.0 ? GB_NAN : gb_odd(0.5 * gb_log_one_plus(gb_divide(2.0 * a, 1.0 - a)), x);
+}
+
+float gb_erf(float x)
+{
+    float t = x * x;
+    float series = 1.12837917 * x * (1.0 - t * (1.0 / 3.0 - t * (0.1 - t * (1.0 / 42.0
+                                     - t * (1.0 / 216.0 - t / 1320.0)))));
+    return abs(x) < 0.5 ? series : gb_odd(1.0 - gb_erfc(abs(x)), x);
+}
+
+float gb_logistic(float x) { return activation_logistic(x, 0.0, 0.0); }
+
+// x * logistic(gate), which is 0 and not NaN where x is minus infinity.
+float gb_gated(float x, float gate) { return gate < -110.0 && !gb_is_nan(x) ? 0.0 : x * gb_logistic(gate); }
+
+// a / b, correctly rounded. GLSL's may be 2.5 units off, which a floor or a tie after it shows.
+float gb_exact_divide(float a, float b)
+{
+    ivec2 bits = ivec2(gb_size_bits(a), gb_size_bits(b)), digits = bits & 0x7fffff | 0x800000;
+    int lift = int(digits.x < digits.y), exponent = (bits.x >> 23) - (bits.y >> 23) + 127 - lift;
+    bool are_normal = min(bits.x, bits.y) >= 0x800000 && max(bits.x, bits.y) < 0x7f800000;
+    if (!are_normal || exponent < 1 || exponent > 254) return gb_divide(a, b);
+    // 25 digits of the quotient, from below. The remainder is small, so its low 32 bits give it.
+    uint top = uint(digits.x << lift), bottom = uint(digits.y);
+    uint quotient = uint(float(top) / float(bottom) * 16777216.0) - 16u;
+    quotient += ((top << 24) - quotient * bottom) / bottom;
+    uint size = (uint(exponent - 1) << 23) + (quotient + 1u >> 1);
+    return uintBitsToFloat(size | gb_sign_bit(a) ^ gb_sign_bit(b));
+}
+
+// A power of an integer, for truncation: one that is a whole number must not fall just short.
+int gb_whole_power(int a, float b)
+{
+    float size = gb_power(float(a), b), near = roundEven(size);
+    if (trunc(b) == b && abs(b) < 2e9) return gb_power(a, int(b));
+    return CONVERT_SAT(int, DTYPE_INT32, abs(size - near) < 1e-6 * abs(size) ? near : size);
+}
+
+float gb_whole_power(float a, float b) { return gb_power(a, b); }
+
+#endif

@@ -1,0 +1,34 @@
+// dst = src with a border on each mapped axis, bit for bit. A negative border crops.
+//
+// Defines: one of CONSTANT, REPLICATE, REFLECT and WRAP, and those of ops/window/mapped.h.
+// One invocation covers up to 16 bytes of dst.
+
+layout(local_size_x = LOCAL_SIZE_X) in;
+
+struct Map {
+    int size;      // of src
+    int shift;     // from a place in dst to one in src; never negative where src repeats
+    uvec4 period;  // after which it does, as a divisor
+};
+#define MORE_PARAMS uint border_bits;
+#include "ops/window/mapped.h"
+
+uint compute(uint index)
+{
+    int places[MAPS];
+    uint at = find(index, places);
+    bool is_inside = true;
+    for (int map = 0; map < MAPS; ++map) {
+        int place = places[map] + maps[map].shift;
+#if defined(REFLECT) || defined(WRAP)
+        uint phase = uint(place);
+        gb_take(phase, maps[map].period);
+        place = int(phase < uint(maps[map].size) ? phase : maps[map].period.x - phase);
+#elif defined(CONSTANT)
+        is_inside = is_inside && uint(place) < uint(maps[map].size);
+#endif
+        at += offset_of(map, place);
+    }
+    uint bits = load_bits(at);
+    return is_inside ? bits : border_bits;
+}

@@ -1,0 +1,117 @@
+"""Shapes, views and aliasing, which all elementwise operators share."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import gles_backend as gb
+from gles_backend.gl.device import driver_of
+from tests.support import DTYPES, assert_same, narrowed, sample
+from tests.views import broadcastable, draw_operand, shapes, views
+
+NAMES = st.sampled_from(["add", "maximum", "less"])
+SIZES = st.sampled_from(["uint8", "float16", "int32"])
+
+
+def check_views(data, name, dtypes, shape):
+    a, x, _, _ = draw_operand(data, data.draw(broadcastable(shape)), dtypes[0], seed=1)
+    b, y, _, _ = draw_operand(data, data.draw(broadcastable(shape)), dtypes[1], seed=2)
+    expected = getattr(np, name)(a, b)
+    if expected.dtype == np.float64:  # the operands narrow to float32 first
+        expected = getattr(np, name)(a.astype(np.float32), b.astype(np.float32))
+    c, out, base, whole = draw_operand(data, shape, narrowed(expected).dtype)
+    assert getattr(gb, name)(x, y, out=out) is out
+    c[...] = narrowed(expected)
+    assert_same(whole, base)
+
+
+@settings(max_examples=35)
+@given(st.data(), NAMES, st.tuples(SIZES, SIZES), shapes(min_side=0))
+def test_any_views(data, name, dtypes, shape):
+    check_views(data, name, dtypes, shape)
+
+
+@pytest.mark.slow
+@settings(max_examples=400)
+@given(st.data(), NAMES, st.tuples(*[st.sampled_from(DTYPES)] * 2), shapes(6, min_side=0))
+def test_any_views_at_length(data, name, dtypes, shape):
+    check_views(data, name, dtypes, shape)
+
+
+@settings(max_examples=50)
+@given(st.data(), SIZES, shapes(3))
+def test_any_overlap(data, dtype, shape):
+    target = data.draw(views(shape))
+    first, second = (data.draw(st.one_of(st.just(target), views(shape))) for _ in range(2))
+    base = sample(max(view.size for view in (target, first, second)), dtype)
+    whole = gb.asarray(base)
+    gb.subtract(first.of(whole), second.of(whole), out=target.of(whole))
+    target.of(base)[...] = first.of(base) - second.of(base)
+    assert_same(whole, base)
+
+
+def test_an_input_that_is_a_row_of_the_output():
+    x = sample((40, 64))
+    tensor = gb.asarray(x)
+    tensor -= tensor[0]
+    assert_same(tensor, x - x[0])
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16"])
+def test_every_head_and_tail(dtype):
+    x = np.zeros(64, dtype)
+    tensor = gb.asarray(x)
+    for start in range(18):
+        for stop in range(start, 36):
+            tensor[start:stop] += 1
+            x[start:stop] += 1
+    assert_same(tensor, x)
+
+
+def test_neighbouring_bytes_do_not_race():
+    x = sample((301, 1003), "uint8")
+    tensor = gb.asarray(x)
+    for key in (np.s_[:, 1:], np.s_[:, ::2], np.s_[::-1, 2:-1:3]):
+        tensor[key] += 3
+        x[key] += 3
+    assert_same(tensor, x)
+
+
+def dispatches_and_temporaries(call):
+    plans = driver_of(gb.default_device()).plans
+    plans.clear()
+    call()
+    (plan,) = plans.values()
+    return len(plan.dispatches), len(plan.allocations)
+
+
+def test_rank_eight_is_one_dispatch():
+    a, b = sample((2, 3, 2, 3, 2, 3, 2, 3), "int8"), sample((3, 1, 3, 1, 3, 1, 3, 1), "int8")
+    x, y = gb.asarray(a).T[::-1], gb.asarray(b)
+    assert dispatches_and_temporaries(lambda: gb.add(x, y, out=x)) == (1, 0)
+    assert_same(x, a.T[::-1] + b)
+
+
+def test_in_place_needs_no_temporary():
+    x = gb.asarray(sample((5, 7), "float16"), padding=1)
+    expected = np.pad(x.numpy() * x.numpy(), 1)
+    assert dispatches_and_temporaries(lambda: gb.multiply(x, x[None][0], out=x)) == (1, 0)
+    assert_same(x.padded, expected)
+
+
+@pytest.mark.parametrize(
+    ("out", "cause"),
+    [
+        (lambda: gb.zeros(3), r"out has shape \(3,\), but the result has shape \(2, 3\)"),
+        (lambda: gb.zeros((2, 3), "int32"), "out is int32, but the result is float32"),
+        (lambda: gb.broadcast_to(gb.zeros(3), (2, 3)), "broadcast view"),
+        (lambda: np.zeros((2, 3), np.float32), "must be a Tensor"),
+        (lambda: 0.0, "must be a Tensor"),
+    ],
+)
+def test_bad_out(out, cause):
+    out = out()
+    with pytest.raises(gb.ArgumentError, match=cause):
+        gb.add(np.ones((2, 3)), 1, out=out)
+    assert not np.asarray(out).any()

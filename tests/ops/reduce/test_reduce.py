@@ -1,0 +1,125 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import gles_backend as gb
+from tests.support import DTYPES, assert_close, assert_same, narrowed, sample
+from tests.views import draw_operand, shapes
+
+NAMES = ["sum", "prod", "max", "min", "mean", "argmax", "argmin"]
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+
+def check(name, x, tensor=None, **options):
+    found = getattr(gb, name)(x if tensor is None else tensor, **options)
+    expected = narrowed(getattr(np, name)(x, **options))
+    if name not in ("sum", "prod", "mean") or expected.dtype.kind != "f":
+        return assert_same(found, expected)
+    reduce = getattr(np, name)
+    atol = 0 if name == "prod" else 1e-5 * np.nan_to_num(reduce(np.abs(x.astype(float)), **options))
+    assert_close(found, reduce(x.astype(float), **options), expected.dtype, atol)
+
+
+def check_view(data, name, shape, dtype):
+    x, tensor, base, whole = draw_operand(data, shape, dtype)
+    if name == "prod" and x.dtype.kind == "f":
+        if x.size > 150:
+            return
+        whole[...] = base[...] = 1 + base / 16
+    axes = st.integers(-len(shape), len(shape) - 1) if shape else st.none()
+    if shape and not name.startswith("arg"):
+        axes |= st.sets(st.integers(0, len(shape) - 1)).map(tuple)
+    check(name, x, tensor, axis=data.draw(axes | st.none()), keepdims=data.draw(st.booleans()))
+
+
+@settings(max_examples=25)
+@given(st.data(), st.sampled_from(NAMES), shapes(), st.sampled_from(["float32", "float16", "int8"]))
+def test_any_view(data, name, shape, dtype):
+    check_view(data, name, shape, dtype)
+
+
+@pytest.mark.slow
+@settings(max_examples=300)
+@given(st.data(), st.sampled_from(NAMES), shapes(6), st.sampled_from(DTYPES))
+def test_any_view_at_length(data, name, shape, dtype):
+    check_view(data, name, shape, dtype)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_dtypes(dtype):
+    for name in ("sum", "max", "argmin"):
+        check(name, sample((9, 12), dtype), axis=1)
+
+
+@pytest.mark.parametrize("shape", [(1, 300_001), (3, 70_000), (70_000, 8), (1001, 130), (1, 2000)])
+def test_long_axes(shape, each_kind):
+    x = sample(shape, "int32")
+    for axis in (0, 1):
+        check("sum", x, axis=axis)
+        check("argmax", x // 3, axis=axis)
+
+
+def test_sums_do_not_stall_or_overflow():
+    assert gb.sum(gb.full(100_000, 1.0)).item() == 100_000
+    assert gb.sum(gb.broadcast_to(gb.full((), 1.0), 20_000_000)).item() == 20_000_000
+    assert gb.mean(gb.full((256, 256), 2, "float16")).item() == 2
+    assert gb.sum(gb.full(1000, 255, "uint8")).item() == 255_000
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_nan_and_infinity(name):
+    x = np.ones((5, 300), np.float32)
+    x[0, [170, 290]], x[1, 7], x[2], x[3, -1] = np.nan, np.inf, -np.inf, -0.5
+    check(name, x, axis=1)
+
+
+def test_extremes_of_bool():
+    for position in range(17):
+        x = np.arange(17) != position
+        check("min", x)
+        check("max", ~x)
+
+
+def test_empty():
+    for name in ("sum", "prod", "mean"):
+        check(name, np.zeros((0, 3), np.float32), axis=0)
+    check("max", np.zeros((0, 3), np.float32), axis=1)
+    with pytest.raises(gb.ArgumentError, match="no elements"):
+        gb.max(gb.zeros((0, 3)), axis=0)
+
+
+def test_out_may_be_part_of_the_input():
+    x = sample((6, 5), "int32")
+    tensor = gb.asarray(x)
+    gb.sum(tensor, 1, out=tensor[::-1, 2])
+    x[::-1, 2] = x.sum(1)
+    assert_same(tensor, x)
+
+
+def test_rank_eight():
+    check("sum", sample((2, 3) * 4, "int16"), axis=3)
+    check("sum", sample((2, 3) * 4, "int16"), axis=(0, 2, 5, 7))
+    check("argmax", sample((2, 3) * 4, "int16").T)
+
+
+@pytest.mark.parametrize(
+    ("name", "axis", "cause"),
+    [
+        ("sum", 2, "out of range"),
+        ("sum", (0, -2), "twice"),
+        ("sum", 0.5, "integer"),
+        ("argmax", (0, 1), "one axis"),
+    ],
+)
+def test_bad_axes(name, axis, cause):
+    with pytest.raises(gb.ArgumentError, match=cause):
+        getattr(gb, name)(gb.zeros((2, 2)), axis)
+
+
+def test_an_earlier_call_makes_no_axis_acceptable():
+    x = gb.zeros((2, 0))
+    gb.sum(x, 1)
+    with pytest.raises(gb.ArgumentError, match="integer"):
+        gb.sum(x, 1.0)
