@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import weakref
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -40,6 +41,12 @@ class Family:
     coalesces_loads: bool  # whether a subgroup reads neighbouring addresses in one access
     prefers_texels: bool  # whether texelFetch beats a load from a storage buffer
     tiles: tuple[Tile, ...] = ()  # the candidates for products that are staged in shared memory
+    # The most multiply-adds in one dispatch, or their like in other work, so that the kernel's
+    # watchdog does not end it. Panfrost allows a job half a second.
+    work_per_dispatch: int = 2**62
+    # Whether the driver sets shared memory aside for every group of a dispatch, and not only for
+    # those that run at once.
+    allocates_shared_per_group: bool = False
 
 
 NVIDIA = Family(
@@ -62,6 +69,50 @@ NVIDIA = Family(
     ),
 )
 
+# NVIDIA's boards have the same processors, but only one to sixteen of them.
+TEGRA = replace(
+    NVIDIA, name="tegra", processors=8, invocations_to_fill=16_000, work_per_dispatch=2**31
+)
+
+# AMD and Intel, untimed. They get NVIDIA's shaders with at most 32 sums in an invocation, since
+# Intel's compiler has 64 registers for each of 16 lanes.
+DESKTOP = replace(
+    NVIDIA,
+    name="desktop",
+    processors=32,
+    invocations_to_fill=64_000,
+    registers=64,
+    work_per_dispatch=2**34,  # a laptop's GPU may also be drawing the screen
+)
+
+# Hardware that we do not know gets the least that any phone or board offers.
+MOBILE = Family(
+    "mobile",
+    subgroup_size=16,
+    processors=4,
+    invocations_to_fill=4096,
+    registers=64,
+    shared_memory_pays=False,
+    coalesces_loads=True,
+    prefers_texels=False,
+    work_per_dispatch=250_000_000,
+    allocates_shared_per_group=True,
+)
+
+# On these two, shared memory is ordinary memory behind the ordinary cache.
+RASPBERRY_PI = replace(MOBILE, name="raspberry-pi", processors=8, invocations_to_fill=1024)
+MALI = replace(MOBILE, name="mali")
+
+ADRENO = replace(
+    MOBILE,
+    name="adreno",
+    subgroup_size=64,
+    processors=2,
+    invocations_to_fill=8192,
+    shared_memory_pays=True,
+    allocates_shared_per_group=False,
+)
+
 # Mesa 22's llvmpipe loads from storage buffers lane by lane, and its barriers are slow.
 SOFTWARE = Family(
     "software",
@@ -72,6 +123,17 @@ SOFTWARE = Family(
     shared_memory_pays=False,
     coalesces_loads=False,
     prefers_texels=True,
+)
+
+# The first pattern that is found in a renderer's name, or a chip's, decides. Zink, ANGLE, D3D12 and
+# virgl quote the name of the GPU beneath them.
+_NAMES = (
+    (r"\bv3d\b|raspberry", RASPBERRY_PI),
+    (r"\bmali\b|immortalis", MALI),
+    (r"adreno|\bfda?\d+", ADRENO),  # Freedreno says "FD630"
+    (r"\bamd\b|radeon|\bintel\b", DESKTOP),  # first, since AMD's names the Linux kernel too
+    (r"\btegra\b", TEGRA),
+    (r"nvidia|geforce|quadro|tesla|/pcie/|\bnv[0-9a-f]{2,3}\b", NVIDIA),  # Nouveau says "NV134"
 )
 
 _chosen: weakref.WeakKeyDictionary[Device, Family] = weakref.WeakKeyDictionary()
@@ -87,8 +149,14 @@ def choose_family(device: Device, family: Family) -> None:
     driver_of(device).plans.clear()
 
 
+def family_named(renderer: str) -> Family:
+    """The family of a GPU, from its GL_RENDERER or its name in `chips()`."""
+    return next((family for name, family in _NAMES if re.search(name, renderer, re.I)), MOBILE)
+
+
 def _recognize(device: Device) -> Family:
     if device.is_software:
         return SOFTWARE
+    family = family_named(device.renderer)
     is_small = device.limits.shared_bytes < 48 << 10  # less than any desktop NVIDIA GPU has
-    return replace(NVIDIA, registers=128) if is_small else NVIDIA
+    return replace(family, registers=min(family.registers, 128)) if is_small else family
