@@ -73,9 +73,15 @@ if _typing.TYPE_CHECKING:
     from . import pickling as pickling
     from .kernel.arguments import Arg
     from .kernel.kernel import Kernel
-    from .ops.matmul.matmul import matmul
+    from .ops.matmul import matmul
+    from .runtime.profile import profile
 else:
-    _HOMES = {"Arg": ".kernel.arguments", "Kernel": ".kernel.kernel", "matmul": ".ops.matmul"}
+    _HOMES = {
+        "Arg": ".kernel.arguments",
+        "Kernel": ".kernel.kernel",
+        "matmul": ".ops.matmul",
+        "profile": ".runtime.profile",
+    }
 
     def __getattr__(name):
         if name in ("nn", "onnx", "pickling"):
@@ -159,6 +165,7 @@ __all__ = [
     "power",
     "prelu",
     "prod",
+    "profile",
     "quantize",
     "reshape",
     "sqrt",

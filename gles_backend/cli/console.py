@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from ..errors import CheckError, CompileError
 from ..gl.device import Device
@@ -46,14 +46,3 @@ def open_device(options: argparse.Namespace) -> Iterator[Device]:
 
 def describe_device(device: Device) -> str:
     return f"{device.renderer}, {device.version}"
-
-
-def format_seconds(seconds: float) -> str:
-    if seconds < 1e-3:
-        return f"{seconds * 1e6:.1f} us"
-    return f"{seconds * 1e3:.2f} ms" if seconds < 1 else f"{seconds:.2f} s"
-
-
-def format_table(rows: Sequence[Sequence[str]], indent: str = "  ") -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

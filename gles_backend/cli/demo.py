@@ -10,6 +10,7 @@ import numpy as np
 
 import gles_backend as gb
 
+from ..text import format_seconds
 from . import console, files
 from .files import Array
 from .samples import sample_picture
@@ -45,7 +46,7 @@ def run(options: argparse.Namespace) -> int:
             device.synchronize()
             seconds.append(time.perf_counter() - start)
         result = tensor.numpy()
-    first, best = map(console.format_seconds, (seconds[0], min(seconds)))
+    first, best = map(format_seconds, (seconds[0], min(seconds)))
     print(f"time        {best} ({first} the first time, which compiles the shaders)")
     expected = _with_numpy(photo, mask)
     difference = np.abs(result - expected).max()

@@ -10,7 +10,8 @@ from .. import __version__
 from ..gl.device import Device
 from ..gl.discovery import DeviceInfo, devices
 from ..gl.limits import Limits
-from .console import SUCCESS, format_table
+from ..text import format_table
+from .console import SUCCESS
 
 SUMMARY = "list the devices and their limits"
 

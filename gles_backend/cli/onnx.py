@@ -12,16 +12,9 @@ import numpy as np
 
 from ..errors import ArgumentError, require_within
 from ..tensor.dtypes import DType
+from ..text import format_seconds, format_table
 from . import files, values
-from .console import (
-    FAILED,
-    SUCCESS,
-    add_device_options,
-    describe_device,
-    format_seconds,
-    format_table,
-    open_device,
-)
+from .console import FAILED, SUCCESS, add_device_options, describe_device, open_device
 from .files import Array
 
 if TYPE_CHECKING:
@@ -211,10 +204,10 @@ def _profile(runs: list[list[Timed]]) -> str:
     total = sum(timed.seconds for timed in best)
     rows = [["time", "share", "dispatches", "shape", "node"]]
     for timed in best:
-        step, share = timed.step, f"{timed.seconds / total:.1%}"
+        step, share = timed.step, f"{timed.seconds / (total or 1):.1%}"
         count = str(len(step.dispatches))
         rows.append([format_seconds(timed.seconds), share, count, str(step.shape), step.node.label])
     return (
         f"\n{format_table(rows)}\n{format_seconds(total)} in {len(best)} nodes; each time is the "
-        f"best of {len(runs)} and includes a wait for the device"
+        f"best of {len(runs)}"
     )

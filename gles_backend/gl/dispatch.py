@@ -31,6 +31,7 @@ class Dispatch:
     blocks: tuple[tuple[int, bytes], ...]
     loose_values: LooseValues
     textures: TextureUse | None = None
+    name: str = ""  # the shader's, for the profiler
 
 
 class Dispatcher:
@@ -52,7 +53,9 @@ class Dispatcher:
         self._program: Program | None = None
         self._textures = Textures(context)
 
-    def run(self, dispatches: Sequence[Dispatch], buffers: Sequence[Buffer]) -> None:
+    def run(
+        self, dispatches: Sequence[Dispatch], buffers: Sequence[Buffer], flushes: bool = True
+    ) -> None:
         gl, blocks, ranges = self._gl, self._bound_blocks, self._bound_ranges
         for dispatch in dispatches:
             program = dispatch.program
@@ -82,7 +85,7 @@ class Dispatcher:
             else:
                 gl.DispatchCompute(*dispatch.groups)
             self._barrier(_SHADER_STORAGE_BARRIER_BIT, False)
-        if self._is_idle():
+        if flushes and self._is_idle():
             gl.Flush()
 
     def _upload(self, blocks: Sequence[tuple[int, bytes]]) -> None:

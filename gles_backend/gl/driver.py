@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -15,10 +16,12 @@ from .nvidia import ImportedMemory, wants_imports
 from .pool import Pool, Storage
 from .program import Program
 from .readback import Reader
+from .timer import time_each
 from .upload import Writer
 from .worker import Worker
 
 Result = TypeVar("Result")
+Observer = Callable[[Dispatch, float], None]
 
 # The worker runs only while it holds the GIL, so a caller that keeps submitting has to step aside
 # now and then. Work is measured in bytes touched. The first batch after a wait is small, to start
@@ -51,7 +54,10 @@ class Driver:
         )
         self.programs: Cache[Program] = Cache(512)
         self.plans: Cache[Any] = Cache(2048)
+        self.programs_made = self.plans_made = 0
         self._queued, self._batch = 0, _FIRST_BATCH
+        self._run: Callable[[Sequence[Dispatch], list[Any]], None] = self._dispatcher.run
+        self._observers: list[Observer] = []
 
     def close(self) -> None:
         self.worker.stop(self.context.release)
@@ -72,7 +78,7 @@ class Driver:
 
     def submit(self, dispatches: Sequence[Dispatch], buffers: list[Any], cost: int) -> None:
         """Queue dispatches. Each sees the writes of all that were queued before it."""
-        self.worker.post(self._dispatcher.run, dispatches, buffers)
+        self.worker.post(self._run, dispatches, buffers)
         self._queued += cost
         if self._queued >= self._batch or self.worker.backlog() >= _LONGEST_QUEUE:
             self._catch_up()
@@ -101,10 +107,28 @@ class Driver:
         self.call(self._reader.finish)
         self._queued, self._batch = 0, _FIRST_BATCH
 
+    def observe(self, observer: Observer, is_on: bool) -> None:
+        """Start or stop telling `observer` of each dispatch and its time, after all queued work."""
+
+        def switch() -> None:
+            (self._observers.append if is_on else self._observers.remove)(observer)
+            self._run = self._run_timed if self._observers else self._dispatcher.run
+
+        self.call(switch)
+
+    def _run_timed(self, dispatches: Sequence[Dispatch], buffers: list[Any]) -> None:
+        steps = [
+            functools.partial(self._dispatcher.run, [one], buffers, False) for one in dispatches
+        ]
+        for dispatch, seconds in zip(dispatches, time_each(self.context, steps), strict=True):
+            for observer in self._observers:
+                observer(dispatch, seconds)
+
     def _catch_up(self) -> None:
         self._queued, self._batch = 0, min(2 * self._queued, _LARGEST_BATCH)
         self.call(self.context.gl.Flush)
 
     def _compile(self, source: str) -> Program:
         self.context.require_alive()
+        self.programs_made += 1
         return Program(self.worker, self.context.gl, source)

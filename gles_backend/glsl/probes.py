@@ -32,7 +32,7 @@ def _run_probe(device: Device, name: str, words: NDArray[Any]) -> NDArray[Any]:
     driver = driver_of(device)
     program = compile_shader(device, built_in(f"private/{name}", (1, 1, 1)))
     storage = driver.upload(words)
-    dispatch = Dispatch(program, (len(words), 1, 1), ((0, 0, 0, words.nbytes),), (), ())
+    dispatch = Dispatch(program, (len(words), 1, 1), ((0, 0, 0, words.nbytes),), (), (), name=name)
     driver.submit([dispatch], [storage.buffer], 0)
     result = np.empty_like(words)
     driver.download(storage, 0, result)

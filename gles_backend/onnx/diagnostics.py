@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from ..gl.device import Device, driver_of
+from ..runtime.profile import profile
 from ..runtime.replay import InstrumentedPlan, Plan
 from ..tensor.dtypes import DType
 from .graph import Array, Graph
@@ -22,7 +22,7 @@ Track = Callable[[Sequence[Any], str], Iterable[Any]]
 
 @dataclass(frozen=True)
 class Timed:
-    """`seconds` is wall-clock time, from handing a step to the device until that is done."""
+    """A step, and the time of its dispatches."""
 
     step: Step
     seconds: float
@@ -56,12 +56,10 @@ class SteppedSession(Session):
         timings, done = [], 0
         for step in track(recorded.steps, "running"):
             _part(plan, range(done, step.dispatches.start)).run(device, slots, None)
-            part, done = _part(plan, step.dispatches), step.dispatches.stop
-            device.synchronize()
-            start = time.perf_counter()
-            part.run(device, slots, None)
-            device.synchronize()
-            timings.append(Timed(step, time.perf_counter() - start))
+            with profile(device) as timed:
+                _part(plan, step.dispatches).run(device, slots, None)
+            timings.append(Timed(step, timed.seconds))
+            done = step.dispatches.stop
         tensors = _part(plan, range(done, len(plan.dispatches))).run(device, slots, None)
         return self._download(results, recorded.outputs(tensors)), timings
 

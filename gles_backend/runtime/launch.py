@@ -112,7 +112,9 @@ def launch(shader: Shader, global_size: Triple, /, **arguments: Any) -> Program 
             if uniform.type.scalar
         )
         _note_placeholders(program, values, len(current.dispatches))
-        current.dispatches.append(Dispatch(program, counts, ranges, blocks, loose, textures))
+        current.dispatches.append(
+            Dispatch(program, counts, ranges, blocks, loose, textures, shader.source.name)
+        )
     return program
 
 

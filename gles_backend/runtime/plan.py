@@ -182,6 +182,7 @@ def record(
     device: Device, inputs: dict[Storage, int], body: Callable[[], Any], out: Tensor | None
 ) -> Plan:
     driver_of(device).worker.require_open()
+    driver_of(device).plans_made += 1
     current = Recording(device, dict(inputs))
     # A context of its own, so that not even Ctrl-C can leave this thread recording.
     context = copy_context()

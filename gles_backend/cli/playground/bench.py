@@ -6,14 +6,14 @@ import numpy as np
 
 from ...errors import ArgumentError, CompileError, LimitError
 from ...kernel.compiled import Compiled
-from ..console import format_seconds, format_table
+from ...text import format_seconds, format_table
 from ..files import Array
 from .job import Job, load_kernel, silenced
 from .request import Integers, Request
 
 _ROWS = [(width, 1, 1) for width in (8, 32, 64, 128, 256, 512, 1024)]
 _TILES = [(8, 8, 1), (16, 8, 1), (32, 4, 1), (16, 16, 1), (32, 8, 1), (4, 4, 4)]
-_BATCHES = 3
+_RUNS = 20
 
 
 def sweep(request: Request, compiled: Compiled, job: Job, results: dict[str, Array]) -> str:
@@ -34,7 +34,7 @@ def sweep(request: Request, compiled: Compiled, job: Job, results: dict[str, Arr
         except (ArgumentError, CompileError, LimitError):
             refused.append(label)
             continue
-        times[label] = job.seconds(kernel, _BATCHES)
+        times[label] = job.seconds(kernel, _RUNS)
         if not all(_is_close(found[name], results[name]) for name in results):
             notes[label] = "DIFFERENT RESULT"
     if right := [label for label in times if label not in notes]:

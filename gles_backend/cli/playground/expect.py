@@ -13,8 +13,8 @@ import numpy as np
 
 from ...errors import ArgumentError
 from ...tensor.dtypes import as_numpy
+from ...text import format_table
 from .. import files, values
-from ..console import format_table
 from ..files import Array
 from .inputs import Value
 from .request import UNNAMED, Request

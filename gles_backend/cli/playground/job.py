@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import io
-import time
 from typing import Any
 
 import gles_backend as gb
@@ -14,8 +13,7 @@ from ..files import Array
 from .inputs import Value
 from .request import UNNAMED, Integers, Request
 
-_BATCH_SECONDS = 0.02
-_LARGEST_BATCH = 200
+_ENOUGH_SECONDS = 0.1
 
 
 def load_kernel(request: Request, check: bool, local_size: Integers | None = None) -> gb.Kernel:
@@ -74,26 +72,15 @@ class Job:
         self._launch(kernel)
         return {name: self._tensors[name].numpy() for name in self._outputs}
 
-    def seconds(self, kernel: gb.Kernel, batches: int) -> float:
-        """The best time for one run. The first, which compiles, is left out."""
-        # A shader that works in place may take a different time on its own output.
-        is_repeatable = not any(self._values[name].is_input for name in self._outputs)
-        with silenced():
-            self._time(kernel, 1)
-            best = self._time(kernel, 1)
-            count = min(int(_BATCH_SECONDS / best) + 1, _LARGEST_BATCH) if is_repeatable else 1
-            for _ in range(batches if best < 10 * _BATCH_SECONDS else 0):
-                best = min(best, self._time(kernel, count))
-        return best
-
-    def _time(self, kernel: gb.Kernel, count: int) -> float:
-        self._reset()
-        gb.synchronize()
-        start = time.perf_counter()
-        for _ in range(count):
-            self._launch(kernel)
-        gb.synchronize()
-        return (time.perf_counter() - start) / count
+    def seconds(self, kernel: gb.Kernel, runs: int) -> float:
+        """The device's best time for a run. A first one, in which it may compile, is left out."""
+        times: list[float] = []
+        while len(times) < 2 or (len(times) <= runs and sum(times[1:]) < _ENOUGH_SECONDS):
+            self._reset()  # a shader that works in place may take another time on its own output
+            with silenced(), gb.profile() as profile:
+                self._launch(kernel)
+            times.append(profile.seconds)
+        return max(min(times[1:]), 1e-9)
 
     def _reset(self) -> None:
         for name in self._outputs:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..console import format_table
+from ...text import format_table
 from ..files import Array
 from ..values import parse_numbers
 from .inputs import Value

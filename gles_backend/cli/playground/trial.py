@@ -13,6 +13,7 @@ from ...gl.device import Device
 from ...gl.limits import Limits
 from ...glsl.assemble import with_preamble
 from ...kernel.kernel import Kernel, definition_of
+from ...text import format_seconds
 from .. import console, files
 from ..files import Array
 from . import bench, hints, summary
@@ -69,7 +70,7 @@ def _run(request: Request, device: Device, unchecked: Kernel) -> int:
     print(f"\ncheck: {'no findings' if request.check else 'off'}")
     if device.limits == Limits():
         print(f"limits: fits the ES 3.1 minimum{_language(unchecked, device)}")
-    print(f"time: {console.format_seconds(job.seconds(unchecked, batches=1))}", flush=True)
+    print(f"time: {format_seconds(job.seconds(unchecked, runs=5))}", flush=True)
     if request.bench:
         print(bench.sweep(request, compiled, job, results))
 
