@@ -6,6 +6,7 @@ import typing as _typing
 from . import moved as moved
 from . import ops as ops
 from . import packing
+from .chips import chips
 from .errors import (
     ArgumentError,
     CheckError,
@@ -71,6 +72,7 @@ if _typing.TYPE_CHECKING:
     from . import nn
     from . import onnx as onnx
     from . import pickling as pickling
+    from .chips.compiling import compile_for
     from .kernel.arguments import Arg
     from .kernel.kernel import Kernel
     from .ops.matmul import matmul
@@ -79,6 +81,7 @@ else:
     _HOMES = {
         "Arg": ".kernel.arguments",
         "Kernel": ".kernel.kernel",
+        "compile_for": ".chips.compiling",
         "matmul": ".ops.matmul",
         "profile": ".runtime.profile",
     }
@@ -125,7 +128,9 @@ __all__ = [
     "asarray",
     "astype",
     "broadcast_to",
+    "chips",
     "clip",
+    "compile_for",
     "concatenate",
     "default_device",
     "dequantize",

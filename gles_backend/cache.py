@@ -1,16 +1,23 @@
-"""A bounded dictionary whose hits cost no more than a plain one's."""
+"""A bounded dictionary in memory, and files in the user's cache folder."""
 
 from __future__ import annotations
 
+import contextlib
+import json
+import os
 import threading
 from collections.abc import Hashable
-from typing import TypeVar
+from pathlib import Path
+from typing import Any, TypeVar
 
 Value = TypeVar("Value")
 
 
 class Cache(dict[Hashable, Value]):
-    """Read with `get`, write with `put`. When it is full, the oldest entry goes."""
+    """Read with `get`, write with `put`. When it is full, the oldest entry goes.
+
+    A hit costs no more than in a plain dictionary.
+    """
 
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
@@ -22,3 +29,27 @@ class Cache(dict[Hashable, Value]):
                 del self[next(iter(self))]
             self[key] = value
         return value
+
+
+def cache_folder() -> Path:
+    """Where the XDG convention puts this library's cache. It may not exist yet."""
+    base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(base, "gles-backend").absolute()
+
+
+def load_json(name: str) -> Any:
+    """What `store_json` kept under this relative path, or None if that cannot be read."""
+    try:
+        return json.loads((cache_folder() / name).read_bytes())
+    except (OSError, ValueError, RecursionError):
+        return None
+
+
+def store_json(name: str, value: object) -> None:
+    """Keep a value if the folder can be written. No reader ever sees a part of it."""
+    path = cache_folder() / name
+    draft = path.with_name(f"{path.name}.{os.getpid()}.{threading.get_ident()}")
+    with contextlib.suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_text(json.dumps(value))
+        draft.replace(path)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
 import os
 import threading
 import weakref
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from ..errors import ArgumentError, require_choice, require_switch
 from .discovery import APIS
@@ -16,6 +17,10 @@ from .driver import Driver
 from .limits import Limits
 from .worker import Worker
 
+if TYPE_CHECKING:
+    from .chips import Chip
+
+_LIMITS = ("native", "minimum")
 _SWITCH = {"0": False, "1": True, "false": False, "true": True}
 
 _entered: ContextVar[tuple[Device, ...]] = ContextVar("devices", default=())
@@ -27,7 +32,8 @@ class Device:
     """A headless GL or ES context that any thread may use.
 
     `api` is "auto", "gl" or "gles". `index` picks one of `devices()`. `limits` is "native", or
-    "minimum" to refuse what exceeds the limits that ES 3.1 guarantees. `check` runs shaders in
+    "minimum" to refuse what exceeds the limits that ES 3.1 guarantees, or one of `chips()` for an
+    ES context with that chip's limits, extensions and shader variants. `check` runs shaders in
     checked mode. An argument that is left out comes from GLES_BACKEND_API, _DEVICE, _LIMITS or
     _CHECK, and failing that is "auto", the best device, "native" or False.
 
@@ -47,11 +53,10 @@ class Device:
         limits: str | None = None,
         check: bool | None = None,
     ) -> None:
-        api = _choose("api", api, ("auto", *APIS))
-        limits = _choose("limits", limits, ("native", "minimum"))
+        api, limits, chip = _choose_target(api, limits)
         check = require_switch("check", check)
         self._check = _SWITCH[_choose("check", None, tuple(_SWITCH))] if check is None else check
-        self._driver = Driver(api, _choose_index(index))
+        self._driver = Driver(api, _choose_index(index), chip)
         self._close = weakref.finalize(self, self._driver.close)
         context = self._driver.context
         self.api = context.api
@@ -60,6 +65,8 @@ class Device:
         self.version = context.version
         self.is_software = context.is_software
         self.limits = context.limits if limits == "native" else Limits()
+        if chip:
+            self.limits = chip.limits.within(context.limits)
 
     @property
     def check(self) -> bool:
@@ -104,6 +111,19 @@ def _choose(name: str, value: str | None, choices: tuple[str, ...]) -> str:
         value = os.environ.get(name, "").lower() or choices[0]
     require_choice(name, value, choices)
     return value
+
+
+def _choose_target(api: str | None, limits: str | None) -> tuple[str, str, Chip | None]:
+    chosen_api = _choose("api", api, ("auto", *APIS))
+    with contextlib.suppress(ArgumentError):
+        return chosen_api, _choose("limits", limits, _LIMITS), None
+    from .chips import CHIPS  # most programs never need the table
+
+    chip = CHIPS[_choose("limits", limits, (*_LIMITS, *CHIPS))]
+    if api == "gl" and limits:
+        raise ArgumentError(f'api is "gl", but {chip.name} runs OpenGL ES; give "gles", or no api')
+    # An argument outranks a variable, so desktop GL can still be opened under the variable.
+    return "gl" if api == "gl" else "gles", chip.name, chip
 
 
 def _choose_index(index: int | None) -> int | None:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from numpy.typing import NDArray
 
 from ..cache import Cache
-from ..errors import DeviceError
+from ..errors import CompileError, DeviceError
 from .discovery import open_context
 from .dispatch import Dispatch, Dispatcher
 from .nvidia import ImportedMemory, wants_imports
@@ -19,6 +19,9 @@ from .readback import Reader
 from .timer import time_each
 from .upload import Writer
 from .worker import Worker
+
+if TYPE_CHECKING:
+    from .chips import Chip
 
 Result = TypeVar("Result")
 Observer = Callable[[Dispatch, float], None]
@@ -33,9 +36,13 @@ _SMALL_UPLOAD = 64 << 10
 
 
 class Driver:
-    """A context behind its worker thread, with its programs and its memory pool."""
+    """A context behind its worker thread, with its programs and its memory pool.
 
-    def __init__(self, api: str, index: int | None) -> None:
+    With a `chip`, shaders may use only the GLSL version and the extensions that it has too.
+    """
+
+    def __init__(self, api: str, index: int | None, chip: Chip | None = None) -> None:
+        self.chip = chip
         self.worker = Worker()
         try:
             self.context = self.worker.call(open_context, api, index)
@@ -47,6 +54,10 @@ class Driver:
             raise
         imports = wants_imports(self.context)
         memory = ImportedMemory(self.context, self.worker.post) if imports else self.context
+        self._hidden: frozenset[str] = frozenset()
+        if chip and self.context.api == "gles":
+            self._hidden = self.context.extensions - chip.extensions
+            self.context.extensions -= self._hidden
         self.pool = Pool(
             self.call,
             memory.create_buffer,
@@ -131,4 +142,13 @@ class Driver:
     def _compile(self, source: str) -> Program:
         self.context.require_alive()
         self.programs_made += 1
-        return Program(self.worker, self.context.gl, source)
+        if not self.chip or self.context.api != "gles":
+            return Program(self.worker, self.context.gl, source)
+        try:
+            restricted = self.chip.restrict(source, self._hidden)
+            program = Program(self.worker, self.context.gl, restricted)
+        except CompileError as error:
+            log = self.chip.restore(error.log)
+            raise CompileError(log, log=log) from None
+        program.source = source
+        return program

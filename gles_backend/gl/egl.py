@@ -18,7 +18,8 @@ _SURFACE_TYPE, _PBUFFER_BIT = 0x3033, 0x1
 _RENDERABLE_TYPE, _OPENGL_ES3_BIT = 0x3040, 0x40
 _CONTEXT_MAJOR_VERSION, _CONTEXT_MINOR_VERSION = 0x3098, 0x30FB
 _OPENGL_ES_API = 0x30A0
-_PLATFORM_DEVICE = 0x313F
+_PLATFORM_DEVICE, _PLATFORM_SURFACELESS = 0x313F, 0x31DD
+_CONTEXT_DEBUG = 0x31B0
 
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "GetError": (c_int,),
@@ -86,18 +87,21 @@ def release_thread() -> None:
 class EsContext:
     """An OpenGL ES 3.1 context, current on this thread, in the form that moderngl adopts."""
 
-    def __init__(self, index: int) -> None:
+    def __init__(self, index: int | None, *options: int) -> None:
         call = _library().call
-        self._display = call(
-            "GetPlatformDisplayEXT", _PLATFORM_DEVICE, device_handles()[index], None
+        place = (
+            (_PLATFORM_SURFACELESS, None)
+            if index is None
+            else (_PLATFORM_DEVICE, device_handles()[index])
         )
+        self._display = call("GetPlatformDisplayEXT", *place, None)
         # The display is shared by the whole process, so it is never terminated.
         call("Initialize", self._display, None, None)
         call("BindAPI", _OPENGL_ES_API)
         config, count = c_void_p(), c_int()
         wanted = _attributes(_SURFACE_TYPE, _PBUFFER_BIT, _RENDERABLE_TYPE, _OPENGL_ES3_BIT)
         call("ChooseConfig", self._display, wanted, byref(config), 1, byref(count))
-        version = _attributes(_CONTEXT_MAJOR_VERSION, 3, _CONTEXT_MINOR_VERSION, 1)
+        version = _attributes(_CONTEXT_MAJOR_VERSION, 3, _CONTEXT_MINOR_VERSION, 1, *options)
         self._context = call("CreateContext", self._display, config, None, version)
         self.__enter__()
 
@@ -112,3 +116,7 @@ class EsContext:
 
     def release(self) -> None:
         _library().call("DestroyContext", self._display, self._context)
+
+
+def open_debug_context() -> EsContext:
+    return EsContext(None, _CONTEXT_DEBUG, 1)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any
 
 from .functions import Functions
 
@@ -28,6 +29,16 @@ class Limits:
     image_size: int = 2048
     image_units: int = 4
     buffer_texels: int = 0
+
+    def within(self, other: Limits) -> Limits:
+        """The stricter of the two in each field."""
+        both: dict[str, Any] = {}
+        for field in fields(self):
+            pair = getattr(self, field.name), getattr(other, field.name)
+            stricter = max if field.name.endswith("alignment") else min
+            is_triple = isinstance(pair[0], tuple)
+            both[field.name] = tuple(map(stricter, *pair)) if is_triple else stricter(pair)
+        return Limits(**both)
 
 
 def read_limits(gl: Functions, has_buffer_textures: bool) -> Limits:

@@ -1,0 +1,86 @@
+"""Compiling shaders for a chip, with each answer kept in the user's cache."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from ..cache import load_json, store_json
+from ..errors import ArgumentError, CompileError, DeviceError, Error, require_choice
+from ..gl.chips import CHIPS, Chip
+from ..glsl.assemble import VERSIONS
+from ..glsl.source import Line, Source
+from .process import Compiler
+from .report import Report, read_report
+from .toolchain import find_toolchain
+
+
+def compile_for(chip: str, shader: object) -> Report:
+    """Compile a `Kernel`, or a dispatch of a `profile`, with one of `chips()`' own compilers.
+
+    The report has `instructions`, `registers` (None if not told), `occupancy` (0 to 1), `spills`,
+    `fills`, `bound` (the busiest unit, if told), `statistics` and `log`. A rejected shader raises
+    `CompileError`; a compiler that is missing, crashes or hangs raises `DeviceError`.
+
+    >>> gb.compile_for("mali-g1", gb.Kernel.from_source("void main() {}"))
+    Traceback (most recent call last):
+    gles_backend.errors.ArgumentError: chip is 'mali-g1'; choose from 'raspberry-pi-4', ...
+    """
+    [outcome] = compile_each(chip, [shader])
+    if isinstance(outcome, Error):
+        raise outcome
+    return outcome
+
+
+def compile_each(name: str, shaders: Iterable[object]) -> Iterator[Report | Error]:
+    """For each shader its report, or why it has none. One process compiles all that are new."""
+    require_choice("chip", name, CHIPS)
+    chip, toolchain = CHIPS[name], find_toolchain()
+    fingerprint = toolchain.fingerprint()
+    compiler = None
+    with contextlib.ExitStack() as processes:
+        for shader in shaders:
+            source = _source_of(shader)
+            digest = hashlib.sha256(f"{name}{fingerprint}{source.text}".encode()).hexdigest()
+            entry = f"reports/{digest}.json"
+            outcome = _interpret(chip, source, load_json(entry))
+            if outcome is None:
+                compiler = compiler or processes.enter_context(Compiler(toolchain, chip))
+                try:
+                    reply = compiler.compile(source.text)
+                except DeviceError as error:
+                    processes.close()
+                    compiler, outcome = None, DeviceError(f"{source.name}: {error}")
+                else:
+                    store_json(entry, reply)
+                    outcome = _interpret(chip, source, reply) or DeviceError(
+                        f"{source.name}: the compiler of {name} took the GLSL, but reported no "
+                        f"machine code that this library can read: {reply['messages']}"
+                    )
+            yield outcome
+
+
+def _interpret(chip: Chip, source: Source, reply: Any) -> Report | CompileError | None:
+    """None stands for a reply that is missing, damaged or without figures."""
+    try:
+        if reply["accepted"] is False:
+            return source.explain(reply["log"])
+        return read_report(chip, "\n".join([reply["log"], *reply["messages"]]).strip())
+    except (KeyError, TypeError, ValueError):
+        return None
+
+
+def _source_of(shader: object) -> Source:
+    text = getattr(shader, "source", None)
+    if not isinstance(text, str):
+        raise ArgumentError(
+            f"shader is {shader!r:.80}; give a Kernel, or one of a profile's dispatches"
+        )
+    name = str(getattr(shader, "shader", "<shader>"))
+    # The library's text is the same for both APIs, apart from its version.
+    if text.startswith(f"{VERSIONS['gl']}\n"):
+        text = text.replace(VERSIONS["gl"], VERSIONS["gles"], 1)
+    lines = text.removesuffix("\n").split("\n")
+    return Source(name, tuple(Line(code, name, at) for at, code in enumerate(lines, 1)))

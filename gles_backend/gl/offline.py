@@ -1,0 +1,61 @@
+"""The process in which a chip's own Mesa driver compiles shaders, on top of drm-shim.
+
+It may run under qemu, in a Python that has only the standard library. It writes one line of JSON
+that describes the driver, and then answers each line that it reads, which is a shader's text.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import dataclasses
+import json
+import os
+import sys
+from ctypes import c_char_p, c_int, c_uint, c_void_p
+from typing import Any
+
+from . import egl
+from .functions import Functions
+from .limits import read_limits
+
+_RENDERER, _VERSION, _EXTENSIONS = 0x1F01, 0x1F02, 0x1F03
+_COMPUTE_SHADER = 0x91B9
+_LINK_STATUS, _INFO_LOG_LENGTH = 0x8B82, 0x8B84
+_DEBUG_OUTPUT_SYNCHRONOUS = 0x8242
+_Callback = ctypes.CFUNCTYPE(None, c_uint, c_uint, c_uint, c_uint, c_int, c_char_p, c_void_p)
+
+
+def serve() -> None:
+    # Mesa's compilers print their listings to standard output.
+    with os.fdopen(os.dup(1), "w") as replies:
+        os.dup2(2, 1)
+        gl = Functions(egl.open_debug_context().load_opengl_function)
+        messages: list[bytes] = []
+        callback = _Callback(lambda *arguments: messages.append(arguments[5]))
+        gl.Enable(_DEBUG_OUTPUT_SYNCHRONOUS)
+        gl.DebugMessageCallbackKHR(callback, None)
+        print(json.dumps(_describe(gl)), file=replies, flush=True)
+        for line in sys.stdin:
+            messages.clear()
+            is_accepted, log = _compile(gl, json.loads(line))
+            told = [message.decode(errors="replace").strip() for message in messages]
+            reply = {"accepted": is_accepted, "log": log, "messages": told}
+            print(json.dumps(reply), file=replies, flush=True)
+
+
+def _describe(gl: Functions) -> dict[str, Any]:
+    extensions = gl.GetString(_EXTENSIONS).decode().split()
+    return {
+        "renderer": gl.GetString(_RENDERER).decode(),
+        "version": gl.GetString(_VERSION).decode(),
+        "extensions": extensions,
+        "limits": dataclasses.asdict(read_limits(gl, "GL_EXT_texture_buffer" in extensions)),
+    }
+
+
+def _compile(gl: Functions, source: str) -> tuple[bool, str]:
+    name = gl.CreateShaderProgramv(_COMPUTE_SHADER, 1, ctypes.byref(c_char_p(source.encode())))
+    log = gl.text("GetProgramInfoLog", name, size=gl.query("GetProgramiv", name, _INFO_LOG_LENGTH))
+    is_accepted = bool(gl.query("GetProgramiv", name, _LINK_STATUS))
+    gl.DeleteProgram(name)
+    return is_accepted, log
