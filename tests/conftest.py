@@ -1,6 +1,7 @@
 """Tests run on the default device, which the GLES_BACKEND_* variables choose."""
 
 import hashlib
+import os
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import gles_backend as gb
+from gles_backend.gl.device import driver_of
 from gles_backend.glsl import shader
+from gles_backend.runtime.family import family_named, family_of
 
 pytest.register_assert_rewrite("tests.support")
 
@@ -28,7 +31,11 @@ def pytest_addoption(parser):
 
 @pytest.fixture(scope="session", autouse=True)
 def save_shaders(request):
-    """Writes them without their #version, for tools/validate_shaders.py."""
+    """Writes them without their #version, for tools/validate_shaders.py and check_chips.py.
+
+    Under a chip's limits, the variants that a test picks for other hardware are left out.
+    """
+    wanted = os.environ.get("GLES_BACKEND_LIMITS")
     folder, compile_source, seen = (
         request.config.getoption("save_shaders"),
         shader.compile_source,
@@ -39,6 +46,10 @@ def save_shaders(request):
         program, path = compile_source(device, source), Path(source.name)
         body = source.text.partition("\n")[2]
         is_built_in = path.is_relative_to(gb.include_dir()) and path.parent.name != "examples"
+        if wanted in gb.chips():
+            chip = driver_of(device).chip
+            is_built_in &= bool(chip and chip.name == wanted and device.api == "gles")
+            is_built_in &= family_of(device) == family_named(wanted) and not device.check
         if is_built_in and (digest := hashlib.sha1(body.encode()).hexdigest()) not in seen:
             seen.add(digest)
             (folder / f"{path.stem}-{digest[:12]}.comp").write_text(body)

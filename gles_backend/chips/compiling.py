@@ -45,7 +45,7 @@ def compile_each(name: str, shaders: Iterable[object]) -> Iterator[Report | Erro
             source = _source_of(shader)
             digest = hashlib.sha256(f"{name}{fingerprint}{source.text}".encode()).hexdigest()
             entry = f"reports/{digest}.json"
-            outcome = _interpret(chip, source, load_json(entry))
+            outcome: Report | Error | None = _interpret(chip, source, load_json(entry))
             if outcome is None:
                 compiler = compiler or processes.enter_context(Compiler(toolchain, chip))
                 try:

@@ -155,6 +155,8 @@ def family_named(renderer: str) -> Family:
 
 
 def _recognize(device: Device) -> Family:
+    if chip := driver_of(device).chip:
+        return family_named(chip.name)
     if device.is_software:
         return SOFTWARE
     family = family_named(device.renderer)
