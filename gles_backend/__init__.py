@@ -75,7 +75,7 @@ if _typing.TYPE_CHECKING:
     from .chips.compiling import compile_for
     from .kernel.arguments import Arg
     from .kernel.kernel import Kernel
-    from .ops.matmul import matmul
+    from .ops.matmul.matmul import matmul
     from .runtime.profile import profile
 else:
     _HOMES = {

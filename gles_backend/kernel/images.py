@@ -13,7 +13,8 @@ from ..gl.textures import FORMATS, Format, Texture, TextureUse
 from ..glsl.shader import built_in
 from ..runtime.launch import launch
 from ..runtime.plan import recording
-from ..tensor.access import layout_of, unpadded
+from ..runtime.split import part, split
+from ..tensor.access import layout_of
 from ..tensor.binding import TextureBinding, fits_binding
 from ..tensor.dtypes import DType, dtype_macro
 from ..tensor.layout import Shape
@@ -116,16 +117,17 @@ def finish(images: Sequence[Image]) -> None:
         dispatches[-1] = replace(dispatches[-1], textures=use)
 
 
-def _copy(texels: Tensor, texture: Texture, to_tensor: bool, first_row: int = 0) -> None:
-    texels = unpadded(texels)
+def _copy(texels: Tensor, texture: Texture, to_tensor: bool) -> None:
+    is_whole = fits_binding(texels, texels.device.limits) or layout_of(texels).is_contiguous
+    rows = texels if is_whole else texels.copy()
+    for box in split(rows.shape[:1], lambda box: [part(rows, box)]):
+        _copy_rows(part(rows, box), texture, to_tensor, box[0].start)
+    if to_tensor and not is_whole:
+        texels[...] = rows
+
+
+def _copy_rows(texels: Tensor, texture: Texture, to_tensor: bool, first_row: int) -> None:
     height, width, channels = texels.shape
-    if not fits_binding(texels, texels.device.limits):
-        whole = texels if layout_of(texels).is_contiguous else texels.copy()
-        _copy(whole[: height // 2], texture, to_tensor, first_row)
-        _copy(whole[height // 2 :], texture, to_tensor, first_row + height // 2)
-        if to_tensor and whole is not texels:
-            texels[...] = whole
-        return
     form, dtype, layout = texture.format, texels.dtype, layout_of(texels)
     starts = (layout.offset, *layout.strides[:2], channels * dtype.itemsize)
     is_packed = layout.strides[2] == dtype.itemsize and not any(start % 4 for start in starts)

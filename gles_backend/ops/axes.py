@@ -1,16 +1,16 @@
-"""Views as shaders/ops/axes.h reads them, and cutting them down to what one binding holds."""
+"""Views as shaders/ops/axes.h reads them."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from ..errors import ArgumentError
 from ..gl.limits import Limits
 from ..tensor import views
-from ..tensor.access import layout_of, unpadded, with_layout
-from ..tensor.binding import BINDING_ALIGNMENT, fits_binding
+from ..tensor.access import layout_of, with_layout
+from ..tensor.binding import BINDING_ALIGNMENT
 from ..tensor.layout import MAX_RANK, Shape, as_integers
 from ..tensor.tensor import Tensor
 
@@ -73,30 +73,6 @@ def describe_axes(tensor: Tensor) -> dict[str, Any]:
 
 def take(tensor: Tensor, axis: int, start: int | None, stop: int | None) -> Tensor:
     return tensor[(*[slice(None)] * axis, slice(start, stop))]
-
-
-def widest_axis(tensor: Tensor) -> int:
-    """The axis that reaches across the most bytes."""
-    reach = [(n - 1) * abs(stride) for n, stride in zip(tensor.shape, tensor.strides, strict=True)]
-    return reach.index(max(reach))
-
-
-def middle(length: int) -> int:
-    """Where to cut an axis: near half, at a multiple that keeps vectors aligned if there is one."""
-    return length // 2 if length < 128 else length // 128 * 64
-
-
-def pieces(tensors: Sequence[Tensor], limits: Limits, most: int = 2**31) -> Iterator[list[Tensor]]:
-    """Cut views of one shape alike, until each fits a binding and has at most `most` elements."""
-    tensors = [unpadded(tensor) for tensor in tensors]
-    too_wide = next((tensor for tensor in tensors if not fits_binding(tensor, limits)), None)
-    if too_wide is None and tensors[0].size <= most:
-        yield tensors
-        return
-    axis = widest_axis(tensors[0] if too_wide is None else too_wide)
-    cut = middle(tensors[0].shape[axis])
-    yield from pieces([take(tensor, axis, None, cut) for tensor in tensors], limits, most)
-    yield from pieces([take(tensor, axis, cut, None) for tensor in tensors], limits, most)
 
 
 def in_memory_order(tensors: Sequence[Tensor]) -> list[Tensor]:

@@ -12,21 +12,14 @@ from ...glsl.shader import built_in
 from ...runtime.launch import launch
 from ...runtime.plan import allocate
 from ...runtime.scalars import Placeholder
+from ...runtime.split import pieces
 from ...tensor.access import labelled, layout_of, storage_of
 from ...tensor.binding import BufferBinding
 from ...tensor.dtypes import FLOAT32, dtype_macro
 from ...tensor.layout import VECTOR_BYTES, Layout
 from ...tensor.quant import Quant
 from ...tensor.tensor import Tensor
-from ..axes import (
-    binding_room,
-    broadcast,
-    describe_axes,
-    group_size,
-    in_memory_order,
-    merged,
-    pieces,
-)
+from ..axes import binding_room, broadcast, describe_axes, group_size, in_memory_order, merged
 from ..operands import BUFFER_ELEMENTS, is_in_place, may_overlap
 
 
@@ -66,7 +59,7 @@ def map_elements(body: Body, inputs: Sequence[Input], out: Tensor) -> None:
         list(tensors)[limits.storage_blocks - 2 :] if len(tensors) >= limits.storage_blocks else []
     )
     most = binding_room(limits) // (4 * len(stacked)) - VECTOR_BYTES if stacked else out.size
-    for piece, *sources in pieces(in_memory_order([out, *tensors.values()]), limits, most):
+    for piece, *sources in pieces(in_memory_order([out, *tensors.values()]), out.ndim, most):
         cut = dict(zip(tensors, sources, strict=True))
         stack = _stack(cut, stacked) if stacked else None
         launch_loop(

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from ...runtime.plan import allocate
 from ...tensor import views
 from ...tensor.access import layout_of, with_layout
+from ...tensor.binding import fits_binding
 from ...tensor.layout import Shape
 from ...tensor.tensor import Tensor
 from ..operands import is_in_place, may_overlap
@@ -15,13 +16,17 @@ from .copying import copy_into
 
 
 @contextlib.contextmanager
-def staged(out: Tensor, shape: Shape, *inputs: Tensor | None) -> Iterator[Tensor]:
+def staged(
+    out: Tensor, shape: Shape, *inputs: Tensor | None, fitting: bool = False
+) -> Iterator[Tensor]:
     """`out` in another shape, to be written while `inputs` are read.
 
-    Where no view does that safely, it is a new tensor that is copied to `out` afterwards.
+    Where no view does that safely, or with `fitting` within one binding, it is a new tensor that
+    is copied to `out` afterwards.
     """
     layout = views.reshape(layout_of(out).unpadded, shape)
-    if layout and not any(x is not None and may_overlap(x, out) for x in inputs):
+    fits = not fitting or fits_binding(out, out.device.limits)
+    if layout and fits and not any(x is not None and may_overlap(x, out) for x in inputs):
         yield with_layout(out, layout)
     else:
         stage = allocate(shape, out.dtype)

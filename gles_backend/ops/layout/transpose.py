@@ -6,9 +6,10 @@ import math
 
 from ...glsl.shader import built_in
 from ...runtime.launch import launch
+from ...runtime.split import pieces
 from ...tensor.access import as_strided
 from ...tensor.tensor import Tensor
-from ..axes import has_vectors, in_memory_order, pieces
+from ..axes import has_vectors, in_memory_order
 
 _SMALLEST_TILED_SIDE = 16
 
@@ -17,7 +18,7 @@ def copy_in_tiles(x: Tensor, out: Tensor) -> bool:
     """Copy between views of one shape that do not overlap, if tiles suit them."""
     pair = _as_transposed_images(x, out)
     if pair:
-        for dst, src in pieces(pair, out.device.limits):
+        for dst, src in pieces(pair, 4):
             _transpose_tiles(src, dst)
     return bool(pair)
 

@@ -9,20 +9,21 @@ from typing import Any
 from ...glsl.shader import built_in
 from ...runtime.launch import launch, prefers_texels
 from ...runtime.plan import allocate
+from ...runtime.split import find_cut, middle, whole
 from ...tensor import views
 from ...tensor.access import layout_of, with_layout
-from ...tensor.binding import binding_range, fits_binding
+from ...tensor.binding import binding_range
 from ...tensor.dtypes import FLOAT32, dtype_macro
 from ...tensor.layout import round_up
 from ...tensor.tensor import Tensor
 from ..activation import activation_defines, activation_uniforms
-from ..axes import divisor, has_vectors, widest_axis
+from ..axes import divisor, has_vectors
 from ..elementwise.loop import Input
 from ..elementwise.result import Epilogue, evaluate
 from ..layout.copying import broadcast_to, copy, copy_into
 from ..operands import BUFFER_ELEMENTS, may_overlap
 from . import variants
-from .product import A_AXES, B_AXES, BATCH_RANK, DST_AXES, INNER_AXES, Product
+from .product import AXES, BATCH_RANK, INNER_AXES, Product
 from .variants import Depthwise, Direct, Tiled
 
 _MOST_PARTIAL_BYTES = 64 << 20
@@ -52,8 +53,10 @@ def compute(product: Product) -> None:
 
 def _split(product: Product) -> None:
     product = product.cropped()
-    axis = _axis_past_binding(product)
-    if axis is None:
+    lengths = tuple(max(product.length(axis), 1) for axis in AXES)
+    if found := find_cut(whole(lengths), product.views, math.prod(lengths)):
+        axis, cut = AXES[found[0]], found[1]
+    else:
         if not product.inner or not product.b.size:
             unread = allocate((), FLOAT32)
             return _finish(product, broadcast_to(unread, (1, *product.dst.shape)), 0)
@@ -63,21 +66,9 @@ def _split(product: Product) -> None:
         if variant.parts == 1 or (has_room and variant.parts <= variants.MOST_PARTS):
             return _launch(product, variant)
         axis = max(INNER_AXES, key=product.length)
-    for half in product.halves(axis):
+        cut = middle(product.length(axis))
+    for half in product.halves(axis, cut):
         _split(half)
-    return None
-
-
-def _axis_past_binding(product: Product) -> str | None:
-    results = [(tensor, DST_AXES) for tensor in (product.dst, *product.addends.values())]
-    for tensor, axes in [*results, (product.a, A_AXES), (product.b, B_AXES)]:
-        if not fits_binding(tensor, tensor.device.limits):
-            axis = axes[widest_axis(tensor)]
-            if axis in "hw":  # an image shrinks with the result, or else with the window
-                side = "hw".index(axis)
-                steps = {"yx"[side]: product.stride[side], "vu"[side]: product.dilation[side]}
-                return max(steps, key=lambda name: (product.length(name) - 1) * steps[name])
-            return axis
     return None
 
 

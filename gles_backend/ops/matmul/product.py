@@ -9,13 +9,14 @@ from dataclasses import dataclass, replace
 from ...errors import ArgumentError
 from ...runtime.family import Family, family_of
 from ...runtime.plan import allocate
+from ...runtime.split import Box
 from ...tensor import views
 from ...tensor.access import layout_of
 from ...tensor.dtypes import FLOAT32
 from ...tensor.layout import Shape
 from ...tensor.tensor import Tensor
 from ..activation import Activation
-from ..axes import broadcast, middle, take
+from ..axes import broadcast, take
 from ..operands import Operand, float_operand
 
 Pair = tuple[int, int]
@@ -25,6 +26,7 @@ BATCH_RANK = 3
 # A letter for each axis of each operand. The sums run over INNER_AXES.
 A_AXES, B_AXES, DST_AXES = "efgmcvu", "efgcihw", "efgmiyx"
 INNER_AXES = "cvu"
+AXES = DST_AXES + INNER_AXES
 
 
 @dataclass(frozen=True)
@@ -92,10 +94,17 @@ class Product:
         bias, residual = (None if t is None else change(t) for t in (self.bias, self.residual))
         return replace(self, dst=change(self.dst), bias=bias, residual=residual)
 
-    def halves(self, axis: str) -> tuple[Product, Product]:
+    def views(self, box: Box) -> list[Tensor]:
+        """What a box on AXES touches."""
+        own = self
+        for axis, places in zip(AXES, box, strict=True):
+            if len(places) < self.length(axis):
+                own = own.part(axis, places.start, places.stop)
+        return [own.dst, *own.addends.values(), own.a, own.cropped().b]
+
+    def halves(self, axis: str, cut: int) -> tuple[Product, Product]:
         """Two products that do the same when they run in order."""
-        cut = middle(self.length(axis))
-        first, second = self._slice(axis, 0, cut), self._slice(axis, cut, self.length(axis))
+        first, second = self.part(axis, 0, cut), self.part(axis, cut, self.length(axis))
         if axis not in INNER_AXES:
             return first, second
         so_far = allocate(self.dst.shape, FLOAT32)
@@ -103,7 +112,7 @@ class Product:
             second, bias=None, residual=so_far
         )
 
-    def _slice(self, axis: str, start: int, stop: int) -> Product:
+    def part(self, axis: str, start: int, stop: int) -> Product:
         def cut(tensor: Tensor, axes: str) -> Tensor:
             return take(tensor, axes.index(axis), start, stop) if axis in axes else tensor
 

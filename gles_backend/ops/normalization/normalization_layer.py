@@ -10,14 +10,15 @@ from ...errors import ArgumentError, require_choice, require_switch, require_wit
 from ...glsl.shader import built_in
 from ...runtime.family import family_of
 from ...runtime.launch import launch, prefers_texels
-from ...runtime.plan import allocate, planned
+from ...runtime.plan import planned
+from ...runtime.split import Box, part, split
 from ...tensor.access import layout_of
 from ...tensor.binding import fits_binding
 from ...tensor.dtypes import FLOAT16, dtype_macro
 from ...tensor.layout import Shape, round_up
 from ...tensor.tensor import Tensor
-from ..axes import group_size, has_vectors, middle, take
-from ..layout.copying import copy, copy_into
+from ..axes import group_size, has_vectors
+from ..layout.copying import copy
 from ..layout.staging import staged
 from ..operands import Operand, as_float, float_operand, output
 
@@ -101,7 +102,7 @@ def _normalization_layer(
     out = output(out, x.shape, x.dtype)
     if x.size:
         with staged(out, shape, x) as dst:
-            _split(x.reshape(shape), dst, (0, 0), window)
+            _in_pieces(x.reshape(shape), dst, window)
     return out
 
 
@@ -113,30 +114,19 @@ def _images(shape: Shape, kind: str) -> Shape:
     return math.prod(batch) * channels, height, width
 
 
-def _split(src: Tensor, dst: Tensor, origin: tuple[int, int], window: _Window) -> None:
-    """Cut until both fit a binding. `src` keeps a halo around `dst`, which is at `origin`."""
-    limits = dst.device.limits
-    if fits_binding(src, limits) and fits_binding(dst, limits):
-        return _join_rows(src, dst, origin, window)
-    if len(dst) > 1:
-        half = len(dst) // 2
-        _split(src[:half], dst[:half], origin, window)
-        return _split(src[half:], dst[half:], origin, window)
-    if layout_of(src).nbytes <= limits.storage_block_bytes // 4:  # few elements, but far apart
-        compact = allocate(dst.shape, dst.dtype)
-        _launch(copy(src), compact, origin, window)
-        return copy_into(compact, dst)
-    rows, columns = (n / (2 * r + 1) for n, r in zip(dst.shape[1:], window.radii, strict=True))
-    axis = 1 if rows >= min(columns, 8) else 2
-    length, start = dst.shape[axis], origin[axis - 1]
-    halo = round_up(window.radii[axis - 1], 1 if axis == 1 else 4)  # whole vectors in x
-    for first, stop in [(0, middle(length)), (middle(length), length)]:
-        low = max(start + first - halo, 0)
-        moved = (start + first - low, origin[1]) if axis == 1 else (origin[0], start + first - low)
-        _split(
-            take(src, axis, low, start + stop + halo), take(dst, axis, first, stop), moved, window
-        )
-    return None
+def _in_pieces(x: Tensor, out: Tensor, window: _Window) -> None:
+    halos = (0, window.radii[0], round_up(window.radii[1], 4))  # whole vectors in x
+
+    def views(box: Box) -> tuple[Tensor, Tensor]:
+        around = (range(max(r.start - n, 0), r.stop + n) for r, n in zip(box, halos, strict=True))
+        return part(x, tuple(around)), part(out, box)
+
+    for box in split(out.shape, views, may_copy=True):
+        src, dst = views(box)
+        origin = min(box[1].start, halos[1]), min(box[2].start, halos[2])  # of dst within src
+        with staged(dst, dst.shape, fitting=True) as target:
+            src = src if fits_binding(src, x.device.limits) else copy(src)
+            _join_rows(src, target, origin, window)
 
 
 def _join_rows(src: Tensor, dst: Tensor, origin: tuple[int, int], window: _Window) -> None:

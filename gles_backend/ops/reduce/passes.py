@@ -9,21 +9,13 @@ from ...glsl.shader import built_in
 from ...runtime.family import Family, family_of
 from ...runtime.launch import launch
 from ...runtime.plan import allocate
+from ...runtime.split import find_cut, part, whole
 from ...tensor.access import layout_of, unpadded, with_layout
-from ...tensor.binding import BufferBinding, fits_binding
+from ...tensor.binding import BufferBinding
 from ...tensor.dtypes import FLOAT32, INT32, DType, dtype_macro
 from ...tensor.layout import round_up
 from ...tensor.tensor import Tensor
-from ..axes import (
-    describe_axes,
-    group_size,
-    has_vectors,
-    in_memory_order,
-    merged,
-    middle,
-    take,
-    widest_axis,
-)
+from ..axes import describe_axes, group_size, has_vectors, in_memory_order, merged, take
 from ..elementwise.result import glsl_type
 from ..operands import BUFFER_ELEMENTS
 
@@ -76,13 +68,10 @@ def reduce_axes(
 
 def reduce_into(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
     """Reduce the axes of `src` that come after those of `dst`."""
-    limits = src.device.limits
-    src = unpadded(src)
-    too_wide = next((tensor for tensor in (src, dst) if not fits_binding(tensor, limits)), None)
-    if too_wide is None:
-        return _launch(src, dst, reduction)
-    axis = widest_axis(too_wide)
-    cut = middle(src.shape[axis])
+    found = find_cut(whole(src.shape), lambda box: (part(src, box), part(dst, box[: dst.ndim])))
+    if not found:
+        return _launch(unpadded(src), dst, reduction)
+    axis, cut = found
     low, high = take(src, axis, None, cut), take(src, axis, cut, None)
     if axis < dst.ndim:
         reduce_into(low, take(dst, axis, None, cut), reduction)

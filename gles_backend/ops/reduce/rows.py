@@ -8,19 +8,12 @@ from dataclasses import dataclass
 from ...glsl.shader import built_in
 from ...runtime.family import family_of
 from ...runtime.launch import launch
-from ...tensor.access import layout_of, unpadded
-from ...tensor.binding import BufferBinding, fits_binding
+from ...runtime.split import pieces
+from ...tensor.access import layout_of
+from ...tensor.binding import BufferBinding
 from ...tensor.dtypes import dtype_macro
 from ...tensor.tensor import Tensor
-from ..axes import (
-    describe_axes,
-    group_size,
-    has_vectors,
-    merged,
-    middle,
-    take,
-    widest_axis,
-)
+from ..axes import describe_axes, group_size, has_vectors, merged
 from ..elementwise.loop import Body
 from ..operands import BUFFER_ELEMENTS
 
@@ -50,16 +43,8 @@ def launch_rows(body: Body, tensors: Mapping[str, Tensor]) -> None:
 
     All have one shape, except that `dst` may have rows of one element.
     """
-    tensors = {name: unpadded(x) for name, x in tensors.items()}
-    limits = tensors["src"].device.limits
-    too_wide = next((x for x in tensors.values() if not fits_binding(x, limits)), None)
-    if too_wide is None:
-        return _launch(body, tensors)
-    axis = widest_axis(too_wide[..., 0])
-    cut = middle(too_wide.shape[axis])
-    for start, stop in [(None, cut), (cut, None)]:
-        launch_rows(body, {name: take(x, axis, start, stop) for name, x in tensors.items()})
-    return None
+    for views in pieces(list(tensors.values()), tensors["src"].ndim - 1):
+        _launch(body, dict(zip(tensors, views, strict=True)))
 
 
 def _launch(body: Body, tensors: Mapping[str, Tensor]) -> None:

@@ -1,4 +1,4 @@
-"""The host's half of mapped.h: merging axes, and cutting work to fit a binding."""
+"""The host's half of mapped.h: merging axes, and what a piece of the result reads."""
 
 from __future__ import annotations
 
@@ -9,14 +9,16 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, Protocol
 
+from ...runtime.split import Box, part, split
 from ...tensor.access import layout_of, unpadded
 from ...tensor.binding import fits_binding
 from ...tensor.dtypes import dtype_macro
 from ...tensor.layout import Shape
 from ...tensor.tensor import Tensor
-from ..axes import divisor, middle, widest_axis
+from ..axes import divisor
 from ..elementwise.loop import Body, Input, launch_loop
 from ..layout.copying import copy
+from ..layout.staging import staged
 from ..operands import may_overlap
 
 MAX_PLACE = 2**30  # sums of two places still fit a shader's int
@@ -67,8 +69,7 @@ def map_axes(
     """
     if out.size:
         x = copy(x) if may_overlap(x, out) else unpadded(x)
-        whole = [range(length) for length in out.shape]
-        _Job(body, x, unpadded(out), maps, beside).run(whole)
+        _Job(body, x, unpadded(out), maps, beside).run()
 
 
 @dataclass(frozen=True)
@@ -79,49 +80,27 @@ class _Job:
     maps: Mapping[int, AxisMap]
     beside: Sequence[tuple[str, Tensor, str]]
 
-    def run(self, box: list[range]) -> None:
-        """Compute the results in `box`, halving it until all that it touches fits a binding."""
+    def run(self) -> None:
         limits = self.out.device.limits
-        reads = [self._reads(axis, places) for axis, places in enumerate(box)]
-        src, dst = _part(self.x, reads), _part(self.out, box)
-        inputs = {name: _part(tensor, box) for name, tensor, _ in self.beside}
-        too_wide = next((t for t in (dst, *inputs.values()) if not fits_binding(t, limits)), None)
-        if too_wide is not None:
-            axis = widest_axis(too_wide)
-        elif fits_binding(src, limits):
-            return self._launch(src, dst, inputs, box, reads)
-        elif (
-            layout_of(src).nbytes <= limits.storage_block_bytes // 4
-        ):  # few elements, but far apart
-            return self._launch(copy(src), dst, inputs, box, reads)
-        else:
-            spare = [
-                (len(reads[a]) - min(len(self._reads(a, end)) for end in (places[:1], places[-1:])))
-                * abs(src.strides[a])
-                for a, places in enumerate(box)
-            ]
-            axis = spare.index(max(spare))
-            assert spare[axis], "what one result reads has to fit a binding"
-        cut = middle(len(box[axis]))
-        for half in (box[axis][:cut], box[axis][cut:]):
-            self.run([*box[:axis], half, *box[axis + 1 :]])
-        return None
+        for box in split(self.out.shape, self._views, may_copy=True):
+            src, dst, *beside = self._views(box)
+            src, *beside = (x if fits_binding(x, limits) else copy(x) for x in (src, *beside))
+            with staged(dst, dst.shape, fitting=True) as target:
+                self._launch(src, target, beside, box, self._reads(box))
 
-    def _reads(self, axis: int, places: range) -> range:
-        if axis not in self.maps:
-            return places
-        reach = self.maps[axis].reach(places[0], places[-1])
-        low, high = (min(max(place, 0), self.x.shape[axis] - 1) for place in reach)
-        return range(low, max(low, high) + 1)
+    def _views(self, box: Box) -> list[Tensor]:
+        results = (self.out, *(tensor for _, tensor, _ in self.beside))
+        return [part(self.x, self._reads(box)), *(part(tensor, box) for tensor in results)]
 
-    def _launch(
-        self,
-        src: Tensor,
-        dst: Tensor,
-        inputs: Mapping[str, Tensor],
-        box: list[range],
-        reads: list[range],
-    ) -> None:
+    def _reads(self, box: Box) -> Box:
+        reads = list(box)
+        for axis, mapping in self.maps.items():
+            reach = mapping.reach(box[axis][0], box[axis][-1])
+            low, high = (min(max(place, 0), self.x.shape[axis] - 1) for place in reach)
+            reads[axis] = range(low, max(low, high) + 1)
+        return tuple(reads)
+
+    def _launch(self, src: Tensor, dst: Tensor, beside: list[Tensor], box: Box, reads: Box) -> None:
         axes: list[tuple[int, int]] = []  # the length in dst, and the stride in src
         mask = 0
         for is_mapped, group in itertools.groupby(range(dst.ndim), self.maps.__contains__):
@@ -160,8 +139,5 @@ class _Job:
             defines={**self.body.defines, **defines},
             uniforms={**self.body.uniforms, **uniforms},
         )
-        launch_loop(body, [Input(name, inputs[name], kind) for name, _, kind in self.beside], dst)
-
-
-def _part(tensor: Tensor, box: Sequence[range]) -> Tensor:
-    return tensor[tuple(slice(places.start, places.stop) for places in box)]
+        pairs = zip(self.beside, beside, strict=True)
+        launch_loop(body, [Input(name, tensor, kind) for (name, _, kind), tensor in pairs], dst)
