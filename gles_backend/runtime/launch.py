@@ -48,8 +48,13 @@ def argument_name(block: Block) -> str:
     return str(block.members[0].path[0]).removesuffix("_ptr")
 
 
-def launch(shader: Shader, global_size: Triple, /, **arguments: Any) -> Program | None:
+def launch(
+    shader: Shader, global_size: Triple, work: int = 0, /, **arguments: Any
+) -> Program | None:
     """Record a run of `global_size` invocations, rounded up to whole groups.
+
+    `work` is the multiply-adds of one invocation, or their like. The run is cut into dispatches
+    that stay within the family's `work_per_dispatch`.
 
     An argument is a Tensor, a `BufferBinding`, a `TextureBinding` or a uniform's value. A uniform
     may also come encoded or as a `Placeholder`, under the full name that the driver gives it. What
@@ -81,7 +86,9 @@ def launch(shader: Shader, global_size: Triple, /, **arguments: Any) -> Program 
     groups = tuple(-(-count // size) for count, size in zip(global_size, local, strict=True))
     for axis, count, size in zip("xyz", groups, local, strict=True):
         require_within(f"the global size in {axis}", count * size, 2**32 - 1, "of a uint")
-    pieces = list(_pieces(groups, device.limits.group_count, len(current.dispatches)))
+    most = family_of(device).work_per_dispatch // max(work * math.prod(local), 1)
+    counts = _group_counts(groups, device.limits.group_count, most)
+    pieces = list(_pieces(groups, counts, len(current.dispatches)))
     if len(pieces) > 1:
         shader = replace(shader, rebased=True)
     values = {**arguments, "gb_global_size": global_size, "gb_group_count": groups}
@@ -124,6 +131,13 @@ def _note_placeholders(program: Program, values: Mapping[str, Any], step: int) -
     for binding, uniform in (*members, *((None, loose) for loose in reflection.loose_uniforms)):
         if isinstance(number := values.get(uniform.name), Placeholder):
             number.template.slots.append(UniformSlot(step, binding, uniform, number))
+
+
+def _group_counts(groups: Shape, limits: Triple, most: int) -> Triple:
+    """The groups on each axis of a dispatch that has at most `most` of them, or else one."""
+    x = max(min(groups[0], limits[0], most), 1)
+    y = max(min(groups[1], limits[1], most // x), 1)
+    return x, y, max(min(groups[2], limits[2], most // (x * y)), 1)
 
 
 def _pieces(groups: Shape, most: Triple, recorded: int) -> Iterator[tuple[Shape, Triple]]:
