@@ -34,8 +34,10 @@ class Device:
     `api` is "auto", "gl" or "gles". `index` picks one of `devices()`. `limits` is "native", or
     "minimum" to refuse what exceeds the limits that ES 3.1 guarantees, or one of `chips()` for an
     ES context with that chip's limits, extensions and shader variants. `check` runs shaders in
-    checked mode. An argument that is left out comes from GLES_BACKEND_API, _DEVICE, _LIMITS or
-    _CHECK, and failing that is "auto", the best device, "native" or False.
+    checked mode. With `tune`, built-in operators time their candidates at the first call of each
+    kind, and the winners are kept in the user's cache folder. An argument that is left out comes
+    from GLES_BACKEND_API, _DEVICE, _LIMITS, _CHECK or _TUNE, and failing that is "auto", the best
+    device, "native" or False.
 
     `with device:` makes it the thread's default inside the block, and leaves it open.
 
@@ -52,10 +54,11 @@ class Device:
         index: int | None = None,
         limits: str | None = None,
         check: bool | None = None,
+        tune: bool | None = None,
     ) -> None:
         api, limits, chip = _choose_target(api, limits)
-        check = require_switch("check", check)
-        self._check = _SWITCH[_choose("check", None, tuple(_SWITCH))] if check is None else check
+        self._check = _choose_switch("check", check)
+        self._tune = _choose_switch("tune", tune)
         self._driver = Driver(api, _choose_index(index), chip)
         self._close = weakref.finalize(self, self._driver.close)
         context = self._driver.context
@@ -72,6 +75,11 @@ class Device:
     def check(self) -> bool:
         """Whether shaders run in checked mode. Plans are recorded with it, so it cannot change."""
         return self._check
+
+    @property
+    def tune(self) -> bool:
+        """Whether built-in operators time their candidates. Checked mode leaves that out."""
+        return self._tune
 
     @property
     def memory_in_use(self) -> int:
@@ -124,6 +132,11 @@ def _choose_target(api: str | None, limits: str | None) -> tuple[str, str, Chip 
         raise ArgumentError(f'api is "gl", but {chip.name} runs OpenGL ES; give "gles", or no api')
     # An argument outranks a variable, so desktop GL can still be opened under the variable.
     return "gl" if api == "gl" else "gles", chip.name, chip
+
+
+def _choose_switch(name: str, value: bool | None) -> bool:
+    value = require_switch(name, value)
+    return _SWITCH[_choose(name, None, tuple(_SWITCH))] if value is None else value
 
 
 def _choose_index(index: int | None) -> int | None:

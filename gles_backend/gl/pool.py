@@ -18,7 +18,7 @@ IDLE_BUFFERS = 1024
 class Storage:
     """The bytes behind a tensor and its views. While a plan is recorded, it has no buffer yet."""
 
-    __slots__ = ("_pool", "buffer", "nbytes")
+    __slots__ = ("__weakref__", "_pool", "buffer", "nbytes")
 
     def __init__(self, nbytes: int, buffer: Buffer | None = None, pool: Pool | None = None) -> None:
         self._pool = pool

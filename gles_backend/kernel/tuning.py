@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
-import functools
-import time
 from collections.abc import Callable, Sequence
 
-from ..errors import CompileError, LimitError
 from ..gl.device import Device, driver_of
 from ..gl.pool import Storage
 from ..glsl.shader import Triple
-from ..runtime.plan import record
-from ..runtime.replay import Plan
+from ..runtime import tuning
 from ..tensor.access import layout_of, storage_of
 from ..tensor.dtypes import UINT8
 from ..tensor.layout import dense
@@ -23,11 +18,6 @@ from .geometry import other_local_sizes
 from .interface import Parameter
 
 Attempt = Callable[[Triple, Sequence[Tensor]], None]
-
-_BATCH_SECONDS = 0.002
-_LONGEST_BATCH = 100
-_FINALISTS, _FINAL_ROUNDS = 3, 3
-_WORTHWHILE = 0.97  # of the first candidate's time; less of a gain is noise
 
 
 def winner(
@@ -60,7 +50,6 @@ def fastest(
     attempt: Attempt,
 ) -> Triple:
     """`attempt` records a run at a local size, on stand-ins for the given tensors."""
-    usual, *others = candidates
     written = {storage_of(tensor) for parameter, tensor in given if parameter.is_written}
     read = {storage_of(tensor) for parameter, tensor in given if not parameter.is_write_only}
     both = written & read
@@ -81,31 +70,4 @@ def fastest(
             as_bytes(scratch[storage], span)[...] = as_bytes(storage, span)
         attempt(size, stand_ins)
 
-    def plan_for(size: Triple) -> Plan:
-        return record(device, {}, functools.partial(from_the_start, size), None)
-
-    plans = {usual: plan_for(usual)}
-    for size in others:
-        with contextlib.suppress(CompileError, LimitError):  # too many registers, for instance
-            plans[size] = plan_for(size)
-    return _race(device, plans, usual)
-
-
-def _race(device: Device, plans: dict[Triple, Plan], usual: Triple) -> Triple:
-    def seconds(size: Triple, runs: int) -> float:
-        device.synchronize()
-        start = time.perf_counter()
-        for _ in range(runs):
-            plans[size].run(device, {}, None)
-        device.synchronize()
-        return (time.perf_counter() - start) / runs
-
-    for size in plans:  # drivers finish compiling at the first run
-        seconds(size, 1)
-    runs = min(int(_BATCH_SECONDS / seconds(usual, 1)) + 1, _LONGEST_BATCH)
-    times = {size: seconds(size, runs) for size in plans}
-    finalists = {usual, *sorted(times, key=times.__getitem__)[:_FINALISTS]}
-    for _ in range(_FINAL_ROUNDS):
-        times |= {size: min(times[size], seconds(size, runs)) for size in finalists}
-    best = min(finalists, key=times.__getitem__)
-    return best if times[best] < _WORTHWHILE * times[usual] else usual
+    return tuning.fastest(device, candidates, from_the_start)

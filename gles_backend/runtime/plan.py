@@ -40,6 +40,7 @@ class Recording:
     """Dispatches so far. Their slots index `storages`, which maps each one to its slot."""
 
     device: Device
+    inputs: dict[Storage, int]
     storages: dict[Storage, int]
     dispatches: list[Dispatch] = field(default_factory=list)
     reports: list[ReportLayout] = field(default_factory=list)
@@ -183,7 +184,7 @@ def record(
 ) -> Plan:
     driver_of(device).worker.require_open()
     driver_of(device).plans_made += 1
-    current = Recording(device, dict(inputs))
+    current = Recording(device, inputs, dict(inputs))
     # A context of its own, so that not even Ctrl-C can leave this thread recording.
     context = copy_context()
     context.run(_recording.set, current)

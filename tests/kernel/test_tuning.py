@@ -8,6 +8,7 @@ import gles_backend as gb
 from gles_backend.gl.limits import Limits
 from gles_backend.kernel import geometry, tuning
 from gles_backend.kernel.kernel import definition_of
+from gles_backend.runtime import tuning as racing
 from tests import references
 from tests.support import assert_close, assert_same, sample
 
@@ -20,8 +21,8 @@ COUNTING = """
 
 @pytest.fixture
 def races(monkeypatch):
-    held, race = [], tuning._race
-    monkeypatch.setattr(tuning, "_race", lambda *a: held.append(list(a[1])) or race(*a))
+    held, race = [], racing._race
+    monkeypatch.setattr(racing, "_race", lambda *a: held.append(list(a[1])) or race(*a))
     return held
 
 
@@ -51,7 +52,7 @@ def test_the_candidate_with_the_least_work_wins():
 
 
 def test_the_winner_is_launched_after_pickling_too(minimum_device, monkeypatch):
-    monkeypatch.setattr(tuning, "_race", lambda *_: (32, 1, 1))
+    monkeypatch.setattr(racing, "_race", lambda *_: (32, 1, 1))
     kernel = gb.Kernel.from_source(COUNTING, local_size="tune", check=False)
     kernel = pickle.loads(pickle.dumps(kernel))
     kernel.run(x=gb.zeros(1000), runs=gb.zeros((), "uint32"), gain=1.0)

@@ -1,0 +1,75 @@
+"""Device(tune=True): the mechanism, with an operator whose candidates differ plainly in cost."""
+
+import numpy as np
+import pytest
+
+import gles_backend as gb
+from gles_backend.runtime import tuning
+from gles_backend.runtime.plan import planned
+from tests.support import assert_same, sample
+
+X = sample(1 << 16)
+
+
+@pytest.fixture
+def cache(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    return tmp_path / "gles-backend"
+
+
+def double(driver="", **options):
+    """Doubles X in place on a new device, and tells which candidates were recorded."""
+    recorded = []
+
+    def attempt(copies, tensors):
+        recorded.append(copies)
+        (x,) = tensors
+        for _ in range(copies):
+            gb.add(x, x)
+        gb.add(x, x, out=x)
+
+    @planned
+    def operator(x):
+        for _ in range(2):
+            winner = tuning.tuned("double", [40, 0], [x], attempt)
+        attempt(winner, [x])
+
+    device = gb.Device(**{"check": False, **options})
+    device.version += driver
+    whole = gb.asarray(np.concatenate([X, X]), device=device)
+    operator(whole[len(X) :])
+    assert_same(whole, np.concatenate([X, 2 * X]))
+    device.close()
+    return recorded
+
+
+def test_the_winner_is_kept_until_the_driver_or_a_shader_changes(cache, monkeypatch):
+    assert double(tune=True) == [40, 0, 0]
+    monkeypatch.setenv("GLES_BACKEND_TUNE", "1")
+    assert double() == [0]
+    assert double(tune=False) == double(check=True) == [40]
+    assert double(driver="newer") == [40, 0, 0]
+    monkeypatch.setattr(tuning, "_shaders_digest", lambda: "edited")
+    assert double() == [40, 0, 0]
+
+
+def test_a_damaged_cache_is_replaced(cache):
+    double(tune=True)
+    (file,) = cache.glob("tuning/*")
+    for damage in (b'"4', b"\xff", b'"7"', b"[0]"):
+        file.write_bytes(damage)
+        assert double(tune=True) == [40, 0, 0]
+    assert double(tune=True) == [0]
+
+
+def test_a_cache_that_cannot_be_written_is_left_out(cache):
+    cache.write_text("a file where the folder should be")
+    assert double(tune=True) == [40, 0, 0]
+
+
+def test_the_switch_is_checked(monkeypatch):
+    with pytest.raises(gb.ArgumentError, match="tune"):
+        gb.Device(tune="yes")
+    monkeypatch.setenv("GLES_BACKEND_TUNE", "always")
+    with pytest.raises(gb.ArgumentError, match="GLES_BACKEND_TUNE"):
+        gb.Device()
