@@ -16,6 +16,7 @@ from ..gl.device import Device
 from ..gl.pool import Storage, capacity_for
 from ..ops.elementwise.convert import astype
 from ..ops.layout.copying import concatenate, copy
+from ..ops.reduce.reduce import any_true
 from ..runtime.plan import record, recording
 from ..runtime.replay import Plan
 from ..tensor.access import layout_of, storage_of
@@ -25,7 +26,6 @@ from ..tensor.transfer import upload
 from .folding import fold
 from .graph import INT64, Array, Graph, Node, UnsupportedError, needed_for, present
 from .operators import OPERATORS
-from .operators.formula import any_true
 from .operators.table import OVERFLOW, Operator
 from .placement import place
 

@@ -32,6 +32,10 @@ float gb_abs(float x) { return uintBitsToFloat(gb_size_bits(x)); }
 int gb_abs(int x) { return x < 0 ? gb_negative(x) : x; }
 uint gb_abs(uint x) { return x; }
 
+float gb_sign(float x) { return gb_is_nan(x) ? x : sign(x); }
+int gb_sign(int x) { return sign(x); }
+uint gb_sign(uint x) { return min(x, 1u); }
+
 float gb_max(float a, float b) { return gb_ordered(a, b) ? max(a, b) : GB_NAN; }
 float gb_min(float a, float b) { return gb_ordered(a, b) ? min(a, b) : GB_NAN; }
 int gb_max(int a, int b) { return max(a, b); }

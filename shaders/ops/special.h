@@ -79,11 +79,27 @@ float gb_other_side(float x) { return gb_sqrt(1.0 - abs(x)) * sqrt(1.0 + abs(x))
 float gb_atan(float x) { return gb_odd(gb_angle(abs(x), 1.0), x); }
 float gb_asin(float x) { return gb_odd(gb_angle(abs(x), gb_other_side(x)), x); }
 
-float gb_acos(float x)
+float gb_atan2(float y, float x)
 {
-    float angle = gb_angle(gb_other_side(x), abs(x));
-    return x < 0.0 ? 2.0 * GB_HALF_PI - angle : angle;
+    float angle = gb_is_zero(y) && !gb_is_nan(x) ? 0.0
+                : gb_is_inf(y) && gb_is_inf(x) ? 0.5 * GB_HALF_PI : gb_angle(abs(y), abs(x));
+    return gb_odd(gb_sign_bit(x) != 0u ? 2.0 * GB_HALF_PI - angle : angle, y);
 }
+
+float gb_acos(float x) { return gb_atan2(gb_abs(gb_other_side(x)), x); }
+
+float gb_two_to(float x) { return gb_is_nan(x) ? x : gb_exp2(0.0, clamp(x, -250.0, 250.0)); }
+float gb_rsqrt(float x) { return gb_divide(1.0, gb_sqrt(x)); }
+
+float gb_log2(float x)
+{
+    bool is_ordinary = gb_is_finite(x) && !gb_is_zero(x) && x > 0.0;
+    return is_ordinary ? gb_split(x).x + gb_log1p(gb_split(x).y) * GB_LOG2_E : gb_log(x);
+}
+
+float gb_ceil(float x) { return gb_is_finite(x) ? ceil(x) : x; }
+float gb_floor(float x) { return gb_is_finite(x) ? floor(x) : x; }
+float gb_round(float x) { return gb_is_finite(x) ? roundEven(x) : x; }
 
 // e^|x| / 2, which is finite a little longer than e^|x|.
 float gb_half_exp(float x) { return gb_exp2(-1.0, min(abs(x), 170.0) * GB_LOG2_E); }

@@ -8,8 +8,9 @@ from typing import Any
 
 from ...ops.activation import Activation
 from ...ops.elementwise import functions
+from ...ops.elementwise.formula import formula
+from ...ops.elementwise.table import ROWS
 from ...tensor.tensor import Tensor
-from .formula import formula
 from .table import operator
 
 _NAMES = {
@@ -48,39 +49,19 @@ for _op in _NAMES.keys() - {"Gelu"}:
 def gelu(x: Tensor, *, approximate: str = "none") -> Tensor:
     if approximate == "none":
         return functions.activation(x, "gelu")
-    return formula("gb_gated(a, 1.59576912 * a * (1.0 + 0.044715 * a * a))", x)
+    return formula(ROWS["gelu_tanh"].expression, x)
 
 
-@operator("Swish")
-def swish(x: Tensor, *, alpha: float = 1.0) -> Tensor:
-    return formula("gb_gated(a, a * b)", x, alpha)
+def _register_row(op: str, row: str, *parameters: str) -> None:
+    @operator(op, more=parameters)
+    def activate(x: Tensor, **attributes: float) -> Tensor:
+        return formula(ROWS[row].expression, x, *(attributes.get(name, 1.0) for name in parameters))
 
 
-@operator("Mish")
-def mish(x: Tensor) -> Tensor:
-    return formula("a * gb_tanh(activation_soft_relu(a, 0.0, 0.0))", x)
-
-
-@operator("HardSigmoid")
-def hard_sigmoid(x: Tensor, *, alpha: float, beta: float) -> Tensor:
-    return formula("gb_clamp(a * b + c, 0.0, 1.0)", x, alpha, beta)
-
-
-@operator("Selu")
-def selu(x: Tensor, *, alpha: float, gamma: float) -> Tensor:
-    return formula("c * activation_elu(a, b, 0.0)", x, alpha, gamma)
-
-
-@operator("Celu")
-def celu(x: Tensor, *, alpha: float) -> Tensor:
-    return formula("a > 0.0 ? a : b * gb_expm1(a / b)", x, alpha)
-
-
-@operator("Softsign")
-def softsign(x: Tensor) -> Tensor:
-    return formula("gb_divide(a, 1.0 + abs(a))", x)
-
-
-@operator("ThresholdedRelu")
-def thresholded_relu(x: Tensor, *, alpha: float) -> Tensor:
-    return formula("COMPARE(a, >, b) ? a : 0.0", x, alpha)
+_register_row("Celu", "celu", "alpha")
+_register_row("HardSigmoid", "hard_sigmoid", "alpha", "beta")
+_register_row("Mish", "mish")
+_register_row("Selu", "selu", "alpha", "gamma")
+_register_row("Softsign", "softsign")
+_register_row("Swish", "swish", "alpha")
+_register_row("ThresholdedRelu", "thresholded_relu", "alpha")

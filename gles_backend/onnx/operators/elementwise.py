@@ -11,47 +11,38 @@ from ...errors import RangeError
 from ...ops.activation import Activation
 from ...ops.elementwise import functions
 from ...ops.elementwise.arithmetic import apply
+from ...ops.elementwise.formula import as_dtype, formula
 from ...ops.elementwise.result import Epilogue
 from ...ops.layout.copying import copy
+from ...ops.reduce.reduce import any_true
 from ...tensor.dtypes import BOOL, FLOAT32, UINT32, DType, resolve_dtype
 from ...tensor.tensor import Tensor
 from ..graph import INT64, Array, Graph, Node
-from .formula import any_true, as_dtype, formula
 from .table import OVERFLOW, Forbid, operator
 
 _Bound = Tensor | Array | float | None
 
-# ONNX's operators that are rows of ops/table.py, and those that are one expression.
+# ONNX's operators that are rows of the table, and those that take floats and have a row's name.
 _ROWS = {
     "Abs": "abs", "And": "logical_and", "BitwiseAnd": "bitwise_and", "BitwiseNot": "invert",
     "BitwiseOr": "bitwise_or", "BitwiseXor": "bitwise_xor", "Equal": "equal", "Exp": "exp",
     "Greater": "greater", "GreaterOrEqual": "greater_equal", "Less": "less",
     "LessOrEqual": "less_equal", "Log": "log", "Mul": "multiply", "Neg": "negative",
     "Not": "logical_not", "Or": "logical_or", "PRelu": "prelu", "Sqrt": "sqrt", "Sub": "subtract",
-    "Xor": "not_equal",
+    "Xor": "not_equal", "IsNaN": "isnan", "Sign": "sign",
 }  # fmt: skip
-_FUNCTIONS = {
-    "Acos": "gb_acos(a)", "Acosh": "gb_acosh(a)", "Asin": "gb_asin(a)", "Asinh": "gb_asinh(a)",
-    "Atan": "gb_atan(a)", "Atanh": "gb_atanh(a)", "Cos": "gb_cos(a)", "Cosh": "gb_cosh(a)",
-    "Erf": "gb_erf(a)", "Expm1": "gb_expm1(a)", "Log1p": "gb_log_one_plus(a)",
-    "Reciprocal": "gb_exact_divide(1.0, a)", "Sin": "gb_sin(a)", "Sinh": "gb_sinh(a)",
-    "Tan": "gb_tan(a)", "Ceil": "gb_is_finite(a) ? ceil(a) : a",
-    "Floor": "gb_is_finite(a) ? floor(a) : a", "Round": "gb_is_finite(a) ? roundEven(a) : a",
-}  # fmt: skip
+_FUNCTIONS = """Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Expm1 Floor Log1p Reciprocal
+    Round Sin Sinh Tan""".split()
 
 
 def _row(name: str) -> Callable[..., Tensor]:
     return lambda *operands: apply(*operands, name=name)
 
 
-def _function(expression: str) -> Callable[[Tensor], Tensor]:
-    return lambda x: formula(expression, x)
-
-
 for _op, _name in _ROWS.items():
     operator(_op, overflows=_op in ("Abs", "Mul", "Neg", "PRelu", "Sub"))(_row(_name))
-for _op, _expression in _FUNCTIONS.items():
-    operator(_op, floats=True)(_function(_expression))
+for _op in _FUNCTIONS:
+    operator(_op, floats=True)(_row(_op.lower()))
 
 
 @operator("Add", "Sum", overflows=True)
@@ -108,17 +99,6 @@ def power(a: Tensor, b: Tensor, *, result_dtype: DType, forbid: Forbid) -> Tenso
     if result_dtype == INT64 and a.dtype.kind != "f":  # saturated, it may be near the true value
         forbid(any_true("a == 0x7fffffff && b != 1.0", result, b), RangeError, OVERFLOW)
     return result
-
-
-@operator("Sign")
-def sign(x: Tensor) -> Tensor:
-    by_kind = {"f": "gb_is_nan(a) ? a : sign(a)", "i": "sign(a)", "u": "a != a - a"}
-    return formula(by_kind[x.dtype.kind], x)
-
-
-@operator("IsNaN")
-def is_nan(x: Tensor) -> Tensor:
-    return formula("gb_is_nan(a)", x, dtype=BOOL)
 
 
 @operator("IsInf")

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...errors import ArgumentError, BadIndexError
 from ...ops.elementwise.convert import astype
+from ...ops.elementwise.formula import constant, formula, positions
 from ...ops.indexing.embedding import gather_unchecked, out_of_range, require_indices
 from ...ops.indexing.scatter import COMBINATIONS, scatter
 from ...ops.indexing.sort import argsort
@@ -17,7 +18,6 @@ from ...tensor.dtypes import INT32
 from ...tensor.layout import as_shape, dense_strides
 from ...tensor.tensor import Tensor
 from ..graph import INT64, Array, Graph, Node
-from .formula import constant, formula, positions
 from .table import Forbid, Ints, operator, resolve_axis
 
 _STEP = "a + (b < 0 ? b + c : b) * d"  # from place a, to index b of an axis of c with stride d

@@ -7,6 +7,7 @@ import math
 from ...errors import ArgumentError
 from ...ops import reduce
 from ...ops.activation import Activation
+from ...ops.elementwise.formula import as_dtype, formula
 from ...ops.normalization.batch_norm import normalize_channels
 from ...ops.normalization.layer_norm import normalize, statistics
 from ...ops.normalization.normalization_layer import normalization_layer
@@ -16,7 +17,6 @@ from ...tensor.access import layout_of, with_layout
 from ...tensor.dtypes import FLOAT32
 from ...tensor.tensor import Tensor
 from ..graph import Graph, Node
-from .formula import as_dtype, formula
 from .products import fit_within
 from .reduction import norm, rows_along
 from .table import operator, resolve_axis

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from ...ops import reduce
+from ...ops.elementwise.formula import as_dtype
 from ...ops.window.pooling import pool
 from ...tensor.layout import Shape
 from ...tensor.tensor import Tensor
 from ..graph import Graph, Node
-from .formula import as_dtype
 from .reduction import norm
 from .table import Ints, operator
 from .windows import AUTO_PADS, require_agreed_padding, same_padding, windows

@@ -10,6 +10,7 @@ from ...errors import ArgumentError
 from ...ops import reduce
 from ...ops.activation import Activation
 from ...ops.axes import broadcast
+from ...ops.elementwise.formula import as_dtype, formula, widened
 from ...ops.elementwise.result import Epilogue
 from ...ops.matmul.matmul import fused_matmul
 from ...tensor import views
@@ -17,7 +18,6 @@ from ...tensor.access import as_strided
 from ...tensor.dtypes import FLOAT32
 from ...tensor.layout import Shape
 from ...tensor.tensor import Tensor
-from .formula import as_dtype, formula, widened
 from .table import operator
 
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from ...errors import ArgumentError
 from ...ops.axes import take
+from ...ops.elementwise.formula import formula
 from ...ops.elementwise.result import Epilogue
 from ...tensor.dtypes import DType
 from ...tensor.tensor import Tensor
 from ..graph import Array
-from .formula import formula
 from .shapes import repeat_axis
 from .table import Data, along, operator, resolve_axis
 

@@ -6,12 +6,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ...errors import ArgumentError
+from ...ops.elementwise.formula import as_dtype, constant, formula, widened
 from ...ops.layout.copying import broadcast_to
 from ...ops.matmul.matmul import fused_matmul
+from ...ops.reduce.reduce import any_true
 from ...runtime.plan import allocate
 from ...tensor.dtypes import FLOAT32
 from ...tensor.tensor import Tensor
-from .formula import any_true, as_dtype, constant, formula, widened
 from .table import Forbid, operator
 
 # From a direction's number, one step's `x @ W.T + Wb`, `R.T`, `Rb` and the states, the next states.

@@ -11,6 +11,7 @@ import numpy as np
 from ...errors import RangeError
 from ...ops import reduce
 from ...ops.axes import take
+from ...ops.elementwise.formula import as_dtype, constant, formula, positions, widened
 from ...ops.layout.copying import broadcast_to, copy_into, flip
 from ...runtime.plan import allocate
 from ...tensor import views
@@ -18,7 +19,6 @@ from ...tensor.dtypes import FLOAT32, DType
 from ...tensor.layout import Shape
 from ...tensor.tensor import Tensor
 from ..graph import INT64
-from .formula import as_dtype, constant, formula, positions, widened
 from .table import OVERFLOW, Ints, operator, resolve_axis
 
 # A reduction keeps the axes. Its result may be in a wider dtype than the input.

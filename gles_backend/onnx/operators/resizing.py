@@ -11,6 +11,7 @@ import numpy as np
 
 from ...errors import ArgumentError
 from ...ops import reduce
+from ...ops.elementwise.formula import as_dtype, constant, formula
 from ...ops.indexing.embedding import gather_unchecked
 from ...ops.window import interpolate
 from ...tensor import views
@@ -18,7 +19,6 @@ from ...tensor.dtypes import FLOAT32
 from ...tensor.layout import as_shape, require_size
 from ...tensor.tensor import Tensor
 from ..graph import Array, Graph, Node, type_name
-from .formula import as_dtype, constant, formula
 from .table import Ints, along, operator
 
 _HALF = Fraction(1, 2)

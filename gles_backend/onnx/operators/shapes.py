@@ -9,6 +9,7 @@ import numpy as np
 
 from ...errors import ArgumentError, require_within
 from ...ops.axes import take
+from ...ops.elementwise.formula import constant, formula
 from ...ops.layout.copying import broadcast_to, concatenate
 from ...ops.window.pad import pad_axes
 from ...runtime.plan import allocate
@@ -17,7 +18,6 @@ from ...tensor.dtypes import DType, require_in_range, resolve_dtype
 from ...tensor.layout import as_shape
 from ...tensor.tensor import Tensor
 from ..graph import INT64, Array, Graph, Node, UnsupportedError
-from .formula import constant, formula
 from .table import Ints, operator, resolve_axis
 
 _LONGEST_RANGE = 1 << 24  # within one binding, so that `index` counts all of it

@@ -5,11 +5,11 @@ from __future__ import annotations
 from numpy.typing import DTypeLike
 
 from ...errors import ArgumentError, CompileError, ExpressionError, require_within
-from ...glsl.expression import Typed, translate
 from ...runtime.plan import planned_for_any_scalars
 from ...tensor.dtypes import BOOL, DType, resolve_dtype
 from ...tensor.tensor import Tensor
 from ..operands import Operand, checked, output, require_plain
+from .expression import Typed, translate
 from .result import Epilogue, as_input, evaluate, glsl_type, promote, result_shape
 
 MAX_OPERANDS = 64
@@ -54,13 +54,12 @@ def _elementwise(
     glsl = "bool" if common == BOOL else "uint" if common.kind == "u" else glsl_type(common)
     # The shader's names are the library's own, so that an operand may be called anything.
     own = {name: Typed(f"in{index}", glsl) for index, name in enumerate(names)}
-    result = translate(text, own)
+    result, overloads = translate(text, own)
     inputs = [as_input(t.code, v, glsl, common) for t, v in zip(own.values(), values, strict=True)]
     out = output(out, result_shape(values, out), common if dtype is None else dtype)
+    epilogue = Epilogue("saturate" if result.type == "float" else "wrap")
     try:
-        return evaluate(
-            result.code, inputs, out, Epilogue("saturate" if result.type == "float" else "wrap")
-        )
+        return evaluate(result.code, inputs, out, epilogue, OVERLOADS=overloads or False)
     except CompileError as error:
         cause = str(error).splitlines()[0].partition(": ")[2]
         raise ExpressionError(

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Protocol, TypeVar
+
 from ...tensor.quant import Quant
 from ...tensor.tensor import Tensor
 from ..activation import Activation
@@ -9,6 +12,107 @@ from ..operands import Operand
 from .arithmetic import apply, limit, select
 
 _Activation = Activation | str | None
+_Function = TypeVar("_Function", bound=Callable[..., Tensor])
+
+
+class _Unary(Protocol):
+    def __call__(self, x: Operand, *, out: Tensor | None = None) -> Tensor: ...
+
+
+class _Binary(Protocol):
+    def __call__(self, a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor: ...
+
+
+class _Arithmetic(Protocol):
+    def __call__(
+        self,
+        a: Operand,
+        b: Operand,
+        *,
+        quant: Quant | None = None,
+        activation: _Activation = None,
+        out: Tensor | None = None,
+    ) -> Tensor: ...
+
+
+def _named(function: _Function, name: str, summary: str, arguments: str, result: str) -> _Function:
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = f"{summary}\n\n>>> gb.{name}({arguments}).numpy().tolist()\n{result}\n"
+    return function
+
+
+def _unary(name: str, *docs: str) -> _Unary:
+    def function(x: Operand, *, out: Tensor | None = None) -> Tensor:
+        return apply(x, name=name, out=out)
+
+    return _named(function, name, *docs)
+
+
+def _binary(name: str, *docs: str) -> _Binary:
+    def function(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
+        return apply(a, b, name=name, out=out)
+
+    return _named(function, name, *docs)
+
+
+def _arithmetic(name: str, *docs: str) -> _Arithmetic:
+    def function(
+        a: Operand,
+        b: Operand,
+        *,
+        quant: Quant | None = None,
+        activation: _Activation = None,
+        out: Tensor | None = None,
+    ) -> Tensor:
+        return apply(a, b, name=name, quant=quant, activation=activation, out=out)
+
+    return _named(function, name, *docs)
+
+
+# Each with its summary, and the arguments and result of an example.
+multiply = _arithmetic("multiply", "`a * b`.", "[1, 2], [[10], [20]]", "[[10, 20], [20, 40]]")
+divide = _arithmetic(
+    "divide", "`a / b`, which is a float even for integers.", "[1, 3], 2", "[0.5, 1.5]"
+)
+floor_divide = _arithmetic(
+    "floor_divide",
+    "`a // b`. An integer divided by zero gives 0.",
+    "[7, -7, 7], [2, 2, 0]",
+    "[3, -4, 0]",
+)
+maximum = _arithmetic(
+    "maximum", "The larger of each pair, or NaN if either is.", "[1, 5], 3", "[3, 5]"
+)
+minimum = _arithmetic(
+    "minimum", "The smaller of each pair, or NaN if either is.", "[1, 5], 3", "[1, 3]"
+)
+power = _arithmetic(
+    "power",
+    "`a ** b`. With integers, a negative exponent in a tensor gives the truncated power.",
+    "[-2.0, 0.0], [3, 0]",
+    "[-8.0, 1.0]",
+)
+squared_difference = _arithmetic("squared_difference", "`(a - b) ** 2`.", "[1, 5], 3", "[4, 4]")
+absdiff = _arithmetic(
+    "absdiff",
+    "`abs(a - b)`, without the wrap that subtracting unsigned values has.",
+    "np.uint8([1, 200]), 100",
+    "[99, 100]",
+)
+negative = _unary("negative", "`-x`.", "[1, -2]", "[-1, 2]")
+abs = _unary("abs", "The absolute value.", "[1, -2]", "[1, 2]")
+exp = _unary("exp", "`e ** x`.", "[0.0, -np.inf]", "[1.0, 0.0]")
+log = _unary("log", "The natural logarithm.", "[1.0, 0.0]", "[0.0, -inf]")
+sqrt = _unary("sqrt", "The square root.", "[4.0, -1.0]", "[2.0, nan]")
+logical_not = _unary("logical_not", "Whether `x` is zero.", "[0, 2]", "[True, False]")
+logical_and = _binary("logical_and", "Whether both are non-zero.", "[0, 2], 1", "[False, True]")
+logical_or = _binary("logical_or", "Whether either is non-zero.", "[0, 2], 0", "[False, True]")
+equal = _binary("equal", "`a == b`.", "[1, 2, 3], 2", "[False, True, False]")
+not_equal = _binary("not_equal", "`a != b`.", "[1, 2, 3], 2", "[True, False, True]")
+less = _binary("less", "`a < b`.", "[1, 2, 3], 2", "[True, False, False]")
+less_equal = _binary("less_equal", "`a <= b`.", "[1, 2, 3], 2", "[True, True, False]")
+greater = _binary("greater", "`a > b`.", "[1, 2, 3], 2", "[False, False, True]")
+greater_equal = _binary("greater_equal", "`a >= b`.", "[1, 2, 3], 2", "[False, True, True]")
 
 
 def add(
@@ -47,134 +151,6 @@ def subtract(
     )
 
 
-def multiply(
-    a: Operand,
-    b: Operand,
-    *,
-    quant: Quant | None = None,
-    activation: _Activation = None,
-    out: Tensor | None = None,
-) -> Tensor:
-    """`a * b`.
-
-    >>> gb.multiply([1, 2], [[10], [20]]).numpy().tolist()
-    [[10, 20], [20, 40]]
-    """
-    return apply(a, b, name="multiply", quant=quant, activation=activation, out=out)
-
-
-def divide(
-    a: Operand,
-    b: Operand,
-    *,
-    quant: Quant | None = None,
-    activation: _Activation = None,
-    out: Tensor | None = None,
-) -> Tensor:
-    """`a / b`, which is a float even for integers.
-
-    >>> gb.divide([1, 3], 2).numpy().tolist()
-    [0.5, 1.5]
-    """
-    return apply(a, b, name="divide", quant=quant, activation=activation, out=out)
-
-
-def floor_divide(
-    a: Operand,
-    b: Operand,
-    *,
-    quant: Quant | None = None,
-    activation: _Activation = None,
-    out: Tensor | None = None,
-) -> Tensor:
-    """`a // b`. An integer divided by zero gives 0.
-
-    >>> gb.floor_divide([7, -7, 7], [2, 2, 0]).numpy().tolist()
-    [3, -4, 0]
-    """
-    return apply(a, b, name="floor_divide", quant=quant, activation=activation, out=out)
-
-
-def maximum(
-    a: Operand,
-    b: Operand,
-    *,
-    quant: Quant | None = None,
-    activation: _Activation = None,
-    out: Tensor | None = None,
-) -> Tensor:
-    """The larger of each pair, or NaN if either is.
-
-    >>> gb.maximum([1, 5], 3).numpy().tolist()
-    [3, 5]
-    """
-    return apply(a, b, name="maximum", quant=quant, activation=activation, out=out)
-
-
-def minimum(
-    a: Operand,
-    b: Operand,
-    *,
-    quant: Quant | None = None,
-    activation: _Activation = None,
-    out: Tensor | None = None,
-) -> Tensor:
-    """The smaller of each pair, or NaN if either is.
-
-    >>> gb.minimum([1, 5], 3).numpy().tolist()
-    [1, 3]
-    """
-    return apply(a, b, name="minimum", quant=quant, activation=activation, out=out)
-
-
-def power(
-    a: Operand,
-    b: Operand,
-    *,
-    quant: Quant | None = None,
-    activation: _Activation = None,
-    out: Tensor | None = None,
-) -> Tensor:
-    """`a ** b`. With integers, a negative exponent in a tensor gives the truncated power.
-
-    >>> gb.power([-2.0, 0.0], [3, 0]).numpy().tolist()
-    [-8.0, 1.0]
-    """
-    return apply(a, b, name="power", quant=quant, activation=activation, out=out)
-
-
-def squared_difference(
-    a: Operand,
-    b: Operand,
-    *,
-    quant: Quant | None = None,
-    activation: _Activation = None,
-    out: Tensor | None = None,
-) -> Tensor:
-    """`(a - b) ** 2`.
-
-    >>> gb.squared_difference([1, 5], 3).numpy().tolist()
-    [4, 4]
-    """
-    return apply(a, b, name="squared_difference", quant=quant, activation=activation, out=out)
-
-
-def absdiff(
-    a: Operand,
-    b: Operand,
-    *,
-    quant: Quant | None = None,
-    activation: _Activation = None,
-    out: Tensor | None = None,
-) -> Tensor:
-    """`abs(a - b)`, without the wrap that subtracting unsigned values has.
-
-    >>> gb.absdiff(np.uint8([1, 200]), 100).numpy().tolist()
-    [99, 100]
-    """
-    return apply(a, b, name="absdiff", quant=quant, activation=activation, out=out)
-
-
 def prelu(
     x: Operand,
     slope: Operand,
@@ -189,132 +165,6 @@ def prelu(
     [-0.5, 3.0]
     """
     return apply(x, slope, name="prelu", quant=quant, activation=activation, out=out)
-
-
-def negative(x: Operand, *, out: Tensor | None = None) -> Tensor:
-    """`-x`.
-
-    >>> gb.negative([1, -2]).numpy().tolist()
-    [-1, 2]
-    """
-    return apply(x, name="negative", out=out)
-
-
-def abs(x: Operand, *, out: Tensor | None = None) -> Tensor:
-    """The absolute value.
-
-    >>> gb.abs([1, -2]).numpy().tolist()
-    [1, 2]
-    """
-    return apply(x, name="abs", out=out)
-
-
-def exp(x: Operand, *, out: Tensor | None = None) -> Tensor:
-    """`e ** x`.
-
-    >>> gb.exp([0.0, -np.inf]).numpy().tolist()
-    [1.0, 0.0]
-    """
-    return apply(x, name="exp", out=out)
-
-
-def log(x: Operand, *, out: Tensor | None = None) -> Tensor:
-    """The natural logarithm.
-
-    >>> gb.log([1.0, 0.0]).numpy().tolist()
-    [0.0, -inf]
-    """
-    return apply(x, name="log", out=out)
-
-
-def sqrt(x: Operand, *, out: Tensor | None = None) -> Tensor:
-    """The square root.
-
-    >>> gb.sqrt([4.0, -1.0]).numpy().tolist()
-    [2.0, nan]
-    """
-    return apply(x, name="sqrt", out=out)
-
-
-def logical_and(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
-    """Whether both are non-zero.
-
-    >>> gb.logical_and([0, 2], 1).numpy().tolist()
-    [False, True]
-    """
-    return apply(a, b, name="logical_and", out=out)
-
-
-def logical_or(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
-    """Whether either is non-zero.
-
-    >>> gb.logical_or([0, 2], 0).numpy().tolist()
-    [False, True]
-    """
-    return apply(a, b, name="logical_or", out=out)
-
-
-def logical_not(x: Operand, *, out: Tensor | None = None) -> Tensor:
-    """Whether `x` is zero.
-
-    >>> gb.logical_not([0, 2]).numpy().tolist()
-    [True, False]
-    """
-    return apply(x, name="logical_not", out=out)
-
-
-def equal(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
-    """`a == b`.
-
-    >>> gb.equal([1, 2, 3], 2).numpy().tolist()
-    [False, True, False]
-    """
-    return apply(a, b, name="equal", out=out)
-
-
-def not_equal(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
-    """`a != b`.
-
-    >>> gb.not_equal([1, 2, 3], 2).numpy().tolist()
-    [True, False, True]
-    """
-    return apply(a, b, name="not_equal", out=out)
-
-
-def less(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
-    """`a < b`.
-
-    >>> gb.less([1, 2, 3], 2).numpy().tolist()
-    [True, False, False]
-    """
-    return apply(a, b, name="less", out=out)
-
-
-def less_equal(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
-    """`a <= b`.
-
-    >>> gb.less_equal([1, 2, 3], 2).numpy().tolist()
-    [True, True, False]
-    """
-    return apply(a, b, name="less_equal", out=out)
-
-
-def greater(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
-    """`a > b`.
-
-    >>> gb.greater([1, 2, 3], 2).numpy().tolist()
-    [False, False, True]
-    """
-    return apply(a, b, name="greater", out=out)
-
-
-def greater_equal(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
-    """`a >= b`.
-
-    >>> gb.greater_equal([1, 2, 3], 2).numpy().tolist()
-    [False, True, True]
-    """
-    return apply(a, b, name="greater_equal", out=out)
 
 
 def activation(x: Operand, act: Activation | str, *, out: Tensor | None = None) -> Tensor:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import ArgumentError, require_choice
+from ...glsl.includes import include_dir
 from ...runtime.scalars import Placeholder, kind_of
 from ...tensor import views
 from ...tensor.dtypes import FLOAT16, FLOAT32, UINT32, DType, require_in_range, resolve_dtype
@@ -125,10 +128,22 @@ def quantized_output(
     return output(out, result_shape(values, out), dtype, quant)
 
 
-def evaluate(expression: str, inputs: Sequence[Input], out: Tensor, epilogue: Epilogue) -> Tensor:
+def evaluate(
+    expression: str, inputs: Sequence[Input], out: Tensor, epilogue: Epilogue, **defines: object
+) -> Tensor:
     """Fill `out` with a GLSL expression of the inputs."""
-    map_elements(epilogue.body("elementwise.cs", out, {"EXPRESSION": expression}), inputs, out)
+    is_special = not _special_functions().isdisjoint(re.findall(r"\w+", expression))
+    shader = "elementwise_special.cs" if is_special else "elementwise.cs"
+    map_elements(epilogue.body(shader, out, {"EXPRESSION": expression, **defines}), inputs, out)
     return out
+
+
+@functools.cache
+def _special_functions() -> frozenset[str]:
+    """Those of special.h, which other expressions need not spend the time to compile."""
+    return frozenset(
+        re.findall(r"(?m)^\w+ (\w+)\(", (include_dir() / "ops/special.h").read_text("utf-8"))
+    )
 
 
 def convert_into(

@@ -1,4 +1,4 @@
-"""The elementwise operators. A new one is a row here and a function in functions.py."""
+"""The scalar formulas, each written once for the operators, `elementwise` and ONNX."""
 
 from __future__ import annotations
 
@@ -13,7 +13,8 @@ class Row:
 
     `expression` is GLSL in the operands a, b and c, as floats, ints or uints. `wide` replaces it
     where int32 meets uint32 and the low 32 bits are not enough, and `saturated` where 32-bit
-    integers have to saturate. `takes_quant` says whether operands may be quantized.
+    integers have to saturate. `takes_quant` says whether operands may be quantized. In a user's
+    expression, the row takes the place of the GLSL function named `built_in`.
     """
 
     like: np.ufunc
@@ -22,15 +23,16 @@ class Row:
     saturated: str = ""
     takes_quant: bool = False
     compares: bool = False
+    built_in: str = ""
 
 
 def _arithmetic(like: np.ufunc, expression: str, wide: str = "", saturated: str = "") -> Row:
     return Row(like, expression, wide, saturated, takes_quant=True)
 
 
-def _overloaded(like: np.ufunc, expression: str) -> Row:
+def _overloaded(like: np.ufunc, expression: str, built_in: str = "") -> Row:
     """A function that takes Wide too."""
-    return _arithmetic(like, expression, wide=expression)
+    return Row(like, expression, expression, takes_quant=True, built_in=built_in)
 
 
 def _comparison(like: np.ufunc, operator: str, prefix: str = "") -> Row:
@@ -39,6 +41,9 @@ def _comparison(like: np.ufunc, operator: str, prefix: str = "") -> Row:
         like, f"{prefix}COMPARE{arguments}", f"{prefix}COMPARE_PAIRS{arguments}", compares=True
     )
 
+
+_AS_IN_GLSL = """abs acos acosh asin asinh atan atanh ceil cos cosh exp floor log log2 sign sin sinh
+    sqrt tan tanh""".split()
 
 ROWS = {
     "add": _arithmetic(np.add, "a + b", "gb_add(a, b)", "add_sat(DST_DTYPE, a, b)"),
@@ -49,9 +54,9 @@ ROWS = {
     "divide": _arithmetic(np.divide, "gb_divide(a, b)"),
     "floor_divide": _overloaded(np.floor_divide, "gb_floor_divide(a, b)"),
     "remainder": _overloaded(np.remainder, "gb_remainder(a, b)"),
-    "maximum": _overloaded(np.maximum, "gb_max(a, b)"),
-    "minimum": _overloaded(np.minimum, "gb_min(a, b)"),
-    "power": _overloaded(np.power, "gb_power(a, b)"),
+    "maximum": _overloaded(np.maximum, "gb_max(a, b)", "max"),
+    "minimum": _overloaded(np.minimum, "gb_min(a, b)", "min"),
+    "power": _overloaded(np.power, "gb_power(a, b)", "pow"),
     "squared_difference": _arithmetic(np.subtract, "(a - b) * (a - b)"),
     "absdiff": _arithmetic(
         np.subtract, "a > b ? a - b : b - a", "gb_add(gb_max(a, b), gb_negative(gb_min(a, b)))"
@@ -63,11 +68,28 @@ ROWS = {
     ),
     "negative": Row(np.negative, "gb_negative(a)"),
     "positive": Row(np.positive, "a"),
-    "abs": Row(np.absolute, "gb_abs(a)"),
-    "exp": Row(np.exp, "gb_exp(a)"),
-    "log": Row(np.log, "gb_log(a)"),
-    "sqrt": Row(np.sqrt, "gb_sqrt(a)"),
+    **{name: Row(getattr(np, name), f"gb_{name}(a)", built_in=name) for name in _AS_IN_GLSL},
+    "atan2": Row(np.arctan2, "gb_atan2(a, b)", built_in="atan"),
+    "exp2": Row(np.exp2, "gb_two_to(a)", built_in="exp2"),
+    "expm1": Row(np.expm1, "gb_expm1(a)"),
+    "log1p": Row(np.log1p, "gb_log_one_plus(a)"),
+    "rsqrt": Row(np.sqrt, "gb_rsqrt(a)", built_in="inversesqrt"),
+    "round": Row(np.rint, "gb_round(a)", built_in="round"),
+    "isnan": Row(np.isnan, "gb_is_nan(a)", built_in="isnan"),
+    "isinf": Row(np.isinf, "gb_is_inf(a)", built_in="isinf"),
+    "clamp": Row(np.maximum, "gb_clamp(a, b, c)", built_in="clamp"),
+    "fma": Row(np.exp, "gb_fma(a, b, c)", built_in="fma"),
+    "reciprocal": Row(np.exp, "gb_exact_divide(1.0, a)"),
+    "erf": Row(np.exp, "gb_erf(a)"),
     "activation": Row(np.exp, "a"),
+    "gelu_tanh": Row(np.exp, "gb_gated(a, 1.59576912 * a * (1.0 + 0.044715 * a * a))"),
+    "swish": Row(np.exp, "gb_gated(a, a * b)"),
+    "mish": Row(np.exp, "a * gb_tanh(activation_soft_relu(a, 0.0, 0.0))"),
+    "hard_sigmoid": Row(np.exp, "gb_clamp(a * b + c, 0.0, 1.0)"),
+    "selu": Row(np.exp, "c * activation_elu(a, b, 0.0)"),
+    "celu": Row(np.exp, "a > 0.0 ? a : b * gb_expm1(a / b)"),
+    "softsign": Row(np.exp, "gb_divide(a, 1.0 + abs(a))"),
+    "thresholded_relu": Row(np.exp, "COMPARE(a, >, b) ? a : 0.0"),
     "logical_and": Row(np.logical_and, "a && b"),
     "logical_or": Row(np.logical_or, "a || b"),
     "logical_not": Row(np.logical_not, "!a"),
@@ -81,4 +103,12 @@ ROWS = {
     "less_equal": _comparison(np.less_equal, "<="),
     "greater": _comparison(np.greater, ">"),
     "greater_equal": _comparison(np.greater_equal, ">="),
+}
+
+
+# For a GLSL function and its number of arguments, the function to call in its place.
+BUILT_INS = {
+    (row.built_in, row.expression.count(",") + 1): row.expression.partition("(")[0]
+    for row in ROWS.values()
+    if row.built_in
 }

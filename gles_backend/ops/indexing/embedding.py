@@ -14,8 +14,9 @@ from ...tensor.binding import fits_binding
 from ...tensor.dtypes import INT32, as_numpy
 from ...tensor.tensor import Tensor
 from ..axes import broadcast, take
+from ..elementwise.formula import formula
 from ..elementwise.loop import Body
-from ..elementwise.result import Epilogue, as_input, evaluate, glsl_type
+from ..elementwise.result import glsl_type
 from ..layout.copying import fill
 from ..layout.staging import staged
 from ..operands import Operand, as_tensor, output, require_plain
@@ -102,14 +103,7 @@ def out_of_range(indices: Tensor, *, size: int, from_end: bool = True) -> Tensor
         fill(0, flag := allocate((), INT32))
         return flag
     lowest = -size if from_end and indices.dtype.kind == "i" else 0
-    inputs = [
-        as_input("number", indices, glsl_type(indices.dtype), indices.dtype),
-        as_input("low", lowest, "uint", INT32),
-        as_input("high", size, "uint", INT32),
-    ]
-    wrong = evaluate(
-        "uint(number) - low >= high - low", inputs, allocate(indices.shape, INT32), Epilogue()
-    )
+    wrong = formula("uint(a) - uint(b) >= uint(c) - uint(b)", indices, lowest, size, dtype=INT32)
     if wrong.size > 1:
         wrong = reduce_axes("MAXIMUM", wrong, tuple(range(wrong.ndim)))
     return wrong.reshape(())

@@ -9,7 +9,8 @@ from ...runtime.plan import allocate, planned
 from ...tensor.dtypes import INT32, UINT32
 from ...tensor.tensor import Tensor
 from ..axes import binding_room, group_size
-from ..elementwise.result import Epilogue, as_input, evaluate, glsl_type
+from ..elementwise.formula import formula
+from ..elementwise.result import glsl_type
 
 # Unsigned keys in the order of the values. NaN comes last, and the two zeros are equal.
 _KEYS = {
@@ -31,13 +32,13 @@ def argsort(x: Tensor, *, descending: bool = False) -> Tensor:
     rows = x.reshape(-1, width)
     pairs = allocate((*rows.shape, 2), UINT32)
     key = f"~({_KEYS[glsl]})" if descending else _KEYS[glsl]
-    evaluate(key, [as_input("a", rows, glsl, x.dtype)], pairs[..., 0], Epilogue())
+    formula(key, rows, out=pairs[..., 0])
     shader = built_in("sort_step.cs", (group_size(x), 1, 1))
     for start in range(0, len(pairs), most // width):
         part = pairs[start : start + most // width]
         count = part.size // 2
         # `index` restarts in each piece of an elementwise operator, and this part is one piece.
-        evaluate("index % a", [as_input("a", width, "uint", UINT32)], part[..., 1], Epilogue())
+        formula("index % uint(a)", width, out=part[..., 1])
         for level in range(1, (width - 1).bit_length() + 1):
             for partner in [(1 << level) - 1, *(1 << n for n in reversed(range(level - 1)))]:
                 launch(shader, (count, 1, 1), pairs=part, count=count, width=width, partner=partner)

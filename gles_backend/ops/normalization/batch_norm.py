@@ -8,10 +8,11 @@ from ...errors import ArgumentError
 from ...runtime.plan import planned
 from ...tensor.tensor import Tensor
 from ..activation import Activation
+from ..elementwise.formula import formula
 from ..operands import Operand, as_float, float_operand, output, require_writable
 from ..reduce.passes import reduce_axes
 from .layer_norm import normalize
-from .moments import compute, inverse_deviation, moments, scale_and_shift
+from .moments import inverse_deviation, moments, scale_and_shift
 
 
 def batch_norm(
@@ -154,5 +155,4 @@ def _move(running: Tensor, own: Tensor, momentum: float, gain: float) -> None:
     """Move `running` towards `gain` times the average of `own` over the batch."""
     require_writable(running)
     total = reduce_axes("SUM", own, (0,))[0]
-    shares = {"kept": 1 - momentum, "added": momentum * gain / len(own)}
-    compute("old * kept + total * added", running, old=running, total=total, **shares)
+    formula("a * b + c * d", running, 1 - momentum, total, momentum * gain / len(own), out=running)

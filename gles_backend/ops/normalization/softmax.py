@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from ...errors import ArgumentError
 from ...runtime.plan import allocate, planned
 from ...tensor import views
-from ...tensor.dtypes import FLOAT32, INT32, DType, resolve_dtype
+from ...tensor.dtypes import FLOAT32, DType, resolve_dtype
 from ...tensor.tensor import Tensor
 from ..axes import one_axis, take
-from ..elementwise.loop import Body, Input
-from ..elementwise.result import Epilogue, as_input, convert_into, evaluate
+from ..elementwise.formula import formula, positions
+from ..elementwise.loop import Body
+from ..elementwise.result import convert_into
 from ..layout.staging import staged, unless_in_place
 from ..operands import Operand, as_tensor, float_operand, output, require_plain
 from ..reduce.passes import positions_beside, reduce_axes
@@ -93,31 +93,19 @@ def softmax_along(
 
 def _softmax_in_passes(x: Tensor, out: Tensor, axis: int) -> None:
     """For rows that are too long for one group, or for one binding."""
-    inputs = [Input("x", x, "float"), Input("top", reduce_axes("MAXIMUM", x, (axis,)), "float")]
-    terms = allocate(x.shape, FLOAT32)
-    evaluate("gb_is_finite(top) ? gb_exp(x - top) : GB_NAN", inputs, terms, Epilogue())
-    total = Input("total", reduce_axes("SUM", terms, (axis,)), "float")
-    evaluate("gb_divide(term, total)", [Input("term", terms, "float"), total], out, Epilogue())
+    top = reduce_axes("MAXIMUM", x, (axis,))
+    terms = formula("gb_is_finite(b) ? gb_exp(a - b) : GB_NAN", x, top, dtype=FLOAT32)
+    formula("gb_divide(a, b)", terms, reduce_axes("SUM", terms, (axis,)), out=out)
 
 
 def _log_softmax_in_passes(x: Tensor, out: Tensor, axis: int) -> None:
     """The largest term, 1, stays out of the sum, where it would round the small ones away."""
     tops = reduce_axes("MAXIMUM", x, (axis,), positions=True)
-    top, leader = Input("top", tops, "float"), Input("leader", positions_beside(tops), "int")
     terms = allocate(x.shape, FLOAT32)
-    counting = np.arange(min(x.shape[axis], _STRETCH), dtype=INT32)
-    places = as_tensor(counting.reshape(-1, *[1] * (x.ndim - 1 - axis)), x)
-    term = "!gb_is_finite(top) ? GB_NAN : start + place == leader ? 0.0 : gb_exp(x - top)"
+    places = positions((min(x.shape[axis], _STRETCH), *x.shape[axis + 1 :]), 0)
+    term = "!gb_is_finite(b) ? GB_NAN : d + e == c ? 0.0 : gb_exp(a - b)"
     for start in range(0, x.shape[axis], _STRETCH):
         src, dst = (take(tensor, axis, start, start + _STRETCH) for tensor in (x, terms))
-        where = [
-            Input("place", places[: src.shape[axis]], "int"),
-            as_input("start", start, "int", INT32),
-        ]
-        evaluate(term, [Input("x", src, "float"), top, leader, *where], dst, Epilogue())
-    inputs = [
-        Input("x", x, "float"),
-        top,
-        Input("rest", reduce_axes("SUM", terms, (axis,)), "float"),
-    ]
-    evaluate("min(x - top, 0.0) - gb_log_one_plus(rest)", inputs, out, Epilogue())
+        formula(term, src, tops, positions_beside(tops), places[: src.shape[axis]], start, out=dst)
+    rest = reduce_axes("SUM", terms, (axis,))
+    formula("min(a - b, 0.0) - gb_log_one_plus(c)", x, tops, rest, out=out)

@@ -7,10 +7,11 @@ import math
 from ...errors import ArgumentError
 from ...runtime.plan import planned
 from ...tensor import views
-from ...tensor.dtypes import FLOAT32, INT32, UINT32, DType
+from ...tensor.dtypes import BOOL, FLOAT32, INT32, UINT32, DType
 from ...tensor.layout import Shape, as_integers
 from ...tensor.tensor import Tensor
-from ..elementwise.result import Epilogue, as_input, convert_into, evaluate
+from ..elementwise.formula import constant, formula
+from ..elementwise.result import Value, convert_into
 from ..layout.copying import copy_into, fill
 from ..operands import Operand, as_tensor, output, require_plain
 from .passes import Reduction, positions_beside, reduce_into
@@ -135,8 +136,7 @@ def _reduce_over(
     if reduction.positions:
         copy_into(positions_beside(results), out)
     elif name == "mean":
-        inputs = [as_input("a", results, "float", FLOAT32), as_input("b", count, "float", FLOAT32)]
-        evaluate("a / b", inputs, out, Epilogue())
+        formula("a / b", results, float(count), out=out)
     elif not is_direct:
         convert_into(results, out)
     return out
@@ -153,3 +153,9 @@ def _choose(name: str, dtype: DType) -> tuple[Reduction, DType]:
     is_position = name.startswith("arg")
     reduction = Reduction("MAXIMUM" if name.endswith("max") else "MINIMUM", wide, is_position)
     return reduction, INT32 if is_position else dtype
+
+
+def any_true(expression: str, first: Tensor, *others: Value) -> Tensor:
+    """An int32 flag: whether the expression holds anywhere."""
+    found = formula(expression, first, *others, dtype=BOOL)
+    return (max(found) if found.size else constant(False)).astype(INT32)

@@ -109,3 +109,46 @@ def test_any_text_gives_a_result_or_our_own_error(words):
         assert "^" in str(error)
     else:
         assert result.dtype == np.int32
+
+
+ANYWHERE = [
+    -1e30,
+    -3e4,
+    -80,
+    -1.5,
+    -1,
+    -0.5,
+    -1e-3,
+    -1e-20,
+    0,
+    1e-6,
+    0.5,
+    0.999,
+    1,
+    1.0001,
+    50,
+    1e9,
+]
+FUNCTIONS = "sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh exp2 log2 sign".split()
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_functions_are_accurate_everywhere(name):
+    x = np.float32([*ANYWHERE, np.inf, -np.inf, np.nan])
+    with np.errstate(all="ignore"):
+        assert_close(gb.elementwise(f"{name}(a)", a=x), getattr(np, name)(x.astype("f8")))
+
+
+def test_the_angle_of_a_point():
+    x = np.float32([*ANYWHERE, -0.0, np.inf, -np.inf, np.nan])
+    expected = np.arctan2(x[:, None].astype("f8"), x)
+    assert_close(gb.elementwise("atan(a, b)", a=x[:, None], b=x), expected)
+
+
+def test_functions_of_vectors_are_as_accurate():
+    a = np.float32([0.5, -0.3, 1e-3])
+    text = (
+        "dot(asin(vec2(a, a * a)), pow(vec2(a, 2), vec2(3))) * inversesqrt(clamp(vec3(a), 4, 5)).z"
+    )
+    x = a.astype("f8")
+    assert_close(gb.elementwise(text, a=a), (np.arcsin(x) * x**3 + np.arcsin(x * x) * 8) / 2)

@@ -2,7 +2,7 @@
 
 GLSL ES has no implicit conversions, so `a * 2` compiles only on the desktop. This parser follows
 the type of every subexpression and writes the conversions out. It accepts nothing but an
-expression, and sends what GLSL leaves undefined to the functions of ops/math.h.
+expression, and sends what GLSL leaves undefined to the functions of the table.
 """
 
 from __future__ import annotations
@@ -11,7 +11,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ..errors import ExpressionError, require_within
+from ...errors import ExpressionError, require_within
+from .table import BUILT_INS
 
 MAX_LENGTH = 4096
 MAX_DEPTH = 64
@@ -55,11 +56,6 @@ _FUNCTIONS: dict[str, tuple[str | None, str | None, tuple[int, ...]]] = {
     ]
     for name in names.split()
 }
-_SAFE = {
-    "pow": "gb_power", "tanh": "gb_tanh", "exp": "gb_exp", "log": "gb_log", "sqrt": "gb_sqrt",
-    "abs": "gb_abs", "min": "gb_min", "max": "gb_max", "isnan": "gb_is_nan", "isinf": "gb_is_inf",
-    "clamp": "gb_clamp", "fma": "gb_fma", "round": "roundEven",
-}  # fmt: skip
 
 
 class Typed(NamedTuple):
@@ -70,15 +66,15 @@ class Typed(NamedTuple):
         return self.code if target == self.type else f"{target}({self.code})"
 
 
-def translate(expression: str, operands: Mapping[str, Typed]) -> Typed:
-    """GLSL for `expression`, in which each name of `operands` stands for its code."""
+def translate(expression: str, operands: Mapping[str, Typed]) -> tuple[Typed, str]:
+    """The EXPRESSION and OVERLOADS of elementwise.cs. Each of `operands` stands for its code."""
     require_within("the expression's length", len(expression), MAX_LENGTH, "in characters")
     parser = _Parser(expression, operands)
     result = parser.conditional()
     parser.expect("")
     if result.type not in _SCALARS:
         raise parser.error(f"the result is a {result.type}, but it must be a scalar")
-    return result
+    return result, " ".join(sorted(parser.overloads))
 
 
 class _Parser:
@@ -87,6 +83,7 @@ class _Parser:
         self._tokens = [(found[0], found.start()) for found in _TOKEN.finditer(text)]
         self._tokens.append(("", len(text)))
         self._at = self._depth = 0
+        self.overloads: set[str] = set()
 
     @property
     def _next(self) -> str:
@@ -229,9 +226,11 @@ class _Parser:
             return self._select(*arguments[::-1])
         kind = self._common(arguments, least or "int")
         kind = least if least in ("int", "uint") else kind
-        if name == "sign" and kind == "uint":
-            return Typed(f"min({arguments[0].code}, 1u)", kind)
-        function = name if kind in _VECTORS else _SAFE.get(name, name)
+        if kind in _VECTORS and result == "bool":
+            raise self.error(f"{name} takes a scalar, not a {kind}", at)
+        function = BUILT_INS.get((name, len(arguments)), name)
+        if kind in _VECTORS and function != name:
+            self.overloads.add(f"OVERLOAD_{len(arguments)}({function}, {kind}, {kind[-1]})")
         return Typed(f"{function}({', '.join(a.to(kind) for a in arguments)})", result or kind)
 
 

@@ -1,0 +1,62 @@
+"""One GLSL expression as one dispatch, for operators that are made of several."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...runtime.plan import allocate, recording
+from ...runtime.scalars import kind_of
+from ...tensor.dtypes import FLOAT32, INT32, DType
+from ...tensor.layout import Shape
+from ...tensor.tensor import Tensor
+from ...tensor.transfer import upload
+from .result import Epilogue, Value, as_input, evaluate, glsl_type, result_shape
+
+_WRAP = Epilogue()
+
+
+def formula(
+    expression: str,
+    *operands: Value,
+    dtype: DType | None = None,
+    out: Tensor | None = None,
+    epilogue: Epilogue = _WRAP,
+    **named: Value,
+) -> Tensor:
+    """Operands without a name are a, b, c and so on. Each is a float, int or uint by its own dtype.
+
+    The result has the dtype of the first, which is a tensor, unless another is given.
+    """
+    values = dict(zip("abcdefgh", operands, strict=False), **named)
+    dtypes = [
+        v.dtype if isinstance(v, Tensor) else INT32 if kind_of(v) is int else FLOAT32
+        for v in values.values()
+    ]
+    if out is None:
+        out = allocate(
+            result_shape([*values.values()], None), dtypes[0] if dtype is None else dtype
+        )
+    inputs = [
+        as_input(name, values[name], glsl_type(own), own)
+        for name, own in zip(values, dtypes, strict=True)
+    ]
+    return evaluate(expression, inputs, out, epilogue)
+
+
+def constant(values: object, dtype: DType | None = None) -> Tensor:
+    """A small table that the plan keeps."""
+    return upload(values, recording().device, dtype)
+
+
+def positions(shape: Shape, axis: int) -> Tensor:
+    """Each element's position along an axis, in a shape that broadcasts to `shape`."""
+    return constant(np.arange(shape[axis]).reshape(-1, *[1] * (len(shape) - 1 - axis)))
+
+
+def widened(x: Tensor) -> Tensor:
+    """`x` in float32, for results that take several dispatches."""
+    return as_dtype(x, FLOAT32)
+
+
+def as_dtype(x: Tensor, dtype: DType) -> Tensor:
+    return x if x.dtype == dtype else x.astype(dtype)
