@@ -11,6 +11,9 @@ _CONTINUED = re.compile(r"^(?:.*\\\n)+.*", re.M)
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?(\*/|\Z)|"(?:\\[^\n]|[^"\\\n])*"?', re.S)
 _BREAK = "\0"  # a line break inside a comment, which does not end a directive
 _BROKEN_DIRECTIVE = re.compile(r"^([ \t\0]*)(#.*\0.*)", re.M)
+# What is left of bytes that are not UTF-8, or of such a file that was read as Latin-1.
+_UNDECODED = re.compile("[\ufffd\x80-\x9f\udc80-\udcff]")
+_DOUBTFUL_BACKSLASH = re.compile(r"^(?=.*//).*[^\0-\x7f]\\\n(?![ \t]*(?://|$))", re.M)
 _FOREIGN = re.compile(r"[^\t -\[\]-~]")
 
 
@@ -20,6 +23,13 @@ def split_lines(name: str, text: str) -> list[Line]:
     if "\0" in text:
         raise CompileError(f"{name} is binary or UTF-16; save it as UTF-8 text", name)
     written = text.split("\n")
+    if _UNDECODED.search(text) and (found := _DOUBTFUL_BACKSLASH.search(text)):
+        number = text.count("\n", 0, found.start()) + 1
+        raise Line("", name, number, written[number - 1]).error(
+            "this comment ends in a byte that is part of a character in encodings such as "
+            "Shift-JIS, but GLSL reads it as a backslash, which hides the next line; "
+            "save the file as UTF-8"
+        )
     text = re.sub(r"[\v\f]", " ", f"{text}\n")  # GLSL's spaces, but pcpp's line breaks
     text = _CONTINUED.sub(lambda match: _joined(match[0], "\\\n"), text)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -23,6 +23,7 @@ _TOKEN = re.compile(
 # pcpp takes a float apart at its point and its exponent's sign, so it gets a name for each.
 _FLOAT = re.compile(r"(?<![\w.])(?:(?:\d+\.\d*|\.\d+)(?:[eE][-+]?\d+)?|\d+[eE][-+]?\d+)\w*")
 _FLOAT_NAME = re.compile(r"gb_float_((?:[0-9a-f]{2})+)_")
+_ARITHMETIC = re.compile(r"[-~*/%]|<<|>>|\w{9}")
 _VERSION = re.compile(r"\s*#\s*version\s+(\d+)\s*(es)?")
 
 
@@ -41,15 +42,21 @@ class Preprocessed:
     directives: tuple[int, ...]
     sets_local_size_by_macros: bool
     reads_local_size_macros: bool
+    is_es: bool
 
 
 def tokenize(text: str) -> list[str]:
     return _TOKEN.findall(text)
 
 
-def preprocess(source: Source, extensions: Iterable[str] = ()) -> Preprocessed:
-    """Expand macros and conditionals as a driver with these extensions would."""
-    engine = _Engine(source)
+def preprocess(
+    source: Source, extensions: Iterable[str] = (), holds: Callable[[str], bool] | None = None
+) -> Preprocessed:
+    """Expand macros and conditionals as a driver with these extensions would.
+
+    `holds` asks that driver about the condition of an `#if`.
+    """
+    engine = _Engine(source, holds)
     version = _VERSION.match(source.lines[0].code)
     if not version:
         raise source.lines[0].error("write the version as in #version 430 or #version 310 es")
@@ -79,7 +86,11 @@ def preprocess(source: Source, extensions: Iterable[str] = ()) -> Preprocessed:
         raise source.line(engine.line).error("this directive is malformed") from error
     tokens = (Token(text, line) for line in lines for text in tokenize("".join(lines[line])))
     return Preprocessed(
-        tuple(tokens), tuple(engine.directives), True in in_layout, False in in_layout
+        tuple(tokens),
+        tuple(engine.directives),
+        True in in_layout,
+        False in in_layout,
+        bool(version[2]),
     )
 
 
@@ -98,13 +109,15 @@ def _meaning(macro: Any) -> object:
 
 
 class _Engine(pcpp.Preprocessor):  # type: ignore[misc]
-    def __init__(self, source: Source) -> None:
-        self._source = source
+    def __init__(self, source: Source, holds: Callable[[str], bool] | None) -> None:
+        self._source, self._holds = source, holds
         self._budget = MAX_MACRO_TOKENS
         self._depth = 0
         self.line = 1
         self.directives: list[int] = []
         super().__init__()
+        self._pcpp_evaluator: Any = self.evaluator  # type: ignore[has-type]
+        self.evaluator = self._evaluate
         self.auto_pragma_once_enabled = False
         self.expand_filemacro = self.expand_linemacro = self.expand_countermacro = False
         self.macros.clear()  # C's own, such as __DATE__
@@ -137,6 +150,18 @@ class _Engine(pcpp.Preprocessor):  # type: ignore[misc]
             self._depth -= 1
         self._budget -= len(expanded) if self._depth else 0
         return expanded
+
+    def _evaluate(self, tokens: list[Any], **unknown: Any) -> Any:
+        """Drivers count in 32 or 64 bits, with or without unsigned values; pcpp as Python does."""
+        for token in tokens:
+            if token.value == "__LINE__":
+                token.type, token.value = self.t_INTEGER, str(self._source.line(self.line).number)
+        words = (str(token.value) for token in tokens)
+        # Besides names that are no macros, there are pcpp's own values of `defined`.
+        text = "".join("0" if w.isidentifier() else re.sub("^([01])L$", r"\1", w) for w in words)
+        if self._holds and _ARITHMETIC.search(text):
+            return self._pcpp_evaluator(str(int(self._holds(text))))
+        return self._pcpp_evaluator(tokens, **unknown)
 
     def on_directive_handle(self, directive: Any, *_: object) -> bool:
         self.line = directive.lineno

@@ -89,3 +89,14 @@ def test_a_wrong_call_shows_a_few_overloads():
         value_of("int f(int a) { return a; }\n#define VALUE f(1, 2)")
     assert "candidates" not in str(raised.value)
     assert ("there is int f(int)" in str(raised.value)) == ("candidates are" in raised.value.log)
+
+
+@pytest.mark.parametrize("comment", ["表", "これは可能", "ﾃ表"])
+def test_a_shift_jis_comment_cannot_hide_a_line(tmp_path, comment):
+    text = f"{AS_WRITTEN}\n// {comment}\n// {comment}\nvoid main() {{ result[0] = 1; }} // あ"
+    (tmp_path / "a.cs").write_bytes(text.encode("shift_jis"))
+    with pytest.raises(gb.CompileError, match=r"a\.cs:3: .*save the file as UTF-8"):
+        gb.Kernel(tmp_path / "a.cs")
+    (tmp_path / "a.cs").write_bytes(text.replace("\nvoid", "\n\nvoid").encode("shift_jis"))
+    gb.Kernel(tmp_path / "a.cs").run(result=(result := np.zeros(1, np.int32)))
+    assert result[0] == 1

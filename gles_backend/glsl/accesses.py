@@ -1,0 +1,99 @@
+"""Where a shader names a variable or a part of one, and what it does with it there."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from .syntax import nodes as n
+from .syntax.builtins import OUT_ARGUMENTS
+
+_SELECTORS = (n.Field, n.Swizzle, n.Index)
+
+
+@dataclass(eq=False)
+class Access:
+    """`path` leads from a name, or any other value, through its fields, indices and swizzles.
+
+    `user` is the node that takes the whole of that. `mode` is "read", "write", "update" for both,
+    "atomic", or "length" if the value is not touched.
+    """
+
+    path: list[n.Expression]
+    user: n.Node
+    mode: str
+
+    @property
+    def whole(self) -> n.Expression:
+        return self.path[-1]
+
+    @property
+    def variable(self) -> n.Variable | None:
+        """In a block, this is the member."""
+        root = self.path[0]
+        if not isinstance(root, n.Name):
+            return None
+        if root.variable.block and root.variable.block.instance:
+            return next((step.member for step in self.path if isinstance(step, n.Field)), None)
+        return root.variable
+
+    @property
+    def steps(self) -> list[n.Expression]:
+        """The part of the path that selects within the variable."""
+        members = (getattr(step, "member", None) for step in self.path)
+        variable = self.variable
+        start = next((at for at, m in enumerate(members) if m and m is variable), 0)
+        return self.path[start + 1 :]
+
+    @property
+    def parameter(self) -> n.Variable | None:
+        """The parameter of one of the shader's own functions that it is passed to."""
+        if isinstance(self.user, n.Call) and self.user.function:
+            return self.user.function.parameters[self.user.arguments.index(self.whole)]
+        return None
+
+
+def find_accesses(*roots: n.Node) -> Iterator[Access]:
+    for user in n.walk(*roots):
+        for place, child in enumerate(user.children()):
+            is_inner = place == 0 and isinstance(user, _SELECTORS)
+            if is_inner or not isinstance(child, (n.Name, *_SELECTORS)):
+                continue
+            path: list[n.Expression] = [child]
+            while isinstance(path[-1], _SELECTORS):
+                path.append(path[-1].base)
+            yield Access(path[::-1], user, _mode(user, place))
+
+
+def _mode(user: n.Node, place: int) -> str:
+    match user:
+        case n.Assign() if place == 0:
+            return "write" if user.operator == "=" else "update"
+        case n.Step():
+            return "update"
+        case n.Length():
+            return "length"
+        case n.Call(function=n.Function() as function):
+            parameter = function.parameters[place]
+            if parameter.has("inout", "out"):
+                return "update" if parameter.has("inout", "in") else "write"
+        case n.Call() if place in OUT_ARGUMENTS.get(user.name, ()):
+            return "write"
+        case n.Call() if place == 0 and user.name.startswith("atomic"):
+            return "atomic"
+    return "read"
+
+
+def reachable(unit: n.Unit) -> list[n.Node]:
+    """What may run: `main`, the global variables' initialisers, and all that they call."""
+    functions = [function for function in unit.every(n.Function) if function.body]
+    if unit.unparsed:
+        return [*unit.every(n.Variable), *unit.every(n.Unparsed), *functions]
+    reached: list[n.Node] = [*unit.every(n.Variable), *(f for f in functions if f.name == "main")]
+    seen = set(reached)
+    for root in reached:
+        for node in n.walk(root):
+            if isinstance(node, n.Call) and node.function and node.function not in seen:
+                seen.add(node.function)
+                reached.append(node.function)
+    return reached

@@ -1,0 +1,101 @@
+"""Whether a shader makes any use of its invocation's y or z.
+
+Those lanes are followed through copies, casts, swizzles, lanewise arithmetic and calls. They
+count as used once one stands alone as a scalar, or goes anywhere else.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from .syntax import nodes as n
+from .syntax.builtins import is_pure
+
+_IDS = ("gl_GlobalInvocationID", "gl_WorkGroupID")
+_MIX_LANES = ("cross", "normalize", "faceforward", "reflect", "refract")
+
+_Lane = tuple[n.Node, int]
+
+
+def is_one_dimensional(roots: Sequence[n.Node]) -> bool:
+    flow = _Flow(roots)
+    ids = (node for node in flow.readers if isinstance(node, n.Variable) and node.name in _IDS)
+    pending: list[_Lane] = [(variable, lane) for variable in ids for lane in (1, 2)]
+    seen = set(pending)
+    while pending:
+        following = flow.after(*pending.pop())
+        if following is None:
+            return False
+        pending += (lane for lane in following if lane not in seen)
+        seen.update(following)
+    return True
+
+
+class _Flow:
+    """`readers` holds the expressions that get the value of a variable, or a function's result."""
+
+    def __init__(self, roots: Sequence[n.Node]) -> None:
+        self.readers: dict[n.Node, list[n.Expression]] = defaultdict(list)
+        self._parents: dict[n.Node, tuple[n.Node, int, n.Node]] = {}
+        self._copied_to: dict[n.Node, list[n.Expression]] = defaultdict(list)
+        for root in roots:
+            for node in n.walk(root):
+                self._parents.update((c, (node, at, root)) for at, c in enumerate(node.children()))
+                if isinstance(node, n.Name):
+                    self.readers[node.variable].append(node)
+                elif isinstance(node, n.Unparsed):
+                    for variable in node.mentioned:
+                        self.readers[variable].append(n.Name(variable))
+                elif isinstance(node, n.Call) and node.function:
+                    self.readers[node.function].append(node)
+                    for parameter, given in zip(
+                        node.function.parameters, node.arguments, strict=True
+                    ):
+                        if parameter.has("out", "inout"):
+                            self._copied_to[parameter].append(given)
+
+    def after(self, node: n.Node, lane: int) -> list[_Lane] | None:
+        """Where a lane goes next, or None if it is used."""
+        if not isinstance(node, n.Expression):
+            following: list[_Lane] = [(reader, lane) for reader in self.readers[node]]
+            for target in self._copied_to[node]:
+                if (stored := _stored(target, lane)) is None:
+                    return None
+                following += stored
+            return following
+        if not node.type.is_vector:
+            return None
+        user, place, function = self._parents[node]
+        match user:
+            case n.Swizzle():
+                return [(user, at) for at, chosen in enumerate(user.lanes) if chosen == lane]
+            case n.Index():
+                return None if user.index.value in (None, lane) else []
+            case n.Construct() if user.type.is_vector or user.type.is_scalar:
+                lane += sum(before.type.components for before in user.arguments[:place])
+                return [(user, lane)] if lane < user.type.components else []
+            case n.Variable():
+                return [(user, lane)]
+            case n.Jump():
+                return [(function, lane)]
+            case n.Assign() if place == 1:
+                stored = _stored(user.target, lane)
+                return stored and [*stored, (user, lane)]
+            case n.Call(function=n.Function() as callee):
+                return [(callee.parameters[place], lane)]
+            case n.Call() if not is_pure(user.name) or user.name in _MIX_LANES:
+                return None
+            case n.Length() | n.Compound() | n.Loop():
+                return []
+        is_lanewise = isinstance(user, n.Expression) and user.type.shape == node.type.shape
+        has_matrix = any(isinstance(c, n.Expression) and c.type.is_matrix for c in user.children())
+        return [(user, lane)] if is_lanewise and not has_matrix else None
+
+
+def _stored(target: n.Expression, lane: int) -> list[_Lane] | None:
+    while isinstance(target, n.Swizzle) and lane < len(target.letters):
+        lane, target = target.lanes[lane], target.base
+    if isinstance(target, n.Name) and not target.variable.has("buffer", "shared"):
+        return [(target.variable, lane)]
+    return None
