@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
+import traceback
+import warnings
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
 
@@ -158,3 +161,13 @@ def require_within(what: str, needed: int, limit: int, name: str) -> None:
     """Raise if `needed` exceeds the limit called `name`."""
     if needed > limit:
         raise LimitError(f"{what} is {needed}, but the limit {name} is {limit}")
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn, in the name of whoever called into the library."""
+    modules = [
+        frame.f_globals.get("__name__", "")
+        for frame, _ in traceback.walk_stack(inspect.currentframe())
+    ]
+    outermost = max(at for at, name in enumerate(modules) if name.startswith("gles_backend."))
+    warnings.warn(message, category, stacklevel=outermost + 2)

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import argparse
+import math
 import pickle
 import resource
 import sys
@@ -25,6 +26,18 @@ DTYPES = ("uint8", "int32", "float16", "float32")
 ALLOWED_GROWTH = 0.1  # of the resident memory, over the second half of the run
 
 MULTIPLY = gb.Kernel("pixelwise_mul_float.cs", defines={"SCALE": 0.5})
+TYPES = gb.Kernel.from_source("""
+    layout(std430) buffer H { uint hashes[]; };
+    layout(std430) buffer F { bool flags[]; };
+    layout(std430) buffer P { vec3 points[]; };
+    layout(std430) writeonly buffer N { int negated[]; };
+    void main() {
+        uint i = gl_GlobalInvocationID.x;
+        hashes[i] *= 5u;
+        points[i].z += float(flags[i]);
+        flags[i] = !flags[i];
+        negated[i] = -int(points[i].x);
+    }""")
 handed_on: list[gb.Tensor | None] = [None] * 16  # so that other threads drop them
 
 
@@ -93,6 +106,20 @@ class Case:
         a *= b / 2
         _same(whole, base)
 
+    def host_arrays(self) -> None:
+        """Arrays of NumPy's default dtypes take the type of the buffer, there and back."""
+        count = math.prod(self.shape)
+        hashes = self.random.integers(0, 2**32, count)
+        flags = self.random.random(count) < 0.5
+        points = self.random.integers(0, 12, (count, self.pick([3, 4]))).astype(float)
+        garbage = self.random.integers(-(2**63), 2**63, count)
+        expected = hashes * 5 % 2**32, ~flags, points.copy(), -points[:, 0]
+        expected[2][:, 2] += flags
+        arrays = {"hashes": hashes, "flags": flags, "points": points, "negated": garbage}
+        TYPES.run(arrays, global_size=count)
+        for found, right in zip(arrays.values(), expected, strict=True):
+            np.testing.assert_array_equal(found, right)
+
     def failure(self) -> None:
         _, x, base, whole = self.operand()
         calls: list[Callable[[], object]] = [
@@ -111,7 +138,7 @@ class Case:
 
     def run(self) -> None:
         steps = [self.reduction, self.copies, self.normalization, self.kernel, self.failure]
-        self.pick([self.arithmetic, self.arithmetic, *steps])()
+        self.pick([self.arithmetic, self.arithmetic, self.host_arrays, *steps])()
 
 
 def _same(tensor: gb.Tensor, expected: Array) -> None:

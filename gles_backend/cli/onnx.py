@@ -94,8 +94,10 @@ def _bar(items: Sequence[Any], stage: str) -> Iterable[Any]:
 
 
 def _by_name(words: Sequence[str], ports: Sequence[Port]) -> dict[str, str]:
+    """A model's names may hold any character, so those that it has are tried first."""
     if len(ports) == 1:
-        words = [word if "=" in word else f"{ports[0].name}={word}" for word in words]
+        own = f"{ports[0].name}="
+        words = [w if w.startswith(own) or values.is_assignment(w) else own + w for w in words]
     return values.split_assignments(words, "NAME=FILE")
 
 
@@ -126,6 +128,8 @@ def _read_inputs(session: SteppedSession, options: argparse.Namespace) -> dict[s
             array = _read_image(body, shape, dtype, options)
         else:
             array = values.read_value(name, text, dtype=dtype)
+            if array.itemsize == 8 and (array.dtype.kind == "f") == (dtype.kind == "f"):
+                array = values.convert(name, array, dtype)  # NumPy's defaults are seldom meant
         # Only a .npy file has the batch axes itself.
         feeds[name] = array if files.is_npy(body) else array[(None,) * (len(shape) - array.ndim)]
     return feeds

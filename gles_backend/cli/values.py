@@ -25,6 +25,7 @@ SYNTAX = (
     "(also zeros, ones and arange); a suffix such as :uint8 picks the dtype"
 )
 
+_NAMED = re.compile(r"[A-Za-z_][\w.\[\]]*=")
 _SHAPE = re.compile(r"[0-9]{1,18}(?:x[0-9]{1,18})*")
 
 
@@ -40,6 +41,16 @@ def split_assignments(words: Iterable[str], form: str = "NAME=VALUE") -> dict[st
         # Not every shell expands a tilde after an equals sign.
         assignments[name] = os.path.expanduser(text) if text.startswith("~/") else text
     return assignments
+
+
+def is_assignment(word: str) -> bool:
+    """Whether a word starts with NAME=, and is not a path that has an equals sign in it.
+
+    A new file such as `rate=2.npy` looks like both, and has to be written as `./rate=2.npy`.
+    """
+    first = word.partition(os.sep)[0]
+    is_there = os.path.exists(first) or os.path.exists(first.rpartition(":")[0])
+    return bool(_NAMED.match(word)) and not is_there
 
 
 def split_dtype(text: str) -> tuple[str, DType | None]:
@@ -87,7 +98,7 @@ def read_value(name: str, text: str, *, dtype: DTypeLike = "float32", rgba: bool
     generator, colon, shape = body.partition(":")
     if numbers := parse_numbers(body):
         array = np.array(numbers, object)
-        return _convert(name, array if len(numbers) > 1 else array.reshape(()), target)
+        return convert(name, array if len(numbers) > 1 else array.reshape(()), target)
     if not os.path.exists(body):
         if generator in GENERATORS:
             return generate(name, generator, _parse_shape(text, generator, shape), target)
@@ -95,7 +106,7 @@ def read_value(name: str, text: str, *, dtype: DTypeLike = "float32", rgba: bool
             raise ArgumentError(f"{name} is {text!r}, but there is no such file; give {SYNTAX}")
     if files.is_npy(body):
         array = files.read_npy(body)
-        return array if suffix is None else _convert(name, array, suffix)
+        return array if suffix is None else convert(name, array, suffix)
     planes = files.read_image(body)
     return from_fractions(files.as_rgba(planes) if rgba else planes, target)
 
@@ -130,7 +141,7 @@ def generate(name: str, generator: str, shape: tuple[int, ...], dtype: DType) ->
     return bits.astype(dtype, copy=False)
 
 
-def _convert(name: str, array: Array, dtype: DType) -> Array:
+def convert(name: str, array: Array, dtype: DType) -> Array:
     """Floats round; an integer dtype takes only values that it holds."""
     if array.dtype.names:
         raise ArgumentError(f"{name} is a structured array, so it takes no dtype suffix")

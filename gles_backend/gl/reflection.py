@@ -52,6 +52,16 @@ def _types() -> Iterator[tuple[int, GlslType]]:
     for code, shape in enumerate([(2, 3), (2, 4), (3, 2), (3, 4), (4, 2), (4, 3)], 0x8B65):
         yield code, GlslType(f"mat{shape[0]}x{shape[1]}", "float", shape)
 
+    matrices = [f"dmat{n}" for n in "2 3 4 2x3 2x4 3x2 3x4 4x2 4x3".split()]
+    for first, names in [
+        (0x140A, ["double"]),
+        (0x8FFC, ["dvec2", "dvec3", "dvec4"]),
+        (0x8F46, matrices),
+        (0x140E, ["int64_t", "uint64_t"]),
+        (0x8FF8, ["float16_t", "f16vec2", "f16vec3", "f16vec4"]),
+    ]:
+        yield from enumerate(map(GlslType, names), first)
+
     for prefix, image, sampler in [
         ("", 0x904D, 0x8B5E),
         ("i", 0x9058, 0x8DCA),

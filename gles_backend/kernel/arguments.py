@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,18 +11,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import ArgumentError
+from ..errors import ArgumentError, RangeError
 from ..gl.device import Device
 from ..gl.reflection import Variable
-from ..gl.textures import FORMATS
 from ..runtime import uniforms
 from ..runtime.scalars import Placeholder, value_of
 from ..tensor.access import layout_of
 from ..tensor.attributes import resolve_step
-from ..tensor.dtypes import FLOAT32, as_numpy, host_array
+from ..tensor.dtypes import DType, as_numpy
 from ..tensor.layout import Shape, as_integers
 from ..tensor.tensor import Tensor
 from ..tensor.transfer import upload
+from . import elements, images
+from .host import HostOutput
 from .interface import Interface, Parameter
 
 
@@ -60,34 +62,32 @@ class Use:
 
 @dataclass
 class Call:
-    """`arrays` holds each NumPy array that the shader may write, as uploaded, and its tensor."""
+    """`repeated` holds the `id` of each value that is given for several parameters."""
 
     device: Device
+    repeated: set[int]
     tensors: list[Tensor] = field(default_factory=list)
     uses: list[Use] = field(default_factory=list)
     uniforms: list[tuple[str, bytes | Placeholder]] = field(default_factory=list)
-    arrays: dict[int, tuple[NDArray[Any], NDArray[Any], Tensor]] = field(default_factory=dict)
-    _uploads: dict[int, tuple[object, NDArray[Any], Tensor]] = field(default_factory=dict)
+    outputs: list[HostOutput] = field(default_factory=list)
+    _uploads: dict[tuple[int, DType], tuple[object, HostOutput | Tensor]] = field(
+        default_factory=dict
+    )
 
     def add(self, parameter: Parameter, value: Any, use: Use) -> None:
-        scalar = parameter.leaves[use.leaf].type.scalar if parameter.leaves else ""
-        if not isinstance(value, Tensor):
-            value = self._upload(parameter, value, scalar)
-        if scalar and (scalar == "float") != (value.dtype == FLOAT32):
-            advice = (
-                "takes only float32; convert it, or declare the buffer as uint and unpack"
-                if scalar == "float"
-                else "takes float32 only as tensor.view('uint32')"
-            )
-            raise ArgumentError(
-                f"{use.name} is {value.dtype}, but a buffer of {parameter.type} {advice}"
-            )
-        if parameter.is_written and layout_of(value).repeats_elements:
+        leaf = parameter.leaves[use.leaf] if parameter.leaves else None
+        leaf = None if parameter.kind == "image" else leaf
+        tensor = value if isinstance(value, Tensor) else self._upload(parameter, leaf, value)
+        if leaf:
+            elements.require_dtype(use.name, parameter.type, leaf, tensor.dtype)
+            if parameter.kind == "member":
+                tensor = elements.without_gaps(leaf, tensor)
+        if parameter.is_written and layout_of(tensor).repeats_elements:
             raise ArgumentError(f"the shader writes {use.name}, so it cannot be a broadcast view")
-        self.tensors.append(value)
+        self.tensors.append(tensor)
         self.uses.append(use)
 
-    def _upload(self, parameter: Parameter, value: Any, scalar: str) -> Tensor:
+    def _upload(self, parameter: Parameter, leaf: Variable | None, value: Any) -> Tensor:
         is_array = isinstance(value, np.ndarray)
         is_start_value = parameter.kind == "member" and np.isscalar(value)
         if parameter.is_written and not is_start_value and not (is_array and value.flags.writeable):
@@ -95,29 +95,47 @@ class Call:
                 f"the shader writes {parameter.name}, so it must be a Tensor or a writable NumPy "
                 f"array, not a {'read-only array' if is_array else type(value).__name__}"
             )
-        is_python = isinstance(value, list | tuple | int | float)
-        if is_python or id(value) not in self._uploads:  # one array twice is one tensor
-            adapts = is_python and (scalar == "float" or as_numpy(value).dtype.kind != "f")
-            dtype = _texel_dtype(parameter, value) or uniforms.DTYPES.get(scalar if adapts else "")
-            sent = host_array(value, dtype)
-            self._uploads[id(value)] = value, sent, upload(sent, self.device)
-        _, sent, tensor = self._uploads[id(value)]
-        if parameter.is_written and is_array:
-            self.arrays[id(value)] = value, sent.copy(), tensor
-        return tensor
+        array, is_python = as_numpy(value), isinstance(value, list | tuple | int | float)
+        if leaf:
+            dtype = elements.narrowed(leaf, array.dtype, is_python)
+            if is_array and array.itemsize == 8:  # so that an error names the dtype as given
+                elements.require_dtype(parameter.name, parameter.type, leaf, array.dtype)
+        else:
+            dtype = images.narrowed(parameter, array.dtype)
+        key = id(value), dtype  # one array twice is one tensor
+        if key not in self._uploads:
+            self._uploads[key] = value, self._send(parameter, value, array, dtype)
+        sent = self._uploads[key][1]
+        if isinstance(sent, Tensor):
+            return sent
+        if parameter.is_written and sent not in self.outputs:
+            self.outputs.append(sent)
+        return sent.tensor
+
+    def _send(
+        self, parameter: Parameter, value: Any, array: NDArray[Any], dtype: DType
+    ) -> HostOutput | Tensor:
+        is_repeated = id(value) in self.repeated
+        try:
+            if isinstance(value, np.ndarray) and (parameter.is_written or is_repeated):
+                is_read = parameter.is_read or is_repeated
+                return HostOutput(array, dtype, self.device, is_read, images.keeps_bits(parameter))
+            return upload(array, self.device, dtype)
+        except RangeError as error:
+            raise RangeError(f"{parameter.name} is a {parameter.type}: {error}") from None
 
     def write_back(self) -> None:
-        """Only changed elements, so that the others of a float64 array keep their precision."""
-        for array, sent, tensor in self.arrays.values():
-            result, bits = tensor.numpy(), f"u{sent.itemsize}"
-            np.copyto(array, result, "unsafe", where=result.view(bits) != sent.view(bits))
+        for output in self.outputs:
+            output.write_back()
 
 
 def sort_arguments(interface: Interface, arguments: Mapping[str, Any], device: Device) -> Call:
     interface.require_names(arguments)
-    call = Call(device)
+    given = Counter(id(v.tensor if isinstance(v, Arg) else v) for v in arguments.values())
+    call = Call(device, {key for key, count in given.items() if count > 1})
     for name, value in arguments.items():
         parameter = interface.parameters[name]
+        parameter.require_supported()
         if isinstance(value, Placeholder) and parameter.kind == "uniform":
             for leaf in parameter.leaves:
                 call.uniforms.append((leaf.name, value.encoded(partial(_encode, leaf))))
@@ -144,12 +162,6 @@ def _encode(leaf: Variable, value: Any) -> bytes:
     return uniforms.encode(leaf, uniforms.select(leaf, value))
 
 
-def _texel_dtype(parameter: Parameter, value: Any) -> str | None:
-    """NumPy's default integers take the dtype of an integer image, if they fit it."""
-    form = FORMATS.get(parameter.format)
-    return form.dtype if form and form.prefix and as_numpy(value).dtype == np.int64 else None
-
-
 def _origin(arg: Arg) -> Shape:
     origin = as_integers("origin", arg.origin)
     if len(origin) > 3:
@@ -159,14 +171,19 @@ def _origin(arg: Arg) -> Shape:
 
 def _member(leaf: Variable, value: Any) -> Any:
     """The part of an argument for one leaf, with the whole outermost array if it has one."""
-    if len(leaf.path) < 2 or leaf.path[1] != 0:
+    if leaf.path[1:2] != (0,):
         return uniforms.select(leaf, value)
+    grid = (slice(None),) * (value.ndim if _is_structured(value) else 1)
     try:
         for step in leaf.path[2:]:
-            value = value[step] if isinstance(step, str) else value[:, step]
+            value = value[step] if isinstance(step, str) else value[(*grid, step)]
     except (KeyError, IndexError, TypeError, ValueError):
         raise ArgumentError(
             f"the argument {leaf.path[0]} has nothing for {leaf.name}; "
             "an array of structs takes a structured array"
         ) from None
     return value
+
+
+def _is_structured(value: Any) -> bool:
+    return isinstance(value, np.ndarray | Tensor) and bool(value.dtype.names)

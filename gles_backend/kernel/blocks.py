@@ -4,68 +4,88 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 from ..errors import ArgumentError
 from ..gl.reflection import Block, Variable
-from ..runtime import uniforms
 from ..runtime.plan import zeroed
-from ..tensor.access import labelled, layout_of, with_layout
+from ..tensor.access import labelled, layout_of, storage_of, with_layout
+from ..tensor.binding import BINDING_ALIGNMENT, BufferBinding
 from ..tensor.dtypes import UINT32
-from ..tensor.layout import NO_PADDING, Layout, dense, dense_strides, intern, round_up
+from ..tensor.layout import Layout, dense, round_up
 from ..tensor.tensor import Tensor
+from .elements import axes_of, grid_of, place_of
+from .interface import Parameter
 from .staging import Stage
 
 
-def runtime_length(leaf: Variable, tensor: Tensor) -> int | None:
-    """How many elements a tensor gives to an array whose length is set at run time."""
-    shape, _ = _axes(leaf)
-    if not shape or shape[0]:
-        return None
-    return -(-layout_of(tensor).nbytes // (4 * math.prod(shape[1:])))
+@dataclass(frozen=True)
+class Part:
+    """The tensor for one leaf of a block. One that is not kept only gives a start value."""
+
+    parameter: Parameter
+    leaf: Variable
+    tensor: Tensor
+    is_kept: bool
+
+    @cached_property
+    def place(self) -> Layout:
+        return place_of(self.leaf, self.tensor)
 
 
-def assemble(block: Block, parts: Sequence[tuple[Variable, Tensor, bool]], stage: Stage) -> Tensor:
-    """The whole block, from each leaf's tensor and whether the shader's writes go back to it."""
-    places = [place_of(leaf, tensor) for leaf, tensor, _ in parts]
-    lengths = {runtime_length(leaf, tensor) for leaf, tensor, _ in parts} - {None}
+def assemble(block: Block, parts: Sequence[Part], stage: Stage, must_fill: bool) -> BufferBinding:
+    """The whole block. Parts that lie in one storage just as in the block are not copied."""
+    words = dense((round_up(_size(block, parts), 4) // 4,), UINT32)
+    start = _common_start(parts, words.nbytes)
+    if start is None:
+        start, whole = 0, zeroed(words, words.nbytes)
+        for part in parts:
+            plain, copy = labelled(part.tensor, None), with_layout(whole, part.place)
+            copy[...] = plain
+            if part.parameter.is_written and part.is_kept:
+                stage.bring_back(part.parameter.name, plain, copy)
+    else:
+        whole = with_layout(parts[0].tensor, _moved(words, start))
+    outputs = tuple(
+        (part.parameter.variable, _moved(part.place, start))
+        for part in parts
+        if must_fill and part.parameter.is_write_only and part.is_kept
+    )
+    return BufferBinding(whole, element_bytes=4, outputs=outputs)
+
+
+def _size(block: Block, parts: Sequence[Part]) -> int:
+    # The places come first, since they explain a wrong shape.
+    grids = [grid_of(part.leaf, part.tensor) for part in parts if part.place]
+    lengths = {math.prod(grid) for grid in grids if grid is not None}
     if len(lengths) > 1:
         raise ArgumentError(f"the fields of the array in {block.name} differ in length")
-    nbytes = block.size
-    if open_ended := [leaf for leaf in block.members if _axes(leaf)[0][:1] == (0,)]:
-        # The shader's `.length()` comes from the size of the binding, so that must be exact.
-        first = open_ended[0]
-        nbytes = first.offset + max(next(iter(lengths), 1) or 0, 1) * _axes(first)[1][0]
-    words = round_up(nbytes, 4) // 4
-    whole = zeroed(dense((words,), UINT32), 4 * words)
-    for (leaf, tensor, is_returned), place in zip(parts, places, strict=True):
-        plain = labelled(tensor, None)
-        with_layout(whole, place)[...] = plain
-        if is_returned:
-            stage.bring_back(str(leaf.path[0]), plain, with_layout(whole, place))
-    return whole
+    for leaf in block.members:
+        shape, strides = axes_of(leaf)
+        if shape[:1] == (0,):
+            # The shader's `.length()` comes from the size of the binding, so that must be exact.
+            return leaf.offset + max([1, *lengths]) * strides[0]
+    return block.size
 
 
-def _axes(leaf: Variable) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    shape, strides = uniforms.shape_of(leaf), uniforms.strides_of(leaf)
-    if len(leaf.path) > 1 and leaf.path[1] == 0:
-        return (leaf.outer_size, *shape), (leaf.outer_stride, *strides)
-    return shape, strides
+def _common_start(parts: Sequence[Part], nbytes: int) -> int | None:
+    first = parts[0]
+    storage, start = storage_of(first.tensor), layout_of(first.tensor).offset - first.place.offset
+    for part in parts:
+        own, place = layout_of(part.tensor), part.place
+        is_in_place = (own.dtype, own.axes, own.offset - start) == (
+            place.dtype,
+            place.axes,
+            place.offset,
+        )
+        is_shared = part.is_kept and own.size and storage_of(part.tensor) is storage
+        if not is_in_place or not is_shared:
+            return None
+    # A storage's buffer has room up to the next multiple of the alignment.
+    fits = 0 <= start <= round_up(storage.nbytes, BINDING_ALIGNMENT) - nbytes
+    return start if fits and not start % BINDING_ALIGNMENT else None
 
 
-def place_of(leaf: Variable, tensor: Tensor) -> Layout:
-    """Where in the block a tensor goes, in the tensor's own shape."""
-    shape, strides = _axes(leaf)
-    length = runtime_length(leaf, tensor)
-    shape = shape if length is None else (length, *shape[1:])
-    place = intern(shape, strides, leaf.offset, uniforms.DTYPES[leaf.type.scalar], None, NO_PADDING)
-    if tensor.shape == shape and tensor.dtype.itemsize == 4:
-        return intern(shape, strides, leaf.offset, tensor.dtype, None, NO_PADDING)
-    if tensor.shape == shape and leaf.type.scalar == "bool":
-        return place
-    if place.is_contiguous and round_up(layout_of(tensor).nbytes, 4) == place.nbytes:
-        packed = dense_strides(tensor.shape, tensor.dtype.itemsize)
-        return intern(tensor.shape, packed, leaf.offset, tensor.dtype, None, NO_PADDING)
-    raise ArgumentError(
-        f"{leaf.name} takes 32-bit values of shape {shape}, "
-        f"but was given {tensor.dtype} of shape {tensor.shape}"
-    )
+def _moved(layout: Layout, by: int) -> Layout:
+    return layout.view(layout.shape, layout.strides, layout.offset + by)

@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Mapping
 from typing import Literal
 
-from ..errors import ArgumentError, require_switch
+from ..errors import ArgumentError, require_switch, warn
 from ..gl.device import Device
 from ..glsl.assemble import LOCAL_SIZE_MACROS
 from ..glsl.defines import format_defines
@@ -14,6 +14,7 @@ from ..glsl.includes import File, Finder, expand, find_shipped
 from ..glsl.shader import Triple
 from .compiled import Compiled, compile_kernel
 from .geometry import as_triple
+from .interface import wrong_shifts
 
 LocalSize = int | tuple[int, ...] | Literal["tune"] | None
 
@@ -49,6 +50,8 @@ class Definition:
         if device not in self._compiled:
             size = None if self.local_size == "tune" else self.local_size
             compiled = compile_kernel(device, self.source, self.defines, size, self.check)
+            for doubt in wrong_shifts(compiled.interface, compiled.scan):
+                warn(doubt)
             is_tuned = self.local_size == "tune"
             self._compiled[device] = compiled.tuned(device) if is_tuned else compiled
         return self._compiled[device]

@@ -16,13 +16,29 @@ from ..runtime.plan import recording
 from ..runtime.split import part, split
 from ..tensor.access import layout_of
 from ..tensor.binding import TextureBinding, fits_binding
-from ..tensor.dtypes import DType, dtype_macro
+from ..tensor.dtypes import INT32, UINT32, DType, dtype_macro, resolve_dtype
 from ..tensor.layout import Shape
 from ..tensor.tensor import Tensor
 from .geometry import Extent
 from .interface import Parameter
 
 _LOCAL_SIZE = (32, 4, 1)
+
+
+def narrowed(parameter: Parameter, dtype: DType) -> DType:
+    """The dtype in which host data goes to the device: 64-bit integers take the image's own."""
+    form = FORMATS.get(parameter.format)
+    if dtype.kind in "iu" and dtype.itemsize == 8 and parameter.kind == "image":
+        if form and form.prefix:
+            return np.dtype(form.dtype)
+        if parameter.type.startswith(("usampler", "isampler")):
+            return UINT32 if parameter.type[0] == "u" else INT32
+    return resolve_dtype(dtype)
+
+
+def keeps_bits(parameter: Parameter) -> bool:
+    """Whether 32-bit values that the shader does not write come back as they went."""
+    return parameter.kind != "image" or "32" in parameter.format
 
 
 def image_format(parameter: Parameter, dtype: DType) -> Format:

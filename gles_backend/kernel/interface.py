@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -38,6 +38,7 @@ class Parameter:
     block: Block | None = None
     is_written: bool = False
     is_write_only: bool = False
+    is_read: bool = True
     rank: int = 0
     stepped: str = ""
     takes_stride_w: bool = False
@@ -56,6 +57,20 @@ class Parameter:
             return 4
         first = self.leaves[0]
         return first.outer_stride if len(first.path) > 1 else first.array_stride
+
+    def require_supported(self) -> None:
+        for leaf in () if self.kind == "image" else self.leaves:
+            if not leaf.type.scalar:
+                is_field = any(isinstance(step, str) for step in leaf.path[1:])
+                what = (
+                    f"{leaf.name} is a {leaf.type.name}"
+                    if is_field
+                    else f"{self.name} is a {self.type}"
+                )
+                raise ArgumentError(
+                    f"{what}, a type that cannot be set: an argument is made of 32-bit float, "
+                    "int, uint or bool. Pass other types as their bits, in uint"
+                )
 
     def __str__(self) -> str:
         role = "uniform" if self.kind == "uniform" else "output" if self.is_written else "input"
@@ -118,6 +133,7 @@ def describe(name: str, scan: Scan, reflection: Reflection) -> Interface:
                 block=owners.get(variable),
                 is_written=usage.is_written,
                 is_write_only="writeonly" in declaration.qualifiers,
+                is_read="writeonly" not in declaration.qualifiers,
             )
         elif re.fullmatch(r"[iu]?(?:image|sampler)2D", type_name):
             parameter = _as_image(parameter, usage)
@@ -145,6 +161,19 @@ def describe(name: str, scan: Scan, reflection: Reflection) -> Interface:
     return Interface(name, parameters)
 
 
+def wrong_shifts(interface: Interface, scan: Scan) -> Iterator[str]:
+    """A wrong `element_shift` compiles, and its symptoms point to the wrong lines."""
+    from ..glsl.preprocess import evaluate
+
+    constants = {v.name: v.initialiser for v in scan.top.variables}
+    for name, parameter in interface.parameters.items():
+        shift = evaluate(constants.get(f"{name}_shift", "").removeprefix("uint"))
+        if parameter.rank and parameter.leaves and shift is not None:
+            right = parameter.element_bytes.bit_length() - 1
+            if shift != right:
+                yield f"{name}_shift is {shift}, but a buffer of {parameter.type} needs {right}"
+
+
 def _as_image(parameter: Parameter, usage: Usage) -> Parameter:
     from ..glsl.resources import DEFAULT_FORMATS, declared_format
 
@@ -159,6 +188,7 @@ def _as_image(parameter: Parameter, usage: Usage) -> Parameter:
         format=declared_format(qualifiers) or DEFAULT_FORMATS[parameter.type[: -len("image2D")]],
         is_written=usage.is_written,
         is_write_only="writeonly" in qualifiers or only_stores,
+        is_read=not only_stores,
     )
 
 

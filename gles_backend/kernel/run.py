@@ -21,8 +21,9 @@ from ..tensor.attributes import AXES, resolve_step
 from ..tensor.binding import BufferBinding
 from ..tensor.layout import Shape
 from ..tensor.tensor import Tensor
-from . import blocks, images, tuning
+from . import elements, images, tuning
 from .arguments import Use
+from .blocks import Part, assemble
 from .compiled import Compiled
 from .geometry import Extent, resolve_global_size
 from .interface import Parameter
@@ -63,14 +64,18 @@ def run(
         for parameter, use, tensor in given
         if parameter.kind == "tensor"
     ]
-    members = [entry for entry in given if entry[0].kind == "member"]
+    members = [
+        Part(parameter, parameter.leaves[use.leaf], tensor, use.is_kept)
+        for parameter, use, tensor in given
+        if parameter.kind == "member"
+    ]
     extents = [
         operand.extent
         for operand in operands
         if operand.parameter.is_required
         or (isinstance(global_size, str) and operand.use.name == global_size)
     ]
-    extents += _member_extents(members, default_step)
+    extents += _member_extents(members, default_step, compiled.scan.is_one_dimensional)
     textures = [
         images.describe_image(device, parameter, tensor, default_step or resolve_step(1))
         for parameter, _, tensor in given
@@ -144,7 +149,7 @@ def _operand(
         lengths = tensor.shape[::-1]
         if per_element == lengths[0] > 1:  # an (H, W, 4) array in a vec4 buffer is H by W
             lengths = (lengths[0] * lengths[1], *lengths[2:])
-        lengths = (*lengths[:2], math.prod(lengths[2:]))
+        lengths = _lengths(lengths, is_flat)
     extent = Extent(
         use.name,
         (*lengths, 1, 1, 1, 1)[:5],
@@ -162,6 +167,8 @@ def _bind(operand: _Operand, operands: Sequence[_Operand], stage: Stage) -> Buff
     if not parameter.rank:
         tensor = stage.flat(use.name, operand.tensor, needs, parameter.is_written)
         _require_whole_array(parameter, tensor)
+        if parameter.leaves:
+            elements.warn_of_split_vectors(use.name, parameter.leaves[0], operand.tensor)
         return BufferBinding(tensor, element_bytes=parameter.element_bytes)
     broadcast = [axis for axis in range(parameter.rank) if extent.is_broadcast(axis)]
     repeated = tuple(
@@ -199,37 +206,26 @@ def _require_whole_array(parameter: Parameter, tensor: Tensor) -> None:
         )
 
 
-_Member = tuple[Parameter, Use, Tensor]
-
-
-def _member_extents(members: Sequence[_Member], step: Shape | None) -> list[Extent]:
-    lengths = {
-        use.name: blocks.runtime_length(parameter.leaves[use.leaf], tensor)
-        for parameter, use, tensor in members
-    }
+def _member_extents(parts: Sequence[Part], step: Shape | None, is_flat: bool) -> list[Extent]:
+    grids = {part.parameter.name: elements.grid_of(part.leaf, part.tensor) for part in parts}
     return [
-        Extent(name, (length, 1, 1, 1, 1), step or resolve_step(1))
-        for name, length in lengths.items()
-        if length is not None
+        Extent(name, _lengths(grid[::-1], is_flat), step or resolve_step(1))
+        for name, grid in grids.items()
+        if grid is not None
     ]
 
 
-def _assemble_blocks(
-    members: Sequence[_Member], stage: Stage, fills: bool
-) -> dict[str, BufferBinding]:
-    owners = {member[0].block.name: member[0].block for member in members if member[0].block}
-    bound = {}
-    for block in owners.values():
-        parts = [
-            (parameter.leaves[use.leaf], tensor, parameter.is_written and use.is_kept)
-            for parameter, use, tensor in members
-            if parameter.block is block
-        ]
-        whole = blocks.assemble(block, parts, stage)
-        outputs = tuple(
-            (parameter.variable, blocks.place_of(parameter.leaves[use.leaf], tensor))
-            for parameter, use, tensor in members
-            if parameter.block is block and parameter.is_write_only and use.is_kept and fills
+def _lengths(axes: Shape, is_flat: bool) -> Shape:
+    """A plain buffer's axes, x first, as those of a launch."""
+    x, y, *rest = (math.prod(axes), 1) if is_flat else (*axes, 1, 1)
+    return x, y, math.prod(rest), 1, 1
+
+
+def _assemble_blocks(parts: Sequence[Part], stage: Stage, fills: bool) -> dict[str, BufferBinding]:
+    owners = {block.name: block for part in parts if (block := part.parameter.block)}
+    return {
+        argument_name(block): assemble(
+            block, [part for part in parts if part.parameter.block is block], stage, fills
         )
-        bound[argument_name(block)] = BufferBinding(whole, element_bytes=4, outputs=outputs)
-    return bound
+        for block in owners.values()
+    }

@@ -105,11 +105,27 @@ def test_a_terminal_gets_a_progress_bar(cli, model, monkeypatch):
 
 
 def test_wrong_calls(cli, model):
-    np.save("double.npy", np.zeros((1, 3, 4, 5)))
+    np.save("whole.npy", np.zeros((1, 3, 4, 5), "int64"))
     assert cli("onnx model.onnx").refused("takes x as tensor(float) (n, 3, h, w)")
-    assert cli("onnx model.onnx x=double.npy").refused("float64", "float32")
+    assert cli("onnx model.onnx x=whole.npy").refused("int64", "float32")
     assert cli("onnx model.onnx x=ones:1x2x4x5").refused("(1, 2, 4, 5)")
     assert cli("onnx model.onnx x=ones:1x3x4x5 -o z=z.npy").refused("no output 'z'")
     assert cli("onnx model.onnx x=ones:1x3x4x5 -o y=no/y.npy").refused("no folder")
     assert cli("onnx double.npy").refused("double.npy is not an ONNX model")
     assert cli("onnx missing.onnx").refused("cannot read missing.onnx")
+
+
+def test_paths_with_an_equals_sign_and_numpys_default_dtypes(cli, tmp_path):
+    (tmp_path / "rate=2").mkdir()
+    for element, given in [("float", np.array([0.1, 2])), ("int32", np.array([-1, 2]))]:
+        save_identity("[2]", element)
+        for path in ["rate=2/in.npy", "a=b.npy", f"{tmp_path}/a=b.npy"]:
+            np.save(path, given)
+            for name in ["", "x="]:
+                assert cli(f"onnx m.onnx {name}{path} -o rate=2/out.npy").status == 0
+                assert (
+                    np.load("rate=2/out.npy").tolist()
+                    == given.astype(f"{given.dtype.kind}4").tolist()
+                )
+    np.save("big.npy", np.array([1, 2**40]))
+    assert cli("onnx m.onnx big.npy").refused("does not fit int32")

@@ -349,3 +349,29 @@ def test_wrong_calls(cli, line, cause):
 def test_missing_extra(cli, monkeypatch, module, option):
     monkeypatch.setitem(sys.modules, module, None)
     assert cli(f"{DOUBLE} --{option}").refused(f"pip install {module}")
+
+
+def test_paths_with_an_equals_sign(cli, tmp_path):
+    (tmp_path / "rate=2").mkdir()
+    np.save("a=b.npy", np.float32([1, 2]))
+    line = "run first.cs src=a=b.npy gain=1 --expect a=b.npy"
+    assert cli(f"{line} -o rate=2/c.npy -o ./d=e.npy -o dst=f=g.npy").status == 0
+    assert [np.load(p).tolist() for p in ["rate=2/c.npy", "d=e.npy", "f=g.npy"]] == [[1, 2]] * 3
+    assert cli(f"{line} -o h=i.npy").refused("put ./ before it")
+
+
+@pytest.mark.parametrize("uniform", ["uvec2 N", "ivec3 N", "ivec4 shape"])
+def test_a_vector_of_counts_gets_the_extents_of_the_samples(cli, uniform):
+    name = uniform.split()[1]
+    shader(f"""uniform {uniform}; layout(std430) buffer B {{ float a[]; }};
+        void main() {{
+            uvec2 at = gl_GlobalInvocationID.xy;
+            a[at.y * uint({name}.x) + at.x] = float({name}.y);
+        }}""")
+    assert cli("run a.cs --expect 64").status == 0
+
+
+def test_a_file_of_int64_takes_the_type_of_its_buffer(cli):
+    shader("layout(std430) buffer B { uint a[]; }; void main() { a[0] += 1u; }")
+    np.save("a.npy", np.array([2**32 - 2]))
+    assert cli("run a.cs a=a.npy --expect 4294967295").status == 0

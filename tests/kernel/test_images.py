@@ -7,6 +7,7 @@ import pytest
 
 import gles_backend as gb
 from gles_backend.gl.textures import FORMATS
+from gles_backend.kernel.kernel import definition_of
 from tests.support import assert_same, sample
 
 AT = "ivec2 at = ivec2(gl_GlobalInvocationID.xy);"
@@ -103,7 +104,7 @@ def test_an_integer_sampler_into_a_buffer():
 
 
 def test_the_interface():
-    parameters = mirror("rgba8")._compile(gb.default_device()).interface.parameters
+    parameters = definition_of(mirror("rgba8")).compile(gb.default_device()).interface.parameters
     found = [(p.name, p.kind, p.is_written, p.is_write_only) for p in parameters.values()]
     assert found == [("src", "image", False, False), ("dst", "image", True, True)]
 

@@ -43,7 +43,9 @@ def find_output(option: str, name: str, given: dict[str, Value]) -> Value:
         return next(iter(outputs.values()))
     if name not in outputs:
         problem = f"names {name}, which the shader does not write" if name else "needs a NAME="
-        raise ArgumentError(f"{option} {problem}; the outputs are: {', '.join(outputs) or 'none'}")
+        advice = f". If {name}= is part of a file's name, put ./ before it" if name else ""
+        listed = ", ".join(outputs) or "none"
+        raise ArgumentError(f"{option} {problem}; the outputs are: {listed}{advice}")
     return outputs[name]
 
 

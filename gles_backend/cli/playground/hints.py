@@ -6,11 +6,8 @@ import difflib
 import glob
 import os
 import re
-from collections.abc import Iterator
 
 from ...errors import ArgumentError, CompileError, Error, LimitError
-from ...glsl.preprocess import evaluate
-from ...kernel.compiled import Compiled
 from .request import Request, example_names
 
 # By public names, which stay when the words of a message change.
@@ -37,17 +34,6 @@ def add_hints(error: Error, request: Request) -> None:
         hints.append("use a smaller input")
     if any(hints):
         error.args = ("\nhint: ".join([str(error), *filter(None, hints)]),)
-
-
-def wrong_shifts(compiled: Compiled) -> Iterator[str]:
-    """A wrong `element_shift` compiles, and its symptoms point to the wrong lines."""
-    constants = {v.name: v.initialiser for v in compiled.scan.top.variables}
-    for name, parameter in compiled.interface.parameters.items():
-        shift = evaluate(constants.get(f"{name}_shift", "").removeprefix("uint"))
-        if parameter.rank and parameter.leaves and shift is not None:
-            right = parameter.element_bytes.bit_length() - 1
-            if shift != right:
-                yield f"{name}_shift is {shift}, but a buffer of {parameter.type} needs {right}"
 
 
 def _name_hint(error: CompileError, request: Request) -> str:

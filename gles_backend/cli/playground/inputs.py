@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...errors import ArgumentError
+from ...kernel import elements, images
 from ...kernel.compiled import Compiled
 from ...tensor.dtypes import FLOAT32, host_array
 from ...tensor.layout import Shape
@@ -21,6 +22,7 @@ from .slots import Slot
 _SAMPLE_LENGTH = 1024
 _SAMPLE_PLANE = (64, 64)
 _SAMPLE_PICTURE = (300, 256)
+_EXTENT = re.compile("size|resolution|dim|extent|shape|grid")
 _COUNT = re.compile(r"(?:^|_)(?:n|num|count|size|len|length)(?:_|$)")
 
 
@@ -113,14 +115,20 @@ def _field(slot: Slot, whole: Array) -> Array:
 def _fitted(slot: Slot, array: Array) -> Array:
     if array.dtype.names:
         raise ArgumentError(f"{slot.name} is a {slot.type}, but was given a structured array")
+    leaf = None if slot.is_image else slot.leaf
     with np.errstate(over="ignore"):
-        array = host_array(array)
-    is_buffer = slot.scalar and not slot.is_uniform and not slot.is_image
-    if is_buffer and (slot.scalar == "float") != (array.dtype == FLOAT32):
-        raise ArgumentError(
-            f"{slot.name} is {array.dtype}, which a buffer of {slot.type} does not hold; "
-            f"convert it with a suffix such as :{slot.dtype}"
-        )
+        if leaf and not slot.is_uniform:
+            try:
+                elements.require_dtype(slot.name, slot.type, leaf, array.dtype)
+            except ArgumentError:
+                raise ArgumentError(
+                    f"{slot.name} is {array.dtype}, which a buffer of {slot.type} does not hold; "
+                    f"convert it with a suffix such as :{slot.dtype}"
+                ) from None
+        if leaf:
+            array = host_array(array, elements.narrowed(leaf, array.dtype, is_python=False))
+        else:
+            array = host_array(array, images.narrowed(slot.parameter, array.dtype))
     if array.ndim < 2 and not slot.is_open and array.size == math.prod(slot.shape):
         return array.reshape(slot.shape)
     return array
@@ -206,13 +214,20 @@ def _sample_uniform(slot: Slot, like: Value | None) -> Array:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", slot.name).lower()
     grid = _grid(like) if like else ()
     height, width = (1, 1, *grid)[-2:]
-    value: int | tuple[int, int] = 1
-    if slot.shape == (2,) and re.search("size|resolution|dim|extent", words):
-        value = (width, height)
+    is_count = slot.scalar != "float" and _COUNT.search(words)
+    value: int | Shape = 1
+    if slot.shape in ((2,), (3,), (4,)) and (is_count or _EXTENT.search(words)):
+        value = _extents(grid, slot.shape[0])
     elif re.search("width|cols|columns", words):
         value = width
     elif re.search("height|rows", words):
         value = height
-    elif slot.scalar != "float" and _COUNT.search(words):
+    elif is_count:
         value = math.prod(grid)
     return np.full(slot.shape, value, slot.dtype)
+
+
+def _extents(grid: Shape, count: int) -> Shape:
+    """The lengths of a grid, x first. Axes beyond the first two count together as z."""
+    x, y, *rest = (*grid[::-1], 1, 1)
+    return (x, y, math.prod(rest), 1)[:count]

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from ...errors import ArgumentError, require_within
 from ...glsl.includes import include_dir
 from .. import files
-from ..values import split_assignments
+from ..values import is_assignment, split_assignments
 
 Integers = tuple[int, ...]
 
@@ -20,7 +20,6 @@ Integers = tuple[int, ...]
 UNNAMED = ""
 MAX_PADDING = 1024
 
-_NAMED = re.compile(r"[A-Za-z_][\w.\[\]]*=")
 _PLOT_ENDINGS = (".png", ".jpg", ".jpeg", ".webp", ".svg", ".pdf")
 
 
@@ -47,7 +46,7 @@ class Request:
     @classmethod
     def from_options(cls, options: argparse.Namespace) -> Request:
         shader = options.shader
-        if not shader or "\n" in shader or (_NAMED.match(shader) and not os.path.exists(shader)):
+        if not shader or "\n" in shader or is_assignment(shader):
             examples = ", ".join(example_names())
             raise ArgumentError(f"name a shader first: your own file, or one of {examples}")
         for name in ("rtol", "atol"):
@@ -92,7 +91,7 @@ class Request:
 
     def require_destinations(self) -> None:
         if self.plot is not None:
-            if _NAMED.match(self.plot) or not self.plot.lower().endswith(_PLOT_ENDINGS):
+            if is_assignment(self.plot) or not self.plot.lower().endswith(_PLOT_ENDINGS):
                 raise ArgumentError(f"--plot is {self.plot!r}; give a file such as plot.png")
             _require_extra("matplotlib", "--plot")
         for _, path in self.outputs:
@@ -119,7 +118,7 @@ def _define(word: str) -> tuple[str, str]:
 
 
 def _optional_name(word: str) -> tuple[str, str]:
-    return split_assignments([word]).popitem() if _NAMED.match(word) else (UNNAMED, word)
+    return split_assignments([word]).popitem() if is_assignment(word) else (UNNAMED, word)
 
 
 def _optionally_named(option: str, words: Sequence[str]) -> dict[str, str]:

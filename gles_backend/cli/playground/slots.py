@@ -10,6 +10,7 @@ import numpy as np
 from ...gl.reflection import Variable
 from ...gl.textures import FORMATS
 from ...kernel.compiled import Compiled
+from ...kernel.elements import axes_of
 from ...kernel.interface import Parameter
 from ...runtime import uniforms
 from ...tensor.dtypes import FLOAT16, FLOAT32, UINT8, DType
@@ -32,6 +33,7 @@ class Slot:
     scalar: str
     shape: Shape
     packing: DType | None = None
+    leaf: Variable | None = None
 
     @property
     def name(self) -> str:
@@ -75,6 +77,8 @@ def find_slots(compiled: Compiled) -> list[Slot]:
     statements = " ".join(top.text(function.body) for function in top.functions).split(";")
     slots = []
     for name, parameter in compiled.interface.parameters.items():
+        if parameter.is_required:
+            parameter.require_supported()
         if parameter.kind == "image":
             slots.append(_image(parameter))
         elif not parameter.leaves:
@@ -84,11 +88,10 @@ def find_slots(compiled: Compiled) -> list[Slot]:
             packing = (
                 _packing(str(leaf.path[0]), statements) if leaf.type.scalar == "uint" else None
             )
-            slots.append(
-                Slot((name,), parameter, parameter.type, leaf.type.scalar, _shape(leaf), packing)
-            )
+            scalar, (shape, _) = leaf.type.scalar, axes_of(leaf)
+            slots.append(Slot((name,), parameter, parameter.type, scalar, shape, packing, leaf))
         else:
-            slots += [_field(parameter, leaf) for leaf in parameter.leaves]
+            slots += [_field(parameter, leaf) for leaf in parameter.leaves if leaf.type.scalar]
     return slots
 
 
@@ -104,14 +107,10 @@ def _image(parameter: Parameter) -> Slot:
 def _field(parameter: Parameter, leaf: Variable) -> Slot:
     is_member = parameter.kind == "member"
     rest = leaf.path[2:] if is_member and leaf.path[1:2] == (0,) else leaf.path[1:]
-    shape = _shape(leaf) if is_member else uniforms.shape_of(leaf)
+    shape = axes_of(leaf)[0] if is_member else uniforms.shape_of(leaf)
     lengths = shape[: len(shape) - len(leaf.type.shape)]
     type_name = leaf.type.name + "".join(f"[{length or ''}]" for length in lengths)
-    return Slot((parameter.name, *rest), parameter, type_name, leaf.type.scalar, shape)
-
-
-def _shape(leaf: Variable) -> Shape:
-    return (*([leaf.outer_size] if leaf.path[1:2] == (0,) else []), *uniforms.shape_of(leaf))
+    return Slot((parameter.name, *rest), parameter, type_name, leaf.type.scalar, shape, leaf=leaf)
 
 
 def _packing(variable: str, statements: list[str]) -> DType | None:

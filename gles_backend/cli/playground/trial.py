@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 import re
 import warnings
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -28,13 +30,29 @@ def run_trial(request: Request, device: Device) -> int:
     try:
         unchecked = load_kernel(request, check=False)
         try:
-            return _run(request, device, unchecked)
+            with _each_warning_once():
+                return _run(request, device, unchecked)
         finally:
             if request.show_source:
                 print(_source(unchecked, device))
     except Error as error:
         hints.add_hints(error, request)
         raise
+
+
+@contextlib.contextmanager
+def _each_warning_once() -> Iterator[None]:
+    """The checked kernel and the timed ones all have the same doubts."""
+    with warnings.catch_warnings():
+        show, seen = warnings.showwarning, set()
+
+        def show_new(message: Warning | str, *details: Any, **more: Any) -> None:
+            if str(message) not in seen:
+                seen.add(str(message))
+                show(message, *details, **more)
+
+        warnings.showwarning = show_new
+        yield
 
 
 def _source(kernel: Kernel, device: Device) -> str:
@@ -51,8 +69,6 @@ def _source(kernel: Kernel, device: Device) -> str:
 
 def _run(request: Request, device: Device, unchecked: Kernel) -> int:
     compiled = definition_of(unchecked).compile(device)
-    for doubt in hints.wrong_shifts(compiled):
-        warnings.warn(doubt, stacklevel=1)
     slots = find_slots(compiled)
     values = gather(request, compiled, slots)
     request = with_sample_launch(request, values)

@@ -1,0 +1,141 @@
+"""How the elements of an argument become those of a GLSL variable, by the driver's reflection.
+
+Everything that a dtype or a shape means to a buffer is decided here. docs/writing-shaders.md has
+the same rules as a table.
+"""
+
+from __future__ import annotations
+
+import math
+
+from ..errors import ArgumentError, warn
+from ..gl.reflection import Variable
+from ..runtime import uniforms
+from ..tensor.access import layout_of
+from ..tensor.dtypes import FLOAT32, DType, resolve_dtype
+from ..tensor.layout import NO_PADDING, Layout, Shape, dense_strides, intern, round_up
+from ..tensor.tensor import Tensor
+
+
+def narrowed(leaf: Variable, dtype: DType, is_python: bool) -> DType:
+    """The dtype in which host data goes to the device.
+
+    Python's numbers and NumPy's 64-bit integers have no size that a shader could unpack, so they
+    take the variable's own.
+    """
+    scalar = leaf.type.scalar
+    if scalar == "float":
+        adapts = is_python
+    else:
+        adapts = dtype.kind != "f" and (is_python or dtype.itemsize == 8)
+    return uniforms.DTYPES[scalar] if adapts else resolve_dtype(dtype)
+
+
+def require_dtype(name: str, declared: str, leaf: Variable, given: DType) -> None:
+    scalar, dtype = leaf.type.scalar, resolve_dtype(given)
+    if scalar == "float":
+        fits = dtype == FLOAT32 or (dtype.kind == "f" and not _is_plain_array(leaf))
+        advice = "only float32; convert it, or declare the buffer as uint and unpack"
+    elif scalar == "bool":
+        fits, advice = dtype.kind != "f", "bools or integers"
+    else:
+        fits, advice = dtype != FLOAT32, "float32 only as tensor.view('uint32')"
+    if not fits:
+        raise ArgumentError(f"{name} is {given}, but a buffer of {declared} takes {advice}")
+
+
+def warn_of_split_vectors(name: str, leaf: Variable, tensor: Tensor) -> None:
+    """It is right for a shader that treats all lanes alike, and so it is no error."""
+    lengths = [length for length in tensor.shape if length != 1]
+    lanes = math.prod(leaf.type.shape)
+    if len(lengths) > 1 and tensor.dtype.itemsize == 4 and lengths[-1] % lanes:
+        warn(
+            f"{name} has the shape {tensor.shape}, but rows of {lengths[-1]} are no whole "
+            f"{leaf.type.name}s, so its elements straddle the rows. Make the last axis {lanes} "
+            "long or, if that is meant, pass it as reshape(-1)"
+        )
+
+
+def axes_of(leaf: Variable) -> tuple[Shape, Shape]:
+    """The shape and strides of a leaf in its block. A length that is set at run time is 0."""
+    shape, strides = uniforms.shape_of(leaf), uniforms.strides_of(leaf)
+    if leaf.path[1:2] == (0,):
+        return (leaf.outer_size, *shape), (leaf.outer_stride, *strides)
+    return shape, strides
+
+
+def stored_shape(leaf: Variable) -> Shape:
+    """One value of the leaf's type as it lies in memory, in words and with its gaps."""
+    shape = leaf.type.shape
+    if len(shape) == 2:
+        return shape[bool(leaf.is_row_major)], leaf.matrix_stride // 4
+    return (leaf.array_stride // 4,) if leaf.is_array and leaf.array_stride > 4 else shape
+
+
+def without_gaps(leaf: Variable, tensor: Tensor) -> Tensor:
+    """A view of the values in a tensor that has the block's own layout; any other as it is."""
+    shape, stored = leaf.type.shape[::-1], stored_shape(leaf)
+    is_stored = stored != shape and tensor.shape[-len(stored) :] == stored
+    if not is_stored or tensor.dtype.itemsize != 4 or tensor.ndim < len(stored) + leaf.is_array:
+        return tensor
+    if len(shape) < 2:
+        return tensor[..., : shape[0]] if shape else tensor[..., 0]
+    return tensor[..., : shape[1]] if leaf.is_row_major else from_columns(leaf, tensor)
+
+
+def from_columns(leaf: Variable, columns: Tensor) -> Tensor:
+    """Matrices that are stored column by column, as (rows, columns)."""
+    return columns[..., : leaf.type.shape[1]].transpose(*range(columns.ndim - 2), -1, -2)
+
+
+def grid_of(leaf: Variable, tensor: Tensor) -> Shape | None:
+    """The axes of a tensor that count the elements of an array whose length is set at run time."""
+    shape, _ = axes_of(leaf)
+    if shape[:1] != (0,):
+        return None
+    grid = _grid(leaf, tensor)
+    return (-(-layout_of(tensor).nbytes // (4 * math.prod(shape[1:]))),) if grid is None else grid
+
+
+def place_of(leaf: Variable, tensor: Tensor) -> Layout:
+    """Where in the block a tensor goes, in its own shape. Another dtype means a conversion."""
+    shape, strides = axes_of(leaf)
+    stored, size = uniforms.DTYPES[leaf.type.scalar], tensor.dtype.itemsize
+    if (grid := _grid(leaf, tensor)) is not None:
+        strides = (*dense_strides(grid, strides[0]), *strides[1:]) if shape else ()
+        dtype = tensor.dtype if size == 4 else stored
+        return intern(tensor.shape, strides, leaf.offset, dtype, None, NO_PADDING)
+    if grid := grid_of(leaf, tensor):
+        shape = (*grid, *shape[1:])
+    place = intern(shape, strides, leaf.offset, stored, None, NO_PADDING)
+    nbytes = round_up(layout_of(tensor).nbytes, 4)
+    if place.is_contiguous and nbytes == place.nbytes and (size == 4 or _holds_packed(leaf)):
+        warn_of_split_vectors(str(leaf.path[0]), leaf, tensor)
+        packed = dense_strides(tensor.shape, size)
+        return intern(tensor.shape, packed, leaf.offset, tensor.dtype, None, NO_PADDING)
+    wanted = str(axes_of(leaf)[0]).replace("(0,", "(N,")
+    raise ArgumentError(
+        f"{leaf.name} takes 32-bit values of shape {wanted}, "
+        f"but was given {tensor.dtype} of shape {tensor.shape}"
+    )
+
+
+def _grid(leaf: Variable, tensor: Tensor) -> Shape | None:
+    """The axes that stand for the leaf's first, if each element of the tensor is one value."""
+    shape, _ = axes_of(leaf)
+    is_narrow = tensor.dtype.itemsize < 4 and _holds_packed(leaf)
+    if is_narrow and (_is_plain_array(leaf) or tensor.dtype.kind == "f"):
+        return None
+    if shape[:1] != (0,):
+        return shape[:1] if tensor.shape == shape else None
+    rank = tensor.ndim - len(shape) + 1
+    return tensor.shape[:rank] if rank >= 0 and tensor.shape[rank:] == shape[1:] else None
+
+
+def _holds_packed(leaf: Variable) -> bool:
+    return leaf.type.scalar in ("int", "uint")
+
+
+def _is_plain_array(leaf: Variable) -> bool:
+    """Whether it is an array, and not one in a struct."""
+    return leaf.is_array and not any(isinstance(step, str) for step in leaf.path[1:])

@@ -1,0 +1,45 @@
+"""NumPy arrays that a shader writes: to the device, and back."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..gl.device import Device
+from ..tensor.dtypes import DType, host_array
+from ..tensor.transfer import upload
+
+# No likely result as an integer or as a float (-1.3e38), and no NaN, which a texture may alter.
+_UNWRITTEN = 0xFEC5A3E1
+
+
+class HostOutput:
+    """A 64-bit array goes to the device in 32 bits, so only the elements that change come back.
+
+    If the shader never reads it, an element that 32 bits cannot hold is sent as a marker. Then its
+    old value can neither be refused, nor be mistaken for the result. With `keeps_bits` false, a
+    texture of a narrower format lies between, and every element comes back.
+    """
+
+    def __init__(
+        self, array: NDArray[Any], dtype: DType, device: Device, is_read: bool, keeps_bits: bool
+    ) -> None:
+        self._array, self._sent = array, None
+        if is_read or array.itemsize < 8:
+            sent = host_array(array, dtype)
+        else:
+            with np.errstate(all="ignore"):
+                sent = array.astype(dtype, order="C")
+            if keeps_bits:
+                sent.view(np.uint32)[sent != array] = _UNWRITTEN
+        self.tensor = upload(sent, device)
+        if is_read or keeps_bits:
+            self._sent = sent.copy()
+
+    def write_back(self) -> None:
+        result = self.tensor.numpy()
+        bits = f"u{result.itemsize}"
+        is_new = self._sent is None or result.view(bits) != self._sent.view(bits)
+        np.copyto(self._array, result, "unsafe", where=is_new)
