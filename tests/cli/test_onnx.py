@@ -111,7 +111,7 @@ def test_wrong_calls(cli, model):
     assert cli("onnx model.onnx x=ones:1x2x4x5").refused("(1, 2, 4, 5)")
     assert cli("onnx model.onnx x=ones:1x3x4x5 -o z=z.npy").refused("no output 'z'")
     assert cli("onnx model.onnx x=ones:1x3x4x5 -o y=no/y.npy").refused("no folder")
-    assert cli("onnx double.npy").refused("double.npy is not an ONNX model")
+    assert cli("onnx whole.npy").refused("whole.npy is not an ONNX model")
     assert cli("onnx missing.onnx").refused("cannot read missing.onnx")
 
 
