@@ -149,7 +149,7 @@ class ExpressionParser:
             raise self.unexpected("a value")
         self.at += 1
         meaning = self.scope.get(word)
-        if self.peek() in ("(", "[") and (kind := self.type_named(word)):
+        if kind := self.type_named(word):
             sizes = self.sizes()
             kind = kind.array(lengths_of(sizes))
             return infer.construct(word, sizes, kind, self._arguments(), line)

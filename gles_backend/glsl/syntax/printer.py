@@ -172,7 +172,7 @@ def _statement(node: n.Node) -> Sequence[_Part]:
         case n.Case():
             return ["case ", node.label, ":"] if node.label else ["default:"]
         case n.Jump():
-            return [node.keyword, *([" ", node.result] if node.result else []), ";"]
+            return [node.keyword, " ", node.result, ";"] if node.result else [node.keyword, ";"]
         case n.Function():
             result = node.result
             head = f"{_qualifiers(result.qualifiers)}{result.specifier}{sizes_of(result.sizes)}"
