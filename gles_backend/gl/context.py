@@ -11,6 +11,7 @@ from ..errors import DeviceError, OutOfMemoryError
 from . import egl
 from .functions import Functions
 from .limits import read_limits
+from .platforms import displays
 
 _VENDOR, _RENDERER, _VERSION = 0x1F00, 0x1F01, 0x1F02
 COPY_WRITE_BUFFER = 0x8F37
@@ -28,16 +29,6 @@ _SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swiftshader", "basic render driv
 _creating = threading.Lock()
 
 
-def _desktop_context(index: int) -> Any:
-    # The extension module, not glcontext's wrapper, which lets GLCONTEXT_DEVICE_INDEX override
-    # the index. With EGL as its GL library it needs no libGL.
-    from glcontext import egl as backend
-
-    return backend.create_context(
-        libgl=egl.LIBRARY, libegl=egl.LIBRARY, glversion=430, device_index=index
-    )
-
-
 def _adopt(native: Any, require: int) -> moderngl.Context:
     """Wrap a context in moderngl without making it the default that users' code gets."""
     store = moderngl._store  # type: ignore[attr-defined]
@@ -53,10 +44,10 @@ class Context:
     """Makes a context current on this thread, and owns its buffers."""
 
     def __init__(self, api: str, index: int) -> None:
+        native = egl.NativeContext(displays()[index], api)
         try:
-            native = _desktop_context(index) if api == "gl" else egl.EsContext(index)
             self.moderngl = _adopt(native, 430 if api == "gl" else 310)
-        except Exception as error:  # glcontext raises plain Exception
+        except Exception as error:  # moderngl raises plain Exception
             raise DeviceError(str(error)) from None
         self.gl = Functions(native.load_opengl_function)
         self.take_error()  # moderngl sets up desktop-only state, which ES rejects
@@ -66,12 +57,13 @@ class Context:
         self.vendor: str = self.gl.GetString(_VENDOR).decode()
         self.version: str = self.gl.GetString(_VERSION).decode()
         self.is_software = any(name in self.renderer.lower() for name in _SOFTWARE_RENDERERS)
-        if self.is_software:
+        if self.is_software or "V3D" in self.renderer:  # these compile at the first dispatch
             self.gl.slow.add("DispatchCompute")
         self.extensions = frozenset(self.moderngl.extensions)
-        self.limits = read_limits(
-            self.gl, api == "gl" or "GL_EXT_texture_buffer" in self.extensions
-        )
+        has_buffer_textures = api == "gl" or "GL_EXT_texture_buffer" in self.extensions
+        self.limits = read_limits(self.gl, has_buffer_textures)
+        self.gl.use_extensions(api, self.moderngl.version_code, self.extensions)
+        self._reports_resets = native.reports_resets and self.gl.has("GetGraphicsResetStatus")
         self._buffers: set[moderngl.Buffer] = set()
 
     def release(self) -> None:
@@ -104,6 +96,11 @@ class Context:
         self.check_errors()
         if self.gl.GetString(_VERSION) is None:
             raise DeviceError("the context was lost")
+
+    def require_no_reset(self) -> None:
+        """Some drivers go on after a reset as if nothing were lost, unless they are asked."""
+        if self._reports_resets and self.gl.GetGraphicsResetStatus():
+            raise DeviceError("the GPU was reset, and its work was lost")
 
     def check_errors(self) -> None:
         if error := self.take_error():

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from ..errors import ArgumentError, DeviceError
 from . import egl
 from .context import Context
+from .platforms import displays
 from .worker import Worker
 
 APIS = ("gl", "gles")
@@ -38,7 +39,7 @@ def devices() -> list[DeviceInfo]:
 
 def _survey() -> list[DeviceInfo]:
     found = []
-    for index in range(len(egl.device_handles())):
+    for index in range(len(displays())):
         info = DeviceInfo(index, "unusable", (), False)
         for api in APIS:
             try:
@@ -53,7 +54,7 @@ def _survey() -> list[DeviceInfo]:
 
 def open_context(api: str, index: int | None) -> Context:
     """The best context that fits: hardware before software, then GL before ES."""
-    count = len(egl.device_handles())
+    count = len(displays())
     if index is not None and not 0 <= index < count:
         choices = ", ".join(f"{info.index} ({info.renderer})" for info in _survey())
         raise ArgumentError(f"there is no device {index}; choose from {choices}")

@@ -50,7 +50,7 @@ class Dispatcher:
         self._bound_blocks: dict[int, bytes] = {}
         self._bound_ranges: dict[int, tuple[Buffer, int, int]] = {}
         self._used = self._switches = 0
-        self._program: Program | None = None
+        self.program: Program | None = None
         self._textures = Textures(context)
 
     def run(
@@ -59,9 +59,9 @@ class Dispatcher:
         gl, blocks, ranges = self._gl, self._bound_blocks, self._bound_ranges
         for dispatch in dispatches:
             program = dispatch.program
-            if program is not self._program:
+            if program is not self.program:
                 gl.UseProgram(program.name)
-                self._program = program
+                self.program = program
                 program.last_use = self._switches = self._switches + 1
             if dispatch.loose_values is not program.loose_values:
                 program.set_loose_values(dispatch.loose_values)

@@ -16,6 +16,7 @@ from .nvidia import ImportedMemory, wants_imports
 from .pool import Pool, Storage
 from .program import Program
 from .readback import Reader
+from .stamp import ShaderStamp
 from .timer import time_each
 from .upload import Writer
 from .worker import Worker
@@ -48,7 +49,8 @@ class Driver:
             self.context = self.worker.call(open_context, api, index)
             self._dispatcher = self.worker.call(Dispatcher, self.context, self.worker.is_idle)
             self._writer = self.worker.call(Writer, self.context)
-            self._reader = self.worker.call(Reader, self.context)
+            stamp = ShaderStamp(self.worker, self.context, self._dispatcher, bool(chip))
+            self._reader = self.worker.call(Reader, self.context, stamp)
         except BaseException:
             self.worker.stop(self.context.release if hasattr(self, "context") else lambda: None)
             raise

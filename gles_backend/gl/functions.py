@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import ctypes
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from ctypes import byref, c_char_p, c_int, c_int64, c_ssize_t, c_ubyte, c_uint, c_void_p
 from typing import Any
+
+from ..errors import DeviceError
 
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "ActiveTexture": (None, c_uint),
@@ -36,6 +38,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "GenQueries": (None, c_int, c_void_p),
     "GenTextures": (None, c_int, c_void_p),
     "GetError": (c_uint,),
+    "GetGraphicsResetStatus": (c_uint,),
     "GetInteger64v": (None, c_uint, c_void_p),
     "GetIntegeri_v": (None, c_uint, c_uint, c_void_p),
     "GetProgramInfoLog": (None, c_uint, c_int, c_void_p, c_void_p),
@@ -67,7 +70,17 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "ProgramUniform": (None, c_uint, c_int, c_int, c_void_p),
 }  # fmt: skip
 
-_SLOW = {"CompileShader", "Finish", "LinkProgram", "MapBufferRange"}
+# A driver may compile in the background, and then waits when it is asked for the status.
+_SLOW = {"CompileShader", "Finish", "GetProgramiv", "GetShaderiv", "LinkProgram", "MapBufferRange"}
+
+# For each API the version that took a function in, and the extensions that had it before.
+_PROMOTED = {
+    "GetGraphicsResetStatus": {
+        "gl": (450, {"GL_KHR_robustness": "", "GL_ARB_robustness": "ARB"}),
+        "gles": (320, {"GL_KHR_robustness": "KHR", "GL_EXT_robustness": "EXT"}),
+    },
+    "TexBufferRange": {"gl": (430, {}), "gles": (320, {"GL_EXT_texture_buffer": "EXT"})},
+}
 
 
 class Functions:
@@ -80,13 +93,30 @@ class Functions:
     def __init__(self, load: Callable[[str], int]) -> None:
         self._load = load
         self.slow = set(_SLOW)
+        self._suffixes: dict[str, str | None] = {}
+
+    def use_extensions(self, api: str, version: int, extensions: Collection[str]) -> None:
+        """Call what this version lacks by its extension's name.
+
+        An address tells nothing: libglvnd hands out a stub for any name at all.
+        """
+        for name, origins in _PROMOTED.items():
+            since, suffixes = origins[api]
+            offered = (suffix for extension, suffix in suffixes.items() if extension in extensions)
+            self._suffixes[name] = "" if version >= since else next(offered, None)
+
+    def has(self, name: str) -> bool:
+        return self._suffixes.get(name, "") is not None
 
     def __getattr__(self, name: str) -> Any:
         family = name if name in _SIGNATURES else re.sub(r"(\d(x\d)?)?(f|u?i)v$", "", name)
         if family not in _SIGNATURES:
             raise AttributeError(name)
+        address = self.has(name) and self._load(f"gl{name}{self._suffixes.get(name, '')}")
+        if not address:
+            raise DeviceError(f"the driver has no gl{name}")
         prototype = ctypes.CFUNCTYPE if name in self.slow else ctypes.PYFUNCTYPE
-        function = prototype(*_SIGNATURES[family])(self._load(f"gl{name}"))
+        function = prototype(*_SIGNATURES[family])(address)
         setattr(self, name, function)
         return function
 

@@ -17,6 +17,7 @@ from typing import Any
 from . import egl
 from .functions import Functions
 from .limits import read_limits
+from .platforms import PLATFORMS
 
 _RENDERER, _VERSION, _EXTENSIONS = 0x1F01, 0x1F02, 0x1F03
 _COMPUTE_SHADER = 0x91B9
@@ -29,7 +30,8 @@ def serve() -> None:
     # Mesa's compilers print their listings to standard output.
     with os.fdopen(os.dup(1), "w") as replies:
         os.dup2(2, 1)
-        gl = Functions(egl.open_debug_context().load_opengl_function)
+        context = egl.NativeContext(PLATFORMS["surfaceless"]()[0], "gles", debug=True)
+        gl = Functions(context.load_opengl_function)
         messages: list[bytes] = []
         callback = _Callback(lambda *arguments: messages.append(arguments[5]))
         gl.Enable(_DEBUG_OUTPUT_SYNCHRONOUS)

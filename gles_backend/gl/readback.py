@@ -3,8 +3,8 @@
 Tensors are never mapped: NVIDIA's driver answers that by moving the buffer to host memory for
 good, where shaders reach it thirty times more slowly. They are copied to staging buffers instead.
 
-Each copy ends with a number that differs from the last one. GL reports a reset only to contexts
-that asked for that at creation, which glcontext cannot; so this is how a lost context shows.
+Many drivers do not report a lost context. So a staging buffer starts with two stamps, which change
+with each use: one is copied after the data, and a shader counts up the other.
 """
 
 from __future__ import annotations
@@ -20,20 +20,27 @@ from numpy.typing import NDArray
 from ..errors import DeviceError
 from .bulk import BULK_BYTES, bulk_stages, copy_memory
 from .context import BUFFER_UPDATE_BARRIER_BIT, COPY_WRITE_BUFFER, Context
+from .stamp import ShaderStamp
 
 _STREAM_READ = 0x88E1
 _MAP_READ_BIT = 0x1
 _SMALL, _CHUNK = 64 << 10, 4 << 20
 _HEADER = 64
-_STAMPS = np.arange(64, dtype=np.uint32) + 0x5EA1_0000
+_Header = ctypes.c_uint32 * 2
+_FIRST_STAMP = 0x5EA1_0000
+_STAMPS = np.arange(64, dtype=np.uint32) + _FIRST_STAMP
 
 
 class _Staging:
     def __init__(self, context: Context, stamps: Buffer, capacity: int) -> None:
         self._context, self._stamps = context, stamps
         self._buffer = context.create_buffer(_HEADER + capacity, _STREAM_READ)
+        self._buffer.write(bytes(_HEADER))
         self.capacity = capacity
-        self._turn = self._size = 0
+        self._turn = self._size = self._counted = 0
+
+    def stamp(self, shader: ShaderStamp) -> None:
+        self._counted = (self._counted + shader.count(self._buffer)) % 2**32
 
     def start(self, source: Buffer, offset: int, size: int) -> None:
         self._turn, self._size = (self._turn + 1) % len(_STAMPS), size
@@ -44,19 +51,23 @@ class _Staging:
         gl = self._context.gl
         gl.BindBuffer(COPY_WRITE_BUFFER, self._buffer.glo)
         address = gl.MapBufferRange(COPY_WRITE_BUFFER, 0, _HEADER + self._size, _MAP_READ_BIT)
-        is_sound = bool(address)
+        is_sound = has_run = bool(address)
         if address:
-            is_sound = ctypes.c_uint32.from_address(address).value == _STAMPS[self._turn]
+            copied, counted = _Header.from_address(address)[:]
+            is_sound, has_run = copied == _FIRST_STAMP + self._turn, counted == self._counted
             copy_memory(destination, address + _HEADER, self._size)
             is_sound &= bool(gl.UnmapBuffer(COPY_WRITE_BUFFER))
+        self._context.require_no_reset()
         self._context.check_errors()
         if not is_sound:
             raise DeviceError("the context was lost")
+        if not has_run:
+            raise DeviceError("the GPU did not run the shaders that it was given")
 
 
 class Reader:
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self, context: Context, shader_stamp: ShaderStamp) -> None:
+        self._context, self._shader_stamp = context, shader_stamp
         self._stamps = context.create_buffer(_STAMPS.nbytes)
         self._stamps.write(_STAMPS)
         self._small = _Staging(context, self._stamps, _SMALL)
@@ -70,6 +81,7 @@ class Reader:
         address, total = into.ctypes.data, into.nbytes
         stages = self._stages_for(total)
         chunk = stages[0].capacity
+        stages[0].stamp(self._shader_stamp)
         stages[0].start(buffer, offset, min(total, chunk))
         for index, done in enumerate(range(0, total, chunk)):
             if (ahead := done + chunk) < total:  # the device fills one while we empty the other
@@ -84,6 +96,7 @@ class Reader:
 
     def finish(self) -> None:
         """Wait until all work is done, and raise if any of it failed."""
+        self._small.stamp(self._shader_stamp)
         self._small.start(self._stamps, 0, 4)
         self._context.gl.Finish()
         scratch = ctypes.c_uint32()

@@ -7,7 +7,10 @@ Callers' own contexts are never touched, and Ctrl-C cannot stop a command halfwa
 
 from __future__ import annotations
 
+import atexit
+import ctypes
 import os
+import sys
 import threading
 import weakref
 from collections.abc import Callable
@@ -19,6 +22,7 @@ from ..errors import DeviceError, Error
 Result = TypeVar("Result")
 _Reply = SimpleQueue[tuple[Any, Exception | None]]
 
+_SECONDS_AFTER_INTERRUPT = 0.1
 _FORKED = (
     "this process was forked after a device was opened, and GL drivers hang in such a child. "
     'Start it with "spawn": multiprocessing.get_context("spawn")'
@@ -45,6 +49,7 @@ class Worker:
         self._queue = SimpleQueue()
         self.is_idle, self.backlog = self._queue.empty, self._queue.qsize
         self._stopping = threading.RLock()
+        self._is_abandoned = False
         self._cleanup: Callable[[], None] | None = None
         self._thread = threading.Thread(target=self._serve, name="gles-backend", daemon=True)
         self._thread.start()
@@ -72,7 +77,9 @@ class Worker:
         with self._stopping:
             self.require_open()
             self._queue.put((function, arguments, reply))
+        self._is_abandoned = True  # unless the wait ends as it should
         result, error = reply.get()
+        self._is_abandoned = False
         if error is None:
             return result  # type: ignore[no-any-return]
         try:
@@ -88,15 +95,35 @@ class Worker:
         return DeviceError(self.refusal)
 
     def stop(self, cleanup: Callable[[], None]) -> None:
-        """Drop what is queued, run `cleanup` and end the thread."""
+        """Drop what is queued, run `cleanup` and end the thread.
+
+        After Ctrl-C this does not wait for a command that is running: a compile may take minutes.
+        """
         if self._forked:
             return
         with self._stopping:
             self.refusal = "the device is closed"
             self._queue.put((cleanup, (), None))
             self._cleanup = cleanup
-        if threading.current_thread() is not self._thread:
-            self._thread.join()
+        if threading.current_thread() is self._thread:
+            return
+        causes = sys.exc_info()[0], getattr(sys, "last_type", None)
+        is_hurried = self._is_abandoned or KeyboardInterrupt in causes
+        self._thread.join(_SECONDS_AFTER_INTERRUPT if is_hurried else None)
+        if self._thread.is_alive():
+            if threading.main_thread().is_alive():
+                atexit.register(self._spare_driver_at_exit)
+            else:
+                self._spare_driver_at_exit()
+
+    def _spare_driver_at_exit(self) -> None:
+        """Skip C's exit handlers, which would take the driver apart under its running thread.
+
+        glibc calls the newest handler first, with the exit status, once Python has shut down.
+        """
+        libc = ctypes.CDLL(None)
+        if self._thread.is_alive() and hasattr(libc, "on_exit"):
+            libc.on_exit(libc._exit, None)
 
     def _serve(self) -> None:
         while True:

@@ -1,3 +1,5 @@
+import signal
+
 import dask.array as da
 import numpy as np
 import pytest
@@ -51,3 +53,29 @@ def test_dask_workers():
         assert_close(normalized.compute(), references.normalization_layer(x, size=5, alpha=5))
         assert_close(scaled, x.astype(float) * weights.numpy() * 0.5)
         assert len(client.run(lambda: gb.default_device().renderer)) == 2
+
+
+@pytest.mark.parametrize(
+    ("ending", "status"),
+    [
+        ("wait()", -signal.SIGINT),
+        ("device._driver.worker.post(long_compile); time.sleep(60)", -signal.SIGINT),
+        ("with contextlib.suppress(KeyboardInterrupt), contextlib.closing(device): wait()", 0),
+        ("with contextlib.suppress(KeyboardInterrupt): wait()\n        sys.exit(7)", 7),
+    ],
+)
+def test_ctrl_c_does_not_wait_for_a_compile(ending, status):
+    result = run_python(f"""
+        import contextlib, os, signal, sys, time
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        device = gb.Device()
+        def long_compile():
+            time.sleep(0.05)
+            print("started")
+            os.kill(os.getpid(), signal.SIGINT)
+            time.sleep(30)
+            print("waited")
+        wait = lambda: device._driver.call(long_compile)
+        {ending}
+    """)
+    assert (result.stdout, result.returncode) == ("started\n", status), result.stderr

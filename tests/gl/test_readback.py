@@ -48,3 +48,27 @@ def test_a_read_sees_earlier_work():
     for count in range(1, 6):
         x += 1
         assert (x.numpy() == np.int32(count)).all()
+
+
+@pytest.mark.parametrize("size", [3, 1 << 15])
+@pytest.mark.parametrize("read", [gb.Tensor.numpy, lambda x: x.device.synchronize()])
+def test_a_gpu_that_copies_but_runs_no_shaders(read, size):
+    device = gb.Device(limits="mali-g610")
+    x = gb.asarray(np.ones(size, "float32"), device=device)
+    for _ in range(2):
+        assert ((x * 2).numpy() == 2).all() and (x.numpy() == 1).all()
+    device._driver.context.gl.DispatchCompute = lambda *groups: None
+    with pytest.raises(gb.DeviceError, match="did not run the shaders"):
+        read(x * 2)
+    device.close()
+
+
+def test_a_reset_that_only_its_status_shows():
+    device = gb.Device()
+    x, context = gb.zeros(3, device=device), device._driver.context
+    if not context._reports_resets:
+        pytest.skip("this driver does not report resets")
+    context.gl.GetGraphicsResetStatus = lambda: 0x8254  # INNOCENT_CONTEXT_RESET
+    with pytest.raises(gb.DeviceError, match="the GPU was reset"):
+        x.numpy()
+    device.close()
