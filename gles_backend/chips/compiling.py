@@ -8,10 +8,13 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..cache import load_json, store_json
-from ..errors import ArgumentError, CompileError, DeviceError, Error, require_choice
+from ..errors import ArgumentError, CompileError, DeviceError, Error, LimitError, require_choice
 from ..gl.chips import CHIPS, Chip
+from ..gl.device import Device, driver_of
 from ..glsl.assemble import VERSIONS
+from ..glsl.shader import source_of
 from ..glsl.source import Line, Source
+from ..kernel.kernel import Kernel, definition_of
 from .process import Compiler
 from .report import Report, read_report
 from .toolchain import find_toolchain
@@ -24,9 +27,10 @@ def compile_for(chip: str, shader: object) -> Report:
     `fills`, `bound` (the busiest unit, if told), `statistics` and `log`. A rejected shader raises
     `CompileError`; a compiler that is missing, crashes or hangs raises `DeviceError`.
 
-    >>> gb.compile_for("mali-g1", gb.Kernel.from_source("void main() {}"))
-    Traceback (most recent call last):
-    gles_backend.errors.ArgumentError: chip is 'mali-g1'; choose from 'raspberry-pi-4', ...
+    >>> try:
+    ...     assert gb.compile_for("mali-g610", gb.Kernel("first.cs")).spills == 0
+    ... except gb.DeviceError as error:
+    ...     assert "gles-backend chips --install" in str(error)
     """
     [outcome] = compile_each(chip, [shader])
     if isinstance(outcome, Error):
@@ -42,7 +46,11 @@ def compile_each(name: str, shaders: Iterable[object]) -> Iterator[Report | Erro
     compiler = None
     with contextlib.ExitStack() as processes:
         for shader in shaders:
-            source = _source_of(shader)
+            try:
+                source = _source_of(chip, shader)
+            except CompileError as error:
+                yield error
+                continue
             digest = hashlib.sha256(f"{name}{fingerprint}{source.text}".encode()).hexdigest()
             entry = f"reports/{digest}.json"
             outcome: Report | Error | None = _interpret(chip, source, load_json(entry))
@@ -72,7 +80,21 @@ def _interpret(chip: Chip, source: Source, reply: Any) -> Report | CompileError 
         return None
 
 
-def _source_of(shader: object) -> Source:
+def _kernel_source(chip: Chip, kernel: Kernel) -> Source:
+    """The text that the chip's driver would get. This machine's driver describes its interface."""
+    definition = definition_of(kernel)
+    with contextlib.closing(Device(limits=chip.name, check=False)) as device:
+        # The chip's compiler is left to judge its own limits, since it tells the line.
+        device.limits = driver_of(device).context.limits
+        try:
+            return source_of(definition.compile(device).program)
+        except LimitError as error:
+            raise CompileError(str(error), definition.file.name) from None
+
+
+def _source_of(chip: Chip, shader: object) -> Source:
+    if isinstance(shader, Kernel):
+        return _kernel_source(chip, shader)
     text = getattr(shader, "source", None)
     if not isinstance(text, str):
         raise ArgumentError(

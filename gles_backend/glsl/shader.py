@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -18,6 +19,8 @@ from .source import Source
 
 Triple = tuple[int, int, int]
 REPORT_BLOCK = "gb_Report"  # of shaders/private/report.h; only the driver's own limits apply to it
+
+_sources: weakref.WeakKeyDictionary[Program, Source] = weakref.WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,13 @@ def compile_source(device: Device, source: Source) -> Program:
     except CompileError as error:
         raise source.explain(error.log) from None
     _require_within_limits(program, device.limits, source.name)
+    _sources[program] = source
     return program
+
+
+def source_of(program: Program) -> Source:
+    """The text of a program, with the file and line that each of its lines came from."""
+    return _sources[program]
 
 
 def require_local_size(size: Triple, limits: Limits) -> None:
