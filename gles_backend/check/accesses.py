@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ..glsl.declarations import Declaration
+from ..glsl.declarations import ASSIGNMENT, STEPS, Declaration, reachable
 from ..glsl.edits import Edits
-from ..glsl.scan import ASSIGNMENT, OUT_ARGUMENTS, STEPS, reachable
 from ..glsl.scopes import global_mentions
+from ..glsl.syntax.builtins import OUT_ARGUMENTS
 from .memory import Node
 
 _LANES = {letter: lane for names in ("xyzw", "rgba", "stpq") for lane, letter in enumerate(names)}

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ..glsl.declarations import reachable
 from ..glsl.edits import Edits
-from ..glsl.scan import reachable
 from ..glsl.scopes import global_mentions
 from ..glsl.source import Line
 from .accesses import Access, find_accesses

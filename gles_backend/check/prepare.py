@@ -156,7 +156,7 @@ class _Views:
         wanted += [(name, self._texels(name)) for name, p in self._textures.items() if p.must_fill]
         for name, layout in wanted:
             declaration, line = self._plain.declaration(name)
-            if "writeonly" in declaration.qualifiers and name not in uncertain and layout.size:
+            if declaration.has("writeonly") and name not in uncertain and layout.size:
                 shadow = start + self._shadows[name] if name in self._shadows else None
                 yield Output(self.subject(name), line, layout, shadow)
 
@@ -174,7 +174,7 @@ class _Views:
             return range(1)
         span, origin = bound.reach.span, bound.bytes.start + 4 * node.offset
         first, stop = max((span.start - origin) // size, 0), -(-(span.stop - origin) // size)
-        is_open_ended = self._plain.declaration(name)[0].sizes[:1] == ("",)
+        is_open_ended = self._plain.declaration(name)[0].sizes[:1] == [None]
         return range(first, stop if is_open_ended else min(stop, node.length))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,7 +15,7 @@ from ..glsl.defines import Defines
 from ..glsl.source import Source
 
 if TYPE_CHECKING:
-    from ..glsl.edits import Edits
+    from ..glsl.syntax.nodes import Unit
 
 MAX_VALUES = 16
 VALUE_WORDS = 5  # the type, then four lanes
@@ -98,26 +99,32 @@ class Prints:
         return functions
 
 
-def add_prints(code: Edits, texts: Sequence[str]) -> Prints:
+def add_prints(unit: Unit, texts: Sequence[str]) -> Prints:
+    from ..glsl.syntax import nodes as n  # only the formats are on the path of built-in operators
+
     prints = Prints()
-    is_defined = any(function.name == "printf" for function in code.top.functions)
-    for at in code.calls("printf"):
-        first, *values = code.arguments(at + 1)
-        names = [_TEXT.fullmatch(code.word(position)) for position in first]
-        numbers = [int(name[1]) for name in names if name and int(name[1]) < len(texts)]
-        if not numbers or len(numbers) < len(names):
+    is_defined = any(function.name == "printf" for function in unit.every(n.Function))
+    for call in n.walk(unit):
+        if not (isinstance(call, n.Call) and call.name == "printf"):
+            continue
+        names = (x.variable.name if isinstance(x, n.Name) else "" for x in call.arguments)
+        numbers = [
+            int(found[1])
+            for found in itertools.takewhile(bool, map(_TEXT.fullmatch, names))
+            if found
+        ]
+        if not numbers or max(numbers) >= len(texts):
             if is_defined:
                 continue
-            raise code.error(at, 'printf takes a format first, as in printf("x=%f", x)')
+            raise unit.error(call, 'printf takes a format first, as in printf("x=%f", x)')
+        values = call.arguments[len(numbers) :]
         try:
             form = _parse("".join(texts[number] for number in numbers), len(values))
         except ValueError as error:
-            raise code.error(at, str(error)) from None
-        code.replace(at, "gb_print")
-        for position in first:
-            code.replace(position, f"{len(prints.formats)}u" if position == first.start else "")
-        for value in values:
-            code.wrap(value, "gb_value(", ")")
+            raise unit.error(call, str(error)) from None
+        call.name, call.function = "gb_print", None
+        call.arguments = [n.Code(f"{len(prints.formats)}u")]
+        call.arguments += (n.Call("gb_value", [value]) for value in values)
         prints.formats.append(form)
     return prints
 

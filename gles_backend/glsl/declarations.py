@@ -5,6 +5,8 @@ The parser takes any text. What it cannot make sense of it skips, for the driver
 
 from __future__ import annotations
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -176,3 +178,18 @@ def _declare(
                 )
             )
     return declared
+
+
+ASSIGNMENT = re.compile(r"(?:[-+*/%&|^]|<<|>>)?=")
+STEPS = ("++", "--")
+
+
+def reachable(top: TopLevel) -> list[Function]:
+    overloads = defaultdict(list)
+    for function in top.functions:
+        overloads[function.name].append(function)
+    reached = overloads.pop("main", [])
+    for function in reached:
+        for position in function.body:
+            reached += overloads.pop(top.tokens[position].text, [])
+    return reached

@@ -94,16 +94,6 @@ def preprocess(
     )
 
 
-def evaluate(expression: str) -> int | None:
-    """The value of an integer constant expression, or None if it is not one."""
-    if not re.fullmatch(r"[-+*/%()<>&|?:=\s\dxXa-fA-FuU]{1,1000}", expression):
-        return None
-    try:
-        return int(pcpp.Evaluator()(expression).value())
-    except Exception:
-        return None
-
-
 def _meaning(macro: Any) -> object:
     return macro.arglist, [token.value for token in macro.value if token.value.strip()]
 

@@ -2,50 +2,35 @@
 
 from __future__ import annotations
 
-import functools
-import math
-import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from .declarations import Declaration, Function, TopLevel, parse
-from .preprocess import Preprocessed, evaluate, preprocess
-from .source import Source
+from .accesses import Access, find_accesses, reachable
+from .dimensions import is_one_dimensional
+from .preprocess import Preprocessed, preprocess
+from .source import Line, Source
+from .syntax import nodes as n
+from .syntax.parser import parse
 
-IMAGE_TYPE = re.compile(r"[iu]?(?:image|sampler)2D")
-ASSIGNMENT = re.compile(r"(?:[-+*/%&|^]|<<|>>)?=")
-STEPS = ("++", "--")
-OUT_ARGUMENTS = {
-    "modf": (1,),
-    "frexp": (1,),
-    "uaddCarry": (2,),
-    "usubBorrow": (2,),
-    "umulExtended": (2, 3),
-    "imulExtended": (2, 3),
-}
-
-_GROUP_BUILT_INS = re.compile(
-    r"\b(?:gl_(?:LocalInvocation|WorkGroup|NumWorkGroups|[Ss]ub[Gg]roup|NumSubgroups)\w*"
-    r"|subgroup[A-Z]\w*)"
-)
-_FACTOR = r"(?:u?int \( {0} \)|[iu]?vec[23] \( {0} \)|float \( {0} \)|{0})"
-_COUNT = _FACTOR.format(r"gl_NumWorkGroups(?: \. \w+| \[ \w+ \])?")
-_SIZE = _FACTOR.format(r"gl_WorkGroupSize(?: \. \w+| \[ \w+ \])?")
-_EXTENT = re.compile(rf"{_COUNT} \* {_SIZE}|{_SIZE} \* {_COUNT}")
+_GROUP_NAMES = (
+    "gl_LocalInvocation", "gl_WorkGroup", "gl_NumWorkGroups", "gl_Subgroup", "gl_SubGroup",
+    "gl_NumSubgroups",
+)  # fmt: skip
+_QUERIES = {"imageSize", "imageSamples", "textureSize", "textureQueryLevels", "textureSamples"}
 
 
 @dataclass(frozen=True)
 class Usage:
     """A uniform or buffer variable, and what the code that `main` reaches does with it.
 
-    `fields` names the struct fields that it reads, and is None if it uses the whole value.
-    `callees` names the functions that it is passed to.
+    `fields` names the struct fields that it uses, and is None if it uses the whole value.
+    `callees` names the built-in functions that get it, also through the shader's own.
     """
 
-    declaration: Declaration
+    variable: n.Variable
     is_used: bool
+    is_read: bool
     is_written: bool
     fields: frozenset[str] | None
     callees: frozenset[str]
@@ -55,12 +40,10 @@ class Usage:
 class Scan:
     """`group_use` is "none", "extent" (only `gl_NumWorkGroups * gl_WorkGroupSize`) or "other".
 
-    `cooperates` means `shared` variables or `barrier()`. `shared_bytes` leaves out arrays whose
-    length is no plain integer expression.
+    `cooperates` means `shared` variables or `barrier()`. Nothing may change `unit`.
     """
 
-    preprocessed: Preprocessed
-    top: TopLevel
+    unit: n.Unit
     variables: dict[str, Usage]
     declares_local_size: bool
     takes_local_size: bool
@@ -72,172 +55,137 @@ class Scan:
     has_loops: bool
     prints: bool
 
-
-@functools.lru_cache(maxsize=64)
-def _parse(key: _SameText, extensions: frozenset[str]) -> tuple[Preprocessed, TopLevel]:
-    preprocessed = preprocess(key.source, extensions)
-    return preprocessed, parse(preprocessed.tokens)
-
-
-@dataclass(frozen=True, eq=False)
-class _SameText:
-    source: Source
-
-    def __hash__(self) -> int:
-        return hash(self.source.text)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _SameText) and other.source.text == self.source.text
+    @property
+    def storage_blocks(self) -> int:
+        """How many the shader uses, counting each of an array."""
+        used = {usage.variable.block for usage in self.variables.values() if usage.is_used}
+        blocks = (block for block in used if block and "buffer" in block.qualifiers.words)
+        return sum((block.instance and block.instance.type.length) or 1 for block in blocks)
 
 
-def scan(source: Source, extensions: frozenset[str] = frozenset()) -> Scan:
-    preprocessed, top = _parse(_SameText(source), extensions)
-    functions = reachable(top)
-    outside = [variable.initialiser for variable in top.variables]
-    code = " ; ".join([*(top.text(function.body) for function in functions), *outside])
-    everything = top.text(range(len(top.tokens)))
-    shared = [variable for variable in top.variables if "shared" in variable.qualifiers]
-    calls_barrier = bool(re.search(r"\bbarrier \(", code))
-    cooperates = bool(shared) or calls_barrier
-    if cooperates or preprocessed.reads_local_size_macros:
-        group_use = "other"
-    elif not _GROUP_BUILT_INS.search(code):
-        group_use = "none"
-    else:
-        group_use = "other" if _GROUP_BUILT_INS.search(_EXTENT.sub("", code)) else "extent"
+def scan(unit: n.Unit, preprocessed: Preprocessed) -> Scan:
+    roots = reachable(unit)
+    nodes = list(_with_sizes(roots))
+    unread = {text for stuck in unit.unparsed for text, _ in stuck.tokens}
+    calls = unread | {node.name for node in nodes if isinstance(node, n.Call) and not node.function}
+    has_shared = "shared" in unread or any(variable.has("shared") for variable in unit.variables)
+    cooperates = has_shared or "barrier" in calls
+    keys = unread.union(*(item.qualifiers.layout for item in unit.every(n.Defaults)))
+    uses_group = any(name.startswith(("subgroup", *_GROUP_NAMES)) for name in calls)
+    is_other = cooperates or uses_group or preprocessed.reads_local_size_macros
     return Scan(
-        preprocessed,
-        top,
-        _usages(top, functions, set(" ".join(outside).split())),
-        declares_local_size=bool(re.search(r"\blocal_size_[xyz] =", everything)),
+        unit,
+        find_usages(unit),
+        declares_local_size=any(key.startswith("local_size_") for key in keys),
         takes_local_size=preprocessed.sets_local_size_by_macros,
-        group_use=group_use,
+        group_use="other" if is_other else _group_use(nodes),
         cooperates=cooperates,
-        calls_barrier=calls_barrier,
-        has_loops=bool(re.search(r"\b(?:for|while) \(", code)),
-        prints=bool(re.search(r"\bprintf \(", everything)),
-        shared_bytes=_shared_bytes(top, shared, everything),
-        is_one_dimensional=not re.search(
-            r"\bgl_(?:GlobalInvocationID|WorkGroupID)\b(?! \. x\b| \[ 0u? \])", code
-        ),
+        shared_bytes=_shared_bytes(unit),
+        is_one_dimensional=is_one_dimensional(roots),
+        calls_barrier="barrier" in calls,
+        has_loops=bool(unread & {"for", "while"}) or any(isinstance(x, n.Loop) for x in nodes),
+        prints=any(text == "printf" for text, _ in preprocessed.tokens),
     )
 
 
-def reachable(top: TopLevel) -> list[Function]:
-    overloads = defaultdict(list)
-    for function in top.functions:
-        overloads[function.name].append(function)
-    reached = overloads.pop("main", [])
-    for function in reached:
-        for position in function.body:
-            reached += overloads.pop(top.tokens[position].text, [])
-    return reached
+def shared_bytes_in(text: str) -> int:
+    """Of the text that a driver got."""
+    source = Source("", tuple(map(Line, text.splitlines())))
+    return _shared_bytes(parse(source, preprocess(source)))
 
 
-class _Argument(NamedTuple):
-    callee: str = ""
-    place: int = 0
-
-    @property
-    def is_atomic(self) -> bool:
-        return self.callee.startswith("atomic") and self.place == 0
+def _shared_bytes(unit: n.Unit) -> int:
+    """Without padding, and without arrays whose length could not be folded."""
+    return sum(
+        4 * variable.type.components for variable in unit.variables if variable.has("shared")
+    )
 
 
-def _usages(top: TopLevel, functions: list[Function], global_uses: set[str]) -> dict[str, Usage]:
-    written = {_Argument(name, place) for name, places in OUT_ARGUMENTS.items() for place in places}
-    written |= {
-        _Argument(function.name, place)
-        for function in functions
-        for place, parameter in enumerate(function.parameters)
-        if parameter.qualifiers & {"out", "inout"}
-    }
-    uses: dict[tuple[str, str], list[tuple[int, _Argument]]] = defaultdict(list)
-    for function in functions:
-        for position, owner, argument in _mentions(top, function):
-            uses[owner, top.tokens[position].text].append((position, argument))
-    usages = {}
-    for variable in top.variables:
-        if not variable.qualifiers & {"uniform", "buffer"}:
-            continue
-        found = uses[variable.instance, variable.name]
-        is_global = variable.name in global_uses
-        follows = [top.text(range(position + 1, position + 3)[: len(top.tokens) - position - 1])
-                   for position, _ in found]  # fmt: skip
-        is_whole = is_global or not all(text.startswith(". ") for text in follows)
-        callees = frozenset(argument.callee for _, argument in found)
-        if "buffer" in variable.qualifiers:
-            is_written = any(
-                argument in written or argument.is_atomic or _is_assigned(top, at)
-                for at, argument in found
-            )
+def _with_sizes(roots: Sequence[n.Node]) -> Iterator[n.Node]:
+    for node in n.walk(*roots):
+        yield node
+        if isinstance(node, n.Variable | n.Construct):
+            yield from n.walk(*filter(None, node.sizes))
+
+
+def _group_use(nodes: Sequence[n.Node]) -> str:
+    uses = {x for x in nodes if isinstance(x, n.Name) and x.variable.name.startswith(_GROUP_NAMES)}
+    if not uses:
+        return "none"
+    for node in nodes:
+        if isinstance(node, n.Binary) and node.operator == "*":
+            left = node.left
+            if isinstance(left, n.Binary) and left.operator == "*":
+                left = left.right
+            (a, a_lanes), (b, b_lanes) = _bare(left), _bare(node.right)
+            names = {x.variable.name for x in (a, b) if isinstance(x, n.Name) and x in uses}
+            if names == {"gl_NumWorkGroups", "gl_WorkGroupSize"} and a_lanes == b_lanes:
+                uses -= {a, b}
+    return "other" if uses else "extent"
+
+
+def _bare(node: n.Expression) -> tuple[n.Expression, object]:
+    """A vector without the casts around it, and the lanes that are taken from it."""
+    lanes: list[int] = list(range(node.type.components))
+    while True:
+        if (
+            isinstance(node, n.Construct)
+            and len(node.arguments) == 1
+            and node.type.scalar != "bool"
+        ):
+            node = node.arguments[0]
+            lanes = [0] * len(lanes) if node.type.is_scalar else lanes
+        elif isinstance(node, n.Swizzle):
+            lanes, node = [node.lanes[lane % len(node.lanes)] for lane in lanes], node.base
+        elif isinstance(node, n.Index):
+            index = node.index
+            return node.base, index.variable if isinstance(index, n.Name) else [index.value]
         else:
-            is_written = "image2D" in variable.type and bool(callees - {"imageLoad", "imageSize"})
-        usages[variable.name] = Usage(
-            variable,
-            is_used=is_global or bool(found),
-            is_written=is_written and "readonly" not in variable.qualifiers,
-            fields=None if is_whole else frozenset(text[2:] for text in follows),
-            callees=callees,
-        )
-    return usages
+            return node, lanes
 
 
-def _mentions(top: TopLevel, function: Function) -> Iterator[tuple[int, str, _Argument]]:
-    """Each name's position, what stands before its dot, and the argument that it is part of."""
-    parameters = {parameter.name for parameter in function.parameters}
-    inside = [_Argument()]
-    for position in function.body:
-        text, before = top.tokens[position].text, top.tokens[position - 1].text
-        if text == "(":
-            inside.append(inside[-1] if top.groups(position) else _Argument(before))
-        elif text == "[":
-            inside.append(_Argument())
-        elif text in (")", "]") and len(inside) > 1:
-            inside.pop()
-        elif text == ",":
-            inside[-1] = _Argument(inside[-1].callee, inside[-1].place + 1)
-        elif before == ".":
-            yield position, top.tokens[position - 2].text, inside[-1]
-        elif text not in parameters:
-            yield position, "", inside[-1]
+def find_usages(unit: n.Unit) -> dict[str, Usage]:
+    accesses: dict[n.Variable | None, list[Access]] = defaultdict(list)
+    for access in find_accesses(*reachable(unit)):
+        accesses[access.variable].append(access)
+    unread = {variable for stuck in unit.unparsed for variable in stuck.mentioned}
+    return {
+        variable.name: _usage(variable, accesses, unread)
+        for variable in unit.variables
+        if variable.has("uniform", "buffer")
+    }
 
 
-def _is_assigned(top: TopLevel, position: int) -> bool:
-    tokens = top.tokens
-    start = position - 2 if tokens[position - 1].text == "." else position
-    end = position + 1
-    while end < len(tokens) - 2 and (text := tokens[end].text) in ("[", ".", ")"):
-        if text == ")":
-            if top.partner.get(start - 1) != end or not top.groups(start - 1):
-                break
-            start -= 1
-        end = end + 2 if text == "." else top.partner.get(end, end) + 1
-    after = tokens[end].text if end < len(tokens) else ""
-    return tokens[start - 1].text in STEPS or after in STEPS or bool(ASSIGNMENT.fullmatch(after))
-
-
-def _shared_bytes(top: TopLevel, shared: list[Declaration], everything: str) -> int:
-    if not shared:
-        return 0
-    known: dict[str, int | None] = {}
-
-    def value(expression: str) -> int | None:
-        expression = re.sub(r"\bu?int \(", "(", expression).replace(" . ", ".")
-        return evaluate(re.sub(r"\b[A-Za-z_][\w.]*", lambda m: str(known.get(m[0])), expression))
-
-    def size(variable: Declaration) -> int:
-        lanes = math.prod(int(digit) for digit in re.findall(r"\d", variable.type))
-        element = struct_sizes.get(variable.type) or 4 * lanes
-        element *= lanes if re.fullmatch(r"mat\d", variable.type) else 1
-        return element * math.prod(value(length) or 0 for length in variable.sizes)
-
-    for axis in "xyz":
-        found = re.search(rf"\blocal_size_{axis} = (\w+)", everything)
-        known[f"gl_WorkGroupSize.{axis}"] = value(found[1]) if found else 1
-    for variable in top.variables:
-        if "const" in variable.qualifiers and variable.type in ("int", "uint"):
-            known[variable.name] = value(variable.initialiser)
-    struct_sizes: dict[str, int] = {}
-    for name, fields in top.structs.items():
-        struct_sizes[name] = sum(map(size, fields))
-    return sum(map(size, shared))
+def _usage(
+    variable: n.Variable, accesses: dict[n.Variable | None, list[Access]], unread: set[n.Variable]
+) -> Usage:
+    """Code that could not be parsed may do anything with what it names."""
+    own, aliases = accesses[variable], [variable]
+    kinds = list(variable.type.leaves())
+    is_image = any(kind.texture and kind.texture.is_image for kind in kinds)
+    is_opaque = any(kind.texture or kind.name == "atomic_uint" for kind in kinds)
+    for alias in aliases if is_opaque else ():
+        passed = dict.fromkeys(access.parameter for access in accesses[alias])
+        aliases += (parameter for parameter in passed if parameter and parameter not in aliases)
+    is_unread = not unread.isdisjoint([*aliases, variable.block and variable.block.instance])
+    users = (access.user for alias in aliases for access in accesses[alias])
+    callees = {user.name for user in users if isinstance(user, n.Call) and not user.function}
+    callees |= {"?"} if is_unread else set()
+    modes = {access.mode for access in own} | ({"update"} if is_unread else set())
+    if is_opaque:
+        is_read = bool(callees - _QUERIES - {"imageStore"})
+        can_change = is_image or variable.type.name == "atomic_uint"
+        is_written = can_change and bool(callees - _QUERIES - {"imageLoad", "atomicCounter"})
+    else:
+        is_read = bool(modes - {"write", "length"})
+        is_written = variable.has("buffer") and bool(modes - {"read", "length"})
+    firsts = [next(iter(access.steps), None) for access in own]
+    names = [step.member.name for step in firsts if isinstance(step, n.Field)]
+    return Usage(
+        variable,
+        is_used=bool(modes),
+        is_read=is_read and not variable.has("writeonly"),
+        is_written=is_written and not variable.has("readonly"),
+        fields=None if is_unread or len(names) < len(firsts) else frozenset(names),
+        callees=frozenset(callees),
+    )

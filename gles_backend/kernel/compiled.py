@@ -103,8 +103,9 @@ def _compile(
     device: Device, source: Source, defines: Defines, local_size: Triple | None, check: bool | None
 ) -> Compiled:
     # pcpp is slow to import, and built-in operators do without it.
-    from ..check.instrument import is_verbatim, scan_shader
+    from ..check.instrument import is_verbatim
     from ..check.prepare import analyze
+    from ..glsl.passes import scan_shader
 
     source, defines, texts = lift_texts(source, defines)
     if local_size:
@@ -112,16 +113,15 @@ def _compile(
     has_own_macros = not local_size and _DEFINES_LOCAL_SIZE.search(source.text)
     shader = Shader(source, defines, None if has_own_macros else local_size or (1, 1, 1))
     shader = replace(shader, is_users=True, check=check, texts=texts)
-    text, found = scan_shader(device, shader)
-    shader = replace(shader, is_verbatim=is_verbatim(device, shader, text, found))
+    found = scan_shader(device, shader)
+    shader = replace(shader, is_verbatim=is_verbatim(device, shader))
     limits, name = device.limits, source.name
     require_within(
         f"the shared memory of {name}", found.shared_bytes, limits.shared_bytes, "shared_bytes"
     )
-    blocks = {u.declaration.block for u in found.variables.values()
-              if u.is_used and "buffer" in u.declaration.qualifiers}  # fmt: skip
+    blocks = found.storage_blocks
     require_within(
-        f"the number of buffers in {name}", len(blocks), limits.storage_blocks, "storage_blocks"
+        f"the number of buffers in {name}", blocks, limits.storage_blocks, "storage_blocks"
     )
 
     is_in_text = found.declares_local_size and bool(has_own_macros or not found.takes_local_size)

@@ -110,20 +110,18 @@ def describe(name: str, scan: Scan, reflection: Reflection) -> Interface:
     parameters: dict[str, Parameter] = {}
     attributes: dict[str, tuple[Usage, int]] = {}
     for variable, usage in scan.variables.items():
-        declaration = usage.declaration
-        fields = [field.name for field in scan.top.structs.get(declaration.type, [])]
+        declaration = usage.variable
+        fields = declaration.type.members
         rank = sum(f"step_{axis}" in fields for axis in AXES)
         if rank and variable.endswith("_attrs"):
             attributes[variable.removesuffix("_attrs")] = usage, rank
             continue
         found = tuple(leaves.get(variable, ()))
-        type_name = declaration.type + "".join(f"[{size}]" for size in declaration.sizes)
+        type_name = str(declaration.type)
         is_required = usage.is_used and bool(found) and not declaration.initialiser
         parameter = Parameter(variable, "uniform", type_name, is_required, found)
-        if "buffer" in declaration.qualifiers:
-            siblings = [
-                u for u in scan.variables.values() if u.declaration.block == declaration.block
-            ]
+        if declaration.has("buffer"):
+            siblings = [u for u in scan.variables.values() if u.variable.block is declaration.block]
             is_direct = len(siblings) == 1 and (not found or _is_one_dense_array(found))
             parameter = replace(
                 parameter,
@@ -132,8 +130,8 @@ def describe(name: str, scan: Scan, reflection: Reflection) -> Interface:
                 variable=variable,
                 block=owners.get(variable),
                 is_written=usage.is_written,
-                is_write_only="writeonly" in declaration.qualifiers,
-                is_read="writeonly" not in declaration.qualifiers,
+                is_write_only=declaration.has("writeonly"),
+                is_read=not declaration.has("writeonly"),
             )
         elif re.fullmatch(r"[iu]?(?:image|sampler)2D", type_name):
             parameter = _as_image(parameter, usage)
@@ -163,11 +161,9 @@ def describe(name: str, scan: Scan, reflection: Reflection) -> Interface:
 
 def wrong_shifts(interface: Interface, scan: Scan) -> Iterator[str]:
     """A wrong `element_shift` compiles, and its symptoms point to the wrong lines."""
-    from ..glsl.preprocess import evaluate
-
-    constants = {v.name: v.initialiser for v in scan.top.variables}
+    constants = {v.name: v.initialiser.value for v in scan.unit.variables if v.initialiser}
     for name, parameter in interface.parameters.items():
-        shift = evaluate(constants.get(f"{name}_shift", "").removeprefix("uint"))
+        shift = constants.get(f"{name}_shift")
         if parameter.rank and parameter.leaves and shift is not None:
             right = parameter.element_bytes.bit_length() - 1
             if shift != right:
@@ -175,19 +171,18 @@ def wrong_shifts(interface: Interface, scan: Scan) -> Iterator[str]:
 
 
 def _as_image(parameter: Parameter, usage: Usage) -> Parameter:
-    from ..glsl.resources import DEFAULT_FORMATS, declared_format
+    from ..glsl.resources import image_format
 
     if parameter.is_sampler:
         is_filtered = bool(usage.callees - {"texelFetch", "texelFetchOffset", "textureSize"})
         return replace(parameter, kind="image", is_filtered=is_filtered)
-    qualifiers = usage.declaration.qualifiers
     only_stores = usage.is_written and usage.callees <= {"imageStore", "imageSize"}
     return replace(
         parameter,
         kind="image",
-        format=declared_format(qualifiers) or DEFAULT_FORMATS[parameter.type[: -len("image2D")]],
+        format=image_format(usage.variable),
         is_written=usage.is_written,
-        is_write_only="writeonly" in qualifiers or only_stores,
+        is_write_only=usage.variable.has("writeonly") or only_stores,
         is_read=not only_stores,
     )
 

@@ -12,7 +12,6 @@ from ..gl.device import Device, driver_of, resolve_device
 from ..gl.dispatch import Dispatch
 from ..glsl.includes import include_dir
 from ..glsl.shader import Triple
-from ..glsl.source import Line, Source
 from ..text import format_seconds, format_table
 
 
@@ -98,6 +97,6 @@ def profile(device: Device | None = None) -> Iterator[Profile]:
 
 @functools.lru_cache(maxsize=64)
 def _shared_bytes(text: str) -> int:
-    from ..glsl.scan import scan  # pcpp is slow to import
+    from ..glsl.scan import shared_bytes_in  # pcpp is slow to import
 
-    return scan(Source("", tuple(map(Line, text.splitlines())))).shared_bytes
+    return shared_bytes_in(text)

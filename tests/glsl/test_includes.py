@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 
 import gles_backend as gb
 from gles_backend.glsl import assemble, includes, scan
+from gles_backend.glsl.preprocess import preprocess
+from gles_backend.glsl.syntax.parser import parse
 
 MAIN = """layout(local_size_x = 1) in;
 {}
@@ -165,7 +167,9 @@ def test_any_text_gives_a_source_or_our_own_error(a, b):
     files = {"a": includes.File("a", a), "b": includes.File("b", b)}
     try:
         source = includes.expand(files["a"], lambda _, name: files.get(name))
-        found = scan.scan(assemble.with_preamble(source, "gl", ()))
+        source = assemble.with_preamble(source, "gl", ())
+        tokens = preprocess(source)
+        found = scan.scan(parse(source, tokens), tokens)
     except (gb.CompileError, gb.LimitError) as error:
         assert str(error)
     else:

@@ -100,3 +100,25 @@ def test_a_shift_jis_comment_cannot_hide_a_line(tmp_path, comment):
     (tmp_path / "a.cs").write_bytes(text.replace("\nvoid", "\n\nvoid").encode("shift_jis"))
     gb.Kernel(tmp_path / "a.cs").run(result=(result := np.zeros(1, np.int32)))
     assert result[0] == 1
+
+
+CONDITIONS = [
+    "-7 % 2 == -1",
+    "-7 / 2 == -3",
+    "-1 < 0u",
+    "(1 << 31) < 0",
+    "2147483647 + 1 > 0",
+    "0xffffffff == -1",
+    "(-8 >> 1) * defined(__VERSION__) == -4",
+    "~0 > 0",
+    "010 == 8 && !(3 > 2 > 1)",
+    "__LINE__ == 1",
+]
+
+
+@pytest.mark.parametrize("condition", CONDITIONS)
+def test_conditions_take_the_drivers_branch(each_api, condition):
+    text = f"#if {condition}\n#define VALUE 1\n#else\n#define VALUE 2\n#endif"
+    expected = value_of(text, AS_WRITTEN, check=False)
+    assert value_of(text, REWRITTEN, check=False) == value_of(text, check=True) == expected
+    assert expected == 1 or condition not in (*CONDITIONS[:2], *CONDITIONS[-2:])

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...gl.reflection import Variable
 from ...gl.textures import FORMATS
+from ...glsl.syntax import nodes as n
 from ...kernel.compiled import Compiled
 from ...kernel.elements import axes_of
 from ...kernel.interface import Parameter
@@ -73,8 +74,7 @@ class Slot:
 
 
 def find_slots(compiled: Compiled) -> list[Slot]:
-    top = compiled.scan.top
-    statements = " ".join(top.text(function.body) for function in top.functions).split(";")
+    statements = _statements(compiled.scan.unit)
     slots = []
     for name, parameter in compiled.interface.parameters.items():
         if parameter.is_required:
@@ -113,6 +113,26 @@ def _field(parameter: Parameter, leaf: Variable) -> Slot:
     return Slot((parameter.name, *rest), parameter, type_name, leaf.type.scalar, shape, leaf=leaf)
 
 
-def _packing(variable: str, statements: list[str]) -> DType | None:
-    code = " ".join(statement for statement in statements if f" {variable} [" in statement)
-    return next((dtype for dtype, call in _PACKINGS.items() if call.search(code)), None)
+def _statements(unit: n.Unit) -> list[list[n.Node]]:
+    """The nodes of each declaration, and of each expression that no other one holds."""
+    holders = (x for x in n.walk(unit) if not isinstance(x, n.Expression))
+    parts = (part for holder in holders for part in holder.children())
+    return [list(n.walk(part)) for part in parts if isinstance(part, n.Expression)]
+
+
+def _packing(variable: str, statements: list[list[n.Node]]) -> DType | None:
+    """What the statements that touch a buffer pack or unpack."""
+    calls = [
+        node.name
+        for nodes in statements
+        if any(variable == _name(node) for node in nodes)
+        for node in nodes
+        if isinstance(node, n.Call)
+    ]
+    return next((dtype for dtype, call in _PACKINGS.items() if any(map(call.search, calls))), None)
+
+
+def _name(node: n.Node) -> str:
+    if isinstance(node, n.Field):
+        return node.member.name
+    return node.variable.name if isinstance(node, n.Name) else ""

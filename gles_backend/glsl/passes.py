@@ -1,0 +1,38 @@
+"""The passes that every user's shader goes through, checked or not, in their order."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ..gl.device import Device
+from .reading import read, tokens_of
+from .resources import complete_resources, separate_members
+from .scan import Scan, find_usages, scan
+from .shader import Shader, full_source
+from .source import Source
+from .syntax.nodes import Unit
+
+
+def written_source(device: Device, shader: Shader) -> Source:
+    """The text that passes start from. Groups are rebased after them."""
+    return full_source(replace(shader, rebased=False), device.api)
+
+
+def _named(device: Device, shader: Shader) -> Unit:
+    """The tree once each variable has the name and the storage by which it takes its argument."""
+    unit = read(device, written_source(device, shader))
+    separate_members(unit)
+    return unit
+
+
+def scan_shader(device: Device, shader: Shader) -> Scan:
+    unit = _named(device, shader)
+    return scan(unit, tokens_of(device, unit.source))
+
+
+def completed(device: Device, shader: Shader) -> Unit:
+    """A new tree, with all that the shader leaves to the host filled in."""
+    unit = _named(device, shader)
+    if shader.is_users:
+        complete_resources(unit, find_usages(unit))
+    return unit
