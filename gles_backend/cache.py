@@ -21,13 +21,20 @@ class Cache(dict[Hashable, Value]):
 
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
+        self._weights: dict[Hashable, int] = {}
+        self._total = 0
         self._lock = threading.Lock()
 
-    def put(self, key: Hashable, value: Value) -> Value:
+    def put(self, key: Hashable, value: Value, weight: int = 1) -> Value:
+        """An entry counts as `weight` of them, but never for more than half of the capacity."""
+        weight = min(weight, -(-self._capacity // 2))
         with self._lock:
-            if len(self) >= self._capacity:
-                del self[next(iter(self))]
-            self[key] = value
+            self._total += weight - self._weights.pop(key, 0)
+            while self._total > self._capacity and self._weights:
+                oldest = next(iter(self._weights))
+                self._total -= self._weights.pop(oldest)
+                self.pop(oldest, None)
+            self._weights[key], self[key] = weight, value
         return value
 
 

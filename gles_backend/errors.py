@@ -73,7 +73,7 @@ class LimitError(Error):
 
 
 class OutOfMemoryError(Error, MemoryError):
-    """The device has no room for a new tensor. Existing tensors are intact.
+    """The device or the host has no room for a result. Existing tensors are intact.
 
     >>> issubclass(gb.OutOfMemoryError, MemoryError)
     True

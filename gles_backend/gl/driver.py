@@ -13,6 +13,7 @@ from ..errors import CompileError, DeviceError
 from .discovery import open_context
 from .dispatch import Dispatch, Dispatcher
 from .nvidia import ImportedMemory, wants_imports
+from .overflow import OverflowFlag
 from .pool import Pool, Storage
 from .program import Program
 from .readback import Reader
@@ -67,6 +68,8 @@ class Driver:
         )
         self.programs: Cache[Program] = Cache(512)
         self.plans: Cache[Any] = Cache(2048)
+        self.recent_calls: Cache[bool] = Cache(256)
+        self.overflow = OverflowFlag(self)
         self.programs_made = self.plans_made = 0
         self._queued, self._batch = 0, _FIRST_BATCH
         self._run: Callable[[Sequence[Dispatch], list[Any]], None] = self._dispatcher.run
@@ -76,6 +79,7 @@ class Driver:
         self.worker.stop(self.context.release)
         self.programs.clear()
         self.plans.clear()
+        self.recent_calls.clear()
 
     def call(self, function: Callable[..., Result], *arguments: object) -> Result:
         """Run `function` with the context current. A driver fault ends the device."""
@@ -115,10 +119,14 @@ class Driver:
         """Fill a contiguous array."""
         self.call(self._reader.read, storage.buffer, offset, into)
         self._queued, self._batch = 0, _FIRST_BATCH
+        if self.overflow.may_be_set:
+            self.overflow.report()
 
     def synchronize(self) -> None:
         self.call(self._reader.finish)
         self._queued, self._batch = 0, _FIRST_BATCH
+        if self.overflow.may_be_set:
+            self.overflow.report()
 
     def observe(self, observer: Observer, is_on: bool) -> None:
         """Start or stop telling `observer` of each dispatch and its time, after all queued work."""

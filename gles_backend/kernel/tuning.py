@@ -8,6 +8,7 @@ from ..gl.device import Device, driver_of
 from ..gl.pool import Storage
 from ..glsl.shader import Triple
 from ..runtime import tuning
+from ..runtime.relocation import in_place
 from ..tensor.access import layout_of, storage_of
 from ..tensor.dtypes import UINT8
 from ..tensor.layout import dense
@@ -37,7 +38,7 @@ def winner(
     best = fastest(
         device,
         list(dict.fromkeys([usual, *others])),
-        [(parameter, tensor) for parameter, _, tensor in given],
+        [(parameter, in_place(tensor)) for parameter, _, tensor in given],
         lambda local, tensors: again(*tensors, compiled=compiled.fixed_at(local)),
     )
     return compiled.winners.put(key, best)

@@ -8,6 +8,7 @@ raises has changed no tensor, and planned functions that call each other make on
 
 from __future__ import annotations
 
+import bisect
 import functools
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar, copy_context
@@ -21,18 +22,20 @@ from ..gl.dispatch import Dispatch
 from ..gl.driver import DISPATCH_COST
 from ..gl.pool import Storage
 from ..tensor.access import layout_of, parts_of, storage_of, with_layout
-from ..tensor.dtypes import UINT8, DType
+from ..tensor.dtypes import UINT8, UINT32, DType
 from ..tensor.layout import Layout, Shape, dense
 from ..tensor.quant import Quant
 from ..tensor.tensor import Tensor
-from ..tensor.transfer import upload
+from ..tensor.transfer import upload_operand
+from .relocation import at_origin, relocated
 from .replay import InstrumentedPlan, Plan
 from .scalars import Placeholder, Template
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_Key = tuple[Any, ...]
 SCALARS = (float, int, bool)
-_MOST_CACHED_DISPATCHES = 2048
+_DISPATCHES_PER_ENTRY = 32  # a longer plan takes the room of several in the cache
 
 
 @dataclass
@@ -44,6 +47,7 @@ class Recording:
     storages: dict[Storage, int]
     dispatches: list[Dispatch] = field(default_factory=list)
     reports: list[ReportLayout] = field(default_factory=list)
+    may_overflow: bool = False
 
     def slot(self, tensor: Tensor) -> int:
         if tensor.device is not self.device:
@@ -74,80 +78,107 @@ def planned(function: Function, hides_scalars: bool = False) -> Function:
     """Record `function` once per kind of call; see the top of this module.
 
     Positional arguments are operands: tensors, Python scalars, None, arrays (which are uploaded)
-    or the Device to work on. `out` is a tensor. Other keywords are options, compared by equality.
+    or the Device to work on. `out` is a tensor. Other keywords are options, compared by type and
+    equality. As 1.0 equals 1, a caller turns any sequence from a user into integers first.
     """
 
     @functools.wraps(function)
     def call(*operands: Any, out: Any = None, **options: Any) -> Any:
-        key = [function, *options, *options.values()]
-        slots: dict[Storage, int] = {}
-        numbers: tuple[Any, ...] = ()
-        device = None
-        for operand in (*operands, out):
-            kind = type(operand)
-            if kind is Tensor:
-                layout, storage, operand = parts_of(operand)
-                key += layout, slots.setdefault(storage, len(slots))
-            elif operand is None:
-                key.append(None)
-                continue
-            elif kind in SCALARS and operand is not out:
-                key.append(kind)
-                numbers += (operand or repr(operand),)  # 0.0 equals -0.0
-                continue
-            elif kind is not Device or operand is out:
-                return call(*_upload_arrays(operands, out), out=out, **options)
-            if operand is not device:
-                if device:
-                    raise _mixed_devices(device, operand)
-                device = operand
+        described = _describe(function, operands, out, options)
+        if not described:
+            return call(*_upload_arrays(operands, out), out=out, **options)
+        key, slots, device = described
         if _recording.get():
             return enter(operands, out, options)
         device = device or default_device()
-        key.append(numbers)
         try:
-            plan = driver_of(device).plans.get(identity := tuple(key))
+            plan = driver_of(device).plans.get(key)
         except TypeError:  # an option that cannot be hashed, such as a list of axes
-            plan, identity = None, ()
+            plan, key = None, ()
         if not plan:
-            plan = make_plan(device, identity, slots, operands, out, options)
+            plan = find_plan(device, key, slots, operands, out, options)
         return plan.run(device, slots, out)
 
     def enter(operands: Sequence[Any], out: Any, options: dict[str, Any]) -> Any:
         return function(*operands, **options, **({} if out is None else {"out": out}))
 
-    def make_plan(
+    def find_plan(
         device: Device,
-        key: tuple[Any, ...],
+        key: _Key,
         slots: dict[Storage, int],
         operands: Sequence[Any],
         out: Any,
         options: dict[str, Any],
     ) -> Plan:
+        """Adapt a plan that differs only in offsets or scalars, or else record one."""
         if not key:
             return record(device, slots, lambda: enter(operands, out, options), out)
         plans, template_key = driver_of(device).plans, (*key[:-1], Template)
+        if moved := at_origin(device, [*operands, out]):
+            *operands, out = moved
+            own, regions, _ = _describe(function, operands, out, options) or ((), {}, None)
+            plan = plans.get(own) or find_plan(device, own, regions, operands, out, options)
+            return _keep_if_repeated(device, key, relocated(plan, regions, slots))
         template = Template([operand if type(operand) in SCALARS else None for operand in operands])
         if general := plans.get(template_key):
             plan, recorded = general
-            plan = replace(plan, dispatches=recorded.fill(plan.dispatches, template.numbers))
-            # Numbers that come only once would push other plans out of the cache.
-            is_repeated = recorded.recent.get(key[-1])
-            recorded.recent.put(key[-1], True)
-            return cast(Plan, plans.put(key, plan) if is_repeated else plan)
+            filled = recorded.fill(plan.dispatches, template.numbers)
+            return _keep_if_repeated(device, key, replace(plan, dispatches=filled))
         if hides_scalars:
             operands = [
                 operand if template.numbers[place] is None else Placeholder(template, place)
                 for place, operand in enumerate(operands)
             ]
         plan = record(device, slots, lambda: enter(operands, out, options), out)
-        if len(plan.dispatches) <= _MOST_CACHED_DISPATCHES:
-            plans.put(key, plan)
-            if template.slots and template.is_general:
-                plans.put(template_key, (plan, template))
-        return plan
+        if template.slots and template.is_general:
+            plans.put(template_key, (plan, template))
+        return _keep(device, key, plan)
 
     return cast(Function, call)
+
+
+def _describe(
+    function: object, operands: Sequence[Any], out: Any, options: dict[str, Any]
+) -> tuple[_Key, dict[Storage, int], Device | None] | None:
+    """A call's key, with its scalars last, its storages and its device; None if it has arrays."""
+    values = options.values()
+    key = [function, *options, *values, *map(type, values)]
+    slots: dict[Storage, int] = {}
+    numbers: tuple[Any, ...] = ()
+    device = None
+    for operand in (*operands, out):
+        kind = type(operand)
+        if kind is Tensor:
+            layout, storage, operand = parts_of(operand)
+            key += layout, slots.setdefault(storage, len(slots))
+        elif operand is None:
+            key.append(None)
+            continue
+        elif kind in SCALARS and operand is not out:
+            key.append(kind)
+            numbers += (operand or repr(operand),)  # 0.0 equals -0.0
+            continue
+        elif kind is not Device or operand is out:
+            return None
+        if operand is not device:
+            if device:
+                raise _mixed_devices(device, operand)
+            device = operand
+    return (*key, numbers), slots, device
+
+
+def _keep(device: Device, key: _Key, plan: Plan) -> Plan:
+    driver_of(device).plans.put(key, plan, 1 + len(plan.dispatches) // _DISPATCHES_PER_ENTRY)
+    return plan
+
+
+def _keep_if_repeated(device: Device, key: _Key, plan: Plan) -> Plan:
+    """Offsets and scalars that come only once would push other plans out of the cache."""
+    recent = driver_of(device).recent_calls
+    if key in recent:
+        return _keep(device, key, plan)
+    recent.put(key, True)
+    return plan
 
 
 def planned_for_any_scalars(function: Function) -> Function:
@@ -169,7 +200,7 @@ def _upload_arrays(operands: Sequence[Any], out: Any) -> list[Any]:
         raise ArgumentError(f"out is a {type(out).__name__}; it must be a Tensor")
     device = device_of([*operands, out])
     ready = (Tensor, Device, type(None), *SCALARS)
-    return [value if type(value) in ready else upload(value, device) for value in operands]
+    return [value if type(value) in ready else upload_operand(value, device) for value in operands]
 
 
 def _mixed_devices(first: Device, second: Device) -> ArgumentError:
@@ -209,6 +240,7 @@ def record(
         ),
         isinstance(returned, tuple),
         sum(DISPATCH_COST + sum(size for *_, size in step.ranges) for step in dispatches),
+        current.may_overflow,
     )
     return InstrumentedPlan(*parts, tuple(current.reports)) if current.reports else Plan(*parts)
 
@@ -229,20 +261,21 @@ def _assign_memory(
     last_use = {
         slot: step for step in dispatches for _, slot, _, _ in step.ranges if slot not in final
     }
-    free: list[int] = []
+    free: list[tuple[int, int]] = []  # the size and number of each idle slot, in order
     for step in dispatches:
         slots = dict.fromkeys(slot for _, slot, _, _ in step.ranges)
         for slot in slots:
             if slot not in final:
                 needed = storages[slot].nbytes
                 if not free:
-                    free.append(len(sizes))
+                    free.append((0, len(sizes)))
                     sizes.append(0)
-                best = min(free, key=lambda at: (sizes[at] < needed, abs(sizes[at] - needed)))
-                free.remove(best)
+                # The smallest that is large enough, or else the largest.
+                _, best = free.pop(min(bisect.bisect(free, (needed,)), len(free) - 1))
                 sizes[best] = max(sizes[best], needed)
                 final[slot] = first_slot + best
-        free += [final[slot] - first_slot for slot in slots if last_use.get(slot) is step]
+        for done in (final[slot] - first_slot for slot in slots if last_use.get(slot) is step):
+            bisect.insort(free, (sizes[done], done))
     return sizes
 
 
@@ -251,3 +284,10 @@ def zeroed(layout: Layout, nbytes: int) -> Tensor:
     tensor = allocate_layout(layout, nbytes)
     with_layout(tensor, dense((nbytes,), UINT8))[...] = 0
     return tensor
+
+
+def overflow_flag() -> Tensor:
+    """The word that a shader sets to have the next read warn of an integer that has wrapped."""
+    current = recording()
+    current.may_overflow = True
+    return Tensor(current.device, driver_of(current.device).overflow.storage, dense((1,), UINT32))

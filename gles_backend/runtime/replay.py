@@ -27,6 +27,7 @@ class Plan:
     results: tuple[tuple[int, Layout | None], ...]
     returns_tuple: bool
     cost: int
+    may_overflow: bool
 
     def run(self, device: Device, inputs: dict[Storage, int], out: Tensor | None) -> Any:
         driver = driver_of(device)
@@ -37,6 +38,8 @@ class Plan:
             storages.append(driver.pool.allocate(nbytes))
         if self.dispatches:
             driver.submit(self.dispatches, [storage.buffer for storage in storages], self.cost)
+        if self.may_overflow:
+            driver.overflow.may_be_set = True
         if self.returns_tuple:
             return tuple(Tensor(device, storages[s], at) if at else out for s, at in self.results)
         for slot, layout in self.results:
@@ -72,4 +75,6 @@ class InstrumentedPlan(Plan):
             done = launch.steps.stop
             report.run(driver, launch, self.dispatches[launch.steps.start : done], buffers)
         rest = (self.dispatches[done:], (*self.constants, *new), ())
-        return Plan(*rest, self.results, self.returns_tuple, 0).run(device, inputs, out)
+        return Plan(*rest, self.results, self.returns_tuple, 0, self.may_overflow).run(
+            device, inputs, out
+        )

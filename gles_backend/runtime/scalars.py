@@ -12,19 +12,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..cache import Cache
 from ..gl.dispatch import Dispatch
 from ..gl.reflection import Variable
 
 
 @dataclass
 class Template:
-    """`numbers` are those of the recorded call, and `recent` those of the latest ones."""
+    """`numbers` are those of the recorded call."""
 
     numbers: Sequence[Any]
     slots: list[UniformSlot] = field(default_factory=list)
     is_general: bool = True
-    recent: Cache[bool] = field(default_factory=lambda: Cache(64))
 
     def fill(self, dispatches: Sequence[Dispatch], numbers: Sequence[Any]) -> tuple[Dispatch, ...]:
         """The dispatches with other numbers. One that does not suit its uniform raises."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ..errors import ArgumentError, RangeError
+from ..errors import ArgumentError, OutOfMemoryError, RangeError
 
 DType = np.dtype[Any]
 
@@ -66,7 +66,19 @@ def host_array(obj: object, dtype: DTypeLike | None = None) -> NDArray[Any]:
     target = own if dtype is None else resolve_dtype(dtype)
     if target.kind in "iu" and array.size and (own.kind == "f" or array.itemsize == 8):
         require_in_range(array.min().item(), array.max().item(), target)
-    return np.asarray(array, target, order="C")
+    if array.dtype == target and array.flags.c_contiguous:
+        return array
+    converted = new_array(array.shape, target)
+    np.copyto(converted, array, "unsafe")
+    return converted
+
+
+def new_array(shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    """`np.empty`, with this library's error."""
+    try:
+        return np.empty(shape, dtype)
+    except (MemoryError, ValueError) as error:  # the second is for more bytes than have addresses
+        raise OutOfMemoryError(f"the host has no room for an array: {error}") from None
 
 
 def dtype_macro(dtype: DType) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import operator
+import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -47,11 +48,9 @@ class Layout:
     def __post_init__(self) -> None:
         if len(self.shape) > MAX_RANK:
             raise ArgumentError(f"the rank is {len(self.shape)}, but the limit is {MAX_RANK}")
-        require_size(self.nbytes)
-        lengths = math.prod(
-            filter(None, self.shape)
-        )  # an empty tensor, which NumPy has to hold too
-        require_within("the product of the lengths other than 0", lengths, 2**60, "for one tensor")
+        # Neither a broadcast view nor an empty one takes memory, but NumPy has to hold them too.
+        lengths = math.prod(filter(None, self.shape))
+        require_within("the product of the lengths other than 0", lengths, 2**60, "for one view")
 
     @property
     def size(self) -> int:
@@ -117,11 +116,20 @@ class Layout:
         offset = self.offset if offset is None else offset
         return intern(tuple(shape), tuple(strides), offset, self.dtype, self.quant, padding)
 
+    def shifted(self, by: int) -> Layout:
+        return self.view(self.shape, self.strides, self.offset + by, self.padding)
+
     def labelled(self, quant: Quant | None) -> Layout:
         return intern(self.shape, self.strides, self.offset, self.dtype, quant, self.padding)
 
 
-intern = functools.lru_cache(maxsize=4096)(Layout)
+_alive: weakref.WeakValueDictionary[tuple[Any, ...], Layout] = weakref.WeakValueDictionary()
+
+
+@functools.lru_cache(maxsize=4096)
+def intern(*fields: Any) -> Layout:
+    """A layout stays the one of its kind for as long as a tensor or a plan holds it."""
+    return _alive.setdefault(fields, Layout(*fields))
 
 
 def require_size(nbytes: int) -> None:
@@ -137,6 +145,7 @@ def dense_strides(shape: Sequence[int], itemsize: int) -> Shape:
 
 
 def dense(shape: Shape, dtype: DType, quant: Quant | None = None) -> Layout:
+    require_size(math.prod(shape) * dtype.itemsize)
     strides = dense_strides([max(length, 1) for length in shape], dtype.itemsize)
     return intern(shape, strides, 0, dtype, quant, NO_PADDING)
 

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import gles_backend as gb
 
+from .ufuncs import UfuncHook
+
 if TYPE_CHECKING:
     from .tensor import Tensor
 
@@ -38,7 +40,8 @@ def _three_forms(name: str) -> tuple[_Binary, _Binary, _Binary]:
 
 class Operators:
     __slots__ = ()
-    __array_priority__ = 1000  # makes `array * tensor` call the tensor's method
+    __array_ufunc__ = UfuncHook()
+    __array_priority__ = 1000  # masked arrays and matrices leave their operators to us by this
 
     __neg__, __pos__ = _unary("negative"), _unary("positive")
     __abs__, __invert__ = _unary("abs"), _unary("invert")

@@ -15,7 +15,7 @@ from ..errors import ArgumentError
 from ..gl.device import Device, driver_of
 from ..gl.pool import Storage
 from . import views
-from .dtypes import DType, resolve_dtype
+from .dtypes import DType, new_array, resolve_dtype
 from .layout import Layout, Shape
 from .operators import Operators
 from .quant import Quant
@@ -125,14 +125,18 @@ class Tensor(Operators):
         layout, driver = self._layout, driver_of(self._device)
         if not layout.size:
             driver.worker.require_open()
-            return np.empty(layout.shape, layout.dtype)
+            return new_array(layout.shape, layout.dtype)
         if layout.is_contiguous:
-            array = np.empty(layout.shape, layout.dtype)
+            array = new_array(layout.shape, layout.dtype)
             driver.download(self._storage, layout.offset, array)
+            return array
+        if layout.repeats_elements:  # each distinct element travels once
+            array = new_array(layout.shape, layout.dtype)
+            array[...] = self[tuple(slice(None if step else 1) for step in layout.strides)].numpy()
             return array
         if len(layout.span) > _SMALL_SPAN:
             return self.copy().numpy()
-        raw = np.empty(len(layout.span), np.uint8)
+        raw = new_array(len(layout.span), np.uint8)
         driver.download(self._storage, layout.span.start, raw)
         offset = layout.offset - layout.span.start
         return np.ndarray(layout.shape, layout.dtype, raw, offset, layout.strides).copy()
@@ -170,6 +174,23 @@ class Tensor(Operators):
 
     def __int__(self) -> int:
         return int(self._value())
+
+    def __index__(self) -> int:
+        if self.ndim or self.dtype.kind not in "iu":
+            raise TypeError(f"only an integer tensor of rank 0 is an index, not {self!r}")
+        return int(self._value())
+
+    def __round__(self, ndigits: int | None = None) -> Any:
+        return round(self._value(), ndigits)
+
+    def __format__(self, spec: str) -> str:
+        if self.ndim or (self.quant and not spec):
+            return super().__format__(spec)
+        return format(self._value(), spec) if spec else str(self.numpy())
+
+    def __contains__(self, value: object) -> bool:
+        matches: object = self == value
+        return isinstance(matches, Tensor) and bool(matches.size and gb.max(matches))
 
     def _value(self) -> Any:
         if self.quant:

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..gl.device import Device, driver_of
-from .dtypes import as_numpy, host_array, resolve_dtype
+from . import views
+from .dtypes import as_numpy, host_array, new_array, resolve_dtype
 from .layout import new_layout, require_size
 from .quant import Quant, check_quant
 from .tensor import Tensor
@@ -28,8 +29,18 @@ def upload(
     check_quant(quant, array.dtype)
     layout, nbytes = new_layout(array.shape, array.dtype, quant, padding)
     if nbytes != array.nbytes:
-        raw = np.zeros(nbytes, np.uint8)
+        raw = new_array(nbytes, np.uint8)
+        raw[:] = 0
         if array.size:
             np.ndarray(layout.shape, layout.dtype, raw, layout.offset, layout.strides)[...] = array
         array = raw
     return Tensor(device, driver_of(device).upload(array), layout)
+
+
+def upload_operand(obj: object, device: Device) -> Tensor:
+    """A tensor that is only read. Of a broadcast array, each element travels once."""
+    array = as_numpy(obj)
+    if 0 not in array.strides or not array.size:
+        return upload(array, device)
+    distinct = upload(array[tuple(slice(None if step else 1) for step in array.strides)], device)
+    return distinct._with(views.broadcast(distinct._layout, array.shape))

@@ -164,3 +164,14 @@ def test_a_mask_is_never_dropped():
 def test_parameters_may_be_numpy_scalars():
     assert gb.Quant(np.float16(0.5), np.uint8(3)) == gb.Quant(0.5, 3)
     assert gb.Activation("elu", np.float16(0.5)) == gb.Activation("elu", 0.5)
+
+
+def test_a_broadcast_view_takes_no_room():
+    a = np.float32([1, 5, 2])
+    huge = gb.broadcast_to(a, (2**20, 2**20, 3))
+    assert_same(huge[7, :2], np.stack([a, a]))
+    with pytest.raises(gb.LimitError, match="size in bytes"):
+        huge.copy()
+    with pytest.raises(gb.LimitError, match="int32 position"):
+        gb.argmax(huge)
+    assert_same(gb.add(np.broadcast_to(a, (2, 3)), 1), np.stack([a + 1] * 2))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -100,7 +101,7 @@ def empty(
         shape=as_shape(shape),
         dtype=stored,
         quant=quant,
-        padding=padding,
+        padding=_as_padding(padding),
     )
 
 
@@ -149,8 +150,13 @@ def full(
         shape=as_shape(shape),
         dtype=stored,
         quant=quant,
-        padding=padding,
+        padding=_as_padding(padding),
     )
+
+
+def _as_padding(padding: _Padding) -> int | Shape:
+    sides = as_integers("padding", padding)
+    return sides if len(sides) != 1 or isinstance(padding, Sequence) else sides[0]
 
 
 def _like(

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from ...glsl.shader import built_in
 from ...runtime.family import Family, family_of
 from ...runtime.launch import launch
-from ...runtime.plan import allocate
+from ...runtime.plan import allocate, overflow_flag
 from ...runtime.split import find_cut, part, whole
 from ...tensor.access import layout_of, unpadded, with_layout
 from ...tensor.binding import BufferBinding
@@ -26,23 +26,33 @@ _MOST_TURNS = 256  # keeps rounding errors small, and loops far below llvmpipe's
 
 @dataclass(frozen=True)
 class Reduction:
-    """`operation` is a define of reduce.cs. With `positions`, a position follows each result."""
+    """`operation` is a define of reduce.cs. With `positions`, a position follows each result.
+
+    With `overflow`, a result that does not fit sets the device's flag. Partial results are then
+    pairs too, which say what they have lost.
+    """
 
     operation: str
     accumulator: DType
     positions: bool = False
+    overflow: bool = False
     reads_pairs: bool = False
+    is_partial: bool = False
     first_position: int = 0
 
     def new(self, *shape: int) -> Tensor:
         """A tensor for results. Its pairs are seen through their values."""
-        if self.positions:
+        if self.positions or (self.overflow and self.is_partial):
             return allocate((*shape, 2), self.accumulator)[..., 0]
         return allocate(shape, self.accumulator)
 
     @property
+    def partial(self) -> Reduction:
+        return replace(self, is_partial=True)
+
+    @property
     def of_results(self) -> Reduction:
-        return replace(self, reads_pairs=self.positions, first_position=0)
+        return replace(self, reads_pairs=self.positions or self.overflow, first_position=0)
 
 
 def positions_beside(values: Tensor) -> Tensor:
@@ -76,11 +86,10 @@ def reduce_into(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
     if axis < dst.ndim:
         reduce_into(low, take(dst, axis, None, cut), reduction)
         return reduce_into(high, take(dst, axis, cut, None), reduction)
-    halves = reduction.new(dst.size, 2).reshape(*dst.shape, 2)
-    reduce_into(low, halves[..., 0], reduction)
-    reduce_into(
-        high, halves[..., 1], replace(reduction, first_position=reduction.first_position + cut)
-    )
+    first = reduction.partial
+    halves = first.new(dst.size, 2).reshape(*dst.shape, 2)
+    reduce_into(low, halves[..., 0], first)
+    reduce_into(high, halves[..., 1], replace(first, first_position=first.first_position + cut))
     return reduce_into(halves, dst, reduction.of_results)
 
 
@@ -106,7 +115,8 @@ def _launch(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
     loads = reduced.size // (1 if is_across else lanes)
     group = group_size(src)
     team, parts, turns = _share_out(outputs, loads, is_across, group, family_of(src.device))
-    results = dst if parts == 1 else reduction.new(parts, dst.size)
+    results = dst if parts == 1 else reduction.partial.new(parts, dst.size)
+    reports = reduction.overflow and parts == 1 and not reduction.is_partial
     element, shift = BUFFER_ELEMENTS[
         8 if reduction.reads_pairs else max(lanes * src.dtype.itemsize, 4)
     ]
@@ -117,6 +127,8 @@ def _launch(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
         DTYPE=dtype_macro(src.dtype),
         TYPE=glsl_type(reduction.accumulator),
         POSITIONS=reduction.positions,
+        OVERFLOW=reduction.overflow,
+        REPORTS=reports,
         PAIRS=reduction.reads_pairs,
         LANES=lanes,
         ELEMENT=element,
@@ -135,6 +147,7 @@ def _launch(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
         reduced_axes=describe_axes(reduced),
         dst=merged(results),
         dst_axes=describe_axes(merged(results)),
+        flag=overflow_flag() if reports else None,
         outputs=outputs,
         loads=loads,
         parts=parts,

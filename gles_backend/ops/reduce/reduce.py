@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
-from ...errors import ArgumentError
-from ...runtime.plan import planned
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ...errors import ArgumentError, require_within
+from ...runtime.plan import allocate, planned
 from ...tensor import views
-from ...tensor.dtypes import BOOL, FLOAT32, INT32, UINT32, DType
+from ...tensor.dtypes import BOOL, FLOAT32, INT32, UINT32, DType, resolve_dtype
 from ...tensor.layout import Shape, as_integers
 from ...tensor.tensor import Tensor
 from ..elementwise.formula import constant, formula
@@ -20,25 +24,38 @@ _Axes = int | tuple[int, ...] | None
 
 
 def sum(
-    x: Operand, axis: _Axes = None, *, keepdims: bool = False, out: Tensor | None = None
+    x: Operand,
+    axis: _Axes = None,
+    *,
+    dtype: DTypeLike | None = None,
+    keepdims: bool = False,
+    out: Tensor | None = None,
 ) -> Tensor:
     """The sum, accumulated in 32 bits. Integers give int32, or uint32 if unsigned.
+
+    If that wraps, the next read gives a RuntimeWarning. With `dtype`, the elements are converted to
+    it and so is the result, which then wraps without a warning unless `dtype` has 64 bits.
 
     >>> gb.sum([[1, 5], [3, 2]], axis=0).numpy().tolist()
     [4, 7]
     """
-    return _reduce(x, "sum", axis, keepdims, out)
+    return _reduce(x, "sum", axis, keepdims, out, dtype)
 
 
 def prod(
-    x: Operand, axis: _Axes = None, *, keepdims: bool = False, out: Tensor | None = None
+    x: Operand,
+    axis: _Axes = None,
+    *,
+    dtype: DTypeLike | None = None,
+    keepdims: bool = False,
+    out: Tensor | None = None,
 ) -> Tensor:
     """The product, with the dtypes of `sum`.
 
     >>> gb.prod([[1, 5], [3, 2]], axis=1).numpy().tolist()
     [5, 6]
     """
-    return _reduce(x, "prod", axis, keepdims, out)
+    return _reduce(x, "prod", axis, keepdims, out, dtype)
 
 
 def max(
@@ -96,25 +113,49 @@ def argmin(
     return _reduce(x, "argmin", axis, keepdims, out)
 
 
-def _reduce(x: Operand, name: str, axis: _Axes, keepdims: bool, out: Tensor | None) -> Tensor:
-    """Plans are found by equal options, and 1.0 equals 1, so the axes are checked on every call."""
+def _reduce(
+    x: Operand,
+    name: str,
+    axis: _Axes,
+    keepdims: bool,
+    out: Tensor | None,
+    dtype: DTypeLike | None = None,
+) -> Tensor:
     axes = None if axis is None else as_integers("axis", axis)
-    return _reduce_over(x, name=name, axes=axes, keepdims=bool(keepdims), out=out)
+    stored = None if dtype is None else resolve_dtype(dtype)
+    warns = dtype is None or np.dtype(dtype).itemsize == 8
+    return _reduce_over(
+        x, name=name, axes=axes, keepdims=bool(keepdims), dtype=stored, warns=warns, out=out
+    )
 
 
 @planned
 def _reduce_over(
-    x: Operand, *, name: str, axes: Shape | None, keepdims: bool, out: Tensor | None = None
+    x: Operand,
+    *,
+    name: str,
+    axes: Shape | None,
+    keepdims: bool,
+    dtype: DType | None,
+    warns: bool,
+    out: Tensor | None = None,
 ) -> Tensor:
     x = as_tensor(x)
     require_plain(name, x)
+    if dtype is not None and dtype != FLOAT32 and not np.can_cast(x.dtype, dtype):
+        x = convert_into(x, allocate(x.shape, dtype))
     if name.startswith("arg") and axes is not None and len(axes) != 1:
         raise ArgumentError(f"axis is {axes}, but {name} takes one axis or None")
     reduced = sorted(views.resolve_axes(axes, x.ndim))
     kept = [a for a in range(x.ndim) if a not in reduced]
     shape = tuple(1 if a in reduced else n for a, n in enumerate(x.shape) if keepdims or a in kept)
     count = math.prod(x.shape[a] for a in reduced)
-    reduction, dtype = _choose(name, x.dtype)
+    reduction, usual = _choose(name, x.dtype if dtype is None else dtype)
+    dtype = usual if dtype is None else dtype
+    if warns and _may_overflow(reduction, x.dtype, count):
+        reduction = replace(reduction, overflow=True)
+    if reduction.positions:
+        require_within(f"the number of elements for {name}", count, 2**31, "of an int32 position")
     if not count and name not in ("sum", "prod", "mean"):
         raise ArgumentError(f"{name} of no elements has no value; the shape is {x.shape}")
     is_direct = out is None and dtype == reduction.accumulator and not reduction.positions
@@ -159,3 +200,12 @@ def any_true(expression: str, first: Tensor, *others: Value) -> Tensor:
     """An int32 flag: whether the expression holds anywhere."""
     found = formula(expression, first, *others, dtype=BOOL)
     return (max(found) if found.size else constant(False)).astype(INT32)
+
+
+def _may_overflow(reduction: Reduction, dtype: DType, count: int) -> bool:
+    if reduction.accumulator.kind == "f" or reduction.operation not in ("SUM", "PRODUCT"):
+        return False
+    if reduction.operation == "PRODUCT":
+        return count > 1 and dtype.kind != "b"
+    largest = 1 if dtype.kind == "b" else np.iinfo(dtype).max + (dtype.kind == "i")
+    return count > 1 and count * largest > np.iinfo(reduction.accumulator).max

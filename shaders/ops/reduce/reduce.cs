@@ -8,6 +8,8 @@
 //   DTYPE, TYPE   of src's elements, and of the 32-bit accumulator
 //   SUM, PRODUCT, MAXIMUM or MINIMUM
 //   POSITIONS     track where the extreme is; dst then holds (value, position) pairs
+//   OVERFLOW      track whether an integer sum or product fits; the pairs are then (value, excess)
+//   REPORTS       with OVERFLOW, in the last pass: store only values, and set the flag for the host
 //   PAIRS         src holds such pairs, from an earlier pass
 //   LANES         elements per load: 1, or 4 in a buffer of ELEMENT, whose size is 1 << SHIFT
 //   ACROSS        neighbours in memory belong to neighbouring outputs, not to the same one
@@ -34,9 +36,12 @@ SHADER_PARAMS_DECLARATION
     uint first_position;
 };
 TENSOR_DECLARATION(0, srcBuffer, ELEMENT, src_ptr, src_shift, SHIFT, readonly);
-#ifdef POSITIONS
+#ifdef REPORTS
+TENSOR_DECLARATION(2, flagBuffer, uint, flag_ptr, flag_shift, 2, restrict);
+#endif
+#if (defined(POSITIONS) || defined(OVERFLOW)) && !defined(REPORTS)
 TENSOR_DECLARATION(1, dstBuffer, uvec2, dst_ptr, dst_shift, 3, writeonly);
-#define STORED(item) uvec2(bits_of(item.value), item.position)
+#define STORED(item) uvec2(bits_of(item.value), item.extra)
 #else
 TENSOR_DECLARATION(1, dstBuffer, uint, dst_ptr, dst_shift, 2, writeonly);
 #define STORED(item) bits_of(item.value)
@@ -55,14 +60,25 @@ GB_LOCATOR(locate_dst, dst_attrs, dst_axes)
 #endif
 #define BATCH 4u  // loads in flight; `turns` is a multiple of it
 
+// With POSITIONS, `extra` is the position. With OVERFLOW it is zero unless `value` has wrapped: for
+// a sum it counts the multiples of 2^32 that are lost, which later terms may bring back.
 struct Item {
     TYPE value;
-    uint position;
+    uint extra;
 };
 
 uint bits_of(float x) { return floatBitsToUint(x); }
 uint bits_of(int x) { return uint(x); }
 uint bits_of(uint x) { return x; }
+
+bool wraps(uint a, uint b) { uint high, low; umulExtended(a, b, high, low); return high != 0u; }
+bool wraps(int a, int b) { int high, low; imulExtended(a, b, high, low); return high != low >> 31; }
+
+#ifdef POSITIONS
+#define FIRST_EXTRA(position) (first_position + (position))
+#else
+#define FIRST_EXTRA(position) 0u
+#endif
 
 #if defined(MAXIMUM)
 #define EXTREME gb_max
@@ -72,7 +88,16 @@ uint bits_of(uint x) { return x; }
 
 Item combine(Item a, Item b)
 {
-#if defined(SUM)
+#if defined(OVERFLOW) && defined(SUM)
+    TYPE sum = a.value + b.value;
+    bool is_negative = b.value < TYPE(0);
+    a.extra += b.extra + (is_negative ? 0u - uint(sum > a.value) : uint(sum < a.value));
+    a.value = sum;
+#elif defined(OVERFLOW)
+    bool has_zero = (bits_of(a.value) | a.extra) == 0u || (bits_of(b.value) | b.extra) == 0u;
+    a.extra = uint(!has_zero && ((a.extra | b.extra) != 0u || wraps(a.value, b.value)));
+    a.value *= b.value;
+#elif defined(SUM)
     a.value += b.value;
 #elif defined(PRODUCT)
     a.value *= b.value;
@@ -83,7 +108,7 @@ Item combine(Item a, Item b)
     bool a_is_nan = !gb_ordered(a.value, a.value), b_is_nan = !gb_ordered(b.value, b.value);
     bool is_tie = a_is_nan || b_is_nan ? a_is_nan == b_is_nan : a.value == b.value;
     bool b_wins = a_is_nan || b_is_nan ? b_is_nan : EXTREME(a.value, b.value) == b.value;
-    if (is_tie ? b.position < a.position : b_wins) a = b;
+    if (is_tie ? b.extra < a.extra : b_wins) a = b;
 #endif
     return a;
 }
@@ -104,7 +129,7 @@ void read(uint base, uint turn, out Item items[LANES])
 #if defined(PAIRS)
     items[0] = Item(DECODE(TYPE, stored.x), stored.y);
 #elif LANES == 1
-    items[0] = Item(DECODE(TYPE, stored >> GB_BIT_OF(DTYPE, at)), first_position + position);
+    items[0] = Item(DECODE(TYPE, stored >> GB_BIT_OF(DTYPE, at)), FIRST_EXTRA(position));
 #else
     for (int lane = 0; lane < LANES; ++lane) {
         int byte_ = lane * DTYPE_SIZE(DTYPE);
@@ -114,7 +139,7 @@ void read(uint base, uint turn, out Item items[LANES])
         uint word = stored[byte_ >> 2];
 #endif
         items[lane].value = DECODE(TYPE, word >> 8 * (byte_ & 3));
-        items[lane].position = first_position + position + uint(STRIDE > 1 ? lane : 0);
+        items[lane].extra = FIRST_EXTRA(position + uint(STRIDE > 1 ? lane : 0));
     }
 #endif
 #if defined(SUM) || defined(PRODUCT)
@@ -123,7 +148,10 @@ void read(uint base, uint turn, out Item items[LANES])
 #else
     const TYPE neutral = TYPE(1);
 #endif
-    for (int lane = 0; lane < LANES; ++lane) items[lane].value = turn < loads ? items[lane].value : neutral;
+    for (int lane = 0; lane < LANES; ++lane) {
+        items[lane].value = turn < loads ? items[lane].value : neutral;
+        items[lane].extra = turn < loads ? items[lane].extra : 0u;
+    }
 #endif
 }
 
@@ -138,10 +166,10 @@ void read_batch(uint base, uint turn, out Item items[LANES])
 }
 
 shared TYPE values[RESULTS][LOCAL_SIZE_X];
-#ifdef POSITIONS
-shared uint positions[RESULTS][LOCAL_SIZE_X];
-#define SHARED_ITEM(lane, slot) Item(values[lane][slot], positions[lane][slot])
-#define SHARE(lane, slot, item) values[lane][slot] = item.value, positions[lane][slot] = item.position
+#if defined(POSITIONS) || defined(OVERFLOW)
+shared uint extras[RESULTS][LOCAL_SIZE_X];
+#define SHARED_ITEM(lane, slot) Item(values[lane][slot], extras[lane][slot])
+#define SHARE(lane, slot, item) values[lane][slot] = item.value, extras[lane][slot] = item.extra
 #else
 #define SHARED_ITEM(lane, slot) Item(values[lane][slot], 0u)
 #define SHARE(lane, slot, item) values[lane][slot] = item.value
@@ -195,5 +223,8 @@ void main()
     for (int lane = 0; lane < RESULTS; ++lane) {
         uint at = locate_dst((part * outputs + target) * uint(RESULTS) + uint(lane));
         STORE(dst_ptr, at >> dst_shift, STORED(items[lane]));
+#ifdef REPORTS
+        if (items[lane].extra != 0u) atomicOr(flag_ptr[0], 1u);
+#endif
     }
 }

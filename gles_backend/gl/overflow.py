@@ -1,0 +1,52 @@
+"""Telling of integers that have wrapped, without waiting for the device when they are computed."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import os
+import sys
+import traceback
+import warnings
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .pool import Storage
+
+if TYPE_CHECKING:
+    from .driver import Driver
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__))
+
+
+class OverflowFlag:
+    """A word that shaders set. The next read or `synchronize` after such a shader looks at it."""
+
+    may_be_set = False
+
+    def __init__(self, driver: Driver) -> None:
+        self._driver = driver
+
+    @functools.cached_property
+    def storage(self) -> Storage:
+        """It is no tensor, so it stays outside the pool and its count of memory in use."""
+        storage = Storage(16, self._driver.call(self._driver.context.create_buffer, 16))
+        self._driver.write(storage, np.zeros(4, np.uint32))
+        return storage
+
+    def report(self) -> None:
+        self.may_be_set, word = False, np.zeros(1, np.uint32)
+        self._driver.download(self.storage, 0, word)
+        if word[0]:
+            self._driver.write(self.storage, np.zeros(1, np.uint32))
+            frames = (
+                frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe())
+            )
+            warnings.warn(
+                "an integer sum or product on the device overflowed 32 bits and has wrapped; "
+                'give it dtype="float32", or a 32-bit dtype if it is meant to wrap',
+                RuntimeWarning,
+                stacklevel=1
+                + len([*itertools.takewhile(lambda f: f.startswith(_PACKAGE), frames)]),
+            )
