@@ -14,7 +14,7 @@ from onnx.reference import ReferenceEvaluator
 from ..errors import ArgumentError, Error
 from ..tensor.dtypes import FLOAT16, FLOAT32, DType
 from ..tensor.layout import require_size
-from .graph import DTYPES, Array, Node
+from .graph import Array, Node
 from .operators import OPERATORS
 
 # Exporters use these on shapes. No shader computes them.
@@ -33,21 +33,17 @@ def can_fold(node: Node) -> bool:
 def fold(node: Node, arrays: Sequence[Array | None], dtype: DType) -> list[Array]:
     """The node's outputs, which all have this dtype."""
     operator = OPERATORS.get(node.op)
-    if operator and operator.views:
-        data, *others = arrays
-        lists = [None if array is None else array.tolist() for array in others]
-        return [np.asarray(operator.function(data, *lists, **node.attributes))]
-    if node.op != "BitCast":  # as in the shaders, float16 is only how values are stored
-        arrays = [a if a is None or a.dtype != FLOAT16 else a.astype(FLOAT32) for a in arrays]
     with np.errstate(all="ignore"):
-        if (
-            operator
-            and operator.on_host
-            and dtype in DTYPES.values()
-            and not operator.refused_attribute(node)
-        ):
-            result = operator.on_host(*arrays, **node.attributes, result_dtype=dtype)
+        is_plain = dtype.isbuiltin == 1  # NumPy's own, and not one of 4 bits or an 8-bit float
+        if operator and operator.takes_arrays and is_plain and not operator.refused_attribute(node):
+            inputs = [
+                array.tolist() if array is not None and at in operator.host_positions else array
+                for at, array in enumerate(arrays)
+            ]
+            result = operator.function(*inputs, **operator.keywords(node, result_dtype=dtype))
             return [np.asarray(result, dtype)]
+        if node.op != "BitCast":  # as in the shaders, float16 is only how values are stored
+            arrays = [a if a is None or a.dtype != FLOAT16 else a.astype(FLOAT32) for a in arrays]
         return [np.asarray(result, dtype) for result in _by_reference(node, arrays)]
 
 

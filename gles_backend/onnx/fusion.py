@@ -10,7 +10,7 @@ import numpy as np
 
 from ..ops.activation import Activation
 from .graph import Array, Graph, Node
-from .operators.activations import as_activation
+from .operators.elementwise import as_activation
 from .patterns import replace_patterns
 
 _PRODUCTS = ("Conv", "Gemm", "MatMul")

@@ -35,7 +35,7 @@ def place(graph: Graph) -> Placement:
     for node in reversed(graph.nodes):
         deciding.update(condition for condition, _ in node.guards)
         if operator := OPERATORS.get(node.op):
-            deciding.update(present(operator.host_values(node.inputs)))
+            deciding.update(operator.host_values(node))
         if can_fold(node) and not _measures(node) and not deciding.isdisjoint(node.outputs):
             deciding.update(node.reads)
 
@@ -72,7 +72,7 @@ def _faults(graph: Graph, host_nodes: set[Node], deciding: set[int]) -> Iterator
             yield f"{node.op}{' of data' * (node.op in HOST_ONLY)}{origin}"
             continue
         operator = OPERATORS[node.op]
-        stored.update(present(node.outputs), present(operator.device_values(node.inputs)))
+        stored.update(present(node.outputs), operator.device_values(node))
         if not deciding.isdisjoint(node.outputs):
             yield f"a shape or branch that depends on the result of {node.op}{origin}"
         if not node.has_known_version:

@@ -178,14 +178,14 @@ class _Recorder:
         return self._values[value] if operator.reads_on_host(position) else self._tensor(value)
 
     def _call(self, operator: Operator, node: Node, inputs: Sequence[Any]) -> Sequence[Any]:
-        context = {
-            "version": node.version,
-            "outputs": len(node.outputs),
-            "result_dtype": self._graph.dtype(node.outputs[0]),
-            "forbid": functools.partial(self._forbid, node),
-        }
-        wanted = {name: value for name, value in context.items() if name in operator.parameters}
-        results = operator.function(*inputs, **node.attributes, **wanted)
+        keywords = operator.keywords(
+            node,
+            version=node.version,
+            outputs=len(node.outputs),
+            result_dtype=self._graph.dtype(node.outputs[0]),
+            forbid=functools.partial(self._forbid, node),
+        )
+        results = operator.function(*inputs, **keywords)
         return results if isinstance(results, list | tuple) else [results]
 
     def _forbid(self, node: Node, flag: Tensor, kind: type[Error], message: str) -> None:

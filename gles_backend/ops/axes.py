@@ -93,3 +93,12 @@ def per_axis(name: str, value: Any, count: int, least: int) -> Shape:
     if len(given) not in (1, count) or min(given) < least:
         raise ArgumentError(f"{name} is {value!r}; give one integer or {count}, from {least} up")
     return given * (count // len(given))
+
+
+def resolve_axis(axis: int, rank: int) -> int:
+    return views.resolve_axes(axis, rank)[0]
+
+
+def along(length: int, axis: int, rank: int) -> Shape:
+    """The shape in which a vector broadcasts along one axis."""
+    return (length, *[1] * (rank - 1 - axis))

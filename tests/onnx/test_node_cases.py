@@ -11,8 +11,14 @@ from onnx.backend.test.case import node
 from onnx.backend.test.loader import load_model_tests
 
 import gles_backend as gb
-from gles_backend.onnx.graph import type_name
+from gles_backend.onnx.graph import NEWEST_OPSET, type_name
 from tests.onnx.support import runtime
+from tests.support import ROOT
+
+LIST = ROOT / "tests/data/onnx-node-cases.txt"
+HEADING, *NAMES = LIST.read_text().splitlines()
+PINNED = {f"test_{name}" for name in NAMES}
+IS_PINNED_RELEASE = f"onnx {onnx.__version__} " in HEADING
 
 # Before that release these expected a fractional output length, against ONNX's own definition.
 CORRECTED_IN_1_24 = [
@@ -61,16 +67,31 @@ def outcome(case):
     return "passed"
 
 
-def count_passes(cases):
-    passed, wrong = 0, {}
+def check(cases):
+    """None is wrong, and those in the list pass.
+
+    Another release of onnx adds, drops and renames cases, so only with the list's own does the set
+    have to be exactly the list. Returns the names of those that passed.
+    """
+    passed, wrong = set(), {}
     for case in cases:
         try:
-            passed += outcome(case) == "passed"
+            if outcome(case) == "passed":
+                passed.add(case.name)
         except (AssertionError, gb.Error) as error:
             wrong[case.name] = str(error)
     assert not wrong
-    print(f"{passed} of {len(cases)} passed, and the others were refused")
+    print(f"{len(passed)} of {len(cases)} passed, and the others were refused")
+    # A later release may move a case to an opset that is refused until it has been read.
+    known = {case.name for case in cases if opset(case.model) <= NEWEST_OPSET}
+    assert not (PINNED & known) - passed, "these no longer pass"
+    if IS_PINNED_RELEASE:
+        assert not passed - PINNED, f"these pass now; add them to {LIST.name}"
     return passed
+
+
+def opset(model):
+    return max((entry.version for entry in model.opset_import if not entry.domain), default=0)
 
 
 def test_a_sample():
@@ -83,9 +104,10 @@ def test_a_sample():
         for case in sorted(node._NodeTestCases, key=lambda case: -len(case.name))
         if len(case.model.graph.node) == 1
     }
-    assert count_passes([plainest[name] for name in SAMPLED]) >= 12
+    assert len(check([plainest[name] for name in SAMPLED]) & PINNED) >= 12
 
 
 @pytest.mark.slow
 def test_all():
-    assert count_passes(load_model_tests(kind="node")) >= 600
+    passed = check(load_model_tests(kind="node"))
+    assert passed == PINNED if IS_PINNED_RELEASE else len(passed & PINNED) > len(PINNED) // 2

@@ -19,7 +19,7 @@ def run(body, opset=None, **feeds):
     return gb.onnx.Session(model).run(None, feeds)[0]
 
 
-def test_every_attribute_of_every_opset_has_a_parameter():
+def test_every_attribute_of_every_opset_is_known():
     refused = {"activation_alpha", "activation_beta", "clip"}  # of the recurrent layers
     schemas = [schema for schema in defs.get_all_schemas_with_history() if not schema.domain]
     for op, operator in OPERATORS.items():
@@ -27,7 +27,11 @@ def test_every_attribute_of_every_opset_has_a_parameter():
         oldest = max((s.since_version for s in versions if s.since_version <= 9), default=0)
         for schema in versions:
             if schema.since_version >= oldest and op != "If":
-                assert set(schema.attributes) - refused <= set(operator.parameters), schema
+                assert set(schema.attributes) - refused <= {
+                    *operator.parameters,
+                    *operator.choices,
+                    *operator.ignores,
+                }, schema
 
 
 def test_the_manual_lists_every_operator():
@@ -119,20 +123,6 @@ def test_division_is_correctly_rounded(rng):
     a[-4:], b[-4:] = [0, 1, np.inf, 3e38], [0, -0.0, 2, 0.1]
     with np.errstate(all="ignore"):
         assert_same(run("y = Div (a, b)", a=a, b=b), a / b)
-
-
-@pytest.mark.parametrize(
-    ("equation", "shapes"),
-    [
-        ("bhqd,bhkd->bhqk", [(2, 3, 4, 5), (2, 3, 6, 5)]),
-        ("...ij,...jk", [(2, 1, 3, 4), (1, 5, 4, 2)]),
-        ("ab,bc,cd->da", [(2, 3), (3, 4), (4, 5)]),
-        ("iij,k->kj", [(3, 3, 4), (2,)]),
-    ],
-)
-def test_einsum(equation, shapes):
-    feeds = {f"x{at}": sample(shape, seed=at) for at, shape in enumerate(shapes)}
-    agree(f'y = Einsum <equation = "{equation}"> ({", ".join(feeds)})', feeds)
 
 
 @pytest.mark.slow

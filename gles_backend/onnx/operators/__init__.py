@@ -1,33 +1,9 @@
 """The table of operators. Importing a family adds its rows."""
 
-from . import (
-    activations,
-    convolution,
-    elementwise,
-    indexing,
-    normalization,
-    pooling,
-    products,
-    quantization,
-    recurrent,
-    reduction,
-    resizing,
-    shapes,
-)
-from .table import OPERATORS
+import importlib
+import pkgutil
 
-__all__ = [
-    "OPERATORS",
-    "activations",
-    "convolution",
-    "elementwise",
-    "indexing",
-    "normalization",
-    "pooling",
-    "products",
-    "quantization",
-    "recurrent",
-    "reduction",
-    "resizing",
-    "shapes",
-]
+from .table import OPERATORS as OPERATORS
+
+for _family in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_family.name}")

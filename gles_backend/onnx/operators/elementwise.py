@@ -1,9 +1,11 @@
-"""Arithmetic, comparisons, logic, casts and the elementary functions."""
+"""Arithmetic, comparisons, logic, casts, the elementary functions and activations."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from ...ops.elementwise import functions
 from ...ops.elementwise.arithmetic import apply
 from ...ops.elementwise.formula import as_dtype, formula
 from ...ops.elementwise.result import Epilogue
+from ...ops.elementwise.table import ROWS
 from ...ops.layout.copying import copy
 from ...ops.reduce.reduce import any_true
 from ...tensor.dtypes import BOOL, FLOAT32, UINT32, DType, resolve_dtype
@@ -43,10 +46,14 @@ for _op, _name in _ROWS.items():
     operator(_op, overflows=_op in ("Abs", "Mul", "Neg", "PRelu", "Sub"))(_row(_name))
 for _op in _FUNCTIONS:
     operator(_op, floats=True)(_row(_op.lower()))
+operator("Max")(lambda *values: functools.reduce(functions.maximum, values))
+operator("Min")(lambda *values: functools.reduce(functions.minimum, values))
+operator("Where")(functions.where)
 
 
 @operator("Add", "Sum", overflows=True)
-def add(*terms: Tensor, activation: Activation | None = None) -> Tensor:
+def add(*given: Tensor | None, activation: Activation | None = None) -> Tensor:
+    terms = [term for term in given if term is not None]
     if len(terms) == 1:
         return functions.activation(terms[0], activation) if activation else terms[0]
     if len(terms) == 2:
@@ -60,30 +67,20 @@ def mean(*terms: Tensor) -> Tensor:
     return formula("a / b", _float_sum(terms), float(len(terms)), dtype=terms[0].dtype)
 
 
-def _float_sum(terms: tuple[Tensor, ...]) -> Tensor:
+def _float_sum(terms: Sequence[Tensor]) -> Tensor:
     return functools.reduce(lambda a, b: formula("a + b", a, b, dtype=FLOAT32), terms)
-
-
-@operator("Max")
-def maximum(*values: Tensor) -> Tensor:
-    return functools.reduce(functions.maximum, values)
-
-
-@operator("Min")
-def minimum(*values: Tensor) -> Tensor:
-    return functools.reduce(functions.minimum, values)
 
 
 @operator("Div")
 def divide(a: Tensor, b: Tensor, *, result_dtype: DType, forbid: Forbid) -> Tensor:
     if result_dtype == INT64:
         forbid(any_true("a < -0x7fffffff && b == -1", a, b), RangeError, OVERFLOW)
-    return formula("gb_exact_divide(a, b)" if a.dtype.kind == "f" else "gb_quotient(a, b)", a, b)
+    return apply(a, b, name="exact_divide" if a.dtype.kind == "f" else "quotient")
 
 
 @operator("Mod")
 def modulo(a: Tensor, b: Tensor, *, fmod: int) -> Tensor:
-    return formula("gb_leftover(a, b)" if fmod else "gb_remainder(a, b)", a, b)
+    return apply(a, b, name="fmod" if fmod else "remainder")
 
 
 @operator("Pow", overflows=True)
@@ -107,11 +104,6 @@ def is_inf(x: Tensor, *, detect_negative: int, detect_positive: int) -> Tensor:
     return formula(expression, x, detect_negative, detect_positive, dtype=BOOL)
 
 
-@operator("Where")
-def where(condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
-    return functions.where(condition, a, b)
-
-
 @operator("Clip", known=["min", "max"])
 def clip(x: Tensor, min: _Bound = None, max: _Bound = None) -> Tensor:
     """As numbers, the bounds may lie beyond int32."""
@@ -124,27 +116,62 @@ def _needs_64_bits(node: Node, graph: Graph) -> str | None:
 
 @operator("BitShift", refusal=_needs_64_bits, choices={"direction": ("LEFT", "RIGHT")})
 def bit_shift(x: Tensor, count: Tensor, *, direction: str) -> Tensor:
-    return formula(f"gb_shift_{direction.lower()}(a, uint(b))", x, count)
+    return apply(x, count, name=f"bitwise_{direction.lower()}_shift")
 
 
-@operator("BitCast", refusal=_needs_64_bits)
-def bit_cast(x: Tensor, *, to: int, result_dtype: DType) -> Tensor:
+@operator("BitCast", ignores=["to"], refusal=_needs_64_bits)
+def bit_cast(x: Tensor, *, result_dtype: DType) -> Tensor:
     return copy(x).view(result_dtype)
 
 
-@operator("Cast")
-def cast(
-    x: Tensor,
-    *,
-    to: int,
-    saturate: int = 1,  # this and `round_mode` concern only 8-bit floats
-    round_mode: str = "up",
-    result_dtype: DType,
-    forbid: Forbid,
-) -> Tensor:
+# `saturate` and `round_mode` concern only 8-bit floats.
+@operator("Cast", ignores=["to", "saturate", "round_mode"])
+def cast(x: Tensor, *, result_dtype: DType, forbid: Forbid) -> Tensor:
     if result_dtype == INT64 and x.dtype == UINT32:
         forbid(any_true("a > 0x7fffffffu", x), RangeError, OVERFLOW)
     elif result_dtype == INT64 and x.dtype.kind == "f":
         outside = "!gb_is_finite(a) || a < -2147483648.0 || a >= 2147483648.0"
         forbid(any_true(outside, x), RangeError, OVERFLOW)
     return as_dtype(x, resolve_dtype(result_dtype))
+
+
+# The activations that can be fused into the node before.
+_ACTIVATIONS = {
+    "Elu": "elu", "Gelu": "gelu", "HardSwish": "hard_swish", "LeakyRelu": "leaky_relu",
+    "Relu": "relu", "Sigmoid": "logistic", "Softplus": "soft_relu", "Tanh": "tanh",
+}  # fmt: skip
+
+
+def as_activation(
+    op: str, bounds: Sequence[float | None], attributes: Mapping[str, Any]
+) -> Activation | None:
+    """`bounds` are the values of the node's inputs after the first."""
+    if op == "Clip":
+        low, high = (*bounds, None, None)[:2] if bounds else map(attributes.get, ("min", "max"))
+        if low is None or high is None or not math.isfinite(high - low):
+            return None
+        return Activation("lu_bounded_relu", high, low)
+    if op not in _ACTIVATIONS or attributes.get("approximate", "none") != "none":
+        return None
+    return Activation(_ACTIVATIONS[op], attributes.get("alpha"))
+
+
+def _activate(op: str, x: Tensor, **attributes: Any) -> Tensor:
+    if x.dtype.kind != "f":  # only Relu takes integers
+        return functions.maximum(x, 0)
+    if activation := as_activation(op, (), attributes):
+        return functions.activation(x, activation)
+    row, *parameters = _OTHER_ACTIVATIONS[op].split()
+    return formula(ROWS[row].expression, x, *(attributes.get(name, 1.0) for name in parameters))
+
+
+# Each is a row of the table, and the attributes that are its further operands.
+_OTHER_ACTIVATIONS = {
+    "Celu": "celu alpha", "Gelu": "gelu_tanh", "HardSigmoid": "hard_sigmoid alpha beta",
+    "Mish": "mish", "Selu": "selu alpha gamma", "Softsign": "softsign", "Swish": "swish alpha",
+    "ThresholdedRelu": "thresholded_relu alpha",
+}  # fmt: skip
+_GELU = {"approximate": ("none", "tanh")}
+for _op in _ACTIVATIONS | _OTHER_ACTIVATIONS:
+    _register = operator(_op, more=["alpha", "beta", "gamma", *_GELU], choices=_GELU)
+    _register(functools.partial(_activate, _op))

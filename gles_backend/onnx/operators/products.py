@@ -1,38 +1,31 @@
-"""Matrix products. Fusion gives them a bias, a residual and an activation."""
+"""Matrix products, which fusion gives a bias, a residual and an activation; recurrent layers."""
 
 from __future__ import annotations
 
-import math
-from collections import Counter
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable
+from typing import Any
 
 from ...errors import ArgumentError
-from ...ops import reduce
 from ...ops.activation import Activation
-from ...ops.axes import broadcast
-from ...ops.elementwise.formula import as_dtype, formula, widened
-from ...ops.elementwise.result import Epilogue
+from ...ops.elementwise.formula import as_dtype, constant, formula, widened
+from ...ops.layout.copying import broadcast_to
+from ...ops.matmul.einsum import einsum
 from ...ops.matmul.matmul import fused_matmul
+from ...ops.matmul.recurrent import gru_cell, lstm_cell, rnn_cell, unroll
+from ...ops.reduce.reduce import any_true
+from ...runtime.plan import allocate
 from ...tensor import views
-from ...tensor.access import as_strided
 from ...tensor.dtypes import FLOAT32
 from ...tensor.layout import Shape
 from ...tensor.tensor import Tensor
-from .table import operator
+from .elementwise import add
+from .table import Forbid, operator
 
 
 def fit_within(shape: Shape, *addends: Tensor | None) -> bool:
     """Whether adding these leaves the shape as it is, so that a product's shader can do it."""
     return views.broadcast_shapes(shape, *(x.shape for x in addends if x is not None)) == shape
-
-
-def add_apart(
-    product: Tensor, addends: Sequence[Tensor | None], activation: Activation | None
-) -> Tensor:
-    terms = [product, *(addend for addend in addends if addend is not None)]
-    return formula(
-        " + ".join("abc"[: len(terms)]), *terms, epilogue=Epilogue(activation=activation)
-    )
 
 
 @operator("MatMul", folds=False, floats=True)
@@ -50,7 +43,7 @@ def matmul(
         *b.shape[1:][-1:],
     )
     if not fit_within(shape, bias, residual):
-        y = add_apart(fused_matmul(a, b, None, None), [bias, residual], activation)
+        y = add(fused_matmul(a, b, None, None), bias, residual, activation=activation)
     else:
         y = fused_matmul(a, b, bias, residual, activation=activation)
     return as_dtype(y, b.dtype)  # attention weights come in float32
@@ -77,69 +70,65 @@ def gemm(
     if alpha == 1:
         return matmul(a, b, c, residual, activation=activation)
     scaled = formula("a * b", fused_matmul(widened(a), b, None, None), alpha)
-    return as_dtype(add_apart(scaled, [c, residual], activation), a.dtype)
+    return as_dtype(add(scaled, c, residual, activation=activation), a.dtype)
 
 
-# A tensor, and a label for each of its axes.
-_Term = tuple[Tensor, list[str]]
+operator("Einsum", folds=False, floats=True)(einsum)
 
 
-@operator("Einsum", folds=False, floats=True)
-def einsum(*operands: Tensor, equation: str) -> Tensor:
-    """Contract from left to right, each pair as one batched matrix product."""
-    left, arrow, right = equation.replace(" ", "").partition("->")
-    parts = zip(operands, left.split(","), strict=True)
-    terms = [(x, _labels(text, x.ndim - len(text.replace("...", "")))) for x, text in parts]
-    counts = Counter(label for _, labels in terms for label in labels)
-    once = sorted(label for label, count in counts.items() if count == 1 and label.isalpha())
-    wanted = _labels(right if arrow else "..." + "".join(once), sum(map(str.isdigit, counts)))
-    result, *rest = (_diagonal(term) for term in terms)
-    if len(rest) > 1:  # float16 would round or overflow between two products
-        result = widened(result[0]), result[1]
-    while rest:
-        other, *rest = rest
-        result = _contract(result, other, {*wanted, *(c for _, later in rest for c in later)})
-    x, labels = _summed(result, set(wanted))
-    return as_dtype(x.transpose([labels.index(label) for label in wanted]), operands[0].dtype)
+def _register_layer(op: str, cell: Callable[..., list[Tensor]], *activations: bytes) -> None:
+    choices = {
+        "activations": ([*activations], [*activations] * 2),
+        "direction": ("forward", "reverse", "bidirectional"),
+        "input_forget": (0,),
+    }
+
+    @operator(op, folds=False, choices=choices, ignores=["hidden_size"])
+    def run(
+        x: Tensor,
+        w: Tensor,
+        r: Tensor,
+        biases: Tensor | None = None,
+        lengths: Tensor | None = None,
+        initial_h: Tensor | None = None,
+        initial_c: Tensor | None = None,
+        peepholes: Tensor | None = None,
+        *,
+        direction: str,
+        layout: int = 0,
+        linear_before_reset: int = 0,
+        forbid: Forbid,
+    ) -> list[Tensor]:
+        """The hidden state of every step, and then each last state."""
+        if len(w) != 1 + (direction == "bidirectional"):
+            raise ArgumentError(f"the weights are not those of a {direction} layer")
+        swap = (1, 0, 2) if layout else (0, 1, 2)
+        x = x.transpose(swap)
+        if lengths is not None:
+            message = f"a sequence's length is not from 0 to {len(x)}"
+            forbid(any_true("a < 0 || a > b", lengths, len(x)), ArgumentError, message)
+        shape = (len(w), x.shape[1], r.shape[-1])
+        zeros = broadcast_to(constant(0.0), shape)
+        initial = [initial_h, initial_c] if op == "LSTM" else [initial_h]
+        firsts = [zeros if state is None else state.transpose(swap) for state in initial]
+        every, lasts = (
+            allocate((len(x), *shape), x.dtype),
+            [allocate(shape, x.dtype) for _ in firsts],
+        )
+        options: dict[str, Any] = {"resets_after": True} if linear_before_reset else {}
+        for side in range(len(w)):
+            if peepholes is not None:
+                options["peepholes"] = peepholes[side]
+            step = functools.partial(cell, **options)
+            weights = w[side], r[side], None if biases is None else biases[side]
+            states, is_reversed = [first[side] for first in firsts], side or direction == "reverse"
+            states = unroll(step, x, weights, states, lengths, bool(is_reversed), every[:, side])
+            for last, state in zip(lasts, states, strict=True):
+                last[side] = state
+        every = every.transpose(2, 0, 1, 3) if layout else every
+        return [every, *(last.transpose(swap) for last in lasts)]
 
 
-def _labels(text: str, broadcast_rank: int) -> list[str]:
-    """The axes of an ellipsis are numbered from the right."""
-    return list(text.replace("...", "".join(map(str, reversed(range(broadcast_rank))))))
-
-
-def _diagonal(term: _Term) -> _Term:
-    x, labels = term
-    lengths, strides = dict[str, int](), Counter[str]()
-    for label, length, stride in zip(labels, x.shape, x.strides, strict=True):
-        if lengths.setdefault(label, length) != length:
-            raise ArgumentError(f"the axes that are labelled {label} differ in length")
-        strides[label] += stride
-    return as_strided(x, [*lengths.values()], [*strides.values()]), list(lengths)
-
-
-def _summed(term: _Term, kept: set[str]) -> _Term:
-    x, labels = term
-    axes = tuple(axis for axis, label in enumerate(labels) if label not in kept)
-    return reduce.sum(widened(x), axes) if axes else x, [label for label in labels if label in kept]
-
-
-def _contract(first: _Term, second: _Term, kept: set[str]) -> _Term:
-    (a, left), (b, right) = _summed(first, {*kept, *second[1]}), _summed(second, {*kept, *first[1]})
-    batch = [label for label in left if label in right and label in kept]
-    inner = [label for label in left if label in right and label not in kept]
-    rows, columns = [c for c in left if c not in right], [c for c in right if c not in left]
-    lengths = dict(zip(left, a.shape, strict=True))
-    for label, length in zip(right, b.shape, strict=True):
-        (lengths[label],) = views.broadcast_shapes((lengths.get(label, 1),), (length,))
-
-    def matrices(x: Tensor, labels: list[str], down: list[str], across: list[str]) -> Tensor:
-        x = broadcast(x, tuple(lengths[label] for label in labels))
-        x = x.transpose([labels.index(label) for label in (*batch, *down, *across)])
-        sides = (math.prod(lengths[label] for label in side) for side in (down, across))
-        return x.reshape(*x.shape[: len(batch)], *sides)
-
-    a, b = matrices(a, left, rows, inner), matrices(b, right, inner, columns)
-    product = fused_matmul(a, b, None, None)
-    labels = [*batch, *rows, *columns]
-    return product.reshape([lengths[label] for label in labels]), labels
+_register_layer("RNN", rnn_cell, b"Tanh")
+_register_layer("GRU", gru_cell, b"Sigmoid", b"Tanh")
+_register_layer("LSTM", lstm_cell, b"Sigmoid", b"Tanh", b"Tanh")

@@ -10,16 +10,14 @@ from fractions import Fraction
 import numpy as np
 
 from ...errors import ArgumentError
-from ...ops import reduce
+from ...ops.axes import along
 from ...ops.elementwise.formula import as_dtype, constant, formula
-from ...ops.indexing.embedding import gather_unchecked
 from ...ops.window import interpolate
 from ...tensor import views
-from ...tensor.dtypes import FLOAT32
 from ...tensor.layout import as_shape, require_size
 from ...tensor.tensor import Tensor
 from ..graph import Array, Graph, Node, type_name
-from .table import Ints, along, operator
+from .table import Ints, operator
 
 _HALF = Fraction(1, 2)
 _CROP = "tf_crop_and_resize"
@@ -151,31 +149,13 @@ def resize(
         for at in (at for at in chosen if new[at] != _Axis(x.shape[at])):
             stretch = max(float(1 / new[at].scale), 1) if antialias else 1
             coefficient = cubic_coeff_a if mode == "cubic" else None
-            y = _filter(y, at, new[at].places, stretch, coefficient, bool(exclude_outside))
+            y = interpolate.filter_axis(
+                y, at, new[at].places, stretch, coefficient, bool(exclude_outside)
+            )
         y = as_dtype(y, x.dtype)
     for at in chosen if transform == _CROP else ():
         is_outside = (new[at].places < -1e-9) | (new[at].places > x.shape[at] - 1 + 1e-9)
         if is_outside.any():
-            flags = along(constant(is_outside), at, x.ndim)
+            flags = constant(is_outside.reshape(along(shape[at], at, x.ndim)))
             y = formula("b != 0 ? c : a", y, flags, constant(extrapolation_value, x.dtype))
     return y
-
-
-def _filter(
-    x: Tensor, axis: int, places: Array, stretch: float, cubic: float | None, is_inside: bool
-) -> Tensor:
-    """Sample an axis through a triangle or a cubic, whose taps and weights the host lists."""
-    radius = math.ceil(stretch * (1 if cubic is None else 2))
-    taps = np.floor(places).astype(int)[:, None] + np.arange(1 - radius, radius + 1)
-    d = np.abs(taps - places[:, None]) / stretch
-    if cubic is None:
-        weights = np.maximum(1 - d, 0)
-    else:
-        near, far = ((cubic + 2) * d - (cubic + 3)) * d * d + 1, cubic * (((d - 5) * d + 8) * d - 4)
-        weights = np.where(d <= 1, near, np.where(d < 2, far, 0))
-    clamped = taps.clip(0, x.shape[axis] - 1)
-    weights = np.where(is_inside & (taps != clamped), 0, weights)
-    totals = weights.sum(1, keepdims=True)
-    table = constant(weights / np.where(totals, totals, 1))[(..., *[None] * (x.ndim - 1 - axis))]
-    terms = formula("a * b", gather_unchecked(x, clamped, axis=axis), table, dtype=FLOAT32)
-    return reduce.sum(terms, axis + 1)

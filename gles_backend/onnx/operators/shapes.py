@@ -7,20 +7,19 @@ import math
 
 import numpy as np
 
-from ...errors import ArgumentError, require_within
-from ...ops.axes import take
-from ...ops.elementwise.formula import constant, formula
+from ...errors import ArgumentError
+from ...ops.axes import resolve_axis, take
+from ...ops.elementwise.formula import constant
 from ...ops.layout.copying import broadcast_to, concatenate
+from ...ops.layout.generate import arange, repeat
 from ...ops.window.pad import pad_axes
-from ...runtime.plan import allocate
 from ...tensor import views
-from ...tensor.dtypes import DType, require_in_range, resolve_dtype
+from ...tensor.dtypes import DType, resolve_dtype
 from ...tensor.layout import as_shape
 from ...tensor.tensor import Tensor
 from ..graph import INT64, Array, Graph, Node, UnsupportedError
-from .table import Ints, operator, resolve_axis
+from .table import Ints, operator
 
-_LONGEST_RANGE = 1 << 24  # within one binding, so that `index` counts all of it
 _MODES = {"mode": ("DCR", "CRD")}
 
 
@@ -40,18 +39,18 @@ def pick(condition: bool, chosen: int, other: int) -> int:
     return chosen if condition else other
 
 
-@operator("Reshape", host=["shape"], views=True)
+@operator("Reshape", host=["shape"], takes_arrays=True)
 def reshape(x: Tensor, shape: Ints, *, allowzero: int = 0) -> Tensor:
     return x.reshape([n if n or allowzero else x.shape[axis] for axis, n in enumerate(shape)])
 
 
-@operator("Flatten", views=True)
+@operator("Flatten", takes_arrays=True)
 def flatten(x: Tensor, *, axis: int) -> Tensor:
     axis = axis if axis == x.ndim else resolve_axis(axis, x.ndim)
     return x.reshape(math.prod(x.shape[:axis]), math.prod(x.shape[axis:]))
 
 
-@operator("Squeeze", host=["axes"], views=True)
+@operator("Squeeze", host=["axes"], takes_arrays=True)
 def squeeze(x: Tensor, axes: Ints | None = None) -> Tensor:
     ones = [axis for axis, length in enumerate(x.shape) if length == 1]
     gone = ones if axes is None else views.resolve_axes(axes, x.ndim)
@@ -60,14 +59,14 @@ def squeeze(x: Tensor, axes: Ints | None = None) -> Tensor:
     return x[tuple(0 if axis in gone else slice(None) for axis in range(x.ndim))]
 
 
-@operator("Unsqueeze", host=["axes"], views=True)
+@operator("Unsqueeze", host=["axes"], takes_arrays=True)
 def unsqueeze(x: Tensor, axes: Ints) -> Tensor:
     rank = x.ndim + np.size(axes)
     new, lengths = views.resolve_axes(axes, rank), iter(x.shape)
     return x.reshape([1 if axis in new else next(lengths) for axis in range(rank)])
 
 
-@operator("Transpose", views=True)
+@operator("Transpose", takes_arrays=True)
 def transpose(x: Tensor, *, perm: Ints | None = None) -> Tensor:
     return x.transpose(perm)
 
@@ -82,22 +81,11 @@ def tile(x: Tensor, repeats: Ints) -> Tensor:
     if len(as_shape(repeats)) != x.ndim:
         raise ArgumentError(f"the repeats {repeats} do not give a count for each axis")
     for axis, count in enumerate(repeats):
-        x = repeat_axis(x, axis, count, is_whole=True)
+        x = repeat(x, axis, count, is_whole=True)
     return x
 
 
-def repeat_axis(x: Tensor, axis: int, count: int, is_whole: bool) -> Tensor:
-    """Repeat an axis as a whole, or each of its elements."""
-    if count == 1:
-        return x
-    before, length, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
-    outer = math.prod(before) * (1 if is_whole else length)
-    inner = math.prod(after) * (length if is_whole else 1)
-    repeated = broadcast_to(x.reshape(outer, 1, inner), (outer, count, inner))
-    return repeated.reshape(*before, length * count, *after)
-
-
-@operator("Slice", host=["starts", "ends", "axes", "steps"], views=True)
+@operator("Slice", host=["starts", "ends", "axes", "steps"], takes_arrays=True)
 def slice_axes(
     x: Tensor, starts: Ints, ends: Ints, axes: Ints | None = None, steps: Ints | None = None
 ) -> Tensor:
@@ -109,10 +97,8 @@ def slice_axes(
     return x[tuple(key)]
 
 
-@operator("Split", host=["split"])
-def split_axis(
-    x: Tensor, split: Ints | None = None, *, axis: int, num_outputs: int = 0, outputs: int
-) -> list[Tensor]:
+@operator("Split", host=["split"], ignores=["num_outputs"])
+def split_axis(x: Tensor, split: Ints | None = None, *, axis: int, outputs: int) -> list[Tensor]:
     axis = resolve_axis(axis, x.ndim)
     length = x.shape[axis]
     if not split:
@@ -155,20 +141,13 @@ def constant_of_shape(shape: Ints, *, value: Array | None = None) -> Tensor:
     return broadcast_to(element, as_shape(shape))
 
 
-@operator("Range", host=["start", "limit", "delta"])
-def arange(
-    start: float, limit: float, delta: float, *, stash_type: int = 1, result_dtype: DType
-) -> Tensor:
+@operator("Range", host=["start", "limit", "delta"], ignores=["stash_type"])
+def range_of(start: float, limit: float, delta: float, *, result_dtype: DType) -> Tensor:
     start, limit, delta = (np.asarray(bound).item() for bound in (start, limit, delta))
-    dtype = resolve_dtype(result_dtype)
-    count = max(int(-((start - limit) // delta)), 0)
-    if dtype.kind == "f":
-        count = max(math.ceil(np.float32(limit - start) / np.float32(delta)), 0)
-    else:
-        require_in_range(start, start + max(count - 1, 0) * delta, dtype)
-    require_within("the length", count, _LONGEST_RANGE, "for a Range of fed bounds")
-    expression = "a + float(index) * b" if dtype.kind == "f" else "a + int(index) * b"
-    return formula(expression, constant(start), delta, out=allocate((count,), dtype))
+    count = int(-((start - limit) // delta))
+    if result_dtype.kind == "f":
+        count = math.ceil(np.float32(limit - start) / np.float32(delta))
+    return arange(start, delta, count=max(count, 0), dtype=resolve_dtype(result_dtype))
 
 
 def _is_random(node: Node, graph: Graph) -> str | None:

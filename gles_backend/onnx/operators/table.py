@@ -19,12 +19,10 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from ...errors import Error
-from ...tensor import views
 from ...tensor.tensor import Tensor
-from ..graph import Array, Graph, Node, type_name
+from ..graph import Graph, Node, present, type_name
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Data = TypeVar("Data", Tensor, Array)
 Forbid = Callable[[Tensor, type[Error], str], None]
 Refusal = Callable[[Node, Graph], str | None]
 Ints = Sequence[int]
@@ -37,11 +35,11 @@ class Operator:
     """`host` names the inputs that decide shapes; they come as Python numbers and lists.
     Those in `known` come as arrays if the host has their values, and otherwise as tensors.
 
-    With `folds`, the host may compute it on constants and shapes. With `views`, the function itself
-    does that, on arrays; otherwise `on_host` does, or else ONNX's reference. With `floats`, the
-    first input has to be a float. With `overflows`, an int64 result is checked against a run in
-    float32. Only the first `results` outputs may be used, and only the given `choices` of some
-    attributes.
+    With `folds`, the host may compute it on constants and shapes: by the function itself if that
+    `takes_arrays`, and otherwise by ONNX's reference. With `floats`, the first input has to be a
+    float. With `overflows`, an int64 result is checked against a run in float32. Only the first
+    `results` outputs may be used, and only the given `choices` of some attributes. An attribute
+    that the function does not take is refused, unless it has `choices` or is among `ignores`.
     """
 
     function: Callable[..., Any]
@@ -49,30 +47,36 @@ class Operator:
     host: Collection[str] = ()
     known: Collection[str] = ()
     folds: bool = True
-    views: bool = False
-    on_host: Callable[..., Array] | None = None
+    takes_arrays: bool = False
     floats: bool = False
     overflows: bool = False
     results: int | None = None
     choices: Mapping[str, Collection[object]] = field(default_factory=dict)
+    ignores: Collection[str] = ()
     refusal: Refusal | None = None
 
     @property
     def host_positions(self) -> list[int]:
         return [self.parameters.index(name) for name in self.host]
 
+    def host_values(self, node: Node) -> list[int]:
+        return present(value for at, value in enumerate(node.inputs) if at in self.host_positions)
+
+    def device_values(self, node: Node) -> list[int]:
+        return present(v for at, v in enumerate(node.inputs) if at not in self.host_positions)
+
     def reads_on_host(self, position: int) -> bool:
         return position in map(self.parameters.index, (*self.host, *self.known))
 
-    def host_values(self, inputs: Sequence[int | None]) -> list[int | None]:
-        return [inputs[at] for at in self.host_positions if at < len(inputs)]
-
-    def device_values(self, inputs: Sequence[int | None]) -> list[int | None]:
-        return [value for at, value in enumerate(inputs) if at not in self.host_positions]
+    def keywords(self, node: Node, **context: Any) -> dict[str, Any]:
+        """What the function asks for, of the node's attributes and of the context."""
+        given = {**node.attributes, **context}
+        return {name: value for name, value in given.items() if name in self.parameters}
 
     def refused_attribute(self, node: Node) -> str | None:
+        known = (*self.parameters, *self.choices, *self.ignores)
         for name, value in node.attributes.items():
-            if name not in self.parameters or value not in self.choices.get(name, [value]):
+            if name not in known or value not in self.choices.get(name, [value]):
                 return f"{name}={value!r}"
         return None
 
@@ -102,12 +106,3 @@ def operator(
         return function
 
     return register
-
-
-def resolve_axis(axis: int, rank: int) -> int:
-    return views.resolve_axes(axis, rank)[0]
-
-
-def along(vector: Data, axis: int, rank: int) -> Data:
-    """A vector in the shape that broadcasts it along one axis."""
-    return vector.reshape(vector.size, *[1] * (rank - 1 - axis))

@@ -1,40 +1,38 @@
-"""The attributes that convolution and pooling share."""
+"""Convolution and pooling, and the attributes that they share."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 from ...errors import ArgumentError
-from ..graph import UnsupportedError
-from .table import Ints
+from ...ops import reduce
+from ...ops.activation import Activation
+from ...ops.elementwise.formula import as_dtype
+from ...ops.matmul.convolve import Window, convolve, convolve_transposed
+from ...ops.reduce.norms import lp_norm
+from ...ops.window.pooling import pool
+from ...tensor.layout import Shape
+from ...tensor.tensor import Tensor
+from ..graph import Graph, Node, UnsupportedError
+from .elementwise import add
+from .products import fit_within
+from .table import Ints, operator
 
-AUTO_PADS = {"auto_pad": ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")}
-
-
-@dataclass(frozen=True)
-class Window:
-    """How a window moves along one axis. The default leaves the axis as it is."""
-
-    size: int = 1
-    stride: int = 1
-    dilation: int = 1
-    before: int = 0
-    after: int = 0
-
-    @property
-    def reach(self) -> int:
-        return (self.size - 1) * self.dilation + 1
+_WINDOWED: dict[str, Any] = {
+    "folds": False,
+    "more": ("auto_pad", "ceil_mode", "dilations", "kernel_shape", "pads", "strides"),
+    "choices": {"auto_pad": ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")},
+}
 
 
 def windows(
     lengths: Ints,
     kernel: Ints,
-    strides: Ints | None,
-    dilations: Ints | None,
-    pads: Ints | None,
     auto_pad: str,
+    strides: Ints | None = None,
+    dilations: Ints | None = None,
+    pads: Ints | None = None,
 ) -> list[Window]:
     rank = len(lengths)
     strides, dilations, pads = strides or [1] * rank, dilations or [1] * rank, pads or [0, 0] * rank
@@ -72,11 +70,121 @@ def split_padding(total: int, auto_pad: str) -> tuple[int, int]:
     return before, total - before
 
 
-def as_options(pair: Sequence[Window]) -> dict[str, Any]:
-    """Two windows as the keywords of the two-dimensional operators."""
-    y, x = pair
+_TOO_MANY_AXES = "on more than two axes"
+
+
+def _has_too_many_axes(node: Node, graph: Graph) -> str | None:
+    rank = max(graph.ranks.get(value or 0, 0) for value in node.inputs[:2])
+    return _TOO_MANY_AXES if rank > 4 else None
+
+
+def _windows(x: Tensor, weight: Tensor, kernel_shape: Ints = (), **given: Any) -> list[Window]:
+    if x.ndim > 4:
+        raise UnsupportedError(f"convolution {_TOO_MANY_AXES} is not supported")
+    if x.ndim != weight.ndim or tuple(kernel_shape or weight.shape[2:]) != weight.shape[2:]:
+        raise ArgumentError(f"the weight does not fit the input or the kernel {kernel_shape}")
+    return windows(x.shape[2:], weight.shape[2:], **given)
+
+
+@operator("Conv", refusal=_has_too_many_axes, **_WINDOWED)
+def conv(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    residual: Tensor | None = None,
+    *,
+    group: int,
+    activation: Activation | None = None,
+    **window: Any,
+) -> Tensor:
+    axes = _windows(x, weight, **window)
+    if fit_within((len(x), len(weight), *map(Window.count, axes, x.shape[2:])), residual):
+        return convolve(x, weight, bias, residual, axes, groups=group, activation=activation)
+    return add(convolve(x, weight, bias, None, axes, groups=group), residual, activation=activation)
+
+
+@operator("ConvTranspose", refusal=_has_too_many_axes, **_WINDOWED)
+def conv_transpose(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    *,
+    auto_pad: str,
+    group: int,
+    output_padding: Ints | None = None,
+    output_shape: Ints | None = None,
+    **window: Any,
+) -> Tensor:
+    axes = _windows(x, weight, auto_pad="NOTSET" if auto_pad == "NOTSET" else "VALID", **window)
+    for at, (length, axis) in enumerate(zip(x.shape[2:], axes, strict=True)):
+        added = output_padding[at] if output_padding else 0
+        before, after = axis.before, axis.after
+        if output_shape or auto_pad.startswith("SAME"):
+            size = output_shape[at - len(axes)] if output_shape else length * axis.stride
+            total = axis.stride * (length - 1) + axis.reach + added - size
+            if not output_shape:
+                require_agreed_padding(total)
+            before, _ = split_padding(total, auto_pad)
+            after = total - before
+        axes[at] = replace(axis, before=before, after=after - added)
+    return convolve_transposed(x, weight, bias, axes, group)
+
+
+def _geometry(x: Tensor, kernel_shape: Ints, ceil_mode: int = 0, **window: Any) -> dict[str, Any]:
+    axes = windows(x.shape[2:], kernel_shape, **window)
+    if window["auto_pad"].startswith("SAME"):
+        for length, axis in zip(x.shape[2:], axes, strict=True):
+            require_agreed_padding(same_padding(length, axis))
     return {
-        "stride": (y.stride, x.stride),
-        "pads": (y.before, x.before, y.after, x.after),
-        "dilation": (y.dilation, x.dilation),
+        "kernel": tuple(kernel_shape),
+        "strides": tuple(axis.stride for axis in axes),
+        "dilations": tuple(axis.dilation for axis in axes),
+        "pads": tuple((axis.before, axis.after) for axis in axes),
+        "ceil_mode": bool(ceil_mode),
     }
+
+
+@operator("MaxPool", results=1, ignores=["storage_order"], **_WINDOWED)
+def max_pool(x: Tensor, **window: Any) -> Tensor:
+    return pool(x, kind="max", **_geometry(x, **window))
+
+
+def _is_disputed(node: Node, graph: Graph) -> str | None:
+    """ONNX's test of this counts the overhang of the last window, and ONNX Runtime does not."""
+    given = node.attributes
+    is_dilated = max(given.get("dilations", [1])) > 1
+    if given["count_include_pad"] and given.get("ceil_mode") and is_dilated:
+        return "with count_include_pad, ceil_mode and dilations, on which runtimes disagree"
+    return None
+
+
+@operator("AveragePool", refusal=_is_disputed, **_WINDOWED)
+def average_pool(x: Tensor, *, count_include_pad: int, **window: Any) -> Tensor:
+    is_included = bool(count_include_pad)
+    return pool(x, kind="average", count_include_pad=is_included, **_geometry(x, **window))
+
+
+@operator("LpPool", **_WINDOWED)
+def lp_pool(x: Tensor, *, p: int, **window: Any) -> Tensor:
+    return pool(x, kind="lp", norm=p, **_geometry(x, **window))
+
+
+def _spatial(x: Tensor) -> Shape:
+    return tuple(range(2, x.ndim))
+
+
+@operator("GlobalAveragePool", folds=False)
+def global_average_pool(x: Tensor) -> Tensor:
+    if 3 <= x.ndim <= 5 and x.size:
+        return pool(x, kind="average", kernel=x.shape[2:])
+    return reduce.mean(x, _spatial(x), keepdims=True)
+
+
+@operator("GlobalMaxPool", folds=False)
+def global_max_pool(x: Tensor) -> Tensor:
+    return reduce.max(x, _spatial(x), keepdims=True)
+
+
+@operator("GlobalLpPool", folds=False)
+def global_lp_pool(x: Tensor, *, p: int) -> Tensor:
+    return as_dtype(lp_norm(x, _spatial(x), p), x.dtype)

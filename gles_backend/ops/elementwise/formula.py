@@ -10,6 +10,7 @@ from ...tensor.dtypes import FLOAT32, INT32, DType
 from ...tensor.layout import Shape
 from ...tensor.tensor import Tensor
 from ...tensor.transfer import upload
+from ..axes import along
 from .result import Epilogue, Value, as_input, evaluate, glsl_type, result_shape
 
 _WRAP = Epilogue()
@@ -50,7 +51,7 @@ def constant(values: object, dtype: DType | None = None) -> Tensor:
 
 def positions(shape: Shape, axis: int) -> Tensor:
     """Each element's position along an axis, in a shape that broadcasts to `shape`."""
-    return constant(np.arange(shape[axis]).reshape(-1, *[1] * (len(shape) - 1 - axis)))
+    return constant(np.arange(shape[axis]).reshape(along(shape[axis], axis, len(shape))))
 
 
 def widened(x: Tensor) -> Tensor:

@@ -54,6 +54,9 @@ ROWS = {
     "divide": _arithmetic(np.divide, "gb_divide(a, b)"),
     "floor_divide": _overloaded(np.floor_divide, "gb_floor_divide(a, b)"),
     "remainder": _overloaded(np.remainder, "gb_remainder(a, b)"),
+    "fmod": Row(np.fmod, "gb_leftover(a, b)"),
+    "quotient": Row(np.floor_divide, "gb_quotient(a, b)"),  # of integers, rounded towards zero
+    "exact_divide": Row(np.divide, "gb_exact_divide(a, b)"),
     "maximum": _overloaded(np.maximum, "gb_max(a, b)", "max"),
     "minimum": _overloaded(np.minimum, "gb_min(a, b)", "min"),
     "power": _overloaded(np.power, "gb_power(a, b)", "pow"),
@@ -96,6 +99,8 @@ ROWS = {
     "bitwise_and": Row(np.bitwise_and, "a & b"),
     "bitwise_or": Row(np.bitwise_or, "a | b"),
     "bitwise_xor": Row(np.bitwise_xor, "a ^ b"),
+    "bitwise_left_shift": Row(np.left_shift, "gb_shift_left(a, uint(b))"),
+    "bitwise_right_shift": Row(np.right_shift, "gb_shift_right(a, uint(b))"),
     "invert": Row(np.invert, "DST_DTYPE == DTYPE_BOOL ? 1u - uint(a) : ~uint(a)"),
     "equal": _comparison(np.equal, "=="),
     "not_equal": _comparison(np.not_equal, "==", prefix="!"),

@@ -8,19 +8,18 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ...errors import ArgumentError, BadIndexError
-from ...runtime.plan import allocate, planned
+from ...runtime.plan import planned
 from ...tensor import views
 from ...tensor.binding import fits_binding
 from ...tensor.dtypes import INT32, as_numpy
 from ...tensor.tensor import Tensor
 from ..axes import broadcast, take
-from ..elementwise.formula import formula
 from ..elementwise.loop import Body
 from ..elementwise.result import glsl_type
 from ..layout.copying import fill
 from ..layout.staging import staged
 from ..operands import Operand, as_tensor, output, require_plain
-from ..reduce.passes import reduce_axes
+from ..reduce.reduce import any_true
 from ..window.mapped import map_axes
 
 
@@ -99,14 +98,8 @@ def require_indices(indices: NDArray[Any], size: int, *, from_end: bool = True) 
 def out_of_range(indices: Tensor, *, size: int, from_end: bool = True) -> Tensor:
     """A flag of rank 0 that is nonzero if an index is outside an axis of `size`."""
     _require_integers(indices)
-    if not indices.size:
-        fill(0, flag := allocate((), INT32))
-        return flag
     lowest = -size if from_end and indices.dtype.kind == "i" else 0
-    wrong = formula("uint(a) - uint(b) >= uint(c) - uint(b)", indices, lowest, size, dtype=INT32)
-    if wrong.size > 1:
-        wrong = reduce_axes("MAXIMUM", wrong, tuple(range(wrong.ndim)))
-    return wrong.reshape(())
+    return any_true("uint(a) - uint(b) >= uint(c) - uint(b)", indices, lowest, size)
 
 
 @planned

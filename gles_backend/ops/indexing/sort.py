@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from ...errors import require_within
+from ...errors import ArgumentError, require_within
 from ...glsl.shader import built_in
 from ...runtime.launch import launch
 from ...runtime.plan import allocate, planned
 from ...tensor.dtypes import INT32, UINT32
 from ...tensor.tensor import Tensor
-from ..axes import binding_room, group_size
+from ..axes import binding_room, group_size, resolve_axis
 from ..elementwise.formula import formula
 from ..elementwise.result import glsl_type
+from .gather import gather_elements
 
 # Unsigned keys in the order of the values. NaN comes last, and the two zeros are equal.
 _KEYS = {
@@ -43,3 +44,15 @@ def argsort(x: Tensor, *, descending: bool = False) -> Tensor:
             for partner in [(1 << level) - 1, *(1 << n for n in reversed(range(level - 1)))]:
                 launch(shader, (count, 1, 1), pairs=part, count=count, width=width, partner=partner)
     return pairs[..., 1].view(INT32).reshape(x.shape)
+
+
+@planned
+def top_k(x: Tensor, *, count: int, axis: int, largest: bool = True) -> tuple[Tensor, Tensor]:
+    """The first `count` elements in order along an axis, and their positions."""
+    axis = resolve_axis(axis, x.ndim)
+    if count > x.shape[axis]:
+        raise ArgumentError(f"k is {count}, but axis {axis} has only {x.shape[axis]} elements")
+    swap = list(range(x.ndim))
+    swap[axis], swap[-1] = swap[-1], swap[axis]
+    order = argsort(x.transpose(swap), descending=largest)[..., :count].transpose(swap)
+    return gather_elements(x, order, axis=axis), order

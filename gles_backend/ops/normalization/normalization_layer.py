@@ -14,13 +14,15 @@ from ...runtime.plan import planned
 from ...runtime.split import Box, part, split
 from ...tensor.access import layout_of
 from ...tensor.binding import fits_binding
-from ...tensor.dtypes import FLOAT16, dtype_macro
+from ...tensor.dtypes import FLOAT16, FLOAT32, dtype_macro
 from ...tensor.layout import Shape, round_up
 from ...tensor.tensor import Tensor
 from ..axes import group_size, has_vectors
+from ..elementwise.formula import formula
 from ..layout.copying import copy
 from ..layout.staging import staged
 from ..operands import Operand, as_float, float_operand, output
+from ..window.pooling import pool
 
 KINDS = ("cross_map", "in_map_1d", "in_map_2d")
 MAX_WINDOW = 1 << 15  # elements; one invocation adds them up, within llvmpipe's loop budget
@@ -223,3 +225,21 @@ def _run_length(dst: Tensor, across: int, access: str, window: _Window) -> tuple
         ahead = 4 if is_large or (is_half and not radius_x) else 2
     runs = -(-height // longest)
     return round_up(-(-height // runs), ahead), ahead
+
+
+def local_response_norm(x: Tensor, *, alpha: float, beta: float, bias: float, size: int) -> Tensor:
+    """Across axis 1, for any size. The longer side of an even window is towards higher channels."""
+    if size < 1:
+        raise ArgumentError(f"size is {size}; it must be positive")
+    batch, channels, *rest = x.shape
+    planes = x.reshape(batch, channels, 1, math.prod(rest))
+    if not x.size:
+        return x
+    if size % 2:
+        return normalization_layer(planes, "cross_map", size, alpha, beta, bias).reshape(x.shape)
+    sides = min(size // 2 - 1, channels), min(size // 2, channels)
+    squares = formula("a * a", planes, dtype=FLOAT32)
+    pads, kernel = (sides, (0, 0), (0, 0)), (sum(sides) + 1, 1, 1)
+    means = pool(squares, kind="average", kernel=kernel, pads=pads, divisor=size)
+    y = formula("gb_divide(a, gb_power(b + c * d, e))", planes, bias, alpha, means, beta)
+    return y.reshape(x.shape)

@@ -1,4 +1,4 @@
-"""Resizing by nearest neighbour or by linear interpolation."""
+"""Resizing by nearest neighbour, by linear interpolation, or through a wider filter."""
 
 from __future__ import annotations
 
@@ -9,14 +9,18 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...errors import ArgumentError, require_choice, require_within
 from ...runtime.plan import planned
-from ...tensor.dtypes import as_numpy
+from ...tensor.dtypes import FLOAT32, as_numpy
 from ...tensor.layout import Shape, as_integers
 from ...tensor.tensor import Tensor
+from .. import reduce
 from ..axes import per_axis
+from ..elementwise.formula import constant, formula
 from ..elementwise.loop import Body
+from ..indexing.embedding import gather_unchecked
 from ..layout.copying import copy_into
 from ..operands import Operand, as_float, as_tensor, float_operand, output, require_plain
 from .mapped import MAX_PLACE, Line, map_axes
@@ -192,3 +196,27 @@ def resize(
     else:
         copy_into(x, out)
     return out
+
+
+def filter_axis(
+    x: Tensor, axis: int, places: NDArray[Any], stretch: float, cubic: float | None, is_inside: bool
+) -> Tensor:
+    """Sample an axis through a triangle or a cubic, whose taps and weights the host lists.
+
+    `stretch` widens the filter, and `cubic` is its coefficient. With `is_inside`, taps beyond the
+    ends count for nothing; otherwise they take the last element.
+    """
+    radius = math.ceil(stretch * (1 if cubic is None else 2))
+    taps = np.floor(places).astype(int)[:, None] + np.arange(1 - radius, radius + 1)
+    d = np.abs(taps - places[:, None]) / stretch
+    if cubic is None:
+        weights = np.maximum(1 - d, 0)
+    else:
+        near, far = ((cubic + 2) * d - (cubic + 3)) * d * d + 1, cubic * (((d - 5) * d + 8) * d - 4)
+        weights = np.where(d <= 1, near, np.where(d < 2, far, 0))
+    clamped = taps.clip(0, x.shape[axis] - 1)
+    weights = np.where(is_inside & (taps != clamped), 0, weights)
+    totals = weights.sum(1, keepdims=True)
+    table = constant(weights / np.where(totals, totals, 1))[(..., *[None] * (x.ndim - 1 - axis))]
+    terms = formula("a * b", gather_unchecked(x, clamped, axis=axis), table, dtype=FLOAT32)
+    return reduce.sum(terms, axis + 1)

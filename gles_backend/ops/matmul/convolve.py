@@ -1,0 +1,121 @@
+"""Convolution on one or two axes, and its transpose, by way of conv2d."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ...runtime.plan import allocate
+from ...tensor.layout import as_shape
+from ...tensor.tensor import Tensor
+from ..axes import along
+from .conv2d import fused_conv2d
+
+
+@dataclass(frozen=True)
+class Window:
+    """How a window moves along one axis. The default leaves the axis as it is."""
+
+    size: int = 1
+    stride: int = 1
+    dilation: int = 1
+    before: int = 0
+    after: int = 0
+
+    @property
+    def reach(self) -> int:
+        return (self.size - 1) * self.dilation + 1
+
+    def count(self, length: int) -> int:
+        """In how many places it fits an axis."""
+        return (length + self.before + self.after - self.reach) // self.stride + 1
+
+
+def _as_planes(x: Tensor) -> Tensor:
+    return x if x.ndim == 4 else x[:, :, None]
+
+
+def convolve(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    residual: Tensor | None,
+    windows: Sequence[Window],
+    **options: Any,
+) -> Tensor:
+    """`fused_conv2d` with a window for each axis."""
+    down, across = [Window(), *windows][-2:]
+    if residual is not None and residual.ndim and x.ndim == 3:
+        residual = residual[..., None, :]
+    y = fused_conv2d(
+        _as_planes(x),
+        _as_planes(weight),
+        bias,
+        residual,
+        stride=(down.stride, across.stride),
+        pads=(down.before, across.before, down.after, across.after),
+        dilation=(down.dilation, across.dilation),
+        **options,
+    )
+    return y if x.ndim == 4 else y[:, :, 0]
+
+
+@dataclass(frozen=True)
+class _Phase:
+    """The outputs along one axis that lie a stride apart: an ordinary convolution makes them."""
+
+    outputs: slice
+    taps: slice
+    inputs: slice
+    window: Window
+
+
+def _phases(length: int, count: int, window: Window) -> list[_Phase]:
+    """Input i and tap k meet in output `i * stride + k * dilation - before`, of `count`."""
+    stride, dilation = window.stride, window.dilation
+    common, found = math.gcd(stride, dilation), []
+    tap_step, input_step = stride // common, dilation // common
+    for last in range(max(window.size - tap_step, 0), window.size):
+        first_output = (last * dilation - window.before) % stride
+        outputs = len(range(first_output, count, stride))
+        start = (first_output + window.before - last * dilation) // stride
+        stop = start + outputs + last // tap_step * input_step
+        if outputs and start < length and stop > 0:
+            inner = Window(1, 1, input_step, max(-start, 0), max(stop - length, 0))
+            taps, inputs = slice(last, None, -tap_step), slice(max(start, 0), stop)
+            found.append(_Phase(slice(first_output, None, stride), taps, inputs, inner))
+    return found
+
+
+def convolve_transposed(
+    x: Tensor, weight: Tensor, bias: Tensor | None, windows: Sequence[Window], groups: int
+) -> Tensor:
+    """One convolution for each phase, so that no zero between the inputs is multiplied.
+
+    `weight` is (in, out / groups, ...). Here a window's padding is cut from the result.
+    """
+    lengths, (channels, each, *kernel) = x.shape[2:], weight.shape
+    pairs = zip(lengths, windows, strict=True)
+    size = [w.stride * (length - 1) + w.reach - w.before - w.after for length, w in pairs]
+    out = allocate(as_shape((len(x), groups * each, *size)), x.dtype)
+    filters = weight.reshape(groups, channels // groups, each, *kernel)
+    filters = filters.transpose(0, 2, 1, *range(3, filters.ndim))
+    phases = list(itertools.product(*map(_phases, lengths, size, windows)))
+    parts = [out[(..., *(axis.outputs for axis in phase))] for phase in phases]
+    if sum(part.size for part in parts) < out.size:
+        out[...] = 0 if bias is None else bias.reshape(along(bias.size, 1, out.ndim))
+    for phase, part in zip(phases, parts, strict=True):
+        taps = filters[(..., *(axis.taps for axis in phase))]
+        convolve(
+            x[(..., *(axis.inputs for axis in phase))],
+            taps.reshape(groups * each, *taps.shape[2:]),
+            bias,
+            None,
+            [axis.window for axis in phase],
+            groups=groups,
+            out=_as_planes(part),
+        )
+    return out

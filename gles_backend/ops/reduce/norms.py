@@ -1,0 +1,43 @@
+"""Reductions of a formula: norms and log-sum-exp. They keep the axes, and sum floats in float32."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ...tensor.dtypes import FLOAT32
+from ...tensor.layout import Shape
+from ...tensor.tensor import Tensor
+from ..elementwise.formula import constant, formula
+from ..layout.copying import broadcast_to
+from . import reduce
+
+
+def sum_of(expression: str, x: Tensor, axes: Shape, *others: Tensor) -> Tensor:
+    terms = formula(expression, x, *others, dtype=FLOAT32 if x.dtype.kind == "f" else None)
+    return reduce.sum(terms, axes, keepdims=True)
+
+
+def extreme(x: Tensor, axes: Shape, is_largest: bool) -> Tensor:
+    """Of no elements, this is the dtype's other end."""
+    if x.size:
+        return (reduce.max if is_largest else reduce.min)(x, axes, keepdims=True)
+    if x.dtype.kind in "iu":
+        ends: tuple[object, object] = np.iinfo(x.dtype).max, np.iinfo(x.dtype).min
+    else:
+        ends = (math.inf, -math.inf) if x.dtype.kind == "f" else (True, False)
+    shape = tuple(1 if axis in axes else length for axis, length in enumerate(x.shape))
+    return broadcast_to(constant(ends[is_largest], x.dtype), shape)
+
+
+def log_sum_exp(x: Tensor, axes: Shape) -> Tensor:
+    shift = formula("gb_is_finite(a) ? a : 0.0", extreme(x, axes, True))
+    return formula("gb_log(a) + b", sum_of("gb_exp(a - b)", x, axes, shift), shift)
+
+
+def lp_norm(x: Tensor, axes: Shape, p: int) -> Tensor:
+    if p == 1:
+        return sum_of("gb_abs(a)", x, axes)
+    total = sum_of("a * a" if p == 2 else f"gb_power(abs(a), {p:d}.0)", x, axes)
+    return formula("gb_sqrt(a)", total) if p == 2 else formula("gb_power(a, b)", total, 1 / p)
