@@ -1,7 +1,7 @@
 """The pytest plugin.
 
 pytest loads this into every suite once the package is installed. So it lives beside the package,
-not in it, and imports nothing of it until a test needs the fixture.
+not in it, and imports nothing of it until a test needs a fixture.
 """
 
 from __future__ import annotations
@@ -49,4 +49,37 @@ def gles_device(
         pytest.skip(f"no driver here offers compute shaders through {request.param}")
     with device:
         yield device
+        device.synchronize()
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    """Give `gles_chip` each chip, unless the test names its own."""
+    if "gles_chip" not in metafunc.fixturenames:
+        return
+    for mark in metafunc.definition.iter_markers("parametrize"):
+        names = mark.args[0] if mark.args else mark.kwargs["argnames"]
+        if "gles_chip" in (names.replace(",", " ").split() if isinstance(names, str) else names):
+            return
+    import gles_backend as gb
+
+    metafunc.parametrize("gles_chip", gb.chips(), indirect=True)
+
+
+@pytest.fixture(scope="session")
+def _gles_chips() -> Iterator[dict[str, Device]]:
+    devices: dict[str, Device] = {}
+    yield devices
+    for device in devices.values():
+        device.close()
+
+
+@pytest.fixture
+def gles_chip(request: pytest.FixtureRequest, _gles_chips: dict[str, Device]) -> Iterator[str]:
+    """The name of each chip in turn, with a checked imitation of it as the default device."""
+    import gles_backend as gb
+
+    if request.param not in _gles_chips:
+        _gles_chips[request.param] = gb.Device("gles", limits=request.param, check=True)
+    with _gles_chips[request.param] as device:
+        yield request.param
         device.synchronize()

@@ -8,7 +8,7 @@ import operator
 import pytest
 
 import gles_backend as gb
-from gles_backend.cli import demo, info, onnx, run
+from gles_backend.cli.main import COMMANDS
 from gles_backend.errors import Finding
 from tests.support import ROOT, run_python
 
@@ -57,7 +57,7 @@ def is_operator(word):
 
 
 def commands():
-    for command in (info, demo, run, onnx):
+    for command in COMMANDS:
         command.add_arguments(parser := argparse.ArgumentParser())
         flags = (flag for action in parser._actions for flag in action.option_strings)
         yield f"gles-backend {command.__name__.rpartition('.')[2]} {' '.join(flags)}"

@@ -43,3 +43,20 @@ def test_plain():
 def test_no_driver_fails(run_suite):
     out = run_suite(USES_IT, __EGL_VENDOR_LIBRARY_FILENAMES="/nowhere.json")
     assert " 2 errors in " in out and "libegl1" in out
+
+
+def test_each_chip_or_those_that_a_test_names(run_suite):
+    out = run_suite("""
+import pytest
+import gles_backend as gb
+
+def test_all(gles_chip):
+    device = gb.default_device()
+    assert device.check and device.api == "gles"
+    assert (device.limits.storage_blocks == 8) == gles_chip.startswith("mali")
+
+@pytest.mark.parametrize("gles_chip, texels", [("raspberry-pi-4", 0)], indirect=["gles_chip"])
+def test_one(gles_chip, texels):
+    assert gb.default_device().limits.buffer_texels == texels
+""")
+    assert "test_all[mali-g610] PASSED" in out and " 5 passed in " in out

@@ -41,6 +41,12 @@ def compile_for(chip: str, shader: object) -> Report:
 def compile_each(name: str, shaders: Iterable[object]) -> Iterator[Report | Error]:
     """For each shader its report, or why it has none. One process compiles all that are new."""
     require_choice("chip", name, CHIPS)
+    shaders = list(shaders)
+    for shader in shaders:
+        if not isinstance(shader, Kernel) and not isinstance(getattr(shader, "source", None), str):
+            raise ArgumentError(
+                f"shader is {shader!r:.80}; give a Kernel, or one of a profile's dispatches"
+            )
     chip, toolchain = CHIPS[name], find_toolchain()
     fingerprint = toolchain.fingerprint()
     compiler = None
@@ -92,14 +98,10 @@ def _kernel_source(chip: Chip, kernel: Kernel) -> Source:
             raise CompileError(str(error), definition.file.name) from None
 
 
-def _source_of(chip: Chip, shader: object) -> Source:
+def _source_of(chip: Chip, shader: Any) -> Source:
     if isinstance(shader, Kernel):
         return _kernel_source(chip, shader)
-    text = getattr(shader, "source", None)
-    if not isinstance(text, str):
-        raise ArgumentError(
-            f"shader is {shader!r:.80}; give a Kernel, or one of a profile's dispatches"
-        )
+    text = shader.source
     name = str(getattr(shader, "shader", "<shader>"))
     # The library's text is the same for both APIs, apart from its version.
     if text.startswith(f"{VERSIONS['gl']}\n"):

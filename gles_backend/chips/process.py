@@ -65,6 +65,7 @@ class Compiler:
         process = self._process
         assert process.stdin and process.stdout
         watchdog = threading.Timer(self._seconds, process.kill)
+        watchdog.daemon = True
         watchdog.start()
         try:
             while request:

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import os
+import re
 import sys
 from collections.abc import Iterator
 
-from ..errors import CheckError, CompileError
+from ..chips import chips
+from ..errors import ArgumentError, CheckError, CompileError
 from ..gl.device import Device
 from ..gl.discovery import APIS
 
@@ -26,21 +29,50 @@ def report(error: Exception) -> int:
     return WRONG_CALL
 
 
+def add_compile_options(group: argparse._ActionsContainer) -> None:
+    for flags, metavar, help in [
+        (("-D", "--define"), "NAME[=VALUE]", "define a macro, as GLSL code"),
+        (("-I", "--include"), "FOLDER", "look for includes here too"),
+    ]:
+        group.add_argument(*flags, action="append", default=[], metavar=metavar, help=help)
+
+
+def read_defines(options: argparse.Namespace) -> dict[str, str]:
+    parts = (word.partition("=") for word in options.define)
+    return {name: code if equals else "1" for name, equals, code in parts}
+
+
+def read_include_dirs(options: argparse.Namespace) -> list[str]:
+    for folder in options.include:
+        if not os.path.isdir(folder):
+            raise ArgumentError(f"-I is {folder!r}, but there is no such folder")
+    return list(options.include)
+
+
+def read_integers(option: str, text: str) -> tuple[int, ...]:
+    words = text.strip("() ").split(",")
+    if not all(re.fullmatch(r"\s*-?[0-9]{1,10}\s*", word) for word in words):
+        raise ArgumentError(f"{option} is {text!r}; give whole numbers, as in 8,4,1")
+    return tuple(map(int, words))
+
+
 def add_device_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("device")
     group.add_argument("--api", choices=["auto", *APIS], help="desktop OpenGL, or OpenGL ES")
     group.add_argument("--device", type=int, metavar="INDEX", help="from gles-backend info")
     group.add_argument(
         "--limits",
-        choices=["native", "minimum"],
-        help="minimum refuses what exceeds the limits that every ES 3.1 device has",
+        choices=["native", "minimum", *chips()],
+        metavar="NAME",
+        help="native; minimum, which every ES 3.1 device has; or one of gles-backend chips",
     )
 
 
 @contextlib.contextmanager
-def open_device(options: argparse.Namespace) -> Iterator[Device]:
+def open_device(options: argparse.Namespace, check: bool | None = None) -> Iterator[Device]:
     """The device that the options choose, as the default one, and closed afterwards."""
-    with contextlib.closing(Device(options.api, options.device, options.limits)) as device, device:
+    device = Device(options.api, options.device, options.limits, check)
+    with contextlib.closing(device), device:
         yield device
 
 

@@ -13,15 +13,18 @@ from typing import NoReturn
 
 from .. import __version__
 from ..errors import ArgumentError, Error
-from . import demo, info, onnx, run
+from . import chips, compile, demo, info, onnx, run, selftest
 from .console import WRONG_CALL, report
 
 # Each module has SUMMARY, `add_arguments(parser)` and `run(options) -> status`, and imports what
 # is slow or optional only when it runs.
 COMMANDS = [
     info,
+    selftest,
     demo,
     run,
+    compile,
+    chips,
     onnx,
 ]
 

@@ -13,7 +13,7 @@ import numpy as np
 from ..errors import ArgumentError, require_within
 from ..tensor.dtypes import DType
 from ..text import format_seconds, format_table
-from . import files, values
+from . import chip_reports, files, values
 from .console import FAILED, SUCCESS, add_device_options, describe_device, open_device
 from .files import Array
 
@@ -57,6 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     images.add_argument("--mean", metavar="R,G,B", help="subtract this from each channel")
     images.add_argument("--std", metavar="R,G,B", help="then divide by this")
+    chip_reports.add_chip_option(parser, "report how the model's shaders compile for this chip")
     add_device_options(parser)
 
 
@@ -64,6 +65,10 @@ def run(options: argparse.Namespace) -> int:
     from ..onnx.diagnostics import SteppedSession
     from ..onnx.planner import NotFiniteError
 
+    if options.chip:
+        if options.output or options.profile or options.find_nan:
+            raise ArgumentError("--chip only compiles; leave out -o, --profile and --find-nan")
+        return chip_reports.report_work(options, lambda: _run_once(options))
     with open_device(options) as device:
         session = SteppedSession(options.model, device, finite=options.find_nan)
         names = [port.name for port in session.get_outputs()]
@@ -85,6 +90,20 @@ def run(options: argparse.Namespace) -> int:
         if options.profile:  # after a first run, in which a driver may still compile
             print(_profile([session.run_steps(feeds, _bar)[1] for _ in range(_PROFILED_RUNS)]))
     return SUCCESS
+
+
+def _run_once(options: argparse.Namespace) -> None:
+    """Without inputs it runs on zeros, of length 1 where the model leaves a length open."""
+    from ..onnx.diagnostics import SteppedSession
+
+    session = SteppedSession(options.model)
+    ports = session.get_inputs()
+    if options.inputs or any(port.shape is None for port in ports):
+        feeds = _read_inputs(session, options)
+    else:
+        shapes = {p.name: [n if isinstance(n, int) else 1 for n in p.shape or ()] for p in ports}
+        feeds = {name: np.zeros(shape, session.input_dtype(name)) for name, shape in shapes.items()}
+    session.run(None, feeds)
 
 
 def _bar(items: Sequence[Any], stage: str) -> Iterable[Any]:

@@ -29,8 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         group.add_argument(*flags, action="append", default=[], metavar=metavar, help=help)
 
     group = parser.add_argument_group("compiling")
-    repeated(group, "-D", "--define", metavar="NAME[=VALUE]", help="define a macro, as GLSL code")
-    repeated(group, "-I", "--include", metavar="FOLDER", help="look for includes here too")
+    console.add_compile_options(group)
     group.add_argument("--no-check", action="store_true", help="turn checked mode off")
     group.add_argument("--show-source", action="store_true", help="print what the driver gets")
 

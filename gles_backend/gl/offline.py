@@ -10,6 +10,7 @@ import ctypes
 import dataclasses
 import json
 import os
+import signal
 import sys
 from ctypes import c_char_p, c_int, c_uint, c_void_p
 from typing import Any
@@ -23,10 +24,12 @@ _RENDERER, _VERSION, _EXTENSIONS = 0x1F01, 0x1F02, 0x1F03
 _COMPUTE_SHADER = 0x91B9
 _LINK_STATUS, _INFO_LOG_LENGTH = 0x8B82, 0x8B84
 _DEBUG_OUTPUT_SYNCHRONOUS = 0x8242
+_SET_PARENT_DEATH_SIGNAL = 1
 _Callback = ctypes.CFUNCTYPE(None, c_uint, c_uint, c_uint, c_uint, c_int, c_char_p, c_void_p)
 
 
 def serve() -> None:
+    ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)  # even if a compiler hangs
     # Mesa's compilers print their listings to standard output.
     with os.fdopen(os.dup(1), "w") as replies:
         os.dup2(2, 1)

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from ...errors import ArgumentError, require_within
 from ...glsl.includes import include_dir
 from .. import files
+from ..console import read_defines, read_include_dirs, read_integers
 from ..values import is_assignment, split_assignments
 
 Integers = tuple[int, ...]
@@ -52,9 +53,6 @@ class Request:
         for name in ("rtol", "atol"):
             if not (getattr(options, name) or 0) >= 0:
                 raise ArgumentError(f"--{name} is {getattr(options, name)}; give 0 or more")
-        for folder in options.include:
-            if not os.path.isdir(folder):
-                raise ArgumentError(f"-I is {folder!r}, but there is no such folder")
         if options.watch:
             _require_extra("watchfiles", "--watch")
         size = options.global_size
@@ -62,14 +60,14 @@ class Request:
         request = cls(
             shader=shader,
             values=split_assignments(options.values),
-            defines=dict(map(_define, options.define)),
-            include_dirs=options.include,
+            defines=read_defines(options),
+            include_dirs=read_include_dirs(options),
             check=not options.no_check,
             show_source=options.show_source,
-            global_size=size if is_name else _integers("--global-size", size),
+            global_size=size if is_name else read_integers("--global-size", size),
             local_size=None
             if options.local_size is None
-            else _integers("--local-size", options.local_size),
+            else read_integers("--local-size", options.local_size),
             steps=_named_integers("--step", _optionally_named("--step", options.step)),
             paddings=_named_integers("--padding", split_assignments(options.padding, "NAME=N")),
             origins=_named_integers("--origin", split_assignments(options.origin, "NAME=X,Y,Z")),
@@ -112,11 +110,6 @@ def _require_extra(module: str, option: str) -> None:
         raise ArgumentError(f"{option} needs {module}: pip install {module}")
 
 
-def _define(word: str) -> tuple[str, str]:
-    name, equals, code = word.partition("=")
-    return name, code if equals else "1"
-
-
 def _optional_name(word: str) -> tuple[str, str]:
     return split_assignments([word]).popitem() if is_assignment(word) else (UNNAMED, word)
 
@@ -132,11 +125,4 @@ def _optionally_named(option: str, words: Sequence[str]) -> dict[str, str]:
 
 
 def _named_integers(option: str, texts: dict[str, str]) -> dict[str, Integers]:
-    return {name: _integers(option, text) for name, text in texts.items()}
-
-
-def _integers(option: str, text: str) -> Integers:
-    words = text.strip("() ").split(",")
-    if not all(re.fullmatch(r"\s*-?[0-9]{1,10}\s*", word) for word in words):
-        raise ArgumentError(f"{option} is {text!r}; give whole numbers, as in 8,4,1")
-    return tuple(map(int, words))
+    return {name: read_integers(option, text) for name, text in texts.items()}

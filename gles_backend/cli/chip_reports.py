@@ -1,0 +1,127 @@
+"""The --chip option of `compile` and `onnx`: compiling for the chips, and showing the outcomes."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import re
+import sys
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import gles_backend as gb
+
+from ..text import format_table
+from .console import SUCCESS, WRONG_CALL, open_device
+
+if TYPE_CHECKING:
+    from ..chips.report import Report
+    from ..runtime.profile import TimedDispatch
+
+_PLACE = re.compile(r"^(\S.*?:\d+): (?:(?:preprocessor )?error:? )?", re.M)
+
+
+class Outcome(NamedTuple):
+    chip: str
+    shader: str
+    result: Report | gb.Error
+
+
+def add_chip_option(parser: argparse.ArgumentParser, help: str) -> None:
+    names = [*gb.chips(), "all"]
+    parser.add_argument(
+        "--chip", action="append", choices=names, metavar="NAME", help=f"{help}: {', '.join(names)}"
+    )
+
+
+def chosen_chips(options: argparse.Namespace) -> list[str]:
+    if options.limits or options.api == "gl":
+        raise gb.ArgumentError("--chip sets the limits and the API; leave out --limits and --api")
+    return gb.chips() if "all" in options.chip else list(dict.fromkeys(options.chip))
+
+
+def compile_all(shaders: dict[str, dict[str, object]]) -> list[Outcome]:
+    """Takes each chip's shaders by name. The chips' compilers run side by side."""
+    from multiprocessing.pool import ThreadPool  # which, at Ctrl-C, waits for no thread
+
+    from ..chips.compiling import compile_each
+
+    def for_chip(chip: str) -> list[Outcome]:
+        results = compile_each(chip, shaders[chip].values())
+        return [Outcome(chip, *pair) for pair in zip(shaders[chip], results, strict=True)]
+
+    with ThreadPool(len(shaders)) as pool:
+        return [outcome for outcomes in pool.map(for_chip, shaders) for outcome in outcomes]
+
+
+def report_work(options: argparse.Namespace, work: Callable[[], object]) -> int:
+    """Do some work on an imitation of each chip, and show how its shaders compile there."""
+    from ..chips.toolchain import find_toolchain
+
+    shaders = {}
+    for chip in chosen_chips(options):
+        find_toolchain()  # a missing one should not have to wait for the work
+        imitation = argparse.Namespace(api="gles", device=options.device, limits=chip)
+        with open_device(imitation, check=False), gb.profile() as profile:
+            work()
+        shaders[chip] = _variants(profile.dispatches)
+    outcomes = compile_all(shaders)
+    print(format_outcomes(outcomes))
+    return report_errors(outcomes)
+
+
+def _variants(dispatches: Sequence[TimedDispatch]) -> dict[str, object]:
+    """Each text once, named after the first dispatch that used it."""
+    first: dict[str, tuple[str, object]] = {}
+    for number, dispatch in enumerate(dispatches, 1):
+        first.setdefault(dispatch.source, (f"{dispatch.shader} #{number}", dispatch))
+    return dict(first.values())
+
+
+def format_outcomes(outcomes: Sequence[Outcome]) -> str:
+    figures = ["instructions", "registers", "occupancy", "spills", "bound by"]
+    rows = [["chip", "shader", "accepted", *figures]]
+    for chip, shader, result in outcomes:
+        if isinstance(result, gb.Error):
+            verdict = "no" if isinstance(result, gb.CompileError) else "no answer"
+            cells: list[object] = [verdict, *[None] * len(figures)]
+        else:
+            occupancy = f"{result.occupancy:.0%}"
+            cells = ["yes", result.instructions, result.registers, occupancy, result.spills]
+            cells.append(result.bound)
+        rows.append([chip, shader, *("-" if cell is None else str(cell) for cell in cells)])
+    return format_table(rows, "")
+
+
+def as_json(outcome: Outcome) -> dict[str, Any]:
+    chip, shader, result = outcome
+    if isinstance(result, gb.Error):
+        return {"chip": chip, "shader": shader, **error_as_json(result)}
+    return {"chip": chip, "shader": shader, "accepted": True, **dataclasses.asdict(result)}
+
+
+def error_as_json(error: gb.Error) -> dict[str, Any]:
+    place = {name: getattr(error, name, None) for name in ("file", "line")}
+    return {"accepted": False, "error": str(error), **place}
+
+
+def report_errors(outcomes: Sequence[Outcome]) -> int:
+    """Print each error once, with the chips that gave it, and return the exit status."""
+    chips: dict[str, list[str]] = {}
+    for chip, _, result in outcomes:
+        if isinstance(result, gb.Error):
+            chips.setdefault(for_editors(result), []).append(chip)
+    sys.stdout.flush()
+    for message, names in chips.items():
+        print(f"{message}\n    on {', '.join(dict.fromkeys(names))}", file=sys.stderr)
+    return WRONG_CALL if chips else SUCCESS
+
+
+def for_editors(error: gb.Error) -> str:
+    """The error as a C compiler would put it."""
+    if isinstance(error, gb.CompileError) and error.line:
+        return _PLACE.sub(r"\1: error: ", str(error))
+    if isinstance(error, gb.CompileError) and error.file:
+        cause = str(error).removeprefix(f"{error.file}: ").removeprefix("error: ")
+        return f"{error.file}: error: {cause}"
+    return f"error: {error}"

@@ -1,0 +1,38 @@
+"""Lines as Mesa 25.0's compilers write them."""
+
+import pytest
+
+from gles_backend.chips.report import read_report
+from gles_backend.gl.chips import CHIPS
+
+LOGS = {
+    "raspberry-pi-4": "MESA_SHADER_COMPUTE shader: 116 inst, 2 threads, 0 loops, 15 uniforms, "
+    "64 max-temps, 59:99 spills:fills, 1 sfu-stalls, 117 inst-and-stalls, 11 nops",
+    "mali-g52": "MESA_SHADER_COMPUTE shader: 91 inst, 69 tuples, 15 clauses, 8.000000 cycles, "
+    "2.583333 arith, 0.000000 texture, 0.000000 vary, 8.000000 ldst, 67 quadwords, 2 threads, "
+    "0 preloads, 0 loops, 0:0 spills:fills",
+    "mali-g610": "MESA_SHADER_COMPUTE shader: 98 inst, 3.250000 cycles, 0.015625 fma, 1.046875 cvt"
+    ", 3.250000 sfu, 0.000000 v, 0.000000 t, 2.000000 ls, 56 quadwords, 1 threads, 0 loops, "
+    "3:28 spills:fills",
+    "adreno-630": "CL shader: 143 inst, 77 nops, 66 non-nops, 1 half, 6 full, 12 constlen, 4 stp, "
+    "5 ldp, 0 sstall, 0 (ss), 87 systall, 1 (sy), 12 waves, 0 loops, 89 preamble inst",
+}
+
+
+@pytest.mark.parametrize(
+    ("chip", "figures"),
+    [
+        ("raspberry-pi-4", (116, 64, 0.5, 59, 99, None)),
+        ("mali-g52", (91, None, 1, 0, 0, "load/store")),
+        ("mali-g610", (98, None, 0.5, 3, 28, "special functions")),
+        ("adreno-630", (143, 26, 0.75, 4, 5, None)),
+    ],
+)
+def test_figures(chip, figures):
+    r = read_report(CHIPS[chip], f"0:3(1): warning: unused\n{LOGS[chip]}")
+    assert (r.instructions, r.registers, r.occupancy, r.spills, r.fills, r.bound) == figures
+    assert r.statistics["inst"] == r.instructions and str(r).startswith(f"{chip}: {figures[0]} ")
+
+
+def test_a_log_without_figures():
+    assert read_report(CHIPS["mali-g52"], "0:3(1): warning: unused") is None

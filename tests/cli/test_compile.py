@@ -1,0 +1,62 @@
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from onnx import TensorProto, helper, numpy_helper, save
+
+import gles_backend as gb
+
+WIDE = "// row\nlayout(local_size_x = N) in;\nbuffer B { int x[]; };\nvoid main() { x[0] = 1; }"
+
+
+def test_chips_are_listed(cli):
+    status, out, _ = cli("chips")
+    assert status == 0 and all(name in out for name in gb.chips())
+
+
+def test_for_this_device(cli):
+    Path("wide.cs").write_text(WIDE)
+    status, out, _ = cli("compile wide.cs -D N=64")
+    assert status == 0 and out.startswith("wide.cs: accepted by ")
+    assert json.loads(cli("compile wide.cs -D N=64 --json").out)[0]["accepted"] is True
+    assert cli("compile wide.cs -I nowhere").refused("no such folder")
+    assert cli("compile wide.cs --chip mali").refused("mali-g610")
+    assert cli("compile wide.cs --chip all --limits minimum").refused("leave out --limits")
+
+
+@pytest.mark.parametrize("fault", ["void main() { oops = 1; }", '#include "no.h"', "/* never ends"])
+def test_errors_are_as_editors_read_them(cli, fault):
+    Path("bad.cs").write_text(f"\n{fault}")
+    status, out, err = cli("compile bad.cs --json")
+    assert status == 2 and re.match(r"bad\.cs:2: error: (?!error)", err)
+    assert [(o["accepted"], o["file"], o["line"]) for o in json.loads(out)] == [
+        (False, "bad.cs", 2)
+    ]
+
+
+@pytest.mark.chips
+def test_for_all_chips(cli):
+    Path("wide.cs").write_text(WIDE)
+    status, out, _ = cli("compile wide.cs -D N=64 --chip all")
+    rows = [line.split()[:3] for line in out.splitlines()[1:]]
+    assert status == 0 and rows == [[chip, "wide.cs", "yes"] for chip in gb.chips()]
+    status, out, err = cli("compile wide.cs -D N=512 --chip mali-g52 --chip adreno-630 --json")
+    mali, adreno = json.loads(out)
+    assert (status, mali["accepted"], mali["line"], adreno["spills"]) == (2, False, 2, 0)
+    assert err.startswith("wide.cs:2: error: ") and err.endswith("on mali-g52\n")
+
+
+@pytest.mark.chips
+def test_a_model(cli):
+    x, y = (helper.make_tensor_value_info(n, TensorProto.FLOAT, ["rows", 8]) for n in "xy")
+    nodes = [
+        helper.make_node("MatMul", ["x", "w"], ["z"]),
+        helper.make_node("Softmax", ["z"], ["y"]),
+    ]
+    weights = numpy_helper.from_array(np.eye(8, dtype="float32"), "w")
+    save(helper.make_model(helper.make_graph(nodes, "net", [x], [y], [weights])), "net.onnx")
+    status, out, _ = cli("onnx net.onnx --chip mali-g610")
+    assert status == 0 and re.search(r"matmul.* yes .*\n(.*\n)*.*softmax.* yes ", out)
+    assert cli("onnx net.onnx --chip all --profile").refused("only compiles")
