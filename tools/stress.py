@@ -120,6 +120,26 @@ class Case:
         for found, right in zip(arrays.values(), expected, strict=True):
             np.testing.assert_array_equal(found, right)
 
+    def array_in_place(self) -> None:
+        (a, _, _, _), (b, y, _, _) = self.operand(), self.operand()
+        expected, same = a + b, a
+        a += y
+        np.testing.assert_array_equal(same, expected)
+
+    def moving_views(self) -> None:
+        """Views of one storage, apart or overlapping, which share plans across their offsets."""
+        a = self.random.integers(0, 12, 400).astype(self.dtype)
+        x, starts = gb.asarray(a), self.random.integers(0, 360, 3)
+        for whole, module in [(a, np), (x, gb)]:
+            first, second, out = (whole[start : start + 40] for start in starts)
+            module.maximum(first, second, out=out)
+        _same(x, a)
+
+    def shared_weight(self) -> None:
+        self.dtype, rows = "float32", self.pick([3, 40])
+        (a, x, _, _), (b, y, _, _) = self.operand((rows, 1, 7)), self.operand((7, 4))
+        _same(x @ gb.broadcast_to(y, (rows, 7, 4)), a @ b)
+
     def failure(self) -> None:
         _, x, base, whole = self.operand()
         calls: list[Callable[[], object]] = [
@@ -127,6 +147,7 @@ class Case:
             lambda: gb.elementwise("a +", a=x, out=x),
             lambda: gb.normalization_layer(x, size=4, out=x),
             lambda: gb.empty(2**40),
+            lambda: gb.zeros((2, 2), padding=self.pick([1.0, (1.0, 0, 0, 0)])),
             lambda: MULTIPLY.run(src1=x, dst=x),
             lambda: gb.Kernel.from_source("void main() { oops; }").run(global_size=1),
         ]
@@ -138,6 +159,7 @@ class Case:
 
     def run(self) -> None:
         steps = [self.reduction, self.copies, self.normalization, self.kernel, self.failure]
+        steps += [self.array_in_place, self.moving_views, self.shared_weight]
         self.pick([self.arithmetic, self.arithmetic, self.host_arrays, *steps])()
 
 
