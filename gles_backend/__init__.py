@@ -74,13 +74,17 @@ if _typing.TYPE_CHECKING:
     from . import pickling as pickling
     from .chips.compiling import compile_for
     from .kernel.arguments import Arg
+    from .kernel.groups import Groups
     from .kernel.kernel import Kernel
+    from .kernel.texture import Texture
     from .ops.matmul.matmul import matmul
     from .runtime.profile import profile
 else:
     _HOMES = {
         "Arg": ".kernel.arguments",
+        "Groups": ".kernel.groups",
         "Kernel": ".kernel.kernel",
+        "Texture": ".kernel.texture",
         "compile_for": ".chips.compiling",
         "matmul": ".ops.matmul",
         "profile": ".runtime.profile",
@@ -109,6 +113,7 @@ __all__ = [
     "Device",
     "DeviceError",
     "Error",
+    "Groups",
     "ImageAttributes",
     "Kernel",
     "LimitError",
@@ -118,6 +123,7 @@ __all__ = [
     "Tensor3DAttributes",
     "Tensor4DAttributes",
     "Tensor5DAttributes",
+    "Texture",
     "VectorAttributes",
     "abs",
     "absdiff",

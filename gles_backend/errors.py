@@ -144,6 +144,10 @@ class ExpressionError(CompileError, ArgumentError):
     """An expression given to `elementwise` is broken: it is an argument, and it is code."""
 
 
+class ExtensionError(CompileError):
+    """A shader asks for an extension that the driver lacks, which no option can mend."""
+
+
 def require_choice(name: str, value: object, choices: Collection[str]) -> None:
     """Raise unless `value` is one of `choices`."""
     if not isinstance(value, str) or value not in choices:

@@ -6,7 +6,7 @@ arguments. A stored form holds only built-in types, and a new one gets a new ver
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -17,16 +17,23 @@ from .kernel.definition import Definition
 from .kernel.kernel import Kernel, definition_of, from_definition
 from .ops.layout.creation import with_padding_from
 from .tensor.access import layout_of
+from .tensor.dtypes import DType
 from .tensor.layout import Padding
 from .tensor.quant import Quant
+from .tensor.structs import as_structs, fields_of
 from .tensor.tensor import Tensor
 from .tensor.transfer import upload
 
-VERSION = 1
+VERSION = 2
+_PLAIN, _STRUCTS = 1, 2  # whatever format 1 can hold stays in it, for older readers
 
 
 def reduce_tensor(tensor: Tensor) -> tuple[Any, ...]:
     array = tensor.padded.numpy()
+    if array.dtype.names:
+        little = array.astype(array.dtype.newbyteorder("<"), copy=False)
+        stored = {"dtype": _describe(array.dtype), "shape": array.shape, "data": little.tobytes()}
+        return restore_tensor, (_STRUCTS, stored)
     state = {
         "dtype": array.dtype.name,
         "padded_shape": array.shape,
@@ -34,15 +41,33 @@ def reduce_tensor(tensor: Tensor) -> tuple[Any, ...]:
         "quant": tensor.quant and (tensor.quant.scale, tensor.quant.zero_point),
         "data": np.asarray(array, array.dtype.newbyteorder("<")).tobytes(),
     }
-    return restore_tensor, (VERSION, state)
+    return restore_tensor, (_PLAIN, state)
 
 
 def restore_tensor(version: int, state: dict[str, Any]) -> Tensor:
+    if version == _STRUCTS and isinstance(state["dtype"], dict):
+        dtype = np.dtype(cast(Any, state["dtype"]))
+        native = np.frombuffer(state["data"], dtype.newbyteorder("<")).astype(dtype, copy=False)
+        return as_structs(native.reshape(state["shape"]), None, default_device())
     _require_known(version)
     array = np.frombuffer(state["data"], np.dtype(state["dtype"]).newbyteorder("<"))
     quant = state["quant"] and Quant(*state["quant"])
     whole = upload(array.reshape(state["padded_shape"]), default_device(), quant=quant)
     return with_padding_from(whole, Padding(*state["padding"])) if any(state["padding"]) else whole
+
+
+def _describe(dtype: DType) -> Any:
+    """A dtype in built-in types that `np.dtype` reads."""
+    if dtype.shape:
+        return _describe(dtype.base), dtype.shape
+    if not (fields := fields_of(dtype)):
+        return dtype.name
+    return {
+        "names": list(fields),
+        "formats": [_describe(field) for field, _ in fields.values()],
+        "offsets": [offset for _, offset in fields.values()],
+        "itemsize": dtype.itemsize,
+    }
 
 
 def reduce_kernel(kernel: Kernel) -> tuple[Any, ...]:
@@ -51,11 +76,11 @@ def reduce_kernel(kernel: Kernel) -> tuple[Any, ...]:
     state = {
         "file": tuple(definition.file),
         "includes": {key: tuple(file) for key, file in definition.includes.items()},
-        "defines": dict(definition.defines),
+        "defines": dict.fromkeys(definition.options.switched_off, False) | dict(definition.defines),
         "local_size": definition.local_size,
         "check": definition.check,
     }
-    return restore_kernel, (VERSION, state)
+    return restore_kernel, (_PLAIN, state)
 
 
 def restore_kernel(version: int, state: dict[str, Any]) -> Kernel:
@@ -72,7 +97,7 @@ def restore_kernel(version: int, state: dict[str, Any]) -> Kernel:
 
 
 def _require_known(version: int) -> None:
-    if version != VERSION:
+    if version != _PLAIN:
         raise ArgumentError(
             f"this pickle has format {version}, and this gles-backend reads up to {VERSION}; "
             "upgrade it"

@@ -51,6 +51,8 @@ _MESA = Limits(
     uniform_block_bytes=64 << 10,
     image_size=16384,
     image_units=192,
+    image_size_3d=2048,
+    image_layers=2048,
 )
 _V3D = replace(_MESA, storage_blocks=16, storage_bindings=16, image_size=4096)
 _MALI = replace(

@@ -9,11 +9,19 @@ from moderngl import Buffer
 
 from .context import Context
 from .program import LooseValues, Program
-from .textures import Textures, TextureUse
+from .texture_units import TextureUnits
+from .textures import TextureUse
 
 _SHADER_STORAGE_BARRIER_BIT = 0x2000
 _ARENA_BYTES = 1 << 20
-TEXELS = -1
+_COMMAND_BARRIER_BIT, _ATOMIC_COUNTER_BARRIER_BIT = 0x40, 0x1000
+_DISPATCH_INDIRECT_BUFFER, _ATOMIC_COUNTER_BUFFER = 0x90EE, 0x92C0
+
+# Ranges that are no storage buffers have these in place of a binding.
+TEXELS = -1  # read through a samplerBuffer of vec4 on unit 0
+DEPTHS = -2  # loaded into the depth texture that the dispatch fills
+GROUP_COUNTS = -3  # of an indirect dispatch
+COUNTERS = -4  # less the binding of these atomic counters
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,8 +29,8 @@ class Dispatch:
     """All that one glDispatchCompute needs, checked against the limits, except the buffers.
 
     `ranges` holds (binding, slot, offset, size), where the slot picks one of the buffers that
-    come with each run. `blocks` holds (binding, contents) of the uniform blocks. The range at
-    the binding TEXELS is read through a samplerBuffer of vec4 on unit 0.
+    come with each run. `blocks` holds (binding, contents) of the uniform blocks. `groups` are
+    all 0 for a dispatch that is indirect, or only loads a texture.
     """
 
     program: Program
@@ -51,14 +59,20 @@ class Dispatcher:
         self._bound_ranges: dict[int, tuple[Buffer, int, int]] = {}
         self._used = self._switches = 0
         self.program: Program | None = None
-        self._textures = Textures(context)
+        self._textures = TextureUnits(context)
+        self.forget = self._textures.pool.forget
 
     def run(
         self, dispatches: Sequence[Dispatch], buffers: Sequence[Buffer], flushes: bool = True
-    ) -> None:
+    ) -> int:
+        """Returns how many were skipped, since a texture still held their result."""
         gl, blocks, ranges = self._gl, self._bound_blocks, self._bound_ranges
+        sources, skipped = self._textures.pool.sources, 0
         for dispatch in dispatches:
-            program = dispatch.program
+            program, use, counts = dispatch.program, dispatch.textures, None
+            if (use or sources) and not self._is_needed(dispatch, buffers):
+                skipped += 1
+                continue
             if program is not self.program:
                 gl.UseProgram(program.name)
                 self.program = program
@@ -75,21 +89,53 @@ class Dispatcher:
                     blocks[binding] = contents
             for binding, slot, offset, size in dispatch.ranges:
                 wanted = buffers[slot], offset, size
-                if binding == TEXELS:
-                    self._textures.show_buffer(buffers[slot].glo, offset, size)
+                if binding < 0:
+                    self._bind_other(dispatch, binding, *wanted)
+                    counts = offset if binding == GROUP_COUNTS else counts
                 elif ranges.get(binding) != wanted:
                     buffers[slot].mglo.bind_to_storage_buffer(binding, offset, size)
                     ranges[binding] = wanted
-            if dispatch.textures:
-                self._textures.dispatch(dispatch.textures, dispatch.groups)
-            else:
+            if use:
+                self._textures.bind(use)
+            if counts is not None:
+                gl.DispatchComputeIndirect(counts)
+            elif dispatch.groups[0]:
                 gl.DispatchCompute(*dispatch.groups)
+            if use:
+                self._textures.finish(use)
             self._barrier(_SHADER_STORAGE_BARRIER_BIT, False)
         if flushes and self._is_idle():
             gl.Flush()
+        return skipped
+
+    def _is_needed(self, dispatch: Dispatch, buffers: Sequence[Buffer]) -> bool:
+        """GL does not say which buffers are only read, so all but a fill's count as written."""
+        if dispatch.textures and (fill := dispatch.textures.fill):
+            _, slot, *extent = dispatch.ranges[0] if fill.reads_buffer else (0, None)
+            source = None if slot is None else buffers[slot]
+            return self._textures.needs(fill, (source, extent, dispatch.program, dispatch.blocks))
+        for _, slot, _, _ in dispatch.ranges:
+            self.forget(buffers[slot])
+        return True
+
+    def _bind_other(
+        self, dispatch: Dispatch, binding: int, buffer: Buffer, offset: int, size: int
+    ) -> None:
+        gl = self._gl
+        if binding == TEXELS:
+            self._textures.show_buffer(buffer.glo, offset, size)
+        elif binding == DEPTHS:
+            assert dispatch.textures and dispatch.textures.fill
+            self._textures.load_depths(dispatch.textures.fill, buffer, offset)
+        elif binding == GROUP_COUNTS:
+            gl.MemoryBarrier(_COMMAND_BARRIER_BIT)
+            gl.BindBuffer(_DISPATCH_INDIRECT_BUFFER, buffer.glo)
+        else:
+            gl.MemoryBarrier(_ATOMIC_COUNTER_BARRIER_BIT)
+            gl.BindBufferRange(_ATOMIC_COUNTER_BUFFER, COUNTERS - binding, buffer.glo, offset, size)
 
     def _upload(self, blocks: Sequence[tuple[int, bytes]]) -> None:
-        """Epilogue and bind all blocks of a dispatch together, so that none evicts another."""
+        """Upload and bind all blocks of a dispatch together, so that none evicts another."""
         sizes = [len(contents) + -len(contents) % self._alignment for _, contents in blocks]
         if self._used + sum(sizes) > self._arena.size:
             self._arena.orphan(max(_ARENA_BYTES, sum(sizes)))

@@ -49,7 +49,7 @@ class Driver:
         try:
             self.context = self.worker.call(open_context, api, index)
             self._dispatcher = self.worker.call(Dispatcher, self.context, self.worker.is_idle)
-            self._writer = self.worker.call(Writer, self.context)
+            self._writer = self.worker.call(Writer, self.context, self._dispatcher.forget)
             stamp = ShaderStamp(self.worker, self.context, self._dispatcher, bool(chip))
             self._reader = self.worker.call(Reader, self.context, stamp)
         except BaseException:
@@ -72,7 +72,7 @@ class Driver:
         self.overflow = OverflowFlag(self)
         self.programs_made = self.plans_made = 0
         self._queued, self._batch = 0, _FIRST_BATCH
-        self._run: Callable[[Sequence[Dispatch], list[Any]], None] = self._dispatcher.run
+        self._run: Callable[[Sequence[Dispatch], list[Any]], object] = self._dispatcher.run
         self._observers: list[Observer] = []
 
     def close(self) -> None:
@@ -138,11 +138,14 @@ class Driver:
         self.call(switch)
 
     def _run_timed(self, dispatches: Sequence[Dispatch], buffers: list[Any]) -> None:
-        steps = [
-            functools.partial(self._dispatcher.run, [one], buffers, False) for one in dispatches
-        ]
-        for dispatch, seconds in zip(dispatches, time_each(self.context, steps), strict=True):
-            for observer in self._observers:
+        skipped: list[int] = []
+
+        def run(one: Dispatch) -> None:
+            skipped.append(self._dispatcher.run([one], buffers, False))
+
+        times = time_each(self.context, [functools.partial(run, one) for one in dispatches])
+        for dispatch, seconds, is_skipped in zip(dispatches, times, skipped, strict=True):
+            for observer in () if is_skipped else self._observers:
                 observer(dispatch, seconds)
 
     def _catch_up(self) -> None:

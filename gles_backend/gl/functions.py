@@ -15,6 +15,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "AttachShader": (None, c_uint, c_uint),
     "BeginQuery": (None, c_uint, c_uint),
     "BindBuffer": (None, c_uint, c_uint),
+    "BindBufferRange": (None, c_uint, c_uint, c_uint, c_ssize_t, c_ssize_t),
     "BindImageTexture": (None, c_uint, c_uint, c_int, c_ubyte, c_int, c_uint, c_uint),
     "BindTexture": (None, c_uint, c_uint),
     "BufferData": (None, c_uint, c_ssize_t, c_void_p, c_uint),
@@ -33,6 +34,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "DispatchCompute": (None, c_uint, c_uint, c_uint),
     "EndQuery": (None, c_uint),
     "Enable": (None, c_uint),
+    "DispatchComputeIndirect": (None, c_ssize_t),
     "Finish": (None,),
     "Flush": (None,),
     "GenQueries": (None, c_int, c_void_p),
@@ -61,7 +63,11 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "ShaderSource": (None, c_uint, c_int, c_void_p, c_void_p),
     "TexBufferRange": (None, c_uint, c_uint, c_uint, c_ssize_t, c_ssize_t),
     "TexParameteri": (None, c_uint, c_uint, c_int),
-    "TexStorage2D": (None, c_uint, c_int, c_uint, c_int, c_int),
+    **{f"TexStorage{n}D": (None, c_uint, c_int, c_uint, *[c_int] * n) for n in (1, 2, 3)},
+    **{
+        f"TexSubImage{n}D": (None, c_uint, c_int, *[c_int] * 2 * n, c_uint, c_uint, c_ssize_t)
+        for n in (1, 2, 3)
+    },
     "UnmapBuffer": (c_ubyte, c_uint),
     "UseProgram": (None, c_uint),
     # Families whose names go on with a type, as in glProgramUniform3fv.
@@ -72,6 +78,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
 
 # A driver may compile in the background, and then waits when it is asked for the status.
 _SLOW = {"CompileShader", "Finish", "GetProgramiv", "GetShaderiv", "LinkProgram", "MapBufferRange"}
+_SLOW |= {"DispatchComputeIndirect"}  # some drivers wait for the counts
 
 # For each API the version that took a function in, and the extensions that had it before.
 _PROMOTED = {

@@ -29,6 +29,8 @@ class Limits:
     image_size: int = 2048
     image_units: int = 4
     buffer_texels: int = 0
+    image_size_3d: int = 256
+    image_layers: int = 256
 
     def within(self, other: Limits) -> Limits:
         """The stricter of the two in each field."""
@@ -58,4 +60,6 @@ def read_limits(gl: Functions, has_buffer_textures: bool) -> Limits:
         image_size=gl.integer(0x0D33),  # MAX_TEXTURE_SIZE
         image_units=gl.integer(0x8F38),  # MAX_IMAGE_UNITS
         buffer_texels=gl.integer(0x8C2B) if has_buffer_textures else 0,  # MAX_TEXTURE_BUFFER_SIZE
+        image_size_3d=gl.integer(0x8073),  # MAX_3D_TEXTURE_SIZE
+        image_layers=gl.integer(0x88FF),  # MAX_ARRAY_TEXTURE_LAYERS
     )

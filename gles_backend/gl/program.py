@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ctypes
+import itertools
 import math
 
 from ..errors import CompileError
 from .functions import Functions
-from .reflection import GlslType, Variable, reflect
+from .reflection import IMAGE, SAMPLER, GlslType, Variable, reflect
 from .worker import Worker
 
 _COMPUTE_SHADER = 0x91B9
@@ -43,11 +44,7 @@ class Program:
             for uniform in self.reflection.loose_uniforms
             if uniform.type.scalar
         }
-        self.units = {
-            uniform.name: gl.query("GetUniformiv", self.name, uniform.location)
-            for uniform in self.reflection.loose_uniforms
-            if uniform.type.name.endswith("2D")
-        }
+        self.units = self._find_units()
         self.loose_values: LooseValues = ()
 
     def __del__(self) -> None:
@@ -60,6 +57,24 @@ class Program:
             transpose = [0] if len(uniform.type.shape) == 2 else []
             setter(self.name, uniform.location, uniform.array_size, *transpose, data)
         self.loose_values = values
+
+    def _find_units(self) -> dict[str, int]:
+        """That of each image and sampler. Samplers in structs can have no binding in the text."""
+        opaque = [u for u in self.reflection.loose_uniforms if u.type in (SAMPLER, IMAGE)]
+        places = {
+            name: (u, u.location + at) for u in opaque for at, name in enumerate(u.element_names)
+        }
+        units = {
+            name: self._gl.query("GetUniformiv", self.name, at) for name, (_, at) in places.items()
+        }
+        samplers = [name for name, (uniform, _) in places.items() if uniform.type == SAMPLER]
+        taken = {units[name] for name in samplers if "." not in name}
+        free = (unit for unit in itertools.count() if unit not in taken)
+        for name in (name for name in samplers if "." in name):
+            units[name] = next(free)
+            unit = ctypes.byref(ctypes.c_int(units[name]))
+            self._gl.ProgramUniform1iv(self.name, places[name][1], 1, unit)
+        return units
 
     def _require(self, kind: str, name: int, status: int) -> None:
         if not self._gl.query(f"Get{kind}iv", name, status):

@@ -11,7 +11,8 @@ from functools import cached_property
 from .functions import Functions
 
 _UNIFORM, _UNIFORM_BLOCK, _BUFFER_VARIABLE, _STORAGE_BLOCK = 0x92E1, 0x92E2, 0x92E5, 0x92E6
-_ACTIVE_RESOURCES, _ATOMIC_COUNTER = 0x92F5, 0x92DB
+_ACTIVE_RESOURCES, _ATOMIC_COUNTER, _UINT = 0x92F5, 0x92DB, 0x1405
+_COUNTER_BUFFER, _COUNTER_BUFFER_INDEX = 0x92C0, 0x9301
 _WORK_GROUP_SIZE = 0x8267
 _NAME_LENGTH, _TYPE, _ARRAY_SIZE, _OFFSET, _BLOCK_INDEX = 0x92F9, 0x92FA, 0x92FB, 0x92FC, 0x92FD
 _ARRAY_STRIDE, _MATRIX_STRIDE, _IS_ROW_MAJOR = 0x92FE, 0x92FF, 0x9300
@@ -37,11 +38,15 @@ class GlslType:
     shape: tuple[int, ...] = ()
 
 
+# The syntax tree says of which kind.
+SAMPLER, IMAGE = GlslType("sampler"), GlslType("image")
+
+
 def _types() -> Iterator[tuple[int, GlslType]]:
     for scalar, prefix, code, vec2 in [
         ("float", "", 0x1406, 0x8B50),
         ("int", "i", 0x1404, 0x8B53),
-        ("uint", "u", 0x1405, 0x8DC6),
+        ("uint", "u", _UINT, 0x8DC6),
         ("bool", "b", 0x8B56, 0x8B57),
     ]:
         yield code, GlslType(scalar, scalar)
@@ -62,13 +67,10 @@ def _types() -> Iterator[tuple[int, GlslType]]:
     ]:
         yield from enumerate(map(GlslType, names), first)
 
-    for prefix, image, sampler in [
-        ("", 0x904D, 0x8B5E),
-        ("i", 0x9058, 0x8DCA),
-        ("u", 0x9063, 0x8DD2),
-    ]:
-        yield image, GlslType(f"{prefix}image2D")
-        yield sampler, GlslType(f"{prefix}sampler2D")
+    samplers = (0x8B5D, 8), (0x8D66, 1), (0x8DC0, 6), (0x8DC9, 16), (0x900C, 4), (0x9108, 6)
+    for first, count in samplers:
+        yield from enumerate([SAMPLER] * count, first)
+    yield from enumerate([IMAGE] * 33, 0x904C)
 
 
 _TYPES = dict(_types())
@@ -97,6 +99,12 @@ class Variable:
     def is_array(self) -> bool:
         return self.name.endswith("]")
 
+    @property
+    def element_names(self) -> list[str]:
+        """Its own name, or that of each element in use if it is an array."""
+        stem = self.name.removesuffix("[0]")
+        return [f"{stem}[{at}]" for at in range(self.array_size)] if self.is_array else [stem]
+
     @cached_property
     def path(self) -> tuple[str | int, ...]:
         """`lights[2].gains[0]` gives ("lights", 2, "gains"): the way to the whole variable."""
@@ -106,7 +114,7 @@ class Variable:
 
 @dataclass(frozen=True)
 class Block:
-    """A uniform or buffer block, with its members in order of offset."""
+    """A uniform block, buffer block or binding of atomic counters, with members by offset."""
 
     name: str
     binding: int
@@ -120,18 +128,20 @@ class Reflection:
     uniform_blocks: list[Block]
     storage_blocks: list[Block]
     loose_uniforms: list[Variable]
+    counter_blocks: list[Block] = field(default_factory=list)
 
 
 def reflect(gl: Functions, program: int) -> Reflection:
     def resources(interface: int, *properties: int) -> Iterator[tuple[str, list[int]]]:
-        count = len(properties) + 1
-        asked, values = (ctypes.c_uint * count)(_NAME_LENGTH, *properties), (ctypes.c_int * count)()
+        has_names, count = interface != _COUNTER_BUFFER, len(properties) + 1
+        asked = (ctypes.c_uint * count)(_NAME_LENGTH if has_names else properties[0], *properties)
+        values = (ctypes.c_int * count)()
         for index in range(
             gl.query("GetProgramInterfaceiv", program, interface, _ACTIVE_RESOURCES)
         ):
             gl.GetProgramResourceiv(program, interface, index, count, asked, count, None, values)
-            name = gl.text("GetProgramResourceName", program, interface, index, size=values[0])
-            yield name, values[1:]
+            resource = "GetProgramResourceName", program, interface, index
+            yield gl.text(*resource, size=values[0]) if has_names else "", values[1:]
 
     def blocks(interface: int) -> list[Block]:
         found = resources(interface, _BUFFER_BINDING, _BUFFER_DATA_SIZE)
@@ -139,7 +149,7 @@ def reflect(gl: Functions, program: int) -> Reflection:
 
     def add(owners: list[Block], name: str, index: int, code: int, *layout: int) -> None:
         kind = _TYPES.get(code) or GlslType(f"GL type {code:#x}")
-        if index < 0 or code == _ATOMIC_COUNTER:  # NVIDIA gives a counter the index of its buffer
+        if index < 0:
             loose.append(Variable(name, kind, *layout))
         else:  # members of a block with an instance name carry the block's name
             owner = owners[index]
@@ -147,13 +157,21 @@ def reflect(gl: Functions, program: int) -> Reflection:
 
     uniform_blocks, storage_blocks = blocks(_UNIFORM_BLOCK), blocks(_STORAGE_BLOCK)
     loose: list[Variable] = []
-    for name, values in resources(_UNIFORM, *_VARIABLE, _LOCATION):
-        add(uniform_blocks, name, *values)
+    counter_blocks = [
+        Block(f"counters {b.binding}", b.binding, b.size) for b in blocks(_COUNTER_BUFFER)
+    ]
+    for name, (counters, index, code, *layout) in resources(
+        _UNIFORM, _COUNTER_BUFFER_INDEX, *_VARIABLE, _LOCATION
+    ):
+        if code == _ATOMIC_COUNTER:
+            add(counter_blocks, name, counters, _UINT, *layout)
+        else:
+            add(uniform_blocks, name, index, code, *layout)
     for name, (*values, outer_size, outer_stride) in resources(
         _BUFFER_VARIABLE, *_VARIABLE, _TOP_LEVEL_ARRAY_SIZE, _TOP_LEVEL_ARRAY_STRIDE
     ):
         add(storage_blocks, name, *values, -1, outer_size, outer_stride)
-    for block in uniform_blocks + storage_blocks:
+    for block in uniform_blocks + storage_blocks + counter_blocks:
         block.members.sort(key=lambda member: member.offset)
     size = (ctypes.c_int * 3)()
     gl.GetProgramiv(program, _WORK_GROUP_SIZE, size)
@@ -162,4 +180,5 @@ def reflect(gl: Functions, program: int) -> Reflection:
         [block for block in uniform_blocks if block.members],
         [block for block in storage_blocks if block.members],
         loose,
+        counter_blocks,
     )

@@ -1,19 +1,19 @@
-"""2D textures. They hold an image only while a plan runs; shaders fill and empty them."""
+"""What a texture is. It holds an image only while a plan runs; shaders fill and empty it."""
 
 from __future__ import annotations
 
-import ctypes
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .context import Context
+import numpy as np
 
-_TEXTURE_2D, _TEXTURE0, _READ_WRITE = 0x0DE1, 0x84C0, 0x88BA
-_TEXTURE_BUFFER = 0x8C2A
-_FILTERS, _NEAREST, _LINEAR = (0x2800, 0x2801), 0x2600, 0x2601
-_WRAPS, _CLAMP_TO_EDGE = (0x2802, 0x2803), 0x812F
-_TEXTURE_FETCH_AND_IMAGE_ACCESS_BARRIER_BITS = 0x8 | 0x20
-_IDLE_BYTES, _IDLE_TEXTURES = 256 << 20, 16
+# By the ending of their types in GLSL.
+TARGETS = {
+    "1D": 0x0DE0, "2D": 0x0DE1, "3D": 0x806F, "1DArray": 0x8C18, "2DArray": 0x8C1A,
+    "2DRect": 0x84F5, "Cube": 0x8513, "CubeArray": 0x9009, "Buffer": 0x8C2A,
+}  # fmt: skip
+WRAPS = {"clamp": 0x812F, "repeat": 0x2901, "mirror": 0x8370}
 
 
 class Format(NamedTuple):
@@ -58,80 +58,85 @@ FORMATS = {
 }
 
 
+DEPTH = Format("depth32f", 0x8CAC, 1, "float32")
+
+
+def axes_in(kind: str) -> int:
+    """The lanes of a texel's coordinate. Layers, and the faces of cubes, count in the last."""
+    return {"1D": 1, "Buffer": 1, "1DArray": 2, "2D": 2, "2DRect": 2}.get(kind, 3)
+
+
 @dataclass(frozen=True, eq=False)
 class Texture:
-    """It gets its memory when a dispatch first uses it."""
+    """It gets its memory when a dispatch first uses it. `size` is in the order of a coordinate."""
 
     format: Format
-    width: int
-    height: int
+    kind: str
+    size: tuple[int, int, int]
+    levels: int = 1
     is_filtered: bool = False
+    wrap: str = "clamp"
+
+    @property
+    def width(self) -> int:
+        return self.size[0]
+
+    @property
+    def height(self) -> int:
+        return self.size[1]
+
+    @property
+    def target(self) -> int:
+        return TARGETS[self.kind]
+
+    @property
+    def axes(self) -> int:
+        return axes_in(self.kind)
+
+    @property
+    def is_depth(self) -> bool:
+        return self.format is DEPTH
+
+    @property
+    def nbytes(self) -> int:
+        texels = sum(math.prod(self.size_at(level)) for level in range(self.levels))
+        return texels * self.format.channels * np.dtype(self.format.dtype).itemsize
+
+    @property
+    def most_levels(self) -> int:
+        is_flat = self.kind in ("Buffer", "2DRect")
+        return 1 if is_flat else max(self.size[: self._shrinking_axes]).bit_length()
+
+    @property
+    def _shrinking_axes(self) -> int:
+        return {"3D": 3, "1DArray": 1}.get(self.kind, 2)
+
+    def size_at(self, level: int) -> tuple[int, int, int]:
+        x, y, z = (
+            max(length >> level, min(length, 1)) if axis < self._shrinking_axes else length
+            for axis, length in enumerate(self.size)
+        )
+        return x, y, z
+
+
+class Fill(NamedTuple):
+    """One of the dispatches that give a texture its contents, which `number` counts from 0.
+
+    If it `reads_buffer`, that is its first range. If its result `is_kept`, nothing else writes the
+    texture, and the dispatch is skipped while the texture still holds that result.
+    """
+
+    texture: Texture
+    number: int
+    level: int
+    reads_buffer: bool
+    is_kept: bool
 
 
 @dataclass(frozen=True)
 class TextureUse:
-    """`bound` holds (unit, whether a sampler reads it, texture). `released` go afterwards."""
+    """`bound` holds (unit, whether it is sampled, texture, level). `released` go afterwards."""
 
-    bound: tuple[tuple[int, bool, Texture], ...] = ()
+    bound: tuple[tuple[int, bool, Texture, int], ...] = ()
     released: tuple[Texture, ...] = ()
-
-
-class Textures:
-    """Runs on the worker's thread. A few released textures stay, for the next run."""
-
-    def __init__(self, context: Context) -> None:
-        self._context, self._gl = context, context.gl
-        self._live: dict[Texture, int] = {}
-        self._idle: dict[int, Texture] = {}
-        self._buffer_texture = 0
-
-    def show_buffer(self, buffer: int, offset: int, size: int) -> None:
-        """Let a samplerBuffer on unit 0 read a range of a buffer, during the next dispatch."""
-        gl = self._gl
-        gl.MemoryBarrier(_TEXTURE_FETCH_AND_IMAGE_ACCESS_BARRIER_BITS)
-        self._buffer_texture = gl.query("GenTextures", 1)
-        gl.ActiveTexture(_TEXTURE0)
-        gl.BindTexture(_TEXTURE_BUFFER, self._buffer_texture)
-        gl.TexBufferRange(_TEXTURE_BUFFER, FORMATS["rgba32f"].code, buffer, offset, size)
-
-    def dispatch(self, use: TextureUse, groups: tuple[int, int, int]) -> None:
-        gl = self._gl
-        for *_, texture in use.bound:  # first, since making one takes a sampler's unit
-            if texture not in self._live:
-                self._live[texture] = self._acquire(texture)
-        for unit, is_sampled, texture in use.bound:
-            name = self._live[texture]
-            if is_sampled:
-                gl.ActiveTexture(_TEXTURE0 + unit)
-                gl.BindTexture(_TEXTURE_2D, name)
-            else:
-                gl.BindImageTexture(unit, name, 0, 0, 0, _READ_WRITE, texture.format.code)
-        gl.DispatchCompute(*groups)
-        gl.MemoryBarrier(_TEXTURE_FETCH_AND_IMAGE_ACCESS_BARRIER_BITS)
-        if self._buffer_texture:  # it would keep its buffer's memory from being freed
-            gl.DeleteTextures(1, ctypes.byref(ctypes.c_uint(self._buffer_texture)))
-            self._buffer_texture = 0
-        for texture in use.released:
-            self._idle[self._live.pop(texture)] = texture
-        while len(self._idle) > _IDLE_TEXTURES or self._idle_bytes() > _IDLE_BYTES:
-            del self._idle[oldest := next(iter(self._idle))]
-            gl.DeleteTextures(1, ctypes.byref(ctypes.c_uint(oldest)))
-
-    def _idle_bytes(self) -> int:
-        return sum(4 * t.format.channels * t.width * t.height for t in self._idle.values())
-
-    def _acquire(self, texture: Texture) -> int:
-        for name, idle in self._idle.items():
-            if vars(idle) == vars(texture):
-                del self._idle[name]
-                return name
-        gl = self._gl
-        name = gl.query("GenTextures", 1)
-        gl.BindTexture(_TEXTURE_2D, name)
-        gl.TexStorage2D(_TEXTURE_2D, 1, texture.format.code, texture.width, texture.height)
-        for parameter in _FILTERS:
-            gl.TexParameteri(_TEXTURE_2D, parameter, _LINEAR if texture.is_filtered else _NEAREST)
-        for parameter in _WRAPS:
-            gl.TexParameteri(_TEXTURE_2D, parameter, _CLAMP_TO_EDGE)
-        self._context.check_errors()
-        return name
+    fill: Fill | None = None

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from moderngl import Buffer
@@ -28,8 +28,8 @@ _ALIGNMENT = 256
 class Writer:
     """Each method copies a contiguous array to the start of a buffer, after all earlier work."""
 
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self, context: Context, before_write: Callable[[Buffer], None]) -> None:
+        self._context, self._before_write = context, before_write
         self._shared, *mapped = (
             context.create_buffer(_STAGING_BYTES, _STREAM_DRAW) for _ in range(4)
         )
@@ -40,6 +40,7 @@ class Writer:
     def write_small(self, buffer: Buffer, data: NDArray[Any]) -> None:
         """This never waits for the device."""
         gl = self._context.gl
+        self._before_write(buffer)
         gl.MemoryBarrier(BUFFER_UPDATE_BARRIER_BIT)
         if self._used + data.nbytes > _STAGING_BYTES:  # new memory; pending copies keep the old
             gl.BindBuffer(COPY_WRITE_BUFFER, self._shared.glo)
@@ -51,6 +52,7 @@ class Writer:
 
     def write(self, buffer: Buffer, data: NDArray[Any]) -> None:
         gl, source = self._context.gl, data.ctypes.data
+        self._before_write(buffer)
         gl.MemoryBarrier(BUFFER_UPDATE_BARRIER_BIT)
         stages, chunk = self._stages_for(data.nbytes)
         for done in range(0, data.nbytes, chunk):

@@ -49,15 +49,17 @@ def rename_main(source: Source, name: str) -> Source:
 
 
 def with_guard(source: Source) -> Source:
-    """Run `main` only in invocations inside the uniform `gb_global_size`."""
+    """Run `main` only in invocations inside the uniform `gb_global_size`.
+
+    A size of 0 wraps around and lets all run, so the text still works where nothing sets it.
+    """
     if not re.search(r"\bmain\b", source.text):
         raise CompileError(f"{source.name} has no main(); write void main() {{ ... }}", source.name)
     renamed = rename_main(source, "gb_main").lines
     wrapper = (
         Line("uniform highp uvec3 gb_global_size;"),
-        Line(
-            "void main() { if (all(lessThan(gl_GlobalInvocationID, gb_global_size))) gb_main(); }"
-        ),
+        Line("void main() {"),
+        Line("if (all(lessThanEqual(gl_GlobalInvocationID, gb_global_size - 1u))) gb_main(); }"),
     )
     return Source(source.name, (*renamed, *wrapper))
 

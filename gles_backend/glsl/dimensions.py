@@ -18,10 +18,15 @@ _MIX_LANES = ("cross", "normalize", "faceforward", "reflect", "refract")
 _Lane = tuple[n.Node, int]
 
 
-def is_one_dimensional(roots: Sequence[n.Node]) -> bool:
+def count_dimensions(roots: Sequence[n.Node]) -> int:
+    """3 if z is used, else 2 if y is, else 1."""
     flow = _Flow(roots)
+    return next((lane + 1 for lane in (2, 1) if not _is_unused(flow, lane)), 1)
+
+
+def _is_unused(flow: _Flow, start: int) -> bool:
     ids = (node for node in flow.readers if isinstance(node, n.Variable) and node.name in _IDS)
-    pending: list[_Lane] = [(variable, lane) for variable in ids for lane in (1, 2)]
+    pending: list[_Lane] = [(variable, start) for variable in ids]
     seen = set(pending)
     while pending:
         following = flow.after(*pending.pop())

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ..gl.device import Device
 from .reading import read, tokens_of
-from .resources import complete_resources, separate_members
+from .resources import complete_resources, drop_initialisers, separate_members
 from .scan import Scan, find_usages, scan
 from .shader import Shader, full_source
 from .source import Source
@@ -35,4 +35,6 @@ def completed(device: Device, shader: Shader) -> Unit:
     unit = _named(device, shader)
     if shader.is_users:
         complete_resources(unit, find_usages(unit))
+        if unit.is_es:
+            drop_initialisers(unit)
     return unit

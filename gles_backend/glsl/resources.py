@@ -6,13 +6,17 @@ GL programs set bindings through the API, but ES fixes them in the text, so thes
 from __future__ import annotations
 
 import itertools
+import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
+from .preprocess import tokenize
 from .scan import Usage
 from .syntax import nodes as n
 from .syntax.infer import literal
+from .syntax.printer import print_unit
 
+_MOST_BINDINGS = 1024
 DEFAULT_FORMATS = {"float": "rgba32f", "int": "rgba32i", "uint": "rgba32ui"}
 
 
@@ -40,29 +44,100 @@ def separate_members(unit: n.Unit) -> None:
                 member.name = block.instance.name + f"_{member.name}" * (len(block.members) > 1)
 
 
-def complete_resources(unit: n.Unit, usages: Mapping[str, Usage]) -> None:
-    """Add each missing binding and image format, and the access qualifier that ES insists on."""
+def complete_resources(
+    unit: n.Unit, usages: Mapping[str, Usage], is_explicit: bool = False
+) -> None:
+    """Add each missing binding and image format, and the access qualifier that ES insists on.
+
+    A block that is alone of its kind is at binding 0 anyway, which is said if `is_explicit`.
+    """
     spaces: dict[str, list[n.Block | n.Variable]] = defaultdict(list)
     for item in unit.items:
-        if isinstance(item, n.Block):
-            if item.instance and item.instance.sizes:
-                message = "an array of blocks cannot take arguments; declare each block by itself"
-                raise unit.error(item.instance, message)
-            spaces["buffer" if "buffer" in item.qualifiers.words else "uniform"].append(item)
-        elif isinstance(item, n.Variable) and (texture := item.type.innermost.texture):
-            spaces["image" if texture.is_image else "sampler"].append(item)
-            if texture.is_image and item.name in usages:
+        if isinstance(item, n.Block | n.Variable) and (space := binding_space(item)):
+            spaces[space].append(item)
+            if space == "image" and isinstance(item, n.Variable) and item.name in usages:
                 _complete_image(item, usages[item.name])
+    for counter in spaces.pop("counter", []):
+        counter.qualifiers.layout.setdefault("binding", literal("0"))
     for resources in spaces.values():
-        taken = {resource.qualifiers.number("binding") for resource in resources}
-        free = (binding for binding in itertools.count() if binding not in taken)
+        taken = {binding for resource in resources for binding in bindings_of(resource)}
         for resource in resources:
-            is_alone = len(resources) == 1 and isinstance(resource, n.Block)
+            is_alone = len(resources) == 1 and isinstance(resource, n.Block) and not is_explicit
             if "binding" not in resource.qualifiers.layout and not is_alone:
-                resource.qualifiers.layout["binding"] = literal(str(next(free)))
+                first = claim_range(taken, _count(resource))
+                resource.qualifiers.layout["binding"] = literal(str(first))
+
+
+def binding_space(item: n.Block | n.Variable) -> str:
+    """GL numbers the bindings of each kind of resource from 0. Other variables have none."""
+    if isinstance(item, n.Block):
+        return "buffer" if "buffer" in item.qualifiers.words else "uniform"
+    if texture := item.type.innermost.texture:
+        return "image" if texture.is_image else "sampler"
+    return "counter" if item.type.name == "atomic_uint" else ""
+
+
+def bindings_of(item: n.Block | n.Variable) -> range:
+    first = item.qualifiers.number("binding")
+    return range(0) if first is None else range(first, first + _count(item))
+
+
+def _count(item: n.Block | n.Variable) -> int:
+    """The bindings that it takes. More than any driver has count as one, for it to refuse."""
+    variable = item.instance if isinstance(item, n.Block) else item
+    count = math.prod(length or 1 for length in variable.type.lengths) if variable else 1
+    return count if 0 < count <= _MOST_BINDINGS else 1
+
+
+def claim_range(taken: set[int], count: int) -> int:
+    """Add the lowest run of free numbers to `taken`, and return its first."""
+    first = next(at for at in itertools.count() if taken.isdisjoint(range(at, at + count)))
+    taken.update(range(first, first + count))
+    return first
+
+
+def set_packing(unit: n.Unit) -> None:
+    """Give each block a standard layout, as Vulkan does. GL would let the driver choose."""
+    defaults = {"buffer": "std430", "uniform": "std140"}
+    for item in unit.items:
+        if isinstance(item, n.Block | n.Defaults):
+            layout = item.qualifiers.layout
+            for storage in defaults.keys() & item.qualifiers.words:
+                own = next((key for key in layout if key in ("std140", "std430", "scalar")), None)
+                if isinstance(item, n.Defaults):
+                    defaults[storage] = own or defaults[storage]
+                elif not own:
+                    kept = {k: v for k, v in layout.items() if k not in ("shared", "packed")}
+                    item.qualifiers.layout = {defaults[storage]: None, **kept}
+
+
+def drop_initialisers(unit: n.Unit) -> None:
+    """ES has none for uniforms, so the host sets their values."""
+    for variable in unit.every(n.Variable):
+        if variable.has("uniform") and variable.initialiser:
+            variable.initialiser = None
+            if None not in variable.type.lengths:
+                variable.sizes = [literal(str(length)) for length in variable.type.lengths]
+
+
+def fresh_names(unit: n.Unit) -> Callable[[str], str]:
+    """A function that gives a name like the one asked for, which nothing else in the shader has."""
+    taken = set(tokenize(print_unit(unit).text))
+
+    def fresh(name: str) -> str:
+        name = name.replace("__", "_")  # GLSL reserves these
+        while name in taken:
+            name += "n"
+        taken.add(name)
+        return name
+
+    return fresh
 
 
 def _complete_image(image: n.Variable, usage: Usage) -> None:
+    # Mesa overlooks a default precision for this one type.
+    if image.specifier.endswith("CubeArray") and not image.has(*n.PRECISIONS):
+        image.qualifiers.words.append("highp")
     image.qualifiers.layout.setdefault(image_format(image), None)
     if not image.has("readonly", "writeonly") and not (usage.is_read and usage.is_written):
         image.qualifiers.words.append("writeonly" if usage.is_written else "readonly")

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from .accesses import Access, find_accesses, reachable
-from .dimensions import is_one_dimensional
+from .dimensions import count_dimensions
 from .preprocess import Preprocessed, preprocess
 from .source import Line, Source
 from .syntax import nodes as n
@@ -50,10 +50,14 @@ class Scan:
     group_use: str
     cooperates: bool
     shared_bytes: int
-    is_one_dimensional: bool
+    dimensions: int
     calls_barrier: bool
     has_loops: bool
     prints: bool
+
+    @property
+    def is_one_dimensional(self) -> bool:
+        return self.dimensions == 1
 
     @property
     def storage_blocks(self) -> int:
@@ -81,7 +85,7 @@ def scan(unit: n.Unit, preprocessed: Preprocessed) -> Scan:
         group_use="other" if is_other else _group_use(nodes),
         cooperates=cooperates,
         shared_bytes=_shared_bytes(unit),
-        is_one_dimensional=is_one_dimensional(roots),
+        dimensions=count_dimensions(roots),
         calls_barrier="barrier" in calls,
         has_loops=bool(unread & {"for", "while"}) or any(isinstance(x, n.Loop) for x in nodes),
         prints=any(text == "printf" for text, _ in preprocessed.tokens),

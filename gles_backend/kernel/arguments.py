@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -24,7 +24,8 @@ from ..tensor.tensor import Tensor
 from ..tensor.transfer import upload
 from . import elements, images
 from .host import HostOutput
-from .interface import Interface, Parameter
+from .interface import Interface, Parameter, Path
+from .texture import Texture, Unchosen, levels_of, uploaded
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +51,7 @@ class Arg:
 
 @dataclass(frozen=True)
 class Use:
-    """What one tensor of a call is for. `leaf` counts within the parameter of that name."""
+    """What one tensor of a call is for. `leaf` counts the leaves or levels of that parameter."""
 
     name: str
     leaf: int = 0
@@ -58,6 +59,7 @@ class Use:
     origin: Shape = (0, 0, 0)
     loop: bool = True
     is_kept: bool = True
+    sampling: images.Sampling = images.Sampling()  # noqa: RUF009
 
 
 @dataclass
@@ -74,18 +76,31 @@ class Call:
         default_factory=dict
     )
 
-    def add(self, parameter: Parameter, value: Any, use: Use) -> None:
+    def add(self, parameter: Parameter, value: Any, use: Use, is_by_columns: bool = False) -> None:
+        if _fields(value):
+            raise ArgumentError(f"{use.name} is a {parameter.type}, but was given structs")
         leaf = parameter.leaves[use.leaf] if parameter.leaves else None
-        leaf = None if parameter.kind == "image" else leaf
         tensor = value if isinstance(value, Tensor) else self._upload(parameter, leaf, value)
         if leaf:
             elements.require_dtype(use.name, parameter.type, leaf, tensor.dtype)
-            if parameter.kind == "member":
+            if is_by_columns:
+                tensor = elements.from_columns(leaf, tensor)
+            elif parameter.kind == "member":
                 tensor = elements.without_gaps(leaf, tensor)
         if parameter.is_written and layout_of(tensor).repeats_elements:
             raise ArgumentError(f"the shader writes {use.name}, so it cannot be a broadcast view")
         self.tensors.append(tensor)
         self.uses.append(use)
+
+    def add_texture(self, parameter: Parameter, texture: Texture) -> None:
+        chosen = "" if isinstance(texture.filter, Unchosen) else texture.filter
+        sampling = images.Sampling(chosen, texture.wrap, texture.mipmaps is True)
+        for level, data in enumerate(levels_of(texture)):
+            if not isinstance(data, Tensor):
+                array = as_numpy(data)
+                dtype = images.narrowed(parameter, array.dtype)
+                data = uploaded(texture, level, array, dtype, self.device)
+            self.add(parameter, data, Use(parameter.name, level, sampling=sampling))
 
     def _upload(self, parameter: Parameter, leaf: Variable | None, value: Any) -> Tensor:
         is_array = isinstance(value, np.ndarray)
@@ -131,35 +146,95 @@ class Call:
 
 def sort_arguments(interface: Interface, arguments: Mapping[str, Any], device: Device) -> Call:
     interface.require_names(arguments)
-    given = Counter(id(v.tensor if isinstance(v, Arg) else v) for v in arguments.values())
+    given = Counter(map(id, unwrapped(arguments.values())))
     call = Call(device, {key for key, count in given.items() if count > 1})
+    for name, parameter in interface.parameters.items():
+        call.uniforms += () if name in arguments else parameter.defaults
     for name, value in arguments.items():
-        parameter = interface.parameters[name]
-        parameter.require_supported()
-        if isinstance(value, Placeholder) and parameter.kind == "uniform":
-            for leaf in parameter.leaves:
-                call.uniforms.append((leaf.name, value.encoded(partial(_encode, leaf))))
-            continue
-        value = value_of(value)
-        if parameter.kind == "tensor":
-            arg = value if isinstance(value, Arg) else Arg(value)
-            step = None if arg.step is None else resolve_step(arg.step)
-            call.add(parameter, arg.tensor, Use(name, 0, step, _origin(arg), bool(arg.loop)))
-        elif parameter.kind == "image" and not isinstance(value, Arg):
-            call.add(parameter, value, Use(name))
-        elif isinstance(value, Arg) or (parameter.kind == "uniform" and isinstance(value, Tensor)):
-            raise ArgumentError(f"{parameter} cannot take a {type(value).__name__}")
-        elif parameter.kind == "member":
-            is_kept = isinstance(value, Tensor | np.ndarray | Mapping)
-            for index, leaf in enumerate(parameter.leaves):
-                call.add(parameter, _member(leaf, value), Use(name, index, is_kept=is_kept))
-        else:
-            call.uniforms += ((leaf.name, _encode(leaf, value)) for leaf in parameter.leaves)
+        _sort(call, interface.parameters[name], value)
     return call
 
 
+def unwrapped(values: Iterable[Any]) -> list[Any]:
+    """The tensors and arrays among some arguments, also in an `Arg`, `Texture`, list or dict."""
+    found, pending, seen = [], list(values), set()
+    for value in pending:
+        if isinstance(value, Tensor | np.ndarray):
+            found.append(value)
+        elif isinstance(value, Arg | Texture):
+            pending += [value.tensor] if isinstance(value, Arg) else levels_of(value)
+        elif isinstance(value, Mapping | list | tuple) and id(value) not in seen:
+            seen.add(id(value))
+            items = value.values() if isinstance(value, Mapping) else value
+            is_numbers = not isinstance(value, Mapping) and value and np.isscalar(value[0])
+            pending += () if is_numbers else items
+    return found
+
+
+def _sort(call: Call, parameter: Parameter, value: Any) -> None:
+    parameter.require_supported()
+    name, kind = parameter.name, parameter.kind
+    if isinstance(value, Placeholder) and kind == "uniform" and not parameter.parts:
+        for leaf in parameter.leaves:
+            call.uniforms.append((leaf.name, value.encoded(partial(_encode, leaf))))
+        return
+    value = value_of(value)
+    for path, part in parameter.parts:
+        _sort(call, part, _part(parameter, path, value))
+    if isinstance(value, Texture) and parameter.is_sampler:
+        call.add_texture(parameter, value)
+    elif isinstance(value, Texture):
+        raise ArgumentError(f"{parameter} cannot take a Texture, which is for samplers")
+    elif kind == "tensor":
+        arg = value if isinstance(value, Arg) else Arg(value)
+        step = None if arg.step is None else resolve_step(arg.step)
+        call.add(parameter, arg.tensor, Use(name, 0, step, _origin(arg), bool(arg.loop)))
+    elif isinstance(value, Arg) or (kind == "uniform" and isinstance(value, Tensor)):
+        raise ArgumentError(f"{parameter} cannot take a {type(value).__name__}")
+    elif kind == "image":
+        call.add(parameter, value, Use(name))
+    elif kind == "member":
+        is_kept = isinstance(value, Tensor | np.ndarray | Mapping)
+        for index, leaf in enumerate(parameter.leaves):
+            given = _member(leaf, value)
+            if is_by_columns := _fields(given) == (elements.COLUMNS,):
+                given = given[elements.COLUMNS]
+            call.add(parameter, given, Use(name, index, is_kept=is_kept), is_by_columns)
+    else:
+        call.uniforms += ((leaf.name, _encode(leaf, value)) for leaf in parameter.leaves)
+
+
+def _part(whole: Parameter, path: Path, value: Any) -> Any:
+    try:
+        for depth, step in enumerate(path):
+            if isinstance(step, int):
+                others = {other[depth] for other, _ in whole.parts if other[:depth] == path[:depth]}
+                if len(value) != len(others):
+                    raise ArgumentError(f"{whole} takes {len(others)} items, not {len(value)}")
+            value = (
+                value[step] if isinstance(step, str) or not _is_array(value) else value[step, ...]
+            )
+    except ArgumentError:
+        raise
+    except (KeyError, IndexError, TypeError, ValueError):
+        raise ArgumentError(
+            f"{whole} has nothing for {dict(whole.parts)[path].name}; "
+            "an array takes a list, and a struct a dict"
+        ) from None
+    return value
+
+
+def _is_array(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype != object
+
+
 def _encode(leaf: Variable, value: Any) -> bytes:
-    return uniforms.encode(leaf, uniforms.select(leaf, value))
+    part = uniforms.select(leaf, value)
+    if _fields(part) == (elements.COLUMNS,):
+        part = elements.from_columns(leaf, part[elements.COLUMNS])
+    elif isinstance(part, np.ndarray) and len(leaf.path) > 1:
+        part = elements.without_gaps(leaf, part)
+    return uniforms.encode(leaf, part)
 
 
 def _origin(arg: Arg) -> Shape:
@@ -173,7 +248,7 @@ def _member(leaf: Variable, value: Any) -> Any:
     """The part of an argument for one leaf, with the whole outermost array if it has one."""
     if leaf.path[1:2] != (0,):
         return uniforms.select(leaf, value)
-    grid = (slice(None),) * (value.ndim if _is_structured(value) else 1)
+    grid = (slice(None),) * (value.ndim if _fields(value) else 1)
     try:
         for step in leaf.path[2:]:
             value = value[step] if isinstance(step, str) else value[(*grid, step)]
@@ -185,5 +260,5 @@ def _member(leaf: Variable, value: Any) -> Any:
     return value
 
 
-def _is_structured(value: Any) -> bool:
-    return isinstance(value, np.ndarray | Tensor) and bool(value.dtype.names)
+def _fields(value: Any) -> tuple[str, ...]:
+    return (value.dtype.names or ()) if isinstance(value, np.ndarray | np.void | Tensor) else ()

@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 import weakref
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
 from ..cache import Cache
+from ..check.instrument import is_verbatim
+from ..check.prepare import analyze
 from ..check.printing import lift_texts
 from ..errors import ArgumentError, CompileError, require_within
 from ..gl.device import Device
@@ -15,14 +16,15 @@ from ..gl.limits import Limits
 from ..gl.program import Program
 from ..glsl import assemble
 from ..glsl.defines import Defines
+from ..glsl.lowering import Lowered, Options, lower, with_sampler_precisions
+from ..glsl.passes import scan_shader, written_source
+from ..glsl.scan import Scan
 from ..glsl.shader import Shader, Triple, compile_shader, require_local_size
 from ..glsl.source import Source
 from . import geometry
+from .initialisers import initial_values
 from .interface import Interface, describe
-from .versions import adapt_version
-
-if TYPE_CHECKING:
-    from ..glsl.scan import Scan
+from .versions import adapt_version, blame_extension
 
 _DEFINES_LOCAL_SIZE = re.compile(r"^\s*#\s*define\s+LOCAL_SIZE_[XYZ]\b", re.M)
 
@@ -47,6 +49,9 @@ class Compiled:
         shader = replace(self.shader, local_size=size)
         return replace(self, shader=shader, fixed_size=size, winners=None)
 
+    def is_observed(self, device: Device) -> bool:
+        return bool(self.shader.is_checked_on(device) or self.shader.texts)
+
     def tuned(self, device: Device) -> Compiled:
         name = self.interface.name
         if self.fixed_size:
@@ -60,8 +65,7 @@ class Compiled:
                 "it cannot be tuned; give its local_size as numbers"
             )
         # Times under checks would mislead, and each attempt would print.
-        is_observed = self.shader.is_checked_on(device) or self.shader.texts
-        return self if is_observed else replace(self, winners=Cache(256))
+        return self if self.is_observed(device) else replace(self, winners=Cache(256))
 
     def for_launch(self, global_size: Triple, limits: Limits) -> Shader:
         """The shader with a local size under which no body runs outside `global_size`."""
@@ -88,31 +92,32 @@ class Compiled:
 
 
 def compile_kernel(
-    device: Device, source: Source, defines: Defines, local_size: Triple | None, check: bool | None
+    device: Device, source: Source, defines: Defines, check: bool | None, options: Options
 ) -> Compiled:
-    source, advice = adapt_version(device, source)
+    source, defines, texts = lift_texts(source, defines)
+    source, advice, is_ported = adapt_version(device, source, options.is_for_export)
+    local_size = options.local_size
+    if local_size:
+        require_local_size(local_size, device.limits)
+    has_own_macros = not local_size and _DEFINES_LOCAL_SIZE.search(source.text)
+    shader = Shader(source, defines, None if has_own_macros else local_size or (1, 1, 1))
+    shader = replace(shader, is_users=True, check=check, texts=texts)
     try:
-        return _compile(device, source, defines, local_size, check)
+        lowered = lower(device, shader, replace(options, is_ported=is_ported))
+        shader = with_sampler_precisions(device, lowered.shader)
+        return _compile(device, shader, local_size, lowered)
     except CompileError as error:
+        if blamed := blame_extension(device, written_source(device, shader), error):
+            raise blamed from None
         if advice:
             error.args = (f"{error}\n{advice}",)
         raise
 
 
 def _compile(
-    device: Device, source: Source, defines: Defines, local_size: Triple | None, check: bool | None
+    device: Device, shader: Shader, local_size: Triple | None, lowered: Lowered
 ) -> Compiled:
-    # pcpp is slow to import, and built-in operators do without it.
-    from ..check.instrument import is_verbatim
-    from ..check.prepare import analyze
-    from ..glsl.passes import scan_shader
-
-    source, defines, texts = lift_texts(source, defines)
-    if local_size:
-        require_local_size(local_size, device.limits)
-    has_own_macros = not local_size and _DEFINES_LOCAL_SIZE.search(source.text)
-    shader = Shader(source, defines, None if has_own_macros else local_size or (1, 1, 1))
-    shader = replace(shader, is_users=True, check=check, texts=texts)
+    source, has_own_macros = shader.source, shader.local_size is None
     found = scan_shader(device, shader)
     shader = replace(shader, is_verbatim=is_verbatim(device, shader))
     limits, name = device.limits, source.name
@@ -142,5 +147,6 @@ def _compile(
         raise ArgumentError(
             f"local_size is {local_size}, but {name} fixes its own at {reflection.local_size}"
         )
-    interface = describe(name, found, reflection)
+    defaults = initial_values(device, found.unit) if found.unit.is_es else {}
+    interface = describe(name, found, reflection, lowered, defaults)
     return Compiled(shader, found, interface, reflection.local_size if is_fixed else None, program)

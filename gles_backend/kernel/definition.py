@@ -11,6 +11,7 @@ from ..gl.device import Device
 from ..glsl.assemble import LOCAL_SIZE_MACROS
 from ..glsl.defines import format_defines
 from ..glsl.includes import File, Finder, expand, find_shipped
+from ..glsl.lowering import Options
 from ..glsl.shader import Triple
 from .compiled import Compiled, compile_kernel
 from .geometry import as_triple
@@ -40,6 +41,9 @@ class Definition:
             if name in LOCAL_SIZE_MACROS:
                 raise ArgumentError(f"the host defines {name}; give local_size instead")
         self.local_size = _as_local_size(local_size)
+        switched_off = {*(defines or ())} - dict(self.defines).keys()
+        size = None if self.local_size == "tune" else self.local_size
+        self.options = Options(size, tuple(sorted(switched_off)))
         self.check = require_switch("check", check)
         self.file = file
         self.includes: dict[tuple[str, str], File] = {}
@@ -48,8 +52,7 @@ class Definition:
 
     def compile(self, device: Device) -> Compiled:
         if device not in self._compiled:
-            size = None if self.local_size == "tune" else self.local_size
-            compiled = compile_kernel(device, self.source, self.defines, size, self.check)
+            compiled = compile_kernel(device, self.source, self.defines, self.check, self.options)
             for doubt in wrong_shifts(compiled.interface, compiled.scan):
                 warn(doubt)
             is_tuned = self.local_size == "tune"

@@ -7,6 +7,9 @@ the same rules as a table.
 from __future__ import annotations
 
 import math
+from typing import Any, TypeVar
+
+from numpy.typing import NDArray
 
 from ..errors import ArgumentError, warn
 from ..gl.reflection import Variable
@@ -15,6 +18,12 @@ from ..tensor.access import layout_of
 from ..tensor.dtypes import FLOAT32, DType, resolve_dtype
 from ..tensor.layout import NO_PADDING, Layout, Shape, dense_strides, intern, round_up
 from ..tensor.tensor import Tensor
+
+Values = TypeVar("Values", Tensor, NDArray[Any])
+
+# In a struct, a matrix that is stored by columns gets a field of this name. Without it a square one
+# would look like the (rows, columns) that arguments take, and be transposed silently.
+COLUMNS = "columns"
 
 
 def narrowed(leaf: Variable, dtype: DType, is_python: bool) -> DType:
@@ -72,7 +81,7 @@ def stored_shape(leaf: Variable) -> Shape:
     return (leaf.array_stride // 4,) if leaf.is_array and leaf.array_stride > 4 else shape
 
 
-def without_gaps(leaf: Variable, tensor: Tensor) -> Tensor:
+def without_gaps(leaf: Variable, tensor: Values) -> Values:
     """A view of the values in a tensor that has the block's own layout; any other as it is."""
     shape, stored = leaf.type.shape[::-1], stored_shape(leaf)
     is_stored = stored != shape and tensor.shape[-len(stored) :] == stored
@@ -83,7 +92,7 @@ def without_gaps(leaf: Variable, tensor: Tensor) -> Tensor:
     return tensor[..., : shape[1]] if leaf.is_row_major else from_columns(leaf, tensor)
 
 
-def from_columns(leaf: Variable, columns: Tensor) -> Tensor:
+def from_columns(leaf: Variable, columns: Values) -> Values:
     """Matrices that are stored column by column, as (rows, columns)."""
     return columns[..., : leaf.type.shape[1]].transpose(*range(columns.ndim - 2), -1, -2)
 

@@ -1,28 +1,38 @@
-"""Tensors as image2D and sampler2D arguments: copied into a texture, and back if written."""
+"""Tensors as the arguments of images and samplers: copied into a texture, and back if written."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ..errors import ArgumentError, LimitError, require_within
 from ..gl.device import Device, driver_of
-from ..gl.textures import FORMATS, Format, Texture, TextureUse
-from ..glsl.shader import built_in
-from ..runtime.launch import launch
-from ..runtime.plan import recording
-from ..runtime.split import part, split
-from ..tensor.access import layout_of
-from ..tensor.binding import TextureBinding, fits_binding
-from ..tensor.dtypes import INT32, UINT32, DType, dtype_macro, resolve_dtype
+from ..gl.limits import MAX_TENSOR_BYTES
+from ..gl.program import Program
+from ..gl.textures import DEPTH, FORMATS, Format, Texture, axes_in
+from ..tensor.binding import TextureBinding
+from ..tensor.dtypes import INT32, UINT32, DType, resolve_dtype
 from ..tensor.layout import Shape
 from ..tensor.tensor import Tensor
+from . import transfers
 from .geometry import Extent
 from .interface import Parameter
 
-_LOCAL_SIZE = (32, 4, 1)
+_SHAPES = {
+    "1D": "W", "Buffer": "W", "1DArray": "layers, W", "2D": "H, W", "2DRect": "H, W",
+    "3D": "D, H, W", "2DArray": "layers, H, W", "Cube": "6, W, W", "CubeArray": "6 * cubes, W, W",
+}  # fmt: skip
+
+
+class Sampling(NamedTuple):
+    """A `Texture` without its data. With no `filter`, the sampler's type decides."""
+
+    filter: str = ""
+    wrap: str = "clamp"
+    generates: bool = False
 
 
 def narrowed(parameter: Parameter, dtype: DType) -> DType:
@@ -43,8 +53,13 @@ def keeps_bits(parameter: Parameter) -> bool:
 
 def image_format(parameter: Parameter, dtype: DType) -> Format:
     """The format in which the shader sees a tensor of `dtype`. A sampler's follows the tensor."""
-    if parameter.is_sampler:
-        prefix = parameter.type.removesuffix("sampler2D")
+    assert parameter.texture
+    if parameter.texture.is_shadow:
+        dtypes = ["float32", "float16"]
+        if dtype.name in dtypes:
+            return DEPTH
+    elif parameter.is_sampler:
+        prefix = parameter.texture.scalar[0].strip("f")
         formats = [f for f in FORMATS.values() if f.channels == 4 and f.prefix == prefix]
         formats = [f for f in formats if f.is_in_es]
         dtypes = [f.dtype for f in formats]
@@ -59,113 +74,139 @@ def image_format(parameter: Parameter, dtype: DType) -> Format:
         dtypes = [*dict.fromkeys([found.dtype, *([] if found.prefix else ["float32", "float16"])])]
         if dtype.name in dtypes:
             return found
-    declared = f"{parameter.format} {parameter.type}".strip()
     raise ArgumentError(
-        f"{parameter.name} is {dtype}, but this {declared} takes {' or '.join(dtypes)}; "
+        f"{parameter.name} is {dtype}, but this {parameter.declared} takes {' or '.join(dtypes)}; "
         "convert it with astype"
     )
 
 
 @dataclass(frozen=True)
 class Image:
-    """`texels` is the argument as (H, W, C)."""
+    """`levels` are those that the argument gives, each as (D, H, W, C)."""
 
     parameter: Parameter
-    texels: Tensor
+    levels: list[Tensor]
     texture: Texture
-    extent: Extent
 
     def argument(self, must_fill: bool) -> TextureBinding:
         return TextureBinding(self.texture, self.parameter.is_sampler, must_fill)
 
+    def extent(self, step: Shape, dimensions: int) -> Extent:
+        """A shader that never reads its z walks the layers itself."""
+        axes = min(self.texture.axes, max(dimensions, 2))
+        lengths = (*self.texture.size[:axes], 1, 1, 1, 1)[:5]
+        return Extent(
+            self.parameter.name, lengths, step, broadcasts=tuple(a >= axes for a in range(5))
+        )
 
-def describe_image(device: Device, parameter: Parameter, tensor: Tensor, step: Shape) -> Image:
-    name, form = parameter.name, image_format(parameter, tensor.dtype)
-    texels = tensor[..., None] if tensor.ndim == 2 else tensor
-    if texels.ndim != 3 or not 1 <= texels.shape[2] <= form.channels:
+
+def describe_image(parameter: Parameter, levels: Sequence[Tensor], state: Sampling) -> Image:
+    first, name = levels[0], parameter.name
+    form = image_format(parameter, first.dtype)
+    texels = [_as_texels(parameter, form, level) for level in levels]
+    depth, height, width, _ = texels[0].shape
+    texture = Texture(form, parameter.texture_kind, (width, height, depth), wrap=state.wrap)
+    _require_within_limits(name, texture, first.device)
+    count = texture.most_levels if state.generates else len(levels)
+    texture = replace(
+        texture, levels=count, is_filtered=_is_filtered(parameter, form, state, first.device)
+    )
+    _require_state(parameter, texture, state)
+    for number, level in enumerate(texels):
+        shape = (*texture.size_at(number)[::-1], texels[0].shape[3])
+        if level.shape != shape or level.dtype != first.dtype:
+            wanted = (shape if first.ndim > texture.axes else shape[:3])[3 - texture.axes :]
+            raise ArgumentError(
+                f"level {number} of {name} is {level.dtype} of shape {levels[number].shape}, but "
+                f"takes {first.dtype} of shape {wanted}; mipmaps lists the levels after the data"
+            )
+    return Image(parameter, texels, texture)
+
+
+def _as_texels(parameter: Parameter, form: Format, tensor: Tensor) -> Tensor:
+    name, kind, axes = parameter.name, parameter.texture_kind, axes_in(parameter.texture_kind)
+    texels = tensor[..., None] if tensor.ndim == axes else tensor
+    fits = texels.ndim == axes + 1 and 1 <= texels.shape[-1] <= form.channels
+    if fits and kind.startswith("Cube"):
+        faces, height, width, _ = texels.shape
+        fits = height == width and (faces == 6 if kind == "Cube" else not faces % 6)
+    if not fits:
+        shape = _SHAPES[kind]
+        advice = "; for (C, H, W), give its transpose(1, 2, 0)" if kind == "2D" else ""
         raise ArgumentError(
-            f"{name} has the shape {tensor.shape}, but an image of {form.name} takes (H, W), or "
-            f"(H, W, C) with C up to {form.channels}; for (C, H, W), give its transpose(1, 2, 0)"
+            f"{name} has the shape {tensor.shape}, but this {parameter.declared} takes ({shape}), "
+            f"or ({shape}, C) with C up to {form.channels}{advice}"
         )
     if tensor.quant:
         raise ArgumentError(f"{name} is quantized, which an image cannot be; dequantize it")
-    height, width, _ = texels.shape
-    for what, length in [("width", width), ("height", height)]:
-        require_within(f"the {what} of {name}", length, device.limits.image_size, "image_size")
-    is_filtered = parameter.is_filtered and not form.prefix
-    filters_floats = device.api == "gl" or (
-        "GL_OES_texture_float_linear" in driver_of(device).context.extensions
+    return texels[(None,) * (3 - axes)]
+
+
+def _require_within_limits(name: str, texture: Texture, device: Device) -> None:
+    sides = {"3D": "image_size_3d", "Buffer": "buffer_texels"}.get(texture.kind, "image_size")
+    limits = dict.fromkeys(("width", "height", "depth")[: texture.axes], sides)
+    if texture.kind.endswith("Array"):
+        limits.popitem()
+        limits["number of layers"] = "image_layers"
+    for (what, limit), length in zip(limits.items(), texture.size, strict=False):
+        require_within(f"the {what} of {name}", length, getattr(device.limits, limit), limit)
+    require_within(
+        f"the size of {name} in bytes", texture.nbytes, MAX_TENSOR_BYTES, "for one texture"
     )
-    if is_filtered and form.dtype == "float32" and not filters_floats:
+
+
+def _is_filtered(parameter: Parameter, form: Format, state: Sampling, device: Device) -> bool:
+    name = parameter.name
+    if form.prefix and state.filter == "linear":
+        raise ArgumentError(f'{name} is a {parameter.type}, which takes only filter="nearest"')
+    if form.prefix or state.filter == "nearest" or not parameter.is_filtered:
+        return False
+    extensions = driver_of(device).context.extensions
+    filters_floats = device.api == "gl" or "GL_OES_texture_float_linear" in extensions
+    if form.name == "rgba32f" and not filters_floats:
         raise LimitError(
-            f"this driver cannot filter float32 textures; give {name} as float16 or uint8, "
-            "or read it with texelFetch"
+            f"this driver cannot filter float32 textures; give {name} as float16 or uint8, or as "
+            'Texture(..., filter="nearest"), or read it with texelFetch'
         )
-    extent = Extent(name, (width, height, 1, 1, 1), step, broadcasts=(False, False, *[True] * 3))
-    return Image(parameter, texels, Texture(form, width, height, is_filtered), extent)
+    return True
 
 
-def voters(images: Sequence[Image], others: list[Extent], is_flat: bool) -> list[Extent]:
-    """Who gives the default global size: a 2D shader that draws images covers those."""
-    used = [image for image in images if image.parameter.is_required]
-    drawn = [image.extent for image in used if image.parameter.is_written]
+def _require_state(parameter: Parameter, texture: Texture, state: Sampling) -> None:
+    declared = f"{parameter.name} is a {parameter.type}"
+    is_plain = texture.kind in ("Buffer", "2DRect") or parameter.is_stand_in
+    if is_plain and (state.generates or texture.levels > 1 or state.wrap != "clamp"):
+        raise ArgumentError(f'{declared}, which takes only wrap="clamp" and no mipmaps')
+    if state.generates and (texture.format.prefix or texture.is_depth):
+        raise ArgumentError(f"{declared}, whose texels cannot be averaged; give mipmaps as a list")
+    if texture.levels > texture.most_levels:
+        raise ArgumentError(
+            f"{parameter.name} has {texture.levels} levels, but its size takes at most "
+            f"{texture.most_levels}; mipmaps lists the levels after the data"
+        )
+
+
+def voters(
+    images: Sequence[tuple[Parameter, Extent]], others: list[Extent], is_flat: bool
+) -> list[Extent]:
+    """Who gives the default global size: a shader that draws images covers those."""
+    used = [(parameter, extent) for parameter, extent in images if parameter.is_required]
+    drawn = [extent for parameter, extent in used if parameter.is_written]
     if drawn and not is_flat:
         return drawn + [extent for extent in others if extent.stepped]
-    return others + [image.extent for image in used]
+    return others + [extent for _, extent in used]
 
 
-def fill(images: Sequence[Image]) -> None:
+def fill(images: Sequence[Image], program: Program) -> None:
     for image in images:
-        if not image.texels.size:
+        if not image.levels[0].size:
             raise ArgumentError(f"{image.parameter.name} is empty, which an image cannot be")
-        _copy(image.texels, image.texture, to_tensor=False)
+        transfers.fill(image.texture, image.levels, not image.parameter.is_written, program)
 
 
 def finish(images: Sequence[Image]) -> None:
     """Bring back what the shader wrote, and let the textures go."""
     for image in images:
         if image.parameter.is_written:
-            _copy(image.texels, image.texture, to_tensor=True)
+            transfers.copy(image.levels[0], image.texture, 0, to_tensor=True)
     if images:
-        dispatches = recording().dispatches
-        released = tuple(image.texture for image in images)
-        use = replace(dispatches[-1].textures or TextureUse(), released=released)
-        dispatches[-1] = replace(dispatches[-1], textures=use)
-
-
-def _copy(texels: Tensor, texture: Texture, to_tensor: bool) -> None:
-    is_whole = fits_binding(texels, texels.device.limits) or layout_of(texels).is_contiguous
-    rows = texels if is_whole else texels.copy()
-    for box in split(rows.shape[:1], lambda box: [part(rows, box)]):
-        _copy_rows(part(rows, box), texture, to_tensor, box[0].start)
-    if to_tensor and not is_whole:
-        texels[...] = rows
-
-
-def _copy_rows(texels: Tensor, texture: Texture, to_tensor: bool, first_row: int) -> None:
-    height, width, channels = texels.shape
-    form, dtype, layout = texture.format, texels.dtype, layout_of(texels)
-    starts = (layout.offset, *layout.strides[:2], channels * dtype.itemsize)
-    is_packed = layout.strides[2] == dtype.itemsize and not any(start % 4 for start in starts)
-    shader = built_in(
-        "private/image_copy.cs",
-        _LOCAL_SIZE,
-        TO_TENSOR=to_tensor,
-        FORMAT=form.name,
-        IMAGE=f"{form.prefix}image2D",
-        TEXEL=f"{form.prefix}vec4",
-        DTYPE=dtype_macro(dtype),
-        CHANNELS=channels,
-        FULL_SCALE=form.is_normalized and dtype.kind != "f" and float(np.iinfo(dtype).max),
-        MORE_FORMATS=texels.device.api == "gles" and not form.is_in_es,
-        WHOLE_WORDS=to_tensor and is_packed,
-    )
-    size = (width, height)
-    launch(
-        shader,
-        (*size, 1),
-        texels=texels,
-        image=TextureBinding(texture),
-        size=size,
-        first_row=first_row,
-    )
+        transfers.release([image.texture for image in images])

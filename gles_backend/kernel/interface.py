@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 import math
-import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ..errors import ArgumentError
-from ..gl.reflection import Block, Reflection, Variable
+from ..gl.reflection import IMAGE, SAMPLER, Block, Reflection, Variable
 from ..runtime.uniforms import element_bytes
 from ..tensor.attributes import AXES
 
 if TYPE_CHECKING:
+    from ..glsl.lowering import Lowered
     from ..glsl.scan import Scan, Usage
+    from ..glsl.syntax.types import TextureType, Type
+
+_UNFILTERED = {"texelFetch", "texelFetchOffset", "textureSize", "textureQueryLevels"}
+_UNFILTERED |= {"textureGather", "textureGatherOffset"}
+
+Path = tuple[str | int, ...]
 
 
 @dataclass(frozen=True)
@@ -22,9 +29,13 @@ class Parameter:
     """One argument. `kind` is one of:
 
     - "tensor": a buffer that is one array, bound as it is, and the attributes that go with it;
-    - "member": part of any other buffer block, which the host assembles;
-    - "image": an image2D, which has a `format`, or a sampler2D;
-    - "uniform": a value.
+    - "member": part of any other buffer block, which the host assembles, or an atomic counter;
+    - "image": an image, which has a `format`, or a sampler;
+    - "uniform": a value;
+    - "array": nothing but its `parts`.
+
+    `parts` are the images, samplers and blocks in an array or struct, each with the way to it in
+    the argument. `defaults` holds the encoded leaves of an initialiser that the driver lacks.
 
     `leaves` are the variables that it fills. `rank` counts the axes of its attributes, and
     `stepped` names those whose step the shader reads. `variable` is a buffer's name in GLSL.
@@ -45,10 +56,27 @@ class Parameter:
     variable: str = ""
     format: str = ""
     is_filtered: bool = False
+    texture: TextureType | None = None
+    parts: tuple[tuple[Path, Parameter], ...] = ()
+    defaults: tuple[tuple[str, bytes], ...] = ()
+
+    @property
+    def declared(self) -> str:
+        return f"{self.format} {self.type}".strip()
+
+    @property
+    def texture_kind(self) -> str:
+        assert self.texture
+        return self.texture.geometry + "Array" * self.texture.is_array
+
+    @property
+    def is_stand_in(self) -> bool:
+        """Whether the driver got a plainer sampler than the one that was declared."""
+        return "External" in self.type or "MS" in self.type
 
     @property
     def is_sampler(self) -> bool:
-        return "sampler" in self.type
+        return bool(self.texture and not self.texture.is_image)
 
     @property
     def element_bytes(self) -> int:
@@ -59,7 +87,7 @@ class Parameter:
         return first.outer_stride if len(first.path) > 1 else first.array_stride
 
     def require_supported(self) -> None:
-        for leaf in () if self.kind == "image" else self.leaves:
+        for leaf in self.leaves:
             if not leaf.type.scalar:
                 is_field = any(isinstance(step, str) for step in leaf.path[1:])
                 what = (
@@ -82,6 +110,12 @@ class Interface:
     name: str
     parameters: dict[str, Parameter]
 
+    @cached_property
+    def bindable(self) -> dict[str, Parameter]:
+        """The parameters and their parts."""
+        parts = (part for whole in self.parameters.values() for _, part in whole.parts)
+        return {**self.parameters, **{part.name: part for part in parts}}
+
     def require_names(self, given: Collection[str]) -> None:
         unknown = [name for name in given if name not in self.parameters]
         missing = [
@@ -97,10 +131,16 @@ class Interface:
             raise ArgumentError(f"{self.name} {' and '.join(problems)}. It takes {takes}")
 
 
-def describe(name: str, scan: Scan, reflection: Reflection) -> Interface:
+def describe(
+    name: str, scan: Scan, reflection: Reflection, lowered: Lowered, defaults: Mapping[str, bytes]
+) -> Interface:
     leaves: dict[str, list[Variable]] = {}
     owners: dict[str, Block] = {}
-    for block in [*reflection.uniform_blocks, *reflection.storage_blocks]:
+    for block in [
+        *reflection.uniform_blocks,
+        *reflection.storage_blocks,
+        *reflection.counter_blocks,
+    ]:
         for member in block.members:
             leaves.setdefault(str(member.path[0]), []).append(member)
             owners[str(member.path[0])] = block
@@ -116,10 +156,14 @@ def describe(name: str, scan: Scan, reflection: Reflection) -> Interface:
         if rank and variable.endswith("_attrs"):
             attributes[variable.removesuffix("_attrs")] = usage, rank
             continue
-        found = tuple(leaves.get(variable, ()))
-        type_name = str(declaration.type)
-        is_required = usage.is_used and bool(found) and not declaration.initialiser
+        listed = leaves.get(variable, ())
+        found = tuple(leaf for leaf in listed if leaf.type not in (SAMPLER, IMAGE))
+        type_name = lowered.types.get(variable, str(declaration.type))
+        is_required = usage.is_used and bool(listed) and not declaration.initialiser
         parameter = Parameter(variable, "uniform", type_name, is_required, found)
+        if declaration.initialiser and defaults:
+            own = tuple((leaf.name, defaults[leaf.name]) for leaf in found)
+            parameter = replace(parameter, defaults=own)
         if declaration.has("buffer"):
             siblings = [u for u in scan.variables.values() if u.variable.block is declaration.block]
             is_direct = len(siblings) == 1 and (not found or _is_one_dense_array(found))
@@ -131,15 +175,15 @@ def describe(name: str, scan: Scan, reflection: Reflection) -> Interface:
                 block=owners.get(variable),
                 is_written=usage.is_written,
                 is_write_only=declaration.has("writeonly"),
-                is_read=not declaration.has("writeonly"),
+                is_read=usage.is_read,
             )
-        elif re.fullmatch(r"[iu]?(?:image|sampler)2D", type_name):
-            parameter = _as_image(parameter, usage)
-        elif is_required and re.match(r"[iu]?(?:image|sampler)[\dCB]|atomic_uint", type_name):
-            raise ArgumentError(
-                f"in {name}, {variable} is declared as {type_name}, which cannot take an argument; "
-                "use a buffer, or a single image2D or sampler2D"
+        elif declaration.type.name == "atomic_uint":
+            counters, is_written = owners.get(variable), usage.is_written
+            parameter = replace(
+                parameter, kind="member", variable=variable, block=counters, is_written=is_written
             )
+        elif any(kind.texture for kind in declaration.type.leaves()):
+            parameter = _with_textures(parameter, usage, listed)
         if parameter.name in parameters:
             raise ArgumentError(f"{name} has two variables for the argument {parameter.name}")
         parameters[parameter.name] = parameter
@@ -156,7 +200,7 @@ def describe(name: str, scan: Scan, reflection: Reflection) -> Interface:
             stepped="".join(a for a in AXES[:rank] if reads is None or f"step_{a}" in reads),
             takes_stride_w=parameters.pop(f"{tensor}_stride_w", None) is not None,
         )
-    return Interface(name, parameters)
+    return Interface(name, _with_arrays_of_blocks(parameters, lowered))
 
 
 def wrong_shifts(interface: Interface, scan: Scan) -> Iterator[str]:
@@ -170,21 +214,62 @@ def wrong_shifts(interface: Interface, scan: Scan) -> Iterator[str]:
                 yield f"{name}_shift is {shift}, but a buffer of {parameter.type} needs {right}"
 
 
-def _as_image(parameter: Parameter, usage: Usage) -> Parameter:
+def _with_textures(whole: Parameter, usage: Usage, listed: Collection[Variable]) -> Parameter:
     from ..glsl.resources import image_format
 
-    if parameter.is_sampler:
-        is_filtered = bool(usage.callees - {"texelFetch", "texelFetchOffset", "textureSize"})
-        return replace(parameter, kind="image", is_filtered=is_filtered)
-    only_stores = usage.is_written and usage.callees <= {"imageStore", "imageSize"}
-    return replace(
-        parameter,
-        kind="image",
-        format=image_format(usage.variable),
-        is_written=usage.is_written,
-        is_write_only=usage.variable.has("writeonly") or only_stores,
-        is_read=not only_stores,
-    )
+    active = {name for leaf in listed for name in leaf.element_names}
+    parts = []
+    for path, kind in _textures_in(usage.variable.type, ()):
+        assert kind.texture
+        name = whole.name + "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in path)
+        part = Parameter(
+            name,
+            "image",
+            kind.name if usage.variable.type.innermost.members else whole.type.partition("[")[0],
+            whole.is_required and name in active,
+            is_written=usage.is_written,
+            is_write_only=usage.variable.has("writeonly")
+            or (usage.is_written and not usage.is_read),
+            is_read=usage.is_read,
+            format=image_format(usage.variable) if kind.texture.is_image else "",
+            is_filtered=bool(usage.callees - _UNFILTERED),
+            texture=kind.texture,
+        )
+        if not path:
+            return part
+        parts.append((path, part))
+    kind_name = "uniform" if whole.leaves else "array"
+    return replace(whole, kind=kind_name, is_written=usage.is_written, parts=tuple(parts))
+
+
+def _textures_in(kind: Type, path: Path) -> Iterator[tuple[Path, Type]]:
+    if kind.texture:
+        yield path, kind
+    elif kind.element and any(leaf.texture for leaf in kind.leaves()):
+        for index in range(kind.length or 0):
+            yield from _textures_in(kind.element, (*path, index))
+    for name, member in kind.members.items():
+        yield from _textures_in(member.type, (*path, name))
+
+
+def _with_arrays_of_blocks(
+    parameters: dict[str, Parameter], lowered: Lowered
+) -> dict[str, Parameter]:
+    """Each member of an array of blocks takes a list, with an item for each block."""
+    gathered: dict[str, Parameter] = {}
+    for name, parameter in parameters.items():
+        if name not in lowered.elements:
+            gathered[name] = parameter
+            continue
+        own, path = lowered.elements[name]
+        whole = gathered.get(own) or Parameter(own, "array", f"list of {parameter.type}", False)
+        gathered[own] = replace(
+            whole,
+            is_required=whole.is_required or parameter.is_required,
+            is_written=whole.is_written or parameter.is_written,
+            parts=(*whole.parts, (path, parameter)),
+        )
+    return gathered
 
 
 def _is_one_dense_array(leaves: tuple[Variable, ...]) -> bool:

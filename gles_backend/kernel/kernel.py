@@ -8,16 +8,28 @@ from typing import Any
 
 import gles_backend as gb
 
-from ..errors import ArgumentError
+from ..errors import ArgumentError, require_choice
+from ..gl.device import default_device
 from ..glsl.includes import File, Finder, find_file, find_shipped, read_file
 from ..runtime.plan import SCALARS, device_of, planned_for_any_scalars
+from ..tensor.access import layout_of, storage_of
+from ..tensor.attributes import resolve_step
+from ..tensor.dtypes import DType
+from ..tensor.structs import StructTensor
 from ..tensor.tensor import Tensor
-from .arguments import Arg, sort_arguments
+from .arguments import sort_arguments, unwrapped
 from .definition import Definition, LocalSize
+from .export import Export, export
+from .geometry import as_triple
+from .groups import Groups, read_back
 from .run import run
+from .structs import element_dtype
 
 _Path = str | os.PathLike[str]
 _PLAIN = frozenset((Tensor, *SCALARS))
+_COUNTS, _ONE_GROUP = "group counts", Groups(1)  # an indirect dispatch, as a plan takes it
+_NORMAL = frozenset((type(None), int, str, Groups))
+_PLANNED = _PLAIN | {StructTensor}
 
 
 class Kernel:
@@ -75,15 +87,15 @@ class Kernel:
         mapping: Mapping[str, Any] | None = None,
         /,
         *,
-        global_size: int | tuple[int, ...] | str | None = None,
+        global_size: int | tuple[int, ...] | str | Groups | None = None,
         step: int | tuple[int, ...] | None = None,
         **arguments: Any,
     ) -> None:
         """Run the shader, with an argument for each of its tensors and uniforms.
 
-        `global_size` counts invocations, or names the tensor that gives it; it may be left out
-        when the tensors agree. `step` is the elements that one invocation covers, for tensors
-        whose `Arg` does not say. `mapping` holds arguments of any name, `step` included.
+        `global_size` counts invocations, or names the tensor that gives it, or is `Groups`; it may
+        be left out when the tensors agree. `step` is the elements that one invocation covers, for
+        tensors whose `Arg` does not say. `mapping` holds arguments of any name, `step` included.
         """
         if mapping is not None:
             if not isinstance(mapping, Mapping):
@@ -91,18 +103,63 @@ class Kernel:
             if twice := arguments.keys() & mapping.keys():
                 raise ArgumentError(f"{', '.join(twice)} was given twice")
             arguments = {**mapping, **arguments}
+        if type(global_size) is Groups and isinstance(counts := global_size.x, Tensor):
+            if self._definition.compile(counts.device).is_observed(counts.device):
+                global_size = read_back(counts)  # checks and printf number the invocations
+            else:
+                arguments, global_size = {**arguments, _COUNTS: counts}, _ONE_GROUP
+        if type(global_size) not in _NORMAL:  # as 1.0 equals 1, it would find the plan for that
+            global_size = as_triple("global_size", global_size, 0)
+        if type(step) not in _NORMAL:
+            step = resolve_step(step)
         values = arguments.values()
         if _PLAIN.issuperset(map(type, values)):
             _run_plain(*values, how=(self, global_size, step, *arguments))
+        elif _PLANNED.issuperset(map(type, values)):
+            _run_plain(*map(_as_operand, values), how=(self, global_size, step, *arguments))
         else:
             self._run(arguments, global_size, step)
 
+    def dtype(self, name: str) -> DType:
+        """The NumPy dtype of the elements of a buffer, with the offsets that the driver gives.
+
+        A tensor of it binds with no copy. Gaps between fields are left out, a bool is a uint32,
+        and a matrix that is stored by columns has them in a field `columns`.
+
+        >>> fall = gb.Kernel.from_source('''
+        ...     struct Body { vec3 at; vec3 speed; };
+        ...     layout(std430) buffer World { Body bodies[]; };
+        ...     void main() { bodies[gl_GlobalInvocationID.x].speed.y -= 10.0; }''')
+        >>> bodies = gb.zeros(2, fall.dtype("bodies"))
+        >>> fall.run(bodies=bodies)
+        >>> bodies.dtype.itemsize, bodies["speed"].numpy().tolist()
+        (32, [[0.0, -10.0, 0.0], [0.0, -10.0, 0.0]])
+        """
+        interface = self._definition.compile(default_device()).interface
+        require_choice("the name", name, interface.parameters)
+        return element_dtype(interface.parameters[name])
+
+    def export(self, api: str = "gles") -> Export:
+        """The shader as GLSL for "gles" or "gl" that needs nothing from this library.
+
+        The result has `source`, with includes and defines resolved and every binding explicit, and
+        `interface`, a JSON-ready dict of bindings, offsets and the local size.
+
+        >>> exported = gb.Kernel("first.cs", local_size=(8, 8)).export()
+        >>> exported.source.splitlines()[0], exported.interface["local_size"]
+        ('#version 310 es', [8, 8, 1])
+        """
+        return export(self._definition, api)
+
     def _run(self, arguments: Mapping[str, Any], global_size: Any, step: Any) -> None:
-        device = device_of([v.tensor if isinstance(v, Arg) else v for v in arguments.values()])
+        device = device_of(unwrapped(arguments.values()))
+        arguments = dict(arguments)
+        counts = arguments.pop(_COUNTS, None)
         compiled = self._definition.compile(device)
         call = sort_arguments(compiled.interface, arguments, device)
         run(
             device,
+            counts,
             *call.tensors,
             compiled=compiled,
             uses=tuple(call.uses),
@@ -133,7 +190,18 @@ def from_definition(definition: Definition, cls: type[Kernel] = Kernel) -> Kerne
 def _run_plain(*values: Any, how: tuple[Any, ...]) -> None:
     """With only tensors and numbers, sorting the arguments is part of the plan too."""
     kernel, size, step, *names = how  # one keyword is quicker to pass and look up than four
-    kernel._run(dict(zip(names, values, strict=True)), size, step)
+    kernel._run(dict(zip(names, map(_as_argument, values), strict=True)), size, step)
+
+
+def _as_operand(value: Any) -> Any:
+    """Plans take only the class Tensor itself, which is how operators come to refuse structs."""
+    is_structs = type(value) is StructTensor
+    return Tensor(value.device, storage_of(value), layout_of(value)) if is_structs else value
+
+
+def _as_argument(value: Any) -> Any:
+    is_structs = type(value) is Tensor and value.dtype.names
+    return StructTensor(value.device, storage_of(value), layout_of(value)) if is_structs else value
 
 
 def _finder(include_dirs: Sequence[_Path], text_name: str | None = None) -> Finder:

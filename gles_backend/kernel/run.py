@@ -16,7 +16,7 @@ from ..runtime.launch import MAX_DISPATCHES, argument_name, launch
 from ..runtime.plan import planned
 from ..runtime.scalars import Placeholder
 from ..tensor import views
-from ..tensor.access import layout_of
+from ..tensor.access import layout_of, storage_of
 from ..tensor.attributes import AXES, resolve_step
 from ..tensor.binding import BufferBinding
 from ..tensor.layout import Shape
@@ -26,6 +26,7 @@ from .arguments import Use
 from .blocks import Part, assemble
 from .compiled import Compiled
 from .geometry import Extent, resolve_global_size
+from .groups import Groups, invocations
 from .interface import Parameter
 from .staging import Needs, Stage, room_for, with_rank
 
@@ -49,6 +50,7 @@ class _Operand:
 @planned
 def run(
     device: Device,
+    counts: Tensor | None,
     *tensors: Tensor,
     compiled: Compiled,
     uses: tuple[Use, ...],
@@ -56,7 +58,8 @@ def run(
     global_size: Any,
     step: Any,
 ) -> None:
-    parameters = compiled.interface.parameters
+    """`counts` are those of an indirect dispatch."""
+    parameters = compiled.interface.bindable
     given = [(parameters[use.name], use, tensor) for use, tensor in zip(uses, tensors, strict=True)]
     default_step = None if step is None else resolve_step(step)
     operands = [
@@ -76,16 +79,17 @@ def run(
         or (isinstance(global_size, str) and operand.use.name == global_size)
     ]
     extents += _member_extents(members, default_step, compiled.scan.is_one_dimensional)
-    textures = [
-        images.describe_image(device, parameter, tensor, default_step or resolve_step(1))
-        for parameter, _, tensor in given
-        if parameter.kind == "image"
-    ]
+    textures = _images(given)
+    image_step, dimensions = default_step or resolve_step(1), compiled.scan.dimensions
+    of_images = [(image.parameter, image.extent(image_step, dimensions)) for image in textures]
     if global_size is None:
-        extents = images.voters(textures, extents, compiled.scan.is_one_dimensional)
+        extents = images.voters(of_images, extents, dimensions == 1)
     else:
-        extents += [image.extent for image in textures]
-    size = resolve_global_size(global_size, extents)
+        extents += [extent for _, extent in of_images]
+    if isinstance(global_size, Groups):
+        size = invocations(global_size, compiled.fixed_size, compiled.interface.name)
+    else:
+        size = resolve_global_size(global_size, extents)
     slices = views.broadcast_shapes(*(op.outer_shape for op in operands if op.is_looped))
     require_within("the number of slices", math.prod(slices), MAX_DISPATCHES, "for one call")
     if 0 in size or 0 in slices:
@@ -95,16 +99,24 @@ def run(
             raise ArgumentError(f"{operand.use.name} is empty, but the global size is {size}")
     if compiled.winners is not None:
         plain = tuple((name, v.words if isinstance(v, Placeholder) else v) for name, v in uniforms)
-        again = partial(run, device, uses=uses, uniforms=plain, global_size=global_size, step=step)
+        again = partial(
+            run, device, None, uses=uses, uniforms=plain, global_size=global_size, step=step
+        )
         compiled = compiled.fixed_at(tuning.winner(device, compiled, size, given, again))
     shader = compiled.for_launch(size, device.limits)
+    if isinstance(global_size, Groups):
+        shader = replace(shader, guarded=False)
 
     stage = Stage()
     arguments: dict[str, Any] = {
         **dict(uniforms),
         **_assemble_blocks(members, stage, global_size is None),
     }
-    images.fill(textures)
+    if counts is not None:
+        written = {storage_of(t) for parameter, _, t in given if parameter.is_written}
+        is_steady = layout_of(counts).is_contiguous and storage_of(counts) not in written
+        arguments["gb_groups"] = counts if is_steady else counts.copy()
+    images.fill(textures, compiled.program)
     arguments.update((i.parameter.name, i.argument(global_size is None)) for i in textures)
     looped = {}
     sizes = {operand.use.name: operand.tensor.size for operand in operands}
@@ -132,6 +144,16 @@ def run(
             compiled.note_launch(program, size)
     images.finish(textures)
     stage.finish()
+
+
+def _images(given: Sequence[tuple[Parameter, Use, Tensor]]) -> list[images.Image]:
+    return [
+        images.describe_image(
+            parameter, [level for owner, _, level in given if owner is parameter], use.sampling
+        )
+        for parameter, use, _ in given
+        if parameter.kind == "image" and not use.leaf
+    ]
 
 
 def _operand(

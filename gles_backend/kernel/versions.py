@@ -1,78 +1,136 @@
-"""Running a shader whose own #version is not one that the device takes."""
+"""Running a shader whose own #version, or an extension of it, is not one that the device takes."""
 
 from __future__ import annotations
 
+import contextlib
 import re
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from ..errors import CompileError
+from ..errors import CompileError, DeviceError, Error, ExtensionError
 from ..gl.device import Device, driver_of
 from ..glsl import assemble
 from ..glsl.includes import private_lines
-from ..glsl.source import Line, Source
+from ..glsl.lowering import extension_of
+from ..glsl.reading import compiles, tokens_of
+from ..glsl.source import HOST, Line, Source
 
 _VERSION = re.compile(
     r"\s*#\s*version\s+(3[012]0\s+es|330|4[0-6]0)(?:\s+(?:core|compatibility))?\s*"
 )
-_CHOICES = {"gl": ("460", "450", "440", "430"), "gles": ("320 es", "310 es")}
-_PART_OF_ES = re.compile(
-    r"\s*#\s*extension\s+GL_ARB_(?:compute_shader|shader_storage_buffer_object|shader_image_"
-    r"(?:load_store|size)|shading_language_420pack|explicit_uniform_location)\b"
-)
-_LIKE_DESKTOP = (
+NEWEST_FIRST = {"gl": ("460", "450", "440", "430"), "gles": ("320 es", "310 es")}
+_PART_OF_ES = {
+    f"GL_ARB_{name}"
+    for name in """compute_shader shader_storage_buffer_object shader_image_load_store
+    shader_image_size shading_language_420pack explicit_uniform_location explicit_attrib_location
+    separate_shader_objects shader_atomic_counters arrays_of_arrays shading_language_packing
+    uniform_buffer_object shader_bit_encoding texture_gather gpu_shader5""".split()
+}
+_PART_OF_DESKTOP = {
+    f"GL_{vendor}_{name}"
+    for vendor in ("EXT", "OES", "NV")
+    for name in """gpu_shader5 shader_image_atomic texture_buffer texture_cube_map_array
+    shader_implicit_conversions shader_non_constant_global_initializers image_formats
+    texture_storage_multisample_2d_array""".split()
+} - {"GL_NV_gpu_shader5"}
+LIKE_DESKTOP = (
     "GL_EXT_gpu_shader5",
     "GL_EXT_shader_implicit_conversions",
     "GL_EXT_shader_non_constant_global_initializers",
+    "GL_EXT_texture_buffer",
+    "GL_EXT_texture_cube_map_array",
     "GL_NV_image_formats",
     "GL_OES_shader_image_atomic",
 )
+_USE_DESKTOP = 'run it on desktop OpenGL with Device(api="gl") or --api gl'
 
 
-def adapt_version(device: Device, source: Source) -> tuple[Source, str]:
-    """The shader in a version that the device takes, and advice in case that fails to compile."""
-    lines, advice = list(source.lines), ""
-    is_es = device.api == "gles"
+class Adapted(NamedTuple):
+    """`advice` is for when it fails to compile. A shader that `is_ported` went from GL to ES."""
+
+    source: Source
+    advice: str = ""
+    is_ported: bool = False
+
+
+def adapt_version(device: Device, source: Source, is_native: bool = False) -> Adapted:
+    """The shader in a version that the device takes. With `is_native`, one of its own API."""
+    lines, api = list(source.lines), device.api
     at, found = next(
         ((at, found) for at, line in enumerate(lines) if (found := _VERSION.fullmatch(line.code))),
         (0, None),
     )
-    if found:
-        own = " ".join(found[1].split())
-        changes_api = is_es and not own.endswith("es")
-        choices = (*([] if changes_api else [own]), *_CHOICES[device.api])
-        chosen = next((version for version in choices if _accepts(device, version)), own)
-        is_es = chosen.endswith("es")
-        if chosen != own:
-            lines[at] = lines[at]._replace(code=f"#version {chosen}")
-            advice = (
-                f"This device does not take #version {own}, so the shader was compiled as "
-                f"#version {chosen}. Change the lines above to suit that"
-            )
-        if changes_api:
-            advice += ', or run it on desktop OpenGL with Device(api="gl") or --api gl'
-            offered = [
-                name for name in _LIKE_DESKTOP if name in driver_of(device).context.extensions
-            ]
-            lines = [
-                line._replace(code="") if _PART_OF_ES.match(line.code) else line for line in lines
-            ]
-            lines[at + 1 : at + 1] = (Line(f"#extension {name} : enable") for name in offered)
-            lines = list(
-                assemble.declare(Source("", tuple(lines)), *private_lines("desktop.h")).lines
-            )
-    # In ES an image has no default precision, and a sampler's is low.
-    types = sorted(set(re.findall(r"\b[iu]?(?:image|sampler)2D\b", source.text))) if is_es else []
-    adapted = Source(source.name, tuple(lines))
-    return assemble.declare(adapted, *(f"precision highp {name};" for name in types)), advice
+    own = " ".join(found[1].split()) if found else ""
+    is_ported = api == "gles" and bool(own) and not own.endswith("es")
+    is_for_desktop = api == "gl" and (not own or own.endswith("es"))
+    core = _PART_OF_ES if is_ported else _PART_OF_DESKTOP if is_for_desktop else set()
+    needless = [
+        line for line in lines if "extension" in line.code and extension_of(line.code) in core
+    ]
+    if is_for_desktop and own and not is_native:
+        names = (extension_of(line.code) for line in needless)
+        if _accepts(device, own) and all(_has(device, f"#version {own}", name) for name in names):
+            return Adapted(source)
+    lines = [line._replace(code="") if line in needless else line for line in lines]
+    choices = (*([] if is_ported or is_for_desktop else [own]), *NEWEST_FIRST[api])
+    chosen = own and next((version for version in choices if _accepts(device, version)), own)
+    if chosen == own:
+        return Adapted(Source(source.name, tuple(lines)))
+    lines[at] = lines[at]._replace(code=f"#version {chosen}")
+    advice = (
+        f"This device does not take #version {own}, so the shader was compiled as "
+        f"#version {chosen}. Change the lines above to suit that"
+    )
+    if not is_ported:
+        return Adapted(Source(source.name, tuple(lines)), advice)
+    offered = [name for name in LIKE_DESKTOP if name in driver_of(device).context.extensions]
+    lines[at + 1 : at + 1] = (Line(f"#extension {name} : enable") for name in offered)
+    ported = assemble.declare(Source(source.name, tuple(lines)), *private_lines("desktop.h"))
+    return Adapted(ported, f"{advice}, or {_USE_DESKTOP}", True)
+
+
+def blame_extension(device: Device, source: Source, error: CompileError) -> ExtensionError | None:
+    """The error to give in place of `error`, if the shader asks for what the driver lacks."""
+    with contextlib.suppress(Error):  # the preprocessor's own
+        for line in _lacking(device, source):
+            name = extension_of(line.code)
+            message = f"error: the shader needs the extension `{name}', which this driver lacks"
+            text = line.describe(message)
+            if "require" not in line.code:  # then the error may have another cause
+                message = f"note: this driver lacks the extension `{name}'"
+                text, line = (
+                    f"{error}\n{line.describe(message)}",
+                    Line("", error.file or HOST, error.line or 0),
+                )
+            if device.api == "gles" and _desktop_has(device, name):
+                text += f"\nTo have it, {_USE_DESKTOP}"
+            return ExtensionError(text, line.file, line.number or None, error.log)
+    return None
+
+
+def _lacking(device: Device, source: Source) -> Iterator[Line]:
+    """The shader's active `#extension` lines that are not met, those that `require` first."""
+    lines = [source.line(number) for number in tokens_of(device, source).directives]
+    asking = [line for line in lines if extension_of(line.code) not in ("", "all")]
+    for line in sorted(asking, key=lambda line: "require" not in line.code):
+        is_wanted = line.file != HOST and "disable" not in line.code
+        if is_wanted and not _has(device, source.lines[0].code, extension_of(line.code)):
+            yield line
+
+
+def _desktop_has(device: Device, extension: str) -> bool:
+    try:
+        with contextlib.closing(Device("gl", driver_of(device).context.index, "native")) as desktop:
+            return _has(desktop, assemble.VERSIONS["gl"], extension)
+    except DeviceError:
+        return False
+
+
+def _has(device: Device, version: str, extension: str) -> bool:
+    return compiles(device, version, f"#extension {extension} : require")
 
 
 def _accepts(device: Device, version: str) -> bool:
     """Drivers take more versions than their context's own, so this asks the compiler."""
-    if f"#version {version}" == assemble.VERSIONS[device.api]:
-        return True
-    try:
-        driver_of(device).program(
-            f"#version {version}\nlayout(local_size_x = 1) in;\nvoid main() {{}}\n"
-        )
-    except CompileError:
-        return False
-    return True
+    line = f"#version {version}"
+    return line == assemble.VERSIONS[device.api] or compiles(device, line)

@@ -9,11 +9,11 @@ from dataclasses import replace
 from typing import Any
 
 from ..errors import ArgumentError, require_within
-from ..gl.dispatch import TEXELS, Dispatch
+from ..gl.dispatch import COUNTERS, GROUP_COUNTS, TEXELS, Dispatch
 from ..gl.limits import Limits
 from ..gl.program import Program
 from ..gl.reflection import Block, Variable
-from ..gl.textures import Texture, TextureUse
+from ..gl.textures import TextureUse
 from ..glsl.probes import converts_halves_exactly
 from ..glsl.shader import Shader, Triple, compile_shader
 from ..tensor.access import layout_of
@@ -59,7 +59,7 @@ def launch(
     An argument is a Tensor, a `BufferBinding`, a `TextureBinding` or a uniform's value. A uniform
     may also come encoded or as a `Placeholder`, under the full name that the driver gives it. What
     is left out is zero, or its initialiser. `gb_texels` names a tensor that is read through a
-    samplerBuffer.
+    samplerBuffer, and `gb_groups` is one with the counts of an indirect dispatch.
     """
     if 0 in global_size:
         return None
@@ -109,6 +109,10 @@ def launch(
     if texels := tensors.get(arguments.get("gb_texels", "")):
         ranges += ((TEXELS, current.slot(texels.tensor), texels.bytes.start, len(texels.bytes)),)
         textures = TextureUse()
+    if indirect := tensors.get("gb_groups"):
+        start = layout_of(indirect.tensor).offset
+        ranges += ((GROUP_COUNTS, current.slot(indirect.tensor), start, 12),)
+        pieces = [((0, 0, 0), (0, 0, 0))]
     blocks = _bind_uniform_blocks(program, values)
     for first, counts in pieces:
         values["gb_first_group"] = first
@@ -155,15 +159,17 @@ def _bind_buffers(
 ) -> tuple[tuple[int, int, int, int], ...]:
     ranges: dict[int, tuple[int, int, int, int]] = {}
     limit = current.device.limits.storage_block_bytes
-    for block in program.reflection.storage_blocks:
+    blocks = [(block.binding, block) for block in program.reflection.storage_blocks]
+    blocks += [(COUNTERS - block.binding, block) for block in program.reflection.counter_blocks]
+    for binding, block in blocks:
         name = argument_name(block)
         if name not in tensors:  # declared but never used, which some drivers still list
             continue
         bound = tensors[name]
         size = len(bound.bytes)
         require_within(f"the number of bytes that {name} spans", size, limit, "storage_block_bytes")
-        entry = (block.binding, current.slot(bound.tensor), bound.bytes.start, size)
-        if ranges.setdefault(block.binding, entry) != entry:
+        entry = (binding, current.slot(bound.tensor), bound.bytes.start, size)
+        if ranges.setdefault(binding, entry) != entry:
             raise _shared_binding(name, block.binding, "buffer")
     return tuple(ranges.values())
 
@@ -189,15 +195,15 @@ def _shared_binding(name: str, binding: int, kind: str) -> ArgumentError:
 def _bind_textures(
     program: Program, images: Mapping[str, TextureBinding], limits: Limits
 ) -> TextureUse:
-    units: dict[tuple[int, bool], Texture] = {}
+    units: dict[tuple[int, bool], TextureBinding] = {}
     for name, unit in program.units.items():
         if binding := images.get(name):
             if not binding.is_sampled:
                 what = f"the number of units needed for {name} at binding {unit}"
                 require_within(what, unit + 1, limits.image_units, "image_units")
-            if units.setdefault((unit, binding.is_sampled), binding.texture) is not binding.texture:
+            if units.setdefault((unit, binding.is_sampled), binding) is not binding:
                 raise _shared_binding(name, unit, "image")
-    return TextureUse(tuple((*place, texture) for place, texture in units.items()))
+    return TextureUse(tuple((*place, b.texture, b.level) for place, b in units.items()))
 
 
 def _words(variable: Variable, values: Mapping[str, Any]) -> bytes | None:

@@ -62,6 +62,7 @@ class TextureBinding:
     texture: Texture
     is_sampled: bool = False
     must_fill: bool = False
+    level: int = 0
 
 
 def binding_range(layout: Layout, element_bytes: int = VECTOR_BYTES) -> range:

@@ -28,10 +28,23 @@ def resolve_dtype(dtype: DTypeLike) -> DType:
         given = np.dtype(dtype)
         return _STORED[given.kind, given.itemsize]
     except (TypeError, ValueError, KeyError, SyntaxError):
+        if isinstance(dtype, np.dtype) and dtype.names:
+            raise ArgumentError(
+                f"this takes numbers, not structs; give one field, as in x[{dtype.names[0]!r}]"
+            ) from None
         shown = dtype.name if isinstance(dtype, np.dtype) else repr(dtype)
         raise ArgumentError(
             f"the dtype {shown} is not supported; use one of {', '.join(NAMES)}"
         ) from None
+
+
+def is_compound(dtype: object) -> bool:
+    """Whether it describes a struct, or has a shape of its own."""
+    try:
+        given = np.dtype(dtype)  # type: ignore[call-overload]
+    except (TypeError, ValueError, KeyError, SyntaxError):
+        return False
+    return bool(given.names or given.shape)
 
 
 def require_in_range(low: float, high: float, dtype: DType) -> None:

@@ -206,6 +206,16 @@ class Tensor(Operators):
     def __reduce__(self) -> tuple[Any, ...]:
         return gb.pickling.reduce_tensor(self)
 
+    def _repr_html_(self) -> str:
+        from .display import as_html
+
+        return as_html(self)
+
+    def _repr_png_(self) -> bytes | None:
+        from .display import as_picture
+
+        return picture.png if (picture := as_picture(self)) else None
+
     def __repr__(self) -> str:
         quant = f", {self.quant}" if self.quant else ""
         return f"<Tensor {self.shape} {self.dtype}{quant} on {self._device.renderer}>"

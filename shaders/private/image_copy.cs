@@ -1,24 +1,19 @@
-// Copies rows of a tensor (H, W, C) into an image or, with TO_TENSOR, back. One invocation covers
+// Copies a tensor (D, H, W, C) into an image or, with TO_TENSOR, back. One invocation covers
 // one texel. Channels that the tensor lacks are (0, 0, 0, 1), as in GL.
 //
-// Defines:
-//   FORMAT, IMAGE, TEXEL   the image's format and type, and the vector that it loads
+// Defines, besides those of private/image.h:
+//   TEXEL                  the vector that the image loads
 //   DTYPE, CHANNELS        of the tensor
 //   FULL_SCALE             the tensor's integer code that stands for 1.0, if the format is normalized
 //   WHOLE_WORDS            a texel of the tensor is made of whole 32-bit words
-//   MORE_FORMATS           GLSL ES has the format only by an extension
 
-#ifdef MORE_FORMATS
-#extension GL_NV_image_formats : require
-#endif
-layout(local_size_x = LOCAL_SIZE_X, local_size_y = LOCAL_SIZE_Y) in;
-#include "helpers_typed_cs.h"
+#include "private/image.h"
 
 SHADER_PARAMS_DECLARATION
 {
-    Tensor3DAttributes texels_attrs;
-    ivec2 size;
-    int first_row;
+    Tensor4DAttributes texels_attrs;
+    ivec3 size;
+    ivec3 first;
 };
 TENSOR_DECLARATION(0, texelsBuffer, uint, texels_ptr, texels_shift, 2, restrict);
 #ifdef TO_TENSOR
@@ -29,13 +24,15 @@ layout(FORMAT, binding = 0) writeonly uniform highp IMAGE image;
 
 void main()
 {
-    ivec2 at = ivec2(gl_GlobalInvocationID.xy);
+    ivec3 at = ivec3(gl_GlobalInvocationID);
     if (any(greaterThanEqual(at, size))) return;
-    Tensor3DIterator it = CONVERT_TO_TENSOR3D_ITERATOR_NO_STEP(texels_attrs, texels_shift);
-#define CHANNEL(c) tensor3D_offset_in_bytes(it, c, at.x, at.y)
+    uvec3 steps =
+        uvec3(at) * uvec3(texels_attrs.stride_y, texels_attrs.stride_z, texels_attrs.stride_w);
+    uint start = texels_attrs.offset_first_element_in_bytes + steps.x + steps.y + steps.z;
+#define CHANNEL(c) (start + uint(c) * texels_attrs.stride_x)
 
 #ifdef TO_TENSOR
-    TEXEL texel = imageLoad(image, at + ivec2(0, first_row));
+    TEXEL texel = imageLoad(image, COORDINATE(at + first));
 #ifdef FULL_SCALE
     texel = roundEven(texel * FULL_SCALE);
 #endif
@@ -58,6 +55,6 @@ void main()
     texel /= FULL_SCALE;
 #endif
     if (CHANNELS < 4) texel.w = TEXEL(1).w;
-    imageStore(image, at + ivec2(0, first_row), texel);
+    imageStore(image, COORDINATE(at + first), texel);
 #endif
 }

@@ -125,12 +125,12 @@ def test_uniform_types(block):
             kernel.run({"step": step}, m=m, lights=lights, turns=turns, global_size=1, **values)
 
 
-def test_an_initialiser_comes_back(open_device):
+def test_an_initialiser_comes_back():
     kernel = dialect("""
         uniform vec2 gain = vec2(2.0, 3.0);
         layout(std430, binding = 0) buffer B { vec2 data[]; };
         void main() { data[0] *= gain; }""")
-    x = gb.full(2, 1.0, device=open_device(api="gl"))  # ES has no initialisers
+    x = gb.full(2, 1.0)
     kernel.run(data=x, gain=(5, 7))
     kernel.run(data=x)
     assert x.numpy().tolist() == [10, 21]

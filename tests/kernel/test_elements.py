@@ -173,7 +173,7 @@ def test_the_old_contents_of_a_wide_output_do_not_matter(scalar, value, old, res
     prefix = scalar[0].strip("f")
     image = f"layout(r32{scalar[0].replace('u', 'ui')}) writeonly uniform {prefix}image2D b;"
     for kernel in [
-        kernel_of(f"writeonly {scalar} b[]", f"b[i] = {value}"),
+        kernel_of(f"{scalar} b[]", f"b[i] = {value}"),
         kernel_of(f"float unused; writeonly {scalar} b[]", f"b[i] = {value}"),
         kernel_of("int unused", f"imageStore(b, ivec2(i, 0), {prefix}vec4({value}))", image),
     ]:

@@ -98,18 +98,3 @@ def test_blocks_whose_members_share_a_name(each_api, check):
     a, b, c = np.arange(9.0), np.arange(9.0) ** 2, gb.empty(9)
     gb.Kernel.from_source(text, check=check).run(a=a, b_data=b, gain=3.0, c=c)
     assert_same(c, np.float32(a / 2 - 3 * b))
-
-
-@pytest.mark.parametrize(
-    ("declaration", "use", "message"),
-    [
-        ("layout(r32f) uniform highp image3D x", "imageStore(x, ivec3(0), vec4(1))", "image3D"),
-        ("layout(r32f) uniform image2D x[2]", "imageStore(x[1], ivec2(0), vec4(1))", "single"),
-        ("layout(binding = 0) uniform atomic_uint x", "atomicCounterIncrement(x)", "atomic_uint"),
-        ("buffer B { float x[]; } b[2]", "b[1].x[0] = 1.0", "array of blocks"),
-    ],
-)
-def test_what_cannot_be_bound_is_refused(declaration, use, message):
-    kernel = gb.Kernel.from_source(f"{declaration};\nvoid main() {{ {use}; }}")
-    with pytest.raises(gb.Error, match=message):
-        kernel.run(x=gb.zeros((2, 2)), global_size=1)

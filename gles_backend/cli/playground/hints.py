@@ -7,7 +7,7 @@ import glob
 import os
 import re
 
-from ...errors import ArgumentError, CompileError, Error, LimitError
+from ...errors import ArgumentError, CompileError, Error, ExtensionError, LimitError
 from .request import Request, example_names
 
 # By public names, which stay when the words of a message change.
@@ -24,6 +24,8 @@ _UNDECLARED = re.compile(r"undeclared|undefined|no function with name", re.I)
 
 
 def add_hints(error: Error, request: Request) -> None:
+    if isinstance(error, ExtensionError):
+        return
     hints = []
     words = re.findall(r"[-\w]+", str(error).partition("\n")[0])
     if isinstance(error, ArgumentError | CompileError):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from ...errors import ArgumentError
 from ...gl.device import Device, resolve_device
 from ...runtime.plan import SCALARS, allocate_layout, planned, zeroed
 from ...tensor.access import labelled, layout_of, with_layout
-from ...tensor.dtypes import FLOAT32, DType, as_numpy, host_array, resolve_dtype
+from ...tensor.dtypes import FLOAT32, DType, as_numpy, host_array, is_compound, resolve_dtype
 from ...tensor.layout import Padding, Shape, as_integers, as_shape, new_layout
 from ...tensor.quant import Quant, check_quant
 from ...tensor.tensor import Tensor
@@ -36,11 +36,17 @@ def asarray(
 
     64-bit values narrow to 32 bits, and a tensor changes its dtype as by `astype`. `quant` labels
     integer codes. `padding` is a count or (top, right, bottom, left): zeroed elements around each
-    plane.
+    plane. A structured array gives a tensor of structs, whose fields are views: `t["name"]`.
 
     >>> gb.asarray([[1, 2]], "uint8", padding=(0, 1, 1, 0)).padded.numpy().tolist()
     [[1, 2, 0], [0, 0, 0]]
     """
+    if is_compound(dtype) or getattr(getattr(obj, "dtype", None), "names", None):
+        from ...tensor import structs
+
+        structs.require_no_options(quant, padding)
+        own = obj.device if isinstance(obj, Tensor) and device is None else resolve_device(device)
+        return structs.as_structs(obj, dtype, own)
     source = obj if isinstance(obj, Tensor) else as_numpy(obj)
     if quant is not None and source.dtype.kind == "f" and source.size:
         raise ArgumentError("quant= only labels integer codes; for real values use quantize")
@@ -56,6 +62,20 @@ def asarray(
     if any(as_integers("padding", padding)):
         return full_like(source, source, padding=padding)
     return source
+
+
+def _of_structs(
+    make: Callable[..., Tensor],
+    shape: _Shape,
+    dtype: Any,
+    quant: Any,
+    padding: Any,
+    device: Device | None,
+) -> Tensor:
+    from ...tensor import structs
+
+    structs.require_no_options(quant, padding)
+    return structs.create(make, as_shape(shape), np.dtype(dtype), device)
 
 
 def with_padding_from(whole: Tensor, padding: Padding) -> Tensor:
@@ -94,6 +114,8 @@ def empty(
     >>> gb.empty((2, 3)).shape
     (2, 3)
     """
+    if is_compound(dtype):
+        return _of_structs(empty, shape, dtype, quant, padding, device)
     stored = FLOAT32 if dtype is None else resolve_dtype(dtype)
     return _create(
         resolve_device(device),
@@ -118,6 +140,8 @@ def zeros(
     >>> gb.zeros(2, "int8").numpy().tolist()
     [0, 0]
     """
+    if is_compound(dtype):
+        return _of_structs(zeros, shape, dtype, quant, padding, device)
     return full(
         shape, 0, FLOAT32 if dtype is None else dtype, quant=quant, padding=padding, device=device
     )
@@ -163,7 +187,8 @@ def _like(
     x: Operand, dtype: DTypeLike | None, quant: Quant | None, device: Device | None
 ) -> dict[str, Any]:
     model = x if isinstance(x, Tensor) else as_numpy(x)
-    stored = resolve_dtype(model.dtype if dtype is None else dtype)
+    dtype = model.dtype if dtype is None else dtype
+    stored = np.dtype(dtype) if is_compound(dtype) else resolve_dtype(dtype)
     if isinstance(model, Tensor):
         device = model.device if device is None else device
         quant = model.quant if quant is None and stored == model.dtype else quant

@@ -1,0 +1,166 @@
+"""Rewriting what GL cannot take or feed into what it can, before anything else reads a shader.
+
+The result is text again, so every later pass sees a tree whose types and constants are right.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+
+from ..gl.device import Device
+from . import assemble, vulkan
+from .block_arrays import Position, arrays_of_blocks, split_blocks
+from .passes import written_source
+from .preprocess import tokenize
+from .reading import read, tokens_of
+from .resources import separate_members
+from .shader import Shader, Triple
+from .syntax import nodes as n
+from .syntax.infer import literal
+from .syntax.printer import print_unit
+from .syntax.types import built_in_type
+
+_EXTERNAL = {"GL_OES_EGL_image_external", "GL_OES_EGL_image_external_essl3"}
+_BY_LAYERS = {
+    ("texelFetch", 3): "texelFetch({0}, ivec3({1}, {2}), 0)",
+    ("textureSize", 1): "textureSize({0}, 0).xy",
+    ("textureSamples", 1): "textureSize({0}, 0).z",
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    """`local_size` is the caller's, and `switched_off` names the defines that are False.
+
+    A shader that `is_ported` was written for the desktop and runs on ES. One that `is_for_export`
+    keeps the samplers that an app can bind and this library cannot.
+    """
+
+    local_size: Triple | None = None
+    switched_off: tuple[str, ...] = ()
+    is_ported: bool = False
+    is_for_export: bool = False
+
+
+@dataclass(frozen=True)
+class Lowered:
+    """`types` holds what samplers were declared as, and `elements` is from `split_blocks`."""
+
+    shader: Shader
+    types: dict[str, str] = field(default_factory=dict)
+    elements: dict[str, tuple[str, Position]] = field(default_factory=dict)
+
+
+def lower(device: Device, shader: Shader, options: Options) -> Lowered:
+    """The shader itself, if it needs nothing. Otherwise its defines are used up."""
+    unit = read(device, written_source(device, shader))
+    is_vulkan = vulkan.is_vulkan(unit) or any(
+        text == "constant_id" for stuck in unit.unparsed for text, _ in stuck.tokens
+    )
+    stand_ins = _stand_ins(unit, options)
+    dropped = vulkan.EXTENSIONS | (
+        _EXTERNAL if not options.is_for_export or not unit.is_es else set()
+    )
+    has_lists = options.is_ported and any(map(_is_list, n.walk(unit)))
+    if not (
+        is_vulkan or stand_ins or has_lists or arrays_of_blocks(unit) or _lines_for(unit, dropped)
+    ):
+        return Lowered(shader)
+    # LOCAL_SIZE_X and the like stay as they are, unless the caller has fixed them.
+    plain = replace(shader, local_size=options.local_size)
+    unit = (
+        _from_vulkan(device, plain, options)
+        if is_vulkan
+        else read(device, written_source(device, plain))
+    )
+    for line in _lines_for(unit, dropped):
+        unit.items.remove(line)
+    separate_members(unit)
+    types = {v.name: str(v.type) for v in unit.variables if v.specifier in stand_ins}
+    _use_stand_ins(unit, stand_ins)
+    for node in filter(_is_list, n.walk(unit)) if options.is_ported else ():
+        assert isinstance(node, n.Construct)
+        node.name, node.sizes = node.type.name, [literal(str(size)) for size in node.type.lengths]
+    elements = split_blocks(unit, unit.is_es and not options.is_ported)
+    return Lowered(replace(shader, source=print_unit(unit), defines=()), types, elements)
+
+
+def with_sampler_precisions(device: Device, shader: Shader) -> Shader:
+    """In ES an image has no default precision, and a sampler's is low or missing."""
+    preprocessed = tokens_of(device, written_source(device, shader))
+    words = {text for text, _ in preprocessed.tokens if "sampler" in text or "image" in text}
+    names = sorted(word for word in words if (kind := built_in_type(word)) and kind.texture)
+    if not names or not preprocessed.is_es:
+        return shader
+    lines = (f"precision highp {name};" for name in names)
+    return replace(shader, source=assemble.declare(shader.source, *lines))
+
+
+def extension_of(directive: str) -> str:
+    """The name in an `#extension` line."""
+    words = tokenize(directive)
+    return words[2] if words[:2] == ["#", "extension"] and len(words) > 2 else ""
+
+
+def _lines_for(unit: n.Unit, extensions: Collection[str]) -> list[n.Text]:
+    return [line for line in unit.every(n.Text) if extension_of(line.code) in extensions]
+
+
+def _is_list(node: n.Node) -> bool:
+    """Whether it is an initialiser in braces, which ES lacks."""
+    return isinstance(node, n.Construct) and not node.name
+
+
+def _from_vulkan(device: Device, shader: Shader, options: Options) -> n.Unit:
+    def without(names: Collection[str]) -> n.Unit:
+        kept = tuple(define for define in shader.defines if define[0] not in names)
+        return read(device, written_source(device, replace(shader, defines=kept)))
+
+    source = written_source(device, shader)
+    near = vulkan.words_near_constants(source, tokens_of(device, source))
+    names = {constant.name for constant in vulkan.constants_of(without(near))}
+    given = {**dict.fromkeys(options.switched_off, "false"), **dict(shader.defines)}
+    values = {name: value for name, value in given.items() if name in names}
+    unit = without(names)
+    vulkan.specialize(unit, values, options.local_size)
+    unit = read(device, print_unit(unit))
+    vulkan.require_values_fit(unit, values)
+    vulkan.fix_local_size(unit, options.local_size)
+    vulkan.combine_samplers(unit)
+    vulkan.merge_sets(unit)
+    return unit
+
+
+def _declarations(unit: n.Unit) -> list[n.Variable]:
+    parameters = (p for function in unit.every(n.Function) for p in function.parameters)
+    return [*unit.variables, *parameters, *(m for s in unit.every(n.Struct) for m in s.members)]
+
+
+def _stand_ins(unit: n.Unit, options: Options) -> dict[str, str]:
+    """Only a camera fills an external texture, and only drawing a multisample one."""
+    found = {}
+    for name in {variable.specifier for variable in _declarations(unit)}:
+        if name == "samplerExternalOES" and not (options.is_for_export and unit.is_es):
+            found[name] = "sampler2D"
+        elif name.endswith("sampler2DMS") and not options.is_for_export:
+            found[name] = name.replace("MS", "Array")
+    return found
+
+
+def _use_stand_ins(unit: n.Unit, stand_ins: dict[str, str]) -> None:
+    """The samples of a multisample texture become the layers of an array."""
+
+    def adapt(node: n.Node) -> n.Node | list[n.Node] | None:
+        if isinstance(node, n.Precision) and node.specifier in stand_ins:
+            return []
+        if not isinstance(node, n.Call) or node.function or not node.arguments:
+            return None
+        name = node.arguments[0].type.name
+        form = _BY_LAYERS.get((node.name, len(node.arguments)))
+        is_by_layers = name in stand_ins and name.endswith("MS")
+        return n.Code(form, node.arguments, line=node.line) if is_by_layers and form else None
+
+    n.rewrite(unit, adapt)
+    for variable in _declarations(unit):
+        variable.specifier = stand_ins.get(variable.specifier, variable.specifier)

@@ -1,0 +1,90 @@
+"""Passes that make a shader whole without the host, for an app to ship."""
+
+from __future__ import annotations
+
+from .accesses import reachable
+from .block_arrays import may_have_effects
+from .resources import binding_space, claim_range, complete_resources, fresh_names, set_packing
+from .scan import find_usages
+from .syntax import nodes as n
+from .syntax.infer import literal
+from .syntax.types import Type, numeric
+
+
+def make_standalone(unit: n.Unit, is_guarded: bool) -> str:
+    """Returns the name of the guard's uniform, or nothing if there is no guard."""
+    _drop_prints(unit)
+    _drop_unused_functions(unit)
+    complete_resources(unit, find_usages(unit), is_explicit=True)
+    set_packing(unit)
+    guard = _add_guard(unit) if is_guarded else ""
+    _add_locations(unit)
+    return guard
+
+
+def _drop_prints(unit: n.Unit) -> None:
+    """Arguments that have an effect of their own stay."""
+
+    for node in n.walk(unit):
+        if isinstance(node, n.Compound):
+            node.statements = [kept for old in node.statements for kept in _without_print(old)]
+    # What is left stands inside an expression, as in the step of a loop.
+    n.rewrite(unit, lambda node: _joined(_without_print(node)) if _is_print(node) else None)
+
+
+def _is_print(node: n.Node) -> bool:
+    return isinstance(node, n.Call) and node.name == "printf" and not node.function
+
+
+def _without_print(node: n.Node) -> list[n.Node]:
+    if not _is_print(node):
+        return [node]
+    return [given for given in node.children() if may_have_effects(given)]
+
+
+def _joined(parts: list[n.Node]) -> n.Code:
+    places = "".join(f"{{{at}}}, " for at in range(len(parts)))
+    return n.Code(f"({places}0)", [part for part in parts if isinstance(part, n.Expression)])
+
+
+def _drop_unused_functions(unit: n.Unit) -> None:
+    used = set(reachable(unit))
+    names = {function.name for function in used if isinstance(function, n.Function)}
+    unit.items = [
+        item
+        for item in unit.items
+        if not isinstance(item, n.Function)
+        or item in used
+        or (not item.body and item.name in names)
+    ]
+
+
+def _add_guard(unit: n.Unit) -> str:
+    """A size of 0 wraps around and lets all invocations run, so an app need not set it."""
+    name = fresh_names(unit)("global_size")
+    main = next(f for f in unit.every(n.Function) if f.name == "main" and f.body)
+    assert main.body
+    test = f"if (any(greaterThan(gl_GlobalInvocationID, {name} - 1u))) return;"
+    main.body.statements.insert(0, n.Text(test))
+    size = n.Variable(name, numeric("uint", (3,)), "uvec3", n.Qualifiers(["uniform", "highp"]))
+    unit.items.insert(unit.items.index(main), size)
+    return name
+
+
+def _add_locations(unit: n.Unit) -> None:
+    """For uniforms outside blocks, apart from those that have a binding instead."""
+    loose = [v for v in unit.every(n.Variable) if v.has("uniform") and not binding_space(v)]
+    taken: set[int] = set()
+    for variable in loose:
+        if (first := variable.qualifiers.number("location")) is not None:
+            taken.update(range(first, first + _locations(variable.type)))
+    for variable in loose:
+        if "location" not in variable.qualifiers.layout:
+            first = claim_range(taken, _locations(variable.type))
+            variable.qualifiers.layout["location"] = literal(str(first))
+
+
+def _locations(kind: Type) -> int:
+    if kind.element:
+        return (kind.length or 1) * _locations(kind.element)
+    return sum(_locations(member.type) for member in kind.members.values()) or 1

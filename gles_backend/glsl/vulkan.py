@@ -1,0 +1,149 @@
+"""Passes that turn Vulkan's spelling of a shader into GL's."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from ..errors import ArgumentError
+from ..gl.limits import Limits
+from .assemble import LOCAL_SIZE_MACROS
+from .preprocess import Preprocessed, tokenize
+from .resources import binding_space, bindings_of, set_packing
+from .source import Source
+from .syntax import nodes as n
+from .syntax.infer import literal
+
+# They concern the text alone, which the host has dealt with by the time that a driver sees it.
+EXTENSIONS = {
+    "GL_GOOGLE_include_directive", "GL_GOOGLE_cpp_style_line_directive", "GL_KHR_vulkan_glsl",
+    "GL_ARB_shading_language_include", "GL_EXT_control_flow_attributes",
+    "GL_EXT_samplerless_texture_functions",
+}  # fmt: skip
+_KEYS = {"set", "push_constant", "constant_id", *(f"local_size_{axis}_id" for axis in "xyz")}
+
+
+def is_vulkan(unit: n.Unit) -> bool:
+    if any(_KEYS & item.qualifiers.layout.keys() for item in _qualified(unit)):
+        return True
+    return any(_is_separate(variable) for variable in unit.variables)
+
+
+def _qualified(unit: n.Unit) -> Iterator[n.Variable | n.Block | n.Defaults]:
+    return (item for item in unit.items if isinstance(item, n.Variable | n.Block | n.Defaults))
+
+
+def words_near_constants(source: Source, preprocessed: Preprocessed) -> set[str]:
+    """The words, as written, on the lines that declare specialization constants.
+
+    A define of a constant's name is its value, and must not be a macro. Only a parse without such
+    macros can tell which names those are, and this says which macros to leave out of it.
+    """
+    numbers, is_inside = set(), False
+    for text, line in preprocessed.tokens:
+        is_inside = text == "constant_id" or (is_inside and text != ";")
+        numbers |= {line} if is_inside else set()
+    return {word for number in numbers for word in tokenize(source.line(number).code)}
+
+
+def constants_of(unit: n.Unit) -> list[n.Variable]:
+    return [v for v in unit.every(n.Variable) if "constant_id" in v.qualifiers.layout]
+
+
+def specialize(unit: n.Unit, values: Mapping[str, str], local_size: Sequence[int] | None) -> None:
+    """Give constants the values of their names, or else that of the local size that they set."""
+    sizes = (
+        {} if local_size is None else {id_: local_size[axis] for _, axis, id_ in _size_ids(unit)}
+    )
+    for constant in constants_of(unit):
+        value = values.get(constant.name, sizes.get(constant.qualifiers.number("constant_id")))
+        if value is not None:
+            constant.initialiser = n.Construct(constant.specifier, [], [literal(str(value))])
+
+
+def require_values_fit(unit: n.Unit, names: Mapping[str, str]) -> None:
+    """On the tree as it is read again after `specialize`, in which the values are folded."""
+    for constant in constants_of(unit):
+        cast = constant.initialiser
+        if constant.name in names and isinstance(cast, n.Construct):
+            given = cast.arguments[0].value
+            if "int" in constant.type.scalar and given is not None and cast.value != given:
+                raise ArgumentError(
+                    f"the define {constant.name} is {given}, which that {constant.type} cannot hold"
+                )
+
+
+def _size_ids(unit: n.Unit) -> list[tuple[n.Defaults, int, int | None]]:
+    return [
+        (item, axis, item.qualifiers.number(key))
+        for item in unit.every(n.Defaults)
+        for axis, key in enumerate(f"local_size_{letter}_id" for letter in "xyz")
+        if key in item.qualifiers.layout
+    ]
+
+
+def fix_local_size(unit: n.Unit, local_size: Sequence[int] | None) -> None:
+    """An axis with an ID takes its constant, the caller's size, its default or the host's."""
+    constants = {v.qualifiers.layout.pop("constant_id"): v for v in constants_of(unit)}
+    values = {
+        key.value: v.initialiser.value for key, v in constants.items() if key and v.initialiser
+    }
+    for item, axis, id_ in _size_ids(unit):
+        key = f"local_size_{'xyz'[axis]}"
+        del item.qualifiers.layout[f"{key}_id"]
+        defaults = [d.qualifiers.layout.pop(key, None) for d in unit.every(n.Defaults)]
+        value = values.get(id_, local_size and local_size[axis])
+        chosen = next(filter(None, defaults), None) if value is None else literal(str(value))
+        item.qualifiers.layout[key] = chosen or n.Code(LOCAL_SIZE_MACROS[axis])
+    # GL wants each declaration of the local size to be the whole of it.
+    inputs = [item for item in unit.every(n.Defaults) if "in" in item.qualifiers.words]
+    for later in inputs[1:]:
+        inputs[0].qualifiers.layout |= later.qualifiers.layout
+        unit.items.remove(later)
+
+
+def merge_sets(unit: n.Unit) -> None:
+    """Vulkan numbers all kinds of resource together, and GL each kind from 0, without sets."""
+    spaces = defaultdict(list)
+    for item in _qualified(unit):
+        layout = item.qualifiers.layout
+        if isinstance(item, n.Block) and "uniform" in item.qualifiers.words:
+            # Arguments go by name, so the offsets are free to follow the rules that GL has.
+            for key in ("push_constant", "std430"):
+                layout.pop(key, None)
+            for member in item.members:
+                member.qualifiers.layout.pop("offset", None)
+        layout.pop("set", None)
+        if "binding" in layout and not isinstance(item, n.Defaults):
+            spaces[binding_space(item)].append(item)
+    for resources in spaces.values():
+        numbers = [binding for item in resources for binding in bindings_of(item)]
+        if len(set(numbers)) < len(numbers) or max(numbers, default=0) >= Limits.storage_bindings:
+            for item in resources:
+                del item.qualifiers.layout["binding"]
+    set_packing(unit)
+
+
+def _is_separate(variable: n.Variable) -> bool:
+    return variable.specifier in ("sampler", "samplerShadow") or (
+        bool(variable.type.innermost.texture) and "texture" in variable.specifier
+    )
+
+
+def combine_samplers(unit: n.Unit) -> None:
+    """A `texture2D` becomes a `sampler2D`, whose argument brings the state of the `sampler`."""
+    if not any(map(_is_separate, unit.variables)):
+        return
+
+    def combine(node: n.Node) -> n.Node | list[n.Node] | None:
+        if isinstance(node, n.Construct) and node.type.texture and len(node.arguments) == 2:
+            named = next(x for x in n.walk(node.arguments[0]) if isinstance(x, n.Name))
+            named.variable.specifier = node.name
+            return node.arguments[0]
+        is_state = isinstance(node, n.Variable) and node.specifier in ("sampler", "samplerShadow")
+        return [] if is_state else None
+
+    n.rewrite(unit, combine)
+    for variable in (*unit.variables, *(p for f in unit.every(n.Function) for p in f.parameters)):
+        if _is_separate(variable):
+            variable.specifier = variable.specifier.replace("texture", "sampler")

@@ -1,0 +1,66 @@
+"""A launch that is counted in work groups."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import ArgumentError, require_within
+from ..glsl.shader import Triple
+from ..tensor.layout import as_integers
+from ..tensor.tensor import Tensor
+from .geometry import as_triple
+
+
+@dataclass(frozen=True)
+class Groups:
+    """A `global_size` in whole work groups and with no guard, as `glDispatchCompute` takes it.
+
+    With a tensor of three uint32 for `x`, the dispatch is indirect: the device reads the counts
+    once all earlier work is done, and the host does not wait for them.
+
+    >>> count = gb.Kernel.from_source('''
+    ...     layout(local_size_x = 8) in;
+    ...     layout(binding = 0) uniform atomic_uint calls;
+    ...     void main() { atomicCounterIncrement(calls); }''')
+    >>> calls = gb.zeros((), "uint32")
+    >>> count.run(calls=calls, global_size=gb.Groups(2, 3))
+    >>> count.run(calls=calls, global_size=gb.Groups(gb.asarray([5, 1, 1], "uint32")))
+    >>> calls.item()
+    88
+    """
+
+    x: Any
+    y: int = 1
+    z: int = 1
+
+    def __post_init__(self) -> None:
+        x, rest = self.x, as_integers("y and z", (self.y, self.z))
+        if isinstance(x, Tensor):
+            if x.size != 3 or x.dtype.name not in ("uint32", "int32") or rest != (1, 1):
+                raise ArgumentError(
+                    f"Groups got {x.dtype} of shape {x.shape}; an indirect dispatch takes three "
+                    "uint32 and nothing else"
+                )
+            return
+        first = as_integers("x", x)
+        counts = as_triple("Groups", first if rest == (1, 1) else first + rest, 0)
+        for axis, count in zip("xyz", counts, strict=True):
+            object.__setattr__(self, axis, count)
+
+    def __hash__(self) -> int:
+        return hash((self.x, self.y, self.z))
+
+
+def invocations(groups: Groups, local_size: Triple | None, name: str) -> Triple:
+    if not local_size:
+        raise ArgumentError(f"Groups need a size, but {name} has none; give it a local_size")
+    return groups.x * local_size[0], groups.y * local_size[1], groups.z * local_size[2]
+
+
+def read_back(counts: Tensor) -> Groups:
+    """What an indirect dispatch would run."""
+    x, y, z = map(int, counts.numpy().ravel().view("uint32"))
+    for axis, count, most in zip("xyz", (x, y, z), counts.device.limits.group_count, strict=True):
+        require_within(f"the indirect number of groups in {axis}", count, most, "group_count")
+    return Groups(x, y, z)

@@ -1,0 +1,113 @@
+"""Filling a texture from tensors, and bringing it back."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..gl.dispatch import DEPTHS, Dispatch
+from ..gl.program import Program
+from ..gl.textures import Fill, Texture, TextureUse
+from ..glsl.shader import Shader, built_in
+from ..runtime.launch import launch
+from ..runtime.plan import allocate, recording
+from ..runtime.split import part, split
+from ..tensor.access import layout_of
+from ..tensor.binding import TextureBinding, fits_binding
+from ..tensor.dtypes import FLOAT32, dtype_macro
+from ..tensor.tensor import Tensor
+
+
+def fill(texture: Texture, levels: Sequence[Tensor], is_kept: bool, program: Program) -> None:
+    """Levels are (D, H, W, C), and the missing ones are generated.
+
+    If the result `is_kept`, a later run skips these dispatches unless the tensors may have changed.
+    """
+    dispatches, number = recording().dispatches, 0
+    for level in range(texture.levels):
+        start, is_given = len(dispatches), level < len(levels)
+        if texture.is_depth:
+            _load_depths(levels[level], program)
+        elif is_given:
+            copy(levels[level], texture, level, to_tensor=False)
+        else:
+            _generate(texture, level)
+        for at in range(start, len(dispatches)):
+            if use := dispatches[at].textures:
+                use = replace(use, fill=Fill(texture, number, level, is_given, is_kept))
+                dispatches[at], number = replace(dispatches[at], textures=use), number + 1
+
+
+def release(textures: Sequence[Texture]) -> None:
+    """Let the textures go after the latest dispatch."""
+    dispatches = recording().dispatches
+    use = replace(dispatches[-1].textures or TextureUse(), released=tuple(textures))
+    dispatches[-1] = replace(dispatches[-1], textures=use)
+
+
+def copy(texels: Tensor, texture: Texture, level: int, to_tensor: bool) -> None:
+    is_whole = fits_binding(texels, texels.device.limits) or layout_of(texels).is_contiguous
+    whole = texels if is_whole else texels.copy()
+    for box in split(whole.shape[:3], lambda box: [part(whole, box)]):
+        first = tuple(places.start for places in box[::-1])
+        _copy_box(part(whole, box), TextureBinding(texture, level=level), first, to_tensor)
+    if to_tensor and not is_whole:
+        texels[...] = whole
+
+
+def _copy_box(texels: Tensor, image: TextureBinding, first: Sequence[int], to_tensor: bool) -> None:
+    depth, height, width, channels = texels.shape
+    form, dtype, layout = image.texture.format, texels.dtype, layout_of(texels)
+    starts = (layout.offset, *layout.strides[:3], channels * dtype.itemsize)
+    is_packed = layout.strides[3] == dtype.itemsize and not any(start % 4 for start in starts)
+    shader = _shader(
+        "private/image_copy.cs",
+        image.texture,
+        TO_TENSOR=to_tensor,
+        TEXEL=f"{form.prefix}vec4",
+        DTYPE=dtype_macro(dtype),
+        CHANNELS=channels,
+        FULL_SCALE=form.is_normalized and dtype.kind != "f" and float(np.iinfo(dtype).max),
+        WHOLE_WORDS=to_tensor and is_packed,
+    )
+    size = (width, height, depth)
+    launch(shader, size, texels=texels, image=image, size=size, first=first)
+
+
+def _generate(texture: Texture, level: int) -> None:
+    size = texture.size_at(level)
+    launch(
+        _shader("private/image_mipmap.cs", texture),
+        size,
+        image=TextureBinding(texture, level=level),
+        larger=TextureBinding(texture, level=level - 1),
+        size=size,
+        larger_size=texture.size_at(level - 1),
+    )
+
+
+def _load_depths(texels: Tensor, program: Program) -> None:
+    if texels.dtype != FLOAT32 or not layout_of(texels).is_contiguous:
+        given, texels = texels, allocate(texels.shape, FLOAT32)
+        texels[...] = given
+    current, layout = recording(), layout_of(texels)
+    ranges = ((DEPTHS, current.slot(texels), layout.offset, layout.nbytes),)
+    load = Dispatch(program, (0, 0, 0), ranges, (), program.loose_values, TextureUse(), "depths")
+    current.dispatches.append(load)
+
+
+def _shader(name: str, texture: Texture, **defines: object) -> Shader:
+    form, is_es = texture.format, recording().device.api == "gles"
+    return built_in(
+        name,
+        (32, 4, 1) if texture.axes > 1 else (128, 1, 1),
+        FORMAT=form.name,
+        IMAGE=f"{form.prefix}image{texture.kind}",
+        COORDINATE=f"ivec{texture.axes}" if texture.axes > 1 else "int",
+        MORE_FORMATS=is_es and not form.is_in_es,
+        CUBE_ARRAYS=is_es and texture.kind == "CubeArray",
+        BUFFERS=is_es and texture.kind == "Buffer",
+        **defines,
+    )
