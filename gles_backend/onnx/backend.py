@@ -14,7 +14,7 @@ from ..tensor.tensor import Tensor
 from .graph import UnsupportedError
 from .placement import place
 from .reader import read
-from .session import Session
+from .session import Session, require_support
 
 # ONNX's interface has no better name for "the runtime's default" than "CPU".
 _DEVICES = ("CPU", "GPU")
@@ -47,7 +47,8 @@ class Backend(base.Backend):
     def is_compatible(cls, model: ModelProto, device: str = "CPU", **kwargs: Any) -> bool:
         """Whether the model's operators and dtypes are all supported."""
         try:
-            place(read(model))
+            graph = read(model)
+            place(graph).require_support(graph.nodes)
         except UnsupportedError:
             return False
         return cls.supports_device(device)
@@ -56,7 +57,9 @@ class Backend(base.Backend):
     def prepare(cls, model: ModelProto, device: str = "CPU", **kwargs: Any) -> Prepared:
         """Load a model. The result has `run(inputs)`."""
         require_choice("device", device, _DEVICES)
-        return Prepared(Session(model))
+        session = Session(model)
+        require_support(session)
+        return Prepared(session)
 
     @classmethod
     def run_node(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,11 +10,11 @@ from ..gl.device import Device, driver_of
 from ..runtime.profile import profile
 from ..runtime.replay import InstrumentedPlan, Plan
 from ..tensor.dtypes import DType
-from .graph import Array, Graph
-from .placement import Placement
+from .graph import Array, Graph, Node
+from .loading import Model
 from .planner import Step
-from .protos import Model
-from .session import Session
+from .precision import widen_chains
+from .session import Session, require_support
 
 # Given the items of a stage and its name, yields the items as the work on each begins.
 Track = Callable[[Sequence[Any], str], Iterable[Any]]
@@ -34,10 +34,13 @@ class SteppedSession(Session):
     def __init__(self, model: Model, device: Device | None = None, finite: bool = False) -> None:
         self._finite = finite
         super().__init__(model, device)
+        require_support(self)
 
-    def _optimize(self, graph: Graph, placement: Placement) -> None:
-        if not self._finite:
-            super()._optimize(graph, placement)
+    def _optimize(self, graph: Graph, kept: Collection[Node]) -> None:
+        if self._finite:
+            widen_chains(graph, kept)
+        else:
+            super()._optimize(graph, kept)
 
     def input_dtype(self, name: str) -> DType:
         return self._dtypes[self._inputs[name]]

@@ -17,9 +17,9 @@ _PRODUCTS = ("Conv", "Gemm", "MatMul")
 _TAKE_AN_ACTIVATION = (*_PRODUCTS, "BatchNormalization", "Add", "Sum")
 
 
-def fuse(graph: Graph, host_nodes: Collection[Node]) -> None:
-    """`host_nodes` stay as they are, since the host computes only ONNX's own operators."""
-    replace_patterns(graph, host_nodes)
+def fuse(graph: Graph, kept: Collection[Node]) -> None:
+    """The `kept` nodes stay as they are: those that the host computes, or that cannot run."""
+    replace_patterns(graph, kept)
     readers: dict[int, list[Node | None]] = defaultdict(list)
     for node in graph.nodes:
         for value in node.reads:
@@ -27,17 +27,17 @@ def fuse(graph: Graph, host_nodes: Collection[Node]) -> None:
     for value, _ in graph.outputs:
         readers[value].append(None)
     # A merged node takes the place of its last part, by when its residual has been computed.
-    merged: dict[Node, Node | None] = {}
+    merged: dict[Node, Node | None] = {node: node for node in kept}
     for node in graph.nodes:
-        if node.op in _TAKE_AN_ACTIVATION and node not in merged and node not in host_nodes:
+        if node.op in _TAKE_AN_ACTIVATION and node not in merged:
             chain = _Chain(graph, readers, merged, node, [node])
             if graph.is_float(node.outputs[0]) and not any(node.outputs[1:]):
                 chain.extend()
             merged.update(dict.fromkeys(chain.parts))
             merged[chain.parts[-1]] = chain.node
-        elif node.op == "Softmax" and _weighs_a_product(node, readers):
+        elif node.op == "Softmax" and node not in kept and _weighs_a_product(node, readers):
             merged[node] = replace(node, attributes={**node.attributes, "in_float32": True})
-    graph.nodes = [kept for node in graph.nodes if (kept := merged.get(node, node))]
+    graph.nodes = [new for node in graph.nodes if (new := merged.get(node, node))]
     graph.prune()
 
 
@@ -101,7 +101,7 @@ class _Chain:
         return as_activation(node.op, given, node.attributes)
 
     def _fold_channels(self) -> None:
-        """Reduction what scales and shifts each channel by constants into the weight and bias."""
+        """Fold what scales and shifts each channel by constants into the weight and bias."""
         graph, inputs = self.graph, self.node.inputs
         weight, bias = map(graph.constant, (*inputs, None)[1:3])
         if weight is None or not weight.ndim or (bias is None and any(inputs[2:3])):
@@ -122,13 +122,14 @@ class _Chain:
             if not nodes[1:]:
                 return
             exact = (weight.T * scale).T
-            scaled = exact.astype(weight.dtype)
-            shift = shift.astype(weight.dtype if bias is None else bias.dtype)
-        # In float16 the new weights may overflow, or be so small that they keep few digits.
-        underflows = 0 < np.abs(exact).max(initial=0) < np.finfo(weight.dtype).tiny
-        if np.isfinite(scaled).all() and np.isfinite(shift).all() and not underflows:
+            scaled, shift = exact.astype(weight.dtype), shift.astype(np.float32)
+            # In float16 a new weight may overflow, or be so small that it keeps few digits.
+            is_precise = (abs(scaled - exact) <= abs(exact) * np.finfo(weight.dtype).eps).all()
+        if is_precise and np.isfinite(scaled).all() and np.isfinite(shift).all():
             folded = (graph.add_constant(scaled), graph.add_constant(shift))
             self._absorb(nodes[1:], inputs=(inputs[0], *folded, *inputs[3:]))
+            if len(self.readers[inputs[1] or 0]) == 1:  # or all weights would be held twice
+                del graph.constants[inputs[1] or 0]
 
     def _affine(
         self, node: Node, source: int | None, channels: int, rank: int

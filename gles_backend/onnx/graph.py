@@ -16,6 +16,7 @@ from ..tensor.dtypes import NAMES, DType
 Array = NDArray[Any]
 
 OLDEST_OPSET, NEWEST_OPSET = 9, 29
+UNJUDGED = "?"  # as a node's operator: one that may be fine, but follows an unknown one
 INT64 = np.dtype("int64")
 DTYPES: dict[int, DType] = {
     helper.np_dtype_to_tensor_dtype(dtype): dtype for dtype in (*map(np.dtype, NAMES), INT64)
@@ -32,7 +33,7 @@ class UnsupportedError(ArgumentError):
     ... except gb.onnx.UnsupportedError as error:
     ...     print(error)
     the model uses what gles-backend does not support:
-      Det
+      Det: node 'y'
     """
 
 
@@ -60,6 +61,11 @@ class Node:
         return [*present(self.inputs), *(condition for condition, _ in self.guards)]
 
     @property
+    def name(self) -> str:
+        """The model's name, in quotes, for this node or for the one that it is part of."""
+        return self.label[self.label.find("'" if self.label.endswith("'") else '"') :]
+
+    @property
     def has_known_version(self) -> bool:
         """An old opset is fine where the operator had not changed by the oldest that we know."""
         if self.version < OLDEST_OPSET:
@@ -79,6 +85,19 @@ class Port:
     shape: list[int | str | None] | None
 
 
+@dataclass(frozen=True)
+class Metadata:
+    """What a model says of itself, with the fields of ONNX Runtime's ModelMetadata."""
+
+    producer_name: str
+    graph_name: str
+    domain: str
+    description: str
+    graph_description: str
+    version: int
+    custom_metadata_map: dict[str, str]
+
+
 @dataclass
 class Graph:
     """`element_types` holds TensorProto's codes, and `ranks` those that the model fixes.
@@ -94,10 +113,19 @@ class Graph:
     element_types: dict[int, int] = field(default_factory=dict)
     ranks: dict[int, int] = field(default_factory=dict)
     value_count: int = 0
+    metadata: Metadata | None = None
 
     def new_value(self) -> int:
         self.value_count += 1
         return self.value_count  # from 1, so that a value is true and None is false
+
+    def add_value(self, like: int, element_type: int) -> int:
+        """A value with the shape of another."""
+        value = self.new_value()
+        self.element_types[value] = element_type
+        if like in self.ranks:
+            self.ranks[value] = self.ranks[like]
+        return value
 
     def add_constant(self, array: Array) -> int:
         value = self.new_value()

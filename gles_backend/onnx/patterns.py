@@ -14,9 +14,18 @@ Pattern = tuple[Any, ...] | str | float
 Found = dict[str, int]
 
 _CENTRED = ("Sub", "x", ("ReduceMean", "x"))
-_VARIANCE = ("ReduceMean", ("Pow", _CENTRED, 2.0))
-_NORMALIZED = ("Div", _CENTRED, ("Sqrt", ("Add", _VARIANCE, "epsilon")))
-_SCALED = ("Mul", _NORMALIZED, "scale")
+
+
+def _normalized(x: Pattern) -> Iterator[Pattern]:
+    """The ways to divide by the root of the mean square."""
+    for square in [("Pow", x, 2.0), ("Mul", x, x)]:
+        mean = ("Add", ("ReduceMean", square), "epsilon")
+        root = ("Sqrt", mean)
+        yield ("Div", x, root)
+        for inverse in [("Reciprocal", root), ("Div", 1.0, root), ("Pow", mean, -0.5)]:
+            yield ("Mul", x, inverse)
+
+
 _ERF_PLUS_ONE = [
     ("Add", ("Erf", argument), 1.0)
     for argument in [("Div", "x", math.sqrt(2)), ("Mul", "x", math.sqrt(0.5))]
@@ -24,8 +33,9 @@ _ERF_PLUS_ONE = [
 _SHIFTED = ("Sub", "x", ("ReduceMax", "x"))
 _TERMS = ("Exp", _SHIFTED)
 _PATTERNS: list[tuple[str, tuple[Any, ...]]] = [
-    ("LayerNormalization", ("Add", _SCALED, "bias")),
-    ("LayerNormalization", _SCALED),
+    *(("LayerNormalization", ("Add", ("Mul", n, "scale"), "bias")) for n in _normalized(_CENTRED)),
+    *(("LayerNormalization", ("Mul", n, "scale")) for n in _normalized(_CENTRED)),
+    *(("RMSNormalization", ("Mul", n, "scale")) for n in _normalized("x")),
     *(("Gelu", ("Mul", ("Mul", "x", gate), 0.5)) for gate in _ERF_PLUS_ONE),
     *(("Gelu", ("Mul", ("Mul", "x", 0.5), gate)) for gate in _ERF_PLUS_ONE),
     *(("Gelu", ("Mul", ("Mul", gate, 0.5), "x")) for gate in _ERF_PLUS_ONE),
@@ -37,15 +47,20 @@ _PATTERNS: list[tuple[str, tuple[Any, ...]]] = [
 
 def replace_patterns(graph: Graph, kept: Collection[Node]) -> None:
     """Replace the last node of each pattern. The others go unless something else reads them."""
-    matcher = _Matcher(graph)
+    matcher = _Matcher(graph, kept)
     graph.nodes = [node if node in kept else matcher.replacement(node) for node in graph.nodes]
     graph.prune()
 
 
 class _Matcher:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, kept: Collection[Node]) -> None:
         self._graph = graph
-        self._makers = {value: node for node in graph.nodes for value in present(node.outputs)}
+        self._makers = {
+            value: node
+            for node in graph.nodes
+            if node not in kept
+            for value in present(node.outputs)
+        }
 
     def replacement(self, node: Node) -> Node:
         for op, pattern in _PATTERNS:
@@ -53,7 +68,7 @@ class _Matcher:
                 continue
             for found in self._match(pattern, node.outputs[0], {}):
                 attributes: dict[str, Any] = {"axis": found["axis"]} if "axis" in found else {}
-                if op == "LayerNormalization":
+                if "epsilon" in found:
                     attributes["epsilon"] = self._scalar(found["epsilon"], found["x"])
                     if attributes["epsilon"] is None or found["axis"] != -1:
                         continue

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -81,9 +82,18 @@ class Planner:
         self._read_by_host = {
             value
             for node in graph.nodes
+            if node.op in OPERATORS or node in self.placement.host_nodes
             for at, value in enumerate(node.inputs)
             if node in self.placement.host_nodes or OPERATORS[node.op].reads_on_host(at)
         }.union(condition for node in graph.nodes for condition, _ in node.guards)
+
+    def weight(self, value: int) -> Tensor:
+        """The host's copy goes at once, so that a model is never held twice."""
+        if value not in self.weights:
+            self.weights[value] = _upload(self.graph.constants[value], self.device)
+            if value not in self._read_by_host:
+                del self.graph.constants[value]
+        return self.weights[value]
 
     def record(
         self,
@@ -97,17 +107,17 @@ class Planner:
         """With `finite`, a NaN or an infinity in any node's output is a fault."""
         with self._lock:
             recorder = _Recorder(self, feeds, finite)
-            nodes = progress(needed_for(results, self.graph.nodes))
+            self.placement.require_support(needed := needed_for(results, self.graph.nodes))
+            nodes = progress(needed)
             plan = record(self.device, slots, lambda: recorder.run(nodes, results), None)
-            for value in self.weights.keys() - self._read_by_host:
-                self.graph.constants.pop(value, None)
         return Recorded(plan, tuple(recorder.steps), tuple(recorder.faults))
 
 
 class _Recorder:
     def __init__(self, planner: Planner, feeds: Mapping[int, Value], finite: bool) -> None:
         self._planner, self._graph, self._finite = planner, planner.graph, finite
-        self._values: dict[int, Value] = {**planner.weights, **planner.graph.constants, **feeds}
+        known: list[Any] = [dict(feeds), planner.graph.constants, planner.weights]
+        self._values: MutableMapping[int, Value] = ChainMap(*known)
         self._uploads: dict[int, Tensor] = {}
         self._flags: list[Tensor] = []
         self.steps: list[Step] = []
@@ -118,10 +128,12 @@ class _Recorder:
             if all(self._host(value).any() == wanted for value, wanted in node.guards):
                 self._visit(node)
         outputs: list[Tensor] = []
+        taken = set(recording().inputs)
         for tensor in map(self._tensor, results):
             # The caller owns its outputs, so none may share memory with a weight, feed or other.
             storage = storage_of(tensor)
-            is_shared = storage.buffer or any(storage is storage_of(other) for other in outputs)
+            is_shared = storage.buffer or storage in taken
+            taken.add(storage)
             is_whole = (
                 layout_of(tensor).is_contiguous and layout_of(tensor).nbytes == storage.nbytes
             )
@@ -201,10 +213,15 @@ class _Recorder:
         given, planner = self._values[value], self._planner
         if isinstance(given, Tensor):
             return given
-        uploads = planner.weights if value in self._graph.constants else self._uploads
-        if value not in uploads:
-            try:
-                uploads[value] = upload(given, planner.device)
-            except RangeError as error:
-                raise UnsupportedError(f"int64 is held as int32, and {error}") from None
-        return uploads[value]
+        if value in self._graph.constants:
+            return planner.weight(value)
+        if value not in self._uploads:
+            self._uploads[value] = _upload(given, planner.device)
+        return self._uploads[value]
+
+
+def _upload(array: Array, device: Device) -> Tensor:
+    try:
+        return upload(array, device)
+    except RangeError as error:
+        raise UnsupportedError(f"int64 is held as int32, and {error}") from None

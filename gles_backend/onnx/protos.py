@@ -2,35 +2,16 @@
 
 from __future__ import annotations
 
-import os
+import heapq
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import onnx
-from google.protobuf.message import DecodeError
-from onnx import AttributeProto, NodeProto, TensorProto, TypeProto, helper, numpy_helper
-from onnx.checker import ValidationError
+from onnx import AttributeProto, NodeProto, TensorProto, TypeProto, defs, helper, numpy_helper
 
-from ..errors import ArgumentError
-from .graph import Array, Port
-
-Model = str | os.PathLike[str] | bytes | onnx.ModelProto
-
-
-def parse(model: Model, shown: str) -> onnx.ModelProto:
-    try:
-        if isinstance(model, onnx.ModelProto):
-            return model
-        if isinstance(model, bytes):
-            return onnx.load_model_from_string(model)
-        if isinstance(model, str | os.PathLike):
-            return onnx.load(model, format="protobuf")
-    except DecodeError:
-        raise ArgumentError(f"{shown} is not an ONNX model, or is cut short or damaged") from None
-    except (OSError, ValidationError, ValueError) as error:
-        raise ArgumentError(f"cannot read {shown}: {error}") from None
-    raise ArgumentError(f"the model is a {type(model).__name__}; give a path, bytes or ModelProto")
+from .graph import Array, Metadata, Port
+from .loading import Source
 
 
 def definition(
@@ -78,24 +59,19 @@ def standalone(
     return proto
 
 
-def attribute_value(attribute: AttributeProto) -> Any:
+def attribute_value(attribute: AttributeProto, source: Source) -> Any:
     value = helper.get_attribute_value(attribute)
     if isinstance(value, TensorProto):
-        return as_array(value)
+        return source.array(value)
     if isinstance(value, onnx.SparseTensorProto):
-        return densified(value)
+        return densified(value, source)
     return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
-def as_array(tensor: TensorProto) -> Array:
-    if tensor.data_location == TensorProto.EXTERNAL:
-        raise ValueError(f"{tensor.name!r} is in a file beside the model, so give the model's path")
-    return numpy_helper.to_array(tensor)
-
-
-def densified(sparse: onnx.SparseTensorProto) -> Array:
-    onnx.checker.check_sparse_tensor(sparse)
-    values, indices = as_array(sparse.values), as_array(sparse.indices)
+def densified(sparse: onnx.SparseTensorProto, source: Source) -> Array:
+    values, indices = source.array(sparse.values), source.array(sparse.indices)
+    named = numpy_helper.from_array(values, "values"), numpy_helper.from_array(indices)
+    onnx.checker.check_sparse_tensor(helper.make_sparse_tensor(*named, sparse.dims))
     array = np.zeros(tuple(sparse.dims), values.dtype)
     places = indices if indices.ndim == 1 else np.ravel_multi_index(indices.T, array.shape)
     array.flat[places] = values
@@ -123,3 +99,51 @@ def port(info: onnx.ValueInfoProto) -> Port:
     ]
     element = TensorProto.DataType.Name(tensor.elem_type).lower()
     return Port(info.name, f"tensor({element})", shape if tensor.HasField("shape") else None)
+
+
+def find_schema(op: str, opset: int) -> defs.OpSchema:
+    """ONNX Runtime's optimizers write some operators into opsets that did not have them yet."""
+    for version in range(opset, defs.onnx_opset_version()):
+        if defs.has(op, version):
+            return defs.get_schema(op, version)
+    return defs.get_schema(op)
+
+
+def names_read(node: NodeProto) -> set[str]:
+    """A node's inputs, and what its subgraphs take from outside."""
+    names = set(node.input)
+    for graph in (attribute.g for attribute in node.attribute if attribute.HasField("g")):
+        own = {info.name for info in graph.input} | {tensor.name for tensor in graph.initializer}
+        own.update(name for inner in graph.node for name in inner.output)
+        names |= {info.name for info in graph.output}.union(*map(names_read, graph.node)) - own
+    return names - {""}
+
+
+def in_order(nodes: Sequence[NodeProto]) -> list[NodeProto]:
+    """Each node after those that it reads, and otherwise as given. Nodes in a cycle come last."""
+    makers = {name: at for at, node in reversed(list(enumerate(nodes))) for name in node.output}
+    waiting = [{makers[name] for name in names_read(node) if name in makers} for node in nodes]
+    readers: list[list[int]] = [[] for _ in nodes]
+    for at, earlier in enumerate(waiting):
+        for maker in earlier:
+            readers[maker].append(at)
+    ready, order = [at for at, earlier in enumerate(waiting) if not earlier], []
+    while ready:
+        order.append(heapq.heappop(ready))
+        for reader in readers[order[-1]]:
+            waiting[reader].remove(order[-1])
+            if not waiting[reader]:
+                heapq.heappush(ready, reader)
+    return [nodes[at] for at in (*order, *(at for at, earlier in enumerate(waiting) if earlier))]
+
+
+def metadata(model: onnx.ModelProto) -> Metadata:
+    return Metadata(
+        model.producer_name,
+        model.graph.name,
+        model.domain,
+        model.doc_string,
+        model.graph.doc_string,
+        model.model_version if model.HasField("model_version") else 2**63 - 1,
+        {entry.key: entry.value for entry in model.metadata_props},
+    )

@@ -8,7 +8,6 @@ constants before it. So this asks ONNX about one node at a time.
 from __future__ import annotations
 
 import math
-import os
 from collections import ChainMap
 from collections.abc import Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -24,7 +23,8 @@ from ..errors import ArgumentError, require_within
 from ..tensor.layout import require_size
 from . import protos
 from .folding import NotFoldedError, can_fold, fold
-from .graph import Array, Graph, Node, UnsupportedError, present
+from .graph import UNJUDGED, Array, Graph, Node, UnsupportedError, present
+from .loading import Model, Source, UnreadableError
 from .operators import OPERATORS
 
 MAX_NODES = 1 << 18
@@ -34,17 +34,18 @@ _LARGEST_HINT = 64  # elements of a constant that type inference gets to see
 _INVALID = (ValidationError, InferenceError, defs.SchemaError, ValueError, TypeError, LookupError)
 
 
-def read(model: protos.Model) -> Graph:
-    shown = os.fspath(model) if isinstance(model, str | os.PathLike) else "the model"
-    proto = protos.parse(model, shown)
-    if not proto.graph.output or not proto.opset_import:
-        raise ArgumentError(f"{shown} is not a whole ONNX model: it lacks outputs or an opset")
+def read(model: Model) -> Graph:
+    source = Source(model)
+    if not source.proto.graph.output or not source.proto.opset_import:
+        raise ArgumentError(
+            f"{source.shown} is not a whole ONNX model: it lacks outputs or an opset"
+        )
     try:
-        return _Reader(proto).read()
-    except UnsupportedError:
+        return _Reader(source).read()
+    except (UnsupportedError, UnreadableError):
         raise
     except _INVALID as error:
-        raise ArgumentError(f"{shown} is not a valid ONNX model: {error}") from None
+        raise ArgumentError(f"{source.shown} is not a valid ONNX model: {error}") from None
 
 
 @dataclass(frozen=True)
@@ -65,9 +66,10 @@ class _Scope:
 
 
 class _Reader:
-    def __init__(self, model: onnx.ModelProto) -> None:
-        self._model, self._graph = model, Graph()
-        self._functions = {(f.domain, f.name, f.overload): f for f in model.functions}
+    def __init__(self, source: Source) -> None:
+        self._source, self._model = source, source.proto
+        self._graph = Graph(metadata=protos.metadata(self._model))
+        self._functions = {(f.domain, f.name, f.overload): f for f in self._model.functions}
         self._types: dict[int, TypeProto] = {}
         self._node_count = 0
 
@@ -109,16 +111,16 @@ class _Reader:
 
     def _add_graph(self, source: onnx.GraphProto, scope: _Scope) -> list[int]:
         for tensor in source.initializer:
-            scope.names[tensor.name] = self._constant(protos.as_array(tensor))
+            scope.names[tensor.name] = self._constant(self._source.array(tensor))
         for sparse in source.sparse_initializer:
-            scope.names[sparse.values.name] = self._constant(protos.densified(sparse))
+            scope.names[sparse.values.name] = self._constant(protos.densified(sparse, self._source))
         return self._add_nodes(source.node, [info.name for info in source.output], scope)
 
     def _add_nodes(
         self, nodes: Sequence[NodeProto], outputs: Sequence[str], scope: _Scope
     ) -> list[int]:
         require_within("the nesting of functions", scope.depth, MAX_NESTING, "for a model")
-        for source in nodes:
+        for source in protos.in_order(nodes):
             self._node_count += 1
             require_within("the number of nodes", self._node_count, MAX_NODES, "for a model")
             label = f"{source.op_type} {source.name or next(iter(source.output), '')!r}"
@@ -142,19 +144,23 @@ class _Reader:
             return self._emit(unknown, proto, scope)
         if "" not in scope.opsets:
             raise ValueError("the model imports no opset of ONNX's own operators")
-        schema = defs.get_schema(op, scope.opsets[""])
+        schema = protos.find_schema(op, scope.opsets[""])
         defaults = [a.default_value for a in schema.attributes.values() if a.default_value.type]
-        attributes = {a.name: protos.attribute_value(a) for a in (*defaults, *proto.attribute)}
+        listed = (*defaults, *proto.attribute)
+        attributes = {a.name: protos.attribute_value(a, self._source) for a in listed}
         if op == "If":
             return self._add_branches(inputs[0] or 0, attributes, label, scope)
         node = Node(op, label, inputs, (), attributes, schema.since_version, scope.guards, proto)
         if op == "Constant":
             (known,), (value,) = self._infer(schema, node, proto).values(), attributes.values()
             return [self._constant(np.asarray(value, protos.dtype(known)))]
-        if any(value not in self._types for value in present(inputs)) or any(
-            attribute.type == AttributeProto.GRAPH for attribute in proto.attribute
-        ):
-            return self._emit(node, proto, scope)  # something here or before is unsupported
+        if any(attribute.type == AttributeProto.GRAPH for attribute in proto.attribute):
+            return self._emit(node, proto, scope)
+        if any(value not in self._types for value in present(inputs)):
+            # It comes after an unknown operator. Without types, its definition cannot be judged.
+            is_defined = schema.has_function or schema.has_context_dependent_function  # type: ignore[attr-defined]
+            is_usable = op == "Identity" or (is_defined and op not in OPERATORS)
+            return self._emit(replace(node, op=UNJUDGED) if is_usable else node, proto, scope)
         types = self._infer(schema, node, proto)
         is_idle_cast = (
             op == "Cast" and attributes["to"] == self._graph.element_types[inputs[0] or 0]

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from copy import deepcopy
-from typing import Any
+from dataclasses import replace
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -12,16 +13,20 @@ from ..cache import Cache
 from ..errors import ArgumentError, RangeError
 from ..gl.device import Device, resolve_device
 from ..gl.pool import Storage
+from ..runtime.relocation import at_origin, relocated
 from ..tensor.access import layout_of, storage_of
-from ..tensor.dtypes import as_numpy, resolve_dtype
+from ..tensor.dtypes import DType, as_numpy, new_array, resolve_dtype
 from ..tensor.tensor import Tensor
 from ..tensor.transfer import upload
 from .fusion import fuse
-from .graph import DTYPES, Array, Graph, Port, UnsupportedError
-from .placement import Placement, place
+from .graph import DTYPES, Array, Graph, Metadata, Node, Port, UnsupportedError
+from .loading import Model
+from .placement import place
 from .planner import Planner, Progress, Recorded, Value
-from .protos import Model
+from .precision import widen_chains
 from .reader import read
+
+Given = TypeVar("Given")
 
 MAX_PLANS = 64
 MAX_SHAPE_VALUES = 64
@@ -30,8 +35,9 @@ MAX_SHAPE_VALUES = 64
 class Session:
     """An ONNX model, given as a path, bytes or ModelProto, ready to run on a device.
 
-    A model that needs anything unsupported raises `UnsupportedError` here. The first run with each
-    shape of inputs makes a plan, and later ones replay it. Any thread may run a session.
+    If every output needs something unsupported, this raises `UnsupportedError`; if only some do, a
+    run that asks for those does. The first run with each shape of inputs makes a plan, and later
+    ones replay it. Any thread may run a session. ONNX Runtime's options are accepted and ignored.
 
     >>> from onnx.parser import parse_model
     >>> session = gb.onnx.Session(parse_model('''<opset_import: ["": 22]>
@@ -40,17 +46,37 @@ class Session:
     [array([0., 2.], dtype=float32)]
     """
 
-    def __init__(self, model: Model, device: Device | None = None) -> None:
-        graph = read(model)
-        self._optimize(graph, place(graph))  # refuses before fusion renames or a device opens
+    def __init__(
+        self,
+        model: Model | None = None,
+        device: Device | None = None,
+        providers: object = None,
+        provider_options: object = None,
+        *,
+        path_or_bytes: Model | None = None,
+        sess_options: object = None,
+        disabled_optimizers: object = None,
+        enable_fallback: object = None,
+    ) -> None:
+        if type(device).__name__ == "SessionOptions":  # ONNX Runtime's second argument
+            device = None
+        graph = read(_either("model", model, "path_or_bytes", path_or_bytes))
+        placement = place(graph)
+        blocked = placement.blocked(graph)
+        lost = {value for node in blocked for value in node.outputs}
+        # This comes before fusion renames anything, and before a device opens.
+        if placement.port_faults or all(value in lost for value, _ in graph.outputs):
+            placement.require_support(graph.nodes)
+        self._optimize(graph, placement.host_nodes.union(blocked))
         self._planner = Planner(graph, resolve_device(device))
         self._plans: Cache[Recorded] = Cache(MAX_PLANS)
         self._inputs = {port.name: value for value, port in graph.inputs.items()}
         self._outputs = {port.name: value for value, port in graph.outputs}
-        self._dtypes = {value: DTYPES[code] for value, code in _port_types(graph).items()}
+        self._dtypes = {value: DTYPES[code] for value, code in _port_types(graph, lost).items()}
 
-    def _optimize(self, graph: Graph, placement: Placement) -> None:
-        fuse(graph, placement.host_nodes)
+    def _optimize(self, graph: Graph, kept: Collection[Node]) -> None:
+        fuse(graph, kept)
+        widen_chains(graph, kept)
 
     def get_inputs(self) -> list[Port]:
         """The `name`, `type` and `shape` of each input that has to be fed.
@@ -77,10 +103,38 @@ class Session:
         """
         return deepcopy([port for _, port in self._planner.graph.outputs])
 
-    def run(self, output_names: Sequence[str] | None, feeds: Mapping[str, Any]) -> list[Array]:
+    def get_modelmeta(self) -> Metadata:
+        """What the model says of itself, under ONNX Runtime's names.
+
+        >>> from onnx.parser import parse_model
+        >>> model = parse_model('<opset_import: ["": 22]> g (float x) => (float y) {y = Neg(x)}')
+        >>> gb.onnx.Session(model).get_modelmeta().graph_name
+        'g'
+        """
+        return cast(Metadata, deepcopy(self._planner.graph.metadata))
+
+    def get_providers(self) -> list[str]:
+        """One name, whichever providers were asked for.
+
+        >>> from onnx.parser import parse_model
+        >>> model = parse_model('<opset_import: ["": 22]> g (float x) => (float y) {y = Neg(x)}')
+        >>> gb.onnx.Session(model, providers=["CPUExecutionProvider"]).get_providers()
+        ['GLESExecutionProvider']
+        """
+        return ["GLESExecutionProvider"]
+
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        feeds: Mapping[str, Any] | None = None,
+        run_options: object = None,
+        *,
+        input_feed: Mapping[str, Any] | None = None,
+    ) -> list[Array]:
         """The named outputs, or all of them, as NumPy arrays.
 
         A feed is an array or a Tensor of the model's dtype, or a Python number or list.
+        `input_feed` is ONNX Runtime's name for `feeds`, and `run_options` is ignored.
 
         >>> from onnx.parser import parse_model
         >>> model = parse_model('''<opset_import: ["": 22]>
@@ -89,7 +143,8 @@ class Session:
         [array([-1.,  2.], dtype=float32)]
         """
         results = self._select(output_names)
-        return self._download(results, self._run(results, feeds))
+        given = _either("feeds", feeds, "input_feed", input_feed)
+        return self._download(results, self._run(results, given))
 
     def run_on_device(
         self, output_names: Sequence[str] | None, feeds: Mapping[str, Any]
@@ -111,7 +166,7 @@ class Session:
 
     def _download(self, results: Sequence[int], tensors: Sequence[Tensor]) -> list[Array]:
         pairs = zip(results, tensors, strict=True)
-        return [tensor.numpy().astype(self._dtypes[value], copy=False) for value, tensor in pairs]
+        return [_widened(tensor.numpy(), self._dtypes[value]) for value, tensor in pairs]
 
     def _select(self, names: Sequence[str] | None) -> tuple[int, ...]:
         if isinstance(names, str | Mapping):
@@ -133,24 +188,22 @@ class Session:
         """The plan for these feeds, and their storages in the order of its slots."""
         if not isinstance(feeds, Mapping) or feeds.keys() != self._inputs.keys():
             raise self._wrong_names(feeds)
-        key: list[Hashable] = [results, finite]
-        values: dict[int, Value] = {}
-        slots: dict[Storage, int] = {}
-        for name, value in self._inputs.items():
-            values[value] = given = self._accept(name, value, feeds[name])
-            if isinstance(given, Tensor):
-                key += layout_of(given), slots.setdefault(storage_of(given), len(slots))
-            else:
-                key += given.shape, given.tobytes()
-        recorded = self._plans.get(identity := tuple(key))
+        given = [self._accept(name, value, feeds[name]) for name, value in self._inputs.items()]
+        moved = at_origin(self._planner.device, given) or given
+        layouts, regions = _describe(moved)
+        recorded = self._plans.get(key := (results, finite, *layouts))
         if not recorded:
+            values = dict(zip(self._inputs.values(), moved, strict=True))
             for value, port in self._planner.graph.inputs.items():
                 _require_shape(port, values[value].shape)
             recorded = self._planner.record(
-                values, slots, results, finite=finite, progress=progress
+                values, regions, results, finite=finite, progress=progress
             )
-            self._plans.put(identity, recorded)
-        return recorded, slots
+            self._plans.put(key, recorded)
+        if moved is given:
+            return recorded, regions
+        _, slots = _describe(given)
+        return replace(recorded, plan=relocated(recorded.plan, regions, slots)), slots
 
     def _accept(self, name: str, value: int, given: Any) -> Value:
         """A feed as a Tensor, or as an array if its values decide shapes."""
@@ -191,12 +244,47 @@ class Session:
         return ArgumentError(f"{', and '.join(faults)}; {_listed(self._inputs)}")
 
 
-def _port_types(graph: Graph) -> dict[int, int]:
+def require_support(session: Session) -> None:
+    """Raise unless the session can give all its outputs."""
+    planner = session._planner  # noqa: SLF001
+    planner.placement.require_support(planner.graph.nodes)
+
+
+def _either(name: str, value: Given | None, alias: str, aliased: Given | None) -> Given:
+    if value is not None and aliased is None:
+        return value
+    if value is None and aliased is not None:
+        return aliased
+    raise ArgumentError(f"give one of {name} and {alias}, which mean the same")
+
+
+def _widened(array: Array, dtype: DType) -> Array:
+    if array.dtype == dtype:
+        return array
+    wide = new_array(array.shape, dtype)
+    wide[...] = array
+    return wide
+
+
+def _describe(feeds: Sequence[Value]) -> tuple[list[Hashable], dict[Storage, int]]:
+    """What a plan depends on, and the slot of each storage."""
+    key: list[Hashable] = []
+    slots: dict[Storage, int] = {}
+    for given in feeds:
+        if isinstance(given, Tensor):
+            key += layout_of(given), slots.setdefault(storage_of(given), len(slots))
+        else:
+            key += given.shape, given.tobytes()
+    return key, slots
+
+
+def _port_types(graph: Graph, lost: Collection[int | None]) -> dict[int, int]:
     types = {}
     for value, port in [*graph.inputs.items(), *graph.outputs]:
-        if value not in graph.element_types:
+        if value in graph.element_types:
+            types[value] = graph.element_types[value]
+        elif value not in lost:
             raise ArgumentError(f"the model is not valid: {port.name!r} has no type")
-        types[value] = graph.element_types[value]
     return types
 
 

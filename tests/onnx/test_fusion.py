@@ -47,7 +47,7 @@ GELU = "d = Div (h, root) e = Erf (d) p = Add (e, one) q = Mul (h, p) y = Mul (q
         ("g = Sigmoid (x) y = Mul (g, x)", "Swish"),
         (LAYER_NORM.format("last", "b"), "LayerNormalization"),
         (LAYER_NORM.format("last", "wider"), "LayerNormalization"),
-        (LAYER_NORM.format("first", "b"), "ReduceMean Sub Pow ReduceMean Add Sqrt Div Mul Add"),
+        (LAYER_NORM.format("first", "b"), "ReduceMean Sub RMSNormalization Add"),
         (
             "t = ReduceMax (x, first) d = Sub (x, t) e = Exp (d) u = ReduceSum (e, first)"
             "y = Div (e, u)",

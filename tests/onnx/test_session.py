@@ -97,11 +97,11 @@ def test_all_that_is_unsupported_is_listed_at_load():
     with pytest.raises(gb.onnx.UnsupportedError) as caught:
         gb.onnx.Session(model)
     assert [line.strip() for line in str(caught.value).splitlines()[1:]] == [
-        "Det",
-        "MatMul of int32",
-        "MaxPool with more than 1 output",
-        "NonZero of data",
-        "my.Gadget",
+        "Det: node 'a'",
+        "MatMul of int32: node 'e'",
+        "MaxPool with more than 1 output: node 'p'",
+        "NonZero of data: node 'g'",
+        "my.Gadget: node 'b'",
         "the dtype float64",
     ]
     assert not gb.onnx.Backend.is_compatible(model) and gb.onnx.Backend.is_compatible(ADD)

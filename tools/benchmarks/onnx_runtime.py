@@ -1,8 +1,11 @@
-"""Small ONNX graphs, and ResNet-18 on a software renderer beside ONNX Runtime."""
+"""Small ONNX graphs, and whole models beside ONNX Runtime."""
 
 from __future__ import annotations
 
 import math
+import subprocess
+import sys
+import tempfile
 from functools import partial
 from typing import Any
 
@@ -15,6 +18,7 @@ from gles_backend.runtime.family import NVIDIA, choose_family
 from .harness import OURS, Call, Rows, Work, optional, sample
 
 _GPU_VARIANT = f"{OURS}, GPU shaders"
+_MOST_HOST_MEMORY = 1.5  # times the file
 
 
 class Graph:
@@ -95,6 +99,38 @@ def _classify() -> Work:
     )
 
 
+_PEAK = """
+import re, sys, numpy as np, gles_backend as gb
+kilobytes = lambda name: int(re.search(name + r":\\s*(\\d+)", open("/proc/self/status").read())[1])
+gb.onnx, (gb.zeros((1, 1024)) @ gb.zeros((1024, 1024))).numpy()
+before = kilobytes("VmRSS")
+gb.onnx.Session(sys.argv[1]).run(None, {"x": np.zeros((1, 1024), "float32")})
+print(1024 * (kilobytes("VmHWM") - before))
+"""
+
+
+def _load() -> Work:
+    """From a file to the first result. A new process measures what that adds to its memory."""
+    graph, x, output = Graph(), sample((1, 1024)), "x"
+    for seed in range(115):
+        output = graph.add("MatMul", output, sample((1024, 1024), seed=seed) * math.sqrt(3 / 1024))
+    file = tempfile.NamedTemporaryFile(suffix=".onnx")  # noqa: SIM115, it lives as long as the row
+    size = file.write(graph.serialized(x, output))
+    file.flush()
+    peak = int(subprocess.check_output([sys.executable, "-c", _PEAK, file.name]))
+    print(f"loading {size / 2**20:.0f} MiB: a peak of {peak / size:.2f}x that in host memory")
+    if peak > _MOST_HOST_MEMORY * size:
+        raise AssertionError(f"the peak may be at most {_MOST_HOST_MEMORY}x the file")
+
+    def first_result(session: Any) -> Any:
+        return session(file.name).run(None, {"x": x})[0]
+
+    peer = partial(first_result, optional("onnxruntime").InferenceSession)
+    return Work(partial(first_result, gb.onnx.Session), peer(), {"ONNX Runtime": peer}, atol=1e-4)
+
+
 def rows() -> Rows:
-    is_wanted = gb.default_device().is_software and optional("onnx") and optional("onnxruntime")
-    return {"ResNet-18, batch 1": _classify} if is_wanted else {}
+    if not (optional("onnx") and optional("onnxruntime")):
+        return {}
+    classify = {"ResNet-18, batch 1": _classify} if gb.default_device().is_software else {}
+    return {**classify, "loading a 460 MiB model": _load}

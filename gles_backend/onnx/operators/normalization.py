@@ -86,6 +86,8 @@ def layer_norm(
 
 @operator("RMSNormalization", folds=False, choices=_IN_FLOAT32)
 def rms_norm(x: Tensor, scale: Tensor, *, axis: int, epsilon: float) -> Tensor:
+    if not fit_within(x.shape, scale):
+        return formula("a * b", scale, normalize(x, axis=axis, eps=epsilon, centred=False))
     return as_dtype(normalize(x, scale, axis=axis, eps=epsilon, centred=False), scale.dtype)
 
 

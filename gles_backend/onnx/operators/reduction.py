@@ -46,8 +46,11 @@ def _register(op: str, reduction: Reduction, **options: Any) -> None:
         return result if keepdims else result.reshape(kept)
 
 
-_register("ReduceSum", lambda x, axes: reduce.sum(x, axes, keepdims=True), overflows=True)
-_register("ReduceProd", lambda x, axes: reduce.prod(x, axes, keepdims=True), overflows=True)
+# With a dtype, integers wrap without a warning.
+_register("ReduceSum", lambda x, a: reduce.sum(x, a, dtype=x.dtype, keepdims=True), overflows=True)
+_register(
+    "ReduceProd", lambda x, a: reduce.prod(x, a, dtype=x.dtype, keepdims=True), overflows=True
+)
 _register("ReduceMean", lambda x, axes: reduce.mean(x, axes, keepdims=True), floats=True)
 _register("ReduceMax", lambda x, axes: extreme(x, axes, True))
 _register("ReduceMin", lambda x, axes: extreme(x, axes, False))

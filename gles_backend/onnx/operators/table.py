@@ -80,7 +80,7 @@ class Operator:
                 return f"{name}={value!r}"
         return None
 
-    def fault(self, node: Node, graph: Graph, used: Collection[int]) -> str | None:
+    def fault(self, node: Node, graph: Graph, used: Collection[int], is_typed: bool) -> str | None:
         """What keeps this node from running, in words that follow the operator's name."""
         if attribute := self.refused_attribute(node):
             return f"with {attribute}"
@@ -89,7 +89,7 @@ class Operator:
             return f"of {type_name(graph.element_types[first])}"
         if self.results and any(value in used for value in node.outputs[self.results :]):
             return f"with more than {self.results} output"
-        return self.refusal(node, graph) if self.refusal else None
+        return self.refusal(node, graph) if self.refusal and is_typed else None
 
 
 OPERATORS: dict[str, Operator] = {}

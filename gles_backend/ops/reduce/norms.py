@@ -16,7 +16,7 @@ from . import reduce
 
 def sum_of(expression: str, x: Tensor, axes: Shape, *others: Tensor) -> Tensor:
     terms = formula(expression, x, *others, dtype=FLOAT32 if x.dtype.kind == "f" else None)
-    return reduce.sum(terms, axes, keepdims=True)
+    return reduce.sum(terms, axes, dtype=terms.dtype, keepdims=True)
 
 
 def extreme(x: Tensor, axes: Shape, is_largest: bool) -> Tensor:

@@ -1,0 +1,128 @@
+"""Choosing float16 or float32 for each value, apart from what the model says."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+
+from onnx import TensorProto, helper
+
+from .graph import Graph, Node, present
+from .operators import OPERATORS
+
+_HALF, _SINGLE = int(TensorProto.FLOAT16), int(TensorProto.FLOAT)
+_VIEWS = {"Expand", "Flatten", "Reshape", "Slice", "Split", "Squeeze", "Transpose", "Unsqueeze"}
+_ARITHMETIC = {
+    *"Abs Add Clip Concat Div Exp Log Max Mean Min Mul Neg Pad Pow Reciprocal Sqrt".split(),
+    *("Sub", "Sum", "Where"),
+}
+_SUMS = {
+    *"AveragePool CumSum GlobalAveragePool GlobalLpPool LpPool ReduceL1 ReduceL2".split(),
+    *"ReduceLogSum ReduceLogSumExp ReduceMean ReduceProd ReduceSum ReduceSumSquare".split(),
+}
+_PRODUCTS = {"Conv", "ConvTranspose", "Einsum", "Gemm", "MatMul"}
+
+
+def widen_chains(graph: Graph, kept: Collection[Node]) -> None:
+    """Compute in float32 the float16 arithmetic that leads to a sum or a square, or follows one.
+
+    That covers a norm in any spelling: its squares overflow float16 from 256 on. Only the ends of
+    a chain are rounded, as in ONNX Runtime on a CPU.
+    """
+    nodes = [
+        node
+        for node in graph.nodes
+        if node not in kept and graph.element_types.get(node.outputs[0] or 0) == _HALF
+    ]
+    origins: dict[int | None, int | None] = {}
+    seeds, squares, after, before = set(), set(), set(), set()
+    later: set[int | None] = set()
+    for node in nodes:
+        sources = [origins.get(value, value) for value in node.inputs[:2]]
+        if node.op in _VIEWS:
+            origins.update(dict.fromkeys(node.outputs, sources[0]))
+        is_square = len(sources) == 2 and sources[0] == sources[1]
+        if node.op == "Pow" or (node.op == "Mul" and is_square):
+            squares.add(node.outputs[0])
+        is_dot = node.op in _PRODUCTS and (is_square or not squares.isdisjoint(sources))
+        if node.op in _SUMS or is_dot or node.outputs[0] in squares:
+            seeds.add(node)
+        if node in seeds or (_is_link(node) and not later.isdisjoint(node.inputs)):
+            after.add(node)
+            later.update(present(node.outputs))
+    earlier: set[int | None] = set()
+    for node in reversed(nodes):
+        if node in seeds or (_is_link(node) and not earlier.isdisjoint(node.outputs)):
+            before.add(node)
+            earlier.update(present(node.inputs))
+    chain = _without_loners(before | after, nodes)
+    _retype(graph, _HALF, _SINGLE, lambda node, _: _device_places(node) if node in chain else ())
+
+
+def _is_link(node: Node) -> bool:
+    return node.op in _ARITHMETIC or node.op in _VIEWS
+
+
+def _without_loners(chain: set[Node], nodes: list[Node]) -> set[Node]:
+    """A node that passes no result to another of the chain, and gets none, rounds once anyway."""
+    makers: dict[int | None, Node] = {}
+    joined: set[Node] = set()
+    paths: dict[int | None, tuple[Node, ...]] = {}
+    for node in filter(chain.__contains__, nodes):
+        if node.op in _VIEWS:
+            if node.inputs[0] in makers:
+                makers.update(dict.fromkeys(present(node.outputs), makers[node.inputs[0]]))
+                paths.update(dict.fromkeys(node.outputs, (*paths.get(node.inputs[0], ()), node)))
+            continue
+        for value in filter(makers.__contains__, node.inputs):
+            joined.update((makers[value], *paths.get(value, ()), node))
+        makers[node.outputs[0]] = node
+    return joined
+
+
+def _device_places(node: Node) -> list[int]:
+    hosted = OPERATORS[node.op].host_positions
+    return [at for at in range(len(node.inputs)) if at not in hosted]
+
+
+def _retype(
+    graph: Graph, old: int, new: int, choose: Callable[[Node, Collection[int]], Collection[int]]
+) -> None:
+    """Make some nodes compute in the type `new`, with casts where they meet the others.
+
+    `choose` gets a node and the values that are made in the new type so far. It returns the places
+    of the inputs to convert, or none to leave the node as it is.
+    """
+    made: dict[int, int] = {}
+    casts: dict[tuple[int, object], int] = {}
+    nodes: list[Node] = []
+
+    def converted(value: int | None, reader: Node) -> int | None:
+        if not value or graph.element_types.get(value) != old:
+            return value
+        if value in made:
+            return made[value]
+        if (key := (value, reader.guards)) not in casts:
+            if (array := graph.constant(value)) is not None:
+                casts[key] = graph.add_constant(array.astype(helper.tensor_dtype_to_np_dtype(new)))
+            else:
+                casts[key] = graph.add_value(value, new)
+                nodes.append(_cast(reader, value, casts[key]))
+        return casts[key]
+
+    for node in graph.nodes:
+        if not (places := choose(node, made)):
+            nodes.append(node)
+            continue
+        inputs = [converted(v, node) if at in places else v for at, v in enumerate(node.inputs)]
+        results = [v for v in present(node.outputs) if graph.element_types.get(v) == old]
+        made.update({value: graph.add_value(value, new) for value in results})
+        outputs = tuple(made.get(value or 0, value) for value in node.outputs)
+        nodes.append(replace(node, inputs=tuple(inputs), outputs=outputs, proto=None))
+        nodes += [_cast(node, made[value], value) for value in results]
+    graph.nodes = nodes
+    graph.prune()
+
+
+def _cast(beside: Node, value: int, result: int) -> Node:
+    return Node("Cast", beside.label, (value,), (result,), guards=beside.guards)
