@@ -7,10 +7,12 @@ they are. The parser gets the rest.
 
 from __future__ import annotations
 
+import io
 import mmap
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import onnx
@@ -22,8 +24,7 @@ from ..errors import ArgumentError
 from .graph import DTYPES, Array
 
 Model = str | os.PathLike[str] | bytes | onnx.ModelProto
-_Data = bytes | mmap.mmap
-_Read = Callable[[int, int], Array]
+_Take = Callable[[int, int], Array]
 
 _LARGE = 1 << 16  # bytes
 _DEEPEST = 16  # messages; a weight further down goes through the parser
@@ -48,7 +49,7 @@ class Source:
         self._taken: dict[str, Array] = {}
         try:
             self.proto = self._parse(model)
-        except (DecodeError, IndexError):
+        except DecodeError:
             raise ArgumentError(
                 f"{self.shown} is not an ONNX model, or is cut short or damaged"
             ) from None
@@ -62,48 +63,43 @@ class Source:
             raise ValueError(f"it is a {type(model).__name__}; give a path, bytes or ModelProto")
         if isinstance(model, bytes):
             whole = np.frombuffer(model, np.uint8)
-            return self._strip(model, lambda start, stop: whole[start:stop])
+            return self._strip(io.BytesIO(model), lambda start, stop: whole[start:stop])
         self._folder = Path(model).absolute().parent
         with open(model, "rb") as file:
-            if os.fstat(file.fileno()).st_size < _LARGE:  # which includes pipes
-                return self._parse(file.read())
 
-            def read(start: int, stop: int) -> Array:
-                """A view of the mapping would change if the model were saved again."""
+            def take(start: int, stop: int) -> Array:
                 file.seek(start)
                 file.readinto((array := _own_pages(stop - start)).data)
                 return array
 
-            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
-                if hasattr(mmap, "MADV_RANDOM"):  # or the pages around each header count as ours
-                    mapped.madvise(mmap.MADV_RANDOM)
-                return self._strip(mapped, read)
+            return self._strip(file, take) if file.seekable() else self._parse(file.read())
 
-    def _strip(self, data: _Data, read: _Read) -> onnx.ModelProto:
-        return onnx.ModelProto.FromString(self._stripped(data, read, "model", 0, len(data), 0))
+    def _strip(self, file: BinaryIO, take: _Take) -> onnx.ModelProto:
+        size = file.seek(0, os.SEEK_END)
+        return onnx.ModelProto.FromString(self._stripped(file, take, "model", 0, size, 0))
 
     def _stripped(
-        self, data: _Data, read: _Read, kind: str, at: int, end: int, depth: int
+        self, file: BinaryIO, take: _Take, kind: str, at: int, end: int, depth: int
     ) -> bytes:
         """The message from `at` to `end`, without the bytes of large tensors."""
         parts, kept = list[bytes](), at
         while at < end:
-            tag, start, stop = _field(data, at)
+            tag, start, stop = _field(file, at)
             if stop > end:
                 raise DecodeError
             inner = _FIELDS[kind].get(tag >> 3)
             if inner and stop - start >= _LARGE and depth < _DEEPEST:
                 if inner == "bytes":
                     entry = onnx.StringStringEntryProto(key=_TAKEN, value=str(len(self._taken)))
-                    self._taken[entry.value] = read(start, stop)
+                    self._taken[entry.value] = take(start, stop)
                     new = TensorProto(external_data=[entry]).SerializeToString()
                 else:
-                    body = self._stripped(data, read, inner, start, stop, depth + 1)
+                    body = self._stripped(file, take, inner, start, stop, depth + 1)
                     new = _encoded(tag) + _encoded(len(body)) + body
-                parts += data[kept:at], new
+                parts += _between(file, kept, at), new
                 kept = stop
             at = stop
-        return b"".join([*parts, data[kept:end]])
+        return b"".join([*parts, _between(file, kept, end)])
 
     def array(self, tensor: TensorProto) -> Array:
         taken = [self._taken[entry.value] for entry in tensor.external_data if entry.key == _TAKEN]
@@ -141,24 +137,29 @@ def _own_pages(nbytes: int) -> Array:
     return np.frombuffer(mmap.mmap(-1, nbytes, mmap.MAP_PRIVATE), np.uint8)
 
 
-def _field(data: _Data, at: int) -> tuple[int, int, int]:
+def _between(file: BinaryIO, start: int, stop: int) -> bytes:
+    file.seek(start)
+    return file.read(stop - start)
+
+
+def _field(file: BinaryIO, at: int) -> tuple[int, int, int]:
     """The tag of the field at `at`, and where its value starts and stops."""
-    tag, start = _decoded(data, at)
-    if tag & 7 in _FIXED_BYTES:
-        return tag, start, start + _FIXED_BYTES[tag & 7]
-    number, stop = _decoded(data, start)
-    if tag & 7 not in (_VARINT, _DELIMITED):
+    file.seek(at)
+    tag = _decoded(file)
+    if tag & 7 not in (_VARINT, _DELIMITED, *_FIXED_BYTES):
         raise DecodeError
-    return (tag, start, stop) if tag & 7 == _VARINT else (tag, stop, stop + number)
+    length = _FIXED_BYTES.get(tag & 7) or _decoded(file)
+    return tag, file.tell(), file.tell() + length * (tag & 7 != _VARINT)
 
 
-def _decoded(data: _Data, at: int) -> tuple[int, int]:
-    """A number of seven bits to a byte, and the place after it."""
+def _decoded(file: BinaryIO) -> int:
+    """A number of seven bits to a byte, all but the last of which have their top bit set."""
     number = 0
-    for count in range(10):
-        number |= (data[at + count] & 127) << 7 * count
-        if data[at + count] < 128:
-            return number, at + count + 1
+    for shift in range(0, 64, 7):
+        for byte in file.read(1):
+            number |= (byte & 127) << shift
+            if byte < 128:
+                return number
     raise DecodeError
 
 
