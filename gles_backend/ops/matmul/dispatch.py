@@ -73,7 +73,7 @@ def _split(product: Product) -> None:
 
 
 def _oriented(product: Product) -> Product:
-    """The shaders like few rows better than few columns, and store along rows."""
+    """Transposed if that gives few rows instead of few columns, or makes stores contiguous."""
     if min(product.rows, product.columns) <= variants.FEW_ROWS:
         is_better = product.columns < product.rows
     else:
@@ -123,7 +123,7 @@ def _multiply(product: Product, variant: variants.Variant, parts: Tensor, length
     else:
         a_depth, b_depth = (variant.depth * side // (4 * variant.group) for side in variant.tile)
         left, right = _factors(product, a, a_depth, b_depth, True)
-        # Half-words are stored by atomics, which cost more than scattered loads.
+        # Single float16 values are stored by atomics, which cost more than scattered loads.
         is_packed = product.dst.dtype != FLOAT32 and _has_quads(product.dst)
         is_spread = right.width == 1 and not right.is_along_k and not is_packed
         operands = {"a": left, "b": right, **_results(product, not is_spread)}

@@ -143,7 +143,7 @@ def _products(operands: dict[str, Tensor], activation: Activation | None) -> Ite
     unit: _Axis = (1, dict.fromkeys(operands, 0))
     images = max(shared, key=lambda other: other[0], default=unit)
     batch = sorted((other for other in batch if other is not images), key=lambda other: other[0])
-    *looped, e, f, g = [*[unit] * (BATCH_RANK - len(batch)), *batch]
+    looped, batch = batch[:-BATCH_RANK], [*[unit] * BATCH_RANK, *batch][-BATCH_RANK:]
     inner = (
         operands["a"].shape[-1],
         {"a": operands["a"].strides[-1], "b": operands["b"].strides[-2]},
@@ -152,7 +152,7 @@ def _products(operands: dict[str, Tensor], activation: Activation | None) -> Ite
     for index in itertools.product(*(range(length) for length, _ in looped)):
         tensors = {}
         for name, tensor in operands.items():
-            axes = (e, f, g, *kept.get(name, (rows, images, unit, axis(-1))))
+            axes = (*batch, *kept.get(name, (rows, images, unit, axis(-1))))
             moved = sum(i * strides[name] for i, (_, strides) in zip(index, looped, strict=True))
             layout = layout_of(tensor).view(
                 [length for length, _ in axes],

@@ -21,20 +21,19 @@ from ..operands import Operand, float_operand
 
 Pair = tuple[int, int]
 
-BATCH_RANK = 3
-
-# A letter for each axis of each operand. The sums run over INNER_AXES.
-A_AXES, B_AXES, DST_AXES = "efgmcvu", "efgcihw", "efgmiyx"
-INNER_AXES = "cvu"
-AXES = DST_AXES + INNER_AXES
+# The names of each operand's axes. Sums run over INNER_AXES, which the shaders number as one, k.
+BATCH_AXES, INNER_AXES = ("batch0", "batch1", "batch2"), ("channel", "tap_y", "tap_x")
+A_AXES, DST_AXES = (*BATCH_AXES, "row", *INNER_AXES), (*BATCH_AXES, "row", "image", "y", "x")
+B_AXES = (*BATCH_AXES, "channel", "image", "input_y", "input_x")
+AXES, BATCH_RANK = DST_AXES + INNER_AXES, len(BATCH_AXES)
 
 
 @dataclass(frozen=True)
 class Product:
     """dst = activation(a @ b + bias + residual), as a batch of convolutions.
 
-    After three batch axes, `a` has (rows, channels, window height, window width), `b` has
-    (channels, images, height, width), and the others have (rows, images, height, width).
+    `a` holds the filters, with a row for each output channel. `b` holds the images, and each pixel
+    of `dst` is a column. The addends have the axes of `dst`.
     A matrix product has a window of one element and one image of one line. The pairs are (y, x);
     `padding` lies before the image, and after it lies as much as `dst` needs.
     """
@@ -113,16 +112,16 @@ class Product:
         )
 
     def part(self, axis: str, start: int, stop: int) -> Product:
-        def cut(tensor: Tensor, axes: str) -> Tensor:
+        def cut(tensor: Tensor, axes: tuple[str, ...]) -> Tensor:
             return take(tensor, axes.index(axis), start, stop) if axis in axes else tensor
 
-        moved = dict(zip("yxvu", (*self.stride, *self.dilation), strict=True)).get(axis, 0) * start
-        top, left = self.padding
+        down = {"y": self.stride[0], "tap_y": self.dilation[0]}.get(axis, 0) * start
+        right = {"x": self.stride[1], "tap_x": self.dilation[1]}.get(axis, 0) * start
         return replace(
             self.with_results(lambda tensor: cut(tensor, DST_AXES)),
             a=cut(self.a, A_AXES),
             b=cut(self.b, B_AXES),
-            padding=(top - moved, left) if axis in "yv" else (top, left - moved),
+            padding=(self.padding[0] - down, self.padding[1] - right),
         )
 
     def cropped(self) -> Product:

@@ -17,13 +17,13 @@ LONGEST_SUM = 4096
 MOST_PARTS = 256
 FEW_ROWS = 8
 
-_LOWEST_TILE = 16
-_LOADS_TO_COMPILE_A_SUM = 2000  # on llvmpipe, shared among a hundred calls
+_FEWEST_TILE_ROWS = 16
+_COMPILE_COST = 2000  # llvmpipe's time to compile one accumulator, in loads, over a hundred calls
 
 
 @dataclass(frozen=True)
 class Tiled:
-    """matmul_tiled.cs. A group has `tile` (rows, columns), and an invocation `each`."""
+    """matmul_tiled.cs. The (rows, columns) of a group are `tile`, and of an invocation `each`."""
 
     tile: tuple[int, int]
     each: tuple[int, int]
@@ -37,7 +37,7 @@ class Tiled:
 
     @property
     def shared_bytes(self) -> int:
-        """With room for the skew."""
+        """With the padding that avoids bank conflicts."""
         return self.stages * self.depth * (4 * sum(self.tile) + 64)
 
     def within(self, limits: Limits) -> Tiled | None:
@@ -48,7 +48,7 @@ class Tiled:
 
 @dataclass(frozen=True)
 class Direct:
-    """matmul_direct.cs. `team` invocations share the sums of one tile."""
+    """matmul_direct.cs. k is split among the `team` invocations of a tile, and into `parts`."""
 
     tile: tuple[int, int]
     depth: int
@@ -70,7 +70,7 @@ Variant = Tiled | Direct | Depthwise
 
 
 def choose(product: Product) -> Variant:
-    if product.length("c") == 1 and product.has_window and (variant := _depthwise(product)):
+    if product.length("channel") == 1 and product.has_window and (variant := _depthwise(product)):
         return variant
     if not product.family.tiles:
         return _for_software(product)
@@ -100,7 +100,7 @@ def _depthwise(product: Product) -> Depthwise | None:
 
 
 def _for_software(product: Product) -> Direct:
-    """The tile with the cheapest loads, of those that repay the time to compile them."""
+    """The tile with the least cost in loads and compile time, which grows with the tile."""
     # Four values of k at a time make vectors, and one operand can fetch those as cheap texels.
     is_deep = product.inner % 4 == 0 and prefers_texels(product.a) and prefers_texels(product.b)
     has_vector_columns = not product.has_window and (
@@ -108,7 +108,7 @@ def _for_software(product: Product) -> Direct:
     )
     largest = (32, 32) if not is_deep else (16, 32) if has_vector_columns else (32, 16)
     tiles = [(1, 8)] if product.rows == 1 else [(4, 4), (4, 16), (16, 16), largest]
-    compiling = _LOADS_TO_COMPILE_A_SUM * (10 if product.dst.device.check else 1)
+    compiling = _COMPILE_COST * (10 if product.dst.device.check else 1)
 
     def loads(tile: tuple[int, int]) -> int:
         invocations = round_up(count_tiles(product, tile), product.family.subgroup_size)
@@ -125,9 +125,9 @@ def _for_few_rows(product: Product) -> Direct:
     tiles = count_tiles(product, (rows, 4))
     group = min(256, _largest_group(product.dst.device.limits))
     useful = max(1024 * product.family.processors // (tiles * rows), 1)
-    if runs_along_k(product):  # a subgroup reads one run of b
+    if runs_along_k(product):  # a subgroup reads consecutive elements of one column
         depth, team = 4 if rows == 1 else 8, min(_power_of_two(max(useful, 32)), 128)
-    else:  # and here, neighbouring columns
+    else:  # a subgroup reads neighbouring columns
         is_wide = rows <= 2 and tiles > 10 * product.family.processors
         depth, team = (8, group // 8) if is_wide else (4, group // 4)
         team = min(team, _power_of_two(useful * rows))
@@ -148,12 +148,12 @@ def runs_along_k(product: Product) -> bool:
 def _for_gpu(product: Product) -> Tiled:
     """The tile and the number of parts that should take the least time."""
     times = {}
-    # The lowest tile wins where reading a large b is the work, which the speeds do not model.
-    is_streaming = product.rows <= _LOWEST_TILE and product.b.size >= 1 << 22
+    # The tile with the fewest rows wins if reading b takes the time, which the speeds leave out.
+    is_streaming = product.rows <= _FEWEST_TILE_ROWS and product.b.size >= 1 << 22
     least = -(-product.inner // LONGEST_SUM)
     for tile, each, depth, speed in product.family.tiles:
-        fits = 2 * math.prod(each) <= product.family.registers  # sums take half of them
-        suits = fits and (tile[0] == _LOWEST_TILE) == is_streaming
+        fits = 2 * math.prod(each) <= product.family.registers  # accumulators may take half
+        suits = fits and (tile[0] == _FEWEST_TILE_ROWS) == is_streaming
         if suits and (option := Tiled(tile, each, depth).within(product.dst.device.limits)):
             tiles = count_tiles(product, option.tile)
             most = min(

@@ -1,11 +1,11 @@
 // A matrix product or convolution (see ops/matmul/product.h), straight from memory to registers.
 //
-// One invocation covers ROWS by COLUMNS sums, and DEPTH values of k in a turn. On a GPU this serves
+// One invocation covers ROWS by COLUMNS sums, and DEPTH values of k in each iteration. On a GPU this serves
 // few rows, where reading b is all the work. On a software renderer it serves everything, with
 // large tiles, since a load costs as much as dozens of multiplications there.
 //
-// Defines: those above, and TEAMS if 2^team_shift invocations take turns along k and add up their
-// sums in shared memory. They are neighbours if b runs along k. The group's y is its part.
+// Defines: those above, and TEAMS if 2^team_shift invocations interleave along k and add up their
+// sums in shared memory. They are neighbours if b runs along k. The group's y picks a part of k.
 
 #if defined(GL_ES) && (defined(A_TEXELS) || defined(B_TEXELS))
 #extension GL_EXT_texture_buffer : require
@@ -38,7 +38,7 @@ vec4 team_total(vec4 sum, int member, int apart)
 }
 #endif
 
-// Fills `values` with a quad at each k of the turn.
+// Fills `values` with a quad at each k of the iteration.
 #define FETCH(values, block, quad, depth) \
     for (int i = 0; i < DEPTH; i += depth) { READ_QUADS(values, i, block, quad, k + i, depth); }
 
@@ -79,8 +79,8 @@ void main()
     EACH_SUM sums[j][i] = team_total(sums[j][i], member, apart);
     if (member != 0 || number >= int(tiles)) return;
 #endif
-    // These two loops stay loops, and the sums move up like a queue. Unrolling them, or indexing
-    // the sums at run time, would take llvmpipe many seconds to compile.
+    // These two loops stay loops, and the sums are shifted down to index 0. Unrolling them, or
+    // indexing the sums at run time, would take llvmpipe many seconds to compile.
     for (int column = left; column < min(left + COLUMNS, columns); column += 4) {
         Target target = target_of(matrix, pixels_of(column + LANES));
         for (int row = top; row < min(top + ROWS, rows); ++row) {

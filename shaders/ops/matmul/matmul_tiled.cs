@@ -1,8 +1,8 @@
 // A matrix product or convolution (see ops/matmul/product.h) for GPUs, through shared memory.
 //
 // A work group computes a tile of TILE_ROWS by TILE_COLUMNS, taking DEPTH values of k at a time,
-// and each invocation keeps ROWS by COLUMNS of its sums in registers. The group's y is its part.
-// While one slab of the operands is multiplied, the next is on its way from memory.
+// and each invocation keeps ROWS by COLUMNS of its sums in registers. The group's y picks a part
+// of k. While one slab (DEPTH values of k) is multiplied, the next is on its way from memory.
 //
 // Defines: those above; STAGES, the slabs in shared memory (with 2, one barrier a slab is enough);
 // A_SPREAD and B_SPREAD, 1 if the four of a quad lie a quarter of a tile apart, so that neighbouring
@@ -16,7 +16,7 @@ layout(local_size_x = LOCAL_SIZE_X) in;
 #define DOWN (TILE_ROWS / ROWS)
 #define ACROSS (TILE_COLUMNS / COLUMNS)
 
-// Each invocation fetches one quad of each operand, and shares the slab's depth with its peers.
+// Each invocation fetches one quad of each operand, and its peers fetch it at the other k.
 #define A_PEERS (LOCAL_SIZE_X / A_QUADS)
 #define B_PEERS (LOCAL_SIZE_X / B_QUADS)
 

@@ -63,7 +63,7 @@ TENSOR_DECLARATION(RESIDUAL_SLOT, residualBuffer, RESIDUAL_ELEMENT, residual_ptr
                    restrict readonly);
 #endif
 
-// Places
+// Addressing
 
 const ivec4 LANES = ivec4(0, 1, 2, 3);
 
@@ -85,7 +85,7 @@ ivec4 take(inout ivec4 numbers, uvec4 divisor)
                  take(numbers.z, divisor), take(numbers.w, divisor));
 }
 
-// Takes the matrix out of a tile's number.
+// The batch indices of a tile. This leaves its number within that matrix, as `take` does.
 ivec3 take_matrix(inout int tile)
 {
     int z = take(tile, per_matrix), x = take(z, per_batch[0]), y = take(z, per_batch[1]);
@@ -233,7 +233,7 @@ mat4 b_block(Columns quad, int k)
     mat4 loaded = block(quad, min(k, end - depth));                               \
     for (int d = 0; d < depth; ++d) values[first + d] = mix(vec4(0.0), loaded[d], bvec4(k < end)))
 
-// Finishing
+// The epilogue
 
 // Where a quad of columns lies in row 0 of each operand that has the shape of the result.
 struct Target {
