@@ -19,6 +19,7 @@ from ..layout.copying import copy
 from ..operands import Operand, float_operand, may_overlap, output
 from .dispatch import compute
 from .product import BATCH_RANK, Product, addend
+from .variants import FEW_ROWS
 
 # The length of an axis, and its stride in each operand.
 _Axis = tuple[int, dict[str, int]]
@@ -138,7 +139,11 @@ def _products(operands: dict[str, Tensor], activation: Activation | None) -> Ite
         strides = {name: 0 if name in without else t.strides[index] for name, t in operands.items()}
         return operands["dst"].shape[index], strides
 
-    *batch, rows = _merged([*map(axis, range(operands["dst"].ndim - 2)), axis(-2, "b")])
+    batch = [axis(index) for index in range(operands["dst"].ndim - 2)]
+    *others, rows = _merged([*(other for other in batch if not other[1]["b"]), axis(-2, "b")])
+    if rows[0] <= FEW_ROWS:
+        *others, rows = sorted([*others, rows], key=lambda other: other[0])
+    batch = _merged([other for other in batch if other[1]["b"] and other[0] > 1]) + others
     shared = [other for other in batch if not other[1]["a"]]
     unit: _Axis = (1, dict.fromkeys(operands, 0))
     images = max(shared, key=lambda other: other[0], default=unit)
@@ -172,12 +177,12 @@ def _products(operands: dict[str, Tensor], activation: Activation | None) -> Ite
 
 def _merged(axes: list[_Axis]) -> list[_Axis]:
     """Join the neighbours that every operand steps through evenly. The last axis stays last."""
-    merged = [axes[-1]]
+    merged = axes[-1:]
     for length, strides in reversed(axes[:-1]):
         inner, steps = merged[0]
         if length == 1:
             continue
-        if inner == 1 and not strides["b"]:
+        if inner == 1:
             merged[0] = length, strides
         elif all(strides[name] == inner * step for name, step in steps.items()):
             merged[0] = length * inner, steps

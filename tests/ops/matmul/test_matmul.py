@@ -1,9 +1,12 @@
 """Matrix products, against NumPy in float64."""
 
+import sys
+
 import numpy as np
 import pytest
 
 import gles_backend as gb
+from gles_backend.gl.device import driver_of
 from gles_backend.ops.matmul.matmul import fused_matmul
 from tests.products import VIEWS, check, upload
 from tests.support import assert_close, assert_same, sample
@@ -38,6 +41,30 @@ def check_matmul(a_shape, b_shape, dtype="float32", views=("dense",) * 3):
 )
 def test_shapes_follow_numpy(a, b):
     check_matmul(a, b)
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "residual", "matrices", "rows"),
+    [
+        ((2100, 1, 512), (512, 512), (512,), 1, 2100),
+        ((30, 1, 70, 1, 512), (1, 512, 512), (30, 1, 70, 1, 1), 1, 2100),
+        ((2100, 2, 1, 512), (2, 512, 512), (2, 1, 512), 2, 2100),
+        ((2100, 2, 512), (512, 512), (2, 512), 2, 2100),
+        ((512, 512), (2100, 512, 1), (512, 1), 1, 512),
+    ],
+    ids=str,
+)
+def test_a_shared_matrix_makes_one_product(monkeypatch, a, b, residual, matrices, rows):
+    """Repeated for each of the batch, it would take 2.2 GB, which is more than a tensor holds."""
+    products = []
+    monkeypatch.setattr(sys.modules[fused_matmul.__module__], "compute", products.append)
+    fused_matmul(gb.empty(a), gb.empty(b), None, gb.empty(residual))
+    driver_of(gb.default_device()).plans.clear()
+    assert [(product.matrices, product.rows) for product in products] == [(matrices, rows)]
+
+
+def test_a_batch_apart_from_the_rows_becomes_the_rows():
+    check_matmul((11, 3, 2, 5), (3, 5, 9))
 
 
 def test_batch_axes_that_do_not_merge():
