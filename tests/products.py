@@ -6,6 +6,7 @@ import numpy as np
 
 import gles_backend as gb
 from gles_backend.ops.matmul.conv2d import fused_conv2d
+from gles_backend.ops.matmul.matmul import fused_matmul
 from tests.support import assert_close, assert_same, sample
 
 ACTIVATIONS = {None: lambda x: x, "relu": lambda x: np.maximum(x, 0), "abs": np.abs}
@@ -70,4 +71,42 @@ def check_conv(x, weight, dtype="float32", view="dense", is_fused=False, **optio
     check(
         lambda out: fused_conv2d(*operands, activation=activation, out=out, **options),
         *(reference, x, weight, [bias[:, None, None], residual], activation, view),
+    )
+
+
+def picker(seed):
+    """A function that picks one of its arguments."""
+    rng = np.random.default_rng(seed)
+    return lambda *options: options[rng.integers(len(options))]
+
+
+def check_random_matmul(pick):
+    rows, inner, columns = (pick(1, 3, 4, 8, 20, 33, 64, 100, 260) for _ in range(3))
+    left, right = pick(((), ()), ((), ()), ((3,), ()), ((), (3,)), ((2, 1), (3,)), ((3,), (3,)))
+    dtype, activation = pick("float32", "float16"), pick(None, "relu")
+    a, b = sample((*left, rows, inner), dtype, 1), sample((*right, inner, columns), dtype, 2)
+    shape = (*np.broadcast_shapes(left, right), rows, columns)
+    addends = pick(None, sample(columns, dtype, 3)), pick(None, sample(shape, dtype, 4))
+    views = ("dense", "dense", *VIEWS)
+    operands = [upload(array, pick(*views)) for array in (a, b, *addends)]
+    check(
+        lambda out: fused_matmul(*operands, activation=activation, out=out),
+        np.matmul,
+        *(a, b, addends, activation, pick(*views)),
+    )
+
+
+def check_random_conv(pick):
+    groups, channels = pick(1, 1, 2, 5), pick(1, 1, 3, 8, 40)
+    window = pick((1, 1), (1, 1), (3, 3), (3, 3), (2, 5), (3, 1))
+    check_conv(
+        (pick(1, 3), groups * channels, pick(5, 8, 14), pick(5, 8, 12)),
+        (groups * pick(1, 2, 12, 40), channels, *window),
+        pick("float32", "float16"),
+        pick("dense", "dense", *VIEWS),
+        is_fused=pick(False, True),
+        stride=pick((1, 1), (1, 1), (2, 2), (3, 1)),
+        pads=pick((0, 0, 0, 0), (0, 0, 0, 0), (1, 1, 1, 1), (0, 3, 2, 1)),
+        dilation=pick((1, 1), (2, 1)),
+        groups=groups,
     )

@@ -41,12 +41,16 @@ class Family:
     coalesces_loads: bool  # whether a subgroup reads neighbouring addresses in one access
     prefers_texels: bool  # whether texelFetch beats a load from a storage buffer
     tiles: tuple[Tile, ...] = ()  # the candidates for products that are staged in shared memory
+    # Whether products first copy their operands into the order in which they read them. With few
+    # registers, this leaves them for sums instead of addresses.
+    packs_operands: bool = False
     # The most multiply-adds in one dispatch, or their like in other work, so that the kernel's
     # watchdog does not end it. Panfrost allows a job half a second.
     work_per_dispatch: int = 2**62
-    # Whether the driver sets shared memory aside for every group of a dispatch, and not only for
-    # those that run at once.
-    allocates_shared_per_group: bool = False
+    # How many times the driver allocates a group's shared memory for every group of a dispatch.
+    # With 0, it allocates only for the groups that run at once.
+    shared_copies_per_group: int = 0
+    largest_group: int = 1024  # invocations in a group of a shader that streams through memory
 
 
 NVIDIA = Family(
@@ -95,12 +99,16 @@ MOBILE = Family(
     shared_memory_pays=False,
     coalesces_loads=True,
     prefers_texels=False,
+    packs_operands=True,
     work_per_dispatch=250_000_000,
-    allocates_shared_per_group=True,
+    shared_copies_per_group=32,  # Panfrost: one for each ID that a core may have
+    largest_group=64,  # with more, Adreno doubles the width of a wave, which halves their number
 )
 
 # On these two, shared memory is ordinary memory behind the ordinary cache.
-RASPBERRY_PI = replace(MOBILE, name="raspberry-pi", processors=8, invocations_to_fill=1024)
+RASPBERRY_PI = replace(
+    MOBILE, name="raspberry-pi", processors=8, invocations_to_fill=1024, shared_copies_per_group=1
+)
 MALI = replace(MOBILE, name="mali")
 
 ADRENO = replace(
@@ -110,7 +118,7 @@ ADRENO = replace(
     processors=2,
     invocations_to_fill=8192,
     shared_memory_pays=True,
-    allocates_shared_per_group=False,
+    shared_copies_per_group=0,
 )
 
 # Mesa 22's llvmpipe loads from storage buffers lane by lane, and its barriers are slow.

@@ -79,6 +79,13 @@ class Product:
         return not (is_aligned and self.window == self.stride == (1, 1))
 
     @property
+    def runs_along_k(self) -> bool:
+        """Whether the elements of `b` lie closest together along the inner axis."""
+        axes = zip(self.b.shape[-3:], self.b.strides[-3:], strict=True)
+        steps = [abs(stride) for length, stride in axes if length > 1]
+        return not self.has_window and (not steps or abs(self.b.strides[-4]) < steps[-1])
+
+    @property
     def addends(self) -> dict[str, Tensor]:
         named = {"bias": self.bias, "residual": self.residual}
         return {name: tensor for name, tensor in named.items() if tensor is not None}
@@ -87,6 +94,11 @@ class Product:
         if axis in DST_AXES:
             return self.dst.shape[DST_AXES.index(axis)]
         return self.a.shape[A_AXES.index(axis)]
+
+    def reach(self, size: Shape) -> Shape:
+        """The (height, width) of the padded image under the windows of a result of this size."""
+        sides = zip(size, self.stride, self.window, self.dilation, strict=True)
+        return tuple((n - 1) * stride + (taps - 1) * apart + 1 for n, stride, taps, apart in sides)
 
     def with_results(self, change: Callable[[Tensor], Tensor]) -> Product:
         """Change `dst` and the addends alike."""
@@ -129,8 +141,7 @@ class Product:
         b, strides, padding = self.b, [], []
         for side, axis in enumerate(range(b.ndim - 2, b.ndim)):
             stride, before = self.stride[side], self.padding[side]
-            reach = (self.dst.shape[axis] - 1) * stride + 1
-            reach += (self.window[side] - 1) * self.dilation[side]
+            reach = self.reach(self.dst.shape[-2:])[side]
             b = take(b, axis, max(-before, 0), max(reach - before, 0))
             if self.window[side] == 1 and before <= 0:
                 b, stride = b[(*[slice(None)] * axis, slice(None, None, stride))], 1
@@ -138,13 +149,29 @@ class Product:
             padding.append(max(before, 0))
         return replace(self, b=b, stride=(strides[0], strides[1]), padding=(padding[0], padding[1]))
 
+    def can_reshape_columns(self, shape: Shape) -> bool:
+        """Whether views can give (images, height, width) this shape in every operand."""
+        return not self.has_window and all(
+            views.reshape(layout_of(tensor), (*tensor.shape[:-3], *shape))
+            for tensor in (self.b, self.dst, *self.addends.values())
+        )
+
+    def with_long_lines(self) -> Product:
+        """With all pixels in one line, or else those of each image, if views allow that."""
+        images = self.length("image")
+        shapes = ((1, 1, self.columns), (images, 1, self.columns // images))
+        if not (shape := next(filter(self.can_reshape_columns, shapes), None)):
+            return self
+
+        def join(tensor: Tensor) -> Tensor:
+            return tensor.reshape(*tensor.shape[:-3], *shape)
+
+        return replace(self.with_results(join), b=join(self.b))
+
     def transposed(self) -> Product | None:
         """The same work with rows and columns exchanged, if views allow that."""
-        if self.has_window:
+        if not self.can_reshape_columns((self.columns,)):
             return None
-        for tensor in (self.b, self.dst, *self.addends.values()):
-            if not views.reshape(layout_of(tensor), (*tensor.shape[:-3], self.columns)):
-                return None
 
         def flip(tensor: Tensor) -> Tensor:
             return tensor.reshape(*tensor.shape[:-3], 1, 1, -1).transpose(0, 1, 2, 6, 4, 5, 3)

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ...gl.limits import Limits
+from ...runtime.constants import is_constant
 from ...runtime.family import TileSpeed
 from ...runtime.launch import prefers_texels
 from ...tensor.layout import round_up
+from ..axes import has_vectors
 from .product import Product
 
 # The most terms that one invocation adds up in a row. This keeps rounding errors small, and loops
@@ -16,6 +19,7 @@ from .product import Product
 LONGEST_SUM = 4096
 MOST_PARTS = 256
 FEW_ROWS = 8
+FEW_USES = 31  # of each element of an operand; with more, a packed copy repays its cost
 
 _FEWEST_TILE_ROWS = 16
 _COMPILE_COST = 2000  # llvmpipe's time to compile one accumulator, in loads, over a hundred calls
@@ -59,24 +63,65 @@ class Direct:
 
 @dataclass(frozen=True)
 class Depthwise:
-    """conv2d_depthwise.cs."""
+    """conv2d_depthwise.cs, or conv2d_depthwise_mobile.cs."""
 
     lines: int
     group: int = 128
     parts: int = 1
 
 
-Variant = Tiled | Direct | Depthwise
+@dataclass(frozen=True)
+class Mobile:
+    """matmul_mobile.cs. `strip` is the most quads of columns that neighbouring invocations take.
+
+    Its `a` is always packed. With `slides`, `b` is copied as a padded image, for the window to
+    slide over. Otherwise `packs_b` copies it as a matrix, which for a window is im2col.
+    """
+
+    rows: int
+    packs_b: bool = False
+    slides: bool = False
+    strip: int = 16
+    parts: int = 1
+
+
+Variant = Tiled | Direct | Depthwise | Mobile
 
 
 def choose(product: Product) -> Variant:
     if product.length("channel") == 1 and product.has_window and (variant := _depthwise(product)):
         return variant
+    if product.family.packs_operands:
+        return _for_mobile(product)
     if not product.family.tiles:
-        return _for_software(product)
+        return _for_software(product)[0]
     if product.rows <= FEW_ROWS or product.rows * product.columns <= 256:
         return _for_few_rows(product)
-    return _for_gpu(product)
+    return _for_gpu(product)[0]
+
+
+def rivals(product: Product, usual: Variant) -> Iterator[Variant]:
+    """What a device that tunes times against the usual choice. No sum is longer than allowed."""
+    if isinstance(usual, Depthwise):
+        lines = (2, 4, 16) if product.family.packs_operands else (1, 2)
+        yield from (replace(usual, lines=count) for count in lines)
+        return
+    if isinstance(usual, Tiled):
+        yield from _for_gpu(product)[:4]
+    elif isinstance(usual, Mobile):
+        yield from (replace(usual, rows=4), replace(usual, strip=4), replace(usual, strip=64))
+        if not product.has_window:
+            yield replace(usual, packs_b=not usual.packs_b)
+    elif not product.family.tiles and not product.family.packs_operands:
+        yield from _for_software(product)[:3]
+    least = _fewest_parts(product, usual.team if isinstance(usual, Direct) else 1)
+    for parts in (usual.parts // 2, usual.parts * 2):
+        if least <= parts <= max(product.inner // 64, 1):
+            yield replace(usual, parts=parts)
+
+
+def _fewest_parts(product: Product, team: int = 1) -> int:
+    return -(-product.inner // (team * LONGEST_SUM))
 
 
 def _largest_group(limits: Limits) -> int:
@@ -96,15 +141,55 @@ def _depthwise(product: Product) -> Depthwise | None:
         return None
     if max(product.dilation) > 2:
         return None
+    if product.family.packs_operands:
+        return Depthwise(8, product.family.largest_group)
     return Depthwise(2 if not product.family.coalesces_loads and product.inner <= 25 else 1)
 
 
-def _for_software(product: Product) -> Direct:
-    """The tile with the least cost in loads and compile time, which grows with the tile."""
+def _for_mobile(product: Product) -> Direct | Mobile:
+    variant: Direct | Mobile
+    team = 1
+    if product.rows == 1 and not product.has_window:
+        # Where b runs along k, a team reads consecutive vectors of one column.
+        team = min(_power_of_two(product.inner // 64), 16) if product.runs_along_k else 1
+        variant = Direct(
+            (1, 4), 4 if product.inner % 4 == 0 else 1, product.family.largest_group, team
+        )
+        invocations = count_tiles(product, variant.tile) * team
+    else:
+        variant = _mobile_tile(product)
+        invocations = count_tiles(product, (variant.rows, 4))
+    filling = product.family.invocations_to_fill // invocations
+    parts = min(filling, product.inner // (256 * team), 64)
+    return replace(variant, parts=max(parts, _fewest_parts(product, team)))
+
+
+def _mobile_tile(product: Product) -> Mobile:
+    rows = 8 if product.rows > 4 else 4
+    if product.has_window:
+        if _can_slide(product):
+            is_wide = product.reach((1, 4))[1] > 9  # its pixels take the registers of four rows
+            return Mobile(4 if is_wide else rows, packs_b=True, slides=True)
+        # The addresses of a window take the registers of four rows.
+        return Mobile(8, packs_b=True) if product.rows >= 8 else Mobile(4)
+    repays = product.rows > (FEW_ROWS if is_constant(product.b) else FEW_USES)
+    return Mobile(rows, packs_b=repays and not has_vectors(product.b))
+
+
+def _can_slide(product: Product) -> bool:
+    """Whether a line of the window fits the registers, and a padded image is less than im2col."""
+    (height, width), lines = product.window, product.length("y")
+    padded_lines, span = product.reach((lines, 4))
+    fits = width <= 7 and height <= 32 and product.stride[1] <= 2 and span <= 16
+    return fits and padded_lines <= lines * height * width
+
+
+def _for_software(product: Product) -> list[Direct]:
+    """Tiles in the order of their cost in loads and compile time, which grows with the tile."""
     # Four values of k at a time make vectors, and one operand can fetch those as cheap texels.
     is_deep = product.inner % 4 == 0 and prefers_texels(product.a) and prefers_texels(product.b)
     has_vector_columns = not product.has_window and (
-        runs_along_k(product) or math.prod(product.dst.shape[-2:]) % 4 == 0
+        product.runs_along_k or math.prod(product.dst.shape[-2:]) % 4 == 0
     )
     largest = (32, 32) if not is_deep else (16, 32) if has_vector_columns else (32, 16)
     tiles = [(1, 8)] if product.rows == 1 else [(4, 4), (4, 16), (16, 16), largest]
@@ -114,9 +199,11 @@ def _for_software(product: Product) -> Direct:
         invocations = round_up(count_tiles(product, tile), product.family.subgroup_size)
         return invocations * product.inner * sum(tile) + compiling * math.prod(tile)
 
-    tile = min(tiles, key=loads)
-    depth = 4 if is_deep and tile != (4, 4) else 1
-    return Direct(tile, depth, product.family.subgroup_size, parts=-(-product.inner // LONGEST_SUM))
+    group, parts = product.family.subgroup_size, _fewest_parts(product)
+    return [
+        Direct(tile, 4 if is_deep and tile != (4, 4) else 1, group, parts=parts)
+        for tile in sorted(tiles, key=loads)
+    ]
 
 
 def _for_few_rows(product: Product) -> Direct:
@@ -125,7 +212,7 @@ def _for_few_rows(product: Product) -> Direct:
     tiles = count_tiles(product, (rows, 4))
     group = min(256, _largest_group(product.dst.device.limits))
     useful = max(1024 * product.family.processors // (tiles * rows), 1)
-    if runs_along_k(product):  # a subgroup reads consecutive elements of one column
+    if product.runs_along_k:  # a subgroup reads consecutive elements of one column
         depth, team = 4 if rows == 1 else 8, min(_power_of_two(max(useful, 32)), 128)
     else:  # a subgroup reads neighbouring columns
         is_wide = rows <= 2 and tiles > 10 * product.family.processors
@@ -133,24 +220,15 @@ def _for_few_rows(product: Product) -> Direct:
         team = min(team, _power_of_two(useful * rows))
     team = min(team, _power_of_two(product.inner // 16))
     parts = min(256 * product.family.processors // (tiles * team), product.inner // (64 * team), 64)
-    least = -(-product.inner // (team * LONGEST_SUM))
-    return Direct((rows, 4), depth, group, team, max(parts, least))
+    return Direct((rows, 4), depth, group, team, max(parts, _fewest_parts(product, team)))
 
 
-def runs_along_k(product: Product) -> bool:
-    """Whether the elements of `b` lie closest together along the inner axis."""
-    steps = [
-        abs(s) for n, s in zip(product.b.shape[-3:], product.b.strides[-3:], strict=True) if n > 1
-    ]
-    return not product.has_window and (not steps or abs(product.b.strides[-4]) < steps[-1])
-
-
-def _for_gpu(product: Product) -> Tiled:
-    """The tile and the number of parts that should take the least time."""
+def _for_gpu(product: Product) -> list[Tiled]:
+    """Each tile with its best number of parts, in the order of the time that they should take."""
     times = {}
     # The tile with the fewest rows wins if reading b takes the time, which the speeds leave out.
     is_streaming = product.rows <= _FEWEST_TILE_ROWS and product.b.size >= 1 << 22
-    least = -(-product.inner // LONGEST_SUM)
+    least = _fewest_parts(product)
     for tile, each, depth, speed in product.family.tiles:
         fits = 2 * math.prod(each) <= product.family.registers  # accumulators may take half
         suits = fits and (tile[0] == _FEWEST_TILE_ROWS) == is_streaming
@@ -161,8 +239,10 @@ def _for_gpu(product: Product) -> Tiled:
             )
             for parts in range(least, max(least, most) + 1):
                 times[option, parts] = _microseconds(product, option, speed, tiles, parts)
-    option, parts = min(times, key=times.__getitem__)
-    return replace(option, parts=parts)
+    best: dict[Tiled, int] = {}
+    for option, parts in sorted(times, key=times.__getitem__):
+        best.setdefault(option, parts)
+    return [replace(option, parts=parts) for option, parts in best.items()]
 
 
 def _microseconds(

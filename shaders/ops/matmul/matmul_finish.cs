@@ -1,11 +1,11 @@
 // Adds up the parts of a product that was split along k, and finishes it (see ops/matmul/product.h).
 //
 // Here b holds the parts, each in the shape of dst. One invocation covers a quad of columns.
+//
+// Defines: BATCH, the parts whose loads are in flight at once.
 
 layout(local_size_x = LOCAL_SIZE_X) in;
 #include "ops/matmul/product.h"
-
-#define BATCH 8  // loads in flight
 
 void main()
 {

@@ -34,19 +34,29 @@ struct View {
     int row;
 };
 
-SHADER_PARAMS_DECLARATION
-{
-    View a_view, b_view, bias_view, residual_view, dst_view;
-    uvec4 per_batch[2], per_image, per_line;        // divisors, for gb_take
-    uvec4 per_channel, per_window_line;             // of k
-    uvec4 per_matrix, per_tile_line;                // of a tile's number
-    ivec2 stride, dilation, padding;                // these five are (x, y)
-    ivec2 image_size, dst_size;
-    vec2 activation_parameters;
-    int rows, columns, inner;
-    int parts, part_length, part_stride;            // a long sum is split into parts along k
-    uint tiles, team_shift;
+// Panfrost keeps only loose uniforms in its uniform registers. Each member of a block costs it a
+// load, and an ordinary register.
+#ifdef LOOSE_UNIFORMS
+#define UNIFORM uniform
+#else
+#define UNIFORM
+SHADER_PARAMS_DECLARATION {
+#endif
+UNIFORM View a_view, b_view, bias_view, residual_view, dst_view;
+UNIFORM uvec4 per_batch[2], per_image, per_line;        // divisors, for gb_take
+UNIFORM uvec4 per_channel, per_window_line;             // of k
+UNIFORM uvec4 per_matrix, per_tile_line;                // of a tile's number
+UNIFORM ivec2 stride, dilation, padding;                // these five are (x, y)
+UNIFORM ivec2 image_size, dst_size;
+UNIFORM vec2 activation_parameters;
+UNIFORM int rows, columns, inner;
+UNIFORM int parts, part_length, part_stride;            // a long sum is split into parts along k
+UNIFORM uint tiles, team_shift;
+UNIFORM int window_height;
+UNIFORM uvec4 per_strip;                                // see mobile.h
+#ifndef LOOSE_UNIFORMS
 };
+#endif
 
 TENSOR_DECLARATION(0, dstBuffer, DST_ELEMENT, dst_ptr, dst_shift, 0, restrict);
 #ifndef B_TEXELS
@@ -186,12 +196,8 @@ struct Columns {
     ivec4 at, x, y;
 };
 
-Columns b_columns(ivec3 matrix, ivec4 numbers)
+Columns b_columns(ivec3 matrix, Pixels at)
 {
-#if B_WIDTH == 4 && !defined(B_ALONG_K)
-    numbers = min(numbers, columns - 4);
-#endif
-    Pixels at = pixels_of(numbers);
 #ifdef WINDOW
     at.x = at.x * stride.x - padding.x;
     at.y = at.y * stride.y - padding.y;
@@ -199,13 +205,24 @@ Columns b_columns(ivec3 matrix, ivec4 numbers)
     return Columns(offsets_of(b_view, matrix, at), at.x, at.y);
 }
 
-float read_pixel(int at, int x, int y)
+Columns b_columns(ivec3 matrix, ivec4 numbers)
+{
+#if B_WIDTH == 4 && !defined(B_ALONG_K)
+    numbers = min(numbers, columns - 4);
+#endif
+    return b_columns(matrix, pixels_of(numbers));
+}
+
+// B_WIDTH pixels from (x, y) on, or zeros in the padding.
+vec4 read_pixels(int at, int x, int y)
 {
     int first = b_view.batch.w;
     bool is_inside = all(lessThan(uvec2(x, y), uvec2(image_size)));
-    float value = read_b(is_inside ? at : first).x;
-    return mix(0.0, value, is_inside);
+    vec4 values = read_b(is_inside ? at : first);
+    return mix(vec4(0.0), values, bvec4(is_inside));
 }
+
+float read_pixel(int at, int x, int y) { return read_pixels(at, x, y).x; }
 
 #ifdef B_ALONG_K
 #define B_DEPTH B_WIDTH
@@ -271,13 +288,17 @@ vec4 with_addends(vec4 sums, Target target, int row)
     return sums;
 }
 
+#ifdef ACTIVATION
+#define ACTIVATE(value) ACTIVATION(value, activation_parameters.x, activation_parameters.y)
+#else
+#define ACTIVATE(value) value
+#endif
+
 void store(vec4 values, Target target, int row)
 {
     if (row >= rows) return;
-#ifdef ACTIVATION
-#define ACTIVATE(lane) ACTIVATION(values.lane, activation_parameters.x, activation_parameters.y)
-    values = GB_EACH(vec4, ACTIVATE);
-#endif
+#define ACTIVATE_LANE(lane) ACTIVATE(values.lane)
+    values = GB_EACH(vec4, ACTIVATE_LANE);
     ivec4 at = target.dst + row * dst_view.row;
 #if DST_WIDTH == 4 && DST_DTYPE == DTYPE_FLOAT16
     if (target.is_inside.x) dst_ptr[at.x >> 2] = pack4_half(values);

@@ -7,7 +7,7 @@ import pytest
 
 import gles_backend as gb
 from gles_backend.ops.matmul.conv2d import fused_conv2d
-from tests.products import VIEWS, check, check_conv, convolve
+from tests.products import VIEWS, check, check_conv, check_random_conv, convolve, picker
 from tests.support import assert_close, assert_same, sample
 
 SAME = (1, 1, 1, 1)
@@ -170,22 +170,6 @@ def test_refusals(x, weight, options, message):
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(60))
 def test_random_convolutions(pretending, seed):
-    rng = np.random.default_rng(seed)
-
-    def pick(*options):
-        return options[rng.integers(len(options))]
-
-    groups, channels = pick(1, 1, 2, 5), pick(1, 1, 3, 8, 40)
-    window = pick((1, 1), (1, 1), (3, 3), (3, 3), (2, 5), (3, 1))
+    pick = picker(seed)
     with pretending(pick("software", "gpu", "small gpu"), pick(None, None, 32768)):
-        check_conv(
-            (pick(1, 3), groups * channels, pick(5, 8, 14), pick(5, 8, 12)),
-            (groups * pick(1, 2, 12, 40), channels, *window),
-            pick("float32", "float16"),
-            pick("dense", "dense", *VIEWS),
-            is_fused=pick(False, True),
-            stride=pick((1, 1), (1, 1), (2, 2), (3, 1)),
-            pads=pick((0, 0, 0, 0), (0, 0, 0, 0), SAME, (0, 3, 2, 1)),
-            dilation=pick((1, 1), (2, 1)),
-            groups=groups,
-        )
+        check_random_conv(pick)

@@ -8,7 +8,7 @@ import pytest
 import gles_backend as gb
 from gles_backend.gl.device import driver_of
 from gles_backend.ops.matmul.matmul import fused_matmul
-from tests.products import VIEWS, check, upload
+from tests.products import VIEWS, check, check_random_matmul, picker, upload
 from tests.support import assert_close, assert_same, sample
 
 
@@ -85,9 +85,9 @@ def test_broadcast_and_padded_operands():
 
 def test_transposed_operands_are_not_copied(each_kind):
     a, b = gb.asarray(sample((24, 20))), gb.asarray(sample((28, 24)))
-    each_kind._plans.clear()
+    driver_of(each_kind).plans.clear()
     a.T @ b.T
-    (plan,) = each_kind._plans.values()
+    (plan,) = driver_of(each_kind).plans.values()
     assert (len(plan.dispatches), plan.allocations) == (1, (20 * 28 * 4,))
 
 
@@ -234,22 +234,6 @@ def test_refusals(call, message):
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(60))
 def test_random_products(pretending, seed):
-    rng = np.random.default_rng(seed)
-
-    def pick(*options):
-        return options[rng.integers(len(options))]
-
-    rows, inner, columns = (pick(1, 3, 4, 8, 20, 33, 64, 100, 260) for _ in range(3))
-    left, right = pick(((), ()), ((), ()), ((3,), ()), ((), (3,)), ((2, 1), (3,)), ((3,), (3,)))
-    dtype, activation = pick("float32", "float16"), pick(None, "relu")
-    a, b = sample((*left, rows, inner), dtype, 1), sample((*right, inner, columns), dtype, 2)
-    shape = (*np.broadcast_shapes(left, right), rows, columns)
-    addends = pick(None, sample(columns, dtype, 3)), pick(None, sample(shape, dtype, 4))
-    views = ("dense", "dense", *VIEWS)
+    pick = picker(seed)
     with pretending(pick("software", "gpu", "small gpu"), pick(None, None, 32768)):
-        operands = [upload(array, pick(*views)) for array in (a, b, *addends)]
-        check(
-            lambda out: fused_matmul(*operands, activation=activation, out=out),
-            np.matmul,
-            *(a, b, addends, activation, pick(*views)),
-        )
+        check_random_matmul(pick)

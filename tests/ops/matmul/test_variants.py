@@ -7,9 +7,10 @@ import pytest
 
 import gles_backend as gb
 from gles_backend.gl.device import driver_of
-from gles_backend.ops.matmul import variants
+from gles_backend.ops.matmul import dispatch, variants
 from gles_backend.ops.matmul.variants import LONGEST_SUM, Depthwise, Direct
-from gles_backend.runtime.family import NVIDIA
+from gles_backend.runtime.family import MALI, NVIDIA, SOFTWARE, choose_family
+from gles_backend.runtime.tuning import tuned
 from tests.products import check, check_conv, upload
 from tests.support import assert_same, sample
 
@@ -103,3 +104,30 @@ def test_software_renderers_get_no_barriers(pretending, monkeypatch):
         result = gb.full((65, 11), 1.0) @ gb.full((11, 67), 2.0)
     assert_same(result, np.full((65, 67), 22, "float32"))
     assert [(type(variant), variant.team) for variant in chosen] == [(Direct, 1)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("family", [MALI, NVIDIA, SOFTWARE], ids=lambda family: family.name)
+def test_every_rival_is_right(monkeypatch, tmp_path, family):
+    """The race is held, and then each of its candidates wins in turn."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    offered = []
+    device = gb.Device(tune=True, check=False)
+    choose_family(device, family)
+    cases = [
+        lambda: check_product(36, 520, 40, right="transposed"),
+        lambda: check_product(1, 2100, 12, right="transposed"),
+        lambda: check_conv((1, 60, 5, 8), (12, 60, 3, 3), pads=(1, 1, 1, 1)),
+        lambda: check_conv((1, 3, 21, 8), (3, 1, 3, 3), groups=3, pads=(1, 1, 1, 1)),
+    ]
+    with device:
+        for case in cases:
+            monkeypatch.setattr(dispatch, "tuned", lambda *a: offered.append(a[1]) or tuned(*a))
+            case()
+            assert len(offered[-1]) > 1
+            for rival in offered[-1]:
+                driver_of(device).plans.clear()
+                monkeypatch.setattr(dispatch, "tuned", lambda *_, rival=rival: rival)
+                case()
+    device.close()
+    assert len(list(tmp_path.glob("gles-backend/tuning/*"))) == len(cases)

@@ -1,0 +1,178 @@
+"""Products on phones and boards: packing their operands, and launching their shaders."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import Any
+
+from ...glsl.probes import converts_halves_exactly
+from ...runtime.constants import derive
+from ...runtime.plan import allocate
+from ...tensor.dtypes import FLOAT32, DType
+from ...tensor.layout import Shape, round_up
+from ...tensor.tensor import Tensor
+from ..axes import divisor, has_vectors
+from .arguments import (
+    ACCESS_COST,
+    Access,
+    Grid,
+    result_accesses,
+    right_access,
+    run_shader,
+    stride_of,
+)
+from .product import A_AXES, BATCH_AXES, BATCH_RANK, INNER_AXES, Product
+from .variants import Depthwise, Mobile
+
+_MOST_PACKED_BYTES = 32 << 20
+_PACKED_AT_ONCE = 8  # values of k for an invocation, which share the work of finding its place
+
+
+def multiply(product: Product, variant: Mobile, parts: int, uniforms: dict[str, Any]) -> None:
+    """`uniforms` describe the parts of k."""
+    defines: dict[str, object] = {"ROWS": variant.rows}
+    if variant.slides:
+        defines |= _window_defines(product)
+    if variant.packs_b:
+        right = Access(_packed_b(product, variant), 4)
+    else:
+        right = _right(product, 16 // variant.rows)
+        defines["WINDOW"] = product.has_window
+    operands = {"a": Access(_packed_a(product, variant.rows), 4), "b": right, **_results(product)}
+    places = _places(product.dst.shape, -(-product.rows // variant.rows), variant.strip)
+    work = 4 * variant.rows * (uniforms["part_length"] + ACCESS_COST * len(operands))
+    grid = Grid(places["tiles"], product.family.largest_group, work, parts)
+    run_shader("matmul_mobile.cs", product, operands, grid, defines, uniforms | places)
+
+
+def depthwise(product: Product, a: Tensor, variant: Depthwise) -> None:
+    width = 4 if has_vectors(product.b) else 1
+    defines = {**_window_defines(product), "SKIPPED": -product.padding[1] % width}
+    if product.inner <= 9:
+        defines["WINDOW_Y"] = product.window[0]
+    operands = {"a": Access(a), "b": Access(product.b, width), **_results(product)}
+    bands = -(-product.length("y") // variant.lines)
+    uniforms = _places((*product.dst.shape[:-2], bands, product.length("x")), product.rows, 16)
+    uniforms["part_length"] = lines = -(-product.length("y") // bands)
+    work = 4 * lines * ACCESS_COST * (product.inner + len(operands))
+    grid = Grid(uniforms["tiles"], variant.group, work)
+    run_shader("conv2d_depthwise_mobile.cs", product, operands, grid, defines, uniforms)
+
+
+def axis_past_room(product: Product, variant: Mobile) -> str:
+    """The axis to halve if a packed operand would be too large, or else ""."""
+    room = min(_MOST_PACKED_BYTES, product.dst.device.limits.storage_block_bytes)
+    panels: Shape = (round_up(product.rows, variant.rows), product.inner)
+    copies = [(product.a, panels, A_AXES[BATCH_RANK:])]
+    if variant.packs_b:
+        copies.append(
+            (product.b, _packed_b_shape(product, variant), ("image", "y", "x", *INNER_AXES))
+        )
+    for tensor, shape, axes in copies:
+        batch = dict(zip(BATCH_AXES, _distinct(tensor).shape, strict=False))
+        if math.prod((*batch.values(), *shape)) * _packed_dtype(tensor).itemsize > room:
+            lengths = batch | {axis: product.length(axis) for axis in axes}
+            # Halving k is the last resort, since the halves pass their sums through memory.
+            return max(lengths, key=lambda n: (n not in INNER_AXES and lengths[n] > 64, lengths[n]))
+    return ""
+
+
+def _window_defines(product: Product) -> dict[str, object]:
+    return {
+        "WINDOW_X": product.window[1],
+        "STRIDE_X": product.stride[1],
+        "DILATION_X": product.dilation[1],
+    }
+
+
+def _results(product: Product) -> dict[str, Access]:
+    return result_accesses(product, product.length("x") % 4 == 0)
+
+
+def _right(product: Product, depth: int) -> Access:
+    access = right_access(product, depth)
+    return access if access.is_along_k or has_vectors(product.b) else Access(product.b)
+
+
+def _places(shape: Shape, blocks: int, most: int) -> dict[str, Any]:
+    """The uniforms of `find_place`, for this shape of result in strips of at most `most` quads."""
+    images, height, width = shape[-3:]
+    across = -(-width // 4)
+    quads = images * height * across
+    strips = -(-quads // most)
+    strip = -(-quads // strips)
+    return {
+        "tiles": math.prod(shape[:BATCH_RANK]) * strips * blocks * strip,
+        "columns": quads,
+        "per_matrix": divisor(strips * blocks * strip),
+        "per_tile_line": divisor(blocks * strip),
+        "per_strip": divisor(strip),
+        "per_image": divisor(height * across),
+        "per_line": divisor(across),
+    }
+
+
+def _distinct(tensor: Tensor) -> Tensor:
+    """Without the matrices that a broadcast batch axis repeats."""
+    return tensor[tuple(slice(None if step else 1) for step in tensor.strides[:BATCH_RANK])]
+
+
+def _packed_dtype(tensor: Tensor) -> DType:
+    """Where float16 has to be converted by integer arithmetic, that stays out of the inner loop."""
+    is_kept = tensor.dtype == FLOAT32 or converts_halves_exactly(tensor.device)
+    return tensor.dtype if is_kept else FLOAT32
+
+
+def _packed_a(product: Product, rows: int) -> Tensor:
+    """Panels of `rows` rows, as a view with the axes (batch, row in its panel, 1, panel, k)."""
+    a, panels = _distinct(product.a), -(-product.rows // rows)
+    batch, inner = a.shape[:BATCH_RANK], product.inner
+
+    def pack() -> Tensor:
+        packed = allocate((*batch, panels, inner, 1, rows), _packed_dtype(a))
+        flat = a.reshape(*a.shape[:-3], inner, 1, 1)
+        matrix = flat.transpose(0, 1, 2, 4, 5, 6, 3)
+        dst = packed.transpose(0, 1, 2, 4, 5, 3, 6)
+        _pack(Product(flat, matrix, matrix), dst, (*matrix.shape[:-1], panels * rows), rows // 4)
+        return packed.transpose(0, 1, 2, 6, 5, 3, 4)
+
+    return derive(a, ("panels", rows), pack)
+
+
+def _packed_b_shape(product: Product, variant: Mobile) -> Shape:
+    images, height, width = product.dst.shape[-3:]
+    if not variant.slides:
+        return product.inner, images, height, round_up(width, 4)
+    height, width = product.reach((height, round_up(width, 4)))
+    return product.length("channel"), images, height, round_up(width, 4)
+
+
+def _packed_b(product: Product, variant: Mobile) -> Tensor:
+    b = _distinct(product.b)
+    shape = (*b.shape[:BATCH_RANK], *_packed_b_shape(product, variant))
+
+    def pack() -> Tensor:
+        packed = allocate(shape, _packed_dtype(b))
+        if variant.slides:  # a window of one tap copies the image with its padding
+            source = Product(product.a[..., :1, :1], b, packed, padding=product.padding)
+        else:
+            source = replace(product, b=b, dst=packed[..., : product.length("x")])
+        # Along k, narrow strips keep a subgroup's loads as close together as its stores.
+        _pack(source, packed, shape, 4 if source.runs_along_k else 16)
+        return packed
+
+    window = (product.window, product.stride, product.dilation, product.padding)
+    return derive(b, (shape, window, variant.slides), pack)
+
+
+def _pack(source: Product, dst: Tensor, shape: Shape, strip: int) -> None:
+    """Copy the right matrix of `source` as if to `shape`. If `dst` has another, it holds panels."""
+    places = _places(shape, -(-source.inner // _PACKED_AT_ONCE), strip)
+    strip_stride = 4 * places["per_strip"][0] if dst.shape == shape else stride_of(dst, -2)
+    uniforms = {**places, "part_length": _PACKED_AT_ONCE, "part_stride": strip_stride}
+    operands = {"b": _right(source, 4), "dst": Access(dst, 4)}
+    source = replace(source, bias=None, residual=None, activation=None)
+    grid = Grid(places["tiles"], source.family.largest_group, 8 * _PACKED_AT_ONCE * ACCESS_COST)
+    defines: dict[str, object] = {"WINDOW": source.has_window}
+    run_shader("matmul_pack.cs", source, operands, grid, defines, uniforms)

@@ -1,0 +1,84 @@
+// A matrix product or convolution (see ops/matmul/mobile.h) for phones and boards. It uses no shared
+// memory, which on Mali and the Raspberry Pi is no faster than the cache.
+//
+// One invocation covers ROWS (4 or 8) by 4 sums. The group's y picks a part of k. `a` comes in
+// panels of ROWS rows, with the rows of one k side by side, so that each k takes ROWS / 4 loads.
+//
+// Defines: ROWS. With WINDOW_X, STRIDE_X and DILATION_X, b is an image that holds its own padding,
+// in aligned vectors. All taps of one line of the window then share the loads of that line.
+
+#define COLUMNS 4
+layout(local_size_x = LOCAL_SIZE_X) in;
+#include "ops/matmul/mobile.h"
+
+vec4 sums[ROWS];
+int a_at = 0;  // in vectors
+
+// Adds the products of the next k.
+void accumulate(vec4 b)
+{
+    for (int i = 0; i < ROWS / 4; ++i) {
+        vec4 a = decode(A_DTYPE, a_ptr[a_at + i]);
+        for (int row = 0; row < 4; ++row) sums[4 * i + row] += a[row] * b;
+    }
+    a_at += ROWS / 4;
+}
+
+// This never breaks, but it gives each k of an unrolled loop its own basic block. Within one block,
+// the compilers start the loads and products of all k at once, and spill.
+#define FENCE(k, offset, end) if (offset > 0 && k + offset == end) break
+
+#ifdef WINDOW_X
+void multiply(Place place, int start, int end)
+{
+    ivec3 steps = ivec3(b_view.pixel.yz, b_view.row) >> 2;  // in vectors, to the next y, image, channel
+    int tap = start, channel = take(tap, per_channel);
+    int top = (start_of(b_view, place.matrix) + place.left * STRIDE_X >> 2)
+            + place.y * stride.y * steps.x + place.image * steps.y + channel * steps.z;
+    int at = top, line = 0;
+    for (int k = start; k < end; k += WINDOW_X) {
+        for (int x = 0; x < WINDOW_X; ++x) {
+            FENCE(k, x, end);
+            // The compiler loads each vector once.
+#define PIXEL(n) decode(B_DTYPE, b_ptr[at + (n) / 4])[(n) % 4]
+#define TAP(lane) PIXEL(LANES.lane * STRIDE_X + x * DILATION_X)
+            accumulate(GB_EACH(vec4, TAP));
+        }
+        bool is_last = ++line == window_height;
+        top += is_last ? steps.z : 0;
+        at = is_last ? top : at + dilation.y * steps.x;
+        line = is_last ? 0 : line;
+    }
+}
+#else
+void multiply(Place place, int start, int end)
+{
+    Columns quad = b_columns(place.matrix, pixels_of(place));
+    for (int k = start; k < end; k += B_DEPTH) {
+        mat4 b = b_block(quad, k);
+        for (int d = 0; d < B_DEPTH; ++d) {
+            FENCE(k, d, end);
+            accumulate(b[d]);
+        }
+    }
+}
+#endif
+
+void main()
+{
+    Place place = find_place();
+    if (!place.exists) return;
+    int start = int(gl_WorkGroupID.y) * part_length, top = place.block * ROWS;
+    int count = min(rows - top, ROWS);
+    Cursor cursor = cursor_of(place, top);
+    a_at = start_of(a_view, place.matrix) + place.block * a_view.pixel.y + start * ROWS >> 2;
+    for (int i = 0; i < ROWS; ++i) sums[i] = vec4(0.0);
+    multiply(place, start, min(start + part_length, inner));
+
+    // Finishing all rows at once would spill, so this stays a loop that shifts the sums to index 0.
+    for (; count > 0; --count) {
+        finish(sums[0], cursor);
+        cursor.at += RESULT_STRIDES(row);
+        for (int i = 0; i < ROWS; ++i) sums[i] = sums[min(i + 1, ROWS - 1)];
+    }
+}

@@ -1,0 +1,76 @@
+// What the shaders for phones and boards add to ops/matmul/product.h.
+//
+// These GPUs have 64 registers for an invocation. To need few of them for addresses, a quad here
+// never leaves its line of pixels; the last quad of a line may be partly empty. So `columns`,
+// `per_image` and `per_line` count quads, not pixels.
+
+#ifndef GB_MOBILE_H
+#define GB_MOBILE_H
+
+#include "ops/matmul/product.h"
+
+struct Place {
+    ivec3 matrix;
+    int block;              // of rows
+    int strip, quad;        // the quad's number within its strip
+    int left, y, image;     // its first pixel
+    bool exists;            // strips and groups are rounded up
+};
+
+// Neighbouring invocations take the quads of one strip of columns, and then the same strip in the
+// next block of rows. A subgroup then reads one run of b, which is still cached for the next block.
+// The two conditions only save divisions, which cost 25 instructions each on the Raspberry Pi.
+Place find_place()
+{
+    int tile = int(gl_GlobalInvocationID.x);
+    ivec3 matrix = ivec3(0);
+    if (per_matrix.x < tiles) matrix = take_matrix(tile);
+    int strip = take(tile, per_tile_line), block = take(tile, per_strip);
+    int number = strip * int(per_strip.x) + tile, rest = number, image = 0, y = 0;
+    if (int(per_line.x) < columns) {
+        image = take(rest, per_image);
+        y = take(rest, per_line);
+    }
+    bool exists = gl_GlobalInvocationID.x < tiles && number < columns;
+    return Place(matrix, block, strip, tile, 4 * rest, y, image, exists);
+}
+
+Pixels pixels_of(Place place)
+{
+    ivec4 x = place.left + LANES;
+    return Pixels(min(x, dst_size.x - 1), ivec4(place.y), ivec4(place.image), lessThan(x, dst_size.xxxx));
+}
+
+// All that an invocation has to keep for its epilogue while it computes.
+struct Cursor {
+    ivec3 at;   // of a quad's first pixel in dst, bias and residual
+    int width;  // the pixels from there to the end of the line
+};
+
+#define RESULT_STRIDES(field) ivec3(dst_view.field, bias_view.field, residual_view.field)
+
+Cursor cursor_of(Place place, int row)
+{
+    Target first = target_of(place.matrix, pixels_of(place));
+    ivec3 at = ivec3(first.dst.x, first.bias.x, first.residual.x) + row * RESULT_STRIDES(row);
+    return Cursor(at, dst_size.x - place.left);
+}
+
+void finish(vec4 sums, Cursor cursor)
+{
+    ivec4 lanes = min(LANES, cursor.width - 1);
+    Target target = Target(cursor.at.xxxx, cursor.at.y + lanes * bias_view.pixel.x,
+                           cursor.at.z + lanes * residual_view.pixel.x, bvec4(true));
+    vec4 values = with_addends(sums, target, 0);
+#if DST_WIDTH == 4
+    store(values, target, 0);
+#else
+    // A loop, since four long activations and four narrow stores at once would spill.
+    for (int lane = 0; lane < min(cursor.width, 4); ++lane, cursor.at.x += dst_view.pixel.x) {
+        STORE_TYPED(DST_DTYPE, dst_ptr, cursor.at.x * DTYPE_SIZE(DST_DTYPE), ACTIVATE(values.x));
+        values = values.yzww;
+    }
+#endif
+}
+
+#endif
