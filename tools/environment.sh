@@ -26,6 +26,8 @@ prepare() {
         python3 -m venv "$venv"
     fi
     if [ ! "$venv/installed-$1" -nt "$root/setup.cfg" ]; then
+        # moderngl has wheels for x86-64 only; on arm64 pip compiles it.
+        [ "$(uname -m)" = x86_64 ] || install_system_packages g++ python3-dev
         echo "Installing gles-backend[$1] into $venv"
         "$venv/bin/pip" install --quiet --disable-pip-version-check --editable "${root}[$1]"
         touch "$venv/installed-$1"

@@ -31,6 +31,11 @@ class Toolchain:
     libraries: Path
     python: tuple[str, ...]
 
+    @property
+    def vendors(self) -> Path:
+        """Where libglvnd, if this Mesa was built for it, finds the driver."""
+        return self.prefix / "share/glvnd/egl_vendor.d"
+
     def command(self) -> list[str]:
         return [*self.python, "-S", "-c", _BOOTSTRAP, str(Path(__file__).parents[1])]
 
@@ -53,7 +58,7 @@ class Toolchain:
             **selection[chip.driver],
             "LD_LIBRARY_PATH": str(self.libraries),
             "LD_PRELOAD": self.shim(chip).name,  # a path could not hold a space
-            "__EGL_VENDOR_LIBRARY_DIRS": str(self.prefix / "share/glvnd/egl_vendor.d"),
+            "__EGL_VENDOR_LIBRARY_DIRS": str(self.vendors),
             "GALLIUM_THREAD": "0",
             "MESA_SHADER_CACHE_DISABLE": "true",  # a cached shader reports no statistics
             "PYTHONPYCACHEPREFIX": str(cache_folder() / "bytecode"),

@@ -1,5 +1,7 @@
+import doctest
 import json
 import re
+import runpy
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +9,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper, save
 
 import gles_backend as gb
+from tests.support import ROOT
 
 WIDE = "// row\nlayout(local_size_x = N) in;\nbuffer B { int x[]; };\nvoid main() { x[0] = 1; }"
 
@@ -60,3 +63,13 @@ def test_a_model(cli):
     status, out, _ = cli("onnx net.onnx --chip mali-g610")
     assert status == 0 and re.search(r"matmul.* yes .*\n(.*\n)*.*softmax.* yes ", out)
     assert cli("onnx net.onnx --chip all --profile").refused("only compiles")
+
+
+@pytest.mark.chips
+def test_the_manuals_examples_that_need_compilers(cli):
+    page = (ROOT / "docs/chips.md").read_text()
+    commands = re.findall(r"^\$ gles-backend ((?:chips|compile).*)\n([^`]*)", page, re.M)
+    for line, shown in commands:
+        assert doctest.OutputChecker().check_output(shown, cli(line).out, doctest.ELLIPSIS), line
+    Path("fits.py").write_text(re.search(r"^# fits.py\n[^`]*", page, re.M)[0])
+    assert commands and runpy.run_path("fits.py")["p"].dispatches
