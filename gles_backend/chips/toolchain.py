@@ -20,7 +20,7 @@ _BOOTSTRAP = (
     "package.__path__ = sys.argv[1:]; from gles_backend.gl.offline import serve; serve()"
 )
 # These would make Mesa load another driver than the chip's, or change what that one reports.
-_FOREIGN_VARIABLES = ("MESA_", "GALLIUM_", "LIBGL_", "EGL_", "__EGL_", "GLES_BACKEND_", "PYTHON")
+_FOREIGN_VARIABLES = ("MESA_", "GALLIUM_", "LIBGL_", "EGL_", "__EGL_", "GLES_BACKEND_", "DRI_")
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Toolchain:
         return self.prefix / "share/glvnd/egl_vendor.d"
 
     def command(self) -> list[str]:
-        return [*self.python, "-S", "-c", _BOOTSTRAP, str(Path(__file__).parents[1])]
+        return [*self.python, "-I", "-S", "-c", _BOOTSTRAP, str(Path(__file__).parents[1])]
 
     def shim(self, chip: Chip) -> Path:
         return self.libraries / f"lib{chip.driver}_noop_drm_shim.so"
@@ -48,6 +48,7 @@ class Toolchain:
                 f"{self.shim(chip)} is missing; build Mesa with -Dgallium-drivers={chip.driver}"
             )
         kept = {k: v for k, v in os.environ.items() if not k.startswith(_FOREIGN_VARIABLES)}
+        folders = str(self.libraries), os.environ.get("LD_LIBRARY_PATH")
         selection = {
             "v3d": {"V3D_DEBUG": "precompile"},
             "panfrost": {"PAN_GPU_ID": chip.gpu_id},
@@ -56,12 +57,11 @@ class Toolchain:
         return {
             **kept,
             **selection[chip.driver],
-            "LD_LIBRARY_PATH": str(self.libraries),
+            "LD_LIBRARY_PATH": os.pathsep.join(filter(None, folders)),
             "LD_PRELOAD": self.shim(chip).name,  # a path could not hold a space
             "__EGL_VENDOR_LIBRARY_DIRS": str(self.vendors),
             "GALLIUM_THREAD": "0",
             "MESA_SHADER_CACHE_DISABLE": "true",  # a cached shader reports no statistics
-            "PYTHONPYCACHEPREFIX": str(cache_folder() / "bytecode"),
         }
 
     def fingerprint(self) -> str:

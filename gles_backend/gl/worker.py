@@ -49,7 +49,7 @@ class Worker:
         self._queue = SimpleQueue()
         self.is_idle, self.backlog = self._queue.empty, self._queue.qsize
         self._stopping = threading.RLock()
-        self._is_abandoned = False
+        self._is_abandoned = False  # whether a command runs whose caller has stopped waiting
         self._cleanup: Callable[[], None] | None = None
         self._thread = threading.Thread(target=self._serve, name="gles-backend", daemon=True)
         self._thread.start()
@@ -77,9 +77,12 @@ class Worker:
         with self._stopping:
             self.require_open()
             self._queue.put((function, arguments, reply))
-        self._is_abandoned = True  # unless the wait ends as it should
-        result, error = reply.get()
-        self._is_abandoned = False
+        try:
+            result, error = reply.get()
+        except BaseException:  # from a signal's handler
+            self._is_abandoned = True
+            self.post(setattr, self, "_is_abandoned", False)
+            raise
         if error is None:
             return result  # type: ignore[no-any-return]
         try:

@@ -144,6 +144,5 @@ def test_work_that_never_ran_raises(chip, platform):
                     print(device.renderer)
     """
     environment = toolchain.environment(CHIPS[chip]) | {"GLES_BACKEND_PLATFORM": platform}
-    del environment["PYTHONPYCACHEPREFIX"]
     result = run_python(script, **environment)
     assert result.stdout.splitlines() == [CHIPS[chip].renderer] * 2, result.stderr

@@ -21,7 +21,7 @@ def no_compilers(cache, monkeypatch):
 
 
 def left_in(cache):
-    return {path.name for path in cache.iterdir()} - {"compilers.lock", "bytecode"}
+    return {path.name for path in cache.iterdir()} - {"compilers.lock"}
 
 
 def test_wrong_calls_and_missing_compilers(tmp_path, monkeypatch):

@@ -9,11 +9,16 @@ from tests.support import run_python
 DOUBLES = "print((gb.asarray([1, 2]) * 2).numpy().tolist(), len(gb.devices()))"
 
 
-def test_a_library_that_cannot_list_devices():
-    if not gb.default_device().is_software:
-        pytest.skip("only Mesa is sure to have the surfaceless platform")
+@pytest.mark.parametrize(
+    "lacking", [["QueryDevicesEXT"], ["QueryDevicesEXT", "GetPlatformDisplayEXT"]]
+)
+def test_a_library_that_cannot_list_devices(lacking):
+    """The first reaches the surfaceless platform, and the second the default display."""
+    if "Mesa" not in gb.default_device().version:
+        pytest.skip("only Mesa is sure to have these platforms")
     result = run_python(
-        f"gb.gl.egl.library().functions.pop('QueryDevicesEXT', None); {DOUBLES}",
+        f"[gb.gl.egl.library().functions.pop(name) for name in {lacking}]; {DOUBLES}",
+        EGL_PLATFORM="surfaceless",  # which is then Mesa's default
         GLES_BACKEND_DEVICE="0",
     )
     assert result.stdout.strip() == "[2, 4] 1", result.stderr
