@@ -49,7 +49,7 @@ def multiply(product: Product, variant: Mobile, parts: int, uniforms: dict[str, 
 def depthwise(product: Product, a: Tensor, variant: Depthwise) -> None:
     width = 4 if has_vectors(product.b) else 1
     defines = {**_window_defines(product), "SKIPPED": -product.padding[1] % width}
-    if product.inner <= 9:
+    if max(product.window) <= 3 and product.stride[0] == product.dilation[0] == 1:
         defines["WINDOW_Y"] = product.window[0]
     operands = {"a": Access(a), "b": Access(product.b, width), **_results(product)}
     bands = -(-product.length("y") // variant.lines)

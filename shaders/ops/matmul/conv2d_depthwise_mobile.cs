@@ -4,7 +4,8 @@
 // one line of the window at a time, so that a large window needs no more registers than a small one.
 //
 // Defines: WINDOW_X, STRIDE_X and DILATION_X; SKIPPED, the pixels of an aligned vector of b that lie
-// before a quad's first tap; WINDOW_Y, if the window is small enough to keep its weights in registers.
+// before a quad's first tap; WINDOW_Y, if the stride and the dilation in y are 1 and the window is
+// small enough to keep its weights in registers.
 
 layout(local_size_x = LOCAL_SIZE_X) in;
 #include "ops/matmul/mobile.h"
@@ -12,38 +13,66 @@ layout(local_size_x = LOCAL_SIZE_X) in;
 #define SPAN (SKIPPED + 3 * STRIDE_X + (WINDOW_X - 1) * DILATION_X + 1)
 #define READ_WEIGHT(line, tap) read_a(first_weight + (line * WINDOW_X + tap) * a_view.pixel.x).x
 
+int first_weight = 0;
+#ifdef WINDOW_Y
+float weights[WINDOW_Y * WINDOW_X];
+#define WEIGHT(line, tap) weights[line * WINDOW_X + tap]
+#else
+#define WEIGHT READ_WEIGHT
+#endif
+
+vec4 pixels[(SPAN + B_WIDTH - 1) / B_WIDTH];  // the compiler drops those that no tap uses
+
+// `plane` is the offset of the pixel at `left` in line 0.
+void read_line(int plane, int left, int y)
+{
+    for (int i = 0; i < pixels.length(); ++i) {
+        int x = i * B_WIDTH;
+        pixels[i] = read_pixels(plane + y * b_view.pixel.y + x * b_view.pixel.x, left + x, y);
+    }
+}
+
+// Adds the products of those pixels with one line of the window.
+void accumulate(inout vec4 sum, int line)
+{
+    for (int tap = 0; tap < WINDOW_X; ++tap) {
+#define PIXEL(n) pixels[(n) / B_WIDTH][(n) % B_WIDTH]
+#define TAP(lane) PIXEL(SKIPPED + LANES.lane * STRIDE_X + tap * DILATION_X)
+        sum += WEIGHT(line, tap) * GB_EACH(vec4, TAP);
+    }
+}
+
 void main()
 {
     Place place = find_place();
     if (!place.exists) return;
-    int row = place.block, first_weight = start_of(a_view, place.matrix) + row * a_view.row;
-#ifdef WINDOW_Y
-    float weights[WINDOW_Y * WINDOW_X];
-    for (int i = 0; i < weights.length(); ++i) weights[i] = READ_WEIGHT(0, i);
-#define WEIGHT(line, tap) weights[line * WINDOW_X + tap]
-#else
-#define WINDOW_Y window_height
-#define WEIGHT READ_WEIGHT
-#endif
-
     place.y *= part_length;
-    Cursor cursor = cursor_of(place, row);
-    int left = place.left * STRIDE_X - padding.x - SKIPPED, bottom = min(place.y + part_length, dst_size.y);
+    Cursor cursor = cursor_of(place, place.block);
+    int bottom = min(place.y + part_length, dst_size.y), left = place.left * STRIDE_X - padding.x - SKIPPED;
     int plane = start_of(b_view, place.matrix) + place.image * b_view.pixel.z + left * b_view.pixel.x;
-    for (; place.y < bottom; ++place.y) {
+    first_weight = start_of(a_view, place.matrix) + place.block * a_view.row;
+#ifdef WINDOW_Y
+    for (int i = 0; i < weights.length(); ++i) weights[i] = READ_WEIGHT(0, i);
+
+    // Each line of b is read once, for all the results that it lies under. sums[i] belongs to line
+    // y + i. The first turns only fill the sums.
+    vec4 sums[WINDOW_Y];
+    for (int i = 0; i < WINDOW_Y; ++i) sums[i] = vec4(0.0);
+    for (int y = place.y - WINDOW_Y + 1; y < bottom; ++y) {
+        read_line(plane, left, y + WINDOW_Y - 1 - padding.y);
+        for (int i = 0; i < WINDOW_Y; ++i) accumulate(sums[i], WINDOW_Y - 1 - i);
+        vec4 sum = sums[0];
+        for (int i = 0; i < WINDOW_Y; ++i) sums[i] = sums[min(i + 1, WINDOW_Y - 1)];
+        sums[WINDOW_Y - 1] = vec4(0.0);
+        if (y < place.y) continue;
+#else
+    for (int y = place.y; y < bottom; ++y) {
         vec4 sum = vec4(0.0);
-        for (int line = 0; line < WINDOW_Y; ++line) {
-            int y = place.y * stride.y + line * dilation.y - padding.y, at = plane + y * b_view.pixel.y;
-            vec4 pixels[(SPAN + B_WIDTH - 1) / B_WIDTH];  // the compiler drops what no tap uses
-            for (int i = 0; i < pixels.length(); ++i) {
-                pixels[i] = read_pixels(at + i * B_WIDTH * b_view.pixel.x, left + i * B_WIDTH, y);
-            }
-            for (int x = 0; x < WINDOW_X; ++x) {
-#define PIXEL(n) pixels[(n) / B_WIDTH][(n) % B_WIDTH]
-#define TAP(lane) PIXEL(SKIPPED + LANES.lane * STRIDE_X + x * DILATION_X)
-                sum += WEIGHT(line, x) * GB_EACH(vec4, TAP);
-            }
+        for (int line = 0; line < window_height; ++line) {
+            read_line(plane, left, y * stride.y + line * dilation.y - padding.y);
+            accumulate(sum, line);
         }
+#endif
         finish(sum, cursor);
         cursor.at += RESULT_STRIDES(pixel.y);
     }
