@@ -8,6 +8,7 @@ from typing import Any
 
 from ..errors import ArgumentError
 from ..gl.limits import Limits
+from ..runtime.family import family_of
 from ..tensor import views
 from ..tensor.access import layout_of, with_layout
 from ..tensor.binding import BINDING_ALIGNMENT
@@ -19,7 +20,7 @@ _INNER_AXES = 3
 
 def group_size(tensor: Tensor, best: int = 256) -> int:
     """The invocations in a group of a one-dimensional shader that streams through memory."""
-    return min(best, tensor.device.limits.group_invocations)
+    return min(best, tensor.device.limits.group_invocations, family_of(tensor.device).largest_group)
 
 
 def binding_room(limits: Limits) -> int:

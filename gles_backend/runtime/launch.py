@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator, Mapping
@@ -9,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..errors import ArgumentError, require_within
+from ..gl.device import Device
 from ..gl.dispatch import COUNTERS, GROUP_COUNTS, TEXELS, Dispatch
 from ..gl.limits import Limits
 from ..gl.program import Program
@@ -19,7 +21,7 @@ from ..glsl.shader import Shader, Triple, compile_shader
 from ..tensor.access import layout_of
 from ..tensor.binding import BufferBinding, TextureBinding, binding_range
 from ..tensor.dtypes import FLOAT16, FLOAT32
-from ..tensor.layout import VECTOR_BYTES, Shape, round_up
+from ..tensor.layout import VECTOR_BYTES, Shape, power_of_two, round_up
 from ..tensor.tensor import Tensor
 from . import uniforms
 from .family import family_of
@@ -27,6 +29,7 @@ from .plan import Recording, recording
 from .scalars import Placeholder, UniformSlot
 
 MAX_DISPATCHES = 1 << 20
+MAX_SHARED_ALLOCATION = 64 << 20
 
 
 def prefers_texels(tensor: Tensor) -> bool:
@@ -49,12 +52,18 @@ def argument_name(block: Block) -> str:
 
 
 def launch(
-    shader: Shader, global_size: Triple, work: int = 0, /, **arguments: Any
+    shader: Shader,
+    global_size: Triple,
+    work: int = 0,
+    shared: int | None = None,
+    /,
+    **arguments: Any,
 ) -> Program | None:
     """Record a run of `global_size` invocations, rounded up to whole groups.
 
     `work` is the multiply-adds of one invocation, or their like. The run is cut into dispatches
-    that stay within the family's `work_per_dispatch`.
+    that stay within the family's `work_per_dispatch`. `shared` is at least the bytes of a group's
+    shared memory; giving it saves parsing the shader on the families that need to know.
 
     An argument is a Tensor, a `BufferBinding`, a `TextureBinding` or a uniform's value. A uniform
     may also come encoded or as a `Placeholder`, under the full name that the driver gives it. What
@@ -88,6 +97,7 @@ def launch(
         require_within(f"the global size in {axis}", count * size, 2**32 - 1, "of a uint")
     most = family_of(device).work_per_dispatch // max(work * math.prod(local), 1)
     counts = _group_counts(groups, device.limits.group_count, most)
+    counts = _within_shared_memory(device, program, counts, shared)
     pieces = list(_pieces(groups, counts, len(current.dispatches)))
     if len(pieces) > 1:
         shader = replace(shader, rebased=True)
@@ -142,6 +152,31 @@ def _group_counts(groups: Shape, limits: Triple, most: int) -> Triple:
     x = max(min(groups[0], limits[0], most), 1)
     y = max(min(groups[1], limits[1], most // x), 1)
     return x, y, max(min(groups[2], limits[2], most // (x * y)), 1)
+
+
+def _within_shared_memory(
+    device: Device, program: Program, counts: Triple, shared: int | None
+) -> Triple:
+    """Fewer groups for a dispatch, if the driver would allocate too much shared memory for them.
+
+    Panfrost rounds the size, and the count on each axis, up to a power of two.
+    """
+    copies = family_of(device).shared_copies_per_group
+    if not copies or "shared" not in program.source:
+        return counts
+
+    def most(size: int) -> int:
+        return MAX_SHARED_ALLOCATION // power_of_two(copies) // power_of_two(max(size, 128))
+
+    groups = math.prod(map(power_of_two, counts))
+    if shared is None and groups > most(device.limits.shared_bytes):
+        shared = shared_bytes(program.source)
+    if not shared or groups <= most(shared):
+        return counts
+    x, y, z = _group_counts(
+        tuple(map(power_of_two, counts)), (groups, groups, groups), most(shared)
+    )
+    return min(x, counts[0]), min(y, counts[1]), min(z, counts[2])
 
 
 def _pieces(groups: Shape, most: Triple, recorded: int) -> Iterator[tuple[Shape, Triple]]:
@@ -229,3 +264,11 @@ def _pack(block: Block, values: Mapping[str, Any]) -> bytes:
 def _loose_value(program: Program, uniform: Variable, values: Mapping[str, Any]) -> bytes:
     words = _words(uniform, values)
     return uniforms.as_loose(uniform, words) if words else program.initial_values[uniform.name]
+
+
+@functools.lru_cache(maxsize=64)
+def shared_bytes(text: str) -> int:
+    """The shared memory of one group, from the text that the driver got."""
+    from ..glsl.scan import shared_bytes_in  # pcpp is slow to import
+
+    return shared_bytes_in(text)

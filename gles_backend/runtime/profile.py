@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -13,6 +12,7 @@ from ..gl.dispatch import Dispatch
 from ..glsl.includes import include_dir
 from ..glsl.shader import Triple
 from ..text import format_seconds, format_table
+from . import launch
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class TimedDispatch:
     @property
     def shared_bytes(self) -> int:
         """The shared memory of one group."""
-        return _shared_bytes(self.source)
+        return launch.shared_bytes(self.source)
 
 
 @dataclass
@@ -93,10 +93,3 @@ def profile(device: Device | None = None) -> Iterator[Profile]:
         result.compiles, result.plans = driver.programs_made - compiles, driver.plans_made - plans
         if not driver.worker.refusal:  # the block may have closed the device
             driver.observe(note, False)
-
-
-@functools.lru_cache(maxsize=64)
-def _shared_bytes(text: str) -> int:
-    from ..glsl.scan import shared_bytes_in  # pcpp is slow to import
-
-    return shared_bytes_in(text)

@@ -140,6 +140,10 @@ def round_up(value: int, multiple: int) -> int:
     return value + -value % multiple
 
 
+def power_of_two(least: int) -> int:
+    return 1 << max(least - 1, 0).bit_length()
+
+
 def dense_strides(shape: Sequence[int], itemsize: int) -> Shape:
     return tuple(itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 

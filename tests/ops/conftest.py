@@ -5,6 +5,7 @@ import dataclasses
 import pytest
 
 import gles_backend as gb
+from gles_backend.gl.device import driver_of
 from gles_backend.runtime.family import NVIDIA, SOFTWARE, choose_family
 
 FAMILIES = {
@@ -35,5 +36,7 @@ def pretending():
 
 @pytest.fixture(params=["software", "gpu"])
 def each_kind(request, pretending):
-    with pretending(request.param) as device:
+    """Under a chip's limits, its own family stands in for the software one."""
+    is_chip = driver_of(gb.default_device()).chip and request.param == "software"
+    with gb.default_device() if is_chip else pretending(request.param) as device:
         yield device

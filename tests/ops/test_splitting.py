@@ -51,6 +51,7 @@ def test_copies(tiny):
 
 @settings(max_examples=20)
 @given(st.data(), SHAPES, st.sampled_from(["sum", "argmax"]))
+@pytest.mark.filterwarnings("ignore:an integer sum")
 def test_reductions(tiny, data, shape, name):
     x, tensor, _, _ = draw_operand(data, shape, "int32")
     axis = data.draw(st.sampled_from([None, *range(len(shape))]))

@@ -71,5 +71,7 @@ def _dropout(x: Operand, seed: Any, *, p: float, out: Tensor | None = None) -> T
                 Input("seed_low", words[1], "uint"),
                 Input("seed_high", words[0], "uint"),
             ]
-            launch_loop(Body("dropout.cs", {}, {**uniforms, "first_index": first}), inputs, target)
+            launch_loop(
+                Body("dropout.cs", {}, {**uniforms, "first_index": first}, 64), inputs, target
+            )
     return out

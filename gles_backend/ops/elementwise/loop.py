@@ -9,6 +9,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ...glsl.shader import built_in
+from ...runtime.family import family_of
 from ...runtime.launch import launch
 from ...runtime.plan import allocate
 from ...runtime.scalars import Placeholder
@@ -38,13 +39,18 @@ class Input:
 
 @dataclass(frozen=True)
 class Body:
-    """A shader that includes loop.h, with its own defines and uniforms."""
+    """A shader that includes loop.h, with its own defines and uniforms.
+
+    `work` is what one result costs, in multiply-adds or their like.
+    """
 
     shader: str
     defines: Mapping[str, object] = field(default_factory=dict)
     uniforms: Mapping[str, object] = field(default_factory=dict)
+    work: int = 8
 
 
+_WORK_PER_LOAD = 2
 COPY = Body("reshape_layer.cs")
 
 
@@ -94,11 +100,9 @@ def launch_loop(
 ) -> None:
     """One dispatch over views that have as many elements as `out`, and each fit a binding."""
     out = merged(out)
-    sizes = [i.value.dtype.itemsize for i in inputs if isinstance(i.value, Tensor)]
-    lanes = VECTOR_BYTES // max([out.dtype.itemsize, *sizes])
-    head = (
-        layout_of(out).offset // out.dtype.itemsize % lanes if layout_of(out).is_contiguous else 0
-    )
+    layouts = [layout_of(i.value) for i in inputs if isinstance(i.value, Tensor)]
+    lanes = _lanes(body, out, layouts)
+    head = _head(layout_of(out), lanes)
     out_access = _access(layout_of(out), lanes, head)
     if out_access == "GATHER":
         lanes, out_access = 1, "ONE"
@@ -139,12 +143,35 @@ def launch_loop(
         DST_ELEMENT=element,
         DST_SHIFT=shift,
     ).with_macros({"BUFFERS(X)": " ".join(declared), "INPUTS(T, S)": " ".join(entries)})
-    launch(shader, (-(-(head + out.size) // (lanes * vectors)), 1, 1), **arguments)
+    work = lanes * vectors * (body.work + _WORK_PER_LOAD * len(layouts))
+    launch(shader, (-(-(head + out.size) // (lanes * vectors)), 1, 1), work, **arguments)
+
+
+def _lanes(body: Body, out: Tensor, inputs: Sequence[Layout]) -> int:
+    """The elements of an invocation: 16 bytes of the widest dtype, if the registers hold them.
+
+    Compilers interleave the lanes, so each takes registers for its operands, for their addresses
+    if they are gathered, and for the temporaries of its formula.
+    """
+    most = VECTOR_BYTES // max(layout.dtype.itemsize for layout in (layout_of(out), *inputs))
+    registers = family_of(out.device).registers
+    if registers > 64:
+        return most
+    for lanes in (most, 4):
+        accesses = [_access(layout, lanes, _head(layout_of(out), lanes)) for layout in inputs]
+        each = len(inputs) + 3 * accesses.count("GATHER") + min(body.work // 8, 6)
+        if lanes * each <= registers * 3 // 4:
+            return lanes
+    return 1
+
+
+def _head(out: Layout, lanes: int) -> int:
+    return out.offset // out.dtype.itemsize % lanes if out.is_contiguous else 0
 
 
 def _vectors(out: Tensor) -> int:
     """Requantizing takes long enough to leave a GPU's memory idle, unless more loads are queued."""
-    return 2 if out.quant and out.size >= 1 << 20 else 1
+    return 2 if out.quant and out.size >= 1 << 20 and family_of(out.device).registers > 64 else 1
 
 
 def _describe(name: str, tensor: Tensor, within: Tensor | None = None) -> dict[str, Any]:

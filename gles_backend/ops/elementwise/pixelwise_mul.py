@@ -71,7 +71,9 @@ def _pixelwise_mul(
 ) -> Tensor:
     values, scale = checked([a, b]), as_float("scale", scale)
     epilogue = Epilogue(overflow, rounding, resolve_activation(activation))
-    defines: dict[str, bool] = {}
+    defines: dict[str, object] = {}
+    # From 2**-65 on, every product is below one half, so the shift need go no further.
+    shift = min(max(1 - math.frexp(scale)[1], 0), 96)
     if quant is None and (out.dtype if dtype is None and out is not None else dtype) == INT32:
         values = _codes(values)
     if is_quantized(values, quant, out):
@@ -85,13 +87,12 @@ def _pixelwise_mul(
         if "f" in (common.kind, out.dtype.kind):
             shader, glsl = "pixelwise_mul_float.cs", "float"
         else:
-            shader, glsl, defines = "pixelwise_mul_int.cs", "Wide", {_integer_method(scale): True}
+            shader, defines = "pixelwise_mul_int.cs", _integer_method(values, scale, shift)
+            glsl = "int" if "LARGEST" in defines else "Wide"
     inputs = [
         as_input(name, value, glsl, _scalar_dtype(value, common))
         for name, value in zip(_NAMES, values, strict=True)
     ]
-    # From 2**-65 on, every product is below one half, so the shift need go no further.
-    shift = min(max(1 - math.frexp(scale)[1], 0), 96)
     map_elements(epilogue.body(shader, out, defines, scale=scale, scale_shift=shift), inputs, out)
     return out
 
@@ -116,7 +117,23 @@ def _scalar_dtype(value: Tensor | Scalar, common: DType) -> DType:
     return INT32 if value < 0 else UINT32
 
 
-def _integer_method(scale: float) -> str:
-    if math.frexp(scale)[0] == 0.5 and scale <= 1:
-        return "BY_SHIFT"
-    return "BY_255" if np.float32(scale) == np.float32(1 / 255) else "BY_FLOAT"
+def _integer_method(
+    values: Sequence[Tensor | Scalar], scale: float, shift: int
+) -> dict[str, object]:
+    """The defines of pixelwise_mul_int.cs. Most products of 8 and 16 bits need no high word."""
+    is_shift = math.frexp(scale)[0] == 0.5 and scale <= 1
+    if not is_shift and np.float32(scale) != np.float32(1 / 255):
+        return {"BY_FLOAT": True}
+    defines: dict[str, object] = {"BY_SHIFT" if is_shift else "BY_255": True}
+    ranges = list(map(_value_range, values))
+    largest = math.prod(max(-low, high, 1) for low, high in ranges)
+    if largest < 2**31 - 256 and shift < 32:
+        defines["LARGEST"] = 255 * 255 if largest <= 255 * 255 else 2**31 - 256
+        defines["SIGNED"] = int(any(low < 0 for low, _ in ranges))
+    return defines
+
+
+def _value_range(value: Tensor | Scalar) -> tuple[int, int]:
+    if not isinstance(value, Tensor):
+        return int(value), int(value)
+    return (0, 1) if value.dtype == BOOL else (np.iinfo(value.dtype).min, np.iinfo(value.dtype).max)

@@ -23,6 +23,7 @@ from ..activation import Activation, activation_defines, activation_uniforms
 from ..operands import Scalar, output, shape_of
 from .loop import Body, Input, map_elements
 
+_WORK_PER_CALL = 32  # the multiply-adds of a function such as gb_exp
 OVERFLOWS = ("wrap", "saturate")
 ROUNDINGS = ("toward_zero", "floor", "nearest_even", "nearest_away")
 
@@ -55,9 +56,11 @@ class Epilogue:
             "ROUNDING": is_integer and f"ROUND_{self.rounding.upper()}",
             **activation_defines(self.activation),
         }
-        return Body(
-            shader, {**defines, **own}, {**uniforms, **activation_uniforms(self.activation)}
-        )
+        text = str(defines.get("EXPRESSION", ""))
+        calls = len(re.findall(r"\w\(", text)) + bool(self.activation)
+        work = 8 + len(re.findall(r"[-+*/?]", text)) + _WORK_PER_CALL * calls
+        uniforms |= activation_uniforms(self.activation)
+        return Body(shader, {**defines, **own}, uniforms, work)
 
 
 def glsl_type(dtype: DType) -> str:

@@ -1,17 +1,20 @@
-"""Copies between views that run along different axes, by transpose.cs."""
+"""Copies between views that run along different axes, a tile at a time."""
 
 from __future__ import annotations
 
 import math
 
 from ...glsl.shader import built_in
+from ...runtime.family import family_of
 from ...runtime.launch import launch
 from ...runtime.split import pieces
 from ...tensor.access import as_strided
 from ...tensor.tensor import Tensor
 from ..axes import has_vectors, in_memory_order
+from ..operands import BUFFER_ELEMENTS
 
 _SMALLEST_TILED_SIDE = 16
+_WORK_PER_ELEMENT = 8  # in multiply-adds
 
 
 def copy_in_tiles(x: Tensor, out: Tensor) -> bool:
@@ -44,20 +47,24 @@ def _as_transposed_images(src: Tensor, dst: Tensor) -> list[Tensor] | None:
 def _transpose_tiles(src: Tensor, dst: Tensor) -> None:
     *_, depth, height, width = dst.shape
     limits, itemsize = dst.device.limits, dst.dtype.itemsize
-    is_roomy = limits.shared_bytes >= 32 << 10 and limits.group_invocations >= 256
-    tile, group = (64, 256) if is_roomy and min(height, width) > 32 else (32, 128)
-    shader = built_in(
-        "transpose.cs",
-        (group, 1, 1),
-        DTYPE=f"DTYPE_UINT{8 * itemsize}",
-        TILE=tile,
-        WHOLE_WORDS=has_vectors(dst, width=4 // itemsize),
-    )
+    defines: dict[str, object] = {"DTYPE": f"DTYPE_UINT{8 * itemsize}"}
+    if family_of(dst.device).tiles:
+        is_roomy = limits.shared_bytes >= 32 << 10 and limits.group_invocations >= 256
+        tile, group = (64, 256) if is_roomy and min(height, width) > 32 else (32, 128)
+        name, shared = "transpose.cs", 4 * tile * (tile + 1)
+        defines |= {"TILE": tile, "WHOLE_WORDS": has_vectors(dst, width=4 // itemsize)}
+    else:
+        name, shared, tile, group = "transpose_direct.cs", 0, 32, 64
+        for side, is_whole in {"SRC": has_vectors(src, -2), "DST": has_vectors(dst)}.items():
+            defines[f"{side}_VECTORS"] = is_whole
+            defines[f"{side}_ELEMENT"] = BUFFER_ELEMENTS[4 * itemsize if is_whole else 4][0]
     tiles = (-(-width // tile), -(-height // tile))
     groups = math.prod(tiles) * math.prod(dst.shape[:2])
     launch(
-        shader,
+        built_in(name, (group, 1, 1), **defines),
         (groups * group, 1, 1),
+        _WORK_PER_ELEMENT * tile * tile // group,
+        shared,
         src=src,
         dst=dst,
         size=(width, height),

@@ -44,6 +44,11 @@ class _Window:
     beta: float
     period: int = 0
 
+    @property
+    def has_cheap_power(self) -> bool:
+        """Whether the base is positive, and the exponent small enough for the driver's exp2."""
+        return self.kappa > 1e-30 and self.coeff >= 0 and 0 < abs(self.beta) <= 8
+
 
 def normalization_layer(
     x: Operand,
@@ -138,7 +143,7 @@ def _join_rows(src: Tensor, dst: Tensor, origin: tuple[int, int], window: _Windo
     is_dense = (
         src.shape == dst.shape and layout_of(src).is_contiguous and layout_of(dst).is_contiguous
     )
-    is_along_rows = not radius_y and 0 < radius_x <= _LARGEST_KEPT_RADIUS
+    is_along_rows = not radius_y and radius_x and _unrolled_radii(dst, window)
     if is_dense and is_along_rows and width % 4 and rows >= 4:
         whole = rows - rows % 4
         src, dst = src.reshape(1, rows, width), dst.reshape(1, rows, width)
@@ -153,18 +158,17 @@ def _join_rows(src: Tensor, dst: Tensor, origin: tuple[int, int], window: _Windo
 def _launch(src: Tensor, dst: Tensor, origin: tuple[int, int], window: _Window) -> None:
     images, height, width = dst.shape
     radius_y, radius_x = window.radii
-    is_kept = max(window.radii) <= _LARGEST_KEPT_RADIUS
-    access = _access(src, dst, is_kept, radius_x)
+    defines = _unrolled_radii(dst, window)
+    access = _access(src, dst, bool(defines), radius_x)
     by_texels = access == "VECTOR" and prefers_texels(src)
     across = width // 2 + 1 if access == "PAIRS" else -(-width // 4)
     subgroup = family_of(dst.device).subgroup_size  # which should cover one stretch of a row
     spacing = -(-across // -(-across // subgroup)) if access == "SPREAD" else 1
     across = round_up(across, spacing)
-    run, ahead = _run_length(dst, across, access, window) if is_kept else (1, 1)
-    defines: dict[str, object] = (
-        {"RADIUS_X": radius_x, "RADIUS_Y": radius_y, "AHEAD": ahead} if is_kept else {}
-    )
-    if window.kappa > 1e-30 and window.coeff >= 0 and 0 < abs(window.beta) <= 8:
+    run = 1
+    if "RADIUS_Y" in defines:
+        run, defines["AHEAD"] = _run_length(dst, across, access, window)
+    if window.has_cheap_power:
         defines["QUARTERS"] = {0.5: 2, 0.75: 3, 1.0: 4}.get(window.beta, 0)
     grid = (across, -(-height // run), images)
     launch(
@@ -179,6 +183,7 @@ def _launch(src: Tensor, dst: Tensor, origin: tuple[int, int], window: _Window) 
             **defines,
         ),
         (math.prod(grid), 1, 1),
+        4 * run * (32 + 2 * (2 * radius_y + 1) * (2 * radius_x + 1)),
         gb_texels="src" if by_texels else "",
         src=src,
         dst=dst,
@@ -196,12 +201,26 @@ def _launch(src: Tensor, dst: Tensor, origin: tuple[int, int], window: _Window) 
     )
 
 
-def _access(src: Tensor, dst: Tensor, is_kept: bool, radius_x: int) -> str:
-    if has_vectors(src) and has_vectors(dst) and (is_kept or not radius_x):
+def _unrolled_radii(dst: Tensor, window: _Window) -> dict[str, object]:
+    """RADIUS_X if the registers hold the part of a row that a window spans, and RADIUS_Y if they
+    also hold the window's other rows. With 64, only a short column with a cheap power fits."""
+    radius_y, radius_x = window.radii
+    is_roomy = family_of(dst.device).registers > 64
+    if max(window.radii) > _LARGEST_KEPT_RADIUS or (radius_x > 4 and not is_roomy):
+        return {}
+    if is_roomy or (not radius_x and radius_y <= 2 and window.has_cheap_power):
+        return {"RADIUS_X": radius_x, "RADIUS_Y": radius_y}
+    return {"RADIUS_X": radius_x}
+
+
+def _access(src: Tensor, dst: Tensor, is_unrolled: bool, radius_x: int) -> str:
+    if has_vectors(src) and has_vectors(dst) and (is_unrolled or not radius_x):
         return "VECTOR"
-    if is_kept and dst.dtype == FLOAT16 and src.strides[2] == dst.strides[2] == 2:
+    if is_unrolled and dst.dtype == FLOAT16 and src.strides[2] == dst.strides[2] == 2:
         return "PAIRS"
-    return "ADJACENT" if is_kept and radius_x > 2 else "SPREAD"
+    # Spread columns take a load, and so registers, for each element of each window.
+    widest_spread = 2 if family_of(dst.device).registers > 64 else 0
+    return "ADJACENT" if is_unrolled and radius_x > widest_spread else "SPREAD"
 
 
 def _run_length(dst: Tensor, across: int, access: str, window: _Window) -> tuple[int, int]:
@@ -223,6 +242,7 @@ def _run_length(dst: Tensor, across: int, access: str, window: _Window) -> tuple
         longest = max(min(best, filling), 2 * radius_y, 1)
         is_large = access == "VECTOR" and min(window.radii) > 2
         ahead = 4 if is_large or (is_half and not radius_x) else 2
+        ahead = ahead if family.registers > 64 else 1
     runs = -(-height // longest)
     return round_up(-(-height // runs), ahead), ahead
 

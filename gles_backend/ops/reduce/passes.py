@@ -21,6 +21,7 @@ from ..operands import BUFFER_ELEMENTS
 
 _BATCH = 4  # as in the shader
 _FEWEST_TURNS = 16  # below this, more invocations cost more than they hide
+_WORK_PER_ELEMENT = 8  # in multiply-adds
 _MOST_TURNS = 256  # keeps rounding errors small, and loops far below llvmpipe's cap
 
 
@@ -140,6 +141,8 @@ def _launch(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
     launch(
         shader,
         (outputs * parts * team, 1, 1),
+        turns * lanes * _WORK_PER_ELEMENT,
+        8 * (lanes if is_across else 1) * group * (team > 1),
         src=src,
         kept=BufferBinding(flat, within=src),
         kept_axes=describe_axes(flat),

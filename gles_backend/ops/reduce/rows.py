@@ -12,12 +12,14 @@ from ...runtime.split import pieces
 from ...tensor.access import layout_of
 from ...tensor.binding import BufferBinding
 from ...tensor.dtypes import dtype_macro
+from ...tensor.layout import power_of_two
 from ...tensor.tensor import Tensor
 from ..axes import describe_axes, group_size, has_vectors, merged
 from ..elementwise.loop import Body
 from ..operands import BUFFER_ELEMENTS
 
 _MOST_HELD = 8  # vectors; more would leave a GPU too few invocations to hide latency
+_WORK_PER_ELEMENT = 32  # in multiply-adds: three sweeps, with an exponential or two more loads
 _MOST_PER_MEMBER = 256  # vectors; keeps rounding errors small, and loops far below llvmpipe's cap
 _ROWS_PER_SECTOR = 8  # neighbouring rows that a group takes when they are neighbours in memory
 
@@ -80,6 +82,8 @@ def _launch(body: Body, tensors: Mapping[str, Tensor]) -> None:
     launch(
         shader,
         (count * teams.size, 1, 1),
+        4 * teams.held * teams.turns * _WORK_PER_ELEMENT,
+        16 * group * (teams.size > 1),
         **arguments,
         row_count=count,
         row_length=length,
@@ -105,11 +109,9 @@ def _share_out(src: Tensor, group: int, is_vector: bool) -> _Teams:
         )
     largest = group // _ROWS_PER_SECTOR if is_across else group
     needed = -(-vectors // _MOST_PER_MEMBER)
-    size = _power_of_two(max(min(-(-vectors // wanted), largest), needed))
+    size = power_of_two(max(min(-(-vectors // wanted), largest), needed))
     per_member = -(-vectors // size)
-    held = _power_of_two(per_member) if per_member <= _MOST_HELD else batch
+    # A vector that is read element by element needs registers for four addresses too.
+    most = min(family.registers // (16 if is_vector else 32), _MOST_HELD)
+    held = power_of_two(per_member) if per_member <= most else min(batch, most // 2)
     return _Teams(size, held, -(-per_member // held), is_across)
-
-
-def _power_of_two(least: int) -> int:
-    return 1 << (least - 1).bit_length()

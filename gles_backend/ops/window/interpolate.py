@@ -192,7 +192,8 @@ def resize(
     if mode == "linear":
         require_within("the number of resized axes", len(maps), _MOST_LINEAR_AXES, "if linear")
     if maps:
-        map_axes(Body("interpolate.cs", {"LINEAR": mode == "linear"}), x, out, maps)
+        work = 8 << len(maps) * (mode == "linear")
+        map_axes(Body("interpolate.cs", {"LINEAR": mode == "linear"}, work=work), x, out, maps)
     else:
         copy_into(x, out)
     return out

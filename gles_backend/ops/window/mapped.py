@@ -136,6 +136,7 @@ class _Job:
         }
         body = replace(
             self.body,
+            work=self.body.work + 4 * len(axes),
             defines={**self.body.defines, **defines},
             uniforms={**self.body.uniforms, **uniforms},
         )

@@ -155,5 +155,6 @@ def _body(windows: Sequence[Windows], pooling: Pooling, is_first: bool, is_last:
         "TAPS": is_unrolled and not (is_adaptive or has_parts or pooling.norm) and taps,
     }
     norm = pooling.norm or 1.0
+    work = 8 + math.prod(w.part_taps for w in windows) * (64 if defines["POWER"] else 4)
     uniforms = {"gain": pooling.gain if is_last else 1.0, "norm": norm, "inverse_norm": 1 / norm}
-    return Body("pooling.cs", defines, uniforms)
+    return Body("pooling.cs", defines, uniforms, work)

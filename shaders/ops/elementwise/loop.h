@@ -6,8 +6,8 @@
 // after this header, and may define OWN_PARAMS before it, as more members of the uniform block.
 //
 // One invocation covers VECTORS times LANES consecutive elements of the output, in row order; LANES
-// make 16 bytes of the widest dtype. Each view has its own axes, so views need only agree on their
-// number of elements.
+// make up to 16 bytes of the widest dtype. Each view has its own axes, so views need only agree on
+// their number of elements.
 //
 // Defines:
 //   BUFFERS(X)    X(the arguments of TENSOR_DECLARATION but the last) for each input buffer

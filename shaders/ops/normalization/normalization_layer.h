@@ -14,9 +14,10 @@
 //     SPREAD            four that lie `spacing` apart, so that neighbouring invocations still touch
 //                       neighbouring elements
 //     ADJACENT          four neighbours, loaded one by one; wide windows share most of their loads
-//   RADIUS_X, RADIUS_Y  if these are missing, the radii are uniforms and nothing is kept in registers
+//   RADIUS_X, RADIUS_Y  without the second, each result reads its rows afresh; without both, each of
+//                       its elements. The radii are then uniforms
 //   AHEAD               rows that are loaded together, to hide the latency of memory
-//   JOINED_ROWS              a row is several of `period` columns end to end, and windows stay within those
+//   JOINED_ROWS         a row is several of `period` columns end to end, and windows stay within those
 //   TEXELS              src is read through a buffer texture, which needs VECTOR and float32
 //   QUARTERS            2, 3 or 4 if beta is that many quarters; 0 for any beta. Needs a positive base
 
@@ -134,7 +135,7 @@ void store(int y, vec4 x, vec4 sum)
 #endif
 }
 
-#ifdef RADIUS_Y
+#ifdef RADIUS_X
 
 #if ACCESS == VECTOR || ACCESS == ADJACENT
 
@@ -203,6 +204,10 @@ void read_row(int y, out vec4 values, out vec4 energy)
 #endif
 }
 
+#endif
+
+#if defined(RADIUS_Y)
+
 void slide(int first, int stop)
 {
     const int kept = 2 * RADIUS_Y;
@@ -222,6 +227,20 @@ void slide(int first, int stop)
             energy[k] = energy[k + AHEAD];
         }
     }
+}
+
+#elif defined(RADIUS_X)
+
+// The host gives each invocation one row.
+void slide(int row, int stop)
+{
+    vec4 centre = vec4(0.0), sum = centre, values, energy;
+    for (int dy = -radius.y; dy <= radius.y; ++dy) {
+        read_row(dst_origin.y + row + dy, values, energy);
+        sum += energy;
+        centre = dy == 0 ? values : centre;
+    }
+    store(row, centre, sum);
 }
 
 #else

@@ -165,6 +165,8 @@ void read_batch(uint base, uint turn, out Item items[LANES])
     }
 }
 
+#ifdef TEAMS
+
 shared TYPE values[RESULTS][LOCAL_SIZE_X];
 #if defined(POSITIONS) || defined(OVERFLOW)
 shared uint extras[RESULTS][LOCAL_SIZE_X];
@@ -188,6 +190,8 @@ void gather(inout Item items[LANES], uint member, uint neighbour, uint every, ui
         }
     }
 }
+
+#endif
 
 void main()
 {

@@ -1,5 +1,5 @@
-// The elementwise loop, for operators that choose where in `src` each element of dst comes from: pooling,
-// padding, resizing and gathering. Along a mapped axis the shader works that out from the
+// The elementwise loop, for operators that choose where in `src` each element of dst comes from:
+// pooling, padding, resizing and gathering. Along a mapped axis the shader works that out from the
 // element's place; along the others, src and dst go in step.
 //
 // The including shader first defines `struct Map`, its settings for one mapped axis, and may define

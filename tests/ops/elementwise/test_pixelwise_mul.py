@@ -83,6 +83,16 @@ def test_exact_wide_products(dtypes, rounding, overflow):
     check_integers(a, b, [*shifts, 1 / 255, 0.3, -2, 0], rounding, overflow, dtypes[2])
 
 
+@pytest.mark.parametrize(
+    ("dtypes", "rounding"),
+    [(("int16", "int16", "int32"), "floor"), (("uint16", "int16", "int32"), "nearest_even")],
+)
+def test_products_that_just_fit_32_bits(dtypes, rounding):
+    a, b = sample(2000, dtypes[0]), sample(2000, dtypes[1], seed=1)
+    scales = [*(2.0**-n for n in (0, 1, 16, 30, 31, 32)), 1 / 255]
+    check_integers(a, b, scales, rounding, "wrap", dtypes[2])
+
+
 @pytest.mark.slow
 @settings(max_examples=20)
 @given(

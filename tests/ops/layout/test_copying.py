@@ -51,7 +51,7 @@ def test_reshape_onto_itself():
         ((2, 24, 5, 7), (0, 2, 3, 1)),
     ],
 )
-def test_tiled_transpose(dtype, shape, axes):
+def test_tiled_transpose(dtype, shape, axes, each_kind):
     x = sample(shape, dtype)
     expected = x.transpose(axes)
     assert_same(gb.transpose(x, axes).copy(), expected)

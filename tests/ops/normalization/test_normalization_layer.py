@@ -56,6 +56,22 @@ def test_the_variants_for_gpus(shape, dtype, kind, size, pretending):
         check(sample(shape, dtype), kind, size, 5, 0.6, 1.25)
 
 
+@pytest.mark.parametrize(
+    ("shape", "dtype", "kind", "size"),
+    [
+        ((2, 9, 6, 8), "float32", "cross_map", 5),
+        ((2, 9, 5, 5), "float16", "cross_map", 7),
+        ((2, 3, 9, 12), "float32", "in_map_2d", 5),
+        ((2, 3, 9, 11), "float32", "in_map_2d", 3),
+        ((2, 3, 9, 11), "float16", "in_map_2d", 9),
+        ((2, 4, 8, 11), "float32", "in_map_1d", 9),
+    ],
+)
+def test_the_variants_for_few_registers(shape, dtype, kind, size, open_device):
+    with open_device(limits="raspberry-pi-4"):
+        check(sample(shape, dtype), kind, size, 5, 0.6, 1.25)
+
+
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_joined_rows_keep_their_windows_apart(dtype):
     for shape in [(64, 5), (3, 5, 7), (9, 6), (7, 139)]:
