@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import sys
 
 import gles_backend as gb
 
-from . import chip_reports, console
+from . import chip_reports, console, files
 
 SUMMARY = "compile a shader without running it, for this device or for phones and boards"
 
@@ -22,13 +23,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--local-size", metavar="X,Y,Z", help="invocations in a work group")
     chip_reports.add_chip_option(parser, "use this chip's own compiler")
     parser.add_argument("--json", action="store_true", help="print a list of objects, not a table")
+    parser.add_argument(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="write standalone GLSL, for ES unless --api is gl, and its bindings to FILE.json",
+    )
     console.add_device_options(parser)
 
 
 def run(options: argparse.Namespace) -> int:
     try:
         kernel = _load(options)
-        return _for_chips(kernel, options) if options.chip else _for_device(kernel, options)
+        if options.output is not None and options.api != "gl":
+            options.api = "gles"
+        status = _for_chips(kernel, options) if options.chip else _for_device(kernel, options)
+        if options.output is not None and status == console.SUCCESS:
+            _export(kernel, options)
+        return status
     except gb.CompileError as error:
         if options.json:
             print(json.dumps([{"shader": options.shader, **chip_reports.error_as_json(error)}]))
@@ -58,6 +70,19 @@ def _for_device(kernel: gb.Kernel, options: argparse.Namespace) -> int:
     else:
         print(f"{options.shader}: accepted by {target}")
     return console.SUCCESS
+
+
+def _export(kernel: gb.Kernel, options: argparse.Namespace) -> None:
+    path = options.output
+    if os.path.realpath(path) == os.path.realpath(options.shader):
+        raise gb.ArgumentError(f"-o is {path}, which is the shader itself; name another file")
+    with console.open_device(options):
+        exported = kernel.export(options.api)
+    with files.replacing(path) as glsl, files.replacing(f"{path}.json") as description:
+        glsl.write(exported.source.encode())
+        description.write(f"{json.dumps(exported.interface, indent=2)}\n".encode())
+    if not options.json:
+        print(f"wrote {path} and {path}.json")
 
 
 def _for_chips(kernel: gb.Kernel, options: argparse.Namespace) -> int:

@@ -40,8 +40,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     repeated(group, "--padding", metavar="NAME=N", help="zeros around each plane; or T,R,B,L")
     repeated(group, "--origin", metavar="NAME=X,Y,Z", help="move a tensor's first element")
 
+    group.add_argument(
+        "--groups", metavar="X,Y,Z", help="whole groups, or a buffer that holds them"
+    )
+    states = "any of nearest, linear, clamp, repeat, mirror and mipmaps, between commas"
+    repeated(group, "--texture", metavar="NAME=STATE", help=f"a sampler's state: {states}")
+    repeated(group, "--mipmap", metavar="NAME=VALUE", help="a sampler's next level")
+
+    group = parser.add_argument_group("simulating")
+    group.add_argument("--repeat", type=int, default=1, metavar="N", help="run N steps")
+    repeated(group, "--feed", metavar="INPUT=OUTPUT", help="copy an output back after each step")
+    group.add_argument("--clock", metavar="NAME", help="multiply a uniform by the step's number")
+
     group = parser.add_argument_group("results")
-    repeated(group, "-o", "--output", metavar="[NAME=]FILE", help="write a .npy file or an image")
+    repeated(group, "-o", "--output", metavar="[NAME=]FILE", help="write a .npy file, image or GIF")
     repeated(
         group,
         "--expect",

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from .accesses import reachable
 from .block_arrays import may_have_effects
+from .preprocess import tokenize
 from .resources import binding_space, claim_range, complete_resources, fresh_names, set_packing
 from .scan import find_usages
 from .syntax import nodes as n
 from .syntax.infer import literal
+from .syntax.printer import text_of
 from .syntax.types import Type, numeric
 
 
@@ -15,6 +17,7 @@ def make_standalone(unit: n.Unit, is_guarded: bool) -> str:
     """Returns the name of the guard's uniform, or nothing if there is no guard."""
     _drop_prints(unit)
     _drop_unused_functions(unit)
+    _drop_unused_structs(unit)
     complete_resources(unit, find_usages(unit), is_explicit=True)
     set_packing(unit)
     guard = _add_guard(unit) if is_guarded else ""
@@ -57,6 +60,16 @@ def _drop_unused_functions(unit: n.Unit) -> None:
         or item in used
         or (not item.body and item.name in names)
     ]
+
+
+def _drop_unused_structs(unit: n.Unit) -> None:
+    """From the end, since a struct may be all that uses an earlier one."""
+    words: set[str] = set()
+    for item in unit.items[::-1]:
+        if isinstance(item, n.Struct) and item.name not in words:
+            unit.items.remove(item)
+        else:
+            words.update(tokenize(text_of(item)))
 
 
 def _add_guard(unit: n.Unit) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -58,7 +59,8 @@ def _export(definition: Definition, device: Device) -> Export:
     guard = make_standalone(unit, compiled.shader.guarded and not has_own_size)
     source = _least_demanding(device, print_unit(unit))
     description = _describe(device, compiled, source, guard)
-    return Export(source.text, {"name": definition.file.name, "api": device.api, **description})
+    name = os.path.basename(definition.file.name)
+    return Export(source.text, {"name": name, "api": device.api, **description})
 
 
 def _least_demanding(device: Device, source: Source) -> Source:
@@ -113,14 +115,14 @@ def _describe(device: Device, compiled: Compiled, source: Source, guard: str) ->
             described["default"] = values.tolist()
         return described
 
-    textures = [(parameters[name], unit) for name, unit in program.units.items()]
+    textures = [(parameters[name], program.units[name]) for name in sorted(program.units)]
     values = [u for u in reflection.loose_uniforms if u.type not in (SAMPLER, IMAGE)]
     return {
         "version": source.lines[0].code.removeprefix("#version").strip(),
         "local_size": list(reflection.local_size),
         "guard": next((loose(u) for u in values if u.name == guard), None),
-        "buffers": [buffer(found) for found in reflection.storage_blocks],
-        "uniform_blocks": [block(found) for found in reflection.uniform_blocks],
+        "buffers": [buffer(found) for found in _in_order(reflection.storage_blocks)],
+        "uniform_blocks": [block(found) for found in _in_order(reflection.uniform_blocks)],
         "uniforms": [loose(u) for u in values if u.name != guard],
         "images": [
             {**_texture(p, unit), "format": p.format, "access": _access([p])}
@@ -128,8 +130,12 @@ def _describe(device: Device, compiled: Compiled, source: Source, guard: str) ->
             if not p.is_sampler
         ],
         "samplers": [_texture(p, unit) for p, unit in textures if p.is_sampler],
-        "atomic_counters": [block(found) for found in reflection.counter_blocks],
+        "atomic_counters": [block(found) for found in _in_order(reflection.counter_blocks)],
     }
+
+
+def _in_order(blocks: list[Block]) -> list[Block]:
+    return sorted(blocks, key=lambda block: block.binding)
 
 
 def _variable(variable: Variable) -> Json:

@@ -64,3 +64,36 @@ def test_buggy_blur(rng):
     padded = np.pad(src.astype(np.float64), [(0, 0), (1, 1), (0, 0)], "edge")
     expected = (padded[:, :-2] + padded[:, 1:-1] + padded[:, 2:]) / 3
     assert_close(run("buggy_blur.cs", src, {"FIXED": True}), expected)
+
+
+def test_particles():
+    kernel = gb.Kernel("particles.cs", check=True)
+    falling, hitting, leaving = [(0.1, 0.9, 0), (0.5, 0.555, 0), (0.9, 0.001, 0)]
+    start = [(at, 0, (0, -0.98, 0)) for at in (falling, hitting, leaving)]
+    kernel.run(particles=(particles := gb.asarray(start, kernel.dtype("particles"))))
+    at = [(0.1, 0.89, 0), (0.5, 0.55, 0), (0.25 + 0.5 * 0.236068, 1, 0)]
+    assert_close(particles["at"], at)
+    assert_close(particles["speed"][:, 1], [-1, 0.5, 0])
+    assert particles["bounces"].numpy().tolist() == [0, 1, 0]
+
+
+@pytest.mark.parametrize("count", [1, 300, 128 * 130 + 5])
+def test_compact(rng, count):
+    src, kernel = rng.random(count, np.float32), gb.Kernel("compact.cs", check=count < 1000)
+    dst, starts, kept = (
+        gb.zeros(count),
+        gb.zeros(-(-count // 128), "uint32"),
+        gb.zeros((), "uint32"),
+    )
+    for phase in range(3):
+        kernel.run(src=src, dst=dst, starts=starts, kept=kept, phase=phase, global_size="src")
+    assert_same(dst[: kept.item()], src[src > 0.5])
+
+
+@pytest.mark.parametrize(("wrap", "mode"), [("clamp", "edge"), ("repeat", "wrap")])
+def test_volume(rng, wrap, mode):
+    src, dst = rng.random((4, 8, 16), np.float32), gb.empty((4, 8, 16))
+    gb.Kernel("volume.cs", check=False).run(src=gb.Texture(src, wrap=wrap), dst=dst)
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(src, 1, mode), (3, 3, 3))
+    weights = np.array([1, 2, 1]) / 4
+    assert_close(dst, windows @ weights @ weights @ weights, atol=2**-8)  # filters weigh in 8 bits

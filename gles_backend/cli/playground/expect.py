@@ -94,7 +94,7 @@ def _call_reference(path: str, request: Request, given: dict[str, Value]) -> Any
         numbers = values.parse_numbers(code)
         offered[name] = numbers[0] if numbers and len(numbers) == 1 else code
     for name, value in given.items():
-        offered[name.replace(".", "_")] = value.array.copy()[()]
+        offered[name.replace(".", "_").replace("[", "_").replace("]", "")] = value.array.copy()[()]
     try:
         function = runpy.run_path(path).get("reference")
         if not callable(function):

@@ -15,6 +15,7 @@ _OPTIONS = {
     "include_dirs": "-I FOLDER",
     "local_size": "--local-size X,Y,Z",
     "global_size": "--global-size X,Y,Z",
+    "Texture": "--texture NAME=STATE",
     "Arg": "--step NAME=X,Y,Z",
     "padding": "--padding NAME=N",
     "astype": "a suffix such as :float32",

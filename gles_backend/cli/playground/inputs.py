@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +23,7 @@ from .slots import Slot
 
 _SAMPLE_LENGTH = 1024
 _SAMPLE_PLANE = (64, 64)
+_SAMPLE_VOLUME = (16, 32, 32)
 _SAMPLE_PICTURE = (300, 256)
 _EXTENT = re.compile("size|resolution|dim|extent|shape|grid")
 _COUNT = re.compile(r"(?:^|_)(?:n|num|count|size|len|length)(?:_|$)")
@@ -44,7 +47,10 @@ def gather(request: Request, compiled: Compiled, slots: list[Slot]) -> dict[str,
     """The values by name, in the shader's order."""
     found = _given(request, compiled, slots)
     missing = [s for s in slots if s.name not in found and (s.parameter.is_required or s.is_output)]
-    needed = [slot for slot in missing if not slot.is_output]
+    for slot in slots:
+        if slot.name == request.clock and slot.name not in found:
+            found[slot.name] = Value(slot, np.ones(slot.shape, slot.dtype), "")
+    needed = [slot for slot in missing if not slot.is_output and slot.name not in found]
     if needed and any(value.is_input for value in found.values()):
         raise _wrong_names(compiled, slots, f"is missing {', '.join(s.name for s in needed)}")
 
@@ -72,27 +78,34 @@ def with_sample_launch(request: Request, found: dict[str, Value]) -> Request:
     arrays = [value.slot for value in found.values() if not value.slot.is_uniform]
     sized = [slot.parameter.name for slot in arrays if slot.is_open]
     has_table = any(slot.parameter.kind == "tensor" and not slot.is_open for slot in arrays)
-    if request.global_size is None and has_table and sized and not request.values.keys() & sized:
+    is_open = request.global_size is None and request.groups is None
+    if is_open and has_table and sized and not request.values.keys() & sized:
         return replace(request, global_size=sized[0])
     return request
 
 
 def _given(request: Request, compiled: Compiled, slots: list[Slot]) -> dict[str, Value]:
-    known = {name for slot in slots for name in (slot.name, slot.parameter.name)}
+    known = {name for slot in slots for name in (slot.name, slot.argument)}
     if unknown := [name for name in request.values if name not in known]:
         raise _wrong_names(compiled, slots, f"has no argument {', '.join(unknown)}")
     found = {}
     for slot in slots:
         if text := request.values.get(slot.name):
-            array = values.read_value(slot.name, text, dtype=slot.dtype, rgba=slot.is_image)
-            if slot.is_image and values.is_image(text):
-                array = array[..., : slot.shape[-1]]
-        elif text := request.values.get(slot.parameter.name):
-            array = _field(slot, values.read_value(slot.parameter.name, text))
+            array = read_for(slot, text)
+        elif text := request.values.get(slot.argument):
+            array = _field(slot, values.read_value(slot.argument, text, dtype=slot.dtype))
         else:
             continue
         found[slot.name] = Value(slot, _fitted(slot, array), text)
     return found
+
+
+def read_for(slot: Slot, text: str) -> Array:
+    """A picture is one slice of a volume, or one row of itself."""
+    array = values.read_value(slot.name, text, dtype=slot.dtype, rgba=slot.is_image)
+    if slot.is_image and values.is_image(text):
+        array = array[None, ..., : slot.shape[-1]][(0,) * (4 - len(slot.shape))]
+    return array
 
 
 def _wrong_names(compiled: Compiled, slots: list[Slot], problem: str) -> ArgumentError:
@@ -100,13 +113,23 @@ def _wrong_names(compiled: Compiled, slots: list[Slot], problem: str) -> Argumen
     return ArgumentError(f"{compiled.interface.name} {problem}. It takes {takes}")
 
 
-def _field(slot: Slot, whole: Array) -> Array:
+def _field(slot: Slot, whole: Any) -> Array:
+    """A file that `-o` wrote has the fields of inner structs under their full names."""
+    if (rest := slot.name.partition(".")[2]) in (whole.dtype.names or ()) and isinstance(
+        slot.path[1], str
+    ):
+        steps: Sequence[str | int] = [rest]
+    else:
+        steps = slot.path[1:]
+    grid = (slice(None),) * whole.ndim if slot.is_open and whole.dtype.names else ()
     try:
-        for step in slot.path[1:]:
-            whole = whole[step]
+        for at, step in enumerate(steps):
+            whole = whole[(*grid, step) if at and isinstance(step, int) else step]
+        if whole.dtype.names == (elements.COLUMNS,) and slot.leaf:
+            whole = elements.from_columns(slot.leaf, whole[elements.COLUMNS])
     except (IndexError, KeyError, ValueError):
         raise ArgumentError(
-            f"{slot.parameter.name} has nothing for {slot.name}; give a structured .npy file, "
+            f"{slot.argument} has nothing for {slot.name}; give a structured .npy file, "
             f"or each field as in {slot.name}=VALUE"
         ) from None
     return np.asarray(whole)
@@ -140,8 +163,8 @@ def _first_input(slots: list[Slot], found: dict[str, Value]) -> Value | None:
 
 
 def _sample(slot: Slot, like: Value | None, compiled: Compiled, request: Request) -> Value:
-    is_planar = slot.is_image or (slot.is_open and slot.parameter.rank >= 2)
-    if is_planar and not like and not isinstance(request.global_size, tuple):
+    is_planar = len(slot.shape) == 3 if slot.is_image else slot.is_open and slot.parameter.rank >= 2
+    if is_planar and not like and not _given_size(request, compiled):
         source, picture = sample_picture()
         height, width = _in_whole_groups(_SAMPLE_PICTURE, compiled)
         picture = picture[:, : 2 * height : 2, : 2 * width : 2]
@@ -150,6 +173,12 @@ def _sample(slot: Slot, like: Value | None, compiled: Compiled, request: Request
     shape = _shape(slot, like, compiled, request)
     array = values.generate(slot.name, "random", shape, slot.dtype)
     return Value(slot, array, "random samples")
+
+
+def _given_size(request: Request, compiled: Compiled) -> Shape:
+    if isinstance(request.groups, tuple):
+        return tuple(map(int.__mul__, request.groups, compiled.fixed_size or (1, 1, 1)))
+    return request.global_size if isinstance(request.global_size, tuple) else ()
 
 
 def _blank(slot: Slot, like: Value | None, compiled: Compiled, request: Request) -> Value:
@@ -169,17 +198,26 @@ def _shape(slot: Slot, like: Value | None, compiled: Compiled, request: Request)
         return like.array.shape
     if like:
         grid = _grid(like)
-    elif isinstance(request.global_size, tuple):
-        grid = tuple(max(count, 0) for count in request.global_size[::-1])
+    elif size := _given_size(request, compiled):
+        grid = tuple(max(count, 0) for count in size[::-1])
     elif compiled.scan.is_one_dimensional and slot.parameter.rank < 2 and not slot.is_image:
         grid = _in_whole_groups((_SAMPLE_LENGTH,), compiled)
     else:
-        grid = _in_whole_groups(_SAMPLE_PLANE, compiled)
+        grid = _in_whole_groups(_SAMPLE_VOLUME if slot.is_volume else _SAMPLE_PLANE, compiled)
     if slot.is_image:
-        return (*(1, 1, *grid)[-2:], slot.shape[-1])
-    if slot.parameter.kind == "member":
+        return (*_texels(slot, grid), slot.shape[-1])
+    if slot.parameter.kind == "member" and compiled.scan.is_one_dimensional:
         return (math.prod(grid), *slot.shape[1:])
     return grid if slot.parameter.rank else (*grid, *slot.shape[1:])
+
+
+def _texels(slot: Slot, grid: Shape) -> Shape:
+    """The size of an image that goes with a grid. A volume beside flat data is a table."""
+    if slot.parameter.texture_kind.startswith("Cube"):
+        return 6, *(1, *grid)[-1:] * 2
+    if slot.is_volume and len(grid) < 3 and not slot.is_output:
+        return _SAMPLE_VOLUME
+    return (1, 1, 1, *grid)[1 - len(slot.shape) :]
 
 
 def _in_whole_groups(grid: Shape, compiled: Compiled) -> Shape:
@@ -191,7 +229,8 @@ def _in_whole_groups(grid: Shape, compiled: Compiled) -> Shape:
 def _are_alike(slot: Slot, other: Slot) -> bool:
     """Whether one shape means the same to both: not so for a float and a vec4 buffer."""
     if slot.is_image or other.is_image:
-        return slot.is_image == other.is_image and slot.shape == other.shape
+        is_same = slot.is_image == other.is_image and slot.shape == other.shape
+        return is_same and ("Cube" in other.type or "Cube" not in slot.type)
     return slot.parameter.rank > 0 or slot.shape == other.shape
 
 
@@ -199,7 +238,7 @@ def _grid(value: Value) -> Shape:
     """The shape in texels or buffer elements: without the lanes of a vector."""
     shape, lanes = value.array.shape, value.slot.shape[1:]
     if value.slot.is_image:
-        return shape[:2]
+        return shape[: len(value.slot.shape) - 1]
     if value.slot.parameter.rank or not lanes:
         return shape
     if shape[-len(lanes) :] == lanes:

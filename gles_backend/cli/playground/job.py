@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import io
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import gles_backend as gb
 
-from ...errors import ArgumentError
+from ...errors import ArgumentError, CheckError
 from ..files import Array
-from .inputs import Value
+from .animation import MOST_FRAMES, frame_of
+from .inputs import Value, read_for
+from .outputs import Destination
 from .request import UNNAMED, Integers, Request
 
 _ENOUGH_SECONDS = 0.1
@@ -30,24 +33,68 @@ class Job:
     def __init__(self, request: Request, values: dict[str, Value]) -> None:
         self._request, self._values = request, values
         tensors = [name for name, value in values.items() if value.slot.parameter.kind == "tensor"]
-        for name in [*request.steps, *request.paddings, *request.origins]:
-            if name not in (UNNAMED, *tensors):
-                raise ArgumentError(
-                    f"{name} is no tensor; those are: {', '.join(tensors) or 'none'}"
-                )
+        _require([*request.steps, *request.paddings, *request.origins], "tensor", tensors)
+        samplers = [name for name, value in values.items() if value.slot.parameter.is_sampler]
+        _require([*request.textures, *dict(request.mipmaps)], "sampler", samplers)
+        numbers = [name for name, v in values.items() if v.slot.is_uniform and not v.array.ndim]
+        _require([request.clock or UNNAMED], "uniform of one number", numbers)
         self._tensors = {
             name: gb.asarray(value.array, padding=self._padding(name))
             for name, value in values.items()
             if not value.slot.is_uniform
         }
         self._outputs = [name for name, value in values.items() if value.slot.is_output]
+        self._feeds = dict(pair for feed in request.feeds.items() for pair in self._pairs(*feed))
+        self._global_size = self._groups() if request.groups else request.global_size
         self._arguments: dict[Any, Any] = {}
-        for name, value in values.items():
-            *outer, last = value.slot.path
-            fields = self._arguments
-            for step in outer:
-                fields = fields.setdefault(step, {})
-            fields[last] = self._argument(name)
+        for name in values:
+            self._set(name, self._argument(name))
+
+    def _set(self, name: str, argument: Any) -> None:
+        *outer, last = self._values[name].slot.path
+        fields = self._arguments
+        for step in outer:
+            fields = fields.setdefault(step, {})
+        fields[last] = argument
+
+    def _groups(self) -> gb.Groups:
+        groups = self._request.groups
+        if not isinstance(groups, str):
+            return gb.Groups(groups)
+        _require([groups], "buffer", list(self._tensors))
+        return gb.Groups(self._tensors[groups].reshape(-1)[:3])
+
+    def _pairs(self, target: str, source: str) -> Iterator[tuple[str, str]]:
+        """A struct or an array of images is fed part by part."""
+        ends = [
+            name.removeprefix(source)
+            for name in self._outputs
+            if self._values[name].slot.argument == source
+        ]
+        for end in ends or [""]:
+            _require([source + end], "output", self._outputs)
+            _require([target + end], "buffer or image", list(self._tensors))
+            into, given = self._fed(target + end, source + end)
+            if (into.shape, into.dtype) != (given.shape, given.dtype):
+                raise ArgumentError(
+                    f"--feed cannot put {source + end}, {given.dtype} of shape {given.shape}, into "
+                    f"{target + end}, {into.dtype} of shape {into.shape}"
+                )
+            yield target + end, source + end
+
+    def _fed(self, *names: str) -> list[gb.Tensor]:
+        """Between images, the channels that both have."""
+        slots, tensors = (
+            [self._values[name].slot for name in names],
+            [self._tensors[name] for name in names],
+        )
+        if not all(slot.is_image for slot in slots):
+            return tensors
+        texels = [
+            t[..., None] if t.ndim < len(s.shape) else t
+            for s, t in zip(slots, tensors, strict=True)
+        ]
+        return [t[..., : min(other.shape[-1] for other in texels)] for t in texels]
 
     def _padding(self, name: str) -> Any:
         sides = self._request.paddings.get(name, (0,))
@@ -57,6 +104,13 @@ class Job:
         steps, origins = self._request.steps, self._request.origins
         if name in steps or name in origins:
             return gb.Arg(self._tensors[name], steps.get(name), origins.get(name, (0, 0, 0)))
+        levels = [text for owner, text in self._request.mipmaps if owner == name]
+        if levels or name in self._request.textures:
+            slot, data = self._values[name].slot, self._tensors[name]
+            state = dict(self._request.textures.get(name, {}))
+            if levels:
+                state["mipmaps"] = [gb.asarray(read_for(slot, text), data.dtype) for text in levels]
+            return gb.Texture(data, **state)
         if name in self._tensors:
             return self._tensors[name]
         array = self._values[name].array
@@ -67,10 +121,36 @@ class Job:
         """If each input is read once and each output written once."""
         return sum(v.array.nbytes * (v.is_input + v.slot.is_output) for v in self._values.values())
 
-    def results(self, kernel: gb.Kernel) -> dict[str, Array]:
+    def results(self, kernel: gb.Kernel, films: Sequence[Destination] = ()) -> dict[str, Array]:
+        """After all steps. Each film gets frames at even distances, the last step's among them."""
         self._reset()
-        self._launch(kernel)
+        count = self._request.repeat
+        every = -(-count // MOST_FRAMES)
+        for step in range(count):
+            if step:
+                self._feed_back()
+            self._set_clock(step)
+            try:
+                self._launch(kernel)
+            except CheckError:
+                if count > 1:
+                    print(f"in step {step + 1} of {count}:")
+                raise
+            for film in () if (count - 1 - step) % every else films:
+                slot = film.values[0].slot
+                film.frames.append(frame_of(slot, self._tensors[slot.name].numpy()))
         return {name: self._tensors[name].numpy() for name in self._outputs}
+
+    def _feed_back(self) -> None:
+        """All at once, so that two feeds can swap."""
+        pairs = [self._fed(*names) for names in self._feeds.items()]
+        copies = [given.copy() if len(pairs) > 1 else given for _, given in pairs]
+        for (into, _), copy in zip(pairs, copies, strict=True):
+            into[...] = copy
+
+    def _set_clock(self, step: int) -> None:
+        if name := self._request.clock:
+            self._set(name, step * self._values[name].array.item())
 
     def seconds(self, kernel: gb.Kernel, runs: int) -> float:
         """The device's best time for a run. A first one, in which it may compile, is left out."""
@@ -83,14 +163,19 @@ class Job:
         return max(min(times[1:]), 1e-9)
 
     def _reset(self) -> None:
-        for name in self._outputs:
+        self._set_clock(0)
+        for name in [*self._outputs, *self._feeds]:
             self._tensors[name][...] = self._values[name].array
 
     def _launch(self, kernel: gb.Kernel) -> None:
-        request = self._request
-        kernel.run(
-            self._arguments, global_size=request.global_size, step=request.steps.get(UNNAMED)
-        )
+        step = self._request.steps.get(UNNAMED)
+        kernel.run(self._arguments, global_size=self._global_size, step=step)
+
+
+def _require(names: Sequence[str], what: str, choices: Sequence[str]) -> None:
+    for name in names:
+        if name not in (UNNAMED, *choices):
+            raise ArgumentError(f"{name} is no {what}; those are: {', '.join(choices) or 'none'}")
 
 
 def silenced() -> contextlib.AbstractContextManager[object]:

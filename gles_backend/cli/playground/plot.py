@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import matplotlib
 import numpy as np
@@ -17,6 +17,7 @@ from .. import files
 from ..files import Array
 from .expect import Expectation, difference
 from .inputs import Value
+from .slots import Slot
 
 _COLUMNS = 4
 _MOST_PLANES = 16
@@ -28,7 +29,7 @@ _NOT_FINITE = "#ff00ff"
 class _Panel:
     title: str
     array: Array
-    channels_last: bool
+    slot: Slot
     is_difference: bool = False
 
 
@@ -54,19 +55,26 @@ def _panels(
     values: dict[str, Value], results: dict[str, Array], expectations: dict[str, Expectation]
 ) -> list[_Panel]:
     inputs = [value for value in values.values() if value.is_input]
-    panels = [_Panel(f"input {v.slot.name}", v.array, v.slot.is_image) for v in inputs]
+    panels = [_Panel(f"input {v.slot.name}", v.array, v.slot) for v in inputs]
     for name, array in results.items():
-        is_image = values[name].slot.is_image
-        panels.append(_Panel(f"output {name}", array, is_image))
+        slot = values[name].slot
+        panels.append(_Panel(f"output {name}", array, slot))
         alike = [v for v in inputs if (v.array.shape, v.array.dtype) == (array.shape, array.dtype)]
         if expectation := expectations.get(name):
-            panels.append(_Panel(f"expected {name}", expectation.array, is_image))
+            panels.append(_Panel(f"expected {name}", expectation.array, slot))
             change = difference(expectation.comparable(array), expectation.array)
-            panels.append(_Panel(f"{name} - expected", change, is_image, True))
+            panels.append(_Panel(f"{name} - expected", change, slot, True))
         elif alike:
             change = difference(array, alike[0].array)
-            panels.append(_Panel(f"{name} - input {alike[0].slot.name}", change, is_image, True))
-    return panels
+            panels.append(_Panel(f"{name} - input {alike[0].slot.name}", change, slot, True))
+    return [_unstacked(panel) for panel in panels]
+
+
+def _unstacked(panel: _Panel) -> _Panel:
+    """A volume is drawn as planes: those of its first channel, if it has an axis of them."""
+    if not panel.slot.is_volume:
+        return panel
+    return replace(panel, array=panel.array[..., 0] if panel.array.ndim == 4 else panel.array)
 
 
 def _draw_line(axes: Axes, panel: _Panel) -> None:
@@ -80,7 +88,7 @@ def _draw_line(axes: Axes, panel: _Panel) -> None:
 
 
 def _draw_planes(axes: Axes, panel: _Panel) -> None:
-    pixels = files.as_pixels(panel.array, panel.channels_last)
+    pixels = None if panel.slot.is_volume else files.as_pixels(panel.array, panel.slot.is_image)
     if pixels is None or pixels.shape[-1] == 2:
         pixels = _tiled(axes, panel.array if pixels is None else np.moveaxis(pixels, -1, 0))
     height, width = pixels.shape[:2]

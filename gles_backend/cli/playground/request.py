@@ -8,8 +8,10 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from ...errors import ArgumentError, require_within
+from ...errors import ArgumentError, require_choice, require_within
+from ...gl.textures import WRAPS
 from ...glsl.includes import include_dir
 from .. import files
 from ..console import read_defines, read_include_dirs, read_integers
@@ -20,7 +22,13 @@ Integers = tuple[int, ...]
 # The name under which an option is kept when it was given without one.
 UNNAMED = ""
 MAX_PADDING = 1024
+MAX_REPEAT = 1 << 20
 
+_STATES: dict[str, dict[str, Any]] = {
+    **{word: {"filter": word} for word in ("linear", "nearest")},
+    **{word: {"wrap": word} for word in WRAPS},
+    "mipmaps": {"mipmaps": True},
+}
 _PLOT_ENDINGS = (".png", ".jpg", ".jpeg", ".webp", ".svg", ".pdf")
 
 
@@ -43,6 +51,12 @@ class Request:
     atol: float | None
     plot: str | None
     bench: bool
+    groups: Integers | str | None
+    textures: dict[str, dict[str, Any]]
+    mipmaps: list[tuple[str, str]]
+    repeat: int
+    feeds: dict[str, str]
+    clock: str | None
 
     @classmethod
     def from_options(cls, options: argparse.Namespace) -> Request:
@@ -55,8 +69,11 @@ class Request:
                 raise ArgumentError(f"--{name} is {getattr(options, name)}; give 0 or more")
         if options.watch:
             _require_extra("watchfiles", "--watch")
-        size = options.global_size
-        is_name = size is None or re.fullmatch(r"[A-Za-z_]\w*", size)
+        if options.groups is not None and options.global_size is not None:
+            raise ArgumentError("give --groups or --global-size, not both")
+        if not 1 <= options.repeat <= MAX_REPEAT:
+            raise ArgumentError(f"--repeat is {options.repeat}; give 1 to {MAX_REPEAT}")
+        states = split_assignments(options.texture, "NAME=STATE")
         request = cls(
             shader=shader,
             values=split_assignments(options.values),
@@ -64,7 +81,7 @@ class Request:
             include_dirs=read_include_dirs(options),
             check=not options.no_check,
             show_source=options.show_source,
-            global_size=size if is_name else read_integers("--global-size", size),
+            global_size=_name_or_integers("--global-size", options.global_size),
             local_size=None
             if options.local_size is None
             else read_integers("--local-size", options.local_size),
@@ -77,6 +94,12 @@ class Request:
             atol=options.atol,
             plot=options.plot,
             bench=options.bench,
+            groups=_name_or_integers("--groups", options.groups),
+            textures={name: _sampler_state(text) for name, text in states.items()},
+            mipmaps=[split_assignments([word]).popitem() for word in options.mipmap],
+            repeat=options.repeat,
+            feeds=split_assignments(options.feed, "INPUT=OUTPUT"),
+            clock=options.clock,
         )
         for name, sides in request.paddings.items():
             require_within(f"the padding of {name}", max(sides), MAX_PADDING, "for --padding")
@@ -108,6 +131,18 @@ def example_names() -> list[str]:
 def _require_extra(module: str, option: str) -> None:
     if not importlib.util.find_spec(module):
         raise ArgumentError(f"{option} needs {module}: pip install {module}")
+
+
+def _name_or_integers(option: str, text: str | None) -> Integers | str | None:
+    is_name = text is None or re.fullmatch(r"[A-Za-z_][\w.\[\]]*", text)
+    return text if is_name else read_integers(option, text or "")
+
+
+def _sampler_state(text: str) -> dict[str, Any]:
+    """The keywords of `Texture`."""
+    for word in text.split(","):
+        require_choice("a word of --texture", word, _STATES)
+    return {key: value for word in text.split(",") for key, value in _STATES[word].items()}
 
 
 def _optional_name(word: str) -> tuple[str, str]:

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...gl.reflection import Variable
-from ...gl.textures import FORMATS
+from ...gl.textures import DEPTH, FORMATS, axes_in
 from ...glsl.syntax import nodes as n
 from ...kernel.compiled import Compiled
 from ...kernel.elements import axes_of
-from ...kernel.interface import Parameter
+from ...kernel.interface import Parameter, Path
 from ...runtime import uniforms
 from ...tensor.dtypes import FLOAT16, FLOAT32, UINT8, DType
 from ...tensor.layout import Shape
@@ -28,7 +28,7 @@ class Slot:
     """`path` leads to it in the arguments of `Kernel.run`. `shape` has 0 for a length that the
     data decides. `packing` is the dtype that the shader packs into its words or texels."""
 
-    path: tuple[str | int, ...]
+    path: Path
     parameter: Parameter
     type: str
     scalar: str
@@ -59,6 +59,20 @@ class Slot:
         return self.parameter.kind == "image"
 
     @property
+    def is_volume(self) -> bool:
+        """Whether it is an image with slices, layers or faces."""
+        return self.is_image and len(self.shape) == 4
+
+    @property
+    def is_vectors(self) -> bool:
+        return bool(self.leaf and len(self.leaf.type.shape) == 1 and len(self.shape) == 2)
+
+    @property
+    def argument(self) -> str:
+        """The name of the whole that it is a part of."""
+        return str(self.path[0])
+
+    @property
     def is_output(self) -> bool:
         return self.parameter.is_written
 
@@ -75,42 +89,44 @@ class Slot:
 
 def find_slots(compiled: Compiled) -> list[Slot]:
     statements = _statements(compiled.scan.unit)
-    slots = []
-    for name, parameter in compiled.interface.parameters.items():
-        if parameter.is_required:
-            parameter.require_supported()
-        if parameter.kind == "image":
-            slots.append(_image(parameter))
-        elif not parameter.leaves:
-            slots.append(Slot((name,), parameter, parameter.type, "", (0,)))
-        elif parameter.kind == "tensor":
-            leaf = parameter.leaves[0]
-            packing = (
-                _packing(str(leaf.path[0]), statements) if leaf.type.scalar == "uint" else None
-            )
-            scalar, (shape, _) = leaf.type.scalar, axes_of(leaf)
-            slots.append(Slot((name,), parameter, parameter.type, scalar, shape, packing, leaf))
-        else:
-            slots += [_field(parameter, leaf) for leaf in parameter.leaves if leaf.type.scalar]
-    return slots
+    return [
+        slot
+        for name, whole in compiled.interface.parameters.items()
+        for path, parameter in [((), whole), *whole.parts]
+        for slot in _slots((name, *path), parameter, statements)
+    ]
 
 
-def _image(parameter: Parameter) -> Slot:
-    scalar = {"u": "uint", "i": "int"}.get(re.sub("(image|sampler)2D", "", parameter.type), "float")
-    form = FORMATS.get(parameter.format)
+def _slots(path: Path, parameter: Parameter, statements: list[list[n.Node]]) -> list[Slot]:
+    if parameter.is_required:
+        parameter.require_supported()
+    if parameter.kind == "image":
+        return [_image(path, parameter)]
+    if not parameter.leaves:
+        return [] if parameter.parts else [Slot(path, parameter, parameter.type, "", (0,))]
+    if parameter.kind != "tensor":
+        return [_field(path, parameter, leaf) for leaf in parameter.leaves if leaf.type.scalar]
+    leaf = parameter.leaves[0]
+    scalar, (shape, _) = leaf.type.scalar, axes_of(leaf)
+    packing = _packing(str(leaf.path[0]), statements) if scalar == "uint" else None
+    return [Slot(path, parameter, parameter.type, scalar, shape, packing, leaf)]
+
+
+def _image(path: Path, parameter: Parameter) -> Slot:
+    assert parameter.texture
+    form = DEPTH if parameter.texture.is_shadow else FORMATS.get(parameter.format)
     packing = np.dtype(form.dtype) if form and form.prefix else None
-    type_name = f"{parameter.format} {parameter.type}".strip()
-    shape = (0, 0, form.channels if form else 4)
-    return Slot((parameter.name,), parameter, type_name, scalar, shape, packing)
+    shape = (*[0] * axes_in(parameter.texture_kind), form.channels if form else 4)
+    return Slot(path, parameter, parameter.declared, parameter.texture.scalar, shape, packing)
 
 
-def _field(parameter: Parameter, leaf: Variable) -> Slot:
+def _field(path: Path, parameter: Parameter, leaf: Variable) -> Slot:
     is_member = parameter.kind == "member"
     rest = leaf.path[2:] if is_member and leaf.path[1:2] == (0,) else leaf.path[1:]
     shape = axes_of(leaf)[0] if is_member else uniforms.shape_of(leaf)
     lengths = shape[: len(shape) - len(leaf.type.shape)]
     type_name = leaf.type.name + "".join(f"[{length or ''}]" for length in lengths)
-    return Slot((parameter.name, *rest), parameter, type_name, leaf.type.scalar, shape, leaf=leaf)
+    return Slot((*path, *rest), parameter, type_name, leaf.type.scalar, shape, leaf=leaf)
 
 
 def _statements(unit: n.Unit) -> list[list[n.Node]]:

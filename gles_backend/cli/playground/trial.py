@@ -8,8 +8,6 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from ...errors import Error
 from ...gl.device import Device
 from ...gl.limits import Limits
@@ -17,11 +15,11 @@ from ...glsl.assemble import with_preamble
 from ...kernel.kernel import Kernel, definition_of
 from ...text import format_seconds
 from .. import console, files
-from ..files import Array
 from . import bench, hints, summary
-from .expect import compare, find_output, load_expectations
-from .inputs import Value, gather, with_sample_launch
+from .expect import compare, load_expectations
+from .inputs import gather, with_sample_launch
 from .job import Job, load_kernel
+from .outputs import find_destinations
 from .request import Request
 from .slots import find_slots
 
@@ -58,7 +56,8 @@ def _each_warning_once() -> Iterator[None]:
 def _source(kernel: Kernel, device: Device) -> str:
     try:
         return (
-            f"\nwhat the driver got, without checks:\n{definition_of(kernel).driver_source(device)}"
+            "\nfor text to ship, use gles-backend compile -o FILE\n"
+            f"what the driver got, without checks:\n{definition_of(kernel).driver_source(device)}"
         )
     except Error:
         source = with_preamble(
@@ -72,15 +71,14 @@ def _run(request: Request, device: Device, unchecked: Kernel) -> int:
     slots = find_slots(compiled)
     values = gather(request, compiled, slots)
     request = with_sample_launch(request, values)
-    destinations = {path: find_output("-o", name, values) for name, path in request.outputs}
-    for path, output in destinations.items():
-        files.require_shape_fits(path, output.array, output.slot.is_image)
+    destinations = find_destinations(request, values)
     expectations = load_expectations(request, values)
     job = Job(request, values)
     print(f"{request.shader} on {console.describe_device(device)}")
     print(summary.describe_arguments(slots, values), end="\n\n", flush=True)
 
-    results = job.results(load_kernel(request, check=True) if request.check else unchecked)
+    films = [destination for destination in destinations if destination.is_film]
+    results = job.results(load_kernel(request, check=True) if request.check else unchecked, films)
     for name, array in results.items():
         print(summary.describe_output(name, array))
     print(f"\ncheck: {'no findings' if request.check else 'off'}")
@@ -97,16 +95,15 @@ def _run(request: Request, device: Device, unchecked: Kernel) -> int:
         status = status if is_met else console.FAILED
 
     with contextlib.ExitStack() as drafts:  # all files appear, or none
-        for path, output in destinations.items():
-            file = drafts.enter_context(files.replacing(path))
-            files.save(file, path, results[output.slot.name], output.slot.is_image)
+        for destination in destinations:
+            destination.save(drafts.enter_context(files.replacing(destination.path)), results)
         if request.plot:
             from .plot import draw
 
             file = drafts.enter_context(files.replacing(request.plot))
             draw(values, results, expectations).savefig(file, format=request.plot.split(".")[-1])
-    for path, output in destinations.items():
-        print(f"wrote {path}{_losses(path, output, results[output.slot.name])}")
+    for destination in destinations:
+        print(f"wrote {destination.path}{destination.remark(results)}")
     if request.plot:
         print(f"wrote {request.plot}")
     return status
@@ -116,9 +113,3 @@ def _language(kernel: Kernel, device: Device) -> str:
     if re.search(r"^\s*#\s*version\s+(?!310\b)\d", definition_of(kernel).source.text, re.M):
         return ", but its #version is not 310 es"
     return " and compiles as ES" if device.api == "gles" else " (--api gles checks the language)"
-
-
-def _losses(path: str, output: Value, array: Array) -> str:
-    white = files.white_level(array.dtype)
-    lost = 0 if files.is_npy(path) else np.count_nonzero(~((array >= 0) & (array <= white)))
-    return f" ({lost} values of {output.slot.name} were clipped to 0..{white})" if lost else ""

@@ -59,7 +59,8 @@ def watched_paths(request: Request) -> set[str]:
 
     with contextlib.suppress(Error):  # the run reports it
         expand(read_file(request.shader), find)
-    for text in [*request.values.values(), *request.expectations.values()]:
+    levels = (text for _, text in request.mipmaps)
+    for text in [*request.values.values(), *request.expectations.values(), *levels]:
         with contextlib.suppress(Error):
             paths.append(split_dtype(text)[0])
     return {*map(os.path.realpath, paths)} - {*map(os.path.realpath, request.destinations)}

@@ -1,0 +1,81 @@
+"""`-o`: which output goes to which file, and in what form."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from .. import files
+from ..files import Array
+from .animation import MOST_FRAMES, frame_of, is_gif, save_gif
+from .expect import find_output
+from .inputs import Value
+from .request import Request
+
+
+@dataclass
+class Destination:
+    """It has several `values` for a whole struct. If it `is_film`, it gathers `frames`."""
+
+    path: str
+    values: list[Value]
+    is_film: bool = False
+    frames: list[Array] = field(default_factory=list)
+
+    def save(self, file: BinaryIO, results: dict[str, Array]) -> None:
+        slot = self.values[0].slot
+        array = results[slot.name]
+        if len(self.values) > 1:
+            np.save(file, _structured(self.values, results), allow_pickle=False)
+        elif self.is_film:
+            save_gif(file, self.frames)
+        elif is_gif(self.path) and slot.is_volume:
+            step = -(-len(array) // MOST_FRAMES)
+            save_gif(file, [frame_of(slot, layer[None]) for layer in array[::step]])
+        else:
+            files.save(file, self.path, array, slot.is_image)
+
+    def remark(self, results: dict[str, Array]) -> str:
+        name = self.values[0].slot.name
+        array = results[name]
+        if self.is_film:
+            return f" ({len(self.frames)} frames)"
+        white = files.white_level(array.dtype)
+        lost = (
+            0 if files.is_npy(self.path) else np.count_nonzero(~((array >= 0) & (array <= white)))
+        )
+        return f" ({lost} values of {name} were clipped to 0..{white})" if lost else ""
+
+
+def find_destinations(request: Request, values: dict[str, Value]) -> list[Destination]:
+    """Raises now for a file that could not hold its output."""
+    found = []
+    for name, path in request.outputs:
+        fields = [
+            v for v in values.values() if v.slot.is_output and v.slot.name.startswith(f"{name}.")
+        ]
+        if len(fields) > 1 and files.is_npy(path):
+            found.append(Destination(path, fields))
+            continue
+        output = find_output("-o", name, values)
+        is_film = is_gif(path) and request.repeat > 1
+        if is_film or (is_gif(path) and output.slot.is_volume):
+            frame_of(output.slot, output.array)
+        else:
+            files.require_shape_fits(path, output.array, output.slot.is_image)
+        found.append(Destination(path, [output], is_film))
+    return found
+
+
+def _structured(values: list[Value], results: dict[str, Array]) -> Array:
+    """Each field under what follows the struct's own name, such as `at` or `a[1].b`."""
+    first = values[0].slot
+    rank = results[first.name].ndim - len(first.shape) + 1 if first.is_open else 0
+    arrays: dict[str, Any] = {v.slot.name.partition(".")[2]: results[v.slot.name] for v in values}
+    dtype = [(name, array.dtype, array.shape[rank:]) for name, array in arrays.items()]
+    whole = np.zeros(results[first.name].shape[:rank], dtype)
+    for name, array in arrays.items():
+        whole[name] = array
+    return whole
