@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -100,7 +101,7 @@ class Metadata:
 
 @dataclass
 class Graph:
-    """`element_types` holds TensorProto's codes, and `ranks` those that the model fixes.
+    """`element_types` holds TensorProto's codes, and `ranks` and `sizes` what the model fixes.
 
     `fixed_inputs` names the inputs that have an initializer. They are constants, not `inputs`.
     """
@@ -112,12 +113,16 @@ class Graph:
     constants: dict[int, Array] = field(default_factory=dict)
     element_types: dict[int, int] = field(default_factory=dict)
     ranks: dict[int, int] = field(default_factory=dict)
-    value_count: int = 0
+    sizes: dict[int, int] = field(default_factory=dict)
+    counter: Iterator[int] = field(default_factory=lambda: itertools.count(1))
     metadata: Metadata | None = None
 
     def new_value(self) -> int:
-        self.value_count += 1
-        return self.value_count  # from 1, so that a value is true and None is false
+        return next(self.counter)  # from 1, so that a value is true and None is false
+
+    def inner(self) -> Graph:
+        """An empty graph for the body of a loop, in which the values so far mean the same."""
+        return replace(self, nodes=[], inputs={}, outputs=[], constants=dict(self.constants))
 
     def add_value(self, like: int, element_type: int) -> int:
         """A value with the shape of another."""
@@ -143,6 +148,13 @@ class Graph:
 
     def is_float(self, value: int | None) -> bool:
         return self.element_types.get(value or 0) in (TensorProto.FLOAT, TensorProto.FLOAT16)
+
+    def free_values(self) -> list[int]:
+        """Those that are read, but that nothing here defines."""
+        read = {value for value, _ in self.outputs}.union(*(node.reads for node in self.nodes))
+        return sorted(
+            read.difference(self.inputs, self.constants, *(n.outputs for n in self.nodes))
+        )
 
     def prune(self) -> None:
         """Drop the nodes and constants that no output needs."""

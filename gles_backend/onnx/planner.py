@@ -1,4 +1,4 @@
-"""Walking a graph to record it as one plan."""
+"""Walking a stage of a graph to record it as one plan."""
 
 from __future__ import annotations
 
@@ -15,20 +15,23 @@ from onnx import helper
 from ..errors import ArgumentError, Error, RangeError
 from ..gl.device import Device
 from ..gl.pool import Storage, capacity_for
+from ..ops.axes import take
 from ..ops.elementwise.convert import astype
+from ..ops.elementwise.formula import as_dtype
 from ..ops.layout.copying import concatenate, copy
 from ..ops.reduce.reduce import any_true
 from ..runtime.plan import record, recording
 from ..runtime.replay import Plan
 from ..tensor.access import layout_of, storage_of
-from ..tensor.dtypes import FLOAT32
+from ..tensor.dtypes import FLOAT32, INT32
 from ..tensor.tensor import Tensor
 from ..tensor.transfer import upload
 from .folding import fold
-from .graph import INT64, Array, Graph, Node, UnsupportedError, needed_for, present
+from .graph import INT64, Array, Graph, Node, UnsupportedError, present
 from .operators import OPERATORS
-from .operators.table import OVERFLOW, Operator
+from .operators.table import OVERFLOW, Counted, Operator
 from .placement import place
+from .stages import Stage
 
 Value = Tensor | Array
 Progress = Callable[[Sequence[Node]], Iterable[Node]]
@@ -49,11 +52,18 @@ class Step:
 
 @dataclass(frozen=True)
 class Recorded:
-    """If there are `faults`, the plan's last result has a flag for each."""
+    """The plan's results are the values in `tensors`, and `arrays` holds those that the host made.
+
+    If there are `faults` or `counted` results, one more has a flag or a length for each.
+    `counted` gives the place of such a result, and its axis.
+    """
 
     plan: Plan
     steps: tuple[Step, ...]
+    tensors: tuple[int, ...]
+    arrays: tuple[tuple[int, Array], ...]
     faults: tuple[tuple[type[Error], str], ...]
+    counted: tuple[tuple[int, int], ...]
 
     @property
     def nbytes(self) -> int:
@@ -61,14 +71,17 @@ class Recorded:
         sizes = (*(storage.nbytes for storage in self.plan.constants), *self.plan.allocations)
         return sum(map(capacity_for, sizes))
 
-    def outputs(self, results: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-        """The outputs among a run's results. This waits for the device if a flag may be set."""
-        if not self.faults:
-            return results
-        for at in np.flatnonzero(results[-1].numpy()):
-            kind, message = self.faults[at]
-            raise kind(message)
-        return results[:-1]
+    def finish(self, results: tuple[Tensor, ...]) -> list[tuple[int, Value]]:
+        """The stage's outputs. This waits for the device if there is a flag or a length to read."""
+        tensors = list(results)
+        if self.faults or self.counted:
+            numbers = tensors.pop().numpy().tolist()
+            for (kind, message), is_set in zip(self.faults, numbers, strict=False):
+                if is_set:
+                    raise kind(message)
+            for (at, axis), length in zip(self.counted, numbers[len(self.faults) :], strict=True):
+                tensors[at] = take(tensors[at], axis, None, length)
+        return [*zip(self.tensors, tensors, strict=True), *self.arrays]
 
 
 class Planner:
@@ -82,63 +95,68 @@ class Planner:
         self._read_by_host = {
             value
             for node in graph.nodes
-            if node.op in OPERATORS or node in self.placement.host_nodes
-            for at, value in enumerate(node.inputs)
-            if node in self.placement.host_nodes or OPERATORS[node.op].reads_on_host(at)
-        }.union(condition for node in graph.nodes for condition, _ in node.guards)
+            for value in (*self.placement.host_reads(node), *_known_values(node))
+        }
 
     def weight(self, value: int) -> Tensor:
         """The host's copy goes at once, so that a model is never held twice."""
         if value not in self.weights:
-            self.weights[value] = _upload(self.graph.constants[value], self.device)
+            self.weights[value] = to_device(self.graph.constants[value], self.device)
             if value not in self._read_by_host:
                 del self.graph.constants[value]
         return self.weights[value]
 
+    def constant(self, value: int) -> Value:
+        with self._lock:
+            return self.weights[value] if value in self.weights else self.graph.constants[value]
+
     def record(
         self,
+        stage: Stage,
         feeds: Mapping[int, Value],
         slots: dict[Storage, int],
-        results: Sequence[int],
-        *,
-        finite: bool = False,
-        progress: Progress = iter,
+        finite: bool,
+        progress: Progress,
     ) -> Recorded:
-        """With `finite`, a NaN or an infinity in any node's output is a fault."""
         with self._lock:
             recorder = _Recorder(self, feeds, finite)
-            self.placement.require_support(needed := needed_for(results, self.graph.nodes))
-            nodes = progress(needed)
-            plan = record(self.device, slots, lambda: recorder.run(nodes, results), None)
-        return Recorded(plan, tuple(recorder.steps), tuple(recorder.faults))
+            plan = record(self.device, slots, lambda: recorder.run(stage, progress), None)
+        parts = recorder.steps, recorder.tensors, recorder.arrays, recorder.faults, recorder.counted
+        return Recorded(plan, *map(tuple, parts))  # type: ignore[arg-type]
 
 
 class _Recorder:
     def __init__(self, planner: Planner, feeds: Mapping[int, Value], finite: bool) -> None:
         self._planner, self._graph, self._finite = planner, planner.graph, finite
         known: list[Any] = [dict(feeds), planner.graph.constants, planner.weights]
-        self._values: MutableMapping[int, Value] = ChainMap(*known)
+        self._values: MutableMapping[int, Any] = ChainMap(*known)
         self._uploads: dict[int, Tensor] = {}
         self._flags: list[Tensor] = []
+        self._counts: list[Tensor] = []
         self.steps: list[Step] = []
+        self.tensors: list[int] = []
+        self.arrays: list[tuple[int, Array]] = []
+        self.counted: list[tuple[int, int]] = []
         self.faults: list[tuple[type[Error], str]] = []
 
-    def run(self, nodes: Iterable[Node], results: Sequence[int]) -> tuple[Tensor, ...]:
-        for node in nodes:
+    def run(self, stage: Stage, progress: Progress) -> tuple[Tensor, ...]:
+        for node in progress(stage.nodes):
             if all(self._host(value).any() == wanted for value, wanted in node.guards):
                 self._visit(node)
-        outputs: list[Tensor] = []
-        taken = set(recording().inputs)
-        for tensor in map(self._tensor, results):
-            # The caller owns its outputs, so none may share memory with a weight, feed or other.
-            storage = storage_of(tensor)
-            is_shared = storage.buffer or storage in taken
-            taken.add(storage)
-            is_whole = (
-                layout_of(tensor).is_contiguous and layout_of(tensor).nbytes == storage.nbytes
-            )
-            outputs.append(tensor if is_whole and not is_shared else copy(tensor))
-        return (*outputs, concatenate(self._flags)) if self._flags else tuple(outputs)
+        results, taken = list[Tensor](), set(recording().inputs)
+        for value in filter(self._values.__contains__, stage.outputs):
+            made = self._values[value]
+            if isinstance(made, np.ndarray) and not stage.is_final:
+                self.arrays.append((value, made))
+                continue
+            if isinstance(made, Counted):
+                self.counted.append((len(results), made.axis))
+                self._counts.append(as_dtype(made.count, INT32).reshape(1))
+            tensor = made.tensor if isinstance(made, Counted) else self._tensor(value)
+            self.tensors.append(value)
+            results.append(_owned(tensor, taken) if stage.is_final else tensor)
+        numbers = self._flags + self._counts
+        return (*results, concatenate(numbers)) if numbers else tuple(results)
 
     def _visit(self, node: Node) -> None:
         dispatches = recording().dispatches
@@ -153,13 +171,15 @@ class _Recorder:
         outputs = {v: result for v, result in zip(node.outputs, results, strict=False) if v}
         self._values.update(outputs)
         if len(dispatches) > first:
-            self.steps.append(Step(node, results[0].shape, range(first, len(dispatches))))
+            shape = getattr(results[0], "tensor", results[0]).shape
+            self.steps.append(Step(node, shape, range(first, len(dispatches))))
         if self._finite:
-            for value in filter(self._graph.is_float, outputs):
+            counts = isinstance(results[0], Counted)  # it only selects, and the rest is undefined
+            for value in (v for v in outputs if self._graph.is_float(v) and not counts):
                 flag = any_true("!gb_is_finite(a)", self._tensor(value))
                 self._forbid(node, flag, NotFiniteError, "its output has a NaN or an infinity")
 
-    def _compute(self, node: Node) -> Sequence[Value]:
+    def _compute(self, node: Node) -> Sequence[Any]:
         is_on_host = node in self._planner.placement.host_nodes
         if node.op == "If":
             condition, *branches = present(node.inputs)
@@ -187,7 +207,7 @@ class _Recorder:
     def _input(self, operator: Operator, position: int, value: int) -> Any:
         if position in operator.host_positions:
             return self._host(value).tolist()
-        return self._values[value] if operator.reads_on_host(position) else self._tensor(value)
+        return self._values[value] if position in operator.known_positions else self._tensor(value)
 
     def _call(self, operator: Operator, node: Node, inputs: Sequence[Any]) -> Sequence[Any]:
         keywords = operator.keywords(
@@ -216,11 +236,25 @@ class _Recorder:
         if value in self._graph.constants:
             return planner.weight(value)
         if value not in self._uploads:
-            self._uploads[value] = _upload(given, planner.device)
+            self._uploads[value] = to_device(given, planner.device)
         return self._uploads[value]
 
 
-def _upload(array: Array, device: Device) -> Tensor:
+def _known_values(node: Node) -> list[int]:
+    known = OPERATORS[node.op].known_positions if node.op in OPERATORS else ()
+    return present(value for at, value in enumerate(node.inputs) if at in known)
+
+
+def _owned(tensor: Tensor, taken: set[Storage]) -> Tensor:
+    """The user owns the outputs, so none may share memory with a weight, a feed or another."""
+    storage, layout = storage_of(tensor), layout_of(tensor)
+    is_shared = storage.buffer or storage in taken
+    taken.add(storage)
+    is_whole = layout.is_contiguous and layout.nbytes == storage.nbytes
+    return tensor if is_whole and not is_shared else copy(tensor)
+
+
+def to_device(array: Array, device: Device) -> Tensor:
     try:
         return upload(array, device)
     except RangeError as error:

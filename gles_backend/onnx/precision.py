@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
+import numpy as np
 from onnx import TensorProto, helper
 
-from .graph import Graph, Node, present
+from .graph import Array, Graph, Node, present
 from .operators import OPERATORS
+from .placement import LARGEST_FOLDED
 
 _HALF, _SINGLE = int(TensorProto.FLOAT16), int(TensorProto.FLOAT)
 _VIEWS = {"Expand", "Flatten", "Reshape", "Slice", "Split", "Squeeze", "Transpose", "Unsqueeze"}
@@ -21,6 +23,14 @@ _SUMS = {
     *"ReduceLogSum ReduceLogSumExp ReduceMean ReduceProd ReduceSum ReduceSumSquare".split(),
 }
 _PRODUCTS = {"Conv", "ConvTranspose", "Einsum", "Gemm", "MatMul"}
+_FOLLOWERS = {
+    *_VIEWS,
+    *(_ARITHMETIC - {"Exp", "Pow"}),
+    *"AveragePool BatchNormalization DepthToSpace Elu Erf Gather Gelu GlobalAveragePool".split(),
+    *"GlobalMaxPool GroupNormalization HardSigmoid HardSwish InstanceNormalization LRN".split(),
+    *"LayerNormalization LeakyRelu MaxPool Mish PRelu RMSNormalization Relu Resize".split(),
+    *"Sigmoid Softmax Softplus SpaceToDepth Swish Tanh Tile".split(),
+}
 
 
 def widen_chains(graph: Graph, kept: Collection[Node]) -> None:
@@ -57,6 +67,39 @@ def widen_chains(graph: Graph, kept: Collection[Node]) -> None:
             earlier.update(present(node.inputs))
     chain = _without_loners(before | after, nodes)
     _retype(graph, _HALF, _SINGLE, lambda node, _: _device_places(node) if node in chain else ())
+
+
+def narrow_products(graph: Graph, kept: Collection[Node]) -> None:
+    """Give the products and tables of a float32 model float16 operands, and keep what follows so.
+
+    A node stays in float32 if it meets another float32 value, such as a mask or an angle, or if
+    float16 cannot hold one of its constants.
+    """
+
+    def choose(node: Node, narrow: Collection[int]) -> Collection[int]:
+        if node in kept or graph.element_types.get(node.outputs[0] or 0) != _SINGLE:
+            return ()
+        table = graph.constant(node.inputs[0]) if node.op == "Gather" else None
+        if node.op in _PRODUCTS or (table is not None and table.size > LARGEST_FOLDED):
+            places = list(range(len(node.inputs) if node.op == "Einsum" else 2))
+        elif node.op in _FOLLOWERS and any(value in narrow for value in node.inputs):
+            places = [0] if "Normalization" in node.op else _device_places(node)
+            floats = [v for at in places if graph.is_float(v := node.inputs[at])]
+            if not all(value in narrow or value in graph.constants for value in floats):
+                return ()
+        else:
+            return ()
+        arrays = (graph.constant(node.inputs[at]) for at in places)
+        return places if all(array is None or _fits_half(array) for array in arrays) else ()
+
+    _retype(graph, _SINGLE, _HALF, choose)
+
+
+def _fits_half(array: Array) -> bool:
+    if array.dtype != np.float32 or not array.size:
+        return True
+    largest, limits = max(-array.min(), array.max()), np.finfo(np.float16)
+    return bool(largest == 0 or limits.tiny <= largest <= limits.max)
 
 
 def _is_link(node: Node) -> bool:
@@ -111,6 +154,8 @@ def _retype(
         return casts[key]
 
     for node in graph.nodes:
+        if node.op in ("Shape", "Size") and node.inputs[0] in made:
+            node = replace(node, inputs=(made[node.inputs[0] or 0],))  # which needs no cast back
         if not (places := choose(node, made)):
             nodes.append(node)
             continue

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import AttributeProto, NodeProto, TypeProto, defs, helper, numpy_helper
+from onnx import AttributeProto, NodeProto, TensorProto, TypeProto, defs, helper, numpy_helper
 from onnx.checker import ValidationError
 from onnx.shape_inference import InferenceError, infer_node_outputs
 
@@ -23,7 +23,7 @@ from ..errors import ArgumentError, require_within
 from ..tensor.layout import require_size
 from . import protos
 from .folding import NotFoldedError, can_fold, fold
-from .graph import UNJUDGED, Array, Graph, Node, UnsupportedError, present
+from .graph import UNJUDGED, Array, Graph, Node, Port, UnsupportedError, present
 from .loading import Model, Source, UnreadableError
 from .operators import OPERATORS
 
@@ -100,7 +100,10 @@ class _Reader:
             self._types[value] = known
             self._graph.element_types[value] = known.tensor_type.elem_type
             if known.tensor_type.HasField("shape"):
-                self._graph.ranks[value] = len(known.tensor_type.shape.dim)
+                axes = known.tensor_type.shape.dim
+                self._graph.ranks[value] = len(axes)
+                if all(axis.dim_value > 0 for axis in axes):
+                    self._graph.sizes[value] = math.prod(axis.dim_value for axis in axes)
         return value
 
     def _constant(self, array: Array) -> int:
@@ -150,6 +153,8 @@ class _Reader:
         attributes = {a.name: protos.attribute_value(a, self._source) for a in listed}
         if op == "If":
             return self._add_branches(inputs[0] or 0, attributes, label, scope)
+        if op == "Loop":
+            return self._add_loop(inputs, attributes.get("body"), label, scope)
         node = Node(op, label, inputs, (), attributes, schema.since_version, scope.guards, proto)
         if op == "Constant":
             (known,), (value,) = self._infer(schema, node, proto).values(), attributes.values()
@@ -255,3 +260,38 @@ class _Reader:
             node = Node("If", label, (condition, *pair), (results[-1],), guards=scope.guards)
             self._graph.nodes.append(node)
         return results
+
+    def _add_loop(
+        self, inputs: Sequence[int | None], source: Any, label: str, scope: _Scope
+    ) -> list[int]:
+        """The node's inputs go on with what its body takes from outside, and so do the body's."""
+        if not isinstance(source, onnx.GraphProto) or not all(inputs[2:]):
+            raise ValueError("it lacks its body or a first value")
+        if len(source.input) != len(inputs) or not 1 <= len(inputs) - 1 <= len(source.output):
+            raise ValueError("its body's inputs and outputs do not match its own")
+        # A carried value may change its shape from one iteration to the next.
+        carried = [protos.without_shape(self._types.get(v or 0, TypeProto())) for v in inputs[2:]]
+        own = [
+            helper.make_tensor_type_proto(code, ())
+            for code in (TensorProto.INT64, TensorProto.BOOL)
+        ]
+        outer, body = self._graph, self._graph.inner()
+        self._graph, names = body, ChainMap({}, scope.names)
+        for info, known in zip(source.input, (*own, *carried), strict=True):
+            names[info.name] = self._new(known)
+            body.inputs[names[info.name]] = protos.port(info)
+        inner = replace(scope, names=names, guards=(), depth=scope.depth + 1)
+        results = self._add_graph(source, inner)
+        body.outputs = list(zip(results, map(protos.port, source.output), strict=True))
+        body.prune()
+        self._graph = outer
+        taken = body.free_values()
+        body.inputs |= dict.fromkeys(taken, Port("", "tensor", None))
+        stacked = [self._types.get(value, TypeProto()) for value in results[len(inputs) - 1 :]]
+        outputs = [self._new(known) for known in (*carried, *map(protos.without_shape, stacked))]
+        empty = [(0, *(axis.dim_value for axis in t.tensor_type.shape.dim)) for t in stacked]
+        attributes = {"body": body, "empty_shapes": empty}
+        outer.nodes.append(
+            Node("Loop", label, (*inputs, *taken), tuple(outputs), attributes, guards=scope.guards)
+        )
+        return outputs

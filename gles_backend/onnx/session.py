@@ -2,34 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import replace
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from ..cache import Cache
-from ..errors import ArgumentError, RangeError
+from ..errors import ArgumentError, RangeError, require_choice
 from ..gl.device import Device, resolve_device
-from ..gl.pool import Storage
-from ..runtime.relocation import at_origin, relocated
-from ..tensor.access import layout_of, storage_of
 from ..tensor.dtypes import DType, as_numpy, new_array, resolve_dtype
 from ..tensor.tensor import Tensor
 from ..tensor.transfer import upload
 from .fusion import fuse
-from .graph import DTYPES, Array, Graph, Metadata, Node, Port, UnsupportedError
+from .graph import DTYPES, Array, Graph, Metadata, Port
 from .loading import Model
-from .placement import place
-from .planner import Planner, Progress, Recorded, Value
-from .precision import widen_chains
+from .placement import Placement, place
+from .planner import Value
+from .precision import narrow_products, widen_chains
+from .program import Options, Program
 from .reader import read
 
 Given = TypeVar("Given")
 
-MAX_PLANS = 64
-MAX_SHAPE_VALUES = 64
+_PLAIN = Options()
 
 
 class Session:
@@ -38,6 +33,7 @@ class Session:
     If every output needs something unsupported, this raises `UnsupportedError`; if only some do, a
     run that asks for those does. The first run with each shape of inputs makes a plan, and later
     ones replay it. Any thread may run a session. ONNX Runtime's options are accepted and ignored.
+    With `precision="float16"`, a float32 model's weights and values are stored in float16.
 
     >>> from onnx.parser import parse_model
     >>> session = gb.onnx.Session(parse_model('''<opset_import: ["": 22]>
@@ -46,6 +42,8 @@ class Session:
     [array([0., 2.], dtype=float32)]
     """
 
+    _fuses = True
+
     def __init__(
         self,
         model: Model | None = None,
@@ -53,30 +51,37 @@ class Session:
         providers: object = None,
         provider_options: object = None,
         *,
+        precision: str = "float32",
         path_or_bytes: Model | None = None,
         sess_options: object = None,
         disabled_optimizers: object = None,
         enable_fallback: object = None,
     ) -> None:
+        require_choice("precision", precision, ("float32", "float16"))
         if type(device).__name__ == "SessionOptions":  # ONNX Runtime's second argument
             device = None
         graph = read(_either("model", model, "path_or_bytes", path_or_bytes))
         placement = place(graph)
-        blocked = placement.blocked(graph)
-        lost = {value for node in blocked for value in node.outputs}
+        lost = {value for node in placement.blocked for value in node.outputs}
         # This comes before fusion renames anything, and before a device opens.
         if placement.port_faults or all(value in lost for value, _ in graph.outputs):
             placement.require_support(graph.nodes)
-        self._optimize(graph, placement.host_nodes.union(blocked))
-        self._planner = Planner(graph, resolve_device(device))
-        self._plans: Cache[Recorded] = Cache(MAX_PLANS)
+        self._optimize(graph, placement, precision)
+        self._program = Program(graph, resolve_device(device))
+        self._planner, self._plans = self._program.planner, self._program.plans
         self._inputs = {port.name: value for value, port in graph.inputs.items()}
         self._outputs = {port.name: value for value, port in graph.outputs}
         self._dtypes = {value: DTYPES[code] for value, code in _port_types(graph, lost).items()}
 
-    def _optimize(self, graph: Graph, kept: Collection[Node]) -> None:
-        fuse(graph, kept)
+    def _optimize(self, graph: Graph, placement: Placement, precision: str) -> None:
+        kept = placement.host_nodes | placement.blocked
+        if self._fuses:
+            fuse(graph, kept)
+        if precision == "float16":
+            narrow_products(graph, kept)
         widen_chains(graph, kept)
+        for body in (node.attributes["body"] for node in graph.nodes if node.op == "Loop"):
+            self._optimize(body, place(body), precision)
 
     def get_inputs(self) -> list[Port]:
         """The `name`, `type` and `shape` of each input that has to be fed.
@@ -158,11 +163,15 @@ class Session:
         >>> (y * 2).item()
         -6.0
         """
-        return list(self._run(self._select(output_names), feeds))
+        return self._run(self._select(output_names), feeds)
 
-    def _run(self, results: tuple[int, ...], feeds: Mapping[str, Any]) -> tuple[Tensor, ...]:
-        recorded, slots = self._prepare(results, feeds)
-        return recorded.outputs(recorded.plan.run(self._planner.device, slots, None))
+    def _run(
+        self, results: tuple[int, ...], feeds: Mapping[str, Any], options: Options = _PLAIN
+    ) -> list[Tensor]:
+        if not isinstance(feeds, Mapping) or feeds.keys() != self._inputs.keys():
+            raise self._wrong_names(feeds)
+        given = {v: self._accept(name, v, feeds[name]) for name, v in self._inputs.items()}
+        return cast(list[Tensor], self._program.run(results, given, options))
 
     def _download(self, results: Sequence[int], tensors: Sequence[Tensor]) -> list[Array]:
         pairs = zip(results, tensors, strict=True)
@@ -178,33 +187,6 @@ class Session:
                 raise ArgumentError(f"there is no output {name!r}; {_listed(self._outputs)}")
         return tuple(self._outputs[name] for name in names)
 
-    def _prepare(
-        self,
-        results: tuple[int, ...],
-        feeds: Mapping[str, Any],
-        finite: bool = False,
-        progress: Progress = iter,
-    ) -> tuple[Recorded, dict[Storage, int]]:
-        """The plan for these feeds, and their storages in the order of its slots."""
-        if not isinstance(feeds, Mapping) or feeds.keys() != self._inputs.keys():
-            raise self._wrong_names(feeds)
-        given = [self._accept(name, value, feeds[name]) for name, value in self._inputs.items()]
-        moved = at_origin(self._planner.device, given) or given
-        layouts, regions = _describe(moved)
-        recorded = self._plans.get(key := (results, finite, *layouts))
-        if not recorded:
-            values = dict(zip(self._inputs.values(), moved, strict=True))
-            for value, port in self._planner.graph.inputs.items():
-                _require_shape(port, values[value].shape)
-            recorded = self._planner.record(
-                values, regions, results, finite=finite, progress=progress
-            )
-            self._plans.put(key, recorded)
-        if moved is given:
-            return recorded, regions
-        _, slots = _describe(given)
-        return replace(recorded, plan=relocated(recorded.plan, regions, slots)), slots
-
     def _accept(self, name: str, value: int, given: Any) -> Value:
         """A feed as a Tensor, or as an array if its values decide shapes."""
         planner, dtype = self._planner, self._dtypes[value]
@@ -218,13 +200,9 @@ class Session:
                 )
         else:
             given = _as_array(name, given, dtype)
-        if value in planner.placement.host_inputs:
-            if given.size > MAX_SHAPE_VALUES:
-                raise UnsupportedError(
-                    f"a shape or branch depends on the {given.size} values of the input {name!r}; "
-                    f"the limit is {MAX_SHAPE_VALUES}, since data is never computed on the host"
-                )
-            return np.array(np.asarray(given), dtype)
+        _require_shape(planner.graph.inputs[value], given.shape)
+        if value in planner.placement.deciding:
+            return cast(Value, given)
         try:
             return given if isinstance(given, Tensor) else upload(given, planner.device)
         except RangeError as error:
@@ -266,18 +244,6 @@ def _widened(array: Array, dtype: DType) -> Array:
     return wide
 
 
-def _describe(feeds: Sequence[Value]) -> tuple[list[Hashable], dict[Storage, int]]:
-    """What a plan depends on, and the slot of each storage."""
-    key: list[Hashable] = []
-    slots: dict[Storage, int] = {}
-    for given in feeds:
-        if isinstance(given, Tensor):
-            key += layout_of(given), slots.setdefault(storage_of(given), len(slots))
-        else:
-            key += given.shape, given.tobytes()
-    return key, slots
-
-
 def _port_types(graph: Graph, lost: Collection[int | None]) -> dict[int, int]:
     types = {}
     for value, port in [*graph.inputs.items(), *graph.outputs]:
@@ -312,10 +278,10 @@ def _wrong_dtype(name: str, given: object, dtype: np.dtype[Any]) -> ArgumentErro
 
 
 def _require_shape(port: Port, shape: tuple[int, ...]) -> None:
-    if port.shape is not None and (
-        len(shape) != len(port.shape)
-        or any(isinstance(n, int) and n != m for n, m in zip(port.shape, shape, strict=True))
-    ):
+    if port.shape is None or port.shape == list(shape):
+        return
+    pairs = zip(port.shape, shape, strict=False)
+    if len(shape) != len(port.shape) or any(isinstance(n, int) and n != m for n, m in pairs):
         wanted = ", ".join(str("?" if length is None else length) for length in port.shape)
         raise ArgumentError(
             f"the input {port.name!r} has shape {shape}, but the model takes ({wanted})"

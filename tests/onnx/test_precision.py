@@ -79,3 +79,24 @@ def test_a_folded_shift_keeps_its_digits():
     feeds = {"x": np.float16([[[[1000]]]])}
     weights = {"w": np.float16([[[[1]]]]), "b": np.float16([-1000]), "k": np.float16(0.01)}
     agree("c = Conv (x, w, b) y = Add (c, k)", feeds, tolerance=1e-3, **weights)
+
+
+def test_a_float32_model_in_float16():
+    body = """t = Gather (table, i) h = MatMul (t, w) n = LayerNormalization (h, s, s) g = Gelu (n)
+        k = Transpose (g) q = MatMul (g, k) m = Add (q, mask) p = Softmax (m) v = MatMul (p, g)
+        b = Mul (v, big) r = Mul (v, v) y = ReduceSum (r)"""
+    feeds = {"i": np.int64([3, 90, 7]), "mask": np.float32([[0, 0, -3e38], [0] * 3, [-3e38] * 3])}
+    weights = {
+        "table": sample((100, 256)),
+        "w": sample((256, 256), seed=1) / 9,
+        "s": sample(256) * 2,
+    }
+    model = build(body, feeds, "b y", big=np.float32(1e6), **weights)
+    before = gb.default_device().memory_in_use
+    session = gb.onnx.Session(model, precision="float16")
+    for ours, theirs in zip(session.run(None, feeds), runtime(model, feeds), strict=True):
+        assert_near(ours, theirs, 3e-3)
+    held = gb.default_device().memory_in_use - before
+    assert held < 0.51 * sum(array.nbytes for array in weights.values())
+    with pytest.raises(gb.ArgumentError, match="float16"):
+        gb.onnx.Session(model, precision="half")

@@ -229,16 +229,6 @@ def test_a_fed_shape_is_part_of_the_key():
     assert_same(session.run(None, feeds)[0], feeds["x"].reshape(2, 6))
 
 
-def test_a_shape_that_depends_on_data_is_refused():
-    feeds = {"x": np.ones(100, "int64")}
-    session = gb.onnx.Session(build("s = ReduceSum (x) y = Reshape (x, s)", feeds))
-    with pytest.raises(gb.onnx.UnsupportedError, match="100 values of the input 'x'"):
-        session.run(None, feeds)
-    body = "p = Softmax (x) s = Cast <to = 7> (p) y = Reshape (x, s)"
-    with pytest.raises(gb.onnx.UnsupportedError, match="depends on the result of Softmax"):
-        gb.onnx.Session(build(body, {"x": sample(1)}))
-
-
 def test_only_the_branch_that_a_shape_picks_runs():
     model = parse(
         """(float[n, 2] x) => (float[?, ?] y) {

@@ -1,4 +1,4 @@
-"""Convolution, pooling and LRN on random shapes and attributes."""
+"""Convolution, pooling, sampling and LRN on random shapes and attributes."""
 
 import numpy as np
 import pytest
@@ -30,7 +30,7 @@ def window(rng, rank, auto_pads=("SAME_UPPER", "SAME_LOWER", "VALID")):
 @seeds(6, 30)
 def test_conv(seed):
     rng = np.random.default_rng(seed)
-    given, image = window(rng, rng.choice([1, 2, 2]))
+    given, image = window(rng, [2, 1, 3, 2][seed % 4])
     group, inputs, outputs = rng.integers(1, [4, 6, 8])
     agree(
         f"y = Conv {attributes(**given, group=group)} (x, w{', b' * (seed % 3 > 0)})",
@@ -43,7 +43,7 @@ def test_conv(seed):
 @seeds(3, 16)
 def test_conv_transpose(seed):
     rng = np.random.default_rng(seed)
-    given, image = window(rng, rng.choice([1, 2, 2]))
+    given, image = window(rng, [2, 1, 3, 2][seed % 4])
     if "pads" in given:
         given |= {"output_padding": rng.integers(0, given["strides"]), "pads": given["pads"] // 2}
     group, inputs, outputs = rng.integers(1, [3, 4, 4])
@@ -89,3 +89,39 @@ def test_an_even_lrn_reaches_further_towards_higher_channels(size, shape):
     sums = np.stack([squares[:, channels].sum(1) for channels in windows], 1)
     expected = (x / (1 + 3 / size * sums) ** 0.75).astype("float32")
     assert_near(gb.onnx.Session(model).run(None, {"x": x})[0], expected)
+
+
+def test_a_volume_takes_a_residual():
+    body = "c = Conv <pads = [1, 0, 0, 1, 0, 0]> (x, w) a = Add (c, x) y = Relu (a)"
+    agree(body, {"x": sample((2, 3, 4, 2, 5))}, w=sample((3, 3, 3, 1, 1)))
+
+
+@seeds(3, 18)
+def test_grid_sample(seed):
+    mode, padding = ("linear", "cubic", "nearest")[seed % 3], ("zeros", "border", "reflection")
+    given = attributes(
+        mode=mode, padding_mode=padding[(seed + seed // 3) % 3], align_corners=seed // 9
+    )
+    rank = 3 if seed % 2 and mode != "cubic" else 2
+    x, grid = sample((2, 3, *(3, 4, 7)[-rank:])), sample((2, *(2, 9, 5)[-rank:], rank), seed=1) / 2
+    agree(f"y = GridSample {given} (x, g)", {"x": x, "g": grid}, opset=20)
+
+
+@seeds(2, 8)
+def test_roi_align(seed):
+    given = attributes(
+        mode=("avg", "max")[seed // 4],
+        sampling_ratio=2 * (seed % 2),
+        coordinate_transformation_mode=("half_pixel", "output_half_pixel")[seed // 2 % 2],
+        output_height=3,
+        output_width=2,
+        spatial_scale=0.5,
+    )
+    boxes = np.sort(sample((7, 2, 2), seed=seed) * 4 + 10, 1).reshape(7, 4)
+    feeds = {"x": sample((2, 3, 9, 11)), "b": boxes, "i": np.arange(7) % 2}
+    session = agree(f"y = RoiAlign {given} (x, b, i)", feeds, opset=16)
+    with pytest.raises(IndexError, match="not one of the 2"):
+        session.run(None, {**feeds, "i": np.arange(7)})
+    if seed == 0:
+        with pytest.raises(gb.LimitError, match="samples in a bin"):
+            session.run(None, {**feeds, "b": boxes * 1e6})

@@ -1,4 +1,4 @@
-"""Resize, and Upsample, which it replaced."""
+"""Resize, Upsample, which it replaced, and sampling at places that are data."""
 
 from __future__ import annotations
 
@@ -9,15 +9,16 @@ from fractions import Fraction
 
 import numpy as np
 
-from ...errors import ArgumentError
+from ...errors import ArgumentError, BadIndexError, LimitError
 from ...ops.axes import along
 from ...ops.elementwise.formula import as_dtype, constant, formula
-from ...ops.window import interpolate
+from ...ops.indexing.embedding import out_of_range
+from ...ops.window import interpolate, sampling
 from ...tensor import views
 from ...tensor.layout import as_shape, require_size
 from ...tensor.tensor import Tensor
 from ..graph import Array, Graph, Node, type_name
-from .table import Ints, operator
+from .table import Forbid, Ints, operator
 
 _HALF = Fraction(1, 2)
 _CROP = "tf_crop_and_resize"
@@ -158,4 +159,56 @@ def resize(
         if is_outside.any():
             flags = constant(is_outside.reshape(along(shape[at], at, x.ndim)))
             y = formula("b != 0 ? c : a", y, flags, constant(extrapolation_value, x.dtype))
+    return y
+
+
+_GRID_CHOICES = {
+    "mode": ("nearest", "linear", "bilinear", "cubic", "bicubic"),
+    "padding_mode": ("zeros", "border", "reflection"),
+}
+
+
+@operator("GridSample", folds=False, floats=True, choices=_GRID_CHOICES)
+def grid_sample(
+    x: Tensor, grid: Tensor, *, align_corners: int, mode: str, padding_mode: str
+) -> Tensor:
+    options = {"mode": mode.removeprefix("bi"), "padding": padding_mode}
+    return sampling.grid_sample(x, grid, align_corners=bool(align_corners), **options)
+
+
+_ROI_CHOICES = {
+    "mode": ("avg", "max"),
+    "coordinate_transformation_mode": ("half_pixel", "output_half_pixel"),
+}
+
+
+@operator("RoiAlign", folds=False, choices=_ROI_CHOICES)
+def roi_align(
+    x: Tensor,
+    boxes: Tensor,
+    images: Tensor,
+    *,
+    mode: str,
+    output_height: int,
+    output_width: int,
+    sampling_ratio: int,
+    spatial_scale: float,
+    coordinate_transformation_mode: str = "output_half_pixel",
+    forbid: Forbid,
+) -> Tensor:
+    y, too_many = sampling.roi_align(
+        x,
+        boxes,
+        images,
+        size=(output_height, output_width),
+        scale=spatial_scale,
+        samples=max(sampling_ratio, 0),
+        aligned=coordinate_transformation_mode == "half_pixel",
+        maximum=mode == "max",
+    )
+    wrong = out_of_range(images, size=len(x), from_end=False)
+    forbid(wrong, BadIndexError, f"a region's image is not one of the {len(x)}")
+    forbid(
+        too_many, LimitError, f"a region needs more than {sampling.MOST_SAMPLES} samples in a bin"
+    )
     return y

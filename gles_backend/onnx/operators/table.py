@@ -13,6 +13,7 @@ It runs while a plan is recorded, and returns a tensor or a list of them.
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -31,6 +32,15 @@ OVERFLOW = "a result does not fit int32, in which int64 is held"
 
 
 @dataclass(frozen=True)
+class Counted:
+    """A result whose length depends on data: the first `count` places of `tensor` along `axis`."""
+
+    tensor: Tensor
+    count: Tensor
+    axis: int = 0
+
+
+@dataclass(frozen=True)
 class Operator:
     """`host` names the inputs that decide shapes; they come as Python numbers and lists.
     Those in `known` come as arrays if the host has their values, and otherwise as tensors.
@@ -40,6 +50,7 @@ class Operator:
     float. With `overflows`, an int64 result is checked against a run in float32. Only the first
     `results` outputs may be used, and only the given `choices` of some attributes. An attribute
     that the function does not take is refused, unless it has `choices` or is among `ignores`.
+    With `counts`, a result may be `Counted`, and whatever reads it runs in a later stage.
     """
 
     function: Callable[..., Any]
@@ -50,12 +61,13 @@ class Operator:
     takes_arrays: bool = False
     floats: bool = False
     overflows: bool = False
+    counts: bool = False
     results: int | None = None
     choices: Mapping[str, Collection[object]] = field(default_factory=dict)
     ignores: Collection[str] = ()
     refusal: Refusal | None = None
 
-    @property
+    @functools.cached_property
     def host_positions(self) -> list[int]:
         return [self.parameters.index(name) for name in self.host]
 
@@ -65,8 +77,9 @@ class Operator:
     def device_values(self, node: Node) -> list[int]:
         return present(v for at, v in enumerate(node.inputs) if at not in self.host_positions)
 
-    def reads_on_host(self, position: int) -> bool:
-        return position in map(self.parameters.index, (*self.host, *self.known))
+    @functools.cached_property
+    def known_positions(self) -> list[int]:
+        return [self.parameters.index(name) for name in self.known]
 
     def keywords(self, node: Node, **context: Any) -> dict[str, Any]:
         """What the function asks for, of the node's attributes and of the context."""

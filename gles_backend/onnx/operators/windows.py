@@ -70,16 +70,16 @@ def split_padding(total: int, auto_pad: str) -> tuple[int, int]:
     return before, total - before
 
 
-_TOO_MANY_AXES = "on more than two axes"
+_TOO_MANY_AXES = "on more than three axes"
 
 
 def _has_too_many_axes(node: Node, graph: Graph) -> str | None:
     rank = max(graph.ranks.get(value or 0, 0) for value in node.inputs[:2])
-    return _TOO_MANY_AXES if rank > 4 else None
+    return _TOO_MANY_AXES if rank > 5 else None
 
 
 def _windows(x: Tensor, weight: Tensor, kernel_shape: Ints = (), **given: Any) -> list[Window]:
-    if x.ndim > 4:
+    if x.ndim > 5:
         raise UnsupportedError(f"convolution {_TOO_MANY_AXES} is not supported")
     if x.ndim != weight.ndim or tuple(kernel_shape or weight.shape[2:]) != weight.shape[2:]:
         raise ArgumentError(f"the weight does not fit the input or the kernel {kernel_shape}")

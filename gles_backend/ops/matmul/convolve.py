@@ -1,4 +1,4 @@
-"""Convolution on one or two axes, and its transpose, by way of conv2d."""
+"""Convolution on one to three axes, and its transpose, by way of conv2d."""
 
 from __future__ import annotations
 
@@ -8,10 +8,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ...errors import ArgumentError
 from ...runtime.plan import allocate
+from ...tensor.access import as_strided
 from ...tensor.layout import as_shape
 from ...tensor.tensor import Tensor
-from ..axes import along
+from ..axes import along, broadcast
+from ..layout.copying import copy
+from ..window.pad import pad_axes
 from .conv2d import fused_conv2d
 
 
@@ -44,9 +48,12 @@ def convolve(
     bias: Tensor | None,
     residual: Tensor | None,
     windows: Sequence[Window],
+    out: Tensor | None = None,
     **options: Any,
 ) -> Tensor:
     """`fused_conv2d` with a window for each axis."""
+    if x.ndim == 5:
+        return _convolve_volumes(x, weight, bias, residual, windows, out, **options)
     down, across = [Window(), *windows][-2:]
     if residual is not None and residual.ndim and x.ndim == 3:
         residual = residual[..., None, :]
@@ -58,9 +65,43 @@ def convolve(
         stride=(down.stride, across.stride),
         pads=(down.before, across.before, down.after, across.after),
         dilation=(down.dilation, across.dilation),
+        out=None if out is None else _as_planes(out),
         **options,
     )
     return y if x.ndim == 4 else y[:, :, 0]
+
+
+def _convolve_volumes(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    residual: Tensor | None,
+    windows: Sequence[Window],
+    out: Tensor | None,
+    **options: Any,
+) -> Tensor:
+    """Each depth of the result is an image, whose channels are the planes under its window."""
+    deep, *flat = windows
+    if (depth := deep.count(x.shape[2])) < 1:
+        raise ArgumentError(f"the filters span {deep.reach} planes, but there are {x.shape[2]}")
+    if deep.before or deep.after:
+        x = pad_axes(x, pads=((0, 0), (0, 0), (deep.before, deep.after), (0, 0), (0, 0)))
+    (batch, channels, _, *plane), (image, channel, step, *steps) = x.shape, x.strides
+    planes = as_strided(
+        x,
+        (batch, depth, channels, deep.size, *plane),
+        (image, step * deep.stride, channel, step * deep.dilation, *steps),
+    )
+    size = tuple(map(Window.count, flat, plane))
+    shape = (batch, depth, len(weight), *size)
+    if residual is not None:
+        residual = broadcast(residual, (batch, len(weight), depth, *size)).transpose(0, 2, 1, 3, 4)
+        residual = residual.reshape(batch * depth, *shape[2:])
+    images = planes.reshape(batch * depth, channels * deep.size, *plane)
+    filters = weight.reshape(len(weight), weight.shape[1] * deep.size, *weight.shape[3:])
+    y = convolve(images, filters, bias, residual, flat, **options)
+    y = y.reshape(shape).transpose(0, 2, 1, 3, 4)
+    return y if out is None else copy(y, out=out)
 
 
 @dataclass(frozen=True)
@@ -84,7 +125,8 @@ def _phases(length: int, count: int, window: Window) -> list[_Phase]:
         start = (first_output + window.before - last * dilation) // stride
         stop = start + outputs + last // tap_step * input_step
         if outputs and start < length and stop > 0:
-            inner = Window(1, 1, input_step, max(-start, 0), max(stop - length, 0))
+            size = last // tap_step + 1
+            inner = Window(size, 1, input_step, max(-start, 0), max(stop - length, 0))
             taps, inputs = slice(last, None, -tap_step), slice(max(start, 0), stop)
             found.append(_Phase(slice(first_output, None, stride), taps, inputs, inner))
     return found
@@ -116,6 +158,6 @@ def convolve_transposed(
             None,
             [axis.window for axis in phase],
             groups=groups,
-            out=_as_planes(part),
+            out=part,
         )
     return out

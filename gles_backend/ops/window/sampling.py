@@ -1,0 +1,122 @@
+"""Sampling images at places that are data: along a grid, or within regions."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from ...errors import ArgumentError, require_within
+from ...glsl.shader import built_in
+from ...runtime.launch import launch
+from ...runtime.plan import allocate, planned
+from ...runtime.split import Box, part, split
+from ...tensor.access import layout_of
+from ...tensor.dtypes import FLOAT32
+from ...tensor.layout import as_shape
+from ...tensor.tensor import Tensor
+from ..axes import binding_room, divisor
+from ..elementwise.formula import as_dtype, constant, formula, widened
+from ..reduce.reduce import any_true
+
+TAPS = {"nearest": 1, "linear": 2, "cubic": 4}
+MOST_SAMPLES = 1 << 14  # in a bin; one invocation takes them, within llvmpipe's loop budget
+
+_GROUP = 64
+_TAP_COST = 32  # in multiply-adds
+
+
+@planned
+def grid_sample(x: Tensor, grid: Tensor, *, mode: str, padding: str, align_corners: bool) -> Tensor:
+    """PyTorch's `grid_sample`, on one to three axes. `mode` is a key of `TAPS`."""
+    rank = x.ndim - 2
+    if not 1 <= rank <= 3 or (grid.ndim, len(grid), grid.shape[-1]) != (x.ndim, len(x), rank):
+        raise ArgumentError(
+            "give images of 1 to 3 axes, and for each a grid of as many coordinates"
+        )
+    src, count = _planes(x), math.prod(grid.shape[1:-1])
+    places, out = (
+        _dense(grid).reshape(len(x), count, rank),
+        allocate((*x.shape[:2], count), FLOAT32),
+    )
+    defines = {"RANK": rank, "TAPS": TAPS[mode], "CORNERS": align_corners, padding.upper(): True}
+
+    def views(box: Box) -> list[Tensor]:
+        return [part(src, box[:2]), part(places, box[::2]), part(out, box)]
+
+    for box in split(out.shape, views) if out.size else ():
+        _launch("grid_sample.cs", defines, views(box), TAPS[mode] ** rank)
+    return as_dtype(out.reshape(*x.shape[:2], *grid.shape[1:-1]), x.dtype)
+
+
+@planned
+def roi_align(
+    x: Tensor,
+    boxes: Tensor,
+    images: Tensor,
+    *,
+    size: tuple[int, int],
+    scale: float,
+    samples: int,
+    aligned: bool,
+    maximum: bool = False,
+) -> tuple[Tensor, Tensor]:
+    """Pool each box (x1, y1, x2, y2) of an image into `size` bins, as torchvision does.
+
+    With 0 `samples` along a bin's side, there is one for each pixel. The second result is a flag
+    that a bin needs more than `MOST_SAMPLES`. The caller checks the numbers in `images`.
+    """
+    if x.ndim != 4 or images.ndim != 1 or boxes.shape != (len(images), 4):
+        raise ArgumentError("give (batch, channels, height, width), boxes of 4 and their images")
+    src, regions = _planes(x), allocate((len(boxes), 7), FLOAT32)
+    corners, sides, counts = regions[:, :2], regions[:, 2:4], regions[:, 4:6]
+    formula("a * b - c", boxes[:, :2], scale, 0.5 * aligned, out=corners)
+    side = "a * b - c - d" if aligned else "max(a * b - c - d, 1.0)"
+    formula(side, boxes[:, 2:], scale, 0.5 * aligned, corners, out=sides)
+    counted = "float(c)" if samples > 0 else "max(gb_ceil(gb_exact_divide(a, float(b))), 0.0)"
+    formula(counted, sides, constant(size[::-1]), samples, out=counts)
+    regions[:, 6] = images
+    out = allocate(as_shape((len(boxes), x.shape[1], math.prod(as_shape(size)))), FLOAT32)
+    usual = samples**2 or math.prod(x.shape[2:]) // max(math.prod(size), 1) + 1
+    defines = {"MOST_SAMPLES": MOST_SAMPLES, "MAXIMUM": maximum}
+
+    def views(box: Box) -> list[Tensor]:
+        return [part(src, (box[3], box[1])), part(regions, box[:1]), part(out, box[:3])]
+
+    for box in split((*out.shape, len(x)), views) if out.size and len(x) else ():
+        own = {"first_place": box[2].start, "first_image": box[3].start, "images": len(box[3])}
+        _launch("roi_align.cs", defines, views(box), 4 * usual, bins=size[::-1], **own)
+    too_many = any_true("!gb_is_finite(a * b) || a * b > c", *counts.T, float(MOST_SAMPLES))
+    return as_dtype(out.reshape(*out.shape[:2], *size), x.dtype), too_many
+
+
+def _dense(x: Tensor) -> Tensor:
+    x = widened(x)
+    return x if layout_of(x).is_contiguous else x.copy()
+
+
+def _planes(x: Tensor) -> Tensor:
+    if 0 in x.shape[2:]:
+        raise ArgumentError(f"images of shape {x.shape} have nothing to sample")
+    most = binding_room(x.device.limits) // 4
+    require_within("the image to sample", math.prod(x.shape[2:]), most, "in pixels, for a binding")
+    return _dense(x)
+
+
+def _launch(name: str, defines: dict[str, Any], views: list[Tensor], taps: int, **own: Any) -> None:
+    src, places, dst = views
+    launch(
+        built_in(name, (_GROUP, 1, 1), **defines),
+        (dst.size, 1, 1),
+        taps * _TAP_COST,
+        src=src,
+        places=places,
+        dst=dst,
+        per_item=divisor(dst.shape[1] * dst.shape[2]),
+        per_channel=divisor(dst.shape[2]),
+        src_strides=[stride // 4 for stride in src.strides[:2]],
+        dst_strides=[stride // 4 for stride in dst.strides[:2]],
+        src_size=(*src.shape[:1:-1], 1, 1)[:3],
+        places_stride=places.strides[0] // 4,
+        count=dst.size,
+        **own,
+    )
