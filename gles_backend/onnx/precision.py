@@ -23,6 +23,7 @@ _SUMS = {
     *"ReduceLogSum ReduceLogSumExp ReduceMean ReduceProd ReduceSum ReduceSumSquare".split(),
 }
 _PRODUCTS = {"Conv", "ConvTranspose", "Einsum", "Gemm", "MatMul"}
+_WEIGHT_ONLY = [1]  # of a product's inputs; its result then keeps its type
 _FOLLOWERS = {
     *_VIEWS,
     *(_ARITHMETIC - {"Exp", "Pow"}),
@@ -79,13 +80,23 @@ def narrow_products(graph: Graph, kept: Collection[Node]) -> None:
     def choose(node: Node, narrow: Collection[int]) -> Collection[int]:
         if node in kept or graph.element_types.get(node.outputs[0] or 0) != _SINGLE:
             return ()
+
+        def is_narrow(value: int) -> bool:
+            array = graph.constant(value)
+            return (
+                value in narrow
+                or not graph.is_float(value)
+                or (array is not None and _fits_half(array))
+            )
+
         table = graph.constant(node.inputs[0]) if node.op == "Gather" else None
         if node.op in _PRODUCTS or (table is not None and table.size > LARGEST_FOLDED):
             places = list(range(len(node.inputs) if node.op == "Einsum" else 2))
+            if not all(map(is_narrow, present(node.inputs[len(places) :]))):  # a merged addend
+                places = _WEIGHT_ONLY if node.inputs[1] in graph.constants else []
         elif node.op in _FOLLOWERS and any(value in narrow for value in node.inputs):
             places = [0] if "Normalization" in node.op else _device_places(node)
-            floats = [v for at in places if graph.is_float(v := node.inputs[at])]
-            if not all(value in narrow or value in graph.constants for value in floats):
+            if not all(map(is_narrow, present(node.inputs[at] for at in places))):
                 return ()
         else:
             return ()
@@ -161,6 +172,7 @@ def _retype(
             continue
         inputs = [converted(v, node) if at in places else v for at, v in enumerate(node.inputs)]
         results = [v for v in present(node.outputs) if graph.element_types.get(v) == old]
+        results = [] if places is _WEIGHT_ONLY else results
         made.update({value: graph.add_value(value, new) for value in results})
         outputs = tuple(made.get(value or 0, value) for value in node.outputs)
         nodes.append(replace(node, inputs=tuple(inputs), outputs=outputs, proto=None))

@@ -52,7 +52,8 @@ def test_nested_branches_on_data():
 
 LOOP = """(float[n, 3] x, int64 trips) => (float[?, 3] y, float[?, ?] rows) {{
     g = Abs (x)
-    y, rows = Loop ({}, x) <body = b (int64 i, bool on, float[?, 3] v) => (bool go, float[?, 3] z, float[?] r) {{
+    y, rows = Loop ({}, x) <body = b (int64 i, bool on, float[?, 3] v)
+        => (bool go, float[?, 3] z, float[?] r) {{
         p = MatMul (v, w) f = Cast <to = 1> (i) q = Add (p, g) z = Add (q, f)
         m = ReduceMax <keepdims = 0> (z) go = {} r = Gather <axis = 1> (z, one) }}> }}"""
 
@@ -75,7 +76,8 @@ def test_loops(ends, condition):
 def test_a_loop_in_a_loop_that_grows_a_value_or_never_runs():
     model = parse(
         """(float[?] x, int64 n) => (float[?] y, int64[?] steps) {
-        y, steps = Loop (n, "", x) <body = a (int64 i, bool c, float[?] v) => (bool d, float[?] w, int64 s) {
+        y, steps = Loop (n, "", x) <body = a (int64 i, bool c, float[?] v)
+            => (bool d, float[?] w, int64 s) {
             d = Identity (c) s = Add (i, one)
             w = Loop (i, "", v) <body = b (int64 j, bool e, float[?] u) => (bool f, float[?] t) {
                 f = Identity (e) k = Neg (x) t = Concat <axis = 0> (u, k) }> }> }""",

@@ -16,7 +16,7 @@ from ...ops.matmul.recurrent import gru_cell, lstm_cell, rnn_cell, unroll
 from ...ops.reduce.reduce import any_true
 from ...runtime.plan import allocate
 from ...tensor import views
-from ...tensor.dtypes import FLOAT32
+from ...tensor.dtypes import FLOAT32, DType
 from ...tensor.layout import Shape
 from ...tensor.tensor import Tensor
 from .elementwise import add
@@ -36,6 +36,7 @@ def matmul(
     residual: Tensor | None = None,
     *,
     activation: Activation | None = None,
+    result_dtype: DType,
 ) -> Tensor:
     shape = (
         *views.broadcast_shapes(a.shape[:-2], b.shape[:-2]),
@@ -46,7 +47,7 @@ def matmul(
         y = add(fused_matmul(a, b, None, None), bias, residual, activation=activation)
     else:
         y = fused_matmul(a, b, bias, residual, activation=activation)
-    return as_dtype(y, b.dtype)  # attention weights come in float32
+    return as_dtype(y, result_dtype)  # attention weights come in float32
 
 
 @operator("Gemm", folds=False, floats=True)
@@ -61,6 +62,7 @@ def gemm(
     transA: int,
     transB: int,
     activation: Activation | None = None,
+    result_dtype: DType,
 ) -> Tensor:
     if transA and a.ndim > 1:
         a = a.transpose(*range(a.ndim - 2), -1, -2)
@@ -68,9 +70,9 @@ def gemm(
     if c is not None and beta != 1:
         c = formula("a * b", c, beta, dtype=FLOAT32) if beta else None
     if alpha == 1:
-        return matmul(a, b, c, residual, activation=activation)
+        return matmul(a, b, c, residual, activation=activation, result_dtype=result_dtype)
     scaled = formula("a * b", fused_matmul(widened(a), b, None, None), alpha)
-    return as_dtype(add(scaled, c, residual, activation=activation), a.dtype)
+    return as_dtype(add(scaled, c, residual, activation=activation), result_dtype)
 
 
 operator("Einsum", folds=False, floats=True)(einsum)
