@@ -1,191 +1,90 @@
 """Tensor compute shaders on any OpenGL 4.3 or OpenGL ES 3.1 driver, headless, from NumPy."""
 
+# A module whose names come in with a star lists them in its `__all__`.
+# ruff: noqa: F403
+
+import builtins as _builtins
 import importlib as _importlib
+import types as _types
 import typing as _typing
 
 from . import moved as moved
 from . import ops as ops
-from . import packing
-from .chips import chips
-from .errors import (
-    ArgumentError,
-    CheckError,
-    CompileError,
-    DeviceError,
-    Error,
-    LimitError,
-    OutOfMemoryError,
-)
-from .gl.device import Device, default_device, synchronize
-from .gl.discovery import devices
-from .glsl.includes import include_dir
-from .ops.activation import Activation
-from .ops.elementwise.convert import astype, dequantize, quantize
-from .ops.elementwise.elementwise import elementwise
-from .ops.elementwise.functions import (
-    abs,
-    absdiff,
-    activation,
-    add,
-    clip,
-    divide,
-    equal,
-    exp,
-    floor_divide,
-    greater,
-    greater_equal,
-    less,
-    less_equal,
-    log,
-    logical_and,
-    logical_not,
-    logical_or,
-    maximum,
-    minimum,
-    multiply,
-    negative,
-    not_equal,
-    power,
-    prelu,
-    sqrt,
-    squared_difference,
-    subtract,
-    where,
-)
-from .ops.elementwise.pixelwise_mul import pixelwise_mul
-from .ops.layout.copying import broadcast_to, concatenate, flip, reshape, transpose
-from .ops.layout.creation import asarray, empty, empty_like, full, full_like, zeros, zeros_like
-from .ops.normalization.normalization_layer import normalization_layer
-from .ops.reduce.reduce import argmax, argmin, max, mean, min, prod, sum
-from .tensor.attributes import (
-    ImageAttributes,
-    Tensor3DAttributes,
-    Tensor4DAttributes,
-    Tensor5DAttributes,
-    VectorAttributes,
-)
-from .tensor.quant import Quant
-from .tensor.tensor import Tensor
+from . import packing as packing
+from .chips import chips as chips
+from .errors import ArgumentError as ArgumentError
+from .errors import CheckError as CheckError
+from .errors import CompileError as CompileError
+from .errors import DeviceError as DeviceError
+from .errors import Error as Error
+from .errors import LimitError as LimitError
+from .errors import OutOfMemoryError as OutOfMemoryError
+from .gl.device import Device as Device
+from .gl.device import default_device as default_device
+from .gl.device import synchronize as synchronize
+from .gl.discovery import devices as devices
+from .glsl.includes import include_dir as include_dir
+from .ops.activation import Activation as Activation
+from .ops.elementwise.convert import *
+from .ops.elementwise.elementwise import elementwise as elementwise
+from .ops.elementwise.functions import *
+from .ops.elementwise.pixelwise_mul import pixelwise_mul as pixelwise_mul
+from .ops.layout.copying import *
+from .ops.layout.creation import *
+from .ops.normalization.normalization_layer import normalization_layer as normalization_layer
+from .ops.reduce import *
+from .tensor.attributes import ImageAttributes as ImageAttributes
+from .tensor.attributes import Tensor3DAttributes as Tensor3DAttributes
+from .tensor.attributes import Tensor4DAttributes as Tensor4DAttributes
+from .tensor.attributes import Tensor5DAttributes as Tensor5DAttributes
+from .tensor.attributes import VectorAttributes as VectorAttributes
+from .tensor.quant import Quant as Quant
+from .tensor.tensor import Tensor as Tensor
 
-# These wait for their first use, which saves a third of the import. `onnx` is optional too.
+__version__ = "0.1.0"
+__array_api_version__ = "2025.12"
+
+# These wait for their first use, which saves much of the import. `onnx` is optional too.
 if _typing.TYPE_CHECKING:
-    from . import nn
+    from . import nn as nn
     from . import onnx as onnx
     from . import pickling as pickling
-    from .chips.compiling import compile_for
-    from .kernel.arguments import Arg
-    from .kernel.groups import Groups
-    from .kernel.kernel import Kernel
-    from .kernel.texture import Texture
-    from .ops.matmul.matmul import matmul
-    from .runtime.profile import profile
+    from . import random as random
+    from .arrays import *
+    from .chips.compiling import compile_for as compile_for
+    from .kernel.arguments import Arg as Arg
+    from .kernel.groups import Groups as Groups
+    from .kernel.kernel import Kernel as Kernel
+    from .kernel.texture import Texture as Texture
+    from .ops.dtypes import __array_namespace_info__ as __array_namespace_info__
+    from .ops.matmul.matmul import matmul as matmul
+    from .runtime.profile import profile as profile
 else:
     _HOMES = {
         "Arg": ".kernel.arguments",
         "Groups": ".kernel.groups",
         "Kernel": ".kernel.kernel",
         "Texture": ".kernel.texture",
+        "__array_namespace_info__": ".ops.dtypes",
         "compile_for": ".chips.compiling",
         "matmul": ".ops.matmul",
         "profile": ".runtime.profile",
     }
 
     def __getattr__(name):
-        if name in ("nn", "onnx", "pickling"):
+        if name in ("nn", "onnx", "pickling", "random"):
             return _importlib.import_module(f".{name}", __name__)
-        if name not in _HOMES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        globals()[name] = getattr(_importlib.import_module(_HOMES[name], __name__), name)
-        return globals()[name]
+        if name == "__all__":  # a star import leaves Python's own `all`, `round` and `random` alone
+            kept = {*vars(_builtins), "random"} - {"abs", "max", "min", "sum"}
+            return [each for each in __dir__() if each not in kept and each[0] != "_"]
+        if name in _HOMES or not name.startswith("_"):
+            home = vars(_importlib.import_module(_HOMES.get(name, ".arrays"), __name__))
+            if name in home:
+                return globals().setdefault(name, home[name])
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__():
-        return [*__all__, "__version__"]
-
-
-__version__ = "0.1.0"
-
-__all__ = [
-    "Activation",
-    "Arg",
-    "ArgumentError",
-    "CheckError",
-    "CompileError",
-    "Device",
-    "DeviceError",
-    "Error",
-    "Groups",
-    "ImageAttributes",
-    "Kernel",
-    "LimitError",
-    "OutOfMemoryError",
-    "Quant",
-    "Tensor",
-    "Tensor3DAttributes",
-    "Tensor4DAttributes",
-    "Tensor5DAttributes",
-    "Texture",
-    "VectorAttributes",
-    "abs",
-    "absdiff",
-    "activation",
-    "add",
-    "argmax",
-    "argmin",
-    "asarray",
-    "astype",
-    "broadcast_to",
-    "chips",
-    "clip",
-    "compile_for",
-    "concatenate",
-    "default_device",
-    "dequantize",
-    "devices",
-    "divide",
-    "elementwise",
-    "empty",
-    "empty_like",
-    "equal",
-    "exp",
-    "flip",
-    "floor_divide",
-    "full",
-    "full_like",
-    "greater",
-    "greater_equal",
-    "include_dir",
-    "less",
-    "less_equal",
-    "log",
-    "logical_and",
-    "logical_not",
-    "logical_or",
-    "matmul",
-    "max",
-    "maximum",
-    "mean",
-    "min",
-    "minimum",
-    "multiply",
-    "negative",
-    "nn",
-    "normalization_layer",
-    "not_equal",
-    "packing",
-    "pixelwise_mul",
-    "power",
-    "prelu",
-    "prod",
-    "profile",
-    "quantize",
-    "reshape",
-    "sqrt",
-    "squared_difference",
-    "subtract",
-    "sum",
-    "synchronize",
-    "transpose",
-    "where",
-    "zeros",
-    "zeros_like",
-]
+        found = {**vars(_importlib.import_module(".arrays", __name__)), **globals()}
+        public = (n for n in found if n[0] != "_" and not isinstance(found[n], _types.ModuleType))
+        others = ("__array_api_version__", "__version__", "nn", "packing", "random")
+        return sorted({*public, *_HOMES, *others})

@@ -19,7 +19,7 @@ class _Moved(ModuleType):
     def __getattr__(self, name: str) -> object:
         if name.startswith("_"):
             raise AttributeError(name)
-        return getattr(gb if name in gb.__all__ else gb.nn, name)
+        return getattr(gb.nn if name in gb.nn.__all__ else gb, name)
 
 
 for _name in (f"gles_backend.ops.{operator}" for operator in _OPERATORS):

@@ -12,12 +12,18 @@ from gles_backend.cli.main import COMMANDS
 from gles_backend.errors import Finding
 from tests.support import ROOT, run_python
 
-MODULES = {"gb": gb, "gb.nn": gb.nn, "gb.onnx": gb.onnx, "gb.packing": gb.packing}
+MODULES = {
+    "gb": gb,
+    "gb.nn": gb.nn,
+    "gb.onnx": gb.onnx,
+    "gb.packing": gb.packing,
+    "gb.random": gb.random,
+}
 PUBLIC = {
     f"{prefix}.{name}": value
     for prefix, module in MODULES.items()
-    for name in module.__all__
-    if not inspect.ismodule(value := getattr(module, name))
+    for name in (dir(gb) if module is gb else module.__all__)
+    if callable(value := getattr(module, name)) and value.__module__.startswith("gles_backend")
 }
 PROTOCOLS = "array bool copy deepcopy enter exit float int iter len reduce".split()
 
@@ -69,7 +75,7 @@ def describe():
             inspect.isclass(value) and issubclass(value, Exception)
         )
         yield name + (signature(value) if is_made_by_users else "")
-        if inspect.isclass(value):
+        if inspect.isclass(value) and name != "gb.ndarray":
             yield from (name + line for line in members(value))
     yield from commands()
     returned = {"limits": gb.default_device().limits, "device": gb.devices()[0], "finding": Finding}
@@ -84,13 +90,15 @@ def test_names_and_signatures():
 @pytest.mark.parametrize("name", MODULES)
 def test_all_lists_what_is_there(name):
     module = MODULES[name]
-    home = module.__name__ if module is gb.packing else "gles_backend"  # the others only re-export
+    home = (
+        module.__name__ if module in (gb.packing, gb.random) else "gles_backend"
+    )  # the others only re-export
     offered = {
         key
         for key, value in vars(module).items()
         if not key.startswith("_") and str(getattr(value, "__module__", "")).startswith(home)
     }
-    assert offered <= set(module.__all__)
+    assert offered <= set(dir(gb) if module is gb else module.__all__)
     assert sorted(module.__all__) == list(module.__all__)
 
 
@@ -113,9 +121,12 @@ def test_a_first_result_loads_only_what_it_needs():
         """
         import sys
         (gb.asarray([1.5]) * 2).item()
-        print(*sorted({"pcpp", "PIL", "onnx", "gles_backend.nn"} & sys.modules.keys()))
+        late = {"pcpp", "PIL", "onnx", "gles_backend.nn", "gles_backend.arrays"}
+        print(*sorted(late & sys.modules.keys()))
         from gles_backend import *
-        print(Kernel.__name__, matmul.__name__, nn.__name__)""",
+        print(Kernel.__name__, matmul.__name__, nn.__name__, sin.__name__, round.__module__)""",
         GLES_BACKEND_CHECK="0",
     )
-    assert result.stdout.split() == ["Kernel", "matmul", "gles_backend.nn"], result.stderr
+    assert result.stdout.split() == "Kernel matmul gles_backend.nn sin builtins".split(), (
+        result.stderr
+    )

@@ -130,7 +130,8 @@ class Case:
         """Views of one storage, apart or overlapping, which share plans across their offsets."""
         a = self.random.integers(0, 12, 400).astype(self.dtype)
         x, starts = gb.asarray(a), self.random.integers(0, 360, 3)
-        for whole, module in [(a, np), (x, gb)]:
+        pairs: list[tuple[Any, Any]] = [(a, np), (x, gb)]
+        for whole, module in pairs:
             first, second, out = (whole[start : start + 40] for start in starts)
             module.maximum(first, second, out=out)
         _same(x, a)

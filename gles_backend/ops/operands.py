@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -68,6 +69,13 @@ def as_float(name: str, value: Any) -> float:
     if not isinstance(value, numbers.Real) or not -_LARGEST <= value <= _LARGEST:
         raise ArgumentError(f"{name} is {value!r}; give a number that is finite in float32")
     return float(value)
+
+
+def as_integer(name: str, value: Any) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise ArgumentError(f"{name} is {value!r}; give an integer") from None
 
 
 def output(out: Tensor | None, shape: Shape, dtype: DType, quant: Quant | None = None) -> Tensor:

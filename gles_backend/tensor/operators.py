@@ -56,6 +56,8 @@ class Operators:
     __and__, __rand__, __iand__ = _three_forms("bitwise_and")
     __or__, __ror__, __ior__ = _three_forms("bitwise_or")
     __xor__, __rxor__, __ixor__ = _three_forms("bitwise_xor")
+    __lshift__, __rlshift__, __ilshift__ = _three_forms("bitwise_left_shift")
+    __rshift__, __rrshift__, __irshift__ = _three_forms("bitwise_right_shift")
 
     def __matmul__(self: Any, other: Any) -> Tensor:
         return gb.matmul(self, other)

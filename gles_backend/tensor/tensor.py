@@ -17,7 +17,7 @@ from ..gl.pool import Storage
 from . import views
 from .dtypes import DType, new_array, resolve_dtype
 from .layout import Layout, Shape
-from .operators import Operators
+from .methods import Methods
 from .quant import Quant
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _SMALL_SPAN = 256 << 10
 
 
-class Tensor(Operators):
+class Tensor(Methods):
     """An array on a device. Make one with `asarray`, `empty`, `zeros` or `full`.
 
     >>> x = gb.asarray([[1, 2, 3], [4, 5, 6]], "float32")
@@ -111,10 +111,15 @@ class Tensor(Operators):
         return self._with(views.reinterpret(self._layout, stored))
 
     def astype(
-        self, dtype: DTypeLike, *, overflow: str | None = None, rounding: str = "toward_zero"
+        self,
+        dtype: DTypeLike,
+        *,
+        overflow: str | None = None,
+        rounding: str = "toward_zero",
+        copy: bool = True,
     ) -> Tensor:
         """A converted copy; see `gles_backend.astype`."""
-        return gb.astype(self, dtype, overflow=overflow, rounding=rounding)
+        return gb.astype(self, dtype, overflow=overflow, rounding=rounding, copy=copy)
 
     def copy(self) -> Tensor:
         """A contiguous copy, without padding."""
@@ -153,10 +158,21 @@ class Tensor(Operators):
         return np.asarray(self.numpy(), dtype)
 
     def __getitem__(self, key: Any) -> Tensor:
-        return self._with(views.index(self._layout, key))
+        try:
+            return self._with(views.index(self._layout, key))
+        except ArgumentError:  # asking first would slow every view
+            if not views.has_arrays(key):
+                raise
+        from ..ops.indexing import advanced
+
+        return advanced.read(self, key)
 
     def __setitem__(self, key: Any, value: Tensor | ArrayLike) -> None:
-        gb.ops.elementwise.convert.assign(self[key], value)
+        if not views.has_arrays(key):
+            return gb.ops.elementwise.convert.assign(self[key], value)
+        from ..ops.indexing import advanced
+
+        return advanced.write(self, key, value)
 
     def __len__(self) -> int:
         if not self.shape:

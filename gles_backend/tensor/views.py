@@ -13,6 +13,8 @@ from ..errors import ArgumentError, BadIndexError
 from .dtypes import DType
 from .layout import NO_PADDING, Layout, Shape, as_integers, dense_strides, intern
 
+_BASIC = (slice, int, np.integer)
+
 
 def resolve_axes(axes: Any, rank: int) -> Shape:
     """Axis numbers from 0, each once. None means all."""
@@ -39,6 +41,15 @@ def _keeping_planes(old: Layout, shape: list[int], strides: list[int], offset: i
     return old.view(shape, strides, offset, old.padding if is_same else NO_PADDING)
 
 
+def is_basic(part: object) -> bool:
+    """Whether this part of an index gives a view. Python's bools are integers, but not here."""
+    return part is None or part is ... or (isinstance(part, _BASIC) and type(part) is not bool)
+
+
+def has_arrays(key: object) -> bool:
+    return not (all(map(is_basic, key)) if isinstance(key, tuple) else is_basic(key))
+
+
 def index(layout: Layout, key: Any) -> Layout:
     """Basic indexing: integers, slices, None and one ellipsis."""
     parts = list(key) if isinstance(key, tuple) else [key]
@@ -63,10 +74,8 @@ def index(layout: Layout, key: Any) -> Layout:
             shape.append(len(taken))
             strides.append(stride * taken.step if len(taken) > 1 else stride)
             offset += stride * taken.start if taken else 0
-        elif isinstance(part, bool | np.bool_) or not isinstance(part, int | np.integer):
-            raise BadIndexError(
-                f"a {type(part).__name__} cannot be an index; use integers, slices, None and ..."
-            )
+        elif not is_basic(part):
+            raise BadIndexError(f"a {type(part).__name__} as an index gives no view")
         elif -length <= part < length:
             offset += operator.index(part) % length * stride
         else:
@@ -125,6 +134,11 @@ def resolve_shape(shape: Any, size: int) -> Shape:
     if math.prod(resolved) != size or any(length < 0 for length in resolved):
         raise ArgumentError(f"{size} elements cannot take the shape {given}")
     return resolved
+
+
+def around(shape: Shape, axis: int) -> tuple[int, int, int]:
+    """The shape with one axis for all before `axis`, and one for all after it."""
+    return math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
 
 
 def reshape(layout: Layout, shape: Sequence[int]) -> Layout | None:

@@ -4,6 +4,7 @@
 #ifndef GB_SPECIAL_H
 #define GB_SPECIAL_H
 
+#include "helpers_typed_cs.h"
 #include "ops/activations.h"
 
 #define GB_HALF_PI 1.57079633
@@ -97,9 +98,56 @@ float gb_log2(float x)
     return is_ordinary ? gb_split(x).x + gb_log1p(gb_split(x).y) * GB_LOG2_E : gb_log(x);
 }
 
+// A power of ten gives a whole number, which a floor after it relies on.
+float gb_log10(float x)
+{
+    float y = gb_log(x), near = roundEven(y * 0.434294482);
+    if (!gb_is_finite(y)) return y;
+    return abs(y * 0.434294482 - near) < 2e-7 * abs(near) ? near : y * 0.434294482;
+}
+
+float gb_logaddexp(float a, float b)
+{
+    float most = gb_max(a, b);
+    return gb_is_finite(most) ? most + gb_log_one_plus(gb_exp(min(a, b) - most)) : most;
+}
+
+float gb_hypot(float a, float b)
+{
+    if (gb_is_inf(a) || gb_is_inf(b)) return GB_INF;
+    float most = gb_max(gb_abs(a), gb_abs(b)), least = min(abs(a), abs(b));
+    if (gb_is_nan(most) || gb_is_zero(least)) return most;
+    if (most > 1e-15 && most < 1e18) return sqrt(a * a + b * b);
+    float ratio = gb_divide(least, most);
+    return most * sqrt(1.0 + ratio * ratio);
+}
+
+// By bits alone, since arithmetic may flush the denormals next to zero.
+float gb_nextafter(int dtype, float a, float b)
+{
+    uint from = gb_encode(dtype, a), to = gb_encode(dtype, b), sizes = gb_mask(dtype) >> 1;
+    bool is_outwards = (from ^ to) <= sizes && to > from;
+    uint next = from == to || ((from | to) & sizes) == 0u ? to
+              : (from & sizes) == 0u ? to & ~sizes | 1u : is_outwards ? from + 1u : from - 1u;
+    return gb_ordered(a, b) ? gb_decode_float(dtype, next) : GB_NAN;
+}
+
 float gb_ceil(float x) { return gb_is_finite(x) ? ceil(x) : x; }
 float gb_floor(float x) { return gb_is_finite(x) ? floor(x) : x; }
 float gb_round(float x) { return gb_is_finite(x) ? roundEven(x) : x; }
+float gb_trunc(float x) { return gb_is_finite(x) ? trunc(x) : x; }
+
+#define GB_ALREADY_WHOLE(T) T gb_ceil(T x) { return x; } T gb_floor(T x) { return x; } T gb_trunc(T x) { return x; }
+GB_ALREADY_WHOLE(int) GB_ALREADY_WHOLE(uint)
+
+// The nearest multiple of `unit`, which is below 2^31. A tie goes to the even one.
+uint gb_round_to_multiple(uint x, uint unit)
+{
+    uint whole = x / unit;
+    return (whole + uint(2u * (x - whole * unit) + (whole & 1u) > unit)) * unit;
+}
+
+int gb_round_to_multiple(int x, uint unit) { return sign(x) * int(gb_round_to_multiple(uint(gb_abs(x)), unit)); }
 
 // e^|x| / 2, which is finite a little longer than e^|x|.
 float gb_half_exp(float x) { return gb_exp2(-1.0, min(abs(x), 170.0) * GB_LOG2_E); }

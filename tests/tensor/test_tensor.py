@@ -99,7 +99,7 @@ def test_views_agree_with_numpy(data, shape):
         assert_same(tensor, x)
 
 
-@pytest.mark.parametrize("key", [3, -4, (0, 0), [0], np.array([0]), True, 0.0, (..., ...)])
+@pytest.mark.parametrize("key", [3, -4, (0, 0), [3], np.array([0.0]), [True], 0.0, (..., ...)])
 def test_bad_index(key):
     with pytest.raises(IndexError) as raised:
         gb.zeros(3)[key]

@@ -82,7 +82,7 @@ def scatter_nd(
 @operator("TopK", host=["k"], folds=False, ignores=["sorted"])
 def top_k(x: Tensor, k: int | Ints, *, axis: int, largest: int = 1) -> tuple[Tensor, Tensor]:
     (count,) = as_shape(k)
-    return sort.top_k(x, count=count, axis=axis, largest=bool(largest))
+    return sort.topk(x, count, axis, largest=bool(largest))
 
 
 @operator("OneHot", host=["depth"], folds=False)

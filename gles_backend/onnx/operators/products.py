@@ -10,7 +10,7 @@ from ...errors import ArgumentError
 from ...ops.activation import Activation
 from ...ops.elementwise.formula import as_dtype, constant, formula, widened
 from ...ops.layout.copying import broadcast_to
-from ...ops.matmul.einsum import einsum
+from ...ops.matmul.einsum import contract
 from ...ops.matmul.matmul import fused_matmul
 from ...ops.matmul.recurrent import gru_cell, lstm_cell, rnn_cell, unroll
 from ...ops.reduce.reduce import any_true
@@ -75,7 +75,7 @@ def gemm(
     return as_dtype(add(scaled, c, residual, activation=activation), result_dtype)
 
 
-operator("Einsum", folds=False, floats=True)(einsum)
+operator("Einsum", folds=False, floats=True)(contract)
 
 
 def _register_layer(op: str, cell: Callable[..., list[Tensor]], *activations: bytes) -> None:

@@ -11,8 +11,9 @@ from ...errors import ArgumentError
 from ...ops.axes import resolve_axis, take
 from ...ops.elementwise.formula import constant
 from ...ops.layout.copying import broadcast_to, concatenate
-from ...ops.layout.generate import arange, repeat
+from ...ops.layout.generate import repeat_axis, sequence
 from ...ops.window.pad import pad_axes
+from ...runtime.plan import device_of
 from ...tensor import views
 from ...tensor.dtypes import DType, resolve_dtype
 from ...tensor.layout import as_shape
@@ -81,7 +82,7 @@ def tile(x: Tensor, repeats: Ints) -> Tensor:
     if len(as_shape(repeats)) != x.ndim:
         raise ArgumentError(f"the repeats {repeats} do not give a count for each axis")
     for axis, count in enumerate(repeats):
-        x = repeat(x, axis, count, is_whole=True)
+        x = repeat_axis(x, axis, count, is_whole=True)
     return x
 
 
@@ -147,7 +148,13 @@ def range_of(start: float, limit: float, delta: float, *, result_dtype: DType) -
     count = int(-((start - limit) // delta))
     if result_dtype.kind == "f":
         count = math.ceil(np.float32(limit - start) / np.float32(delta))
-    return arange(start, delta, count=max(count, 0), dtype=resolve_dtype(result_dtype))
+    return sequence(
+        device_of(()),
+        start=start,
+        step=delta,
+        count=max(count, 0),
+        dtype=resolve_dtype(result_dtype),
+    )
 
 
 def _is_random(node: Node, graph: Graph) -> str | None:

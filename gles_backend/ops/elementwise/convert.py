@@ -5,13 +5,17 @@ from __future__ import annotations
 from numpy.typing import DTypeLike
 
 from ...errors import ArgumentError
+from ...gl.device import Device, resolve_device
 from ...runtime.plan import planned
 from ...tensor.dtypes import FLOAT32, DType, resolve_dtype
 from ...tensor.quant import Quant, check_quant
 from ...tensor.tensor import Tensor
+from ...tensor.transfer import upload
 from ..layout.copying import copy, copy_into, fill
 from ..operands import Operand, as_tensor, checked, output, require_plain, require_writable
 from .result import Epilogue, convert_into
+
+__all__ = ["astype", "dequantize", "quantize"]
 
 
 def astype(
@@ -21,8 +25,10 @@ def astype(
     overflow: str | None = None,
     rounding: str = "toward_zero",
     out: Tensor | None = None,
+    copy: bool = True,
+    device: Device | None = None,
 ) -> Tensor:
-    """A copy in another dtype.
+    """A copy in another dtype. Without `copy`, a tensor that needs no change comes back as it is.
 
     For an integer result, `rounding` is "toward_zero", "floor", "nearest_even" or "nearest_away",
     and `overflow` is "wrap" or "saturate". By default integers wrap and floats saturate.
@@ -31,7 +37,12 @@ def astype(
     >>> gb.astype([-3.0, 2.5, 300.0], "uint8", rounding="nearest_away").numpy().tolist()
     [0, 3, 255]
     """
-    return _astype(x, dtype=resolve_dtype(dtype), overflow=overflow, rounding=rounding, out=out)
+    stored = resolve_dtype(dtype)
+    if device is not None and resolve_device(device) is not getattr(x, "device", None):
+        x, copy = upload(x, device, quant=getattr(x, "quant", None)), False
+    if not copy and out is None and isinstance(x, Tensor) and x.dtype == stored:
+        return x
+    return _astype(x, dtype=stored, overflow=overflow, rounding=rounding, out=out)
 
 
 @planned

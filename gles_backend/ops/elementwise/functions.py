@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar, overload
 
 from ...tensor.quant import Quant
 from ...tensor.tensor import Tensor
 from ..activation import Activation
 from ..operands import Operand
 from .arithmetic import apply, limit, select
+
+__all__ = [
+    "abs", "absdiff", "activation", "add", "clip", "divide", "equal", "exp", "floor_divide",
+    "greater", "greater_equal", "less", "less_equal", "log", "logical_and", "logical_not",
+    "logical_or", "maximum", "minimum", "multiply", "negative", "not_equal", "power", "prelu",
+    "sqrt", "squared_difference", "subtract", "where",
+]  # fmt: skip
 
 _Activation = Activation | str | None
 _Function = TypeVar("_Function", bound=Callable[..., Tensor])
@@ -35,24 +42,27 @@ class _Arithmetic(Protocol):
     ) -> Tensor: ...
 
 
-def _named(function: _Function, name: str, summary: str, arguments: str, result: str) -> _Function:
+def _named(
+    function: _Function, module: str, name: str, summary: str, arguments: str, result: str
+) -> _Function:
+    function.__module__ = module  # pickle and doctest look for it there
     function.__name__ = function.__qualname__ = name
     function.__doc__ = f"{summary}\n\n>>> gb.{name}({arguments}).numpy().tolist()\n{result}\n"
     return function
 
 
-def _unary(name: str, *docs: str) -> _Unary:
+def unary(name: str, *docs: str, module: str = __name__) -> _Unary:
     def function(x: Operand, *, out: Tensor | None = None) -> Tensor:
         return apply(x, name=name, out=out)
 
-    return _named(function, name, *docs)
+    return _named(function, module, name, *docs)
 
 
-def _binary(name: str, *docs: str) -> _Binary:
+def binary(name: str, *docs: str, module: str = __name__) -> _Binary:
     def function(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
         return apply(a, b, name=name, out=out)
 
-    return _named(function, name, *docs)
+    return _named(function, module, name, *docs)
 
 
 def _arithmetic(name: str, *docs: str) -> _Arithmetic:
@@ -66,7 +76,7 @@ def _arithmetic(name: str, *docs: str) -> _Arithmetic:
     ) -> Tensor:
         return apply(a, b, name=name, quant=quant, activation=activation, out=out)
 
-    return _named(function, name, *docs)
+    return _named(function, __name__, name, *docs)
 
 
 # Each with its summary, and the arguments and result of an example.
@@ -99,20 +109,20 @@ absdiff = _arithmetic(
     "np.uint8([1, 200]), 100",
     "[99, 100]",
 )
-negative = _unary("negative", "`-x`.", "[1, -2]", "[-1, 2]")
-abs = _unary("abs", "The absolute value.", "[1, -2]", "[1, 2]")
-exp = _unary("exp", "`e ** x`.", "[0.0, -np.inf]", "[1.0, 0.0]")
-log = _unary("log", "The natural logarithm.", "[1.0, 0.0]", "[0.0, -inf]")
-sqrt = _unary("sqrt", "The square root.", "[4.0, -1.0]", "[2.0, nan]")
-logical_not = _unary("logical_not", "Whether `x` is zero.", "[0, 2]", "[True, False]")
-logical_and = _binary("logical_and", "Whether both are non-zero.", "[0, 2], 1", "[False, True]")
-logical_or = _binary("logical_or", "Whether either is non-zero.", "[0, 2], 0", "[False, True]")
-equal = _binary("equal", "`a == b`.", "[1, 2, 3], 2", "[False, True, False]")
-not_equal = _binary("not_equal", "`a != b`.", "[1, 2, 3], 2", "[True, False, True]")
-less = _binary("less", "`a < b`.", "[1, 2, 3], 2", "[True, False, False]")
-less_equal = _binary("less_equal", "`a <= b`.", "[1, 2, 3], 2", "[True, True, False]")
-greater = _binary("greater", "`a > b`.", "[1, 2, 3], 2", "[False, False, True]")
-greater_equal = _binary("greater_equal", "`a >= b`.", "[1, 2, 3], 2", "[False, True, True]")
+negative = unary("negative", "`-x`.", "[1, -2]", "[-1, 2]")
+abs = unary("abs", "The absolute value.", "[1, -2]", "[1, 2]")
+exp = unary("exp", "`e ** x`.", "[0.0, -np.inf]", "[1.0, 0.0]")
+log = unary("log", "The natural logarithm.", "[1.0, 0.0]", "[0.0, -inf]")
+sqrt = unary("sqrt", "The square root.", "[4.0, -1.0]", "[2.0, nan]")
+logical_not = unary("logical_not", "Whether `x` is zero.", "[0, 2]", "[True, False]")
+logical_and = binary("logical_and", "Whether both are non-zero.", "[0, 2], 1", "[False, True]")
+logical_or = binary("logical_or", "Whether either is non-zero.", "[0, 2], 0", "[False, True]")
+equal = binary("equal", "`a == b`.", "[1, 2, 3], 2", "[False, True, False]")
+not_equal = binary("not_equal", "`a != b`.", "[1, 2, 3], 2", "[True, False, True]")
+less = binary("less", "`a < b`.", "[1, 2, 3], 2", "[True, False, False]")
+less_equal = binary("less_equal", "`a <= b`.", "[1, 2, 3], 2", "[True, True, False]")
+greater = binary("greater", "`a > b`.", "[1, 2, 3], 2", "[False, False, True]")
+greater_equal = binary("greater_equal", "`a >= b`.", "[1, 2, 3], 2", "[False, True, True]")
 
 
 def add(
@@ -176,12 +186,22 @@ def activation(x: Operand, act: Activation | str, *, out: Tensor | None = None) 
     return apply(x, name="activation", activation=act, out=out)
 
 
-def where(condition: Operand, a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
-    """`a` where `condition` is non-zero, else `b`.
+@overload
+def where(condition: Operand) -> tuple[Tensor, ...]: ...
+@overload
+def where(condition: Operand, a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor: ...
+def where(
+    condition: Operand, a: Any = None, b: Any = None, *, out: Tensor | None = None
+) -> Tensor | tuple[Tensor, ...]:
+    """`a` where `condition` is non-zero, else `b`. Without the two, it is `nonzero`.
 
     >>> gb.where([True, False], [1, 2], 9).numpy().tolist()
     [1, 9]
     """
+    if a is None and b is None and out is None:
+        from ..indexing.selection import nonzero
+
+        return nonzero(condition)
     return select(condition, a, b, out=out)
 
 

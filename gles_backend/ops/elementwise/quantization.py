@@ -14,7 +14,7 @@ from ...errors import ArgumentError
 from ...tensor.dtypes import FLOAT32, DType
 from ...tensor.tensor import Tensor
 from ..axes import along, resolve_axis, take
-from ..layout.generate import repeat
+from ..layout.generate import repeat_axis
 from .formula import formula
 from .result import Epilogue
 
@@ -31,7 +31,7 @@ def _spread(parameter: Data | None, x: Data, axis: int, block: int) -> Data | in
     if block:
         if isinstance(parameter, np.ndarray):
             return parameter.take(np.arange(x.shape[axis]) // block, axis)
-        return take(repeat(parameter, axis, block), axis, None, x.shape[axis])
+        return take(repeat_axis(parameter, axis, block), axis, None, x.shape[axis])
     if parameter.shape != (x.shape[axis],):
         raise ArgumentError(f"a scale or zero point needs one value, or one along axis {axis}")
     return parameter.reshape(along(parameter.size, axis, x.ndim))

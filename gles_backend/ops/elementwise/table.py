@@ -42,7 +42,7 @@ def _comparison(like: np.ufunc, operator: str, prefix: str = "") -> Row:
     )
 
 
-_AS_IN_GLSL = """abs acos acosh asin asinh atan atanh ceil cos cosh exp floor log log2 sign sin sinh
+_AS_IN_GLSL = """abs acos acosh asin asinh atan atanh cos cosh exp log log2 sign sin sinh
     sqrt tan tanh""".split()
 
 ROWS = {
@@ -77,9 +77,22 @@ ROWS = {
     "expm1": Row(np.expm1, "gb_expm1(a)"),
     "log1p": Row(np.log1p, "gb_log_one_plus(a)"),
     "rsqrt": Row(np.sqrt, "gb_rsqrt(a)", built_in="inversesqrt"),
+    "log10": Row(np.log10, "gb_log10(a)"),
+    "logaddexp": Row(np.logaddexp, "gb_logaddexp(a, b)"),
+    "hypot": Row(np.hypot, "gb_hypot(a, b)"),
+    "degrees": Row(np.degrees, "a * 57.2957795"),
+    "radians": Row(np.radians, "a * 0.0174532925"),
+    "square": Row(np.square, "a * a"),
+    "copysign": Row(np.copysign, "gb_with_sign(a, gb_sign_bit(b))"),
+    "nextafter": Row(np.nextafter, "gb_nextafter(DST_DTYPE, a, b)"),
+    "signbit": Row(np.signbit, "gb_sign_bit(a) != 0u"),
+    # These keep integers as they are, which NumPy's own do only from its version 2.1.
+    **{name: Row(np.abs, f"gb_{name}(a)", built_in=name) for name in ("ceil", "floor")},
+    "trunc": Row(np.abs, "gb_trunc(a)"),
     "round": Row(np.rint, "gb_round(a)", built_in="round"),
-    "isnan": Row(np.isnan, "gb_is_nan(a)", built_in="isnan"),
-    "isinf": Row(np.isinf, "gb_is_inf(a)", built_in="isinf"),
+    "isnan": Row(np.isnan, "gb_is_nan(float(a))", built_in="isnan"),
+    "isinf": Row(np.isinf, "gb_is_inf(float(a))", built_in="isinf"),
+    "isfinite": Row(np.isfinite, "gb_is_finite(float(a))"),
     "clamp": Row(np.maximum, "gb_clamp(a, b, c)", built_in="clamp"),
     "fma": Row(np.exp, "gb_fma(a, b, c)", built_in="fma"),
     "reciprocal": Row(np.exp, "gb_exact_divide(1.0, a)"),
@@ -95,6 +108,7 @@ ROWS = {
     "thresholded_relu": Row(np.exp, "COMPARE(a, >, b) ? a : 0.0"),
     "logical_and": Row(np.logical_and, "a && b"),
     "logical_or": Row(np.logical_or, "a || b"),
+    "logical_xor": Row(np.logical_xor, "a != b"),
     "logical_not": Row(np.logical_not, "!a"),
     "bitwise_and": Row(np.bitwise_and, "a & b"),
     "bitwise_or": Row(np.bitwise_or, "a | b"),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import ArgumentError, BadIndexError
@@ -75,9 +76,7 @@ def embedding(
         input = as_numpy(input)
         input = input if input.size else input.astype(INT32)  # NumPy takes [] for floats
         _require_integers(input)
-        require_indices(input, len(table), from_end=False)
-    elif out_of_range(input, size=len(table), from_end=False).item():
-        require_indices(input.numpy(), len(table), from_end=False)
+    require_indices(input, len(table), from_end=False)
     return gather_unchecked(table, input, axis=0, out=out)
 
 
@@ -87,8 +86,25 @@ def _require_integers(indices: Tensor | NDArray[Any]) -> None:
         raise ArgumentError(f"the indices are {indices.dtype}; give integers")
 
 
-def require_indices(indices: NDArray[Any], size: int, *, from_end: bool = True) -> None:
-    """Raise for the first of these indices on the host that is outside an axis of `size`."""
+def as_index(value: object) -> Tensor | NDArray[Any]:
+    """Integers or bools, which stay on the host unless they are a tensor."""
+    index = value if isinstance(value, Tensor) else as_numpy(value)
+    if not index.size and not isinstance(value, Tensor | np.ndarray):
+        index = index.astype(INT32)  # NumPy takes [] for floats
+    if index.dtype.kind not in "iub" or getattr(index, "quant", None):
+        raise BadIndexError(
+            f"a {type(value).__name__} of {index.dtype} cannot be an index; use integers, slices, "
+            "None, ..., or arrays of plain integers or bools"
+        )
+    return index
+
+
+def require_indices(indices: Tensor | NDArray[Any], size: int, *, from_end: bool = True) -> None:
+    """Raise for the first index that is outside an axis of `size`. A tensor is waited for."""
+    if isinstance(indices, Tensor):
+        if not out_of_range(indices, size=size, from_end=from_end).item():
+            return
+        indices = indices.numpy()
     wrong = indices[(indices < (-size if from_end else 0)) | (indices >= size)]
     if wrong.size:
         raise BadIndexError(f"index {wrong[0]} is out of range for a table of {size} entries")

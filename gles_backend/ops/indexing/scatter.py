@@ -12,14 +12,20 @@ from ...tensor.access import layout_of
 from ...tensor.dtypes import FLOAT32, INT32, UINT32, dtype_macro
 from ...tensor.tensor import Tensor
 from ..axes import binding_room, group_size, resolve_axis
-from ..elementwise.convert import assign, astype
-from ..elementwise.formula import formula, positions
+from ..elementwise.convert import assign
+from ..elementwise.formula import as_dtype, formula, positions
 from ..elementwise.result import glsl_type
 from .gather import element_places, slice_places
 
 COMBINATIONS = {
     "none": None, "add": "a + b", "mul": "a * b", "max": "gb_max(a, b)", "min": "gb_min(a, b)",
 }  # fmt: skip
+# Where one built-in does it on the element's bits, a contended place needs no retries.
+_ATOMICS = {
+    "float": {"none": "atomicExchange"},
+    "int": {"none": "atomicExchange", "add": "atomicAdd"},
+    "uint": {"none": "atomicExchange", "add": "atomicAdd", "max": "atomicMax", "min": "atomicMin"},
+}
 
 
 @planned
@@ -31,19 +37,30 @@ def scatter(x: Tensor, places: Tensor, updates: Tensor, *, combine: str = "none"
     if updates.shape != places.shape:
         raise ArgumentError(f"these indices take updates of shape {places.shape}")
     wide = FLOAT32 if x.dtype.kind == "f" else UINT32 if x.dtype == UINT32 else INT32
-    out, values = allocate(x.shape, wide), allocate(places.shape, wide)
+    out = allocate(x.shape, wide)
     assign(out, x)
-    assign(values, updates)
-    places = places if layout_of(places).is_contiguous else places.copy()
-    flat, places, values = out.reshape(-1), places.reshape(-1), values.reshape(-1)
+    scatter_into(out.reshape(-1), places, as_dtype(updates, wide), combine)
+    return as_dtype(out, x.dtype)
+
+
+def scatter_into(flat: Tensor, places: Tensor, updates: Tensor, combine: str = "none") -> None:
+    """`scatter` in place, on a contiguous vector that has the dtype of `updates`.
+
+    Elements below 32 bits can only be replaced, and the updates of one place have to be equal.
+    """
+    places, updates = (
+        (x if layout_of(x).is_contiguous else x.copy()).reshape(-1) for x in (places, updates)
+    )
+    glsl = glsl_type(flat.dtype)
     shader = built_in(
         "scatter.cs",
-        (group_size(x), 1, 1),
-        TYPE=glsl_type(wide),
-        DTYPE=dtype_macro(wide),
+        (group_size(flat), 1, 1),
+        TYPE=glsl,
+        DTYPE=dtype_macro(flat.dtype),
+        ATOMIC=flat.dtype.itemsize == 4 and _ATOMICS[glsl].get(combine, False),
         COMBINE=COMBINATIONS[combine] or False,
     )
-    most = binding_room(x.device.limits) // 4
+    most = binding_room(flat.device.limits) // 4
     for first in range(0, flat.size, most):
         dst = flat[first : first + most]
         for start in range(0, places.size, most):
@@ -52,13 +69,12 @@ def scatter(x: Tensor, places: Tensor, updates: Tensor, *, combine: str = "none"
                 shader,
                 (part.size, 1, 1),
                 places=part,
-                updates=values[start : start + most],
+                updates=updates[start : start + most],
                 dst=dst,
                 count=part.size,
                 first=first,
                 room=dst.size,
             )
-    return out if wide == x.dtype else astype(out, x.dtype)
 
 
 @planned

@@ -1,58 +1,86 @@
-"""The order of the elements along an axis, by a sorting network."""
+"""Sorting along an axis, and the first elements of that order: the public operators."""
 
 from __future__ import annotations
 
-from ...errors import ArgumentError, require_within
-from ...glsl.shader import built_in
-from ...runtime.launch import launch
-from ...runtime.plan import allocate, planned
-from ...tensor.dtypes import INT32, UINT32
+from typing import Any
+
+from ...errors import ArgumentError, require_choice
+from ...runtime.plan import planned
+from ...tensor import views
 from ...tensor.tensor import Tensor
-from ..axes import binding_room, group_size, resolve_axis
-from ..elementwise.formula import formula
-from ..elementwise.result import glsl_type
-from .gather import gather_elements
+from ..axes import one_axis, resolve_axis
+from ..operands import Operand, as_integer, as_tensor, require_plain
+from .order import Order, first_in_order
 
-# Unsigned keys in the order of the values. NaN comes last, and the two zeros are equal.
-_KEYS = {
-    "float": "gb_is_nan(a) ? ~0u : gb_sign_bit(a) != 0u ? 0x80000000u - gb_size_bits(a) "
-    ": 0x80000000u + gb_size_bits(a)",
-    "int": "uint(a) ^ 0x80000000u",
-    "uint": "a",
-}
+__all__ = ["argsort", "sort", "topk"]
+
+_KINDS = ("quicksort", "mergesort", "heapsort", "stable")
+
+
+def sort(
+    x: Operand,
+    axis: int | None = -1,
+    *,
+    descending: bool = False,
+    stable: bool | None = True,
+    kind: str | None = None,
+) -> Tensor:
+    """A sorted copy; flat if `axis` is None. NaN is the largest. Every `kind` is stable.
+
+    >>> gb.sort([3.0, np.nan, -1.0]).tolist()
+    [-1.0, 3.0, nan]
+    """
+    return _whole(x, axis, kind, Order(bool(descending), positions=False))
+
+
+def argsort(
+    x: Operand,
+    axis: int | None = -1,
+    *,
+    descending: bool = False,
+    stable: bool | None = True,
+    kind: str | None = None,
+) -> Tensor:
+    """The int32 positions of the elements that `sort` gives. Equal ones keep their order.
+
+    >>> gb.argsort([3, 1, 3, 2], descending=True).tolist()
+    [0, 2, 3, 1]
+    """
+    return _whole(x, axis, kind, Order(bool(descending), values=False))
+
+
+def topk(x: Operand, k: int, axis: int = -1, *, largest: bool = True) -> tuple[Tensor, Tensor]:
+    """The `k` largest or smallest elements along an axis in order, and their int32 positions.
+
+    >>> [found.tolist() for found in gb.topk([3, 9, 1, 7], 2)]
+    [[9, 7], [1, 3]]
+    """
+    order = Order(bool(largest))
+    values, positions = _first(
+        x, count=as_integer("k", k), axis=one_axis("axis", axis), order=order
+    )
+    return values, positions
+
+
+def _whole(x: Operand, axis: Any, kind: str | None, order: Order) -> Tensor:
+    require_choice("kind", "stable" if kind is None else kind, _KINDS)
+    if axis is None:
+        x, axis = as_tensor(x).reshape(-1), 0
+    return _first(x, count=None, axis=one_axis("axis", axis), order=order)[0]
 
 
 @planned
-def argsort(x: Tensor, *, descending: bool = False) -> Tensor:
-    """The int32 positions that sort the last axis. Equal elements keep their order."""
-    if not x.size:
-        return allocate(x.shape, INT32)
-    width, glsl = x.shape[-1], glsl_type(x.dtype)
-    most = binding_room(x.device.limits) // 8
-    require_within("the length of the axis to sort", width, most, "for one binding")
-    rows = x.reshape(-1, width)
-    pairs = allocate((*rows.shape, 2), UINT32)
-    key = f"~({_KEYS[glsl]})" if descending else _KEYS[glsl]
-    formula(key, rows, out=pairs[..., 0])
-    shader = built_in("sort_step.cs", (group_size(x), 1, 1))
-    for start in range(0, len(pairs), most // width):
-        part = pairs[start : start + most // width]
-        count = part.size // 2
-        # `index` restarts in each piece of an elementwise operator, and this part is one piece.
-        formula("index % uint(a)", width, out=part[..., 1])
-        for level in range(1, (width - 1).bit_length() + 1):
-            for partner in [(1 << level) - 1, *(1 << n for n in reversed(range(level - 1)))]:
-                launch(shader, (count, 1, 1), pairs=part, count=count, width=width, partner=partner)
-    return pairs[..., 1].view(INT32).reshape(x.shape)
-
-
-@planned
-def top_k(x: Tensor, *, count: int, axis: int, largest: bool = True) -> tuple[Tensor, Tensor]:
-    """The first `count` elements in order along an axis, and their positions."""
+def _first(x: Operand, *, count: int | None, axis: int, order: Order) -> tuple[Tensor, ...]:
+    x = as_tensor(x)
+    require_plain("sort", x)
     axis = resolve_axis(axis, x.ndim)
-    if count > x.shape[axis]:
-        raise ArgumentError(f"k is {count}, but axis {axis} has only {x.shape[axis]} elements")
-    swap = list(range(x.ndim))
-    swap[axis], swap[-1] = swap[-1], swap[axis]
-    order = argsort(x.transpose(swap), descending=largest)[..., :count].transpose(swap)
-    return gather_elements(x, order, axis=axis), order
+    outer, width, inner = views.around(x.shape, axis)
+    count = width if count is None else count
+    if not 0 <= count <= width:
+        raise ArgumentError(f"k is {count}, but axis {axis} has {width} elements")
+    rows = x.reshape(outer, width, inner).transpose(0, 2, 1).reshape(outer * inner, width)
+    shape = (*x.shape[:axis], count, *x.shape[axis + 1 :])
+    return tuple(
+        found.reshape(outer, inner, count).transpose(0, 2, 1).reshape(shape)
+        for found in first_in_order(rows, count, order).values()
+    )

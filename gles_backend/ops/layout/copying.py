@@ -21,6 +21,8 @@ from ..elementwise.result import convert_into, promote
 from ..operands import Operand, Scalar, as_tensor, checked, may_overlap, output
 from .transpose import copy_in_tiles
 
+__all__ = ["broadcast_to", "concatenate", "flip", "reshape", "transpose"]
+
 
 @planned
 def copy(x: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -46,15 +48,21 @@ def _viewed(x: Tensor, layout: Layout, out: Tensor | None) -> Tensor:
     return with_layout(x, layout) if out is None else copy(with_layout(x, layout), out=out)
 
 
-def reshape(x: Operand, shape: int | tuple[int, ...], *, out: Tensor | None = None) -> Tensor:
+def reshape(
+    x: Operand, shape: int | tuple[int, ...], *, out: Tensor | None = None, copy: bool | None = None
+) -> Tensor:
     """The elements of `x`, in row order, in a new shape: a view where NumPy gives one.
+
+    `copy` is True for a copy in any case, or False to raise where one is needed.
 
     >>> gb.reshape([[1, 2, 3], [4, 5, 6]], (3, -1)).numpy().tolist()
     [[1, 2], [3, 4], [5, 6]]
     """
     x = as_tensor(x, out)
     resolved = views.resolve_shape(shape, x.size)
-    layout = views.reshape(layout_of(x), resolved)
+    layout = None if copy else views.reshape(layout_of(x), resolved)
+    if not layout and copy is not None and not copy:
+        raise ArgumentError(f"copy is False, but no view of these strides has the shape {resolved}")
     return _viewed(x, layout, out) if layout else _reshape(x, shape=resolved, out=out)
 
 

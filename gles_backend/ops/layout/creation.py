@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from ...errors import ArgumentError
 from ...gl.device import Device, resolve_device
 from ...runtime.plan import SCALARS, allocate_layout, planned, zeroed
-from ...tensor.access import labelled, layout_of, with_layout
+from ...tensor.access import labelled, layout_of, storage_of, with_layout
 from ...tensor.dtypes import FLOAT32, DType, as_numpy, host_array, is_compound, resolve_dtype
 from ...tensor.layout import Padding, Shape, as_integers, as_shape, new_layout
 from ...tensor.quant import Quant, check_quant
@@ -19,6 +19,8 @@ from ...tensor.tensor import Tensor
 from ...tensor.transfer import upload
 from ..elementwise.convert import assign, astype
 from ..operands import Operand
+
+__all__ = ["asarray", "empty", "empty_like", "full", "full_like", "zeros", "zeros_like"]
 
 _Shape = int | tuple[int, ...]
 _Padding = int | tuple[int, int, int, int]
@@ -31,16 +33,24 @@ def asarray(
     quant: Quant | None = None,
     padding: _Padding = 0,
     device: Device | None = None,
+    copy: bool | None = None,
 ) -> Tensor:
     """Upload anything that NumPy can read. A tensor that needs no change comes back as it is.
 
     64-bit values narrow to 32 bits, and a tensor changes its dtype as by `astype`. `quant` labels
     integer codes. `padding` is a count or (top, right, bottom, left): zeroed elements around each
     plane. A structured array gives a tensor of structs, whose fields are views: `t["name"]`.
+    `copy` is True for a copy in any case, or False to raise where one is needed.
 
     >>> gb.asarray([[1, 2]], "uint8", padding=(0, 1, 1, 0)).padded.numpy().tolist()
     [[1, 2, 0], [0, 0, 0]]
     """
+    if copy is not None:
+        result = asarray(obj, dtype, quant=quant, padding=padding, device=device)
+        is_shared = isinstance(obj, Tensor) and storage_of(result) is storage_of(obj)
+        if not copy and not is_shared:
+            raise ArgumentError("copy is False, but uploading or converting makes a copy")
+        return result.copy() if copy and is_shared else result
     if is_compound(dtype) or getattr(getattr(obj, "dtype", None), "names", None):
         from ...tensor import structs
 

@@ -3,29 +3,71 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
 
 from ...errors import require_within
+from ...gl.device import Device
 from ...runtime.plan import allocate, planned
-from ...tensor.dtypes import INT32, DType, require_in_range
+from ...tensor.dtypes import FLOAT32, INT32, DType, require_in_range
 from ...tensor.tensor import Tensor
-from ..axes import resolve_axis
+from ..axes import binding_room, broadcast, resolve_axis
 from ..elementwise.convert import astype
 from ..elementwise.formula import constant, formula, positions
+from ..elementwise.loop import Body, Input, launch_loop
 from .copying import broadcast_to
 
-_LONGEST_RANGE = 1 << 24  # within one binding, so that `index` counts all of it
+
+def fill_in_order(body: Body, out: Tensor, **words: Tensor) -> Tensor:
+    """Run a shader that numbers the elements of a new tensor from its uniform `first_index` on.
+
+    Each of `words` is one uint that it reads.
+    """
+    flat, most = out.reshape(-1), binding_room(out.device.limits) // 16 * 4
+    for first in range(0, flat.size, most):
+        piece = flat[first : first + most]
+        inputs = [Input(name, broadcast(word, piece.shape), "uint") for name, word in words.items()]
+        launch_loop(replace(body, uniforms={**body.uniforms, "first_index": first}), inputs, piece)
+    return out
 
 
 @planned
-def arange(start: float, step: float, *, count: int, dtype: DType) -> Tensor:
-    require_within("the length", count, _LONGEST_RANGE, "for a range")
-    if dtype.kind != "f":
-        require_in_range(start, start + max(count - 1, 0) * step, dtype)
-    expression = "a + float(index) * b" if dtype.kind == "f" else "a + int(index) * b"
-    return formula(expression, start, step, out=allocate((count,), dtype))
+def sequence(
+    device: Device, *, start: float | Fraction, step: float | Fraction, count: int, dtype: DType
+) -> Tensor:
+    """`start + i * step`, exactly and then rounded; down, for an integer dtype."""
+    out = allocate((count,), dtype)
+    start, step = Fraction(start), Fraction(step if count > 1 else 0)
+    ends = (start, start + max(count - 1, 0) * step)
+    if dtype.kind == "f":  # the largest element gets 62 bits, unless float32 cannot hold it anyway
+        exponent = min(max(math.frexp(max(map(abs, ends)))[1] - 62, -220), 128)
+        largest = Fraction(2) ** (exponent + 62)
+        require_within("the largest element", int(max(map(abs, ends))), int(largest), "of a range")
+        words = [round(value / Fraction(2) ** exponent) for value in (start, step)]
+    else:
+        if count:
+            require_in_range(math.floor(ends[0]), math.floor(ends[1]), dtype)
+        exponent, words = -32, [math.ceil(value * 2**32) for value in (start, step)]
+    with np.errstate(over="ignore"):
+        rounded = np.array(ends, float).astype(FLOAT32)
+    uniforms = {
+        "start": divmod(words[0] % 2**64, 2**32),
+        "step_size": divmod(words[1] % 2**64, 2**32),
+        "ends": rounded,
+        "exponent": exponent,
+        "last_index": max(count - 1, 0),
+    }
+    return fill_in_order(Body("range.cs", {}, uniforms), out)
 
 
-def repeat(x: Tensor, axis: int, count: int, is_whole: bool = False) -> Tensor:
+def counting(count: int, beside: Tensor) -> Tensor:
+    """0, 1, 2 and so on in int32, on the device of another tensor."""
+    return sequence(beside.device, start=0, step=1, count=count, dtype=INT32)
+
+
+def repeat_axis(x: Tensor, axis: int, count: int, is_whole: bool = False) -> Tensor:
     """Repeat an axis as a whole, or each of its elements."""
     if count == 1:
         return x

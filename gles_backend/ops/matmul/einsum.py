@@ -3,39 +3,68 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import Counter
+from collections.abc import Sequence
 
 from ...errors import ArgumentError
 from ...runtime.plan import planned
 from ...tensor import views
 from ...tensor.access import as_strided
+from ...tensor.dtypes import FLOAT32, resolve_dtype
 from ...tensor.tensor import Tensor
 from .. import reduce
 from ..axes import broadcast
-from ..elementwise.formula import as_dtype, widened
+from ..elementwise.formula import as_dtype
+from ..elementwise.result import promote
+from ..operands import require_plain
 from .matmul import fused_matmul
 
 # A tensor, and a label for each of its axes.
 _Term = tuple[Tensor, list[str]]
+_SUBSCRIPTS = re.compile(r"[a-zA-Z]*(\.\.\.[a-zA-Z]*)?")
 
 
 @planned
-def einsum(*operands: Tensor, equation: str) -> Tensor:
+def contract(*operands: Tensor, equation: str) -> Tensor:
     """Contract from left to right, each pair as one batched matrix product."""
-    left, arrow, right = equation.replace(" ", "").partition("->")
-    parts = zip(operands, left.split(","), strict=True)
-    terms = [(x, _labels(text, x.ndim - len(text.replace("...", "")))) for x, text in parts]
-    counts = Counter(label for _, labels in terms for label in labels)
-    once = sorted(label for label, count in counts.items() if count == 1 and label.isalpha())
-    wanted = _labels(right if arrow else "..." + "".join(once), sum(map(str.isdigit, counts)))
-    result, *rest = (_diagonal(term) for term in terms)
-    if len(rest) > 1:  # float16 would round or overflow between two products
-        result = widened(result[0]), result[1]
+    require_plain("einsum", *operands)
+    terms, wanted = _parse(equation, operands)
+    dtype = resolve_dtype(promote(operands))
+    # All sums are made in the common dtype, but float16 would round or overflow between products.
+    is_one_product = dtype.kind == "f" and len(terms) == 2
+    inner = FLOAT32 if dtype.kind == "f" else dtype
+    result, *rest = (
+        _diagonal((x if is_one_product and x.dtype.kind == "f" else as_dtype(x, inner), labels))
+        for x, labels in terms
+    )
     while rest:
         other, *rest = rest
         result = _contract(result, other, {*wanted, *(c for _, later in rest for c in later)})
     x, labels = _summed(result, set(wanted))
-    return as_dtype(x.transpose([labels.index(label) for label in wanted]), operands[0].dtype)
+    return as_dtype(x.transpose([labels.index(label) for label in wanted]), dtype)
+
+
+def _parse(equation: str, operands: Sequence[Tensor]) -> tuple[list[_Term], list[str]]:
+    """The terms, and the labels of the result."""
+    left, arrow, right = equation.replace(" ", "").partition("->")
+    texts = left.split(",")
+    if len(texts) != len(operands) or not all(map(_SUBSCRIPTS.fullmatch, (*texts, right))):
+        raise ArgumentError(
+            f"the subscripts {equation!r} need letters, and at most one ..., "
+            f"for each of {len(operands)} operands"
+        )
+    terms = []
+    for x, text in zip(operands, texts, strict=True):
+        terms.append((x, _labels(text, x.ndim - len(text.replace("...", "")))))
+        if len(terms[-1][1]) != x.ndim:
+            raise ArgumentError(f"the subscripts {text!r} do not fit the shape {x.shape}")
+    counts = Counter(label for _, labels in terms for label in labels)
+    once = sorted(label for label, count in counts.items() if count == 1 and label.isalpha())
+    wanted = _labels(right if arrow else "..." + "".join(once), sum(map(str.isdigit, counts)))
+    if len(set(wanted) & set(counts)) != len(wanted):
+        raise ArgumentError(f"each subscript of the result {right!r} has to be an operand's, once")
+    return terms, wanted
 
 
 def _labels(text: str, broadcast_rank: int) -> list[str]:
@@ -56,7 +85,11 @@ def _diagonal(term: _Term) -> _Term:
 def _summed(term: _Term, kept: set[str]) -> _Term:
     x, labels = term
     axes = tuple(axis for axis, label in enumerate(labels) if label not in kept)
-    return reduce.sum(widened(x), axes) if axes else x, [label for label in labels if label in kept]
+    if axes and x.dtype.kind == "f":
+        x = reduce.sum(x, axes, dtype=FLOAT32)
+    elif axes:
+        x = as_dtype(reduce.sum(x, axes), x.dtype)
+    return x, [label for label in labels if label in kept]
 
 
 def _contract(first: _Term, second: _Term, kept: set[str]) -> _Term:

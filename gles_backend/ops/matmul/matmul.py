@@ -11,13 +11,23 @@ from ...errors import ArgumentError
 from ...runtime.plan import planned
 from ...tensor import views
 from ...tensor.access import layout_of, unpadded, with_layout
+from ...tensor.dtypes import resolve_dtype
 from ...tensor.layout import Shape
 from ...tensor.tensor import Tensor
 from ..activation import Activation, resolve_activation
 from ..axes import broadcast
 from ..layout.copying import copy
-from ..operands import Operand, float_operand, may_overlap, output
+from ..operands import (
+    Operand,
+    as_tensor,
+    checked,
+    float_operand,
+    may_overlap,
+    output,
+    require_plain,
+)
 from .dispatch import compute
+from .integer import integer_product
 from .product import BATCH_RANK, Product, addend
 from .variants import FEW_ROWS
 
@@ -26,10 +36,11 @@ _Axis = tuple[int, dict[str, int]]
 
 
 def matmul(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
-    """The matrix product, `a @ b`, by NumPy's rules, in float32 or float16.
+    """The matrix product, `a @ b`, by NumPy's rules.
 
     Axes before the last two count matrices, and broadcast. An operand with one axis is a vector.
-    Views, transposed ones too, are read where they lie. Sums are made in float32.
+    Views, transposed ones too, are read where they lie. Floats are summed in float32. Integers
+    are exact and wrap; if a result of 32 bits does, the next read gives a RuntimeWarning.
 
     >>> gb.matmul([[1.0, 2.0], [3.0, 4.0]], [10.0, 1.0]).numpy()
     array([12., 34.], dtype=float32)
@@ -86,8 +97,14 @@ def fused_matmul(
 
     `bias` and `residual` may be None, and broadcast to the result. Any strides will do.
     """
-    a, b = float_operand("matmul", "a", a), float_operand("matmul", "b", b)
+    a, b = (unpadded(as_tensor(x)) for x in checked([a, b]))
+    require_plain("matmul", a, b)
     batch, shape = _shapes(a.shape, b.shape)
+    dtype = resolve_dtype(np.result_type(a.dtype, b.dtype))
+    if dtype.kind == "f":
+        a, b = (x if x.dtype.kind == "f" else x.astype(dtype) for x in (a, b))
+    elif bias is not None or residual is not None or activation is not None:
+        raise ArgumentError(f"a product of {dtype} takes no bias and no activation; use astype")
     addends = {"bias": bias, "residual": residual}
     results = {
         name: tensor
@@ -95,7 +112,7 @@ def fused_matmul(
         if (tensor := addend("matmul", name, value, shape)) is not None
     }
     function = resolve_activation(activation)
-    out = output(out, shape, np.result_type(a.dtype, b.dtype))
+    out = output(out, shape, dtype)
     if not out.size:
         return out
     a, b = a[None] if a.ndim == 1 else a, b[:, None] if b.ndim == 1 else b
@@ -103,6 +120,8 @@ def fused_matmul(
         name: broadcast(tensor, (*batch, *tensor.shape[-2:]))
         for name, tensor in {"a": a, "b": b}.items()
     }
+    if dtype.kind != "f":
+        return integer_product(operands["a"], operands["b"], out)
     for name, tensor in {**results, "dst": unpadded(out)}.items():
         operands[name] = tensor.reshape(*batch, a.shape[-2], b.shape[-1])
     products = list(_products(operands, function))

@@ -81,14 +81,19 @@ def min(
 
 
 def mean(
-    x: Operand, axis: _Axes = None, *, keepdims: bool = False, out: Tensor | None = None
+    x: Operand,
+    axis: _Axes = None,
+    *,
+    keepdims: bool = False,
+    out: Tensor | None = None,
+    dtype: DTypeLike | None = None,
 ) -> Tensor:
-    """The mean, accumulated in float32. Integers give float32.
+    """The mean, accumulated in float32. Integers give float32, unless `dtype` says otherwise.
 
     >>> gb.mean([[1, 5], [3, 2]], axis=0).numpy().tolist()
     [2.0, 3.5]
     """
-    return _reduce(x, "mean", axis, keepdims, out)
+    return _reduce(x, "mean", axis, keepdims, out, dtype)
 
 
 def argmax(
@@ -152,7 +157,7 @@ def _reduce_over(
     count = math.prod(x.shape[a] for a in reduced)
     reduction, usual = _choose(name, x.dtype if dtype is None else dtype)
     dtype = usual if dtype is None else dtype
-    if warns and _may_overflow(reduction, x.dtype, count):
+    if warns and may_overflow(reduction, x.dtype, count):
         reduction = replace(reduction, overflow=True)
     if reduction.positions:
         require_within(f"the number of elements for {name}", count, 2**31, "of an int32 position")
@@ -183,9 +188,13 @@ def _reduce_over(
     return out
 
 
+def accumulator(dtype: DType) -> DType:
+    return FLOAT32 if dtype.kind == "f" else UINT32 if dtype.kind == "u" else INT32
+
+
 def _choose(name: str, dtype: DType) -> tuple[Reduction, DType]:
     """How to reduce, and the result's dtype."""
-    wide = FLOAT32 if dtype.kind == "f" else UINT32 if dtype.kind == "u" else INT32
+    wide = accumulator(dtype)
     if name in ("sum", "prod", "mean"):
         reduction = Reduction(
             "PRODUCT" if name == "prod" else "SUM", FLOAT32 if name == "mean" else wide
@@ -202,7 +211,7 @@ def any_true(expression: str, first: Tensor, *others: Value) -> Tensor:
     return (max(found) if found.size else constant(False)).astype(INT32)
 
 
-def _may_overflow(reduction: Reduction, dtype: DType, count: int) -> bool:
+def may_overflow(reduction: Reduction, dtype: DType, count: int) -> bool:
     if reduction.accumulator.kind == "f" or reduction.operation not in ("SUM", "PRODUCT"):
         return False
     if reduction.operation == "PRODUCT":

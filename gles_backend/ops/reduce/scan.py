@@ -1,31 +1,150 @@
-"""Cumulative sums and products."""
+"""Cumulative sums and products, and compaction: the host's half of scan.cs.
+
+A scan reduces each tile of the axis, scans those totals in the same way, and then scans within the
+tiles. That reads the input twice, but no group waits for another, and every run rounds alike.
+"""
 
 from __future__ import annotations
 
-from ...runtime.plan import allocate, planned
-from ...tensor.dtypes import FLOAT32
+from ...glsl.shader import built_in
+from ...runtime.family import family_of
+from ...runtime.launch import launch
+from ...runtime.plan import allocate, overflow_flag, planned
+from ...runtime.split import Box, part, split
+from ...tensor import views
+from ...tensor.dtypes import INT32, DType, dtype_macro
 from ...tensor.tensor import Tensor
-from ..axes import take
-from ..elementwise.arithmetic import apply
+from ..axes import binding_room, divisor, group_size, has_vectors, take
 from ..elementwise.formula import as_dtype
-from ..elementwise.table import ROWS
+from ..elementwise.result import glsl_type
+from ..layout.copying import fill
+from ..operands import BUFFER_ELEMENTS
+from .passes import Reduction, reduce_into
+from .reduce import accumulator
+
+_HELD = 16  # elements for each invocation, as in the shader
+_VECTORS = {"float": "vec4", "int": "ivec4", "uint": "uvec4"}
 
 
 @planned
 def scan(x: Tensor, *, name: str, axis: int, exclusive: bool = False) -> Tensor:
-    """Accumulate by the row "add" or "multiply". With `exclusive`, a result omits its own element.
+    """Accumulate by "add" or "multiply" in the dtype of `x`, which wraps.
 
-    Each pass combines elements twice as far apart as the one before.
+    With `exclusive`, a result omits its own element.
     """
-    dtype = FLOAT32 if x.dtype.kind == "f" else x.dtype
-    total = as_dtype(x, dtype)
-    if exclusive:
-        total = allocate(x.shape, dtype)
-        take(total, axis, None, 1)[...] = ROWS[name].like.identity
-        take(total, axis, 1, None)[...] = take(x, axis, None, -1)
-    for gap in (1 << n for n in range(max(x.shape[axis] - 1, 0).bit_length())):
-        source, total = total, allocate(x.shape, dtype)
-        take(total, axis, None, gap)[...] = take(source, axis, None, gap)
-        earlier, later = take(source, axis, None, -gap), take(source, axis, gap, None)
-        apply(earlier, later, name=name, out=take(total, axis, gap, None))
-    return as_dtype(total, x.dtype)
+    results = accumulate(x, axis, accumulator(x.dtype), name == "multiply", exclusive)
+    return as_dtype(take(results, axis, None, x.shape[axis]), x.dtype)
+
+
+def accumulate(
+    x: Tensor,
+    axis: int,
+    dtype: DType,
+    is_product: bool = False,
+    has_initial: bool = False,
+    warns: bool = False,
+) -> Tensor:
+    """Running totals in a 32-bit dtype. With `has_initial`, 0 or 1 comes before them."""
+    shape = (*x.shape[:axis], x.shape[axis] + has_initial, *x.shape[axis + 1 :])
+    out = allocate(shape, dtype)
+    if not x.size:
+        fill(int(is_product), out)
+        return out
+    src, dst = x.reshape(views.around(x.shape, axis)), out.reshape(views.around(shape, axis))
+    reach = _HELD * _team(dst) * max(abs(src.strides[1]), dst.strides[1])
+    if reach > binding_room(x.device.limits) and (dst.shape[2] > 1 or not _is_dense(src)):
+        rows = src.transpose(0, 2, 1).copy()  # so that a tile fits a binding
+        dst.transpose(0, 2, 1)[...] = accumulate(rows, 2, dtype, is_product, has_initial, warns)
+    else:
+        _scan_tiles(src, dst, dst.shape[1], is_product, EXCLUSIVE=has_initial, REPORTS=warns)
+    return out
+
+
+@planned
+def compact(flags: Tensor, *, count: int) -> Tensor:
+    """The int32 positions of the true ones in a vector of bools, of which there are `count`."""
+    out = allocate((count,), INT32)
+    if count:
+        src = flags[None, :, None]
+        src = src if _is_dense(src) else src.copy()
+        _scan_tiles(src, out[None, :, None], flags.size, False, EXCLUSIVE=True, COMPACT=True)
+    return out
+
+
+def _is_dense(src: Tensor) -> bool:
+    return src.strides[1] == src.dtype.itemsize
+
+
+def _team(src: Tensor) -> int:
+    """Invocations share a tile only where its elements are neighbours in memory."""
+    _, length, inner = src.shape
+    if inner > 1 or not family_of(src.device).shared_memory_pays:
+        return 1
+    most = min(group_size(src), binding_room(src.device.limits) // (4 * _HELD))
+    return 1 << min(((length - 1) // _HELD).bit_length(), most.bit_length() - 1)
+
+
+def _carries(src: Tensor, tiles: int, span: int, dtype: DType, is_product: bool) -> Tensor:
+    """What comes before each tile. The last one, which may be short, comes before none."""
+    outer, _, inner = src.shape
+    whole = src[:, : (tiles - 1) * span].reshape(outer, tiles - 1, span, inner)
+    totals = allocate((outer, tiles - 1, inner), dtype)
+    reduction = Reduction("PRODUCT" if is_product else "SUM", dtype)
+    reduce_into(whole.transpose(0, 1, 3, 2), totals, reduction)
+    return accumulate(totals, 1, dtype, is_product, has_initial=True)
+
+
+def _scan_tiles(src: Tensor, dst: Tensor, length: int, is_product: bool, **modes: bool) -> None:
+    is_compacting = "COMPACT" in modes
+    team = _team(src if is_compacting else dst)
+    span = _HELD * team
+    tiles = -(-length // span)
+    carries = _carries(src, tiles, span, dst.dtype, is_product) if tiles > 1 else None
+
+    def views(box: Box) -> list[Tensor]:
+        elements = (box[0], range(box[1].start * span, box[1].stop * span), box[2])
+        found = [part(src, elements), dst[:, :1] if is_compacting else part(dst, elements)]
+        return found if carries is None else [*found, part(carries, box)]
+
+    room = binding_room(src.device.limits) // 4
+    for box in split((src.shape[0], tiles, src.shape[2]), views):
+        source, target, *before = views(box)
+        loads_vectors = has_vectors(source[:, :4], 1)
+        element, shift = BUFFER_ELEMENTS[4 * src.dtype.itemsize if loads_vectors else 4]
+        shader = built_in(
+            "scan.cs",
+            (group_size(src), 1, 1),
+            **modes,
+            DTYPE=dtype_macro(src.dtype),
+            DST_DTYPE=dtype_macro(dst.dtype),
+            TYPE=glsl_type(dst.dtype),
+            VECTOR=_VECTORS[glsl_type(dst.dtype)],
+            PRODUCT=is_product,
+            CARRIES=tiles > 1,
+            TEAMS=team > 1,
+            ELEMENT=element,
+            SHIFT=shift,
+            LOADS_VECTORS=loads_vectors,
+            STORES_VECTORS=has_vectors(target[:, :4], 1),  # the last may spill into spare bytes
+        )
+        outer, across, inner = map(len, box)
+        # Where flags land is not known here, so each part of dst that fits a binding gets a turn.
+        for first in range(0, dst.size if is_compacting else 1, room):
+            target = dst[:, first : first + room] if is_compacting else target
+            launch(
+                shader,
+                (outer * across * inner * team, 1, 1),
+                4 * _HELD,
+                src=source,
+                dst=target,
+                carries=before[0] if before else None,
+                flag=overflow_flag() if modes.get("REPORTS") else None,
+                row=divisor(inner),
+                plane=divisor(across * inner),
+                jobs=outer * across * inner,
+                src_length=source.shape[1],
+                dst_length=target.shape[1],
+                team_shift=team.bit_length() - 1,
+                first_position=box[1].start * span,
+                first_place=first,
+            )

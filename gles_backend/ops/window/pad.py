@@ -31,7 +31,8 @@ class _Border:
     @property
     def period(self) -> int:
         """After how many places the elements repeat, or 0 if they do not."""
-        return {"wrap": self.size, "reflect": max(2 * self.size - 2, 1)}.get(self.mode, 0)
+        mirrored = {"reflect": max(2 * self.size - 2, 1), "symmetric": 2 * self.size}
+        return self.size if self.mode == "wrap" else mirrored.get(self.mode, 0)
 
     def reach(self, first: int, last: int) -> tuple[int, int]:
         first, last = first - self.before, last - self.before
@@ -40,7 +41,8 @@ class _Border:
         # Between these turning points, the source moves one way.
         turns = [first + (turn - first) % self.period for turn in (0, self.size - 1)]
         phases = [place % self.period for place in (first, last, *turns) if place <= last]
-        places = [phase if phase < self.size else self.period - phase for phase in phases]
+        mirror = self.period - (self.mode == "symmetric")
+        places = [phase if phase < self.size else mirror - phase for phase in phases]
         return min(places), max(places)
 
     def uniforms(self) -> dict[str, Any]:
@@ -98,11 +100,11 @@ def pad_axes(
 ) -> Tensor:
     """Pad a tensor of any dtype by (before, after) for each of its axes, first axis first.
 
-    `mode` is "constant", "replicate", "reflect" or "wrap"; the last two repeat as often as needed,
-    as in NumPy. A negative count crops, and "wrap" repeats only what is left. `value` is a Python
-    scalar, or a tensor of one element in the dtype of `x`.
+    `mode` is "constant", "replicate", "reflect", "symmetric" or "wrap"; the last three repeat as
+    often as needed, as in NumPy. A negative count crops, and "wrap" repeats only what is left.
+    `value` is a Python scalar, or a tensor of one element in the dtype of `x`.
     """
-    require_choice("mode", mode, ("constant", "replicate", "reflect", "wrap"))
+    require_choice("mode", mode, ("constant", "replicate", "reflect", "symmetric", "wrap"))
     x = as_tensor(x)
     require_plain("pad", x)
     shape = tuple(size + sum(pair) for size, pair in zip(x.shape, pads, strict=False))

@@ -1,7 +1,8 @@
 // dst[places[i] - first] = COMBINE(that element, updates[i]), for the places that dst holds.
 //
-// All three are contiguous, with 32-bit elements. Defines: TYPE and DTYPE, and COMBINE in terms of
-// a and b, without which an update replaces the element. One invocation covers one update.
+// All three are contiguous. Defines: DTYPE, of dst and the updates. For 32-bit elements, either
+// ATOMIC, a built-in that combines them, or TYPE and COMBINE, in terms of a and b. Narrower ones are
+// replaced, so the updates of one place have to be equal. One invocation covers one update.
 
 layout(local_size_x = LOCAL_SIZE_X) in;
 #include "helpers_typed_cs.h"
@@ -21,16 +22,19 @@ TENSOR_DECLARATION(0, dstBuffer, uint, dst_ptr, dst_shift, 2, restrict);
 TENSOR_DECLARATION(1, placesBuffer, uint, places_ptr, places_shift, 2, readonly);
 TENSOR_DECLARATION(2, updatesBuffer, uint, updates_ptr, updates_shift, 2, readonly);
 
-#define WORD(attrs, index) ((attrs.offset_first_element_in_bytes >> 2) + (index))
+#define BYTE(attrs, index) (attrs.offset_first_element_in_bytes + (index) * uint(DTYPE_SIZE(DTYPE)))
 
 void main()
 {
     uint index = gl_GlobalInvocationID.x;
     if (index >= count) return;
-    uint place = places_ptr[WORD(places_attrs, index)] - first;
+    uint place = places_ptr[(places_attrs.offset_first_element_in_bytes >> 2) + index] - first;
     if (place >= room) return;
-    uint at = WORD(dst_attrs, place), update = updates_ptr[WORD(updates_attrs, index)];
-#ifdef COMBINE
+    uint at = BYTE(dst_attrs, place) >> 2;
+    uint update = GB_LOAD_BITS(DTYPE, updates_ptr, BYTE(updates_attrs, index)) & gb_mask(DTYPE);
+#if defined(ATOMIC)
+    ATOMIC(dst_ptr[at], update);
+#elif defined(COMBINE)
     uint found = atomicOr(dst_ptr[at], 0u), expected;
     do {
         expected = found;
@@ -38,6 +42,6 @@ void main()
         found = atomicCompSwap(dst_ptr[at], expected, gb_encode(DTYPE, COMBINE));
     } while (found != expected);
 #else
-    atomicExchange(dst_ptr[at], update);  // several updates may name one place
+    GB_STORE_BITS(DTYPE, dst_ptr, BYTE(dst_attrs, place), update);
 #endif
 }

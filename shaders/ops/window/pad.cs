@@ -1,6 +1,6 @@
 // dst = src with a border on each mapped axis, bit for bit. A negative border crops.
 //
-// Defines: one of CONSTANT, REPLICATE, REFLECT and WRAP, and those of ops/window/mapped.h.
+// Defines: one of CONSTANT, REPLICATE, REFLECT, SYMMETRIC and WRAP, and those of ops/window/mapped.h.
 // One invocation covers up to 16 bytes of dst.
 
 layout(local_size_x = LOCAL_SIZE_X) in;
@@ -20,10 +20,13 @@ uint compute(uint index)
     bool is_inside = true;
     for (int map = 0; map < MAPS; ++map) {
         int place = places[map] + maps[map].shift;
-#if defined(REFLECT) || defined(WRAP)
+#if defined(REFLECT) || defined(SYMMETRIC) || defined(WRAP)
         uint phase = uint(place);
         gb_take(phase, maps[map].period);
         place = int(phase < uint(maps[map].size) ? phase : maps[map].period.x - phase);
+#ifdef SYMMETRIC  // the edge comes twice
+        place -= int(phase >= uint(maps[map].size));
+#endif
 #elif defined(CONSTANT)
         is_inside = is_inside && uint(place) < uint(maps[map].size);
 #endif

@@ -2,13 +2,80 @@ import numpy as np
 import pytest
 
 import gles_backend as gb
-from gles_backend.ops.indexing.sort import argsort
-from tests.support import assert_same
+from tests.support import DTYPES, assert_same, sample
+
+SPECIAL = np.float32([-np.inf, -2, -1e-30, -0.0, 0, 1e-40, 1, 3e38, np.inf, np.nan, -np.nan])
 
 
-def test_rows_past_a_binding_with_ties_and_special_values(pretending, rng):
-    x = rng.choice(np.float32([-np.inf, -2, -1e-30, -0.0, 0, 1, 3e38, np.inf, np.nan]), (30, 45))
-    with pretending("gpu", 4096):
-        assert_same(argsort(x), np.argsort(x, stable=True).astype("int32"))
-        with pytest.raises(gb.LimitError, match="axis to sort"):
-            argsort(x.ravel())
+def tied(shape, dtype="float32"):
+    x, generator = sample(shape, dtype), np.random.default_rng(1)
+    with np.errstate(all="ignore"):
+        special = generator.choice(SPECIAL, shape).astype(dtype) if x.dtype.kind == "f" else x
+    return np.where(generator.random(shape) < 0.3, special, x)
+
+
+def check(x, k=None, largest=False):
+    """Values keep their bits, and equal ones their order."""
+    order = np.argsort(x, stable=True)
+    if largest:
+        order = x.shape[-1] - 1 - np.argsort(x[..., ::-1], stable=True)[..., ::-1]
+    values, positions = gb.topk(x, x.shape[-1] if k is None else k, largest=largest)
+    assert_same(positions, order[..., :k].astype("int32"))
+    assert values.numpy().tobytes() == np.take_along_axis(x, order[..., :k], -1).tobytes()
+
+
+def test_short_rows():
+    for shape in [(700, 9), (3, 1000), (5, 1)]:
+        check(tied(shape), largest=shape[0] == 3)
+
+
+def test_a_radix_sort():
+    check(tied((2, 9001)), largest=True)
+
+
+def test_the_first_few_of_long_rows(each_kind):
+    check(tied((2, 70_000)), 50, largest=True)
+    check(np.arange(140_000, dtype="float32"), 256, largest=True)  # each beats all before it
+
+
+@pytest.mark.parametrize(("shape", "k"), [((1000,), 5), ((8, 50_000), 50), ((1 << 20,), 256)])
+def test_top_k_takes_at_most_three_dispatches(shape, k, each_kind):
+    x = gb.asarray(sample(shape))
+    with gb.profile() as profile:
+        values, _ = gb.topk(x, k)
+    assert len(profile.dispatches) <= (1 if x.size == 1000 else 3)
+    assert_same(values, -np.sort(-x.numpy())[..., :k])
+
+
+def test_with_only_four_bindings(minimum_device):
+    check(tied(2500, "int16"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_every_dtype(dtype, each_kind):
+    x = tied((2, 7681), dtype)
+    check(x)
+    check(x, 20, largest=True)
+    assert_same(gb.sort(x.T, 0), np.sort(x.T, 0))
+    assert_same(gb.argsort(x[:, :100]), np.argsort(x[:, :100], stable=True).astype("int32"))
+
+
+@pytest.mark.slow
+def test_past_a_binding(pretending):
+    with pretending("gpu", 1 << 16):
+        check(tied((900, 45)))
+        check(tied((2, 40_000)))
+        check(tied((2, 40_000)), 7)
+
+
+@pytest.mark.slow
+def test_the_variant_for_phones(open_device):
+    with open_device(limits="mali-g52"):
+        check(tied((3, 5000)))
+
+
+def test_wrong_calls():
+    for call in (lambda: gb.topk([1, 2], 3), lambda: gb.topk([1], 0.5), lambda: gb.sort(3)):
+        with pytest.raises(gb.ArgumentError):
+            call()

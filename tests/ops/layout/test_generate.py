@@ -1,21 +1,34 @@
+from fractions import Fraction
+
 import numpy as np
 import pytest
 
 import gles_backend as gb
-from gles_backend.ops.layout.generate import arange, one_hot, repeat, triangle
+from gles_backend.ops.layout.generate import one_hot, repeat_axis, triangle
 from tests.support import assert_same, sample
 
 
 def test_a_range_has_to_fit_its_dtype():
-    assert_same(arange(9, -4, count=5, dtype=np.dtype("int8")), np.int8([9, 5, 1, -3, -7]))
+    assert_same(gb.arange(9, -8, -4, "int8"), np.int8([9, 5, 1, -3, -7]))
     with pytest.raises(OverflowError):
-        arange(9, -4, count=50, dtype=np.dtype("int8"))
+        gb.arange(9, -200, -4, "int8")
+
+
+@pytest.mark.parametrize(
+    "ends", [(-1, 1), (1e-30, 3e38), (-3e38, 3e38), (7e-36, -2e-36), (1e6, 1e6 + 1), (0, 0)]
+)
+def test_each_element_of_a_range_is_rounded_once(ends, pretending):
+    """In float32, those near zero would have no right digit. The range is past a binding."""
+    first, last = map(Fraction, ends)
+    exact = np.array([float(first + (last - first) * n / 3000) for n in range(3001)])
+    with pretending("gpu", 4096):
+        np.testing.assert_allclose(gb.linspace(*ends, 3001), exact, rtol=6e-8, atol=2e-38)
 
 
 def test_repeats():
     x = sample((2, 3))
-    assert_same(repeat(gb.asarray(x), 1, 2), x.repeat(2, 1))
-    assert_same(repeat(gb.asarray(x), 1, 2, is_whole=True), np.tile(x, 2))
+    assert_same(repeat_axis(gb.asarray(x), 1, 2), x.repeat(2, 1))
+    assert_same(repeat_axis(gb.asarray(x), 1, 2, is_whole=True), np.tile(x, 2))
 
 
 def test_one_hot_columns():

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gles_backend.ops.matmul.einsum import einsum
+import gles_backend as gb
 from tests.support import assert_close, sample
 
 
@@ -17,4 +17,4 @@ from tests.support import assert_close, sample
 def test_against_numpy(equation, shapes):
     operands = [sample(shape, seed=at) for at, shape in enumerate(shapes)]
     expected = np.einsum(equation, *operands, dtype=float)
-    assert_close(einsum(*operands, equation=equation), expected, atol=1e-4)
+    assert_close(gb.einsum(equation, *operands), expected, atol=1e-4)

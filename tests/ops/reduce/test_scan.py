@@ -1,7 +1,9 @@
 import numpy as np
+import pytest
 
+import gles_backend as gb
 from gles_backend.ops.reduce.scan import scan
-from tests.support import assert_same, sample
+from tests.support import assert_close, assert_same, narrowed, sample
 
 
 def test_integers_wrap_and_an_exclusive_scan_starts_from_the_identity():
@@ -10,3 +12,56 @@ def test_integers_wrap_and_an_exclusive_scan_starts_from_the_identity():
     shifted = np.pad(x[:, :-1], ((0, 0), (1, 0)), constant_values=1)
     assert_same(scan(shifted, name="multiply", axis=1), shifted.cumprod(1, "int32"))
     assert_same(scan(x, name="multiply", axis=1, exclusive=True), shifted.cumprod(1, "int32"))
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis", "dtype"),
+    [
+        ((70001,), 0, "int16"),
+        ((3, 4100), 1, "uint8"),
+        ((2, 300, 5), 1, "bool"),
+        ((33, 37), 1, "int8"),
+    ],
+)
+def test_tiles_and_teams(shape, axis, dtype, each_kind):
+    x = sample(shape, dtype)
+    assert_same(gb.cumsum(x, axis), narrowed(x.cumsum(axis)))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("length", [1, 4, 15, 16, 17, 256, 4095, 4096, 4097, 8192, 1_200_000])
+def test_lengths_around_a_tile(length, each_kind):
+    x = sample(length, "int32")
+    expected = np.append(np.int32(0), x.cumsum(dtype="int32"))
+    assert_same(gb.cumulative_sum(x, dtype="int32", include_initial=True), expected)
+    assert_same(gb.flatnonzero(x > 0), narrowed(np.flatnonzero(x > 0)))
+
+
+def test_a_long_float_sum_stays_accurate(each_kind):
+    x = np.abs(sample(300_000))
+    assert_close(gb.cumsum(x), x.cumsum(dtype=float), "float32")
+
+
+@pytest.mark.parametrize("kind", ["software", pytest.param("gpu", marks=pytest.mark.slow)])
+def test_past_a_binding(kind, pretending):
+    x = sample((40, 150), "int32")
+    with pretending(kind, 4096):
+        assert_same(gb.cumsum(x, dtype="int32"), x.cumsum(dtype="int32"))
+        assert_same(gb.cumsum(x, 0, "int32"), x.cumsum(0, "int32"))
+        assert_same(gb.flatnonzero(x), narrowed(np.flatnonzero(x)))
+
+
+@pytest.mark.parametrize(
+    ("function", "values", "wraps"),
+    [
+        (gb.cumsum, [2**31 - 1, *[0] * 40, 1, -5], True),
+        (gb.cumsum, [-(2**31), *[0] * 15, 2**31 - 1, 2**31 - 1, *[0] * 20], False),
+        (gb.cumprod, [2**16, 2**15], True),
+        (gb.cumprod, [0, *[2**16] * 40], False),
+    ],
+)
+def test_a_result_that_wraps_warns(function, values, wraps, recwarn):
+    """What a tile holds on its own may wrap without any result doing so."""
+    found = function(values).numpy()
+    assert [w.category for w in recwarn] == [RuntimeWarning] * wraps
+    assert_same(found, narrowed(getattr(np, function.__name__)(values)))

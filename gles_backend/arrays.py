@@ -1,0 +1,41 @@
+"""The part of `gles_backend` that is loaded on first use: the Array API and NumPy's habits."""
+
+# ruff: noqa: F403, F405
+
+import numpy as _np
+
+from .ops.dtypes import *
+from .ops.elementwise.functions import power as _power
+from .ops.elementwise.maths import *
+from .ops.indexing.search import *
+from .ops.indexing.selection import *
+from .ops.indexing.sort import *
+from .ops.indexing.unique import *
+from .ops.layout.copying import concatenate as _concatenate
+from .ops.layout.filled import *
+from .ops.layout.joining import *
+from .ops.layout.shapes import *
+from .ops.matmul.contractions import *
+from .ops.reduce import reduce as _reduce
+from .ops.reduce.cumulative import *
+from .ops.reduce.histogram import *
+from .ops.reduce.statistics import *
+from .tensor.tensor import Tensor as _Tensor
+
+e, inf, nan, pi, newaxis = _np.e, _np.inf, _np.nan, _np.pi, None
+
+# The dtypes are NumPy's own. Those of 64 bits stand for the ones of 32.
+bool = _np.bool_
+int8, int16, int32, int64 = _np.int8, _np.int16, _np.int32, _np.int64
+uint8, uint16, uint32, uint64 = _np.uint8, _np.uint16, _np.uint32, _np.uint64
+float16, float32, float64 = _np.float16, _np.float32, _np.float64
+
+# The standard's names for functions that have NumPy's.
+concat, pow, bitwise_invert, conj = _concatenate, _power, invert, real
+
+# NumPy's other names.
+arcsin, arccos, arctan, arctan2 = asin, acos, atan, atan2
+arcsinh, arccosh, arctanh = asinh, acosh, atanh
+left_shift, right_shift, mod, around = bitwise_left_shift, bitwise_right_shift, remainder, round
+rint, deg2rad, rad2deg, amax, amin = round, radians, degrees, _reduce.max, _reduce.min
+ndarray, bool_ = _Tensor, bool

@@ -1,0 +1,145 @@
+"""The Array API's questions about dtypes and devices. A 64-bit dtype answers as its 32-bit one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..errors import ArgumentError, require_choice
+from ..gl.device import Device, default_device
+from ..runtime.plan import SCALARS
+from ..tensor.dtypes import FLOAT32, INT32, NAMES, DType, resolve_dtype
+from ..tensor.layout import MAX_RANK
+from ..tensor.tensor import Tensor
+
+__all__ = ["can_cast", "finfo", "iinfo", "isdtype", "result_type"]
+
+_KINDS = {
+    "bool": "b", "signed integer": "i", "unsigned integer": "u", "integral": "iu",
+    "real floating": "f", "complex floating": "c", "numeric": "iufc",
+}  # fmt: skip
+_Kind = DTypeLike | tuple[DTypeLike, ...]
+
+
+@dataclass(frozen=True)
+class FloatInfo:
+    bits: int
+    eps: float
+    max: float
+    min: float
+    smallest_normal: float
+    tiny: float
+    dtype: DType
+
+
+@dataclass(frozen=True)
+class IntegerInfo:
+    bits: int
+    max: int
+    min: int
+    dtype: DType
+
+
+def _stored(value: Any, kinds: str = "biuf") -> DType:
+    has_dtype = isinstance(value, Tensor | np.ndarray | np.generic)
+    dtype = resolve_dtype(value.dtype if has_dtype else value)
+    if dtype.kind not in kinds:
+        raise ArgumentError(
+            f"the dtype is {dtype}; give {'a float' if kinds == 'f' else 'an integer'}"
+        )
+    return dtype
+
+
+def finfo(type: DTypeLike | Tensor, /) -> FloatInfo:
+    """The `bits`, `eps`, `max`, `min` and `smallest_normal` of a float `dtype`.
+
+    >>> gb.finfo(gb.float16).max
+    65504.0
+    """
+    info = np.finfo(_stored(type, "f"))
+    eps, most, tiny = float(info.eps), float(info.max), float(info.smallest_normal)
+    return FloatInfo(info.bits, eps, most, -most, tiny, tiny, info.dtype)
+
+
+def iinfo(type: DTypeLike | Tensor, /) -> IntegerInfo:
+    """The `bits`, `max` and `min` of an integer `dtype`.
+
+    >>> gb.iinfo(gb.int64).max
+    2147483647
+    """
+    info = np.iinfo(dtype := _stored(type, "iu"))
+    return IntegerInfo(info.bits, info.max, info.min, dtype)
+
+
+def can_cast(from_: DTypeLike | Tensor, to: DTypeLike, /) -> bool:
+    """Whether `to` holds every value of the other dtype.
+
+    >>> gb.can_cast(gb.uint8, gb.int16), gb.can_cast(gb.int32, gb.float32)
+    (True, False)
+    """
+    return np.can_cast(_stored(from_), resolve_dtype(to))
+
+
+def result_type(*arrays_and_dtypes: Any) -> DType:
+    """The dtype of an operator's result for these tensors, dtypes and Python numbers.
+
+    >>> gb.result_type(gb.int8, gb.uint8, 1)
+    dtype('int16')
+    """
+    if not arrays_and_dtypes:
+        raise ArgumentError("result_type needs at least one tensor or dtype")
+    given = (type(x)(0) if type(x) in SCALARS else _stored(x) for x in arrays_and_dtypes)
+    return resolve_dtype(np.result_type(*given))
+
+
+def isdtype(dtype: DTypeLike, kind: _Kind) -> bool:
+    """Whether a dtype is another, or of a kind such as "integral", or any of several.
+
+    >>> gb.isdtype(gb.uint8, ("integral", "bool"))
+    True
+    """
+    if isinstance(kind, tuple):
+        return any(isdtype(dtype, each) for each in kind)
+    if isinstance(kind, str):
+        require_choice("kind", kind, _KINDS)
+        return _stored(dtype).kind in _KINDS[kind]
+    return _stored(dtype) == _stored(kind)
+
+
+class __array_namespace_info__:
+    """What this namespace of the Array API offers.
+
+    >>> list(gb.__array_namespace_info__().dtypes(kind="signed integer"))
+    ['int8', 'int16', 'int32']
+    """
+
+    def capabilities(self) -> dict[str, Any]:
+        """The optional parts of the standard."""
+        return {"boolean indexing": True, "data-dependent shapes": True, "max dimensions": MAX_RANK}
+
+    def default_device(self) -> Device:
+        """The device that new tensors go to."""
+        return default_device()
+
+    def devices(self) -> tuple[Device, ...]:
+        """Only the default device, since each other one is opened by making a `Device`."""
+        return (default_device(),)
+
+    def default_dtypes(self, *, device: Device | None = None) -> dict[str, DType | None]:
+        """The dtypes that Python numbers and positions get. There is no complex one."""
+        return {
+            "real floating": FLOAT32,
+            "complex floating": None,
+            "integral": INT32,
+            "indexing": INT32,
+        }
+
+    def dtypes(
+        self, *, device: Device | None = None, kind: _Kind | None = None
+    ) -> dict[str, DType]:
+        """The standard's dtypes that are stored as they are. It does not know float16."""
+        names = (name for name in NAMES if name != "float16")
+        return {name: np.dtype(name) for name in names if kind is None or isdtype(name, kind)}

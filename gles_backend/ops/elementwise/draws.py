@@ -1,0 +1,36 @@
+"""Random numbers from a counter-based generator: the host's half of random.cs."""
+
+from __future__ import annotations
+
+import numbers
+
+import numpy as np
+
+from ...errors import ArgumentError
+from ...gl.device import Device
+from ...runtime.plan import allocate, planned
+from ...tensor.dtypes import DType
+from ...tensor.layout import Shape
+from ...tensor.tensor import Tensor
+from ...tensor.transfer import upload
+from ..layout.generate import fill_in_order
+from .loop import Body
+
+
+def new_state(seed: int | None, device: Device) -> Tensor:
+    """A key and the number of the next draw. They are on the device, so each replay moves on."""
+    if seed is not None and (not isinstance(seed, numbers.Integral) or seed < 0):
+        raise ArgumentError(f"seed is {seed!r}; give an integer from 0 up, or None")
+    return upload(np.random.SeedSequence(seed).generate_state(2), device)
+
+
+@planned
+def draw(
+    state: Tensor, *, kind: str, shape: Shape, dtype: DType, ends: tuple[int, int] = (0, 0)
+) -> Tensor:
+    """The next "uniform", "normal" or "integer" numbers. Integers include both of their `ends`."""
+    uniforms = {"lowest": ends[0] % 2**32, "choices": (ends[1] - ends[0] + 1) % 2**32}
+    body = Body("random.cs", {kind.upper(): True}, uniforms)
+    out = fill_in_order(body, allocate(shape, dtype), key=state[0], draw=state[1])
+    state[1:] += 1
+    return out

@@ -1,0 +1,143 @@
+"""More rows of the operator table by their public names, which are loaded on first use."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from ...runtime.plan import allocate, planned, planned_for_any_scalars
+from ...tensor.dtypes import BOOL, FLOAT32
+from ...tensor.tensor import Tensor
+from ..layout.copying import copy
+from ..layout.creation import zeros_like
+from ..operands import Operand, as_float, as_integer, as_tensor, checked, output, require_plain
+from .arithmetic import apply
+from .formula import formula
+from .functions import binary, unary
+from .result import Epilogue, as_input, evaluate, result_shape
+
+__all__ = [
+    "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "bitwise_and", "bitwise_left_shift",
+    "bitwise_or", "bitwise_right_shift", "bitwise_xor", "ceil", "copysign", "cos", "cosh",
+    "degrees", "exp2", "expm1", "floor", "fmod", "hypot", "imag", "invert", "isclose", "isfinite",
+    "isinf", "isnan", "log1p", "log2", "log10", "logaddexp", "logical_xor", "nextafter", "positive",
+    "radians", "real", "reciprocal", "remainder", "round", "sign", "signbit", "sin", "sinh",
+    "square", "tan", "tanh", "trunc",
+]  # fmt: skip
+
+_unary, _binary = partial(unary, module=__name__), partial(binary, module=__name__)
+
+# Each with its summary, and the arguments and result of an example.
+sin = _unary("sin", "The sine, for an angle of any size.", "[0.0, np.pi / 2]", "[0.0, 1.0]")
+cos = _unary("cos", "The cosine, for an angle of any size.", "[0.0, np.pi]", "[1.0, -1.0]")
+tan = _unary("tan", "The tangent.", "[-0.0, np.inf]", "[-0.0, nan]")
+asin = _unary("asin", "The inverse sine.", "[0.0, 2.0]", "[0.0, nan]")
+acos = _unary("acos", "The inverse cosine.", "[1.0, 2.0]", "[0.0, nan]")
+atan = _unary("atan", "The inverse tangent.", "[0.0, np.nan]", "[0.0, nan]")
+atan2 = _binary("atan2", "The angle of the point (b, a).", "[0.0, -0.0], 1.0", "[0.0, -0.0]")
+sinh = _unary("sinh", "The hyperbolic sine.", "[0.0, -100.0]", "[0.0, -inf]")
+cosh = _unary("cosh", "The hyperbolic cosine.", "[0.0, -100.0]", "[1.0, inf]")
+tanh = _unary("tanh", "The hyperbolic tangent.", "[0.0, -100.0]", "[0.0, -1.0]")
+asinh = _unary("asinh", "The inverse hyperbolic sine.", "[0.0, np.inf]", "[0.0, inf]")
+acosh = _unary("acosh", "The inverse hyperbolic cosine.", "[1.0, 0.0]", "[0.0, nan]")
+atanh = _unary("atanh", "The inverse hyperbolic tangent.", "[0.0, 1.0]", "[0.0, inf]")
+degrees = _unary("degrees", "An angle from radians to degrees.", "np.float16([np.pi])", "[180.0]")
+radians = _unary("radians", "An angle from degrees to radians.", "np.float16([180])", "[3.140625]")
+hypot = _binary("hypot", "`sqrt(a**2 + b**2)`, with no overflow.", "[0.0, np.inf], 2", "[2.0, inf]")
+exp2 = _unary("exp2", "`2 ** x`.", "[3.0, -1.0]", "[8.0, 0.5]")
+expm1 = _unary("expm1", "`exp(x) - 1`, accurate near 0.", "[0.0, -np.inf]", "[0.0, -1.0]")
+log1p = _unary("log1p", "`log(1 + x)`, accurate near 0.", "[0.0, -1.0]", "[0.0, -inf]")
+log2 = _unary("log2", "The logarithm to base 2.", "[8.0, 0.0]", "[3.0, -inf]")
+log10 = _unary("log10", "The logarithm to base 10.", "[1000.0, 0.0]", "[3.0, -inf]")
+logaddexp = _binary("logaddexp", "`log(exp(a) + exp(b))`.", "[500.0], -np.inf", "[500.0]")
+square = _unary("square", "`x * x`.", "[3, -2]", "[9, 4]")
+reciprocal = _unary("reciprocal", "`1 / x`, a float even for integers.", "[4, 0]", "[0.25, inf]")
+positive = _unary("positive", "`+x`, which is a copy.", "[1, -2]", "[1, -2]")
+sign = _unary("sign", "-1, 0 or 1, or NaN for NaN.", "[-3, 0, 2]", "[-1, 0, 1]")
+signbit = _unary("signbit", "Whether the sign bit is set.", "[-0.0, 0.0]", "[True, False]")
+copysign = _binary("copysign", "`a` with the sign of `b`.", "[1.0, -2.0], -0.0", "[-1.0, -2.0]")
+nextafter = _binary("nextafter", "The next float from `a` to `b`.", "[2**23], 1e9", "[8388609.0]")
+ceil = _unary("ceil", "Rounded up.", "[1.5, -1.5]", "[2.0, -1.0]")
+floor = _unary("floor", "Rounded down.", "[1.5, -1.5]", "[1.0, -2.0]")
+trunc = _unary("trunc", "Rounded towards zero.", "[1.5, -1.5]", "[1.0, -1.0]")
+remainder = _binary("remainder", "`a % b`, with the sign of `b`.", "[7, -7], 3", "[1, 2]")
+fmod = _binary("fmod", "The remainder with the sign of `a`.", "[7, -7], 3", "[1, -1]")
+isnan = _unary("isnan", "Whether `x` is NaN.", "[1.0, np.nan]", "[False, True]")
+isinf = _unary("isinf", "Whether `x` is infinite.", "[1.0, -np.inf]", "[False, True]")
+isfinite = _unary("isfinite", "Whether `x` is finite.", "[1.0, np.nan]", "[True, False]")
+logical_xor = _binary("logical_xor", "Whether just one is non-zero.", "[0, 2], 1", "[True, False]")
+bitwise_and = _binary("bitwise_and", "`a & b`.", "[5, 6], 3", "[1, 2]")
+bitwise_or = _binary("bitwise_or", "`a | b`.", "[4, 6], 3", "[7, 7]")
+bitwise_xor = _binary("bitwise_xor", "`a ^ b`.", "[5, 6], 3", "[6, 5]")
+invert = _unary("invert", "`~x`.", "[0, 5]", "[-1, -6]")
+bitwise_left_shift = _binary("bitwise_left_shift", "`a << b`.", "1, [3, 40]", "[8, 0]")
+bitwise_right_shift = _binary("bitwise_right_shift", "`a >> b`.", "-8, [1, 40]", "[-4, -1]")
+
+
+def round(x: Operand, decimals: int = 0, *, out: Tensor | None = None) -> Tensor:
+    """Rounded to so many places after the point, or before it if negative. Ties go to even.
+
+    >>> gb.round([15, 25, 26], -1).tolist()
+    [20, 20, 30]
+    """
+    return _round(x, decimals=as_integer("decimals", decimals), out=out)
+
+
+@planned
+def _round(x: Operand, *, decimals: int, out: Tensor | None = None) -> Tensor:
+    x = as_tensor(x)
+    require_plain("round", x)
+    out = output(out, x.shape, x.dtype)
+    if x.dtype.kind != "f":
+        if decimals >= 0:
+            return copy(x, out=out)
+        expression = "gb_round_to_multiple(a, uint(b))" if decimals > -10 else "0"
+        return formula(expression, x, 10 ** min(-decimals, 9), out=out)
+    if not decimals:
+        return apply(x, name="round", out=out)
+    scale = 10.0 ** min(abs(decimals), 38)
+    if decimals < 0:
+        return formula("gb_round(gb_exact_divide(a, b)) * b", x, scale, out=out)
+    # A float with no digits in those places stays as it is, where NumPy's product may overflow.
+    expression = "abs(a) < 16777216.0 / b ? gb_exact_divide(gb_round(a * b), b) : a"
+    return formula(expression, x, scale, out=out)
+
+
+def isclose(
+    a: Operand, b: Operand, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> Tensor:
+    """Whether `abs(a - b) <= atol + rtol * abs(b)`, in float32. Infinities have to be equal.
+
+    >>> gb.isclose([1.0, 1.1], 1.000001).tolist()
+    [True, False]
+    """
+    return _isclose(a, b, as_float("rtol", rtol), as_float("atol", atol), equal_nan=bool(equal_nan))
+
+
+@planned_for_any_scalars
+def _isclose(*operands: Operand, equal_nan: bool) -> Tensor:
+    values = checked(operands)
+    require_plain("isclose", *values)
+    inputs = [as_input(name, x, "float", FLOAT32) for name, x in zip("abcd", values, strict=True)]
+    expression = (
+        "gb_is_finite(a) && gb_is_finite(b) ? abs(a - b) <= d + c * abs(b) : COMPARE(a, ==, b)"
+        + " || (gb_is_nan(a) && gb_is_nan(b))" * equal_nan
+    )
+    return evaluate(expression, inputs, allocate(result_shape(values, None), BOOL), Epilogue())
+
+
+def real(x: Operand) -> Tensor:
+    """`x` itself, since there are no complex dtypes. So is `conj`.
+
+    >>> gb.real([1.5]).tolist()
+    [1.5]
+    """
+    return as_tensor(x)
+
+
+def imag(x: Operand) -> Tensor:
+    """Zeros like `x`, since there are no complex dtypes.
+
+    >>> gb.imag([1.5]).tolist()
+    [0.0]
+    """
+    return zeros_like(x)

@@ -1,0 +1,212 @@
+"""`x[key]` and `x[key] = value` where the key holds arrays of integers or bools, as in NumPy.
+
+The indexed axes become one axis of offsets into the same memory, so no view is copied first. All
+indices are checked before anything is written; those on the device cost a wait for one flag.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...errors import ArgumentError, BadIndexError
+from ...runtime.plan import allocate, planned
+from ...tensor import views
+from ...tensor.access import as_strided, labelled, layout_of, unpadded
+from ...tensor.dtypes import BOOL, INT32, UINT32
+from ...tensor.layout import Shape
+from ...tensor.tensor import Tensor
+from ..elementwise.convert import assign
+from ..elementwise.formula import constant, formula
+from ..elementwise.functions import where
+from ..layout.generate import counting
+from ..layout.shapes import moveaxis
+from ..operands import Operand, as_tensor, require_writable
+from .embedding import as_index, gather_unchecked, require_indices
+from .scatter import scatter_into
+from .selection import flatnonzero
+
+_Index = Tensor | NDArray[Any]
+
+
+@dataclass(frozen=True)
+class _Key:
+    """`view` has the indexed axes first. Each of `indices` covers so many of them as in `ranks`.
+
+    In the result, `first` of the other axes come before those of the indices.
+    """
+
+    view: Tensor
+    indices: list[_Index]
+    ranks: Shape
+    first: int
+
+
+def read(x: Tensor, key: Any) -> Tensor:
+    parsed = _parse(x, key)
+    return _read(parsed.view, *_integers(parsed), ranks=parsed.ranks, first=parsed.first)
+
+
+def write(x: Tensor, key: Any, value: Operand) -> None:
+    """Of several values for one element, the last stays."""
+    parsed = _parse(x, key)
+    require_writable(parsed.view)
+    are_masks = [index.dtype == BOOL for index in parsed.indices]
+    is_uniform = math.prod(np.shape(value)) == 1
+    if are_masks == [True] and is_uniform:  # which needs no count
+        return _fill_where(parsed.view, as_tensor(parsed.indices[0], x), value)
+    may_differ = not is_uniform and not any(are_masks)
+    return _write(
+        parsed.view,
+        value,
+        *_integers(parsed),
+        ranks=parsed.ranks,
+        first=parsed.first,
+        may_differ=may_differ,
+    )
+
+
+def _parse(x: Tensor, key: Any) -> _Key:
+    parts = [
+        p if views.is_basic(p) else as_index(p) for p in (key if isinstance(key, tuple) else [key])
+    ]
+    arrays = [at for at, part in enumerate(parts) if not views.is_basic(part)]
+    covered = {at: parts[at].ndim if parts[at].dtype == BOOL else 1 for at in arrays}
+    used = sum(covered.get(at, p is not None and p is not ...) for at, p in enumerate(parts))
+    basic: list[Any] = []
+    axes: list[int] = []
+    rank, starts = 0, []
+    for at, part in enumerate(parts):
+        if at in covered or isinstance(part, int | np.integer):
+            starts.append((at, rank))
+        if at in covered:  # a bool of rank 0 is a mask on a new axis
+            basic += [slice(None)] * covered[at] or [None]
+            axes += range(rank, rank := rank + max(covered[at], 1))
+        else:
+            basic.append(part)
+            rank += x.ndim - used if part is ... else not isinstance(part, int | np.integer)
+    view = x[tuple(basic)]
+    view = unpadded(view).transpose([*axes, *(a for a in range(view.ndim) if a not in axes)])
+    indices = [parts[at] if covered[at] else parts[at][None] for at in arrays]
+    ranks = tuple(max(count, 1) for count in covered.values())
+    for index, lengths in zip(indices, _grouped(view.shape, ranks), strict=True):
+        if index.dtype == BOOL and index.shape != lengths:
+            raise BadIndexError(f"a mask of shape {index.shape} cannot index axes of {lengths}")
+    are_adjacent = starts[-1][0] - starts[0][0] == len(starts) - 1
+    return _Key(view, indices, ranks, starts[0][1] if are_adjacent else 0)
+
+
+def _grouped(values: Shape, ranks: Shape) -> list[Shape]:
+    return [values[a:b] for a, b in itertools.pairwise([0, *itertools.accumulate(ranks)])]
+
+
+def _integers(key: _Key) -> list[Tensor]:
+    """The indices on the device and within range. A mask gives its positions in row order."""
+    given = [
+        index
+        if index.dtype != BOOL
+        else flatnonzero(index)
+        if isinstance(index, Tensor)
+        else np.flatnonzero(index)
+        for index in key.indices
+    ]
+    try:
+        shape = views.broadcast_shapes(*(index.shape for index in given))
+    except ArgumentError as error:
+        raise BadIndexError(f"in the index, {error}") from None
+    for index, lengths in zip(key.indices, _grouped(key.view.shape, key.ranks), strict=True):
+        if index.dtype != BOOL and 0 not in shape:
+            require_indices(index, lengths[0])
+    return [as_tensor(index, key.view) for index in given]
+
+
+def _table(view: Tensor, indices: Sequence[Tensor], ranks: Shape) -> tuple[Tensor, Tensor]:
+    """A view with one first axis in place of the indexed ones, and the indices along that."""
+    layout, count = layout_of(view), sum(ranks)
+    groups = zip(_grouped(view.shape, ranks), _grouped(view.strides, ranks), strict=True)
+    merged = [layout.view(*group).axes for group in groups]
+    axes = [axis for group in merged for axis in group]
+    if len(axes) == 1:
+        ((length, unit),), places, offset = axes, indices[0], layout.offset
+    else:
+        unit = math.gcd(*(stride for n, stride in axes if n > 1)) or view.dtype.itemsize
+        span = layout.view(view.shape[:count], view.strides[:count]).span
+        length, offset = -(-len(span) // unit), span.start
+        places = constant((layout.offset - offset) // unit)
+        for index, group in zip(indices, merged, strict=True):
+            inner = math.prod(n for n, _ in group)
+            for n, stride in group:
+                inner //= n
+                place = "(int(b) < 0 ? int(b) + c : int(b))" if len(group) == 1 else "b / e % c"
+                places = formula(f"a + {place} * d", places, index, n, stride // unit, inner)
+    shape, strides = (length, *view.shape[count:]), (unit, *view.strides[count:])
+    return as_strided(view, shape, strides, offset), places
+
+
+def _result_shape(view: Tensor, indices: Sequence[Tensor], ranks: Shape, first: int) -> Shape:
+    rest = view.shape[sum(ranks) :]
+    return (*rest[:first], *views.broadcast_shapes(*(i.shape for i in indices)), *rest[first:])
+
+
+@planned
+def _read(view: Tensor, *indices: Tensor, ranks: Shape, first: int) -> Tensor:
+    shape = _result_shape(view, indices, ranks, first)
+    if 0 in shape:
+        return allocate(shape, view.dtype, view.quant)
+    table, places = _table(labelled(view, None), indices, ranks)
+    return labelled(gather_unchecked(moveaxis(table, 0, first), places, axis=first), view.quant)
+
+
+def _converted(value: Operand, shape: Shape, like: Tensor) -> Tensor:
+    """The bits that assigning `value` would store."""
+    updates = allocate(shape, like.dtype, like.quant)
+    assign(updates, value)
+    return _bits(updates)
+
+
+def _bits(x: Tensor) -> Tensor:
+    return labelled(x, None).view(f"u{x.dtype.itemsize}")
+
+
+@planned
+def _fill_where(view: Tensor, mask: Tensor, value: Operand) -> None:
+    mask = mask[(..., *[None] * (view.ndim - mask.ndim))]
+    where(mask, _converted(value, (), view), _bits(view), out=_bits(view))
+
+
+@planned
+def _write(
+    view: Tensor, value: Operand, *indices: Tensor, ranks: Shape, first: int, may_differ: bool
+) -> None:
+    updates = _converted(value, _result_shape(view, indices, ranks, first), view)
+    if not updates.size:
+        return
+    table, places = _table(_bits(view), indices, ranks)
+    places = formula("int(a) < 0 ? int(a) + b : int(a)", places, len(table), dtype=INT32)
+    layout, size = layout_of(table), view.dtype.itemsize
+    start, step = (layout.offset - layout.span.start) // size, table.strides[0] // size
+    is_kept = _is_last(places, len(table)) if may_differ else True
+    # Each element's own offset, or a negative one for an update that a later one replaces.
+    offsets = formula("bool(d) ? b + a * c : -1", places, start, step, is_kept)
+    for length, stride in zip(table.shape[1:], table.strides[1:], strict=True):
+        offsets = formula(
+            "a < 0 ? a : a + b * c", offsets[..., None], counting(length, view), stride // size
+        )
+    offsets = moveaxis(offsets, tuple(range(places.ndim)), tuple(range(first, first + places.ndim)))
+    flat = as_strided(table, [len(layout.span) // size], [size], layout.span.start)
+    scatter_into(flat, offsets, updates)
+
+
+def _is_last(places: Tensor, length: int) -> Tensor:
+    """Whether no later one of `places` is the same."""
+    numbers = counting(places.size, places).view(UINT32).reshape(places.shape)
+    latest = allocate((length,), UINT32)
+    for combine in ("none", "max"):  # the first clears only the entries that matter
+        scatter_into(latest, places, numbers, combine)
+    return gather_unchecked(latest, places, axis=0) == numbers

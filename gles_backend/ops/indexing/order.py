@@ -1,0 +1,168 @@
+"""Putting rows in order: the host's half of bitonic.cs and radix.cs.
+
+Short rows are sorted in shared memory. The first few of a long row are picked in one reading of
+it. Anything else takes a stable radix sort, with one pass for each byte of the dtype.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from ...glsl.shader import Shader, built_in
+from ...runtime.family import family_of
+from ...runtime.launch import launch
+from ...runtime.plan import allocate
+from ...runtime.split import Box, part, split
+from ...tensor.access import unpadded
+from ...tensor.dtypes import INT32, UINT32, dtype_macro
+from ...tensor.tensor import Tensor
+from ..axes import binding_room, group_size
+from ..reduce.scan import accumulate
+
+_SLOTS = 8  # of shared memory for each invocation, as in bitonic.cs
+_MOST_STEPS = 64  # through a chunk; even with a sort in each, loops stay below llvmpipe's cap
+_DIGITS = 256
+
+# Tensors by their names in order.h: "values" and "positions", or "src" and "origins".
+_Named = dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class Order:
+    """Which way to sort, and which results are wanted."""
+
+    descending: bool
+    values: bool = True
+    positions: bool = True
+
+    def new(self, src: Tensor, width: int, is_last: bool = True) -> _Named:
+        """The results of one pass. A later pass needs the values, wanted or not."""
+        dtypes = {"values": src.dtype, "positions": INT32}
+        wanted = {"values": self.values or not is_last, "positions": self.positions}
+        return {name: allocate((len(src), width), dtypes[name]) for name in dtypes if wanted[name]}
+
+    @property
+    def flip(self) -> int:
+        return 2**32 - 1 if self.descending else 0
+
+
+def first_in_order(rows: Tensor, count: int, order: Order) -> _Named:
+    """The first `count` elements of each row of a matrix, once it is sorted."""
+    if not rows.size or not count:
+        return order.new(rows, count)
+    inputs = {"src": unpadded(rows) if rows.strides[1] == rows.dtype.itemsize else rows.copy()}
+    slots = _SLOTS * _group(rows)
+    if rows.shape[1] <= slots or count <= slots // 4:
+        return _select(inputs, count, order)
+    for byte in range(rows.dtype.itemsize):
+        results = _radix_pass(inputs, byte, order)
+        inputs = _as_inputs(results)
+    return {name: found[:, :count] for name, found in results.items()}
+
+
+def _as_inputs(results: _Named) -> _Named:
+    return {"src" if name == "values" else "origins": found for name, found in results.items()}
+
+
+def _group(src: Tensor) -> int:
+    """Both shaders take up to 104 bytes of shared memory for each invocation."""
+    return group_size(src, 256 if src.device.limits.shared_bytes >= 32 << 10 else 128)
+
+
+def _shader(name: str, tensors: _Named, slot: int, **defines: Any) -> Shader:
+    src = tensors["src"]
+    given = {key.upper(): key in tensors for key in ("origins", "values", "positions")}
+    dtype = dtype_macro(src.dtype)
+    return built_in(name, (_group(src), 1, 1), **defines, **given, DTYPE=dtype, VALUES_SLOT=slot)
+
+
+def _select(inputs: _Named, count: int, order: Order) -> _Named:
+    src = inputs["src"]
+    (rows, width), group = src.shape, _group(src)
+    slots = _SLOTS * group
+    longest = max(min(_MOST_STEPS * slots // 2, binding_room(src.device.limits) // 8), 2 * slots)
+    # More chunks keep the device busy, while they stay few enough for two more passes to finish.
+    busy = family_of(src.device).invocations_to_fill // (group * rows)
+    chunks = max(-(-width // longest), min(busy, width // (4 * slots), longest // count))
+    length = width // chunks
+    results = order.new(src, chunks * count, is_last=chunks == 1)
+
+    def views(box: Box) -> list[Tensor]:
+        first, last = box[1].start, box[1].stop
+        columns = range(first * length, width if last == chunks else last * length)
+        ranks = range(first * count, last * count)
+        read = [part(x, (box[0], columns)) for x in inputs.values()]
+        return [*read, *(part(x, (box[0], ranks)) for x in results.values())]
+
+    is_streamed = width > slots
+    shader = _shader("bitonic.cs", inputs | results, 1, SLOTS=slots, STREAMED=is_streamed)
+    rows_per_group = max(slots >> (width - 1).bit_length(), 1)
+    for box in split((rows, chunks), views, most=2**31 // group):
+        cut = dict(zip(inputs | results, views(box), strict=True))
+        launch(
+            shader,
+            (-(-len(box[0]) // rows_per_group) * len(box[1]) * group, 1, 1),
+            max(length // group, _SLOTS) * 256,
+            **cut,
+            width=cut["src"].shape[1],
+            first_position=box[1].start * length,
+            flip=order.flip,
+            count=count,
+            rows=len(box[0]),
+            chunks=len(box[1]),
+            chunk_length=length,
+        )
+    return results if chunks == 1 else _select(_as_inputs(results), count, order)
+
+
+def _radix_pass(inputs: _Named, byte: int, order: Order) -> _Named:
+    src = inputs["src"]
+    (rows, width), group, limits = src.shape, _group(src), src.device.limits
+    family = family_of(src.device)
+    items = 15 if family.shared_memory_pays and family.registers >= 128 else 7
+    tile = items * group
+    tiles = -(-width // tile)
+    results = order.new(src, width, is_last=byte == src.dtype.itemsize - 1)
+    room = binding_room(limits) // 4
+
+    def run(counts: Tensor, read: _Named, written: _Named) -> None:
+        digits = counts.reshape(rows, _DIGITS, tiles).transpose(0, 2, 1)
+
+        def views(box: Box, first: int = 0) -> list[Tensor]:
+            columns = range(box[1].start * tile, box[1].stop * tile)
+            targets = (part(x, (box[0], range(first, first + room))) for x in written.values())
+            return [
+                part(digits, box),
+                *(part(x, (box[0], columns)) for x in read.values()),
+                *targets,
+            ]
+
+        slot = 4 if "positions" in written else 2
+        shader = _shader("radix.cs", read | written, slot, ITEMS=items, COUNTS=not written)
+        for box in split((rows, tiles), views):
+            # Any element may land anywhere in its row, so each part of that has a turn.
+            for first in range(0, width if written else 1, room):
+                cut = dict(zip(["digits", *read, *written], views(box, first), strict=True))
+                launch(
+                    shader,
+                    (len(box[1]) * group, len(box[0]), 1),
+                    items * 128,
+                    **cut,
+                    width=cut["src"].shape[1],
+                    first_position=box[1].start * tile,
+                    flip=order.flip,
+                    digit_shift=8 * byte,
+                    first_place=first,
+                    room=room,
+                )
+
+    counts = allocate((rows, _DIGITS * tiles), UINT32)
+    run(counts, {"src": src}, {})
+    starts = accumulate(counts, 1, UINT32, has_initial=True)[:, :-1]
+    if len(results) == 2 and min(limits.storage_blocks, limits.storage_bindings) < 5:
+        run(starts, {"src": src}, {"values": results["values"]})
+        run(starts, inputs, {"positions": results["positions"]})
+    else:
+        run(starts, inputs, results)
+    return results

@@ -1,0 +1,71 @@
+"""Finding values in a sorted vector."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...errors import ArgumentError, require_choice
+from ...runtime.plan import allocate, planned
+from ...tensor.access import unpadded
+from ...tensor.dtypes import BOOL, INT32, dtype_macro
+from ...tensor.tensor import Tensor
+from ..axes import binding_room
+from ..elementwise.formula import formula
+from ..elementwise.loop import Body, Input, map_elements
+from ..operands import Operand, as_tensor, require_plain
+from .sort import sort
+
+__all__ = ["isin", "searchsorted"]
+
+
+def searchsorted(
+    a: Operand, v: Operand, side: str = "left", sorter: Operand | None = None
+) -> Tensor:
+    """Where each of `v` would go in the sorted vector `a`: "left" or "right" of its equals.
+
+    `sorter` holds the positions that sort `a`, if it is not in order.
+
+    >>> gb.searchsorted([1, 3, 3, 7], [3, 4], side="right").tolist()
+    [3, 3]
+    """
+    require_choice("side", side, ("left", "right"))
+    a = as_tensor(a, v, sorter)
+    if a.ndim != 1:
+        raise ArgumentError(f"the shape to search is {a.shape}; give a vector")
+    if sorter is not None and np.shape(sorter) != a.shape:
+        raise ArgumentError(f"sorter has shape {np.shape(sorter)}; give {a.shape}")
+    return _search(a if sorter is None else a[sorter], as_tensor(v, a), is_right=side == "right")
+
+
+@planned
+def _search(table: Tensor, values: Tensor, *, is_right: bool) -> Tensor:
+    require_plain("searchsorted", table, values)
+    most = max(binding_room(table.device.limits) // max(abs(table.strides[0]), 1), 1)
+    # A table past one binding comes in blocks, whose counts add up.
+    total = None
+    for start in range(0, max(table.size, 1), most):
+        block, counts = unpadded(table)[start : start + most], allocate(values.shape, INT32)
+        defines = {"TABLE_DTYPE": dtype_macro(table.dtype), "RIGHT": is_right}
+        body = Body("search.cs", defines, {"table": block, "size": block.size})
+        map_elements(body, [Input("value", values, "Pair")], counts)
+        total = counts if total is None else total + counts
+    assert total is not None
+    return total
+
+
+def isin(element: Operand, test_elements: Operand, *, invert: bool = False) -> Tensor:
+    """Whether each element equals any of `test_elements`, or with `invert` none.
+
+    >>> gb.isin([1, 2, 3], [3, 1]).tolist()
+    [True, False, True]
+    """
+    element, test_elements = as_tensor(element, test_elements), as_tensor(test_elements, element)
+    return _isin(element, test_elements, invert=bool(invert))
+
+
+@planned
+def _isin(x: Tensor, others: Tensor, *, invert: bool) -> Tensor:
+    table = sort(others, None)
+    left, right = (_search(table, x, is_right=side) for side in (False, True))
+    expression = f"{'!' * invert}(a != b && gb_ordered(c, c))"
+    return formula(expression, left, right, x, dtype=BOOL)

@@ -1,0 +1,226 @@
+"""Making tensors of ones, ranges, grids and triangles, and taking in other libraries' arrays."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ...errors import ArgumentError, require_choice
+from ...gl.device import Device, resolve_device
+from ...runtime.plan import planned
+from ...tensor.dtypes import FLOAT32, INT32, resolve_dtype
+from ...tensor.layout import as_shape
+from ...tensor.methods import ExchangeError
+from ...tensor.tensor import Tensor
+from ..axes import along
+from ..operands import Operand, as_integer, as_tensor, require_plain
+from .copying import broadcast_to
+from .creation import asarray, full, full_like, zeros
+from .generate import sequence, triangle
+from .shapes import diagonal
+
+__all__ = [
+    "arange", "array", "diag", "eye", "from_dlpack", "linspace", "meshgrid", "ones", "ones_like",
+    "tril", "triu",
+]  # fmt: skip
+
+
+def ones(
+    shape: int | tuple[int, ...], dtype: DTypeLike | None = None, *, device: Device | None = None
+) -> Tensor:
+    """A tensor of ones, float32 by default.
+
+    >>> gb.ones(2).tolist()
+    [1.0, 1.0]
+    """
+    return full(shape, 1, FLOAT32 if dtype is None else dtype, device=device)
+
+
+def ones_like(
+    x: Operand, dtype: DTypeLike | None = None, *, device: Device | None = None
+) -> Tensor:
+    """`ones` with the shape of `x`, and by default its dtype and device.
+
+    >>> gb.ones_like([5, 6]).tolist()
+    [1, 1]
+    """
+    require_plain("ones_like", x)
+    return full_like(x, 1, dtype, device=device)
+
+
+def array(
+    obj: Operand,
+    dtype: DTypeLike | None = None,
+    *,
+    copy: bool | None = True,
+    device: Device | None = None,
+) -> Tensor:
+    """`asarray`, but a tensor is copied by default.
+
+    >>> gb.array([1, 2], gb.float32).tolist()
+    [1.0, 2.0]
+    """
+    return asarray(obj, dtype, copy=copy, device=device)
+
+
+def from_dlpack(x: Any, /, *, device: Device | None = None, copy: bool | None = None) -> Tensor:
+    """Upload another library's array from host memory. That is always a copy.
+
+    >>> gb.from_dlpack(np.arange(2)).tolist()
+    [0, 1]
+    """
+    if isinstance(x, Tensor):
+        return asarray(x, copy=copy, device=device)
+    if copy is False:
+        raise ExchangeError("another library's array cannot become a tensor without a copy")
+    return asarray(np.from_dlpack(x), device=device)
+
+
+def _exact(name: str, value: Any) -> int | float:
+    value = value.item() if isinstance(value, Tensor | np.ndarray | np.generic) else value
+    if isinstance(value, numbers.Integral):
+        return int(value)
+    if not isinstance(value, numbers.Real) or not math.isfinite(value):
+        raise ArgumentError(f"{name} is {value!r}; give a finite number")
+    return float(value)
+
+
+def _range(
+    start: float | Fraction, step: float | Fraction, count: int, dtype: DTypeLike, device: Any
+) -> Tensor:
+    stored = resolve_dtype(dtype)
+    if stored.kind == "b":
+        raise ArgumentError("a range cannot be bool; give a numeric dtype")
+    return sequence(resolve_device(device), start=start, step=step, count=count, dtype=stored)
+
+
+def arange(
+    start: float,
+    stop: float | None = None,
+    step: float = 1,
+    dtype: DTypeLike | None = None,
+    *,
+    device: Device | None = None,
+) -> Tensor:
+    """From `start` up to but without `stop`; with one argument, from 0 up to that.
+
+    >>> gb.arange(1, 10, 4).tolist()
+    [1, 5, 9]
+    """
+    start, stop = (0, start) if stop is None else (start, stop)
+    start, stop, step = map(_exact, ("start", "stop", "step"), (start, stop, step))
+    if not step:
+        raise ArgumentError("step is 0; give a positive or negative number")
+    is_whole = all(isinstance(value, int) for value in (start, stop, step))
+    # The quotient of floats is rounded as in NumPy, where it settles the length.
+    steps = Fraction(int(stop - start), int(step)) if is_whole else (stop - start) / step
+    dtype = (INT32 if is_whole else FLOAT32) if dtype is None else dtype
+    if resolve_dtype(dtype).kind != "f":
+        start, step = int(start), int(start + step) - int(start)
+    return _range(start, step, math.ceil(min(max(steps, 0), 2**62)), dtype, device)
+
+
+def linspace(
+    start: float,
+    stop: float,
+    num: int = 50,
+    endpoint: bool = True,
+    *,
+    dtype: DTypeLike | None = None,
+    device: Device | None = None,
+) -> Tensor:
+    """`num` evenly spaced values from `start` to `stop`, float32 by default.
+
+    >>> gb.linspace(-1, 1, 5).tolist()
+    [-1.0, -0.5, 0.0, 0.5, 1.0]
+    """
+    (count,) = as_shape(as_integer("num", num))
+    first, last = Fraction(_exact("start", start)), Fraction(_exact("stop", stop))
+    step = (last - first) / max(count - bool(endpoint), 1)
+    return _range(first, step, count, FLOAT32 if dtype is None else dtype, device)
+
+
+def eye(
+    n_rows: int,
+    n_cols: int | None = None,
+    k: int = 0,
+    dtype: DTypeLike | None = None,
+    *,
+    device: Device | None = None,
+) -> Tensor:
+    """A matrix of zeros with ones on diagonal `k`, which counts up from the main one.
+
+    >>> gb.eye(2, 3, k=1, dtype=gb.int8).tolist()
+    [[0, 1, 0], [0, 0, 1]]
+    """
+    out = zeros((n_rows, n_rows if n_cols is None else n_cols), dtype, device=device)
+    diagonal(out, k)[...] = 1
+    return out
+
+
+def diag(x: Operand, k: int = 0) -> Tensor:
+    """A matrix with the vector `x` on diagonal `k`, or that diagonal of a matrix.
+
+    >>> gb.diag([1, 2]).tolist()
+    [[1, 0], [0, 2]]
+    """
+    x = as_tensor(x)
+    if x.ndim == 2:
+        return diagonal(x, k)
+    if x.ndim != 1:
+        raise ArgumentError(f"diag takes a vector or a matrix, but the shape is {x.shape}")
+    side = len(x) + abs(as_integer("k", k))
+    out = zeros((side, side), x.dtype, device=x.device)
+    diagonal(out, k)[...] = x
+    return out
+
+
+def tril(x: Operand, k: int = 0) -> Tensor:
+    """Each matrix with zeros above diagonal `k`.
+
+    >>> gb.tril([[1, 2], [3, 4]]).tolist()
+    [[1, 0], [3, 4]]
+    """
+    return _triangle(x, k=as_integer("k", k), upper=False)
+
+
+def triu(x: Operand, k: int = 0) -> Tensor:
+    """Each matrix with zeros below diagonal `k`.
+
+    >>> gb.triu([[1, 2], [3, 4]]).tolist()
+    [[1, 2], [0, 4]]
+    """
+    return _triangle(x, k=as_integer("k", k), upper=True)
+
+
+@planned
+def _triangle(x: Operand, *, k: int, upper: bool) -> Tensor:
+    x = as_tensor(x)
+    require_plain("a triangle", x)
+    if x.ndim < 2:
+        raise ArgumentError(f"a triangle needs two axes or more, but the shape is {x.shape}")
+    return triangle(x, max(-x.shape[-2], min(k, x.shape[-1])), upper=upper)
+
+
+def meshgrid(*arrays: Operand, indexing: str = "xy", sparse: bool = False) -> tuple[Tensor, ...]:
+    """Each vector repeated along the axes of the others. "xy" swaps the first two axes.
+
+    >>> [grid.tolist() for grid in gb.meshgrid([1, 2], [7, 8])]
+    [[[1, 2], [1, 2]], [[7, 7], [8, 8]]]
+    """
+    require_choice("indexing", indexing, ("xy", "ij"))
+    vectors = [as_tensor(x, *arrays) for x in arrays]
+    axes = list(range(len(vectors)))
+    if indexing == "xy":
+        axes[:2] = axes[1::-1]
+    shape = tuple(vectors[axis].size for axis in axes)
+    grids = (
+        x.reshape((1,) * axis + along(x.size, axis, len(axes)))
+        for x, axis in zip(vectors, axes, strict=True)
+    )
+    return tuple((x if sparse else broadcast_to(x, shape)).copy() for x in grids)

@@ -1,0 +1,81 @@
+"""Matrix products of integers and bools: the host's half of matmul_integer.cs."""
+
+from __future__ import annotations
+
+import math
+
+from ...glsl.shader import built_in
+from ...runtime.family import family_of
+from ...runtime.launch import launch
+from ...runtime.plan import allocate, overflow_flag
+from ...runtime.split import Box, part, split
+from ...tensor.binding import BufferBinding
+from ...tensor.dtypes import UINT32, dtype_macro
+from ...tensor.tensor import Tensor
+from ..axes import divisor, group_size
+from ..elementwise.formula import formula
+from ..elementwise.result import convert_into
+from ..layout.copying import fill
+from ..reduce.reduce import any_true
+
+_MOST_DEPTH = 1024  # terms for one invocation, which keeps its loops below llvmpipe's cap
+_LEAST_DEPTH = 64  # with fewer, the atomic sums of the parts would cost more than they gain
+
+
+def integer_product(a: Tensor, b: Tensor, out: Tensor) -> Tensor:
+    """`out = a @ b` for stacks of matrices that have the same batch axes.
+
+    A result wraps into the dtype of `out`. If that has 32 bits, the next read warns of it.
+    """
+    count, (rows, inner), columns = math.prod(a.shape[:-2]), a.shape[-2:], b.shape[-1]
+    a, b = a.reshape(count, rows, inner), b.reshape(count, inner, columns)
+    is_wide = out.dtype.itemsize == 4
+    words = allocate((count, rows, columns, 1 + is_wide), UINT32)
+    fill(0, words)
+    low, high = words[..., 0], words[..., -1]
+    shader = built_in(
+        "matmul_integer.cs",
+        (group_size(out), 1, 1),
+        A_DTYPE=dtype_macro(a.dtype),
+        B_DTYPE=dtype_macro(b.dtype),
+        WIDE=is_wide,
+    )
+
+    def views(box: Box) -> list[Tensor]:
+        batch, down, across, terms = box
+        return [
+            part(a, (batch, down, terms)),
+            part(b, (batch, terms, across)),
+            part(words, box[:3]),
+        ]
+
+    # A box's size counts its terms, and this many still leave fewer jobs than a shader can number.
+    for box in split((count, rows, columns, inner), views, most=2**36) if inner else ():
+        left, right, sums = views(box)
+        count, rows, columns, inner = map(len, box)
+        across = -(-columns // 4)
+        tiles = -(-rows // 2) * across
+        wanted = count * tiles * inner // family_of(out.device).invocations_to_fill
+        depth = min(max(wanted, _LEAST_DEPTH), _MOST_DEPTH)
+        per_batch = tiles * -(-inner // depth)
+        launch(
+            shader,
+            (count * per_batch, 1, 1),
+            32 * min(depth, inner),
+            a=left,
+            b=right,
+            sums=BufferBinding(sums[..., 0], within=sums),
+            per_batch=divisor(per_batch),
+            per_part=divisor(tiles),
+            per_row=divisor(across),
+            jobs=count * per_batch,
+            rows=rows,
+            columns=columns,
+            inner=inner,
+            depth=depth,
+        )
+    if is_wide:
+        sign = "uint(int(a) >> 31)" if out.dtype.kind == "i" else "0u"
+        flag = overflow_flag()
+        formula("a | uint(b)", flag, any_true(f"b != {sign}", low, high), out=flag)
+    return convert_into(low.reshape(out.shape), out)

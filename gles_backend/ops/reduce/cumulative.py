@@ -1,0 +1,144 @@
+"""Running totals, and the differences that undo them."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ...errors import ArgumentError
+from ...runtime.plan import planned
+from ...tensor.dtypes import BOOL, FLOAT32, DType, resolve_dtype
+from ...tensor.tensor import Tensor
+from ..axes import broadcast, one_axis, resolve_axis, take
+from ..elementwise.arithmetic import apply
+from ..elementwise.formula import as_dtype, constant
+from ..elementwise.result import promote
+from ..layout.copying import concatenate, reshape
+from ..operands import Operand, as_integer, as_tensor, checked, require_plain
+from .passes import Reduction
+from .reduce import accumulator, may_overflow
+from .scan import accumulate
+
+__all__ = ["cumprod", "cumsum", "cumulative_prod", "cumulative_sum", "diff"]
+
+
+def cumulative_sum(
+    x: Operand,
+    *,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    include_initial: bool = False,
+) -> Tensor:
+    """Running sums, with the dtypes and the warning of `sum`. Only a vector needs no `axis`.
+
+    >>> gb.cumulative_sum([1, 2, 3], include_initial=True).tolist()
+    [0, 1, 3, 6]
+    """
+    return _cumulative(x, axis, dtype, bool(include_initial), is_product=False)
+
+
+def cumulative_prod(
+    x: Operand,
+    *,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    include_initial: bool = False,
+) -> Tensor:
+    """Running products, as in `cumulative_sum`.
+
+    >>> gb.cumulative_prod([2, 3, 4]).tolist()
+    [2, 6, 24]
+    """
+    return _cumulative(x, axis, dtype, bool(include_initial), is_product=True)
+
+
+def cumsum(x: Operand, axis: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
+    """`cumulative_sum`, in row order if `axis` is None.
+
+    >>> gb.cumsum([[1, 2], [3, 4]]).tolist()
+    [1, 3, 6, 10]
+    """
+    return cumulative_sum(reshape(x, -1) if axis is None else x, axis=axis, dtype=dtype)
+
+
+def cumprod(x: Operand, axis: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
+    """`cumulative_prod`, in row order if `axis` is None.
+
+    >>> gb.cumprod([[1, 2], [3, 4]], axis=0).tolist()
+    [[1, 2], [3, 8]]
+    """
+    return cumulative_prod(reshape(x, -1) if axis is None else x, axis=axis, dtype=dtype)
+
+
+def _cumulative(
+    x: Operand, axis: int | None, dtype: DTypeLike | None, has_initial: bool, is_product: bool
+) -> Tensor:
+    return _accumulate(
+        x,
+        axis=None if axis is None else one_axis("axis", axis),
+        dtype=None if dtype is None else resolve_dtype(dtype),
+        warns=dtype is None or np.dtype(dtype).itemsize == 8,
+        has_initial=has_initial,
+        is_product=is_product,
+    )
+
+
+@planned
+def _accumulate(
+    x: Operand,
+    *,
+    axis: int | None,
+    dtype: DType | None,
+    warns: bool,
+    has_initial: bool,
+    is_product: bool,
+) -> Tensor:
+    x = as_tensor(x)
+    require_plain("a running total", x)
+    x = x if x.ndim else x[None]
+    if axis is None and x.ndim > 1:
+        raise ArgumentError(f"the shape is {x.shape}; give the axis to accumulate along")
+    axis = resolve_axis(axis or 0, x.ndim)
+    if dtype is None:
+        dtype = x.dtype if x.dtype.kind == "f" else accumulator(x.dtype)
+    elif dtype != FLOAT32 and not np.can_cast(x.dtype, dtype):
+        x = x.astype(dtype)
+    wide = accumulator(dtype)
+    reduction = Reduction("PRODUCT" if is_product else "SUM", wide)
+    warns = warns and may_overflow(reduction, x.dtype, x.shape[axis])
+    return as_dtype(accumulate(x, axis, wide, is_product, has_initial, warns), dtype)
+
+
+def diff(
+    x: Operand,
+    n: int = 1,
+    axis: int = -1,
+    prepend: Operand | None = None,
+    append: Operand | None = None,
+) -> Tensor:
+    """Each element less the one before, `n` times over, after joining the two ends on.
+
+    >>> gb.diff([1, 4, 9], prepend=0).tolist()
+    [1, 3, 5]
+    """
+    return _diff(x, prepend, append, n=as_integer("n", n), axis=one_axis("axis", axis))
+
+
+@planned
+def _diff(
+    x: Operand, before: Operand | None, after: Operand | None, *, n: int, axis: int
+) -> Tensor:
+    x = as_tensor(x)
+    axis = resolve_axis(axis, x.ndim)
+    if n < 0:
+        raise ArgumentError(f"n is {n}; give a count from 0 up")
+    if before is not None or after is not None:
+        parts = checked([part for part in (before, x, after) if part is not None])
+        dtype = resolve_dtype(promote(parts))
+        parts = [p if isinstance(p, Tensor) else constant(p, dtype) for p in parts]
+        edge = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
+        x = concatenate([p if p.ndim else broadcast(p, edge) for p in parts], axis)
+    name = "not_equal" if x.dtype == BOOL else "subtract"
+    for _ in range(min(n, x.shape[axis])):
+        x = apply(take(x, axis, 1, None), take(x, axis, None, -1), name=name)
+    return x

@@ -1,0 +1,202 @@
+"""Counting elements into bins."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...errors import ArgumentError, require_within
+from ...glsl.shader import built_in
+from ...runtime.family import family_of
+from ...runtime.launch import launch
+from ...runtime.plan import allocate, planned
+from ...runtime.split import pieces
+from ...tensor.dtypes import BOOL, FLOAT32, INT32, UINT8, DType, as_numpy, dtype_macro
+from ...tensor.layout import as_shape, round_up
+from ...tensor.tensor import Tensor
+from ...tensor.transfer import upload
+from ..axes import binding_room, group_size
+from ..elementwise.formula import formula, widened
+from ..elementwise.result import glsl_type
+from ..indexing.embedding import as_index
+from ..indexing.scatter import scatter_into
+from ..indexing.search import searchsorted
+from ..layout.copying import concatenate, fill
+from ..layout.generate import counting
+from ..operands import Operand, as_integer, as_tensor, require_plain
+from . import reduce
+
+__all__ = ["bincount", "histogram"]
+
+_MOST_PRIVATE_BINS = 4096  # 16 KiB, which every device has
+_MOST_TURNS = 256  # with a bisection in each, loops stay far below llvmpipe's cap
+_MOST_PARTIAL_SUMS = 1 << 22
+
+
+def bincount(x: Operand, weights: Operand | None = None, minlength: int = 0) -> Tensor:
+    """How often each integer from 0 up occurs, in int32, or the float32 sums of their weights.
+
+    It waits for the device to learn the length.
+
+    >>> gb.bincount([0, 2, 2], minlength=4).tolist()
+    [1, 0, 2, 0]
+    """
+    x, (bins,) = as_tensor(as_index(x), weights), as_shape(as_integer("minlength", minlength))
+    if x.ndim != 1:
+        raise ArgumentError(f"bincount takes a vector, but the shape is {x.shape}")
+    if x.size:
+        least, greatest = _extremes(x).tolist()
+        if least < 0:
+            raise ArgumentError(f"bincount takes integers from 0 up, but one is {least}")
+        bins = max(bins, greatest + 1)
+    if weights is None:
+        return _count(x, None, bins=bins)
+    return _weigh(x, _weights(weights, x), bins=bins)
+
+
+def histogram(
+    x: Operand,
+    bins: Operand = 10,
+    range: tuple[float, float] | None = None,
+    density: bool | None = None,
+    weights: Operand | None = None,
+) -> tuple[Tensor, Tensor]:
+    """The int32 count in each bin, and the float32 edges. The last bin includes its upper edge.
+
+    `bins` is the edges, or a number of equal bins over `range`. Without either edges or `range`,
+    the call waits for the extremes of `x`. With `weights` or `density` the result is float32.
+
+    >>> [found.tolist() for found in gb.histogram([1, 2, 2, 5], bins=2)]
+    [[3, 1], [1.0, 3.0, 5.0]]
+    """
+    x = as_tensor(x, weights, bins)
+    require_plain("histogram", x)
+    edges = _edges(x, as_numpy(bins), range)
+    thresholds = upload(_thresholds(edges, np.dtype(f"{glsl_type(x.dtype)}32")), x.device)
+    flat, count = x.reshape(-1), len(edges) - 1
+    if weights is None:
+        width = float(edges[-1]) - float(edges[0])
+        guess = float(edges[0]), count / width if width > 0 else 0.0
+        totals = _count(flat, thresholds, bins=count, guess=guess)
+    else:
+        totals = _weigh(_bin_numbers(flat, thresholds), _weights(weights, x), bins=count)
+    if density:
+        totals = totals / as_tensor(np.diff(edges), x) / reduce.sum(totals)
+    return totals, upload(edges, x.device, FLOAT32)
+
+
+@planned
+def _extremes(x: Tensor) -> Tensor:
+    return concatenate([reduce.min(x), reduce.max(x)], None)
+
+
+def _weights(weights: Operand, x: Tensor) -> Tensor:
+    weights = as_tensor(weights, x)
+    if weights.shape != x.shape:
+        raise ArgumentError(f"weights has shape {weights.shape}; give that of x, {x.shape}")
+    return weights.reshape(-1)
+
+
+def _edges(x: Tensor, bins: NDArray[Any], ends: tuple[float, float] | None) -> NDArray[Any]:
+    """NumPy's own edges. They are a small table, and their rounding decides the counts."""
+    if bins.ndim:
+        if (
+            bins.ndim > 1
+            or bins.size < 2
+            or bins.dtype.kind not in "iuf"
+            or not (bins[1:] >= bins[:-1]).all()
+        ):
+            raise ArgumentError("bins needs a count, or two or more edges in increasing order")
+        return bins
+    count = as_integer("bins", bins)
+    require_within(
+        "the number of bins", count, binding_room(x.device.limits) // 4, "for one binding"
+    )
+    extremes = _extremes(x).numpy() if ends is None and x.size else np.empty(0, x.dtype)
+    try:
+        return np.histogram_bin_edges(
+            extremes.astype(UINT8) if x.dtype == BOOL else extremes, count, ends
+        )
+    except (TypeError, ValueError) as error:
+        raise ArgumentError(f"these bins have no edges: {error}") from None
+
+
+def _thresholds(edges: NDArray[Any], dtype: DType) -> NDArray[Any]:
+    """The least value of `dtype` in each bin, then the greatest in the last.
+
+    Bins beyond all values of the dtype are left out.
+    """
+    exact = edges.astype(np.float64)
+    if dtype.kind == "f":
+        with np.errstate(over="ignore"):
+            near = exact.astype(dtype)
+        lows = np.where(near < exact, np.nextafter(near, np.inf), near)[:-1]
+        greatest = np.nextafter(near[-1], -np.inf) if near[-1] > exact[-1] else near[-1]
+    else:
+        info = np.iinfo(dtype)
+        lows, greatest = np.ceil(exact[:-1]).clip(info.min), min(np.floor(exact[-1]), info.max)
+    lows = lows[lows <= greatest]
+    return np.append(lows, greatest if lows.size else 0).astype(dtype)
+
+
+@planned
+def _count(
+    x: Tensor, edges: Tensor | None, *, bins: int, guess: tuple[float, float] = (0.0, 0.0)
+) -> Tensor:
+    out = allocate((bins,), INT32)
+    fill(0, out)
+    used = bins if edges is None else edges.size - 1
+    if not used or not x.size:
+        return out
+    family, group = family_of(x.device), group_size(x)
+    is_private = family.shared_memory_pays and used <= _MOST_PRIVATE_BINS
+    shader = built_in(
+        "histogram.cs",
+        (group, 1, 1),
+        DTYPE=dtype_macro(x.dtype),
+        TYPE=glsl_type(x.dtype),
+        EDGES=edges is not None,
+        PRIVATE=is_private and (256 if used <= 256 else _MOST_PRIVATE_BINS),
+    )
+    # Enough elements for each group that clearing and adding its own counts is a small part.
+    wanted = max(
+        x.size // (4 * family.invocations_to_fill), 4 * used // group if is_private else 1, 1
+    )
+    turns = min(round_up(wanted, 4), _MOST_TURNS)
+    origin, density = np.clip(guess, -3e38, 3e38).tolist()
+    for (src,) in pieces([x], 1):
+        launch(
+            shader,
+            (-(-src.size // (turns * group)) * group, 1, 1),
+            16 * turns,
+            src=src,
+            dst=out,
+            edges=edges,
+            count=src.size,
+            turns=turns,
+            bins=used,
+            origin=origin,
+            density=density,
+        )
+    return out
+
+
+@planned
+def _bin_numbers(x: Tensor, thresholds: Tensor) -> Tensor:
+    """The bin of each element, or -1."""
+    following = searchsorted(thresholds[:-1], x, side="right")
+    return formula("COMPARE(b, <=, c) ? a - 1 : -1", following, x, thresholds[-1])
+
+
+@planned
+def _weigh(numbers: Tensor, weights: Tensor, *, bins: int) -> Tensor:
+    """Elements take turns through copies of the bins, so that few contend for one sum."""
+    copies = max(min(numbers.size // 32, _MOST_PARTIAL_SUMS // max(bins, 1)), 1)
+    sums = allocate((copies, bins), FLOAT32)
+    fill(0, sums)
+    expression = "int(b) < 0 ? -1 : a % c * d + int(b)"
+    places = formula(expression, counting(numbers.size, numbers), numbers, copies, bins)
+    scatter_into(sums.reshape(-1), places, widened(weights), "add")
+    return reduce.sum(sums, 0)

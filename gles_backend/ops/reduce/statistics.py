@@ -1,0 +1,180 @@
+"""Spreads, medians and tests of truth."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from ...errors import ArgumentError
+from ...runtime.plan import allocate, planned
+from ...tensor import views
+from ...tensor.dtypes import BOOL, FLOAT32, DType
+from ...tensor.layout import Shape, as_integers
+from ...tensor.tensor import Tensor
+from ..elementwise.formula import as_dtype, formula
+from ..elementwise.maths import isclose
+from ..indexing.sort import sort
+from ..operands import Operand, as_float, as_tensor, require_plain
+from . import reduce
+from .norms import extreme
+
+__all__ = ["all", "allclose", "any", "array_equal", "count_nonzero", "median", "std", "var"]
+
+_Axes = int | tuple[int, ...] | None
+
+
+def _over(function: Any, x: Operand, axis: _Axes, keepdims: bool, **options: Any) -> Tensor:
+    """Run a function of a tensor and its axes, which keeps them, as one plan."""
+    axes = None if axis is None else as_integers("axis", axis)
+    return _planned_over(x, function=function, axes=axes, keepdims=bool(keepdims), **options)
+
+
+@planned
+def _planned_over(
+    x: Operand, *, function: Any, axes: Shape | None, keepdims: bool, **options: Any
+) -> Tensor:
+    x = as_tensor(x)
+    require_plain("a reduction", x)
+    axes = views.resolve_axes(axes, x.ndim)
+    result: Tensor = function(x, axes, **options)
+    return result.reshape([n for a, n in enumerate(result.shape) if keepdims or a not in axes])
+
+
+def _truth(x: Tensor, axes: Shape, is_any: bool) -> Tensor:
+    found = extreme(as_dtype(x, BOOL), axes, is_any)
+    return found if x.size else found.copy()
+
+
+def _count(x: Tensor, axes: Shape) -> Tensor:
+    return reduce.sum(as_dtype(x, BOOL), axes, keepdims=True)
+
+
+def _float_dtype(x: Tensor) -> DType:
+    return x.dtype if x.dtype.kind == "f" else FLOAT32
+
+
+def _spread(x: Tensor, axes: Shape, correction: float, is_root: bool) -> Tensor:
+    """Two passes, since the mean of squares less the squared mean would cancel.
+
+    The second also sums the deviations, which removes the rounding error of the mean.
+    """
+    count = math.prod(x.shape[axis] for axis in axes)
+    mean = formula("a / b", reduce.sum(x, axes, dtype=FLOAT32, keepdims=True), float(count))
+    deviations = formula("float(a) - b", x, mean, dtype=FLOAT32)
+    drift = reduce.sum(deviations, axes, keepdims=True)
+    squares = reduce.sum(formula("a * a", deviations), axes, keepdims=True)
+    variance = "gb_max(a - b * (b / c), 0.0) / d" if count > correction else "GB_NAN"
+    expression = f"gb_sqrt({variance})" if is_root else variance
+    return formula(
+        expression, squares, drift, float(count), count - correction, dtype=_float_dtype(x)
+    )
+
+
+def _correction(correction: float, ddof: float) -> float:
+    if correction and ddof:
+        raise ArgumentError("ddof is NumPy's name for correction; give only one of them")
+    return as_float("correction", correction or ddof)
+
+
+def _median(x: Tensor, axes: Shape) -> Tensor:
+    kept = [axis for axis in range(x.ndim) if axis not in axes]
+    shape = tuple(1 if axis in axes else length for axis, length in enumerate(x.shape))
+    count = math.prod(x.shape[axis] for axis in axes)
+    if not count:
+        return formula("GB_NAN", out=allocate(shape, _float_dtype(x)))
+    rows = sort(x.transpose([*kept, *axes]).reshape(math.prod(shape), count))
+    middle = "float(a)" if count % 2 else "0.5 * float(a) + 0.5 * float(b)"
+    picked = rows[:, (count - 1) // 2], rows[:, count // 2], rows[:, -1]
+    expression = f"gb_is_nan(float(c)) ? GB_NAN : {middle}"
+    return formula(expression, *picked, dtype=_float_dtype(x)).reshape(shape)
+
+
+def all(x: Operand, axis: _Axes = None, *, keepdims: bool = False) -> Tensor:
+    """Whether every element is non-zero.
+
+    >>> gb.all([[1, 0], [2, 3]], axis=1).tolist()
+    [False, True]
+    """
+    return _over(_truth, x, axis, keepdims, is_any=False)
+
+
+def any(x: Operand, axis: _Axes = None, *, keepdims: bool = False) -> Tensor:
+    """Whether any element is non-zero.
+
+    >>> gb.any([[1, 0], [0, 0]], axis=1).tolist()
+    [True, False]
+    """
+    return _over(_truth, x, axis, keepdims, is_any=True)
+
+
+def count_nonzero(x: Operand, axis: _Axes = None, *, keepdims: bool = False) -> Tensor:
+    """How many elements are non-zero, in int32.
+
+    >>> gb.count_nonzero([0.0, 2.0, np.nan]).item()
+    2
+    """
+    return _over(_count, x, axis, keepdims)
+
+
+def var(
+    x: Operand,
+    axis: _Axes = None,
+    *,
+    correction: float = 0.0,
+    ddof: float = 0,
+    keepdims: bool = False,
+) -> Tensor:
+    """The squared deviations from the mean, over their number less `correction` or `ddof`.
+
+    >>> gb.var([1, 3, 5], ddof=1).item()
+    4.0
+    """
+    return _over(
+        _spread, x, axis, keepdims, correction=_correction(correction, ddof), is_root=False
+    )
+
+
+def std(
+    x: Operand,
+    axis: _Axes = None,
+    *,
+    correction: float = 0.0,
+    ddof: float = 0,
+    keepdims: bool = False,
+) -> Tensor:
+    """The square root of `var`.
+
+    >>> gb.std([1, 5]).item()
+    2.0
+    """
+    return _over(_spread, x, axis, keepdims, correction=_correction(correction, ddof), is_root=True)
+
+
+def median(x: Operand, axis: _Axes = None, *, keepdims: bool = False) -> Tensor:
+    """The middle element, or the mean of the middle two, or NaN if there is one.
+
+    >>> gb.median([9, 1, 2, 5]).item()
+    3.5
+    """
+    return _over(_median, x, axis, keepdims)
+
+
+def allclose(
+    a: Operand, b: Operand, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> bool:
+    """Whether `isclose` holds everywhere. It waits for the device.
+
+    >>> gb.allclose([1.0, 2.0], [1.0, 2.00001])
+    True
+    """
+    return bool(all(isclose(a, b, rtol, atol, equal_nan)))
+
+
+def array_equal(a: Operand, b: Operand) -> bool:
+    """Whether the shapes and all elements are equal. It waits for the device.
+
+    >>> gb.array_equal([1, 2], [1.0, 2.0])
+    True
+    """
+    a, b = as_tensor(a, b), as_tensor(b, a)
+    return a.shape == b.shape and bool(all(a == b))

@@ -1,0 +1,197 @@
+"""Seeded random numbers that are made on the device, with the names of `numpy.random`.
+
+A seed gives the same uniform and integer numbers on every device, and the same normal ones to
+within rounding. They are not NumPy's numbers.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .errors import ArgumentError
+from .gl.device import Device, default_device, resolve_device
+from .ops.axes import resolve_axis
+from .ops.elementwise.draws import draw, new_state
+from .ops.elementwise.elementwise import elementwise
+from .ops.indexing.embedding import gather_unchecked
+from .ops.indexing.selection import take
+from .ops.indexing.sort import argsort
+from .ops.operands import Operand, as_integer, as_tensor
+from .tensor import views
+from .tensor.dtypes import as_numpy, require_in_range, resolve_dtype
+from .tensor.layout import Shape, as_shape
+from .tensor.tensor import Tensor
+
+__all__ = ["Generator", "default_rng", "normal", "rand", "randint", "randn", "seed", "uniform"]
+
+_Size = int | tuple[int, ...] | None
+
+
+class Generator:
+    """A stream of random numbers on one device. Without a seed, each one differs.
+
+    Without a `size`, a result has the shape of its parameters, which may be tensors.
+
+    >>> gb.random.Generator(7).integers(1, 7, size=5).tolist()
+    [3, 6, 4, 6, 4]
+    """
+
+    def __init__(self, seed: int | None = None, *, device: Device | None = None) -> None:
+        self._state = new_state(seed, resolve_device(device))
+
+    @property
+    def device(self) -> Device:
+        """The device that the numbers are made on."""
+        return self._state.device
+
+    def random(self, size: _Size = None, dtype: DTypeLike = "float32") -> Tensor:
+        """Uniform from 0 up to but without 1."""
+        return self._floats("uniform", size, dtype)
+
+    def standard_normal(self, size: _Size = None, dtype: DTypeLike = "float32") -> Tensor:
+        """Normal, with a mean of 0 and a deviation of 1."""
+        return self._floats("normal", size, dtype)
+
+    def uniform(self, low: Operand = 0.0, high: Operand = 1.0, size: _Size = None) -> Tensor:
+        """Uniform float32 from `low` to `high`, which rounding may reach."""
+        unit = self.random(_shape(size, low, high))
+        return elementwise("a + u * (b - a)", u=unit, a=low, b=high, out=unit)
+
+    def normal(self, loc: Operand = 0.0, scale: Operand = 1.0, size: _Size = None) -> Tensor:
+        """Normal float32, with a mean of `loc` and a deviation of `scale`."""
+        if not isinstance(scale, Tensor) and (as_numpy(scale) < 0).any():
+            raise ArgumentError(f"scale is {scale}; give a deviation from 0 up")
+        unit = self.standard_normal(_shape(size, loc, scale))
+        return elementwise("a + u * b", u=unit, a=loc, b=scale, out=unit)
+
+    def integers(
+        self,
+        low: int,
+        high: int | None = None,
+        size: _Size = None,
+        dtype: DTypeLike = "int32",
+        endpoint: bool = False,
+    ) -> Tensor:
+        """Uniform from `low` up to `high`, or from 0 up to `low`; with it only if `endpoint`."""
+        low, high = (0, low) if high is None else (low, high)
+        least, most = as_integer("low", low), as_integer("high", high) - (not endpoint)
+        stored = resolve_dtype(dtype)
+        if stored.kind not in "iu" or most < least:
+            raise ArgumentError(f"there are no integers of {stored} from {low} up to {high}")
+        require_in_range(least, most, stored)
+        return draw(
+            self._state, kind="integer", shape=_shape(size), dtype=stored, ends=(least, most)
+        )
+
+    def permutation(self, x: int | Operand, axis: int = 0) -> Tensor:
+        """A copy of `x` in random order along an axis, or so the integers below `x`."""
+        if np.ndim(x):
+            x = as_tensor(x, self._state)
+            return take(x, self.permutation(x.shape[resolve_axis(axis, x.ndim)]), axis)
+        # Sorting by two keys in turn makes ties, which would keep their order, too rare to matter.
+        first, second = (
+            argsort(self.integers(2**32, size=as_integer("x", x), dtype="uint32")) for _ in "12"
+        )
+        return gather_unchecked(first, second, axis=0)
+
+    def choice(self, a: int | Operand, size: _Size = None, replace: bool = True) -> Tensor:
+        """Equally likely rows of `a`, or integers below it. Unless `replace`, each at most once."""
+        if np.ndim(a):
+            a = as_tensor(a, self._state)
+            return take(a, self.choice(len(a), size, replace), 0)
+        count, shape = as_integer("a", a), _shape(size)
+        if replace:
+            return self.integers(count, size=shape)
+        if math.prod(shape) > count:
+            raise ArgumentError(f"size is {size}, but there are only {count} to choose from")
+        return self.permutation(count)[: math.prod(shape)].reshape(shape)
+
+    def _floats(self, kind: str, size: _Size, dtype: DTypeLike) -> Tensor:
+        if (stored := resolve_dtype(dtype)).kind != "f":
+            raise ArgumentError(f"dtype is {stored}; give float32 or float16")
+        return draw(self._state, kind=kind, shape=_shape(size), dtype=stored)
+
+
+def _shape(size: _Size, *parameters: Operand) -> Shape:
+    if size is None:
+        return views.broadcast_shapes(*map(np.shape, parameters))
+    return as_shape(size)
+
+
+def default_rng(seed: int | Generator | None = None, *, device: Device | None = None) -> Generator:
+    """A new `Generator`, or the one that is given.
+
+    >>> gb.random.default_rng(0).normal(size=(2, 3)).shape
+    (2, 3)
+    """
+    return seed if isinstance(seed, Generator) else Generator(seed, device=device)
+
+
+_shared: list[Generator] = []  # the stream behind the functions below, once there is one
+
+
+def seed(seed: int | None = None) -> None:
+    """Restart the stream that `rand`, `randn`, `randint`, `uniform` and `normal` share.
+
+    >>> gb.random.seed(7)
+    >>> gb.random.randint(1, 7, size=5).tolist()
+    [3, 6, 4, 6, 4]
+    """
+    _shared[:] = [Generator(seed)]
+
+
+def _stream() -> Generator:
+    """The shared stream, which starts afresh when another device has become the default."""
+    if not _shared or _shared[0].device is not default_device():
+        seed()
+    return _shared[0]
+
+
+def rand(*shape: int) -> Tensor:
+    """Uniform from 0 up to but without 1.
+
+    >>> gb.random.rand(2, 3).shape
+    (2, 3)
+    """
+    return _stream().random(shape)
+
+
+def randn(*shape: int) -> Tensor:
+    """Normal, with a mean of 0 and a deviation of 1.
+
+    >>> gb.random.randn(2, 3).shape
+    (2, 3)
+    """
+    return _stream().standard_normal(shape)
+
+
+def randint(
+    low: int, high: int | None = None, size: _Size = None, dtype: DTypeLike = "int32"
+) -> Tensor:
+    """As `Generator.integers`.
+
+    >>> gb.random.randint(4, 5).item()
+    4
+    """
+    return _stream().integers(low, high, size, dtype)
+
+
+def uniform(low: Operand = 0.0, high: Operand = 1.0, size: _Size = None) -> Tensor:
+    """As `Generator.uniform`.
+
+    >>> bool(gb.random.uniform(2, 3, size=9).min() >= 2)
+    True
+    """
+    return _stream().uniform(low, high, size)
+
+
+def normal(loc: Operand = 0.0, scale: Operand = 1.0, size: _Size = None) -> Tensor:
+    """As `Generator.normal`.
+
+    >>> gb.random.normal([1.0, 2.0], 0).tolist()
+    [1.0, 2.0]
+    """
+    return _stream().normal(loc, scale, size)

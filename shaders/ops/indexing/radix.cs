@@ -1,0 +1,136 @@
+// One pass of a radix sort, on eight bits of the keys. A group takes one tile of a row, and an
+// invocation ITEMS of its elements.
+//
+// With COUNTS, it stores how often each digit occurs in the tile. The host scans those by digit and
+// then by tile, which gives the place of each digit's first element. Without COUNTS, it sorts the
+// tile by that digit in shared memory, so that neighbours go to neighbouring places, and moves it.
+//
+// Defines: ITEMS, COUNTS, and those of ops/indexing/order.h. ITEMS is odd, which spreads the items
+// of neighbouring invocations over the banks, and below 16, so that four bits count them.
+
+layout(local_size_x = LOCAL_SIZE_X) in;
+#define OWN_PARAMS Tensor3DAttributes digits_attrs; uint digit_shift, first_place, room;
+#include "ops/indexing/order.h"
+
+#define GROUP uint(LOCAL_SIZE_X)
+#define TILE (GROUP * uint(ITEMS))
+#define ROW gl_WorkGroupID.y
+#define START (gl_WorkGroupID.x * TILE)
+#define OWN gl_LocalInvocationIndex
+#define EACH_ITEM(i) for (uint i = 0u; i < uint(ITEMS); ++i)
+#define EACH_DIGIT(digit) for (uint digit = OWN; digit < 256u; digit += GROUP)
+#define STRIPED(i) (OWN + (i) * GROUP)
+#define BLOCKED(i) (OWN * uint(ITEMS) + (i))
+#define CLAMPED(i) min(START + STRIPED(i), width - 1u)
+
+// The axes of `digits` are (row, tile, digit).
+#define DIGIT_WORD(digit) ((AT(digits_attrs, digits_attrs.stride_x, gl_WorkGroupID.x, digit) + ROW * digits_attrs.stride_z) >> 2)
+
+uint load_digit(uint column) { return key_of(load_value(ROW, column)) >> digit_shift & 255u; }
+
+shared uint of_digit[256];
+
+#ifdef COUNTS
+
+TENSOR_DECLARATION(1, digitsBuffer, uint, digits_ptr, digits_shift, 2, writeonly);
+
+void main()
+{
+    uint digits[ITEMS];
+    EACH_ITEM(i) digits[i] = load_digit(CLAMPED(i));
+    EACH_DIGIT(digit) of_digit[digit] = 0u;
+    SYNCHRONIZE;
+    EACH_ITEM(i) if (START + STRIPED(i) < width) atomicAdd(of_digit[digits[i]], 1u);
+    SYNCHRONIZE;
+    EACH_DIGIT(digit) digits_ptr[DIGIT_WORD(digit)] = of_digit[digit];
+}
+
+#else
+
+TENSOR_DECLARATION(1, digitsBuffer, uint, digits_ptr, digits_shift, 2, readonly);
+
+#define SCAN_TYPE uint
+#define SCAN_IDENTITY 0u
+#define SCAN_OPERATOR +
+#include "ops/reduce/team_scan.h"
+
+// An item has its digit in bits 16 to 23, and in the low 16 its place in the tile before sorting.
+shared uint tile[LOCAL_SIZE_X * ITEMS];
+
+// Eight words for each invocation. The halves of word w count the half-digits w and w + 8. A gap
+// after every 32 keeps both ways of walking them free of bank conflicts.
+shared uint counters[LOCAL_SIZE_X * 8 + LOCAL_SIZE_X / 4];
+#define COUNTER(index) counters[(index) + ((index) >> 5)]
+
+// A stable sort of the tile by the four bits at `shift`.
+void sort_tile(uint shift)
+{
+    uint items[ITEMS];
+    uvec2 seen = uvec2(0u);  // sixteen counts of four bits
+    EACH_ITEM(i) {
+        uint item = tile[BLOCKED(i)], at = 4u * (item >> shift & 7u);
+        bool is_high = (item >> shift & 8u) != 0u;
+        items[i] = item | (is_high ? seen.y : seen.x) >> at << 28;  // how many equal ones it follows here
+        seen += is_high ? uvec2(0u, 1u << at) : uvec2(1u << at, 0u);
+    }
+    for (uint w = 0u; w < 8u; ++w) COUNTER(w * GROUP + OWN) = seen.x >> 4u * w & 15u | (seen.y >> 4u * w & 15u) << 16;
+    SYNCHRONIZE;
+
+    uint counts[8], sum = 0u, total;
+    for (uint k = 0u; k < 8u; ++k) {
+        counts[k] = COUNTER(8u * OWN + k);
+        sum += counts[k];
+    }
+    sum = scan_team(sum, GROUP, total);
+    sum += total << 16;  // the high halves follow all the low ones
+    for (uint k = 0u; k < 8u; ++k) {
+        COUNTER(8u * OWN + k) = sum;
+        sum += counts[k];
+    }
+    SYNCHRONIZE;
+
+    EACH_ITEM(i) {
+        uint half_digit = items[i] >> shift & 15u;
+        uint first = COUNTER((half_digit & 7u) * GROUP + OWN) >> 2u * (half_digit & 8u) & 0xffffu;
+        tile[first + (items[i] >> 28)] = items[i] & 0xffffffu;
+    }
+    SYNCHRONIZE;
+}
+
+// The tile is read in order and permuted in shared memory, since a gather from the buffer is slower.
+#define MOVE(load, store)                                                              \
+    SYNCHRONIZE;                                                                       \
+    EACH_ITEM(i) tile[STRIPED(i)] = load(ROW, CLAMPED(i));                             \
+    SYNCHRONIZE;                                                                       \
+    EACH_ITEM(i) if (START + STRIPED(i) < width) {                                     \
+        uint place = of_digit[items[i] >> 16] + STRIPED(i);                            \
+        if (place < room) store(ROW, place, tile[items[i] & 0xffffu]);                 \
+    }
+
+void main()
+{
+    // What lies past the row's end gets the last digit, and so stays behind.
+    EACH_ITEM(i) {
+        uint digit = load_digit(CLAMPED(i));
+        tile[STRIPED(i)] = (START + STRIPED(i) < width ? digit : 255u) << 16 | STRIPED(i);
+    }
+    EACH_DIGIT(digit) of_digit[digit] = digits_ptr[DIGIT_WORD(digit)] - first_place;
+    SYNCHRONIZE;
+    for (uint shift = 16u; shift < 24u; shift += 4u) sort_tile(shift);
+
+    // The first item of each digit turns its place in the row into an offset from the tile's.
+    uint items[ITEMS];
+    EACH_ITEM(i) {
+        uint at = STRIPED(i);
+        items[i] = tile[at];
+        if (at == 0u || tile[at - 1u] >> 16 != items[i] >> 16) of_digit[items[i] >> 16] -= at;
+    }
+#ifdef VALUES
+    MOVE(load_value, store_value)
+#endif
+#ifdef POSITIONS
+    MOVE(load_position, store_position)
+#endif
+}
+
+#endif

@@ -1,0 +1,151 @@
+// Running sums or products along y of src, whose axes are (z, y, x). A team of invocations takes
+// one tile of that axis, and each member holds four vectors of four elements, a team apart.
+//
+// No group waits for another: `carries` already holds what comes before each tile.
+//
+// Defines:
+//   DTYPE, DST_DTYPE       of the elements of src, and of the 32-bit accumulator and dst
+//   TYPE, VECTOR           the scalar and vector of DST_DTYPE
+//   PRODUCT                multiply, and do not add
+//   EXCLUSIVE              a result leaves its own element out; dst may then be one longer than src
+//   COMPACT                src holds flags; store the position of each true one at its running sum
+//   REPORTS                set the flag for the host if an integer wraps
+//   CARRIES                there is more than one tile
+//   TEAMS                  a team has more than one member
+//   ELEMENT, SHIFT         of src's buffer
+//   LOADS_VECTORS, STORES_VECTORS
+
+layout(local_size_x = LOCAL_SIZE_X) in;
+#include "helpers_typed_cs.h"
+#include "ops/axes.h"
+
+SHADER_PARAMS_DECLARATION
+{
+    Tensor3DAttributes src_attrs;
+    Tensor3DAttributes dst_attrs;
+    Tensor3DAttributes carries_attrs;
+    uvec4 row, plane;  // the jobs in a step of y and of z, as divisors
+    uint jobs;
+    uint src_length, dst_length;
+    uint team_shift;
+    uint first_position, first_place;  // with COMPACT, where these parts of src and dst start
+};
+
+#ifdef STORES_VECTORS
+TENSOR_DECLARATION(0, dstBuffer, uvec4, dst_ptr, dst_shift, 4, writeonly);
+#else
+TENSOR_DECLARATION(0, dstBuffer, uint, dst_ptr, dst_shift, 2, writeonly);
+#endif
+TENSOR_DECLARATION(1, srcBuffer, ELEMENT, src_ptr, src_shift, SHIFT, readonly);
+#ifdef CARRIES
+TENSOR_DECLARATION(2, carriesBuffer, uint, carries_ptr, carries_shift, 2, readonly);
+#endif
+#ifdef REPORTS
+TENSOR_DECLARATION(3, flagBuffer, uint, flag_ptr, flag_shift, 2, restrict);
+#endif
+
+#ifdef PRODUCT
+#define SCAN_OPERATOR *
+#define IDENTITY TYPE(1)
+#else
+#define SCAN_OPERATOR +
+#define IDENTITY TYPE(0)
+#endif
+#define SCAN_TYPE VECTOR
+#define SCAN_IDENTITY VECTOR(IDENTITY)
+#ifdef TEAMS
+#include "ops/reduce/team_scan.h"
+#endif
+
+#define AT(attrs, y) (attrs.offset_first_element_in_bytes + x * attrs.stride_x + (y) * attrs.stride_y + z * attrs.stride_z)
+
+#ifdef PRODUCT
+bool wraps(uint a, uint b) { uint high, low; umulExtended(a, b, high, low); return high != 0u; }
+bool wraps(int a, int b) { int high, low; imulExtended(a, b, high, low); return high != low >> 31; }
+#else
+bool wraps(uint a, uint b) { return a > ~b; }
+bool wraps(int a, int b) { int sum = int(uint(a) + uint(b)); return ((sum ^ a) & (sum ^ b)) < 0; }
+#endif
+
+VECTOR load(uint x, uint y, uint z, uint end)
+{
+    uvec4 bits = uvec4(0u);
+#if !defined(LOADS_VECTORS)
+    for (int lane = 0; lane < 4; ++lane) {
+        if (y + uint(lane) < end) bits[lane] = GB_LOAD_BITS(DTYPE, src_ptr, AT(src_attrs, y + uint(lane)));
+    }
+#elif SHIFT == 4
+    if (y < end) bits = src_ptr[AT(src_attrs, y) >> SHIFT];
+#elif SHIFT == 3
+    if (y < end) bits = src_ptr[AT(src_attrs, y) >> SHIFT].xxyy >> uvec4(0u, 16u, 0u, 16u);
+#else
+    if (y < end) bits = uvec4(src_ptr[AT(src_attrs, y) >> SHIFT]) >> uvec4(0u, 8u, 16u, 24u);
+#endif
+    VECTOR items = GB_DECODE(VECTOR, DTYPE, bits);
+    for (int lane = 0; lane < 4; ++lane) items[lane] = y + uint(lane) < end ? items[lane] : IDENTITY;
+    return items;
+}
+
+void store(uint x, uint y, uint z, VECTOR items, VECTOR results)
+{
+#if defined(COMPACT)
+    for (int lane = 0; lane < 4; ++lane) {
+        uint place = uint(results[lane]) - first_place;
+        if (items[lane] != IDENTITY && place < dst_length) {
+            dst_ptr[AT(dst_attrs, place) >> dst_shift] = first_position + y + uint(lane);
+        }
+    }
+#elif defined(STORES_VECTORS)
+    if (y < dst_length) dst_ptr[AT(dst_attrs, y) >> dst_shift] = gb_encode(DST_DTYPE, results);
+#else
+    for (uint lane = 0u; lane < 4u; ++lane) {
+        if (y + lane < dst_length) dst_ptr[AT(dst_attrs, y + lane) >> dst_shift] = gb_encode(DST_DTYPE, results[lane]);
+    }
+#endif
+}
+
+void main()
+{
+    // Backwards, since the pass that summed the tiles has left the last ones in the cache.
+    uint job = gl_GlobalInvocationID.x >> team_shift, x = jobs - 1u - min(job, jobs - 1u);
+    uint z = gb_take(x, plane), tile = gb_take(x, row), team = 1u << team_shift;
+    uint first = 4u * (4u * team * tile + (gl_LocalInvocationIndex & team - 1u));
+
+    // Idle teams go on with no elements, since every invocation has to reach the barriers.
+    VECTOR items[4], totals, before = SCAN_IDENTITY;
+    for (int v = 0; v < 4; ++v) items[v] = load(x, first + 4u * team * uint(v), z, job < jobs ? src_length : 0u);
+    for (int v = 0; v < 4; ++v) {
+        totals[v] = items[v].x SCAN_OPERATOR items[v].y SCAN_OPERATOR items[v].z SCAN_OPERATOR items[v].w;
+    }
+#ifdef TEAMS
+    VECTOR own = totals;
+    before = scan_team(own, team, totals);
+#endif
+    if (job >= jobs) return;
+
+#ifdef CARRIES
+    TYPE carry = GB_DECODE(TYPE, DST_DTYPE, carries_ptr[AT(carries_attrs, tile) >> carries_shift]);
+#else
+    TYPE carry = IDENTITY;
+#endif
+    bool has_wrapped = false;
+    for (int v = 0; v < 4; ++v) {
+        TYPE running = carry SCAN_OPERATOR before[v];
+        VECTOR results;
+        for (int lane = 0; lane < 4; ++lane) {
+#ifdef REPORTS  // all results are exact up to the first that wraps, so this step finds it
+            has_wrapped = has_wrapped || wraps(running, items[v][lane]);
+#endif
+            results[lane] = running;
+            running = running SCAN_OPERATOR items[v][lane];
+#ifndef EXCLUSIVE
+            results[lane] = running;
+#endif
+        }
+        store(x, first + 4u * team * uint(v), z, items[v], results);
+        carry = carry SCAN_OPERATOR totals[v];
+    }
+#ifdef REPORTS
+    if (has_wrapped) atomicOr(flag_ptr[0], 1u);
+#endif
+}

@@ -1,0 +1,42 @@
+import pytest
+
+import gles_backend as gb
+from tests.support import assert_same, narrowed, sample
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "dtypes"),
+    [
+        ((2, 1, 5, 300), (3, 300, 7), ("int32", "int32")),
+        ((70_000,), (70_000,), ("uint32", "int8")),
+        ((3, 9), (9, 13), ("uint8", "int8")),
+        ((4, 3), (3,), ("bool", "bool")),
+        ((2, 0), (0, 3), ("int32", "int32")),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_against_numpy(left, right, dtypes):
+    a, b = sample(left, dtypes[0]), sample(right, dtypes[1], seed=1)
+    assert_same(gb.matmul(a, b), narrowed(a @ b))
+
+
+@pytest.mark.parametrize(
+    ("terms", "wraps"),
+    [
+        ([2**30, 2**30], True),
+        ([-(2**30), -(2**30)], False),
+        ([2**30] * 200 + [-(2**30)] * 199, False),
+    ],
+)
+def test_only_a_result_that_wraps_warns(terms, wraps, recwarn):
+    found = gb.dot(terms, [1] * len(terms)).item()
+    assert [w.category for w in recwarn] == [RuntimeWarning] * wraps
+    assert (found == sum(terms)) != wraps
+
+
+def test_in_place_and_past_a_binding(pretending, rng):
+    a = rng.integers(-99, 99, (50, 50), "int32")
+    with pretending("gpu", 4096):
+        x = gb.asarray(a)
+        x @= x.T
+        assert_same(x, a @ a.T)

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+
+import gles_backend as gb
+from tests.support import assert_close, assert_same, narrowed, sample
+
+
+def check(x, *arguments):
+    for found, expected in zip(
+        gb.histogram(x, *arguments), np.histogram(x, *arguments), strict=True
+    ):
+        np.testing.assert_array_equal(found, narrowed(expected))
+
+
+def test_elements_on_and_beside_the_edges(each_kind):
+    edges = np.histogram_bin_edges(np.float32([]), 100, (0.1, 0.7))
+    near = [edges, np.nextafter(edges, 9), np.nextafter(edges, -9), [np.nan, np.inf, -np.inf]]
+    x = np.concatenate([*near, sample(20_000) / 4], dtype="float32")
+    check(x, 100, (0.1, 0.7))
+    check(x, np.linspace(0.1, 0.7, 101))  # in float64, so between the float32 values
+    check(x, [-np.inf, 0, 0, 0.001, 0.5])
+
+
+def test_integers_past_24_bits_are_exact():
+    x = np.append(sample(3000, "int32"), np.int32(2**30 + np.arange(9)))
+    check(x, 7)
+    check(x, [-1e12, 2**30 + 2.5, 2**30 + 4, 3e9, 4e9])
+    check(x, [3e9, 4e9])
+
+
+@pytest.mark.parametrize("bins", [3, 4096, 9000])
+def test_bincount(bins, each_kind, rng):
+    x = rng.integers(0, bins, 50_000, "int32")
+    assert_same(gb.bincount(gb.asarray(x)[::-1]), narrowed(np.bincount(x)))
+
+
+def test_many_weights_in_few_bins_stay_accurate(rng):
+    x, weights = rng.integers(0, 3, 200_000), np.abs(sample(200_000))
+    assert_close(gb.bincount(x, weights), np.bincount(x, weights))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: gb.bincount([1, -1]), "from 0 up"),
+        (lambda: gb.bincount([0.5]), "float"),
+        (lambda: gb.bincount([1], [1, 2]), "weights has shape"),
+        (lambda: gb.histogram([np.nan]), "not finite"),
+        (lambda: gb.histogram([1], 0), "positive"),
+        (lambda: gb.histogram([1], [2, 1]), "increasing"),
+    ],
+)
+def test_wrong_calls(call, message):
+    with pytest.raises(gb.ArgumentError, match=message):
+        call()

@@ -1,0 +1,74 @@
+import contextlib
+import dataclasses
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import gles_backend as gb
+from tests.support import assert_same
+
+
+@pytest.mark.parametrize(
+    ("draw", "law"),
+    [
+        (lambda rng: rng.uniform(2, 5, 100_000), stats.uniform(2, 3)),
+        (lambda rng: rng.normal(1, 3, 100_000), stats.norm(1, 3)),
+    ],
+    ids=["uniform", "normal"],
+)
+def test_distributions(draw, law):
+    rng = gb.random.default_rng(0)
+    first, second = draw(rng).numpy(), draw(rng).numpy()
+    assert stats.kstest(first, law.cdf).pvalue > 0.01
+    for a, b in [(first, second), (first[1:], first[:-1])]:
+        assert abs(np.corrcoef(a, b)[0, 1]) < 0.015
+
+
+def test_integers_are_even_up_to_their_ends():
+    rng = gb.random.default_rng(1)
+    values, counts = np.unique(rng.integers(-3, 3, 70_000, endpoint=True), return_counts=True)
+    assert values.tolist() == list(range(-3, 4)) and stats.chisquare(counts).pvalue > 0.01
+    # With 32 random bits for each, every third value would come twice as often.
+    thirds = np.bincount(rng.integers(3 << 30, size=30_000, dtype="uint32").numpy() % 3)
+    assert stats.chisquare(thirds).pvalue > 0.01
+    assert np.ptp(rng.integers(2**32, size=1000, dtype="uint32").numpy()) > 0.99 * 2**32
+
+
+def test_float16_stays_below_one():
+    assert gb.random.default_rng(2).random(50_000, "float16").numpy().max() == 1 - 2**-11
+
+
+def test_a_seed_gives_the_same_numbers_however_they_are_cut(minimum_device):
+    small = gb.Device()
+    small.limits = dataclasses.replace(small.limits, storage_block_bytes=4096)
+    with contextlib.closing(small):
+        pieces = gb.random.default_rng(5, device=small).random(3000).numpy()
+    assert_same(gb.random.default_rng(5).random((30, 100)).ravel(), pieces)
+    assert gb.random.default_rng(6).random(3000).tolist() != pieces.tolist()
+    assert gb.random.default_rng().random(9).tolist() != gb.random.default_rng().random(9).tolist()
+
+
+def test_permutations_and_choices():
+    rng = gb.random.default_rng(3)
+    order = rng.permutation(500).tolist()
+    assert sorted(order) == list(range(500)) and abs(np.corrcoef(order, range(500))[0, 1]) < 0.15
+    rows = rng.choice(np.arange(20).reshape(10, 2), 10, replace=False).tolist()
+    assert sorted(rows) == np.arange(20).reshape(10, 2).tolist()
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda rng: rng.integers(3, 3),
+        lambda rng: rng.integers(300, dtype="uint8"),
+        lambda rng: rng.random(2, "int32"),
+        lambda rng: rng.normal(0, -1),
+        lambda rng: rng.uniform([0, 1, 2], 5, size=2),
+        lambda rng: rng.choice(3, 4, replace=False),
+        lambda rng: gb.random.default_rng(-1),
+    ],
+)
+def test_wrong_calls(call):
+    with pytest.raises(gb.ArgumentError):
+        call(gb.random.default_rng(0))
