@@ -7,6 +7,9 @@ import traceback
 import warnings
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
+from typing import Literal
+
+Check = bool | Literal["strict"]
 
 
 class Error(Exception):
@@ -84,8 +87,9 @@ class OutOfMemoryError(Error, MemoryError):
 class Finding:
     """One kind of fault on one line and tensor, with its first case and the number of cases.
 
-    `index` counts buffer elements from the tensor's first. `invocation` is (x, y, z), or None for
-    what no invocation wrote. `source` is the line's text, and `detail` says more in words.
+    `tensor` names the argument, variable or operation. `index` counts buffer elements from the
+    tensor's first. `invocation` is (x, y, z), or None for what no invocation did. `source` is the
+    line's text, and `detail` says more in words.
     """
 
     kind: str
@@ -100,12 +104,15 @@ class Finding:
 
     def __str__(self) -> str:
         if self.invocation is None:
-            cases = f"{self.count} element{'s' * (self.count != 1)}"
+            elements = f", {self.count} element{'s' * (self.count != 1)}"
+            cases = elements * (self.kind == "unwritten")
         else:
             times = "once" if self.count == 1 else f"{self.count} times, first"
-            cases = f"{times} at index {self.index} in invocation {self.invocation}"
+            has_index = self.index or self.kind.startswith(("out-of-bounds", "race"))
+            at = f" at index {self.index}" if has_index else ""
+            cases = f", {times}{at} in invocation {self.invocation}"
         return (
-            f"{self.file}:{self.line}: {self.kind}: {self.tensor}, {cases}; {self.detail}\n"
+            f"{self.file}:{self.line}: {self.kind}: {self.tensor}{cases}; {self.detail}\n"
             f"    {self.source[:200]}"
         )
 
@@ -159,6 +166,13 @@ def require_switch(name: str, value: bool | None) -> bool | None:
     if not isinstance(value, Hashable) or value not in (None, False, True):
         raise ArgumentError(f"{name} is {value!r}; give True or False")
     return None if value is None else bool(value)
+
+
+def require_check(value: Check | None) -> Check | None:
+    """Raise unless `value` is True, False, "strict" or None."""
+    if not isinstance(value, Hashable) or value not in (None, False, True, "strict"):
+        raise ArgumentError(f'check is {value!r}; give True or False, or "strict"')
+    return value if value is None or isinstance(value, str) else bool(value)
 
 
 def require_within(what: str, needed: int, limit: int, name: str) -> None:

@@ -1,129 +1,128 @@
-"""The program for a shader that needs more than its own text: checks, printf or the loop test."""
+"""The program for a launch that reports back: with checks, printf or the loop test."""
 
 from __future__ import annotations
 
-import functools
-import re
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
-from ..errors import CompileError, LimitError
-from ..gl.device import Device, driver_of
+from ..errors import CompileError
+from ..gl.device import Device
 from ..gl.program import Program
-from ..glsl import assemble
-from ..glsl.declarations import parse
-from ..glsl.edits import Edits
-from ..glsl.passes import completed, scan_shader, written_source
-from ..glsl.probes import caps_loops
-from ..glsl.reading import read, tokens_of
-from ..glsl.scan import Scan
-from ..glsl.shader import REPORT_BLOCK, Shader, compile_source
-from ..glsl.source import Line, Source
-from ..glsl.syntax.nodes import Unit, Variable
+from ..glsl.accesses import find_accesses
+from ..glsl.shader import compile_source
+from ..glsl.source import HOST, Source
+from ..glsl.syntax import nodes as n
 from ..glsl.syntax.printer import print_unit
-from .checks import Checks, Guard, add_checks, add_image_checks
-from .memory import Node, buffer_variables
-from .printing import Prints, add_prints
-from .wrapper import with_report
+from .analysis import Analysis, edited, with_rebasing
+from .layout import MAX_PLACE_BITS, bits_for
+from .passes.accesses import AccessChecks, flatten_swizzles
+from .passes.arithmetic import ArithmeticChecks
+from .passes.barriers import add_votes, structure_jumps
+from .passes.checks import Checks
+from .passes.ranges import Ranges
+from .passes.shadows import Shadows
+from .passes.textures import Textures
+from .printing import Prints
+from .sites import Guard, Place, Site
+from .wrapper import Wrapper, reporting
 
-_LOOP = re.compile(r"\b(?:for|while)\b")
 
+@dataclass(frozen=True)
+class Variant:
+    """All that a launch decides about the text. `spare_bits` are what a tag has for its place."""
 
-@dataclass(frozen=True, eq=False)
-class Analysis:
-    """A shader without checks. Its program reports the author's errors, and the layouts."""
-
-    shader: Shader
-    scan: Scan
-    program: Program
-
-    @functools.cached_property
-    def layouts(self) -> dict[str, Node]:
-        return buffer_variables(self.program.reflection)
-
-    def declaration(self, name: str) -> tuple[Variable, Line]:
-        variable = self.scan.variables[name].variable
-        return variable, self.scan.unit.source.line(variable.line)
+    binding: int
+    tests_loops: bool
+    check: bool | str = False
+    guards: tuple[Guard, ...] = ()
+    textures: tuple[str, ...] = ()
+    spare_bits: int = MAX_PLACE_BITS
 
 
 @dataclass(frozen=True, eq=False)
 class Instrumented:
-    program: Program
-    binding: int
-    checks: Checks
+    """What the host has to know of the text; `Checks` and `Shadows` explain the fields."""
+
     prints: Prints
+    sites: tuple[Site, ...] = ()
+    places: tuple[Place, ...] = ()
+    place_bits: int = 1
+    scratch_words: int = 0
+    hands_over: bool = False
+    uncertain: frozenset[str] = frozenset()
+    blind_spots: tuple[str, ...] = ()
 
 
-def is_verbatim(device: Device, shader: Shader) -> bool:
-    """Whether the driver can have the text as it is, unless it is checked."""
-    source = written_source(device, shader)
-    # By the text, since another local size may take another branch of an #if.
-    if "printf" in source.text or (_LOOP.search(source.text) and caps_loops(device)):
-        return False
-    return not _is_changed(device, completed(device, shader))
+def instrument(device: Device, plain: Analysis, variant: Variant) -> tuple[Program, Instrumented]:
+    source, built = instrumented_source(device, plain, variant)
+    return compile_source(device, with_rebasing(plain.shader, source)), built
 
 
-def _is_changed(device: Device, unit: Unit) -> bool:
-    original = print_unit(read(device, unit.source))
-    return "__LINE__" in unit.source.text or print_unit(unit).text != original.text
+def instrumented_source(
+    device: Device, plain: Analysis, variant: Variant
+) -> tuple[Source, Instrumented]:
+    wrapper = reporting(variant.binding)
+    unit, prints = edited(device, plain.shader, plain.scan, wrapper)
+    built = Instrumented(prints)
+    if variant.check:
+        built = _add_checks(unit, plain, variant, wrapper, built)
+    if variant.tests_loops:
+        wrapper.closing.append("gb_test_loops();")
+    return wrapper.around(print_unit(unit)), built
 
 
-def analyze(device: Device, shader: Shader) -> Analysis:
-    found, unit = scan_shader(device, shader), completed(device, shader)
-    prints = add_prints(unit, shader.texts) if found.prints else Prints()
-    text = unit.source
-    if shader.is_users and _is_changed(device, unit):
-        text = print_unit(unit)
-        if prints.formats:
-            if found.storage_blocks >= driver_of(device).context.limits.storage_blocks:
-                raise no_room(device, shader)
-            text = with_report(text, 0, Checks(), prints, False)
-        text = assemble.with_directives_of(text, unit.source)
-    try:
-        return Analysis(shader, found, compile_source(device, _rebased(shader, text)))
-    except CompileError as error:
-        if "gb_value" in error.log:
-            error.args = (f"{error}\nprintf takes floats, ints, uints, bools and their vectors",)
-        raise
+def has_precisions(unit: n.Unit) -> bool:
+    """They mean nothing in a file that was written for the desktop."""
+    version = unit.source.lines[0]
+    return version.file == HOST or "es" in version.text.partition("//")[0].split()
 
 
-def free_binding(device: Device, plain: Analysis) -> int | None:
-    """A binding for the report buffer, by the driver's own limits."""
-    limits = driver_of(device).context.limits
-    blocks = plain.program.reflection.storage_blocks
-    taken = [block.binding for block in blocks if block.name != REPORT_BLOCK]
-    if len(taken) >= limits.storage_blocks:
-        return None
-    return next((n for n in range(limits.storage_bindings) if n not in taken), None)
-
-
-def no_room(device: Device, shader: Shader) -> LimitError:
-    most = driver_of(device).context.limits.storage_blocks
-    return LimitError(
-        f"{shader.source.name} needs {most + 1} buffers, but the driver's limit storage_blocks is "
-        f"{most}: checked mode, printf and the test for loops cut short share one of their own"
-    )
-
-
-def instrument(
-    device: Device,
-    plain: Analysis,
-    binding: int,
-    guards: tuple[Guard, ...],
-    images: tuple[str, ...],
-    tests_loops: bool,
+def _add_checks(
+    unit: n.Unit, plain: Analysis, variant: Variant, wrapper: Wrapper, built: Instrumented
 ) -> Instrumented:
-    unit = completed(device, plain.shader)
-    prints = add_prints(unit, plain.shader.texts) if plain.scan.prints else Prints()
-    source = print_unit(unit)
-    preprocessed = tokens_of(device, source)
-    code = Edits(source, preprocessed, parse(preprocessed.tokens))
-    checks = add_checks(code, plain.layouts, guards)
-    add_image_checks(code, checks, images)
-    text = with_report(code.apply(), binding, checks, prints, tests_loops)
-    return Instrumented(
-        compile_source(device, _rebased(plain.shader, text)), binding, checks, prints
+    if unit.unparsed:
+        stop = unit.unparsed[0].error
+        advice = "Checked mode cannot read this, though the driver can; it runs with check=False"
+        raise CompileError(f"{stop}\n{advice}", stop.file, stop.line)
+    checks, local_size = Checks(unit), plain.program.reflection.local_size
+    flatten_swizzles(checks)
+    ranges = Ranges(checks.functions, local_size)
+    structure_jumps(checks)
+    add_votes(checks)
+    accesses = list(find_accesses(*checks.functions))
+    shadows = Shadows(checks, accesses, plain.layouts, variant.guards)
+    textures = Textures(checks, shadows, variant.textures)
+    AccessChecks(checks, accesses, ranges, shadows, textures, plain.layouts, variant.guards).add()
+    if variant.check == "strict":
+        # Built-in operators define what they give for infinities and NaNs, as NumPy does.
+        ArithmeticChecks(checks, ranges, plain.shader.is_users, has_precisions(unit)).add()
+    checks.finish()
+
+    place_bits = max(min(bits_for(len(shadows.places) + 1), variant.spare_bits), 1)
+    local_bits = bits_for(math.prod(local_size))
+    scratch_words = shadows.scratch_words if plain.scan.cooperates else 0
+    wrapper.include("faults.h")
+    wrapper.include(
+        "shadow.h",
+        GB_PLACE_BITS=place_bits,
+        GB_LOCAL_BITS=local_bits,
+        GB_TEAM_BITS=local_bits if plain.scan.calls_barrier else 0,
+        GB_SCRATCH_WORDS=f"{scratch_words}u",
+        GB_HANDS_OVER=int(shadows.hands_over),
     )
-
-
-def _rebased(shader: Shader, source: Source) -> Source:
-    return assemble.with_rebased_groups(source) if shader.rebased else source
+    wrapper.opening.append("gb_begin();")
+    wrapper.closing.append("gb_flush();")
+    if plain.scan.calls_barrier:
+        wrapper.include("barriers.h")
+        wrapper.closing.append("gb_end();")
+    wrapper.declarations += checks.declarations
+    return replace(
+        built,
+        sites=tuple(checks.sites),
+        places=tuple(shadows.places),
+        place_bits=place_bits,
+        scratch_words=scratch_words,
+        hands_over=shadows.hands_over,
+        uncertain=frozenset(checks.uncertain),
+        blind_spots=tuple(checks.blind_spots),
+    )

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ..gl.reflection import Reflection, Variable
+from ..glsl.accesses import Access
+from ..glsl.syntax import nodes as n
+from ..glsl.syntax.types import Type
 
 _PREFIXES = {"float": "", "int": "i", "uint": "u", "bool": "b"}
 
@@ -85,3 +89,41 @@ def _value(leaf: Variable) -> Node:
     column, lane = (1, apart) if is_matrix and leaf.is_row_major else (apart, 1)
     node = Node(offset, f"{_PREFIXES[kind.scalar]}vec{kind.shape[-1]}", node, kind.shape[-1], lane)
     return Node(offset, kind.name, node, kind.shape[0], column) if is_matrix else node
+
+
+def packed(kind: Type, offset: int = 0) -> Node:
+    """The layout that the shadow gives a shared variable: no gaps."""
+    fields, at = {}, offset
+    for name, member in kind.members.items():
+        fields[name], at = packed(member.type, at), at + member.type.components
+    if not kind.count:
+        return Node(offset, kind.name * kind.is_scalar, fields=fields)
+    name = "" if kind.element else kind.name
+    return Node(offset, name, packed(kind.part, offset), kind.count, kind.part.components)
+
+
+def locate(
+    node: Node, steps: Sequence[n.Expression]
+) -> tuple[list[tuple[n.Expression, int]], Sequence[int]]:
+    """The indices and strides on the way to a part of a variable, and its words at index 0."""
+    moves: list[tuple[n.Expression, int]] = []
+    for step in steps:
+        if isinstance(step, n.Swizzle):
+            return moves, [node.words[lane] for lane in step.lanes if lane < len(node.words)]
+        if isinstance(step, n.Field):
+            node = node.fields.get(step.member.name, node)
+        elif isinstance(step, n.Index) and node.element:
+            moves.append((step.index, node.stride))
+            node = node.element
+    return moves, node.words
+
+
+def cell_width(node: Node, accesses: Sequence[Access]) -> int:
+    """The most words that can have one cell of a shadow, since no access takes only some."""
+    width = node.offset
+    for access in accesses:
+        if access.mode != "length":
+            moves, words = locate(node, access.steps)
+            is_run = isinstance(words, range) and words.step == 1
+            width = math.gcd(width, words[0], len(words) if is_run else 1, *(m[1] for m in moves))
+    return width

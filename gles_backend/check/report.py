@@ -1,11 +1,12 @@
-"""Reading what an instrumented launch left in its buffer, which private/report.h lays out."""
+"""Reading what an instrumented launch left in its buffer, and saying it."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,77 +14,11 @@ from numpy.typing import NDArray
 from ..errors import CheckError, Finding, LimitError
 from ..gl.dispatch import Dispatch
 from ..gl.driver import Driver
-from ..glsl.shader import Triple
-from ..glsl.source import Line
-from ..tensor.layout import Layout
-
-if TYPE_CHECKING:
-    from .checks import Site
-    from .printing import Prints
+from .findings import find_all
+from .layout import ReportLayout
 
 MAX_PRINTS = 10_000
-HEADER_WORDS = 2
-_RING = 64
-SITE_WORDS = 3 + 3 * _RING
-_WRITTEN = 3
-
-
-@dataclass(frozen=True)
-class Subject:
-    """A tensor in a binding: its first byte, and the size and number of its buffer elements.
-
-    `view` is its layout there, if the shader finds its way by strides.
-    """
-
-    name: str
-    start: int
-    element_bytes: int
-    view: Layout | None = None
-    length: int = 0
-
-    def index(self, byte: int) -> int:
-        return byte // self.element_bytes - self.start // self.element_bytes
-
-    def describe(self, index: int) -> str:
-        if not self.view:
-            return f"{self.name} has {self.length} buffer elements"
-        shape, rest, position = self.view.shape, index * self.element_bytes, {}
-        for axis, stride in sorted(enumerate(self.view.strides), key=lambda pair: -abs(pair[1])):
-            is_skipped = not stride or (shape[axis] == 1 and axis < len(shape) - 1)
-            # Towards zero, so that the element before the first is -1 in x, not a row earlier.
-            position[axis] = 0 if is_skipped else int(rest / stride)
-            rest -= position[axis] * stride
-        return f"that is {[position[axis] for axis in range(len(shape))]} in the shape {shape}"
-
-
-@dataclass(frozen=True)
-class Output:
-    """Elements of a binding that have to be written. With no shadow, nothing writes them."""
-
-    subject: Subject
-    line: Line
-    layout: Layout
-    shadow: int | None
-
-
-@dataclass(frozen=True)
-class ReportLayout:
-    """One launch's buffer of `words` words. `steps` are its dispatches within the plan."""
-
-    name: str
-    binding: int
-    extent: Triple
-    has_teams: bool
-    sites: tuple[tuple[Site, Subject], ...]
-    outputs: tuple[Output, ...]
-    shadow: range
-    prints: Prints
-    words: int
-    steps: range = range(0)
-
-    def invocation(self, number: int) -> Triple:
-        width, height, _ = self.extent
-        return number % width, number // width % height, number // (width * height)
+_CUT_SHORT, _OUT_OF_EPOCHS = 1, 2
 
 
 @dataclass
@@ -99,32 +34,47 @@ class Report:
         self, driver: Driver, launch: ReportLayout, steps: Sequence[Dispatch], buffers: list[Any]
     ) -> None:
         storage = driver.pool.allocate(4 * launch.words)
-        driver.write(storage, np.zeros(launch.shadow.stop, np.uint32))
+        driver.write(storage, np.zeros(launch.prints_start, np.uint32))
         own = (launch.binding, len(buffers), 0, 4 * launch.words)
-        steps = [replace(step, ranges=(*step.ranges, own)) for step in steps]
-        driver.submit(steps, [*buffers, storage.buffer], 0)
 
         def read(start: int, count: int) -> NDArray[np.uint32]:
             words = np.empty(count, np.uint32)
             driver.download(storage, 4 * start, words)
             return words
 
-        words = read(0, launch.shadow.stop if launch.outputs else launch.shadow.start)
-        if words[0]:
+        for number, step in enumerate(steps):
+            if number and launch.scratch:  # the groups of each dispatch take it in turn
+                driver.write(
+                    storage, np.pad(read(0, launch.scratch.start), (0, len(launch.scratch)))
+                )
+            driver.submit(
+                [replace(step, ranges=(*step.ranges, own))], [*buffers, storage.buffer], 0
+            )
+        words = read(0, launch.shadow.stop if launch.outputs else launch.scratch.start)
+        if words[0] & _CUT_SHORT:
             self.cut_short = launch.name
-        for finding in (*_failures(launch, words), *_unwritten(launch, words)):
+        if words[0] & _OUT_OF_EPOCHS:
+            warnings.warn(
+                f"a group of {launch.name} passed more barriers than checked mode can count, so "
+                "races within it were not looked for after that",
+                stacklevel=2,
+            )
+        for finding in find_all(launch, words):
             key = finding.kind, finding.tensor, finding.file, finding.line
             earlier = self.findings.get(key)
-            self.findings[key] = (
-                replace(earlier, count=earlier.count + finding.count) if earlier else finding
-            )
+            if earlier and finding.kind != "not-portable":
+                finding = replace(earlier, count=earlier.count + finding.count)
+            elif earlier and finding.detail not in earlier.detail and finding in launch.doubts:
+                finding = replace(earlier, detail=f"{earlier.detail}; {finding.detail}")
+            elif earlier:
+                continue
+            self.findings[key] = finding
         kept = min(int(words[1]), MAX_PRINTS - len(self.printed))
         self.dropped += int(words[1]) - kept
         if kept:
             stored = min(int(words[1]), MAX_PRINTS)
-            records = read(launch.shadow.stop, stored * launch.prints.record_words).reshape(
-                stored, -1
-            )
+            records = read(launch.prints_start, stored * launch.prints.record_words)
+            records = records.reshape(stored, -1)
             for record in records[np.argsort(records[:, 0], kind="stable")[:kept]]:
                 self.printed.append(launch.prints.formats[record[1]].render(record[2:]))
 
@@ -143,54 +93,3 @@ class Report:
             )
         if self.findings:
             raise CheckError(sorted(self.findings.values(), key=lambda f: (f.file, f.line)))
-
-
-def _failures(launch: ReportLayout, words: NDArray[np.uint32]) -> Iterator[Finding]:
-    for number, (site, subject) in enumerate(launch.sites):
-        at = HEADER_WORDS + number * SITE_WORDS
-        count, _, entered = words[at : at + 3].tolist()
-        if not entered:
-            continue
-        ring = words[at + 3 : at + SITE_WORDS].reshape(_RING, 3)[:entered]
-        invocation, index, rival = min(ring.tolist())
-        index = (index + 2**31) % 2**32 - 2**31
-        if site.is_inner:
-            detail = "this is an index within one element"
-        else:
-            index -= subject.start // subject.element_bytes if subject.view else 0
-            detail = subject.describe(index)
-        if site.kind == "race":
-            other = launch.invocation(rival % 2**30)
-            who = f"the group of invocation {other}" if launch.has_teams else f"invocation {other}"
-            verb = "writes" if rival >> 30 == _WRITTEN else "reads"
-            detail = "several others read it" if rival >> 30 == 2 else f"{who} {verb} it"
-        yield _finding(
-            site.kind, subject, site.line, launch.invocation(invocation), index, count, detail
-        )
-
-
-def _unwritten(launch: ReportLayout, words: NDArray[np.uint32]) -> Iterator[Finding]:
-    for output in launch.outputs:
-        layout = output.layout
-        missed = np.full(-(-layout.span.stop // 4), output.shadow is None)
-        if output.shadow is not None:
-            shadow = words[output.shadow : output.shadow + len(missed)]
-            missed[: len(shadow)] = shadow >> 30 != _WRITTEN
-        if not missed.any():
-            continue
-        elements = np.ndarray(layout.shape, bool, missed.repeat(4), layout.offset, layout.strides)
-        if count := int(np.count_nonzero(elements)):
-            first = [int(n) for n in np.unravel_index(elements.argmax(), layout.shape)]
-            byte = layout.offset + sum(map(int.__mul__, first, layout.strides))
-            detail = f"the first is {first} in the shape {layout.shape}"
-            subject = output.subject
-            yield _finding(
-                "unwritten", subject, output.line, None, subject.index(byte), count, detail
-            )
-
-
-def _finding(
-    kind: str, subject: Subject, line: Line, by: Triple | None, index: int, count: int, detail: str
-) -> Finding:
-    text = (line.text or line.code).strip()
-    return Finding(kind, subject.name, line.file, line.number, text, index, by, count, detail)

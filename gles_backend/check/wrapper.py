@@ -1,33 +1,36 @@
-"""The text around an instrumented shader: report.h before it, and a new `main` after it."""
+"""The text around an instrumented shader: headers before it, and a new `main` after it."""
 
 from __future__ import annotations
+
+from dataclasses import dataclass, field
 
 from ..glsl import assemble
 from ..glsl.includes import private_lines
 from ..glsl.source import Line, Source
-from .checks import Checks
-from .printing import Prints
 
 
-def with_report(
-    source: Source, binding: int, checks: Checks, prints: Prints, tests_loops: bool
-) -> Source:
-    """A `return` leaves only the shader's own `main`, so the closing statements always run."""
-    parts = {"GB_REPORT_CHECKS": checks.declarations, "GB_REPORT_PRINTS": prints.formats}
-    opening = [
-        f"#define GB_REPORT_BINDING {binding}",
-        *(f"#define {macro}" for macro, is_needed in parts.items() if is_needed),
-        *private_lines("report.h"),
-        *checks.declarations,
-        *prints.declarations,
-    ]
-    closing = [
-        "void main() {",
-        "    gb_begin();",
-        "    gb_instrumented_main();",
-        *(f"    gb_report({number}u, gb_site{number});" for number in checks.sites.values()),
-        *(["    gb_test_loops();"] if tests_loops else []),
-        "}",
-    ]
-    source = assemble.declare(assemble.rename_main(source, "gb_instrumented_main"), *opening)
-    return Source(source.name, (*source.lines, *map(Line, closing)))
+@dataclass
+class Wrapper:
+    """`opening` and `closing` are the statements around the shader's own `main`."""
+
+    declarations: list[str] = field(default_factory=list)
+    opening: list[str] = field(default_factory=list)
+    closing: list[str] = field(default_factory=list)
+
+    def include(self, header: str, **macros: object) -> None:
+        self.declarations += (f"#define {name} {value}" for name, value in macros.items())
+        self.declarations += private_lines(header)
+
+    def around(self, source: Source) -> Source:
+        """A `return` leaves only the shader's own `main`, so the closing statements always run."""
+        renamed = assemble.rename_main(source, "gb_instrumented_main")
+        main = ["void main() {", *self.opening, "gb_instrumented_main();", *self.closing, "}"]
+        return Source(
+            source.name, (*assemble.declare(renamed, *self.declarations).lines, *map(Line, main))
+        )
+
+
+def reporting(binding: int) -> Wrapper:
+    wrapper = Wrapper(opening=["gb_invocation = gb_flatten(gl_GlobalInvocationID, gb_extent);"])
+    wrapper.include("report.h", GB_REPORT_BINDING=binding)
+    return wrapper

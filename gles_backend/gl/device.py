@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, NoReturn
 
-from ..errors import ArgumentError, require_choice, require_switch
+from ..errors import ArgumentError, Check, require_check, require_choice, require_switch
 from .discovery import APIS
 from .driver import Driver
 from .limits import Limits
@@ -34,10 +34,12 @@ class Device:
     `api` is "auto", "gl" or "gles". `index` picks one of `devices()`. `limits` is "native", or
     "minimum" to refuse what exceeds the limits that ES 3.1 guarantees, or one of `chips()` for an
     ES context with that chip's limits, extensions and shader variants. `check` runs shaders in
-    checked mode. With `tune`, built-in operators time their candidates at the first call of each
-    kind, and the winners are kept in the user's cache folder. An argument that is left out comes
-    from GLES_BACKEND_API, _DEVICE, _LIMITS, _CHECK or _TUNE, and failing that is "auto", the best
-    device, "native" or False.
+    checked mode, and "strict" adds what another driver may treat differently. With `tune`,
+    built-in operators time their candidates at the first call of each kind, and the winners are
+    kept in the user's cache folder.
+
+    An argument that is left out comes from GLES_BACKEND_API, _DEVICE, _LIMITS, _CHECK or _TUNE, and
+    failing that is "auto", the best device, "native" or False.
 
     `with device:` makes it the thread's default inside the block, and leaves it open.
 
@@ -53,11 +55,11 @@ class Device:
         api: str | None = None,
         index: int | None = None,
         limits: str | None = None,
-        check: bool | None = None,
+        check: Check | None = None,
         tune: bool | None = None,
     ) -> None:
         api, limits, chip = _choose_target(api, limits)
-        self._check = _choose_switch("check", check)
+        self._check = _choose_check(check)
         self._tune = _choose_switch("tune", tune)
         self._driver = Driver(api, _choose_index(index), chip)
         self._close = weakref.finalize(self, self._driver.close)
@@ -72,7 +74,7 @@ class Device:
             self.limits = chip.limits.within(context.limits)
 
     @property
-    def check(self) -> bool:
+    def check(self) -> Check:
         """Whether shaders run in checked mode. Plans are recorded with it, so it cannot change."""
         return self._check
 
@@ -132,6 +134,13 @@ def _choose_target(api: str | None, limits: str | None) -> tuple[str, str, Chip 
         raise ArgumentError(f'api is "gl", but {chip.name} runs OpenGL ES; give "gles", or no api')
     # An argument outranks a variable, so desktop GL can still be opened under the variable.
     return "gl" if api == "gl" else "gles", chip.name, chip
+
+
+def _choose_check(value: Check | None) -> Check:
+    if (value := require_check(value)) is not None:
+        return value
+    chosen = _choose("check", None, (*_SWITCH, "strict"))
+    return "strict" if chosen == "strict" else _SWITCH[chosen]
 
 
 def _choose_switch(name: str, value: bool | None) -> bool:

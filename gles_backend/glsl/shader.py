@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from ..errors import CompileError, require_within
+from ..errors import Check, CompileError, Finding, require_within
 from ..gl.device import Device, driver_of
 from ..gl.limits import Limits
 from ..gl.program import Program
@@ -28,7 +28,8 @@ class Shader:
     """`local_size` becomes LOCAL_SIZE_X, _Y and _Z. With `guarded`, the host wraps `main`.
 
     One that is not verbatim needs its tokens rewritten even when unchecked. `check` overrides the
-    device's. `texts` are the strings that were lifted out of the source.
+    device's. `texts` are the strings that were lifted out of the source. `doubts` are what strict
+    mode has found in its text.
     """
 
     source: Source
@@ -38,10 +39,11 @@ class Shader:
     rebased: bool = False
     is_users: bool = False
     is_verbatim: bool = True
-    check: bool | None = None
+    check: Check | None = None
     texts: tuple[str, ...] = ()
+    doubts: tuple[Finding, ...] = ()
 
-    def is_checked_on(self, device: Device) -> bool:
+    def is_checked_on(self, device: Device) -> Check:
         return device.check if self.check is None else self.check
 
     def with_macros(self, macros: Mapping[str, str]) -> Shader:

@@ -7,10 +7,11 @@ import weakref
 from dataclasses import dataclass, field, replace
 
 from ..cache import Cache
-from ..check.instrument import is_verbatim
+from ..check.analysis import is_verbatim
+from ..check.portability import find_doubts
 from ..check.prepare import analyze
 from ..check.printing import lift_texts
-from ..errors import ArgumentError, CompileError, require_within
+from ..errors import ArgumentError, Check, CompileError, require_within
 from ..gl.device import Device
 from ..gl.limits import Limits
 from ..gl.program import Program
@@ -20,7 +21,7 @@ from ..glsl.lowering import Lowered, Options, lower, with_sampler_precisions
 from ..glsl.passes import scan_shader, written_source
 from ..glsl.scan import Scan
 from ..glsl.shader import Shader, Triple, compile_shader, require_local_size
-from ..glsl.source import Source
+from ..glsl.source import HOST, Source
 from . import geometry
 from .initialisers import initial_values
 from .interface import Interface, describe
@@ -92,9 +93,10 @@ class Compiled:
 
 
 def compile_kernel(
-    device: Device, source: Source, defines: Defines, check: bool | None, options: Options
+    device: Device, source: Source, defines: Defines, check: Check | None, options: Options
 ) -> Compiled:
     source, defines, texts = lift_texts(source, defines)
+    written = source
     source, advice, is_ported = adapt_version(device, source, options.is_for_export)
     local_size = options.local_size
     if local_size:
@@ -103,6 +105,9 @@ def compile_kernel(
     shader = Shader(source, defines, None if has_own_macros else local_size or (1, 1, 1))
     shader = replace(shader, is_users=True, check=check, texts=texts)
     try:
+        if shader.is_checked_on(device) == "strict":
+            doubts = find_doubts(device, replace(shader, source=written), bool(local_size))
+            shader = replace(shader, doubts=doubts)
         lowered = lower(device, shader, replace(options, is_ported=is_ported))
         shader = with_sampler_precisions(device, lowered.shader)
         return _compile(device, shader, local_size, lowered)
@@ -133,7 +138,9 @@ def _compile(
     is_fixed = is_in_text or bool(local_size)
     if not found.declares_local_size:
         shader = replace(shader, source=assemble.with_local_size(source))
-    if found.group_use == "none":
+    # A file that needs nothing from the host is meant for an app, which has no guard to give it.
+    is_whole = is_in_text and found.unit.source.lines[0].file != HOST
+    if found.group_use == "none" and not (is_whole and shader.is_checked_on(device) == "strict"):
         shader = replace(shader, guarded=True)
         if not is_fixed:
             shader = replace(shader, local_size=geometry.GUARDED_SIZES[0])

@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Mapping
 from typing import Literal
 
-from ..errors import ArgumentError, require_switch, warn
+from ..errors import ArgumentError, Check, require_check, warn
 from ..gl.device import Device
 from ..glsl.assemble import LOCAL_SIZE_MACROS
 from ..glsl.defines import format_defines
@@ -29,7 +29,7 @@ class Definition:
         find: Finder,
         defines: Mapping[str, object] | None,
         local_size: LocalSize,
-        check: bool | None,
+        check: Check | None,
     ) -> None:
         def find_and_keep(including: str, name: str) -> File | None:
             if found := find(including, name):
@@ -44,7 +44,7 @@ class Definition:
         switched_off = {*(defines or ())} - dict(self.defines).keys()
         size = None if self.local_size == "tune" else self.local_size
         self.options = Options(size, tuple(sorted(switched_off)))
-        self.check = require_switch("check", check)
+        self.check = require_check(check)
         self.file = file
         self.includes: dict[tuple[str, str], File] = {}
         self.source = expand(file, find_and_keep)

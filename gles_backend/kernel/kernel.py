@@ -8,7 +8,7 @@ from typing import Any
 
 import gles_backend as gb
 
-from ..errors import ArgumentError, require_choice
+from ..errors import ArgumentError, Check, require_choice
 from ..gl.device import default_device
 from ..glsl.includes import File, Finder, find_file, find_shipped, read_file
 from ..runtime.plan import SCALARS, device_of, planned_for_any_scalars
@@ -39,7 +39,7 @@ class Kernel:
     macros: a float keeps every float32 bit, True is 1, False is undefined and a string is code.
     `local_size` fixes the group size, or is "tune" to time several on the first run of each shape.
     `include_dirs` are searched after the including file's own folder. `check` turns checked mode
-    on or off; None follows the device.
+    on or off, or is "strict"; None follows the device.
 
     >>> multiply = gb.Kernel("pixelwise_mul_float.cs", defines={"SCALE": 0.5})
     >>> x, y = gb.asarray([1.0, 2.0, 3.0]), gb.empty(3)
@@ -55,7 +55,7 @@ class Kernel:
         defines: Mapping[str, object] | None = None,
         local_size: LocalSize = None,
         include_dirs: Sequence[_Path] = (),
-        check: bool | None = None,
+        check: Check | None = None,
     ) -> None:
         if not isinstance(path, str | os.PathLike) or "\n" in os.fspath(path):
             raise ArgumentError("Kernel takes a file's path; for text, use Kernel.from_source")
@@ -74,7 +74,7 @@ class Kernel:
         defines: Mapping[str, object] | None = None,
         local_size: LocalSize = None,
         include_dirs: Sequence[_Path] = (),
-        check: bool | None = None,
+        check: Check | None = None,
     ) -> Kernel:
         """A kernel from GLSL text. Errors call it `name`."""
         if not isinstance(text, str):

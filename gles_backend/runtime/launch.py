@@ -96,6 +96,8 @@ def launch(
     for axis, count, size in zip("xyz", groups, local, strict=True):
         require_within(f"the global size in {axis}", count * size, 2**32 - 1, "of a uint")
     most = family_of(device).work_per_dispatch // max(work * math.prod(local), 1)
+    if is_checked:
+        most = min(most, prepare.most_groups(device, shader))
     counts = _group_counts(groups, device.limits.group_count, most)
     counts = _within_shared_memory(device, program, counts, shared)
     pieces = list(_pieces(groups, counts, len(current.dispatches)))
@@ -103,10 +105,7 @@ def launch(
         shader = replace(shader, rebased=True)
     values = {**arguments, "gb_global_size": global_size, "gb_group_count": groups}
     if may_report:
-        x, y, z = map(int.__mul__, groups, local)
-        program, report, own = prepare.prepare(
-            device, shader, tensors, images, (x, y, z), is_checked
-        )
+        program, report, own = prepare.prepare(device, shader, tensors, images, global_size, counts)
         values.update(own)
         if report:
             recorded = len(current.dispatches)

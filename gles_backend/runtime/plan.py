@@ -15,7 +15,7 @@ from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar, cast
 
-from ..check.report import ReportLayout
+from ..check.layout import ReportLayout
 from ..errors import ArgumentError
 from ..gl.device import Device, default_device, driver_of
 from ..gl.dispatch import Dispatch

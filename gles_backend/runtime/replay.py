@@ -6,7 +6,8 @@ import threading
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..check.report import Report, ReportLayout
+from ..check.layout import ReportLayout
+from ..check.report import Report
 from ..gl.device import Device, driver_of
 from ..gl.dispatch import Dispatch
 from ..gl.pool import Storage

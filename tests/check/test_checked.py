@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import gles_backend as gb
-from gles_backend.check import prepare
+from gles_backend.check import prepare, views
 from gles_backend.kernel.kernel import definition_of
 from gles_backend.tensor.layout import dense
 from tests.support import assert_same, dialect, run_python, sample
@@ -336,7 +336,7 @@ def test_gaps_describe_any_view(rng):
         key = tuple(slice(rng.integers(3), None, rng.choice([1, 1, 2, 3, -1])) for _ in range(3))
         view = offsets[key].transpose(rng.permutation(3))
         strides = [stride // 4 for stride in view.strides]
-        run, axes = prepare._gaps(whole.view(view.shape, strides, int(view[0, 0, 0])))
+        run, axes = views._gaps(whole.view(view.shape, strides, int(view[0, 0, 0])))
         covered = view.min() + np.arange(0, run, 2)
         for length, stride in axes:
             covered = np.add.outer(covered, stride * np.arange(length))

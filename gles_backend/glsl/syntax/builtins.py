@@ -44,7 +44,8 @@ _RESULTS = {
         ("lanes of int", "highp", "floatBitsToInt"),
         ("lanes of uint", "highp", "floatBitsToUint"),
         ("lanes of float", "highp", "intBitsToFloat uintBitsToFloat"),
-        ("lanes of int", "lowp", "bitCount findLSB findMSB"),
+        # These are lowp, but no GPU has less than mediump for what follows from them.
+        ("lanes of int", "mediump", "bitCount findLSB findMSB"),
         ("uint", "highp", "packUnorm2x16 packSnorm2x16 packUnorm4x8 packSnorm4x8 packHalf2x16 "
          "atomicCounter atomicCounterIncrement atomicCounterDecrement"),
         ("vec2", "highp", "unpackUnorm2x16 unpackSnorm2x16"),

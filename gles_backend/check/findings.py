@@ -1,0 +1,116 @@
+"""Turning the words of a report into findings."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import Finding
+from ..glsl.shader import Triple
+from ..glsl.source import Line
+from .layout import HEADER_WORDS, RING, SITE_WORDS, ReportLayout
+from .sites import Site, is_allowed
+
+_WRITTEN = 5
+_VERBS = {1: "reads it", 3: "changes it atomically", _WRITTEN: "writes it"}
+_MODES = {1: "read", 3: "atomic", _WRITTEN: "write"}
+_DTYPES = {"float": np.float32, "int": np.int32, "uint": np.uint32}
+
+
+def not_portable(line: Line, name: str, detail: str) -> Iterator[Finding]:
+    if not is_allowed("not-portable", line):
+        yield _finding("not-portable", name, line, None, 0, 1, detail)
+
+
+def find_all(launch: ReportLayout, words: NDArray[np.uint32]) -> list[Finding]:
+    found = list(_failures(launch, words))
+    # A barrier that was left out, or one that is missing, explains what follows from it.
+    if any(finding.kind == "divergent-barrier" for finding in found):
+        found = [f for f in found if f.kind != "race" and f.tensor not in launch.shared]
+    else:
+        raced = {finding.tensor for finding in found if finding.kind == "race"}
+        found = [f for f in found if f.kind != "uninitialized" or f.tensor not in raced]
+        found += _unwritten(launch, words)
+    return [*found, *launch.doubts]
+
+
+def _failures(launch: ReportLayout, words: NDArray[np.uint32]) -> Iterator[Finding]:
+    table = words[HEADER_WORDS : launch.scratch.start].reshape(-1, SITE_WORDS)
+    for number in np.flatnonzero(table[:, 2]):
+        site, (count, _, entered) = launch.sites[number], table[number, :3].tolist()
+        ring = table[number, 3:].reshape(RING, 4)[:entered]
+        lowest = ring[ring[:, 0].argmin()]
+        by, subject = launch.invocation(int(lowest[0])), launch.subjects.get(site.name)
+        index = int(lowest[1:].view(np.int32)[0])
+        if site.detail:
+            detail = site.detail.format(*map(str, lowest[1:].view(_DTYPES[site.scalar])))
+        elif subject:
+            index -= subject.start // subject.element_bytes if subject.view else 0
+            detail = subject.describe(index)
+        if site.kind == "race":
+            detail = _rival(launch, site, by, int(lowest[2]), bool(lowest[3]))
+        index *= site.kind.startswith(("out-of-bounds", "race", "uninitialized"))
+        name = subject.name if subject else site.name
+        yield _finding(site.kind, name, site.line, by, index, count, detail)
+        is_past = launch.asked and any(map(int.__ge__, by, launch.asked))
+        if is_past and site.kind.startswith(("out-of-bounds", "race")):
+            yield from not_portable(
+                site.line,
+                name,
+                f"invocation {by} is past the global size {launch.asked}. The host would stop it, "
+                "but an app runs whole groups; test the invocation's ID in the shader",
+            )
+
+
+def _rival(launch: ReportLayout, site: Site, by: Triple, tag: int, is_in_group: bool) -> str:
+    """Who else touched the cell, from a tag as private/shadow.h lays it out."""
+    owner_bits = launch.local_bits if is_in_group else 29 - launch.place_bits
+    rest, owner = divmod(tag, 1 << owner_bits)
+    state, place = divmod(rest, 1 << launch.place_bits)
+    state &= 7
+    other = launch.in_group_of(by, owner) if is_in_group else launch.owner(owner)
+    kind = state - 1 + state % 2
+    # With more places than numbers, several have each number.
+    places = launch.places[place - 1 :: (1 << launch.place_bits) - 1]
+    likely = [own for own in places if own.mode == _MODES[kind]] or places
+    lines = dict.fromkeys(
+        f"line {own.line.number}" + f" of {own.line.file}" * (own.line.file != site.line.file)
+        for own in likely
+    )
+    where = f"on {' or '.join(lines)}"
+    who = f"invocation {other} {_VERBS[kind]} {where}"
+    if state != kind:
+        who = f"several others read it {where}" if other == by else f"{who}, as others do"
+    if is_in_group:
+        return f"{who}, with no barrier() in between"
+    return f"{who}, in another group" if launch.has_teams else who
+
+
+def _unwritten(launch: ReportLayout, words: NDArray[np.uint32]) -> Iterator[Finding]:
+    for output in launch.outputs:
+        layout, cell_bytes = output.layout, 4 * output.width
+        missed = np.full(-(-layout.span.stop // cell_bytes), output.shadow is None)
+        if output.shadow is not None:
+            shadow = words[output.shadow : output.shadow + len(missed)]
+            missed[: len(shadow)] = shadow >> 29 != _WRITTEN
+        if not missed.any():
+            continue
+        each_byte = missed.repeat(cell_bytes)
+        elements = np.ndarray(layout.shape, bool, each_byte, layout.offset, layout.strides)
+        count = int(np.count_nonzero(elements))
+        if count and (output.must_fill or count == elements.size):
+            first = [int(n) for n in np.unravel_index(elements.argmax(), layout.shape)]
+            byte = layout.offset + sum(map(int.__mul__, first, layout.strides))
+            detail = f"the first is {first} in the shape {layout.shape}"
+            subject = output.subject
+            index = subject.index(byte)
+            yield _finding("unwritten", subject.name, output.line, None, index, count, detail)
+
+
+def _finding(
+    kind: str, name: str, line: Line, by: Triple | None, index: int, count: int, detail: str
+) -> Finding:
+    text = (line.text or line.code).strip()
+    return Finding(kind, name, line.file, line.number, text, index, by, count, detail)

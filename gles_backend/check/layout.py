@@ -1,0 +1,123 @@
+"""Where everything lies in the buffer of one instrumented launch, as private/report.h lists it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ..errors import Finding
+from ..glsl.shader import Triple
+from ..glsl.source import Line
+from ..tensor.layout import Layout
+
+if TYPE_CHECKING:
+    from .printing import Prints
+    from .sites import Place, Site
+
+HEADER_WORDS = 2
+RING = 64
+SITE_WORDS = 3 + 4 * RING
+MAX_PLACE_BITS = 8
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A tensor in a binding: its first byte, and the size and number of its buffer elements.
+
+    `view` is its layout there, if the shader finds its way by strides.
+    """
+
+    name: str
+    start: int
+    element_bytes: int
+    view: Layout | None = None
+    length: int = 0
+
+    def index(self, byte: int) -> int:
+        return byte // self.element_bytes - self.start // self.element_bytes
+
+    def describe(self, index: int) -> str:
+        if not self.view:
+            return f"{self.name} has {self.length} buffer elements"
+        shape, rest, position = self.view.shape, index * self.element_bytes, {}
+        for axis, stride in sorted(enumerate(self.view.strides), key=lambda pair: -abs(pair[1])):
+            is_skipped = not stride or (shape[axis] == 1 and axis < len(shape) - 1)
+            # Towards zero, so that the element before the first is -1 in x, not a row earlier.
+            position[axis] = 0 if is_skipped else int(rest / stride)
+            rest -= position[axis] * stride
+        return f"that is {[position[axis] for axis in range(len(shape))]} in the shape {shape}"
+
+
+@dataclass(frozen=True)
+class Output:
+    """Elements of a binding that have to be written: all if `must_fill`, and else at least one.
+
+    With no shadow, nothing writes them. `width` is the number of words in a cell.
+    """
+
+    subject: Subject
+    line: Line
+    layout: Layout
+    shadow: int | None
+    width: int
+    must_fill: bool
+
+
+@dataclass(frozen=True)
+class ReportLayout:
+    """One launch's buffer of `words` words. `steps` are its dispatches within the plan.
+
+    `shadow` is the first plane. `shared` names the shared variables. `asked` is the global size,
+    if the launch runs past that only because it is strict. `doubts` are findings about its text.
+    """
+
+    name: str
+    binding: int
+    extent: Triple
+    local_size: Triple
+    asked: Triple | None
+    has_teams: bool
+    sites: tuple[Site, ...]
+    places: tuple[Place, ...]
+    place_bits: int
+    subjects: Mapping[str, Subject]
+    shared: frozenset[str]
+    outputs: tuple[Output, ...]
+    doubts: tuple[Finding, ...]
+    scratch: range
+    shadow: range
+    prints: Prints
+    prints_start: int
+    words: int
+    steps: range = range(0)
+
+    @property
+    def local_bits(self) -> int:
+        return bits_for(math.prod(self.local_size))
+
+    def invocation(self, number: int) -> Triple:
+        return _unflatten(number, self.extent)
+
+    def owner(self, number: int) -> Triple:
+        """The invocation that a tag names by its group and its place in that."""
+        group, lane = divmod(number, 1 << self.local_bits)
+        x, y, z = map(int.__floordiv__, self.extent, self.local_size)
+        x, y, z = map(int.__mul__, _unflatten(group, (x, y, z)), self.local_size)
+        return self.in_group_of((x, y, z), lane)
+
+    def in_group_of(self, member: Triple, lane: int) -> Triple:
+        axes = zip(member, self.local_size, _unflatten(lane, self.local_size), strict=True)
+        x, y, z = (at - at % size + own for at, size, own in axes)
+        return x, y, z
+
+
+def bits_for(count: int) -> int:
+    """Those of the numbers below `count`."""
+    return (count - 1).bit_length()
+
+
+def _unflatten(number: int, size: Triple) -> Triple:
+    width, height, _ = size
+    return number % width, number // width % height, number // (width * height)

@@ -1,0 +1,294 @@
+"""Strict checks of arithmetic: undefined operands, the birth of a NaN, and overflow of a precision.
+
+The operation itself stays as it is. The checks work it out again beside it, in 32 bits, so they
+find the same on a driver that has no 16-bit arithmetic.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ...glsl.accesses import find_accesses
+from ...glsl.syntax import infer
+from ...glsl.syntax import nodes as n
+from ...glsl.syntax.builtins import OUT_ARGUMENTS, is_pure
+from ...glsl.syntax.printer import text_of
+from ..sites import Site
+from .checks import Checks, Steps, code, in_order
+from .ranges import Ranges
+
+_BITFIELD = "uint({%d}) > 32u || uint({%d}) > 32u - uint({%d})"
+# For each operation and scalar: when GLSL leaves the result undefined, and those words.
+_UNDEFINED = {
+    (name, scalar): rule
+    for names, scalars, *rule in [
+        ("/", "uint", "{1} == 0u", "the divisor is 0"),
+        ("/", "int", "{1} == 0 || {1} == -1 && uint({0}) == 0x80000000u",
+         "the divisor is 0, or the quotient is 2^31"),
+        ("%", "uint", "{1} == 0u", "the divisor is 0"),
+        ("%", "int", "{0} < 0 || {1} <= 0", "an operand is negative, or the divisor is 0"),
+        ("<< >>", "int uint", "uint({1}) > 31u", "the shift is not from 0 to 31"),
+        ("pow", "float", "{0} < 0.0 || {0} == 0.0 && {1} <= 0.0", "x < 0, or x = 0 and y <= 0"),
+        ("log log2 inversesqrt", "float", "{0} <= 0.0", "x <= 0"),
+        ("sqrt", "float", "{0} < 0.0", "x < 0"),
+        ("asin acos", "float", "{0} < -1.0 || {0} > 1.0", "|x| > 1"),
+        ("acosh", "float", "{0} < 1.0", "x < 1"),
+        ("atanh", "float", "{0} <= -1.0 || {0} >= 1.0", "|x| >= 1"),
+        ("atan", "float", "{0} == 0.0 && {1} == 0.0", "both are 0"),
+        ("clamp", "float int uint", "{1} > {2}", "the lower bound is above the upper"),
+        ("smoothstep", "float", "{0} >= {1}", "the first edge is not below the second"),
+        ("ldexp", "float", "{1} > 128.0", "the exponent is above 128"),
+        ("bitfieldExtract", "int uint", _BITFIELD % (1, 2, 1), "the bits are not within 32"),
+        ("bitfieldInsert", "int uint", _BITFIELD % (2, 3, 2), "the bits are not within 32"),
+    ]
+    for name in names.split()
+    for scalar in scalars.split()
+}  # fmt: skip
+_FITS = {
+    "int": "{0} >= -2147483648.0 && {0} < 2147483648.0",
+    "uint": "{0} > -1.0 && {0} < 4294967296.0",
+}
+_LANEWISE = set(
+    "+ - * / << pow exp exp2 sinh cosh tan degrees mod mix smoothstep fma ldexp inversesqrt".split()
+)
+_OF_WHOLE_VECTORS = set(
+    "length distance dot cross normalize reflect refract matrixCompMult outerProduct determinant "
+    "inverse".split()
+)
+# What GLSL ES guarantees, in its section on the ranges of the precision qualifiers.
+_RANGES = {
+    ("mediump", "float"): (-16384.0, 16384.0), ("lowp", "float"): (-2.0, 2.0),
+    ("mediump", "int"): (-32768, 32767), ("lowp", "int"): (-256, 255),
+    ("mediump", "uint"): (0, 65535), ("lowp", "uint"): (0, 511),
+}  # fmt: skip
+_SCALARS = ("float", "int", "uint")
+
+
+def _lanes(value: n.Expression) -> list[str]:
+    text, shape = text_of(code("{0}", value)), value.type.shape
+    lanes = [text]
+    for length in shape:
+        lanes = [f"{lane}[{at}]" for lane in lanes for at in range(length)]
+    return lanes
+
+
+def _bits(lane: str, scalar: str) -> str:
+    return f"floatBitsToUint({lane})" if scalar == "float" else f"uint({lane})"
+
+
+def _fits(lane: str, precision: str, scalar: str) -> str:
+    low, high = _RANGES[precision, scalar]
+    return f"{lane} <= {high}u" if scalar == "uint" else f"{lane} >= {low} && {lane} <= {high}"
+
+
+class ArithmeticChecks:
+    """It runs after the accesses are checked, which leaves the targets of updates pure."""
+
+    def __init__(self, checks: Checks, ranges: Ranges, finds_nans: bool, has_precisions: bool):
+        self._checks, self._ranges = checks, ranges
+        self._finds_nans, self._has_precisions = finds_nans, has_precisions
+        self._inputs = {
+            access.whole: access.variable.name
+            for access in find_accesses(*checks.functions)
+            if access.mode == "read"
+            and access.variable
+            and access.variable.has("uniform", "buffer")
+        }
+
+    def add(self) -> None:
+        self._checks.transform(self._change)
+
+    def _change(self, node: n.Node, function: n.Function) -> n.Node | None:
+        if not node.line or (isinstance(node, n.Expression) and node.is_constant):
+            return None
+        match node:
+            case n.Binary() if node.operator not in (",", *infer.COMPARISONS, *infer.LOGICAL):
+                steps, (node.left, node.right) = self._operation(
+                    node, node.operator, [node.left, node.right]
+                )
+                return in_order(steps, node)
+            case n.Assign(operator="="):
+                node.source = self._narrowed(node.source, node.target, text_of(node.target), node)
+            case n.Assign():
+                old = code(text_of(node.target), like=node.target)
+                steps, (node.source, _) = self._operation(
+                    node, node.operator[:-1], [node.source, old], is_reversed=True
+                )
+                return in_order(steps, node)
+            case n.Step() if self._is_low(node):
+                operands = [code(text_of(node.target), like=node.target), infer.literal("1")]
+                return in_order(self._operation(node, node.operator[0], operands)[0], node)
+            case n.Variable(initialiser=n.Expression() as given) if not node.has("const"):
+                node.initialiser = self._narrowed(given, node, node.name, node)
+            case n.Jump(result=n.Expression() as given):
+                node.result = self._narrowed(given, function.result, f"{function.name}()", node)
+            case n.Call(function=n.Function() as callee):
+                for at, own in enumerate(callee.parameters):
+                    if not own.has("out", "inout"):
+                        node.arguments[at] = self._narrowed(node.arguments[at], own, own.name, node)
+            case n.Call() if is_pure(node.name) and node.name not in OUT_ARGUMENTS:
+                steps, node.arguments = self._operation(node, node.name, node.arguments)
+                return in_order(steps, node)
+            case n.Call(arguments=[first, *_]) if first.type.texture:
+                return self._input(node, f"{node.name}()")
+            case n.Construct() if node.type.scalar in _FITS and node.name:
+                return self._conversion(node)
+            case n.Expression() if node in self._inputs:
+                return self._input(node, self._inputs[node])
+        return None
+
+    def _is_low(self, value: n.Expression | n.Variable) -> bool:
+        return self._has_precisions and (value.precision, value.type.scalar) in _RANGES
+
+    def _operation(
+        self, node: n.Expression, name: str, given: list[n.Expression], is_reversed: bool = False
+    ) -> tuple[Steps, list[n.Expression]]:
+        """The steps that check it, and its operands for it to use instead."""
+        scalar = node.type.scalar
+        operands = given[::-1] if is_reversed else given
+        rule = _UNDEFINED.get((name, scalar))
+        if rule and self._is_surely_defined(name, operands):
+            rule = None
+        can_grow = name in _LANEWISE or name in _OF_WHOLE_VECTORS
+        may_be_nan = self._finds_nans and can_grow and scalar == "float"
+        may_overflow = can_grow and self._is_low(node) and not self._ranges.is_within(node, 0, 127)
+        is_plain = all(operand.type.scalar in _SCALARS for operand in operands)
+        if not (rule or may_be_nan or may_overflow) or not is_plain:
+            return [], given
+        steps: Steps = []
+        held = [self._held(operand, steps, node.precision) for operand in given]
+        operands = held[::-1] if is_reversed else held
+        wide = [self._wide(operand, steps) for operand in operands]
+        shown = f"{{0}} {name} {{1}}"
+        if name.isidentifier():
+            shown = f"{name}({', '.join(f'{{{at}}}' for at in range(len(wide)))})"
+        results = [""] * node.type.components
+        if may_be_nan or may_overflow:
+            exact = n.Code(f"({shown.format(*map(text_of, wide))})", type=node.type)
+            results = _lanes(self._checks.hold(exact, steps, "highp"))
+        is_whole = name in _OF_WHOLE_VECTORS or any(operand.type.is_matrix for operand in wide)
+        columns = [_lanes(operand) for operand in wide]
+        for at, result in enumerate(results):
+            own = [lanes if is_whole else [lanes[at % len(lanes)]] for lanes in columns]
+            firsts = [f"{scalar}({lanes[at % len(lanes)]})" for lanes in own]
+            facts = [_bits(lane, scalar) for lane in firsts[-3:]]
+            words = shown.format(*["..."] * (len(own) - 3), "{0}", "{1}", "{2}")
+            words += " (one component of each)" * is_whole
+            is_defined = "true"
+            if rule:
+                is_defined = f"!({rule[0].format(*firsts)})"
+                detail = f"{words} is undefined, since {rule[1]}"
+                steps += self._note(
+                    "undefined", name, node, detail, scalar, f"!{is_defined}", facts
+                )
+            if may_be_nan:
+                finite = " && ".join(f"GB_IS_FINITE({lane})" for lanes in own for lane in lanes)
+                failed = f"{is_defined} && {finite} && !GB_IS_FINITE({result})"
+                detail = f"{words} gives a NaN or an infinity"
+                steps += self._note("nan", name, node, detail, scalar, failed, facts)
+            if may_overflow:
+                were_in_range = [
+                    _fits(lane, operand.precision, operand.type.scalar)
+                    for operand, lanes in zip(operands, own, strict=True)
+                    for lane in lanes
+                    if self._is_low(operand) and not operand.is_constant
+                ]
+                tests = [is_defined, *were_in_range, f"!({_fits(result, node.precision, scalar)})"]
+                detail = f"{words} {_outside(node.precision, scalar)}"
+                steps += self._note(
+                    "precision", name, node, detail, scalar, " && ".join(tests), facts
+                )
+        return steps, held
+
+    def _is_surely_defined(self, name: str, operands: Sequence[n.Expression]) -> bool:
+        is_within, last = self._ranges.is_within, operands[-1]
+        if name in ("<<", ">>"):
+            return is_within(last, 0, 31)
+        if name in ("/", "%"):
+            is_natural = operands[0].type.scalar == "uint" or is_within(operands[0], 0, 2**31)
+            return is_within(last, 1, 2**32) and (name == "/" or is_natural)
+        return name == "atan" and len(operands) == 1
+
+    def _held(self, value: n.Expression, steps: Steps, precision: str) -> n.Expression:
+        if value.is_constant:
+            return value
+        return self._checks.hold(value, steps, value.precision or precision)
+
+    def _wide(self, value: n.Expression, steps: Steps) -> n.Expression:
+        if value.precision == "highp" and not value.is_constant:
+            return value
+        return self._checks.hold(code(text_of(code("{0}", value)), like=value), steps, "highp")
+
+    def _note(
+        self,
+        kind: str,
+        name: str,
+        node: n.Node,
+        detail: str,
+        scalar: str,
+        failed: str,
+        facts: list[str],
+    ) -> Steps:
+        site = Site(kind, name, self._checks.line(node), detail, scalar)
+        return self._checks.note(site, failed, *facts)
+
+    def _conversion(self, node: n.Construct) -> n.Expression | None:
+        if all(given.type.scalar != "float" or given.is_constant for given in node.arguments):
+            return None
+        if not all(given.type.scalar for given in node.arguments):
+            return None
+        steps: Steps = []
+        node.arguments = [self._held(given, steps, "") for given in node.arguments]
+        lanes = [
+            (lane, x.type.scalar) for x in node.arguments for lane in _lanes(self._wide(x, steps))
+        ]
+        target = node.type.scalar
+        for lane, scalar in lanes[: node.type.components]:
+            if scalar == "float":
+                failed = f"!(GB_IS_FINITE({lane}) && {_FITS[target].format(lane)})"
+                detail = f"{target}({{0}}) is undefined, since the value does not fit"
+                steps += self._note(
+                    "undefined", node.name, node, detail, scalar, failed, [_bits(lane, scalar)]
+                )
+        return in_order(steps, node)
+
+    def _narrowed(
+        self, value: n.Expression, target: n.Expression | n.Variable, name: str, at: n.Node
+    ) -> n.Expression:
+        """A value on its way into a variable of a lower precision than its own."""
+        ranks = [n.PRECISIONS.index(own.precision or "highp") for own in (value, target)]
+        if not self._is_low(target) or ranks[0] <= ranks[1] or value.type != target.type:
+            return value
+        if self._ranges.is_within(value, 0, 2):
+            return value
+        steps: Steps = []
+        wide = self._require_range(value, target.precision, name.split("[")[0], at, steps)
+        return in_order(steps, wide)
+
+    def _input(self, value: n.Expression, name: str) -> n.Expression | None:
+        """What the host supplies may be too large for the precision that it is declared with."""
+        if not self._is_low(value):
+            return None
+        steps: Steps = []
+        wide = self._require_range(value, value.precision, name, value, steps)
+        narrow = self._checks.hold(wide, steps, value.precision)
+        return in_order(steps, narrow)
+
+    def _require_range(
+        self, value: n.Expression, precision: str, name: str, at: n.Node, steps: Steps
+    ) -> n.Expression:
+        wide, scalar = self._checks.hold(value, steps, "highp"), value.type.scalar
+        for lane in _lanes(wide):
+            failed, detail = (
+                f"!({_fits(lane, precision, scalar)})",
+                f"{{0}} {_outside(precision, scalar)}",
+            )
+            steps += self._note(
+                "precision", name, at, detail, scalar, failed, [_bits(lane, scalar)]
+            )
+        return wide
+
+
+def _outside(precision: str, scalar: str) -> str:
+    low, high = _RANGES[precision, scalar]
+    return f"is outside {low:g} to {high:g}, the range that ES guarantees for {precision} {scalar}"

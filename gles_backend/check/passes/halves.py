@@ -1,0 +1,38 @@
+"""Running `mediump` and `lowp` floats in a chosen number of bits, whatever the driver would do."""
+
+from __future__ import annotations
+
+from ...glsl.accesses import find_accesses
+from ...glsl.syntax import nodes as n
+
+_LOW = ("mediump", "lowp")
+
+
+def low_values(unit: n.Unit) -> set[n.Node]:
+    """The floats of a low precision that the shader's functions read or work out."""
+    functions = unit.every(n.Function)
+    reads = [access.whole for access in find_accesses(*functions) if access.mode == "read"]
+    made = (x for x in n.walk(*functions) if isinstance(x, n.Binary | n.Call | n.Construct))
+    return {
+        value
+        for value in (*reads, *made)
+        if value.precision in _LOW and value.type.scalar == "float" and not value.type.is_matrix
+        if not value.is_constant
+    }
+
+
+def set_low_precision(unit: n.Unit) -> None:
+    """Make everything highp, and pass each of those values through private/halves.h."""
+    values = low_values(unit)
+    n.rewrite(unit, lambda node: n.Call("gb_rounded", [node]) if node in values else None)
+    for node in n.walk(unit):
+        declared: list[n.Node] = [node]
+        if isinstance(node, n.Function):
+            declared = [node.result, *node.parameters]
+        elif isinstance(node, n.Struct | n.Block):
+            declared = [*node.members]
+        for own in declared:
+            if isinstance(own, n.Precision):
+                own.precision = "highp"
+            elif isinstance(own, n.Variable):
+                own.qualifiers.words = ["highp" if w in _LOW else w for w in own.qualifiers.words]

@@ -1,0 +1,95 @@
+"""Which accesses may run between the same two barriers. Those that cannot, cannot race."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from ...glsl.accesses import Access
+from ...glsl.syntax import nodes as n
+from .barriers import holders_of, is_barrier
+
+_RETRIES = ("atomicCompSwap", "atomicMin", "atomicMax")
+
+
+class Phases:
+    """`quiet` holds the reads of shared variables that nothing writes in their phase.
+
+    `peeks` holds those that only spare or prepare an atomic after them, as in a loop around
+    atomicCompSwap. They count as atomics. The shader's jumps must have been structured.
+    """
+
+    def __init__(self, functions: Sequence[n.Function], accesses: Sequence[Access]) -> None:
+        self._synchronizing = holders_of(functions, list(filter(is_barrier, n.walk(*functions))))
+        self._merged: dict[object, object] = {}
+        self._parts: list[tuple[object, n.Node]] = []
+        for function in functions:
+            if function in self._synchronizing or function.name == "main":
+                self._merge(self._flow(function.body, (function, "entry")), (function, "exit"))
+        shared = {a.path[0]: a for a in accesses if a.variable and a.variable.has("shared")}
+        self.quiet = {access for access in shared.values() if access.mode == "read"}
+        self.peeks: set[Access] = set()
+        phases = defaultdict(list)
+        for phase, node in self._parts:
+            phases[self._find(phase)].append(node)
+        for roots in phases.values():
+            own = [shared[node] for node in self._reached(roots) if node in shared]
+            written = {access.variable for access in own if access.mode not in ("read", "length")}
+            self.quiet -= {access for access in own if access.variable in written}
+            retries = (a for a in own if a.mode == "atomic" and a.user.name in _RETRIES)  # type: ignore[attr-defined]
+            last = {a.variable: a.user.line for a in sorted(retries, key=lambda a: a.user.line)}
+            reads = (access for access in own if access.mode == "read")
+            self.peeks.update(a for a in reads if a.whole.line <= last.get(a.variable, 0))
+
+    def _reached(self, roots: list[n.Node]) -> Iterator[n.Node]:
+        called: set[n.Node] = set()
+        for root in roots:
+            for node in n.walk(root):
+                yield node
+                callee = node.function if isinstance(node, n.Call) else None
+                if callee and callee not in self._synchronizing and callee not in called:
+                    called.add(callee)
+                    roots.append(callee)
+
+    def _find(self, phase: object) -> object:
+        path = []
+        while phase in self._merged:
+            path.append(phase)
+            phase = self._merged[phase]
+        self._merged.update(dict.fromkeys(path, phase))
+        return phase
+
+    def _merge(self, first: object, second: object) -> object:
+        first, second = self._find(first), self._find(second)
+        if first != second:
+            self._merged[first] = second
+        return second
+
+    def _flow(self, node: n.Node | None, phase: object) -> object:
+        """The phase at the end of a statement that starts in `phase`."""
+        if node is None:
+            return phase
+        if is_barrier(node):
+            return node
+        if node not in self._synchronizing:
+            self._parts.append((phase, node))
+            return phase
+        if isinstance(node, n.Compound):
+            for statement in node.statements:
+                phase = self._flow(statement, phase)
+            return phase
+        if isinstance(node, n.Loop) and node.condition not in self._synchronizing:
+            for statement in node.start:
+                phase = self._flow(statement, phase)
+            last = self._flow(node.step, self._flow(node.body, self._flow(node.condition, phase)))
+            return self._merge(phase, last)
+        calls = [x for x in n.walk(node) if isinstance(x, n.Call) and x in self._synchronizing]
+        if calls == [node] and (callee := calls[0].function):
+            self._parts += (phase, node), ((callee, "exit"), node)
+            self._merge(phase, (callee, "entry"))
+            return callee, "exit"
+        # Anything else is taken for one phase, with all that starts or ends in it.
+        self._parts.append((phase, node))
+        for callee in filter(None, (call.function for call in calls)):
+            self._merge(self._merge(phase, (callee, "entry")), (callee, "exit"))
+        return phase

@@ -1,0 +1,157 @@
+"""Races, and reads of shared memory before a write: each access marks the cells of a shadow.
+
+private/shadow.h has the code, and says what a cell holds.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from ...glsl.accesses import Access
+from ...glsl.syntax import nodes as n
+from ...glsl.syntax.printer import text_of
+from ...glsl.syntax.types import UINT, numeric
+from ..memory import Node, cell_width, locate, packed
+from ..sites import Guard, Place, Site, is_allowed
+from .checks import Checks, Steps, code
+from .phases import Phases
+
+VOTE_WORDS = 4
+_MOST_UNROLLED_CELLS = 16
+_FENCES = ("memoryBarrier", "memoryBarrierBuffer", "memoryBarrierImage")
+
+
+class Shadows:
+    """`scratch_words` is what one group needs, for its votes and its shared variables.
+
+    A shader that `hands_over` has all that it takes to pass data from one group to another.
+    """
+
+    def __init__(
+        self,
+        checks: Checks,
+        accesses: Sequence[Access],
+        layouts: Mapping[str, Node],
+        guards: Sequence[Guard],
+    ) -> None:
+        self._checks, self._layouts = checks, layouts
+        self._guards = {guard.name: (number, guard) for number, guard in enumerate(guards)}
+        self._phases = Phases(checks.functions, accesses)
+        self.places: dict[Place, int] = {}
+        self.scratch_words = VOTE_WORDS
+        self._shared: dict[n.Variable, tuple[Node, int, int]] = {}
+        for variable in checks.unit.variables:
+            if variable.has("shared") and not variable.type.components:
+                checks.blind_spots[f"races on {variable.name}, whose size is not known"] = None
+            elif variable.has("shared"):
+                node = packed(variable.type)
+                width = (
+                    cell_width(node, [a for a in accesses if a.variable is variable]) or node.end
+                )
+                self._shared[variable] = node, width, self.scratch_words
+                self.scratch_words += node.end // width
+        calls = [x for x in n.walk(*checks.functions) if isinstance(x, n.Call) and not x.function]
+        self.hands_over = (
+            any(call.name in _FENCES for call in calls)
+            and any(call.name.startswith(("atomic", "imageAtomic")) for call in calls)
+            and any(variable.has("coherent", "volatile") for variable in checks.unit.variables)
+        )
+
+    def __contains__(self, variable: n.Variable | None) -> bool:
+        if variable and variable.has("buffer") and variable.name in self._guards:
+            return self._guards[variable.name][1].width > 0
+        return variable in self._shared
+
+    def touch(self, access: Access, is_inside: str) -> Steps:
+        """For an access whose indices are all held."""
+        variable, mode = access.variable, access.mode
+        assert variable
+        if variable in self._shared:
+            node, width, offset = self._shared[variable]
+            start = f"gb_scratch + {offset}u"
+        else:
+            number, guard = self._guards[variable.name]
+            node, width, start = self._layouts[variable.name], guard.width, f"gb_view{number}[2]"
+        moves, words = locate(node, access.steps)
+        terms = [start, *(f"uint({text_of(i)}) * {stride // width}u" for i, stride in moves)]
+        cells = sorted({word // width for word in words})
+        first = next(iter(access.steps), None)
+        is_array = isinstance(first, n.Index) and first.base.type.element
+        index = f"uint({text_of(first.index)})" if isinstance(first, n.Index) and is_array else "0u"
+        if variable not in self._shared:
+            return self.touch_buffer(
+                access, variable, mode, " + ".join(terms), cells, is_inside, index
+            )
+        steps: Steps = []
+        at = text_of(self._checks.hold(n.Code(f"({' + '.join(terms)})", type=UINT), steps))
+        name = "gb_look_at_shared" if access in self._phases.quiet else "gb_touch_shared"
+        state = "atomic" if access in self._phases.peeks else mode
+        seen = self._mark(steps, name, access, variable, state, at, cells, is_inside, index)
+        is_blind = isinstance(access.user, n.Call) and access.user.name == "atomicExchange"
+        if mode != "write" and not (is_blind and access.user in self._checks.is_discarded):
+            # An array or struct may be copied with gaps, as long as something is in it.
+            failed = f"{seen}[2] {'!= 0u' if access.whole.type.scalar else f'== {len(cells)}u'}"
+            detail = "it is read before any invocation of the group has written it"
+            site = Site("uninitialized", variable.name, self._checks.line(access.path[0]), detail)
+            steps += self._checks.note(site, failed, index)
+        return steps
+
+    def touch_buffer(
+        self,
+        access: Access,
+        variable: n.Variable,
+        mode: str,
+        at: str,
+        cells: Sequence[int],
+        is_inside: str,
+        index: str,
+    ) -> Steps:
+        """Or an image. An atomic counts as a read: it conflicts only with a plain write."""
+        steps: Steps = []
+        at = text_of(self._checks.hold(n.Code(f"({at})", type=UINT), steps))
+        name = "gb_touch_coherent" if variable.has("coherent", "volatile") else "gb_touch_buffer"
+        state = "read" if mode == "atomic" else mode
+        self._mark(steps, name, access, variable, state, at, cells, is_inside, index)
+        return steps
+
+    def _mark(
+        self,
+        steps: Steps,
+        function: str,
+        access: Access,
+        variable: n.Variable,
+        mode: str,
+        at: str,
+        cells: Sequence[int],
+        is_inside: str,
+        index: str,
+    ) -> str:
+        """Add the steps that mark cells and note a race. Returns the name of what they saw."""
+        checks, line = self._checks, self._checks.line(access.path[0])
+        mode = "write" if mode == "update" else mode
+        is_quiet = function == "gb_look_at_shared"
+        place = 0
+        if not (is_quiet or is_allowed("race", line)):
+            place = self.places.setdefault(Place(line, variable.name, mode), len(self.places) + 1)
+        calls = [f"{at} + {cell}u" for cell in cells]
+        how = f"GB_{mode.upper()}, {place}u"
+        if len(cells) > _MOST_UNROLLED_CELLS:
+            span = f"{at} + {cells[0]}u, {cells[-1] + 1 - cells[0]}u"
+            function, calls = f"{function}_span", [span]
+        seen = text_of(checks.hold(n.Code("uvec3(0u)", type=numeric("uint", (3,))), steps))
+        steps += (code(f"{seen} = {function}({c}, {how}, {is_inside}, {seen})") for c in calls)
+        if not is_quiet:
+            site = Site("race", variable.name, line)
+            steps += checks.note(site, f"{seen}[0] != 0u", index, f"{seen}[0]", f"{seen}[1]")
+        return seen
+
+    def around(self, call: n.Call, is_on_shared: bool) -> tuple[Steps, Steps]:
+        """What goes before and after a fence or an atomic, where those can hand data over."""
+        if not self.hands_over or call.function or is_on_shared:
+            return [], []
+        if call.name in _FENCES:
+            return [code("gb_fence()")], []
+        if not call.name.startswith(("atomic", "imageAtomic")):
+            return [], []
+        is_read = call not in self._checks.is_discarded
+        return [code("gb_release()")], [code("gb_acquire()")] if is_read else []

@@ -1,0 +1,132 @@
+"""Races on the texels of images, and fetches outside a sampler's texture or levels.
+
+GL defines what happens outside an image, so that is no finding. Each image or sampler has a
+uniform with its size, and with where its shadow starts or how many levels it has.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from ...glsl.accesses import Access
+from ...glsl.syntax import nodes as n
+from ...glsl.syntax.printer import text_of
+from ...glsl.syntax.types import BOOL, TextureType, numeric
+from ..sites import Site
+from .checks import Checks, Steps, code
+from .shadows import Shadows
+
+_MODES = {"imageLoad": "read", "imageStore": "write"}
+_WITH_LEVELS = ("1D", "2D", "3D", "Cube")
+
+
+class Textures:
+    """`names` are the variables that have such a uniform, in the order of their numbers."""
+
+    def __init__(self, checks: Checks, shadows: Shadows, names: Sequence[str]) -> None:
+        self._checks, self._shadows = checks, shadows
+        self._facts: dict[n.Variable | None, str] = {}
+        variables = {variable.name: variable for variable in checks.unit.variables}
+        for number, name in enumerate(names):
+            count = math.prod(length or 1 for length in variables[name].type.lengths)
+            self._declare(variables[name], f"gb_texture{number}", "uniform ", count)
+        for function in checks.functions if names else ():
+            for parameter in function.parameters:
+                if parameter.type.texture:
+                    self._declare(parameter, f"gb_texture{len(self._facts)}", "", 1)
+                elif parameter.type.innermost.texture:
+                    checks.blind_spots[f"what is done with the array {parameter.name}"] = None
+
+    def __contains__(self, variable: n.Variable | None) -> bool:
+        return variable in self._facts
+
+    @staticmethod
+    def _texture(variable: n.Variable) -> TextureType:
+        texture = variable.type.innermost.texture
+        assert texture
+        return texture
+
+    def _declare(self, variable: n.Variable, name: str, storage: str, count: int) -> None:
+        self._facts[variable] = name
+        self._checks.declarations.append(f"{storage}highp uvec4 {name}[{count}];")
+
+    def use(self, access: Access) -> Steps:
+        """What goes before the call that takes an image or sampler. Its indices are held."""
+        call, facts = access.user, "uvec4(0u)"
+        if access.variable in self and access.whole.type.texture:
+            at = "0u"
+            for step in access.steps:
+                assert isinstance(step, n.Index)
+                at = f"({at}) * {step.base.type.length}u + uint({text_of(step.index)})"
+            facts = f"{self._facts[access.variable]}[{at}]"
+        elif access.variable:
+            self._checks.uncertain.add(access.variable.name)
+        if access.parameter in self:
+            return [code(f"{self._facts[access.parameter]}[0] = {facts}")]
+        if access.variable not in self or not isinstance(call, n.Call) or call.function:
+            return []
+        assert access.variable
+        texture = self._texture(access.variable)
+        if texture.is_image:
+            return self._touch(access, call, facts) if call.arguments[1:] else []
+        return self._sample(access.variable.name, texture, call, facts)
+
+    def _hold(self, call: n.Call, count: int, steps: Steps) -> list[str]:
+        """Hold the arguments after the sampler or image, in their order."""
+        held = [self._checks.hold(given, steps, "highp") for given in call.arguments[1 : 1 + count]]
+        call.arguments[1 : 1 + count] = held
+        return list(map(text_of, held))
+
+    def _texel(self, call: n.Call, steps: Steps, at: str) -> str:
+        padding = ", 0" * (3 - call.arguments[1].type.components)
+        texel = n.Code(f"uvec3(ivec3({at}{padding}))", type=numeric("uint", (3,)))
+        return text_of(self._checks.hold(texel, steps))
+
+    def _touch(self, access: Access, call: n.Call, facts: str) -> Steps:
+        assert access.variable
+        steps: Steps = []
+        if not call.arguments[1].type.scalar:
+            return steps
+        count = len(call.arguments) - 1 if call.arguments[-1].type.scalar else 1
+        texel = self._texel(call, steps, self._hold(call, count, steps)[0])
+        test = n.Code(f"gb_has_texel({facts}, {texel}, uvec3(0u))", type=BOOL)
+        is_inside = text_of(self._checks.hold(test, steps))
+        index, mode = f"gb_flatten({texel}, uvec2({facts}))", _MODES.get(call.name, "atomic")
+        at = f"{facts}[3] + {index}"
+        return steps + self._shadows.touch_buffer(
+            access, access.variable, mode, at, [0], is_inside, index
+        )
+
+    def _sample(self, name: str, texture: TextureType, call: n.Call, facts: str) -> Steps:
+        is_fetch = call.name.startswith("texelFetch")
+        place = 1 if call.name == "textureSize" else 2 if is_fetch or "Lod" in call.name else 0
+        has_level = texture.geometry in _WITH_LEVELS and 0 < place < len(call.arguments)
+        steps: Steps = []
+        is_typed = all(given.type.scalar for given in call.arguments[1:])
+        if not (has_level or is_fetch) or not is_typed or texture.geometry == "2DMS":
+            return steps
+        checks, line = self._checks, self._checks.line(call)
+        held = self._hold(call, place if has_level else 1, steps)
+        level = "0u"
+        if has_level:
+            is_real = call.arguments[place].type.scalar == "float"
+            level = f"gb_level({held[-1]})" if is_real else f"uint({held[-1]})"
+            detail = "there is no level {0}: the texture has {1}. Texture(mipmaps=True) makes more"
+            failed = f"{level} >= {facts}[3] && {facts}[3] != 0u"
+            steps += checks.note(
+                Site("out-of-bounds-read", name, line, detail), failed, level, f"{facts}[3]"
+            )
+        if is_fetch:
+            offset = f" + {text_of(call.arguments[-1])}" if call.name.endswith("Offset") else ""
+            axes = texture.size_axes
+            if offset and texture.is_array:
+                offset = f" + ivec{axes}({text_of(call.arguments[-1])}, 0)"
+            texel = self._texel(call, steps, held[0] + offset)
+            shrinks = ", ".join("1u" if at < axes - texture.is_array else "0u" for at in range(3))
+            is_inside = f"gb_has_texel({facts}, {texel}, uvec3({shrinks}) * {level})"
+            failed = f"{level} < {facts}[3] && !{is_inside}"
+            detail = f"the texel ({', '.join(f'{{{at}}}' for at in range(axes))}) is outside it"
+            site = Site("out-of-bounds-read", name, line, detail)
+            steps += checks.note(site, failed, *(f"{texel}[{at}]" for at in range(3)))
+        return steps

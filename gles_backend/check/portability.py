@@ -1,0 +1,154 @@
+"""What keeps a file from running elsewhere as it is written, though this library mends it."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+
+from ..errors import CompileError, Finding
+from ..gl.device import Device
+from ..gl.limits import Limits
+from ..gl.textures import FORMATS
+from ..glsl import assemble
+from ..glsl.lowering import extension_of
+from ..glsl.passes import written_source
+from ..glsl.reading import compiles, read, tokens_of
+from ..glsl.resources import declared_format
+from ..glsl.scan import Scan, scan
+from ..glsl.shader import Shader, compile_source
+from ..glsl.source import HOST, Line
+from ..glsl.syntax import nodes as n
+from .findings import not_portable
+
+# What ES 3.1 guarantees a compute shader, besides the fields of `Limits`.
+_MINIMUMS = {"samplers": 16, "images": 4, "atomic counters": 8, "uniform components": 1024}
+_READ_AND_WRITTEN = ("r32f", "r32i", "r32ui")
+
+_Doubt = tuple[Line, str, str]
+
+
+def find_doubts(device: Device, shader: Shader, has_local_size: bool) -> tuple[Finding, ...]:
+    """`shader` is as its author wrote it. One with no #version leaves its details to the host."""
+    source = written_source(device, shader)
+    try:
+        found = scan(read(device, source), tokens_of(device, source))
+    except CompileError:  # its conditions may be such that only its own version decides them
+        return ()
+    version, doubts = source.lines[0], list[_Doubt]()
+    if version.file != HOST:
+        doubts += _mended(found, has_local_size)
+        if not doubts and not found.prints and compiles(device, version.code):
+            doubts += _refused(device, found)
+    if device.limits == Limits():
+        doubts += _past_the_minimum(found)
+    return tuple(finding for doubt in doubts for finding in not_portable(*doubt))
+
+
+def _mended(found: Scan, has_local_size: bool) -> Iterator[_Doubt]:
+    unit = found.unit
+    line, version = unit.source.line, unit.source.lines[0]
+    if unit.is_es and version.number != 1:
+        yield version, "#version", "in ES it has to be the first line, before any comment"
+    if not (found.declares_local_size or has_local_size):
+        yield version, "local size", "there is none; declare layout(local_size_x = ...) in;"
+    stated = {item.specifier for item in unit.every(n.Precision)}
+    bindings: Counter[tuple[str, int | None]] = Counter()
+    for item in unit.items:
+        space = ""
+        if isinstance(item, n.Block) and "buffer" in item.qualifiers.words:
+            space = "buffer"
+        elif isinstance(item, n.Variable) and (texture := item.type.innermost.texture):
+            space = "image" * texture.is_image
+            is_stated = item.has(*n.PRECISIONS) or item.specifier in stated
+            usage = found.variables.get(item.name)
+            if unit.is_es and not is_stated and not item.precision:
+                yield (
+                    line(item.line),
+                    item.name,
+                    f"ES has no default precision for {item.specifier}; write highp",
+                )
+            elif unit.is_es and not is_stated and usage and usage.is_read:
+                yield (
+                    line(item.line),
+                    item.name,
+                    "it is lowp by default, so a phone may give 8 bits from -2 to 2; "
+                    "the host made it highp. Write its precision",
+                )
+            if texture.is_image:
+                yield from ((line(item.line), item.name, why) for why in _image(item, unit.is_es))
+        # An app for the desktop can set bindings itself.
+        if space and unit.is_es and isinstance(item, n.Block | n.Variable):
+            key = space, item.qualifiers.number("binding") or 0
+            bindings[key] += 1
+            if bindings[key] > 1 and not key[1] and "set" not in item.qualifiers.layout:
+                yield (
+                    line(item.line),
+                    item.name,
+                    f"like another {space} it has binding 0; write layout(binding = N)",
+                )
+
+
+def _image(image: n.Variable, is_es: bool) -> Iterator[str]:
+    form = declared_format(image)
+    if not form and (is_es or not image.has("writeonly")):
+        yield "an image needs a format, as in layout(rgba32f)"
+    elif is_es and form not in _READ_AND_WRITTEN and not image.has("readonly", "writeonly"):
+        yield f"in ES an {form} image has to be readonly or writeonly"
+
+
+def _refused(device: Device, found: Scan) -> Iterator[_Doubt]:
+    source = found.unit.source
+    try:
+        compile_source(
+            device,
+            source
+            if found.declares_local_size
+            else assemble.declare(source, "layout(local_size_x = 1) in;"),
+        )
+    except CompileError as error:
+        place = error.file, error.line
+        line = next((x for x in source.lines if (x.file, x.number) == place), source.lines[0])
+        reason = str(error).partition("\n")[0].removeprefix(f"{line.file}:{line.number}: ")
+        yield line, "as written", f"the driver refuses it without the host's changes: {reason}"
+
+
+def _past_the_minimum(found: Scan) -> Iterator[_Doubt]:
+    unit = found.unit
+    version = unit.source.lines[0]
+    if version.file != HOST and version.code.split()[-2:] != ["310", "es"]:
+        yield version, "#version", "ES 3.1 guarantees only #version 310 es"
+    for item in unit.every(n.Text):
+        line, words = unit.source.line(item.line), item.code.replace(":", " ").split()
+        name = extension_of(item.code)
+        is_needed = words[-1] == "require" or (
+            words[-1] == "enable" and unit.source.text.count(name) == 1
+        )
+        if name.startswith("GL_") and is_needed and not name.startswith("GL_GOOGLE"):
+            yield line, name, "ES 3.1 guarantees no extension"
+    totals: Counter[str] = Counter()
+    for usage in found.variables.values():
+        variable = usage.variable
+        if not usage.is_used or variable.block:
+            continue
+        line, kind = unit.source.line(variable.line), variable.type.innermost
+        what, count = "uniform components", variable.type.components
+        if kind.texture or kind.name == "atomic_uint":
+            what = (
+                "atomic counters"
+                if not kind.texture
+                else "images"
+                if kind.texture.is_image
+                else "samplers"
+            )
+            count = math.prod(length or 1 for length in variable.type.lengths)
+        if totals[what] <= _MINIMUMS[what] < totals[what] + count:
+            yield (
+                line,
+                variable.name,
+                f"it makes {totals[what] + count} {what}, but ES 3.1 guarantees {_MINIMUMS[what]}",
+            )
+        totals[what] += count
+        form = FORMATS.get(declared_format(variable))
+        if form and not form.is_in_es:
+            yield line, variable.name, f"ES 3.1 has the format {form.name} only by an extension"

@@ -1,0 +1,51 @@
+"""What the passes tell the host about a checked shader, so that it can read the report."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from ..glsl.source import Line
+
+_ALLOW = re.compile(r"(?://|/\*)\s*gb:\s*allow\s+([-\w]+(?:\s*,\s*[-\w]+)*)")
+
+
+class Site(NamedTuple):
+    """One possible finding, which comes with up to three words of facts.
+
+    `detail` is a format for those facts, which have the type `scalar`. Without one, the first
+    fact is an index into a tensor's view. A race has the facts that private/shadow.h describes.
+    """
+
+    kind: str
+    name: str
+    line: Line
+    detail: str = ""
+    scalar: str = "int"
+
+
+class Place(NamedTuple):
+    """An access to memory with a shadow, where it leaves its number for a rival to find."""
+
+    line: Line
+    name: str
+    mode: str
+
+
+class Guard(NamedTuple):
+    """How to check one buffer variable. `axes` counts the strides between the gaps in its view.
+
+    `width` is the number of words that have one cell of the shadow, or 0 if it has no shadow.
+    """
+
+    name: str
+    axes: int = 0
+    width: int = 0
+
+
+def is_allowed(kind: str, line: Line) -> bool:
+    """Whether the line has the comment `// gb: allow KIND`."""
+    listed = (found.replace(",", " ").split() for found in _ALLOW.findall(line.text))
+    return any(
+        kind in (name, f"{name}-read", f"{name}-write") for names in listed for name in names
+    )

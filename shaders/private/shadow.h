@@ -1,0 +1,178 @@
+// Finding races whatever the order in which invocations run. Each access leaves a tag in a cell:
+//
+//     epoch | state (3 bits) | place (GB_PLACE_BITS) | owner
+//
+// The epoch counts the barriers that the group has passed, and the place stands for a line. A tag
+// only ever rises, by atomicMax, so of two accesses in conflict the later sees the earlier.
+//
+// A buffer has up to three planes of cells. The first has no epochs, and tells teams apart: groups
+// if the shader has barriers, and invocations if not. The second tells the invocations of a group
+// apart, as the cells of shared memory do. The third has the time of the last write.
+//
+// What an access has seen is (the tag of a rival or 0, whether that tag is of the second kind, the
+// number of cells that nothing had touched).
+
+#define GB_READ 1u    // 2: by several
+#define GB_ATOMIC 3u  // 4: by several
+#define GB_WRITE 5u
+
+#define GB_WIDE_OWNER (29 - GB_PLACE_BITS)
+#define GB_EPOCH_SHIFT (GB_LOCAL_BITS + GB_PLACE_BITS + 3)
+#define GB_LAST_EPOCH (0xffffffffu >> GB_EPOCH_SHIFT)
+
+uniform highp uvec2 gb_group_extent;  // of the launch, in x and y
+uniform highp uvec3 gb_piece;      // the groups of one dispatch
+uniform highp uint gb_scratches;   // where their scratch starts
+uniform highp uvec2 gb_shadow;     // where the first plane ends, and its length
+uniform highp uvec2 gb_handovers;  // where they start, and how many there are
+highp uint gb_owner, gb_scratch, gb_epoch = 0u, gb_fences = 0u;
+
+void gb_begin()
+{
+    highp uint gb_group = gb_flatten(gl_WorkGroupID, gb_group_extent);
+    gb_owner = (gb_group << GB_LOCAL_BITS | gl_LocalInvocationIndex) & ((1u << GB_WIDE_OWNER) - 1u);
+    gb_group = gb_flatten(gl_WorkGroupID % gb_piece, uvec2(gb_piece));
+    gb_scratch = gb_scratches + gb_group * GB_SCRATCH_WORDS;
+}
+
+void gb_end()
+{
+    if (gb_epoch == GB_LAST_EPOCH) atomicOr(gb_report_words[0], 2u);
+}
+
+// Returns the tag that was there, and the rival's or 0. Owners differ if they do in `gb_others`.
+highp uvec2 gb_touch(highp uint gb_at, highp uint gb_state, highp uint gb_place, highp uint gb_own,
+                     highp int gb_owner_bits, highp uint gb_others)
+{
+    highp int gb_shift = gb_owner_bits + GB_PLACE_BITS;
+    highp uint gb_places = (1u << GB_PLACE_BITS) - 1u;
+    gb_own |= ((gb_place + gb_places - 1u) % gb_places + 1u) * min(gb_place, 1u) << gb_owner_bits;
+    highp uint gb_first = atomicMax(gb_report_words[gb_at], gb_own | gb_state << gb_shift);
+    highp uint gb_old = gb_first;
+    // With the epochs taken out, what is left of an earlier epoch is above every state.
+    highp uint gb_was = (gb_old ^ gb_own) >> gb_shift;
+    bool gb_is_other = ((gb_old ^ gb_own) & gb_others) != 0u;
+    if (gb_state != GB_WRITE) {
+        // One who has both read and used an atomic is in conflict with any other, as a writer is.
+        highp uint gb_next = uint(gb_was == gb_state && gb_is_other) * (gb_state + 1u)
+            + uint(gb_was + gb_state == GB_READ + GB_ATOMIC && !gb_is_other) * GB_WRITE;
+        if (gb_next != 0u) gb_old = atomicMax(gb_report_words[gb_at], gb_own | gb_next << gb_shift);
+        gb_was = (gb_old ^ gb_own) >> gb_shift;
+        gb_is_other = ((gb_old ^ gb_own) & gb_others) != 0u;
+    }
+    bool gb_is_race = gb_was - 1u < GB_WRITE && (gb_is_other || (gb_was & 1u) == 0u)
+        && (gb_state == GB_WRITE || (gb_was + 1u) / 2u != (gb_state + 1u) / 2u)
+        && (gb_old >> gb_owner_bits & gb_places) != 0u;  // place 0 is a line that allows races
+    return uvec2(gb_first, gb_old * uint(gb_is_race));
+}
+
+highp uvec2 gb_touch_in_group(highp uint gb_at, highp uint gb_state, highp uint gb_place)
+{
+    highp uint gb_own = gb_epoch << GB_EPOCH_SHIFT | gl_LocalInvocationIndex;
+    highp uvec2 gb_found
+        = gb_touch(gb_at, gb_state, gb_place, gb_own, GB_LOCAL_BITS, (1u << GB_LOCAL_BITS) - 1u);
+    return gb_found * uvec2(1u, gb_epoch != GB_LAST_EPOCH);
+}
+
+#define GB_ACCESS highp uint gb_state, highp uint gb_place, bool gb_is_inside, highp uvec3 gb_seen
+
+highp uvec3 gb_touch_shared(highp uint gb_at, GB_ACCESS)
+{
+    highp uvec2 gb_found = uvec2(1u, 0u);
+    if (gb_is_inside) gb_found = gb_touch_in_group(gb_at, gb_state, gb_place);
+    return uvec3(max(gb_seen[0], gb_found[1]), 1u, gb_seen[2] + uint(gb_found[0] == 0u));
+}
+
+// For a read in a phase in which nothing writes.
+highp uvec3 gb_look_at_shared(highp uint gb_at, GB_ACCESS)
+{
+    return gb_seen + uvec3(0u, 0u, gb_report_words[gb_at] == 0u && gb_is_inside);
+}
+
+// A team hands its writes over with a fence and then an atomic. Another takes them by reading
+// the result of an atomic. Each team has three words: the time up to which it has released its
+// writes, whether it has acquired anything, and the time of its last fence.
+#if GB_HANDS_OVER
+highp uint gb_handover(highp uint gb_tag)
+{
+    highp uint gb_team = (gb_tag & ((1u << GB_WIDE_OWNER) - 1u)) >> GB_TEAM_BITS;
+    return gb_handovers[0] + 3u * (gb_team % gb_handovers[1]);
+}
+
+highp uint gb_time() { return gb_epoch << 10 | min(gb_fences, 1022u); }
+
+bool gb_fence()
+{
+    atomicMax(gb_report_words[gb_handover(gb_owner) + 2u], gb_time() + 1u);
+    return ++gb_fences != 0u;
+}
+
+bool gb_release()
+{
+    highp uint gb_at = gb_handover(gb_owner), gb_fenced = atomicOr(gb_report_words[gb_at + 2u], 0u);
+    atomicMax(gb_report_words[gb_at], gb_fenced);
+    memoryBarrierBuffer();
+    return true;
+}
+
+bool gb_acquire()
+{
+    atomicMax(gb_report_words[gb_handover(gb_owner) + 1u], 1u);
+    memoryBarrierBuffer();
+    return true;
+}
+
+bool gb_was_handed_over(highp uint gb_at, highp uint gb_rival, bool gb_is_coherent)
+{
+    if (atomicOr(gb_report_words[gb_handover(gb_owner) + 1u], 0u) == 0u) return false;
+    if (gb_rival >> 29 != GB_WRITE) return true;
+    return gb_is_coherent && atomicOr(gb_report_words[gb_handover(gb_rival)], 0u)
+        > atomicOr(gb_report_words[gb_at + 2u * gb_shadow[1]], 0u);
+}
+#endif
+
+highp uvec3 gb_touch_memory(bool gb_is_coherent, highp uint gb_at, GB_ACCESS)
+{
+    highp uvec2 gb_found = uvec2(0u);
+    if (gb_is_inside && gb_at < gb_shadow[0]) {
+        highp uint gb_teams = ((1u << GB_WIDE_OWNER) - 1u) >> GB_TEAM_BITS << GB_TEAM_BITS;
+        gb_found[0] = gb_touch(gb_at, gb_state, gb_place, gb_owner, GB_WIDE_OWNER, gb_teams)[1];
+        bool gb_is_own = gb_found[0] == 0u;
+#if GB_HANDS_OVER
+        if (!gb_is_own && gb_was_handed_over(gb_at, gb_found[0], gb_is_coherent)) {
+            if (gb_state == GB_WRITE) {  // the cell starts afresh with its new owner
+                atomicExchange(gb_report_words[gb_at], 0u);
+                atomicExchange(gb_report_words[gb_at + gb_shadow[1]], 0u);
+                gb_touch(gb_at, gb_state, gb_place, gb_owner, GB_WIDE_OWNER, gb_teams);
+                gb_is_own = true;
+            }
+            gb_found[0] = 0u;
+        }
+        if (gb_state == GB_WRITE) {
+            atomicExchange(gb_report_words[gb_at + 2u * gb_shadow[1]], gb_time());
+        }
+#endif
+#if GB_TEAM_BITS
+        if (gb_is_own) {
+            gb_found = uvec2(gb_touch_in_group(gb_at + gb_shadow[1], gb_state, gb_place)[1], 1u);
+        }
+#endif
+    }
+    return gb_seen + uvec3(gb_found, 0u) * uint(gb_seen[0] == 0u && gb_found[0] != 0u);
+}
+
+#define gb_touch_buffer(gb_a, gb_b, gb_c, gb_d, gb_e) gb_touch_memory(false, gb_a, gb_b, gb_c, gb_d, gb_e)
+#define gb_touch_coherent(gb_a, gb_b, gb_c, gb_d, gb_e) gb_touch_memory(true, gb_a, gb_b, gb_c, gb_d, gb_e)
+
+#define GB_SPAN(gb_name, gb_one)                                                     \
+    highp uvec3 gb_name(highp uint gb_at, highp uint gb_cells, GB_ACCESS)            \
+    {                                                                                \
+        for (highp uint gb_k = 0u; gb_k < gb_cells; ++gb_k) {                        \
+            gb_seen = gb_one(gb_at + gb_k, gb_state, gb_place, gb_is_inside, gb_seen); \
+        }                                                                            \
+        return gb_seen;                                                              \
+    }
+GB_SPAN(gb_touch_shared_span, gb_touch_shared)
+GB_SPAN(gb_look_at_shared_span, gb_look_at_shared)
+GB_SPAN(gb_touch_buffer_span, gb_touch_buffer)
+GB_SPAN(gb_touch_coherent_span, gb_touch_coherent)
