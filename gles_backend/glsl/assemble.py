@@ -56,10 +56,13 @@ def with_guard(source: Source) -> Source:
     if not re.search(r"\bmain\b", source.text):
         raise CompileError(f"{source.name} has no main(); write void main() {{ ... }}", source.name)
     renamed = rename_main(source, "gb_main").lines
+    # With operators, since the shader's own names may hide functions such as `all`.
+    test = " && ".join(
+        f"gl_GlobalInvocationID[{axis}] < gb_global_size[{axis}]" for axis in range(3)
+    )
     wrapper = (
         Line("uniform highp uvec3 gb_global_size;"),
-        Line("void main() {"),
-        Line("if (all(lessThanEqual(gl_GlobalInvocationID, gb_global_size - 1u))) gb_main(); }"),
+        Line(f"void main() {{ if ({test}) gb_main(); }}"),
     )
     return Source(source.name, (*renamed, *wrapper))
 
