@@ -100,6 +100,11 @@ class Variable:
         return self.name.endswith("]")
 
     @property
+    def is_field(self) -> bool:
+        """Whether it is part of a struct."""
+        return "." in self.name
+
+    @property
     def element_names(self) -> list[str]:
         """Its own name, or that of each element in use if it is an array."""
         stem = self.name.removesuffix("[0]")

@@ -78,14 +78,6 @@ class Texture:
     wrap: str = "clamp"
 
     @property
-    def width(self) -> int:
-        return self.size[0]
-
-    @property
-    def height(self) -> int:
-        return self.size[1]
-
-    @property
     def target(self) -> int:
         return TARGETS[self.kind]
 

@@ -41,8 +41,11 @@ def with_local_size(source: Source) -> Source:
 
 
 def rename_main(source: Source, name: str) -> Source:
+    """In a call, a definition or a macro, but not where it is the name of a variable."""
     lines = (
-        line._replace(code=re.sub(r"\bmain\b", name, line.code)) if "main" in line.code else line
+        line._replace(code=re.sub(r"\bmain(?=\s*(?:\(|$))", name, line.code))
+        if "main" in line.code
+        else line
         for line in source.lines
     )
     return Source(source.name, tuple(lines))

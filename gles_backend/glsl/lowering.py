@@ -8,9 +8,10 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
-from ..gl.device import Device
+from ..gl.device import Device, driver_of
 from . import assemble, vulkan
 from .block_arrays import Position, arrays_of_blocks, split_blocks
+from .conversions import spell_out_conversions
 from .passes import written_source
 from .preprocess import tokenize
 from .reading import read, tokens_of
@@ -62,10 +63,18 @@ def lower(device: Device, shader: Shader, options: Options) -> Lowered:
     dropped = vulkan.EXTENSIONS | (
         _EXTERNAL if not options.is_for_export or not unit.is_es else set()
     )
-    has_lists = options.is_ported and any(map(_is_list, n.walk(unit)))
-    if not (
-        is_vulkan or stand_ins or has_lists or arrays_of_blocks(unit) or _lines_for(unit, dropped)
-    ):
+    converts = "GL_EXT_shader_implicit_conversions" in driver_of(device).context.extensions
+    is_spelled_out = options.is_ported and (
+        options.is_for_export or not converts or any(map(_is_list, n.walk(unit)))
+    )
+    needs = (
+        is_vulkan,
+        stand_ins,
+        is_spelled_out,
+        arrays_of_blocks(unit),
+        _lines_for(unit, dropped),
+    )
+    if not any(needs):
         return Lowered(shader)
     # LOCAL_SIZE_X and the like stay as they are, unless the caller has fixed them.
     plain = replace(shader, local_size=options.local_size)
@@ -78,10 +87,10 @@ def lower(device: Device, shader: Shader, options: Options) -> Lowered:
         unit.items.remove(line)
     separate_members(unit)
     types = {v.name: str(v.type) for v in unit.variables if v.specifier in stand_ins}
+    if is_spelled_out:
+        spell_out_conversions(unit)
+        _spell_out_lists(unit)
     _use_stand_ins(unit, stand_ins)
-    for node in filter(_is_list, n.walk(unit)) if options.is_ported else ():
-        assert isinstance(node, n.Construct)
-        node.name, node.sizes = node.type.name, [literal(str(size)) for size in node.type.lengths]
     elements = split_blocks(unit, unit.is_es and not options.is_ported)
     return Lowered(replace(shader, source=print_unit(unit), defines=()), types, elements)
 
@@ -110,6 +119,15 @@ def _lines_for(unit: n.Unit, extensions: Collection[str]) -> list[n.Text]:
 def _is_list(node: n.Node) -> bool:
     """Whether it is an initialiser in braces, which ES lacks."""
     return isinstance(node, n.Construct) and not node.name
+
+
+def _spell_out_lists(unit: n.Unit) -> None:
+    for node in n.walk(unit):
+        if isinstance(node, n.Construct) and _is_list(node):
+            node.name, node.sizes = (
+                node.type.name,
+                [literal(str(size)) for size in node.type.lengths],
+            )
 
 
 def _from_vulkan(device: Device, shader: Shader, options: Options) -> n.Unit:

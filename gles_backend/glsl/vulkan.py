@@ -61,16 +61,18 @@ def specialize(unit: n.Unit, values: Mapping[str, str], local_size: Sequence[int
             constant.initialiser = n.Construct(constant.specifier, [], [literal(str(value))])
 
 
-def require_values_fit(unit: n.Unit, names: Mapping[str, str]) -> None:
+def require_values_fit(unit: n.Unit, values: Mapping[str, str]) -> None:
     """On the tree as it is read again after `specialize`, in which the values are folded."""
-    for constant in constants_of(unit):
-        cast = constant.initialiser
-        if constant.name in names and isinstance(cast, n.Construct):
-            given = cast.arguments[0].value
-            if "int" in constant.type.scalar and given is not None and cast.value != given:
-                raise ArgumentError(
-                    f"the define {constant.name} is {given}, which that {constant.type} cannot hold"
-                )
+    constants = {constant.name: constant for constant in constants_of(unit)}
+    for name, text in values.items():
+        constant = constants.get(name)
+        if not constant or not isinstance(cast := constant.initialiser, n.Construct):
+            raise ArgumentError(f"the define {name} is {text!r}; give that constant one number")
+        given = cast.arguments[0].value if cast.arguments else None
+        if "int" in constant.type.scalar and given is not None and cast.value != given:
+            raise ArgumentError(
+                f"the define {name} is {given}, which that {constant.type} cannot hold"
+            )
 
 
 def _size_ids(unit: n.Unit) -> list[tuple[n.Defaults, int, int | None]]:

@@ -4,28 +4,24 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..errors import ArgumentError, RangeError
+from ..errors import ArgumentError
 from ..gl.device import Device
 from ..gl.reflection import Variable
 from ..runtime import uniforms
 from ..runtime.scalars import Placeholder, value_of
-from ..tensor.access import layout_of
 from ..tensor.attributes import resolve_step
-from ..tensor.dtypes import DType, as_numpy
 from ..tensor.layout import Shape, as_integers
 from ..tensor.tensor import Tensor
-from ..tensor.transfer import upload
-from . import elements, images
-from .host import HostOutput
+from . import elements
+from .call import Call, Use, field_names
 from .interface import Interface, Parameter, Path
-from .texture import Texture, Unchosen, levels_of, uploaded
+from .texture import Texture, levels_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,101 +43,6 @@ class Arg:
     step: int | tuple[int, ...] | None = None
     origin: tuple[int, ...] = (0, 0, 0)
     loop: bool = True
-
-
-@dataclass(frozen=True)
-class Use:
-    """What one tensor of a call is for. `leaf` counts the leaves or levels of that parameter."""
-
-    name: str
-    leaf: int = 0
-    step: Shape | None = None
-    origin: Shape = (0, 0, 0)
-    loop: bool = True
-    is_kept: bool = True
-    sampling: images.Sampling = images.Sampling()  # noqa: RUF009
-
-
-@dataclass
-class Call:
-    """`repeated` holds the `id` of each value that is given for several parameters."""
-
-    device: Device
-    repeated: set[int]
-    tensors: list[Tensor] = field(default_factory=list)
-    uses: list[Use] = field(default_factory=list)
-    uniforms: list[tuple[str, bytes | Placeholder]] = field(default_factory=list)
-    outputs: list[HostOutput] = field(default_factory=list)
-    _uploads: dict[tuple[int, DType], tuple[object, HostOutput | Tensor]] = field(
-        default_factory=dict
-    )
-
-    def add(self, parameter: Parameter, value: Any, use: Use, is_by_columns: bool = False) -> None:
-        if _fields(value):
-            raise ArgumentError(f"{use.name} is a {parameter.type}, but was given structs")
-        leaf = parameter.leaves[use.leaf] if parameter.leaves else None
-        tensor = value if isinstance(value, Tensor) else self._upload(parameter, leaf, value)
-        if leaf:
-            elements.require_dtype(use.name, parameter.type, leaf, tensor.dtype)
-            if is_by_columns:
-                tensor = elements.from_columns(leaf, tensor)
-            elif parameter.kind == "member":
-                tensor = elements.without_gaps(leaf, tensor)
-        if parameter.is_written and layout_of(tensor).repeats_elements:
-            raise ArgumentError(f"the shader writes {use.name}, so it cannot be a broadcast view")
-        self.tensors.append(tensor)
-        self.uses.append(use)
-
-    def add_texture(self, parameter: Parameter, texture: Texture) -> None:
-        chosen = "" if isinstance(texture.filter, Unchosen) else texture.filter
-        sampling = images.Sampling(chosen, texture.wrap, texture.mipmaps is True)
-        for level, data in enumerate(levels_of(texture)):
-            if not isinstance(data, Tensor):
-                array = as_numpy(data)
-                dtype = images.narrowed(parameter, array.dtype)
-                data = uploaded(texture, level, array, dtype, self.device)
-            self.add(parameter, data, Use(parameter.name, level, sampling=sampling))
-
-    def _upload(self, parameter: Parameter, leaf: Variable | None, value: Any) -> Tensor:
-        is_array = isinstance(value, np.ndarray)
-        is_start_value = parameter.kind == "member" and np.isscalar(value)
-        if parameter.is_written and not is_start_value and not (is_array and value.flags.writeable):
-            raise ArgumentError(
-                f"the shader writes {parameter.name}, so it must be a Tensor or a writable NumPy "
-                f"array, not a {'read-only array' if is_array else type(value).__name__}"
-            )
-        array, is_python = as_numpy(value), isinstance(value, list | tuple | int | float)
-        if leaf:
-            dtype = elements.narrowed(leaf, array.dtype, is_python)
-            if is_array and array.itemsize == 8:  # so that an error names the dtype as given
-                elements.require_dtype(parameter.name, parameter.type, leaf, array.dtype)
-        else:
-            dtype = images.narrowed(parameter, array.dtype)
-        key = id(value), dtype  # one array twice is one tensor
-        if key not in self._uploads:
-            self._uploads[key] = value, self._send(parameter, value, array, dtype)
-        sent = self._uploads[key][1]
-        if isinstance(sent, Tensor):
-            return sent
-        if parameter.is_written and sent not in self.outputs:
-            self.outputs.append(sent)
-        return sent.tensor
-
-    def _send(
-        self, parameter: Parameter, value: Any, array: NDArray[Any], dtype: DType
-    ) -> HostOutput | Tensor:
-        is_repeated = id(value) in self.repeated
-        try:
-            if isinstance(value, np.ndarray) and (parameter.is_written or is_repeated):
-                is_read = parameter.is_read or is_repeated
-                return HostOutput(array, dtype, self.device, is_read, images.keeps_bits(parameter))
-            return upload(array, self.device, dtype)
-        except RangeError as error:
-            raise RangeError(f"{parameter.name} is a {parameter.type}: {error}") from None
-
-    def write_back(self) -> None:
-        for output in self.outputs:
-            output.write_back()
 
 
 def sort_arguments(interface: Interface, arguments: Mapping[str, Any], device: Device) -> Call:
@@ -197,7 +98,7 @@ def _sort(call: Call, parameter: Parameter, value: Any) -> None:
         is_kept = isinstance(value, Tensor | np.ndarray | Mapping)
         for index, leaf in enumerate(parameter.leaves):
             given = _member(leaf, value)
-            if is_by_columns := _fields(given) == (elements.COLUMNS,):
+            if is_by_columns := field_names(given) == (elements.COLUMNS,):
                 given = given[elements.COLUMNS]
             call.add(parameter, given, Use(name, index, is_kept=is_kept), is_by_columns)
     else:
@@ -230,7 +131,7 @@ def _is_array(value: Any) -> bool:
 
 def _encode(leaf: Variable, value: Any) -> bytes:
     part = uniforms.select(leaf, value)
-    if _fields(part) == (elements.COLUMNS,):
+    if field_names(part) == (elements.COLUMNS,):
         part = elements.from_columns(leaf, part[elements.COLUMNS])
     elif isinstance(part, np.ndarray) and len(leaf.path) > 1:
         part = elements.without_gaps(leaf, part)
@@ -248,7 +149,7 @@ def _member(leaf: Variable, value: Any) -> Any:
     """The part of an argument for one leaf, with the whole outermost array if it has one."""
     if leaf.path[1:2] != (0,):
         return uniforms.select(leaf, value)
-    grid = (slice(None),) * (value.ndim if _fields(value) else 1)
+    grid = (slice(None),) * (value.ndim if field_names(value) else 1)
     try:
         for step in leaf.path[2:]:
             value = value[step] if isinstance(step, str) else value[(*grid, step)]
@@ -258,7 +159,3 @@ def _member(leaf: Variable, value: Any) -> Any:
             "an array of structs takes a structured array"
         ) from None
     return value
-
-
-def _fields(value: Any) -> tuple[str, ...]:
-    return (value.dtype.names or ()) if isinstance(value, np.ndarray | np.void | Tensor) else ()

@@ -22,9 +22,11 @@ from ..glsl.passes import scan_shader, written_source
 from ..glsl.scan import Scan
 from ..glsl.shader import Shader, Triple, compile_shader, require_local_size
 from ..glsl.source import HOST, Source
+from ..runtime.family import family_of
 from . import geometry
+from .describe import describe
 from .initialisers import initial_values
-from .interface import Interface, describe
+from .interface import Interface
 from .versions import adapt_version, blame_extension
 
 _DEFINES_LOCAL_SIZE = re.compile(r"^\s*#\s*define\s+LOCAL_SIZE_[XYZ]\b", re.M)
@@ -52,6 +54,15 @@ class Compiled:
 
     def is_observed(self, device: Device) -> bool:
         return bool(self.shader.is_checked_on(device) or self.shader.texts)
+
+    def needs_counts(self, device: Device) -> bool:
+        """Whether the host has to know the groups of a dispatch, which then cannot be indirect.
+
+        Checks and printf number the invocations. Some drivers allocate shared memory for each group
+        of a dispatch, so `launch` cuts large ones.
+        """
+        allocates = self.scan.shared_bytes and family_of(device).shared_copies_per_group
+        return self.is_observed(device) or bool(allocates)
 
     def tuned(self, device: Device) -> Compiled:
         name = self.interface.name

@@ -14,8 +14,8 @@ from ..glsl.includes import File, Finder, expand, find_shipped
 from ..glsl.lowering import Options
 from ..glsl.shader import Triple
 from .compiled import Compiled, compile_kernel
+from .describe import wrong_shifts
 from .geometry import as_triple
-from .interface import wrong_shifts
 
 LocalSize = int | tuple[int, ...] | Literal["tune"] | None
 

@@ -49,6 +49,9 @@ def require_dtype(name: str, declared: str, leaf: Variable, given: DType) -> Non
         fits, advice = dtype.kind != "f", "bools or integers"
     else:
         fits, advice = dtype != FLOAT32, "float32 only as tensor.view('uint32')"
+    if not fits and leaf.is_field:
+        takes = {"float": "floats", "bool": "bools or integers"}.get(scalar, "integers")
+        raise ArgumentError(f"{leaf.name} is a {leaf.type.name} and takes {takes}, not {given}")
     if not fits:
         raise ArgumentError(f"{name} is {given}, but a buffer of {declared} takes {advice}")
 
@@ -84,6 +87,7 @@ def stored_shape(leaf: Variable) -> Shape:
 def without_gaps(leaf: Variable, tensor: Values) -> Values:
     """A view of the values in a tensor that has the block's own layout; any other as it is."""
     shape, stored = leaf.type.shape[::-1], stored_shape(leaf)
+    stored = (4,) if shape == (3,) else stored  # also outside arrays, where people pad it by hand
     is_stored = stored != shape and tensor.shape[-len(stored) :] == stored
     if not is_stored or tensor.dtype.itemsize != 4 or tensor.ndim < len(stored) + leaf.is_array:
         return tensor
@@ -146,5 +150,4 @@ def _holds_packed(leaf: Variable) -> bool:
 
 
 def _is_plain_array(leaf: Variable) -> bool:
-    """Whether it is an array, and not one in a struct."""
-    return leaf.is_array and not any(isinstance(step, str) for step in leaf.path[1:])
+    return leaf.is_array and not leaf.is_field

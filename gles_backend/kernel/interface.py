@@ -1,25 +1,15 @@
-"""The arguments that a user's shader takes, from the scan and the driver's reflection."""
+"""The arguments that a user's shader takes."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from ..errors import ArgumentError
-from ..gl.reflection import IMAGE, SAMPLER, Block, Reflection, Variable
-from ..runtime.uniforms import element_bytes
-from ..tensor.attributes import AXES
-
-if TYPE_CHECKING:
-    from ..glsl.lowering import Lowered
-    from ..glsl.scan import Scan, Usage
-    from ..glsl.syntax.types import TextureType, Type
-
-_UNFILTERED = {"texelFetch", "texelFetchOffset", "textureSize", "textureQueryLevels"}
-_UNFILTERED |= {"textureGather", "textureGatherOffset"}
+from ..gl.reflection import Block, Variable
+from ..gl.textures import TARGETS
+from ..glsl.syntax.types import TextureType
 
 Path = tuple[str | int, ...]
 
@@ -87,17 +77,18 @@ class Parameter:
         return first.outer_stride if len(first.path) > 1 else first.array_stride
 
     def require_supported(self) -> None:
+        if self.texture and self.texture_kind not in TARGETS:
+            raise ArgumentError(
+                f"{self.name} is a {self.type}, which cannot be filled; use a 2DArray"
+            )
         for leaf in self.leaves:
             if not leaf.type.scalar:
-                is_field = any(isinstance(step, str) for step in leaf.path[1:])
-                what = (
-                    f"{leaf.name} is a {leaf.type.name}"
-                    if is_field
-                    else f"{self.name} is a {self.type}"
+                name, kind = (
+                    (leaf.name, leaf.type.name) if leaf.is_field else (self.name, self.type)
                 )
                 raise ArgumentError(
-                    f"{what}, a type that cannot be set: an argument is made of 32-bit float, "
-                    "int, uint or bool. Pass other types as their bits, in uint"
+                    f"{name} is a {kind}, a type that cannot be set: an argument is made of "
+                    "32-bit float, int, uint or bool. Pass other types as their bits, in uint"
                 )
 
     def __str__(self) -> str:
@@ -129,154 +120,3 @@ class Interface:
         if problems:
             takes = ", ".join(map(str, self.parameters.values())) or "no arguments"
             raise ArgumentError(f"{self.name} {' and '.join(problems)}. It takes {takes}")
-
-
-def describe(
-    name: str, scan: Scan, reflection: Reflection, lowered: Lowered, defaults: Mapping[str, bytes]
-) -> Interface:
-    leaves: dict[str, list[Variable]] = {}
-    owners: dict[str, Block] = {}
-    for block in [
-        *reflection.uniform_blocks,
-        *reflection.storage_blocks,
-        *reflection.counter_blocks,
-    ]:
-        for member in block.members:
-            leaves.setdefault(str(member.path[0]), []).append(member)
-            owners[str(member.path[0])] = block
-    for uniform in reflection.loose_uniforms:
-        leaves.setdefault(str(uniform.path[0]), []).append(uniform)
-
-    parameters: dict[str, Parameter] = {}
-    attributes: dict[str, tuple[Usage, int]] = {}
-    for variable, usage in scan.variables.items():
-        declaration = usage.variable
-        fields = declaration.type.members
-        rank = sum(f"step_{axis}" in fields for axis in AXES)
-        if rank and variable.endswith("_attrs"):
-            attributes[variable.removesuffix("_attrs")] = usage, rank
-            continue
-        listed = leaves.get(variable, ())
-        found = tuple(leaf for leaf in listed if leaf.type not in (SAMPLER, IMAGE))
-        type_name = lowered.types.get(variable, str(declaration.type))
-        is_required = usage.is_used and bool(listed) and not declaration.initialiser
-        parameter = Parameter(variable, "uniform", type_name, is_required, found)
-        if declaration.initialiser and defaults:
-            own = tuple((leaf.name, defaults[leaf.name]) for leaf in found)
-            parameter = replace(parameter, defaults=own)
-        if declaration.has("buffer"):
-            siblings = [u for u in scan.variables.values() if u.variable.block is declaration.block]
-            is_direct = len(siblings) == 1 and (not found or _is_one_dense_array(found))
-            parameter = replace(
-                parameter,
-                name=variable.removesuffix("_ptr"),
-                kind="tensor" if is_direct else "member",
-                variable=variable,
-                block=owners.get(variable),
-                is_written=usage.is_written,
-                is_write_only=declaration.has("writeonly"),
-                is_read=usage.is_read,
-            )
-        elif declaration.type.name == "atomic_uint":
-            counters, is_written = owners.get(variable), usage.is_written
-            parameter = replace(
-                parameter, kind="member", variable=variable, block=counters, is_written=is_written
-            )
-        elif any(kind.texture for kind in declaration.type.leaves()):
-            parameter = _with_textures(parameter, usage, listed)
-        if parameter.name in parameters:
-            raise ArgumentError(f"{name} has two variables for the argument {parameter.name}")
-        parameters[parameter.name] = parameter
-
-    for tensor, (usage, rank) in attributes.items():
-        buffer = parameters.get(tensor) or Parameter(tensor, "tensor", "attributes", False)
-        if buffer.kind != "tensor":
-            raise ArgumentError(f"in {name}, {tensor}_attrs needs a buffer that is one plain array")
-        reads = usage.fields
-        parameters[tensor] = replace(
-            buffer,
-            is_required=buffer.is_required or usage.is_used,
-            rank=rank,
-            stepped="".join(a for a in AXES[:rank] if reads is None or f"step_{a}" in reads),
-            takes_stride_w=parameters.pop(f"{tensor}_stride_w", None) is not None,
-        )
-    return Interface(name, _with_arrays_of_blocks(parameters, lowered))
-
-
-def wrong_shifts(interface: Interface, scan: Scan) -> Iterator[str]:
-    """A wrong `element_shift` compiles, and its symptoms point to the wrong lines."""
-    constants = {v.name: v.initialiser.value for v in scan.unit.variables if v.initialiser}
-    for name, parameter in interface.parameters.items():
-        shift = constants.get(f"{name}_shift")
-        if parameter.rank and parameter.leaves and shift is not None:
-            right = parameter.element_bytes.bit_length() - 1
-            if shift != right:
-                yield f"{name}_shift is {shift}, but a buffer of {parameter.type} needs {right}"
-
-
-def _with_textures(whole: Parameter, usage: Usage, listed: Collection[Variable]) -> Parameter:
-    from ..glsl.resources import image_format
-
-    active = {name for leaf in listed for name in leaf.element_names}
-    parts = []
-    for path, kind in _textures_in(usage.variable.type, ()):
-        assert kind.texture
-        name = whole.name + "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in path)
-        part = Parameter(
-            name,
-            "image",
-            kind.name if usage.variable.type.innermost.members else whole.type.partition("[")[0],
-            whole.is_required and name in active,
-            is_written=usage.is_written,
-            is_write_only=usage.variable.has("writeonly")
-            or (usage.is_written and not usage.is_read),
-            is_read=usage.is_read,
-            format=image_format(usage.variable) if kind.texture.is_image else "",
-            is_filtered=bool(usage.callees - _UNFILTERED),
-            texture=kind.texture,
-        )
-        if not path:
-            return part
-        parts.append((path, part))
-    kind_name = "uniform" if whole.leaves else "array"
-    return replace(whole, kind=kind_name, is_written=usage.is_written, parts=tuple(parts))
-
-
-def _textures_in(kind: Type, path: Path) -> Iterator[tuple[Path, Type]]:
-    if kind.texture:
-        yield path, kind
-    elif kind.element and any(leaf.texture for leaf in kind.leaves()):
-        for index in range(kind.length or 0):
-            yield from _textures_in(kind.element, (*path, index))
-    for name, member in kind.members.items():
-        yield from _textures_in(member.type, (*path, name))
-
-
-def _with_arrays_of_blocks(
-    parameters: dict[str, Parameter], lowered: Lowered
-) -> dict[str, Parameter]:
-    """Each member of an array of blocks takes a list, with an item for each block."""
-    gathered: dict[str, Parameter] = {}
-    for name, parameter in parameters.items():
-        if name not in lowered.elements:
-            gathered[name] = parameter
-            continue
-        own, path = lowered.elements[name]
-        whole = gathered.get(own) or Parameter(own, "array", f"list of {parameter.type}", False)
-        gathered[own] = replace(
-            whole,
-            is_required=whole.is_required or parameter.is_required,
-            is_written=whole.is_written or parameter.is_written,
-            parts=(*whole.parts, (path, parameter)),
-        )
-    return gathered
-
-
-def _is_one_dense_array(leaves: tuple[Variable, ...]) -> bool:
-    """Whether the elements have no gaps, and a size that a binding's start is a multiple of."""
-    leaf = leaves[0]
-    if len(leaves) > 1 or not leaf.is_array or any(isinstance(step, str) for step in leaf.path[1:]):
-        return False
-    stride = leaf.outer_stride if len(leaf.path) > 1 else leaf.array_stride
-    is_tight = leaf.array_stride == element_bytes(leaf) and len(leaf.type.shape) < 2
-    return is_tight and leaf.type.scalar != "bool" and math.gcd(stride, 256) == stride

@@ -104,8 +104,8 @@ class Kernel:
                 raise ArgumentError(f"{', '.join(twice)} was given twice")
             arguments = {**mapping, **arguments}
         if type(global_size) is Groups and isinstance(counts := global_size.x, Tensor):
-            if self._definition.compile(counts.device).is_observed(counts.device):
-                global_size = read_back(counts)  # checks and printf number the invocations
+            if self._definition.compile(counts.device).needs_counts(counts.device):
+                global_size = read_back(counts)
             else:
                 arguments, global_size = {**arguments, _COUNTS: counts}, _ONE_GROUP
         if type(global_size) not in _NORMAL:  # as 1.0 equals 1, it would find the plan for that

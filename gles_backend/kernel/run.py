@@ -22,8 +22,8 @@ from ..tensor.binding import BufferBinding
 from ..tensor.layout import Shape
 from ..tensor.tensor import Tensor
 from . import elements, images, tuning
-from .arguments import Use
 from .blocks import Part, assemble
+from .call import Use
 from .compiled import Compiled
 from .geometry import Extent, resolve_global_size
 from .groups import Groups, invocations

@@ -17,6 +17,8 @@ from .interface import Parameter
 
 def element_dtype(parameter: Parameter) -> DType:
     """That of one element of an array, or else of the whole variable."""
+    if parameter.kind == "array" and parameter.parts[0][1].kind != "image":
+        parameter = parameter.parts[0][1]
     parameter.require_supported()
     if not parameter.leaves or parameter.leaves[0].location >= 0:
         raise ArgumentError(

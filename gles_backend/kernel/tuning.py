@@ -13,7 +13,7 @@ from ..tensor.access import layout_of, storage_of
 from ..tensor.dtypes import UINT8
 from ..tensor.layout import dense
 from ..tensor.tensor import Tensor
-from .arguments import Use
+from .call import Use
 from .compiled import Compiled
 from .geometry import other_local_sizes
 from .interface import Parameter

@@ -32,7 +32,7 @@ _PART_OF_DESKTOP = {
     for name in """gpu_shader5 shader_image_atomic texture_buffer texture_cube_map_array
     shader_implicit_conversions shader_non_constant_global_initializers image_formats
     texture_storage_multisample_2d_array""".split()
-} - {"GL_NV_gpu_shader5"}
+} - {"GL_NV_gpu_shader5"} | {"GL_ANDROID_extension_pack_es31a"}
 LIKE_DESKTOP = (
     "GL_EXT_gpu_shader5",
     "GL_EXT_shader_implicit_conversions",

@@ -74,7 +74,7 @@ def test_arrays_and_given_mipmaps(cli):
             sum = texelFetch(s[0], ivec2(0), 0).x + texelFetch(s[1], ivec2(0), 1).x + a[1].x[1];
         }""")
     line = "run a.cs s[0]=ones:2x2 s[1]=zeros:2x2 --mipmap s[1]=ones:1x1 x=arange:2x2"
-    assert cli(f"{line} --global-size 1 --expect 5 --no-check").status == 0
+    assert cli(f"{line} --global-size 1 --expect 5").status == 0
 
 
 def test_samples_for_every_kind_of_texture(cli):
@@ -85,7 +85,7 @@ def test_samples_for_every_kind_of_texture(cli):
             vec4 colour = texture(sky, p + 1.0) * texture(depth, p) * texture(table, p);
             imageStore(dst, ivec3(gl_GlobalInvocationID), colour);
         }""")
-    assert cli("run a.cs dst=zeros:3x8x8x4 -o slices.gif --no-check").status == 0
+    assert cli("run a.cs dst=zeros:3x8x8x4 -o slices.gif").status == 0
     assert len(frames("slices.gif")) == 3
 
 

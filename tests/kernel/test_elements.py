@@ -115,6 +115,12 @@ def test_rows_that_split_vectors(members):
     with pytest.warns(UserWarning, match=r"p has the shape \(4, 3\).*no whole vec4s") as caught:
         kernel.run(p=np.zeros((4, 3), "float32"))
     assert caught[0].filename == __file__
+    with (
+        pytest.raises((UserWarning, gb.ArgumentError), match=r"\(5, 3\)"),
+        warnings.catch_warnings(),
+    ):
+        warnings.simplefilter("error")
+        kernel.run(p=np.zeros((5, 3)))
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         for shape in [(12,), (3, 4), (2, 8), (12, 1), (2, 2, 4)]:

@@ -147,7 +147,7 @@ def require_valid(kernel, folder):
         assert not result.returncode, result.stdout + path.read_text()
 
 
-@pytest.mark.slow
+@pytest.mark.glslang
 @pytest.mark.parametrize("name", [*example_names(), "plain", "vulkan"])
 def test_glslang_takes_it(name, tmp_path):
     texts = {"plain": (PLAIN, {"GAIN": 3.0}), "vulkan": (SAMPLE, VULKAN)}

@@ -146,3 +146,18 @@ def test_bad_indices_of_blocks(version, index, line, cause):
     with pytest.raises(gb.CompileError, match=cause) as caught:
         kernel.run(x=np.zeros((3, 2), int))
     assert caught.value.line == line
+
+
+def test_counts_are_read_where_shared_memory_bounds_a_dispatch(open_device):
+    kernel = gb.Kernel.from_source(
+        """layout(local_size_x = 1) in;
+        shared uint big[4096];
+        buffer B { uint groups; };
+        void main() { big[gl_WorkGroupID.x] = 1u; atomicAdd(groups, big[gl_WorkGroupID.x]); }""",
+        check=False,
+    )
+    with open_device(limits="mali-g52"), gb.profile() as profile:
+        counts, groups = gb.asarray([4096, 2, 1], "uint32"), gb.zeros((), "uint32")
+        kernel.run(groups=groups, global_size=gb.Groups(counts))
+    assert groups.item() == 8192
+    assert sum(dispatch.shader == "<string>" for dispatch in profile.dispatches) > 1

@@ -53,6 +53,9 @@ def test_any_other_layout_goes_by_field_name(header):
     array = particles([("speed", "f2", 3), ("extra", "u1"), ("alive", "?"), ("at", "f8", 3)])
     kernel.run(p=(p := gb.asarray(array)), dt=2.0)
     assert_same(p["at"], moved(array, 2))
+    by_hand = np.ones(2, [("at", "f4", 4), ("speed", "f4", 4), ("alive", "i4")])
+    kernel.run(p=by_hand, dt=2.0)
+    assert by_hand["at"].tolist() == [[5, 5, 5, 1]] * 2
     with pytest.raises(gb.ArgumentError, match=r"p has nothing for p\[0\]\.alive"):
         kernel.run(p=gb.zeros(3, [("at", "f4", 3)]), dt=1.0)
 

@@ -256,6 +256,7 @@ FLAT = np.zeros((4, 4), "float16")
         ("sampler2D", gb.Texture(FLAT, mipmaps=[FLAT[:2]]), r"level 1 of s.*shape \(2, 2\)"),
         ("sampler2D", gb.Texture(FLAT, mipmaps=[np.zeros((2, 2))]), "takes float16"),
         ("sampler2D", gb.Texture([[1.0]], mipmaps=[[[1.0]]]), "takes at most 1"),
+        ("sampler2D", gb.Texture(None), "s is a sampler2D: the dtype object"),
         ("image2D", gb.Texture(FLAT), "cannot take a Texture"),
     ],
 )

@@ -11,7 +11,7 @@ from tests.support import assert_close, assert_same
 SAMPLE = """#version 450
 #extension GL_GOOGLE_include_directive : require
 #extension GL_EXT_control_flow_attributes : require
-#include "helpers_cs.h"
+// Sums over each group.
 #define CONSTANT(id, type, name, value) layout(constant_id = id) const type name = value
 layout(local_size_x_id = 0, local_size_y = 1) in;
 layout(constant_id = 0) const uint GROUP = 4;
@@ -53,6 +53,7 @@ def test_sets_push_constants_and_specialization(each_api, defines, options, grou
     ("options", "cause"),
     [
         ({"defines": {"GROUP": 2.5}}, "GROUP is 2.5, which that uint cannot hold"),
+        ({"defines": {"GROUP": "oops("}}, "give that constant one number"),
         ({"defines": {"GROUP": -1}}, "GROUP is -1"),
         ({"defines": {"GROUP": 2}, "local_size": 4}, r"fixes its own at \(2, 1, 1\)"),
     ],
@@ -127,3 +128,43 @@ def test_an_extension_that_only_the_desktop_has(open_device):
     )
     with open_device(api="gles"), pytest.raises(gb.CompileError, match=r'(?s)fp64.*api="gl"'):
         kernel.run(global_size=1)
+
+
+def test_an_export_needs_no_implicit_conversions(open_device):
+    kernel = gb.Kernel.from_source("""#version 430
+        layout(local_size_x = 1) in;
+        struct S { float f; uint u; };
+        uniform sampler2D t;
+        buffer B { uint n; vec4 x[]; };
+        float twice(float v) { return v > 9 ? 0 : 2 * v; }
+        uint one() { return 1; }
+        void main() {
+            int k = int(gl_GlobalInvocationID.x) + 3;
+            S s = S(k, 2);
+            float list[2] = float[](1, k), third = k / 2 + 1 / 2.0;
+            vec2 v = ivec2(k, 1);
+            v *= 2;
+            switch (s.u) { case 2: atomicAdd(n, k); }
+            x[0] = vec4(twice(k), pow(2, k), clamp(s.f, 0, 1), textureLod(t, ivec2(0), 0).x);
+            x[1].xyz = vec3(third + list[1], mix(v, ivec2(0), bvec2(false, true)));
+            x[1].w = min(s.u, k) << one();
+            x[2] = vec4(lessThan(v, ivec2(5)), bitfieldInsert(s.u, 1, 2, 1), uintBitsToFloat(0));
+        }""")
+    source = kernel.export().source
+    assert source.startswith("#version 310 es") and "#extension" not in source
+    with open_device(api="gles"):
+        n, x = np.zeros((), int), gb.empty((3, 4))
+        gb.Kernel.from_source(source).run(t=np.float16([[7]]), n=n, x=x, global_size=1)
+        assert n == 3
+        assert_close(x, [[6, 8, 1, 7], [4.5, 6, 0, 4], [0, 1, 6, 0]])
+
+
+def test_googles_includes(each_api, tmp_path):
+    (tmp_path / "common.glsl").write_text("layout(constant_id = 0) const float A = 1.0;")
+    (tmp_path / "a.comp").write_text("""#version 450
+        #extension GL_GOOGLE_include_directive : require
+        #include "common.glsl"
+        buffer B { float x[]; };
+        void main() { x[0] = A; }""")
+    gb.Kernel(tmp_path / "a.comp", defines={"A": 2}).run(x=(x := gb.zeros(1)))
+    assert x.item() == 2

@@ -93,7 +93,7 @@ def test_compact(rng, count):
 @pytest.mark.parametrize(("wrap", "mode"), [("clamp", "edge"), ("repeat", "wrap")])
 def test_volume(rng, wrap, mode):
     src, dst = rng.random((4, 8, 16), np.float32), gb.empty((4, 8, 16))
-    gb.Kernel("volume.cs", check=False).run(src=gb.Texture(src, wrap=wrap), dst=dst)
+    gb.Kernel("volume.cs", check=True).run(src=gb.Texture(src, wrap=wrap), dst=dst)
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(src, 1, mode), (3, 3, 3))
     weights = np.array([1, 2, 1]) / 4
     assert_close(dst, windows @ weights @ weights @ weights, atol=2**-8)  # filters weigh in 8 bits

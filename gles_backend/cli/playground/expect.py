@@ -16,8 +16,8 @@ from ...tensor.dtypes import as_numpy
 from ...text import format_table
 from .. import files, values
 from ..files import Array
-from .inputs import Value
 from .request import UNNAMED, Request
+from .slots import Value
 from .summary import format_number
 
 _TOLERANCES = {"float32": (1e-5, 1e-6), "float16": (2.0**-10, 2.0**-24)}

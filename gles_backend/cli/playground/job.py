@@ -12,9 +12,10 @@ import gles_backend as gb
 from ...errors import ArgumentError, CheckError
 from ..files import Array
 from .animation import MOST_FRAMES, frame_of
-from .inputs import Value, read_for
+from .inputs import read_for
 from .outputs import Destination
 from .request import UNNAMED, Integers, Request
+from .slots import Value
 
 _ENOUGH_SECONDS = 0.1
 

@@ -11,8 +11,8 @@ from .. import files
 from ..files import Array
 from .animation import MOST_FRAMES, frame_of, is_gif, save_gif
 from .expect import find_output
-from .inputs import Value
 from .request import Request
+from .slots import Value
 
 
 @dataclass

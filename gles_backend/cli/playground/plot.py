@@ -16,8 +16,7 @@ from ...errors import ArgumentError
 from .. import files
 from ..files import Array
 from .expect import Expectation, difference
-from .inputs import Value
-from .slots import Slot
+from .slots import Slot, Value
 
 _COLUMNS = 4
 _MOST_PLANES = 16

@@ -16,6 +16,7 @@ from ...kernel.interface import Parameter, Path
 from ...runtime import uniforms
 from ...tensor.dtypes import FLOAT16, FLOAT32, UINT8, DType
 from ...tensor.layout import Shape
+from ..files import Array
 
 _PACKINGS = {
     FLOAT16: re.compile(r"pack(?:Half2x16|\d+_half)\b"),
@@ -85,6 +86,20 @@ class Slot:
     def role(self) -> str:
         role = "uniform" if self.is_uniform else "output" if self.is_output else "input"
         return f"{self.type} {role}"
+
+
+@dataclass(frozen=True)
+class Value:
+    """`source` says where the array came from. A blank one is only room for an output."""
+
+    slot: Slot
+    array: Array
+    source: str
+    is_blank: bool = False
+
+    @property
+    def is_input(self) -> bool:
+        return not (self.is_blank or self.slot.is_uniform or self.slot.parameter.is_write_only)
 
 
 def find_slots(compiled: Compiled) -> list[Slot]:

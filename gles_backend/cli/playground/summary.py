@@ -7,8 +7,7 @@ import numpy as np
 from ...text import format_table
 from ..files import Array
 from ..values import parse_numbers
-from .inputs import Value
-from .slots import Slot
+from .slots import Slot, Value
 
 _CORNER = (4, 6)
 
