@@ -15,6 +15,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from benchmarks import (
+    arrays,
     calls,
     conv,
     elementwise,
@@ -35,6 +36,7 @@ FAMILIES = (
     normalization,
     elementwise,
     reduce,
+    arrays,
     matmul,
     conv,
     nn,

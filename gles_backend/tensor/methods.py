@@ -79,7 +79,7 @@ class Methods(Operators):
         """Wait for the device, and return the elements in nested lists."""
         return self.numpy().tolist()
 
-    def to_device(self: Any, device: Device, /, *, stream: None = None) -> Tensor:
+    def to_device(self: Any, device: Device, /, stream: None = None) -> Tensor:
         """This tensor if it is on `device`, or else a copy that goes there through the host."""
         if stream is not None:
             raise ArgumentError(f"stream is {stream!r}, but a device has one queue; leave it out")

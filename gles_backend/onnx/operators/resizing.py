@@ -14,6 +14,7 @@ from ...ops.axes import along
 from ...ops.elementwise.formula import as_dtype, constant, formula
 from ...ops.indexing.embedding import out_of_range
 from ...ops.window import interpolate, sampling
+from ...ops.window.resample import filter_axis
 from ...tensor import views
 from ...tensor.layout import as_shape, require_size
 from ...tensor.tensor import Tensor
@@ -150,9 +151,7 @@ def resize(
         for at in (at for at in chosen if new[at] != _Axis(x.shape[at])):
             stretch = max(float(1 / new[at].scale), 1) if antialias else 1
             coefficient = cubic_coeff_a if mode == "cubic" else None
-            y = interpolate.filter_axis(
-                y, at, new[at].places, stretch, coefficient, bool(exclude_outside)
-            )
+            y = filter_axis(y, at, new[at].places, stretch, coefficient, bool(exclude_outside))
         y = as_dtype(y, x.dtype)
     for at in chosen if transform == _CROP else ():
         is_outside = (new[at].places < -1e-9) | (new[at].places > x.shape[at] - 1 + 1e-9)

@@ -76,6 +76,8 @@ def from_dlpack(x: Any, /, *, device: Device | None = None, copy: bool | None = 
     """
     if isinstance(x, Tensor):
         return asarray(x, copy=copy, device=device)
+    if not hasattr(x, "__dlpack__"):
+        raise ArgumentError(f"a {type(x).__name__} does not offer DLPack; use asarray")
     if copy is False:
         raise ExchangeError("another library's array cannot become a tensor without a copy")
     return asarray(np.from_dlpack(x), device=device)

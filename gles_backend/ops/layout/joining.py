@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from ...errors import ArgumentError, require_choice
 from ...runtime.plan import allocate, planned
-from ...tensor import views
 from ...tensor.access import layout_of, storage_of
 from ...tensor.dtypes import FLOAT32, as_numpy
 from ...tensor.layout import Shape, as_integers, as_shape, require_size
@@ -147,9 +146,12 @@ def roll(
     if axis is None:
         return roll(x.reshape(-1), shifts, 0).reshape(x.shape)
     axes, totals = as_integers("axis", axis), [0] * x.ndim
-    (count,) = views.broadcast_shapes((len(shifts),), (len(axes),))
-    for n in range(count):
-        totals[resolve_axis(axes[n % len(axes)], x.ndim)] += shifts[n % len(shifts)]
+    if len(shifts) == 1 or (len(axes) == 1 and shifts):
+        shifts, axes = shifts * len(axes), axes * len(shifts)
+    if len(shifts) != len(axes):
+        raise ArgumentError(f"shift is {shift} and axis is {axis}; give one, or as many")
+    for along, by in zip(axes, shifts, strict=True):
+        totals[resolve_axis(along, x.ndim)] += by
     return _roll(x, shifts=tuple(n % max(size, 1) for n, size in zip(totals, x.shape, strict=True)))
 
 

@@ -9,21 +9,19 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...errors import ArgumentError, require_choice, require_within
 from ...runtime.plan import planned
-from ...tensor.dtypes import FLOAT32, as_numpy
+from ...tensor.dtypes import BOOL, INT32, UINT32, as_numpy
 from ...tensor.layout import Shape, as_integers
 from ...tensor.tensor import Tensor
-from .. import reduce
 from ..axes import per_axis
-from ..elementwise.formula import constant, formula
 from ..elementwise.loop import Body
-from ..indexing.embedding import gather_unchecked
+from ..elementwise.result import convert_into
 from ..layout.copying import copy_into
 from ..operands import Operand, as_float, as_tensor, float_operand, output, require_plain
 from .mapped import MAX_PLACE, Line, map_axes
+from .resample import average_axis, filter_axis
 
 _HALF = Fraction(1, 2)
 # A place this close to a tie is taken as one, whatever rounding has done to the scale.
@@ -36,6 +34,7 @@ _ROUNDINGS = {
     "round_prefer_ceil": _HALF + _NUDGE,
 }
 _LINEAR_MODES = {"linear": 1, "bilinear": 2, "trilinear": 3}
+_AXES = {**_LINEAR_MODES, "bicubic": 2}  # the modes that interpolate, and how many axes they take
 _MOST_LINEAR_AXES = 5
 _LONGEST_IN_FLOAT32 = 1 << 22  # beyond it, float32 would miss by whole elements
 
@@ -77,18 +76,19 @@ def interpolate(
 ) -> Tensor:
     """Resize the axes after batch and channels to `size`, or by `scale_factor`.
 
-    `mode` is "nearest" or "nearest-exact", for any dtype, or "linear", "bilinear" or "trilinear",
-    for one, two or three axes of floats. `antialias` is not supported.
+    `mode` is "nearest" or "nearest-exact", for any dtype. For floats and integers of up to 16 bits
+    it may be "area", or "linear", "bilinear", "trilinear" or "bicubic", which take `antialias`.
+    Integers are rounded once, and saturate.
 
     >>> gb.nn.interpolate([[[[0.0, 4.0]]]], (1, 4), mode="bilinear").numpy().tolist()
     [[[[0.0, 1.0, 3.0, 4.0]]]]
     """
-    require_choice("mode", mode, ("nearest", "nearest-exact", *_LINEAR_MODES))
-    if antialias:
-        raise ArgumentError("antialias is not supported; to shrink smoothly, pool by an average")
+    require_choice("mode", mode, ("nearest", "nearest-exact", "area", *_AXES))
+    if antialias and mode not in _AXES:
+        raise ArgumentError(f"antialias has no meaning in mode {mode!r}; leave it out")
     if (size is None) == (scale_factor is None):
         raise ArgumentError("give interpolate one of size and scale_factor")
-    if align_corners is not None and mode not in _LINEAR_MODES:
+    if align_corners is not None and mode not in _AXES:
         raise ArgumentError(f"align_corners has no meaning in mode {mode!r}; leave it out")
     if recompute_scale_factor and size is not None:
         raise ArgumentError("recompute_scale_factor has no meaning with size; leave it out")
@@ -103,6 +103,7 @@ def interpolate(
         mode=mode,
         align_corners=bool(align_corners),
         recompute=bool(recompute_scale_factor),
+        antialias=bool(antialias),
         out=out,
     )
 
@@ -116,14 +117,15 @@ def _interpolate(
     mode: str,
     align_corners: bool,
     recompute: bool,
+    antialias: bool,
     out: Tensor | None = None,
 ) -> Tensor:
     x = as_tensor(x)
     require_plain("interpolate", x)
     old, is_linear = x.shape[2:], mode in _LINEAR_MODES
-    if not 1 <= len(old) <= 3 or len(old) != _LINEAR_MODES.get(mode, len(old)) or 0 in old:
+    if not 1 <= len(old) <= 3 or len(old) != _AXES.get(mode, len(old)) or 0 in old:
         raise ArgumentError(
-            f"mode {mode!r} takes batch, channels and {_LINEAR_MODES.get(mode, '1 to 3')} more "
+            f"mode {mode!r} takes batch, channels and {_AXES.get(mode, '1 to 3')} more "
             f"axes that are not empty, but the shape is {x.shape}"
         )
     if factors is not None:
@@ -141,8 +143,12 @@ def _interpolate(
         else:
             scale = 1 / Fraction(factors[axis])
         scales.append(scale)
-        offsets.append(Fraction(0) if align_corners or mode == "nearest" else (scale - 1) / 2)
+        # With antialias, PyTorch centres its samples even where it aligns the corners.
+        is_centred = antialias or not (align_corners or mode == "nearest")
+        offsets.append((scale - 1) / 2 if is_centred else Fraction(0))
     shape = (*x.shape[:2], *new)
+    if antialias or mode in ("area", "bicubic") or (is_linear and x.dtype.kind != "f"):
+        return _filter(x, output(out, shape, x.dtype), scales, offsets, mode, antialias)
     if not is_linear and max(*old, *new) <= _LONGEST_IN_FLOAT32:
         centre = int(mode == "nearest-exact")
         maps = {a: _Float32Samples(float(scales[a]), centre) for a in range(2, x.ndim)}
@@ -157,6 +163,32 @@ def _interpolate(
         mode="linear" if is_linear else "floor" if mode == "nearest" else "round_prefer_ceil",
         out=out,
     )
+
+
+def _filter(
+    x: Tensor,
+    out: Tensor,
+    scales: Sequence[Fraction],
+    offsets: Sequence[Fraction],
+    mode: str,
+    antialias: bool,
+) -> Tensor:
+    """One axis at a time. The one that shrinks most goes first, which leaves the least work."""
+    if x.dtype in (INT32, UINT32, BOOL):
+        raise ArgumentError(
+            f"input is {x.dtype}, but mode {mode!r} takes floats, or integers of up to 16 bits"
+        )
+    cubic = None if mode != "bicubic" else -0.5 if antialias else -0.75
+    for axis in sorted(range(2, x.ndim), key=scales.__getitem__, reverse=True):
+        length, scale = out.shape[axis], float(scales[axis])
+        if length == x.shape[axis] and (scale == 1 or antialias):
+            continue
+        if mode == "area":
+            x = average_axis(x, axis, length)
+        else:
+            places = np.arange(length) * scale + float(offsets[axis])
+            x = filter_axis(x, axis, places, max(scale, 1) if antialias else 1, cubic, antialias)
+    return convert_into(x, out, rounding="nearest_even")
 
 
 @planned
@@ -197,27 +229,3 @@ def resize(
     else:
         copy_into(x, out)
     return out
-
-
-def filter_axis(
-    x: Tensor, axis: int, places: NDArray[Any], stretch: float, cubic: float | None, is_inside: bool
-) -> Tensor:
-    """Sample an axis through a triangle or a cubic, whose taps and weights the host lists.
-
-    `stretch` widens the filter, and `cubic` is its coefficient. With `is_inside`, taps beyond the
-    ends count for nothing; otherwise they take the last element.
-    """
-    radius = math.ceil(stretch * (1 if cubic is None else 2))
-    taps = np.floor(places).astype(int)[:, None] + np.arange(1 - radius, radius + 1)
-    d = np.abs(taps - places[:, None]) / stretch
-    if cubic is None:
-        weights = np.maximum(1 - d, 0)
-    else:
-        near, far = ((cubic + 2) * d - (cubic + 3)) * d * d + 1, cubic * (((d - 5) * d + 8) * d - 4)
-        weights = np.where(d <= 1, near, np.where(d < 2, far, 0))
-    clamped = taps.clip(0, x.shape[axis] - 1)
-    weights = np.where(is_inside & (taps != clamped), 0, weights)
-    totals = weights.sum(1, keepdims=True)
-    table = constant(weights / np.where(totals, totals, 1))[(..., *[None] * (x.ndim - 1 - axis))]
-    terms = formula("a * b", gather_unchecked(x, clamped, axis=axis), table, dtype=FLOAT32)
-    return reduce.sum(terms, axis + 1)

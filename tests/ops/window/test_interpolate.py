@@ -103,10 +103,10 @@ def test_past_the_binding_limit(pretending, shape, size):
     [
         ({}, "one of size and scale_factor"),
         ({"size": 2, "scale_factor": 2}, "one of size and scale_factor"),
-        ({"size": 2, "mode": "bicubic"}, "mode is 'bicubic'"),
+        ({"size": 2, "mode": "cubic"}, "mode is 'cubic'"),
         ({"size": 2, "mode": "linear"}, "1 more"),
         ({"size": 2, "align_corners": True}, "align_corners"),
-        ({"size": 2, "mode": "bilinear", "antialias": True}, "antialias"),
+        ({"size": 2, "mode": "area", "antialias": True}, "antialias"),
         ({"size": (1, 2, 3)}, "new size"),
         ({"scale_factor": 0.1}, "new size"),
         ({"scale_factor": np.nan}, "scale_factor"),
