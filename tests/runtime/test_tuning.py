@@ -6,7 +6,8 @@ import pytest
 import gles_backend as gb
 from gles_backend.runtime import tuning
 from gles_backend.runtime.plan import planned
-from tests.support import assert_same, sample
+from tests import references
+from tests.support import assert_close, assert_same, sample
 
 X = sample(1 << 16)
 
@@ -73,3 +74,14 @@ def test_the_switch_is_checked(monkeypatch):
     monkeypatch.setenv("GLES_BACKEND_TUNE", "always")
     with pytest.raises(gb.ArgumentError, match="GLES_BACKEND_TUNE"):
         gb.Device()
+
+
+@pytest.mark.parametrize("place", [0, -1])
+def test_any_candidate_of_transposes_and_normalization_is_right(cache, monkeypatch, place):
+    monkeypatch.setattr(tuning, "_race", lambda device, plans, slots: list(plans)[place])
+    x, device = sample((5, 18, 20)), gb.Device(limits="mali-g610", tune=True, check=False)
+    with device:
+        assert_same(gb.transpose(x, (0, 2, 1)).copy(), x.transpose(0, 2, 1))
+        assert_close(gb.normalization_layer(x, alpha=2), references.normalization_layer(x, alpha=2))
+    device.close()
+    assert len(list(cache.glob("tuning/*.json"))) == 2

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 from ...glsl.shader import built_in
 from ...runtime.family import family_of
 from ...runtime.launch import launch
 from ...runtime.split import pieces
+from ...runtime.tuning import tuned
 from ...tensor.access import as_strided
 from ...tensor.tensor import Tensor
 from ..axes import has_vectors, in_memory_order
@@ -17,12 +19,19 @@ _SMALLEST_TILED_SIDE = 16
 _WORK_PER_ELEMENT = 8  # in multiply-adds
 
 
+class _Tile(NamedTuple):
+    side: int
+    group: int
+    is_staged: bool  # in shared memory
+
+
 def copy_in_tiles(x: Tensor, out: Tensor) -> bool:
     """Copy between views of one shape that do not overlap, if tiles suit them."""
     pair = _as_transposed_images(x, out)
     if pair:
         for dst, src in pieces(pair, 4):
-            _transpose_tiles(src, dst)
+            tile = tuned("transpose", _tiles(dst), [src, dst], lambda t, pair: _launch(t, *pair))
+            _launch(tile, src, dst)
     return bool(pair)
 
 
@@ -44,17 +53,25 @@ def _as_transposed_images(src: Tensor, dst: Tensor) -> list[Tensor] | None:
     return [as_strided(t, shape, s) for t, s in zip((dst, src), strides, strict=True)]
 
 
-def _transpose_tiles(src: Tensor, dst: Tensor) -> None:
+def _tiles(dst: Tensor) -> list[_Tile]:
+    """The candidates, with the family's favourite first."""
+    limits = dst.device.limits
+    is_roomy = limits.shared_bytes >= 32 << 10 and limits.group_invocations >= 256
+    staged = [_Tile(64, 256, True)] if is_roomy and min(dst.shape[-2:]) > 32 else []
+    staged.append(_Tile(32, 128, True))
+    direct = [_Tile(32, 64, False)]
+    return staged + direct if family_of(dst.device).tiles else direct + staged
+
+
+def _launch(chosen: _Tile, src: Tensor, dst: Tensor) -> None:
     *_, depth, height, width = dst.shape
-    limits, itemsize = dst.device.limits, dst.dtype.itemsize
+    (tile, group, is_staged), itemsize = chosen, dst.dtype.itemsize
     defines: dict[str, object] = {"DTYPE": f"DTYPE_UINT{8 * itemsize}"}
-    if family_of(dst.device).tiles:
-        is_roomy = limits.shared_bytes >= 32 << 10 and limits.group_invocations >= 256
-        tile, group = (64, 256) if is_roomy and min(height, width) > 32 else (32, 128)
+    if is_staged:
         name, shared = "transpose.cs", 4 * tile * (tile + 1)
         defines |= {"TILE": tile, "WHOLE_WORDS": has_vectors(dst, width=4 // itemsize)}
     else:
-        name, shared, tile, group = "transpose_direct.cs", 0, 32, 64
+        name, shared = "transpose_direct.cs", 0
         for side, is_whole in {"SRC": has_vectors(src, -2), "DST": has_vectors(dst)}.items():
             defines[f"{side}_VECTORS"] = is_whole
             defines[f"{side}_ELEMENT"] = BUFFER_ELEMENTS[4 * itemsize if is_whole else 4][0]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ...errors import ArgumentError, require_choice, require_switch, require_within
@@ -12,6 +13,7 @@ from ...runtime.family import family_of
 from ...runtime.launch import launch, prefers_texels
 from ...runtime.plan import planned
 from ...runtime.split import Box, part, split
+from ...runtime.tuning import tuned
 from ...tensor.access import layout_of
 from ...tensor.binding import fits_binding
 from ...tensor.dtypes import FLOAT16, FLOAT32, dtype_macro
@@ -28,6 +30,7 @@ KINDS = ("cross_map", "in_map_1d", "in_map_2d")
 MAX_WINDOW = 1 << 15  # elements; one invocation adds them up, within llvmpipe's loop budget
 
 _LARGEST_KEPT_RADIUS = 5
+_UNROLLED = (("RADIUS_X",), ("RADIUS_X", "RADIUS_Y"))
 _UNCOALESCED_RUN = 8
 
 
@@ -156,9 +159,20 @@ def _join_rows(src: Tensor, dst: Tensor, origin: tuple[int, int], window: _Windo
 
 
 def _launch(src: Tensor, dst: Tensor, origin: tuple[int, int], window: _Window) -> None:
+    def attempt(unrolled: tuple[str, ...], pair: Sequence[Tensor]) -> None:
+        _launch_variant(pair[0], pair[1], origin, window, unrolled)
+
+    usual = _unrolled_radii(dst, window)
+    candidates = [*dict.fromkeys([usual, *_UNROLLED[: 2 * bool(usual)]])]
+    attempt(tuned((window, origin), candidates, [src, dst], attempt), [src, dst])
+
+
+def _launch_variant(
+    src: Tensor, dst: Tensor, origin: tuple[int, int], window: _Window, unrolled: tuple[str, ...]
+) -> None:
     images, height, width = dst.shape
     radius_y, radius_x = window.radii
-    defines = _unrolled_radii(dst, window)
+    defines: dict[str, object] = dict(zip(unrolled, (radius_x, radius_y), strict=False))
     access = _access(src, dst, bool(defines), radius_x)
     by_texels = access == "VECTOR" and prefers_texels(src)
     across = width // 2 + 1 if access == "PAIRS" else -(-width // 4)
@@ -201,16 +215,15 @@ def _launch(src: Tensor, dst: Tensor, origin: tuple[int, int], window: _Window) 
     )
 
 
-def _unrolled_radii(dst: Tensor, window: _Window) -> dict[str, object]:
+def _unrolled_radii(dst: Tensor, window: _Window) -> tuple[str, ...]:
     """RADIUS_X if the registers hold the part of a row that a window spans, and RADIUS_Y if they
     also hold the window's other rows. With 64, only a short column with a cheap power fits."""
     radius_y, radius_x = window.radii
     is_roomy = family_of(dst.device).registers > 64
     if max(window.radii) > _LARGEST_KEPT_RADIUS or (radius_x > 4 and not is_roomy):
-        return {}
-    if is_roomy or (not radius_x and radius_y <= 2 and window.has_cheap_power):
-        return {"RADIUS_X": radius_x, "RADIUS_Y": radius_y}
-    return {"RADIUS_X": radius_x}
+        return ()
+    keeps_rows = is_roomy or (not radius_x and radius_y <= 2 and window.has_cheap_power)
+    return _UNROLLED[keeps_rows]
 
 
 def _access(src: Tensor, dst: Tensor, is_unrolled: bool, radius_x: int) -> str:

@@ -19,7 +19,7 @@ from ..axes import describe_axes, group_size, has_vectors, in_memory_order, merg
 from ..elementwise.result import glsl_type
 from ..operands import BUFFER_ELEMENTS
 
-_BATCH = 4  # as in the shader
+_BATCH = 4  # loads in flight
 _FEWEST_TURNS = 16  # below this, more invocations cost more than they hide
 _WORK_PER_ELEMENT = 8  # in multiply-adds
 _MOST_TURNS = 256  # keeps rounding errors small, and loops far below llvmpipe's cap
@@ -121,6 +121,8 @@ def _launch(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
     element, shift = BUFFER_ELEMENTS[
         8 if reduction.reads_pairs else max(lanes * src.dtype.itemsize, 4)
     ]
+    has_pairs = reduction.positions or reduction.overflow
+    batch = 1 if has_pairs and lanes > 1 and family_of(src.device).registers <= 64 else _BATCH
     shader = built_in(
         "reduce.cs",
         (group, 1, 1),
@@ -132,6 +134,7 @@ def _launch(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
         REPORTS=reports,
         PAIRS=reduction.reads_pairs,
         LANES=lanes,
+        BATCH=f"{batch}u",
         ELEMENT=element,
         SHIFT=shift,
         ACROSS=is_across,

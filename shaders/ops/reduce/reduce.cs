@@ -12,6 +12,7 @@
 //   REPORTS       with OVERFLOW, in the last pass: store only values, and set the flag for the host
 //   PAIRS         src holds such pairs, from an earlier pass
 //   LANES         elements per load: 1, or 4 in a buffer of ELEMENT, whose size is 1 << SHIFT
+//   BATCH         loads in flight, as a uint; `turns` is a multiple of it
 //   ACROSS        neighbours in memory belong to neighbouring outputs, not to the same one
 //   STRIDED       the reduced elements lie on one axis
 //   TEAMS         a team has more than one member
@@ -58,7 +59,6 @@ GB_LOCATOR(locate_dst, dst_attrs, dst_axes)
 #define RESULTS 1
 #define STRIDE LANES
 #endif
-#define BATCH 4u  // loads in flight; `turns` is a multiple of it
 
 // With POSITIONS, `extra` is the position. With OVERFLOW it is zero unless `value` has wrapped: for
 // a sum it counts the multiples of 2^32 that are lost, which later terms may bring back.
