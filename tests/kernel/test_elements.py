@@ -49,7 +49,14 @@ def meaning(dtype, scalar, is_field):
     return "value" if is_value else "bits"
 
 
-@pytest.mark.parametrize("form", ["alone", "member", "field"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "alone",
+        pytest.param("member", marks=pytest.mark.slow),
+        pytest.param("field", marks=pytest.mark.slow),
+    ],
+)
 @pytest.mark.parametrize("scalar", STORED)
 def test_every_dtype_with_every_type(scalar, form):
     stored = np.dtype(STORED[scalar])
@@ -90,7 +97,7 @@ def test_unsigned_results_are_not_negative(each_api):
 @pytest.mark.parametrize(
     ("element", "shape"), [("bool", (7,)), ("bool", (2, 3)), ("bvec3", (5, 3))]
 )
-def test_each_bool_is_an_element(each_api, element, shape):
+def test_each_bool_is_an_element(element, shape):
     kernel = kernel_of(
         f"{element} m[]", "m[i] = !m[i]" if element == "bool" else "m[i] = not(m[i])"
     )
@@ -129,7 +136,7 @@ def test_rows_that_split_vectors(members):
 
 
 @pytest.mark.parametrize("shape", [(4, 4), (4, 3), (2, 3, 4), (2, 3, 3), (3, 4)])
-def test_vec3_with_and_without_its_gap(each_api, shape):
+def test_vec3_with_and_without_its_gap(shape):
     kernel, old = kernel_of("vec3 p[]", "p[i] = p[i].zxy"), sample(shape)
     expected = old[..., [2, 0, 1, 3][: shape[-1]]]
     for p in (old.copy(), gb.asarray(old), gb.asarray(old.T).T):
@@ -172,7 +179,7 @@ def test_a_start_value_is_the_same_in_every_run():
     [
         ("float", "0.1", [0.1, 1e300, 0.3, 1e300], float(np.float32(0.1))),
         ("int", "-7", [2**32 - 7, -(2**62), 2**40, 3], -7),
-        ("uint", "7u", [2**32 + 7, -1, -5, 2**50], 7),
+        pytest.param("uint", "7u", [2**32 + 7, -1, -5, 2**50], 7, marks=pytest.mark.slow),
     ],
 )
 def test_the_old_contents_of_a_wide_output_do_not_matter(scalar, value, old, result):

@@ -16,7 +16,7 @@ def covered(x, y):
     return np.uint32((np.arange(16) < 4 * x) & (np.arange(6)[:, None] < 2 * y))
 
 
-@pytest.mark.parametrize("check", [False, True])
+@pytest.mark.parametrize("check", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_whole_groups_given_or_from_the_device(each_api, check):
     kernel = gb.Kernel.from_source(NUMBERING, check=check)
     table = gb.zeros((3, 100), "uint32")

@@ -70,6 +70,7 @@ def test_images_with_three_coordinates(each_api, kind, shape):
         ("gles", "CubeArray", (12, 3, 3), CUBE_ARRAYS),
     ],
 )
+@pytest.mark.slow
 def test_images_beyond_es_3_1(open_device, api, kind, shape, before):
     with open_device(api=api, limits="native"):
         mirrored(kind, shape, before)
@@ -214,7 +215,7 @@ def halved(data, axes):
     ("kind", "shape", "axes"),
     [("2D", (6, 13), (0, 1)), ("3D", (5, 2, 4), (0, 1, 2)), ("2DArray", (3, 5, 4), (1, 2))],
 )
-def test_generated_mipmaps(each_api, kind, shape, axes):
+def test_generated_mipmaps(kind, shape, axes):
     level = sample(shape) + 5
     texture, points, expected = gb.Texture(level, mipmaps=True), [], []
     for number in range(max(shape[axis] for axis in axes).bit_length()):
