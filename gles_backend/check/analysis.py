@@ -59,7 +59,7 @@ def is_verbatim(device: Device, shader: Shader) -> bool:
     """Whether the driver can have the text as it is, unless it is checked."""
     source = written_source(device, shader)
     # By the text, since another local size may take another branch of an #if.
-    if "printf" in source.text or MEDIUMP_BITS in source.text:
+    if "printf" in source.text or shader.mediump_bits:
         return False
     if _LOOP.search(source.text) and caps_loops(device):
         return False
@@ -78,9 +78,9 @@ def edited(device: Device, shader: Shader, found: Scan, wrapper: Wrapper) -> tup
     if prints.formats:
         wrapper.include("prints.h")
         wrapper.declarations += prints.declarations
-    if bits := dict(shader.defines).get(MEDIUMP_BITS):
+    if shader.mediump_bits:
         set_low_precision(unit)
-        wrapper.include("halves.h", GB_MEDIUMP_BITS=bits)
+        wrapper.include("halves.h", GB_ROUNDING_BITS=shader.mediump_bits)
     return unit, prints
 
 

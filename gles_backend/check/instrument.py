@@ -71,6 +71,13 @@ def instrumented_source(
     return wrapper.around(print_unit(unit)), built
 
 
+def blind_spots(device: Device, plain: Analysis) -> tuple[str, ...]:
+    """What the checks leave out in this shader, each as a phrase."""
+    usages = plain.scan.variables.items()
+    textures = tuple(name for name, usage in usages if usage.variable.type.innermost.texture)
+    return instrumented_source(device, plain, Variant(0, False, True, (), textures))[1].blind_spots
+
+
 def has_precisions(unit: n.Unit) -> bool:
     """They mean nothing in a file that was written for the desktop."""
     version = unit.source.lines[0]

@@ -101,10 +101,11 @@ def prepare(
     has_teams = found.calls_barrier and local != (1, 1, 1)
     teams = math.prod(groups) << (0 if has_teams else bits_for(math.prod(local)))
     handovers = min(teams, _MOST_HANDOVERS) * built.hands_over
+    handover_words = 1 + 4 * handovers
     print_words = MAX_PRINTS * built.prints.record_words if built.prints.formats else 0
     planes = 3 if built.hands_over else 2 if has_teams else 1
     most = min(driver_of(device).context.limits.storage_block_bytes, MAX_TENSOR_BYTES) // 4
-    room = max(most - scratch.stop - 3 * handovers - print_words, 0) // planes
+    room = max(most - scratch.stop - handover_words - print_words, 0) // planes
     shadow = range(scratch.stop, scratch.stop + min(views.shadow_words, room))
     if len(shadow) < views.shadow_words and shader.is_users:
         warnings.warn(
@@ -113,7 +114,7 @@ def prepare(
             stacklevel=2,
         )
     handovers_start = shadow.start + planes * len(shadow)
-    prints_start = handovers_start + 3 * handovers
+    prints_start = handovers_start + handover_words
     values = {
         "gb_extent": words_of(x, y),
         "gb_two": words_of(2),

@@ -31,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("compiling")
     console.add_compile_options(group)
     group.add_argument("--no-check", action="store_true", help="turn checked mode off")
+    group.add_argument("--strict", action="store_true", help="fail on the warnings of strict mode")
     group.add_argument("--show-source", action="store_true", help="print what the driver gets")
 
     group = parser.add_argument_group("launching")

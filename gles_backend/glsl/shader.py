@@ -42,6 +42,7 @@ class Shader:
     check: Check | None = None
     texts: tuple[str, ...] = ()
     doubts: tuple[Finding, ...] = ()
+    mediump_bits: str = ""  # "16" or "32", to decide that in place of the driver
 
     def is_checked_on(self, device: Device) -> Check:
         return device.check if self.check is None else self.check

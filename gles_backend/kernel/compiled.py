@@ -7,7 +7,7 @@ import weakref
 from dataclasses import dataclass, field, replace
 
 from ..cache import Cache
-from ..check.analysis import is_verbatim
+from ..check.analysis import MEDIUMP_BITS, is_verbatim
 from ..check.portability import find_doubts
 from ..check.prepare import analyze
 from ..check.printing import lift_texts
@@ -115,6 +115,7 @@ def compile_kernel(
     has_own_macros = not local_size and _DEFINES_LOCAL_SIZE.search(source.text)
     shader = Shader(source, defines, None if has_own_macros else local_size or (1, 1, 1))
     shader = replace(shader, is_users=True, check=check, texts=texts)
+    shader = replace(shader, mediump_bits=dict(defines).get(MEDIUMP_BITS, ""))
     try:
         if shader.is_checked_on(device) == "strict":
             doubts = find_doubts(device, replace(shader, source=written), bool(local_size))

@@ -1,8 +1,8 @@
-// What a float of a low precision becomes when it is held in GB_MEDIUMP_BITS bits, 16 or 32.
+// What a float of a low precision becomes when it is held in GB_ROUNDING_BITS bits, 16 or 32.
 
 highp vec2 gb_rounded(highp vec2 gb_v)
 {
-#if GB_MEDIUMP_BITS == 16
+#if GB_ROUNDING_BITS == 16
     gb_v = unpackHalf2x16(packHalf2x16(gb_v));
 #endif
     return gb_v;

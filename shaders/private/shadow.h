@@ -89,42 +89,46 @@ highp uvec3 gb_look_at_shared(highp uint gb_at, GB_ACCESS)
     return gb_seen + uvec3(0u, 0u, gb_report_words[gb_at] == 0u && gb_is_inside);
 }
 
-// A team hands its writes over with a fence and then an atomic. Another takes them by reading
-// the result of an atomic. Each team has three words: the time up to which it has released its
-// writes, whether it has acquired anything, and the time of its last fence.
+// A team hands its writes over with a fence and then an atomic. Another takes them by reading the
+// result of a later atomic. One word counts all releases, and each team has four: the time up to
+// which it has released its writes, the time of its last fence, ~(the count before its first
+// release), and the count after its last acquire.
 #if GB_HANDS_OVER
 highp uint gb_handover(highp uint gb_tag)
 {
     highp uint gb_team = (gb_tag & ((1u << GB_WIDE_OWNER) - 1u)) >> GB_TEAM_BITS;
-    return gb_handovers[0] + 3u * (gb_team % gb_handovers[1]);
+    return gb_handovers[0] + 1u + 4u * (gb_team % gb_handovers[1]);
 }
 
 highp uint gb_time() { return gb_epoch << 10 | min(gb_fences, 1022u); }
 
 bool gb_fence()
 {
-    atomicMax(gb_report_words[gb_handover(gb_owner) + 2u], gb_time() + 1u);
+    atomicMax(gb_report_words[gb_handover(gb_owner) + 1u], gb_time() + 1u);
     return ++gb_fences != 0u;
 }
 
 bool gb_release()
 {
-    highp uint gb_at = gb_handover(gb_owner), gb_fenced = atomicOr(gb_report_words[gb_at + 2u], 0u);
+    highp uint gb_at = gb_handover(gb_owner), gb_fenced = atomicOr(gb_report_words[gb_at + 1u], 0u);
     atomicMax(gb_report_words[gb_at], gb_fenced);
+    atomicMax(gb_report_words[gb_at + 2u], ~atomicAdd(gb_report_words[gb_handovers[0]], 1u));
     memoryBarrierBuffer();
     return true;
 }
 
 bool gb_acquire()
 {
-    atomicMax(gb_report_words[gb_handover(gb_owner) + 1u], 1u);
     memoryBarrierBuffer();
+    highp uint gb_count = atomicOr(gb_report_words[gb_handovers[0]], 0u);
+    atomicMax(gb_report_words[gb_handover(gb_owner) + 3u], gb_count);
     return true;
 }
 
 bool gb_was_handed_over(highp uint gb_at, highp uint gb_rival, bool gb_is_coherent)
 {
-    if (atomicOr(gb_report_words[gb_handover(gb_owner) + 1u], 0u) == 0u) return false;
+    highp uint gb_released = ~atomicOr(gb_report_words[gb_handover(gb_rival) + 2u], 0u);
+    if (gb_released >= atomicOr(gb_report_words[gb_handover(gb_owner) + 3u], 0u)) return false;
     if (gb_rival >> 29 != GB_WRITE) return true;
     return gb_is_coherent && atomicOr(gb_report_words[gb_handover(gb_rival)], 0u)
         > atomicOr(gb_report_words[gb_at + 2u * gb_shadow[1]], 0u);

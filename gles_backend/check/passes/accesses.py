@@ -70,6 +70,10 @@ class AccessChecks:
                     self._safe.update([step] if is_safe or step.index.is_constant else [])
 
     def add(self) -> None:
+        # NVIDIA takes an assignment inside `?:` for a read. The driver has judged the plain text.
+        for block in self._checks.unit.every(n.Block):
+            for own in (block.qualifiers, *(member.qualifiers for member in block.members)):
+                own.words = [word for word in own.words if word != "writeonly"]
         self._checks.transform(self._change)
         for function in self._checks.functions:
             self._masks.enter(function)

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
-from ...glsl.accesses import find_accesses
+from ...glsl.accesses import find_accesses, reachable
 from ...glsl.syntax import nodes as n
 
 _LOW = ("mediump", "lowp")
 
 
-def low_values(unit: n.Unit) -> set[n.Node]:
+def has_low_floats(unit: n.Unit) -> bool:
+    """Whether it has any besides what built-ins such as unpackHalf2x16 return."""
+    values = _low_values(unit)
+    return any(not (isinstance(x, n.Call) and x.name.startswith("unpack")) for x in values)
+
+
+def _low_values(unit: n.Unit) -> set[n.Node]:
     """The floats of a low precision that the shader's functions read or work out."""
-    functions = unit.every(n.Function)
+    functions = [root for root in reachable(unit) if isinstance(root, n.Function)]
     reads = [access.whole for access in find_accesses(*functions) if access.mode == "read"]
     made = (x for x in n.walk(*functions) if isinstance(x, n.Binary | n.Call | n.Construct))
     return {
@@ -23,7 +29,7 @@ def low_values(unit: n.Unit) -> set[n.Node]:
 
 def set_low_precision(unit: n.Unit) -> None:
     """Make everything highp, and pass each of those values through private/halves.h."""
-    values = low_values(unit)
+    values = _low_values(unit)
     n.rewrite(unit, lambda node: n.Call("gb_rounded", [node]) if node in values else None)
     for node in n.walk(unit):
         declared: list[n.Node] = [node]

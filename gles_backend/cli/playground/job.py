@@ -9,7 +9,7 @@ from typing import Any
 
 import gles_backend as gb
 
-from ...errors import ArgumentError, CheckError
+from ...errors import ArgumentError, Check, CheckError
 from ..files import Array
 from .animation import MOST_FRAMES, frame_of
 from .inputs import read_for
@@ -20,7 +20,7 @@ from .slots import Value
 _ENOUGH_SECONDS = 0.1
 
 
-def load_kernel(request: Request, check: bool, local_size: Integers | None = None) -> gb.Kernel:
+def load_kernel(request: Request, check: Check, local_size: Integers | None = None) -> gb.Kernel:
     return gb.Kernel(
         request.shader,
         defines=request.defines,

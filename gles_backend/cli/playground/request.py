@@ -39,6 +39,7 @@ class Request:
     defines: dict[str, str]
     include_dirs: list[str]
     check: bool
+    strict: bool
     show_source: bool
     global_size: Integers | str | None
     local_size: Integers | None
@@ -67,6 +68,8 @@ class Request:
         for name in ("rtol", "atol"):
             if not (getattr(options, name) or 0) >= 0:
                 raise ArgumentError(f"--{name} is {getattr(options, name)}; give 0 or more")
+        if options.strict and options.no_check:
+            raise ArgumentError("give --strict or --no-check, not both")
         if options.watch:
             _require_extra("watchfiles", "--watch")
         if options.groups is not None and options.global_size is not None:
@@ -80,6 +83,7 @@ class Request:
             defines=read_defines(options),
             include_dirs=read_include_dirs(options),
             check=not options.no_check,
+            strict=options.strict,
             show_source=options.show_source,
             global_size=_name_or_integers("--global-size", options.global_size),
             local_size=None

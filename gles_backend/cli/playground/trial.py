@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ...errors import Error
+from ...errors import Error, Finding
 from ...gl.device import Device
 from ...gl.limits import Limits
 from ...glsl.assemble import with_preamble
@@ -16,6 +15,7 @@ from ...kernel.kernel import Kernel, definition_of
 from ...text import format_seconds
 from .. import console, files
 from . import bench, hints, summary
+from .checking import run_checked
 from .expect import compare, load_expectations
 from .inputs import gather, with_sample_launch
 from .job import Job, load_kernel
@@ -78,12 +78,13 @@ def _run(request: Request, device: Device, unchecked: Kernel) -> int:
     print(summary.describe_arguments(slots, values), end="\n\n", flush=True)
 
     films = [destination for destination in destinations if destination.is_film]
-    results = job.results(load_kernel(request, check=True) if request.check else unchecked, films)
+    checked = run_checked(request, job, unchecked, device, films)
+    results = checked.results
     for name, array in results.items():
         print(summary.describe_output(name, array))
-    print(f"\ncheck: {'no findings' if request.check else 'off'}")
+    print(f"\n{checked.summary}")
     if device.limits == Limits():
-        print(f"limits: fits the ES 3.1 minimum{_language(unchecked, device)}")
+        print(f"limits: {_fit(checked.warnings, device)}")
     print(f"time: {format_seconds(job.seconds(unchecked, runs=5))}", flush=True)
     if request.bench:
         print(bench.sweep(request, compiled, job, results))
@@ -109,7 +110,11 @@ def _run(request: Request, device: Device, unchecked: Kernel) -> int:
     return status
 
 
-def _language(kernel: Kernel, device: Device) -> str:
-    if re.search(r"^\s*#\s*version\s+(?!310\b)\d", definition_of(kernel).source.text, re.M):
-        return ", but its #version is not 310 es"
-    return " and compiles as ES" if device.api == "gles" else " (--api gles checks the language)"
+def _fit(findings: Sequence[Finding], device: Device) -> str:
+    doubts = [f"{f.file}:{f.line}" for f in findings if f.kind == "not-portable"]
+    if any("only #version 310 es" in finding.detail for finding in findings):
+        return "within the sizes of the ES 3.1 minimum, but its #version is not 310 es"
+    if doubts:
+        return f"may not run on every ES 3.1 device, because of {', '.join(dict.fromkeys(doubts))}"
+    language = "and compiles as ES" if device.api == "gles" else "(--api gles checks the language)"
+    return f"fits the ES 3.1 minimum {language}"

@@ -9,7 +9,6 @@ from ...runtime.plan import planned_for_any_scalars
 from ...tensor.dtypes import BOOL, DType, resolve_dtype
 from ...tensor.tensor import Tensor
 from ..operands import Operand, checked, output, require_plain
-from .expression import Typed, translate
 from .result import Epilogue, as_input, evaluate, glsl_type, promote, result_shape
 
 MAX_OPERANDS = 64
@@ -47,6 +46,8 @@ def _elementwise(
     dtype: DType | None,
     out: Tensor | None = None,
 ) -> Tensor:
+    from .expression import Typed, translate  # other operators start without the parser
+
     require_within("the number of operands", len(operands), MAX_OPERANDS, "for elementwise")
     values = checked(operands)
     require_plain("elementwise", *values)

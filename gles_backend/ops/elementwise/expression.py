@@ -1,6 +1,6 @@
 """One GLSL expression, checked and rewritten so that it means the same on GL and ES.
 
-GLSL ES has no implicit conversions, so `a * 2` compiles only on the desktop. This parser follows
+GLSL ES has no implicit conversions, so `a * 2` compiles only on the desktop. This pass follows
 the type of every subexpression and writes the conversions out. It accepts nothing but an
 expression, and sends what GLSL leaves undefined to the functions of the table.
 """
@@ -11,7 +11,16 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ...errors import ExpressionError, require_within
+from ...errors import ExpressionError, LimitError, require_within
+from ...glsl.syntax import nodes as n
+from ...glsl.syntax.expressions import (
+    CONDITIONAL,
+    PREFIX,
+    ExpressionParser,
+    NestingError,
+    ParseError,
+)
+from ...glsl.syntax.infer import COMPARISONS, LOGICAL
 from .table import BUILT_INS
 
 MAX_LENGTH = 4096
@@ -27,8 +36,6 @@ _FLOAT = re.compile(r"((?:\d+\.\d*|\.\d+)(?:[eE][-+]?\d+)?|\d+[eE][-+]?\d+)[fF]?
 
 _SCALARS = ("bool", "int", "uint", "float")  # each converts to those after it
 _VECTORS = ("vec2", "vec3", "vec4")
-_LEVELS = ["||", "^^", "&&", "|", "^", "&", "== !=", "< > <= >=", "<< >>", "+ -", "* / %"]
-_PRECEDENCE = {operator: level for level, group in enumerate(_LEVELS) for operator in group.split()}
 
 # Name: (argument type or None for their common one, result type or None for the same, arities).
 _FUNCTIONS: dict[str, tuple[str | None, str | None, tuple[int, ...]]] = {
@@ -69,81 +76,98 @@ class Typed(NamedTuple):
 def translate(expression: str, operands: Mapping[str, Typed]) -> tuple[Typed, str]:
     """The EXPRESSION and OVERLOADS of elementwise.cs. Each of `operands` stands for its code."""
     require_within("the expression's length", len(expression), MAX_LENGTH, "in characters")
-    parser = _Parser(expression, operands)
-    result = parser.conditional()
-    parser.expect("")
+    translation = _Translation(expression, operands)
+    # In place of its line, a token has its column.
+    parser = _Parser([(found[0], found.start()) for found in _TOKEN.finditer(expression)])
+    try:
+        tree = parser.expression()
+        parser.expect("")
+    except NestingError:
+        raise LimitError(f"the expression nests deeper than the limit of {MAX_DEPTH}") from None
+    except ParseError as error:
+        hint = {"**": "; write pow(a, b)", "//": "; write floor(a / b)"}.get(parser.peek(), "")
+        column = parser.line if parser.peek() else len(expression)
+        raise translation.error(f"{error}{hint}", column) from None
+    n.rewrite(n.Compound([tree]), translation.visit)
+    result = translation.values[tree]
     if result.type not in _SCALARS:
-        raise parser.error(f"the result is a {result.type}, but it must be a scalar")
-    return result, " ".join(sorted(parser.overloads))
+        message = f"the result is a {result.type}, but it must be a scalar"
+        raise translation.error(message, len(expression))
+    return result, " ".join(sorted(translation.overloads))
 
 
-class _Parser:
+class _Parser(ExpressionParser):
+    """It stops at an assignment or a comma, and reads a constructor as a call."""
+
+    max_depth = 3 * MAX_DEPTH
+    _nesting = 0
+
+    def type_named(self, word: str) -> None:
+        return None
+
+    def expression(self, lowest: int = CONDITIONAL) -> n.Expression:
+        is_nested = not CONDITIONAL < lowest < PREFIX
+        self._nesting += is_nested
+        require_within("the expression's nesting", self._nesting, MAX_DEPTH, "in levels")
+        node = super().expression(max(lowest, CONDITIONAL))
+        self._nesting -= is_nested
+        return node
+
+
+class _Translation:
+    """A pass that gives each node its code and type, after those of its operands."""
+
     def __init__(self, text: str, operands: Mapping[str, Typed]) -> None:
         self._text, self._operands = text, operands
-        self._tokens = [(found[0], found.start()) for found in _TOKEN.finditer(text)]
-        self._tokens.append(("", len(text)))
-        self._at = self._depth = 0
+        self._column = 0
+        self.values: dict[n.Node, Typed] = {}
         self.overloads: set[str] = set()
 
-    @property
-    def _next(self) -> str:
-        return self._tokens[self._at][0]
+    def error(self, message: str, column: int | None = None) -> ExpressionError:
+        shown, space = re.sub(r"\s", " ", self._text), " " * (column or self._column)
+        return ExpressionError(f"in the expression, {message}\n    {shown}\n    {space}^")
 
-    def error(self, message: str, at: int | None = None) -> ExpressionError:
-        column = self._tokens[self._at if at is None else at][1]
-        shown = re.sub(r"\s", " ", self._text)
-        return ExpressionError(f"in the expression, {message}\n    {shown}\n    {' ' * column}^")
-
-    def _accept(self, token: str) -> bool:
-        is_next = self._next == token
-        self._at += is_next and token != ""
-        return is_next
-
-    def expect(self, token: str) -> None:
-        if not self._accept(token):
-            hint = {"**": "; write pow(a, b)", "//": "; write floor(a / b)"}.get(self._next, "")
-            wanted, found = (repr(t) if t else "the end" for t in (token, self._next))
-            raise self.error(f"expected {wanted} but found {found}{hint}")
-
-    def _descend(self) -> None:
-        self._depth += 1
-        require_within("the expression's nesting", self._depth, MAX_DEPTH, "in levels")
-
-    def conditional(self) -> Typed:
-        self._descend()
-        result = self._binary(0)
-        if self._accept("?"):
-            chosen = self.conditional()
-            self.expect(":")
-            result = self._select(result, chosen, self.conditional())
-        self._depth -= 1
-        return result
+    def visit(self, node: n.Node) -> None:
+        self._column = node.line
+        given = [self.values[child] for child in node.children()]
+        match node:
+            case n.Name():
+                value = self._leaf(node.variable.name)
+            case n.Literal():
+                value = self._leaf(node.text)
+            case n.Unary():
+                value = self._unary(node.operator, *given)
+            case n.Binary():
+                value = self._binary(node.operator, *given)
+            case n.Conditional():
+                value = self._select(*given)
+            case n.Call():
+                value = self._call(node.name, given)
+            case n.Swizzle():
+                value = self._swizzle(node.letters, *given)
+            case n.Field():
+                value = self._swizzle(node.member.name, *given)
+            case _:
+                raise self.error(f"expected an operator but found {self._text[node.line]!r}")
+        self.values[node] = value
 
     def _select(self, condition: Typed, chosen: Typed, other: Typed) -> Typed:
         kind = self._common([chosen, other], "bool")
         return Typed(f"({condition.to('bool')} ? {chosen.to(kind)} : {other.to(kind)})", kind)
 
-    def _binary(self, lowest: int) -> Typed:
-        left = self._unary()
-        while _PRECEDENCE.get(self._next, -1) >= lowest:
-            at, operator = self._at, self._next
-            self._at += 1
-            left = self._combine(left, operator, self._binary(_PRECEDENCE[operator] + 1), at)
-        return left
-
-    def _combine(self, left: Typed, operator: str, right: Typed, at: int) -> Typed:
-        if operator in ("||", "^^", "&&"):
+    def _binary(self, operator: str, left: Typed, right: Typed) -> Typed:
+        if operator in LOGICAL:
             return Typed(f"({left.to('bool')} {operator} {right.to('bool')})", "bool")
         kind = self._common([left, right], "int")
         if operator in ("|", "^", "&", "<<", ">>", "%") and kind not in ("int", "uint"):
             hint = "; write mod(a, b)" if operator == "%" else ""
-            raise self.error(f"{operator} takes integers, not {kind}{hint}", at)
+            raise self.error(f"{operator} takes integers, not {kind}{hint}")
         if operator in ("<<", ">>"):
             kind = self._common([left], "int")
             function = "gb_shift_left" if operator == "<<" else "gb_shift_right"
             return Typed(f"{function}({left.to(kind)}, {right.to('uint')})", kind)
         a, b = left.to(kind), right.to(kind)
-        if operator in ("==", "!=", "<", ">", "<=", ">="):
+        if operator in COMPARISONS:
             return Typed(f"({a} {operator} {b})", "bool")
         if operator in ("/", "%") and kind in ("int", "uint"):
             return Typed(f"gb_{'quotient' if operator == '/' else 'leftover'}({a}, {b})", kind)
@@ -153,42 +177,23 @@ class _Parser:
 
     def _common(self, values: Sequence[Typed], least: str) -> str:
         if len({value.type for value in values} & set(_VECTORS)) > 1:
-            raise self.error("vectors of different lengths meet", self._at - 1)
+            raise self.error("vectors of different lengths meet")
         return max([least, *(value.type for value in values)], key=(*_SCALARS, *_VECTORS).index)
 
-    def _unary(self) -> Typed:
-        at, operator = self._at, self._next
-        if operator not in ("+", "-", "!", "~"):
-            return self._swizzled(self._primary())
-        self._at += 1
-        self._descend()
-        operand = self._unary()
-        self._depth -= 1
-        if self._text.startswith(("++", "--"), self._tokens[at][1]):
-            raise self.error(f"{operator * 2} would change an operand; write a {operator} 1", at)
+    def _unary(self, operator: str, operand: Typed) -> Typed:
+        if self._text.startswith(("++", "--"), self._column):
+            raise self.error(f"{operator * 2} would change an operand; write a {operator} 1")
         kind = "bool" if operator == "!" else self._common([operand], "int")
         if operator == "~" and kind not in ("int", "uint"):
-            raise self.error(f"~ takes integers, not {kind}", at)
+            raise self.error(f"~ takes integers, not {kind}")
         return Typed(f"({operator}{operand.to(kind)})", kind)
 
-    def _swizzled(self, value: Typed) -> Typed:
-        while self._accept("."):
-            lanes = self._next
-            if value.type not in _VECTORS or not re.fullmatch(r"[xyzw]{1,4}|[rgba]{1,4}", lanes):
-                raise self.error(f"a {value.type} has no field {lanes!r}")
-            self._at += 1
-            value = Typed(f"{value.code}.{lanes}", f"vec{len(lanes)}" if lanes[1:] else "float")
-        return value
+    def _swizzle(self, lanes: str, value: Typed) -> Typed:
+        if value.type not in _VECTORS or not re.fullmatch(r"[xyzw]{1,4}|[rgba]{1,4}", lanes):
+            raise self.error(f"a {value.type} has no field {lanes!r}", self._column + 1)
+        return Typed(f"{value.code}.{lanes}", f"vec{len(lanes)}" if lanes[1:] else "float")
 
-    def _primary(self) -> Typed:
-        at, token = self._at, self._next
-        self._at += token != ""
-        if token == "(":
-            inner = self.conditional()
-            self.expect(")")
-            return inner
-        if token.isidentifier() and self._accept("("):
-            return self._call(token, at)
+    def _leaf(self, token: str) -> Typed:
         if token in self._operands:
             return self._operands[token]
         if token in ("true", "false"):
@@ -197,29 +202,20 @@ class _Parser:
             return Typed(number[1], "float")
         if (number := _INTEGER.fullmatch(token)) and len(token) < 16 and int(number[1], 0) < 2**32:
             value = int(number[1], 0)
-            return (
-                Typed(f"{value}u", "uint")
-                if number[2] or value >= 2**31
-                else Typed(str(value), "int")
-            )
+            is_unsigned = number[2] or value >= 2**31
+            return Typed(f"{value}u", "uint") if is_unsigned else Typed(str(value), "int")
         if token.isidentifier():
-            raise self.error(
-                f"{token!r} is not one of the operands: {', '.join(self._operands)}", at
-            )
-        raise self.error(f"expected a value but found {repr(token) if token else 'the end'}", at)
+            raise self.error(f"{token!r} is not one of the operands: {', '.join(self._operands)}")
+        raise self.error(f"expected a value but found {token!r}")
 
-    def _call(self, name: str, at: int) -> Typed:
-        arguments = [self.conditional()]
-        while self._accept(","):
-            arguments.append(self.conditional())
-        self.expect(")")
+    def _call(self, name: str, arguments: list[Typed]) -> Typed:
         if name in _VECTORS:
             return Typed(f"{name}({', '.join(argument.code for argument in arguments)})", name)
         if name not in _FUNCTIONS and name not in _SCALARS:
-            raise self.error(f"there is no function {name!r}", at)
+            raise self.error(f"there is no function {name!r}")
         least, result, arities = _FUNCTIONS.get(name, (None, None, (1,)))
         if len(arguments) not in arities:
-            raise self.error(f"{name} takes {' or '.join(map(str, arities))} arguments", at)
+            raise self.error(f"{name} takes {' or '.join(map(str, arities))} arguments")
         if name in _SCALARS:
             return _cast(arguments[0], name)
         if name == "mix" and arguments[2].type == "bool":  # a NaN that is not chosen stays out
@@ -227,7 +223,7 @@ class _Parser:
         kind = self._common(arguments, least or "int")
         kind = least if least in ("int", "uint") else kind
         if kind in _VECTORS and result == "bool":
-            raise self.error(f"{name} takes a scalar, not a {kind}", at)
+            raise self.error(f"{name} takes a scalar, not a {kind}")
         function = BUILT_INS.get((name, len(arguments)), name)
         if kind in _VECTORS and function != name:
             self.overloads.add(f"OVERLOAD_{len(arguments)}({function}, {kind}, {kind[-1]})")

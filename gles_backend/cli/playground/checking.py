@@ -1,0 +1,103 @@
+"""The playground's checked runs, and what it says of them."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...check.analysis import MEDIUMP_BITS
+from ...check.instrument import blind_spots, has_precisions
+from ...check.passes.halves import has_low_floats
+from ...check.prepare import analyze
+from ...errors import CheckError, Finding
+from ...gl.device import Device
+from ...kernel.compiled import Compiled
+from ...kernel.kernel import Kernel, definition_of
+from ..files import Array
+from .job import Job, load_kernel, silenced
+from .outputs import Destination
+from .request import Request
+
+
+@dataclass(frozen=True)
+class Checked:
+    """`warnings` are the findings of strict mode, and `summary` is for the user."""
+
+    results: dict[str, Array]
+    warnings: Sequence[Finding]
+    summary: str
+
+
+def run_checked(
+    request: Request, job: Job, unchecked: Kernel, device: Device, films: Sequence[Destination]
+) -> Checked:
+    """Faults raise, and so do the findings of strict mode under --strict."""
+    compiled, strict = definition_of(unchecked).compile(device), load_kernel(request, "strict")
+    shader = definition_of(strict).compile(device).shader
+    if not request.check:
+        return Checked(job.results(unchecked, films), shader.doubts, "check: off")
+    if (stuck := compiled.scan.unit.unparsed) and not request.strict:
+        summary = f"check: not done, since checked mode cannot read {stuck[0].error}"
+        return Checked(job.results(unchecked, films), shader.doubts, summary)
+    results, warnings = None, []
+    try:
+        with silenced():
+            results = job.results(strict)
+    except CheckError as error:
+        warnings = error.findings
+    # One run is enough, unless it was not the run that the user asked to see.
+    if (
+        results is None
+        or films
+        or compiled.scan.prints
+        or shader.guarded != compiled.shader.guarded
+    ):
+        results = job.results(load_kernel(request, check=True), films)
+    if warnings and request.strict:
+        raise CheckError(warnings)
+    sys.stdout.flush()
+    for finding in warnings:
+        print(f"warning: {finding}", file=sys.stderr)
+    count = (
+        f"no faults, {len(warnings)} warning{'s' * (len(warnings) > 1)} (--strict fails on them)"
+    )
+    lines = [f"check: {count if warnings else 'no findings'}"]
+    lines.append(f"not checked: {'; '.join(_unchecked(device, compiled))}")
+    if has_precisions(compiled.scan.unit) and has_low_floats(compiled.scan.unit):
+        lines += _movements(request, job)
+    return Checked(results, warnings, "\n".join(lines))
+
+
+def _unchecked(device: Device, compiled: Compiled) -> Iterator[str]:
+    yield "paths that these inputs do not take"
+    yield "wrong indices that stay in bounds"
+    usages = compiled.scan.variables
+    written = (name for name, usage in usages.items() if usage.is_written and not usage.is_read)
+    if names := [name for name in written if not usages[name].variable.has("writeonly")]:
+        yield f"whether all of {' and '.join(names)} is written, which takes writeonly"
+    yield from blind_spots(device, analyze(device, compiled.shader))
+
+
+def _movements(request: Request, job: Job) -> Iterator[str]:
+    with silenced():
+        narrow, wide = (
+            job.results(
+                load_kernel(
+                    replace(request, defines={**request.defines, MEDIUMP_BITS: bits}), False
+                )
+            )
+            for bits in ("16", "32")
+        )
+    for name, array in wide.items():
+        a, b = narrow[name].astype(float), array.astype(float)
+        is_finite = np.isfinite(a) & np.isfinite(b)
+        moved = np.abs(a[is_finite] - b[is_finite]).max(initial=0)
+        text = f"precision: {name} moves by up to {moved:.3g} between 32-bit and 16-bit mediump"
+        if largest := np.abs(b[is_finite]).max(initial=0):
+            text += f" ({100 * moved / largest:.2g}% of its largest value)"
+        if lost := np.count_nonzero(np.isfinite(b) & ~is_finite):
+            text += f", and {lost} of its values are no longer finite"
+        yield text
