@@ -66,7 +66,8 @@ def test_nested_structs_arrays_and_matrices(each_api, packing):
         struct Joint {{ float w[2]; vec3 axis[2]; }};
         struct Rig {{ int id; mat2x3 m; mat4 square[2]; Joint joints[2]; ivec2 grid[2][3]; }};
         layout({packing}) buffer B {{ Rig rigs[]; }};
-        layout(std140) uniform U {{ Rig models[2]; }};
+        struct Model {{ Joint joints[2]; mat4 square[2]; }};
+        layout(std140) uniform U {{ Model models[2]; }};
         void main() {{
             uint i = gl_GlobalInvocationID.x;
             rigs[i].m[1][2] = 1.0 + models[1].joints[1].axis[1].z + models[1].square[1][3][0];
