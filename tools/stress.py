@@ -38,6 +38,14 @@ TYPES = gb.Kernel.from_source("""
         flags[i] = !flags[i];
         negated[i] = -int(points[i].x);
     }""")
+VOXELS = gb.Kernel.from_source("""
+    struct Seen { vec3 unused; float value; };
+    layout(std430) buffer S { Seen seen[]; };
+    uniform sampler3D volume;
+    void main() {
+        ivec3 at = ivec3(gl_GlobalInvocationID);
+        seen[(at.z * 3 + at.y) * 4 + at.x].value = texelFetch(volume, at, 0).x;
+    }""")
 handed_on: list[gb.Tensor | None] = [None] * 16  # so that other threads drop them
 
 
@@ -141,6 +149,18 @@ class Case:
         (a, x, _, _), (b, y, _, _) = self.operand((rows, 1, 7)), self.operand((7, 4))
         _same(x @ gb.broadcast_to(y, (rows, 7, 4)), a @ b)
 
+    def textures(self) -> None:
+        """A texture follows its tensor through changes, while other threads reuse the memory."""
+        self.dtype = "float32"
+        a, x, _, _ = self.operand((2, 3, 4))
+        seen = gb.zeros(a.shape, VOXELS.dtype("seen"))
+        for _turn in range(3):
+            VOXELS.run(volume=gb.Texture(x, filter="nearest"), seen=seen)
+            _same(seen["value"], a)
+            if self.pick([False, True]):
+                x[0] += 1
+                a[0] += 1
+
     def failure(self) -> None:
         _, x, base, whole = self.operand()
         calls: list[Callable[[], object]] = [
@@ -161,7 +181,7 @@ class Case:
     def run(self) -> None:
         steps = [self.reduction, self.copies, self.normalization, self.kernel, self.failure]
         steps += [self.array_in_place, self.moving_views, self.shared_weight]
-        self.pick([self.arithmetic, self.arithmetic, self.host_arrays, *steps])()
+        self.pick([self.arithmetic, self.arithmetic, self.host_arrays, self.textures, *steps])()
 
 
 def _same(tensor: gb.Tensor, expected: Array) -> None:

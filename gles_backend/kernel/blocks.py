@@ -13,7 +13,7 @@ from ..runtime.plan import zeroed
 from ..tensor.access import labelled, layout_of, storage_of, with_layout
 from ..tensor.binding import BINDING_ALIGNMENT, BufferBinding
 from ..tensor.dtypes import UINT32
-from ..tensor.layout import Layout, dense, round_up
+from ..tensor.layout import VECTOR_BYTES, Layout, dense, round_up
 from ..tensor.tensor import Tensor
 from .elements import axes_of, grid_of, place_of
 from .interface import Parameter
@@ -46,9 +46,9 @@ def assemble(block: Block, parts: Sequence[Part], stage: Stage, must_fill: bool)
             if part.parameter.is_written and part.is_kept:
                 stage.bring_back(part.parameter.name, plain, copy)
     else:
-        whole = with_layout(parts[0].tensor, _moved(words, start))
+        whole = with_layout(parts[0].tensor, words.shifted(start))
     outputs = tuple(
-        (part.parameter.variable, _moved(part.place, start))
+        (part.parameter.variable, part.place.shifted(start))
         for part in parts
         if must_fill and part.parameter.is_write_only and part.is_kept
     )
@@ -82,10 +82,7 @@ def _common_start(parts: Sequence[Part], nbytes: int) -> int | None:
         is_shared = part.is_kept and own.size and storage_of(part.tensor) is storage
         if not is_in_place or not is_shared:
             return None
-    # A storage's buffer has room up to the next multiple of the alignment.
-    fits = 0 <= start <= round_up(storage.nbytes, BINDING_ALIGNMENT) - nbytes
+    # The block may end in a gap, and every buffer has room for a whole last vector.
+    end = round_up(max(layout_of(part.tensor).span.stop for part in parts), VECTOR_BYTES)
+    fits = 0 <= start <= end - nbytes
     return start if fits and not start % BINDING_ALIGNMENT else None
-
-
-def _moved(layout: Layout, by: int) -> Layout:
-    return layout.view(layout.shape, layout.strides, layout.offset + by)

@@ -48,9 +48,6 @@ class Groups:
         for axis, count in zip("xyz", counts, strict=True):
             object.__setattr__(self, axis, count)
 
-    def __hash__(self) -> int:
-        return hash((self.x, self.y, self.z))
-
 
 def invocations(groups: Groups, local_size: Triple | None, name: str) -> Triple:
     if not local_size:

@@ -108,9 +108,9 @@ class Kernel:
                 global_size = read_back(counts)
             else:
                 arguments, global_size = {**arguments, _COUNTS: counts}, _ONE_GROUP
-        if type(global_size) not in _NORMAL:  # as 1.0 equals 1, it would find the plan for that
+        if type(global_size) not in _NORMAL and not _are_ints(global_size):
             global_size = as_triple("global_size", global_size, 0)
-        if type(step) not in _NORMAL:
+        if type(step) not in _NORMAL and not _are_ints(step):
             step = resolve_step(step)
         values = arguments.values()
         if _PLAIN.issuperset(map(type, values)):
@@ -191,6 +191,11 @@ def _run_plain(*values: Any, how: tuple[Any, ...]) -> None:
     """With only tensors and numbers, sorting the arguments is part of the plan too."""
     kernel, size, step, *names = how  # one keyword is quicker to pass and look up than four
     kernel._run(dict(zip(names, map(_as_argument, values), strict=True)), size, step)
+
+
+def _are_ints(sizes: Any) -> bool:
+    """As 1.0 equals 1, other sequences are normalized before they can find a plan."""
+    return type(sizes) is tuple and {int}.issuperset(map(type, sizes))
 
 
 def _as_operand(value: Any) -> Any:

@@ -91,21 +91,23 @@ def adapt_version(device: Device, source: Source, is_native: bool = False) -> Ad
 
 def blame_extension(device: Device, source: Source, error: CompileError) -> ExtensionError | None:
     """The error to give in place of `error`, if the shader asks for what the driver lacks."""
-    with contextlib.suppress(Error):  # the preprocessor's own
-        for line in _lacking(device, source):
-            name = extension_of(line.code)
-            message = f"error: the shader needs the extension `{name}', which this driver lacks"
-            text = line.describe(message)
-            if "require" not in line.code:  # then the error may have another cause
-                message = f"note: this driver lacks the extension `{name}'"
-                text, line = (
-                    f"{error}\n{line.describe(message)}",
-                    Line("", error.file or HOST, error.line or 0),
-                )
-            if device.api == "gles" and _desktop_has(device, name):
-                text += f"\nTo have it, {_USE_DESKTOP}"
-            return ExtensionError(text, line.file, line.number or None, error.log)
-    return None
+    try:
+        line = next(_lacking(device, source), None)
+    except Error:  # the preprocessor's own
+        return None
+    if not line:
+        return None
+    name = extension_of(line.code)
+    lack = f"error: this driver lacks the extension `{name}'"
+    advice = (
+        f"\nTo have it, {_USE_DESKTOP}"
+        if device.api == "gles" and _desktop_has(device, name)
+        else ""
+    )
+    if "require" in line.code:
+        return ExtensionError(line.describe(lack) + advice, line.file, line.number, error.log)
+    text = line.describe(f"{lack}, which may be the cause")
+    return ExtensionError(f"{error}\n{text}{advice}", error.file, error.line, error.log)
 
 
 def _lacking(device: Device, source: Source) -> Iterator[Line]:

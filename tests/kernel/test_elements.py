@@ -217,3 +217,8 @@ def test_a_shift_that_does_not_suit_its_type():
         void main() { a_ptr[a_attrs.offset_first_element_in_bytes >> a_shift].x = 1.0; }""")
     with pytest.warns(UserWarning, match=r"a_shift is 2, but a buffer of vec4\[\] needs 4"):
         kernel.run(a=gb.zeros(4))
+
+
+def test_a_wide_output_of_rank_0():
+    kernel_of("float total", "total = 0.1").run(total=(total := np.array(0.1)), global_size=1)
+    assert float(total) == float(np.float32(0.1))
