@@ -17,8 +17,8 @@ from ..tensor.layout import require_size
 from .graph import Array, Node
 from .operators import OPERATORS
 
-# Exporters use these on shapes. No shader computes them.
-HOST_ONLY = ("NonZero", "EyeLike")
+# Exporters use this on shapes. No shader computes it.
+HOST_ONLY = ("EyeLike",)
 
 
 class NotFoldedError(ArgumentError):

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
 from ..ops.activation import Activation
 from .graph import Array, Graph, Node
 from .operators.elementwise import as_activation
-from .patterns import replace_patterns
+from .patterns import REQUANTIZE, merge_requantization, replace_patterns
 
 _PRODUCTS = ("Conv", "Gemm", "MatMul")
 _TAKE_AN_ACTIVATION = (*_PRODUCTS, "BatchNormalization", "Add", "Sum")
@@ -19,6 +20,7 @@ _TAKE_AN_ACTIVATION = (*_PRODUCTS, "BatchNormalization", "Add", "Sum")
 
 def fuse(graph: Graph, kept: Collection[Node]) -> None:
     """The `kept` nodes stay as they are: those that the host computes, or that cannot run."""
+    merge_requantization(graph, kept)
     replace_patterns(graph, kept)
     readers: dict[int, list[Node | None]] = defaultdict(list)
     for node in graph.nodes:
@@ -35,10 +37,21 @@ def fuse(graph: Graph, kept: Collection[Node]) -> None:
                 chain.extend()
             merged.update(dict.fromkeys(chain.parts))
             merged[chain.parts[-1]] = chain.node
+        elif node.op.startswith("exact") and (after := _only_cast_to_float(node, readers, graph)):
+            merged[node], merged[after] = None, replace(node, outputs=after.outputs)
         elif node.op == "Softmax" and node not in kept and _weighs_a_product(node, readers):
             merged[node] = replace(node, attributes={**node.attributes, "in_float32": True})
     graph.nodes = [new for node in graph.nodes if (new := merged.get(node, node))]
     graph.prune()
+
+
+def _only_cast_to_float(
+    node: Node, readers: dict[int, list[Node | None]], graph: Graph
+) -> Node | None:
+    """Sums that are rounded to float32 at once may as well be made in it."""
+    first, *others = readers[node.outputs[0] or 0] or [None]
+    is_cast = first and not others and first.op == "Cast" and first.guards == node.guards
+    return first if first and is_cast and graph.dtype(first.outputs[0]) == np.float32 else None
 
 
 def _weighs_a_product(node: Node, readers: dict[int, list[Node | None]]) -> bool:
@@ -93,6 +106,8 @@ class _Chain:
     def _activation(self, node: Node) -> Activation | None:
         if node.inputs[0] != self.node.outputs[0]:
             return None
+        if node.op == REQUANTIZE:
+            return cast(Activation, node.attributes["rounding"])
         bounds = [self.graph.constant(value) for value in node.inputs[1:]]
         for value, bound in zip(node.inputs[1:], bounds, strict=True):
             if value and (bound is None or bound.size != 1):

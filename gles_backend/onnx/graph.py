@@ -18,6 +18,9 @@ Array = NDArray[Any]
 
 OLDEST_OPSET, NEWEST_OPSET = 9, 29
 UNJUDGED = "?"  # as a node's operator: one that may be fine, but follows an unknown one
+# A constant past this many elements is a weight: it is uploaded once, and used on the device.
+LARGEST_FOLDED = 4096
+PACKED = "packed weight"  # the operator that stands for a quantized weight
 INT64 = np.dtype("int64")
 DTYPES: dict[int, DType] = {
     helper.np_dtype_to_tensor_dtype(dtype): dtype for dtype in (*map(np.dtype, NAMES), INT64)

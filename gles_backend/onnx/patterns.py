@@ -6,12 +6,18 @@ import math
 from collections.abc import Collection, Iterator
 from typing import Any
 
+import numpy as np
+
+from ..ops.activation import Requantization
+from ..tensor.dtypes import FLOAT32
 from .graph import Graph, Node, present
 
 # A pattern is (operator, *patterns of its inputs), a name for any value, or a scalar constant.
 # All its reductions run along one axis.
 Pattern = tuple[Any, ...] | str | float
 Found = dict[str, int]
+
+REQUANTIZE = "round trip"
 
 _CENTRED = ("Sub", "x", ("ReduceMean", "x"))
 
@@ -49,6 +55,38 @@ def replace_patterns(graph: Graph, kept: Collection[Node]) -> None:
     """Replace the last node of each pattern. The others go unless something else reads them."""
     matcher = _Matcher(graph, kept)
     graph.nodes = [node if node in kept else matcher.replacement(node) for node in graph.nodes]
+    graph.prune()
+
+
+def merge_requantization(graph: Graph, kept: Collection[Node]) -> None:
+    """A round trip through 8-bit codes with one constant scale becomes an activation."""
+    makers = {node.outputs[0]: node for node in graph.nodes if node not in kept}
+
+    def parameters(node: Node) -> list[Any]:
+        arrays = map(graph.constant, node.inputs[1:])
+        return [a.item() if a is not None and a.size == 1 else None for a in arrays]
+
+    def merged(node: Node) -> Node:
+        first = makers.get(node.inputs[0]) if node.op == "DequantizeLinear" else None
+        if not first or first.op != "QuantizeLinear" or node in kept:
+            return node
+        given, codes = parameters(node), graph.dtype(first.outputs[0])
+        dtypes = {graph.dtype(value) for value in (first.inputs[0], node.outputs[0])}
+        if given != parameters(first) or None in given or dtypes != {FLOAT32}:
+            return node
+        if codes is None or codes.itemsize != 1:
+            return node
+        rounding = Requantization(given[0], np.iinfo(codes).min - sum(given[1:]))
+        return Node(
+            REQUANTIZE,
+            first.label,
+            first.inputs[:1],
+            node.outputs,
+            {"rounding": rounding},
+            guards=node.guards,
+        )
+
+    graph.nodes = list(map(merged, graph.nodes))
     graph.prune()
 
 

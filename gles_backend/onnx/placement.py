@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from .folding import HOST_ONLY, can_fold
 from .graph import (
     DTYPES,
+    LARGEST_FOLDED,
     NEWEST_OPSET,
     OLDEST_OPSET,
     UNJUDGED,
@@ -20,8 +21,6 @@ from .graph import (
 from .operators import OPERATORS
 
 MAX_SHAPE_VALUES = 64
-# A constant past this many elements is a weight: it is uploaded once, and used on the device.
-LARGEST_FOLDED = 4096
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from ..ops.axes import take
 from ..ops.elementwise.convert import astype
 from ..ops.elementwise.formula import as_dtype
 from ..ops.layout.copying import concatenate, copy
+from ..ops.matmul.codes import is_packed
 from ..ops.reduce.reduce import any_true
 from ..runtime.plan import record, recording
 from ..runtime.replay import Plan
@@ -153,6 +154,7 @@ class _Recorder:
                 self.counted.append((len(results), made.axis))
                 self._counts.append(as_dtype(made.count, INT32).reshape(1))
             tensor = made.tensor if isinstance(made, Counted) else self._tensor(value)
+            tensor = copy(tensor) if is_packed(tensor) else tensor
             self.tensors.append(value)
             results.append(_owned(tensor, taken) if stage.is_final else tensor)
         numbers = self._flags + self._counts

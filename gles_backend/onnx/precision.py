@@ -8,9 +8,8 @@ from dataclasses import replace
 import numpy as np
 from onnx import TensorProto, helper
 
-from .graph import Array, Graph, Node, present
+from .graph import LARGEST_FOLDED, PACKED, Array, Graph, Node, present
 from .operators import OPERATORS
-from .placement import LARGEST_FOLDED
 
 _HALF, _SINGLE = int(TensorProto.FLOAT16), int(TensorProto.FLOAT)
 _VIEWS = {"Expand", "Flatten", "Reshape", "Slice", "Split", "Squeeze", "Transpose", "Unsqueeze"}
@@ -150,6 +149,7 @@ def _retype(
     made: dict[int, int] = {}
     casts: dict[tuple[int, object], int] = {}
     nodes: list[Node] = []
+    packed = {node.outputs[0]: node for node in graph.nodes if node.op == PACKED}
 
     def converted(value: int | None, reader: Node) -> int | None:
         if not value or graph.element_types.get(value) != old:
@@ -161,7 +161,9 @@ def _retype(
                 casts[key] = graph.add_constant(array.astype(helper.tensor_dtype_to_np_dtype(new)))
             else:
                 casts[key] = graph.add_value(value, new)
-                nodes.append(_cast(reader, value, casts[key]))
+                twin = packed.get(value)  # a cast would expand it
+                cast = _cast(reader, value, casts[key])
+                nodes.append(replace(twin, outputs=cast.outputs) if twin else cast)
         return casts[key]
 
     for node in graph.nodes:

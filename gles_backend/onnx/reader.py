@@ -7,6 +7,7 @@ constants before it. So this asks ONNX about one node at a time.
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections import ChainMap
 from collections.abc import Mapping, MutableMapping, Sequence
@@ -22,6 +23,7 @@ from onnx.shape_inference import InferenceError, infer_node_outputs
 from ..errors import ArgumentError, require_within
 from ..tensor.layout import require_size
 from . import protos
+from .definitions import DEFINITIONS, Builder, RefusedError
 from .folding import NotFoldedError, can_fold, fold
 from .graph import UNJUDGED, Array, Graph, Node, Port, UnsupportedError, present
 from .loading import Model, Source, UnreadableError
@@ -142,9 +144,13 @@ class _Reader:
         op, domain = proto.op_type, proto.domain
         if function := self._functions.get((domain, op, source.overload)):
             return self._inline(function, proto, inputs, label, scope, function.attribute_proto)
+        is_typed = all(value in self._types for value in present(inputs))
         if domain or not defs.has(op):
-            unknown = Node(f"{domain}.{op}" if domain else op, label, inputs, ())
-            return self._emit(unknown, proto, scope)
+            given = {a.name: protos.attribute_value(a, self._source) for a in proto.attribute}
+            node = Node(f"{domain}.{op}" if domain else op, label, inputs, (), given)
+            if node.op in DEFINITIONS and not is_typed:
+                node = replace(node, op=UNJUDGED)
+            return self._expand(node, proto, scope) or self._emit(node, proto, scope)
         if "" not in scope.opsets:
             raise ValueError("the model imports no opset of ONNX's own operators")
         schema = protos.find_schema(op, scope.opsets[""])
@@ -161,10 +167,12 @@ class _Reader:
             return [self._constant(np.asarray(value, protos.dtype(known)))]
         if any(attribute.type == AttributeProto.GRAPH for attribute in proto.attribute):
             return self._emit(node, proto, scope)
-        if any(value not in self._types for value in present(inputs)):
+        if not is_typed:
             # It comes after an unknown operator. Without types, its definition cannot be judged.
             is_defined = schema.has_function or schema.has_context_dependent_function  # type: ignore[attr-defined]
-            is_usable = op == "Identity" or (is_defined and op not in OPERATORS)
+            is_usable = op == "Identity" or (
+                (is_defined or op in DEFINITIONS) and op not in OPERATORS
+            )
             return self._emit(replace(node, op=UNJUDGED) if is_usable else node, proto, scope)
         types = self._infer(schema, node, proto)
         is_idle_cast = (
@@ -172,9 +180,11 @@ class _Reader:
         )
         if op == "Identity" or is_idle_cast:
             return inputs
+        if node.has_known_version and (results := self._expand(node, proto, scope)):
+            return results
         if op not in OPERATORS:
-            given = [self._types.get(value or 0, TypeProto()) for value in inputs]
-            if function := protos.definition(schema, scope.opsets[""], proto, given):
+            known_types = [self._types.get(value or 0, TypeProto()) for value in inputs]
+            if function := protos.definition(schema, scope.opsets[""], proto, known_types):
                 return self._inline(function, proto, inputs, label, scope, defaults)
         constants = self._graph.constants
         if can_fold(node) and not scope.guards and all(v in constants for v in present(inputs)):
@@ -187,6 +197,32 @@ class _Reader:
             except NotFoldedError:  # a shader computes it, or says what is wrong with it
                 node = replace(node, proto=None)
         return self._emit(node, proto, scope, types)
+
+    def _expand(self, node: Node, proto: NodeProto, scope: _Scope) -> Sequence[int | None] | None:
+        """The outputs of a node that has one of this library's definitions."""
+        if node.op not in DEFINITIONS:
+            return None
+        inner = replace(scope, attributes={}, caller=scope.caller or node.label)
+
+        def add_node(part: NodeProto, opset: int) -> Sequence[int | None]:
+            names = {name: int(name) for name in part.input if name}
+            own = replace(inner, names=names, opsets={"": opset})
+            return self._add_node(part, f"{part.op_type} in {inner.caller}", own)
+
+        def add_internal(op: str, inputs: Any, attributes: Any, dtype: Any, shape: Any) -> int:
+            code = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+            types = {"y": helper.make_tensor_type_proto(code, shape)}
+            part = Node(op, inner.caller, inputs, (), attributes)
+            return self._emit(part, NodeProto(output=["y"]), inner, types)[0] or 0
+
+        builder = Builder(self._graph, self._constant, add_node, add_internal)
+        try:
+            made = builder.expand(node.op, node.inputs, node.attributes)
+        except RefusedError as error:
+            return self._emit(replace(node, op=f"{node.op} {error}"), proto, scope)
+        # What the definition leaves out is refused, if anything reads it.
+        rest = self._emit(replace(node, op=f"{node.op} with all its outputs"), proto, scope)
+        return made and [own or other for own, other in itertools.zip_longest(made, rest)]
 
     def _emit(
         self, node: Node, proto: NodeProto, scope: _Scope, types: Mapping[str, TypeProto] = {}

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from .graph import Node, present
+from .graph import PACKED, Node, present
 from .operators import OPERATORS
 from .placement import Placement
 
@@ -54,6 +54,7 @@ def schedule(
         is_late = not is_on_host and (node.op == "Loop" or OPERATORS[node.op].counts)
         on_device.update(dict.fromkeys(present(node.outputs), level + is_late))
         on_host.update(dict.fromkeys(present(node.outputs), level + (not is_on_host)))
+    _move_weights_to_readers(levels)
     last = max([0, *levels, *(on_device[value] for value in results if is_for_user)])
     from_host = {value for node in placement.host_nodes for value in present(node.outputs)}
 
@@ -72,3 +73,13 @@ def schedule(
         )
         wanted |= inputs
     return stages[::-1]
+
+
+def _move_weights_to_readers(levels: dict[int, list[Node]]) -> None:
+    """A packed weight would have to be expanded to pass from one stage to another."""
+    waiting = {node.outputs[0]: node for node in levels[0] if node.op == PACKED}
+    levels[0] = [node for node in levels[0] if node.op != PACKED]
+    for level in sorted(levels):
+        reads = (value for node in levels[level] for value in node.reads)
+        levels[level][:0] = [waiting.pop(value) for value in reads if value in waiting]
+    levels[0][:0] = waiting.values()

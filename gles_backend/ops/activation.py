@@ -51,6 +51,13 @@ class Activation:
             )
 
 
+class Requantization(Activation):
+    """Rounding to one of the 256 multiples of `scale` from `lowest` times it on."""
+
+    def __init__(self, scale: float, lowest: int) -> None:
+        vars(self).update(name="requantize", a=scale, b=float(lowest))
+
+
 def resolve_activation(given: Activation | str | None) -> Activation | None:
     """None stands for the identity too."""
     if isinstance(given, str):

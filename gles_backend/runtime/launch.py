@@ -18,12 +18,13 @@ from ..gl.reflection import Block, Variable
 from ..gl.textures import TextureUse
 from ..glsl.probes import converts_halves_exactly
 from ..glsl.shader import Shader, Triple, compile_shader
-from ..tensor.access import layout_of
+from ..tensor.access import layout_of, storage_of
 from ..tensor.binding import BufferBinding, TextureBinding, binding_range
 from ..tensor.dtypes import FLOAT16, FLOAT32
 from ..tensor.layout import VECTOR_BYTES, Shape, power_of_two, round_up
 from ..tensor.tensor import Tensor
 from . import uniforms
+from .deferred import Deferred
 from .family import family_of
 from .plan import Recording, recording
 from .scalars import Placeholder, UniformSlot
@@ -79,6 +80,9 @@ def launch(
         for name, value in arguments.items()
         if isinstance(value, Tensor | BufferBinding)
     }
+    for bound in tensors.values():
+        if isinstance(storage := storage_of(bound.tensor), Deferred):
+            storage.require()
     images = {name: value for name, value in arguments.items() if isinstance(value, TextureBinding)}
     has_halves = any(bound.tensor.dtype == FLOAT16 for bound in tensors.values())
     if has_halves and converts_halves_exactly(device):

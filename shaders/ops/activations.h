@@ -18,6 +18,8 @@ float activation_square(float x, float a, float b) { return x * x; }
 float activation_sqrt(float x, float a, float b) { return gb_sqrt(x); }
 float activation_linear(float x, float a, float b) { return a * x + b; }
 
+float activation_requantize(float x, float a, float b) { return a * roundEven(clamp(x / a, b, b + 255.0)); }
+
 float activation_soft_relu(float x, float a, float b)
 {
     return activation_relu(x, a, b) + gb_log1p(gb_exp(-abs(x)));

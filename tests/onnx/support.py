@@ -1,5 +1,8 @@
 """Making small models, and running them beside ONNX Runtime."""
 
+import functools
+from types import SimpleNamespace
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -12,7 +15,7 @@ IR_VERSION = 10
 
 def parse(text, opset=21, **weights):
     """A model from ONNX's text form: `(float[n] x) => (float[n] y) { y = Relu(x) }`."""
-    header = f'<ir_version: {IR_VERSION}, opset_import: ["": {opset}]>'
+    header = f'<ir_version: {IR_VERSION}, opset_import: ["": {opset}, "com.microsoft": 1]>'
     model = onnx.parser.parse_model(f"{header} graph {text}")
     for name, array in weights.items():
         model.graph.initializer.append(numpy_helper.from_array(np.asarray(array), name))
@@ -66,3 +69,19 @@ def agree(body, feeds, outputs="y", opset=21, tolerance=1e-5, **weights):
 def operators(session):
     """What is left of the model after folding and fusion."""
     return [node.op for node in session._planner.graph.nodes]
+
+
+def quantize(model, form, feeds, folder, **options):
+    """The path of what ONNX Runtime's quantizer makes of a model, calibrated on `feeds`."""
+    from onnxruntime import quantization
+
+    source, target = str(folder / "float.onnx"), str(folder / f"{form}.onnx")
+    onnx.save(model, source)
+    if form == "dynamic":
+        quantization.quantize_dynamic(source, target, **options)
+    else:
+        reader = SimpleNamespace(get_next=functools.partial(next, iter([feeds]), None))
+        quantization.quantize_static(
+            source, target, reader, quantization.QuantFormat[form], **options
+        )
+    return target

@@ -7,6 +7,7 @@ import pytest
 from onnx import defs
 
 import gles_backend as gb
+from gles_backend.onnx.definitions import DEFINITIONS
 from gles_backend.onnx.operators import OPERATORS
 from tests.onnx.support import agree, attributes, build
 from tests.support import ROOT, assert_close, assert_same, sample
@@ -36,7 +37,8 @@ def test_every_attribute_of_every_opset_is_known():
 
 def test_the_manual_lists_every_operator():
     words = set((ROOT / "docs/onnx.md").read_text().replace(",", " ").split())
-    assert set(OPERATORS) <= words
+    named = {op.removeprefix("com.microsoft.") for op in (*OPERATORS, *DEFINITIONS)}
+    assert {op for op in named if " " not in op} <= words  # the others are internal
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,8 @@ from ...ops.axes import resolve_axis
 from ...ops.indexing import gather, scatter, sort
 from ...ops.indexing.embedding import gather_unchecked, out_of_range, require_indices
 from ...ops.layout import generate
+from ...ops.matmul.codes import is_packed, unpack_rows
+from ...ops.operands import as_tensor
 from ...tensor.layout import as_shape
 from ...tensor.tensor import Tensor
 from ..graph import INT64, Array, Graph, Node
@@ -36,6 +38,8 @@ def take_slices(x: Tensor, indices: Tensor | Array, *, axis: int, forbid: Forbid
         require_indices(indices, x.shape[axis])
         if not indices.ndim:
             return x[(*[slice(None)] * axis, int(indices))]
+    if is_packed(x) and (x.ndim, axis) == (2, 0):
+        return unpack_rows(x, as_tensor(indices))
     return gather_unchecked(x, indices, axis=axis)
 
 

@@ -1,14 +1,22 @@
-"""The two operators of quantize-dequantize models. What lies between them runs in floats."""
+"""Quantizing and dequantizing, and what definitions and fusion make of quantized models."""
 
 from __future__ import annotations
 
+import functools
+import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
+from ...ops.activation import Requantization
+from ...ops.elementwise.formula import formula
 from ...ops.elementwise.quantization import dequantize_linear, quantize_linear
+from ...ops.matmul.codes import Packing, exact_product, packed_tensor
+from ...ops.matmul.matmul import fused_matmul
 from ...tensor.dtypes import DType
 from ...tensor.tensor import Tensor
+from ..graph import PACKED
 from .table import operator
+from .windows import WINDOWED, conv
 
 
 def _register(op: str, convert: Callable[..., Tensor], **options: Any) -> None:
@@ -29,3 +37,26 @@ def _register(op: str, convert: Callable[..., Tensor], **options: Any) -> None:
 
 _register("QuantizeLinear", quantize_linear, floats=True, choices={"precision": (0, 1)})
 _register("DequantizeLinear", dequantize_linear)
+
+
+@operator("round trip", folds=False)
+def round_trip(x: Tensor, *, rounding: Requantization) -> Tensor:
+    """On its own it can afford to divide exactly, and so to break ties as the two nodes would."""
+    expression = "b * gb_round(clamp(gb_exact_divide(a, b), c, c + 255.0))"
+    return formula(expression, x, cast(float, rounding.a), cast(float, rounding.b))
+
+
+@operator(PACKED, folds=False)
+def packed_weight(words: Tensor, *, packing: Packing, result_dtype: DType) -> Tensor:
+    return packed_tensor(words, packing, result_dtype)
+
+
+@operator("exact MatMul", folds=False)
+def exact_matmul(a: Tensor, b: Tensor, *, result_dtype: DType) -> Tensor:
+    return exact_product(lambda x: fused_matmul(x, b, None, None), a, a.shape[-1], result_dtype)
+
+
+@operator("exact Conv", **WINDOWED)
+def exact_conv(x: Tensor, w: Tensor, *, group: int, result_dtype: DType, **window: Any) -> Tensor:
+    multiply = functools.partial(conv, weight=w, group=group, **window)
+    return exact_product(multiply, x, math.prod(w.shape[1:]), result_dtype)

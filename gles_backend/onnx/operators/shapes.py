@@ -9,6 +9,7 @@ import numpy as np
 
 from ...errors import ArgumentError
 from ...ops.axes import resolve_axis, take
+from ...ops.elementwise.draws import draw
 from ...ops.elementwise.formula import constant
 from ...ops.layout.copying import broadcast_to, concatenate
 from ...ops.layout.generate import repeat_axis, sequence
@@ -199,3 +200,8 @@ def pad(
     sides = tuple(given.get(axis, (0, 0)) for axis in range(x.ndim))
     border = value.item() if isinstance(value, np.ndarray) else 0 if value is None else value
     return pad_axes(x, border, pads=sides, mode=_BORDERS[mode]) if any(pads) else x
+
+
+@operator("random numbers", host=["shape"], folds=False)
+def random_numbers(state: Tensor, shape: Ints, *, kind: str, result_dtype: DType) -> Tensor:
+    return draw(state, kind=kind, shape=as_shape(shape), dtype=result_dtype)

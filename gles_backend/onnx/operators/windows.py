@@ -19,7 +19,7 @@ from .elementwise import add
 from .products import fit_within
 from .table import Ints, operator
 
-_WINDOWED: dict[str, Any] = {
+WINDOWED: dict[str, Any] = {
     "folds": False,
     "more": ("auto_pad", "ceil_mode", "dilations", "kernel_shape", "pads", "strides"),
     "choices": {"auto_pad": ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")},
@@ -86,7 +86,7 @@ def _windows(x: Tensor, weight: Tensor, kernel_shape: Ints = (), **given: Any) -
     return windows(x.shape[2:], weight.shape[2:], **given)
 
 
-@operator("Conv", refusal=_has_too_many_axes, **_WINDOWED)
+@operator("Conv", refusal=_has_too_many_axes, **WINDOWED)
 def conv(
     x: Tensor,
     weight: Tensor,
@@ -103,7 +103,7 @@ def conv(
     return add(convolve(x, weight, bias, None, axes, groups=group), residual, activation=activation)
 
 
-@operator("ConvTranspose", refusal=_has_too_many_axes, **_WINDOWED)
+@operator("ConvTranspose", refusal=_has_too_many_axes, **WINDOWED)
 def conv_transpose(
     x: Tensor,
     weight: Tensor,
@@ -144,7 +144,7 @@ def _geometry(x: Tensor, kernel_shape: Ints, ceil_mode: int = 0, **window: Any) 
     }
 
 
-@operator("MaxPool", results=1, ignores=["storage_order"], **_WINDOWED)
+@operator("MaxPool", results=1, ignores=["storage_order"], **WINDOWED)
 def max_pool(x: Tensor, **window: Any) -> Tensor:
     return pool(x, kind="max", **_geometry(x, **window))
 
@@ -158,13 +158,13 @@ def _is_disputed(node: Node, graph: Graph) -> str | None:
     return None
 
 
-@operator("AveragePool", refusal=_is_disputed, **_WINDOWED)
+@operator("AveragePool", refusal=_is_disputed, **WINDOWED)
 def average_pool(x: Tensor, *, count_include_pad: int, **window: Any) -> Tensor:
     is_included = bool(count_include_pad)
     return pool(x, kind="average", count_include_pad=is_included, **_geometry(x, **window))
 
 
-@operator("LpPool", **_WINDOWED)
+@operator("LpPool", **WINDOWED)
 def lp_pool(x: Tensor, *, p: int, **window: Any) -> Tensor:
     return pool(x, kind="lp", norm=p, **_geometry(x, **window))
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ...errors import ArgumentError
 from ...tensor.dtypes import FLOAT32, DType
+from ...tensor.layout import Shape
 from ...tensor.tensor import Tensor
 from ..axes import along, resolve_axis, take
 from ..layout.generate import repeat_axis
@@ -21,6 +22,16 @@ from .result import Epilogue
 Data = TypeVar("Data", Tensor, NDArray[Any])
 
 
+def require_parameter(given: Shape, shape: Shape, axis: int, block: int) -> None:
+    """Raise unless a scale or zero point of more than one value fits a tensor."""
+    blocks = -(-shape[axis] // block) if block > 0 else 0
+    wanted = (*shape[:axis], blocks, *shape[axis + 1 :]) if block else (shape[axis],)
+    if given != wanted:
+        raise ArgumentError(
+            f"a scale or zero point has shape {given}; for {shape} it needs one value, or {wanted}"
+        )
+
+
 def _spread(parameter: Data | None, x: Data, axis: int, block: int) -> Data | int:
     """A scale or zero point in a shape that broadcasts."""
     if parameter is None:
@@ -28,12 +39,11 @@ def _spread(parameter: Data | None, x: Data, axis: int, block: int) -> Data | in
     if parameter.size == 1:
         return parameter.reshape(())
     axis = resolve_axis(axis, x.ndim)
+    require_parameter(parameter.shape, x.shape, axis, block)
     if block:
         if isinstance(parameter, np.ndarray):
             return parameter.take(np.arange(x.shape[axis]) // block, axis)
         return take(repeat_axis(parameter, axis, block), axis, None, x.shape[axis])
-    if parameter.shape != (x.shape[axis],):
-        raise ArgumentError(f"a scale or zero point needs one value, or one along axis {axis}")
     return parameter.reshape(along(parameter.size, axis, x.ndim))
 
 

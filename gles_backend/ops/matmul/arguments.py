@@ -15,6 +15,7 @@ from ...tensor.tensor import Tensor
 from ..activation import activation_defines, activation_uniforms
 from ..axes import divisor, has_vectors
 from ..operands import BUFFER_ELEMENTS
+from .codes import find_reader, is_packed
 from .product import BATCH_RANK, Product
 
 # In the time of this many multiply-adds, a phone's GPU reads or writes one element in memory.
@@ -79,6 +80,11 @@ def run_shader(
         strides = [stride_of(tensor, axis) for axis in range(tensor.ndim)]
         first = (layout_of(tensor).offset - binding_range(layout_of(tensor)).start) // itemsize
         arguments[operand] = tensor
+        if operand in ("a", "b") and (found := find_reader(tensor)):
+            reader, arguments[operand] = found
+            defines[f"{prefix}_BITS"], defines[f"{prefix}_PARTS"] = reader.bits, reader.parts
+            defines[f"{prefix}_ELEMENT"], arguments[f"{operand}_codes"] = "uint", reader.fields
+            first = layout_of(tensor).offset // itemsize if is_packed(tensor) else first
         arguments[f"{operand}_view"] = {
             "batch": (*strides[:BATCH_RANK], first),
             "row": strides[BATCH_RANK],

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
-
-import numpy as np
 
 from ...errors import ArgumentError, require_choice, require_within
 from ...runtime.plan import planned
@@ -15,6 +14,7 @@ from ...tensor.layout import Shape, as_integers
 from ...tensor.tensor import Tensor
 from ..activation import Activation, resolve_activation
 from ..operands import Operand, float_operand, output
+from .codes import factor, into, product_dtype
 from .dispatch import compute
 from .product import Pair, Product, addend
 
@@ -38,7 +38,8 @@ def conv2d(
     `input` is (batch, channels, height, width), or one image without the first axis. `weight` is
     (out_channels, channels / groups, height, width) and `bias` is (out_channels,). `stride`,
     `padding` and `dilation` are an integer or (y, x); `padding` may also be "valid" or "same".
-    Sums are made in float32.
+    Sums are made in float32. `input` and `weight` may be quantized; the result is in floats,
+    unless `out` is quantized.
 
     >>> image = np.arange(9.0).reshape(1, 3, 3)
     >>> gb.nn.conv2d(image, np.ones((1, 1, 2, 2)), [-10.0], activation="relu").numpy()
@@ -70,7 +71,7 @@ def _conv2d(
     out: Tensor | None = None,
     **options: Any,
 ) -> Tensor:
-    weight = float_operand("conv2d", "weight", weight)
+    weight = factor("conv2d", "weight", weight)
     if not isinstance(padding, str):
         pads = [*padding, *padding]
     else:
@@ -82,9 +83,8 @@ def _conv2d(
             for n, d in zip(weight.shape[2:], dilation, strict=False)
         ]
         pads = [*(total // 2 for total in totals), *(total - total // 2 for total in totals)]
-    return fused_conv2d(
-        x, weight, bias, None, stride=stride, pads=pads, dilation=dilation, out=out, **options
-    )
+    options |= {"stride": stride, "pads": pads, "dilation": dilation}
+    return into(out, partial(fused_conv2d, x, weight, bias, None, **options))
 
 
 @planned
@@ -106,7 +106,7 @@ def fused_conv2d(
     `x` is NCHW or CHW, `weight` is OIHW, and `pads` is (top, left, bottom, right). `bias` is None
     or (out_channels,); `residual` is None or broadcasts to the result. Any strides will do.
     """
-    x, weight = float_operand("conv2d", "input", x), float_operand("conv2d", "weight", weight)
+    x, weight = factor("conv2d", "input", x), factor("conv2d", "weight", weight)
     stride, dilation = _pair("stride", stride, 1), _pair("dilation", dilation, 1)
     groups = _count(groups)
     _check_channels(x.shape, weight.shape, groups)
@@ -122,7 +122,7 @@ def fused_conv2d(
         bias = addend("conv2d", "bias", bias[:, None, None], shape)
     residual = addend("conv2d", "residual", residual, shape)
     function = resolve_activation(activation)
-    out = output(out, shape, np.result_type(x.dtype, weight.dtype))
+    out = output(out, shape, product_dtype(x, weight))
     if not out.size:
         return out
 

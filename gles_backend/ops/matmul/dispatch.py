@@ -31,6 +31,7 @@ from .arguments import (
     run_shader,
     stride_of,
 )
+from .codes import is_packed
 from .product import AXES, BATCH_RANK, INNER_AXES, Product
 from .variants import Depthwise, Direct, Mobile, Tiled, Variant
 
@@ -139,7 +140,8 @@ def _multiply(product: Product, variant: Variant, parts: Tensor, length: int) ->
         defines |= {"ROWS": variant.tile[0], "COLUMNS": variant.tile[1], "TEAMS": variant.team > 1}
         uniforms |= {"per_tile_line": divisor(across), "team_shift": variant.team.bit_length() - 1}
         for factor in "ba":
-            if operands[factor].width == 4 and prefers_texels(operands[factor].tensor):
+            tensor = operands[factor].tensor
+            if operands[factor].width == 4 and prefers_texels(tensor) and not is_packed(tensor):
                 defines[f"{factor.upper()}_TEXELS"], uniforms["gb_texels"] = True, factor
                 break
         turns = -(-length // variant.team)
@@ -149,8 +151,8 @@ def _multiply(product: Product, variant: Variant, parts: Tensor, length: int) ->
         a_depth, b_depth = (variant.depth * side // (4 * variant.group) for side in variant.tile)
         left, right = _factors(product, a, a_depth, b_depth, True)
         # Single float16 values are stored by atomics, which cost more than scattered loads.
-        is_packed = product.dst.dtype != FLOAT32 and has_quads(product.dst)
-        is_spread = right.width == 1 and not right.is_along_k and not is_packed
+        is_paired = product.dst.dtype != FLOAT32 and has_quads(product.dst)
+        is_spread = right.width == 1 and not right.is_along_k and not is_paired
         operands = {"a": left, "b": right, **result_accesses(product, not is_spread)}
         defines |= {
             "TILE_ROWS": variant.tile[0],

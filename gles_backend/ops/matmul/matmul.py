@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
-
-import numpy as np
+from functools import partial
 
 from ...errors import ArgumentError
 from ...runtime.plan import planned
@@ -21,11 +20,11 @@ from ..operands import (
     Operand,
     as_tensor,
     checked,
-    float_operand,
     may_overlap,
     output,
     require_plain,
 )
+from .codes import factor, into, product_dtype
 from .dispatch import compute
 from .integer import integer_product
 from .product import BATCH_RANK, Product, addend
@@ -45,6 +44,7 @@ def matmul(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
     >>> gb.matmul([[1.0, 2.0], [3.0, 4.0]], [10.0, 1.0]).numpy()
     array([12., 34.], dtype=float32)
     """
+    require_plain("matmul", a, b)
     return fused_matmul(a, b, None, None, out=out)
 
 
@@ -57,6 +57,8 @@ def linear(
     out: Tensor | None = None,
 ) -> Tensor:
     """`activation(input @ weight.T + bias)`, for a `weight` of (out_features, in_features).
+
+    `input` and `weight` may be quantized. The result is in floats, unless `out` is quantized.
 
     >>> gb.nn.linear([1.0, 2.0], [[1.0, 1.0], [1.0, -1.0]], [0.5, 0.5], activation="relu").numpy()
     array([3.5, 0. ], dtype=float32)
@@ -73,14 +75,14 @@ def _linear(
     activation: Activation | str | None,
     out: Tensor | None = None,
 ) -> Tensor:
-    x, weight = float_operand("linear", "input", x), float_operand("linear", "weight", weight)
+    x, weight = factor("linear", "input", x), factor("linear", "weight", weight)
     if weight.ndim not in (1, 2) or x.shape[-1:] != weight.shape[-1:]:
         raise ArgumentError(
             f"input has shape {x.shape} and weight has shape {weight.shape}; "
             "linear takes (..., in_features) and (out_features, in_features)"
         )
     bias = addend("linear", "bias", bias, (*x.shape[:-1], *weight.shape[:-1]))
-    return fused_matmul(x, weight.T, bias, None, activation=activation, out=out)
+    return into(out, partial(fused_matmul, x, weight.T, bias, None, activation=activation))
 
 
 @planned
@@ -98,11 +100,10 @@ def fused_matmul(
     `bias` and `residual` may be None, and broadcast to the result. Any strides will do.
     """
     a, b = (unpadded(as_tensor(x)) for x in checked([a, b]))
-    require_plain("matmul", a, b)
     batch, shape = _shapes(a.shape, b.shape)
-    dtype = resolve_dtype(np.result_type(a.dtype, b.dtype))
+    dtype = resolve_dtype(product_dtype(a, b))
     if dtype.kind == "f":
-        a, b = (x if x.dtype.kind == "f" else x.astype(dtype) for x in (a, b))
+        a, b = (x if x.dtype.kind == "f" or x.quant else x.astype(dtype) for x in (a, b))
     elif bias is not None or residual is not None or activation is not None:
         raise ArgumentError(f"a product of {dtype} takes no bias and no activation; use astype")
     addends = {"bias": bias, "residual": residual}

@@ -9,7 +9,7 @@ from typing import Any
 from ...glsl.probes import converts_halves_exactly
 from ...runtime.constants import derive
 from ...runtime.plan import allocate
-from ...tensor.dtypes import FLOAT32, DType
+from ...tensor.dtypes import FLOAT16, FLOAT32, DType
 from ...tensor.layout import Shape, round_up
 from ...tensor.tensor import Tensor
 from ..axes import divisor, has_vectors
@@ -120,7 +120,7 @@ def _distinct(tensor: Tensor) -> Tensor:
 
 def _packed_dtype(tensor: Tensor) -> DType:
     """Where float16 has to be converted by integer arithmetic, that stays out of the inner loop."""
-    is_kept = tensor.dtype == FLOAT32 or converts_halves_exactly(tensor.device)
+    is_kept = tensor.dtype == FLOAT16 and converts_halves_exactly(tensor.device)
     return tensor.dtype if is_kept else FLOAT32
 
 

@@ -10,7 +10,8 @@
 // Defines, for each operand X that is present: X_DTYPE, X_ELEMENT (of its buffer) and X_WIDTH, the
 // elements in one access. These lie along k with X_ALONG_K, and otherwise within a quad. An addend
 // of width 0 is the same in every column. With A_TEXELS or B_TEXELS, that operand is read as a
-// texture. Also ACTIVATION (a function of activations.h) and WINDOW.
+// texture; with X_BITS and X_PARTS, as the codes of ops/matmul/codes.h.
+// Also ACTIVATION (a function of activations.h) and WINDOW.
 
 #ifndef GB_PRODUCT_H
 #define GB_PRODUCT_H
@@ -27,6 +28,9 @@
 #include "helpers_typed_cs.h"
 #include "ops/activations.h"
 #include "ops/axes.h"
+#if defined(A_BITS) || defined(B_BITS)
+#include "ops/matmul/codes.h"
+#endif
 
 struct View {
     ivec4 batch;  // the strides of three batch axes, and the offset of the first element
@@ -54,6 +58,9 @@ UNIFORM int parts, part_length, part_stride;            // a long sum is split i
 UNIFORM uint tiles, team_shift;
 UNIFORM int window_height;
 UNIFORM uvec4 per_strip;                                // see mobile.h
+#if defined(A_BITS) || defined(B_BITS)
+UNIFORM Codes a_codes, b_codes;
+#endif
 #ifndef LOOSE_UNIFORMS
 };
 #endif
@@ -158,6 +165,8 @@ vec4 read_texel(int at) { return texelFetch(gb_texels, at >> 2); }
 #ifdef A_DTYPE
 #ifdef A_TEXELS
 #define read_a read_texel
+#elif defined(A_BITS)
+CODE_READER(read_a, a_ptr, a_codes, A_BITS, A_PARTS)
 #else
 READER(read_a, a_ptr, A_DTYPE, A_WIDTH)
 #endif
@@ -187,6 +196,8 @@ mat4 a_block(ivec4 at, int k)
 
 #ifdef B_TEXELS
 #define read_b read_texel
+#elif defined(B_BITS)
+CODE_READER(read_b, b_ptr, b_codes, B_BITS, B_PARTS)
 #else
 READER(read_b, b_ptr, B_DTYPE, B_WIDTH)
 #endif

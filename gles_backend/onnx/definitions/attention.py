@@ -1,0 +1,137 @@
+"""The attention operators that ONNX Runtime's optimizers and quantizer write."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .builder import MICROSOFT, Builder, RefusedError, Value, definition
+from .fused import plus
+from .quantized import real
+
+
+def _heads(g: Builder, x: Value, count: int) -> Value:
+    """(batch, heads, length, depth), which keys and values may be already."""
+    return x if g.rank(x) == 4 else g.Transpose(g.Reshape(x, [0, 0, count, -1]), perm=[0, 2, 1, 3])
+
+
+def _length(g: Builder, x: Value, axis: int) -> Value:
+    return g.Gather(g.Shape(x), axis)
+
+
+def _allowed(g: Builder, mask: Value, keys: Value) -> Value:
+    """A mask in a shape that broadcasts to (batch, heads, queries, keys)."""
+    if g.rank(mask) in (2, 3):
+        return g.Unsqueeze(g.Greater(mask, np.int32(0)), [1, 2] if g.rank(mask) == 2 else [1])
+    if g.rank(mask) != 1:
+        raise RefusedError("with a mask whose rank is not known to be 1, 2 or 3")
+    # It has the end of each sequence, and may go on with the starts.
+    rows = g.Reshape(mask, g.Concat([-1], g.Shape(keys, end=1), [1, 1, 1], axis=0))
+    rows = g.Pad(rows, [0, 1], None, [0])
+    places = g.CastLike(g.Range(0, _length(g, keys, 2), 1), mask)
+    return g.And(g.Less(places, g.Gather(rows, 0)), g.GreaterOrEqual(places, g.Gather(rows, 1)))
+
+
+def _attend(
+    g: Builder,
+    given: Sequence[Value],
+    past: Sequence[Value],
+    mask: Value | None,
+    bias: Value | None,
+    *,
+    num_heads: int,
+    scale: float = 0.0,
+    unidirectional: int = 0,
+    mask_filter_value: float = -10000.0,
+    **others: int,
+) -> list[Value]:
+    """From queries, keys and values: the result, and the keys and values with their past."""
+    if unknown := [name for name, value in others.items() if value]:
+        raise RefusedError(f"with {unknown[0]}")
+    q, k, v = (_heads(g, x, num_heads) for x in given)
+    if past:
+        k, v = (g.Concat(old, new, axis=2) for old, new in zip(past, (k, v), strict=True))
+    zero, lowest = (g.CastLike(np.float32(n), q) for n in (0, _lowest(g, q)))
+    penalty = mask and g.Where(_allowed(g, mask, k), zero, max(mask_filter_value, _lowest(g, q)))
+    if unidirectional:
+        count = _length(g, k, 2)
+        own = g.Unsqueeze(g.Range(g.Sub(count, _length(g, q, 2)), count, 1), [1])
+        penalty = g.Where(g.LessOrEqual(g.Range(0, count, 1), own), penalty or zero, lowest)
+    q = g.Mul(q, scale) if scale else g.Div(q, g.Sqrt(g.CastLike(_length(g, q, 3), q)))
+    scores = plus(g, plus(g, g.MatMul(q, g.Transpose(k, perm=[0, 1, 3, 2])), penalty), bias)
+    y = g.Transpose(g.MatMul(g.Softmax(scores), v), perm=[0, 2, 1, 3])
+    return [g.Reshape(y, [0, 0, -1]), k, v]
+
+
+def _lowest(g: Builder, x: Value) -> float:
+    return float(np.finfo(g.graph.dtype(x) or np.float32).min)
+
+
+@definition(MICROSOFT + "Attention")
+def attention(
+    g: Builder,
+    x: Value,
+    weights: Value,
+    bias: Value | None = None,
+    mask: Value | None = None,
+    past: Value | None = None,
+    score_bias: Value | None = None,
+    *,
+    qkv_hidden_sizes: Sequence[int] = (),
+    **options: Any,
+) -> list[Value]:
+    """The past and the present have the keys and values stacked."""
+    joined = plus(g, g.MatMul(x, weights), bias)
+    if qkv_hidden_sizes:
+        parts = g.node("Split", [joined, qkv_hidden_sizes], {"axis": 2}, 3)
+    else:
+        parts = g.node("Split", [joined], {"axis": 2, "num_outputs": 3}, 3)
+    old = [g.Gather(past, at) for at in (0, 1)] if past else []
+    y, *present = _attend(g, parts, old, mask, score_bias, **options)
+    return [y, g.Concat(*(g.Unsqueeze(part, [0]) for part in present), axis=0)]
+
+
+@definition(MICROSOFT + "QAttention")
+def quantized_attention(
+    g: Builder,
+    x: Value,
+    weights: Value,
+    bias: Value,
+    x_scale: Value,
+    weight_scale: Value,
+    mask: Value | None = None,
+    x_zero: Value | None = None,
+    weight_zero: Value | None = None,
+    past: Value | None = None,
+    **options: Any,
+) -> list[Value]:
+    x, weights = real(g, x, x_scale, x_zero), real(g, weights, weight_scale, weight_zero)
+    return attention(g, x, weights, bias, mask, past, **options)
+
+
+@definition(MICROSOFT + "MultiHeadAttention")
+def multi_head_attention(
+    g: Builder,
+    q: Value,
+    k: Value,
+    v: Value,
+    bias: Value | None = None,
+    mask: Value | None = None,
+    score_bias: Value | None = None,
+    past_k: Value | None = None,
+    past_v: Value | None = None,
+    **options: Any,
+) -> list[Value]:
+    if not k or not v:
+        raise RefusedError("with packed keys and values")
+    parts = [q, k, v]
+    if bias:
+        width = g.Shape(q, start=-1)
+        edges = [[0], width, g.Add(width, width), g.Shape(bias)]
+        for at in (at for at, x in enumerate(parts) if g.rank(x) != 4):
+            parts[at] = g.Add(parts[at], g.Slice(bias, edges[at], edges[at + 1]))
+    return _attend(
+        g, parts, [past_k, past_v] if past_k and past_v else [], mask, score_bias, **options
+    )
