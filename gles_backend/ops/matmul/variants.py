@@ -12,7 +12,7 @@ from ...runtime.family import TileSpeed
 from ...runtime.launch import prefers_texels
 from ...tensor.layout import round_up
 from ..axes import has_vectors
-from .product import Product
+from .product import BATCH_RANK, Product
 
 # The most terms that one invocation adds up in a row. This keeps rounding errors small, and loops
 # within llvmpipe's budget.
@@ -152,9 +152,9 @@ def _for_mobile(product: Product) -> Direct | Mobile:
     if product.rows == 1 and not product.has_window:
         # Where b runs along k, a team reads consecutive vectors of one column.
         team = min(_power_of_two(product.inner // 64), 16) if product.runs_along_k else 1
-        variant = Direct(
-            (1, 4), 4 if product.inner % 4 == 0 else 1, product.family.largest_group, team
-        )
+        axis = BATCH_RANK if product.runs_along_k else -1
+        is_deep = product.inner % 4 == 0 and has_vectors(product.b, axis)
+        variant = Direct((1, 4), 4 if is_deep else 1, product.family.largest_group, team)
         invocations = count_tiles(product, variant.tile) * team
     else:
         variant = _mobile_tile(product)
