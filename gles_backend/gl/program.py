@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import itertools
 import math
 
@@ -46,16 +47,21 @@ class Program:
         }
         self.units = self._find_units()
         self.loose_values: LooseValues = ()
+        self._held: dict[int, bytes] = {}
 
     def __del__(self) -> None:
         if self.name and not self._worker.refusal:
             self._worker.post(self._gl.DeleteProgram, self.name)
 
     def set_loose_values(self, values: LooseValues) -> None:
+        """Only those that change cost a call, since a product on a phone has two dozen."""
+        held = self._held
         for uniform, data in values:
-            setter = getattr(self._gl, _setter_name(uniform.type))
-            transpose = [0] if len(uniform.type.shape) == 2 else []
-            setter(self.name, uniform.location, uniform.array_size, *transpose, data)
+            if held.get(uniform.location) != data:
+                setter = getattr(self._gl, _setter_name(uniform.type))
+                transpose = [0] if len(uniform.type.shape) == 2 else []
+                setter(self.name, uniform.location, uniform.array_size, *transpose, data)
+                held[uniform.location] = data
         self.loose_values = values
 
     def _find_units(self) -> dict[str, int]:
@@ -92,6 +98,7 @@ class Program:
         return b"".join(elements)
 
 
+@functools.cache
 def _setter_name(kind: GlslType) -> str:
     if len(kind.shape) == 2:
         return f"ProgramUniformMatrix{kind.name.removeprefix('mat')}fv"
