@@ -38,7 +38,7 @@ def matmul(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
     """The matrix product, `a @ b`, by NumPy's rules.
 
     Axes before the last two count matrices, and broadcast. An operand with one axis is a vector.
-    Views, transposed ones too, are read where they lie. Floats are summed in float32. Integers
+    Any views will do, transposed ones too. Floats are summed in float32. Integers
     are exact and wrap; if a result of 32 bits does, the next read gives a RuntimeWarning.
 
     >>> gb.matmul([[1.0, 2.0], [3.0, 4.0]], [10.0, 1.0]).numpy()
