@@ -34,6 +34,6 @@ CC="$work/optimize cc" CXX="$work/optimize c++" meson setup build "mesa-$version
     -Dbuildtype=plain -Db_ndebug=true -Dwarning_level=0 \
     -Dgallium-drivers=v3d,panfrost,freedreno -Dtools=drm-shim -Dvulkan-drivers= -Dplatforms= \
     -Degl=enabled -Dgbm=enabled -Dgles2=enabled -Dshared-glapi=enabled -Dglx=disabled \
-    -Dvideo-codecs= >log 2>&1 && ninja -C build -j "$(nproc)" install >>log 2>&1 ||
+    -Dvideo-codecs= >log 2>&1 && ninja -C build install >>log 2>&1 ||
     { tail -n 40 log; exit 1; }
 echo "export GLES_BACKEND_MESA=$prefix"
