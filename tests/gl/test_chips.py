@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import gles_backend as gb
+from gles_backend.gl.chips import CHIPS
 from gles_backend.runtime.family import family_named, family_of
 from tests.support import assert_close, sample
 
@@ -58,3 +59,9 @@ def test_a_chip_is_es_unless_an_argument_outranks_its_variable(monkeypatch):
     monkeypatch.setenv("GLES_BACKEND_LIMITS", "mali-g52")
     assert (gb.Device().api, gb.Device().limits.storage_blocks) == ("gles", 8)
     assert gb.Device("gl").api == "gl"
+
+
+def test_the_malis_get_the_same_shaders():
+    """CI collects them on one, and compiles them for both."""
+    first, second = (CHIPS[name] for name in ("mali-g52", "mali-g610"))
+    assert (first.limits, family_named(first.name)) == (second.limits, family_named(second.name))
