@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,7 +12,7 @@ import gles_backend as gb
 from ..errors import ArgumentError, Check, require_choice
 from ..gl.device import default_device
 from ..glsl.includes import File, Finder, find_file, find_shipped, read_file
-from ..runtime.plan import SCALARS, device_of, planned_for_any_scalars
+from ..runtime.plan import SCALARS, device_of, planned
 from ..tensor.access import layout_of, storage_of
 from ..tensor.attributes import resolve_step
 from ..tensor.dtypes import DType
@@ -186,7 +187,7 @@ def from_definition(definition: Definition, cls: type[Kernel] = Kernel) -> Kerne
     return kernel
 
 
-@planned_for_any_scalars
+@functools.partial(planned, hides_scalars=True, shows_offsets=True)
 def _run_plain(*values: Any, how: tuple[Any, ...]) -> None:
     """With only tensors and numbers, sorting the arguments is part of the plan too."""
     kernel, size, step, *names = how  # one keyword is quicker to pass and look up than four

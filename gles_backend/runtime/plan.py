@@ -22,6 +22,7 @@ from ..gl.dispatch import Dispatch
 from ..gl.driver import DISPATCH_COST
 from ..gl.pool import Storage
 from ..tensor.access import layout_of, parts_of, storage_of, with_layout
+from ..tensor.binding import BINDING_ALIGNMENT
 from ..tensor.dtypes import UINT8, UINT32, DType
 from ..tensor.layout import Layout, Shape, dense
 from ..tensor.quant import Quant
@@ -74,12 +75,16 @@ def allocate_layout(layout: Layout, nbytes: int) -> Tensor:
     return Tensor(recording().device, Storage(nbytes), layout)
 
 
-def planned(function: Function, hides_scalars: bool = False) -> Function:
+def planned(
+    function: Function, hides_scalars: bool = False, shows_offsets: bool = False
+) -> Function:
     """Record `function` once per kind of call; see the top of this module.
 
     Positional arguments are operands: tensors, Python scalars, None, arrays (which are uploaded)
     or the Device to work on. `out` is a tensor. Other keywords are options, compared by type and
     equality. As 1.0 equals 1, a caller turns any sequence from a user into integers first.
+    With `shows_offsets`, as for a user's shader, a view near the start of its storage keeps the
+    offset that `Tensor3DAttributes.of` reports.
     """
 
     @functools.wraps(function)
@@ -114,7 +119,7 @@ def planned(function: Function, hides_scalars: bool = False) -> Function:
         if not key:
             return record(device, slots, lambda: enter(operands, out, options), out)
         plans, template_key = driver_of(device).plans, (*key[:-1], Template)
-        if moved := at_origin(device, [*operands, out]):
+        if moved := at_origin(device, [*operands, out], BINDING_ALIGNMENT * shows_offsets):
             *operands, out = moved
             own, regions, _ = _describe(function, operands, out, options) or ((), {}, None)
             plan = plans.get(own) or find_plan(device, own, regions, operands, out, options)

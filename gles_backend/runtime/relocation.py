@@ -31,10 +31,11 @@ class Region(Storage):
         self.parent, self.start = parent, start
 
 
-def at_origin(device: Device, values: Sequence[Any]) -> list[Any] | None:
+def at_origin(device: Device, values: Sequence[Any], least: int = 0) -> list[Any] | None:
     """The values with their tensors in regions, or None if all are at the origin already.
 
-    Views that may share a vector stay in one region, so that operators still see the overlap.
+    Views that may share a vector stay in one region, so that operators still see the overlap. One
+    that starts within the first `least` bytes stays where it is.
     """
     driver = driver_of(device)
     alignment = max(VECTOR_BYTES, driver.context.limits.storage_alignment)
@@ -43,7 +44,7 @@ def at_origin(device: Device, values: Sequence[Any]) -> list[Any] | None:
     for at in sorted(filter(spans.get, spans), key=lambda at: spans[at].start):
         layout, storage, _ = parts_of(values[at])
         region, start, stop = latest.get(storage, (storage, 0, 0))
-        if spans[at].start >= stop and spans[at].start >= alignment:
+        if spans[at].start >= stop and spans[at].start >= max(alignment, least):
             start = spans[at].start - spans[at].start % alignment
             region = Region(storage, start)
         latest[storage] = region, start, max(stop, round_up(spans[at].stop, alignment))
