@@ -30,10 +30,8 @@ SCRIPT
 chmod +x optimize
 
 CC="$work/optimize cc" CXX="$work/optimize c++" meson setup build "mesa-$version" \
-    --prefix="$prefix" --libdir=lib --wrap-mode=nofallback --auto-features=disabled \
-    -Dbuildtype=plain -Db_ndebug=true -Dwarning_level=0 \
+    --prefix="$prefix" --libdir=lib --wrap-mode=nofallback -Dbuildtype=release -Doptimization=0 \
     -Dgallium-drivers=v3d,panfrost,freedreno -Dtools=drm-shim -Dvulkan-drivers= -Dplatforms= \
-    -Degl=enabled -Dgbm=enabled -Dgles2=enabled -Dshared-glapi=enabled -Dglx=disabled \
-    -Dvideo-codecs= >log 2>&1 && ninja -C build install >>log 2>&1 ||
-    { tail -n 40 log; exit 1; }
+    -Dglx=disabled -Dllvm=disabled -Dglvnd=disabled >log 2>&1 &&
+    ninja -C build install >>log 2>&1 || { tail -n 40 log; exit 1; }
 echo "export GLES_BACKEND_MESA=$prefix"
