@@ -17,6 +17,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 from benchmarks import (
     arrays,
     calls,
+    checked,
     conv,
     elementwise,
     harness,
@@ -43,6 +44,7 @@ FAMILIES = (
     models,
     onnx_runtime,
     calls,
+    checked,
     scaling,
 )
 

@@ -26,11 +26,17 @@ def not_portable(line: Line, name: str, detail: str) -> Iterator[Finding]:
 
 def find_all(launch: ReportLayout, words: NDArray[np.uint32]) -> list[Finding]:
     found = list(_failures(launch, words))
-    # A barrier that was left out, or one that is missing, explains what follows from it.
+    # A barrier that was not run explains races, and a read that races may have come too early.
     if any(finding.kind == "divergent-barrier" for finding in found):
         found = [f for f in found if f.kind != "race" and f.tensor not in launch.shared]
     else:
-        raced = {finding.tensor for finding in found if finding.kind == "race"}
+        reads = {(p.name, p.line.file, p.line.number) for p in launch.places if p.mode != "write"}
+        raced = {
+            f.tensor
+            for f in found
+            if f.kind == "race"
+            if (f.tensor, f.file, f.line) in reads or _VERBS[_WRITTEN] not in f.detail
+        }
         found = [f for f in found if f.kind != "uninitialized" or f.tensor not in raced]
         found += _unwritten(launch, words)
     return [*found, *launch.doubts]

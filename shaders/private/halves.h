@@ -1,13 +1,18 @@
 // What a float of a low precision becomes when it is held in GB_ROUNDING_BITS bits, 16 or 32.
 
-highp vec2 gb_rounded(highp vec2 gb_v)
+highp float gb_rounded(highp float gb_x)
 {
 #if GB_ROUNDING_BITS == 16
-    gb_v = unpackHalf2x16(packHalf2x16(gb_v));
+    // By hand, since a driver may take unpackHalf2x16(packHalf2x16(x)) for x, or truncate in it.
+    highp uint gb_bits = floatBitsToUint(gb_x), gb_size = gb_bits & 0x7fffffffu;
+    if (gb_size < 0x38800000u) return roundEven(gb_x * 16777216.0) / 16777216.0;  // subnormal
+    if (gb_size >= 0x7f800000u) return gb_x;
+    highp uint gb_near = gb_size + 0xfffu + (gb_size >> 13 & 1u) & ~0x1fffu;
+    gb_x = uintBitsToFloat(gb_bits - gb_size + (gb_near > 0x477fe000u ? 0x7f800000u : gb_near));
 #endif
-    return gb_v;
+    return gb_x;
 }
 
-highp float gb_rounded(highp float gb_v) { return gb_rounded(vec2(gb_v))[0]; }
+highp vec2 gb_rounded(highp vec2 gb_v) { return vec2(gb_rounded(gb_v[0]), gb_rounded(gb_v[1])); }
 highp vec3 gb_rounded(highp vec3 gb_v) { return vec3(gb_rounded(vec2(gb_v)), gb_rounded(gb_v[2])); }
 highp vec4 gb_rounded(highp vec4 gb_v) { return vec4(gb_rounded(vec3(gb_v)), gb_rounded(gb_v[3])); }

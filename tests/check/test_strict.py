@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import gles_backend as gb
+from gles_backend.check.analysis import MEDIUMP_BITS
 from tests.check.cases import assert_cases, outcome, picked
-from tests.support import run_python
+from tests.support import assert_same, run_python
 
 TOP = """layout(std430) buffer B { float b[]; }; layout(std430) buffer C { int c[]; };
 uniform float x; uniform int n; uniform mediump float given;
@@ -146,3 +147,14 @@ def test_all_of_the_minimums_hold(open_device):
         assert found == [("not-portable", "more", 7)]
     with open_device(api="gles", limits="native"):
         assert doubts("", "", **floats) == []
+
+
+def test_mediump_can_be_held_in_16_bits_on_any_driver(rng):
+    edges = [0, 2**-25, 3 * 2**-25, 1 + 2**-11, 1 + 3 * 2**-11, 65519, 65520, -np.inf, np.nan]
+    x = np.float32([*edges, *rng.normal(size=500) * 10 ** rng.uniform(-9, 6, 500)])
+    text = """buffer X { float x[]; };
+        void main() { uint i = gl_GlobalInvocationID.x; mediump float h = x[i]; x[i] = h; }"""
+    for bits, dtype in [(16, "float16"), (32, "float32")]:
+        gb.Kernel.from_source(text, defines={MEDIUMP_BITS: bits}).run(x=(held := x.copy()))
+        with np.errstate(over="ignore"):
+            assert_same(held, x.astype(dtype).astype("float32"))

@@ -35,7 +35,7 @@ BOUNDS = [
     ("b[0] = at(float[](1.0, 2.0), n - 1);", f"{READ} values"),
     ("Pair p; fill(p.high[n]);", f"{WRITE} p"),
     ("vec2 grid[2][3]; grid[0][n] = vec2(1);", f"{WRITE} grid"),
-    ("for (int k = 0; k <= 3; ++k) b[0] += TABLE[k];", f"{READ} TABLE"),
+    ("for (int k = 0; k <= (n & 3); ++k) b[0] += TABLE[k];", f"{READ} TABLE"),
     ("for (int k = 0; k < 3; ++k) { k += n; b[0] += TABLE[k]; }", f"{READ} TABLE"),
     ("b[0] = n < 3 ? TABLE[n] : 0.0; if (n < 3 && TABLE[n] > 0.0) b[0] = 1.0;",),
     ("float min = 1.0, all[2]; all[n - 2] = min; b[0] = all[1];",),

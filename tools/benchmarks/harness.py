@@ -47,6 +47,7 @@ class Work:
     part: Any = ...
     either: bool = False
     most_seconds: float | None = None
+    is_timed_once: bool = False  # for work of many seconds
 
 
 Rows = dict[str, Callable[[], Work]]
@@ -136,6 +137,8 @@ def measure(work: Work) -> dict[str, Timing]:
             cuda().cuda.synchronize()
         return (time.perf_counter() - start) / count
 
+    if work.is_timed_once:
+        return {name: Timing(batch(name, 1), 0.0) for name in calls}
     counts = {}
     for name in calls:
         batch(name, 1)

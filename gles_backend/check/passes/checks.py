@@ -20,6 +20,7 @@ from ...glsl.syntax.types import Type
 from ..sites import Site, is_allowed
 
 SLOTS = 32
+MAX_FLUSHES = 7  # each has its own accesses to memory
 OWN = "gb_own_"
 
 Steps = list[n.Expression]
@@ -172,7 +173,7 @@ def _add_flushes(body: n.Compound, slots: dict[int, int]) -> None:
     owners: dict[int, int] = {}
     flushes: set[n.Node] = set()
     stack: list[n.Node] = [body]
-    while stack:
+    while stack and len(flushes) < MAX_FLUSHES:
         node = stack.pop()
         if isinstance(node, n.Compound):
             stack += node.statements[::-1]

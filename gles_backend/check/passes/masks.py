@@ -55,8 +55,13 @@ class Masks:
         return f"{specifier} {self._names[variable]} = {full if variable.initialiser else empty};"
 
     def declare(self, variable: n.Variable) -> list[n.Node] | None:
-        """The statements for a local variable."""
-        return [n.Text(self._declaration(variable)), variable] if variable in self else None
+        """The statements for a local variable. It starts as 0, lest a loop on it never end."""
+        if variable not in self:
+            return None
+        mask = n.Text(self._declaration(variable))
+        if variable.type.is_scalar and not variable.initialiser:
+            variable.initialiser = code(f"{variable.type}(0)")
+        return [mask, variable]
 
     def enter(self, function: n.Function) -> None:
         assert function.body

@@ -46,13 +46,13 @@ class Ranges:
     def _visit(self, node: n.Node) -> None:
         if isinstance(node, n.Variable) and node.initialiser and not self._writes[node]:
             self._keep(node, self._known.get(node.initialiser))
-        elif isinstance(node, n.Expression) and node.type.name in _LIMITS:
+        elif isinstance(node, n.Expression) and str(node.type) in _LIMITS:
             self._keep(node, self._of(node))
         if loop := self._conditions.get(node):
             self._count(loop)
 
     def _keep(self, node: n.Variable | n.Expression, found: Range | None) -> None:
-        low, high = _LIMITS.get(node.type.name, (0, -1))
+        low, high = _LIMITS.get(str(node.type), (0, -1))
         if node.precision in ("mediump", "lowp"):
             high = min(high, 127)
         if found and low <= found[0] <= found[1] <= high:
