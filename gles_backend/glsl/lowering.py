@@ -11,14 +11,13 @@ from dataclasses import dataclass, field, replace
 from ..gl.device import Device, driver_of
 from . import assemble, vulkan
 from .block_arrays import Position, arrays_of_blocks, split_blocks
-from .conversions import spell_out_conversions
 from .passes import written_source
+from .porting import needs_porting, port_to_es
 from .preprocess import tokenize
 from .reading import read, tokens_of
 from .resources import separate_members
 from .shader import Shader, Triple
 from .syntax import nodes as n
-from .syntax.infer import literal
 from .syntax.printer import print_unit
 from .syntax.types import built_in_type
 
@@ -64,13 +63,13 @@ def lower(device: Device, shader: Shader, options: Options) -> Lowered:
         _EXTERNAL if not options.is_for_export or not unit.is_es else set()
     )
     converts = "GL_EXT_shader_implicit_conversions" in driver_of(device).context.extensions
-    is_spelled_out = options.is_ported and (
-        options.is_for_export or not converts or any(map(_is_list, n.walk(unit)))
+    is_rewritten = options.is_ported and (
+        options.is_for_export or not converts or needs_porting(unit)
     )
     needs = (
         is_vulkan,
         stand_ins,
-        is_spelled_out,
+        is_rewritten,
         arrays_of_blocks(unit),
         _lines_for(unit, dropped),
     )
@@ -87,9 +86,8 @@ def lower(device: Device, shader: Shader, options: Options) -> Lowered:
         unit.items.remove(line)
     separate_members(unit)
     types = {v.name: str(v.type) for v in unit.variables if v.specifier in stand_ins}
-    if is_spelled_out:
-        spell_out_conversions(unit)
-        _spell_out_lists(unit)
+    if is_rewritten:
+        port_to_es(unit)
     _use_stand_ins(unit, stand_ins)
     elements = split_blocks(unit, unit.is_es and not options.is_ported)
     return Lowered(replace(shader, source=print_unit(unit), defines=()), types, elements)
@@ -114,20 +112,6 @@ def extension_of(directive: str) -> str:
 
 def _lines_for(unit: n.Unit, extensions: Collection[str]) -> list[n.Text]:
     return [line for line in unit.every(n.Text) if extension_of(line.code) in extensions]
-
-
-def _is_list(node: n.Node) -> bool:
-    """Whether it is an initialiser in braces, which ES lacks."""
-    return isinstance(node, n.Construct) and not node.name
-
-
-def _spell_out_lists(unit: n.Unit) -> None:
-    for node in n.walk(unit):
-        if isinstance(node, n.Construct) and _is_list(node):
-            node.name, node.sizes = (
-                node.type.name,
-                [literal(str(size)) for size in node.type.lengths],
-            )
 
 
 def _from_vulkan(device: Device, shader: Shader, options: Options) -> n.Unit:

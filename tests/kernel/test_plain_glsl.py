@@ -98,3 +98,21 @@ def test_blocks_whose_members_share_a_name(each_api, check):
     a, b, c = np.arange(9.0), np.arange(9.0) ** 2, gb.empty(9)
     gb.Kernel.from_source(text, check=check).run(a=a, b_data=b, gain=3.0, c=c)
     assert_same(c, np.float32(a / 2 - 3 * b))
+
+
+def test_conveniences_of_the_desktop(each_api):
+    kernel = gb.Kernel.from_source("""#version 450
+        const uint GROUP = 2;
+        layout(local_size_x = 2 * GROUP) in;
+        layout(binding = GROUP - 1) buffer B { vec2 x[]; };
+        uniform float gain;
+        uint i = gl_GlobalInvocationID.x;
+        const float gains[] = {gain, gain + i};
+        void main() {
+            const float own = gains[1];
+            float sum = 0;
+            sum.x = own;
+            x[i] = sum.xx * vec2(1, gains[0]);
+        }""")
+    kernel.run(x=(x := gb.empty((3, 2))), gain=2.0)
+    assert x.numpy().tolist() == [[2, 4], [3, 6], [4, 8]]

@@ -1,0 +1,77 @@
+"""Passes that give the conveniences of desktop GLSL a form that GLSL ES takes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from .conversions import spell_out_conversions
+from .syntax import nodes as n
+from .syntax.infer import assign, literal, name
+
+
+def needs_porting(unit: n.Unit) -> bool:
+    """Apart from implicit conversions, for which some drivers have an extension."""
+    return any(_computed_layouts(unit)) or any(
+        _is_list(node) or _is_spread(node) or _starts_late(node) for node in n.walk(unit)
+    )
+
+
+def port_to_es(unit: n.Unit) -> None:
+    spell_out_conversions(unit)
+    for qualifiers, key in _computed_layouts(unit):
+        qualifiers.layout[key] = literal(str(qualifiers.number(key)))
+    n.rewrite(unit, _as_constructor)
+    late = [node for node in n.walk(unit) if isinstance(node, n.Variable) and _starts_late(node)]
+    for variable in late:
+        variable.qualifiers.words = [word for word in variable.qualifiers.words if word != "const"]
+    main = next((f for f in unit.every(n.Function) if f.name == "main" and f.body), None)
+    if main and main.body:
+        before = set(unit.items[: unit.items.index(main)])
+        main.body.statements[:0] = [_assignment(v) for v in late if v in before]
+
+
+def _computed_layouts(unit: n.Unit) -> Iterator[tuple[n.Qualifiers, str]]:
+    """ES takes only a literal after `binding =` and the like."""
+    for item in unit.items:
+        if isinstance(item, n.Variable | n.Block | n.Defaults):
+            for key, value in item.qualifiers.layout.items():
+                if not isinstance(value, n.Literal) and item.qualifiers.number(key) is not None:
+                    yield item.qualifiers, key
+
+
+def _is_list(node: n.Node) -> bool:
+    """Whether it is an initialiser in braces."""
+    return isinstance(node, n.Construct) and not node.name
+
+
+def _is_spread(node: n.Node) -> bool:
+    """Whether it is a swizzle of a scalar."""
+    return isinstance(node, n.Swizzle) and node.base.type.is_scalar
+
+
+def _starts_late(node: n.Node) -> bool:
+    """Whether it is a global or `const` variable whose first value is no constant."""
+    if not isinstance(node, n.Variable) or not node.initialiser or node.has("uniform"):
+        return False
+    return (node.is_global or node.has("const")) and not node.initialiser.is_constant
+
+
+def _as_constructor(node: n.Node) -> n.Node | None:
+    if isinstance(node, n.Construct) and _is_list(node):
+        node.name, node.sizes = node.type.name, _lengths(node)
+    elif isinstance(node, n.Swizzle) and _is_spread(node):
+        if len(node.letters) == 1:  # it may be assigned to
+            return node.base
+        return n.Construct(node.type.name, [], [node.base], is_constant=node.is_constant)
+    return None
+
+
+def _assignment(variable: n.Variable) -> n.Node:
+    value, variable.initialiser = variable.initialiser, None
+    assert value
+    variable.sizes = _lengths(variable)
+    return assign("=", name(variable), value, variable.line)
+
+
+def _lengths(node: n.Construct | n.Variable) -> list[n.Expression | None]:
+    return node.sizes if None in node.type.lengths else [literal(str(k)) for k in node.type.lengths]
