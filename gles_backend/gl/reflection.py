@@ -100,6 +100,11 @@ class Variable:
         return self.name.endswith("]")
 
     @property
+    def has_outer_array(self) -> bool:
+        """Whether it stands for all elements of the block member that it is in."""
+        return self.path[1:2] == (0,) and bool(self.outer_stride)
+
+    @property
     def is_field(self) -> bool:
         """Whether it is part of a struct."""
         return "." in self.name

@@ -147,7 +147,7 @@ def _origin(arg: Arg) -> Shape:
 
 def _member(leaf: Variable, value: Any) -> Any:
     """The part of an argument for one leaf, with the whole outermost array if it has one."""
-    if leaf.path[1:2] != (0,):
+    if not leaf.has_outer_array:
         return uniforms.select(leaf, value)
     grid = (slice(None),) * (value.ndim if field_names(value) else 1)
     try:

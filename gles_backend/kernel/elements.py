@@ -71,7 +71,7 @@ def warn_of_split_vectors(name: str, leaf: Variable, tensor: Tensor) -> None:
 def axes_of(leaf: Variable) -> tuple[Shape, Shape]:
     """The shape and strides of a leaf in its block. A length that is set at run time is 0."""
     shape, strides = uniforms.shape_of(leaf), uniforms.strides_of(leaf)
-    if leaf.path[1:2] == (0,):
+    if leaf.has_outer_array:
         return (leaf.outer_size, *shape), (leaf.outer_stride, *strides)
     return shape, strides
 

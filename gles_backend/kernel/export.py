@@ -152,7 +152,7 @@ def _variable(variable: Variable) -> Json:
             "matrix_stride": variable.matrix_stride,
             "row_major": bool(variable.is_row_major),
         }
-    if variable.path[1:2] == (0,) and variable.outer_stride:
+    if variable.has_outer_array:
         described |= {"outer_length": variable.outer_size, "outer_stride": variable.outer_stride}
     return described
 

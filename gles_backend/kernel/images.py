@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from ..gl.device import Device, driver_of
 from ..gl.limits import MAX_TENSOR_BYTES
 from ..gl.program import Program
 from ..gl.textures import DEPTH, FORMATS, Format, Texture, axes_in
+from ..tensor.access import layout_of, storage_of
 from ..tensor.binding import TextureBinding
 from ..tensor.dtypes import INT32, UINT32, DType, resolve_dtype
 from ..tensor.layout import Shape
@@ -196,11 +197,26 @@ def voters(
     return others + [extent for _, extent in used]
 
 
-def fill(images: Sequence[Image], program: Program) -> None:
+def with_aliases(images: Sequence[Image], units: Mapping[str, int]) -> list[Image]:
+    """Declarations at one binding that get one tensor share a texture.
+
+    That is how ES changes an image in place: it reads by one declaration and writes by another.
+    """
+    textures: dict[object, Texture] = {}
+    shared = []
     for image in images:
+        name, views = image.parameter.name, [(storage_of(t), layout_of(t)) for t in image.levels]
+        key = image.parameter.is_sampler, units.get(name, name), *views, astuple(image.texture)
+        shared.append(replace(image, texture=textures.setdefault(key, image.texture)))
+    return shared
+
+
+def fill(images: Sequence[Image], program: Program) -> None:
+    written = {image.texture for image in images if image.parameter.is_written}
+    for texture, image in {image.texture: image for image in images}.items():
         if not image.levels[0].size:
             raise ArgumentError(f"{image.parameter.name} is empty, which an image cannot be")
-        transfers.fill(image.texture, image.levels, not image.parameter.is_written, program)
+        transfers.fill(texture, image.levels, texture not in written, program)
 
 
 def finish(images: Sequence[Image]) -> None:
@@ -209,4 +225,4 @@ def finish(images: Sequence[Image]) -> None:
         if image.parameter.is_written:
             transfers.copy(image.levels[0], image.texture, 0, to_tensor=True)
     if images:
-        transfers.release([image.texture for image in images])
+        transfers.release(list({image.texture: None for image in images}))

@@ -79,7 +79,7 @@ def run(
         or (isinstance(global_size, str) and operand.use.name == global_size)
     ]
     extents += _member_extents(members, default_step, compiled.scan.is_one_dimensional)
-    textures = _images(given)
+    textures = images.with_aliases(_images(given), compiled.program.units)
     image_step, dimensions = default_step or resolve_step(1), compiled.scan.dimensions
     of_images = [(image.parameter, image.extent(image_step, dimensions)) for image in textures]
     if global_size is None:

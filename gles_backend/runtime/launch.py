@@ -239,7 +239,8 @@ def _bind_textures(
             if not binding.is_sampled:
                 what = f"the number of units needed for {name} at binding {unit}"
                 require_within(what, unit + 1, limits.image_units, "image_units")
-            if units.setdefault((unit, binding.is_sampled), binding) is not binding:
+            first = units.setdefault((unit, binding.is_sampled), binding)
+            if first.texture is not binding.texture:
                 raise _shared_binding(name, unit, "image")
     return TextureUse(tuple((*place, b.texture, b.level) for place, b in units.items()))
 

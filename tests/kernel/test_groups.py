@@ -161,3 +161,14 @@ def test_counts_are_read_where_shared_memory_bounds_a_dispatch(open_device):
         kernel.run(groups=groups, global_size=gb.Groups(counts))
     assert groups.item() == 8192
     assert sum(dispatch.shader == "<string>" for dispatch in profile.dispatches) > 1
+
+
+def test_a_grid_of_counters_after_a_default_offset():
+    kernel = gb.Kernel.from_source(
+        """layout(binding = 0, offset = 8) uniform atomic_uint;
+        layout(binding = 0) uniform atomic_uint c[2][2];
+        void main() { atomicCounterIncrement(c[1][0]); atomicCounterDecrement(c[0][1]); }""",
+        check=True,
+    )
+    kernel.run(c=(c := np.full((2, 2), 5)), global_size=3)
+    assert c.tolist() == [[5, 2], [8, 5]]

@@ -107,7 +107,7 @@ def test_conveniences_of_the_desktop(each_api):
         layout(binding = GROUP - 1) buffer B { vec2 x[]; };
         uniform float gain;
         uint i = gl_GlobalInvocationID.x;
-        const float gains[] = {gain, gain + i};
+        float gains[] = {gain, gain + i};
         void main() {
             const float own = gains[1];
             float sum = 0;

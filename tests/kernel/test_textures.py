@@ -305,3 +305,17 @@ def test_a_texture_is_copied_only_after_a_change(mipmaps):
             run(gb.Texture(gb.asarray(np.full((2, 2), value, "float32")), mipmaps=mipmaps))[0]
             == value
         )
+
+
+def test_two_declarations_of_one_image(each_api):
+    kernel = gb.Kernel.from_source("""#version 310 es
+        layout(rgba8ui, binding = 1) readonly uniform highp uimage2D old;
+        layout(rgba8ui, binding = 1) writeonly uniform highp uimage2D new;
+        void main() {
+            ivec2 at = ivec2(gl_GlobalInvocationID);
+            imageStore(new, at, imageLoad(old, at) + 1u);
+        }""")
+    x = gb.asarray([[1, 2]], "uint8")
+    for _ in range(2):
+        kernel.run(old=x, new=x)
+    assert x.numpy().tolist() == [[3, 4]]

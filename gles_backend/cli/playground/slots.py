@@ -137,7 +137,7 @@ def _image(path: Path, parameter: Parameter) -> Slot:
 
 def _field(path: Path, parameter: Parameter, leaf: Variable) -> Slot:
     is_member = parameter.kind == "member"
-    rest = leaf.path[2:] if is_member and leaf.path[1:2] == (0,) else leaf.path[1:]
+    rest = leaf.path[2:] if leaf.has_outer_array else leaf.path[1:]
     shape = axes_of(leaf)[0] if is_member else uniforms.shape_of(leaf)
     lengths = shape[: len(shape) - len(leaf.type.shape)]
     type_name = leaf.type.name + "".join(f"[{length or ''}]" for length in lengths)

@@ -79,6 +79,9 @@ class DeclarationParser(ExpressionParser):
             return [self._block(qualifiers, line)]
         struct = [self._struct()] if self.peek() == "struct" else []
         specifier = struct[0].name if struct else self.identifier()
+        if specifier == "atomic_uint" and self.accept(";"):  # the offset of the next counter
+            qualifiers.words.append(specifier)
+            return [Defaults(qualifiers, line=line)]
         sizes = self.sizes()
         if self.peek(1) == "(" and self.peek().isidentifier():
             return [*struct, self._function(self._variable(qualifiers, specifier, sizes))]
