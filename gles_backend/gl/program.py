@@ -6,6 +6,7 @@ import ctypes
 import functools
 import itertools
 import math
+from collections import Counter
 
 from ..errors import CompileError
 from .functions import Functions
@@ -65,7 +66,11 @@ class Program:
         self.loose_values = values
 
     def _find_units(self) -> dict[str, int]:
-        """That of each image and sampler. Samplers in structs can have no binding in the text."""
+        """That of each image and sampler.
+
+        Samplers in structs can have no binding in the text, and NVIDIA ignores that of an array of
+        arrays. Those that then share a unit get free ones.
+        """
         opaque = [u for u in self.reflection.loose_uniforms if u.type in (SAMPLER, IMAGE)]
         places = {
             name: (u, u.location + at) for u in opaque for at, name in enumerate(u.element_names)
@@ -74,9 +79,11 @@ class Program:
             name: self._gl.query("GetUniformiv", self.name, at) for name, (_, at) in places.items()
         }
         samplers = [name for name, (uniform, _) in places.items() if uniform.type == SAMPLER]
-        taken = {units[name] for name in samplers if "." not in name}
+        uses = Counter(units[name] for name in samplers)
+        unbound = [n for n in samplers if ("." in n or "][" in n) and uses[units[n]] > 1]
+        taken = {units[name] for name in samplers if name not in unbound}
         free = (unit for unit in itertools.count() if unit not in taken)
-        for name in (name for name in samplers if "." in name):
+        for name in unbound:
             units[name] = next(free)
             unit = ctypes.byref(ctypes.c_int(units[name]))
             self._gl.ProgramUniform1iv(self.name, places[name][1], 1, unit)

@@ -47,7 +47,7 @@ class _Operand:
         return self.tensor.shape[: -self.parameter.rank] if self.parameter.rank else ()
 
 
-@planned
+@partial(planned, shows_offsets=True)
 def run(
     device: Device,
     counts: Tensor | None,

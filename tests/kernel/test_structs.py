@@ -77,7 +77,9 @@ def test_nested_structs_arrays_and_matrices(each_api, packing):
             rigs[i].grid[1][2].y = 5;
         }}""")
     models = np.zeros(2, kernel.dtype("models"))
-    models["joints"]["axis"][1, 1, 1, 2], models["square"]["columns"][1, 1, 3, 0] = 10, 100
+    squares = models["square"]  # NVIDIA stores these by rows too, if the other block is
+    columns = squares["columns"] if squares.dtype.names else squares.swapaxes(2, 3)
+    models["joints"]["axis"][1, 1, 1, 2], columns[1, 1, 3, 0] = 10, 100
     rigs = gb.zeros(3, kernel.dtype("rigs"))
     with gb.profile() as profile:
         kernel.run(rigs=rigs, models=models)
