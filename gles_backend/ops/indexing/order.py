@@ -66,7 +66,7 @@ def _as_inputs(results: _Named) -> _Named:
 
 
 def _group(src: Tensor) -> int:
-    """Both shaders take up to 104 bytes of shared memory for each invocation."""
+    """The shared memory of both shaders grows with their group."""
     return group_size(src, 256 if src.device.limits.shared_bytes >= 32 << 10 else 128)
 
 
@@ -104,6 +104,7 @@ def _select(inputs: _Named, count: int, order: Order) -> _Named:
             shader,
             (-(-len(box[0]) // rows_per_group) * len(box[1]) * group, 1, 1),
             max(length // group, _SLOTS) * 256,
+            8 * slots + 4 * is_streamed,
             **cut,
             width=cut["src"].shape[1],
             first_position=box[1].start * length,
@@ -120,7 +121,9 @@ def _radix_pass(inputs: _Named, byte: int, order: Order) -> _Named:
     src = inputs["src"]
     (rows, width), group, limits = src.shape, _group(src), src.device.limits
     family = family_of(src.device)
-    items = 15 if family.shared_memory_pays and family.registers >= 128 else 7
+    items = 15 if limits.shared_bytes >= 48 << 10 else 7
+    is_rolled = not family.shared_memory_pays or family.registers < 128
+    shared = 4 * _DIGITS + (8 * items + 41) * group  # two sides of the tile, and its counters
     tile = items * group
     tiles = -(-width // tile)
     results = order.new(src, width, is_last=byte == src.dtype.itemsize - 1)
@@ -139,7 +142,9 @@ def _radix_pass(inputs: _Named, byte: int, order: Order) -> _Named:
             ]
 
         slot = 4 if "positions" in written else 2
-        shader = _shader("radix.cs", read | written, slot, ITEMS=items, COUNTS=not written)
+        shader = _shader(
+            "radix.cs", read | written, slot, ITEMS=items, ROLLED=is_rolled, COUNTS=not written
+        )
         for box in split((rows, tiles), views):
             # Any element may land anywhere in its row, so each part of that has a turn.
             for first in range(0, width if written else 1, room):
@@ -148,6 +153,7 @@ def _radix_pass(inputs: _Named, byte: int, order: Order) -> _Named:
                     shader,
                     (len(box[1]) * group, len(box[0]), 1),
                     items * 128,
+                    shared,
                     **cut,
                     width=cut["src"].shape[1],
                     first_position=box[1].start * tile,

@@ -132,7 +132,7 @@ def _diff(
     axis = resolve_axis(axis, x.ndim)
     if n < 0:
         raise ArgumentError(f"n is {n}; give a count from 0 up")
-    if before is not None or after is not None:
+    if n and (before is not None or after is not None):  # NumPy joins nothing on for 0
         parts = checked([part for part in (before, x, after) if part is not None])
         dtype = resolve_dtype(promote(parts))
         parts = [p if isinstance(p, Tensor) else constant(p, dtype) for p in parts]

@@ -30,7 +30,6 @@ from . import reduce
 
 __all__ = ["bincount", "histogram"]
 
-_MOST_PRIVATE_BINS = 4096  # 16 KiB, which every device has
 _MOST_TURNS = 256  # with a bisection in each, loops stay far below llvmpipe's cap
 _MOST_PARTIAL_SUMS = 1 << 22
 
@@ -151,14 +150,16 @@ def _count(
     if not used or not x.size:
         return out
     family, group = family_of(x.device), group_size(x)
-    is_private = family.shared_memory_pays and used <= _MOST_PRIVATE_BINS
+    # Several groups have to fit a processor's shared memory, or it waits for its loads.
+    room = 256 if used <= 256 else 4096 if x.device.limits.shared_bytes >= 48 << 10 else 2048
+    is_private = family.shared_memory_pays and used <= room
     shader = built_in(
         "histogram.cs",
         (group, 1, 1),
         DTYPE=dtype_macro(x.dtype),
         TYPE=glsl_type(x.dtype),
         EDGES=edges is not None,
-        PRIVATE=is_private and (256 if used <= 256 else _MOST_PRIVATE_BINS),
+        PRIVATE=is_private and room,
     )
     # Enough elements for each group that clearing and adding its own counts is a small part.
     wanted = max(
@@ -171,6 +172,7 @@ def _count(
             shader,
             (-(-src.size // (turns * group)) * group, 1, 1),
             16 * turns,
+            4 * room * is_private,
             src=src,
             dst=out,
             edges=edges,

@@ -135,6 +135,7 @@ def _scan_tiles(src: Tensor, dst: Tensor, length: int, is_product: bool, **modes
                 shader,
                 (outer * across * inner * team, 1, 1),
                 4 * _HELD,
+                32 * group_size(src) * (team > 1),
                 src=source,
                 dst=target,
                 carries=before[0] if before else None,

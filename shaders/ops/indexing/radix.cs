@@ -5,19 +5,26 @@
 // then by tile, which gives the place of each digit's first element. Without COUNTS, it sorts the
 // tile by that digit in shared memory, so that neighbours go to neighbouring places, and moves it.
 //
-// Defines: ITEMS, COUNTS, and those of ops/indexing/order.h. ITEMS is odd, which spreads the items
-// of neighbouring invocations over the banks, and below 16, so that four bits count them.
+// Defines: ITEMS, COUNTS, ROLLED, and those of ops/indexing/order.h. ITEMS is odd, which spreads the
+// items of neighbouring invocations over the banks, and below 16, so that four bits count them.
 
 layout(local_size_x = LOCAL_SIZE_X) in;
-#define OWN_PARAMS Tensor3DAttributes digits_attrs; uint digit_shift, first_place, room;
+#define OWN_PARAMS Tensor3DAttributes digits_attrs; uint digit_shift, first_place, room, zero;
 #include "ops/indexing/order.h"
+
+// Unrolled, the loops hold more addresses than a phone has registers. A uniform keeps them rolled.
+#if defined(ROLLED) && !defined(COUNTS)
+#define UNKNOWN_ZERO zero
+#else
+#define UNKNOWN_ZERO 0u
+#endif
 
 #define GROUP uint(LOCAL_SIZE_X)
 #define TILE (GROUP * uint(ITEMS))
 #define ROW gl_WorkGroupID.y
 #define START (gl_WorkGroupID.x * TILE)
 #define OWN gl_LocalInvocationIndex
-#define EACH_ITEM(i) for (uint i = 0u; i < uint(ITEMS); ++i)
+#define EACH_ITEM(i) for (uint i = 0u; i < uint(ITEMS) + UNKNOWN_ZERO; ++i)
 #define EACH_DIGIT(digit) for (uint digit = OWN; digit < 256u; digit += GROUP)
 #define STRIPED(i) (OWN + (i) * GROUP)
 #define BLOCKED(i) (OWN * uint(ITEMS) + (i))
@@ -55,56 +62,60 @@ TENSOR_DECLARATION(1, digitsBuffer, uint, digits_ptr, digits_shift, 2, readonly)
 #include "ops/reduce/team_scan.h"
 
 // An item has its digit in bits 16 to 23, and in the low 16 its place in the tile before sorting.
-shared uint tile[LOCAL_SIZE_X * ITEMS];
+// Each half of the digit sorts them from one side into the other.
+shared uint tile[2][LOCAL_SIZE_X * ITEMS];
 
 // Eight words for each invocation. The halves of word w count the half-digits w and w + 8. A gap
 // after every 32 keeps both ways of walking them free of bank conflicts.
 shared uint counters[LOCAL_SIZE_X * 8 + LOCAL_SIZE_X / 4];
 #define COUNTER(index) counters[(index) + ((index) >> 5)]
+#define EACH_WORD(w) for (uint w = 0u; w < 8u + UNKNOWN_ZERO; ++w)
 
-// A stable sort of the tile by the four bits at `shift`.
-void sort_tile(uint shift)
+// `seen` holds sixteen counts of four bits. Adds to that of a half-digit, and returns what it was.
+uint count(inout uvec2 seen, uint half_digit)
 {
-    uint items[ITEMS];
-    uvec2 seen = uvec2(0u);  // sixteen counts of four bits
-    EACH_ITEM(i) {
-        uint item = tile[BLOCKED(i)], at = 4u * (item >> shift & 7u);
-        bool is_high = (item >> shift & 8u) != 0u;
-        items[i] = item | (is_high ? seen.y : seen.x) >> at << 28;  // how many equal ones it follows here
-        seen += is_high ? uvec2(0u, 1u << at) : uvec2(1u << at, 0u);
-    }
-    for (uint w = 0u; w < 8u; ++w) COUNTER(w * GROUP + OWN) = seen.x >> 4u * w & 15u | (seen.y >> 4u * w & 15u) << 16;
+    uint at = 4u * (half_digit & 7u), before = (half_digit < 8u ? seen.x : seen.y) >> at & 15u;
+    seen += half_digit < 8u ? uvec2(1u << at, 0u) : uvec2(0u, 1u << at);
+    return before;
+}
+
+// A stable sort of one side into the other, by the low half of the digit from side 0.
+void sort_side(uint side)
+{
+    uint shift = 16u + 4u * side;
+    uvec2 seen = uvec2(0u);
+    EACH_ITEM(i) count(seen, tile[side][BLOCKED(i)] >> shift & 15u);
+    EACH_WORD(w) COUNTER(w * GROUP + OWN) = seen.x >> 4u * w & 15u | (seen.y >> 4u * w & 15u) << 16;
     SYNCHRONIZE;
 
-    uint counts[8], sum = 0u, total;
-    for (uint k = 0u; k < 8u; ++k) {
-        counts[k] = COUNTER(8u * OWN + k);
-        sum += counts[k];
-    }
+    uint sum = 0u, total;
+    EACH_WORD(w) sum += COUNTER(8u * OWN + w);
     sum = scan_team(sum, GROUP, total);
     sum += total << 16;  // the high halves follow all the low ones
-    for (uint k = 0u; k < 8u; ++k) {
-        COUNTER(8u * OWN + k) = sum;
-        sum += counts[k];
+    EACH_WORD(w) {
+        uint own = COUNTER(8u * OWN + w);
+        COUNTER(8u * OWN + w) = sum;
+        sum += own;
     }
     SYNCHRONIZE;
 
+    seen = uvec2(0u);
     EACH_ITEM(i) {
-        uint half_digit = items[i] >> shift & 15u;
-        uint first = COUNTER((half_digit & 7u) * GROUP + OWN) >> 2u * (half_digit & 8u) & 0xffffu;
-        tile[first + (items[i] >> 28)] = items[i] & 0xffffffu;
+        uint item = tile[side][BLOCKED(i)], half_digit = item >> shift & 15u;
+        uint place = COUNTER((half_digit & 7u) * GROUP + OWN) >> 2u * (half_digit & 8u) & 0xffffu;
+        place += count(seen, half_digit);
+        tile[side ^ 1u][place] = item;
     }
     SYNCHRONIZE;
 }
 
 // The tile is read in order and permuted in shared memory, since a gather from the buffer is slower.
 #define MOVE(load, store)                                                              \
-    SYNCHRONIZE;                                                                       \
-    EACH_ITEM(i) tile[STRIPED(i)] = load(ROW, CLAMPED(i));                             \
+    EACH_ITEM(i) tile[1][STRIPED(i)] = load(ROW, CLAMPED(i));                          \
     SYNCHRONIZE;                                                                       \
     EACH_ITEM(i) if (START + STRIPED(i) < width) {                                     \
-        uint place = of_digit[items[i] >> 16] + STRIPED(i);                            \
-        if (place < room) store(ROW, place, tile[items[i] & 0xffffu]);                 \
+        uint item = tile[0][STRIPED(i)], place = of_digit[item >> 16] + STRIPED(i);    \
+        if (place < room) store(ROW, place, tile[1][item & 0xffffu]);                  \
     }
 
 void main()
@@ -112,21 +123,20 @@ void main()
     // What lies past the row's end gets the last digit, and so stays behind.
     EACH_ITEM(i) {
         uint digit = load_digit(CLAMPED(i));
-        tile[STRIPED(i)] = (START + STRIPED(i) < width ? digit : 255u) << 16 | STRIPED(i);
+        tile[0][STRIPED(i)] = (START + STRIPED(i) < width ? digit : 255u) << 16 | STRIPED(i);
     }
     EACH_DIGIT(digit) of_digit[digit] = digits_ptr[DIGIT_WORD(digit)] - first_place;
     SYNCHRONIZE;
-    for (uint shift = 16u; shift < 24u; shift += 4u) sort_tile(shift);
+    for (uint side = 0u; side < 2u + UNKNOWN_ZERO; ++side) sort_side(side);
 
     // The first item of each digit turns its place in the row into an offset from the tile's.
-    uint items[ITEMS];
     EACH_ITEM(i) {
-        uint at = STRIPED(i);
-        items[i] = tile[at];
-        if (at == 0u || tile[at - 1u] >> 16 != items[i] >> 16) of_digit[items[i] >> 16] -= at;
+        uint at = STRIPED(i), digit = tile[0][at] >> 16;
+        if (at == 0u || tile[0][at - 1u] >> 16 != digit) of_digit[digit] -= at;
     }
 #ifdef VALUES
     MOVE(load_value, store_value)
+    SYNCHRONIZE;
 #endif
 #ifdef POSITIONS
     MOVE(load_position, store_position)

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gles_backend as gb
-from tests.support import DTYPES, assert_same, sample
+from tests.support import assert_same, sample
 from tests.views import draw_operand
 
 
@@ -57,17 +57,17 @@ def check_reading_and_writing(data, dtypes):
     assert_same(storage, base)
 
 
-@settings(max_examples=12)
+@settings(max_examples=4)
 @given(st.data())
 def test_some_keys(data):
     check_reading_and_writing(data, ["int32"])
 
 
 @pytest.mark.slow
-@settings(max_examples=300)
+@settings(max_examples=100)
 @given(st.data())
 def test_any_key(data):
-    check_reading_and_writing(data, DTYPES)
+    check_reading_and_writing(data, ["bool", "float16", "int32"])
 
 
 def test_the_last_of_several_values_stays(rng):

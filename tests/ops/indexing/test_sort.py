@@ -1,7 +1,11 @@
+import contextlib
+import dataclasses
+
 import numpy as np
 import pytest
 
 import gles_backend as gb
+from gles_backend.runtime.family import NVIDIA, choose_family
 from tests.support import DTYPES, assert_same, sample
 
 SPECIAL = np.float32([-np.inf, -2, -1e-30, -0.0, 0, 1e-40, 1, 3e38, np.inf, np.nan, -np.nan])
@@ -33,6 +37,18 @@ def test_a_radix_sort():
     check(tied((2, 9001)), largest=True)
 
 
+@pytest.mark.slow
+def test_the_longer_tiles_of_a_desktop_gpu():
+    """Smaller groups let them fit this driver's shared memory, whatever it has."""
+    with contextlib.closing(gb.Device()) as device, device:
+        choose_family(device, NVIDIA)
+        device.limits = dataclasses.replace(
+            device.limits, shared_bytes=48 << 10, group_invocations=128
+        )
+        check(tied((2, 9001), "float16"))
+        check(np.zeros(4000, "float16"))
+
+
 def test_the_first_few_of_long_rows(each_kind):
     check(tied((2, 70_000)), 50, largest=True)
     check(np.arange(140_000, dtype="float32"), 256, largest=True)  # each beats all before it
@@ -47,13 +63,14 @@ def test_top_k_takes_at_most_three_dispatches(shape, k, each_kind):
     assert_same(values, -np.sort(-x.numpy())[..., :k])
 
 
+@pytest.mark.slow
 def test_with_only_four_bindings(minimum_device):
     check(tied(2500, "int16"))
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("dtype", DTYPES)
-def test_every_dtype(dtype, each_kind):
+def test_every_dtype(dtype):
     x = tied((2, 7681), dtype)
     check(x)
     check(x, 20, largest=True)

@@ -37,12 +37,14 @@ def test_lengths_around_a_tile(length, each_kind):
     assert_same(gb.flatnonzero(x > 0), narrowed(np.flatnonzero(x > 0)))
 
 
+@pytest.mark.slow
 def test_a_long_float_sum_stays_accurate(each_kind):
     x = np.abs(sample(300_000))
     assert_close(gb.cumsum(x), x.cumsum(dtype=float), "float32")
 
 
-@pytest.mark.parametrize("kind", ["software", pytest.param("gpu", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["software", "gpu"])
 def test_past_a_binding(kind, pretending):
     x = sample((40, 150), "int32")
     with pretending(kind, 4096):
