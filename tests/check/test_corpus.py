@@ -14,8 +14,8 @@ from tests.support import assert_close, assert_same
 QUICK = ("blur_tiled",)
 
 
-def marked(name, *values, **options):
-    return pytest.param(name, *values, marks=() if name in QUICK else pytest.mark.slow, **options)
+def marked(name, *values, mark=pytest.mark.slow, **options):
+    return pytest.param(name, *values, marks=() if name in QUICK else mark, **options)
 
 
 @pytest.mark.parametrize("name", [marked(name) for name in CASES])
@@ -98,7 +98,9 @@ def mutants():
                 label = f"{name}-{mutation.__name__}"
                 mutant = candidates[int(random.Random(label).random() * len(candidates))]
                 changed = {**lines, **dict(enumerate(mutant.lines, mutant.number))}
-                yield marked(name, mutation, mutant, changed, id=label)
+                is_like_others = mutation in (branched_barriers, moved_barriers)
+                mark = pytest.mark.exhaustive if is_like_others else pytest.mark.slow
+                yield marked(name, mutation, mutant, changed, mark=mark, id=label)
 
 
 def is_explained(finding, mutation, mutant, lines):

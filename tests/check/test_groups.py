@@ -93,6 +93,7 @@ def test_updates_by_compare_and_swap_are_no_race():
     assert_same(b, np.full(32, 120, "uint32"))
 
 
+@pytest.mark.slow
 def test_all_of_shared_memory_in_more_groups_than_one_dispatch_can_shadow(monkeypatch):
     words = gb.default_device().limits.shared_bytes // 4
     monkeypatch.setattr(prepare, "MAX_SCRATCH_WORDS", 3 * words)
@@ -138,6 +139,7 @@ void main() {
         ("== gl_NumWorkGroups.x - 1u", "== 0u"),
     ],
 )
+@pytest.mark.slow
 def test_the_last_group_may_read_what_was_handed_over(old, new):
     kernel = gb.Kernel.from_source(LAST_GROUP.replace(old, new), check=True)
     total, partial = np.zeros((), "u4"), gb.zeros(5000, "uint32")

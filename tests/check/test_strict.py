@@ -68,15 +68,19 @@ def test_findings_show_their_operands_and_need_strict():
     assert not outcome(picked(TOP, "", cases), **{**ARGUMENTS, "b": gb.zeros(1)}, pick=0)
 
 
-def test_precisions_mean_nothing_on_the_desktop(each_api):
-    kernel = picked(f"#version 430\n{TOP}", "", PRECISIONS[1:2], check="strict", local_size=1)
-    kernel.run({**ARGUMENTS, "b": (b := gb.zeros(1))}, pick=0)
-    assert b.item() == 45000
+@pytest.mark.parametrize("api", ["gl", "gles"])
+def test_precisions_mean_nothing_on_the_desktop(open_device, api):
+    with open_device(api=api, limits="native"):
+        kernel = picked(f"#version 430\n{TOP}", "", PRECISIONS[1:2], check="strict", local_size=1)
+        kernel.run({**ARGUMENTS, "b": (b := gb.zeros(1))}, pick=0)
+        assert b.item() == 45000
 
 
+@pytest.mark.slow
 def test_the_environment_and_the_device_can_be_strict():
     script = """
         print(gb.default_device().check, gb.log(gb.asarray([0.0, -1.0])).numpy())
+        assert abs(gb.elementwise("sin(a)", a=1e9).item() - np.sin(1e9)) < 1e-5
         gb.Kernel.from_source("buffer B { int b[]; }; void main() { b[0] /= b[0]; }").run(
             b=gb.zeros(1, "int32"))
     """
@@ -125,6 +129,7 @@ def test_what_the_host_mends_is_not_portable(open_device, old, new, name, line):
         assert doubts(old, new, **changes) == [("not-portable", name, line)]
 
 
+@pytest.mark.slow
 def test_a_complete_file_runs_in_whole_groups(each_api):
     assert doubts("", "") == []
     found = doubts("if (i >= a.length()) return;", "")
@@ -135,6 +140,7 @@ def test_a_complete_file_runs_in_whole_groups(each_api):
     assert doubts("i >= a.length()", "i >= 1") == []
 
 
+@pytest.mark.slow
 def test_all_of_the_minimums_hold(open_device):
     floats = {"picture": np.zeros((1, 1), "f4")}
     many = "uniform float gain; uniform vec4 more[256];\n#define gain gain * more[i].x"

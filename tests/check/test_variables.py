@@ -95,6 +95,7 @@ def test_a_lane_of_a_swizzle_is_that_lane_alone():
     assert_same(v, np.float32([[0, 0, 1, 0], [0, 0, 3, 2], [0, 0, 5, 4]]))
 
 
+@pytest.mark.slow
 def test_each_line_of_a_long_filter_is_reported():
     reads = "\n".join(f"sum += a[i + {k}u];" for k in range(1, 71))
     kernel = gb.Kernel.from_source(
@@ -130,6 +131,7 @@ TEXTURES = [
 ]
 
 
+@pytest.mark.slow
 def test_textures():
     top = """layout(std430) buffer B { float all[]; }; uniform int n; uniform sampler2D pictures[2];
         layout(r32f) writeonly uniform image3D volume;

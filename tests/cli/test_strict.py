@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+import pytest
+
 SHADER = """#version 310 es
 precision mediump float;
 layout(local_size_x = 8) in;
@@ -32,6 +34,7 @@ def test_how_far_the_result_moves_in_16_bits(cli):
     assert 2**-13 < moved < 2**-10
 
 
+@pytest.mark.slow
 def test_a_hidden_guard_does_not_fit_the_minimum(cli):
     Path("a.cs").write_text(SHADER)
     result = cli("run a.cs x=1,2,3 --api gles --limits minimum")

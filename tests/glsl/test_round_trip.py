@@ -27,7 +27,11 @@ def result_of(text, check):
 
 
 @pytest.mark.parametrize(
-    "seed", [pytest.param(seed, marks=[pytest.mark.slow] * (seed > 0)) for seed in range(16)]
+    "seed",
+    [
+        pytest.param(seed, marks=pytest.mark.slow if seed < 4 else pytest.mark.exhaustive)
+        for seed in range(30)
+    ],
 )
 def test_a_random_shader(seed, request):
     text, folder = random_shader(seed), request.config.getoption("save_shaders")

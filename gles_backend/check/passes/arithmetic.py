@@ -15,52 +15,9 @@ from ...glsl.syntax.builtins import OUT_ARGUMENTS, is_pure
 from ...glsl.syntax.printer import text_of
 from ..sites import Site
 from .checks import Checks, Steps, code, in_order
+from .domains import FITS, LANEWISE, OF_WHOLE_VECTORS, RANGES, UNDEFINED
 from .ranges import Ranges
 
-_BITFIELD = "uint({%d}) > 32u || uint({%d}) > 32u - uint({%d})"
-# For each operation and scalar: when GLSL leaves the result undefined, and those words.
-_UNDEFINED = {
-    (name, scalar): rule
-    for names, scalars, *rule in [
-        ("/", "uint", "{1} == 0u", "the divisor is 0"),
-        ("/", "int", "{1} == 0 || {1} == -1 && uint({0}) == 0x80000000u",
-         "the divisor is 0, or the quotient is 2^31"),
-        ("%", "uint", "{1} == 0u", "the divisor is 0"),
-        ("%", "int", "{0} < 0 || {1} <= 0", "an operand is negative, or the divisor is 0"),
-        ("<< >>", "int uint", "uint({1}) > 31u", "the shift is not from 0 to 31"),
-        ("pow", "float", "{0} < 0.0 || {0} == 0.0 && {1} <= 0.0", "x < 0, or x = 0 and y <= 0"),
-        ("log log2 inversesqrt", "float", "{0} <= 0.0", "x <= 0"),
-        ("sqrt", "float", "{0} < 0.0", "x < 0"),
-        ("asin acos", "float", "{0} < -1.0 || {0} > 1.0", "|x| > 1"),
-        ("acosh", "float", "{0} < 1.0", "x < 1"),
-        ("atanh", "float", "{0} <= -1.0 || {0} >= 1.0", "|x| >= 1"),
-        ("atan", "float", "{0} == 0.0 && {1} == 0.0", "both are 0"),
-        ("clamp", "float int uint", "{1} > {2}", "the lower bound is above the upper"),
-        ("smoothstep", "float", "{0} >= {1}", "the first edge is not below the second"),
-        ("ldexp", "float", "{1} > 128.0", "the exponent is above 128"),
-        ("bitfieldExtract", "int uint", _BITFIELD % (1, 2, 1), "the bits are not within 32"),
-        ("bitfieldInsert", "int uint", _BITFIELD % (2, 3, 2), "the bits are not within 32"),
-    ]
-    for name in names.split()
-    for scalar in scalars.split()
-}  # fmt: skip
-_FITS = {
-    "int": "{0} >= -2147483648.0 && {0} < 2147483648.0",
-    "uint": "{0} > -1.0 && {0} < 4294967296.0",
-}
-_LANEWISE = set(
-    "+ - * / << pow exp exp2 sinh cosh tan degrees mod mix smoothstep fma ldexp inversesqrt".split()
-)
-_OF_WHOLE_VECTORS = set(
-    "length distance dot cross normalize reflect refract matrixCompMult outerProduct determinant "
-    "inverse".split()
-)
-# What GLSL ES guarantees, in its section on the ranges of the precision qualifiers.
-_RANGES = {
-    ("mediump", "float"): (-16384.0, 16384.0), ("lowp", "float"): (-2.0, 2.0),
-    ("mediump", "int"): (-32768, 32767), ("lowp", "int"): (-256, 255),
-    ("mediump", "uint"): (0, 65535), ("lowp", "uint"): (0, 511),
-}  # fmt: skip
 _SCALARS = ("float", "int", "uint")
 
 
@@ -77,7 +34,7 @@ def _bits(lane: str, scalar: str) -> str:
 
 
 def _fits(lane: str, precision: str, scalar: str) -> str:
-    low, high = _RANGES[precision, scalar]
+    low, high = RANGES[precision, scalar]
     return f"{lane} <= {high}u" if scalar == "uint" else f"{lane} >= {low} && {lane} <= {high}"
 
 
@@ -131,14 +88,14 @@ class ArithmeticChecks:
                 return in_order(steps, node)
             case n.Call(arguments=[first, *_]) if first.type.texture:
                 return self._input(node, f"{node.name}()")
-            case n.Construct() if node.type.scalar in _FITS and node.name:
+            case n.Construct() if node.type.scalar in FITS and node.name:
                 return self._conversion(node)
             case n.Expression() if node in self._inputs:
                 return self._input(node, self._inputs[node])
         return None
 
     def _is_low(self, value: n.Expression | n.Variable) -> bool:
-        return self._has_precisions and (value.precision, value.type.scalar) in _RANGES
+        return self._has_precisions and (value.precision, value.type.scalar) in RANGES
 
     def _operation(
         self, node: n.Expression, name: str, given: list[n.Expression], is_reversed: bool = False
@@ -146,10 +103,10 @@ class ArithmeticChecks:
         """The steps that check it, and its operands for it to use instead."""
         scalar = node.type.scalar
         operands = given[::-1] if is_reversed else given
-        rule = _UNDEFINED.get((name, scalar))
+        rule = UNDEFINED.get((name, scalar))
         if rule and self._is_surely_defined(name, operands):
             rule = None
-        can_grow = name in _LANEWISE or name in _OF_WHOLE_VECTORS
+        can_grow = name in LANEWISE or name in OF_WHOLE_VECTORS
         may_be_nan = self._finds_nans and can_grow and scalar == "float"
         may_overflow = can_grow and self._is_low(node) and not self._ranges.is_within(node, 0, 127)
         is_plain = all(operand.type.scalar in _SCALARS for operand in operands)
@@ -166,7 +123,7 @@ class ArithmeticChecks:
         if may_be_nan or may_overflow:
             exact = n.Code(f"({shown.format(*map(text_of, wide))})", type=node.type)
             results = _lanes(self._checks.hold(exact, steps, "highp"))
-        is_whole = name in _OF_WHOLE_VECTORS or any(operand.type.is_matrix for operand in wide)
+        is_whole = name in OF_WHOLE_VECTORS or any(operand.type.is_matrix for operand in wide)
         columns = [_lanes(operand) for operand in wide]
         for at, result in enumerate(results):
             own = [lanes if is_whole else [lanes[at % len(lanes)]] for lanes in columns]
@@ -245,7 +202,7 @@ class ArithmeticChecks:
         target = node.type.scalar
         for lane, scalar in lanes[: node.type.components]:
             if scalar == "float":
-                failed = f"!(GB_IS_FINITE({lane}) && {_FITS[target].format(lane)})"
+                failed = f"!(GB_IS_FINITE({lane}) && {FITS[target].format(lane)})"
                 detail = f"{target}({{0}}) is undefined, since the value does not fit"
                 steps += self._note(
                     "undefined", node.name, node, detail, scalar, failed, [_bits(lane, scalar)]
@@ -290,5 +247,5 @@ class ArithmeticChecks:
 
 
 def _outside(precision: str, scalar: str) -> str:
-    low, high = _RANGES[precision, scalar]
+    low, high = RANGES[precision, scalar]
     return f"is outside {low:g} to {high:g}, the range that ES guarantees for {precision} {scalar}"

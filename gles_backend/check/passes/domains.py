@@ -1,0 +1,51 @@
+"""Where GLSL's operations are defined, which of them can overflow, and the range of a precision.
+
+A test is GLSL for one lane, with {0}, {1}... for the operands.
+"""
+
+_BITFIELD = "uint({%d}) > 32u || uint({%d}) > 32u - uint({%d})"
+# For each operation and scalar: when GLSL leaves the result undefined, and those words.
+UNDEFINED = {
+    (name, scalar): rule
+    for names, scalars, *rule in [
+        ("/", "uint", "{1} == 0u", "the divisor is 0"),
+        ("/", "int", "{1} == 0 || {1} == -1 && uint({0}) == 0x80000000u",
+         "the divisor is 0, or the quotient is 2^31"),
+        ("%", "uint", "{1} == 0u", "the divisor is 0"),
+        ("%", "int", "{0} < 0 || {1} <= 0", "an operand is negative, or the divisor is 0"),
+        ("<< >>", "int uint", "uint({1}) > 31u", "the shift is not from 0 to 31"),
+        ("pow", "float", "{0} < 0.0 || {0} == 0.0 && {1} <= 0.0", "x < 0, or x = 0 and y <= 0"),
+        ("log log2 inversesqrt", "float", "{0} <= 0.0", "x <= 0"),
+        ("sqrt", "float", "{0} < 0.0", "x < 0"),
+        ("asin acos", "float", "{0} < -1.0 || {0} > 1.0", "|x| > 1"),
+        ("acosh", "float", "{0} < 1.0", "x < 1"),
+        ("atanh", "float", "{0} <= -1.0 || {0} >= 1.0", "|x| >= 1"),
+        ("atan", "float", "{0} == 0.0 && {1} == 0.0", "both are 0"),
+        ("clamp", "float int uint", "{1} > {2}", "the lower bound is above the upper"),
+        ("smoothstep", "float", "{0} >= {1}", "the first edge is not below the second"),
+        ("ldexp", "float", "{1} > 128.0", "the exponent is above 128"),
+        ("bitfieldExtract", "int uint", _BITFIELD % (1, 2, 1), "the bits are not within 32"),
+        ("bitfieldInsert", "int uint", _BITFIELD % (2, 3, 2), "the bits are not within 32"),
+    ]
+    for name in names.split()
+    for scalar in scalars.split()
+}  # fmt: skip
+# When a float may be converted to each integer.
+FITS = {
+    "int": "{0} >= -2147483648.0 && {0} < 2147483648.0",
+    "uint": "{0} > -1.0 && {0} < 4294967296.0",
+}
+# The operations whose result can be far larger than their operands.
+LANEWISE = set(
+    "+ - * / << pow exp exp2 sinh cosh tan degrees mod mix smoothstep fma ldexp inversesqrt".split()
+)
+OF_WHOLE_VECTORS = set(
+    "length distance dot cross normalize reflect refract matrixCompMult outerProduct determinant "
+    "inverse".split()
+)
+# What GLSL ES guarantees, in its section on the ranges of the precision qualifiers.
+RANGES = {
+    ("mediump", "float"): (-16384.0, 16384.0), ("lowp", "float"): (-2.0, 2.0),
+    ("mediump", "int"): (-32768, 32767), ("lowp", "int"): (-256, 255),
+    ("mediump", "uint"): (0, 65535), ("lowp", "uint"): (0, 511),
+}  # fmt: skip
