@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import threading
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
@@ -21,12 +22,15 @@ from ..ops.elementwise.formula import as_dtype
 from ..ops.layout.copying import concatenate, copy
 from ..ops.matmul.codes import is_packed
 from ..ops.reduce.reduce import any_true
-from ..runtime.plan import record, recording
+from ..runtime.plan import allocate, record, recording
 from ..runtime.replay import Plan
+from ..runtime.split import part
 from ..tensor.access import layout_of, storage_of
 from ..tensor.dtypes import FLOAT32, INT32
 from ..tensor.tensor import Tensor
 from ..tensor.transfer import upload
+from ..tensor.views import broadcast_shapes
+from . import attention
 from .folding import fold
 from .graph import INT64, Array, Graph, Node, UnsupportedError, present
 from .operators import OPERATORS
@@ -142,8 +146,12 @@ class _Recorder:
 
     def run(self, stage: Stage, progress: Progress) -> tuple[Tensor, ...]:
         for node in progress(stage.nodes):
-            if all(self._host(value).any() == wanted for value, wanted in node.guards):
+            if not all(self._host(value).any() == wanted for value, wanted in node.guards):
+                continue
+            if node not in stage.chains:
                 self._visit(node)
+            elif node is stage.chains[node][-1]:
+                self._visit_in_blocks(stage.chains[node])
         results, taken = list[Tensor](), set(recording().inputs)
         for value in filter(self._values.__contains__, stage.outputs):
             made = self._values[value]
@@ -159,6 +167,37 @@ class _Recorder:
             results.append(_owned(tensor, taken) if stage.is_final else tensor)
         numbers = self._flags + self._counts
         return (*results, concatenate(numbers)) if numbers else tuple(results)
+
+    def _visit_in_blocks(self, chain: tuple[Node, ...]) -> None:
+        """See attention.py."""
+        inner, last = {node.outputs[0] for node in chain}, chain[-1]
+        operands = {
+            (node, value): (self._tensor(value), node.op == "MatMul" and at == 1)
+            for node in chain
+            for at, value in enumerate(node.inputs)
+            if value and value not in inner
+        }
+        factors = [self._tensor(value) for value in present((*chain[0].inputs[:2], last.inputs[1]))]
+        try:
+            rows = broadcast_shapes(*(attention.rows_of(*pair) for pair in operands.values()))
+        except ArgumentError:  # the node at fault will say so
+            rows = ()
+        axes = {node.attributes["axis"] for node in chain if node.op == "Softmax"}
+        is_divisible = min(x.ndim for x in factors) > 1 and axes <= {-1, len(rows)}
+        if not is_divisible or math.prod(rows) * factors[1].shape[-1] <= attention.MOST_SCORES:
+            for node in chain:
+                self._visit(node)
+            return
+        result, outer = last.outputs[0] or 0, self._values
+        out = allocate((*rows, factors[2].shape[-1]), self._graph.dtype(result) or FLOAT32)
+        for box in attention.blocks(rows, factors[1].shape[-1]):
+            self._values = ChainMap({}, outer)
+            for node in chain:
+                for value in (value for value in present(node.inputs) if value not in inner):
+                    self._values[value] = attention.within(*operands[node, value], box)
+                self._visit(node)
+            part(out, box)[...] = self._values[result]
+        self._values, outer[result] = outer, out
 
     def _visit(self, node: Node) -> None:
         dispatches = recording().dispatches

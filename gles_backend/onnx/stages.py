@@ -6,10 +6,12 @@ first stage that it can, so the nodes of many parallel branches share their wait
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from .attention import find_chains
 from .graph import PACKED, Node, present
 from .operators import OPERATORS
 from .placement import Placement
@@ -29,6 +31,13 @@ class Stage:
     outputs: tuple[int, ...]
     loops: tuple[Node, ...]
     is_final: bool
+
+    @functools.cached_property
+    def chains(self) -> dict[Node, tuple[Node, ...]]:
+        """For each node that is part of attention, all the parts."""
+        return {
+            node: chain for chain in find_chains(self.nodes, set(self.outputs)) for node in chain
+        }
 
 
 def schedule(

@@ -39,12 +39,17 @@ def attributes(**given):
     return f"<{', '.join(f'{name} = {value}' for name, value in shown.items())}>"
 
 
-def runtime(model, feeds):
+def runtime_session(model, level="DISABLE_ALL", save=""):
     options = onnxruntime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = 3, 1
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, f"ORT_{level}")
+    options.optimized_model_filepath = save
     source = model if isinstance(model, str) else model.SerializeToString()
-    return onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"]).run(None, feeds)
+    return onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
+
+
+def runtime(model, feeds, level="DISABLE_ALL"):
+    return runtime_session(model, level).run(None, feeds)
 
 
 def assert_near(actual, expected, tolerance=1e-5, message=""):

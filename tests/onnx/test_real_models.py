@@ -1,14 +1,19 @@
-"""The scripts in examples/, which download real weights, against ONNX Runtime."""
+"""The scripts in examples/ and other models with real weights, against ONNX Runtime."""
 
+import os
 import runpy
 import sys
 
 import numpy as np
+import onnx
 import pytest
+from huggingface_hub import hf_hub_download
 from matplotlib import cbook
+from onnxruntime.quantization import QuantType
 
+import gles_backend as gb
 from gles_backend.cli.main import main
-from tests.onnx.support import assert_near, runtime
+from tests.onnx.support import assert_near, quantize, runtime, runtime_session
 from tests.support import ROOT
 
 pytestmark = pytest.mark.models
@@ -49,3 +54,78 @@ def test_minilm(example):
     np.testing.assert_allclose(names["tokens"].numpy(), expected, rtol=0, atol=1e-4, strict=True)
     cat, kitten, rates = names["embeddings"].numpy()
     assert cat @ kitten > 0.5 > 0.2 > cat @ rates
+
+
+@pytest.mark.parametrize("flags", [[], ["--four-bits"]])
+def test_distilgpt2(flags, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["generate_text.py", "--tokens", "8", *flags])
+    names = runpy.run_path(str(ROOT / "examples/generate_text.py"), run_name="__main__")
+    theirs = names["generate"](runtime_session(names["model"]).run, names["prompt"], 8)
+    assert names["made"] == list(theirs)
+
+
+def agrees_as_well_as_the_runtime_with_itself(path, feeds):
+    """Quantization turns the last digit of a sum into a whole step, and later layers spread that.
+
+    Where the runtime's levels happen to round alike, 1% is allowed.
+    The weights on the device may take a quarter more than the file.
+    """
+    plain, *others = (
+        runtime(path, feeds, level)[0] for level in ("DISABLE_ALL", "ENABLE_EXTENDED", "ENABLE_ALL")
+    )
+    before = gb.default_device().memory_in_use
+    session = gb.onnx.Session(path)
+    ours = session.run(None, feeds)[0]
+    held = (gb.default_device().memory_in_use - before) / os.path.getsize(path)
+    spread = max(abs(other - plain).mean() for other in others)
+    distance = min(abs(ours - theirs).mean() for theirs in (plain, *others))
+    dispatches = sum(len(recorded.plan.dispatches) for recorded in session._plans.values())
+    print(f"{distance=:.4f} {spread=:.4f} {held=:.2f} {dispatches=} {abs(plain).mean()=:.2f}")
+    assert distance <= max(1.5 * spread, 0.01 * abs(plain).mean())
+    assert held <= 1.25
+
+
+@pytest.mark.parametrize("form", ["QDQ", "QOperator", "dynamic"])
+def test_quantized_resnet18(form, tmp_path):
+    names = runpy.run_path(str(ROOT / "examples/classify_photograph.py"))
+    feeds, folded = names["prepare"](), str(tmp_path / "folded.onnx")
+    runtime_session(names["export"](), "ENABLE_BASIC", save=folded)
+    unsigned = {"weight_type": QuantType.QUInt8}  # with signed ones, x86 without VNNI saturates
+    if form != "dynamic":
+        unsigned |= {"activation_type": QuantType.QUInt8, "per_channel": True}
+    path = quantize(onnx.load(folded), form, feeds, tmp_path, **unsigned)
+    agrees_as_well_as_the_runtime_with_itself(path, feeds)
+
+
+def sentence():
+    ids = np.int64([[101, 1037, 4937, 2003, 6680, 2006, 1996, 10682, 1012, 102, 0, 0]])
+    return {"input_ids": ids, "attention_mask": np.sign(ids), "token_type_ids": 0 * ids}
+
+
+def test_quantized_minilm():
+    path = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
+    agrees_as_well_as_the_runtime_with_itself(path, sentence())
+
+
+def test_optimized_minilm():
+    from onnxruntime.transformers.optimizer import optimize_model
+
+    path = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+    model = optimize_model(path, "bert", num_heads=12, hidden_size=384).model
+    assert {"Attention", "SkipLayerNormalization"} <= {node.op_type for node in model.graph.node}
+    ours = gb.onnx.Session(model).run(None, sentence())[0]
+    assert_near(ours, runtime(path, sentence())[0], 1e-4)
+
+
+def test_piper_without_noise():
+    voice = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+    path, phonemes = (
+        hf_hub_download("rhasspy/piper-voices", voice),
+        [1, 0, 20, 0, 59, 0, 24, 0, 27, 0, 2],
+    )
+    feeds = {
+        "input": np.int64([phonemes]),
+        "input_lengths": np.int64([len(phonemes)]),
+        "scales": np.float32([0, 1, 0]),
+    }
+    assert_near(gb.onnx.Session(path).run(None, feeds)[0], runtime(path, feeds)[0], 1e-3)
