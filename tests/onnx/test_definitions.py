@@ -44,7 +44,7 @@ def slow(*values):
         slow("y", "QuickGelu <alpha = 1.702> (x)"),
         ('y, "", "", z', "SkipLayerNormalization <epsilon = 0.1> (x, x, s, t, s)"),
         slow('y, "", "", z', "SkipSimplifiedLayerNormalization <epsilon = 0.1> (x, x, s, t)"),
-        ("y, n, z", "EmbedLayerNormalization (ids, mask, table, table, table, s, t, mask)"),
+        slow("y, n, z", "EmbedLayerNormalization (ids, mask, table, table, table, s, t, mask)"),
         slow("y, n", 'EmbedLayerNormalization (ids, "", table, table, "", s, t, mask, ids)'),
         slow("y", f"Attention <{HEADS}> (x, w, b, ends)"),
         slow("y", f"Attention <{HEADS}, qkv_hidden_sizes = [6, 6, 12]> (x, w, b, spans)"),

@@ -107,7 +107,7 @@ def test_large_weights_in_each_form_and_a_file_that_changes(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("is_external", [False, True])
+@pytest.mark.parametrize("is_external", [False, pytest.param(True, marks=pytest.mark.exhaustive)])
 def test_weights_are_never_held_twice(tmp_path, is_external):
     weights = {f"w{at}": np.full((1024, 1024), at / 9, "float32") for at in range(40)}
     body = " ".join(f"x{at + 1} = MatMul (x{at}, w{at})" for at in range(40))

@@ -81,6 +81,7 @@ def test_a_folded_shift_keeps_its_digits():
     agree("c = Conv (x, w, b) y = Add (c, k)", feeds, tolerance=1e-3, **weights)
 
 
+@pytest.mark.slow
 def test_a_float32_model_in_float16():
     body = """t = Gather (table, i) h = MatMul (t, w) n = LayerNormalization (h, s, s) g = Gelu (n)
         k = Transpose (g) q = MatMul (g, k) m = Add (q, mask) p = Softmax (m) v = MatMul (p, g)

@@ -23,10 +23,16 @@ UNSIGNED = {"weight_type": quantization.QuantType.QUInt8}
 @pytest.mark.parametrize(
     ("form", "options"),
     [
-        ("QDQ", {"per_channel": True}),
-        pytest.param("QDQ", {"weight_type": quantization.QuantType.QInt4}, marks=pytest.mark.slow),
-        pytest.param("QOperator", {"per_channel": True}, marks=pytest.mark.slow),
-        ("QOperator", {"activation_type": quantization.QuantType.QUInt8, **UNSIGNED}),
+        pytest.param("QDQ", {"per_channel": True}, marks=pytest.mark.slow),
+        pytest.param(
+            "QDQ", {"weight_type": quantization.QuantType.QInt4}, marks=pytest.mark.exhaustive
+        ),
+        pytest.param("QOperator", {"per_channel": True}, marks=pytest.mark.exhaustive),
+        pytest.param(
+            "QOperator",
+            {"activation_type": quantization.QuantType.QUInt8, **UNSIGNED},
+            marks=pytest.mark.slow,
+        ),
         pytest.param("dynamic", UNSIGNED, marks=pytest.mark.slow),
     ],
 )

@@ -16,8 +16,6 @@ from gles_backend.cli.main import main
 from tests.onnx.support import assert_near, quantize, runtime, runtime_session
 from tests.support import ROOT
 
-pytestmark = pytest.mark.models
-
 MILITARY_UNIFORM = 652  # what Grace Hopper wears in Matplotlib's photograph
 
 
@@ -30,6 +28,7 @@ def example(each_api, monkeypatch):
     return run
 
 
+@pytest.mark.models
 def test_resnet18(example, capsys, tmp_path):
     saved = str(tmp_path / "resnet18.onnx")
     names = example("classify_photograph.py", "--save", saved)
@@ -47,6 +46,7 @@ def test_resnet18(example, capsys, tmp_path):
     assert f"largest at {printed[0]}, " in capsys.readouterr().out
 
 
+@pytest.mark.models
 def test_minilm(example):
     names = example("embed_sentences.py")
     (expected,) = runtime(names["model"], names["feeds"])
@@ -56,6 +56,7 @@ def test_minilm(example):
     assert cat @ kitten > 0.5 > 0.2 > cat @ rates
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("flags", [[], ["--four-bits"]])
 def test_distilgpt2(flags, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["generate_text.py", "--tokens", "8", *flags])
@@ -85,7 +86,13 @@ def agrees_as_well_as_the_runtime_with_itself(path, feeds):
     assert held <= 1.25
 
 
-@pytest.mark.parametrize("form", ["QDQ", "QOperator", "dynamic"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        pytest.param("QDQ", marks=pytest.mark.models),
+        *(pytest.param(form, marks=pytest.mark.exhaustive) for form in ("QOperator", "dynamic")),
+    ],
+)
 def test_quantized_resnet18(form, tmp_path):
     names = runpy.run_path(str(ROOT / "examples/classify_photograph.py"))
     feeds, folded = names["prepare"](), str(tmp_path / "folded.onnx")
@@ -102,11 +109,13 @@ def sentence():
     return {"input_ids": ids, "attention_mask": np.sign(ids), "token_type_ids": 0 * ids}
 
 
+@pytest.mark.exhaustive
 def test_quantized_minilm():
     path = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
     agrees_as_well_as_the_runtime_with_itself(path, sentence())
 
 
+@pytest.mark.exhaustive
 def test_optimized_minilm():
     from onnxruntime.transformers.optimizer import optimize_model
 
@@ -117,6 +126,7 @@ def test_optimized_minilm():
     assert_near(ours, runtime(path, sentence())[0], 1e-4)
 
 
+@pytest.mark.exhaustive
 def test_piper_without_noise():
     voice = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
     path, phonemes = (

@@ -21,9 +21,8 @@ def test_compress():
         gb.onnx.Session(build("y = Compress <axis = 0> (x, c)", feeds)).run(None, feeds)
 
 
-@pytest.mark.parametrize(
-    "options", ["<sorted = 0>", pytest.param("<axis = 1>", marks=pytest.mark.slow)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("options", ["<sorted = 0>", "<axis = 1>"])
 def test_unique(options, rng):
     x = rng.integers(-2, 2, (2, 40, 1)).astype("float32")
     agree(f"y, i, v, c = Unique {options} (x)", {"x": x}, "y i v c")

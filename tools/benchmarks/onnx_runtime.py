@@ -45,7 +45,8 @@ class Graph:
             [helper.make_tensor_value_info(*end)] for end in [("x", 1, x.shape), (output, 1, None)]
         ]
         graph = helper.make_graph(self._nodes, "bench", *ends, self._weights)
-        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8)
+        opsets = [helper.make_opsetid("", 13), helper.make_opsetid("com.microsoft", 1)]
+        model = helper.make_model(graph, opset_imports=opsets, ir_version=8)
         return bytes(model.SerializeToString())
 
     def in_onnx_runtime(self, x: NDArray[Any], output: str) -> Call:
@@ -57,7 +58,7 @@ class Graph:
         return partial(session.run, None, {"x": x})
 
 
-def _resnet18(graph: Graph) -> str:
+def resnet18(graph: Graph) -> str:
     """With random weights, and its batch norms already folded into the convolutions."""
     seeds = iter(range(100))
 
@@ -83,7 +84,7 @@ def _resnet18(graph: Graph) -> str:
 
 def _classify() -> Work:
     graph, x = Graph(), sample((1, 3, 224, 224))
-    output = _resnet18(graph)
+    output = resnet18(graph)
     model, peer = graph.serialized(x, output), graph.in_onnx_runtime(x, output)
     disguised = gb.Device()
     choose_family(disguised, NVIDIA)

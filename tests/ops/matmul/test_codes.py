@@ -10,7 +10,12 @@ from gles_backend.runtime.plan import planned
 from tests.support import assert_close, sample
 
 
-@pytest.fixture(params=["software", "gpu", "mali-g610"])
+@pytest.fixture(
+    params=[
+        "gpu",
+        *(pytest.param(kind, marks=pytest.mark.slow) for kind in ("software", "mali-g610")),
+    ]
+)
 def each_family(request, pretending, open_device):
     is_chip = request.param == "mali-g610"
     with open_device(limits=request.param) if is_chip else pretending(request.param) as device:

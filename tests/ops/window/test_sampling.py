@@ -1,9 +1,11 @@
 import numpy as np
+import pytest
 
 from gles_backend.ops.window.sampling import grid_sample, roi_align
 from tests.support import assert_close, sample
 
 
+@pytest.mark.slow
 def test_pieces_past_a_binding_give_the_same(pretending):
     x, grid = sample((3, 4, 12, 11)), sample((3, 20, 30, 2), seed=1) / 3
     boxes, images = np.sort(sample((9, 2, 2)) + 5, 1).reshape(9, 4), np.arange(9) % 3
