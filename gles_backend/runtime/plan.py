@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import bisect
 import functools
+import re
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field, replace
@@ -21,11 +22,13 @@ from ..gl.device import Device, default_device, driver_of
 from ..gl.dispatch import Dispatch
 from ..gl.driver import DISPATCH_COST
 from ..gl.pool import Storage
-from ..tensor.access import layout_of, parts_of, storage_of, with_layout
+from ..tensor.access import layout_of, storage_of, with_layout
 from ..tensor.binding import BINDING_ALIGNMENT
 from ..tensor.dtypes import UINT8, UINT32, DType
 from ..tensor.layout import Layout, Shape, dense
 from ..tensor.quant import Quant
+from ..tensor.signature import SCALARS as SCALARS
+from ..tensor.signature import add_operands, mixed_devices
 from ..tensor.tensor import Tensor
 from ..tensor.transfer import upload_operand
 from .relocation import at_origin, relocated
@@ -35,7 +38,6 @@ from .scalars import Placeholder, Template
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _Key = tuple[Any, ...]
-SCALARS = (float, int, bool)
 _DISPATCHES_PER_ENTRY = 32  # a longer plan takes the room of several in the cache
 
 
@@ -52,7 +54,7 @@ class Recording:
 
     def slot(self, tensor: Tensor) -> int:
         if tensor.device is not self.device:
-            raise _mixed_devices(self.device, tensor.device)
+            raise mixed_devices(self.device, tensor.device)
         return self.storages.setdefault(storage_of(tensor), len(self.storages))
 
 
@@ -87,17 +89,26 @@ def planned(
     offset that `Tensor3DAttributes.of` reports.
     """
 
+    # Only an option that is a number can equal one of another type, and looking costs time.
+    takes_numbers = any(
+        re.search(r"\b(int|float|Any)\b", str(kind)) for kind in function.__annotations__.values()
+    )
+
     @functools.wraps(function)
     def call(*operands: Any, out: Any = None, **options: Any) -> Any:
-        described = _describe(function, operands, out, options)
-        if not described:
+        parts = [function, *options, *options.values()]
+        if takes_numbers:
+            parts += map(type, options.values())
+        slots: dict[Storage, int] = {}
+        device = add_operands(parts, slots, operands, out)
+        if not device:
             return call(*_upload_arrays(operands, out), out=out, **options)
-        key, slots, device = described
         if _recording.get():
             return enter(operands, out, options)
-        device = device or default_device()
+        if device is True:
+            device = default_device()
         try:
-            plan = driver_of(device).plans.get(key)
+            plan = driver_of(device).plans.get(key := tuple(parts))
         except TypeError:  # an option that cannot be hashed, such as a list of axes
             plan, key = None, ()
         if not plan:
@@ -121,7 +132,12 @@ def planned(
         plans, template_key = driver_of(device).plans, (*key[:-1], Template)
         if moved := at_origin(device, [*operands, out], BINDING_ALIGNMENT * shows_offsets):
             *operands, out = moved
-            own, regions, _ = _describe(function, operands, out, options) or ((), {}, None)
+            parts, regions = (
+                list(key[: 1 + (2 + takes_numbers) * len(options)]),
+                dict[Storage, int](),
+            )
+            add_operands(parts, regions, operands, out)
+            own = tuple(parts)
             plan = plans.get(own) or find_plan(device, own, regions, operands, out, options)
             return _keep_if_repeated(device, key, relocated(plan, regions, slots))
         template = Template([operand if type(operand) in SCALARS else None for operand in operands])
@@ -140,36 +156,6 @@ def planned(
         return _keep(device, key, plan)
 
     return cast(Function, call)
-
-
-def _describe(
-    function: object, operands: Sequence[Any], out: Any, options: dict[str, Any]
-) -> tuple[_Key, dict[Storage, int], Device | None] | None:
-    """A call's key, with its scalars last, its storages and its device; None if it has arrays."""
-    values = options.values()
-    key = [function, *options, *values, *map(type, values)]
-    slots: dict[Storage, int] = {}
-    numbers: tuple[Any, ...] = ()
-    device = None
-    for operand in (*operands, out):
-        kind = type(operand)
-        if kind is Tensor:
-            layout, storage, operand = parts_of(operand)
-            key += layout, slots.setdefault(storage, len(slots))
-        elif operand is None:
-            key.append(None)
-            continue
-        elif kind in SCALARS and operand is not out:
-            key.append(kind)
-            numbers += (operand or repr(operand),)  # 0.0 equals -0.0
-            continue
-        elif kind is not Device or operand is out:
-            return None
-        if operand is not device:
-            if device:
-                raise _mixed_devices(device, operand)
-            device = operand
-    return (*key, numbers), slots, device
 
 
 def _keep(device: Device, key: _Key, plan: Plan) -> Plan:
@@ -206,13 +192,6 @@ def _upload_arrays(operands: Sequence[Any], out: Any) -> list[Any]:
     device = device_of([*operands, out])
     ready = (Tensor, Device, type(None), *SCALARS)
     return [value if type(value) in ready else upload_operand(value, device) for value in operands]
-
-
-def _mixed_devices(first: Device, second: Device) -> ArgumentError:
-    return ArgumentError(
-        f"the tensors are on two devices, {first} and {second}; "
-        "move one with asarray(tensor, device=...)"
-    )
 
 
 def record(
