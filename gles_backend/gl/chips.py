@@ -51,10 +51,10 @@ _MESA = Limits(
     uniform_block_bytes=64 << 10,
     image_size=16384,
     image_units=192,
-    image_size_3d=2048,
+    image_size_3d=16384,
     image_layers=2048,
 )
-_V3D = replace(_MESA, storage_blocks=16, storage_bindings=16, image_size=4096)
+_V3D = replace(_MESA, storage_blocks=16, storage_bindings=16, image_size=4096, image_size_3d=4096)
 _MALI = replace(
     _MESA, storage_blocks=8, storage_bindings=8, uniform_alignment=16, buffer_texels=1 << 16
 )
@@ -67,6 +67,7 @@ _ADRENO = replace(
     storage_alignment=64,
     uniform_alignment=64,
     buffer_texels=1 << 27,
+    image_size_3d=2048,
 )
 
 CHIPS = {
