@@ -34,6 +34,7 @@ def test_outputs_are_fed_back_and_filmed(cli):
         assert (frame[::32, ::32] == 255 * np.roll(np.eye(4), step, 1)).all()
 
 
+@pytest.mark.slow
 def test_structs_are_stepped_saved_and_drawn_as_points(cli):
     shader("""struct P { vec2 at; int ticks[2]; }; layout(std430) buffer B { P p[]; };
         uniform float time;
@@ -54,6 +55,7 @@ def test_a_finding_names_its_step(cli):
     assert status == 1 and "in step 3 of 5" in out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("groups", ["2,1", "counts"])
 def test_groups_counters_and_constants(cli, groups):
     shader("""#version 450
@@ -66,6 +68,7 @@ def test_groups_counters_and_constants(cli, groups):
     assert cli(line).status == 0
 
 
+@pytest.mark.slow
 def test_arrays_and_given_mipmaps(cli):
     shader("""uniform sampler2D s[2];
         layout(std430) readonly buffer A { float x[]; } a[2];
@@ -77,6 +80,7 @@ def test_arrays_and_given_mipmaps(cli):
     assert cli(f"{line} --global-size 1 --expect 5").status == 0
 
 
+@pytest.mark.slow
 def test_samples_for_every_kind_of_texture(cli):
     shader("""uniform samplerCube sky; uniform sampler2DShadow depth; uniform sampler3D table;
         layout(rgba8) writeonly uniform image2DArray dst;

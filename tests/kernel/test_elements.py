@@ -178,7 +178,7 @@ def test_a_start_value_is_the_same_in_every_run():
     ("scalar", "value", "old", "result"),
     [
         ("float", "0.1", [0.1, 1e300, 0.3, 1e300], float(np.float32(0.1))),
-        ("int", "-7", [2**32 - 7, -(2**62), 2**40, 3], -7),
+        pytest.param("int", "-7", [2**32 - 7, -(2**62), 2**40, 3], -7, marks=pytest.mark.slow),
         pytest.param("uint", "7u", [2**32 + 7, -1, -5, 2**50], 7, marks=pytest.mark.slow),
     ],
 )

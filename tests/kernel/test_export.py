@@ -75,7 +75,8 @@ void main() {
 VULKAN = {"FIRST_FREE": 2, "GROUP": 2, "SCALE": 3.0}
 
 
-@pytest.mark.parametrize("api", [pytest.param("gl", marks=pytest.mark.slow), "gles"])
+@pytest.mark.slow
+@pytest.mark.parametrize("api", ["gl", "gles"])
 def test_an_app_runs_it_from_the_description(api, tmp_path, open_device):
     def job(kernel, values, nbytes, extent):
         exported = kernel.export(api)

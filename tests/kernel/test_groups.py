@@ -127,6 +127,7 @@ void main() {
 }"""
 
 
+@pytest.mark.slow
 def test_a_block_chosen_at_run_time(each_api):
     x = np.arange(6).reshape(3, 2)
     gb.Kernel.from_source(VARYING.replace("VERSION", "430"), defines={"INDEX": "k"}).run(x=x)

@@ -47,6 +47,7 @@ def test_its_own_dtype_binds_with_no_copy(each_api, check):
     assert_same(p["at"], array["at"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("header", [" ", "uint unused;"])
 def test_any_other_layout_goes_by_field_name(header):
     kernel = gb.Kernel.from_source(PARTICLES, defines={"HEADER": header})
@@ -60,6 +61,7 @@ def test_any_other_layout_goes_by_field_name(header):
         kernel.run(p=gb.zeros(3, [("at", "f4", 3)]), dt=1.0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("packing", ["std430", "std140", "std140, row_major"])
 def test_nested_structs_arrays_and_matrices(each_api, packing):
     kernel = gb.Kernel.from_source(f"""

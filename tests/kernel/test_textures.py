@@ -52,7 +52,12 @@ def mirrored(kind, shape, before="", check=False):
 
 
 @pytest.mark.parametrize(
-    ("kind", "shape"), [("3D", (3, 5, 7)), ("2DArray", (2, 3, 9)), ("Cube", (6, 5, 5))]
+    ("kind", "shape"),
+    [
+        ("3D", (3, 5, 7)),
+        pytest.param("2DArray", (2, 3, 9), marks=pytest.mark.slow),
+        pytest.param("Cube", (6, 5, 5), marks=pytest.mark.slow),
+    ],
 )
 def test_images_with_three_coordinates(each_api, kind, shape):
     mirrored(kind, shape)
@@ -76,6 +81,7 @@ def test_images_beyond_es_3_1(open_device, api, kind, shape, before):
         mirrored(kind, shape, before)
 
 
+@pytest.mark.slow
 def test_a_volume_larger_than_a_binding():
     with gb.Device() as device:
         device.limits = dataclasses.replace(device.limits, storage_block_bytes=2048)
@@ -96,6 +102,7 @@ def test_a_shader_without_z_walks_the_layers_itself():
     assert a.reshape(3, 4).tolist() == [[0] * 4, [1] * 4, [2] * 4]
 
 
+@pytest.mark.slow
 def test_volumes_are_filtered_in_z_and_arrays_are_not(each_api):
     data = np.float16([0, 1]).reshape(2, 1, 1)
     volume = sampled("uniform sampler3D s", "texture(s, p.xyz)", [(0.5, 0.5, 0.375)], s=data)
@@ -105,6 +112,7 @@ def test_volumes_are_filtered_in_z_and_arrays_are_not(each_api):
     np.testing.assert_allclose([*volume[:, 0], *layers[:, 0]], [0.25, 0, 1], atol=0.005)
 
 
+@pytest.mark.slow
 def test_the_faces_of_a_cube_and_their_seams(each_api):
     faces = np.float16(np.arange(6)).repeat(4).reshape(6, 2, 2)
     directions = [sign * axis for axis in np.eye(3) for sign in (1, -1)]
@@ -112,6 +120,7 @@ def test_the_faces_of_a_cube_and_their_seams(each_api):
     np.testing.assert_allclose(found[:, 0], [0, 1, 2, 3, 4, 5, 1], atol=0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "shape", "lookup", "point"),
     [
@@ -132,6 +141,7 @@ def test_shadow_samplers_compare(each_api, kind, shape, lookup, point):
         assert found[:, 0].tolist() == [1, 1, 0]
 
 
+@pytest.mark.slow
 def test_arrays_and_structs_of_samplers(each_api):
     one = [np.float16([[value]]) for value in (1, 10, 100, 1000)]
     found = sampled(
@@ -147,6 +157,7 @@ def test_arrays_and_structs_of_samplers(each_api):
     assert found.tolist() == [[1, 100, 2000, 2**31]]
 
 
+@pytest.mark.slow
 def test_an_array_of_images(each_api):
     kernel = gb.Kernel.from_source("""
         layout(r32f) uniform image2D a[2];
@@ -176,6 +187,7 @@ def test_a_camera_frame(each_api):
         sampled(declaration, "look(camera, p.xy)", [0], camera=gb.Texture(frame, wrap="repeat"))
 
 
+@pytest.mark.slow
 def test_the_samples_of_a_multisample_texture(each_api):
     samples = sample((4, 2, 3), "int16")
     lookup = "texelFetch(s, ivec2(p), int(p.z)).x, textureSize(s), 0"
@@ -211,6 +223,7 @@ def halved(data, axes):
     return data
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "shape", "axes"),
     [("2D", (6, 13), (0, 1)), ("3D", (5, 2, 4), (0, 1, 2)), ("2DArray", (3, 5, 4), (1, 2))],
@@ -273,6 +286,7 @@ def test_bad_states(state):
         gb.Texture(FLAT, **state)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "limit"), [("3D", "image_size_3d"), ("2DArray", "image_layers")])
 def test_limits(minimum_device, kind, limit):
     with pytest.raises(gb.LimitError, match=f"257, but the limit {limit} is 256"):
