@@ -49,6 +49,7 @@ def test_a_seed_gives_the_same_numbers_however_they_are_cut(minimum_device):
     assert gb.random.default_rng().random(9).tolist() != gb.random.default_rng().random(9).tolist()
 
 
+@pytest.mark.slow
 def test_permutations_and_choices():
     rng = gb.random.default_rng(3)
     order = rng.permutation(500).tolist()

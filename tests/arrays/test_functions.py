@@ -16,7 +16,7 @@ STANDARD_NAMES = {"power": "pow", "invert": "bitwise_invert", "concatenate": "co
 INEXACT = """acos acosh asin asinh atan atan2 atanh cos cosh degrees divide exp exp2 expm1 hypot log
     log10 log1p log2 logaddexp power radians sin sinh sqrt tan tanh mean std var cumulative_sum
     cumulative_prod linspace arange histogram floor_divide""".split()
-SAMPLED = ["pad", "repeat", "std"]
+SAMPLED = "einsum isin median pad repeat roll std take_along_axis tile unique_all".split()
 
 
 def converted(value, convert):
@@ -75,6 +75,7 @@ def check(name, data):
     compare(name, found, expected, exact)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SAMPLED)
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @settings(max_examples=2)
@@ -83,7 +84,7 @@ def test_some_functions(name, data):
     check(name, data)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("name", CASES)
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @settings(max_examples=5)

@@ -1,4 +1,4 @@
-"""Putting rows in order: the host's half of bitonic.cs and radix.cs.
+"""Putting rows in order: the host's half of sort_step.cs and radix.cs.
 
 Short rows are sorted in shared memory. The first few of a long row are picked in one reading of
 it. Anything else takes a stable radix sort, with one pass for each byte of the dtype.
@@ -20,7 +20,7 @@ from ...tensor.tensor import Tensor
 from ..axes import binding_room, group_size
 from ..reduce.scan import accumulate
 
-_SLOTS = 8  # of shared memory for each invocation, as in bitonic.cs
+_SLOTS = 8  # of shared memory for each invocation, as in sort_step.cs
 _MOST_STEPS = 64  # through a chunk; even with a sort in each, loops stay below llvmpipe's cap
 _DIGITS = 256
 
@@ -96,7 +96,7 @@ def _select(inputs: _Named, count: int, order: Order) -> _Named:
         return [*read, *(part(x, (box[0], ranks)) for x in results.values())]
 
     is_streamed = width > slots
-    shader = _shader("bitonic.cs", inputs | results, 1, SLOTS=slots, STREAMED=is_streamed)
+    shader = _shader("sort_step.cs", inputs | results, 1, SLOTS=slots, STREAMED=is_streamed)
     rows_per_group = max(slots >> (width - 1).bit_length(), 1)
     for box in split((rows, chunks), views, most=2**31 // group):
         cut = dict(zip(inputs | results, views(box), strict=True))

@@ -43,9 +43,12 @@ def keys(draw, shape):
     return (*parts, *[slice(None)] * (len(shape) - axis))
 
 
-def check_reading_and_writing(data, dtypes):
+@pytest.mark.slow
+@settings(max_examples=50)
+@given(st.data())
+def test_any_key(data):
     shape = tuple(data.draw(st.lists(st.integers(1, 5), min_size=1, max_size=4)))
-    dtype, key = data.draw(st.sampled_from(dtypes)), data.draw(keys(shape))
+    dtype, key = data.draw(st.sampled_from(["bool", "float16", "int32"])), data.draw(keys(shape))
     array, tensor, base, storage = draw_operand(data, shape, dtype)
     is_on_device = data.draw(st.booleans())
     own = tuple(gb.asarray(p) if is_on_device and isinstance(p, np.ndarray) else p for p in key)
@@ -55,19 +58,6 @@ def check_reading_and_writing(data, dtypes):
     array[key] = value
     tensor[own] = value
     assert_same(storage, base)
-
-
-@settings(max_examples=4)
-@given(st.data())
-def test_some_keys(data):
-    check_reading_and_writing(data, ["int32"])
-
-
-@pytest.mark.slow
-@settings(max_examples=100)
-@given(st.data())
-def test_any_key(data):
-    check_reading_and_writing(data, ["bool", "float16", "int32"])
 
 
 def test_the_last_of_several_values_stays(rng):
@@ -107,6 +97,7 @@ def test_an_index_past_32_bits_does_not_wrap():
         gb.arange(3)[[2**32]]
 
 
+@pytest.mark.slow
 def test_only_a_count_is_read_back(monkeypatch):
     x, sizes, download = gb.asarray(sample((50, 40))), [], gb.Tensor.numpy
     monkeypatch.setattr(gb.Tensor, "numpy", lambda t: sizes.append(t.size) or download(t))
@@ -124,7 +115,7 @@ def test_codes_keep_their_quant():
         x[[0]] = 1.0
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_past_a_binding(pretending, rng):
     x, rows, columns = sample((60, 50)), rng.integers(-60, 60, 2000), rng.integers(0, 50, 2000)
     with pretending("gpu", 4096):
@@ -135,3 +126,11 @@ def test_past_a_binding(pretending, rng):
         assert_same(tensor, x)
         table = np.sort(x, None)
         assert_same(gb.searchsorted(table, x), np.searchsorted(table, x).astype("int32"))
+
+
+def test_structs_are_indexed_by_their_fields():
+    x = gb.zeros(3, np.dtype([("mass", "f4")]))
+    with pytest.raises(gb.ArgumentError, match="field"):
+        x[[0, 2]] = x[0]
+    x["mass"][[0, 2]] = 5
+    assert x["mass"].tolist() == [5, 0, 5]

@@ -37,7 +37,7 @@ def test_a_radix_sort():
     check(tied((2, 9001)), largest=True)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_the_longer_tiles_of_a_desktop_gpu():
     """Smaller groups let them fit this driver's shared memory, whatever it has."""
     with contextlib.closing(gb.Device()) as device, device:
@@ -54,7 +54,10 @@ def test_the_first_few_of_long_rows(each_kind):
     check(np.arange(140_000, dtype="float32"), 256, largest=True)  # each beats all before it
 
 
-@pytest.mark.parametrize(("shape", "k"), [((1000,), 5), ((8, 50_000), 50), ((1 << 20,), 256)])
+@pytest.mark.parametrize(
+    ("shape", "k"),
+    [((1000,), 5), ((8, 50_000), 50), pytest.param((1 << 20,), 256, marks=pytest.mark.slow)],
+)
 def test_top_k_takes_at_most_three_dispatches(shape, k, each_kind):
     x = gb.asarray(sample(shape))
     with gb.profile() as profile:
@@ -68,7 +71,7 @@ def test_with_only_four_bindings(minimum_device):
     check(tied(2500, "int16"))
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_every_dtype(dtype):
     x = tied((2, 7681), dtype)
@@ -78,7 +81,7 @@ def test_every_dtype(dtype):
     assert_same(gb.argsort(x[:, :100]), np.argsort(x[:, :100], stable=True).astype("int32"))
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_past_a_binding(pretending):
     with pretending("gpu", 1 << 16):
         check(tied((900, 45)))
@@ -86,7 +89,7 @@ def test_past_a_binding(pretending):
         check(tied((2, 40_000)), 7)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_the_variant_for_phones(open_device):
     with open_device(limits="mali-g52"):
         check(tied((3, 5000)))

@@ -4,6 +4,7 @@ import gles_backend as gb
 from tests.support import assert_same, narrowed, sample
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("left", "right", "dtypes"),
     [
@@ -34,6 +35,7 @@ def test_only_a_result_that_wraps_warns(terms, wraps, recwarn):
     assert (found == sum(terms)) != wraps
 
 
+@pytest.mark.slow
 def test_in_place_and_past_a_binding(pretending, rng):
     a = rng.integers(-99, 99, (50, 50), "int32")
     with pretending("gpu", 4096):

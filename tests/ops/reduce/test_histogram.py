@@ -21,6 +21,7 @@ def test_elements_on_and_beside_the_edges(each_kind):
     check(x, [-np.inf, 0, 0, 0.001, 0.5])
 
 
+@pytest.mark.slow
 def test_integers_past_24_bits_are_exact():
     x = np.append(sample(3000, "int32"), np.int32(2**30 + np.arange(9)))
     check(x, 7)
@@ -28,12 +29,14 @@ def test_integers_past_24_bits_are_exact():
     check(x, [3e9, 4e9])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bins", [3, 4096, 9000])
 def test_bincount(bins, each_kind, rng):
     x = rng.integers(0, bins, 50_000, "int32")
     assert_same(gb.bincount(gb.asarray(x)[::-1]), narrowed(np.bincount(x)))
 
 
+@pytest.mark.slow
 def test_many_weights_in_few_bins_stay_accurate(rng):
     x, weights = rng.integers(0, 3, 200_000), np.abs(sample(200_000))
     assert_close(gb.bincount(x, weights), np.bincount(x, weights))

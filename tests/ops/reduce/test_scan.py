@@ -18,9 +18,9 @@ def test_integers_wrap_and_an_exclusive_scan_starts_from_the_identity():
     ("shape", "axis", "dtype"),
     [
         ((70001,), 0, "int16"),
-        ((3, 4100), 1, "uint8"),
+        pytest.param((3, 4100), 1, "uint8", marks=pytest.mark.slow),
         ((2, 300, 5), 1, "bool"),
-        ((33, 37), 1, "int8"),
+        pytest.param((33, 37), 1, "int8", marks=pytest.mark.slow),
     ],
 )
 def test_tiles_and_teams(shape, axis, dtype, each_kind):
@@ -28,7 +28,7 @@ def test_tiles_and_teams(shape, axis, dtype, each_kind):
     assert_same(gb.cumsum(x, axis), narrowed(x.cumsum(axis)))
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("length", [1, 4, 15, 16, 17, 256, 4095, 4096, 4097, 8192, 1_200_000])
 def test_lengths_around_a_tile(length, each_kind):
     x = sample(length, "int32")
@@ -43,7 +43,7 @@ def test_a_long_float_sum_stays_accurate(each_kind):
     assert_close(gb.cumsum(x), x.cumsum(dtype=float), "float32")
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("kind", ["software", "gpu"])
 def test_past_a_binding(kind, pretending):
     x = sample((40, 150), "int32")

@@ -39,6 +39,7 @@ def test_uint8_is_rounded_once_and_saturates(mode):
     assert np.abs(found - reference(x, size=(20, 7), mode=mode).clip(0, 255)).max() < 0.5001
 
 
+@pytest.mark.slow
 def test_more_taps_and_places_than_a_binding_holds(pretending):
     x = sample((1, 2, 5000))
     with pretending("gpu", 4096):
