@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from ...errors import ArgumentError, require_within
 from ...runtime.plan import allocate, planned
 from ...tensor import views
-from ...tensor.dtypes import BOOL, FLOAT32, INT32, UINT32, DType, resolve_dtype
+from ...tensor.dtypes import FLOAT32, INT32, UINT32, DType, resolve_dtype
 from ...tensor.layout import Shape, as_integers
 from ...tensor.tensor import Tensor
 from ..elementwise.formula import constant, formula
@@ -207,8 +207,8 @@ def _choose(name: str, dtype: DType) -> tuple[Reduction, DType]:
 
 def any_true(expression: str, first: Tensor, *others: Value) -> Tensor:
     """An int32 flag: whether the expression holds anywhere."""
-    found = formula(expression, first, *others, dtype=BOOL)
-    return (max(found) if found.size else constant(False)).astype(INT32)
+    found = formula(f"int({expression})", first, *others, dtype=INT32)
+    return max(found) if found.size > 1 else found.reshape(()) if found.size else constant(0)
 
 
 def may_overflow(reduction: Reduction, dtype: DType, count: int) -> bool:
