@@ -97,10 +97,11 @@ def test_quantized_resnet18(form, tmp_path):
     names = runpy.run_path(str(ROOT / "examples/classify_photograph.py"))
     feeds, folded = names["prepare"](), str(tmp_path / "folded.onnx")
     runtime_session(names["export"](), "ENABLE_BASIC", save=folded)
-    unsigned = {"weight_type": QuantType.QUInt8}  # with signed ones, x86 without VNNI saturates
+    # With signed weights of all 8 bits, the runtime's sums saturate on x86 without VNNI.
+    options = {"weight_type": QuantType.QUInt8}
     if form != "dynamic":
-        unsigned |= {"activation_type": QuantType.QUInt8, "per_channel": True}
-    path = quantize(onnx.load(folded), form, feeds, tmp_path, **unsigned)
+        options = {"activation_type": QuantType.QUInt8, "per_channel": True, "reduce_range": True}
+    path = quantize(onnx.load(folded), form, feeds, tmp_path, **options)
     agrees_as_well_as_the_runtime_with_itself(path, feeds)
 
 
