@@ -45,6 +45,7 @@ def test_no_driver_fails(run_suite):
     assert " 2 errors in " in out and "libegl1" in out
 
 
+@pytest.mark.slow
 def test_each_chip_or_those_that_a_test_names(run_suite):
     out = run_suite("""
 import pytest

@@ -8,4 +8,5 @@ ruff check .
 ruff format --check .
 lint-imports --no-cache
 mypy
-pytest --quiet --numprocesses auto "$@"
+# The tests spend their time compiling shaders, which llvmpipe does sooner without optimizing.
+GALLIVM_PERF=${GALLIVM_PERF-nopt} pytest --quiet --numprocesses auto "$@"

@@ -88,6 +88,7 @@ def test_who_decides(open_device):
             ) == is_checked
 
 
+@pytest.mark.slow
 def test_the_environment_checks_operators_and_unchecked_ones_load_no_checker():
     script = """
         import sys
@@ -343,6 +344,7 @@ def test_gaps_describe_any_view(rng):
         assert sorted(covered.flat) == sorted(view.flat)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["float32", "uint8"])
 def test_operators_give_no_finding(open_device, dtype):
     array = sample((6, 37), dtype)

@@ -74,6 +74,7 @@ def test_the_seed_of_the_mutations_is_sound(capsys):
     assert capsys.readouterr().out == "0 0.000000, 0.000000\n"
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(mutations([*EXTRAS, "for", "do", "while", "switch"]))
 def test_the_passes_take_any_text(text):

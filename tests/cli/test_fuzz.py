@@ -64,7 +64,7 @@ plausible = st.one_of(
 )
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @settings(max_examples=300)
 @given(tensor | value, st.just("2") | value, st.lists(plausible, max_size=3))
 def test_whole_runs(src, gain, options):

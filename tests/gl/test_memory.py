@@ -99,7 +99,7 @@ def test_a_hundred_thousand_temporaries():
     assert growth(code) < 5
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_ten_thousand_shapes():
     code = """
         def work(round):

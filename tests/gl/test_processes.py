@@ -55,6 +55,7 @@ def test_dask_workers():
         assert len(client.run(lambda: gb.default_device().renderer)) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("ending", "status"),
     [

@@ -165,6 +165,7 @@ def test_checked_images(each_api):
     assert found == [("unwritten", "dst", 2, 16, 1), ("race", "dst", 5, 15, 1)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "name"), [("FLOAT", "rgba32f"), ("HALF", "rgba16f")])
 def test_helpers(each_api, kind, name):
     rows = "else ".join(

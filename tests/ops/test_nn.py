@@ -44,7 +44,7 @@ def options_for(name, shape, vector):
     }[name]()
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     "name",
     [

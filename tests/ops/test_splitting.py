@@ -58,6 +58,7 @@ def test_reductions(tiny, data, shape, name):
     assert_same(getattr(gb, name)(tensor, axis), narrowed(getattr(np, name)(x, axis)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["cross_map", "in_map_1d", "in_map_2d"])
 @pytest.mark.parametrize("shape", [(2, 7, 40, 32), (700, 1, 3), (3, 9, 1201), (3001,)])
 def test_normalization(tiny, kind, shape):

@@ -46,6 +46,7 @@ def test_the_operators_shared_memory_stays_within_its_bound(open_device, monkeyp
     assert 0 < max(allocation(dispatch, 32) for dispatch in profile.dispatches) <= 1 << 18
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "call",
     [

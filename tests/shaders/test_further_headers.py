@@ -82,6 +82,7 @@ def test_index_to_offset():
     assert_same(flat, x.ravel())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_typed_loads_and_stores(dtype):
     scalar = dtype.rstrip("123468")

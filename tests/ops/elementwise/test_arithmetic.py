@@ -99,6 +99,7 @@ def test_all_pairs_of_bytes(name, dtype):
     check(name, a, np.maximum(b, 0) if name == "power" else b)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BINARY)
 def test_int32_meets_uint32(name):
     for dtypes in [("int32", "uint32"), ("int32", "int32")]:
@@ -115,7 +116,7 @@ def test_mixed_dtypes(examples):
     check_drawn()
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("name", ELEMENTWISE)
 def test_every_dtype(name):
     pairs = [*zip(DTYPES, DTYPES, strict=True), ("uint32", "int8"), ("float16", "int32")]
@@ -123,6 +124,7 @@ def test_every_dtype(name):
         check(name, *operands_for(name, dtypes[:1] if name in UNARY else dtypes))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["uint8", "int32", "uint32", "float16", "bool"])
 @pytest.mark.parametrize("name", ["add", "divide", "less", "equal"])
 def test_python_scalars_are_weak(name, dtype):

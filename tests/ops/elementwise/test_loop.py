@@ -32,7 +32,7 @@ def test_any_views(data, name, dtypes, shape):
     check_views(data, name, dtypes, shape)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @settings(max_examples=400)
 @given(st.data(), NAMES, st.tuples(*[st.sampled_from(DTYPES)] * 2), shapes(6, min_side=0))
 def test_any_views_at_length(data, name, dtypes, shape):

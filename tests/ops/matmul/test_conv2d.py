@@ -167,7 +167,7 @@ def test_refusals(x, weight, options, message):
         gb.nn.conv2d(sample(x), sample(weight), **options)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("seed", range(60))
 def test_random_convolutions(pretending, seed):
     pick = picker(seed)

@@ -8,6 +8,7 @@ import pytest
 import gles_backend as gb
 from gles_backend.gl.device import driver_of
 from gles_backend.ops.matmul.matmul import fused_matmul
+from gles_backend.runtime.family import family_of
 from tests.products import VIEWS, check, check_random_matmul, picker, upload
 from tests.support import assert_close, assert_same, sample
 
@@ -84,11 +85,14 @@ def test_broadcast_and_padded_operands():
 
 
 def test_transposed_operands_are_not_copied(each_kind):
+    """Phones and boards pack the left one, in a dispatch of its own."""
+    packs = family_of(each_kind).packs_operands
     a, b = gb.asarray(sample((24, 20))), gb.asarray(sample((28, 24)))
     driver_of(each_kind).plans.clear()
     a.T @ b.T
     (plan,) = driver_of(each_kind).plans.values()
-    assert (len(plan.dispatches), plan.allocations) == (1, (20 * 28 * 4,))
+    packed = (24 * 24 * 4,) * packs
+    assert (len(plan.dispatches), plan.allocations) == (1 + packs, (20 * 28 * 4, *packed))
 
 
 def test_operator_forms():
@@ -231,7 +235,7 @@ def test_refusals(call, message):
         call()
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("seed", range(60))
 def test_random_products(pretending, seed):
     pick = picker(seed)

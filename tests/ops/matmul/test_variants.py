@@ -50,7 +50,7 @@ def test_tile_keeps_the_last_vector_of_a_row(force, tile):
     check_conv((1, 64, 14, 14), (128, 64, 1, 1))
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @TILES
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
 def test_tile_with_every_access(force, tile, dtype):

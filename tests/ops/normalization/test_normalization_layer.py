@@ -28,7 +28,7 @@ def test_the_originals_cases(kind, size, beta, dtype):
             check(sample(shape, dtype) / 4, kind, size, 5, beta, is_scaled=is_scaled)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("size", [3, 5, 7])
 @pytest.mark.parametrize("beta", [0.5, 1, 2])

@@ -42,19 +42,21 @@ def test_any_view(data, name, shape, dtype):
     check_view(data, name, shape, dtype)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @settings(max_examples=300)
 @given(st.data(), st.sampled_from(NAMES), shapes(6), st.sampled_from(DTYPES))
 def test_any_view_at_length(data, name, shape, dtype):
     check_view(data, name, shape, dtype)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_dtypes(dtype):
     for name in ("sum", "max", "argmin"):
         check(name, sample((9, 12), dtype), axis=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", [(1, 300_001), (3, 70_000), (70_000, 8), (1001, 130), (1, 2000)])
 def test_long_axes(shape, each_kind):
     x = sample(shape, "int32")
