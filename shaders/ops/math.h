@@ -103,7 +103,8 @@ float gb_expm1(float x)
 {
     float series = x * (1.0 + x * (0.5 + x * (1.0 / 6.0 + x * (1.0 / 24.0 + x * (1.0 / 120.0
                         + x * (1.0 / 720.0))))));
-    return abs(x) < 0.25 ? series : gb_exp(x) - 1.0;
+    // A compiler may regroup the series, and lose the sign of a zero.
+    return abs(x) < 0.25 ? gb_with_sign(series, gb_sign_bit(x)) : gb_exp(x) - 1.0;
 }
 
 float gb_tanh(float x)

@@ -51,10 +51,8 @@ def unrolled_filter(reads: int, memory: str) -> Work:
 
 
 def rows() -> Rows:
-    # llvmpipe takes minutes for 2000 reads, checked or not.
-    sizes = (200, 600) if gb.default_device().is_software else (200, 2000)
     return {
         f"checked compile, {reads} reads of {name}": partial(unrolled_filter, reads, memory)
         for memory, name in [("src", "a buffer"), ("tile", "shared memory")]
-        for reads in sizes
+        for reads in (200, 600)  # at 2000, drivers take minutes
     }
