@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Builds the compilers of the Raspberry Pi, Mali and Adreno for this machine. They give the same
-# figures as the packaged ones, without qemu. Afterwards: export GLES_BACKEND_MESA=PREFIX
+# Builds the compilers of the Raspberry Pi, Mali and Adreno for this machine, where they need no qemu.
+# Afterwards: export GLES_BACKEND_MESA=PREFIX
 set -euo pipefail
 source "$(dirname "$0")/environment.sh"
 prefix=$(realpath -m "${1:?usage: $0 PREFIX}")
