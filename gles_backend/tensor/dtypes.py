@@ -97,3 +97,15 @@ def new_array(shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
 def dtype_macro(dtype: DType) -> str:
     """The dtype's name in helpers_convert_cs.h."""
     return f"DTYPE_{dtype.name.upper()}"
+
+
+def require_destination(out: object, shape: tuple[int, ...], dtype: DType) -> None:
+    """Raise unless `out` is an array that a download of this shape and dtype can fill."""
+    if not isinstance(out, np.ndarray):
+        raise ArgumentError(f"out is a {type(out).__name__}; it must be a NumPy array")
+    if (out.shape, out.dtype) != (shape, dtype):
+        raise ArgumentError(
+            f"out is {out.dtype} of shape {out.shape}; it must be {dtype} of shape {shape}"
+        )
+    if not out.flags.writeable:
+        raise ArgumentError("out is read-only; give an array that can be written")

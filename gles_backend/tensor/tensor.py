@@ -15,7 +15,7 @@ from ..errors import ArgumentError
 from ..gl.device import Device, driver_of
 from ..gl.pool import Storage
 from . import views
-from .dtypes import DType, new_array, resolve_dtype
+from .dtypes import DType, new_array, require_destination, resolve_dtype
 from .layout import Layout, Shape
 from .methods import Methods
 from .quant import Quant
@@ -125,26 +125,27 @@ class Tensor(Methods):
         """A contiguous copy, without padding."""
         return gb.ops.layout.copying.copy(self)
 
-    def numpy(self) -> NDArray[Any]:
-        """Wait for the device, and return the elements as a new C-ordered array."""
+    def numpy(self, *, out: NDArray[Any] | None = None) -> NDArray[Any]:
+        """Wait for the device, and return the elements as a new C-ordered array, or in `out`."""
         layout, driver = self._layout, driver_of(self._device)
+        if out is None:
+            out = new_array(layout.shape, layout.dtype)
+        else:
+            require_destination(out, layout.shape, layout.dtype)
         if not layout.size:
             driver.worker.require_open()
-            return new_array(layout.shape, layout.dtype)
-        if layout.is_contiguous:
-            array = new_array(layout.shape, layout.dtype)
-            driver.download(self._storage, layout.offset, array)
-            return array
-        if layout.repeats_elements:  # each distinct element travels once
-            array = new_array(layout.shape, layout.dtype)
-            array[...] = self[tuple(slice(None if step else 1) for step in layout.strides)].numpy()
-            return array
-        if len(layout.span) > _SMALL_SPAN:
-            return self.copy().numpy()
-        raw = new_array(len(layout.span), np.uint8)
-        driver.download(self._storage, layout.span.start, raw)
-        offset = layout.offset - layout.span.start
-        return np.ndarray(layout.shape, layout.dtype, raw, offset, layout.strides).copy()
+        elif layout.is_contiguous and type(out) is np.ndarray and out.flags.c_contiguous:
+            driver.download(self._storage, layout.offset, out)
+        elif layout.repeats_elements:  # each distinct element travels once
+            out[...] = self[tuple(slice(None if step else 1) for step in layout.strides)].numpy()
+        elif not layout.is_contiguous and len(layout.span) > _SMALL_SPAN:
+            self.copy().numpy(out=out)
+        else:
+            raw = new_array(len(layout.span), np.uint8)
+            driver.download(self._storage, layout.span.start, raw)
+            offset = layout.offset - layout.span.start
+            out[...] = np.ndarray(layout.shape, layout.dtype, raw, offset, layout.strides)
+        return out
 
     def item(self) -> Any:
         """The only element, as a Python scalar."""

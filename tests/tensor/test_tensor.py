@@ -30,6 +30,35 @@ def test_upload_keeps_no_reference():
         assert (tensor.numpy() == 1).all()
 
 
+@pytest.mark.parametrize("side", [5, 300])
+@pytest.mark.parametrize("key", [np.s_[:], np.s_[::-1, 1:], np.s_[1:], np.s_[:0]])
+def test_download_into_an_array(side, key):
+    a = sample((side, side), "float32")
+    x, expected = gb.asarray(a)[key], a[key]
+    wide = np.full((len(expected), side + 2), 7, np.float32)
+    window = wide[:, 1 : 1 + expected.shape[1]]
+    for out in (np.empty(x.shape, "f"), np.empty(x.shape, "f", order="F"), window):
+        assert x.numpy(out=out) is out
+        assert_same(out, expected)
+    assert (wide[:, [0, -1]] == 7).all()
+
+
+@pytest.mark.parametrize(
+    ("out", "cause"),
+    [
+        (np.zeros(4, "f"), "shape"),
+        (np.zeros(3, "d"), "float64"),
+        (np.zeros(3, ">f4"), ">f4"),
+        (np.broadcast_to(np.float32(0), 3), "read-only"),
+        ([0, 0, 0], "list"),
+    ],
+)
+def test_an_array_that_cannot_take_a_download(out, cause):
+    with pytest.raises(gb.ArgumentError, match=cause):
+        gb.ones(3).numpy(out=out)
+    assert not np.any(out)
+
+
 def test_dlpack():
     class Foreign:
         __dlpack__ = np.arange(3.0).__dlpack__

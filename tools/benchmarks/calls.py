@@ -45,7 +45,7 @@ def _small(form: str) -> Work:
             {label: lambda: p * next(theirs)},
         ),
     }
-    return Work(*forms[form], {"PyTorch": 0 if "new" in form else 0.5}, rtol=0)
+    return Work(*forms[form], {"PyTorch": 0.7 if "new" in form else 1.0}, rtol=0)
 
 
 def _threading() -> Work:
@@ -76,7 +76,8 @@ def _read_back() -> Work:
     x = gb.asarray(a)
     (peer,) = to_cuda(a) if cuda() else [a]
     label = "PyTorch" if cuda() else "NumPy"
-    return Work(lambda: (x * x).item(), a * a, {label: lambda: (peer * peer).item()}, rtol=0)
+    peers: dict[str, Call] = {label: lambda: (peer * peer).item()}
+    return Work(lambda: (x * x).item(), a * a, peers, {"PyTorch": 0.5}, rtol=0)
 
 
 def _upload() -> Work:
@@ -86,13 +87,19 @@ def _upload() -> Work:
 
 
 def _download() -> Work:
-    """Much of the time goes into the page faults of the new array, which a reused one saves."""
+    """Much of the time goes into the page faults of the new array."""
     a = sample(scaled(_TRANSFER_BYTES // 4))
-    peers: dict[str, Call] = {"NumPy": a.copy}
-    if cuda():
-        (tensor,), reused = to_cuda(a), cuda().from_numpy(a.copy())
-        peers = {"PyTorch": tensor.cpu, "PyTorch, reused array": partial(reused.copy_, tensor)}
+    peers: dict[str, Call] = {"PyTorch": to_cuda(a)[0].cpu} if cuda() else {"NumPy": a.copy}
     return Work(gb.asarray(a).numpy, a, peers, {"PyTorch": 0.7}, rtol=0)
+
+
+def _download_into() -> Work:
+    a = sample(scaled(_TRANSFER_BYTES // 4))
+    out = np.zeros_like(a)
+    peers: dict[str, Call] = {"NumPy": partial(np.copyto, out, a)}
+    if cuda():
+        peers = {"PyTorch": partial(cuda().from_numpy(out).copy_, *to_cuda(a))}
+    return Work(partial(gb.asarray(a).numpy, out=out), a, peers, {"PyTorch": 0.9}, rtol=0)
 
 
 def _start() -> Work:
@@ -113,5 +120,6 @@ def rows() -> Rows:
         "threading, 1000 small calls": _threading,
         "upload 256 MB": _upload,
         "download 256 MB": _download,
+        "download 256 MB into an array": _download_into,
         "start Python and get a first result": _start,
     }
