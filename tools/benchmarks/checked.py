@@ -54,5 +54,5 @@ def rows() -> Rows:
     return {
         f"checked compile, {reads} reads of {name}": partial(unrolled_filter, reads, memory)
         for memory, name in [("src", "a buffer"), ("tile", "shared memory")]
-        for reads in (200, 600)  # at 2000, drivers take minutes
+        for reads in (200, 600, 2000)  # the last takes drivers minutes
     }

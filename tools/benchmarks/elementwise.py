@@ -37,6 +37,24 @@ def multiply(count: int, dtype: str = "float32", target: float = 0.85) -> Work:
     )
 
 
+def _multiply_integers(dtype: str, scale: float, overflow: str) -> Work:
+    """PyTorch has no scale and does not saturate, so it does less."""
+    count = scaled(TRAFFIC // 3 // np.dtype(dtype).itemsize) + 1
+    a, b = (sample(count, dtype, seed) for seed in (0, 1))
+    x, y, out = gb.asarray(a), gb.asarray(b), gb.empty_like(a)
+    ends, limits = np.s_[-(1 << 20) :], np.iinfo(dtype)
+    exact = np.trunc(a[ends].astype(np.float64) * b[ends] / round(1 / scale)).astype(np.int64)
+    return Work(
+        lambda: gb.pixelwise_mul(x, y, scale, overflow=overflow, out=out),
+        (exact.clip(limits.min, limits.max) if overflow == "saturate" else exact).astype(dtype),
+        peer_with_out("multiply", a, b),
+        {"PyTorch": 0.93},
+        nbytes=3 * a.nbytes,
+        rtol=0,
+        part=ends,
+    )
+
+
 def _add(dtype: str, in_place: bool = False) -> Work:
     count = scaled(TRAFFIC // 3 // np.dtype(dtype).itemsize)
     a, b = (sample(count, dtype, seed) for seed in (0, 1))
@@ -96,6 +114,11 @@ def rows() -> Rows:
     return {
         **{f"multiply, 32M {dtype}": partial(multiply, 32 << 20, dtype, 0.93) for dtype in floats},
         **{f"multiply, {n}M float32": partial(multiply, n << 20) for n in (128, 256)},
+        **{
+            f"multiply, {dtype} by 1/{n}, {kind}": partial(_multiply_integers, dtype, 1 / n, kind)
+            for dtype in ("uint8", "int8", "int16", "int32")
+            for n, kind in [(1, "wrap"), (16, "saturate"), (255, "saturate")]
+        },
         **{f"add, {dtype}": partial(_add, dtype) for dtype in (*floats, "uint8")},
         "add in place": partial(_add, "float32", in_place=True),
         **{f"add per channel, {n}x{n}": partial(_add_per_channel, n) for n in (56, 55)},

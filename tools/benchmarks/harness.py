@@ -22,7 +22,6 @@ COPY = "device copy"
 CUBLAS = "cuBLAS"
 _PROBE_BYTES = 1024  # the library tries a few things out on a new device
 _BATCHES = 7
-_BATCH_SECONDS = 0.03
 _WAKING_SECONDS = 1.0
 
 
@@ -48,6 +47,8 @@ class Work:
     either: bool = False
     most_seconds: float | None = None
     is_timed_once: bool = False  # for work of many seconds
+    seconds: float | None = None  # for work that timed itself, in a process of its own
+    batch_seconds: float = 0.03
 
 
 Rows = dict[str, Callable[[], Work]]
@@ -93,10 +94,12 @@ def compiled(function: Callable[..., Any]) -> Any:
 
 
 def sample(shape: int | tuple[int, ...], dtype: str = "float32", seed: int = 0) -> NDArray[Any]:
-    """Floats from -1 to 1, or any bytes."""
+    """Floats from -1 to 1, any bytes, or signed integers from -100 to 100."""
     generator = np.random.default_rng(seed)
     if dtype == "uint8":
         return generator.integers(0, 256, shape, np.uint8)
+    if dtype.startswith("int"):
+        return generator.integers(-100, 100, shape, np.dtype(dtype))
     return (2 * generator.random(shape, np.float32) - 1).astype(dtype)
 
 
@@ -121,6 +124,8 @@ def check(work: Work) -> None:
 
 def measure(work: Work) -> dict[str, Timing]:
     """Wall-clock time in batches that end in a wait. The contenders take turns."""
+    if work.seconds is not None:
+        return {OURS: Timing(work.seconds, 0.0)}
     calls = {OURS: work.ours, **work.peers}
     if work.nbytes and cuda():
         source = cuda().randint(0, 256, (work.nbytes // 2,), dtype=cuda().uint8, device="cuda")
@@ -142,9 +147,9 @@ def measure(work: Work) -> dict[str, Timing]:
     counts = {}
     for name in calls:
         batch(name, 1)
-        counts[name] = max(int(_BATCH_SECONDS / batch(name, 1)), 1)
+        counts[name] = max(int(work.batch_seconds / batch(name, 1)), 1)
         if counts[name] > 1:
-            counts[name] = max(int(_BATCH_SECONDS / batch(name, counts[name])), 1)
+            counts[name] = max(int(work.batch_seconds / batch(name, counts[name])), 1)
     if not (cuda() or gb.default_device().is_software):  # an idle GPU has lowered its clocks
         batch(OURS, int(_WAKING_SECONDS / batch(OURS, counts[OURS])) + 1)
     rounds = [{name: batch(name, counts[name]) for name in calls} for _ in range(_BATCHES)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,11 +13,13 @@ from numpy.typing import NDArray
 
 import gles_backend as gb
 
+from .cases import Sizes
 from .harness import COPY, Call, Rows, Work, compiled, cuda, optional, sample, to_cuda
 from .onnx_runtime import Graph
 
 ALPHA = 5.0
 _SHAPES = {"56x56": (64, 192, 56, 56), "55x55": (128, 96, 55, 55)}
+_LEAST_TRAFFIC = 200_000_000  # bytes, well past the cache
 _AXES = {"cross_map": (1,), "in_map_1d": (3,), "in_map_2d": (3, 2)}
 _COMPILED, _BY_SLICES = "torch.compile", "torch.compile, by slices"
 
@@ -98,14 +101,14 @@ def _cpu_peers(case: Case, x: NDArray[Any]) -> dict[str, Call]:
 def normalize(
     case: Case, shape: tuple[int, ...], targets: dict[str, float], either: bool = False
 ) -> Work:
-    """Only a row with targets waits for torch.compile."""
+    """Only a row with a target beside torch.compile waits for it."""
     x = sample(shape, case.dtype)
     tensor, ends = gb.asarray(x), np.s_[:: max(len(x) - 1, 1)]
     is_half = case.dtype == "float16"
     return Work(
         lambda: gb.normalization_layer(tensor, case.kind, case.size, ALPHA, case.beta),
         case.in_numpy(x[ends].astype(np.float64)),
-        _torch_peers(case, x, bool(targets)) if cuda() else _cpu_peers(case, x),
+        _torch_peers(case, x, _COMPILED in targets) if cuda() else _cpu_peers(case, x),
         targets,
         nbytes=2 * x.nbytes,
         rtol=2**-10 if is_half else 1e-5,
@@ -134,4 +137,10 @@ def rows() -> Rows:
         targets = {_COMPILED: 1.5, COPY: 0.85} if is_across else {_COMPILED: 1, _BY_SLICES: 1}
         work = partial(normalize, Case(kind, size, 0.6, dtype), _SHAPES[plane], targets, is_across)
         made[f"{kind} {size}, {dtype}, {plane}"] = work
+    draw = Sizes(0)
+    for kind, size, dtype in itertools.product(_AXES, (3, 5, 7, 9), ("float32", "float16")):
+        _, *image = draw.images()
+        shape = (-(-_LEAST_TRAFFIC // 2 // np.dtype(dtype).itemsize // math.prod(image)), *image)
+        work = partial(normalize, Case(kind, size, 0.6, dtype), shape, {COPY: 0.75})
+        made[f"drawn shape, {kind} {size}, {dtype}, {'x'.join(map(str, shape))}"] = work
     return made

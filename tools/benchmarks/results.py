@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import json
+import statistics
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from .harness import COPY, CUBLAS, OURS, Timing, Work
+
+# Rows whose names begin with these are also judged together, by their geometric mean.
+LEAST_MEANS = {"sweep, ": 1.15, "model, ": 1.25}
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,10 @@ class Result:
         """The other libraries' forms of the same work, fastest first."""
         names = (peer for peer in self.peers if peer != COPY and not peer.startswith(OURS))
         return sorted(names, key=self.speed)
+
+    @property
+    def least_speed(self) -> float:
+        return self.speed(self.rivals[0])
 
     @property
     def share(self) -> str:
@@ -81,7 +89,36 @@ def series(results: Sequence[Result]) -> dict[str, dict[int, Result]]:
 
 
 def singles(results: Sequence[Result]) -> list[Result]:
-    return [result for result in results if not result.name.startswith("scaling, ")]
+    return [result for result in results if not result.name.startswith(("scaling, ", "sweep, "))]
+
+
+@dataclass(frozen=True)
+class Group:
+    """Its rows are in the order of their speed beside the fastest rival, slowest first."""
+
+    prefix: str
+    rows: list[Result]
+
+    @property
+    def mean(self) -> float:
+        return statistics.geometric_mean(row.least_speed for row in self.rows)
+
+    @property
+    def is_missed(self) -> bool:
+        return self.mean < LEAST_MEANS[self.prefix]
+
+    def __str__(self) -> str:
+        worst, target = self.rows[0], LEAST_MEANS[self.prefix]
+        return (
+            f"{self.prefix}{len(self.rows)} rows: {self.mean:.2f}× in the geometric mean "
+            f"(target {target}×); at worst {worst.least_speed:.2f}×, in {worst.name}"
+        )
+
+
+def groups(results: Sequence[Result]) -> list[Group]:
+    ordered = sorted((row for row in results if row.rivals), key=lambda row: row.least_speed)
+    found = (Group(p, [row for row in ordered if row.name.startswith(p)]) for p in LEAST_MEANS)
+    return [group for group in found if group.rows]
 
 
 def tables(title: str, results: Sequence[Result]) -> str:
@@ -91,6 +128,8 @@ def tables(title: str, results: Sequence[Result]) -> str:
         lines += ["", _header("growth", *(f"{factor}×" for factor in factors))]
         for kind, sizes in kinds.items():
             lines.append(_line([kind, *(_growth(sizes.get(factor)) for factor in factors)]))
+    for group in groups(results):
+        lines += ["", str(group), "", HEADER, *(row.line for row in group.rows)]
     return "\n".join(lines) + "\n"
 
 
