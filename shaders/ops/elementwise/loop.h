@@ -12,14 +12,14 @@
 // Defines:
 //   BUFFERS(X)    X(the arguments of TENSOR_DECLARATION but the last) for each input buffer
 //   INPUTS(T, S)  T(name, type, read, dtype, access, attrs, view, ptr, shift) for each tensor, and
-//                 S(name, type, read, dtype, bits) for each scalar; `read` is a READ_ macro below
+//                 S(name, type, read, dtype, bits) for each scalar; `read` is a READ_ macro of lanes.h
 //   DST_DTYPE, DST_ACCESS, DST_ELEMENT, DST_SHIFT
 
 #ifndef GB_LOOP_H
 #define GB_LOOP_H
 
-#include "helpers_typed_cs.h"
 #include "ops/axes.h"
+#include "ops/elementwise/lanes.h"
 
 #define DENSE 0    // contiguous: one vector at a known place
 #define ROWS 1     // whole vectors within each row: one vector, located
@@ -57,22 +57,6 @@ BUFFERS(DECLARE)
 #define READ_AND_WRITE  // the ends of a view keep the bytes around it
 TENSOR_DECLARATION(0, dstBuffer, DST_ELEMENT, dst_ptr, dst_shift, DST_SHIFT, READ_AND_WRITE);
 
-uvec4 widen(uint words) { return uvec4(words, 0u, 0u, 0u); }
-uvec4 widen(uvec2 words) { return uvec4(words, 0u, 0u); }
-uvec4 widen(uvec4 words) { return words; }
-
-uint get_lane(uvec4 words, int dtype, int lane)
-{
-    int at = lane * DTYPE_SIZE(dtype);
-    return words[at >> 2] >> 8 * (at & 3);
-}
-
-void put_lane(inout uvec4 words, int dtype, int lane, uint bits)
-{
-    int at = lane * DTYPE_SIZE(dtype);
-    words[at >> 2] |= (bits & gb_mask(dtype)) << 8 * (at & 3);
-}
-
 #define DENSE_INDEX(attrs, shift) ((attrs.offset_first_element_in_bytes >> shift) + vector)
 
 #define REGISTERS(name, type, read, dtype, access, attrs, view, ptr, shift) uvec4 name[VECTORS];
@@ -86,19 +70,6 @@ void put_lane(inout uvec4 words, int dtype, int lane, uint bits)
         if (access == ROWS) name[turn] = loaded;                                          \
         else put_lane(name[turn], dtype, lane, loaded.x >> GB_BIT_OF(dtype, at));         \
     }
-
-#define READ_Real(own, dtype, bits) dequantize(gb_extend(dtype, bits), own.scale, own.zero_point)
-#define READ_Bits(own, dtype, bits) (bits)
-#define READ_float(own, dtype, bits) gb_decode_float(dtype, bits)
-#define READ_int(own, dtype, bits) gb_decode_int(dtype, bits)
-#define READ_uint(own, dtype, bits) gb_decode_uint(dtype, bits)
-#define READ_bool(own, dtype, bits) gb_decode_bool(dtype, bits)
-#define READ_Wide(own, dtype, bits) gb_decode_Wide(dtype, bits)
-#define READ_Pair(own, dtype, bits) gb_decode_Pair(dtype, bits)
-#define READ_Exact(own, dtype, bits) uintBitsToFloat(own)  // a scalar's Pair, made by the host
-#define Real float
-#define Bits uint
-#define Exact vec2
 
 #define TENSOR_PARAMETER(name, type, read, dtype, access, attrs, view, ptr, shift) , type name
 #define SCALAR_PARAMETER(name, type, read, dtype, bits) , type name

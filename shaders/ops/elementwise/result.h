@@ -7,7 +7,7 @@
 #define GB_RESULT_H
 
 #include "ops/activations.h"
-#include "ops/wide.h"
+#include "ops/elementwise/formulas.h"
 
 #define OWN_PARAMS vec2 activation_parameters; float scale; uint scale_shift;
 #include "ops/elementwise/loop.h"
@@ -38,11 +38,7 @@ uint finish(float x)
 #elif defined(SATURATE)
     return CONVERT_SAT_ROUND(uint, DST_DTYPE, x, ROUNDING);
 #else
-    // The low 32 bits of the whole number. From 2^55 on they are zero, as they are for NaN.
-    uint bits = floatBitsToUint(round_to_integer(x, ROUNDING)), digits = bits & 0x7fffffu | 0x800000u;
-    int shift = int(bits >> 23 & 255u) - 150;
-    uint low = abs(shift) > 31 ? 0u : digits << clamp(shift, 0, 31) >> clamp(-shift, 0, 31);
-    return bits >> 31 != 0u ? 0u - low : low;
+    return gb_wrap(round_to_integer(x, ROUNDING));
 #endif
 }
 

@@ -1,0 +1,37 @@
+// The elements in a vector of words, and their values in the type that a formula takes.
+
+#ifndef GB_LANES_H
+#define GB_LANES_H
+
+#include "helpers_typed_cs.h"
+
+uvec4 widen(uint words) { return uvec4(words, 0u, 0u, 0u); }
+uvec4 widen(uvec2 words) { return uvec4(words, 0u, 0u); }
+uvec4 widen(uvec4 words) { return words; }
+
+uint get_lane(uvec4 words, int dtype, int lane)
+{
+    int at = lane * DTYPE_SIZE(dtype);
+    return words[at >> 2] >> 8 * (at & 3);
+}
+
+void put_lane(inout uvec4 words, int dtype, int lane, uint bits)
+{
+    int at = lane * DTYPE_SIZE(dtype);
+    words[at >> 2] |= (bits & gb_mask(dtype)) << 8 * (at & 3);
+}
+
+#define READ_Real(own, dtype, bits) dequantize(gb_extend(dtype, bits), own.scale, own.zero_point)
+#define READ_Bits(own, dtype, bits) (bits)
+#define READ_float(own, dtype, bits) gb_decode_float(dtype, bits)
+#define READ_int(own, dtype, bits) gb_decode_int(dtype, bits)
+#define READ_uint(own, dtype, bits) gb_decode_uint(dtype, bits)
+#define READ_bool(own, dtype, bits) gb_decode_bool(dtype, bits)
+#define READ_Wide(own, dtype, bits) gb_decode_Wide(dtype, bits)
+#define READ_Pair(own, dtype, bits) gb_decode_Pair(dtype, bits)
+#define READ_Exact(own, dtype, bits) uintBitsToFloat(own)  // a scalar's Pair, made by the host
+#define Real float
+#define Bits uint
+#define Exact vec2
+
+#endif
