@@ -15,9 +15,7 @@ def kmeans(xp, points, k, steps=10):
         labels = distances.argmin(axis=1)
         counts = xp.bincount(labels, minlength=k)
         sums = xp.stack([xp.bincount(labels, column, k) for column in points.T], axis=1)
-        is_used = counts > 0
-        centres = centres.copy()
-        centres[is_used] = sums[is_used] / counts[is_used, None]
+        centres = xp.where(counts[:, None] > 0, sums / counts[:, None].clip(1, None), centres)
     return centres[xp.argsort(centres[:, 0])]
 
 

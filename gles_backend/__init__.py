@@ -52,6 +52,7 @@ if _typing.TYPE_CHECKING:
     from . import random as random
     from .arrays import *
     from .chips.compiling import compile_for as compile_for
+    from .graph.jit import jit as jit
     from .kernel.arguments import Arg as Arg
     from .kernel.groups import Groups as Groups
     from .kernel.kernel import Kernel as Kernel
@@ -67,6 +68,7 @@ else:
         "Texture": ".kernel.texture",
         "__array_namespace_info__": ".ops.dtypes",
         "compile_for": ".chips.compiling",
+        "jit": ".graph.jit",
         "matmul": ".ops.matmul",
         "profile": ".runtime.profile",
     }

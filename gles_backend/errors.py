@@ -147,6 +147,10 @@ class RangeError(ArgumentError, OverflowError):
     """An integer does not fit its dtype; NumPy programs catch this as `OverflowError`."""
 
 
+class TraceError(ArgumentError):
+    """A jitted function does something that a replay could not repeat."""
+
+
 class ExpressionError(CompileError, ArgumentError):
     """An expression given to `elementwise` is broken: it is an argument, and it is code."""
 

@@ -24,6 +24,7 @@ from .tensor import views
 from .tensor.dtypes import as_numpy, require_in_range, resolve_dtype
 from .tensor.layout import Shape, as_shape
 from .tensor.tensor import Tensor
+from .tensor.tracing import tracing
 
 __all__ = ["Generator", "default_rng", "normal", "rand", "randint", "randn", "seed", "uniform"]
 
@@ -140,13 +141,15 @@ def seed(seed: int | None = None) -> None:
     >>> gb.random.randint(1, 7, size=5).tolist()
     [3, 6, 4, 6, 4]
     """
-    _shared[:] = [Generator(seed)]
+    state = new_state(seed, default_device())
+    if seed is not None or not tracing.get():  # in place, since jitted functions hold on to it
+        _stream()._state[...] = state  # noqa: SLF001
 
 
 def _stream() -> Generator:
     """The shared stream, which starts afresh when another device has become the default."""
     if not _shared or _shared[0].device is not default_device():
-        seed()
+        _shared[:] = [Generator()]
     return _shared[0]
 
 

@@ -25,6 +25,12 @@ class Storage:
         self.nbytes = nbytes
         self.buffer = buffer
 
+    def surrender(self) -> Storage:
+        """A new storage that takes the buffer over, which leaves this one without."""
+        heir = Storage(self.nbytes, self.buffer, self._pool)
+        self.buffer = self._pool = None
+        return heir
+
     def __del__(self) -> None:
         if self._pool and self.buffer:
             self._pool.give_back(self.buffer, self.nbytes)

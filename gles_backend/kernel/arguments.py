@@ -18,6 +18,7 @@ from ..runtime.scalars import Placeholder, value_of
 from ..tensor.attributes import resolve_step
 from ..tensor.layout import Shape, as_integers
 from ..tensor.tensor import Tensor
+from ..tensor.tracing import tracing
 from . import elements
 from .call import Call, Use, field_names
 from .interface import Interface, Parameter, Path
@@ -75,6 +76,8 @@ def unwrapped(values: Iterable[Any]) -> list[Any]:
 def _sort(call: Call, parameter: Parameter, value: Any) -> None:
     parameter.require_supported()
     name, kind = parameter.name, parameter.kind
+    if trace := tracing.get():
+        value = trace.operand(value, hides_scalars=True)
     if isinstance(value, Placeholder) and kind == "uniform" and not parameter.parts:
         for leaf in parameter.leaves:
             call.uniforms.append((leaf.name, value.encoded(partial(_encode, leaf))))

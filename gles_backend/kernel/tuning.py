@@ -13,6 +13,7 @@ from ..tensor.access import layout_of, storage_of
 from ..tensor.dtypes import UINT8
 from ..tensor.layout import dense
 from ..tensor.tensor import Tensor
+from ..tensor.tracing import tracing
 from .call import Use
 from .compiled import Compiled
 from .geometry import other_local_sizes
@@ -34,6 +35,8 @@ def winner(
     assert compiled.winners is not None and usual
     if known := compiled.winners.get(key):
         return known
+    if tracing.get():  # its tensors have no contents yet
+        return usual
     others = other_local_sizes(size, device.limits, compiled.scan.group_use == "extent")
     best = fastest(
         device,

@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable
 from ..gl.pool import Storage
 from ..tensor.access import layout_of, storage_of
 from ..tensor.tensor import Tensor
+from ..tensor.tracing import tracing
 from .plan import record, recording
 
 _results: weakref.WeakKeyDictionary[Storage, dict[Hashable, Tensor]] = weakref.WeakKeyDictionary()
@@ -16,10 +17,11 @@ _results: weakref.WeakKeyDictionary[Storage, dict[Hashable, Tensor]] = weakref.W
 def is_constant(tensor: Tensor) -> bool:
     """Whether it has the same contents in every run of the plan that is being recorded.
 
-    A caller's own tensors may change between calls, and come in as the plan's inputs.
+    A caller's own tensors may change between calls, and come in as the plan's inputs. So may
+    those that a jitted function captures.
     """
     storage = storage_of(tensor)
-    return storage.buffer is not None and storage not in recording().inputs
+    return not tracing.get() and storage.buffer is not None and storage not in recording().inputs
 
 
 def derive(source: Tensor, key: Hashable, body: Callable[[], Tensor]) -> Tensor:

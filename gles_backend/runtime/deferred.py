@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from ..gl.pool import Storage
+from ..glsl.shader import Shader
+from ..tensor.binding import BufferBinding
 
 
 class Deferred(Storage):
@@ -22,4 +26,16 @@ class Deferred(Storage):
 
     def fill(self) -> None:
         """Record the dispatches that compute it."""
+        raise NotImplementedError
+
+
+class Inlined(Storage):
+    """It is never in memory: the one operator that reads or writes it runs fused code instead."""
+
+    __slots__ = ()
+
+    def splice(
+        self, shader: Shader, work: int, bound: BufferBinding
+    ) -> tuple[Shader, int, dict[str, Any]]:
+        """What `launch` takes in place of a shader that would bind it, and more arguments."""
         raise NotImplementedError

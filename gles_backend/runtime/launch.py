@@ -24,7 +24,7 @@ from ..tensor.dtypes import FLOAT16, FLOAT32
 from ..tensor.layout import VECTOR_BYTES, Shape, power_of_two, round_up
 from ..tensor.tensor import Tensor
 from . import uniforms
-from .deferred import Deferred
+from .deferred import Deferred, Inlined
 from .family import family_of
 from .plan import Recording, recording
 from .scalars import Placeholder, UniformSlot
@@ -83,6 +83,10 @@ def launch(
     for bound in tensors.values():
         if isinstance(storage := storage_of(bound.tensor), Deferred):
             storage.require()
+        elif isinstance(storage, Inlined) and bound.within is None:
+            shader, work, more = storage.splice(shader, work, bound)
+            arguments |= more
+            tensors = tensors | {k: v for k, v in more.items() if isinstance(v, BufferBinding)}
     images = {name: value for name, value in arguments.items() if isinstance(value, TextureBinding)}
     has_halves = any(bound.tensor.dtype == FLOAT16 for bound in tensors.values())
     if has_halves and converts_halves_exactly(device):

@@ -14,7 +14,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
 from ..check.layout import ReportLayout
 from ..errors import ArgumentError
@@ -30,6 +30,7 @@ from ..tensor.quant import Quant
 from ..tensor.signature import SCALARS as SCALARS
 from ..tensor.signature import add_operands, mixed_devices
 from ..tensor.tensor import Tensor
+from ..tensor.tracing import tracing
 from ..tensor.transfer import upload_operand
 from .relocation import at_origin, relocated
 from .replay import InstrumentedPlan, Plan
@@ -39,6 +40,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _Key = tuple[Any, ...]
 _DISPATCHES_PER_ENTRY = 32  # a longer plan takes the room of several in the cache
+
+
+class Graph(Protocol):
+    def add(self, function: Callable[..., None], *arguments: Any) -> None: ...
 
 
 @dataclass
@@ -51,6 +56,7 @@ class Recording:
     dispatches: list[Dispatch] = field(default_factory=list)
     reports: list[ReportLayout] = field(default_factory=list)
     may_overflow: bool = False
+    graph: Graph | None = None  # takes the `deferrable` calls, to fuse them
 
     def slot(self, tensor: Tensor) -> int:
         if tensor.device is not self.device:
@@ -74,7 +80,21 @@ def allocate(shape: Shape, dtype: DType, quant: Quant | None = None) -> Tensor:
 
 
 def allocate_layout(layout: Layout, nbytes: int) -> Tensor:
-    return Tensor(recording().device, Storage(nbytes), layout)
+    trace = tracing.get()
+    return Tensor(recording().device, trace.allocate(nbytes) if trace else Storage(nbytes), layout)
+
+
+def deferrable(function: Function) -> Function:
+    """While a graph is recorded, a call becomes a node of it, and is lowered later if at all."""
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> None:
+        if graph := recording().graph:
+            graph.add(function, *arguments)
+        else:
+            function(*arguments)
+
+    return cast(Function, call)
 
 
 def planned(
@@ -102,6 +122,9 @@ def planned(
         slots: dict[Storage, int] = {}
         device = add_operands(parts, slots, operands, out)
         if not device:
+            if trace := tracing.get():
+                given = [trace.operand(value, hides_scalars) for value in operands]
+                return enter(_upload_arrays(given, out), out, options)
             return call(*_upload_arrays(operands, out), out=out, **options)
         if _recording.get():
             return enter(operands, out, options)
@@ -190,7 +213,7 @@ def _upload_arrays(operands: Sequence[Any], out: Any) -> list[Any]:
     if out is not None and type(out) is not Tensor:
         raise ArgumentError(f"out is a {type(out).__name__}; it must be a Tensor")
     device = device_of([*operands, out])
-    ready = (Tensor, Device, type(None), *SCALARS)
+    ready = (Tensor, Device, Placeholder, type(None), *SCALARS)
     return [value if type(value) in ready else upload_operand(value, device) for value in operands]
 
 

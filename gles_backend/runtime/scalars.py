@@ -24,6 +24,11 @@ class Template:
     slots: list[UniformSlot] = field(default_factory=list)
     is_general: bool = True
 
+    def pin(self, place: int) -> Any:
+        """The number at `place`, on whose value the plan then depends."""
+        self.is_general = False
+        return self.numbers[place]
+
     def fill(self, dispatches: Sequence[Dispatch], numbers: Sequence[Any]) -> tuple[Dispatch, ...]:
         """The dispatches with other numbers. One that does not suit its uniform raises."""
         filled = list(dispatches)
@@ -74,7 +79,4 @@ def kind_of(value: Any) -> type:
 
 def value_of(value: Any) -> Any:
     """What a `Placeholder` hides; anything else as it is."""
-    if not isinstance(value, Placeholder):
-        return value
-    value.template.is_general = False
-    return value.template.numbers[value.place]
+    return value.template.pin(value.place) if isinstance(value, Placeholder) else value

@@ -11,12 +11,13 @@ from numpy.typing import DTypeLike, NDArray
 import gles_backend as gb
 
 from ..errors import ArgumentError, BadIndexError
-from ..gl.device import Device, driver_of
+from ..gl.device import Device
 from . import views
 from .access import layout_of, storage_of
 from .dtypes import UINT8, UINT32, DType, as_numpy, host_array, resolve_dtype
 from .layout import NO_PADDING, Layout, Shape, as_integers, dense, dense_strides, intern
 from .tensor import Tensor
+from .transfer import upload_storage
 
 
 class StructTensor(Tensor):
@@ -134,7 +135,8 @@ def as_structs(obj: object, dtype: DTypeLike | None, device: Device) -> Tensor:
         array = source
     else:
         _assign_fields(array := np.zeros(source.shape, wanted), source, "")
-    return StructTensor(device, driver_of(device).upload(array.reshape(-1).view(UINT8)), layout)
+    storage = upload_storage(device, array.reshape(-1).view(UINT8), source)
+    return StructTensor(device, storage, layout)
 
 
 def _assign_fields(target: Tensor | NDArray[Any], source: Any, path: str) -> None:

@@ -19,6 +19,7 @@ from .dtypes import DType, new_array, require_destination, resolve_dtype
 from .layout import Layout, Shape
 from .methods import Methods
 from .quant import Quant
+from .tracing import tracing, unreadable
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -127,6 +128,8 @@ class Tensor(Methods):
 
     def numpy(self, *, out: NDArray[Any] | None = None) -> NDArray[Any]:
         """Wait for the device, and return the elements as a new C-ordered array, or in `out`."""
+        if tracing.get():
+            raise unreadable()
         layout, driver = self._layout, driver_of(self._device)
         if out is None:
             out = new_array(layout.shape, layout.dtype)

@@ -5,14 +5,16 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
 from ..gl.device import Device, driver_of
+from ..gl.pool import Storage
 from . import views
 from .dtypes import as_numpy, host_array, new_array, resolve_dtype
 from .layout import new_layout, require_size
 from .quant import Quant, check_quant
 from .tensor import Tensor
+from .tracing import tracing
 
 
 def upload(
@@ -22,7 +24,7 @@ def upload(
     quant: Quant | None = None,
     padding: Any = 0,
 ) -> Tensor:
-    array = as_numpy(obj)
+    array = given = as_numpy(obj)
     if array.dtype != object:  # refuse a huge array before copying it
         require_size(array.size * resolve_dtype(array.dtype if dtype is None else dtype).itemsize)
     array = host_array(array, dtype)
@@ -34,7 +36,15 @@ def upload(
         if array.size:
             np.ndarray(layout.shape, layout.dtype, raw, layout.offset, layout.strides)[...] = array
         array = raw
-    return Tensor(device, driver_of(device).upload(array), layout)
+    return Tensor(device, upload_storage(device, array, given), layout)
+
+
+def upload_storage(device: Device, data: NDArray[Any], given: NDArray[Any]) -> Storage:
+    """New storage with `data`, which was made from the caller's array."""
+    storage = driver_of(device).upload(data)
+    if trace := tracing.get():
+        trace.note_upload(storage, given)
+    return storage
 
 
 def upload_operand(obj: object, device: Device) -> Tensor:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ...glsl.shader import built_in
 from ...runtime.family import family_of
 from ...runtime.launch import launch
-from ...runtime.plan import allocate
+from ...runtime.plan import allocate, deferrable
 from ...runtime.scalars import Placeholder
 from ...runtime.split import pieces
 from ...tensor.access import labelled, layout_of, storage_of
@@ -57,8 +57,14 @@ COPY = Body("reshape_layer.cs")
 def map_elements(body: Body, inputs: Sequence[Input], out: Tensor) -> None:
     """Compute `out` from inputs that broadcast to its shape and may overlap it."""
     tensors = {i.name: _readable(i.value, out) for i in inputs if isinstance(i.value, Tensor)}
-    if not out.size:
-        return
+    if out.size:
+        map_views(body, [replace(i, value=tensors.get(i.name, i.value)) for i in inputs], out)
+
+
+@deferrable
+def map_views(body: Body, inputs: Sequence[Input], out: Tensor) -> None:
+    """The inputs have the shape of `out`, and overlap it only if they lie exactly where it does."""
+    tensors = {i.name: i.value for i in inputs if isinstance(i.value, Tensor)}
     limits = out.device.limits
     # Inputs beyond the bindings are stacked into one buffer, which has to fit a binding too.
     stacked = (

@@ -135,10 +135,13 @@ def evaluate(
     expression: str, inputs: Sequence[Input], out: Tensor, epilogue: Epilogue, **defines: object
 ) -> Tensor:
     """Fill `out` with a GLSL expression of the inputs."""
-    is_special = not _special_functions().isdisjoint(re.findall(r"\w+", expression))
-    shader = "elementwise_special.cs" if is_special else "elementwise.cs"
+    shader = "elementwise_special.cs" if is_special(expression) else "elementwise.cs"
     map_elements(epilogue.body(shader, out, {"EXPRESSION": expression, **defines}), inputs, out)
     return out
+
+
+def is_special(expression: str) -> bool:
+    return not _special_functions().isdisjoint(re.findall(r"\w+", expression))
 
 
 @functools.cache

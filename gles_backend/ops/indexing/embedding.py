@@ -14,6 +14,7 @@ from ...tensor import views
 from ...tensor.binding import fits_binding
 from ...tensor.dtypes import INT32, as_numpy
 from ...tensor.tensor import Tensor
+from ...tensor.tracing import tracing
 from ..axes import broadcast, take
 from ..elementwise.loop import Body
 from ..elementwise.result import glsl_type
@@ -102,7 +103,11 @@ def as_index(value: object) -> Tensor | NDArray[Any]:
 def require_indices(indices: Tensor | NDArray[Any], size: int, *, from_end: bool = True) -> None:
     """Raise for the first index that is outside an axis of `size`. A tensor is waited for."""
     if isinstance(indices, Tensor):
-        if not out_of_range(indices, size=size, from_end=from_end).item():
+        flag = out_of_range(indices, size=size, from_end=from_end)
+        if trace := tracing.get():
+            message = f"an index is out of range for a table of {size} entries"
+            return trace.forbid(flag, BadIndexError, message)
+        if not flag.item():
             return
         indices = indices.numpy()
     wrong = indices[(indices < (-size if from_end else 0)) | (indices >= size)]

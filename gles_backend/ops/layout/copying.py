@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import ArgumentError
-from ...runtime.plan import allocate, planned
+from ...runtime.plan import allocate, planned, recording
 from ...tensor import views
 from ...tensor.access import layout_of, storage_of, with_layout
 from ...tensor.binding import fits_binding
@@ -23,6 +23,8 @@ from .transpose import copy_in_tiles
 
 __all__ = ["broadcast_to", "concatenate", "flip", "reshape", "transpose"]
 
+_LEAST_UNFUSED = 1 << 20  # elements from which tiles gain more than fusing a transpose does
+
 
 @planned
 def copy(x: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -33,7 +35,9 @@ def copy(x: Tensor, *, out: Tensor | None = None) -> Tensor:
 
 def copy_into(x: Tensor, out: Tensor) -> None:
     """Copy `x`, broadcast to the shape of `out`, which has the same size of element."""
-    if x.shape == out.shape and x.size and not may_overlap(x, out) and copy_in_tiles(x, out):
+    may_fuse = recording().graph and x.size < _LEAST_UNFUSED
+    is_plain = x.shape == out.shape and x.size and not may_overlap(x, out)
+    if is_plain and not may_fuse and copy_in_tiles(x, out):
         return
     is_same = storage_of(x) is storage_of(out) and layout_of(x).unpadded is layout_of(out).unpadded
     if not is_same:  # as at the end of `x[1:] += 1`

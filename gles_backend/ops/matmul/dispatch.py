@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...runtime.launch import prefers_texels
-from ...runtime.plan import allocate
+from ...runtime.plan import allocate, deferrable
 from ...runtime.split import find_cut, middle, whole
 from ...runtime.tuning import tuned
 from ...tensor.dtypes import FLOAT32
@@ -38,6 +38,7 @@ from .variants import Depthwise, Direct, Mobile, Tiled, Variant
 _MOST_PARTIAL_BYTES = 64 << 20
 
 
+@deferrable
 def compute(product: Product) -> None:
     """Record a product of any size, whose `dst` may overlap its operands."""
     dst = product.dst

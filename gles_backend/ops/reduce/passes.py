@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from ...glsl.shader import built_in
 from ...runtime.family import Family, family_of
 from ...runtime.launch import launch
-from ...runtime.plan import allocate, overflow_flag
+from ...runtime.plan import allocate, deferrable, overflow_flag
 from ...runtime.split import find_cut, part, whole
 from ...tensor.access import layout_of, unpadded, with_layout
 from ...tensor.binding import BufferBinding
@@ -77,6 +77,7 @@ def reduce_axes(
     return results.reshape([1 if a in axes else n for a, n in enumerate(x.shape)])
 
 
+@deferrable
 def reduce_into(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
     """Reduce the axes of `src` that come after those of `dst`."""
     found = find_cut(whole(src.shape), lambda box: (part(src, box), part(dst, box[: dst.ndim])))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ...errors import ArgumentError, require_within
-from ...runtime.plan import allocate, planned
+from ...runtime.plan import allocate, planned, recording
 from ...tensor import views
 from ...tensor.dtypes import FLOAT32, INT32, UINT32, DType, resolve_dtype
 from ...tensor.layout import Shape, as_integers
@@ -164,6 +164,7 @@ def _reduce_over(
     if not count and name not in ("sum", "prod", "mean"):
         raise ArgumentError(f"{name} of no elements has no value; the shape is {x.shape}")
     is_direct = out is None and dtype == reduction.accumulator and not reduction.positions
+    is_direct &= not (name == "mean" and recording().graph)  # dividing in place would not fuse
     out = output(out, shape, dtype)
     if not x.size:
         fill({"sum": 0, "prod": 1, "mean": math.nan}.get(name, 0), out)

@@ -67,7 +67,7 @@ void finish(vec4 sums, Cursor cursor)
 #else
     // A loop, since four long activations and four narrow stores at once would spill.
     for (int lane = 0; lane < min(cursor.width, 4); ++lane, cursor.at.x += dst_view.pixel.x) {
-        STORE_TYPED(DST_DTYPE, dst_ptr, cursor.at.x * DTYPE_SIZE(DST_DTYPE), ACTIVATE(values.x));
+        STORE_ONE(cursor.at.x, ACTIVATE(values.x));
         values = values.yzww;
     }
 #endif

@@ -11,7 +11,8 @@
 // elements in one access. These lie along k with X_ALONG_K, and otherwise within a quad. An addend
 // of width 0 is the same in every column. With A_TEXELS or B_TEXELS, that operand is read as a
 // texture; with X_BITS and X_PARTS, as the codes of ops/matmul/codes.h.
-// Also ACTIVATION (a function of activations.h) and WINDOW.
+// Also ACTIVATION (a function of activations.h) and WINDOW. With FUSED_LANES, dst is not in memory:
+// its values go on to ops/fused/values.h.
 
 #ifndef GB_PRODUCT_H
 #define GB_PRODUCT_H
@@ -65,7 +66,11 @@ UNIFORM Codes a_codes, b_codes;
 };
 #endif
 
+#ifdef FUSED_LANES
+void fused_finish(int dtype, int at, vec4 values);
+#else
 TENSOR_DECLARATION(0, dstBuffer, DST_ELEMENT, dst_ptr, dst_shift, 0, restrict);
+#endif
 #ifndef B_TEXELS
 TENSOR_DECLARATION(1, bBuffer, B_ELEMENT, b_ptr, b_shift, 0, restrict readonly);
 #endif
@@ -305,20 +310,27 @@ vec4 with_addends(vec4 sums, Target target, int row)
 #define ACTIVATE(value) value
 #endif
 
+#ifdef FUSED_LANES
+#define STORE_ONE(at, value) fused_finish(DST_DTYPE, at, vec4(value))
+#else
+#define STORE_ONE(at, value) STORE_TYPED(DST_DTYPE, dst_ptr, (at) * DTYPE_SIZE(DST_DTYPE), value)
+#endif
+
 void store(vec4 values, Target target, int row)
 {
     if (row >= rows) return;
 #define ACTIVATE_LANE(lane) ACTIVATE(values.lane)
     values = GB_EACH(vec4, ACTIVATE_LANE);
     ivec4 at = target.dst + row * dst_view.row;
-#if DST_WIDTH == 4 && DST_DTYPE == DTYPE_FLOAT16
+#if DST_WIDTH == 4 && defined(FUSED_LANES)
+    if (target.is_inside.x) fused_finish(DST_DTYPE, at.x, values);
+#elif DST_WIDTH == 4 && DST_DTYPE == DTYPE_FLOAT16
     if (target.is_inside.x) dst_ptr[at.x >> 2] = pack4_half(values);
 #elif DST_WIDTH == 4
     if (target.is_inside.x) dst_ptr[at.x >> 2] = floatBitsToUint(values);
 #else
     for (int lane = 0; lane < 4; ++lane) {
-        int bytes = at[lane] * DTYPE_SIZE(DST_DTYPE);
-        if (target.is_inside[lane]) STORE_TYPED(DST_DTYPE, dst_ptr, bytes, values[lane]);
+        if (target.is_inside[lane]) STORE_ONE(at[lane], values[lane]);
     }
 #endif
 }

@@ -16,6 +16,7 @@
 //   ACROSS        neighbours in memory belong to neighbouring outputs, not to the same one
 //   STRIDED       the reduced elements lie on one axis
 //   TEAMS         a team has more than one member
+//   FUSED_LANES   src is not in memory, but computed by ops/fused/values.h
 
 layout(local_size_x = LOCAL_SIZE_X) in;
 #include "helpers_typed_cs.h"
@@ -36,7 +37,11 @@ SHADER_PARAMS_DECLARATION
     uint team_shift;      // a team has 1 << team_shift members
     uint first_position;
 };
+#ifdef FUSED_LANES
+uvec4 fused_fetch(int dtype, uint at);
+#else
 TENSOR_DECLARATION(0, srcBuffer, ELEMENT, src_ptr, src_shift, SHIFT, readonly);
+#endif
 #ifdef REPORTS
 TENSOR_DECLARATION(2, flagBuffer, uint, flag_ptr, flag_shift, 2, restrict);
 #endif
@@ -125,7 +130,11 @@ void read(uint base, uint turn, out Item items[LANES])
 #else
     uint at = base + locate_reduced(position) - reduced_attrs.offset_first_element_in_bytes;
 #endif
+#ifdef FUSED_LANES
+    ELEMENT stored = ELEMENT(fused_fetch(DTYPE, at));
+#else
     ELEMENT stored = src_ptr[at >> SHIFT];
+#endif
 #if defined(PAIRS)
     items[0] = Item(DECODE(TYPE, stored.x), stored.y);
 #elif LANES == 1

@@ -1,0 +1,1 @@
+"""Operators as a graph, the fuser that rewrites it, and `jit`."""

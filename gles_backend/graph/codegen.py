@@ -1,0 +1,240 @@
+"""The host's half of shaders/ops/fused/values.h: a kernel as its macros and arguments."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..gl.device import Device
+from ..gl.pool import Storage
+from ..glsl.probes import converts_halves_exactly
+from ..ops.axes import divisor
+from ..ops.operands import BUFFER_ELEMENTS
+from ..tensor import views
+from ..tensor.binding import BufferBinding
+from ..tensor.dtypes import UINT8, dtype_macro
+from ..tensor.layout import MAX_RANK, VECTOR_BYTES, Layout, dense, round_up
+from ..tensor.tensor import Tensor
+from .kernels import Formula, Kernel, Term
+from .views import View
+
+_FOLDS = {"SUM": "plus, 0.0", "MAXIMUM": "gb_max, -GB_INF", "MINIMUM": "gb_min, GB_INF"}
+_MOST_INTERLEAVED = 4
+
+
+@dataclass(frozen=True)
+class Access:
+    """How an invocation reaches its lanes of a view; with several, of views that alternate."""
+
+    views: tuple[View, ...]
+    kind: str  # "VECTOR", "INTERLEAVED", "ONE" or "LANES"
+
+    @property
+    def layout(self) -> Layout:
+        return self.views[0].layout
+
+    @property
+    def element_bytes(self) -> int:
+        return 4 * self.layout.dtype.itemsize if self.kind in ("VECTOR", "INTERLEAVED") else 4
+
+
+def accesses(
+    loads: Sequence[View], stores: Sequence[View], has_quads: bool
+) -> tuple[list[Access], list[Access]]:
+    """With `has_quads`, an invocation's lanes are four consecutive elements.
+
+    A buffer has one type, so its views are reached as vectors only if all of them can be.
+    """
+    reads = [Access((view,), _kind(view.layout) if has_quads else "LANES") for view in loads]
+    writes = list(_grouped(stores)) if has_quads else [Access((v,), "LANES") for v in stores]
+    kinds = defaultdict(set)
+    for access in (*reads, *writes):
+        kinds[access.views[0].storage].add((access.kind in ("ONE", "LANES"), access.element_bytes))
+
+    def settled(given: list[Access]) -> Iterator[Access]:
+        for access in given:
+            if len(kinds[access.views[0].storage]) == 1 or access.kind == "ONE":
+                yield access
+            else:
+                yield from (Access((view,), "LANES") for view in access.views)
+
+    return list(settled(reads)), list(settled(writes))
+
+
+def _kind(layout: Layout, apart: int = 1) -> str:
+    *outer, (width, stride) = layout.axes
+    if outer and width % 4:
+        return "LANES"
+    itemsize = layout.dtype.itemsize
+    is_aligned = not any(start % (4 * itemsize) for start in (layout.offset, *layout.strides[:-1]))
+    return (
+        "ONE" if not stride else "VECTOR" if is_aligned and stride == apart * itemsize else "LANES"
+    )
+
+
+def _grouped(stores: Sequence[View]) -> Iterator[Access]:
+    pending = sorted(stores, key=lambda view: view.layout.offset)
+    while pending:
+        storage, layout = pending[0]
+        itemsize = layout.dtype.itemsize
+        count = layout.strides[-1] // itemsize
+        group: tuple[View, ...] = ()
+        if (
+            1 < count <= _MOST_INTERLEAVED
+            and not layout.size % 4
+            and _kind(layout, count) == "VECTOR"
+        ):
+            group = tuple(View(storage, layout.shifted(n * itemsize)) for n in range(count))
+        if group and set(group) <= set(pending):
+            access = Access(group, "INTERLEAVED")
+        else:
+            access = Access((pending[0],), _kind(layout))
+        pending = [view for view in pending if view not in access.views]
+        yield access
+
+
+class Code:
+    """`slots` are the bindings that are free. Without `stores`, the one result is only yielded."""
+
+    def __init__(
+        self,
+        device: Device,
+        kernel: Kernel,
+        slots: Iterator[int],
+        lanes: int,
+        spacing: int = 1,
+        stores: bool = True,
+    ) -> None:
+        assert kernel.shape
+        self._kernel, self._shape = kernel, kernel.shape
+        self._views: list[dict[str, Any]] = []
+        self._buffers: dict[Storage, tuple[str, BufferBinding]] = {}
+        self.arguments: dict[str, Any] = {"fused_count": kernel.size}
+        has_quads = lanes == 4 and spacing == 1
+        reads, writes = accesses(kernel.reads, kernel.writes if stores else (), has_quads)
+        folds = [term for term in kernel.terms if term.kind == "fold"]
+        results = [term.arguments[0] for term in folds]
+        self.macros = {"FUSED_BUFFERS(X)": self._declare(device, slots, reads, writes, stores)}
+        calls = []
+        for access in writes:
+            element, count = BUFFER_ELEMENTS[access.element_bytes][0], len(access.views)
+            dtype, ptr, place = self._describe(access)
+            last = f", {count}" * (count > 1)
+            given = f"{len(results)}, {dtype}, {ptr}, {element}, {place}{last}"
+            calls.append(f"FUSED_STORE_{access.kind}({given})")
+            results += [kernel.stores[view] for view in access.views]
+        results += () if stores else kernel.stores.values()
+        names = self._compute(dict(zip(kernel.reads, reads, strict=True)))
+        self.macros |= {
+            "FUSED_YIELDS(X)": " ".join(f"X({n}, {names[at]})" for n, at in enumerate(results)),
+            "FUSED_STORES": " ".join(calls),
+            "FUSED_LANES": str(lanes),
+            "FUSED_SPACING": str(spacing),
+            "FUSED_RANK": str(len(self._shape)),
+            "FUSED_VIEWS": str(max(len(self._views), 1)),
+            "FUSED_RESULTS": str(len(results)),
+            "FUSED_FOLDS": str(len(folds)),
+        }
+        if has_quads and not self._shape[-1] % 4:
+            self.macros["FUSED_IN_ROW"] = "1"
+        if folds:
+            sweeps = (f"X({n}, {_FOLDS[term.what]})" for n, term in enumerate(folds, 1))
+            self.macros["SWEEPS(X)"] = " ".join(sweeps)
+        if "DTYPE_FLOAT16" in "".join(self.macros.values()) and converts_halves_exactly(device):
+            self.macros["GB_NATIVE_HALF"] = "1"
+        sizes = [math.prod(self._shape[-axes:]) for axes in range(1, MAX_RANK)]
+        self.arguments |= {"fused_axes": [*map(divisor, sizes)], "fused_views": self._views or None}
+
+    def _declare(
+        self,
+        device: Device,
+        slots: Iterator[int],
+        reads: Sequence[Access],
+        writes: Sequence[Access],
+        stores: bool,
+    ) -> str:
+        sizes = {access.views[0].storage: access.element_bytes for access in (*reads, *writes)}
+        written, declared = {access.views[0].storage for access in writes}, []
+        for (storage, span), slot in zip(self._kernel.spans(stores).items(), slots, strict=False):
+            start = span.start - span.start % VECTOR_BYTES
+            layout = dense((round_up(span.stop, VECTOR_BYTES) - start,), UINT8).shifted(start)
+            name, element = f"fused{slot}", BUFFER_ELEMENTS[sizes[storage]][0]
+            self.arguments[name] = bound = BufferBinding(Tensor(device, storage, layout))
+            self._buffers[storage] = name, bound
+            access = "restrict" if storage in written else "restrict readonly"
+            declared.append(f"X({slot}, {name}Buffer, {element}, {name}_ptr, {access})")
+        return " ".join(declared)
+
+    def _describe(self, access: Access) -> tuple[str, str, str]:
+        """The dtype, the buffer, and how to locate an element."""
+        (name, bound), layout = self._buffers[access.views[0].storage], access.layout
+        shaped = views.reshape(layout, self._shape)
+        assert shaped
+        strides = [stride % 2**32 for stride in shaped.strides[::-1]] + [0] * MAX_RANK
+        start = layout.offset - bound.bytes.start
+        self._views.append({"inner": strides[:4], "outer": strides[4:8], "start": start})
+        locate = "FUSED_FLAT" if len(layout.shape) == 1 else "FUSED_LOCATED"
+        return dtype_macro(layout.dtype), f"{name}_ptr", f"{locate}, {len(self._views) - 1}"
+
+    def _compute(self, reads: dict[View, Access]) -> list[str]:
+        """Define the loads and steps, and return the expression for each term's bits."""
+        names: list[str] = []
+        formulas: dict[Formula, str] = {}
+        loads, steps, scalars, folds = [], [], [], 0
+        for at, (term, sweeps) in enumerate(zip(self._kernel.terms, self._sweeps(), strict=True)):
+            name = f"t{at}"
+            if term.kind == "load":
+                place = ", ".join(self._describe(access := reads[term.what]))
+                loads.append(f"X({name}, {sweeps}, FUSED_LOAD_{access.kind}, {place})")
+                name += "[lane]"
+            elif term.scalar:
+                value: Any = term.scalar.value
+                self.arguments[f"fused_{name}"] = term.scalar.number or value.tobytes()
+                scalars.append(f"uvec2 fused_{name};")
+                name = f"fused_{name}.x"
+            elif term.kind == "step":
+                function = formulas.setdefault(term.what, f"fused_formula{len(formulas)}")
+                values = _arguments(term, names)
+                steps.append(f"X({name}, {sweeps}, {function}({', '.join(values)}))")
+            elif term.kind == "fold":
+                name = f"fused_folded[{(folds := folds + 1)}]"
+            else:
+                name = "fused_given[lane]"
+            names.append(name)
+        self.macros |= {
+            "FUSED_SCALARS": " ".join(scalars),
+            "FUSED_FORMULAS(X)": " ".join(map(_definition, formulas, formulas.values())),
+            "FUSED_LOADS(X)": " ".join(loads),
+            "FUSED_STEPS(X)": " ".join(steps),
+        }
+        return names
+
+    def _sweeps(self) -> list[int]:
+        """For each term, a bit for each sweep that needs it."""
+        terms, fold = self._kernel.terms, self._kernel.count("fold")
+        stored = set(self._kernel.stores.values())
+        masks = [int(at in stored) for at in range(len(terms))]
+        for at, term in reversed(list(enumerate(terms))):
+            for argument in term.arguments:
+                masks[argument] |= 1 << fold if term.kind == "fold" else masks[at]
+            fold -= term.kind == "fold"
+        return masks
+
+
+def _arguments(term: Term, names: Sequence[str]) -> Iterator[str]:
+    for at, (_, kind, dtype) in enumerate(term.what.parameters):
+        name, repeats = names[term.arguments[at]], term.arguments[:at].count(term.arguments[at])
+        bits = f"({name} ^ fused_zero[{repeats % 4}])" if repeats else name
+        yield f"READ_{kind}({name.removesuffix('.x')}, {dtype_macro(dtype)}, {bits})"
+
+
+def _definition(formula: Formula, name: str) -> str:
+    dtype = dtype_macro(formula.dtype)
+    parameters = ", ".join(f"{kind} {own}" for own, kind, _ in formula.parameters)
+    finish = f"{dtype}, {str(formula.saturates).lower()}, {formula.rounding}"
+    return (
+        f"X({name}, ({parameters}), {finish}, ({formula.expression.replace('DST_DTYPE', dtype)}))"
+    )

@@ -1,0 +1,198 @@
+"""The first half of fusing: an elementwise operator computes its inputs where it would load them.
+
+The graph is visited from its end. Each operator whose result has to be stored takes in its
+producers, the latest first, and reads through their views. What it still loads then has to be
+stored in turn.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+from ..gl.device import Device
+from ..gl.pool import Storage
+from ..ops.axes import group_size
+from ..runtime.family import family_of
+from ..tensor.access import layout_of, storage_of
+from ..tensor.dtypes import FLOAT32
+from ..tensor.layout import Layout
+from .kernels import MOST_STEPS, Builder, Kernel, most_buffers
+from .memory import History, Liveness
+from .nodes import Map, Node, Reduce
+from .views import View, race, through, with_axes
+
+MOST_TURNS = 256  # over a row; keeps rounding errors small, and loops far below llvmpipe's cap
+_SHORT_ROW = 8192  # one group sweeps over this many elements in the time of a few dispatches
+_CHEAP_WORK = 80  # multiply-adds that are quicker to repeat than a store and a load
+_MOST_REPEATED = 24  # steps that a kernel may spend on one value at several places, as in a stencil
+
+
+def inline(device: Device, nodes: Sequence[Node], kept: Collection[Storage]) -> list[Node]:
+    """The nodes that are needed, with a kernel in place of each elementwise one."""
+    graph, result = _Graph(device, nodes, kept), list[Node]()
+    for time in reversed(range(len(nodes))):
+        node = nodes[time]
+        if graph.live.needs(node):
+            result.append(_Region(graph, time, node).kernel() if isinstance(node, Map) else node)
+            graph.live.visit(result[-1])
+    return result[::-1]
+
+
+class _Graph(History):
+    """With each node's readers, and what computing its value afresh would take."""
+
+    def __init__(self, device: Device, nodes: Sequence[Node], kept: Collection[Storage]) -> None:
+        super().__init__(nodes)
+        self.device, self.live = device, Liveness(kept)
+        self.readers: dict[int, set[int]] = defaultdict(set)
+        self.stored = {t for t, n in enumerate(nodes) if any(v.storage in kept for v in n.writes)}
+        for time, node in enumerate(nodes):
+            for writer in (w for view in node.reads for w in self.writers(view, time)):
+                self.readers[writer].add(time)
+                if not isinstance(node, Map | Reduce):
+                    self.stored.add(writer)
+        self.costs: dict[int, tuple[int, int, int]] = {}  # steps, work, and bytes loaded
+        for time, node in enumerate(nodes):
+            if isinstance(node, Map) and time not in self.stored:
+                parts = [(0, 0, 0) if node.is_copy else (1, node.body.work - 8, 0)]
+                for view in set(node.reads):
+                    loaded = (0, 0, min(view.layout.nbytes, len(view.layout.span)))
+                    parts.append(self.costs.get(self.writer(view, time), loaded))
+                steps, work, nbytes = (min(sum(cost), 2**40) for cost in zip(*parts, strict=True))
+                self.costs[time] = steps, work, nbytes
+
+    def writer(self, view: View, time: int) -> int:
+        return next(self.writers(view, time), -1)
+
+
+class _Region:
+    """The operators that one kernel takes in. All views list their elements in its order."""
+
+    def __init__(self, graph: _Graph, time: int, root: Map) -> None:
+        self._graph, self._time, self._root = graph, time, root
+        self._row = 0
+        self._inputs: dict[int, dict[View, list[View]]] = {time: {root.writes[0]: [*root.reads]}}
+        self._pending: dict[int, dict[View, None]] = defaultdict(dict)
+        self._loaded = {root.writes[0].storage}
+
+    def kernel(self) -> Kernel:
+        graph, limit = self._graph, most_buffers(self._graph.device)
+        self._reach(self._time)
+        cuts = []  # for each number of operators, the buffers that it needs
+        while self._pending and len(self._loaded) <= limit and len(self._inputs) < MOST_STEPS:
+            time = max(self._pending)
+            views = list(self._pending.pop(time))
+            if inputs := self._open(time, views):
+                self._inputs[time] = inputs
+                self._reach(time)
+                waiting = {view.storage for own in self._pending.values() for view in own}
+                cuts.append((len(self._inputs), len(self._loaded | waiting)))
+            else:
+                self._loaded.update(view.storage for view in views)
+        if len(self._inputs) == MOST_STEPS:  # a long program is cut where few values cross
+            cuts.sort(key=lambda cut: (2 * cut[0] > MOST_STEPS, -cut[1], cut[0]))
+        for count, buffers in reversed(cuts):
+            if buffers <= limit and (kernel := self._build(count)).fits(graph.device):
+                return kernel
+        kernel = self._build(1)
+        kernel.origin = self._root
+        return kernel
+
+    def _reach(self, time: int) -> None:
+        for views in self._inputs[time].values():
+            for view in views:
+                if (writer := self._graph.writer(view, time)) < 0:
+                    self._loaded.add(view.storage)
+                else:
+                    self._pending[writer][view] = None
+
+    def _open(self, time: int, views: Sequence[View]) -> dict[View, list[View]] | None:
+        """What a producer would read for each of these views of its result, if it may join."""
+        graph, node = self._graph, self._graph.nodes[time]
+        if time in graph.stored or graph.live.needs(node):
+            return None
+        is_shared = not graph.readers[time] <= self._inputs.keys()
+        if isinstance(node, Map) and self._pays(time, node, views, is_shared):
+            out, sources = layout_of(node.out), node.sources()
+            # A fill has no source to show whether the view lies within its result.
+            if not all(through(view.layout, out, out) for view in views):
+                return None
+            layouts = [[through(v.layout, out, layout_of(x)) for x in sources] for v in views]
+        elif isinstance(node, Reduce) and not is_shared and self._can_fold(node):
+            sources, layouts = node.sources(), [[self._rows(node, view)] for view in views]
+        else:
+            return None
+        inputs = {}
+        for view, own in zip(views, layouts, strict=True):
+            inputs[view] = [
+                View(storage_of(x), at) for x, at in zip(sources, own, strict=True) if at
+            ]
+            if len(inputs[view]) < len(own) or not all(self._stays(v, time) for v in inputs[view]):
+                return None
+        if isinstance(node, Reduce):
+            self._row = node.src.size // node.dst.size
+        return inputs
+
+    def _stays(self, view: View, time: int) -> bool:
+        """Whether the kernel can still load what was there at this time."""
+        is_changed = self._graph.changes(view, time, self._time)
+        return not is_changed and not race(view, self._root.writes[0])
+
+    def _pays(self, time: int, node: Map, views: Sequence[View], is_shared: bool) -> bool:
+        """Whether computing a value, perhaps more than once, beats storing it."""
+        steps, work, nbytes = self._graph.costs[time]
+        if is_shared and (work > _CHEAP_WORK or steps > 6 or nbytes > 2 * node.out.nbytes):
+            return False
+        if len(views) * self._root.out.size <= node.out.size:
+            return True
+        if len(views) > 1:
+            return len(views) * steps <= _MOST_REPEATED and work <= _CHEAP_WORK
+        # The lanes of an invocation share a value that is the same along a row.
+        is_small = self._root.out.size <= family_of(self._graph.device).invocations_to_fill
+        return work <= _CHEAP_WORK * (4 if is_small or not views[0].layout.strides[-1] else 1)
+
+    def _can_fold(self, node: Reduce) -> bool:
+        """Whether teams that each sweep over a row suit this reduction."""
+        how, rows = node.reduction, node.dst.size
+        row, group = node.src.size // rows, group_size(node.src)
+        fills = 8 * rows * group >= family_of(self._graph.device).invocations_to_fill
+        return (
+            how.accumulator == FLOAT32
+            and how.operation != "PRODUCT"
+            and not how.positions
+            and node.src.size == self._root.out.size
+            and self._row in (0, row)
+            and 1 < row <= (MOST_TURNS * group if fills else _SHORT_ROW)
+            and abs(node.src.strides[-1]) == node.src.dtype.itemsize
+        )
+
+    def _rows(self, node: Reduce, view: View) -> Layout | None:
+        """The elements behind `view`, if it repeats each result once for each of them."""
+        src, rank = layout_of(node.src), node.dst.ndim
+        *outer, last = view.layout.axes
+        rows = with_axes(view.layout, outer, view.layout.offset)
+        if last != (src.size // node.dst.size, 0) or not rows:
+            return None
+        starts = through(rows, layout_of(node.dst), src.view(src.shape[:rank], src.strides[:rank]))
+        inner = src.view(src.shape[rank:], src.strides[rank:]).axes
+        return starts and with_axes(src, [*starts.axes, *inner], starts.offset)
+
+    def _build(self, count: int) -> Kernel:
+        """The kernel of the first `count` operators that joined."""
+        builder, terms = Builder(), dict[tuple[int, View], int]()
+        for time in reversed(list(self._inputs)[:count]):
+            node = self._graph.nodes[time]
+            for view, inputs in self._inputs[time].items():
+                found = (terms.get((self._graph.writer(v, time), v)) for v in inputs)
+                given = [
+                    builder.load(v) if t is None else t for v, t in zip(inputs, found, strict=True)
+                ]
+                if isinstance(node, Map):
+                    terms[time, view] = builder.apply(node, iter(given))
+                elif isinstance(node, Reduce):
+                    terms[time, view] = builder.fold(
+                        node.reduction.operation, given[0], node.src.dtype
+                    )
+        (out,) = self._root.writes
+        return builder.finish({out: terms[self._time, out]}, out.layout.size, self._row)

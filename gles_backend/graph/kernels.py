@@ -1,0 +1,232 @@
+"""A fused kernel: terms that are computed for each element, and the views that some go to."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..gl.device import Device
+from ..gl.pool import Storage
+from ..ops.axes import binding_room
+from ..ops.elementwise.loop import Input
+from ..runtime.family import family_of
+from ..runtime.split import MOST_INDICES
+from ..tensor.dtypes import FLOAT32, INT32, DType
+from ..tensor.layout import Shape
+from ..tensor.quant import Quant
+from ..tensor.tensor import Tensor
+from .nodes import Map, Node, Operator, scalar_key
+from .views import View, common_shape, overlap, race
+
+MOST_STEPS = 128  # bounds the time that a driver takes to compile
+MOST_FOLDS = 4
+
+
+@dataclass(frozen=True)
+class Formula:
+    """An expression of the operator table, and how its value becomes the bits of `dtype`.
+
+    Each parameter is a name, a GLSL type, and the dtype whose bits it is given.
+    """
+
+    expression: str
+    parameters: tuple[tuple[str, str, DType], ...]
+    dtype: DType
+    saturates: bool = False
+    rounding: str = "ROUND_TOWARD_ZERO"
+    work: int = 1
+
+
+@dataclass(frozen=True)
+class Term:
+    """The bits of one element. `arguments` are the numbers of earlier terms."""
+
+    kind: str  # "load", "scalar", "step", "fold" over a row, or the "given" result of a product
+    what: Any = None  # the View, the key of the scalar, the Formula, or the operation of the fold
+    arguments: tuple[int, ...] = ()
+    scalar: Input | None = field(default=None, compare=False)
+
+
+@dataclass(eq=False)
+class Kernel(Node):
+    """All its views have `size` elements. Its folds reduce each `row` consecutive ones.
+
+    `origin` is the one operator that it stands for, as long as nothing has been fused with that.
+    """
+
+    terms: Sequence[Term]
+    stores: dict[View, int]
+    size: int
+    row: int = 0
+    origin: Operator | None = None
+
+    @cached_property
+    def reads(self) -> Sequence[View]:
+        return [term.what for term in self.terms if term.kind == "load"]
+
+    @cached_property
+    def writes(self) -> Sequence[View]:
+        return list(self.stores)
+
+    @cached_property
+    def shape(self) -> Shape | None:
+        return common_shape(view.layout for view in (*self.reads, *self.writes))
+
+    @cached_property
+    def work(self) -> int:
+        """What one element costs, in multiply-adds or their like."""
+        steps = sum(term.what.work for term in self.terms if term.kind == "step")
+        return steps + 4 * (len(self.reads) + len(self.writes))
+
+    def count(self, kind: str) -> int:
+        return sum(term.kind == kind for term in self.terms)
+
+    def spans(self, with_stores: bool = True) -> dict[Storage, range]:
+        """The bytes that each of its buffers has to hold."""
+        spans: dict[Storage, range] = {}
+        for storage, layout in (*self.reads, *(self.writes if with_stores else ())):
+            old, new = spans.get(storage, layout.span), layout.span
+            spans[storage] = range(min(old.start, new.start), max(old.stop, new.stop))
+        return spans
+
+    @cached_property
+    def live_values(self) -> int:
+        """The most values that one element needs at once, if all loads come first."""
+        ends = {argument: at for at, term in enumerate(self.terms) for argument in term.arguments}
+        ends.update(dict.fromkeys(self.stores.values(), len(self.terms)))
+        changes = [0] * (len(self.terms) + 1)
+        for at, term in enumerate(self.terms):
+            if term.kind != "scalar":
+                changes[0 if term.kind == "load" else at] += 1
+                changes[ends[at]] -= 1
+        return int(np.cumsum(changes).max())
+
+    def fits(self, device: Device, taken: int = 0, with_stores: bool = True) -> bool:
+        """Whether one dispatch can run it, beside `taken` buffers of another shader."""
+        spans, registers = self.spans(with_stores), family_of(device).registers
+        return (
+            len(spans) + taken <= most_buffers(device)
+            and max(map(len, spans.values()), default=0) <= binding_room(device.limits)
+            and self.size < MOST_INDICES
+            and self.shape is not None
+            and self.count("step") <= MOST_STEPS
+            and self.count("fold") <= MOST_FOLDS
+            and self.live_values <= most_values(registers)
+            and not any(race(load, store) for load in self.reads for store in self.writes)
+        )
+
+
+def most_buffers(device: Device) -> int:
+    return min(device.limits.storage_blocks, device.limits.storage_bindings)
+
+
+def most_values(registers: int) -> int:
+    """Each may be in four lanes, and each load needs its address."""
+    return min(registers // 6, 32)
+
+
+class Builder:
+    """Collects terms, and gives equal ones the same number."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[Term, int] = {}
+
+    def add(self, term: Term) -> int:
+        return self._numbers.setdefault(term, len(self._numbers))
+
+    def load(self, view: View) -> int:
+        return self.add(Term("load", view))
+
+    def apply(self, node: Map, tensors: Iterator[int]) -> int:
+        """The result of an operator, from the terms of its tensor inputs."""
+        arguments, parameters = [], []
+        for item in node.inputs:
+            value, kind, dtype = item.value, item.type, item.value.dtype
+            term = next(tensors) if isinstance(value, Tensor) else self._scalar(item)
+            if kind == "Real" and isinstance(value, Tensor) and value.quant:
+                term = self._call("dequantize(a, b, c)", term, dtype, value.quant, FLOAT32)
+                kind, dtype = "float", FLOAT32
+            arguments.append(term)
+            parameters.append((item.name, kind, dtype))
+        if node.is_copy:
+            return arguments[0]
+        defines: Any = node.body.defines
+        activation, quant = defines.get("ACTIVATION"), node.out.quant
+        formula = Formula(
+            defines["EXPRESSION"],
+            tuple(parameters),
+            FLOAT32 if activation or quant else node.out.dtype,
+            defines["SATURATE"],
+            defines["ROUNDING"] or Formula.rounding,
+            max(node.body.work - 8, 1),
+        )
+        term = self.add(Term("step", formula, tuple(arguments)))
+        if activation:
+            pair, dtype = node.body.uniforms["activation_parameters"], node.out.dtype
+            term = self._call(
+                f"{activation}(a, b, c)", term, FLOAT32, pair, FLOAT32 if quant else dtype
+            )
+        if quant:
+            term = self._call("quantize(DST_DTYPE, a, b, c)", term, FLOAT32, quant, node.out.dtype)
+        return term
+
+    def fold(self, operation: str, term: int, dtype: DType) -> int:
+        if dtype != FLOAT32:
+            term = self.add(Term("step", Formula("a", (("a", "float", dtype),), FLOAT32), (term,)))
+        return self.add(Term("fold", operation, (term,)))
+
+    def include(self, kernel: Kernel, load: Callable[[View], int]) -> dict[View, int]:
+        """Add the terms of a kernel, with others for its loads, and return its stores."""
+        numbers: list[int] = []
+        for term in kernel.terms:
+            arguments = tuple(numbers[at] for at in term.arguments)
+            numbers.append(
+                load(term.what)
+                if term.kind == "load"
+                else self.add(Term(term.kind, term.what, arguments, term.scalar))
+            )
+        return {view: numbers[at] for view, at in kernel.stores.items()}
+
+    def finish(self, stores: dict[View, int], size: int, row: int = 0) -> Kernel:
+        """The kernel with only the terms that its stores need."""
+        terms, needed = list(self._numbers), set(stores.values())
+        for at in reversed(range(len(terms))):
+            needed.update(terms[at].arguments if at in needed else ())
+        numbers = {old: new for new, old in enumerate(sorted(needed))}
+        kept = [
+            Term(term.kind, term.what, tuple(numbers[at] for at in term.arguments), term.scalar)
+            for term in map(terms.__getitem__, numbers)
+        ]
+        has_folds = any(term.kind == "fold" for term in kept)
+        return Kernel(kept, {v: numbers[at] for v, at in stores.items()}, size, row * has_folds)
+
+    def _scalar(self, item: Input) -> int:
+        return self.add(Term("scalar", scalar_key(item), (), item))
+
+    def _call(self, expression: str, term: int, given: DType, pair: Any, dtype: DType) -> int:
+        """A function of the value `a`, and of two parameters or a Quant as `b` and `c`."""
+        second = ("int", INT32) if isinstance(pair, Quant) else ("float", FLOAT32)
+        b, c = (pair.scale, pair.zero_point) if isinstance(pair, Quant) else pair
+        scalars = [Input("", np.array(b, FLOAT32), ""), Input("", np.array(c, second[1]), "")]
+        first = "float" if given == FLOAT32 else "int"
+        parameters = (("a", first, given), ("b", "float", FLOAT32), ("c", *second))
+        formula = Formula(expression, parameters, dtype)
+        return self.add(Term("step", formula, (term, *map(self._scalar, scalars))))
+
+
+def joined(first: Kernel, second: Kernel, is_read: Callable[[Storage], bool]) -> Kernel | None:
+    """One kernel that does the work of both. `is_read` tells whether others need a store."""
+    if first.size != second.size or len({first.row, second.row} - {0}) > 1:
+        return None
+    for view in (*second.reads, *second.writes):
+        if any(view != store and overlap(view, store) for store in first.stores):
+            return None
+    builder = Builder()
+    earlier = builder.include(first, builder.load)
+    later = builder.include(second, lambda v: earlier[v] if v in earlier else builder.load(v))
+    stores = {view: term for view, term in (earlier | later).items() if is_read(view.storage)}
+    return builder.finish(stores, first.size, first.row or second.row) if stores else None

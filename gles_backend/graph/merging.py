@@ -1,0 +1,124 @@
+"""The second half of fusing: kernels join each other, reductions and products."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+
+from ..gl.device import Device
+from ..gl.pool import Storage
+from ..runtime.family import family_of
+from ..tensor.access import storage_of
+from .kernels import Builder, Kernel, Term, joined
+from .memory import depend
+from .nodes import Multiply, Node, Reduce, moved_to
+from .shaders import Epilogue, Prologue
+from .views import View
+
+_MOST_PASSED = 16  # nodes between two that join
+
+
+class Spliced(Node):
+    """An operator whose shader runs a kernel in place of one of its loads or stores."""
+
+    def __init__(
+        self, operator: Reduce | Multiply, reads: Sequence[View], writes: Sequence[View]
+    ) -> None:
+        self.operator, self.reads, self.writes = operator, reads, writes
+
+
+def merge(device: Device, nodes: Sequence[Node], kept: Collection[Storage]) -> Sequence[Node]:
+    merger = _Merger(device, nodes, kept)
+    # A kernel with several stores cannot feed a reduction, so those come first.
+    for join in (merger.prologue, merger.kernels, merger.prologue, merger.epilogue):
+        nodes = merger.sweep(nodes, join)
+    return nodes
+
+
+class _Merger:
+    def __init__(self, device: Device, nodes: Sequence[Node], kept: Collection[Storage]) -> None:
+        self._device, self._kept = device, kept
+        self._readers = Counter(storage for node in nodes for storage in _storages(node.reads))
+        self._writers = Counter(storage for node in nodes for storage in _storages(node.writes))
+
+    def sweep(self, nodes: Sequence[Node], join: Callable[[Node, Node], Node | None]) -> list[Node]:
+        """Join each node with earlier ones, if one of the two can pass all that lie between."""
+        done: list[Node] = []
+        for node in nodes:
+            done.append(node)
+            own = at = len(done) - 1
+            while (at := at - 1) >= max(own - _MOST_PASSED, 0):
+                first, second, between = done[at], done[own], done[at + 1 : own]
+                if _touched(first).isdisjoint(_touched(second)):
+                    continue
+                is_late = not any(depend(first, other) for other in between)
+                is_free = is_late or not any(depend(other, second) for other in between)
+                if is_free and (both := join(first, second)):
+                    done[at : own + 1] = [*between, both] if is_late else [both, *between]
+                    own = at = own - 1 if is_late else at
+                    self._count(both, 1)
+                    self._count(first, -1)
+                    self._count(second, -1)
+        return done
+
+    def kernels(self, first: Node, second: Node) -> Node | None:
+        if not isinstance(first, Kernel) or not isinstance(second, Kernel):
+            return None
+        own = Counter([*_storages(first.reads), *_storages(second.reads)])
+        both = joined(first, second, lambda s: s in self._kept or self._readers[s] > own[s])
+        return both if both and both.fits(self._device) else None
+
+    def prologue(self, kernel: Node, node: Node) -> Node | None:
+        if not isinstance(kernel, Kernel) or not isinstance(node, Reduce) or kernel.row:
+            return None
+        (store, *others), (load,) = kernel.writes, node.reads
+        if others or not self._only_passes(store, load) or load.layout.size > kernel.size:
+            return None
+        slots = [0] if node.reduction.overflow else [0, 2]
+        if not store.is_whole or not kernel.fits(self._device, 3 - len(slots), with_stores=False):
+            return None
+        src = moved_to(node.src, Prologue(self._device, kernel, store.storage.nbytes, slots, 3))
+        return Spliced(replace(node, src=src), kernel.reads, node.writes)
+
+    def epilogue(self, node: Node, kernel: Node) -> Node | None:
+        if not isinstance(node, Multiply) or not isinstance(kernel, Kernel) or kernel.row:
+            return None
+        dst, sources = node.product.dst, _storages(node.reads)
+        loads = [view for view in kernel.reads if view.storage is storage_of(dst)]
+        if len(loads) != 1 or not loads[0].is_whole or dst.size != kernel.size:
+            return None
+        if not self._only_passes(node.writes[0], loads[0]) or sources & _storages(kernel.writes):
+            return None
+        builder = Builder()
+        given = builder.add(Term("given"))
+        stores = builder.include(kernel, lambda v: given if v == loads[0] else builder.load(v))
+        tail, taken = builder.finish(stores, kernel.size), len(node.sources())
+        # It is unrolled for every sum of a tile, while the others wait in their registers.
+        values, work = (8, 256) if family_of(self._device).registers > 64 else (3, 96)
+        if tail.live_values > values or tail.work > work or not tail.fits(self._device, taken):
+            return None
+        storage = Epilogue(self._device, tail, dst.nbytes, [0], taken + 1)
+        product = replace(node.product, dst=moved_to(dst, storage))
+        return Spliced(Multiply(product), [*node.reads, *tail.reads], tail.writes)
+
+    def _only_passes(self, store: View, load: View) -> bool:
+        """Whether a storage does nothing but carry elements from this store to this load."""
+        storage = store.storage
+        is_private = (
+            storage not in self._kept and self._readers[storage] == self._writers[storage] == 1
+        )
+        is_alike = store.layout.dtype.itemsize == load.layout.dtype.itemsize
+        return is_private and is_alike and load.storage is storage
+
+    def _count(self, node: Node, change: int) -> None:
+        self._readers.update(dict.fromkeys(_storages(node.reads), change))
+        self._writers.update(dict.fromkeys(_storages(node.writes), change))
+
+
+def _storages(views: Sequence[View]) -> set[Storage]:
+    return {view.storage for view in views}
+
+
+def _touched(node: Node) -> set[Storage]:
+    return _storages([*node.reads, *node.writes])

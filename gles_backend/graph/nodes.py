@@ -1,0 +1,181 @@
+"""The nodes of a graph. Each reads and writes views, in the order of the program."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from ..errors import Error
+from ..gl.pool import Storage
+from ..ops.elementwise.loop import COPY, Body, Input, map_views
+from ..ops.layout.copying import copy_into
+from ..ops.matmul.dispatch import compute
+from ..ops.matmul.product import Product
+from ..ops.reduce.passes import Reduction, positions_beside, reduce_into
+from ..tensor.access import layout_of, storage_of
+from ..tensor.tensor import Tensor
+from .views import View
+
+Change = Callable[[Tensor], Tensor]
+
+
+class Node:
+    """`writes` are set entirely, unless they are among `reads` too."""
+
+    has_effect = False  # besides its writes
+
+    @cached_property
+    def reads(self) -> Sequence[View]:
+        return [View.of(tensor) for tensor in self.sources() if tensor.size]
+
+    @cached_property
+    def writes(self) -> Sequence[View]:
+        return [View.of(tensor) for tensor in self.targets() if tensor.size]
+
+    def sources(self) -> Sequence[Tensor]:
+        return ()
+
+    def targets(self) -> Sequence[Tensor]:
+        return ()
+
+
+class Operator(Node):
+    """A call that has not been lowered to dispatches yet."""
+
+    def options(self) -> tuple[Any, ...]:
+        """All that its result depends on, besides its tensors."""
+        raise NotImplementedError
+
+    def reading(self, change: Change) -> Operator:
+        """The same call on other sources."""
+        raise NotImplementedError
+
+    def lower(self) -> None:
+        raise NotImplementedError
+
+
+@dataclass(eq=False)
+class Map(Operator):
+    """A copy, a fill or a formula, element by element. The inputs have the shape of `out`."""
+
+    body: Body
+    inputs: Sequence[Input]
+    out: Tensor
+
+    @property
+    def is_copy(self) -> bool:
+        return self.body is COPY
+
+    def sources(self) -> Sequence[Tensor]:
+        return [item.value for item in self.inputs if isinstance(item.value, Tensor)]
+
+    def targets(self) -> Sequence[Tensor]:
+        return [self.out]
+
+    def options(self) -> tuple[Any, ...]:
+        inputs = (
+            (item.name, item.type, isinstance(item.value, Tensor) or scalar_key(item))
+            for item in self.inputs
+        )
+        return *self.body.defines.items(), repr(self.body.uniforms), *inputs
+
+    def reading(self, change: Change) -> Map:
+        inputs = [
+            replace(item, value=change(item.value)) if isinstance(item.value, Tensor) else item
+            for item in self.inputs
+        ]
+        return replace(self, inputs=inputs)
+
+    def lower(self) -> None:
+        if self.is_copy and self.reads:
+            copy_into(self.sources()[0], self.out)
+        else:
+            map_views(self.body, self.inputs, self.out)
+
+
+@dataclass(eq=False)
+class Reduce(Operator):
+    """The axes of `src` that come after those of `dst` are reduced."""
+
+    src: Tensor
+    dst: Tensor
+    reduction: Reduction
+
+    def sources(self) -> Sequence[Tensor]:
+        return [self.src]
+
+    def targets(self) -> Sequence[Tensor]:
+        return [self.dst, positions_beside(self.dst)] if self.reduction.positions else [self.dst]
+
+    def options(self) -> tuple[Any, ...]:
+        return (self.reduction,)
+
+    def reading(self, change: Change) -> Reduce:
+        return replace(self, src=change(self.src))
+
+    def lower(self) -> None:
+        reduce_into(self.src, self.dst, self.reduction)
+
+
+@dataclass(eq=False)
+class Multiply(Operator):
+    """A matrix product or a convolution."""
+
+    product: Product
+
+    def sources(self) -> Sequence[Tensor]:
+        return [self.product.a, self.product.b, *self.product.addends.values()]
+
+    def targets(self) -> Sequence[Tensor]:
+        return [self.product.dst]
+
+    def options(self) -> tuple[Any, ...]:
+        own = self.product
+        return *own.addends, own.activation, own.stride, own.dilation, own.padding
+
+    def reading(self, change: Change) -> Multiply:
+        named = {"a": self.product.a, "b": self.product.b, **self.product.addends}
+        changes: dict[str, Any] = {name: change(tensor) for name, tensor in named.items()}
+        return Multiply(replace(self.product, **changes))
+
+    def lower(self) -> None:
+        compute(self.product)
+
+
+class Opaque(Node):
+    """Dispatches that were recorded as they are, by their numbers."""
+
+    def __init__(
+        self, steps: range, reads: Sequence[View], writes: Sequence[View], has_effect: bool
+    ) -> None:
+        self.steps, self.reads, self.writes, self.has_effect = steps, reads, writes, has_effect
+
+
+@dataclass(eq=False)
+class Guard(Node):
+    """The host raises if `flag` is set, and leaves the caller's tensors as they are here."""
+
+    flag: Tensor
+    kind: type[Error]
+    message: str
+
+    has_effect = True
+
+    def sources(self) -> Sequence[Tensor]:
+        return [self.flag]
+
+
+def scalar_key(item: Input) -> tuple[Any, ...]:
+    """Scalars with one key have the same bits in every run."""
+    value: Any = item.value
+    return value.dtype, item.number.place if item.number else value.tobytes()
+
+
+def moved_to(tensor: Tensor, storage: Storage) -> Tensor:
+    return Tensor(tensor.device, storage, layout_of(tensor))
+
+
+def renaming(names: dict[Storage, Storage]) -> Change:
+    return lambda tensor: moved_to(tensor, names.get(storage_of(tensor), storage_of(tensor)))

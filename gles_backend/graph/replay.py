@@ -1,0 +1,75 @@
+"""A trace, made ready for the offsets and numbers of one call."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..gl.device import Device, driver_of
+from ..gl.pool import Storage
+from ..runtime.replay import InstrumentedPlan, Plan
+from ..tensor.access import layout_of, storage_of
+from ..tensor.tensor import Tensor
+from .structures import rebuild
+from .trace import Trace
+
+
+@dataclass(frozen=True, slots=True)
+class Replay:
+    """`numbers` are the values of the trace's tape, and `written` the slots that may change."""
+
+    trace: Trace
+    plan: Plan
+    numbers: Sequence[Any]
+    written: frozenset[int]
+
+    def run(self, device: Device, slots: dict[Storage, int], leaves: Sequence[Any]) -> Any:
+        trace = self.trace
+        tensors = (
+            self._run_checked(device, slots) if trace.checks else self.plan.run(device, slots, None)
+        )
+        values = []
+        for kind, place in trace.results:
+            if kind is Tensor:
+                values.append(tensors[place])
+            elif kind == "constant":
+                values.append(place)
+            elif kind in ("number", "argument"):
+                values.append((self.numbers if kind == "number" else leaves)[place])
+            else:
+                values.append(kind(device, storage_of(tensors[place]), layout_of(tensors[place])))
+        return rebuild(trace.outline, iter(values)) if trace.outline else values[0]
+
+    def _run_checked(self, device: Device, slots: dict[Storage, int]) -> Sequence[Tensor]:
+        """Run the plan in parts, with a wait for a flag between them."""
+        plan, driver = self.plan, driver_of(device)
+        driver.worker.require_open()
+        new = map(driver.pool.allocate, plan.allocations)
+        storages: Any = [*slots, *plan.constants, *new]
+        results = [
+            Tensor(device, storages[slot], layout) for slot, layout in plan.results if layout
+        ]
+        done = 0
+        for check in self.trace.checks:
+            _part(plan, done, check.step).run(device, storages, None)
+            done = check.step
+            if results[check.flag].item():
+                raise check.kind(check.message)
+        _part(plan, done, len(plan.dispatches)).run(device, storages, None)
+        return results
+
+
+def _part(plan: Plan, start: int, stop: int) -> Plan:
+    """Some of the dispatches, as a plan that is given all its storages."""
+    part = replace(
+        plan, dispatches=plan.dispatches[start:stop], constants=(), allocations=(), results=()
+    )
+    if not isinstance(part, InstrumentedPlan):
+        return part
+    reports = (
+        replace(report, steps=range(report.steps.start - start, report.steps.stop - start))
+        for report in part.reports
+        if start <= report.steps.start < stop
+    )
+    return replace(part, reports=tuple(reports))

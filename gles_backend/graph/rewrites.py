@@ -1,0 +1,89 @@
+"""Changes to a graph that come before fusing."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from itertools import combinations
+from typing import Any
+
+from ..gl.pool import Storage
+from ..tensor import views
+from ..tensor.access import layout_of, storage_of, with_layout
+from ..tensor.tensor import Tensor
+from .nodes import Map, Node, Operator, renaming
+from .views import View, common_shape, overlap, through
+
+_MOST_PARTS = 4
+
+
+def share_common(nodes: Sequence[Node], kept: Collection[Storage]) -> list[Node]:
+    """Drop each operator that repeats an earlier one, whose result its readers then take."""
+    writers = Counter(storage for node in nodes for storage in _written(node))
+    fixed = {v.storage for node in nodes if not isinstance(node, Operator) for v in node.reads}
+    versions: Counter[Storage] = Counter()
+    known: dict[tuple[Any, ...], Storage] = {}
+    names: dict[Storage, Storage] = {}
+    result = []
+    for node in nodes:
+        if isinstance(node, Operator):
+            if any(view.storage in names for view in node.reads):
+                node = node.reading(renaming(names))
+            own = storage_of(node.targets()[0])
+            if writers[own] == 1 and sum(v.layout.nbytes for v in node.writes) == own.nbytes:
+                read = (
+                    (storage_of(x), layout_of(x), versions[storage_of(x)]) for x in node.sources()
+                )
+                key = (type(node), node.options(), *map(layout_of, node.targets()), *read)
+                if known.setdefault(key, own) is not own and own not in kept and own not in fixed:
+                    names[own] = known[key]
+                    continue
+        versions.update(_written(node))
+        result.append(node)
+    return result
+
+
+def _written(node: Node) -> set[Storage]:
+    return {view.storage for view in node.writes}
+
+
+def split_over_parts(nodes: Sequence[Node], kept: Collection[Storage]) -> list[Node]:
+    """An elementwise operator on a concatenation becomes one for each part, which can fuse."""
+    readers = Counter(storage for node in nodes for storage in {v.storage for v in node.reads})
+    written: dict[Storage, list[View]] = defaultdict(list)
+    result: list[Node] = []
+    for node in nodes:
+        pieces: Sequence[Node] = [node]
+        for source in node.sources() if isinstance(node, Map) else ():
+            storage = storage_of(source)
+            if readers[storage] == 1 and storage not in kept and isinstance(node, Map):
+                pieces = _pieces(node, source, written[storage]) or pieces
+        for piece in pieces:
+            result.append(piece)
+            for view in piece.writes:
+                written[view.storage].append(view)
+    return result
+
+
+def _pieces(node: Map, source: Tensor, parts: Sequence[View]) -> list[Map] | None:
+    whole = layout_of(source)
+    if not 1 < len(parts) <= _MOST_PARTS or whole.repeats_elements:
+        return None
+    is_tiled = sum(part.layout.size for part in parts) == whole.size
+    if not is_tiled or any(overlap(a, b) for a, b in combinations(parts, 2)):
+        return None
+    tensors, pieces = [node.out, *node.sources()], []
+    for part in parts:
+        found = [through(part.layout, whole, layout_of(x)) for x in tensors]
+        layouts = [layout for layout in found if layout]
+        if len(layouts) < len(found) or not (shape := common_shape(layouts)):
+            return None
+        cut = {}
+        for x, layout in zip(tensors, layouts, strict=True):
+            reshaped = views.reshape(layout, shape)
+            assert reshaped
+            cut[id(x)] = with_layout(x, reshaped.labelled(x.quant))
+        piece = node.reading(lambda x, cut=cut: cut[id(x)])  # type: ignore[misc]
+        pieces.append(replace(piece, out=cut[id(node.out)]))
+    return pieces

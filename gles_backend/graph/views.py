@@ -1,0 +1,135 @@
+"""Views as the fuser sees them: where two meet, and how one reads through another."""
+
+from __future__ import annotations
+
+import itertools
+import operator
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from ..gl.pool import Storage
+from ..tensor import views
+from ..tensor.access import layout_of, storage_of
+from ..tensor.layout import MAX_RANK, VECTOR_BYTES, Layout, Shape, round_up
+from ..tensor.tensor import Tensor
+
+
+class View(NamedTuple):
+    """A sequence of elements, on the fewest axes, so that equal sequences are equal views."""
+
+    storage: Storage
+    layout: Layout
+
+    @classmethod
+    def of(cls, tensor: Tensor) -> View:
+        return cls(storage_of(tensor), views.merged(layout_of(tensor).labelled(None)))
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it is all of its storage, in order."""
+        return self.layout.is_contiguous and self.layout.nbytes == self.storage.nbytes
+
+
+def overlap(a: View, b: View) -> bool:
+    """False only if they surely share no byte."""
+    if a.storage is not b.storage:
+        return False
+    first, second = a.layout.span, b.layout.span
+    if max(first.start, second.start) >= min(first.stop, second.stop):
+        return False
+    for period in {abs(stride) for stride in a.layout.strides if stride}:
+        first, second = _within(a.layout, period), _within(b.layout, period)
+        if len(first) <= (second.start - first.start) % period <= period - len(second):
+            return False
+    return True
+
+
+def _within(layout: Layout, period: int) -> range:
+    """The span without the axes that move by whole periods."""
+    strides = [stride if stride % period else 0 for stride in layout.strides]
+    return layout.view(layout.shape, strides).span
+
+
+def race(load: View, store: View) -> bool:
+    """Whether an invocation might load a vector that another one stores into."""
+    first, second = load.layout.span, store.layout.span
+    stop = round_up(min(first.stop, second.stop), VECTOR_BYTES)
+    is_near = load.storage is store.storage and max(first.start, second.start) < stop
+    return is_near and not coincide(load.layout, store.layout)
+
+
+def coincide(a: Layout, b: Layout) -> bool:
+    return (a.offset, a.axes, a.dtype.itemsize) == (b.offset, b.axes, b.dtype.itemsize)
+
+
+def covers(outer: Layout, inner: Layout) -> bool:
+    """True only if all bytes of `inner` surely belong to `outer`."""
+    span = outer.span
+    if len(span) == outer.nbytes:
+        return span.start <= inner.span.start and inner.span.stop <= span.stop
+    return coincide(outer, inner)
+
+
+def through(view: Layout, out: Layout, source: Layout) -> Layout | None:
+    """The elements of `source` that go with `view`, if strides can give them.
+
+    `out` and `source` have one shape, and `view` has to lie within `out`, which repeats no element.
+    """
+    if out.dtype.itemsize != view.dtype.itemsize:
+        return None
+    axes: list[tuple[int, int, int]] = []  # the length, and the strides of `out` and `source`
+    rest, offset = view.offset - out.offset, source.offset
+    given = zip(out.shape, out.strides, source.strides, strict=True)
+    for length, own, other in sorted(given, key=lambda axis: -abs(axis[1])):
+        if own < 0:
+            rest, offset = rest - (length - 1) * own, offset + (length - 1) * other
+            own, other = -own, -other
+        if length > 1 and axes and axes[-1][1:] == (length * own, length * other):
+            axes[-1] = (axes[-1][0] * length, own, other)
+        elif length > 1:
+            axes.append((length, own, other))
+    lowest = []
+    for _, own, other in axes:
+        index, rest = divmod(rest, own)
+        lowest.append(index)
+        offset += index * other
+    highest, pending, found = list(lowest), list(view.axes), list[tuple[int, int]]()
+    while pending:
+        count, step = pending.pop()
+        if count == 1 or not step:
+            found.insert(0, (count, 0))
+            continue
+        at = next((at for at, axis in enumerate(axes) if axis[1] <= abs(step)), None)
+        if at is None or step % axes[at][1]:
+            return None
+        length, own, other = axes[at]
+        by = step // own
+        if (count - 1) * abs(by) >= length:  # it runs on into the axis before
+            inner = length // abs(by)
+            if length % by or inner < 2 or count % inner:
+                return None
+            pending.append((count // inner, step * inner))
+            count = inner
+        (highest if by > 0 else lowest)[at] += (count - 1) * by
+        found.insert(0, (count, by * other))
+    is_inside = min(lowest, default=0) >= 0 and all(map(operator.lt, highest, (a[0] for a in axes)))
+    return None if rest or not is_inside else with_axes(source, found, offset)
+
+
+def with_axes(like: Layout, axes: Sequence[tuple[int, int]], offset: int) -> Layout | None:
+    """A view's layout from (length, stride) pairs, unless there are too many."""
+    if len(axes) > MAX_RANK:
+        return None
+    shape, strides = [length for length, _ in axes], [stride for _, stride in axes]
+    return views.merged(like.labelled(None).view(shape, strides, offset))
+
+
+def common_shape(layouts: Iterable[Layout]) -> Shape | None:
+    """The shape with the fewest axes that all these sequences of one length can take as views."""
+    sizes = {1}
+    for layout in layouts:
+        sizes.update(itertools.accumulate(reversed(layout.shape), operator.mul))
+    pairs = list(itertools.pairwise(sorted(sizes)))
+    if len(pairs) > MAX_RANK or any(outer % inner for inner, outer in pairs):
+        return None
+    return tuple(outer // inner for inner, outer in reversed(pairs)) or (1,)

@@ -1,0 +1,117 @@
+"""How many dispatches and how much memory fused programs take, and that their results stay."""
+
+import re
+
+import numpy as np
+import pytest
+
+import gles_backend as gb
+from gles_backend.graph.graph import WRITTEN
+from gles_backend.graph.kernels import most_buffers
+from gles_backend.runtime import family
+from tests.graph.programs import PROGRAMS, floats, outcome
+from tests.support import assert_close, assert_same, sample
+
+QUICK = ["stencil_into_a_slice", "RMS_norm", "NV12", "Black-Scholes", "dot", "dense_layer"]
+
+
+def compare(function, arrays, count=None):
+    expected, _ = outcome(function, arrays)
+    actual, dispatches = outcome(gb.jit(function), arrays)
+    for got, wanted in zip(actual, expected, strict=True):
+        if "#define SWEEPS" in dispatches[-1].source or "reduce" in dispatches[-1].shader:
+            assert_close(got, wanted, wanted.dtype, atol=1e-5)  # a sum may have another order
+        else:
+            assert_same(got, wanted)
+    device = gb.default_device()
+    if count and most_buffers(device) >= 8 and family.family_of(device).registers > 64:
+        assert len(dispatches) == count
+    return dispatches
+
+
+@pytest.mark.parametrize(
+    "name",
+    [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in PROGRAMS],
+)
+def test_programs(name):
+    compare(*PROGRAMS[name])
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(n, marks=getattr(pytest.mark, "slow" if n in QUICK else "exhaustive"))
+        for n in PROGRAMS
+    ],
+)
+def test_programs_as_on_a_large_gpu(name, open_device):
+    with open_device(limits="native", tune=False) as device:
+        family.choose_family(device, family.NVIDIA)
+        compare(*PROGRAMS[name])
+
+
+@pytest.mark.parametrize("name", ["stencil_into_a_slice", "RMS_norm", "NV12"])
+def test_four_buffers_are_enough(name, minimum_device):
+    function, arrays, _ = PROGRAMS[name]
+    assert len(outcome(gb.jit(function), arrays)[1]) == 1
+
+
+def test_more_inputs_than_buffers(minimum_device):
+    arrays = floats(*[(8,)] * 7)
+    actual, dispatches = outcome(gb.jit(lambda first, *others: sum(others, first)), arrays)
+    assert_same(actual[0], sum(arrays))
+    assert len(dispatches) == 3
+
+
+def test_each_step_rounds_and_wraps():
+    @gb.jit
+    def function(x, half, byte):
+        return (x + 1e8) - 1e8, (half * 1000) / 1000, (byte + 200) // 2, x / 0 - x / 0
+
+    x, half, byte = (
+        np.float32([1, 3, 9, 13]),
+        np.float16([1, 70, 0.1, 3]),
+        np.uint8([1, 55, 56, 255]),
+    )
+    with np.errstate(all="ignore"):
+        expected = function.__wrapped__(x, half, byte)
+    for actual, wanted in zip(function(x, half, byte), expected, strict=True):
+        assert_same(actual, wanted)
+
+
+def test_codes_and_activations():
+    def function(codes):
+        total = gb.add(codes, codes[::-1], quant=gb.Quant(0.3, 7), activation="relu")
+        return gb.sin(gb.dequantize(total))
+
+    codes = gb.asarray(sample((40,), "uint8"), quant=gb.Quant(0.1, 128))
+    with gb.profile() as profile:
+        actual = gb.jit(function)(codes)
+    assert_same(actual, function(codes).numpy())
+    assert len(profile.dispatches) == 1
+
+
+def test_dead_values_go_and_common_ones_are_shared():
+    def function(x):
+        gb.nn.softmax(x * 3, -1)
+        return x.max(0) + x.max(0)
+
+    assert len(compare(function, floats((9, 24)))) == 2
+
+
+def test_a_long_chain_is_cut_and_reuses_its_shader():
+    def function(x):
+        for _ in range(1280):
+            x = x + 1
+        return x
+
+    actual, dispatches = outcome(gb.jit(function), [np.int32([0, 5])])
+    assert actual[0].tolist() == [1280, 1285]
+    assert len(dispatches) <= 10
+    assert len({dispatch.source for dispatch in dispatches}) <= 2
+
+
+def test_the_operators_write_only_to_buffers_that_the_graph_knows_of():
+    text = "".join(path.read_text() for path in (gb.include_dir() / "ops").rglob("*.*"))
+    declared = re.findall(r"TENSOR_DECLARATION\([^,]+,[^,]+,[^,]+, (\w+)_ptr,([^;]+);", text)
+    assert {name for name, rest in declared if "readonly" not in rest} == WRITTEN
