@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
+from ...runtime.family import family_of
 from ...runtime.plan import allocate
 from ...tensor.dtypes import FLOAT32
 from ...tensor.tensor import Tensor
@@ -19,7 +20,6 @@ from .mapped import Line, map_axes
 
 _MOST_TAPS = 64  # for one result in one pass; past this, a pass for each axis does less work
 _MOST_SPREAD = 1 << 20  # elements from a result's first tap to its last, well within a binding
-_LARGEST_UNROLLED = 3
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def pool_windows(x: Tensor, out: Tensor, windows: Sequence[Windows], pooling: Po
         is_last = number == len(passes)
         shape = (*x.shape[: -len(axes)], *(w.count * w.parts for w in axes))
         dst = out if is_last else allocate(shape, FLOAT32)
-        body = _body(axes, pooling, number == 1, is_last)
+        body = _body(axes, pooling, number == 1, is_last, _largest_unrolled(x, pooling))
         map_axes(body, x, dst, dict(enumerate(axes, x.ndim - len(axes))))
         x = dst
 
@@ -141,10 +141,17 @@ def _passes(windows: Sequence[Windows]) -> list[Sequence[Windows]]:
     return passes
 
 
-def _body(windows: Sequence[Windows], pooling: Pooling, is_first: bool, is_last: bool) -> Body:
+def _largest_unrolled(x: Tensor, pooling: Pooling) -> int:
+    """Beside nine addresses for each lane, 64 registers have no room for an average's divisors."""
+    return 3 if pooling.is_maximum or family_of(x.device).registers > 64 else 2
+
+
+def _body(
+    windows: Sequence[Windows], pooling: Pooling, is_first: bool, is_last: bool, unrolled: int
+) -> Body:
     is_adaptive, has_parts = any(w.is_adaptive for w in windows), any(w.parts > 1 for w in windows)
     taps = windows[0].taps
-    is_unrolled = all(w.taps == taps <= _LARGEST_UNROLLED for w in windows) and len(windows) == 2
+    is_unrolled = all(w.taps == taps <= unrolled for w in windows) and len(windows) == 2
     defines = {
         "MAXIMUM": pooling.is_maximum,
         "POWER": bool(pooling.norm) and is_first,
