@@ -7,11 +7,12 @@ see is a name that is bound to another object, or a NumPy array that is written 
 from __future__ import annotations
 
 import functools
+import math
 import operator
 import sys
 import types
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,8 @@ from ..tensor.tensor import Tensor
 
 _MOST_BINDINGS = 2048  # each costs every call some 50 ns
 _MOST_ITEMS = 256  # a longer list or dict is data rather than a part of the program
+_LENGTHS = list(range(_MOST_ITEMS + 2))  # one object for each, since bindings go by identity
+_LARGEST_ARRAY = 1 << 20  # bytes; a larger one is compared only if it is uploaded
 _LIBRARY = __name__.partition(".")[0]
 
 _Binding = tuple[Callable[[Any, Any], Any], Any, Any]  # how to get, from what, and by which key
@@ -29,15 +32,20 @@ _Binding = tuple[Callable[[Any, Any], Any], Any, Any]  # how to get, from what, 
 class Bindings:
     """The variables, attributes and items that the code of a function can reach by name."""
 
-    def __init__(self, roots: Iterable[Any]) -> None:
-        self._set([(*binding, _read(binding)) for binding in _Search(roots).found])
+    def __init__(self, roots: Sequence[Any], arrays: Arrays) -> None:
+        self._set([(*binding, _read(binding)) for binding in _Search(roots, arrays).found])
 
     def settle(self) -> None:
         """Forget those that the function has changed itself, such as a counter of its calls.
 
         One that held a tensor stays, since a replay would go on using the old tensor.
         """
-        self._set([e for e in self._entries if isinstance(e[3], Tensor) or _read(e[:3]) is e[3]])
+        changed = [entry for entry in self._entries if _read(entry[:3]) is not entry[3]]
+        logs = {
+            id(holder) for get, holder, *_ in changed if get is _length and type(holder) is list
+        }
+        dropped = {id(entry) for entry in changed if not isinstance(entry[3], Tensor)}
+        self._set([e for e in self._entries if id(e) not in dropped and id(e[1]) not in logs])
 
     def hold(self) -> bool:
         try:
@@ -66,14 +74,17 @@ def _is_same_number(a: Any, b: Any) -> bool:
 
 
 def _length(holder: Any, _: None) -> int:
-    return len(holder)
+    return _LENGTHS[min(len(holder), _MOST_ITEMS + 1)]
 
 
 class _Search:
     """An attribute counts once any code that has been reached uses its name."""
 
-    def __init__(self, roots: Iterable[Any]) -> None:
+    def __init__(self, roots: Sequence[Any], arrays: Arrays) -> None:
         self.found: list[_Binding] = []
+        self._arrays = arrays
+        modules = (str(getattr(root, "__module__", "")) for root in roots)
+        self._own = {module.partition(".")[0] for module in modules}
         self._names = {"__call__", "__wrapped__", "__getitem__"}
         self._waiting: dict[str, list[Any]] = {}  # the namespaces that have an unused name
         self._pending, seen = list(roots), set()
@@ -85,6 +96,8 @@ class _Search:
     def _visit(self, value: Any) -> None:
         if isinstance(value, types.FunctionType):
             self._visit_function(value)
+        elif isinstance(value, np.ndarray):
+            self._arrays.add(value, _LARGEST_ARRAY)
         elif isinstance(value, types.MethodType):
             self._pending += value.__func__, value.__self__
         elif isinstance(value, functools.partial):
@@ -96,7 +109,7 @@ class _Search:
         elif isinstance(value, tuple):
             self._pending += value[:_MOST_ITEMS]
         elif isinstance(value, types.ModuleType):
-            if not _is_installed(vars(value)):
+            if not self._is_foreign(vars(value)):
                 self._visit_attributes(vars(value))
         elif isinstance(value, type):
             if value.__module__.partition(".")[0] not in ("builtins", "numpy", _LIBRARY):
@@ -108,7 +121,7 @@ class _Search:
 
     def _visit_function(self, function: types.FunctionType) -> None:
         self._visit_attributes(vars(function))
-        if _is_installed(function.__globals__):
+        if self._is_foreign(function.__globals__):
             return
         self._pending += function.__defaults__, function.__kwdefaults__
         for cell in function.__closure__ or ():
@@ -123,7 +136,7 @@ class _Search:
     def _visit_items(self, items: Any) -> None:
         if type(items) is tuple:
             self._pending += items
-        elif items:  # an empty one is more likely a log than an input
+        else:
             self.found.append((_length, items, None))
             for key in list(items) if type(items) is dict else range(len(items)):
                 self._bind(operator.getitem, items, key)
@@ -139,12 +152,11 @@ class _Search:
         self.found.append((get, holder, key))
         self._pending.append(_read((get, holder, key)))
 
-
-def _is_installed(namespace: dict[str, Any]) -> bool:
-    """Whether a module is this library, Python's or an installed package, which do not change."""
-    name, file = namespace.get("__name__", ""), namespace.get("__file__") or ""
-    package = name.partition(".")[0]
-    return package == _LIBRARY or package in sys.stdlib_module_names or "-packages" in file
+    def _is_foreign(self, namespace: dict[str, Any]) -> bool:
+        """Whether a module is this library's, Python's, or another installed package's."""
+        package = namespace.get("__name__", "").partition(".")[0]
+        is_installed = "-packages" in (namespace.get("__file__") or "") and package not in self._own
+        return is_installed or package == _LIBRARY or package in sys.stdlib_module_names
 
 
 def _names_in(code: types.CodeType) -> Iterator[str]:
@@ -155,16 +167,22 @@ def _names_in(code: types.CodeType) -> Iterator[str]:
 
 
 class Arrays:
-    """The NumPy arrays that a trace has uploaded. Each call compares those that outlive it."""
+    """The NumPy arrays that a trace has used. Each call compares those that outlive it."""
 
     def __init__(self) -> None:
         self._copies: dict[int, tuple[weakref.ref[Any], NDArray[Any]]] = {}
 
-    def add(self, array: NDArray[Any]) -> None:
+    def add(self, array: NDArray[Any], largest: float = math.inf) -> None:
         while isinstance(array.base, np.ndarray):
             array = array.base
         known = self._copies.get(id(array))
-        if array.flags.writeable and array.dtype != object and not (known and known[0]() is array):
+        is_new = not known or known[0]() is not array
+        if (
+            is_new
+            and array.flags.writeable
+            and not array.dtype.hasobject
+            and array.nbytes <= largest
+        ):
             self._copies[id(array)] = weakref.ref(array), _bits(array).copy()
 
     def settle(self) -> None:

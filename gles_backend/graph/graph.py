@@ -61,8 +61,8 @@ class Graph:
     def append(self, node: Node) -> None:
         self._deferred.append((len(self._recording.dispatches), node))
 
-    def nodes(self) -> list[Node]:
-        """All that has been recorded, in order. Recording the graph ends here."""
+    def nodes(self, read_only: Collection[Storage] = ()) -> list[Node]:
+        """All that has been recorded, in order. No user's kernel writes to `read_only`."""
         current, self._recording.graph = self._recording, None
         storages, nodes = list(current.storages), list[Node]()
         reports = {report.steps.start: report.steps for report in current.reports}
@@ -70,7 +70,7 @@ class Graph:
         for stop, node in (*self._deferred, (len(current.dispatches), None)):
             while done < stop:
                 steps = reports.get(done, range(done, done + 1))
-                nodes.append(_opaque(steps, current.dispatches[done], storages))
+                nodes.append(_opaque(steps, current.dispatches[done], storages, read_only))
                 done = steps.stop
             nodes += [node] if node else []
         return nodes
@@ -101,7 +101,8 @@ class Graph:
             elif isinstance(node, Kernel) and node.origin:
                 node.origin.lower()
             elif isinstance(node, Kernel):
-                launch_kernel(current.device, node)
+                for piece in node.pieces(current.device) or ():
+                    launch_kernel(current.device, piece)
             elif isinstance(node, Spliced | Operator):
                 (node.operator if isinstance(node, Spliced) else node).lower()
             else:
@@ -132,13 +133,16 @@ def _as_map(body: Body, inputs: Sequence[Input], out: Tensor) -> Map | None:
     return replace(node.reading(lambda _: sources.pop(0)), out=out)
 
 
-def _opaque(steps: range, dispatch: Dispatch, storages: Sequence[Storage]) -> Opaque:
-    """A user's shader may write anything that it binds, and so may one that fills a texture."""
+def _opaque(
+    steps: range, dispatch: Dispatch, storages: Sequence[Storage], read_only: Collection[Storage]
+) -> Opaque:
+    """A user's shader may also print, report or fill a texture, so it is never dropped."""
     is_known = Path(dispatch.name).is_relative_to(include_dir() / "ops")
     blocks = dispatch.program.reflection.storage_blocks
     written = {block.binding for block in blocks if argument_name(block) in WRITTEN}
     reads, writes = [], []
     for binding, slot, start, size in dispatch.ranges:
         reads.append(view := View(storages[slot], dense((size,), UINT8).shifted(start)))
-        writes += [view] if binding in written or not is_known else []
+        is_written = binding in written if is_known else view.storage not in read_only
+        writes += [view] * is_written
     return Opaque(steps, reads, writes, has_effect=not is_known)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import functools
 import types
+from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -32,6 +32,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _Key = tuple[Any, ...]
 _OPERANDS = frozenset((Tensor, type(None), *SCALARS))
 _MOST_CALLS, _MOST_LAYOUTS = 1024, 256
+_DISPATCHES_PER_ENTRY = 32  # a longer plan takes the room of several calls
 _MOST_VARIANTS = 32  # traces for one set of layouts, which differ in the numbers that they pin
 
 
@@ -69,13 +70,8 @@ def _wrap(function: Callable[..., Any], cache: _Cache) -> Callable[..., Any]:
         if (device := add_operands(key, slots, arguments, None)) is True:
             device = default_device()
         replay = calls.get(whole := (device, *key))
-        if (
-            not replay
-            or not replay.trace.is_current()
-            or not replay.trace.captured.isdisjoint(slots)
-        ):
-            outline = flatten((arguments, keywords), [])
-            replay = cache.find(whole, device, slots, outline, arguments)
+        if not replay or not replay.trace.serves(slots):
+            replay = cache.find(whole, device, slots, (arguments, keywords), arguments)
         return replay.run(device, slots, arguments)
 
     return call
@@ -88,6 +84,7 @@ class _Cache:
         self._function = function
         self.calls: Cache[Replay] = Cache(_MOST_CALLS)
         self._traces: Cache[tuple[Trace, ...]] = Cache(_MOST_LAYOUTS)
+        self._recent: deque[int] = deque(maxlen=16)
         self._identities = Identities(functools.partial(_forget, self.calls, self._traces))
 
     def call(self, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
@@ -100,12 +97,8 @@ class _Cache:
             leaves = uploads.leaves
         key, slots, device = self._key(outline, leaves)
         replay = self.calls.get(key)
-        if (
-            not replay
-            or not replay.trace.is_current()
-            or not replay.trace.captured.isdisjoint(slots)
-        ):
-            replay = self.find(key, device, slots, outline, leaves)
+        if not replay or not replay.trace.serves(slots):
+            replay = self.find(key, device, slots, (arguments, keywords), leaves)
         if not uploads:
             return replay.run(device, slots, leaves)
         written = uploads.written(slots, replay.written)
@@ -115,37 +108,48 @@ class _Cache:
         return result
 
     def find(
+        self, key: _Key, device: Device, slots: dict[Storage, int], call: Any, leaves: Sequence[Any]
+    ) -> Replay:
+        """Adapt a trace that differs only in offsets or numbers, or else make one."""
+        like = self.calls.get(key[:-1])  # the latest with these layouts
+        if like and like.trace.serves(slots):
+            numbers = like.trace.tape.evaluate([x for x in leaves if type(x) in SCALARS])
+            if numbers is not None:
+                return self._keep_if_repeated(key, like.with_numbers(numbers))
+        outline, moved = flatten(call, []), at_origin(device, leaves, BINDING_ALIGNMENT)
+        own, regions, _ = self._key(outline, moved or leaves)
+        found, numbers = self._trace(own[:-1], device, outline, moved or leaves, ())
+        if not found.captured.isdisjoint(slots):
+            return self._find_for_captured(found, device, slots, outline, leaves)
+        parents = [slots[r.parent if isinstance(r, Region) else r] for r in regions]
+        plan = relocated(found.plan, regions, slots) if moved else found.plan
+        like = Replay(found, plan, numbers, [parents[slot] for slot in found.written])
+        return self._keep(key[:-1], like.with_numbers(numbers))
+
+    def _find_for_captured(
         self,
-        key: _Key,
+        found: Trace,
         device: Device,
         slots: dict[Storage, int],
         outline: Outline,
         leaves: Sequence[Any],
     ) -> Replay:
-        """Adapt a trace that differs only in offsets or numbers, or else make one."""
-        moved = at_origin(device, leaves, BINDING_ALIGNMENT)
-        own, regions, _ = self._key(outline, moved or leaves)
-        found, numbers = self._trace(own[:-1], device, outline, moved or leaves, ())
-        real: set[Storage] = set()
-        while shared := found.captured.intersection(slots) - real:
-            # An argument is also captured, so this trace is for these very tensors.
+        """An argument is also captured, which takes a trace for these very tensors."""
+        key, real = self._key(outline, leaves)[0][:-1], dict[Storage, int]()
+        while shared := {s: slot for s, slot in slots.items() if s in found.captured}:
             real |= shared
-            own = (
-                *self._key(outline, leaves)[0][:-1],
-                *((s, slots[s]) for s in slots if s in real),
-            )
-            (found, numbers), moved, regions = (
-                self._trace(own, device, outline, leaves, real),
-                None,
-                slots,
-            )
-        plan = found.plan
-        if found.tape.slots:
-            plan = replace(plan, dispatches=found.tape.fill(plan.dispatches, numbers))
-        parents = [slots[r.parent if isinstance(r, Region) else r] for r in regions]
-        written = frozenset(parents[slot] for slot in found.written)
-        replay = Replay(found, relocated(plan, regions, slots) if moved else plan, numbers, written)
-        return replay if real else self.calls.put(key, replay, 1 + len(plan.dispatches) // 32)
+            found, numbers = self._trace((*key, *real.items()), device, outline, leaves, real)
+        return Replay(found, found.plan, numbers, found.written).with_numbers(numbers)
+
+    def _keep(self, key: _Key, replay: Replay) -> Replay:
+        return self.calls.put(key, replay, 1 + len(replay.plan.dispatches) // _DISPATCHES_PER_ENTRY)
+
+    def _keep_if_repeated(self, key: _Key, replay: Replay) -> Replay:
+        """Numbers that come only once, such as a time, would push the others out of the cache."""
+        if (code := hash(key)) in self._recent:
+            return self._keep(key, replay)
+        self._recent.append(code)
+        return replay
 
     def _trace(
         self, key: _Key, device: Device, outline: Outline, leaves: Sequence[Any], real: Any

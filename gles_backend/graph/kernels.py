@@ -14,7 +14,8 @@ from ..gl.pool import Storage
 from ..ops.axes import binding_room
 from ..ops.elementwise.loop import Input
 from ..runtime.family import family_of
-from ..runtime.split import MOST_INDICES
+from ..runtime.split import MOST_INDICES, middle
+from ..tensor import views
 from ..tensor.dtypes import FLOAT32, INT32, DType
 from ..tensor.layout import Shape
 from ..tensor.quant import Quant
@@ -24,6 +25,7 @@ from .views import View, common_shape, overlap, race
 
 MOST_STEPS = 128  # bounds the time that a driver takes to compile
 MOST_FOLDS = 4
+_MOST_HALVINGS = 6  # the largest tensor is 16 times the smallest binding
 
 
 @dataclass(frozen=True)
@@ -105,19 +107,50 @@ class Kernel(Node):
                 changes[ends[at]] -= 1
         return int(np.cumsum(changes).max())
 
-    def fits(self, device: Device, taken: int = 0, with_stores: bool = True) -> bool:
-        """Whether one dispatch can run it, beside `taken` buffers of another shader."""
+    def fits(
+        self, device: Device, taken: int = 0, with_stores: bool = True, may_cut: bool = True
+    ) -> bool:
+        """Whether one shader can run it, beside `taken` buffers of another shader."""
         spans, registers = self.spans(with_stores), family_of(device).registers
         return (
             len(spans) + taken <= most_buffers(device)
-            and max(map(len, spans.values()), default=0) <= binding_room(device.limits)
             and self.size < MOST_INDICES
             and self.shape is not None
             and self.count("step") <= MOST_STEPS
             and self.count("fold") <= MOST_FOLDS
             and self.live_values <= most_values(registers)
             and not any(race(load, store) for load in self.reads for store in self.writes)
+            and (bool(self.pieces(device)) if may_cut else _fit_bindings(spans, device))
         )
+
+    def pieces(self, device: Device, depth: int = 0) -> list[Kernel] | None:
+        """Halves, and halves of those, whose buffers each fit a binding."""
+        if _fit_bindings(self.spans(), device):
+            return [self]
+        shape = common_shape([view.layout for view in (*self.reads, *self.writes)], self.row)
+        if not shape or self.size in (1, self.row) or depth == _MOST_HALVINGS:
+            return None
+        cut, found = middle(shape[0]), []
+        for part in (slice(cut), slice(cut, None)):
+            if not (pieces := self._part(shape, part).pieces(device, depth + 1)):
+                return None
+            found += pieces
+        return found
+
+    def _part(self, shape: Shape, part: slice) -> Kernel:
+        def cut(view: View) -> View:
+            layout = views.reshape(view.layout, shape)
+            assert layout
+            return View(view.storage, views.merged(views.index(layout, part)))
+
+        builder = Builder()
+        stores = builder.include(self, lambda view: builder.load(cut(view)))
+        size = self.size // shape[0] * len(range(shape[0])[part])
+        return builder.finish({cut(view): term for view, term in stores.items()}, size, self.row)
+
+
+def _fit_bindings(spans: dict[Storage, range], device: Device) -> bool:
+    return all(len(span) <= binding_room(device.limits) for span in spans.values())
 
 
 def most_buffers(device: Device) -> int:

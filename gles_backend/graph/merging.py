@@ -73,10 +73,14 @@ class _Merger:
         if not isinstance(kernel, Kernel) or not isinstance(node, Reduce) or kernel.row:
             return None
         (store, *others), (load,) = kernel.writes, node.reads
+        if not self._leaves_room(kernel, 16, 4096):
+            return None
         if others or not self._only_passes(store, load) or load.layout.size > kernel.size:
             return None
         slots = [0] if node.reduction.overflow else [0, 2]
-        if not store.is_whole or not kernel.fits(self._device, 3 - len(slots), with_stores=False):
+        if not store.is_whole or not kernel.fits(
+            self._device, 3 - len(slots), with_stores=False, may_cut=False
+        ):
             return None
         src = moved_to(node.src, Prologue(self._device, kernel, store.storage.nbytes, slots, 3))
         return Spliced(replace(node, src=src), kernel.reads, node.writes)
@@ -94,13 +98,20 @@ class _Merger:
         given = builder.add(Term("given"))
         stores = builder.include(kernel, lambda v: given if v == loads[0] else builder.load(v))
         tail, taken = builder.finish(stores, kernel.size), len(node.sources())
-        # It is unrolled for every sum of a tile, while the others wait in their registers.
-        values, work = (8, 256) if family_of(self._device).registers > 64 else (3, 96)
-        if tail.live_values > values or tail.work > work or not tail.fits(self._device, taken):
+        if not self._leaves_room(tail, 8, 256) or not tail.fits(self._device, taken, may_cut=False):
             return None
         storage = Epilogue(self._device, tail, dst.nbytes, [0], taken + 1)
         product = replace(node.product, dst=moved_to(dst, storage))
         return Spliced(Multiply(product), [*node.reads, *tail.reads], tail.writes)
+
+    def _leaves_room(self, kernel: Kernel, values: int, work: int) -> bool:
+        """An operator unrolls a kernel many times, while its own sums wait in their registers.
+
+        The limits are those for a family with many. With few, the chips' compilers set them.
+        """
+        if family_of(self._device).registers <= 64:
+            values, work = 3, 96
+        return kernel.live_values <= values and kernel.work <= work
 
     def _only_passes(self, store: View, load: View) -> bool:
         """Whether a storage does nothing but carry elements from this store to this load."""

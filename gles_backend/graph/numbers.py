@@ -55,7 +55,7 @@ class Tape(Template):
         place = self._append(function, places, result)
         return Number(self, place) if type(result) in (float, int) else self.pin(place)
 
-    def evaluate(self, arguments: Sequence[Any]) -> list[Any] | None:
+    def evaluate(self, arguments: Sequence[Any]) -> Sequence[Any] | None:
         """The numbers for other arguments, unless the trace would have gone differently."""
         values = list(arguments)
         try:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,7 +22,13 @@ class Replay:
     trace: Trace
     plan: Plan
     numbers: Sequence[Any]
-    written: frozenset[int]
+    written: Collection[int]
+
+    def with_numbers(self, numbers: Sequence[Any]) -> Replay:
+        plan, tape = self.plan, self.trace.tape
+        if tape.slots:
+            plan = replace(plan, dispatches=tape.fill(plan.dispatches, numbers))
+        return Replay(self.trace, plan, numbers, self.written)
 
     def run(self, device: Device, slots: dict[Storage, int], leaves: Sequence[Any]) -> Any:
         trace = self.trace

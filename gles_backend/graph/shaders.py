@@ -26,7 +26,7 @@ _SUMS_PER_INVOCATION = 32  # of a product on the families whose dispatches have 
 def launch_kernel(device: Device, kernel: Kernel) -> None:
     family = family_of(device)
     group = min(256, device.limits.group_invocations, family.largest_group)
-    lanes = 4 if _has_registers(kernel, family) and not kernel.row % 4 else 1
+    lanes = 1 if kernel.row % 4 else 4
     spacing = group if lanes > 1 and _spreads(kernel, family) else 1
     code = Code(device, kernel, itertools.count(), lanes, spacing)
     invocations, work, team = -(-kernel.size // (lanes * spacing)) * spacing, lanes * kernel.work, 1
@@ -46,16 +46,6 @@ def launch_kernel(device: Device, kernel: Kernel) -> None:
         shared,
         **code.arguments,
     )
-
-
-def _has_registers(kernel: Kernel, family: Family) -> bool:
-    """Whether four elements fit at once. Compilers interleave them, and their addresses too."""
-    if family.registers > 64:
-        return True
-    reads, writes = accesses(kernel.reads, kernel.writes, True)
-    located = sum(access.kind == "LANES" for access in (*reads, *writes))
-    each = kernel.live_values + 2 * located + min(kernel.work // 16, 6) + 2 * kernel.count("fold")
-    return 4 * each <= family.registers * 5 // 8
 
 
 def _spreads(kernel: Kernel, family: Family) -> bool:

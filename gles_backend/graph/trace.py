@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextvars import copy_context
 from dataclasses import dataclass
 from enum import Enum
@@ -80,6 +80,9 @@ class Trace:
     def is_current(self) -> bool:
         return self.bindings.hold() and self.arrays.hold()
 
+    def serves(self, slots: Iterable[Storage]) -> bool:
+        return self.captured.isdisjoint(slots) and self.bindings.hold() and self.arrays.hold()
+
 
 class _Traced(Storage):
     """The storage of a trace's value. Whoever asks for its buffer means to run without it."""
@@ -122,6 +125,7 @@ class _Tracer:
         self.own: set[Storage] = set()
         self.is_lowering = False
         self._uploads: dict[Storage, None] = {}
+        self._is_written: dict[Storage, bool] = {}  # by users' kernels
         self._arrays = Arrays()
 
     def allocate(self, nbytes: int) -> Storage:
@@ -130,6 +134,9 @@ class _Tracer:
     def note_upload(self, storage: Storage, given: NDArray[Any]) -> None:
         self._uploads[storage] = None
         self._arrays.add(given)
+
+    def note_binding(self, storage: Storage, is_written: bool) -> None:
+        self._is_written[storage] = is_written or self._is_written.get(storage, False)
 
     def keep(self, storage: Storage) -> None:
         del self._uploads[storage]
@@ -157,7 +164,7 @@ class _Tracer:
         self._inputs = {storage: slot for slot, storage in enumerate(stand_ins.values())}
         places = iter(range(len(leaves)))
         given = [self._stand_in(leaf, stand_ins, places.__next__) for leaf in leaves]
-        bindings = Bindings([function, *leaves])
+        bindings = Bindings([function, *leaves], self._arrays)
         try:
             plan = record(
                 self._device, self._inputs, lambda: self._call(function, outline, given), None
@@ -202,7 +209,8 @@ class _Tracer:
 
     def _lower(self, results: list[Tensor]) -> list[Check]:
         """Fuse and record the graph. The flags to check join the results."""
-        nodes, returned = self._graph.nodes(), set(map(storage_of, results))
+        read_only = {storage for storage, is_written in self._is_written.items() if not is_written}
+        nodes, returned = self._graph.nodes(read_only), set(map(storage_of, results))
         writes = {view.storage for node in nodes for view in node.writes}
         nodes[:0] = [self._renewed(s) for s in self._uploads if s in writes or s in returned]
         self.is_lowering = True

@@ -124,9 +124,12 @@ def with_axes(like: Layout, axes: Sequence[tuple[int, int]], offset: int) -> Lay
     return views.merged(like.labelled(None).view(shape, strides, offset))
 
 
-def common_shape(layouts: Iterable[Layout]) -> Shape | None:
-    """The shape with the fewest axes that all these sequences of one length can take as views."""
-    sizes = {1}
+def common_shape(layouts: Iterable[Layout], row: int = 0) -> Shape | None:
+    """The shape with the fewest axes that all these sequences of one length can take as views.
+
+    With a `row`, some of its last axes hold so many elements.
+    """
+    sizes = {1, row or 1}
     for layout in layouts:
         sizes.update(itertools.accumulate(reversed(layout.shape), operator.mul))
     pairs = list(itertools.pairwise(sorted(sizes)))

@@ -14,10 +14,11 @@ from ..errors import ArgumentError
 from ..gl.device import Device
 from ..gl.reflection import Variable
 from ..runtime.scalars import Placeholder
-from ..tensor.access import layout_of
+from ..tensor.access import layout_of, storage_of
 from ..tensor.dtypes import DType, as_numpy
 from ..tensor.layout import Shape
 from ..tensor.tensor import Tensor
+from ..tensor.tracing import tracing
 from ..tensor.transfer import upload
 from . import elements, images
 from .host import HostOutput
@@ -65,6 +66,8 @@ class Call:
                 tensor = elements.without_gaps(leaf, tensor)
         if parameter.is_written and layout_of(tensor).repeats_elements:
             raise ArgumentError(f"the shader writes {use.name}, so it cannot be a broadcast view")
+        if trace := tracing.get():
+            trace.note_binding(storage_of(tensor), parameter.is_written)
         self.tensors.append(tensor)
         self.uses.append(use)
 

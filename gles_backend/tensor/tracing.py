@@ -18,6 +18,9 @@ class Tracer(Protocol):
     def note_upload(self, storage: Storage, given: NDArray[Any]) -> None:
         """An array went to the device, which happens once and not in each replay."""
 
+    def note_binding(self, storage: Storage, is_written: bool) -> None:
+        """A user's kernel takes this storage as an argument."""
+
     def keep(self, storage: Storage) -> None:
         """Let this upload carry its contents from one replay to the next."""
 

@@ -1,5 +1,6 @@
 """How many dispatches and how much memory fused programs take, and that their results stay."""
 
+import dataclasses
 import re
 
 import numpy as np
@@ -61,6 +62,19 @@ def test_more_inputs_than_buffers(minimum_device):
     actual, dispatches = outcome(gb.jit(lambda first, *others: sum(others, first)), arrays)
     assert_same(actual[0], sum(arrays))
     assert len(dispatches) == 3
+
+
+@pytest.mark.parametrize("name", ["stencil_into_a_slice", "RMS_norm"])
+def test_tensors_larger_than_a_binding(name, minimum_device, monkeypatch):
+    function, arrays, _ = PROGRAMS[name]
+    expected, _ = outcome(gb.jit(function), arrays)
+    limits = dataclasses.replace(minimum_device.limits, storage_block_bytes=2560)
+    monkeypatch.setattr(minimum_device, "limits", limits)
+    actual, dispatches = outcome(gb.jit(function), arrays)
+    for got, wanted in zip(actual, expected, strict=True):
+        assert_close(got, wanted, atol=1e-5)
+    assert 1 < len(dispatches) <= 9
+    assert all(dispatch.shader.endswith("fused.cs") for dispatch in dispatches)
 
 
 def test_each_step_rounds_and_wraps():

@@ -323,3 +323,35 @@ def test_examples(name, part):
     expected = main(np)
     main.__globals__[part] = gb.jit(main.__globals__[part])
     assert_close(main(gb).numpy().astype("float32"), expected, atol=1 if name == "camera" else 1e-3)
+
+
+def test_dropout_draws_anew():
+    function = gb.jit(lambda x: gb.nn.dropout(x))
+    ones = gb.ones(64)
+    assert function(ones).tolist() != function(ones).tolist()
+
+
+def test_an_assigned_number_needs_no_new_trace(x):
+    function, traces = counted(lambda x, value: x[1:3].__setitem__(..., value / 2))
+    for value in (3.0, 5.0):
+        function(x, value)
+        assert x.tolist() == [1, value / 2, value / 2, 4]
+    assert len(traces) == 1
+
+
+def test_a_texture_of_an_array_serves_both_ways(x):
+    look_up = gb.Kernel.from_source("""
+        uniform highp sampler2D table;
+        buffer B { float x[]; };
+        void main() { x[gl_GlobalInvocationID.x] += texelFetch(table, ivec2(1, 0), 0).x; }""")
+    table = np.float32([[0, 10]])
+    texture = gb.Texture(table, filter="nearest")
+
+    def add(x):
+        look_up.run(x=x, table=texture, global_size=4)
+
+    jitted = gb.jit(add)
+    for function in (jitted, add, jitted):
+        function(x)
+        table *= 10
+    assert_same(x, X + 1110)

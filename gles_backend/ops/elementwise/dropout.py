@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 
 from ...errors import ArgumentError
-from ...runtime.plan import planned
+from ...runtime.plan import device_of, planned
 from ...tensor.access import unpadded
 from ...tensor.tensor import Tensor
+from ...tensor.tracing import tracing
 from ..axes import broadcast
 from ..layout.copying import copy
 from ..layout.staging import staged, unless_in_place
 from ..operands import Operand, as_float, float_operand, output
+from .draws import new_state
 from .loop import Body, Input, launch_loop
 
 
@@ -39,6 +41,7 @@ def dropout(
     p = as_float("p", p)
     if not 0 <= p <= 1:
         raise ArgumentError(f"p is {p}; give a probability from 0 to 1")
+    is_fresh = seed is None
     if seed is None:
         seed = secrets.randbits(64)
     elif not isinstance(seed, numbers.Integral) or not 0 <= seed < 2**64:
@@ -49,6 +52,10 @@ def dropout(
         out = input
     # As a tensor, the seed is no part of the plan, which then serves every seed.
     words = np.array(divmod(int(seed), 2**32), np.uint32) if training and p else None
+    if is_fresh and words is not None and tracing.get():  # each replay has to move on
+        state = new_state(None, device_of([input]))
+        state[1:] += 1
+        return _dropout(input, state, p=p, out=out)
     return _dropout(input, words, p=p, out=out)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...errors import ArgumentError
 from ...runtime.plan import allocate, planned, recording
+from ...runtime.scalars import Placeholder
 from ...tensor import views
 from ...tensor.access import layout_of, storage_of, with_layout
 from ...tensor.binding import fits_binding
@@ -44,8 +45,11 @@ def copy_into(x: Tensor, out: Tensor) -> None:
         map_elements(COPY, [Input("src", x, "Bits")], out)
 
 
-def fill(value: Scalar, out: Tensor) -> None:
-    map_elements(COPY, [Input("src", host_array(value, out.dtype), "Bits")], out)
+def fill(value: Scalar | Placeholder, out: Tensor) -> None:
+    dtype, number = out.dtype, None
+    if isinstance(value, Placeholder):
+        number, value = value.encoded(lambda given: host_array(given, dtype).tobytes()), 0
+    map_elements(COPY, [Input("src", host_array(value, dtype), "Bits", number)], out)
 
 
 def _viewed(x: Tensor, layout: Layout, out: Tensor | None) -> Tensor:
