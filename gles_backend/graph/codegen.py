@@ -214,7 +214,7 @@ class Code:
 
     def _sweeps(self) -> list[int]:
         """For each term, a bit for each sweep that needs it."""
-        terms, fold = self._kernel.terms, self._kernel.count("fold")
+        terms, fold = self._kernel.terms, self._kernel.counts["fold"]
         stored = set(self._kernel.stores.values())
         masks = [int(at in stored) for at in range(len(terms))]
         for at, term in reversed(list(enumerate(terms))):

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,11 +26,11 @@ from .views import View, common_shape, overlap, race
 
 MOST_STEPS = 128  # bounds the time that a driver takes to compile
 MOST_FOLDS = 4
+_MOST_STORES = 8
 _MOST_HALVINGS = 6  # the largest tensor is 16 times the smallest binding
 
 
-@dataclass(frozen=True)
-class Formula:
+class Formula(NamedTuple):
     """An expression of the operator table, and how its value becomes the bits of `dtype`.
 
     Each parameter is a name, a GLSL type, and the dtype whose bits it is given.
@@ -43,14 +44,13 @@ class Formula:
     work: int = 1
 
 
-@dataclass(frozen=True)
-class Term:
+class Term(NamedTuple):
     """The bits of one element. `arguments` are the numbers of earlier terms."""
 
     kind: str  # "load", "scalar", "step", "fold" over a row, or the "given" result of a product
     what: Any = None  # the View, the key of the scalar, the Formula, or the operation of the fold
     arguments: tuple[int, ...] = ()
-    scalar: Input | None = field(default=None, compare=False)
+    scalar: Input | None = None
 
 
 @dataclass(eq=False)
@@ -84,8 +84,9 @@ class Kernel(Node):
         steps = sum(term.what.work for term in self.terms if term.kind == "step")
         return steps + 4 * (len(self.reads) + len(self.writes))
 
-    def count(self, kind: str) -> int:
-        return sum(term.kind == kind for term in self.terms)
+    @cached_property
+    def counts(self) -> Counter[str]:
+        return Counter(term.kind for term in self.terms)
 
     def spans(self, with_stores: bool = True) -> dict[Storage, range]:
         """The bytes that each of its buffers has to hold."""
@@ -116,8 +117,8 @@ class Kernel(Node):
             len(spans) + taken <= most_buffers(device)
             and self.size < MOST_INDICES
             and self.shape is not None
-            and self.count("step") <= MOST_STEPS
-            and self.count("fold") <= MOST_FOLDS
+            and self.counts["step"] <= MOST_STEPS
+            and self.counts["fold"] <= MOST_FOLDS
             and self.live_values <= most_values(registers)
             and not any(race(load, store) for load in self.reads for store in self.writes)
             and (bool(self.pieces(device)) if may_cut else _fit_bindings(spans, device))
@@ -166,10 +167,13 @@ class Builder:
     """Collects terms, and gives equal ones the same number."""
 
     def __init__(self) -> None:
-        self._numbers: dict[Term, int] = {}
+        self._terms: list[Term] = []
+        self._numbers: dict[tuple[Any, ...], int] = {}
 
     def add(self, term: Term) -> int:
-        return self._numbers.setdefault(term, len(self._numbers))
+        number = self._numbers.setdefault(term[:3], len(self._terms))
+        self._terms += [term] * (number == len(self._terms))
+        return number
 
     def load(self, view: View) -> int:
         return self.add(Term("load", view))
@@ -194,7 +198,7 @@ class Builder:
             tuple(parameters),
             FLOAT32 if activation or quant else node.out.dtype,
             defines["SATURATE"],
-            defines["ROUNDING"] or Formula.rounding,
+            defines["ROUNDING"] or "ROUND_TOWARD_ZERO",
             max(node.body.work - 8, 1),
         )
         term = self.add(Term("step", formula, tuple(arguments)))
@@ -226,7 +230,7 @@ class Builder:
 
     def finish(self, stores: dict[View, int], size: int, row: int = 0) -> Kernel:
         """The kernel with only the terms that its stores need."""
-        terms, needed = list(self._numbers), set(stores.values())
+        terms, needed = self._terms, set(stores.values())
         for at in reversed(range(len(terms))):
             needed.update(terms[at].arguments if at in needed else ())
         numbers = {old: new for new, old in enumerate(sorted(needed))}
@@ -255,11 +259,14 @@ def joined(first: Kernel, second: Kernel, is_read: Callable[[Storage], bool]) ->
     """One kernel that does the work of both. `is_read` tells whether others need a store."""
     if first.size != second.size or len({first.row, second.row} - {0}) > 1:
         return None
+    lasting = {view for view in (*first.stores, *second.stores) if is_read(view.storage)}
+    if first.counts["step"] + second.counts["step"] > MOST_STEPS or len(lasting) > _MOST_STORES:
+        return None
     for view in (*second.reads, *second.writes):
         if any(view != store and overlap(view, store) for store in first.stores):
             return None
     builder = Builder()
     earlier = builder.include(first, builder.load)
     later = builder.include(second, lambda v: earlier[v] if v in earlier else builder.load(v))
-    stores = {view: term for view, term in (earlier | later).items() if is_read(view.storage)}
+    stores = {view: term for view, term in (earlier | later).items() if view in lasting}
     return builder.finish(stores, first.size, first.row or second.row) if stores else None

@@ -83,7 +83,7 @@ class History:
 
 def depend(first: Node, second: Node) -> bool:
     """Whether the order of the two matters."""
-    return any(
+    return not first.storages.isdisjoint(second.storages) and any(
         overlap(written, other)
         for one, two in ((first, second), (second, first))
         for written in one.writes

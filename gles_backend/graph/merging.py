@@ -16,7 +16,7 @@ from .nodes import Multiply, Node, Reduce, moved_to
 from .shaders import Epilogue, Prologue
 from .views import View
 
-_MOST_PASSED = 16  # nodes between two that join
+_MOST_PASSED = 12  # nodes between two that join
 
 
 class Spliced(Node):
@@ -50,11 +50,10 @@ class _Merger:
             own = at = len(done) - 1
             while (at := at - 1) >= max(own - _MOST_PASSED, 0):
                 first, second, between = done[at], done[own], done[at + 1 : own]
-                if _touched(first).isdisjoint(_touched(second)):
+                if first.storages.isdisjoint(second.storages) or not (both := join(first, second)):
                     continue
                 is_late = not any(depend(first, other) for other in between)
-                is_free = is_late or not any(depend(other, second) for other in between)
-                if is_free and (both := join(first, second)):
+                if is_late or not any(depend(other, second) for other in between):
                     done[at : own + 1] = [*between, both] if is_late else [both, *between]
                     own = at = own - 1 if is_late else at
                     self._count(both, 1)
@@ -92,7 +91,9 @@ class _Merger:
         loads = [view for view in kernel.reads if view.storage is storage_of(dst)]
         if len(loads) != 1 or not loads[0].is_whole or dst.size != kernel.size:
             return None
-        if not self._only_passes(node.writes[0], loads[0]) or sources & _storages(kernel.writes):
+        is_replaced = loads[0] in kernel.stores and loads[0].layout.dtype == dst.dtype
+        is_unused = is_replaced or self._only_passes(node.writes[0], loads[0])
+        if not is_unused or sources & _storages(kernel.writes):
             return None
         builder = Builder()
         given = builder.add(Term("given"))
@@ -129,7 +130,3 @@ class _Merger:
 
 def _storages(views: Sequence[View]) -> set[Storage]:
     return {view.storage for view in views}
-
-
-def _touched(node: Node) -> set[Storage]:
-    return _storages([*node.reads, *node.writes])

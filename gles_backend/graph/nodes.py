@@ -34,6 +34,10 @@ class Node:
     def writes(self) -> Sequence[View]:
         return [View.of(tensor) for tensor in self.targets() if tensor.size]
 
+    @cached_property
+    def storages(self) -> frozenset[Storage]:
+        return frozenset(view.storage for view in (*self.reads, *self.writes))
+
     def sources(self) -> Sequence[Tensor]:
         return ()
 

@@ -34,11 +34,11 @@ def launch_kernel(device: Device, kernel: Kernel) -> None:
         rows, vectors = kernel.size // kernel.row, kernel.row // lanes
         team = _team(rows, vectors, group, family)
         turns = -(-vectors // team)
-        invocations, work = rows * team, work * turns * (1 + kernel.count("fold"))
+        invocations, work = rows * team, work * turns * (1 + kernel.counts["fold"])
         code.arguments |= {"row_count": rows, "row_length": kernel.row, "turns": turns}
         code.arguments["team_shift"] = team.bit_length() - 1
     shader = built_in("fused.cs", (group, 1, 1), TEAMS=team > 1).with_macros(code.macros)
-    shared = 4 * group * kernel.count("fold") * (team > 1)
+    shared = 4 * group * kernel.counts["fold"] * (team > 1)
     launch(
         _with_headers(shader, kernel, after=False),
         (invocations, 1, 1),

@@ -72,6 +72,11 @@ def dense_layer(x, weight, bias):
     return gb.maximum(x @ weight + bias, 0)
 
 
+def dense_layer_in_place(x, weight, out):
+    gb.matmul(x, weight, out=out)
+    out *= out
+
+
 def convolution(x, weight):
     return (gb.nn.conv2d(x, weight, padding=1) * 0.5).astype("float16")
 
@@ -97,6 +102,7 @@ PROGRAMS = {
     "column_maxima": (lambda a, b: abs(a - b).max(0), floats((9, 24), (24,)), 1),
     "nearest": (nearest, floats((50, 3), (4, 3)), 3),
     "dense_layer": (dense_layer, floats((20, 16), (16, 24), (24,)), 1),
+    "product_in_place": (dense_layer_in_place, floats((9, 5), (5, 7), (9, 7)), 1),
     "convolution": (convolution, floats((1, 3, 7, 9), (5, 3, 3, 3)), 1),
 }
 
