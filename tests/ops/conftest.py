@@ -12,6 +12,7 @@ FAMILIES = {
     "software": SOFTWARE,
     "gpu": NVIDIA,
     "small gpu": dataclasses.replace(NVIDIA, registers=128),
+    "full gpu": dataclasses.replace(NVIDIA, invocations_to_fill=1024),
 }
 
 
@@ -39,4 +40,12 @@ def each_kind(request, pretending):
     """Under a chip's limits, its own family stands in for the software one."""
     is_chip = driver_of(gb.default_device()).chip and request.param == "software"
     with gb.default_device() if is_chip else pretending(request.param) as device:
+        yield device
+
+
+@pytest.fixture
+def full_gpu(pretending):
+    """A GPU that 33,000 elements fill several times over, as they do any chip."""
+    is_chip = driver_of(gb.default_device()).chip
+    with gb.default_device() if is_chip else pretending("full gpu") as device:
         yield device

@@ -14,14 +14,24 @@ from ...runtime.launch import launch
 from ...runtime.plan import allocate, deferrable
 from ...runtime.scalars import Placeholder
 from ...runtime.split import pieces
+from ...tensor import views
 from ...tensor.access import labelled, layout_of, storage_of
 from ...tensor.binding import BufferBinding
 from ...tensor.dtypes import FLOAT32, dtype_macro
-from ...tensor.layout import VECTOR_BYTES, Layout
+from ...tensor.layout import VECTOR_BYTES
 from ...tensor.quant import Quant
 from ...tensor.tensor import Tensor
-from ..axes import binding_room, broadcast, describe_axes, group_size, in_memory_order, merged
+from ..axes import (
+    binding_room,
+    broadcast,
+    describe_axes,
+    divisor,
+    group_size,
+    in_memory_order,
+    merged,
+)
 from ..operands import BUFFER_ELEMENTS, is_in_place, may_overlap
+from .access import choose_mapping
 
 
 @dataclass(frozen=True)
@@ -107,13 +117,14 @@ def launch_loop(
     """One dispatch over views that have as many elements as `out`, and each fit a binding."""
     out = merged(out)
     layouts = [layout_of(i.value) for i in inputs if isinstance(i.value, Tensor)]
-    lanes = _lanes(body, out, layouts)
-    head = _head(layout_of(out), lanes)
-    out_access = _access(layout_of(out), lanes, head)
-    if out_access == "GATHER":
-        lanes, out_access = 1, "ONE"
+    family = family_of(out.device)
+    mapping = choose_mapping(family, body.work, layout_of(out), [*map(views.merged, layouts)])
+    lanes, out_access = mapping.lanes, mapping.output_access(layout_of(out))
 
-    arguments = {**body.uniforms, "count": out.size, "head": head, **_describe("dst", out)}
+    arguments = {**body.uniforms, "count": out.size, "head": mapping.head, **_describe("dst", out)}
+    if mapping.width:
+        arguments["line"] = divisor(mapping.vectors_in_line, mapping.width)
+        arguments["band_shift"] = mapping.band.bit_length() - 1
     buffers: dict[str, tuple[str, int]] = {}
     entries = []
     for item in inputs:
@@ -124,7 +135,7 @@ def launch_loop(
             entries.append(f"S({shared}, {name}_bits)")
             continue
         value = merged(value)
-        access, buffer, within = _access(layout_of(value), lanes, head), name, None
+        access, buffer, within = mapping.access(layout_of(value)), name, None
         if stack is not None and storage_of(value) is storage_of(stack):
             access, buffer, within = "GATHER", "stack", stack
             arguments["stack"] = stack
@@ -132,7 +143,7 @@ def launch_loop(
         arguments.update(_describe(name, value, within))
         entries.append(f"T({shared}, {access}, {name}_attrs, {name}_view, {buffer}_ptr, {shift})")
 
-    vectors = _vectors(out)
+    vectors = 1 if mapping.width else _vectors(out)
     element, shift = _element(out, out_access, lanes)
     declared = (
         f"X({slot}, {name}Buffer, {kind}, {name}_ptr, {name}_shift, {log2})"
@@ -150,29 +161,7 @@ def launch_loop(
         DST_SHIFT=shift,
     ).with_macros({"BUFFERS(X)": " ".join(declared), "INPUTS(T, S)": " ".join(entries)})
     work = lanes * vectors * (body.work + _WORK_PER_LOAD * len(layouts))
-    launch(shader, (-(-(head + out.size) // (lanes * vectors)), 1, 1), work, **arguments)
-
-
-def _lanes(body: Body, out: Tensor, inputs: Sequence[Layout]) -> int:
-    """The elements of an invocation: 16 bytes of the widest dtype, if the registers hold them.
-
-    Compilers interleave the lanes, so each takes registers for its operands, for their addresses
-    if they are gathered, and for the temporaries of its formula.
-    """
-    most = VECTOR_BYTES // max(layout.dtype.itemsize for layout in (layout_of(out), *inputs))
-    registers = family_of(out.device).registers
-    if registers > 64:
-        return most
-    for lanes in (most, 4):
-        accesses = [_access(layout, lanes, _head(layout_of(out), lanes)) for layout in inputs]
-        each = len(inputs) + 3 * accesses.count("GATHER") + min(body.work // 8, 6)
-        if lanes * each <= registers * 3 // 4:
-            return lanes
-    return 1
-
-
-def _head(out: Layout, lanes: int) -> int:
-    return out.offset // out.dtype.itemsize % lanes if out.is_contiguous else 0
+    launch(shader, (-(-mapping.invocations(out.size) // vectors), 1, 1), work, **arguments)
 
 
 def _vectors(out: Tensor) -> int:
@@ -186,22 +175,6 @@ def _describe(name: str, tensor: Tensor, within: Tensor | None = None) -> dict[s
     return {name: BufferBinding(tensor, within=within), f"{name}_view": view}
 
 
-def _access(layout: Layout, lanes: int, head: int) -> str:
-    """The cheapest way for an invocation to reach its lanes of a view."""
-    itemsize = layout.dtype.itemsize
-    vector = lanes * itemsize
-    *outer, (width, stride) = layout.axes
-    if lanes == 1 or (stride == 0 and not outer):
-        return "ONE"
-    if layout.is_contiguous and layout.offset % vector == head * itemsize:
-        return "DENSE"
-    if head or width % lanes:
-        return "GATHER"
-    if stride == 0:
-        return "ONE"
-    is_aligned = all(start % vector == 0 for start in (layout.offset, *(s for _, s in outer)))
-    return "ROWS" if stride == itemsize and is_aligned else "GATHER"
-
-
 def _element(tensor: Tensor, access: str, lanes: int) -> tuple[str, int]:
-    return BUFFER_ELEMENTS[lanes * tensor.dtype.itemsize if access in ("DENSE", "ROWS") else 4]
+    is_vector = access in ("DENSE", "ROWS", "RAGGED")
+    return BUFFER_ELEMENTS[lanes * tensor.dtype.itemsize if is_vector else 4]

@@ -6,20 +6,22 @@ import math
 from dataclasses import dataclass, replace
 
 from ...glsl.shader import built_in
+from ...runtime.deferred import Inlined
 from ...runtime.family import Family, family_of
 from ...runtime.launch import launch
 from ...runtime.plan import allocate, deferrable, overflow_flag
 from ...runtime.split import find_cut, part, whole
-from ...tensor.access import layout_of, unpadded, with_layout
+from ...tensor.access import layout_of, storage_of, unpadded, with_layout
 from ...tensor.binding import BufferBinding
 from ...tensor.dtypes import FLOAT32, INT32, DType, dtype_macro
-from ...tensor.layout import round_up
+from ...tensor.layout import VECTOR_BYTES, round_up
 from ...tensor.tensor import Tensor
-from ..axes import describe_axes, group_size, has_vectors, in_memory_order, merged, take
+from ..axes import describe_axes, divisor, group_size, has_vectors, in_memory_order, merged, take
 from ..elementwise.result import glsl_type
 from ..operands import BUFFER_ELEMENTS
 
 _BATCH = 4  # loads in flight
+_FEWEST_VECTORS = 8  # in a ragged run; with fewer, too many are partial
 _FEWEST_TURNS = 16  # below this, more invocations cost more than they hide
 _WORK_PER_ELEMENT = 8  # in multiply-adds
 _MOST_TURNS = 256  # keeps rounding errors small, and loops far below llvmpipe's cap
@@ -30,7 +32,8 @@ class Reduction:
     """`operation` is a define of reduce.cs. With `positions`, a position follows each result.
 
     With `overflow`, a result that does not fit sets the device's flag. Partial results are then
-    pairs too, which say what they have lost.
+    pairs too, which say what they have lost. With `finishes`, the last pass stores only the
+    positions, or the values in the dtype of `dst`, divided by `count` if there is one.
     """
 
     operation: str
@@ -40,6 +43,8 @@ class Reduction:
     reads_pairs: bool = False
     is_partial: bool = False
     first_position: int = 0
+    finishes: bool = False
+    count: int = 0
 
     def new(self, *shape: int) -> Tensor:
         """A tensor for results. Its pairs are seen through their values."""
@@ -112,18 +117,25 @@ def _launch(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
     streamed, other = (flat, reduced) if is_across else (reduced, flat)
     axes = [axis for axis in layout_of(other).axes if axis[0] > 1] + list(layout_of(streamed).axes)
     shape, strides = zip(*axes, strict=True)
-    lanes = 4 if has_vectors(with_layout(src, layout_of(flat).view(shape, strides))) else 1
+    elements = with_layout(src, layout_of(flat).view(shape, strides))
+    lanes, is_ragged = _lanes(elements, is_across or reduction.reads_pairs)
     outputs = flat.size // (lanes if is_across else 1)
-    loads = reduced.size // (1 if is_across else lanes)
+    width = reduced.shape[-1]
+    in_run = (width + 2 * lanes - 2) // lanes  # the most that a ragged run touches
+    loads = (
+        reduced.size // width * in_run if is_ragged else reduced.size // (1 if is_across else lanes)
+    )
     group = group_size(src)
     team, parts, turns = _share_out(outputs, loads, is_across, group, family_of(src.device))
     results = dst if parts == 1 else reduction.partial.new(parts, dst.size)
-    reports = reduction.overflow and parts == 1 and not reduction.is_partial
+    is_last = parts == 1 and not reduction.is_partial
+    reports, finishes = reduction.overflow and is_last, reduction.finishes and is_last
     element, shift = BUFFER_ELEMENTS[
         8 if reduction.reads_pairs else max(lanes * src.dtype.itemsize, 4)
     ]
     has_pairs = reduction.positions or reduction.overflow
-    batch = 1 if has_pairs and lanes > 1 and family_of(src.device).registers <= 64 else _BATCH
+    is_cramped = (has_pairs or is_ragged) and lanes > 1 and family_of(src.device).registers <= 64
+    batch = 1 if is_cramped else 2 if lanes > 4 else _BATCH
     shader = built_in(
         "reduce.cs",
         (group, 1, 1),
@@ -133,6 +145,8 @@ def _launch(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
         POSITIONS=reduction.positions,
         OVERFLOW=reduction.overflow,
         REPORTS=reports,
+        DST_DTYPE=finishes and dtype_macro(dst.dtype),
+        MEAN=finishes and reduction.count != 0,
         PAIRS=reduction.reads_pairs,
         LANES=lanes,
         BATCH=f"{batch}u",
@@ -140,6 +154,7 @@ def _launch(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
         SHIFT=shift,
         ACROSS=is_across,
         STRIDED=reduced.ndim == 1,
+        RAGGED=is_ragged,
         TEAMS=team > 1,
     )
     launch(
@@ -161,9 +176,27 @@ def _launch(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
         turns=turns,
         team_shift=team.bit_length() - 1,
         first_position=reduction.first_position,
+        run=divisor(in_run, width) if is_ragged else None,
+        count=reduction.count,
     )
     if parts > 1:
         reduce_into(results.T.reshape(*dst.shape, parts), dst, reduction.of_results)
+
+
+def _lanes(x: Tensor, is_rigid: bool) -> tuple[int, bool]:
+    """The elements in a load along the last axis, and whether loads reach past the ends of that.
+
+    Unless `is_rigid`, that axis is reduced. A large tensor is then read in aligned vectors wherever
+    its runs start, and on a GPU with the registers for it, 16 bytes at a time.
+    """
+    family, itemsize = family_of(x.device), x.dtype.itemsize
+    if not is_rigid and x.strides[-1] == itemsize and x.size >= 4 * family.invocations_to_fill:
+        is_fused = isinstance(storage_of(x), Inlined)  # a fused kernel has at most four lanes
+        is_wide = family.coalesces_loads and family.registers > 64 and not is_fused
+        for lanes in (VECTOR_BYTES // itemsize if is_wide else 4, 4):
+            if x.shape[-1] >= _FEWEST_VECTORS * lanes:
+                return lanes, not has_vectors(x, width=lanes)
+    return 4 if has_vectors(x) else 1, False
 
 
 def _share_out(

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ...errors import ArgumentError, require_within
+from ...runtime.family import family_of
 from ...runtime.plan import allocate, planned, recording
 from ...tensor import views
 from ...tensor.dtypes import FLOAT32, INT32, UINT32, DType, resolve_dtype
@@ -163,9 +164,14 @@ def _reduce_over(
         require_within(f"the number of elements for {name}", count, 2**31, "of an int32 position")
     if not count and name not in ("sum", "prod", "mean"):
         raise ArgumentError(f"{name} of no elements has no value; the shape is {x.shape}")
-    is_direct = out is None and dtype == reduction.accumulator and not reduction.positions
-    is_direct &= not (name == "mean" and recording().graph)  # dividing in place would not fuse
+    is_new = out is None
     out = output(out, shape, dtype)
+    is_direct = is_new and dtype == reduction.accumulator and name in ("sum", "prod", "max", "min")
+    if is_new and not is_direct and _may_finish(reduction, out):
+        is_direct, reduction = (
+            True,
+            replace(reduction, finishes=True, count=count * (name == "mean")),
+        )
     if not x.size:
         fill({"sum": 0, "prod": 1, "mean": math.nan}.get(name, 0), out)
         return out
@@ -179,14 +185,26 @@ def _reduce_over(
     )  # one axis has positions
     inner = [length for length in lengths if length > 1]
     reduce_into(source.reshape([*outer, *inner]), results.reshape(outer), reduction)
+    if is_direct:
+        return out
     results = results.reshape(shape)
     if reduction.positions:
         copy_into(positions_beside(results), out)
     elif name == "mean":
         formula("a / b", results, float(count), out=out)
-    elif not is_direct:
+    else:
         convert_into(results, out)
     return out
+
+
+def _may_finish(reduction: Reduction, out: Tensor) -> bool:
+    """Whether the last pass should store the result itself, which saves a dispatch.
+
+    It stores narrow elements by atomics. In a graph, the fuser does better with a separate node.
+    """
+    is_few = out.dtype.itemsize == 4 or out.size <= family_of(out.device).invocations_to_fill // 4
+    rounds = reduction.accumulator.kind == "f" and out.dtype.kind != "f" and not reduction.positions
+    return is_few and not rounds and not recording().graph
 
 
 def accumulator(dtype: DType) -> DType:

@@ -7,7 +7,7 @@
 //
 // One invocation covers VECTORS times LANES consecutive elements of the output, in row order; LANES
 // make up to 16 bytes of the widest dtype. Each view has its own axes, so views need only agree on
-// their number of elements.
+// their number of elements. With a RAGGED output, an invocation stays within one line.
 //
 // Defines:
 //   BUFFERS(X)    X(the arguments of TENSOR_DECLARATION but the last) for each input buffer
@@ -25,6 +25,9 @@
 #define ROWS 1     // whole vectors within each row: one vector, located
 #define ONE 2      // the same element for all lanes: one element, located
 #define GATHER 3   // anything else: each lane located
+#define LINE 4     // within one row: the first lane located, and the others a stride apart
+#define RUN 5      // neighbours within one row: the words that hold them, shifted into place
+#define RAGGED 6   // of an output: lines that start anywhere, and so have partial vectors at their ends
 
 #ifndef OWN_PARAMS
 #define OWN_PARAMS
@@ -45,6 +48,10 @@ SHADER_PARAMS_DECLARATION
 {
     uint count;  // of elements
     uint head;   // lanes that the first invocation skips, to align an output that starts mid-vector
+#if DST_ACCESS == RAGGED
+    uvec4 line;       // its vectors, as a divisor, and last its elements
+    uint band_shift;  // neighbouring invocations go down 1 << band_shift lines
+#endif
     OWN_PARAMS
     Tensor3DAttributes dst_attrs;
     View dst_view;
@@ -57,18 +64,43 @@ BUFFERS(DECLARE)
 #define READ_AND_WRITE  // the ends of a view keep the bytes around it
 TENSOR_DECLARATION(0, dstBuffer, DST_ELEMENT, dst_ptr, dst_shift, DST_SHIFT, READ_AND_WRITE);
 
-#define DENSE_INDEX(attrs, shift) ((attrs.offset_first_element_in_bytes >> shift) + vector)
+// An invocation's lanes from `low` to `high` are its own. The others are outside the output or its
+// line; in the first vector, `first` wraps.
+struct Place {
+    uint vector;  // in the output, if that is DENSE, and in its buffer if it is RAGGED
+    uint first;   // the element in lane 0
+    int low, high;
+};
+
+#define DENSE_INDEX(attrs, shift) ((attrs.offset_first_element_in_bytes >> shift) + place.vector)
+
+// Lanes that are not an invocation's own repeat one that is, so it touches no other's elements.
+#define FETCH_LINE(words, dtype, at, stride, ptr)                                         \
+    for (int lane = 0; lane < LANES; ++lane) {                                            \
+        uint own = at + uint(clamp(lane, place.low, place.high) - place.low) * stride;    \
+        put_lane(words, dtype, lane, widen(ptr[own >> 2]).x >> GB_BIT_OF(dtype, own));    \
+    }
+#define FETCH_RUN(words, dtype, at, ptr) {                                                \
+    int start = int(at) - place.low * DTYPE_SIZE(dtype), bit = 8 * (start & 3);           \
+    ivec2 ends = (start + ivec2(place.low, place.high) * DTYPE_SIZE(dtype)) >> 2;         \
+    uint word = widen(ptr[clamp(start >> 2, ends.x, ends.y)]).x;                          \
+    for (int k = 0; k < LANES * DTYPE_SIZE(dtype) / 4; ++k) {                             \
+        uint next = widen(ptr[clamp((start >> 2) + k + 1, ends.x, ends.y)]).x;            \
+        words[k] = word >> bit | next << 8 << 24 - bit;                                   \
+        word = next;                                                                      \
+    } }
 
 #define REGISTERS(name, type, read, dtype, access, attrs, view, ptr, shift) uvec4 name[VECTORS];
 #define FETCH(name, type, read, dtype, access, attrs, view, ptr, shift)                   \
     name[turn] = uvec4(0u);                                                               \
     if (access == DENSE) name[turn] = widen(ptr[DENSE_INDEX(attrs, shift)]);              \
-    else for (int lane = 0; lane < (access == GATHER ? LANES : 1); ++lane) {              \
+    else for (int each = 0; each < (access == GATHER ? LANES : 1); ++each) { \
         uint at;                                                                          \
-        GB_LOCATE(at, min(first + uint(lane), count - 1u), attrs, view.axes);             \
-        uvec4 loaded = widen(ptr[at >> shift]);                                           \
-        if (access == ROWS) name[turn] = loaded;                                          \
-        else put_lane(name[turn], dtype, lane, loaded.x >> GB_BIT_OF(dtype, at));         \
+        GB_LOCATE(at, place.first + uint(clamp(each, place.low, place.high)), attrs, view.axes); \
+        if (access == LINE) { FETCH_LINE(name[turn], dtype, at, attrs.stride_x, ptr) }    \
+        else if (access == RUN) FETCH_RUN(name[turn], dtype, at, ptr)                     \
+        else if (access == ROWS) name[turn] = widen(ptr[at >> shift]);                    \
+        else put_lane(name[turn], dtype, each, widen(ptr[at >> shift]).x >> GB_BIT_OF(dtype, at)); \
     }
 
 #define TENSOR_PARAMETER(name, type, read, dtype, access, attrs, view, ptr, shift) , type name
@@ -82,48 +114,100 @@ uint compute(uint index INPUT_PARAMETERS);
 
 GB_LOCATOR(locate_dst, dst_attrs, dst_view.axes)
 
-void store(uint vector, uint first, uvec4 words)
+uvec4 own_bits(Place place)
+{
+    uvec4 mine = uvec4(0u);
+    for (int lane = 0; lane < LANES; ++lane) {
+        put_lane(mine, DST_DTYPE, lane, uint(lane - place.low) <= uint(place.high - place.low) ? ~0u : 0u);
+    }
+    return mine;
+}
+
+#if DST_ACCESS == RAGGED
+
+Place place_of(int turn)
+{
+    uint across = gl_GlobalInvocationID.x >> band_shift;
+    uint down = (gb_take(across, line) << band_shift) + (gl_GlobalInvocationID.x & (1u << band_shift) - 1u);
+    uint start = down * line.w, at = locate_dst(min(start, count - 1u));
+    int column = int(across) * LANES - int(at / uint(DTYPE_SIZE(DST_DTYPE)) % uint(LANES));
+    int high = start < count ? min(int(line.w) - column, LANES) - 1 : -1;
+    return Place((at >> dst_shift) + across, start + uint(column), max(-column, 0), high);
+}
+
+// The next line may share the vector, and with narrow elements even a word.
+#define STORE_WORD(word, k)                                                   \
+    if (mine[k] == ~0u) word = words[k];                                      \
+    else if (DTYPE_SIZE(DST_DTYPE) < 4 && mine[k] != 0u) {                    \
+        atomicAnd(word, ~mine[k]);                                            \
+        atomicOr(word, words[k] & mine[k]);                                   \
+    }
+
+void store(Place place, uvec4 words)
+{
+    if (place.high - place.low == LANES - 1) {
+        dst_ptr[place.vector] = DST_ELEMENT(words);
+        return;
+    }
+    uvec4 mine = own_bits(place);
+#if DST_SHIFT == 2
+    STORE_WORD(dst_ptr[place.vector], 0)
+#else
+    STORE_WORD(dst_ptr[place.vector].x, 0)
+    STORE_WORD(dst_ptr[place.vector].y, 1)
+#endif
+#if DST_SHIFT == 4
+    STORE_WORD(dst_ptr[place.vector].z, 2)
+    STORE_WORD(dst_ptr[place.vector].w, 3)
+#endif
+}
+
+#else
+
+Place place_of(int turn)
+{
+    uint groups = gl_WorkGroupID.x * uint(VECTORS - 1) + uint(turn);
+    uint vector = gl_GlobalInvocationID.x + groups * uint(LOCAL_SIZE_X), first = vector * uint(LANES) - head;
+    return Place(vector, first, vector == 0u ? int(head) : 0, min(int(count - first), LANES) - 1);
+}
+
+void store(Place place, uvec4 words)
 {
 #if DST_ACCESS == ONE
-    GB_STORE_BITS(DST_DTYPE, dst_ptr, locate_dst(first), words.x);
+    GB_STORE_BITS(DST_DTYPE, dst_ptr, locate_dst(place.first), words.x);
 #else
-    uint at = DST_ACCESS == DENSE ? DENSE_INDEX(dst_attrs, dst_shift) : locate_dst(first) >> dst_shift;
-    if (DST_ACCESS == DENSE && (first >= count || count - first < uint(LANES))) {
+    uint at = DST_ACCESS == DENSE ? DENSE_INDEX(dst_attrs, dst_shift) : locate_dst(place.first) >> dst_shift;
+    if (DST_ACCESS == DENSE && place.high - place.low < LANES - 1) {
         // No other invocation touches this vector, so its other bytes can be written back.
-        uvec4 mine = uvec4(0u);
-        for (int lane = 0; lane < LANES; ++lane) {
-            put_lane(mine, DST_DTYPE, lane, first + uint(lane) < count ? ~0u : 0u);
-        }
+        uvec4 mine = own_bits(place);
         words = words & mine | widen(dst_ptr[at]) & ~mine;
     }
     dst_ptr[at] = DST_ELEMENT(words);
 #endif
 }
 
-// In the first vector, `first` wraps, so that the lanes before the output count as past its end.
-#define VECTOR(turn) \
-    (gl_GlobalInvocationID.x + (gl_WorkGroupID.x * uint(VECTORS - 1) + uint(turn)) * uint(LOCAL_SIZE_X))
-#define IS_INSIDE(turn) (VECTOR(turn) * uint(LANES) < head + count)
-#define PLACE uint vector = VECTOR(turn), first = vector * uint(LANES) - head
+#endif
 
 void main()
 {
-    if (!IS_INSIDE(0)) return;
+    Place places[VECTORS];
+    for (int turn = 0; turn < VECTORS; ++turn) places[turn] = place_of(turn);
+    if (places[0].high < 0) return;
     // All loads come first, so that they are in flight together.
     INPUTS(REGISTERS, NOTHING)
     for (int turn = 0; turn < VECTORS; ++turn) {
-        PLACE;
-        if (turn == 0 || IS_INSIDE(turn)) { INPUTS(FETCH, NOTHING) }
+        Place place = places[turn];
+        if (turn == 0 || place.high >= 0) { INPUTS(FETCH, NOTHING) }
     }
     for (int turn = 0; turn < VECTORS; ++turn) {
-        PLACE;
-        if (turn == 0 || IS_INSIDE(turn)) {
+        Place place = places[turn];
+        if (turn == 0 || place.high >= 0) {
             uvec4 words = uvec4(0u);
             for (int lane = 0; lane < LANES; ++lane) {
-                uint bits = compute(first + uint(lane) INPUTS(TENSOR_ARGUMENT, SCALAR_ARGUMENT));
+                uint bits = compute(place.first + uint(lane) INPUTS(TENSOR_ARGUMENT, SCALAR_ARGUMENT));
                 put_lane(words, DST_DTYPE, lane, bits);
             }
-            store(vector, first, words);
+            store(place, words);
         }
     }
 }

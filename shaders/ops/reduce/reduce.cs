@@ -10,11 +10,14 @@
 //   POSITIONS     track where the extreme is; dst then holds (value, position) pairs
 //   OVERFLOW      track whether an integer sum or product fits; the pairs are then (value, excess)
 //   REPORTS       with OVERFLOW, in the last pass: store only values, and set the flag for the host
+//   DST_DTYPE     in the last pass: store only positions, or only values as this dtype
+//   MEAN          with DST_DTYPE, divide them by `count` first
 //   PAIRS         src holds such pairs, from an earlier pass
-//   LANES         elements per load: 1, or 4 in a buffer of ELEMENT, whose size is 1 << SHIFT
+//   LANES         elements per load: 1, or up to 16 in a buffer of ELEMENT, whose size is 1 << SHIFT
 //   BATCH         loads in flight, as a uint; `turns` is a multiple of it
 //   ACROSS        neighbours in memory belong to neighbouring outputs, not to the same one
 //   STRIDED       the reduced elements lie on one axis
+//   RAGGED        they are runs of neighbours that start anywhere, so loads reach past their ends
 //   TEAMS         a team has more than one member
 //   FUSED_LANES   src is not in memory, but computed by ops/fused/values.h
 
@@ -36,6 +39,8 @@ SHADER_PARAMS_DECLARATION
     uint parts, turns;    // a part is `turns` loads by each member of a team
     uint team_shift;      // a team has 1 << team_shift members
     uint first_position;
+    uvec4 run;            // with RAGGED, its loads as a divisor, and last its elements
+    float count;
 };
 #ifdef FUSED_LANES
 uvec4 fused_fetch(int dtype, uint at);
@@ -45,7 +50,16 @@ TENSOR_DECLARATION(0, srcBuffer, ELEMENT, src_ptr, src_shift, SHIFT, readonly);
 #ifdef REPORTS
 TENSOR_DECLARATION(2, flagBuffer, uint, flag_ptr, flag_shift, 2, restrict);
 #endif
-#if (defined(POSITIONS) || defined(OVERFLOW)) && !defined(REPORTS)
+#if defined(DST_DTYPE)
+TENSOR_DECLARATION(1, dstBuffer, uint, dst_ptr, dst_shift, 2, restrict);
+#if defined(POSITIONS)
+#define FINISHED(item) item.extra
+#elif defined(MEAN)
+#define FINISHED(item) item.value / count
+#else
+#define FINISHED(item) item.value
+#endif
+#elif (defined(POSITIONS) || defined(OVERFLOW)) && !defined(REPORTS)
 TENSOR_DECLARATION(1, dstBuffer, uvec2, dst_ptr, dst_shift, 3, writeonly);
 #define STORED(item) uvec2(bits_of(item.value), item.extra)
 #else
@@ -85,10 +99,31 @@ bool wraps(int a, int b) { int high, low; imulExtended(a, b, high, low); return 
 #define FIRST_EXTRA(position) 0u
 #endif
 
+float lowest(float like) { return -GB_INF; }
+int lowest(int like) { return int(0x80000000u); }
+uint lowest(uint like) { return 0u; }
+float highest(float like) { return GB_INF; }
+int highest(int like) { return 0x7fffffff; }
+uint highest(uint like) { return ~0u; }
+
+// The neutral value goes with the first position. It is an extreme only if that element is too.
 #if defined(MAXIMUM)
 #define EXTREME gb_max
+#define BEATS >
+#define NEUTRAL Item(lowest(TYPE(0)), FIRST_EXTRA(0u))
 #elif defined(MINIMUM)
 #define EXTREME gb_min
+#define BEATS <
+#define NEUTRAL Item(highest(TYPE(0)), FIRST_EXTRA(0u))
+#elif defined(SUM)
+#define NEUTRAL Item(TYPE(0), 0u)
+#else
+#define NEUTRAL Item(TYPE(1), 0u)
+#endif
+
+#ifdef POSITIONS
+// As in NumPy, NaN beats every number.
+bool beats(TYPE b, TYPE a) { return gb_ordered(a, a) && (!gb_ordered(b, b) || b BEATS a); }
 #endif
 
 Item combine(Item a, Item b)
@@ -109,13 +144,20 @@ Item combine(Item a, Item b)
 #elif !defined(POSITIONS)
     a.value = EXTREME(a.value, b.value);
 #else
-    // As in NumPy, NaN beats every number, and the first of equals wins.
-    bool a_is_nan = !gb_ordered(a.value, a.value), b_is_nan = !gb_ordered(b.value, b.value);
-    bool is_tie = a_is_nan || b_is_nan ? a_is_nan == b_is_nan : a.value == b.value;
-    bool b_wins = a_is_nan || b_is_nan ? b_is_nan : EXTREME(a.value, b.value) == b.value;
-    if (is_tie ? b.extra < a.extra : b_wins) a = b;
+    if (b.extra < a.extra ? !beats(a.value, b.value) : beats(b.value, a.value)) a = b;  // the first of equals
 #endif
     return a;
+}
+
+// The same, where `b` comes later than `a`.
+Item follow(Item a, Item b)
+{
+#ifdef POSITIONS
+    if (beats(b.value, a.value)) a = b;
+    return a;
+#else
+    return combine(a, b);
+#endif
 }
 
 #define DECODE(type, bits) GB_DECODE(type, DTYPE, bits)
@@ -124,10 +166,20 @@ Item combine(Item a, Item b)
 // takes its neutral value instead.
 void read(uint base, uint turn, out Item items[LANES])
 {
-    uint position = min(turn, loads - 1u) * uint(STRIDE);
-#ifdef STRIDED
-    uint at = base + position * reduced_attrs.stride_x;
+#if defined(RAGGED)
+    uint vector = min(turn, loads - 1u), position = 0u;
+#ifndef STRIDED
+    position = gb_take(vector, run) * run.w;
+    base += locate_reduced(position) - reduced_attrs.offset_first_element_in_bytes;
+#endif
+    const uint size = uint(DTYPE_SIZE(DTYPE));
+    uint column = vector * uint(LANES) - base / size % uint(LANES);  // it wraps before the run
+    uint at = min((base >> SHIFT) + vector, base + (run.w - 1u) * size >> SHIFT) << SHIFT;
+    position += column;
+#elif defined(STRIDED)
+    uint position = min(turn, loads - 1u) * uint(STRIDE), at = base + position * reduced_attrs.stride_x;
 #else
+    uint position = min(turn, loads - 1u) * uint(STRIDE);
     uint at = base + locate_reduced(position) - reduced_attrs.offset_first_element_in_bytes;
 #endif
 #ifdef FUSED_LANES
@@ -151,14 +203,14 @@ void read(uint base, uint turn, out Item items[LANES])
         items[lane].extra = FIRST_EXTRA(position + uint(STRIDE > 1 ? lane : 0));
     }
 #endif
-#if defined(SUM) || defined(PRODUCT)
-#ifdef SUM
-    const TYPE neutral = TYPE(0);
-#else
-    const TYPE neutral = TYPE(1);
-#endif
+#if defined(RAGGED)
+    uint width = turn < loads ? run.w : 0u;
+    if (max(column, column + uint(LANES - 1)) >= width) {
+        for (int lane = 0; lane < LANES; ++lane) if (column + uint(lane) >= width) items[lane] = NEUTRAL;
+    }
+#elif defined(SUM) || defined(PRODUCT)
     for (int lane = 0; lane < LANES; ++lane) {
-        items[lane].value = turn < loads ? items[lane].value : neutral;
+        items[lane].value = turn < loads ? items[lane].value : NEUTRAL.value;
         items[lane].extra = turn < loads ? items[lane].extra : 0u;
     }
 #endif
@@ -170,7 +222,7 @@ void read_batch(uint base, uint turn, out Item items[LANES])
     read(base, turn, items);
     for (uint k = 1u; k < BATCH; ++k) {
         read(base, turn + (k << team_shift), next);
-        for (int lane = 0; lane < LANES; ++lane) items[lane] = combine(items[lane], next[lane]);
+        for (int lane = 0; lane < LANES; ++lane) items[lane] = follow(items[lane], next[lane]);
     }
 }
 
@@ -222,7 +274,7 @@ void main()
     read_batch(base, turn, items);
     for (uint done = BATCH; done < turns; done += BATCH) {
         read_batch(base, turn + (done << team_shift), next);
-        for (int lane = 0; lane < LANES; ++lane) items[lane] = combine(items[lane], next[lane]);
+        for (int lane = 0; lane < LANES; ++lane) items[lane] = follow(items[lane], next[lane]);
     }
     for (int lane = RESULTS; lane < LANES; ++lane) items[0] = combine(items[0], items[lane]);
 
@@ -235,7 +287,11 @@ void main()
     if (member != 0u || target >= outputs || part >= parts) return;
     for (int lane = 0; lane < RESULTS; ++lane) {
         uint at = locate_dst((part * outputs + target) * uint(RESULTS) + uint(lane));
+#ifdef DST_DTYPE
+        STORE_TYPED(DST_DTYPE, dst_ptr, at, FINISHED(items[lane]));
+#else
         STORE(dst_ptr, at >> dst_shift, STORED(items[lane]));
+#endif
 #ifdef REPORTS
         if (items[lane].extra != 0u) atomicOr(flag_ptr[0], 1u);
 #endif

@@ -1,5 +1,7 @@
 """Shapes, views and aliasing, which all elementwise operators share."""
 
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -76,6 +78,45 @@ def test_neighbouring_bytes_do_not_race():
         tensor[key] += 3
         x[key] += 3
     assert_same(tensor, x)
+
+
+def is_by_lines(profile):
+    """A chip's registers may hold only one element, and checked mode expands the defines."""
+    device = gb.default_device()
+    return (
+        driver_of(device).chip or device.check or "ACCESS RAGGED" in profile.dispatches[-1].source
+    )
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "int32"])
+def test_lines_that_start_anywhere(dtype, full_gpu):
+    """Their ends share vectors and words with the next line, and with elements that must stay."""
+    a, b, c = (sample((3, 85, side), dtype, side) for side in (131, 134, 132))
+    x, y, out = map(gb.asarray, (a, b, c))
+    for first, second in [(np.s_[:], np.s_[..., 2:-1]), (np.s_[:, :, :1], np.s_[..., :2:-1])]:
+        with gb.profile() as profile:
+            gb.maximum(x[first], y[second], out=out[..., 1:])
+        c[..., 1:] = np.maximum(a[first], b[second])
+        assert_same(out, c)
+        assert is_by_lines(profile)
+
+
+@pytest.mark.parametrize(("dtype", "other"), [("uint8", "uint8"), ("int16", "float32")])
+def test_a_transposed_operand_is_read_in_bands(dtype, other, full_gpu):
+    a, b = sample((7, 77, 70), dtype), sample((7, 70, 77), other, 1)
+    with gb.profile() as profile:
+        assert_same(gb.asarray(a).mT + gb.asarray(b), a.mT + b)
+    assert is_by_lines(profile)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "int32"])
+def test_every_shift_between_input_and_output(dtype):
+    a, c = sample(80, dtype), sample(80, dtype, 1)
+    x, out = gb.asarray(a), gb.asarray(c)
+    for source, target, count in itertools.product(range(6), (0, 1, 15), (1, 16, 50)):
+        out[target : target + count] = x[source : source + count]
+        c[target : target + count] = a[source : source + count]
+        assert_same(out, c)
 
 
 def dispatches_and_temporaries(call):

@@ -65,6 +65,37 @@ def test_long_axes(shape, each_kind):
         check("argmax", x // 3, axis=axis)
 
 
+@pytest.mark.parametrize(
+    ("name", "dtype", "axis"),
+    [
+        ("mean", "float16", (0, 2)),
+        ("sum", "int32", 2),
+        ("min", "uint8", 2),
+        ("argmax", "float32", 2),
+        ("argmin", "int8", 2),
+    ],
+)
+def test_runs_that_start_anywhere(name, dtype, axis, full_gpu):
+    """The elements around each run would change its result, and some runs hold only the neutral."""
+    x = sample((7, 35, 141), dtype)
+    info = np.iinfo(dtype) if x.dtype.kind != "f" else np.finfo(dtype)
+    best, worst = (info.min, info.max) if "min" in name else (info.max, info.min)
+    x[x == best] = 5
+    x[..., :3] = x[..., -1] = best
+    x[0, :17, 3:-1] = -np.inf if name == "argmax" else worst
+    x[1, :17, 3], x[2, :17, -2] = best, best
+    check(name, x[..., 3:-1], gb.asarray(x)[..., 3:-1], axis=axis)
+
+
+@pytest.mark.parametrize(("name", "dtype"), [("mean", "float16"), ("argmax", "uint8")])
+def test_the_last_pass_stores_the_result(name, dtype):
+    x = sample((5, 30), dtype)
+    tensor = gb.asarray(x)
+    with gb.profile() as profile:
+        check(name, x, tensor, axis=1)
+    assert len(profile.dispatches) == 1
+
+
 def test_sums_do_not_stall_or_overflow():
     assert gb.sum(gb.full(100_000, 1.0)).item() == 100_000
     assert gb.sum(gb.broadcast_to(gb.full((), 1.0), 20_000_000)).item() == 20_000_000
