@@ -37,7 +37,7 @@ class Texture:
     ...     buffer B { float seen[]; };
     ...     void main() { seen[0] = textureLod(tiles, vec2(1.25, 0.5), 0.0).x;
     ...                   seen[1] = textureLod(tiles, vec2(0.0), 1.0).x; }''')
-    >>> tiles, seen = gb.Texture([[2.0, 4.0]], wrap="repeat", mipmaps=True), gb.empty(2)
+    >>> tiles, seen = gb.Texture(np.float16([[2, 4]]), wrap="repeat", mipmaps=True), gb.empty(2)
     >>> look.run(tiles=tiles, seen=seen, global_size=1)
     >>> seen.numpy()
     array([2., 3.], dtype=float32)

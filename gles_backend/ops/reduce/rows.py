@@ -9,9 +9,9 @@ from ...glsl.shader import built_in
 from ...runtime.family import family_of
 from ...runtime.launch import launch
 from ...runtime.split import pieces
-from ...tensor.access import layout_of
+from ...tensor.access import layout_of, storage_of
 from ...tensor.binding import BufferBinding
-from ...tensor.dtypes import dtype_macro
+from ...tensor.dtypes import FLOAT16, dtype_macro
 from ...tensor.layout import power_of_two
 from ...tensor.tensor import Tensor
 from ..axes import describe_axes, group_size, has_vectors, merged
@@ -21,6 +21,7 @@ from ..operands import BUFFER_ELEMENTS
 _MOST_HELD = 8  # vectors; more would leave a GPU too few invocations to hide latency
 _WORK_PER_ELEMENT = 32  # in multiply-adds: three sweeps, with an exponential or two more loads
 _MOST_PER_MEMBER = 256  # vectors; keeps rounding errors small, and loops far below llvmpipe's cap
+_SHORTEST_RAGGED = 16
 _ROWS_PER_SECTOR = 8  # neighbouring rows that a group takes when they are neighbours in memory
 
 
@@ -54,7 +55,8 @@ def _launch(body: Body, tensors: Mapping[str, Tensor]) -> None:
     length = src.shape[-1]
     count, group = src.size // length, group_size(src)
     is_vector = has_vectors(src) and ("ONE_RESULT" in body.defines or has_vectors(dst))
-    teams = _share_out(src, group, is_vector)
+    is_ragged = not is_vector and _suits_ragged_vectors(src, dst)
+    teams = _share_out(src, length + 3 * is_ragged, group, is_vector or is_ragged)
     arguments: dict[str, object] = {**body.uniforms, **tensors}
     defines = dict(body.defines)
     for name, x in tensors.items():
@@ -66,14 +68,15 @@ def _launch(body: Body, tensors: Mapping[str, Tensor]) -> None:
             defines[f"{name.upper()}_VECTOR"] = (
                 is_vector and x.dtype == src.dtype and has_vectors(x)
             )
-    element, shift = BUFFER_ELEMENTS[4 * src.dtype.itemsize if is_vector else 4]
+    element, shift = BUFFER_ELEMENTS[4 * src.dtype.itemsize if is_vector or is_ragged else 4]
     shader = built_in(
         body.shader,
         (group, 1, 1),
         **defines,
         DTYPE=dtype_macro(src.dtype),
         HELD=teams.held,
-        VECTOR=is_vector,
+        VECTOR=is_vector or is_ragged,
+        RAGGED=is_ragged,
         ELEMENT=element,
         SHIFT=shift,
         TEAMS=teams.size > 1,
@@ -93,8 +96,23 @@ def _launch(body: Body, tensors: Mapping[str, Tensor]) -> None:
     )
 
 
-def _share_out(src: Tensor, group: int, is_vector: bool) -> _Teams:
-    vectors = -(-src.shape[-1] // 4)
+def _suits_ragged_vectors(src: Tensor, dst: Tensor) -> bool:
+    """Whether that would spare many float16 results from being stored one by one, by atomics."""
+    family = family_of(src.device)
+    is_dense = all(layout_of(x).is_contiguous and not layout_of(x).offset % 8 for x in (src, dst))
+    return (
+        src.dtype == FLOAT16
+        and family.registers > 64
+        and src.size >= family.invocations_to_fill
+        and src.shape[-1] >= _SHORTEST_RAGGED
+        and src.shape == dst.shape
+        and is_dense
+        and storage_of(src) is not storage_of(dst)
+    )
+
+
+def _share_out(src: Tensor, length: int, group: int, is_vector: bool) -> _Teams:
+    vectors = -(-length // 4)
     count, next_row = src[..., 0].size, layout_of(src[..., 0]).axes[-1][1]
     is_across = count >= _ROWS_PER_SECTOR and 0 < abs(next_row) < abs(src.strides[-1])
     batch = 4 if is_vector else 2  # enough loads in flight, and quick to compile
@@ -113,5 +131,7 @@ def _share_out(src: Tensor, group: int, is_vector: bool) -> _Teams:
     per_member = -(-vectors // size)
     # A vector that is read element by element needs registers for four addresses too.
     most = min(family.registers // (16 if is_vector else 32), _MOST_HELD)
-    held = power_of_two(per_member) if per_member <= most else min(batch, most // 2)
+    # Rows just past a power of two would leave half of the lanes idle, so 3 and 6 are sizes too.
+    rounded = next(n for n in (1, 2, 3, 4, 6, 8, per_member) if n >= per_member)
+    held = rounded if per_member <= most else min(batch, most // 2)
     return _Teams(size, held, -(-per_member // held), is_across)

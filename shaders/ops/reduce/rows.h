@@ -7,7 +7,8 @@
 //
 // Defines:
 //   DTYPE, HELD
-//   VECTOR     rows are whole, aligned groups of four, in src and in dst
+//   VECTOR     rows are read and written in aligned groups of four
+//   RAGGED     with VECTOR, rows of float16 start and end anywhere in those, alike in src and dst
 //   ELEMENT    the type of one access to either, whose size is 1 << SHIFT
 //   TEAMS      a team has more than one member
 //   STREAMED
@@ -77,7 +78,9 @@ bool join_team()
 uvec4 places_of(uint turn, int k)
 {
     uint vector = turn * uint(HELD) + uint(k);
-#ifdef VECTOR
+#if defined(RAGGED)
+    return 4u * ((vector << team_shift) + member) + uvec4(0u, 1u, 2u, 3u) - (src_start >> 1 & 3u);  // may wrap
+#elif defined(VECTOR)
     return 4u * ((vector << team_shift) + member) + uvec4(0u, 1u, 2u, 3u);
 #else
     return (4u * vector + uvec4(0u, 1u, 2u, 3u) << team_shift) + member;
@@ -86,7 +89,7 @@ uvec4 places_of(uint turn, int k)
 
 bvec4 in_row(uvec4 places)
 {
-#ifdef VECTOR
+#if defined(VECTOR) && !defined(RAGGED)
     return bvec4(places.x < own_length);
 #else
     return lessThan(places, uvec4(own_length));
@@ -98,7 +101,7 @@ vec4 decode(uvec4 words) { return uintBitsToFloat(words); }
 
 // Lanes past the end read the last elements again, so that no load waits for a branch.
 #define READ_VECTOR(value, ptr, shift, start, stride, places) \
-    value = decode(ptr[start + min(places.x, row_length - 4u) * stride >> shift])
+    value = decode(ptr[start + uint(min(int(places.x), int(row_length) - 1)) * stride >> shift])
 #define READ_LANES(value, dtype, ptr, start, stride, places) \
     for (int lane = 0; lane < 4; ++lane)                     \
         value[lane] = LOAD_TYPED(float, dtype, ptr, start + min(places[lane], row_length - 1u) * stride)
@@ -124,6 +127,18 @@ void write(uvec4 places, vec4 value)
     for (int lane = 0; lane < 4; ++lane) {
         uint at = dst_start + places[lane] * dst_rows.stride;
         if (places[lane] < own_length) STORE_TYPED(DTYPE, dst_ptr, at, value[lane]);
+    }
+#elif defined(RAGGED)
+    uint at = dst_start + 2u * places.x >> dst_shift;
+    uvec4 own = uvec4(in_row(places)) * 0xffffu;
+    uvec2 words = pack4_half(value), mine = own.xz | own.yw << 16;
+    if (mine == uvec2(~0u)) {
+        dst_ptr[at] = words;
+    } else if (mine != uvec2(0u)) {  // the vector's other elements belong to other rows
+        atomicAnd(dst_ptr[at].x, ~mine.x);
+        atomicAnd(dst_ptr[at].y, ~mine.y);
+        atomicOr(dst_ptr[at].x, words.x & mine.x);
+        atomicOr(dst_ptr[at].y, words.y & mine.y);
     }
 #elif DTYPE == DTYPE_FLOAT16
     if (places.x < own_length) STORE_PACK4_HALF(dst_ptr, dst_start + 2u * places.x >> dst_shift, value);

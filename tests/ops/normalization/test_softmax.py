@@ -43,6 +43,14 @@ def test_teams_of_a_gpu(pretending, shape):
         agree("softmax", sample(shape), 1)
 
 
+@pytest.mark.parametrize("length", [17, 130])
+def test_float16_rows_that_share_vectors(length, full_gpu):
+    """A NaN spoils its own row, and not those whose elements lie beside it."""
+    x = sample((70, length), "float16")
+    x[5, 0] = x[10, -1] = np.nan
+    agree("softmax", x, 1)
+
+
 @each_form
 @pytest.mark.parametrize("length", [5, 128, 20_000, 300_000])
 def test_masks_nan_and_infinity(name, length):

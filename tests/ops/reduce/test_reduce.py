@@ -91,8 +91,9 @@ def test_runs_that_start_anywhere(name, dtype, axis, full_gpu):
 def test_the_last_pass_stores_the_result(name, dtype):
     x = sample((5, 30), dtype)
     tensor = gb.asarray(x)
+    check(name, x, tensor, axis=1)
     with gb.profile() as profile:
-        check(name, x, tensor, axis=1)
+        getattr(gb, name)(tensor, axis=1)
     assert len(profile.dispatches) == 1
 
 
