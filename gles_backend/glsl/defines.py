@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import numbers
 import re
 from collections.abc import Mapping
 
@@ -32,8 +33,8 @@ def format_defines(defines: Mapping[str, object]) -> Defines:
 
 
 def _text(name: str, value: object) -> str:
-    if isinstance(value, int):
-        if not -(2**31) <= value < 2**32:
+    if isinstance(value, numbers.Integral):
+        if not -(2**31) <= int(value) < 2**32:
             raise ArgumentError(f"the define {name} is {value}, which does not fit 32 bits")
         return int_literal(int(value))
     if isinstance(value, float):

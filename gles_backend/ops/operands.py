@@ -102,11 +102,10 @@ def require_writable(out: Tensor) -> None:
 
 def may_overlap(a: Tensor, b: Tensor) -> bool:
     """Whether the two may share a 16-byte vector, which is as much as one access touches."""
+    if storage_of(a) is not storage_of(b):
+        return False
     first, second = layout_of(a).span, layout_of(b).span
-    start = max(first.start, second.start)
-    return storage_of(a) is storage_of(b) and start < round_up(
-        min(first.stop, second.stop), VECTOR_BYTES
-    )
+    return max(first.start, second.start) < round_up(min(first.stop, second.stop), VECTOR_BYTES)
 
 
 def is_in_place(x: Tensor, out: Tensor) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable
 
 from ..gl.pool import Storage
 from ..tensor.access import layout_of, storage_of
+from ..tensor.tape import is_traced
 from ..tensor.tensor import Tensor
 from ..tensor.tracing import tracing
 from .plan import record, recording
@@ -20,8 +21,9 @@ def is_constant(tensor: Tensor) -> bool:
     A caller's own tensors may change between calls, and come in as the plan's inputs. So may
     those that a jitted function captures.
     """
-    storage = storage_of(tensor)
-    return not tracing.get() and storage.buffer is not None and storage not in recording().inputs
+    storage, current = storage_of(tensor), recording()
+    may_change = tracing.get() or storage in current.inputs or storage in current.varying
+    return storage.buffer is not None and not may_change
 
 
 def derive(source: Tensor, key: Hashable, body: Callable[[], Tensor]) -> Tensor:
@@ -29,7 +31,7 @@ def derive(source: Tensor, key: Hashable, body: Callable[[], Tensor]) -> Tensor:
 
     For a constant it runs now, and all plans share the result for as long as the constant lives.
     """
-    if not is_constant(source):
+    if not is_constant(source) or is_traced((layout_of(source), key)):
         return body()
     known, key = _results.setdefault(storage_of(source), {}), (layout_of(source), key)
     if key not in known:

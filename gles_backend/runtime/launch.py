@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
+import operator
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -22,6 +23,8 @@ from ..tensor.access import layout_of, storage_of
 from ..tensor.binding import BufferBinding, TextureBinding, binding_range
 from ..tensor.dtypes import FLOAT16, FLOAT32
 from ..tensor.layout import VECTOR_BYTES, Shape, power_of_two, round_up
+from ..tensor.symbols import apply, extent
+from ..tensor.tape import Traced
 from ..tensor.tensor import Tensor
 from . import uniforms
 from .deferred import Deferred, Inlined
@@ -39,9 +42,8 @@ def prefers_texels(tensor: Tensor) -> bool:
     Checked mode reports only storage buffers.
     """
     device = tensor.device
-    fits = (
-        len(binding_range(layout_of(tensor).padded)) <= VECTOR_BYTES * device.limits.buffer_texels
-    )
+    bound = binding_range(layout_of(tensor).padded)
+    fits = extent(bound) <= VECTOR_BYTES * device.limits.buffer_texels
     return (
         family_of(device).prefers_texels and not device.check and tensor.dtype == FLOAT32 and fits
     )
@@ -124,7 +126,7 @@ def launch(
     ranges = _bind_buffers(current, program, tensors)
     textures = _bind_textures(program, images, device.limits) if images else None
     if texels := tensors.get(arguments.get("gb_texels", "")):
-        ranges += ((TEXELS, current.slot(texels.tensor), texels.bytes.start, len(texels.bytes)),)
+        ranges += ((TEXELS, current.slot(texels.tensor), texels.bytes.start, extent(texels.bytes)),)
         textures = TextureUse()
     if indirect := tensors.get("gb_groups"):
         start = layout_of(indirect.tensor).offset
@@ -188,10 +190,11 @@ def _within_shared_memory(
 
 def _pieces(groups: Shape, most: Triple, recorded: int) -> Iterator[tuple[Shape, Triple]]:
     """The first group and the group counts of each dispatch."""
-    starts = [range(0, count, limit) for count, limit in zip(groups, most, strict=True)]
-    total = recorded + math.prod(map(len, starts))
+    numbers = [range(-(-count // limit)) for count, limit in zip(groups, most, strict=True)]
+    total = recorded + math.prod(map(len, numbers))
     require_within("the number of dispatches", total, MAX_DISPATCHES, "for one call")
-    for first in itertools.product(*starts):
+    for place in itertools.product(*numbers):
+        first = tuple(map(operator.mul, place, most))
         x, y, z = (min(most[axis], groups[axis] - first[axis]) for axis in range(3))
         yield first, (x, y, z)
 
@@ -208,7 +211,7 @@ def _bind_buffers(
         if name not in tensors:  # declared but never used, which some drivers still list
             continue
         bound = tensors[name]
-        size = len(bound.bytes)
+        size = extent(bound.bytes)
         require_within(f"the number of bytes that {name} spans", size, limit, "storage_block_bytes")
         entry = (binding, current.slot(bound.tensor), bound.bytes.start, size)
         if ranges.setdefault(binding, entry) != entry:
@@ -257,21 +260,27 @@ def _words(variable: Variable, values: Mapping[str, Any]) -> bytes | None:
         return value.words
     value = values.get(str(variable.path[0]))
     if isinstance(value, BufferBinding):
-        return value.attributes.get(str(variable.path[-1]), 0).to_bytes(4, "little")
-    return None if value is None else uniforms.encode(variable, uniforms.select(variable, value))
+        return apply(int.to_bytes, value.attributes.get(str(variable.path[-1]), 0), 4, "little")
+    if value is None:
+        return None
+    return apply(uniforms.encode, variable, uniforms.select(variable, value))
 
 
 def _pack(block: Block, values: Mapping[str, Any]) -> bytes:
-    contents = bytearray(round_up(block.size, 16))
+    """What depends on symbols is placed apart, so that other sizes repeat only that."""
+    fixed, varying = list[tuple[Variable, bytes]](), list[tuple[Variable, bytes]]()
     for member in block.members:
         if words := _words(member, values):
-            uniforms.place(contents, member, words)
-    return bytes(contents)
+            (varying if isinstance(words, Traced) else fixed).append((member, words))
+    contents = uniforms.placed(bytes(round_up(block.size, 16)), fixed)
+    return apply(uniforms.placed, contents, varying) if varying else contents
 
 
 def _loose_value(program: Program, uniform: Variable, values: Mapping[str, Any]) -> bytes:
     words = _words(uniform, values)
-    return uniforms.as_loose(uniform, words) if words else program.initial_values[uniform.name]
+    if not words:
+        return program.initial_values[uniform.name]
+    return apply(uniforms.as_loose, uniform, words)
 
 
 @functools.lru_cache(maxsize=64)

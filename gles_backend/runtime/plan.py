@@ -29,6 +29,7 @@ from ..tensor.layout import Layout, Shape, dense
 from ..tensor.quant import Quant
 from ..tensor.signature import SCALARS as SCALARS
 from ..tensor.signature import add_operands, mixed_devices
+from ..tensor.symbols import Symbol, apply, example
 from ..tensor.tensor import Tensor
 from ..tensor.tracing import tracing
 from ..tensor.transfer import upload_operand
@@ -56,6 +57,7 @@ class Recording:
     dispatches: list[Dispatch] = field(default_factory=list)
     reports: list[ReportLayout] = field(default_factory=list)
     may_overflow: bool = False
+    varying: set[Storage] = field(default_factory=set)  # uploads that differ with the sizes
     graph: Graph | None = None  # takes the `deferrable` calls, to fuse them
 
     def slot(self, tensor: Tensor) -> int:
@@ -214,6 +216,7 @@ def _upload_arrays(operands: Sequence[Any], out: Any) -> list[Any]:
         raise ArgumentError(f"out is a {type(out).__name__}; it must be a Tensor")
     device = device_of([*operands, out])
     ready = (Tensor, Device, Placeholder, type(None), *SCALARS)
+    operands = [int(value) if type(value) is Symbol else value for value in operands]
     return [value if type(value) in ready else upload_operand(value, device) for value in operands]
 
 
@@ -278,11 +281,11 @@ def _assign_memory(
                     free.append((0, len(sizes)))
                     sizes.append(0)
                 # The smallest that is large enough, or else the largest.
-                _, best = free.pop(min(bisect.bisect(free, (needed,)), len(free) - 1))
-                sizes[best] = max(sizes[best], needed)
+                _, best = free.pop(min(bisect.bisect(free, (example(needed),)), len(free) - 1))
+                sizes[best] = apply(max, sizes[best], needed)
                 final[slot] = first_slot + best
         for done in (final[slot] - first_slot for slot in slots if last_use.get(slot) is step):
-            bisect.insort(free, (sizes[done], done))
+            bisect.insort(free, (example(sizes[done]), done))
     return sizes
 
 

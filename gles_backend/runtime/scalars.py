@@ -14,6 +14,7 @@ from typing import Any
 
 from ..gl.dispatch import Dispatch
 from ..gl.reflection import Variable
+from ..tensor.symbols import Symbol
 
 
 @dataclass
@@ -74,6 +75,8 @@ class UniformSlot:
 
 def kind_of(value: Any) -> type:
     """The type of a Python number, which a plan is always specific to."""
+    if isinstance(value, Symbol):
+        return int
     return type(value.template.numbers[value.place] if isinstance(value, Placeholder) else value)
 
 

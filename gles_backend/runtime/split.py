@@ -12,6 +12,7 @@ from ..errors import require_within
 from ..tensor.access import layout_of, unpadded
 from ..tensor.binding import fits_binding
 from ..tensor.layout import Shape
+from ..tensor.symbols import extent, interval
 from ..tensor.tensor import Tensor
 from .launch import MAX_DISPATCHES
 
@@ -42,7 +43,7 @@ def find_cut(
 
     With `may_copy`, a view whose few elements lie far apart passes too: the caller compacts it.
     """
-    tensors, size = views(box), math.prod(map(len, box))
+    tensors, size = views(box), math.prod(map(extent, box))
     limits = tensors[0].device.limits
     room = limits.storage_block_bytes // 4 if may_copy else 0
     too_wide = [
@@ -62,7 +63,7 @@ def find_cut(
         )
         return max(len(layout_of(views(one)[min(too_wide, default=0)]).span) for one in ones)
 
-    axis = min((axis for axis, places in enumerate(box) if len(places) > 1), key=span_without)
+    axis = min((axis for axis, places in enumerate(box) if extent(places) > 1), key=span_without)
     return axis, middle(len(box[axis]))
 
 
@@ -72,7 +73,7 @@ def middle(length: int) -> int:
 
 
 def whole(shape: Shape) -> Box:
-    return tuple(map(range, shape))
+    return tuple(interval(0, length) for length in shape)
 
 
 def part(x: Tensor, box: Box) -> Tensor:

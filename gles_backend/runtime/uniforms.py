@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import struct
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -48,6 +50,9 @@ def encode(variable: Variable, value: Any) -> bytes:
         return struct.pack("I", value)
     if type(value) is float and not shape and scalar == "float" and abs(value) < 1e38:
         return struct.pack("f", value)
+    if type(value) is tuple and shape == (len(value),) and scalar in ("int", "uint"):
+        with contextlib.suppress(struct.error):  # what follows says why
+            return struct.pack(("I" if scalar == "uint" else "i") * len(value), *value)
     if not scalar:
         raise ArgumentError(f"{variable.name} has a type that cannot be set: {variable.type.name}")
     array = as_numpy(value)
@@ -78,6 +83,14 @@ def place(block: bytearray, variable: Variable, words: bytes) -> None:
         target[...] = np.frombuffer(words, UINT32).reshape(shape)
     else:
         block[variable.offset : variable.offset + len(words)] = words
+
+
+def placed(block: bytes, members: Iterable[tuple[Variable, bytes]]) -> bytes:
+    """A copy of a block, with these encoded members."""
+    contents = bytearray(block)
+    for variable, words in members:
+        place(contents, variable, words)
+    return bytes(contents)
 
 
 def as_loose(variable: Variable, words: bytes) -> bytes:

@@ -10,6 +10,7 @@ from ..gl.textures import Texture
 from .access import layout_of
 from .attributes import attribute_values
 from .layout import VECTOR_BYTES, Layout, Shape, round_up
+from .symbols import extent, interval
 from .tensor import Tensor
 
 # The coarsest alignment that a driver may ask for. Using it everywhere gives a shader the same
@@ -67,8 +68,8 @@ class TextureBinding:
 
 def binding_range(layout: Layout, element_bytes: int = VECTOR_BYTES) -> range:
     start = layout.span.start - layout.span.start % BINDING_ALIGNMENT
-    return range(start, max(round_up(layout.span.stop, element_bytes), start + element_bytes))
+    return interval(start, max(round_up(layout.span.stop, element_bytes), start + element_bytes))
 
 
 def fits_binding(tensor: Tensor, limits: Limits) -> bool:
-    return len(binding_range(layout_of(tensor).padded)) <= limits.storage_block_bytes
+    return extent(binding_range(layout_of(tensor).padded)) <= limits.storage_block_bytes

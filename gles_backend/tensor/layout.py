@@ -14,11 +14,15 @@ from ..errors import ArgumentError, require_within
 from ..gl.limits import MAX_TENSOR_BYTES
 from .dtypes import DType
 from .quant import Quant
+from .symbols import Symbol, interval
+from .symbols import power_of_two as power_of_two
 
 MAX_RANK = 8
 VECTOR_BYTES = 16
 
 Shape = tuple[int, ...]
+
+_INTEGERS = frozenset([int, Symbol])
 
 
 class Padding(NamedTuple):
@@ -52,6 +56,11 @@ class Layout:
         lengths = math.prod(filter(None, self.shape))
         require_within("the product of the lengths other than 0", lengths, 2**60, "for one view")
 
+    @staticmethod
+    def rebuild(*fields: Any) -> Layout:
+        """How a tape makes one for other sizes."""
+        return intern(*fields)
+
     @property
     def size(self) -> int:
         return math.prod(self.shape)
@@ -67,7 +76,7 @@ class Layout:
             return range(0)
         reaches = [(n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True)]
         low = self.offset + sum(reach for reach in reaches if reach < 0)
-        return range(low, low + sum(map(abs, reaches)) + self.dtype.itemsize)
+        return interval(low, low + sum(map(abs, reaches)) + self.dtype.itemsize)
 
     @functools.cached_property
     def axes(self) -> tuple[tuple[int, int], ...]:
@@ -126,9 +135,16 @@ class Layout:
 _alive: weakref.WeakValueDictionary[tuple[Any, ...], Layout] = weakref.WeakValueDictionary()
 
 
-@functools.lru_cache(maxsize=4096)
 def intern(*fields: Any) -> Layout:
     """A layout stays the one of its kind for as long as a tensor or a plan holds it."""
+    try:
+        return _interned(*fields)
+    except TypeError:  # symbols cannot be hashed, and their layouts end with their recording
+        return Layout(*fields)
+
+
+@functools.lru_cache(maxsize=4096)
+def _interned(*fields: Any) -> Layout:
     return _alive.setdefault(fields, Layout(*fields))
 
 
@@ -138,10 +154,6 @@ def require_size(nbytes: int) -> None:
 
 def round_up(value: int, multiple: int) -> int:
     return value + -value % multiple
-
-
-def power_of_two(least: int) -> int:
-    return 1 << max(least - 1, 0).bit_length()
 
 
 def dense_strides(shape: Sequence[int], itemsize: int) -> Shape:
@@ -195,6 +207,8 @@ def new_layout(shape: Shape, dtype: DType, quant: Quant | None, padding: Any) ->
 
 def as_integers(name: str, value: Any) -> Shape:
     """One integer or several, as a tuple."""
+    if type(value) in (tuple, list) and _INTEGERS.issuperset(map(type, value)):
+        return tuple(value)
     try:
         try:
             return (operator.index(value),)

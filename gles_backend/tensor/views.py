@@ -12,8 +12,9 @@ import numpy as np
 from ..errors import ArgumentError, BadIndexError
 from .dtypes import DType
 from .layout import NO_PADDING, Layout, Shape, as_integers, dense_strides, intern
+from .symbols import Symbol, clamped
 
-_BASIC = (slice, int, np.integer)
+_BASIC = (slice, int, np.integer, Symbol)
 
 
 def resolve_axes(axes: Any, rank: int) -> Shape:
@@ -34,7 +35,8 @@ def _keeping_planes(old: Layout, shape: list[int], strides: list[int], offset: i
     """A view that keeps its padding if it still has whole planes, the same way round."""
     count = min(len(old.shape), 2)
     is_same = (
-        count
+        old.padding != NO_PADDING
+        and count
         and tuple(shape[-count:]) == old.shape[-count:]
         and tuple(strides[-count:]) == old.strides[-count:]
     )
@@ -66,7 +68,12 @@ def index(layout: Layout, key: Any) -> Layout:
             strides.append(0)
             continue
         axis, (length, stride) = next(axes)
-        if isinstance(part, slice):
+        if isinstance(part, slice) and _has_symbols(part, length):
+            start, stop = clamped(part, length)
+            shape.append(stop - start)
+            strides.append(stride)
+            offset += stride * start if stop > start else 0
+        elif isinstance(part, slice):
             try:
                 taken = range(length)[part]
             except (TypeError, ValueError) as error:
@@ -77,10 +84,16 @@ def index(layout: Layout, key: Any) -> Layout:
         elif not is_basic(part):
             raise BadIndexError(f"a {type(part).__name__} as an index gives no view")
         elif -length <= part < length:
-            offset += operator.index(part) % length * stride
+            offset += (part if type(part) is Symbol else operator.index(part)) % length * stride
         else:
             raise BadIndexError(f"index {part} is out of range for axis {axis} of length {length}")
     return _keeping_planes(layout, shape, strides, offset)
+
+
+def _has_symbols(part: slice, length: object) -> bool:
+    """Whether `clamped` has to stand in for `range`, which would pin them."""
+    is_open = type(length) is Symbol or type(part.stop) is Symbol or type(part.start) is Symbol
+    return is_open and part.step in (None, 1)
 
 
 def transpose(layout: Layout, axes: Any = None) -> Layout:

@@ -6,8 +6,10 @@ import numpy as np
 
 from ...runtime.plan import allocate, recording
 from ...runtime.scalars import kind_of
+from ...runtime.sizes import plan_constant
 from ...tensor.dtypes import FLOAT32, INT32, DType
 from ...tensor.layout import Shape
+from ...tensor.symbols import apply
 from ...tensor.tensor import Tensor
 from ...tensor.transfer import upload
 from ..axes import along
@@ -51,7 +53,8 @@ def constant(values: object, dtype: DType | None = None) -> Tensor:
 
 def positions(shape: Shape, axis: int) -> Tensor:
     """Each element's position along an axis, in a shape that broadcasts to `shape`."""
-    return constant(np.arange(shape[axis]).reshape(along(shape[axis], axis, len(shape))))
+    table = plan_constant(upload, apply(np.arange, shape[axis]))
+    return table.reshape(along(shape[axis], axis, len(shape)))
 
 
 def widened(x: Tensor) -> Tensor:

@@ -127,7 +127,7 @@ def fused_conv2d(
         return out
 
     def by_group(images: Tensor) -> Tensor:
-        batch = len(images) if images.ndim == 4 else 1
+        batch = images.shape[0] if images.ndim == 4 else 1
         grouped = images.reshape(batch, groups, images.shape[-3] // groups, *images.shape[-2:])
         return grouped.transpose(1, 2, 0, 3, 4)[None, None]
 

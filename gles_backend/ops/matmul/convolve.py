@@ -142,7 +142,7 @@ def convolve_transposed(
     lengths, (channels, each, *kernel) = x.shape[2:], weight.shape
     pairs = zip(lengths, windows, strict=True)
     size = [w.stride * (length - 1) + w.reach - w.before - w.after for length, w in pairs]
-    out = allocate(as_shape((len(x), groups * each, *size)), x.dtype)
+    out = allocate(as_shape((x.shape[0], groups * each, *size)), x.dtype)
     filters = weight.reshape(groups, channels // groups, each, *kernel)
     filters = filters.transpose(0, 2, 1, *range(3, filters.ndim))
     phases = list(itertools.product(*map(_phases, lengths, size, windows)))

@@ -114,7 +114,7 @@ def _launch(product: Product, variant: Variant) -> None:
         parts = allocate((-(-product.inner // length), *dst.shape), FLOAT32)
         bare = replace(product, dst=parts[0], bias=None, residual=None, activation=None)
         _multiply(bare, variant, parts, length)
-        return _finish(product, parts, len(parts))
+        return _finish(product, parts, parts.shape[0])
     if len(product.addends) + 3 > min(limits.storage_blocks, limits.storage_bindings):
         inputs = [Input(name, tensor, "float") for name, tensor in product.addends.items()]
         both = evaluate("bias + residual", inputs, allocate(dst.shape, FLOAT32), Epilogue())
@@ -126,7 +126,7 @@ def _multiply(product: Product, variant: Variant, parts: Tensor, length: int) ->
     """Sum `length` values of k into each of `parts`, of which the first is the product's `dst`."""
     uniforms = {"part_length": length, "part_stride": stride_of(parts, 0), "dst": parts}
     if isinstance(variant, Mobile):
-        return mobile.multiply(product, variant, len(parts), uniforms)
+        return mobile.multiply(product, variant, parts.shape[0], uniforms)
     a = product.a.reshape(*product.a.shape[:-3], 1, 1, product.inner)
     if isinstance(variant, Depthwise):
         depthwise = mobile.depthwise if product.family.packs_operands else _depthwise
@@ -167,7 +167,7 @@ def _multiply(product: Product, variant: Variant, parts: Tensor, length: int) ->
         uniforms["per_tile_line"] = divisor(down)
         name, invocations = "matmul_tiled.cs", tiles * variant.group
         work = math.prod(variant.each) * (length + ACCESS_COST)
-    grid = Grid(invocations, variant.group, work, len(parts))
+    grid = Grid(invocations, variant.group, work, parts.shape[0])
     return run_shader(name, product, operands, grid, defines, uniforms)
 
 

@@ -136,15 +136,14 @@ def fused_matmul(
 
 def _shapes(a: Shape, b: Shape) -> tuple[Shape, Shape]:
     """The batch axes and the whole shape of the result."""
-    problem = f"matmul cannot multiply the shapes {a} and {b}"
-    if not a or not b:
-        raise ArgumentError(f"{problem}: each needs at least one axis; use * for a scalar")
-    if a[-1] != b[-2:][0]:
-        raise ArgumentError(f"{problem}: the inner lengths {a[-1]} and {b[-2:][0]} differ")
     try:
+        if not a or not b:
+            raise ArgumentError("each needs at least one axis; use * for a scalar")
+        if a[-1] != b[-2:][0]:
+            raise ArgumentError(f"the inner lengths {a[-1]} and {b[-2:][0]} differ")
         batch = views.broadcast_shapes(a[:-2], b[:-2])
     except ArgumentError as error:
-        raise ArgumentError(f"{problem}: {error}") from None
+        raise ArgumentError(f"matmul cannot multiply the shapes {a} and {b}: {error}") from None
     return batch, (*batch, *a[-2:-1], *b[1:][-1:])
 
 

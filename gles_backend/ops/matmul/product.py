@@ -14,6 +14,7 @@ from ...tensor import views
 from ...tensor.access import layout_of
 from ...tensor.dtypes import FLOAT32
 from ...tensor.layout import Shape
+from ...tensor.symbols import extent
 from ...tensor.tensor import Tensor
 from ..activation import Activation
 from ..axes import broadcast, take
@@ -109,7 +110,7 @@ class Product:
         """What a box on AXES touches."""
         own = self
         for axis, places in zip(AXES, box, strict=True):
-            if len(places) < self.length(axis):
+            if extent(places) < self.length(axis):
                 own = own.part(axis, places.start, places.stop)
         return [own.dst, *own.addends.values(), own.a, own.cropped().b]
 

@@ -14,6 +14,7 @@ from ...tensor.access import layout_of, unpadded
 from ...tensor.binding import fits_binding
 from ...tensor.dtypes import dtype_macro
 from ...tensor.layout import Shape
+from ...tensor.symbols import interval
 from ...tensor.tensor import Tensor
 from ..axes import divisor
 from ..elementwise.loop import Body, Input, launch_loop
@@ -97,7 +98,7 @@ class _Job:
         for axis, mapping in self.maps.items():
             reach = mapping.reach(box[axis][0], box[axis][-1])
             low, high = (min(max(place, 0), self.x.shape[axis] - 1) for place in reach)
-            reads[axis] = range(low, max(low, high) + 1)
+            reads[axis] = interval(low, max(low, high) + 1)
         return tuple(reads)
 
     def _launch(self, src: Tensor, dst: Tensor, beside: list[Tensor], box: Box, reads: Box) -> None:
