@@ -22,6 +22,7 @@ from .arguments import (
     run_shader,
     stride_of,
 )
+from .codes import find_reader
 from .product import A_AXES, BATCH_AXES, BATCH_RANK, INNER_AXES, Product
 from .variants import Depthwise, Mobile
 
@@ -39,7 +40,11 @@ def multiply(product: Product, variant: Mobile, parts: int, uniforms: dict[str, 
     else:
         right = _right(product, 16 // variant.rows)
         defines["WINDOW"] = product.has_window
-    operands = {"a": Access(_packed_a(product, variant.rows), 4), "b": right, **_results(product)}
+    if variant.reads_codes and find_reader(product.a):  # a stand-in for tuning has no codes
+        left = Access(product.a.reshape(*product.a.shape[:-3], 1, 1, product.inner), 4, True)
+    else:
+        left = Access(_packed_a(product, variant.rows), 4)
+    operands = {"a": left, "b": right, **_results(product)}
     places = _places(product.dst.shape, -(-product.rows // variant.rows), variant.strip)
     work = 4 * variant.rows * (uniforms["part_length"] + ACCESS_COST * len(operands))
     grid = Grid(places["tiles"], product.family.largest_group, work, parts)

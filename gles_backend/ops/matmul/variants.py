@@ -10,8 +10,12 @@ from ...gl.limits import Limits
 from ...runtime.constants import is_constant
 from ...runtime.family import TileSpeed
 from ...runtime.launch import prefers_texels
-from ...tensor.layout import round_up
+from ...tensor import views
+from ...tensor.access import layout_of, with_layout
+from ...tensor.layout import power_of_two, round_up
+from ...tensor.symbols import typical
 from ..axes import has_vectors
+from .codes import find_reader
 from .product import BATCH_RANK, Product
 
 # The most terms that one invocation adds up in a row. This keeps rounding errors small, and loops
@@ -20,6 +24,9 @@ LONGEST_SUM = 4096
 MOST_PARTS = 256
 FEW_ROWS = 8
 FEW_USES = 31  # of each element of an operand; with more, a packed copy repays its cost
+# Of each code of a quantized weight. Each invocation decodes what it reads, so with more uses it is
+# less work to expand the weight once in each run.
+FEW_DECODED_USES = 64
 
 _FEWEST_TILE_ROWS = 16
 _COMPILE_COST = 2000  # llvmpipe's time to compile one accumulator, in loads, over a hundred calls
@@ -74,8 +81,9 @@ class Depthwise:
 class Mobile:
     """matmul_mobile.cs. `strip` is the most quads of columns that neighbouring invocations take.
 
-    Its `a` is always packed. With `slides`, `b` is copied as a padded image, for the window to
-    slide over. Otherwise `packs_b` copies it as a matrix, which for a window is im2col.
+    Its `a` is packed in panels, unless it `reads_codes` of a quantized one as they are. With
+    `slides`, `b` is copied as a padded image, for the window to slide over. Otherwise `packs_b`
+    copies it as a matrix, which for a window is im2col.
     """
 
     rows: int
@@ -83,6 +91,7 @@ class Mobile:
     slides: bool = False
     strip: int = 16
     parts: int = 1
+    reads_codes: bool = False
 
 
 Variant = Tiled | Direct | Depthwise | Mobile
@@ -108,7 +117,7 @@ def rivals(product: Product, usual: Variant) -> Iterator[Variant]:
         return
     if isinstance(usual, Tiled):
         yield from _for_gpu(product)[:4]
-    elif isinstance(usual, Mobile):
+    elif isinstance(usual, Mobile) and not usual.reads_codes:
         yield from (replace(usual, rows=4), replace(usual, strip=4), replace(usual, strip=64))
         if not product.has_window:
             yield replace(usual, packs_b=not usual.packs_b)
@@ -126,10 +135,6 @@ def _fewest_parts(product: Product, team: int = 1) -> int:
 
 def _largest_group(limits: Limits) -> int:
     return min(limits.group_invocations, limits.local_size[0])
-
-
-def _power_of_two(least: int) -> int:
-    return 1 << max(least - 1, 0).bit_length()
 
 
 def count_tiles(product: Product, tile: tuple[int, int]) -> int:
@@ -151,17 +156,27 @@ def _for_mobile(product: Product) -> Direct | Mobile:
     team = 1
     if product.rows == 1 and not product.has_window:
         # Where b runs along k, a team reads consecutive vectors of one column.
-        team = min(_power_of_two(product.inner // 64), 16) if product.runs_along_k else 1
+        team = min(power_of_two(product.inner // 64), 16) if product.runs_along_k else 1
         axis = BATCH_RANK if product.runs_along_k else -1
         is_deep = product.inner % 4 == 0 and has_vectors(product.b, axis)
         variant = Direct((1, 4), 4 if is_deep else 1, product.family.largest_group, team)
         invocations = count_tiles(product, variant.tile) * team
     else:
-        variant = _mobile_tile(product)
+        has_few_uses = product.columns <= FEW_DECODED_USES
+        variant = (has_few_uses and _code_reader(product)) or _mobile_tile(product)
         invocations = count_tiles(product, (variant.rows, 4))
-    filling = product.family.invocations_to_fill // invocations
+    filling = product.family.invocations_to_fill // typical(invocations)
     parts = min(filling, product.inner // (256 * team), 64)
     return replace(variant, parts=max(parts, _fewest_parts(product, team)))
+
+
+def _code_reader(product: Product) -> Mobile | None:
+    """The variant for a quantized `a` whose rows are whole vectors of codes."""
+    a = product.a
+    rows = find_reader(a) and views.reshape(layout_of(a), (*a.shape[:-3], product.inner))
+    if not rows or not has_vectors(with_layout(a, rows)):
+        return None
+    return Mobile(4, packs_b=product.has_window or not has_vectors(product.b), reads_codes=True)
 
 
 def _mobile_tile(product: Product) -> Mobile:
@@ -172,7 +187,8 @@ def _mobile_tile(product: Product) -> Mobile:
             return Mobile(4 if is_wide else rows, packs_b=True, slides=True)
         # The addresses of a window take the registers of four rows.
         return Mobile(8, packs_b=True) if product.rows >= 8 else Mobile(4)
-    repays = product.rows > (FEW_ROWS if is_constant(product.b) else FEW_USES)
+    few = FEW_DECODED_USES if find_reader(product.b) else FEW_USES
+    repays = product.rows > (FEW_ROWS if is_constant(product.b) else few)
     return Mobile(rows, packs_b=repays and not has_vectors(product.b))
 
 
@@ -197,7 +213,7 @@ def _for_software(product: Product) -> list[Direct]:
 
     def loads(tile: tuple[int, int]) -> int:
         invocations = round_up(count_tiles(product, tile), product.family.subgroup_size)
-        return invocations * product.inner * sum(tile) + compiling * math.prod(tile)
+        return typical(invocations * product.inner) * sum(tile) + compiling * math.prod(tile)
 
     group, parts = product.family.subgroup_size, _fewest_parts(product)
     return [
@@ -208,17 +224,17 @@ def _for_software(product: Product) -> list[Direct]:
 
 def _for_few_rows(product: Product) -> Direct:
     """Enough invocations to keep memory busy, in teams no larger than that needs."""
-    rows = min(_power_of_two(product.rows), FEW_ROWS)
-    tiles = count_tiles(product, (rows, 4))
+    rows = min(power_of_two(product.rows), FEW_ROWS)
+    tiles = typical(count_tiles(product, (rows, 4)))
     group = min(256, _largest_group(product.dst.device.limits))
     useful = max(1024 * product.family.processors // (tiles * rows), 1)
     if product.runs_along_k:  # a subgroup reads consecutive elements of one column
-        depth, team = 4 if rows == 1 else 8, min(_power_of_two(max(useful, 32)), 128)
+        depth, team = 4 if rows == 1 else 8, min(power_of_two(max(useful, 32)), 128)
     else:  # a subgroup reads neighbouring columns
         is_wide = rows <= 2 and tiles > 10 * product.family.processors
         depth, team = (8, group // 8) if is_wide else (4, group // 4)
-        team = min(team, _power_of_two(useful * rows))
-    team = min(team, _power_of_two(product.inner // 16))
+        team = min(team, power_of_two(useful * rows))
+    team = min(team, power_of_two(product.inner // 16))
     parts = min(256 * product.family.processors // (tiles * team), product.inner // (64 * team), 64)
     return Direct((rows, 4), depth, group, team, max(parts, _fewest_parts(product, team)))
 
@@ -228,17 +244,16 @@ def _for_gpu(product: Product) -> list[Tiled]:
     times = {}
     # The tile with the fewest rows wins if reading b takes the time, which the speeds leave out.
     is_streaming = product.rows <= _FEWEST_TILE_ROWS and product.b.size >= 1 << 22
-    least = _fewest_parts(product)
+    least, inner = int(_fewest_parts(product)), typical(product.inner)
+    sizes = inner, typical(product.dst.size)
     for tile, each, depth, speed in product.family.tiles:
         fits = 2 * math.prod(each) <= product.family.registers  # accumulators may take half
         suits = fits and (tile[0] == _FEWEST_TILE_ROWS) == is_streaming
         if suits and (option := Tiled(tile, each, depth).within(product.dst.device.limits)):
-            tiles = count_tiles(product, option.tile)
-            most = min(
-                product.inner // (2 * option.depth), 4 * product.family.processors // tiles, 64
-            )
+            tiles = typical(count_tiles(product, option.tile))
+            most = min(inner // (2 * option.depth), 4 * product.family.processors // tiles, 64)
             for parts in range(least, max(least, most) + 1):
-                times[option, parts] = _microseconds(product, option, speed, tiles, parts)
+                times[option, parts] = _microseconds(product, option, speed, (tiles, *sizes), parts)
     best: dict[Tiled, int] = {}
     for option, parts in sorted(times, key=times.__getitem__):
         best.setdefault(option, parts)
@@ -246,12 +261,13 @@ def _for_gpu(product: Product) -> list[Tiled]:
 
 
 def _microseconds(
-    product: Product, option: Tiled, speed: TileSpeed, tiles: int, parts: int
+    product: Product, option: Tiled, speed: TileSpeed, sizes: tuple[int, int, int], parts: int
 ) -> float:
+    tiles, inner, results = sizes
     groups = -(-tiles * parts // product.family.processors)
     gathering = 1 + product.has_window * 6.5 / option.tile[0]
-    length = round_up(-(-product.inner // parts), option.depth) * gathering + speed.overhead
+    length = round_up(-(-inner // parts), option.depth) * gathering + speed.overhead
     busy = groups * math.prod(option.tile) * length / speed.rate
     waiting = -(-groups // speed.resident) * length * speed.latency
-    finishing = 5.7 + parts * product.dst.size / 1e6 if parts > 1 else 0
+    finishing = 5.7 + parts * results / 1e6 if parts > 1 else 0
     return math.hypot(busy, waiting) + finishing

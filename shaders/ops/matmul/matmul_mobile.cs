@@ -3,6 +3,7 @@
 //
 // One invocation covers ROWS (4 or 8) by 4 sums. The group's y picks a part of k. `a` comes in
 // panels of ROWS rows, with the rows of one k side by side, so that each k takes ROWS / 4 loads.
+// With A_BITS it comes as its codes instead, which lie along k; ROWS is then 4, and b lies in quads.
 //
 // Defines: ROWS. With WINDOW_X, STRIDE_X and DILATION_X, b is an image that holds its own padding,
 // in aligned vectors. All taps of one line of the window then share the loads of that line.
@@ -14,6 +15,7 @@ layout(local_size_x = LOCAL_SIZE_X) in;
 vec4 sums[ROWS];
 int a_at = 0;  // in vectors
 
+#ifndef A_BITS
 // Adds the products of the next k.
 void accumulate(vec4 b)
 {
@@ -23,12 +25,26 @@ void accumulate(vec4 b)
     }
     a_at += ROWS / 4;
 }
+#endif
 
 // This never breaks, but it gives each k of an unrolled loop its own basic block. Within one block,
 // the compilers start the loads and products of all k at once, and spill.
 #define FENCE(k, offset, end) if (offset > 0 && k + offset == end) break
 
-#ifdef WINDOW_X
+#ifdef A_BITS
+void multiply(Place place, int start, int end)
+{
+    Columns quad = b_columns(place.matrix, pixels_of(place));
+    ivec4 at = a_rows(place.matrix, place.block * ROWS + LANES);
+    for (int k = start; k < end; k += 4) {
+        mat4 b = mat4(b_block(quad, k)[0], b_block(quad, k + 1)[0], b_block(quad, k + 2)[0], b_block(quad, k + 3)[0]);
+        for (int row = 0; row < 4; ++row) {
+            FENCE(k, row, end);
+            sums[row] += b * read_a(at[row] + k);
+        }
+    }
+}
+#elif defined(WINDOW_X)
 void multiply(Place place, int start, int end)
 {
     ivec3 steps = ivec3(b_view.pixel.yz, b_view.row) >> 2;  // in vectors, to the next y, image, channel

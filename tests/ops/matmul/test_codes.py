@@ -1,5 +1,7 @@
 """Quantized operands, through each family's shaders."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -54,6 +56,26 @@ def test_products_read_the_codes(bits, block, rows, inner, each_family, rng):
         y = with_weight(x, words, packing=packing, use=times)
     assert_close(y, x @ real.T, atol=1e-4)
     assert not any("unpack" in dispatch.shader for dispatch in profile.dispatches)
+
+
+@pytest.mark.parametrize(
+    ("bits", "block", "window"),
+    [(8, 0, 3), *(pytest.param(*case, marks=pytest.mark.slow) for case in [(4, 16, 1), (4, 0, 3)])],
+)
+def test_a_board_reads_the_codes_of_filters_that_have_few_uses(
+    bits, block, window, open_device, rng
+):
+    (words, packing), real = weight(bits, block, rng, (42, 64 * window**2))
+    x, shape = sample((1, 64, 7, 8)), (42, 64, window, window)
+
+    def convolve(x, w):
+        return gb.nn.conv2d(x, w.reshape(shape), padding=window // 2, activation="relu")
+
+    expected = convolve(x, real.astype("float32")).numpy()
+    with open_device(limits="mali-g610"), gb.profile() as profile:
+        assert_close(with_weight(x, words, packing=packing, use=convolve), expected, atol=2e-4)
+    reading = [step.shader for step in profile.dispatches if re.search(r"_BITS \d", step.source)]
+    assert len(reading) == 1 and "matmul_mobile" in reading[0]
 
 
 @pytest.mark.parametrize("binding", [None, pytest.param(16384, marks=pytest.mark.slow)])
