@@ -1,0 +1,281 @@
+"""Attention as one shader, whose scores never reach memory: shaders/ops/matmul/attention.cs."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ...glsl.shader import built_in
+from ...runtime.family import family_of
+from ...runtime.launch import launch
+from ...runtime.plan import allocate
+from ...tensor import views
+from ...tensor.access import as_strided, layout_of, storage_of
+from ...tensor.binding import binding_range, fits_binding
+from ...tensor.dtypes import FLOAT32, DType, dtype_macro
+from ...tensor.layout import Shape, power_of_two
+from ...tensor.symbols import typical
+from ...tensor.tensor import Tensor
+from ..axes import binding_room, broadcast, divisor, group_size, has_vectors, take
+from ..elementwise.result import convert_into
+from ..operands import BUFFER_ELEMENTS
+from .arguments import ACCESS_COST
+from .product import BATCH_RANK
+
+FEW_QUERIES = 4  # as in decoding, where a whole group shares out the keys of its queries
+MOST_SCORES = 1 << 22  # in memory at once: enough to fill a large GPU, and they fit its cache
+
+_MOST_DEPTH = 256
+_MOST_TERMS = 4
+_MOST_STEPS = 64  # in a part; keeps rounding errors small, and loops far below llvmpipe's cap
+_MOST_KEYS = 1 << 20
+_SHORTEST_PART = 512  # keys; fewer do not repay the dispatch that merges the parts
+_MOST_RECORD_BYTES = 64 << 20
+# Multiply-adds for each invocation that fills the device. Less takes no longer than the dispatches
+# that fusing saves.
+_LAUNCH_BOUND = 512
+
+
+@dataclass(frozen=True)
+class Attention:
+    """`softmax(score(q @ k.T)) @ v`, where the axes before the last two broadcast.
+
+    `score` is GLSL statements that change `score`. They read each of `terms`, which broadcast to
+    the scores, as the float `term[number]`. With `last_key`, the first query sees no later key,
+    and each next one sees one more. With `zeroes_nan`, a row whose softmax is NaN gives zeros.
+    """
+
+    q: Tensor
+    k: Tensor
+    v: Tensor
+    score: str = ""
+    terms: tuple[Tensor, ...] = ()
+    last_key: int | None = None
+    zeroes_nan: bool = False
+
+    @property
+    def tensors(self) -> tuple[Tensor, ...]:
+        return self.q, self.k, self.v, *self.terms
+
+    @property
+    def batch(self) -> Shape:
+        return views.broadcast_shapes(*(x.shape[:-2] for x in self.tensors))
+
+    @property
+    def scores(self) -> Shape:
+        return *self.batch, self.q.shape[-2], self.k.shape[-2]
+
+    def is_possible(self) -> bool:
+        """Whether the shader takes it. Shapes that do not go together are not possible either."""
+        q, k, v, limits = self.q, self.k, self.v, self.q.device.limits
+        if q.shape[-1] != k.shape[-1] or k.shape[-2] != v.shape[-2] or k.shape[-2] > _MOST_KEYS:
+            return False
+        if family_of(q.device).packs_operands and not (has_vectors(q) and has_vectors(v)):
+            return False  # the Raspberry Pi has no registers for the addresses of more elements
+        largest = 4 * math.prod(self.scores[:-1]) * v.shape[-1]
+        if self.needs_stack:
+            largest = max(largest, 4 * sum(x.size for x in (q, *self.terms)))
+        return (
+            views.broadcast_shapes(self.scores, *(x.shape for x in self.terms)) == self.scores
+            and sum(length > 1 for length in self.batch) <= BATCH_RANK
+            and max(q.shape[-1], v.shape[-1]) <= _MOST_DEPTH
+            and len(self.terms) <= _MOST_TERMS
+            and largest <= min(binding_room(limits), 1 << 30)
+            and all(x.size and fits_binding(x, limits) for x in self.tensors)
+        )
+
+    @property
+    def needs_stack(self) -> bool:
+        limits = self.q.device.limits
+        return len(self.tensors) >= min(limits.storage_blocks, limits.storage_bindings)
+
+
+def pays(job: Attention) -> bool:
+    """Whether the shader is surely no slower than two products with a softmax between them.
+
+    So it is where those would read the keys for few queries, wait for their own launches, or run
+    in blocks. In between, their larger tiles may win.
+    """
+    scores, family = math.prod(job.scores), family_of(job.q.device)
+    if job.q.shape[-2] <= FEW_QUERIES or scores > MOST_SCORES:
+        return True
+    work = typical(scores) * (job.q.shape[-1] + job.v.shape[-1])
+    return work <= _LAUNCH_BOUND * family.invocations_to_fill
+
+
+@dataclass(frozen=True)
+class _Tile:
+    """The defines of the same names."""
+
+    rows: int
+    team: int
+    columns: int
+    group: int
+    is_staged: bool = False
+
+    @property
+    def queries(self) -> int:
+        return self.group // self.team * self.rows
+
+    @property
+    def shared_bytes(self) -> int:
+        return 20 * self.rows * self.group + self.is_staged * 4 * self.team * 9 * 16
+
+
+def attend(job: Attention, dtype: DType) -> Tensor:
+    """The result of a job that `is_possible`. It lies in memory as (batch, query, heads, depth).
+
+    Joining the heads, which nearly always follows, is then a view.
+    """
+    batch, (queries, keys) = job.batch, job.scores[-2:]
+    out = allocate((*batch[:1], queries, *batch[1:], job.v.shape[-1]), dtype)
+    if batch:
+        out = out.transpose(0, *range(2, len(batch) + 1), 1, -1)
+    if job.needs_stack:
+        job = _stacked(job)
+    kept = tuple(slice(None) if length > 1 else 0 for length in batch)
+
+    def spread(x: Tensor, *matrix: int) -> Tensor:
+        x = broadcast(x, (*batch, *(matrix or x.shape[-2:])))[kept]
+        return x[(None,) * (BATCH_RANK + 2 - x.ndim)]
+
+    q, k, v, dst = map(spread, (job.q, job.k, job.v, out))
+    terms = [spread(term, queries, keys) for term in job.terms]
+    last_key = None if job.last_key is None or job.last_key >= keys - 1 else job.last_key
+    if queries == 1 and last_key is None and not k.strides[2] and not v.strides[2]:
+        # Grouped heads become the rows of one matrix, so that they read their keys together.
+        q, dst, *terms = (x.transpose(0, 1, 3, 2, 4) for x in (q, dst, *terms))
+        k, v = k[:, :, :1], v[:, :, :1]
+    _in_blocks(replace(job, q=q, k=k, v=v, terms=tuple(terms), last_key=last_key), dst)
+    return out
+
+
+def _stacked(job: Attention) -> Attention:
+    """With the queries and the terms in one storage, for a device with too few bindings."""
+    sources, start, copies = (job.q, *job.terms), 0, []
+    stack = allocate((sum(x.size for x in sources),), FLOAT32)
+    for x in sources:
+        copies.append(convert_into(x, stack[start : start + x.size].reshape(x.shape)))
+        start += x.size
+    return replace(job, q=copies[0], terms=tuple(copies[1:]))
+
+
+def _choose_tile(job: Attention) -> _Tile:
+    q, family = job.q, family_of(job.q.device)
+    columns, is_roomy = power_of_two(-(-job.v.shape[-1] // 4)), family.registers > 64
+    group = group_size(q, 128 if family.tiles else 64)
+    # The addresses of single elements take the registers of a second row.
+    is_lean = len(job.terms) <= 1 and has_vectors(job.k)
+    rows = 2 if is_roomy or is_lean else 1
+    if q.shape[-2] <= FEW_QUERIES:
+        return _Tile(1 if q.shape[-2] == 1 else 4 if is_roomy else rows, group, columns, group)
+    tile = _Tile(rows, max(columns, 8), columns, group, bool(family.tiles))
+    # More rows reuse each key more often, but only pay while the groups still fill the device.
+    tall = replace(tile, rows=8 if family.registers > 128 else 4)
+    if is_roomy and typical(math.prod(job.scores[:-1])) >= 2 * family.processors * tall.queries:
+        tile = tall
+    if tile.shared_bytes > q.device.limits.shared_bytes:
+        tile = replace(tile, rows=min(tile.rows, 4), is_staged=False)
+    return tile
+
+
+def _in_blocks(job: Attention, dst: Tensor) -> None:
+    """Split the keys into parts, and if their records would be too large, the queries too."""
+    tile, (queries, keys) = _choose_tile(job), job.scores[-2:]
+    matrices, steps = math.prod(job.batch), -(-keys // (4 * tile.team))
+    groups = matrices * -(-queries // tile.queries)
+    filling = min(2 * family_of(dst.device).processors // groups, keys // _SHORTEST_PART)
+    length = 4 * tile.team * min(-(-steps // max(filling, 1)), _MOST_STEPS)
+    parts, block = -(-keys // length), queries
+    if parts > 1:
+        room = min(_MOST_RECORD_BYTES, binding_room(dst.device.limits))
+        block = max(room // (parts * matrices * 4 * (dst.shape[-1] + 7)), 1)
+    for start in (number * block for number in range(-(-queries // block))):
+        q, own, *terms = (take(x, 3, start, start + block) for x in (job.q, dst, *job.terms))
+        last_key = None if job.last_key is None else job.last_key + start
+        _launch(replace(job, q=q, terms=tuple(terms), last_key=last_key), own, tile, parts, length)
+
+
+def _launch(job: Attention, dst: Tensor, tile: _Tile, parts: int, length: int) -> None:
+    *batch, queries, keys = job.scores
+    rows, depth, quads = math.prod(batch) * queries, job.q.shape[-1], -(-dst.shape[-1] // 4)
+    common = {
+        "VALUE_DEPTH": dst.shape[-1],
+        "TERM_COUNT": len(job.terms),
+        "UNDEFINED": "0.0" if job.zeroes_nan else "GB_NAN",
+        "LOOSE_UNIFORMS": family_of(dst.device).packs_operands,
+    }
+    uniforms: dict[str, Any] = {
+        "per_batch": [divisor(batch[1] * batch[2]), divisor(batch[2])],
+        "queries": queries,
+        "keys": keys,
+        "last_key": 0 if job.last_key is None else job.last_key,
+        "parts": parts,
+        "part_length": length,
+        "row_count": rows,
+        "dst_view": _view(dst),
+    }
+    target = allocate((parts, rows, 4 * quads + 4), FLOAT32) if parts > 1 else dst
+    defines, macros, arguments = _operands(job)
+    defines |= {"ROWS": tile.rows, "TEAM": tile.team, "COLUMNS": tile.columns, "DEPTH": depth}
+    defines |= {"STAGED": tile.is_staged, "CAUSAL": job.last_key is not None, "PARTS": parts > 1}
+    defines["FENCED"] = family_of(dst.device).packs_operands
+    blocks = -(-queries // tile.queries)
+    launch(
+        built_in(
+            "attention.cs", (tile.group, 1, 1), **common, **defines, **_access("DST", target)
+        ).with_macros(macros),
+        (math.prod(batch) * blocks * tile.group, parts, 1),
+        length // tile.team * (tile.rows + ACCESS_COST // 4) * (depth + 4 * tile.columns + 32),
+        tile.shared_bytes,
+        **uniforms,
+        **arguments,
+        dst=target,
+        per_matrix=divisor(blocks),
+    )
+    if parts > 1:
+        merge = built_in("attention_merge.cs", (64, 1, 1), **common, **_access("DST", dst))
+        uniforms |= {"dst": dst, "records": target, "per_matrix": divisor(queries)}
+        launch(merge, (rows * quads, 1, 1), 8 * ACCESS_COST * parts, 0, **uniforms)
+
+
+def _operands(job: Attention) -> tuple[dict[str, Any], dict[str, str], dict[str, Any]]:
+    """The defines, the macros and the arguments by which the shader reads its inputs."""
+    stack, defines, terms, buffers = None, dict[str, Any](), [], []
+    arguments: dict[str, Any] = {"q": job.q, "k": job.k, "v": job.v}
+    for name, x in list(arguments.items()):
+        defines |= _access(name.upper(), x, name != "q" or not job.needs_stack)
+        arguments[f"{name}_view"] = _view(x)
+    if job.needs_stack:
+        stack = _whole_storage(job.q)
+        arguments |= {"q": stack, "q_view": _view(job.q, stack)}
+    for number, term in enumerate(job.terms):
+        name = f"term{number}" if stack is None else "q"
+        terms.append(f"X({number}, {dtype_macro(term.dtype)}, {name}_ptr)")
+        if stack is None:
+            buffers.append(f"X({4 + number}, {name}Buffer, {name}_ptr, {name}_shift)")
+            arguments[name] = term
+    arguments["term_views"] = [_view(x, stack) for x in (*job.terms, job.q)]  # one is spare
+    macros = {"TERMS(X)": " ".join(terms), "TERM_BUFFERS(X)": " ".join(buffers), "SCORE": job.score}
+    return defines, macros, arguments
+
+
+def _whole_storage(x: Tensor) -> Tensor:
+    return as_strided(x, (storage_of(x).nbytes // 4,), (4,), 0)
+
+
+def _access(name: str, x: Tensor, may_be_vectors: bool = True) -> dict[str, Any]:
+    is_vectors = may_be_vectors and has_vectors(x)
+    return {
+        f"{name}_DTYPE": dtype_macro(x.dtype),
+        f"{name}_ELEMENT": BUFFER_ELEMENTS[4 * x.dtype.itemsize if is_vectors else 4][0],
+        f"{name}_READ": "READ_VECTOR" if is_vectors else "READ_LANES",
+        f"{name}_VECTORS": is_vectors,
+    }
+
+
+def _view(x: Tensor, within: Tensor | None = None) -> dict[str, Shape]:
+    first = layout_of(x).offset - binding_range(layout_of(x if within is None else within)).start
+    steps = [step % 2**32 if n > 1 else 0 for n, step in zip(x.shape, x.strides, strict=True)]
+    return {"batch": (*steps[:BATCH_RANK], first), "steps": tuple(steps[BATCH_RANK:])}
