@@ -44,6 +44,8 @@ def runtime_session(model, level="DISABLE_ALL", save=""):
     options.log_severity_level, options.intra_op_num_threads = 3, 1
     options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, f"ORT_{level}")
     options.optimized_model_filepath = save
+    # Otherwise its sums of 8-bit products saturate on x86 without VNNI.
+    options.add_session_config_entry("session.x64quantprecision", "1")
     source = model if isinstance(model, str) else model.SerializeToString()
     return onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
 

@@ -65,24 +65,25 @@ def test_distilgpt2(flags, monkeypatch):
     assert names["made"] == list(theirs)
 
 
-def agrees_as_well_as_the_runtime_with_itself(path, feeds):
+def agrees_as_well_as_the_runtime_with_itself(path, feeds, twin=None):
     """Quantization turns the last digit of a sum into a whole step, and later layers spread that.
 
-    Where the runtime's levels happen to round alike, 1% is allowed.
+    A static format is judged by its `twin` in QDQ, which the runtime's lowest level computes in
+    floats and its others in integers. All levels run a dynamic model alike, and 1% is allowed.
     The weights on the device may take a quarter more than the file.
     """
-    plain, *others = (
-        runtime(path, feeds, level)[0] for level in ("DISABLE_ALL", "ENABLE_EXTENDED", "ENABLE_ALL")
-    )
+    levels = ("DISABLE_ALL", "ENABLE_EXTENDED", "ENABLE_ALL")
+    plain, *others = (runtime(path, feeds, level)[0] for level in levels)
+    reference = runtime(twin, feeds)[0] if twin else plain
     before = gb.default_device().memory_in_use
     session = gb.onnx.Session(path)
     ours = session.run(None, feeds)[0]
     held = (gb.default_device().memory_in_use - before) / os.path.getsize(path)
-    spread = max(abs(other - plain).mean() for other in others)
+    spread = max(abs(other - reference).mean() for other in others)
     distance = min(abs(ours - theirs).mean() for theirs in (plain, *others))
     dispatches = sum(len(recorded.plan.dispatches) for recorded in session._plans.values())
     print(f"{distance=:.4f} {spread=:.4f} {held=:.2f} {dispatches=} {abs(plain).mean()=:.2f}")
-    assert distance <= max(1.5 * spread, 0.01 * abs(plain).mean())
+    assert distance <= max(1.5 * spread, 0 if twin else 0.01 * abs(plain).mean())
     assert held <= 1.25
 
 
@@ -97,12 +98,12 @@ def test_quantized_resnet18(form, tmp_path):
     names = runpy.run_path(str(ROOT / "examples/classify_photograph.py"))
     feeds, folded = names["prepare"](), str(tmp_path / "folded.onnx")
     runtime_session(names["export"](), "ENABLE_BASIC", save=folded)
-    # With signed weights of all 8 bits, the runtime's sums saturate on x86 without VNNI.
-    options = {"weight_type": QuantType.QUInt8}
+    options, twin = {"weight_type": QuantType.QUInt8}, None
     if form != "dynamic":
-        options = {"activation_type": QuantType.QUInt8, "per_channel": True, "reduce_range": True}
-    path = quantize(onnx.load(folded), form, feeds, tmp_path, **options)
-    agrees_as_well_as_the_runtime_with_itself(path, feeds)
+        options = {"activation_type": QuantType.QUInt8, "per_channel": True}
+        twin = quantize(onnx.load(folded), "QDQ", feeds, tmp_path, **options)
+    path = twin if form == "QDQ" else quantize(onnx.load(folded), form, feeds, tmp_path, **options)
+    agrees_as_well_as_the_runtime_with_itself(path, feeds, twin)
 
 
 def sentence():
@@ -140,3 +141,32 @@ def test_piper_without_noise():
         "scales": np.float32([0, 1, 0]),
     }
     assert_near(gb.onnx.Session(path).run(None, feeds)[0], runtime(path, feeds)[0], 1e-3)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.filterwarnings("ignore")  # the exporter has many
+def test_ssdlite_with_its_post_processing(tmp_path):
+    torch, torchvision = pytest.importorskip("torch"), pytest.importorskip("torchvision")
+    torch.manual_seed(0)
+    network = torchvision.models.detection.ssdlite320_mobilenet_v3_large(weights_backbone=None)
+    # With its first statistics, the random network would give every box the same score.
+    for layer in network.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            layer.momentum = 1.0
+    with torch.no_grad():
+        network.head(list(network.backbone(torch.rand(4, 3, 320, 320) * 2 - 1).values()))
+    path = str(tmp_path / "ssdlite.onnx")
+    example = ([torch.rand(3, 240, 300)],)
+    torch.onnx.export(network.eval(), example, path, dynamo=False, input_names=["image"])
+    session = gb.onnx.Session(path)
+    for seed in range(2):
+        feeds = {"image": np.random.default_rng(seed).random((3, 240, 300), "float32")}
+        ours, theirs = session.run(None, feeds), runtime(path, feeds)
+        assert len(theirs[0]) == 300 and len(set(theirs[2])) > 10
+        assert_near(ours[1], theirs[1], 1e-3)
+        # Boxes whose scores differ by less than the rounding may change places, or miss the cut.
+        is_sure = theirs[1] > theirs[1][-1] * 1.001
+        apart = abs(theirs[0][is_sure, None] - ours[0]).max(2)
+        apart[theirs[2][is_sure, None] != ours[2]] = np.inf
+        assert is_sure.sum() > 290 and apart.min(1).max() < 0.05
+        assert_near(ours[1][apart.argmin(1)], theirs[1][is_sure], 1e-3)
