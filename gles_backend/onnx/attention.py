@@ -1,4 +1,4 @@
-"""Attention in blocks of queries, so that its scores never sit whole in memory.
+"""Attention whose scores never sit whole in memory: as one shader, or else in blocks of queries.
 
 A chain runs from a MatMul, through a softmax over the last axis and any elementwise nodes, into the
 left side of another MatMul. Each row of its result depends on one row of scores.
@@ -8,16 +8,37 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
+import numpy as np
+
+from ..errors import ArgumentError
+from ..glsl.defines import float_literal
+from ..ops.elementwise.formula import as_dtype, formula
+from ..ops.matmul.attention import MOST_SCORES as MOST_SCORES
+from ..ops.matmul.attention import Attention, attend, pays
 from ..runtime.split import Box, whole
+from ..tensor.dtypes import FLOAT32
 from ..tensor.layout import Shape
+from ..tensor.symbols import apply
 from ..tensor.tensor import Tensor
-from .graph import Node
+from .graph import CAUSAL, Graph, Node, present
+from .operators.elementwise import add
+from .shape_arithmetic import as_array
 
-MOST_SCORES = 1 << 22  # in a block: enough to fill a large GPU, and they fit its cache
-
-_ELEMENTWISE = {"Add", "Cast", "Div", "IsNaN", "Mul", "Sub", "Tanh", "Where", "round trip"}
+# What the shader can do to a score, in which a bool is a float too.
+_FORMULAS = {
+    "Add": "{} + {}",
+    "Cast": "{}",
+    "Div": "gb_divide({}, {})",
+    "Mul": "{} * {}",
+    "Sub": "{} - {}",
+    "Tanh": "gb_tanh({})",
+    "Where": "{} != 0.0 ? {} : {}",
+}
+_ELEMENTWISE = {*_FORMULAS, CAUSAL, "IsNaN", "round trip"}
 
 
 def find_chains(nodes: Sequence[Node], needed: Collection[int]) -> list[tuple[Node, ...]]:
@@ -49,6 +70,104 @@ def find_chains(nodes: Sequence[Node], needed: Collection[int]) -> list[tuple[No
 def _squares(node: Node) -> bool:
     """Whether a product has its right factor as another input too, which a block cuts otherwise."""
     return node.op == "MatMul" and node.inputs.count(node.inputs[1]) > 1
+
+
+class _NotFusedError(Exception):
+    """The chain does something that the shader cannot."""
+
+
+class Fusion:
+    """A chain as a job for the shader. `values` holds its operands, and `tensor` uploads one."""
+
+    def __init__(
+        self, graph: Graph, values: Mapping[int, Any], tensor: Callable[[int], Tensor]
+    ) -> None:
+        self._graph, self._values, self._tensor = graph, values, tensor
+        self._terms: dict[int, Tensor] = {}
+        self._rank = 0  # of the scalars that have become literals
+        self._dropped: list[Tensor] = []  # flags of the rows whose weights are replaced by zeros
+
+    def compute(self, chain: Sequence[Node]) -> Tensor | None:
+        """The chain's result, unless the shader cannot give it or would not pay."""
+        first, *middle, last = chain
+        at = [node.op for node in middle].index("Softmax")
+        try:
+            job = self._with_weights(self._job(first, middle[:at], last), middle[at:], last)
+            rank = len(job.scores)
+            is_fit = middle[at].attributes["axis"] in (-1, rank - 1) and self._rank <= rank
+            if not (is_fit and job.is_possible() and pays(job)):
+                return None
+        except (_NotFusedError, ArgumentError):  # a node that is at fault will say so
+            return None
+        dtype = self._graph.dtype(last.outputs[0]) or FLOAT32
+        addends = [self._tensor(value) for value in present(last.inputs[2:])]
+        activation = last.attributes.get("activation")
+        y = attend(job, FLOAT32 if addends or activation else dtype)
+        for flags in self._dropped:
+            y = formula("b != 0 ? 0.0 : a", y, flags)
+        return as_dtype(add(y, *addends, activation=activation), dtype)
+
+    def _job(self, first: Node, nodes: Sequence[Node], last: Node) -> Attention:
+        q, k, v = map(self._tensor, present((*first.inputs[:2], last.inputs[1])))
+        if min(q.ndim, k.ndim, v.ndim) < 2 or first.attributes.get("activation"):
+            raise _NotFusedError
+        last_key = None
+        if nodes and nodes[-1].op == CAUSAL:
+            *nodes, mask = nodes
+            last_key = apply(_first, as_array(self._values[mask.inputs[1] or 0]))
+        names = {first.outputs[0]: "s0"}
+        lines = [" + ".join(["score", *map(self._operand, present(first.inputs[2:]))])]
+        for node in nodes:
+            is_plain = node.op in _FORMULAS and not node.attributes.get("activation")
+            if not is_plain or not self._graph.is_float(node.outputs[0]):
+                raise _NotFusedError
+            operands = [names.get(value) or self._operand(value) for value in present(node.inputs)]
+            names[node.outputs[0]] = f"s{len(lines)}"
+            lines.append(_FORMULAS[node.op].format(*operands))
+        score = "".join(f"float s{at} = {line}; " for at, line in enumerate(lines))
+        k = k.transpose(*range(k.ndim - 2), -1, -2)
+        terms = tuple(self._terms.values())
+        return Attention(q, k, v, f"{score}score = s{len(lines) - 1};", terms, last_key)
+
+    def _operand(self, value: int) -> str:
+        if (number := self._number(value)) is not None:
+            return float_literal(number)
+        self._terms[value] = self._tensor(value)
+        return f"term[{list(self._terms).index(value)}]"
+
+    def _number(self, value: int | None) -> float | None:
+        array = self._values.get(value or 0)
+        if not isinstance(array, np.ndarray) or array.size != 1 or array.dtype == object:
+            return None
+        self._rank = max(self._rank, array.ndim)
+        return float(array.item())
+
+    def _with_weights(self, job: Attention, nodes: Sequence[Node], last: Node) -> Attention:
+        """After the softmax there may be casts, and zeros for the rows that are masked out."""
+        softmax, *rest = nodes
+        weights, tests = softmax.outputs[0], set[int | None]()
+        for node in rest:
+            if node.op == "IsNaN" and node.inputs[0] == weights:
+                tests.add(node.outputs[0])
+                continue
+            is_cast = node.op == "Cast" and self._graph.is_float(node.outputs[0])
+            is_zeroing = node.op == "Where" and self._number(node.inputs[1]) == 0
+            if node.inputs[-1] != weights or not (is_cast or is_zeroing):
+                raise _NotFusedError
+            if is_zeroing and node.inputs[0] in tests:
+                job = replace(job, zeroes_nan=True)
+            elif is_zeroing:
+                self._dropped.append(flags := self._tensor(node.inputs[0] or 0))
+                if flags.shape[-1:] != (1,) or flags.ndim > len(job.scores):
+                    raise _NotFusedError
+            weights = node.outputs[0]
+        if last.inputs[0] != weights:
+            raise _NotFusedError
+        return job
+
+
+def _first(array: Any) -> int:
+    return int(array.flat[0]) if array.size else 0
 
 
 def blocks(rows: Shape, keys: int) -> Iterator[Box]:

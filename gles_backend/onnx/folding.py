@@ -36,12 +36,7 @@ def fold(node: Node, arrays: Sequence[Array | None], dtype: DType) -> list[Array
     with np.errstate(all="ignore"):
         is_plain = dtype.isbuiltin == 1  # NumPy's own, and not one of 4 bits or an 8-bit float
         if operator and operator.takes_arrays and is_plain and not operator.refused_attribute(node):
-            inputs = [
-                array.tolist() if array is not None and at in operator.host_positions else array
-                for at, array in enumerate(arrays)
-            ]
-            result = operator.function(*inputs, **operator.keywords(node, result_dtype=dtype))
-            return [np.asarray(result, dtype)]
+            return [np.asarray(operator.on_arrays(node, arrays, dtype), dtype)]
         if node.op != "BitCast":  # as in the shaders, float16 is only how values are stored
             arrays = [a if a is None or a.dtype != FLOAT16 else a.astype(FLOAT32) for a in arrays]
         return [np.asarray(result, dtype) for result in _by_reference(node, arrays)]

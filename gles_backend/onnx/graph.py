@@ -13,6 +13,7 @@ from onnx import NodeProto, TensorProto, defs, helper
 
 from ..errors import ArgumentError
 from ..tensor.dtypes import NAMES, DType
+from ..tensor.symbols import Symbol
 
 Array = NDArray[Any]
 
@@ -21,6 +22,7 @@ UNJUDGED = "?"  # as a node's operator: one that may be fine, but follows an unk
 # A constant past this many elements is a weight: it is uploaded once, and used on the device.
 LARGEST_FOLDED = 4096
 PACKED = "packed weight"  # the operator that stands for a quantized weight
+CAUSAL = "causal mask"  # and one whose second input is the last key of each query, rising by one
 INT64 = np.dtype("int64")
 DTYPES: dict[int, DType] = {
     helper.np_dtype_to_tensor_dtype(dtype): dtype for dtype in (*map(np.dtype, NAMES), INT64)
@@ -165,6 +167,12 @@ class Graph:
         self.nodes = needed_for(results, self.nodes)
         used = {*results, *(value for node in self.nodes for value in node.reads)}
         self.constants = {value: array for value, array in self.constants.items() if value in used}
+
+
+def integers(numbers: Any, dtype: DType = INT64) -> Array:
+    """An array of `dtype`, or of objects if there is a symbol among the numbers."""
+    array = np.array(numbers, object)
+    return array if Symbol in map(type, array.flat) else array.astype(dtype)
 
 
 def present(values: Iterable[int | None]) -> list[int]:

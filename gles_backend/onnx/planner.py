@@ -7,10 +7,9 @@ import math
 import threading
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 from onnx import helper
 
 from ..errors import ArgumentError, Error, RangeError
@@ -24,6 +23,7 @@ from ..ops.matmul.codes import is_packed
 from ..ops.reduce.reduce import any_true
 from ..runtime.plan import allocate, record, recording
 from ..runtime.replay import Plan
+from ..runtime.sizes import plan_constant
 from ..runtime.split import part
 from ..tensor.access import layout_of, storage_of
 from ..tensor.dtypes import FLOAT32, INT32
@@ -31,11 +31,11 @@ from ..tensor.tensor import Tensor
 from ..tensor.transfer import upload
 from ..tensor.views import broadcast_shapes
 from . import attention
-from .folding import fold
 from .graph import INT64, Array, Graph, Node, UnsupportedError, present
 from .operators import OPERATORS
 from .operators.table import OVERFLOW, Counted, Operator
 from .placement import place
+from .shape_arithmetic import as_array, as_numbers, compute
 from .stages import Stage
 
 Value = Tensor | Array
@@ -104,10 +104,10 @@ class Planner:
         }
 
     def weight(self, value: int) -> Tensor:
-        """The host's copy goes at once, so that a model is never held twice."""
+        """The host's copy goes at once, so that a model is never held twice. Scalars stay."""
         if value not in self.weights:
             self.weights[value] = to_device(self.graph.constants[value], self.device)
-            if value not in self._read_by_host:
+            if value not in self._read_by_host and self.weights[value].size > 1:
                 del self.graph.constants[value]
         return self.weights[value]
 
@@ -146,17 +146,19 @@ class _Recorder:
 
     def run(self, stage: Stage, progress: Progress) -> tuple[Tensor, ...]:
         for node in progress(stage.nodes):
-            if not all(self._host(value).any() == wanted for value, wanted in node.guards):
+            if not all(
+                as_array(self._host(value)).any() == wanted for value, wanted in node.guards
+            ):
                 continue
             if node not in stage.chains:
                 self._visit(node)
             elif node is stage.chains[node][-1]:
-                self._visit_in_blocks(stage.chains[node])
+                self._visit_chain(stage.chains[node])
         results, taken = list[Tensor](), set(recording().inputs)
         for value in filter(self._values.__contains__, stage.outputs):
             made = self._values[value]
-            if isinstance(made, np.ndarray) and not stage.is_final:
-                self.arrays.append((value, made))
+            if not isinstance(made, Tensor | Counted) and not stage.is_final:
+                self.arrays.append((value, as_array(made)))
                 continue
             if isinstance(made, Counted):
                 self.counted.append((len(results), made.axis))
@@ -168,8 +170,20 @@ class _Recorder:
         numbers = self._flags + self._counts
         return (*results, concatenate(numbers)) if numbers else tuple(results)
 
+    def _visit_chain(self, chain: tuple[Node, ...]) -> None:
+        """See attention.py. A search for NaN has to see every node's result."""
+        dispatches, fusion = (
+            recording().dispatches,
+            attention.Fusion(self._graph, self._values, self._tensor),
+        )
+        first, last = len(dispatches), chain[-1]
+        if self._finite or (result := fusion.compute(chain)) is None:
+            return self._visit_in_blocks(chain)
+        self._values[last.outputs[0] or 0] = result
+        node = replace(last, op="Attention", label=f"Attention ending in {last.label}")
+        return self.steps.append(Step(node, result.shape, range(first, len(dispatches))))
+
     def _visit_in_blocks(self, chain: tuple[Node, ...]) -> None:
-        """See attention.py."""
         inner, last = {node.outputs[0] for node in chain}, chain[-1]
         operands = {
             (node, value): (self._tensor(value), node.op == "MatMul" and at == 1)
@@ -224,14 +238,14 @@ class _Recorder:
         is_on_host = node in self._planner.placement.host_nodes
         if node.op == "If":
             condition, *branches = present(node.inputs)
-            chosen = OPERATORS["If"].function(bool(self._host(condition)), *branches)
+            chosen = OPERATORS["If"].function(as_array(self._host(condition)).any(), *branches)
             return [self._values[chosen] if is_on_host else self._tensor(chosen)]
         if node.op in ("Shape", "Size"):
             return self._call(OPERATORS[node.op], node, [self._values[node.inputs[0] or 0]])
         if is_on_host:
             arrays = [self._host(value) if value else None for value in node.inputs]
             code = self._graph.element_types[present(node.outputs)[0]]
-            return fold(node, arrays, helper.tensor_dtype_to_np_dtype(code))
+            return compute(node, arrays, helper.tensor_dtype_to_np_dtype(code))
 
         operator = OPERATORS[node.op]
         inputs = [
@@ -247,8 +261,10 @@ class _Recorder:
 
     def _input(self, operator: Operator, position: int, value: int) -> Any:
         if position in operator.host_positions:
-            return self._host(value).tolist()
-        return self._values[value] if position in operator.known_positions else self._tensor(value)
+            return as_numbers(self._host(value))
+        if position in operator.known_positions:
+            return as_array(self._values[value])
+        return self._tensor(value)
 
     def _call(self, operator: Operator, node: Node, inputs: Sequence[Any]) -> Sequence[Any]:
         keywords = operator.keywords(
@@ -265,9 +281,9 @@ class _Recorder:
         self._flags.append(flag.reshape(1))
         self.faults.append((kind, f"{node.label}: {message}"))
 
-    def _host(self, value: int) -> Array:
+    def _host(self, value: int) -> Any:
         array = self._values[value]
-        assert isinstance(array, np.ndarray), "placement keeps such values on the host"
+        assert not isinstance(array, Tensor), "placement keeps such values on the host"
         return array
 
     def _tensor(self, value: int) -> Tensor:
@@ -277,7 +293,7 @@ class _Recorder:
         if value in self._graph.constants:
             return planner.weight(value)
         if value not in self._uploads:
-            self._uploads[value] = to_device(given, planner.device)
+            self._uploads[value] = plan_constant(to_device, as_array(given))
         return self._uploads[value]
 
 
@@ -291,8 +307,8 @@ def _owned(tensor: Tensor, taken: set[Storage]) -> Tensor:
     storage, layout = storage_of(tensor), layout_of(tensor)
     is_shared = storage.buffer or storage in taken
     taken.add(storage)
-    is_whole = layout.is_contiguous and layout.nbytes == storage.nbytes
-    return tensor if is_whole and not is_shared else copy(tensor)
+    is_own = not is_shared and layout.is_contiguous and layout.nbytes == storage.nbytes
+    return tensor if is_own else copy(tensor)
 
 
 def to_device(array: Array, device: Device) -> Tensor:

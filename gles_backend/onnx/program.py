@@ -14,9 +14,10 @@ from ..gl.device import Device
 from ..gl.pool import Storage
 from ..ops.layout.copying import concatenate
 from ..runtime.relocation import at_origin, relocated
-from ..tensor.access import layout_of, storage_of
+from ..runtime.sizes import SizedRecordings, resized, sizes_of
+from ..tensor.access import layout_of, storage_of, with_layout
 from ..tensor.tensor import Tensor
-from .graph import INT64, Array, Graph, Node, UnsupportedError, needed_for
+from .graph import INT64, Array, Graph, Node, UnsupportedError, integers, needed_for
 from .placement import MAX_SHAPE_VALUES
 from .planner import Planner, Progress, Recorded, Value, to_device
 from .stages import Stage, schedule
@@ -46,7 +47,9 @@ class Program:
         self._constants = frozenset(graph.constants)
         self._schedules: Cache[list[Stage]] = Cache(MAX_PLANS)
         usable = [node for node in graph.nodes if node not in self.planner.placement.blocked]
-        self.plans: Cache[Recorded] = Cache(MAX_PLANS * len(self._schedule(usable, ())))
+        room = MAX_PLANS * len(self._schedule(usable, ()))
+        self.plans: Cache[Recorded] = Cache(room)
+        self._recordings: Cache[SizedRecordings[Recorded]] = Cache(room)
         self._bodies = {
             node: Program(node.attributes["body"], device, False)
             for node in usable
@@ -96,14 +99,35 @@ class Program:
         recorded = self.plans.get(key := (stage, options.finite, *inputs, *layouts))
         if not recorded:
             feeds = dict(zip(inputs, moved, strict=True))
-            recorded = self.planner.record(stage, feeds, slots, options.finite, options.progress)
-            self.plans.put(key, recorded)
+            recorded = self.plans.put(key, self._plan(stage, feeds, slots, options))
         if moved is not given:
             regions, (_, slots) = slots, _describe(given)
             recorded = replace(recorded, plan=relocated(recorded.plan, regions, slots))
         if options.launch:
             return recorded.finish(options.launch(recorded, slots))
         return recorded.finish(recorded.plan.run(device, slots, None))
+
+    def _plan(
+        self, stage: Stage, feeds: dict[int, Value], slots: dict[Storage, int], options: Options
+    ) -> Recorded:
+        """From a recording for other sizes if one serves these too, or else from a new one."""
+        device, sizes = self.planner.device, [_sizes(given) for given in feeds.values()]
+
+        def record(numbers: Sequence[int]) -> Recorded:
+            rest = iter(numbers)
+            given = {
+                value: _resized(feed, [next(rest) for _ in own])
+                for (value, feed), own in zip(feeds.items(), sizes, strict=True)
+            }
+            return self.planner.record(stage, given, slots, options.finite, options.progress)
+
+        flat = list(itertools.chain(*sizes))
+        if device.check or device.tune:  # reports and timings belong to one size
+            return record(flat)
+        kinds = (_kind(given, slots) for given in feeds.values())
+        key = (stage, options.finite, *feeds, *kinds, *map(len, sizes))
+        known = self._recordings.get(key) or self._recordings.put(key, SizedRecordings(flat))
+        return known.get(flat, record)
 
     def _as_array(self, value: int, given: Value, stage: Stage) -> Array:
         if isinstance(given, np.ndarray) and value not in self.planner.graph.inputs:
@@ -151,6 +175,31 @@ class Program:
 
 def _is_true(condition: Value) -> bool:
     return bool(np.asarray(condition).any())
+
+
+def _sizes(given: Value) -> Sequence[int]:
+    """The numbers in a feed that may change without a new recording."""
+    if isinstance(given, Tensor):
+        return sizes_of(layout_of(given))
+    return given.ravel().tolist() if _is_shape(given) else ()
+
+
+def _kind(given: Value, slots: dict[Storage, int]) -> Hashable:
+    """All else that a recording depends on."""
+    if isinstance(given, Tensor):
+        layout = layout_of(given)
+        return given.ndim, layout.dtype, layout.quant, layout.padding, slots[storage_of(given)]
+    return given.shape, given.dtype, _is_shape(given) or given.tobytes()
+
+
+def _resized(given: Value, sizes: Sequence[int]) -> Value:
+    if isinstance(given, Tensor):
+        return with_layout(given, resized(layout_of(given), sizes))
+    return integers(sizes).reshape(given.shape) if _is_shape(given) else given
+
+
+def _is_shape(array: Array) -> bool:
+    return array.dtype == INT64 and array.size <= MAX_SHAPE_VALUES
 
 
 def _describe(feeds: Sequence[Value]) -> tuple[list[Hashable], dict[Storage, int]]:

@@ -215,14 +215,16 @@ class _Reader:
             part = Node(op, inner.caller, inputs, (), attributes)
             return self._emit(part, NodeProto(output=["y"]), inner, types)[0] or 0
 
-        builder = Builder(self._graph, self._constant, add_node, add_internal)
+        builder = Builder(self._graph, self._constant, add_node, add_internal, len(proto.output))
         try:
             made = builder.expand(node.op, node.inputs, node.attributes)
         except RefusedError as error:
             return self._emit(replace(node, op=f"{node.op} {error}"), proto, scope)
+        if made is None:
+            return None
         # What the definition leaves out is refused, if anything reads it.
         rest = self._emit(replace(node, op=f"{node.op} with all its outputs"), proto, scope)
-        return made and [own or other for own, other in itertools.zip_longest(made, rest)]
+        return [own or other for own, other in itertools.zip_longest(made, rest)]
 
     def _emit(
         self, node: Node, proto: NodeProto, scope: _Scope, types: Mapping[str, TypeProto] = {}

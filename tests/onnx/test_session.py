@@ -217,7 +217,7 @@ def test_shape_arithmetic_takes_no_dispatch():
 
 
 def test_fed_data_is_never_folded(monkeypatch):
-    monkeypatch.setattr(planner, "fold", None)
+    monkeypatch.setattr(planner, "compute", None)
     session = agree("a = Add (x, x) y = ReduceMax (a)", {"x": np.int64([1, 2])})
     assert operators(session) == ["Add", "ReduceMax"]
 

@@ -1,4 +1,4 @@
-"""The attention operators that ONNX Runtime's optimizers and quantizer write."""
+"""ONNX's attention operator, and those that ONNX Runtime's optimizers and quantizer write."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..graph import CAUSAL
 from .builder import MICROSOFT, Builder, RefusedError, Value, definition
 from .fused import plus
 from .quantized import real
@@ -53,20 +54,76 @@ def _attend(
     q, k, v = (_heads(g, x, num_heads) for x in given)
     if past:
         k, v = (g.Concat(old, new, axis=2) for old, new in zip(past, (k, v), strict=True))
-    zero, lowest = (g.CastLike(np.float32(n), q) for n in (0, _lowest(g, q)))
+    zero = g.CastLike(np.float32(0), q)
     penalty = mask and g.Where(_allowed(g, mask, k), zero, max(mask_filter_value, _lowest(g, q)))
+    scores = g.MatMul(_scaled(g, q, scale), g.Transpose(k, perm=[0, 1, 3, 2]))
+    scores = plus(g, plus(g, scores, penalty), bias)
     if unidirectional:
-        count = _length(g, k, 2)
-        own = g.Unsqueeze(g.Range(g.Sub(count, _length(g, q, 2)), count, 1), [1])
-        penalty = g.Where(g.LessOrEqual(g.Range(0, count, 1), own), penalty or zero, lowest)
-    q = g.Mul(q, scale) if scale else g.Div(q, g.Sqrt(g.CastLike(_length(g, q, 3), q)))
-    scores = plus(g, plus(g, g.MatMul(q, g.Transpose(k, perm=[0, 1, 3, 2])), penalty), bias)
+        scores = _causal(g, scores, g.Sub(_length(g, k, 2), _length(g, q, 2)), _length(g, q, 2))
     y = g.Transpose(g.MatMul(g.Softmax(scores), v), perm=[0, 2, 1, 3])
     return [g.Reshape(y, [0, 0, -1]), k, v]
 
 
+def _scaled(g: Builder, q: Value, scale: float | None) -> Value:
+    return g.Mul(q, scale) if scale else g.Div(q, g.Sqrt(g.CastLike(_length(g, q, -1), q)))
+
+
+def _causal(g: Builder, scores: Value, last_key: Value | int, queries: Value) -> Value:
+    """`last_key` is the last that the first query sees."""
+    last_keys = g.Unsqueeze(g.Range(last_key, g.Add(queries, last_key), 1), [1])
+    rank = g.rank(scores)
+    return g.internal(CAUSAL, [scores, last_keys], g.graph.dtype(scores), rank and [None] * rank)
+
+
 def _lowest(g: Builder, x: Value) -> float:
     return float(np.finfo(g.graph.dtype(x) or np.float32).min)
+
+
+@definition("Attention")
+def standard_attention(
+    g: Builder,
+    q: Value,
+    k: Value,
+    v: Value,
+    mask: Value | None = None,
+    past_k: Value | None = None,
+    past_v: Value | None = None,
+    lengths: Value | None = None,
+    *,
+    is_causal: int = 0,
+    q_num_heads: int = 0,
+    kv_num_heads: int = 0,
+    scale: float | None = None,
+    softcap: float = 0.0,
+    **others: int,
+) -> list[Value] | None:
+    """The form with no mask. ONNX's definition serves the others.
+
+    That one builds a causal mask whole, and copies the keys and values for each of grouped heads.
+    """
+    has_window = any(size >= 0 for name, size in others.items() if name.endswith("window_size"))
+    if mask or lengths or has_window or "softmax_precision" in others or g.outputs > 3:
+        return None
+    if not g.graph.is_float(q) or g.graph.dtype(q) != g.graph.dtype(v):
+        return None
+    rank = 3 if q_num_heads and kv_num_heads and g.rank(q) == 3 else 4
+    if {g.rank(x) for x in (q, k, v)} != {rank} or scale == 0 or bool(past_k) != bool(past_v):
+        return None
+    q, k, v = _heads(g, q, q_num_heads), *(_heads(g, x, kv_num_heads) for x in (k, v))
+    if past_k and past_v:
+        k, v = g.Concat(past_k, k, axis=2), g.Concat(past_v, v, axis=2)
+    heads = g.Shape(k, start=1, end=2)
+    groups = g.Div(g.Shape(q, start=1, end=2), heads)
+    shape = g.Concat(g.Shape(q, end=1), heads, groups, g.Shape(q, start=2), axis=0)
+    grouped = g.Reshape(_scaled(g, q, scale), shape, allowzero=1)
+    scores = g.MatMul(grouped, g.Transpose(g.Unsqueeze(k, [2]), perm=[0, 1, 2, 4, 3]))
+    if softcap:
+        scores = g.Mul(g.Tanh(g.Div(scores, softcap)), softcap)
+    if is_causal:
+        scores = _causal(g, scores, _length(g, past_k, 2) if past_k else 0, _length(g, q, 2))
+    y = g.MatMul(g.Softmax(scores), g.Unsqueeze(v, [2]))
+    y = g.Reshape(y, g.Concat(g.Shape(q, end=3), g.Shape(v, start=3), axis=0), allowzero=1)
+    return [y if rank == 4 else g.Reshape(g.Transpose(y, perm=[0, 2, 1, 3]), [0, 0, -1]), k, v]
 
 
 @definition(MICROSOFT + "Attention")

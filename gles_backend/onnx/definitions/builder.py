@@ -52,6 +52,7 @@ class Builder:
     add_constant: Callable[[Array], int]
     add_node: Callable[[NodeProto, int], Sequence[int | None]]
     add_internal: Callable[[str, tuple[int, ...], Mapping[str, Any], Any, Any], int]
+    outputs: int  # how many the node has
 
     def expand(
         self, op: str, inputs: Sequence[int | None], attributes: Mapping[str, Any]

@@ -12,9 +12,11 @@ from ...ops.indexing import gather, scatter, sort
 from ...ops.indexing.embedding import gather_unchecked, out_of_range, require_indices
 from ...ops.layout import generate
 from ...ops.matmul.codes import is_packed, unpack_rows
-from ...ops.operands import as_tensor
+from ...runtime.sizes import plan_constant
 from ...tensor.layout import as_shape
+from ...tensor.symbols import apply, require
 from ...tensor.tensor import Tensor
+from ...tensor.transfer import upload
 from ..graph import INT64, Array, Graph, Node
 from .table import Forbid, Ints, operator
 
@@ -35,11 +37,12 @@ def take_slices(x: Tensor, indices: Tensor | Array, *, axis: int, forbid: Forbid
     if isinstance(indices, Tensor):
         _check(indices, x.shape[axis], forbid)
     else:
-        require_indices(indices, x.shape[axis])
-        if not indices.ndim:
-            return x[(*[slice(None)] * axis, int(indices))]
+        require(require_indices, indices, x.shape[axis])
+        if not indices.shape:
+            return x[(*[slice(None)] * axis, apply(int, indices))]
+        indices = plan_constant(upload, indices)
     if is_packed(x) and (x.ndim, axis) == (2, 0):
-        return unpack_rows(x, as_tensor(indices))
+        return unpack_rows(x, indices)
     return gather_unchecked(x, indices, axis=axis)
 
 

@@ -17,7 +17,7 @@ from ...ops.normalization.softmax import softmax_along
 from ...ops.reduce.norms import lp_norm
 from ...tensor.dtypes import FLOAT32
 from ...tensor.tensor import Tensor
-from ..graph import Graph, Node
+from ..graph import CAUSAL, Graph, Node
 from .products import fit_within
 from .table import operator
 
@@ -98,6 +98,12 @@ def lp_normalize(x: Tensor, *, axis: int, p: int) -> Tensor:
 
 
 operator("LRN", folds=False)(local_response_norm)
+
+
+@operator(CAUSAL, folds=False)
+def mask_later_keys(scores: Tensor, last_keys: Tensor) -> Tensor:
+    keys = positions(scores.shape, scores.ndim - 1)
+    return formula("b <= c ? a : gb_negative(GB_INF)", scores, keys, last_keys)
 
 
 def _hardmax(x: Tensor, axis: int) -> Tensor:

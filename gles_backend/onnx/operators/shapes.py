@@ -19,7 +19,7 @@ from ...tensor import views
 from ...tensor.dtypes import DType, resolve_dtype
 from ...tensor.layout import as_shape
 from ...tensor.tensor import Tensor
-from ..graph import INT64, Array, Graph, Node, UnsupportedError
+from ..graph import Array, Graph, Node, UnsupportedError, integers
 from .table import Ints, operator
 
 _MODES = {"mode": ("DCR", "CRD")}
@@ -27,12 +27,12 @@ _MODES = {"mode": ("DCR", "CRD")}
 
 @operator("Shape")
 def shape_of(x: Tensor | Array, *, start: int = 0, end: int | None = None) -> Array:
-    return np.array(x.shape[start:end], INT64)
+    return integers(x.shape[start:end])
 
 
 @operator("Size")
 def size_of(x: Tensor | Array) -> Array:
-    return np.array(x.size, INT64)
+    return integers(math.prod(x.shape))
 
 
 @operator("If", host=["condition"])

@@ -20,6 +20,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from ...errors import Error
+from ...tensor.dtypes import DType
 from ...tensor.tensor import Tensor
 from ..graph import Graph, Node, present, type_name
 
@@ -85,6 +86,14 @@ class Operator:
         """What the function asks for, of the node's attributes and of the context."""
         given = {**node.attributes, **context}
         return {name: value for name, value in given.items() if name in self.parameters}
+
+    def on_arrays(self, node: Node, arrays: Sequence[Any], dtype: DType) -> Any:
+        """The result of one that `takes_arrays`."""
+        inputs = [
+            array.tolist() if array is not None and at in self.host_positions else array
+            for at, array in enumerate(arrays)
+        ]
+        return self.function(*inputs, **self.keywords(node, result_dtype=dtype))
 
     def refused_attribute(self, node: Node) -> str | None:
         known = (*self.parameters, *self.choices, *self.ignores)

@@ -98,7 +98,7 @@ def conv(
     **window: Any,
 ) -> Tensor:
     axes = _windows(x, weight, **window)
-    if fit_within((len(x), len(weight), *map(Window.count, axes, x.shape[2:])), residual):
+    if fit_within((x.shape[0], len(weight), *map(Window.count, axes, x.shape[2:])), residual):
         return convolve(x, weight, bias, residual, axes, groups=group, activation=activation)
     return add(convolve(x, weight, bias, None, axes, groups=group), residual, activation=activation)
 
