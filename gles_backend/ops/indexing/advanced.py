@@ -16,10 +16,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import ArgumentError, BadIndexError
+from ...runtime.family import family_of
 from ...runtime.plan import allocate, planned
 from ...tensor import views
 from ...tensor.access import as_strided, labelled, layout_of, unpadded
-from ...tensor.dtypes import BOOL, INT32, UINT32
+from ...tensor.dtypes import BOOL, FLOAT32, INT32, UINT32
 from ...tensor.layout import Shape
 from ...tensor.tensor import Tensor
 from ..elementwise.convert import assign
@@ -30,7 +31,7 @@ from ..layout.shapes import moveaxis
 from ..operands import Operand, as_tensor, require_writable
 from .embedding import as_index, gather_unchecked, require_indices
 from .scatter import scatter_into
-from .selection import flatnonzero
+from .selection import flatnonzero, select
 
 _Index = Tensor | NDArray[Any]
 
@@ -50,7 +51,17 @@ class _Key:
 
 def read(x: Tensor, key: Any) -> Tensor:
     parsed = _parse(x, key)
+    view, (mask, *others) = parsed.view, parsed.indices
+    is_selection = not others and mask.dtype == BOOL and mask.ndim == view.ndim
+    if is_selection and isinstance(mask, Tensor) and _selects_directly(view):
+        return select(view, mask)
     return _read(parsed.view, *_integers(parsed), ranks=parsed.ranks, first=parsed.first)
+
+
+def _selects_directly(x: Tensor) -> bool:
+    """Whether the scan over a mask can move the elements itself, with no positions in between."""
+    has_words = x.dtype in (FLOAT32, INT32, UINT32) and not x.quant
+    return has_words and layout_of(x).is_contiguous and family_of(x.device).registers > 64
 
 
 def write(x: Tensor, key: Any, value: Operand) -> None:

@@ -35,6 +35,12 @@ def flatnonzero(x: Operand) -> Tensor:
     return compact(flags, count=int(reduce.sum(flags)))
 
 
+def select(x: Tensor, mask: Tensor) -> Tensor:
+    """The elements of 32 bits where a mask of their shape is true. It waits for their number."""
+    flags = mask.reshape(-1)
+    return compact(flags, x.reshape(-1), count=int(reduce.sum(flags))).view(x.dtype)
+
+
 def nonzero(x: Operand) -> tuple[Tensor, ...]:
     """For each axis, the int32 indices of the non-zero elements. It waits for their number.
 

@@ -77,12 +77,11 @@ def histogram(
     x = as_tensor(x, weights, bins)
     require_plain("histogram", x)
     edges = _edges(x, as_numpy(bins), range)
-    thresholds = upload(_thresholds(edges, np.dtype(f"{glsl_type(x.dtype)}32")), x.device)
+    bounds = _thresholds(edges, np.dtype(f"{glsl_type(x.dtype)}32"))
+    thresholds = upload(bounds, x.device)
     flat, count = x.reshape(-1), len(edges) - 1
     if weights is None:
-        width = float(edges[-1]) - float(edges[0])
-        guess = float(edges[0]), count / width if width > 0 else 0.0
-        totals = _count(flat, thresholds, bins=count, guess=guess)
+        totals = _count(flat, thresholds, bins=count, guess=_guess(edges, bounds))
     else:
         totals = _weigh(_bin_numbers(flat, thresholds), _weights(weights, x), bins=count)
     if density:
@@ -144,9 +143,22 @@ def _thresholds(edges: NDArray[Any], dtype: DType) -> NDArray[Any]:
     return np.append(lows, greatest if lows.size else 0).astype(dtype)
 
 
+def _guess(edges: NDArray[Any], thresholds: NDArray[Any]) -> tuple[float, ...]:
+    """The shader's origin, density and margin. The last covers uneven edges and all rounding."""
+    width = float(edges[-1]) - float(edges[0])
+    line = float(edges[0]), (len(edges) - 1) / width if width > 0 else 0.0
+    origin, density = np.clip(line, -3e38, 3e38).astype(FLOAT32).tolist()
+    if not np.isfinite(thresholds).all() or not 1e-30 < density < 1e30:
+        return origin, density, 1.0
+    places = (thresholds[:-1].astype(np.float64) - origin) * density
+    deviation = np.abs(places - np.arange(len(places))).max(initial=0)
+    rounding = 2**-21 * (len(edges) + abs(origin) * density)
+    return origin, density, min(float(deviation) + rounding, 1.0)
+
+
 @planned
 def _count(
-    x: Tensor, edges: Tensor | None, *, bins: int, guess: tuple[float, float] = (0.0, 0.0)
+    x: Tensor, edges: Tensor | None, *, bins: int, guess: tuple[float, ...] = (0.0, 0.0, 1.0)
 ) -> Tensor:
     out = allocate((bins,), INT32)
     fill(0, out)
@@ -170,7 +182,7 @@ def _count(
         x.size // (4 * family.invocations_to_fill), 4 * used // group if is_private else 1, 1
     )
     turns = min(round_up(wanted, 4), _MOST_TURNS)
-    origin, density = np.clip(guess, -3e38, 3e38).tolist()
+    origin, density, margin = guess
     for (src,) in pieces([x], 1):
         launch(
             shader,
@@ -185,6 +197,7 @@ def _count(
             bins=used,
             origin=origin,
             density=density,
+            margin=margin,
         )
     return out
 

@@ -12,11 +12,11 @@ from ...errors import ArgumentError, require_within
 from ...runtime.family import family_of
 from ...runtime.plan import allocate, planned, recording
 from ...tensor import views
-from ...tensor.dtypes import FLOAT32, INT32, UINT32, DType, resolve_dtype
+from ...tensor.dtypes import BOOL, FLOAT32, INT32, UINT32, DType, resolve_dtype
 from ...tensor.layout import Shape, as_integers
 from ...tensor.tensor import Tensor
 from ..elementwise.formula import constant, formula
-from ..elementwise.result import Value, convert_into
+from ..elementwise.result import Value, convert_into, result_shape
 from ..layout.copying import copy_into, fill
 from ..operands import Operand, as_tensor, output, require_plain
 from .passes import Reduction, positions_beside, reduce_into
@@ -226,8 +226,10 @@ def _choose(name: str, dtype: DType) -> tuple[Reduction, DType]:
 
 def any_true(expression: str, first: Tensor, *others: Value) -> Tensor:
     """An int32 flag: whether the expression holds anywhere."""
-    found = formula(f"int({expression})", first, *others, dtype=INT32)
-    return max(found) if found.size > 1 else found.reshape(()) if found.size else constant(0)
+    if math.prod(result_shape([first, *others], None)) == 1:
+        return formula(f"int({expression})", first, *others, dtype=INT32).reshape(())
+    found = formula(expression, first, *others, dtype=BOOL)
+    return _reduce(found, "max", None, False, None, INT32) if found.size else constant(0)
 
 
 def may_overflow(reduction: Reduction, dtype: DType, count: int) -> bool:

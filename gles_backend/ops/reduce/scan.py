@@ -61,13 +61,19 @@ def accumulate(
 
 
 @planned
-def compact(flags: Tensor, *, count: int) -> Tensor:
-    """The int32 positions of the true ones in a vector of bools, of which there are `count`."""
+def compact(flags: Tensor, values: Tensor | None = None, *, count: int) -> Tensor:
+    """The int32 positions of the true ones in a vector of bools, of which there are `count`.
+
+    With a vector of 32-bit `values`, it gives the bits of those at these positions instead.
+    """
     out = allocate((count,), INT32)
     if count:
         src = flags[None, :, None]
         src = src if _is_dense(src) else src.copy()
-        _scan_tiles(src, out[None, :, None], flags.size, False, EXCLUSIVE=True, COMPACT=True)
+        chosen = None if values is None else values[None, :, None]
+        _scan_tiles(
+            src, out[None, :, None], flags.size, False, chosen, EXCLUSIVE=True, COMPACT=True
+        )
     return out
 
 
@@ -94,7 +100,14 @@ def _carries(src: Tensor, tiles: int, span: int, dtype: DType, is_product: bool)
     return accumulate(totals, 1, dtype, is_product, has_initial=True)
 
 
-def _scan_tiles(src: Tensor, dst: Tensor, length: int, is_product: bool, **modes: bool) -> None:
+def _scan_tiles(
+    src: Tensor,
+    dst: Tensor,
+    length: int,
+    is_product: bool,
+    values: Tensor | None = None,
+    **modes: bool,
+) -> None:
     is_compacting = "COMPACT" in modes
     team = _team(src if is_compacting else dst)
     span = _HELD * team
@@ -104,11 +117,12 @@ def _scan_tiles(src: Tensor, dst: Tensor, length: int, is_product: bool, **modes
     def views(box: Box) -> list[Tensor]:
         elements = (box[0], range(box[1].start * span, box[1].stop * span), box[2])
         found = [part(src, elements), dst[:, :1] if is_compacting else part(dst, elements)]
-        return found if carries is None else [*found, part(carries, box)]
+        found += [] if carries is None else [part(carries, box)]
+        return found if values is None else [*found, part(values, elements)]
 
     room = binding_room(src.device.limits) // 4
     for box in split((src.shape[0], tiles, src.shape[2]), views):
-        source, target, *before = views(box)
+        source, target, *others = views(box)
         loads_vectors = has_vectors(source[:, :4], 1)
         element, shift = BUFFER_ELEMENTS[4 * src.dtype.itemsize if loads_vectors else 4]
         shader = built_in(
@@ -120,6 +134,7 @@ def _scan_tiles(src: Tensor, dst: Tensor, length: int, is_product: bool, **modes
             TYPE=glsl_type(dst.dtype),
             VECTOR=_VECTORS[glsl_type(dst.dtype)],
             PRODUCT=is_product,
+            VALUES=values is not None,
             CARRIES=tiles > 1,
             TEAMS=team > 1,
             ELEMENT=element,
@@ -138,7 +153,8 @@ def _scan_tiles(src: Tensor, dst: Tensor, length: int, is_product: bool, **modes
                 32 * group_size(src) * (team > 1),
                 src=source,
                 dst=target,
-                carries=before[0] if before else None,
+                carries=None if carries is None else others[0],
+                values=None if values is None else others[-1],
                 flag=overflow_flag() if modes.get("REPORTS") else None,
                 row=divisor(inner),
                 plane=divisor(across * inner),

@@ -16,6 +16,7 @@ SHADER_PARAMS_DECLARATION
     VectorAttributes src_attrs;
     uint count, turns, bins;
     float origin, density;  // a guess at the bin is (element - origin) * density
+    float margin;           // and it is right if it is further than this from a whole number
 };
 
 TENSOR_DECLARATION(0, dstBuffer, uint, dst_ptr, dst_shift, 2, restrict);
@@ -30,7 +31,9 @@ TENSOR_DECLARATION(2, edgesBuffer, TYPE, edges_ptr, edges_shift, 2, readonly);
 uint bin_of(TYPE x, TYPE least, TYPE greatest)
 {
     if (!gb_ordered(x, x) || x < least || x > greatest) return bins;
-    uint guess = min(gb_saturate(DTYPE_UINT32, (float(x) - origin) * density), bins - 1u);
+    float place = (float(x) - origin) * density;
+    uint guess = min(gb_saturate(DTYPE_UINT32, place), bins - 1u);
+    if (abs(place - float(guess) - 0.5) < 0.5 - margin) return guess;
     bool is_too_high = x < edges_ptr[guess], is_too_low = x >= edges_ptr[guess + 1u];
     uint low = is_too_high ? 0u : guess, high = is_too_low ? bins - 1u : guess;
     while (low < high) {

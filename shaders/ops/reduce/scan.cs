@@ -9,6 +9,7 @@
 //   PRODUCT                multiply, and do not add
 //   EXCLUSIVE              a result leaves its own element out; dst may then be one longer than src
 //   COMPACT                src holds flags; store the position of each true one at its running sum
+//   VALUES                 with COMPACT, store the 32-bit element of `values` there instead
 //   REPORTS                set the flag for the host if an integer wraps
 //   CARRIES                there is more than one tile
 //   TEAMS                  a team has more than one member
@@ -24,6 +25,7 @@ SHADER_PARAMS_DECLARATION
     Tensor3DAttributes src_attrs;
     Tensor3DAttributes dst_attrs;
     Tensor3DAttributes carries_attrs;
+    Tensor3DAttributes values_attrs;
     uvec4 row, plane;  // the jobs in a step of y and of z, as divisors
     uint jobs;
     uint src_length, dst_length;
@@ -40,8 +42,10 @@ TENSOR_DECLARATION(1, srcBuffer, ELEMENT, src_ptr, src_shift, SHIFT, readonly);
 #ifdef CARRIES
 TENSOR_DECLARATION(2, carriesBuffer, uint, carries_ptr, carries_shift, 2, readonly);
 #endif
-#ifdef REPORTS
+#if defined(REPORTS)
 TENSOR_DECLARATION(3, flagBuffer, uint, flag_ptr, flag_shift, 2, restrict);
+#elif defined(VALUES)
+TENSOR_DECLARATION(3, valuesBuffer, uint, values_ptr, values_shift, 2, readonly);
 #endif
 
 #ifdef PRODUCT
@@ -86,13 +90,27 @@ VECTOR load(uint x, uint y, uint z, uint end)
     return items;
 }
 
-void store(uint x, uint y, uint z, VECTOR items, VECTOR results)
+// What COMPACT stores for the four flags from `y` on.
+uvec4 chosen_at(uint x, uint y, uint z)
+{
+    uvec4 places = y + uvec4(0u, 1u, 2u, 3u);
+#ifdef VALUES
+    for (int lane = 0; lane < 4; ++lane) {
+        places[lane] = values_ptr[AT(values_attrs, min(places[lane], src_length - 1u)) >> values_shift];
+    }
+    return places;
+#else
+    return first_position + places;
+#endif
+}
+
+void store(uint x, uint y, uint z, VECTOR items, VECTOR results, uvec4 chosen)
 {
 #if defined(COMPACT)
     for (int lane = 0; lane < 4; ++lane) {
         uint place = uint(results[lane]) - first_place;
         if (items[lane] != IDENTITY && place < dst_length) {
-            dst_ptr[AT(dst_attrs, place) >> dst_shift] = first_position + y + uint(lane);
+            dst_ptr[AT(dst_attrs, place) >> dst_shift] = chosen[lane];
         }
     }
 #elif defined(STORES_VECTORS)
@@ -114,6 +132,8 @@ void main()
     // Idle teams go on with no elements, since every invocation has to reach the barriers.
     VECTOR items[4], totals, before = SCAN_IDENTITY;
     for (int v = 0; v < 4; ++v) items[v] = load(x, first + 4u * team * uint(v), z, job < jobs ? src_length : 0u);
+    uvec4 chosen[4];  // loaded now, to be in flight with the flags
+    for (int v = 0; v < 4; ++v) chosen[v] = chosen_at(x, first + 4u * team * uint(v), z);
     for (int v = 0; v < 4; ++v) {
         totals[v] = items[v].x SCAN_OPERATOR items[v].y SCAN_OPERATOR items[v].z SCAN_OPERATOR items[v].w;
     }
@@ -142,7 +162,7 @@ void main()
             results[lane] = running;
 #endif
         }
-        store(x, first + 4u * team * uint(v), z, items[v], results);
+        store(x, first + 4u * team * uint(v), z, items[v], results, chosen[v]);
         carry = carry SCAN_OPERATOR totals[v];
     }
 #ifdef REPORTS

@@ -134,3 +134,13 @@ def test_structs_are_indexed_by_their_fields():
         x[[0, 2]] = x[0]
     x["mass"][[0, 2]] = 5
     assert x["mass"].tolist() == [5, 0, 5]
+
+
+@pytest.mark.parametrize(("kind", "binding"), [("software", None), ("gpu", None), ("gpu", 32768)])
+def test_a_mask_moves_the_bits_of_words(pretending, kind, binding):
+    bits, mask = sample((3, 7001), "uint32"), sample((3, 7001), "bool", 1)
+    with pretending(kind, binding), gb.profile() as profile:
+        found = gb.asarray(bits.view("float32"))[1:][gb.asarray(mask)[1:]]
+    assert "embedding.cs" not in {dispatch.shader for dispatch in profile.dispatches}
+    assert found.dtype == np.float32
+    assert_same(found.view("uint32"), bits[1:][mask[1:]])

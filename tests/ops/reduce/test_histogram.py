@@ -21,6 +21,14 @@ def test_elements_on_and_beside_the_edges(each_kind):
     check(x, [-np.inf, 0, 0, 0.001, 0.5])
 
 
+@pytest.mark.parametrize(("low", "high"), [(-1, 1), (1e6, 1e6 + 900), (0, 1e-25), (-3e37, 3e38)])
+def test_a_guess_is_trusted_only_clear_of_the_edges(low, high):
+    edges = np.linspace(low, high, 1001)
+    steps = np.float32(edges).view("int32")[:, None] + np.arange(-20, 21, dtype="int32")
+    x = steps.view("float32").ravel()
+    check(x[np.abs(x) > 1e-37], edges)
+
+
 @pytest.mark.slow
 def test_integers_past_24_bits_are_exact():
     x = np.append(sample(3000, "int32"), np.int32(2**30 + np.arange(9)))
