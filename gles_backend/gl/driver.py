@@ -68,7 +68,7 @@ class Driver:
         )
         self.programs: Cache[Program] = Cache(512)
         self.plans: Cache[Any] = Cache(2048)
-        self.recent_calls: Cache[bool] = Cache(256)
+        self.recent_calls: set[int] = set()  # the hashes of their keys
         self.overflow = OverflowFlag(self)
         self.programs_made = self.plans_made = 0
         self._queued, self._batch = 0, _FIRST_BATCH
@@ -79,7 +79,6 @@ class Driver:
         self.worker.stop(self.context.release)
         self.programs.clear()
         self.plans.clear()
-        self.recent_calls.clear()
 
     def call(self, function: Callable[..., Result], *arguments: object) -> Result:
         """Run `function` with the context current. A driver fault ends the device."""

@@ -40,6 +40,7 @@ from .scalars import Placeholder, Template
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _Key = tuple[Any, ...]
+_RECENT_CALLS = 512
 _DISPATCHES_PER_ENTRY = 32  # a longer plan takes the room of several in the cache
 
 
@@ -155,6 +156,11 @@ def planned(
         if not key:
             return record(device, slots, lambda: enter(operands, out, options), out)
         plans, template_key = driver_of(device).plans, (*key[:-1], Template)
+        numbers = [operand if type(operand) in SCALARS else None for operand in operands]
+        if general := plans.get(template_key):
+            plan, template = general
+            filled = plan.with_dispatches(template.fill(plan.dispatches, numbers))
+            return _keep_if_repeated(device, key, filled)
         if moved := at_origin(device, [*operands, out], BINDING_ALIGNMENT * shows_offsets):
             *operands, out = moved
             parts, regions = (
@@ -165,11 +171,7 @@ def planned(
             own = tuple(parts)
             plan = plans.get(own) or find_plan(device, own, regions, operands, out, options)
             return _keep_if_repeated(device, key, relocated(plan, regions, slots))
-        template = Template([operand if type(operand) in SCALARS else None for operand in operands])
-        if general := plans.get(template_key):
-            plan, recorded = general
-            filled = recorded.fill(plan.dispatches, template.numbers)
-            return _keep_if_repeated(device, key, replace(plan, dispatches=filled))
+        template = Template(numbers)
         if hides_scalars:
             operands = [
                 operand if template.numbers[place] is None else Placeholder(template, place)
@@ -190,10 +192,12 @@ def _keep(device: Device, key: _Key, plan: Plan) -> Plan:
 
 def _keep_if_repeated(device: Device, key: _Key, plan: Plan) -> Plan:
     """Offsets and scalars that come only once would push other plans out of the cache."""
-    recent = driver_of(device).recent_calls
-    if key in recent:
+    recent, digest = driver_of(device).recent_calls, hash(key)
+    if digest in recent:
         return _keep(device, key, plan)
-    recent.put(key, True)
+    if len(recent) >= _RECENT_CALLS:
+        recent.clear()
+    recent.add(digest)
     return plan
 
 

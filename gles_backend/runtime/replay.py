@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..check.layout import ReportLayout
@@ -30,6 +30,18 @@ class Plan:
     cost: int
     may_overflow: bool
 
+    def with_dispatches(self, dispatches: tuple[Dispatch, ...]) -> Plan:
+        """As `dataclasses.replace`, which takes as long as a whole small call."""
+        return Plan(
+            dispatches,
+            self.constants,
+            self.allocations,
+            self.results,
+            self.returns_tuple,
+            self.cost,
+            self.may_overflow,
+        )
+
     def run(self, device: Device, inputs: dict[Storage, int], out: Tensor | None) -> Any:
         driver = driver_of(device)
         if driver.worker.refusal:
@@ -55,6 +67,9 @@ class InstrumentedPlan(Plan):
     reports: tuple[ReportLayout, ...]
     # It reaches the worker in several parts, and its textures must not be shared between them.
     turn: threading.Lock = field(default_factory=threading.Lock)
+
+    def with_dispatches(self, dispatches: tuple[Dispatch, ...]) -> Plan:
+        return replace(self, dispatches=dispatches)
 
     def run(self, device: Device, inputs: dict[Storage, int], out: Tensor | None) -> Any:
         driver_of(device).worker.require_open()

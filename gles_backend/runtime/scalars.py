@@ -62,15 +62,20 @@ class UniformSlot:
 
     def fill(self, step: Dispatch, numbers: Sequence[Any]) -> Dispatch:
         words = self.number.encode(numbers[self.number.place])
+        blocks, loose = step.blocks, step.loose_values
         if self.binding is None:
-            loose = tuple((u, words if u is self.uniform else old) for u, old in step.loose_values)
-            return replace(step, loose_values=loose)
-        start = self.uniform.offset
-        blocks = tuple(
-            (at, old[:start] + words + old[start + len(words) :] if at == self.binding else old)
-            for at, old in step.blocks
+            loose = tuple([(u, words if u is self.uniform else old) for u, old in loose])
+        else:
+            start, stop = self.uniform.offset, self.uniform.offset + len(words)
+            blocks = tuple(
+                [
+                    (at, b[:start] + words + b[stop:] if at == self.binding else b)
+                    for at, b in blocks
+                ]
+            )
+        return Dispatch(
+            step.program, step.groups, step.ranges, blocks, loose, step.textures, step.name
         )
-        return replace(step, blocks=blocks)
 
 
 def kind_of(value: Any) -> type:

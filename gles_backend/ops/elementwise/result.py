@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -81,8 +82,15 @@ def as_input(name: str, value: Value, glsl: str, dtype: DType) -> Input:
     stored = resolve_dtype(dtype)
     if not isinstance(value, Placeholder):
         return Input(name, _scalar(value, stored), glsl)
-    number = value.encoded(lambda given: _scalar(given, stored).tobytes())
+    number = value.encoded(functools.partial(_scalar_bytes, stored))
     return Input(name, _scalar(0, stored), glsl, number)
+
+
+def _scalar_bytes(dtype: DType, value: Scalar) -> bytes:
+    """A call with a new number pays for this, so the usual case goes without NumPy."""
+    if dtype is FLOAT32 and type(value) is float and abs(value) < 3e38:
+        return struct.pack("f", value)
+    return _scalar(value, dtype).tobytes()
 
 
 def _scalar(value: Scalar, dtype: DType) -> NDArray[Any]:
