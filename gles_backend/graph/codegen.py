@@ -17,6 +17,7 @@ from ..tensor import views
 from ..tensor.binding import BufferBinding
 from ..tensor.dtypes import UINT8, dtype_macro
 from ..tensor.layout import MAX_RANK, VECTOR_BYTES, Layout, dense, round_up
+from ..tensor.symbols import example
 from ..tensor.tensor import Tensor
 from .kernels import Formula, Kernel, Term
 from .views import View
@@ -76,7 +77,7 @@ def _kind(layout: Layout, apart: int = 1) -> str:
 
 
 def _grouped(stores: Sequence[View]) -> Iterator[Access]:
-    pending = sorted(stores, key=lambda view: view.layout.offset)
+    pending = sorted(stores, key=lambda view: example(view.layout.offset))
     while pending:
         storage, layout = pending[0]
         itemsize = layout.dtype.itemsize

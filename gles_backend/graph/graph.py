@@ -6,6 +6,7 @@ import bisect
 import contextlib
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +60,12 @@ class Graph:
                 function(*arguments)
 
     def append(self, node: Node) -> None:
-        self._deferred.append((len(self._recording.dispatches), node))
+        self._deferred.append((len(self._recording.dispatches), node.at(self.position)))
+
+    @property
+    def position(self) -> int:
+        """How many calls and dispatches have been recorded."""
+        return len(self._deferred) + len(self._recording.dispatches)
 
     def nodes(self, read_only: Collection[Storage] = ()) -> list[Node]:
         """All that has been recorded, in order. No user's kernel writes to `read_only`."""
@@ -67,10 +73,12 @@ class Graph:
         storages, nodes = list(current.storages), list[Node]()
         reports = {report.steps.start: report.steps for report in current.reports}
         done = 0
-        for stop, node in (*self._deferred, (len(current.dispatches), None)):
+        for count, (stop, node) in enumerate((*self._deferred, (len(current.dispatches), None))):
             while done < stop:
                 steps = reports.get(done, range(done, done + 1))
-                nodes.append(_opaque(steps, current.dispatches[done], storages, read_only))
+                nodes.append(
+                    _opaque(steps, current.dispatches[done], storages, read_only).at(count + done)
+                )
                 done = steps.stop
             nodes += [node] if node else []
         return nodes
@@ -79,6 +87,19 @@ class Graph:
         """`kept` are the storages whose contents matter afterwards."""
         nodes = split_over_parts(without_dead(share_common(nodes, kept), kept), kept)
         return merge(self._recording.device, inline(self._recording.device, nodes, kept), kept)
+
+    def finish(
+        self, results: Sequence[Tensor], fuses: bool = True
+    ) -> list[tuple[Sequence[int], range]]:
+        """Fuse and lower the recording. Gives the positions behind each run of dispatches."""
+        nodes: Sequence[Node] = self.nodes()
+        written = (view.storage for node in nodes for view in node.writes)
+        lasting = (s for s in written if s.buffer or s in self._recording.inputs)
+        nodes = self.fuse(nodes, {*map(storage_of, results), *lasting}) if fuses else nodes
+        starts = [*self.lower(nodes, Template(())), len(self._recording.dispatches)]
+        return [
+            (n.positions, range(*ends)) for n, ends in zip(nodes, pairwise(starts), strict=True)
+        ]
 
     def lower(self, nodes: Sequence[Node], template: Template) -> list[int]:
         """Replace the recorded dispatches by those of `nodes`, and say where each starts."""

@@ -17,6 +17,7 @@ from ..runtime.family import family_of
 from ..tensor.access import layout_of, storage_of
 from ..tensor.dtypes import FLOAT32
 from ..tensor.layout import Layout
+from ..tensor.symbols import example, extent
 from .kernels import MOST_STEPS, Builder, Kernel, most_buffers
 from .memory import History, Liveness
 from .nodes import Map, Node, Reduce
@@ -57,7 +58,11 @@ class _Graph(History):
             if isinstance(node, Map) and time not in self.stored:
                 parts = [(0, 0, 0) if node.is_copy else (1, node.body.work - 8, 0)]
                 for view in set(node.reads):
-                    loaded = (0, 0, min(view.layout.nbytes, len(view.layout.span)))
+                    loaded = (
+                        0,
+                        0,
+                        min(map(example, (view.layout.nbytes, extent(view.layout.span)))),
+                    )
                     parts.append(self.costs.get(self.writer(view, time), loaded))
                 steps, work, nbytes = (min(sum(cost), 2**40) for cost in zip(*parts, strict=True))
                 self.costs[time] = steps, work, nbytes
@@ -142,21 +147,24 @@ class _Region:
     def _pays(self, time: int, node: Map, views: Sequence[View], is_shared: bool) -> bool:
         """Whether computing a value, perhaps more than once, beats storing it."""
         steps, work, nbytes = self._graph.costs[time]
-        if is_shared and (work > _CHEAP_WORK or steps > 6 or nbytes > 2 * node.out.nbytes):
+        size, own = example(self._root.out.size), example(node.out.size)
+        if is_shared and (
+            work > _CHEAP_WORK or steps > 6 or nbytes > 2 * own * node.out.dtype.itemsize
+        ):
             return False
-        if len(views) * self._root.out.size <= node.out.size:
+        if len(views) * size <= own:
             return True
         if len(views) > 1:
             return len(views) * steps <= _MOST_REPEATED and work <= _CHEAP_WORK
         # The lanes of an invocation share a value that is the same along a row.
-        is_small = self._root.out.size <= family_of(self._graph.device).invocations_to_fill
+        is_small = size <= family_of(self._graph.device).invocations_to_fill
         return work <= _CHEAP_WORK * (4 if is_small or not views[0].layout.strides[-1] else 1)
 
     def _can_fold(self, node: Reduce) -> bool:
         """Whether teams that each sweep over a row suit this reduction."""
         how, rows = node.reduction, node.dst.size
         row, group = node.src.size // rows, group_size(node.src)
-        fills = 8 * rows * group >= family_of(self._graph.device).invocations_to_fill
+        fills = 8 * example(rows) * group >= family_of(self._graph.device).invocations_to_fill
         return (
             how.accumulator == FLOAT32
             and how.operation != "PRODUCT"
@@ -181,8 +189,10 @@ class _Region:
     def _build(self, count: int) -> Kernel:
         """The kernel of the first `count` operators that joined."""
         builder, terms = Builder(), dict[tuple[int, View], int]()
+        positions: list[int] = []
         for time in reversed(list(self._inputs)[:count]):
             node = self._graph.nodes[time]
+            positions += node.positions
             for view, inputs in self._inputs[time].items():
                 found = (terms.get((self._graph.writer(v, time), v)) for v in inputs)
                 given = [
@@ -195,4 +205,5 @@ class _Region:
                         node.reduction.operation, given[0], node.src.dtype
                     )
         (out,) = self._root.writes
-        return builder.finish({out: terms[self._time, out]}, out.layout.size, self._row)
+        kernel = builder.finish({out: terms[self._time, out]}, out.layout.size, self._row)
+        return kernel.at(*positions)

@@ -20,6 +20,7 @@ from ..tensor import views
 from ..tensor.dtypes import FLOAT32, INT32, DType
 from ..tensor.layout import Shape
 from ..tensor.quant import Quant
+from ..tensor.symbols import extent, interval
 from ..tensor.tensor import Tensor
 from .nodes import Map, Node, Operator, scalar_key
 from .views import View, common_shape, overlap, race
@@ -93,7 +94,7 @@ class Kernel(Node):
         spans: dict[Storage, range] = {}
         for storage, layout in (*self.reads, *(self.writes if with_stores else ())):
             old, new = spans.get(storage, layout.span), layout.span
-            spans[storage] = range(min(old.start, new.start), max(old.stop, new.stop))
+            spans[storage] = interval(min(old.start, new.start), max(old.stop, new.stop))
         return spans
 
     @cached_property
@@ -151,7 +152,7 @@ class Kernel(Node):
 
 
 def _fit_bindings(spans: dict[Storage, range], device: Device) -> bool:
-    return all(len(span) <= binding_room(device.limits) for span in spans.values())
+    return all(extent(span) <= binding_room(device.limits) for span in spans.values())
 
 
 def most_buffers(device: Device) -> int:
@@ -239,7 +240,9 @@ class Builder:
             for term in map(terms.__getitem__, numbers)
         ]
         has_folds = any(term.kind == "fold" for term in kept)
-        return Kernel(kept, {v: numbers[at] for v, at in stores.items()}, size, row * has_folds)
+        return Kernel(
+            kept, {v: numbers[at] for v, at in stores.items()}, size, row if has_folds else 0
+        )
 
     def _scalar(self, item: Input) -> int:
         return self.add(Term("scalar", scalar_key(item), (), item))
@@ -257,7 +260,7 @@ class Builder:
 
 def joined(first: Kernel, second: Kernel, is_read: Callable[[Storage], bool]) -> Kernel | None:
     """One kernel that does the work of both. `is_read` tells whether others need a store."""
-    if first.size != second.size or len({first.row, second.row} - {0}) > 1:
+    if first.size != second.size or (first.row and second.row and first.row != second.row):
         return None
     lasting = {view for view in (*first.stores, *second.stores) if is_read(view.storage)}
     if first.counts["step"] + second.counts["step"] > MOST_STEPS or len(lasting) > _MOST_STORES:

@@ -54,6 +54,7 @@ class _Merger:
                     continue
                 is_late = not any(depend(first, other) for other in between)
                 if is_late or not any(depend(other, second) for other in between):
+                    both.at(*first.positions, *second.positions)
                     done[at : own + 1] = [*between, both] if is_late else [both, *between]
                     own = at = own - 1 if is_late else at
                     self._count(both, 1)
@@ -101,7 +102,7 @@ class _Merger:
         tail, taken = builder.finish(stores, kernel.size), len(node.sources())
         if not self._leaves_room(tail, 8, 256) or not tail.fits(self._device, taken, may_cut=False):
             return None
-        storage = Epilogue(self._device, tail, dst.nbytes, [0], taken + 1)
+        storage = Epilogue(self._device, tail, loads[0].layout.nbytes, [0], taken + 1)
         product = replace(node.product, dst=moved_to(dst, storage))
         return Spliced(Multiply(product), [*node.reads, *tail.reads], tail.writes)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from ..errors import Error
 from ..gl.pool import Storage
@@ -18,6 +18,7 @@ from ..tensor.access import layout_of, storage_of
 from ..tensor.tensor import Tensor
 from .views import View
 
+_Node = TypeVar("_Node", bound="Node")
 Change = Callable[[Tensor], Tensor]
 
 
@@ -25,6 +26,11 @@ class Node:
     """`writes` are set entirely, unless they are among `reads` too."""
 
     has_effect = False  # besides its writes
+    positions: tuple[int, ...] = ()  # in the recording, of the calls that it stands for
+
+    def at(self: _Node, *positions: int) -> _Node:
+        self.positions = positions
+        return self
 
     @cached_property
     def reads(self) -> Sequence[View]:
@@ -137,7 +143,7 @@ class Multiply(Operator):
 
     def options(self) -> tuple[Any, ...]:
         own = self.product
-        return *own.addends, own.activation, own.stride, own.dilation, own.padding
+        return *own.addends, own.activation, own.stride, own.dilation, *map(int, own.padding)
 
     def reading(self, change: Change) -> Multiply:
         named = {"a": self.product.a, "b": self.product.b, **self.product.addends}

@@ -16,6 +16,7 @@ from .nodes import Map, Node, Operator, renaming
 from .views import View, common_shape, overlap, through
 
 _MOST_PARTS = 4
+_ANYWHERE = Storage(0)
 
 
 def share_common(nodes: Sequence[Node], kept: Collection[Storage]) -> list[Node]:
@@ -29,13 +30,13 @@ def share_common(nodes: Sequence[Node], kept: Collection[Storage]) -> list[Node]
     for node in nodes:
         if isinstance(node, Operator):
             if any(view.storage in names for view in node.reads):
-                node = node.reading(renaming(names))
+                node = node.reading(renaming(names)).at(*node.positions)
             own = storage_of(node.targets()[0])
             if writers[own] == 1 and sum(v.layout.nbytes for v in node.writes) == own.nbytes:
-                read = (
-                    (storage_of(x), layout_of(x), versions[storage_of(x)]) for x in node.sources()
-                )
-                key = (type(node), node.options(), *map(layout_of, node.targets()), *read)
+                read = [View(storage_of(x), layout_of(x)) for x in node.sources()]
+                made = [View(_ANYWHERE, layout_of(x)) for x in node.targets()]
+                ages = [versions[view.storage] for view in read]
+                key = (type(node), node.options(), (*read,), (*made,), *ages)
                 if known.setdefault(key, own) is not own and own not in kept and own not in fixed:
                     names[own] = known[key]
                     continue
@@ -60,7 +61,7 @@ def split_over_parts(nodes: Sequence[Node], kept: Collection[Storage]) -> list[N
             if readers[storage] == 1 and storage not in kept and isinstance(node, Map):
                 pieces = _pieces(node, source, written[storage]) or pieces
         for piece in pieces:
-            result.append(piece)
+            result.append(piece.at(*node.positions))
             for view in piece.writes:
                 written[view.storage].append(view)
     return result

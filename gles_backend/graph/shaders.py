@@ -16,6 +16,7 @@ from ..runtime.family import Family, family_of
 from ..runtime.launch import launch
 from ..tensor.binding import BufferBinding
 from ..tensor.layout import power_of_two
+from ..tensor.symbols import example
 from .codegen import Code, accesses
 from .inlining import MOST_TURNS
 from .kernels import Kernel
@@ -32,7 +33,7 @@ def launch_kernel(device: Device, kernel: Kernel) -> None:
     invocations, work, team = -(-kernel.size // (lanes * spacing)) * spacing, lanes * kernel.work, 1
     if kernel.row:
         rows, vectors = kernel.size // kernel.row, kernel.row // lanes
-        team = _team(rows, vectors, group, family)
+        team = _team(example(rows), vectors, group, family)
         turns = -(-vectors // team)
         invocations, work = rows * team, work * turns * (1 + kernel.counts["fold"])
         code.arguments |= {"row_count": rows, "row_length": kernel.row, "turns": turns}

@@ -1,16 +1,21 @@
-"""Views as the fuser sees them: where two meet, and how one reads through another."""
+"""Views as the fuser sees them: where two meet, and how one reads through another.
+
+In a model, sizes may be symbols (tensor/symbols.py). So the fuser hashes none, and where a size
+only decides whether fusing pays, it goes by the `example`.
+"""
 
 from __future__ import annotations
 
 import itertools
 import operator
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..gl.pool import Storage
 from ..tensor import views
 from ..tensor.access import layout_of, storage_of
 from ..tensor.layout import MAX_RANK, VECTOR_BYTES, Layout, Shape, round_up
+from ..tensor.symbols import example, extent
 from ..tensor.tensor import Tensor
 
 
@@ -24,22 +29,37 @@ class View(NamedTuple):
     def of(cls, tensor: Tensor) -> View:
         return cls(storage_of(tensor), views.merged(layout_of(tensor).labelled(None)))
 
+    def __hash__(self) -> int:
+        return hash((self.storage, example(self.layout.offset), *map(example, self.layout.shape)))
+
+    def __eq__(self, other: Any) -> bool:
+        a, b = self.layout, other.layout
+        return self.storage is other.storage and (a is b or _fields(a) == _fields(b))
+
+    def __ne__(self, other: Any) -> bool:
+        return not self == other
+
     @property
     def is_whole(self) -> bool:
         """Whether it is all of its storage, in order."""
         return self.layout.is_contiguous and self.layout.nbytes == self.storage.nbytes
 
 
+_fields = operator.attrgetter("dtype", "quant", "offset", "shape", "strides")
+
+
 def overlap(a: View, b: View) -> bool:
     """False only if they surely share no byte."""
-    if a.storage is not b.storage:
-        return False
+    if a.storage is not b.storage or a == b:
+        return a.storage is b.storage
     first, second = a.layout.span, b.layout.span
     if max(first.start, second.start) >= min(first.stop, second.stop):
         return False
-    for period in {abs(stride) for stride in a.layout.strides if stride}:
+    if a.layout.is_contiguous or b.layout.is_contiguous:
+        return True
+    for period in (abs(stride) for stride in a.layout.strides if stride):
         first, second = _within(a.layout, period), _within(b.layout, period)
-        if len(first) <= (second.start - first.start) % period <= period - len(second):
+        if extent(first) <= (second.start - first.start) % period <= period - extent(second):
             return False
     return True
 
@@ -65,7 +85,7 @@ def coincide(a: Layout, b: Layout) -> bool:
 def covers(outer: Layout, inner: Layout) -> bool:
     """True only if all bytes of `inner` surely belong to `outer`."""
     span = outer.span
-    if len(span) == outer.nbytes:
+    if extent(span) == outer.nbytes:
         return span.start <= inner.span.start and inner.span.stop <= span.stop
     return coincide(outer, inner)
 
@@ -90,7 +110,7 @@ def through(view: Layout, out: Layout, source: Layout) -> Layout | None:
             axes.append((length, own, other))
     lowest = []
     for _, own, other in axes:
-        index, rest = divmod(rest, own)
+        index, rest = (rest // own, rest % own) if rest else (0, 0)
         lowest.append(index)
         offset += index * other
     highest, pending, found = list(lowest), list(view.axes), list[tuple[int, int]]()
@@ -129,10 +149,10 @@ def common_shape(layouts: Iterable[Layout], row: int = 0) -> Shape | None:
 
     With a `row`, some of its last axes hold so many elements.
     """
-    sizes = {1, row or 1}
+    sizes = [1, row or 1]
     for layout in layouts:
-        sizes.update(itertools.accumulate(reversed(layout.shape), operator.mul))
-    pairs = list(itertools.pairwise(sorted(sizes)))
+        sizes += itertools.accumulate(reversed(layout.shape), operator.mul)
+    pairs = [pair for pair in itertools.pairwise(sorted(sizes, key=example)) if pair[0] != pair[1]]
     if len(pairs) > MAX_RANK or any(outer % inner for inner, outer in pairs):
         return None
     return tuple(outer // inner for inner, outer in reversed(pairs)) or (1,)

@@ -1,4 +1,7 @@
-"""Merging a node with those after it: per-channel scales, bias, residual and activation."""
+"""Merging a node with those after it: per-channel scales, bias, residual and activation.
+
+These merges change weights or skip a rounding. All others are left to the fuser (graph/).
+"""
 
 from __future__ import annotations
 
@@ -15,7 +18,7 @@ from .operators.elementwise import as_activation
 from .patterns import REQUANTIZE, merge_requantization, replace_patterns
 
 _PRODUCTS = ("Conv", "Gemm", "MatMul")
-_TAKE_AN_ACTIVATION = (*_PRODUCTS, "BatchNormalization", "Add", "Sum")
+_TAKE_AN_ACTIVATION = (*_PRODUCTS, "BatchNormalization")
 
 
 def fuse(graph: Graph, kept: Collection[Node]) -> None:

@@ -47,7 +47,6 @@ _PATTERNS: list[tuple[str, tuple[Any, ...]]] = [
     *(("Gelu", ("Mul", ("Mul", gate, 0.5), "x")) for gate in _ERF_PLUS_ONE),
     ("Softmax", ("Div", _TERMS, ("ReduceSum", _TERMS))),
     ("LogSoftmax", ("Sub", _SHIFTED, ("Log", ("ReduceSum", _TERMS)))),
-    ("Swish", ("Mul", "x", ("Sigmoid", "x"))),
 ]
 
 

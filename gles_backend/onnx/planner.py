@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 import threading
 from collections import ChainMap
@@ -15,6 +16,7 @@ from onnx import helper
 from ..errors import ArgumentError, Error, RangeError
 from ..gl.device import Device
 from ..gl.pool import Storage, capacity_for
+from ..graph.graph import Graph as Fuser
 from ..ops.axes import take
 from ..ops.elementwise.convert import astype
 from ..ops.elementwise.formula import as_dtype
@@ -145,6 +147,12 @@ class _Recorder:
         self.faults: list[tuple[type[Error], str]] = []
 
     def run(self, stage: Stage, progress: Progress) -> tuple[Tensor, ...]:
+        self._fuser = Fuser()
+        results = self._results(stage, progress)
+        self.steps = _fused_steps(self.steps, self._fuser.finish(results, not self._finite))
+        return results
+
+    def _results(self, stage: Stage, progress: Progress) -> tuple[Tensor, ...]:
         for node in progress(stage.nodes):
             if not all(
                 as_array(self._host(value)).any() == wanted for value, wanted in node.guards
@@ -172,16 +180,13 @@ class _Recorder:
 
     def _visit_chain(self, chain: tuple[Node, ...]) -> None:
         """See attention.py. A search for NaN has to see every node's result."""
-        dispatches, fusion = (
-            recording().dispatches,
-            attention.Fusion(self._graph, self._values, self._tensor),
-        )
-        first, last = len(dispatches), chain[-1]
+        fusion = attention.Fusion(self._graph, self._values, self._tensor)
+        first, last = self._fuser.position, chain[-1]
         if self._finite or (result := fusion.compute(chain)) is None:
             return self._visit_in_blocks(chain)
         self._values[last.outputs[0] or 0] = result
         node = replace(last, op="Attention", label=f"Attention ending in {last.label}")
-        return self.steps.append(Step(node, result.shape, range(first, len(dispatches))))
+        return self.steps.append(Step(node, result.shape, range(first, self._fuser.position)))
 
     def _visit_in_blocks(self, chain: tuple[Node, ...]) -> None:
         inner, last = {node.outputs[0] for node in chain}, chain[-1]
@@ -214,8 +219,7 @@ class _Recorder:
         self._values, outer[result] = outer, out
 
     def _visit(self, node: Node) -> None:
-        dispatches = recording().dispatches
-        first = len(dispatches)
+        first = self._fuser.position
         try:
             results = self._compute(node)
         except (Error, ValueError, TypeError, IndexError, ArithmeticError) as error:
@@ -225,9 +229,9 @@ class _Recorder:
             raise (type(error) if isinstance(error, Error) else ArgumentError)(message) from None
         outputs = {v: result for v, result in zip(node.outputs, results, strict=False) if v}
         self._values.update(outputs)
-        if len(dispatches) > first:
+        if self._fuser.position > first:
             shape = getattr(results[0], "tensor", results[0]).shape
-            self.steps.append(Step(node, shape, range(first, len(dispatches))))
+            self.steps.append(Step(node, shape, range(first, self._fuser.position)))
         if self._finite:
             counts = isinstance(results[0], Counted)  # it only selects, and the rest is undefined
             for value in (v for v in outputs if self._graph.is_float(v) and not counts):
@@ -295,6 +299,21 @@ class _Recorder:
         if value not in self._uploads:
             self._uploads[value] = plan_constant(to_device, as_array(given))
         return self._uploads[value]
+
+
+def _fused_steps(
+    steps: Sequence[Step], lowered: Sequence[tuple[Sequence[int], range]]
+) -> list[Step]:
+    """`steps` count the fuser's positions. Nodes that share their dispatches become one step."""
+    owners = {at: number for number, step in enumerate(steps) for at in step.dispatches}
+    runs = [(sorted({owners[at] for at in own if at in owners}), run) for own, run in lowered]
+    fused = []
+    for numbers, group in itertools.groupby(runs, lambda pair: pair[0]):
+        if numbers:
+            own, last = [run for _, run in group], steps[numbers[-1]]
+            node = replace(last.node, label=" + ".join(steps[n].node.label for n in numbers))
+            fused.append(Step(node, last.shape, range(own[0].start, own[-1].stop)))
+    return fused
 
 
 def _known_values(node: Node) -> list[int]:

@@ -8,10 +8,11 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from ..errors import ArgumentError, RangeError, require_choice
+from ..errors import ArgumentError, RangeError, TraceError, require_choice
 from ..gl.device import Device, resolve_device
 from ..tensor.dtypes import DType, as_numpy, new_array, resolve_dtype
 from ..tensor.tensor import Tensor
+from ..tensor.tracing import tracing
 from ..tensor.transfer import upload
 from .fusion import fuse
 from .graph import DTYPES, Array, Graph, Metadata, Port
@@ -168,6 +169,8 @@ class Session:
     def _run(
         self, results: tuple[int, ...], feeds: Mapping[str, Any], options: Options = _PLAIN
     ) -> list[Tensor]:
+        if tracing.get():
+            raise TraceError("a session is fused already, and cannot run inside a jitted function")
         if not isinstance(feeds, Mapping) or feeds.keys() != self._inputs.keys():
             raise self._wrong_names(feeds)
         given = {v: self._accept(name, v, feeds[name]) for name, v in self._inputs.items()}

@@ -76,7 +76,7 @@ def test_a_row_of_scores_shows_the_best_classes(cli):
 def test_profile_has_a_row_for_each_fused_node(cli, model):
     status, out, _ = cli("onnx model.onnx x=random:1x3x4x5 --profile")
     rows = [line.rpartition(")")[2].strip() for line in out.splitlines() if "%" in line]
-    assert (status, rows) == (0, ["Conv 'first' + Relu", "Log 'third'", "Tanh 'y'"])
+    assert (status, rows) == (0, ["Conv 'first' + Relu + Log 'third' + Tanh 'y'"])
 
 
 @pytest.mark.parametrize(("value", "node"), [(0, "Log 'third'"), (-3e38, "Conv 'first'")])

@@ -12,6 +12,7 @@ import pytest
 
 import gles_backend as gb
 from gles_backend.errors import TraceError
+from tests.onnx.support import parse
 from tests.support import ROOT, assert_close, assert_same
 
 X = np.float32([1, 2, 3, 4])
@@ -298,6 +299,13 @@ def test_checked_mode_reports_each_call(x):
     for _ in range(2):
         with pytest.raises(gb.CheckError, match="out-of-bounds-write"):
             function(x)
+
+
+def test_a_session_cannot_run_inside(x):
+    session = gb.onnx.Session(parse("(float[4] x) => (y) { y = Neg (x) }"))
+    session.run(None, {"x": x})
+    with pytest.raises(TraceError, match="cannot run inside"):
+        gb.jit(lambda: session.run(None, {"x": x}))()
 
 
 def test_threads(x):

@@ -71,6 +71,20 @@ def test_a_growing_cache_is_recorded_a_few_times(reusing):
     assert recordings(DECODER, (decoding(1, 1, past) for past in range(150))) <= 4
 
 
+def test_fused_nodes_leave_the_length_open(reusing):
+    model = parse(
+        """(float[n, 16] x, float[n, 16] angle) => (y) {
+        p = MatMul (x, weight)  low, high = Split <axis = 1, num_outputs = 2> (p)  m = Neg (high)
+        r = Concat <axis = 1> (m, low)  s = Mul (r, angle)  t = Add (p, s)
+        a = Abs (t)  top = ReduceMax (a, last)  d = Div (t, top)
+        q = MatMul (d, weight)  g = Sigmoid (q)  y = Mul (g, q) }""",
+        weight=sample((16, 16)) / 16,
+        last=[-1],
+    )
+    feeds = ({"x": sample((n, 16)), "angle": sample((n, 16), seed=1)} for n in range(33, 49))
+    assert recordings(model, feeds) <= 4
+
+
 def test_new_batch_sizes(reusing):
     assert recordings(CLASSIFIER, map(classifying, [1, *range(33, 65)])) <= 6
 

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+import gles_backend as gb
+from gles_backend.runtime.family import family_of
 from tests.onnx.support import agree, operators
 from tests.support import sample
 
@@ -44,7 +46,6 @@ GELU = "d = Div (h, root) e = Erf (d) p = Add (e, one) q = Mul (h, p) y = Mul (q
         ("p = MatMul (x, matrix) a = Add (p, wider) y = Relu (a)", "MatMul"),
         ("h = MatMul (x, matrix) " + GELU.format("half"), "MatMul"),
         ("h = Neg (x) " + GELU.format("two"), "Neg Div Erf Add Mul Mul"),
-        ("g = Sigmoid (x) y = Mul (g, x)", "Swish"),
         (LAYER_NORM.format("last", "b"), "LayerNormalization"),
         (LAYER_NORM.format("last", "wider"), "LayerNormalization"),
         (LAYER_NORM.format("first", "b"), "ReduceMean Sub RMSNormalization Add"),
@@ -57,6 +58,26 @@ GELU = "d = Div (h, root) e = Erf (d) p = Add (e, one) q = Mul (h, p) y = Mul (q
 )
 def test_fusion(body, left):
     assert operators(agree(body, IMAGE, **WEIGHTS)) == left.split()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "g = Sigmoid (x) y = Mul (g, x)",
+        "a = Add (x, s) y = Relu (a)",
+        "p = MatMul (x, matrix) g = Sigmoid (p) k = Mul (g, p) y = Mul (k, x)",
+        "t = Transpose (x) d = Sub (t, half) q = Mul (d, d) y = ReduceMax (q, last)",
+    ],
+)
+def test_the_fuser_takes_the_rest(body):
+    (recorded,) = agree(body, IMAGE, **WEIGHTS)._plans.values()
+    is_roomy = (
+        family_of(gb.default_device()).registers > 64
+        and gb.default_device().limits.storage_blocks > 4
+    )
+    if is_roomy or "MatMul" not in body:
+        assert [step.dispatches for step in recorded.steps] == [range(1)]
+        assert recorded.steps[0].node.op == body.split("y = ")[1].split()[0]
 
 
 def test_an_output_is_not_fused_away():
