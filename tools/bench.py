@@ -17,12 +17,14 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from benchmarks import (
     arrays,
+    attention,
     calls,
     checked,
     conv,
     elementwise,
     fused,
     harness,
+    lengths,
     matmul,
     models,
     nn,
@@ -49,6 +51,8 @@ FAMILIES = (
     models,
     onnx_runtime,
     quantized,
+    attention,
+    lengths,
     calls,
     checked,
     scaling,

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..tensor.dtypes import DType
+from ..tensor.layout import require_size
 from ..tensor.symbols import TracedArray, apply
 from .folding import fold
 from .graph import INT64, Array, Node, integers
@@ -24,6 +25,11 @@ _LARGEST = 2**31  # no sum or product of two such numbers wraps in int64
 def _quotient(a: int, b: int) -> int:
     whole = abs(a) // abs(b)
     return whole if (a < 0) == (b < 0) else -whole
+
+
+def _range(start: int, limit: int, delta: int) -> Array:
+    require_size(4 * len(range(start, limit, delta)))
+    return np.arange(start, limit, delta, INT64)
 
 
 def _arithmetic(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -59,6 +65,8 @@ def compute(node: Node, arrays: Sequence[Any], dtype: DType) -> list[Any]:
         for x in given
     )
     if are_shapes and (dtype == INT64 or node.op == "Equal"):
+        if node.op == "Range":  # as one cheap step, which all layers of a model share
+            return [apply(_range, *(x.item() for x in given))]
         if node.op in _ON_SHAPES:
             return [integers(_ON_SHAPES[node.op](*given, **node.attributes), dtype)]
         if node.op in OPERATORS and OPERATORS[node.op].takes_arrays:

@@ -6,6 +6,7 @@ import pytest
 import gles_backend as gb
 from gles_backend.onnx import attention
 from gles_backend.ops.matmul import attention as shader
+from gles_backend.runtime.family import MALI
 from tests.onnx.support import agree, assert_near, build, runtime
 from tests.support import sample
 
@@ -60,6 +61,7 @@ def test_an_exported_chain_is_one_shader():
 def test_only_the_middle_sizes_are_left_to_the_products(monkeypatch):
     body, feeds = "s = MatMul (x, k) p = Softmax (s) y = MatMul (p, x)", FEEDS
     monkeypatch.setattr(shader, "_LAUNCH_BOUND", 0)
+    monkeypatch.setattr(shader, "family_of", lambda device: MALI)
     assert "softmax" in shaders(agree(body, feeds))
     monkeypatch.setattr(shader, "MOST_SCORES", 640)
     assert shaders(agree(body, feeds))[0] == "attention"

@@ -63,10 +63,10 @@ def _classify(batch: int) -> Work:
     )
 
 
-def _generate() -> Work:
-    """With random weights. Every length has been planned before the timing starts."""
+def distilgpt2() -> tuple[dict[str, Any], dict[str, Any]]:
+    """The names in the example, and random weights for its `export`."""
     example, seeds = runpy.run_path(str(_EXAMPLE)), itertools.count()
-    shapes: dict[str, Any] = {"wte": (50257, 768), "wpe": (1024, 768), "ln_f": (768,)}
+    shapes: dict[str, Any] = {"wte": (scaled(50257), 768), "wpe": (1024, 768), "ln_f": (768,)}
     layer = {"ln_1": (768,), "attn.c_attn": (768, 2304), "attn.c_proj": (768, 768)}
     layer |= {"ln_2": (768,), "mlp.c_fc": (768, 3072), "mlp.c_proj": (3072, 768)}
     shapes |= {f"h.{at}.{name}": shape for at in range(6) for name, shape in layer.items()}
@@ -75,6 +75,12 @@ def _generate() -> Work:
         for name, shape in shapes.items()
         for kind, own in (("weight", shape), ("bias", shape[-1:]))
     }
+    return example, weights
+
+
+def _generate() -> Work:
+    """Every length has been seen before the timing starts."""
+    example, weights = distilgpt2()
     session, prompt = gb.onnx.Session(example["export"](weights)), [5, 900, 31]
     peer = partial(_in_pytorch, dict(zip(weights, to_cuda(*weights.values()), strict=True)), prompt)
     ours = partial(example["generate"], session.run_on_device, prompt, _TOKENS)

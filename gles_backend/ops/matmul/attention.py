@@ -95,10 +95,14 @@ def pays(job: Attention) -> bool:
     """Whether the shader is surely no slower than two products with a softmax between them.
 
     So it is where those would read the keys for few queries, wait for their own launches, or run
-    in blocks. In between, their larger tiles may win.
+    in blocks. In between, their larger tiles may win. On a software renderer they read texels and
+    are two or three times quicker, so there the shader only spares a short cache its compiles.
     """
     scores, family = math.prod(job.scores), family_of(job.q.device)
-    if job.q.shape[-2] <= FEW_QUERIES or scores > MOST_SCORES:
+    is_decoding = job.q.shape[-2] <= FEW_QUERIES
+    if is_decoding and job.k.shape[-2] <= _SHORTEST_PART:
+        return True
+    if not family.prefers_texels and (is_decoding or scores > MOST_SCORES):
         return True
     work = typical(scores) * (job.q.shape[-1] + job.v.shape[-1])
     return work <= _LAUNCH_BOUND * family.invocations_to_fill

@@ -1,0 +1,60 @@
+"""Attention as one shader beside its products and softmax, to set the rule in `pays` by."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+
+import gles_backend as gb
+
+from .harness import OURS, Call, Rows, Work, cuda, optional, sample, to_cuda
+
+# The heads, those of them that keys have, the queries, the keys, the depth, and whether causal.
+_CASES = {
+    "decoding, 256 keys": (12, 12, 1, 256, 64, False),
+    "decoding, 8192 keys, grouped heads": (32, 8, 1, 8192, 128, False),
+    "32 tokens": (12, 12, 32, 32, 32, False),
+    "128 tokens": (12, 12, 128, 128, 64, False),
+    "512 tokens": (12, 12, 512, 512, 64, False),
+    "1024 tokens, causal": (12, 12, 1024, 1024, 64, True),
+    "4096 tokens": (16, 16, 4096, 4096, 64, False),
+}
+_MOST_SOFTWARE_SCORES = 1 << 24
+
+
+def _attend(heads: int, shared: int, queries: int, keys: int, depth: int, is_causal: bool) -> Work:
+    q = sample((1, heads, queries, depth))
+    k, v = (sample((1, shared, keys, depth), seed=seed) for seed in (1, 2))
+    ports = ", ".join(f"float[a, {name}h, {name}n, d] {name}" for name in "qkv")
+    model = optional("onnx.parser").parse_model(f"""<ir_version: 10, opset_import: ["": 23]>
+        g ({ports}) => (y) {{ y = Attention <is_causal = {is_causal:d}> (q, k, v) }}""")
+    feeds = dict(zip("qkv", map(gb.asarray, (q, k, v)), strict=True))
+
+    def planned(is_fused: bool) -> Call:
+        session = gb.onnx.Session(model)
+        with patch("gles_backend.onnx.attention.pays", lambda job: is_fused):
+            session.run_on_device(None, feeds)
+        return lambda: session.run_on_device(None, feeds)[0]
+
+    peers = {f"{OURS}, products": planned(False)}
+    if torch := cuda():
+        options: dict[str, Any] = {"is_causal": is_causal, "enable_gqa": shared != heads}
+        function = torch.nn.functional.scaled_dot_product_attention
+        peers["PyTorch"] = partial(function, *to_cuda(q, k, v), **options)
+    seen = np.tri(queries, keys, 0 if is_causal else keys)
+    weights = seen * np.exp(q[0, -1] @ k[0, -1].T / np.sqrt(depth))
+    expected = weights / weights.sum(1, keepdims=True) @ v[0, -1]
+    return Work(planned(True), expected, peers, atol=1e-5, part=(0, -1))
+
+
+def rows() -> Rows:
+    is_software = gb.default_device().is_software
+    return {
+        f"attention, {name}": partial(_attend, *case)
+        for name, case in _CASES.items()
+        if optional("onnx")
+        and not (is_software and case[0] * case[2] * case[3] > _MOST_SOFTWARE_SCORES)
+    }
