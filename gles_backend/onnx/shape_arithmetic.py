@@ -29,7 +29,7 @@ def _quotient(a: int, b: int) -> int:
 
 def _range(start: int, limit: int, delta: int) -> Array:
     require_size(4 * len(range(start, limit, delta)))
-    return np.arange(start, limit, delta, INT64)
+    return np.arange(start, limit, delta, dtype=INT64)
 
 
 def _arithmetic(function: Callable[..., Any]) -> Callable[..., Any]:
