@@ -2,7 +2,8 @@
 # Sets everything up, then runs the linters, the type checker and the tests. Arguments go to pytest.
 set -euo pipefail
 source "$(dirname "$0")/environment.sh"
-prepare test
+# Only tests outside the default suite, which -m selects, need the other packages.
+if [[ " $*" == *" -m"* ]]; then prepare slow; else prepare test; fi
 cd "$root"
 ruff check .
 ruff format --check .

@@ -3,7 +3,6 @@ import signal
 import dask.array as da
 import numpy as np
 import pytest
-from dask.distributed import Client, LocalCluster
 
 import gles_backend as gb
 from tests import references
@@ -34,6 +33,8 @@ def test_a_forked_child_is_told_to_spawn():
 
 @pytest.mark.slow
 def test_dask_workers():
+    from dask.distributed import Client, LocalCluster
+
     x, kernel = sample((4, 24, 8, 8)), gb.Kernel("pixelwise_mul_float.cs", defines={"SCALE": 0.5})
     weights = gb.asarray(sample((8, 8), seed=1))
 

@@ -7,7 +7,6 @@ import sys
 import numpy as np
 import onnx
 import pytest
-from huggingface_hub import hf_hub_download
 from matplotlib import cbook
 from onnxruntime.quantization import QuantType
 
@@ -17,6 +16,12 @@ from tests.onnx.support import assert_near, quantize, runtime, runtime_session
 from tests.support import ROOT
 
 MILITARY_UNIFORM = 652  # what Grace Hopper wears in Matplotlib's photograph
+
+
+def download(repository, name):
+    from huggingface_hub import hf_hub_download
+
+    return hf_hub_download(repository, name)
 
 
 @pytest.fixture
@@ -113,7 +118,7 @@ def sentence():
 
 @pytest.mark.exhaustive
 def test_quantized_minilm():
-    path = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
+    path = download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
     agrees_as_well_as_the_runtime_with_itself(path, sentence())
 
 
@@ -121,7 +126,7 @@ def test_quantized_minilm():
 def test_optimized_minilm():
     from onnxruntime.transformers.optimizer import optimize_model
 
-    path = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+    path = download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
     model = optimize_model(path, "bert", num_heads=12, hidden_size=384).model
     assert {"Attention", "SkipLayerNormalization"} <= {node.op_type for node in model.graph.node}
     ours = gb.onnx.Session(model).run(None, sentence())[0]
@@ -132,7 +137,7 @@ def test_optimized_minilm():
 def test_piper_without_noise():
     voice = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
     path, phonemes = (
-        hf_hub_download("rhasspy/piper-voices", voice),
+        download("rhasspy/piper-voices", voice),
         [1, 0, 20, 0, 59, 0, 24, 0, 27, 0, 2],
     )
     feeds = {
