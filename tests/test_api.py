@@ -11,31 +11,14 @@ import gles_backend as gb
 from gles_backend.cli.main import COMMANDS
 from gles_backend.errors import Finding
 from tests.support import ROOT, run_python
+from tools.api_reference import MODULES, PAGE, is_called_by_users, is_ours, page, public, signature
 
-MODULES = {
-    "gb": gb,
-    "gb.nn": gb.nn,
-    "gb.onnx": gb.onnx,
-    "gb.packing": gb.packing,
-    "gb.random": gb.random,
-}
 PUBLIC = {
     f"{prefix}.{name}": value
     for prefix, module in MODULES.items()
-    for name in (dir(gb) if module is gb else module.__all__)
-    if callable(value := getattr(module, name)) and value.__module__.startswith("gles_backend")
+    for name, value in public(module).items()
 }
 PROTOCOLS = "array bool copy deepcopy enter exit float int iter len reduce".split()
-
-
-def signature(function):
-    whole = inspect.signature(function)
-    bare = [p.replace(annotation=p.empty) for p in whole.parameters.values() if p.name != "self"]
-    return str(whole.replace(parameters=bare, return_annotation=whole.empty))
-
-
-def is_ours(value):
-    return str(getattr(value, "__module__", "")).startswith("gles_backend")
 
 
 def members(cls):
@@ -71,10 +54,7 @@ def commands():
 
 def describe():
     for name, value in PUBLIC.items():
-        is_made_by_users = value is not gb.Tensor and not (
-            inspect.isclass(value) and issubclass(value, Exception)
-        )
-        yield name + (signature(value) if is_made_by_users else "")
+        yield name + (signature(value) if is_called_by_users(value) else "")
         if inspect.isclass(value) and name != "gb.ndarray":
             yield from (name + line for line in members(value))
     yield from commands()
@@ -85,6 +65,10 @@ def describe():
 
 def test_names_and_signatures():
     assert list(describe()) == (ROOT / "tests/data/api.txt").read_text().splitlines()
+
+
+def test_the_reference_is_current():
+    assert PAGE.read_text("utf-8") == page(), "run tools/api_reference.py"
 
 
 @pytest.mark.parametrize("name", MODULES)

@@ -41,6 +41,7 @@ class Backend(base.Backend):
 
     @classmethod
     def supports_device(cls, device: str) -> bool:
+        """Whether it is "CPU" or "GPU"."""
         return device in _DEVICES
 
     @classmethod
@@ -70,6 +71,7 @@ class Backend(base.Backend):
         outputs_info: Any = None,
         **kwargs: Any,
     ) -> tuple[Any, ...]:
+        """The results of one node, by way of a model that has only that."""
         given = _by_name([name for name in node.input if name], inputs)
         feeds = {name: np.asarray(value) for name, value in given.items()}
         ports = [

@@ -67,8 +67,8 @@ def test_a_model(cli):
 
 @pytest.mark.chips
 def test_the_manuals_examples_that_need_compilers(cli):
-    page = (ROOT / "docs/chips.md").read_text()
-    commands = re.findall(r"^\$ gles-backend ((?:chips|compile).*)\n([^`]*)", page, re.M)
+    page = (ROOT / "docs/chips.md").read_text() + (ROOT / "README.md").read_text()
+    commands = re.findall(r"^\$ gles-backend ((?:chips|compile)[^#\n]*).*\n([^`]*)", page, re.M)
     for line, shown in commands:
         assert doctest.OutputChecker().check_output(shown, cli(line).out, doctest.ELLIPSIS), line
     Path("fits.py").write_text(re.search(r"^# fits.py\n[^`]*", page, re.M)[0])
