@@ -19,8 +19,9 @@ MODULES: dict[str, ModuleType] = {
 }
 _OPENING = """# API reference
 
-`tools/api_reference.py` writes this page from the docstrings. `help(gb.NAME)` shows all of one, with an
-example. The other pages describe dtypes and attributes. Any other module is private, and may change.
+`tools/api_reference.py` writes this page from the docstrings. `help(gb.NAME)` shows all of one,
+with an example. The other pages describe dtypes and attributes. Any other module is private, and
+may change.
 """
 _TABLE = "| name | meaning |\n|---|---|"
 
