@@ -69,3 +69,23 @@ def test_operators_give_the_same_in_dispatches_of_bounded_work(call):
     device.close()
     assert_same(*results)
     assert len(profile.dispatches) >= 4 * x.size // 100_000 + 1
+
+
+@pytest.mark.parametrize(
+    ("shader", "least_work", "call"),
+    [
+        ("random.cs", 40, lambda x: gb.random.Generator(1).random(x.size)),
+        ("range.cs", 16, lambda x: gb.arange(x.size)),
+        ("search.cs", 100, lambda x: gb.searchsorted(x, x[::-1])),
+        ("scatter.cs", 16, lambda x: gb.bincount(x, x)),
+    ],
+)
+def test_work_without_multiplications_is_bounded_too(shader, least_work, call, open_device):
+    with open_device(limits="mali-g610") as device:
+        x = gb.asarray(np.arange(20_000))
+        whole = call(x).numpy()
+        choose_family(device, replace(MALI, work_per_dispatch=100_000))
+        with gb.profile() as profile:
+            assert_same(call(x), whole)
+    count = sum(dispatch.shader == shader for dispatch in profile.dispatches)
+    assert count >= least_work * x.size / 100_000

@@ -35,7 +35,7 @@ def draw(
 ) -> Tensor:
     """The next "uniform", "normal" or "integer" numbers. Integers include both of their `ends`."""
     uniforms = {"lowest": ends[0] % 2**32, "choices": (ends[1] - ends[0] + 1) % 2**32}
-    body = Body("random.cs", {kind.upper(): True}, uniforms)
+    body = Body("random.cs", {kind.upper(): True}, uniforms, work=128)
     out = fill_in_order(body, allocate(shape, dtype), key=state[0], draw=state[1])
     state[1:] += 1
     return out

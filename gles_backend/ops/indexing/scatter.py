@@ -20,6 +20,7 @@ from .gather import element_places, slice_places
 COMBINATIONS = {
     "none": None, "add": "a + b", "mul": "a * b", "max": "gb_max(a, b)", "min": "gb_min(a, b)",
 }  # fmt: skip
+_WORK_PER_UPDATE = 64  # in multiply-adds: two loads and an atomic
 # Where one built-in does it on the element's bits, a contended place needs no retries.
 _ATOMICS = {
     "float": {"none": "atomicExchange"},
@@ -68,6 +69,7 @@ def scatter_into(flat: Tensor, places: Tensor, updates: Tensor, combine: str = "
             launch(
                 shader,
                 (part.size, 1, 1),
+                _WORK_PER_UPDATE,
                 places=part,
                 updates=updates[start : start + most],
                 dst=dst,

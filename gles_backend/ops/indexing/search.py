@@ -17,6 +17,8 @@ from .sort import sort
 
 __all__ = ["isin", "searchsorted"]
 
+_WORK_PER_STEP = 16  # of a bisection, in multiply-adds
+
 
 def searchsorted(
     a: Operand, v: Operand, side: str = "left", sorter: Operand | None = None
@@ -46,7 +48,8 @@ def _search(table: Tensor, values: Tensor, *, is_right: bool) -> Tensor:
     for start in range(0, max(table.size, 1), most):
         block, counts = unpadded(table)[start : start + most], allocate(values.shape, INT32)
         defines = {"TABLE_DTYPE": dtype_macro(table.dtype), "RIGHT": is_right}
-        body = Body("search.cs", defines, {"table": block, "size": block.size})
+        work = _WORK_PER_STEP * (block.size.bit_length() + 1)
+        body = Body("search.cs", defines, {"table": block, "size": block.size}, work)
         map_elements(body, [Input("value", values, "Pair")], counts)
         total = counts if total is None else total + counts
     assert total is not None

@@ -59,7 +59,7 @@ def sequence(
         "exponent": exponent,
         "last_index": max(count - 1, 0),
     }
-    return fill_in_order(Body("range.cs", {}, uniforms), out)
+    return fill_in_order(Body("range.cs", {}, uniforms, work=32), out)
 
 
 def counting(count: int, beside: Tensor) -> Tensor:

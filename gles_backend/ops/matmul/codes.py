@@ -32,6 +32,7 @@ from ..elementwise.quantization import require_parameter
 from ..operands import Operand, float_operand
 
 _MOST_BYTES = (1 << 27) - 1024  # a packed weight is bound whole, and any device can bind this much
+_WORK_PER_CODE = 32  # to expand one, in multiply-adds
 
 
 @dataclass(frozen=True)
@@ -177,6 +178,7 @@ def _unpack(table: Tensor, rows: Tensor | None, out: Tensor) -> None:
         launch(
             shader,
             (dst.size, 1, 1),
+            _WORK_PER_CODE,
             dst=dst,
             words=words,
             codes=reader.fields,
