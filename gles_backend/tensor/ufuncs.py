@@ -20,7 +20,7 @@ _REFLECTED = {
     np.floor_divide: "rfloordiv", np.remainder: "rmod", np.power: "rpow", np.matmul: "rmatmul",
     np.bitwise_and: "rand", np.bitwise_or: "ror", np.bitwise_xor: "rxor", np.less: "gt",
     np.less_equal: "ge", np.greater: "lt", np.greater_equal: "le", np.equal: "eq",
-    np.not_equal: "ne",
+    np.not_equal: "ne", np.left_shift: "rlshift", np.right_shift: "rrshift",
 }  # fmt: skip
 
 

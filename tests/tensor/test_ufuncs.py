@@ -9,14 +9,15 @@ import gles_backend as gb
 from tests.support import assert_same, run_python
 
 ARITHMETIC = "add sub mul truediv floordiv mod pow matmul".split()
+BITWISE = "and or xor lshift rshift".split()
 
 
 def operands(name):
-    dtype = "int32" if name.rstrip("_") in ("and", "or", "xor") else "float32"
+    dtype = "int32" if name.rstrip("_") in BITWISE else "float32"
     return np.array([[8, 6], [4, 2]], dtype), np.array([[1, 2], [2, 1]], dtype)
 
 
-@pytest.mark.parametrize("name", [*ARITHMETIC, "and", "or", "xor"])
+@pytest.mark.parametrize("name", [*ARITHMETIC, *BITWISE])
 def test_an_array_changes_in_place(name):
     (a, b), function = operands(name), getattr(operator, f"i{name}")
     expected = function(a.copy(), b)
@@ -25,7 +26,7 @@ def test_an_array_changes_in_place(name):
 
 
 @pytest.mark.parametrize(
-    "name", [*ARITHMETIC, "and_", "or_", "xor", "lt", "le", "eq", "ne", "gt", "ge"]
+    "name", [*ARITHMETIC, "and_", "or_", *BITWISE[2:], "lt", "le", "eq", "ne", "gt", "ge"]
 )
 def test_an_operator_with_an_array_on_the_left_gives_a_tensor(name):
     (a, b), function = operands(name), getattr(operator, name)
