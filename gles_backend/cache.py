@@ -24,6 +24,7 @@ class Cache(dict[Hashable, Value]):
         self._weights: dict[Hashable, int] = {}
         self._total = 0
         self._lock = threading.Lock()
+        self._offered: set[int] = set()  # the hashes of recent keys
 
     def put(self, key: Hashable, value: Value, weight: int = 1) -> Value:
         """An entry counts as `weight` of them, but never for more than half of the capacity."""
@@ -35,6 +36,15 @@ class Cache(dict[Hashable, Value]):
                 self._total -= self._weights.pop(oldest)
                 self.pop(oldest, None)
             self._weights[key], self[key] = weight, value
+        return value
+
+    def put_if_repeated(self, key: Hashable, value: Value, weight: int = 1) -> Value:
+        """Keys that come only once, such as those with a time in them, would push others out."""
+        if (digest := hash(key)) in self._offered:
+            return self.put(key, value, weight)
+        if len(self._offered) >= self._capacity // 4:
+            self._offered.clear()
+        self._offered.add(digest)
         return value
 
 

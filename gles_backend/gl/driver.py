@@ -68,7 +68,6 @@ class Driver:
         )
         self.programs: Cache[Program] = Cache(512)
         self.plans: Cache[Any] = Cache(2048)
-        self.recent_calls: set[int] = set()  # the hashes of their keys
         self.overflow = OverflowFlag(self)
         self.programs_made = self.plans_made = 0
         self._queued, self._batch = 0, _FIRST_BATCH

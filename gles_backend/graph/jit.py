@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import types
-from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
@@ -32,7 +31,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _Key = tuple[Any, ...]
 _OPERANDS = frozenset((Tensor, type(None), *SCALARS))
 _MOST_CALLS, _MOST_LAYOUTS = 1024, 256
-_DISPATCHES_PER_ENTRY = 32  # a longer plan takes the room of several calls
 _MOST_VARIANTS = 32  # traces for one set of layouts, which differ in the numbers that they pin
 
 
@@ -84,7 +82,6 @@ class _Cache:
         self._function = function
         self.calls: Cache[Replay] = Cache(_MOST_CALLS)
         self._traces: Cache[tuple[Trace, ...]] = Cache(_MOST_LAYOUTS)
-        self._recent: deque[int] = deque(maxlen=16)
         self._identities = Identities(functools.partial(_forget, self.calls, self._traces))
 
     def call(self, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
@@ -115,7 +112,7 @@ class _Cache:
         if like and like.trace.serves(slots):
             numbers = like.trace.tape.evaluate([x for x in leaves if type(x) in SCALARS])
             if numbers is not None:
-                return self._keep_if_repeated(key, like.with_numbers(numbers))
+                return self.calls.put_if_repeated(key, like.with_numbers(numbers), like.plan.weight)
         outline, moved = flatten(call, []), at_origin(device, leaves, BINDING_ALIGNMENT)
         own, regions, _ = self._key(outline, moved or leaves)
         found, numbers = self._trace(own[:-1], device, outline, moved or leaves, ())
@@ -124,7 +121,7 @@ class _Cache:
         parents = [slots[r.parent if isinstance(r, Region) else r] for r in regions]
         plan = relocated(found.plan, regions, slots) if moved else found.plan
         like = Replay(found, plan, numbers, [parents[slot] for slot in found.written])
-        return self._keep(key[:-1], like.with_numbers(numbers))
+        return self.calls.put(key[:-1], like.with_numbers(numbers), plan.weight)
 
     def _find_for_captured(
         self,
@@ -140,16 +137,6 @@ class _Cache:
             real |= shared
             found, numbers = self._trace((*key, *real.items()), device, outline, leaves, real)
         return Replay(found, found.plan, numbers, found.written).with_numbers(numbers)
-
-    def _keep(self, key: _Key, replay: Replay) -> Replay:
-        return self.calls.put(key, replay, 1 + len(replay.plan.dispatches) // _DISPATCHES_PER_ENTRY)
-
-    def _keep_if_repeated(self, key: _Key, replay: Replay) -> Replay:
-        """Numbers that come only once, such as a time, would push the others out of the cache."""
-        if (code := hash(key)) in self._recent:
-            return self._keep(key, replay)
-        self._recent.append(code)
-        return replay
 
     def _trace(
         self, key: _Key, device: Device, outline: Outline, leaves: Sequence[Any], real: Any

@@ -27,7 +27,7 @@ class Replay:
     def with_numbers(self, numbers: Sequence[Any]) -> Replay:
         plan, tape = self.plan, self.trace.tape
         if tape.slots:
-            plan = replace(plan, dispatches=tape.fill(plan.dispatches, numbers))
+            plan = plan.with_dispatches(tape.fill(plan.dispatches, numbers))
         return Replay(self.trace, plan, numbers, self.written)
 
     def run(self, device: Device, slots: dict[Storage, int], leaves: Sequence[Any]) -> Any:

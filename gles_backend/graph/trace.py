@@ -81,7 +81,7 @@ class Trace:
         return self.bindings.hold() and self.arrays.hold()
 
     def serves(self, slots: Iterable[Storage]) -> bool:
-        return self.captured.isdisjoint(slots) and self.bindings.hold() and self.arrays.hold()
+        return self.captured.isdisjoint(slots) and self.is_current()
 
 
 class _Traced(Storage):

@@ -16,6 +16,7 @@ from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar, cast
 
+from ..cache import Cache
 from ..check.layout import ReportLayout
 from ..errors import ArgumentError
 from ..gl.device import Device, default_device, driver_of
@@ -40,8 +41,6 @@ from .scalars import Placeholder, Template
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _Key = tuple[Any, ...]
-_RECENT_CALLS = 512
-_DISPATCHES_PER_ENTRY = 32  # a longer plan takes the room of several in the cache
 
 
 class Graph(Protocol):
@@ -155,12 +154,13 @@ def planned(
         """Adapt a plan that differs only in offsets or scalars, or else record one."""
         if not key:
             return record(device, slots, lambda: enter(operands, out, options), out)
-        plans, template_key = driver_of(device).plans, (*key[:-1], Template)
+        plans: Cache[Plan] = driver_of(device).plans
+        templates, template_key = driver_of(device).plans, (*key[:-1], Template)
         numbers = [operand if type(operand) in SCALARS else None for operand in operands]
-        if general := plans.get(template_key):
+        if general := templates.get(template_key):
             plan, template = general
             filled = plan.with_dispatches(template.fill(plan.dispatches, numbers))
-            return _keep_if_repeated(device, key, filled)
+            return plans.put_if_repeated(key, filled, plan.weight)
         if moved := at_origin(device, [*operands, out], BINDING_ALIGNMENT * shows_offsets):
             *operands, out = moved
             parts, regions = (
@@ -170,7 +170,7 @@ def planned(
             add_operands(parts, regions, operands, out)
             own = tuple(parts)
             plan = plans.get(own) or find_plan(device, own, regions, operands, out, options)
-            return _keep_if_repeated(device, key, relocated(plan, regions, slots))
+            return plans.put_if_repeated(key, relocated(plan, regions, slots), plan.weight)
         template = Template(numbers)
         if hides_scalars:
             operands = [
@@ -179,26 +179,10 @@ def planned(
             ]
         plan = record(device, slots, lambda: enter(operands, out, options), out)
         if template.slots and template.is_general:
-            plans.put(template_key, (plan, template))
-        return _keep(device, key, plan)
+            templates.put(template_key, (plan, template))
+        return plans.put(key, plan, plan.weight)
 
     return cast(Function, call)
-
-
-def _keep(device: Device, key: _Key, plan: Plan) -> Plan:
-    driver_of(device).plans.put(key, plan, 1 + len(plan.dispatches) // _DISPATCHES_PER_ENTRY)
-    return plan
-
-
-def _keep_if_repeated(device: Device, key: _Key, plan: Plan) -> Plan:
-    """Offsets and scalars that come only once would push other plans out of the cache."""
-    recent, digest = driver_of(device).recent_calls, hash(key)
-    if digest in recent:
-        return _keep(device, key, plan)
-    if len(recent) >= _RECENT_CALLS:
-        recent.clear()
-    recent.add(digest)
-    return plan
 
 
 def planned_for_any_scalars(function: Function) -> Function:

@@ -30,6 +30,11 @@ class Plan:
     cost: int
     may_overflow: bool
 
+    @property
+    def weight(self) -> int:
+        """In a cache, a long plan takes the room of several."""
+        return 1 + len(self.dispatches) // 32
+
     def with_dispatches(self, dispatches: tuple[Dispatch, ...]) -> Plan:
         """As `dataclasses.replace`, which takes as long as a whole small call."""
         return Plan(

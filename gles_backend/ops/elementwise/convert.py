@@ -50,9 +50,8 @@ def _astype(
     x: Operand, *, dtype: DType, overflow: str | None, rounding: str, out: Tensor | None = None
 ) -> Tensor:
     x = as_tensor(x)
-    Epilogue(
-        "wrap" if overflow is None else overflow, rounding
-    )  # checks both, even for a plain copy
+    # This checks both options, even for a plain copy.
+    Epilogue("wrap" if overflow is None else overflow, rounding)
     if x.dtype == dtype:
         return copy(x, out=out)
     require_plain("astype", x)

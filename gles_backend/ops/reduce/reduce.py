@@ -168,10 +168,8 @@ def _reduce_over(
     out = output(out, shape, dtype)
     is_direct = is_new and dtype == reduction.accumulator and name in ("sum", "prod", "max", "min")
     if is_new and not is_direct and _may_finish(reduction, out):
-        is_direct, reduction = (
-            True,
-            replace(reduction, finishes=True, count=count * (name == "mean")),
-        )
+        is_direct = True
+        reduction = replace(reduction, finishes=True, count=count * (name == "mean"))
     if not x.size:
         fill({"sum": 0, "prod": 1, "mean": math.nan}.get(name, 0), out)
         return out
@@ -180,9 +178,7 @@ def _reduce_over(
     source = x.transpose([*kept, *reduced])
     # Axes of length 1 go, which leaves room under the rank limit for an axis of partial results.
     outer = [x.shape[a] for a in kept if x.shape[a] > 1]
-    lengths = (
-        [count] if reduction.positions else [x.shape[a] for a in reduced]
-    )  # one axis has positions
+    lengths = [count] if reduction.positions else [x.shape[a] for a in reduced]
     inner = [length for length in lengths if length > 1]
     reduce_into(source.reshape([*outer, *inner]), results.reshape(outer), reduction)
     if is_direct:
