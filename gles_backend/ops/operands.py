@@ -50,17 +50,21 @@ def require_plain(name: str, *values: object) -> None:
         raise ArgumentError(f"{name} does not take quantized tensors; dequantize them first")
 
 
-def float_operand(operator: str, name: str, value: Operand) -> Tensor:
+def operand(operator: str, name: str, value: Operand) -> Tensor:
     """An operand as a tensor, without a claim on its padding."""
     if value is None:
         raise ArgumentError(f"{name} is None; {operator} needs a tensor or an array")
-    tensor = as_tensor(value)
+    return unpadded(as_tensor(value))
+
+
+def float_operand(operator: str, name: str, value: Operand) -> Tensor:
+    tensor = operand(operator, name, value)
     require_plain(operator, tensor)
     if tensor.dtype.kind != "f":
         raise ArgumentError(
             f"{name} is {tensor.dtype}, but {operator} takes float32 or float16; use astype"
         )
-    return unpadded(tensor)
+    return tensor
 
 
 def as_float(name: str, value: Any) -> float:

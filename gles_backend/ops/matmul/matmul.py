@@ -16,14 +16,7 @@ from ...tensor.tensor import Tensor
 from ..activation import Activation, resolve_activation
 from ..axes import broadcast
 from ..layout.copying import copy
-from ..operands import (
-    Operand,
-    as_tensor,
-    checked,
-    may_overlap,
-    output,
-    require_plain,
-)
+from ..operands import Operand, may_overlap, operand, output, require_plain
 from .codes import factor, into, product_dtype
 from .dispatch import compute
 from .integer import integer_product
@@ -99,7 +92,7 @@ def fused_matmul(
 
     `bias` and `residual` may be None, and broadcast to the result. Any strides will do.
     """
-    a, b = (unpadded(as_tensor(x)) for x in checked([a, b]))
+    a, b = operand("matmul", "a", a), operand("matmul", "b", b)
     batch, shape = _shapes(a.shape, b.shape)
     dtype = resolve_dtype(product_dtype(a, b))
     if dtype.kind == "f":

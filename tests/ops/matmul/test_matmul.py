@@ -221,7 +221,7 @@ def ones(*shape, dtype="float32"):
         (lambda: gb.matmul(ones(2, 3), 2.0), "at least one axis"),
         (lambda: gb.matmul(ones(2, 3, 3), ones(4, 3, 3)), "do not broadcast"),
         (lambda: gb.nn.linear(ones(3, dtype="int32"), ones(3)), "input is int32.*astype"),
-        (lambda: gb.matmul(ones(3), None), "must be a tensor"),
+        (lambda: gb.matmul(ones(3), None), "b is None"),
         (lambda: gb.matmul(gb.quantize(ones(3), gb.Quant(1), "int8"), ones(3)), "dequantize"),
         (lambda: gb.matmul(ones(2, 3), ones(3), out=gb.empty(3)), "out has shape"),
         (lambda: gb.matmul(ones(2, 3), ones(3), out=gb.empty(2, "float16")), "out is float16"),
