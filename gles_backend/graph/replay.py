@@ -8,7 +8,7 @@ from typing import Any
 
 from ..gl.device import Device, driver_of
 from ..gl.pool import Storage
-from ..runtime.replay import InstrumentedPlan, Plan
+from ..runtime.replay import Plan
 from ..tensor.access import layout_of, storage_of
 from ..tensor.tensor import Tensor
 from .structures import rebuild
@@ -56,26 +56,11 @@ class Replay:
         results = [
             Tensor(device, storages[slot], layout) for slot, layout in plan.results if layout
         ]
-        done = 0
+        bare, done = replace(plan, constants=(), allocations=(), results=()), 0
         for check in self.trace.checks:
-            _part(plan, done, check.step).run(device, storages, None)
+            bare.part(range(done, check.step)).run(device, storages, None)
             done = check.step
             if results[check.flag].item():
                 raise check.kind(check.message)
-        _part(plan, done, len(plan.dispatches)).run(device, storages, None)
+        bare.part(range(done, len(plan.dispatches))).run(device, storages, None)
         return results
-
-
-def _part(plan: Plan, start: int, stop: int) -> Plan:
-    """Some of the dispatches, as a plan that is given all its storages."""
-    part = replace(
-        plan, dispatches=plan.dispatches[start:stop], constants=(), allocations=(), results=()
-    )
-    if not isinstance(part, InstrumentedPlan):
-        return part
-    reports = (
-        replace(report, steps=range(report.steps.start - start, report.steps.stop - start))
-        for report in part.reports
-        if start <= report.steps.start < stop
-    )
-    return replace(part, reports=tuple(reports))

@@ -9,7 +9,6 @@ from typing import Any
 from ..gl.device import Device, driver_of
 from ..gl.pool import Storage
 from ..runtime.profile import profile
-from ..runtime.replay import InstrumentedPlan, Plan
 from ..tensor.dtypes import DType
 from ..tensor.tensor import Tensor
 from .graph import Array
@@ -52,27 +51,12 @@ class SteppedSession(Session):
             held = (*plan.constants, *map(driver_of(device).pool.allocate, plan.allocations))
             plan = replace(plan, constants=held, allocations=(), cost=0)
             for step in track(recorded.steps, "running"):
-                _part(plan, range(done, step.dispatches.start)).run(device, slots, None)
+                plan.part(range(done, step.dispatches.start)).run(device, slots, None)
                 with profile(device) as timed:
-                    _part(plan, step.dispatches).run(device, slots, None)
+                    plan.part(step.dispatches).run(device, slots, None)
                 timings.append(Timed(step, timed.seconds))
                 done = step.dispatches.stop
-            return tuple(_part(plan, range(done, len(plan.dispatches))).run(device, slots, None))
+            return tuple(plan.part(range(done, len(plan.dispatches))).run(device, slots, None))
 
         options = Options(not self._fuses, lambda nodes: track(nodes, "planning"), launch)
         return self._download(results, self._run(results, feeds, options)), timings
-
-
-def _part(plan: Plan, kept: range) -> Plan:
-    """A plan of some of the dispatches."""
-    part = replace(plan, dispatches=plan.dispatches[kept.start : kept.stop])
-    if not isinstance(part, InstrumentedPlan):
-        return part
-    reports = (
-        replace(
-            launch, steps=range(launch.steps.start - kept.start, launch.steps.stop - kept.start)
-        )
-        for launch in part.reports
-        if launch.steps.start in kept
-    )
-    return replace(part, reports=tuple(reports))

@@ -47,6 +47,10 @@ class Plan:
             self.may_overflow,
         )
 
+    def part(self, kept: range) -> Plan:
+        """A plan of some of the dispatches."""
+        return self.with_dispatches(self.dispatches[kept.start : kept.stop])
+
     def run(self, device: Device, inputs: dict[Storage, int], out: Tensor | None) -> Any:
         driver = driver_of(device)
         if driver.worker.refusal:
@@ -75,6 +79,16 @@ class InstrumentedPlan(Plan):
 
     def with_dispatches(self, dispatches: tuple[Dispatch, ...]) -> Plan:
         return replace(self, dispatches=dispatches)
+
+    def part(self, kept: range) -> Plan:
+        reports = (
+            replace(own, steps=range(own.steps.start - kept.start, own.steps.stop - kept.start))
+            for own in self.reports
+            if own.steps.start in kept
+        )
+        return replace(
+            self, dispatches=self.dispatches[kept.start : kept.stop], reports=tuple(reports)
+        )
 
     def run(self, device: Device, inputs: dict[Storage, int], out: Tensor | None) -> Any:
         driver_of(device).worker.require_open()
