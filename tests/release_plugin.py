@@ -5,8 +5,33 @@ import re
 
 import pytest
 
-# Tests of behaviour that was changed on purpose, by the start of their names.
-CHANGED = {}
+# The tests that have to fail, by a part of their names.
+CHANGED = {
+    "what was refused now works": (
+        "test_onnx.py::test_wrong_calls",
+        "test_all_that_is_unsupported_is_listed_at_load",
+        "test_a_shape_that_depends_on_data_is_refused",
+        "test_what_cannot_be_bound_is_refused[layout(r32f) uniform image2D x[2]",
+        "test_what_cannot_be_bound_is_refused[buffer B { float x[]; } b[2]",
+        "test_bad_arguments[options2-mode is 'bicubic']",
+        "test_bad_arguments[options5-antialias]",
+        "test_refusals[<lambda>-a is int32",
+        "test_bad_index[key3]",
+        "test_bad_index[key4]",
+        "test_bad_index[True]",
+    ),
+    "other nodes are fused": (
+        "test_profile_has_a_row_for_each_fused_node",
+        "test_fusion[g = Sigmoid (x) y = Mul (g, x)-Swish]",
+        "test_fusion[body18-",
+    ),
+    "there are more names, and not all are functions": (
+        "test_names_and_signatures",
+        "test_each_name_has_an_example",
+    ),
+}
+# These reach private names through a helper or a constant.
+PRIVATE = ("test_tuning.py", "test_the_cap", "test_rank_eight_is_one", "test_in_place_needs_no")
 
 
 class Private:
@@ -27,8 +52,9 @@ class Private:
 def pytest_collection_modifyitems(items):
     for item in items:
         item.fixturenames[:] = [name for name in item.fixturenames if name != "save_shaders"]
-        if re.search(r"\._[a-z]|monkeypatch\.setattr", inspect.getsource(item.function)):
+        is_private = re.search(r"\._[a-z]|monkeypatch\.setattr", inspect.getsource(item.function))
+        if is_private or any(part in item.nodeid for part in PRIVATE):
             item.add_marker(pytest.mark.skip(reason="it uses a private name"))
-        for start, reason in CHANGED.items():
-            if item.nodeid.startswith(start):
+        for reason, parts in CHANGED.items():
+            if any(part in item.nodeid for part in parts):
                 item.add_marker(pytest.mark.xfail(reason=reason, strict=True))
