@@ -3,21 +3,15 @@
 from __future__ import annotations
 
 import functools
-import itertools
-import os
-import sys
-import traceback
-import warnings
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..errors import warn
 from .pool import Storage
 
 if TYPE_CHECKING:
     from .driver import Driver
-
-_PACKAGE = os.path.dirname(os.path.dirname(__file__))
 
 
 class OverflowFlag:
@@ -40,13 +34,8 @@ class OverflowFlag:
         self._driver.download(self.storage, 0, word)
         if word[0]:
             self._driver.write(self.storage, np.zeros(1, np.uint32))
-            frames = (
-                frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe())
-            )
-            warnings.warn(
+            warn(
                 "an integer sum or product on the device overflowed 32 bits and has wrapped; "
                 'give it dtype="float32", or a 32-bit dtype if it is meant to wrap',
                 RuntimeWarning,
-                stacklevel=1
-                + len([*itertools.takewhile(lambda f: f.startswith(_PACKAGE), frames)]),
             )
