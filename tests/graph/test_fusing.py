@@ -17,10 +17,10 @@ QUICK = ["stencil_into_a_slice", "RMS_norm", "NV12", "Black-Scholes", "dot", "de
 
 
 def compare(function, arrays, count=None):
-    expected, _ = outcome(function, arrays)
+    expected, eager = outcome(function, arrays)
     actual, dispatches = outcome(gb.jit(function), arrays)
     for got, wanted in zip(actual, expected, strict=True):
-        if "#define SWEEPS" in dispatches[-1].source or "reduce" in dispatches[-1].shader:
+        if any(dispatch.shader == "reduce.cs" for dispatch in eager):
             assert_close(got, wanted, wanted.dtype, atol=1e-5)  # a sum may have another order
         else:
             assert_same(got, wanted)
