@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import math
-import warnings
 import weakref
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from ..cache import Cache
-from ..errors import Finding, require_within
+from ..errors import Finding, require_within, warn
 from ..gl.device import Device, driver_of
 from ..gl.limits import MAX_TENSOR_BYTES, Limits
 from ..gl.program import Program
@@ -108,10 +107,9 @@ def prepare(
     room = max(most - scratch.stop - handover_words - print_words, 0) // planes
     shadow = range(scratch.stop, scratch.stop + min(views.shadow_words, room))
     if len(shadow) < views.shadow_words and shader.is_users:
-        warnings.warn(
+        warn(
             f"the driver has room to look for races and unwritten elements in only the first "
-            f"{100 * len(shadow) // views.shadow_words}% of what {shader.source.name} writes to",
-            stacklevel=2,
+            f"{100 * len(shadow) // views.shadow_words}% of what {shader.source.name} writes to"
         )
     handovers_start = shadow.start + planes * len(shadow)
     prints_start = handovers_start + handover_words
