@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import CheckError, Finding, LimitError
+from ..errors import CheckError, Finding, LimitError, warn
 from ..gl.dispatch import Dispatch
 from ..gl.driver import Driver
 from .findings import find_all
@@ -54,10 +53,9 @@ class Report:
         if words[0] & _CUT_SHORT:
             self.cut_short = launch.name
         if words[0] & _OUT_OF_EPOCHS:
-            warnings.warn(
+            warn(
                 f"a group of {launch.name} passed more barriers than checked mode can count, so "
-                "races within it were not looked for after that",
-                stacklevel=2,
+                "races within it were not looked for after that"
             )
         for finding in find_all(launch, words):
             key = finding.kind, finding.tensor, finding.file, finding.line
