@@ -6,6 +6,7 @@ from __future__ import annotations
 import argparse
 import itertools
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -21,11 +22,19 @@ from gles_backend.glsl.syntax.parser import parse
 from gles_backend.glsl.syntax.printer import print_unit
 
 VERSIONS = ("430", "310 es")
+_DESKTOP_IMAGE = re.compile(r"^#define IMAGE \w?image(1D|2DRect|CubeArray|Buffer)", re.M)
+_ES_EXTENSION = re.compile(r"^#define (CUBE_ARRAYS|BUFFERS) 1$", re.M)
+# Unlike C's preprocessor and ours, glslang expands such a macro again within another's argument.
+_SELF_REFERENCE = re.compile(r"^#define (\w+)\(.*\b\1\(.*$", re.M)
 
 
 def source(shader: Path, version: str) -> str | None:
-    """None for an image format that ES has only by an extension, which the compiler lacks."""
+    """None for an image that ES lacks, or has by an extension that is not asked for or known."""
     text = shader.read_text()
+    if _DESKTOP_IMAGE.search(text):
+        if version.endswith("es") and not _ES_EXTENSION.search(text):
+            return None
+        text = text if version.endswith("es") else _ES_EXTENSION.sub("", text)
     if any(f"#define FORMAT {f.name}\n" in text for f in FORMATS.values() if not f.is_in_es):
         if version.endswith("es"):
             return None
@@ -56,6 +65,7 @@ def round_trip(shader: Path) -> str:
         for version in VERSIONS:
             if not (text := source(shader, version)):
                 continue
+            text = _SELF_REFERENCE.sub("", text)
             written = Source(shader.name, tuple(map(Line, text.splitlines())))
             unit = parse(written, preprocess(written))
             if unit.unparsed:
