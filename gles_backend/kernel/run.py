@@ -140,7 +140,7 @@ def run(
             arguments[name] = replace(bound, tensor=bound.tensor[own])
         for name, variable in filled.items():
             arguments[name] = _as_output(arguments[name], variable, sizes[name])
-        if program := launch(shader, size, **arguments):
+        if program := launch(shader, size, 0, **arguments):
             compiled.note_launch(program, size)
     images.finish(textures)
     stage.finish()

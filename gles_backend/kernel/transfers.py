@@ -19,6 +19,8 @@ from ..tensor.binding import TextureBinding, fits_binding
 from ..tensor.dtypes import FLOAT32, dtype_macro
 from ..tensor.tensor import Tensor
 
+_WORK_PER_TEXEL = 32  # to load or store one, in multiply-adds
+
 
 def fill(texture: Texture, levels: Sequence[Tensor], is_kept: bool, program: Program) -> None:
     """Levels are (D, H, W, C), and the missing ones are generated.
@@ -73,7 +75,7 @@ def _copy_box(texels: Tensor, image: TextureBinding, first: Sequence[int], to_te
         WHOLE_WORDS=to_tensor and is_packed,
     )
     size = (width, height, depth)
-    launch(shader, size, texels=texels, image=image, size=size, first=first)
+    launch(shader, size, 2 * _WORK_PER_TEXEL, texels=texels, image=image, size=size, first=first)
 
 
 def _generate(texture: Texture, level: int) -> None:
@@ -81,6 +83,7 @@ def _generate(texture: Texture, level: int) -> None:
     launch(
         _shader("private/image_mipmap.cs", texture),
         size,
+        _WORK_PER_TEXEL * (3**texture.axes + 1),
         image=TextureBinding(texture, level=level),
         larger=TextureBinding(texture, level=level - 1),
         size=size,

@@ -57,16 +57,17 @@ def argument_name(block: Block) -> str:
 def launch(
     shader: Shader,
     global_size: Triple,
-    work: int = 0,
+    work: int,
     shared: int | None = None,
     /,
     **arguments: Any,
 ) -> Program | None:
     """Record a run of `global_size` invocations, rounded up to whole groups.
 
-    `work` is the multiply-adds of one invocation, or their like. The run is cut into dispatches
-    that stay within the family's `work_per_dispatch`. `shared` is at least the bytes of a group's
-    shared memory; giving it saves parsing the shader on the families that need to know.
+    `work` is the multiply-adds of one invocation, or their like; 0 for a user's shader, whose work
+    is not known. The run is cut into dispatches that stay within the family's `work_per_dispatch`.
+    `shared` is at least the bytes of a group's shared memory; giving it saves parsing the shader on
+    the families that need to know.
 
     An argument is a Tensor, a `BufferBinding`, a `TextureBinding` or a uniform's value. A uniform
     may also come encoded or as a `Placeholder`, under the full name that the driver gives it. What

@@ -71,6 +71,17 @@ def test_operators_give_the_same_in_dispatches_of_bounded_work(call):
     assert len(profile.dispatches) >= 4 * x.size // 100_000 + 1
 
 
+def corners_of_mipmaps(x):
+    source = """uniform highp sampler2D s; buffer B { float seen[]; };
+        void main() {
+            int level = int(gl_GlobalInvocationID.x);
+            seen[level] = texelFetch(s, textureSize(s, level) - 1, level).x;
+        }"""
+    texture = gb.Texture(x.reshape(100, -1).astype("float16"), mipmaps=True)
+    gb.Kernel.from_source(source).run(s=texture, seen=(seen := gb.empty(8)), global_size=8)
+    return seen
+
+
 @pytest.mark.parametrize(
     ("shader", "least_work", "call"),
     [
@@ -78,6 +89,8 @@ def test_operators_give_the_same_in_dispatches_of_bounded_work(call):
         ("range.cs", 16, lambda x: gb.arange(x.size)),
         ("search.cs", 100, lambda x: gb.searchsorted(x, x[::-1])),
         ("scatter.cs", 16, lambda x: gb.bincount(x, x)),
+        ("image_copy.cs", 16, corners_of_mipmaps),
+        ("image_mipmap.cs", 50, corners_of_mipmaps),
     ],
 )
 def test_work_without_multiplications_is_bounded_too(shader, least_work, call, open_device):
