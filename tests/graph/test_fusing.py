@@ -19,8 +19,9 @@ QUICK = ["stencil_into_a_slice", "RMS_norm", "NV12", "Black-Scholes", "dot", "de
 def compare(function, arrays, count=None):
     expected, eager = outcome(function, arrays)
     actual, dispatches = outcome(gb.jit(function), arrays)
+    reduces = any(dispatch.shader == "reduce.cs" for dispatch in eager)
     for got, wanted in zip(actual, expected, strict=True):
-        if any(dispatch.shader == "reduce.cs" for dispatch in eager):
+        if reduces and dispatches[-1].shader in ("fused.cs", "reduce.cs"):
             assert_close(got, wanted, wanted.dtype, atol=1e-5)  # a sum may have another order
         else:
             assert_same(got, wanted)
