@@ -24,8 +24,8 @@ from gles_backend.glsl.syntax.printer import print_unit
 VERSIONS = ("430", "310 es")
 _DESKTOP_IMAGE = re.compile(r"^#define IMAGE \w?image(1D|2DRect|CubeArray|Buffer)", re.M)
 _ES_EXTENSION = re.compile(r"^#define (CUBE_ARRAYS|BUFFERS) 1$", re.M)
-# Unlike C's preprocessor and ours, glslang expands such a macro again within another's argument.
-_SELF_REFERENCE = re.compile(r"^#define (\w+)\(.*\b\1\(.*$", re.M)
+# This macro names itself. Unlike C and us, glslang expands it again within another's argument.
+_SELF_REFERENCE = re.compile(r"^#define findLSB\(.*$", re.M)
 
 
 def source(shader: Path, version: str) -> str | None:
