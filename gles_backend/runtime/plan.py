@@ -154,8 +154,8 @@ def planned(
         """Adapt a plan that differs only in offsets or scalars, or else record one."""
         if not key:
             return record(device, slots, lambda: enter(operands, out, options), out)
-        plans: Cache[Plan] = driver_of(device).plans
         templates, template_key = driver_of(device).plans, (*key[:-1], Template)
+        plans: Cache[Plan] = templates  # one cache holds both
         numbers = [operand if type(operand) in SCALARS else None for operand in operands]
         if general := templates.get(template_key):
             plan, template = general

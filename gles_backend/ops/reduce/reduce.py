@@ -178,6 +178,7 @@ def _reduce_over(
     source = x.transpose([*kept, *reduced])
     # Axes of length 1 go, which leaves room under the rank limit for an axis of partial results.
     outer = [x.shape[a] for a in kept if x.shape[a] > 1]
+    # Positions count along one axis.
     lengths = [count] if reduction.positions else [x.shape[a] for a in reduced]
     inner = [length for length in lengths if length > 1]
     reduce_into(source.reshape([*outer, *inner]), results.reshape(outer), reduction)
