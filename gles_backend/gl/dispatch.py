@@ -24,7 +24,7 @@ GROUP_COUNTS = -3  # of an indirect dispatch
 COUNTERS = -4  # less the binding of these atomic counters
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # it never changes, but a frozen one takes four times as long to make
 class Dispatch:
     """All that one glDispatchCompute needs, checked against the limits, except the buffers.
 

@@ -46,6 +46,7 @@ class Driver:
     def __init__(self, api: str, index: int | None, chip: Chip | None = None) -> None:
         self.chip = chip
         self.worker = Worker()
+        self._enqueue, self._backlog = self.worker.enqueue, self.worker.backlog
         try:
             self.context = self.worker.call(open_context, api, index)
             self._dispatcher = self.worker.call(Dispatcher, self.context, self.worker.is_idle)
@@ -93,9 +94,9 @@ class Driver:
 
     def submit(self, dispatches: Sequence[Dispatch], buffers: list[Any], cost: int) -> None:
         """Queue dispatches. Each sees the writes of all that were queued before it."""
-        self.worker.post(self._run, dispatches, buffers)
+        self._enqueue((self._run, (dispatches, buffers), None))
         self._queued += cost
-        if self._queued >= self._batch or self.worker.backlog() >= _LONGEST_QUEUE:
+        if self._queued >= self._batch or self._backlog() >= _LONGEST_QUEUE:
             self._catch_up()
 
     def upload(self, data: NDArray[Any]) -> Storage:

@@ -10,6 +10,9 @@ from typing import Any
 
 from ..errors import DeviceError
 
+# ctypes passes a Python int as a C int by itself, in a third of the time that declaring it takes.
+_ONLY_INTS = (None,)
+
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "ActiveTexture": (None, c_uint),
     "AttachShader": (None, c_uint, c_uint),
@@ -31,7 +34,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "DeleteQueries": (None, c_int, c_void_p),
     "DeleteShader": (None, c_uint),
     "DeleteTextures": (None, c_int, c_void_p),
-    "DispatchCompute": (None, c_uint, c_uint, c_uint),
+    "DispatchCompute": _ONLY_INTS,
     "EndQuery": (None, c_uint),
     "Enable": (None, c_uint),
     "DispatchComputeIndirect": (None, c_ssize_t),
@@ -69,11 +72,11 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
         for n in (1, 2, 3)
     },
     "UnmapBuffer": (c_ubyte, c_uint),
-    "UseProgram": (None, c_uint),
+    "UseProgram": _ONLY_INTS,
     # Families whose names go on with a type, as in glProgramUniform3fv.
     "GetUniform": (None, c_uint, c_int, c_void_p),
     "ProgramUniformMatrix": (None, c_uint, c_int, c_int, c_ubyte, c_void_p),
-    "ProgramUniform": (None, c_uint, c_int, c_int, c_void_p),
+    "ProgramUniform": _ONLY_INTS,  # and bytes, which it passes as a pointer
 }  # fmt: skip
 
 # A driver may compile in the background, and then waits when it is asked for the status.

@@ -13,6 +13,8 @@ from ..errors import OutOfMemoryError
 
 IDLE_BYTES = 256 << 20
 IDLE_BUFFERS = 1024
+# Returned buffers are sorted by capacity once about this much waits, or there are 64 of them.
+_UNSORTED_BYTES, _OVERHEAD = 64 << 20, 1 << 20
 
 
 class Storage:
@@ -74,8 +76,11 @@ class Pool:
 
     def allocate(self, nbytes: int) -> Storage:
         with self._lock:
-            if self._returned and self._returned[0][1] == nbytes:  # a loop's own temporary
-                return Storage(nbytes, self._returned.popleft()[0], self)
+            if self._returned:
+                buffer, size = latest = self._returned.pop()
+                if size == nbytes:  # a loop's own temporary
+                    return Storage(nbytes, buffer, self)
+                self._returned.append(latest)
             self._collect()
             capacity = capacity_for(nbytes)
             if idle := self._by_capacity.get(capacity):
@@ -101,7 +106,7 @@ class Pool:
     def give_back(self, buffer: Buffer, nbytes: int) -> None:
         """The garbage collector may call this while the same thread holds the lock."""
         self._returned.append((buffer, nbytes))
-        if (nbytes > 1 << 16 or len(self._returned) > 64) and not self._lock.locked():
+        if len(self._returned) * (nbytes + _OVERHEAD) > _UNSORTED_BYTES and not self._lock.locked():
             with self._lock:
                 self._collect()
 

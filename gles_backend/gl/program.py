@@ -7,10 +7,11 @@ import functools
 import itertools
 import math
 from collections import Counter
+from collections.abc import Callable
 
 from ..errors import CompileError
 from .functions import Functions
-from .reflection import IMAGE, SAMPLER, GlslType, Variable, reflect
+from .reflection import IMAGE, SAMPLER, Variable, reflect
 from .worker import Worker
 
 _COMPUTE_SHADER = 0x91B9
@@ -41,11 +42,9 @@ class Program:
         finally:
             gl.DeleteShader(shader)
         self.reflection = reflect(gl, self.name)
-        self.initial_values = {
-            uniform.name: self._read(uniform)
-            for uniform in self.reflection.loose_uniforms
-            if uniform.type.scalar
-        }
+        settable = [uniform for uniform in self.reflection.loose_uniforms if uniform.type.scalar]
+        self.initial_values = {uniform.name: self._read(uniform) for uniform in settable}
+        self._setters = {uniform.location: self._setter(uniform) for uniform in settable}
         self.units = self._find_units()
         self.loose_values: LooseValues = ()
         self._held: dict[int, bytes] = {}
@@ -59,9 +58,7 @@ class Program:
         held = self._held
         for uniform, data in values:
             if held.get(uniform.location) != data:
-                setter = getattr(self._gl, _setter_name(uniform.type))
-                transpose = [0] if len(uniform.type.shape) == 2 else []
-                setter(self.name, uniform.location, uniform.array_size, *transpose, data)
+                self._setters[uniform.location](data)
                 held[uniform.location] = data
         self.loose_values = values
 
@@ -104,9 +101,10 @@ class Program:
             elements.append(element.raw)
         return b"".join(elements)
 
-
-@functools.cache
-def _setter_name(kind: GlslType) -> str:
-    if len(kind.shape) == 2:
-        return f"ProgramUniformMatrix{kind.name.removeprefix('mat')}fv"
-    return f"ProgramUniform{math.prod(kind.shape)}{_SUFFIXES[kind.scalar]}"
+    def _setter(self, uniform: Variable) -> Callable[[bytes], None]:
+        kind, target = uniform.type, (self.name, uniform.location, uniform.array_size)
+        if len(kind.shape) == 2:
+            function = getattr(self._gl, f"ProgramUniformMatrix{kind.name.removeprefix('mat')}fv")
+            return functools.partial(function, *target, 0)
+        name = f"ProgramUniform{math.prod(kind.shape)}{_SUFFIXES[kind.scalar]}"
+        return functools.partial(getattr(self._gl, name), *target)

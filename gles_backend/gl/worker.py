@@ -48,6 +48,7 @@ class Worker:
         self._queue: SimpleQueue[tuple[Callable[..., Any], tuple[Any, ...], _Reply | None]]
         self._queue = SimpleQueue()
         self.is_idle, self.backlog = self._queue.empty, self._queue.qsize
+        self.enqueue = self._queue.put  # as `post`, for a hot path that has seen no refusal
         self._stopping = threading.RLock()
         self._is_abandoned = False  # whether a command runs whose caller has stopped waiting
         self._cleanup: Callable[[], None] | None = None

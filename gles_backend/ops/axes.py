@@ -38,6 +38,8 @@ def has_vectors(tensor: Tensor, axis: int = -1, width: int = 4) -> bool:
 
 
 def one_axis(name: str, value: Any) -> int:
+    if type(value) is int:  # this runs on every call
+        return value
     if value is None or len(given := as_integers(name, value)) != 1:
         raise ArgumentError(f"{name} is {value!r}; give one axis, such as -1 for the last")
     return given[0]
@@ -90,6 +92,8 @@ def in_memory_order(tensors: Sequence[Tensor]) -> list[Tensor]:
 
 def per_axis(name: str, value: Any, count: int, least: int) -> Shape:
     """An integer for each of `count` axes, from as many or from one."""
+    if type(value) is int and value >= least:  # this runs on every call
+        return (value,) * count
     given = as_integers(name, value)
     if len(given) not in (1, count) or min(given) < least:
         raise ArgumentError(f"{name} is {value!r}; give one integer or {count}, from {least} up")

@@ -15,7 +15,7 @@ from ..tensor.layout import Layout
 from ..tensor.tensor import Tensor
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # as a Dispatch, it never changes
 class Plan:
     """Slots count the call's own storages, then `constants`, then new ones of `allocations` bytes.
 
@@ -55,11 +55,13 @@ class Plan:
         driver = driver_of(device)
         if driver.worker.refusal:
             driver.worker.require_open()
-        storages = [*inputs, *self.constants]
+        storages, buffers = [*inputs, *self.constants], []
         for nbytes in self.allocations:
             storages.append(driver.pool.allocate(nbytes))
+        for storage in storages:  # a comprehension is a call, before Python 3.12
+            buffers.append(storage.buffer)
         if self.dispatches:
-            driver.submit(self.dispatches, [storage.buffer for storage in storages], self.cost)
+            driver.submit(self.dispatches, buffers, self.cost)
         if self.may_overflow:
             driver.overflow.may_be_set = True
         if self.returns_tuple:
@@ -69,7 +71,7 @@ class Plan:
         return None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class InstrumentedPlan(Plan):
     """A plan with launches that report back, and so have to be waited for."""
 

@@ -64,7 +64,12 @@ class UniformSlot:
         words = self.number.encode(numbers[self.number.place])
         blocks, loose = step.blocks, step.loose_values
         if self.binding is None:
-            loose = tuple([(u, words if u is self.uniform else old) for u, old in loose])
+            loose = tuple(
+                [
+                    (u, words.ljust(len(old), b"\0") if u is self.uniform else old)
+                    for u, old in loose
+                ]
+            )
         else:
             start, stop = self.uniform.offset, self.uniform.offset + len(words)
             blocks = tuple(

@@ -94,9 +94,9 @@ def placed(block: bytes, members: Iterable[tuple[Variable, bytes]]) -> bytes:
 
 
 def as_loose(variable: Variable, words: bytes) -> bytes:
-    """Encoded words as glUniform takes them, which is column by column."""
+    """Encoded words as glUniform takes them: all of them, and column by column."""
     if len(variable.type.shape) < 2:
-        return words
+        return words.ljust(element_bytes(variable) * variable.array_size, b"\0")
     rows = np.frombuffer(words, UINT32).reshape(-1, *variable.type.shape[::-1])
     return rows.swapaxes(1, 2).tobytes()
 

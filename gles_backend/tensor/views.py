@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from collections.abc import Sequence
@@ -97,15 +98,21 @@ def _has_symbols(part: slice, length: object) -> bool:
 
 
 def transpose(layout: Layout, axes: Any = None) -> Layout:
-    rank = len(layout.shape)
+    given = None if axes is None else as_integers("axis", axes)
+    order = _permutation(given, len(layout.shape))
+    shape, strides = (
+        [*map(layout.shape.__getitem__, order)],
+        [*map(layout.strides.__getitem__, order)],
+    )
+    return _keeping_planes(layout, shape, strides, layout.offset)
+
+
+@functools.lru_cache(maxsize=256)
+def _permutation(axes: Shape | None, rank: int) -> Shape:
     order = resolve_axes(range(rank)[::-1] if axes is None else axes, rank)
     if len(order) != rank:
         raise ArgumentError(f"the axes {axes} do not name each of {rank} axes")
-    shape, strides = (
-        [layout.shape[axis] for axis in order],
-        [layout.strides[axis] for axis in order],
-    )
-    return _keeping_planes(layout, shape, strides, layout.offset)
+    return order
 
 
 def flip(layout: Layout, axes: Any = None) -> Layout:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -81,8 +82,13 @@ def swapaxes(x: Operand, axis1: int, axis2: int) -> Tensor:
     (2, 1, 3)
     """
     x = as_tensor(x)
-    first, second = (resolve_axis(one_axis("axis", axis), x.ndim) for axis in (axis1, axis2))
-    return x.transpose([{first: second, second: first}.get(a, a) for a in range(x.ndim)])
+    return x.transpose(_exchanged(one_axis("axis", axis1), one_axis("axis", axis2), x.ndim))
+
+
+@functools.cache
+def _exchanged(axis1: int, axis2: int, rank: int) -> tuple[int, ...]:
+    first, second = resolve_axis(axis1, rank), resolve_axis(axis2, rank)
+    return tuple({first: second, second: first}.get(a, a) for a in range(rank))
 
 
 def matrix_transpose(x: Operand) -> Tensor:

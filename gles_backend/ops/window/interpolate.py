@@ -92,8 +92,10 @@ def interpolate(
         raise ArgumentError(f"align_corners has no meaning in mode {mode!r}; leave it out")
     if recompute_scale_factor and size is not None:
         raise ArgumentError("recompute_scale_factor has no meaning with size; leave it out")
-    factors = None
-    if scale_factor is not None:
+    factors: tuple[float, ...] | None = None
+    if type(scale_factor) in (int, float):  # NumPy would take as long as the rest of the call
+        factors = (as_float("scale_factor", scale_factor),)
+    elif scale_factor is not None:
         given = np.atleast_1d(as_numpy(scale_factor)).tolist()
         factors = tuple(as_float("scale_factor", factor) for factor in given)
     return _interpolate(

@@ -42,7 +42,6 @@ struct View {
 #define NOTHING(name, type, read, dtype, bits)
 #define TENSOR_PARAMS(name, type, read, dtype, access, attrs, view, ptr, shift) \
     Tensor3DAttributes attrs; View view;
-#define SCALAR_PARAMS(name, type, read, dtype, bits) uvec2 bits;
 
 SHADER_PARAMS_DECLARATION
 {
@@ -55,8 +54,13 @@ SHADER_PARAMS_DECLARATION
     OWN_PARAMS
     Tensor3DAttributes dst_attrs;
     View dst_view;
-    INPUTS(TENSOR_PARAMS, SCALAR_PARAMS)
+    INPUTS(TENSOR_PARAMS, NOTHING)
 };
+
+// Outside the block, so that a new number costs the host one call and no upload.
+#define NO_TENSOR(name, type, read, dtype, access, attrs, view, ptr, shift)
+#define SCALAR_UNIFORM(name, type, read, dtype, bits) uniform highp uvec2 bits;
+INPUTS(NO_TENSOR, SCALAR_UNIFORM)
 
 #define DECLARE(slot, block, element, ptr, shift_name, shift) \
     TENSOR_DECLARATION(slot, block, element, ptr, shift_name, shift, readonly);
