@@ -143,7 +143,8 @@ class Multiply(Operator):
 
     def options(self) -> tuple[Any, ...]:
         own = self.product
-        return *own.addends, own.activation, own.stride, own.dilation, *map(int, own.padding)
+        window = own.stride, own.dilation, *map(int, own.padding)
+        return *own.addends, own.activation, own.is_exact, *window
 
     def reading(self, change: Change) -> Multiply:
         named = {"a": self.product.a, "b": self.product.b, **self.product.addends}

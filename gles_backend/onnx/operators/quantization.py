@@ -58,5 +58,5 @@ def exact_matmul(a: Tensor, b: Tensor, *, result_dtype: DType) -> Tensor:
 
 @operator("exact Conv", **WINDOWED)
 def exact_conv(x: Tensor, w: Tensor, *, group: int, result_dtype: DType, **window: Any) -> Tensor:
-    multiply = functools.partial(conv, weight=w, group=group, **window)
+    multiply = functools.partial(conv, weight=w, group=group, is_exact=True, **window)
     return exact_product(multiply, x, math.prod(w.shape[1:]), result_dtype)

@@ -95,12 +95,14 @@ def conv(
     *,
     group: int,
     activation: Activation | None = None,
+    is_exact: bool = False,
     **window: Any,
 ) -> Tensor:
     axes = _windows(x, weight, **window)
+    options: dict[str, Any] = {"groups": group, "is_exact": is_exact}
     if fit_within((x.shape[0], len(weight), *map(Window.count, axes, x.shape[2:])), residual):
-        return convolve(x, weight, bias, residual, axes, groups=group, activation=activation)
-    return add(convolve(x, weight, bias, None, axes, groups=group), residual, activation=activation)
+        return convolve(x, weight, bias, residual, axes, activation=activation, **options)
+    return add(convolve(x, weight, bias, None, axes, **options), residual, activation=activation)
 
 
 @operator("ConvTranspose", refusal=_has_too_many_axes, **WINDOWED)

@@ -99,6 +99,7 @@ def fused_conv2d(
     dilation: Sequence[int],
     groups: int,
     activation: Activation | str | None = None,
+    is_exact: bool = False,
     out: Tensor | None = None,
 ) -> Tensor:
     """`activation(conv(x, weight) + bias + residual)`, in the common dtype of `x` and `weight`.
@@ -132,8 +133,8 @@ def fused_conv2d(
         return grouped.transpose(1, 2, 0, 3, 4)[None, None]
 
     filters = weight.reshape(1, 1, groups, len(weight) // groups, *weight.shape[1:])
-    product = Product(filters, by_group(x), unpadded(out), bias, residual, function)
-    product = replace(product, stride=stride, dilation=dilation, padding=(pads[0], pads[1]))
+    product = Product(filters, by_group(x), unpadded(out), bias, residual, function, stride)
+    product = replace(product, dilation=dilation, padding=(pads[0], pads[1]), is_exact=is_exact)
     compute(product.with_results(by_group))
     return out
 

@@ -19,7 +19,7 @@ from ..elementwise.loop import Input
 from ..elementwise.result import Epilogue, evaluate
 from ..layout.copying import broadcast_to, copy_into
 from ..operands import may_overlap
-from . import mobile, variants
+from . import mobile, variants, winograd
 from .arguments import (
     ACCESS_COST,
     Access,
@@ -33,7 +33,7 @@ from .arguments import (
 )
 from .codes import is_packed
 from .product import AXES, BATCH_RANK, INNER_AXES, Product
-from .variants import Depthwise, Direct, Mobile, Tiled, Variant
+from .variants import Depthwise, Direct, Mobile, Tiled, Variant, Winograd
 
 _MOST_PARTIAL_BYTES = 64 << 20
 
@@ -76,6 +76,8 @@ def _axis_past_room(product: Product, variant: Variant) -> str:
     has_room = variant.parts * product.dst.size * 4 <= _MOST_PARTIAL_BYTES
     if variant.parts > 1 and not (has_room and variant.parts <= variants.MOST_PARTS):
         return max(INNER_AXES, key=product.length)
+    if isinstance(variant, Winograd):
+        return winograd.axis_past_room(product)
     return mobile.axis_past_room(product, variant) if isinstance(variant, Mobile) else ""
 
 
@@ -107,7 +109,7 @@ def _oriented(product: Product) -> Product:
 def _launch(product: Product, variant: Variant) -> None:
     dst, limits = product.dst, product.dst.device.limits
     if variant.parts > 1:
-        step = variant.depth if isinstance(variant, Tiled) else 4
+        step = max(variant.depth, 4) if isinstance(variant, Tiled | Direct) else 4
         if isinstance(variant, Mobile) and variant.slides:  # its parts hold whole channels
             step = math.prod(product.window)
         length = round_up(-(-product.inner // variant.parts), step)
@@ -127,6 +129,8 @@ def _multiply(product: Product, variant: Variant, parts: Tensor, length: int) ->
     uniforms = {"part_length": length, "part_stride": stride_of(parts, 0), "dst": parts}
     if isinstance(variant, Mobile):
         return mobile.multiply(product, variant, parts.shape[0], uniforms)
+    if isinstance(variant, Winograd):
+        return winograd.convolve(product, _split)
     a = product.a.reshape(*product.a.shape[:-3], 1, 1, product.inner)
     if isinstance(variant, Depthwise):
         depthwise = mobile.depthwise if product.family.packs_operands else _depthwise
@@ -139,6 +143,7 @@ def _multiply(product: Product, variant: Variant, parts: Tensor, length: int) ->
         left, right = _factors(product, a, variant.depth, variant.depth, variant.tile[0] >= 4)
         operands = {"a": left, "b": right, **result_accesses(product)}
         defines |= {"ROWS": variant.tile[0], "COLUMNS": variant.tile[1], "TEAMS": variant.team > 1}
+        defines["B_RUNS"] = variant.depth % 8 == 0 and variants.has_runs_of_codes(product)
         uniforms |= {"per_tile_line": divisor(across), "team_shift": variant.team.bit_length() - 1}
         for factor in "ba":
             tensor = operands[factor].tensor
@@ -173,7 +178,8 @@ def _multiply(product: Product, variant: Variant, parts: Tensor, length: int) ->
 
 def _depthwise(product: Product, a: Tensor, variant: Depthwise) -> None:
     images, height, width = product.dst.shape[-3:]
-    across, down = -(-width // 4), -(-height // variant.lines)
+    pixels = 1 if variant.is_wide else 4
+    across, down = -(-width // pixels), -(-height // variant.lines)
     defines: dict[str, object] = {"LINES": variant.lines}
     pairs = {"WINDOW": product.window, "STRIDE": product.stride, "DILATION": product.dilation}
     for name, (y, x) in pairs.items():
@@ -187,9 +193,11 @@ def _depthwise(product: Product, a: Tensor, variant: Depthwise) -> None:
         "per_image": divisor(down * across),
         "per_line": divisor(across),
     }
-    operands = {"a": Access(a), "b": Access(product.b), **result_accesses(product, width % 4 == 0)}
-    grid = Grid(tiles, variant.group, 4 * variant.lines * (product.inner + 2 * ACCESS_COST))
-    run_shader("conv2d_depthwise.cs", product, operands, grid, defines, uniforms)
+    results = result_accesses(product, width % 4 == 0 and not variant.is_wide)
+    operands = {"a": Access(a), "b": Access(product.b), **results}
+    grid = Grid(tiles, variant.group, pixels * variant.lines * (product.inner + 2 * ACCESS_COST))
+    name = "conv2d_depthwise_wide.cs" if variant.is_wide else "conv2d_depthwise.cs"
+    run_shader(name, product, operands, grid, defines, uniforms)
 
 
 def _finish(product: Product, parts: Tensor, count: int) -> None:

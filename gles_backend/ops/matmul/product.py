@@ -36,7 +36,8 @@ class Product:
     `a` holds the filters, with a row for each output channel. `b` holds the images, and each pixel
     of `dst` is a column. The addends have the axes of `dst`.
     A matrix product has a window of one element and one image of one line. The pairs are (y, x);
-    `padding` lies before the image, and after it lies as much as `dst` needs.
+    `padding` lies before the image, and after it lies as much as `dst` needs. With
+    `is_exact` the terms are integers, and nothing but they may be added up.
     """
 
     a: Tensor
@@ -48,6 +49,7 @@ class Product:
     stride: Pair = (1, 1)
     dilation: Pair = (1, 1)
     padding: Pair = (0, 0)
+    is_exact: bool = False
 
     @property
     def family(self) -> Family:

@@ -15,6 +15,7 @@ from ...tensor.access import layout_of, with_layout
 from ...tensor.layout import power_of_two, round_up
 from ...tensor.symbols import typical
 from ..axes import has_vectors
+from . import winograd
 from .codes import find_reader
 from .product import BATCH_RANK, Product
 
@@ -29,6 +30,7 @@ FEW_USES = 31  # of each element of an operand; with more, a packed copy repays 
 FEW_DECODED_USES = 64
 
 _FEWEST_TILE_ROWS = 16
+_WIDEST_HELD = 7  # side of a depthwise window whose whole patch an invocation loads at once
 _COMPILE_COST = 2000  # llvmpipe's time to compile one accumulator, in loads, over a hundred calls
 
 
@@ -70,10 +72,18 @@ class Direct:
 
 @dataclass(frozen=True)
 class Depthwise:
-    """conv2d_depthwise.cs, or conv2d_depthwise_mobile.cs."""
+    """conv2d_depthwise.cs, or its mobile or wide form."""
 
     lines: int
     group: int = 128
+    parts: int = 1
+    is_wide: bool = False
+
+
+@dataclass(frozen=True)
+class Winograd:
+    """winograd.cs, around a batch of matrix products."""
+
     parts: int = 1
 
 
@@ -94,7 +104,7 @@ class Mobile:
     reads_codes: bool = False
 
 
-Variant = Tiled | Direct | Depthwise | Mobile
+Variant = Tiled | Direct | Depthwise | Mobile | Winograd
 
 
 def choose(product: Product) -> Variant:
@@ -106,14 +116,17 @@ def choose(product: Product) -> Variant:
         return _for_software(product)[0]
     if product.rows <= FEW_ROWS or product.rows * product.columns <= 256:
         return _for_few_rows(product)
-    return _for_gpu(product)[0]
+    return Winograd() if winograd.pays(product) else _for_gpu(product)[0]
 
 
 def rivals(product: Product, usual: Variant) -> Iterator[Variant]:
     """What a device that tunes times against the usual choice. No sum is longer than allowed."""
     if isinstance(usual, Depthwise):
         lines = (2, 4, 16) if product.family.packs_operands else (1, 2)
-        yield from (replace(usual, lines=count) for count in lines)
+        yield from (replace(usual, lines=count) for count in ((4, 16) if usual.is_wide else lines))
+        return
+    if isinstance(usual, Winograd):
+        yield from _for_gpu(product)[:2]
         return
     if isinstance(usual, Tiled):
         yield from _for_gpu(product)[:4]
@@ -142,9 +155,11 @@ def count_tiles(product: Product, tile: tuple[int, int]) -> int:
 
 
 def _depthwise(product: Product) -> Depthwise | None:
-    if product.rows > FEW_ROWS or max(product.window) > 7 or max(product.stride) > 2:
+    if product.rows > FEW_ROWS or max(*product.stride, *product.dilation) > 2:
         return None
-    if max(product.dilation) > 2:
+    if product.family.registers > 64 and _WIDEST_HELD < max(product.window) <= 31:
+        return Depthwise(8, is_wide=True)
+    if max(product.window) > 7:
         return None
     if product.family.packs_operands:
         return Depthwise(8, product.family.largest_group)
@@ -222,6 +237,14 @@ def _for_software(product: Product) -> list[Direct]:
     ]
 
 
+def has_runs_of_codes(product: Product) -> bool:
+    """Whether `b` is quantized, and each eight codes along k share their words and their block."""
+    found = (
+        product.runs_along_k and has_vectors(product.b, BATCH_RANK, 8) and find_reader(product.b)
+    )
+    return bool(found and (not found[0].parts or found[0].fields["per_block"][0] % 8 == 0))
+
+
 def _for_few_rows(product: Product) -> Direct:
     """Enough invocations to keep memory busy, in teams no larger than that needs."""
     rows = min(power_of_two(product.rows), FEW_ROWS)
@@ -229,7 +252,8 @@ def _for_few_rows(product: Product) -> Direct:
     group = min(256, _largest_group(product.dst.device.limits))
     useful = max(1024 * product.family.processors // (tiles * rows), 1)
     if product.runs_along_k:  # a subgroup reads consecutive elements of one column
-        depth, team = 4 if rows == 1 else 8, min(power_of_two(max(useful, 32)), 128)
+        depth = 4 if rows == 1 and not has_runs_of_codes(product) else 8
+        team = min(power_of_two(max(useful, 32)), 128)
     else:  # a subgroup reads neighbouring columns
         is_wide = rows <= 2 and tiles > 10 * product.family.processors
         depth, team = (8, group // 8) if is_wide else (4, group // 4)

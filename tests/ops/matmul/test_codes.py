@@ -48,7 +48,13 @@ def times(x, w):
 
 @pytest.mark.parametrize(
     ("bits", "block", "rows", "inner"),
-    [(4, 32, 1, 200), pytest.param(8, 0, 40, 27, marks=pytest.mark.slow), (4, 16, 40, 200)],
+    [
+        (4, 32, 1, 200),
+        pytest.param(8, 0, 40, 27, marks=pytest.mark.slow),
+        (4, 16, 40, 200),
+        (8, 8, 3, 1000),
+        (4, 20, 1, 200),
+    ],
 )
 def test_products_read_the_codes(bits, block, rows, inner, each_family, rng):
     ((words, packing), real), x = weight(bits, block, rng, (44, inner)), sample((rows, inner))

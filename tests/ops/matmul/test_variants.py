@@ -97,6 +97,17 @@ def test_depthwise_with_several_lines(force):
     check_conv((2, 3, 11, 8), (3, 1, 3, 3), groups=3, pads=(1, 1, 1, 1), is_fused=True)
 
 
+@pytest.mark.parametrize(
+    ("window", "options"),
+    [((9, 11), {}), ((8, 3), {"stride": (2, 2), "dilation": (2, 1), "view": "flipped"})],
+)
+def test_wide_depthwise(pretending, window, options):
+    with pretending("gpu"), gb.profile() as p:
+        shapes = (2, 3, 21, 10), (6, 1, *window)
+        check_conv(*shapes, groups=3, pads=(4, 5, 3, 2), is_fused=True, **options)
+    assert "conv2d_depthwise_wide.cs" in [dispatch.shader for dispatch in p.dispatches]
+
+
 def test_software_renderers_get_no_barriers(pretending, monkeypatch):
     chosen, choose = [], variants.choose
     monkeypatch.setattr(variants, "choose", lambda p: chosen.append(choose(p)) or chosen[-1])
