@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ...errors import ArgumentError, require_choice, require_switch, require_within
 from ...glsl.shader import built_in
@@ -25,6 +25,8 @@ from ..layout.copying import copy
 from ..layout.staging import staged
 from ..operands import Operand, as_float, float_operand, output
 from ..window.pooling import pool
+from . import flat
+from .window import Window
 
 KINDS = ("cross_map", "in_map_1d", "in_map_2d")
 MAX_WINDOW = 1 << 15  # elements; one invocation adds them up, within llvmpipe's loop budget
@@ -32,25 +34,6 @@ MAX_WINDOW = 1 << 15  # elements; one invocation adds them up, within llvmpipe's
 _LARGEST_KEPT_RADIUS = 5
 _UNROLLED = (("RADIUS_X",), ("RADIUS_X", "RADIUS_Y"))
 _UNCOALESCED_RUN = 8
-
-
-@dataclass(frozen=True)
-class _Window:
-    """The radii are (y, x) in the images that the shader sees.
-
-    With a `period`, each row holds several rows of that length, and the window stays within those.
-    """
-
-    radii: tuple[int, int]
-    coeff: float
-    kappa: float
-    beta: float
-    period: int = 0
-
-    @property
-    def has_cheap_power(self) -> bool:
-        """Whether the base is positive, and the exponent small enough for the driver's exp2."""
-        return self.kappa > 1e-30 and self.coeff >= 0 and 0 < abs(self.beta) <= 8
 
 
 def normalization_layer(
@@ -108,7 +91,7 @@ def _normalization_layer(
         for length, used in zip(shape[1:], reach, strict=True)
     )
     require_within("the window", (2 * radius_y + 1) * (2 * radius_x + 1), MAX_WINDOW, "in elements")
-    window = _Window((radius_y, radius_x), coeff, as_float("kappa", kappa), as_float("beta", beta))
+    window = Window((radius_y, radius_x), coeff, as_float("kappa", kappa), as_float("beta", beta))
     out = output(out, x.shape, x.dtype)
     if x.size:
         with staged(out, shape, x) as dst:
@@ -124,7 +107,7 @@ def _images(shape: Shape, kind: str) -> Shape:
     return math.prod(batch) * channels, height, width
 
 
-def _in_pieces(x: Tensor, out: Tensor, window: _Window) -> None:
+def _in_pieces(x: Tensor, out: Tensor, window: Window) -> None:
     halos = (0, window.radii[0], round_up(window.radii[1], 4))  # whole vectors in x
 
     def views(box: Box) -> tuple[Tensor, Tensor]:
@@ -136,10 +119,13 @@ def _in_pieces(x: Tensor, out: Tensor, window: _Window) -> None:
         origin = min(box[1].start, halos[1]), min(box[2].start, halos[2])  # of dst within src
         with staged(dst, dst.shape, fitting=True) as target:
             src = src if fits_binding(src, x.device.limits) else copy(src)
-            _join_rows(src, target, origin, window)
+            if flat.suits(src, target, window):
+                flat.normalize(src, target, window)
+            else:
+                _join_rows(src, target, origin, window)
 
 
-def _join_rows(src: Tensor, dst: Tensor, origin: tuple[int, int], window: _Window) -> None:
+def _join_rows(src: Tensor, dst: Tensor, origin: tuple[int, int], window: Window) -> None:
     """Where rows are independent and lie end to end, four of any length make whole vectors."""
     rows, width = len(dst) * dst.shape[1], dst.shape[2]
     radius_y, radius_x = window.radii
@@ -158,7 +144,7 @@ def _join_rows(src: Tensor, dst: Tensor, origin: tuple[int, int], window: _Windo
         _launch(src, dst, origin, window)
 
 
-def _launch(src: Tensor, dst: Tensor, origin: tuple[int, int], window: _Window) -> None:
+def _launch(src: Tensor, dst: Tensor, origin: tuple[int, int], window: Window) -> None:
     def attempt(unrolled: tuple[str, ...], pair: Sequence[Tensor]) -> None:
         _launch_variant(pair[0], pair[1], origin, window, unrolled)
 
@@ -168,7 +154,7 @@ def _launch(src: Tensor, dst: Tensor, origin: tuple[int, int], window: _Window) 
 
 
 def _launch_variant(
-    src: Tensor, dst: Tensor, origin: tuple[int, int], window: _Window, unrolled: tuple[str, ...]
+    src: Tensor, dst: Tensor, origin: tuple[int, int], window: Window, unrolled: tuple[str, ...]
 ) -> None:
     images, height, width = dst.shape
     radius_y, radius_x = window.radii
@@ -182,8 +168,6 @@ def _launch_variant(
     run = 1
     if "RADIUS_Y" in defines:
         run, defines["AHEAD"] = _run_length(dst, across, access, window)
-    if window.has_cheap_power:
-        defines["QUARTERS"] = {0.5: 2, 0.75: 3, 1.0: 4}.get(window.beta, 0)
     grid = (across, -(-height // run), images)
     launch(
         built_in(
@@ -195,9 +179,10 @@ def _launch_variant(
             JOINED_ROWS=bool(window.period),
             TEXELS=by_texels,
             **defines,
+            **window.defines,
         ),
         (math.prod(grid), 1, 1),
-        4 * run * (32 + 2 * (2 * radius_y + 1) * (2 * radius_x + 1)),
+        4 * run * window.work,
         gb_texels="src" if by_texels else "",
         src=src,
         dst=dst,
@@ -209,13 +194,11 @@ def _launch_variant(
         run=run,
         period=window.period,
         spacing=spacing,
-        coeff=window.coeff,
-        kappa=window.kappa,
-        beta=window.beta,
+        **window.uniforms,
     )
 
 
-def _unrolled_radii(dst: Tensor, window: _Window) -> tuple[str, ...]:
+def _unrolled_radii(dst: Tensor, window: Window) -> tuple[str, ...]:
     """RADIUS_X if the registers hold the part of a row that a window spans, and RADIUS_Y if they
     also hold the window's other rows. With 64, only a short column with a cheap power fits."""
     radius_y, radius_x = window.radii
@@ -236,7 +219,7 @@ def _access(src: Tensor, dst: Tensor, is_unrolled: bool, radius_x: int) -> str:
     return "ADJACENT" if is_unrolled and radius_x > widest_spread else "SPREAD"
 
 
-def _run_length(dst: Tensor, across: int, access: str, window: _Window) -> tuple[int, int]:
+def _run_length(dst: Tensor, across: int, access: str, window: Window) -> tuple[int, int]:
     """The rows that an invocation covers, and how many of them it loads together.
 
     A GPU's memory likes short runs, and the rows that two runs share come from the cache. But both

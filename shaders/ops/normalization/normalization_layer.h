@@ -19,7 +19,7 @@
 //   AHEAD               rows that are loaded together, to hide the latency of memory
 //   JOINED_ROWS         a row is several of `period` columns end to end, and windows stay within those
 //   TEXELS              src is read through a buffer texture, which needs VECTOR and float32
-//   QUARTERS            2, 3 or 4 if beta is that many quarters; 0 for any beta. Needs a positive base
+//   QUARTERS            see normalized.h
 
 #include "helpers_typed_cs.h"
 
@@ -91,24 +91,7 @@ vec4 load(int dx, int y)
 #endif
 }
 
-vec4 normalized(vec4 x, vec4 sum)
-{
-    vec4 base = kappa + coeff * sum;
-#if !defined(QUARTERS)
-    for (int lane = 0; lane < 4; ++lane) x[lane] *= gb_power(base[lane], -beta);
-#elif QUARTERS == 2
-    x *= inversesqrt(base);
-#elif QUARTERS == 3
-    vec4 root = inversesqrt(base);
-    x *= root * sqrt(root);
-#elif QUARTERS == 4
-    x /= base;
-#else
-    bvec4 is_nan = greaterThan(floatBitsToUint(base), uvec4(0x7f800000u));  // log2 may lose it
-    x *= mix(exp2(-beta * log2(base)), base, is_nan);
-#endif
-    return x;
-}
+#include "ops/normalization/normalized.h"
 
 void store(int y, vec4 x, vec4 sum)
 {

@@ -72,6 +72,24 @@ def test_the_variants_for_few_registers(shape, dtype, kind, size, open_device):
         check(sample(shape, dtype), kind, size, 5, 0.6, 1.25)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "kind", "size"),
+    [("float32", "in_map_2d", 3), ("float16", "in_map_2d", 11), ("float16", "cross_map", 5)],
+)
+def test_unaligned_rows_through_shared_memory(dtype, kind, size, pretending):
+    for shape in [(3, 31, 7, 7), (1, 7, 35, 255), (2, 6, 19, 257), (1, 6, 9, 702)]:
+        x = sample(shape, dtype)
+        x[0, 1, 0, 0] = x[0, 4, -1, -1] = x[0, -1, 3, 0] = np.nan
+        around = sample(x.size + 11, dtype, 1)
+        with pretending("gpu"), gb.profile() as p:
+            whole = gb.asarray(around)
+            out = gb.normalization_layer(x, kind, size, 5, 0.6, out=whole[4:-7].reshape(shape))
+        assert p.dispatches[-1].shader == "normalization_flat.cs"
+        assert_close(out, references.normalization_layer(x, kind, size, 5, 0.6))
+        around[4:-7] = out.numpy().ravel()
+        assert_same(whole, around)
+
+
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_joined_rows_keep_their_windows_apart(dtype):
     for shape in [(64, 5), (3, 5, 7), (9, 6), (7, 139)]:
