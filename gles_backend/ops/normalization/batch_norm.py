@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 
 from ...errors import ArgumentError
-from ...runtime.plan import planned
+from ...runtime.family import family_of
+from ...runtime.plan import planned, recording
 from ...tensor.tensor import Tensor
 from ..activation import Activation
 from ..elementwise.formula import formula
+from ..elementwise.result import Epilogue
 from ..operands import Operand, as_float, float_operand, output, require_writable
 from ..reduce.passes import reduce_axes
 from .layer_norm import normalize
@@ -124,6 +126,17 @@ def normalize_channels(
     out = output(out, x.shape, x.dtype)
     if not x.size:
         return out
+    if not over and _is_bound_by_dispatches(x):
+        expression = "(a - b) * gb_divide(e, gb_sqrt(c + d))" + " + bias" * ("bias" in vectors)
+        operands = x, *running, eps, vectors.pop("weight", 1.0)
+        return formula(
+            expression,
+            *operands,
+            dtype=None,
+            out=out,
+            epilogue=Epilogue(activation=activation),
+            **vectors,
+        )
     if not over:
         factor = inverse_deviation(running[1], eps, vectors.pop("weight", 1.0))
         scale_and_shift(x, running[0], factor, vectors, out, activation)
@@ -140,6 +153,16 @@ def normalize_channels(
         _move(running[0], own_mean, momentum, 1.0)
         _move(running[1], own_variance, momentum, count / (count - 1))
     return out
+
+
+def _is_bound_by_dispatches(x: Tensor) -> bool:
+    """Whether a root for each element is quicker than a dispatch for those of the channels.
+
+    In a graph, the fuser decides that.
+    """
+    family = family_of(x.device)
+    is_roomy = family.registers > 64 and x.device.limits.storage_blocks >= 6
+    return is_roomy and not recording().graph and x.size <= 8 * family.invocations_to_fill
 
 
 def _per_channel(operator: str, name: str, value: Operand, x: Tensor) -> Tensor:

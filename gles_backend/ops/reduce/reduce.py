@@ -199,7 +199,7 @@ def _may_finish(reduction: Reduction, out: Tensor) -> bool:
 
     It stores narrow elements by atomics. In a graph, the fuser does better with a separate node.
     """
-    is_few = out.dtype.itemsize == 4 or out.size <= family_of(out.device).invocations_to_fill // 4
+    is_few = out.dtype.itemsize == 4 or out.size <= family_of(out.device).invocations_to_fill
     rounds = reduction.accumulator.kind == "f" and out.dtype.kind != "f" and not reduction.positions
     return is_few and not rounds and not recording().graph
 
