@@ -37,5 +37,5 @@ concat, pow, bitwise_invert, conj = _concatenate, _power, invert, real
 arcsin, arccos, arctan, arctan2 = asin, acos, atan, atan2
 arcsinh, arccosh, arctanh = asinh, acosh, atanh
 left_shift, right_shift, mod, around = bitwise_left_shift, bitwise_right_shift, remainder, round
-rint, deg2rad, rad2deg, amax, amin = round, radians, degrees, _reduce.max, _reduce.min
+deg2rad, rad2deg, amax, amin = radians, degrees, _reduce.max, _reduce.min
 ndarray, bool_ = _Tensor, bool

@@ -20,8 +20,8 @@ __all__ = [
     "bitwise_or", "bitwise_right_shift", "bitwise_xor", "ceil", "copysign", "cos", "cosh",
     "degrees", "exp2", "expm1", "floor", "fmod", "hypot", "imag", "invert", "isclose", "isfinite",
     "isinf", "isnan", "log1p", "log2", "log10", "logaddexp", "logical_xor", "nextafter", "positive",
-    "radians", "real", "reciprocal", "remainder", "round", "sign", "signbit", "sin", "sinh",
-    "square", "tan", "tanh", "trunc",
+    "radians", "real", "reciprocal", "remainder", "rint", "round", "sign", "signbit", "sin",
+    "sinh", "square", "tan", "tanh", "trunc",
 ]  # fmt: skip
 
 _unary, _binary = partial(unary, module=__name__), partial(binary, module=__name__)
@@ -80,6 +80,15 @@ def round(x: Operand, decimals: int = 0, *, out: Tensor | None = None) -> Tensor
     [20, 20, 30]
     """
     return _round(x, decimals=as_integer("decimals", decimals), out=out)
+
+
+def rint(x: Operand, *, out: Tensor | None = None) -> Tensor:
+    """The nearest whole number, as a float. Ties go to even.
+
+    >>> gb.rint([0.5, 1.5]).tolist(), gb.rint([3]).tolist()
+    ([0.0, 2.0], [3.0])
+    """
+    return apply(x, name="round", out=out)
 
 
 @planned
