@@ -14,7 +14,8 @@ float halved(mediump float v) { return v * 0.5; }"""
 ARGUMENTS = {"b": np.ones(1, "f4"), "c": np.ones(1, "i4"), "x": 2.0, "n": 3, "given": 1e5}
 
 UNDEFINED = [
-    ("c[0] = 7 / n + 7 % n + (1 << n * 10) + int(x) + int(uint(0.25 - 0.5 * x));",),
+    ("c[0] = 7 / n + 7 % n + (1 << n * 10) + int(x) + int(uint(1.0 - 0.5 * x));",),
+    ("c[0] = int(uint(0.25 - 0.5 * x));", "undefined uint"),
     ("b[0] = pow(x, -x) + log(x) + sqrt(x - 2.0) + asin(x - 1.0) + smoothstep(1.0, x, x);",),
     ("c[0] /= n - 3;", "undefined /"),
     ("c[0] = (ivec2(5, -n) % 2).x;", "undefined %"),

@@ -30,10 +30,10 @@ UNDEFINED = {
     for name in names.split()
     for scalar in scalars.split()
 }  # fmt: skip
-# When a float may be converted to each integer.
+# When a float may be converted to each integer. GLSL leaves even uint(-0.5) undefined.
 FITS = {
     "int": "{0} >= -2147483648.0 && {0} < 2147483648.0",
-    "uint": "{0} > -1.0 && {0} < 4294967296.0",
+    "uint": "{0} >= 0.0 && {0} < 4294967296.0",
 }
 # The operations whose result can be far larger than their operands.
 LANEWISE = set(
