@@ -58,6 +58,13 @@ def test_against_onnx_runtime(outputs, node):
     agree(f"{outputs} = com.microsoft.{node}", FEEDS, names, tolerance=2e-5, **WEIGHTS)
 
 
+def test_a_mask_for_packed_sequences_is_not_taken_for_ends_and_starts():
+    feeds = {"x": FEEDS["x"], "packed": np.int32([3, 2, 0, 3, 6, 0, 3, 6])}
+    body = f"y = com.microsoft.Attention <{HEADS}> (x, w, b, packed)"
+    with pytest.raises(gb.ArgumentError, match="Attention .* do not broadcast"):
+        gb.onnx.Session(build(body, feeds, **WEIGHTS)).run(None, feeds)
+
+
 def test_the_parts_merge_again():
     body = 'y = com.microsoft.FusedConv <activation = "Relu"> (image, k, "", image)'
     assert operators(agree(body, FEEDS, **WEIGHTS)) == ["Conv"]

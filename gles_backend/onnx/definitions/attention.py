@@ -30,9 +30,11 @@ def _allowed(g: Builder, mask: Value, keys: Value) -> Value:
         raise RefusedError("with a mask whose rank is not known to be 1, 2 or 3")
     # It has the end of each sequence, and may go on with the starts.
     rows = g.Reshape(mask, g.Concat([-1], g.Shape(keys, end=1), [1, 1, 1], axis=0))
-    rows = g.Pad(rows, [0, 1], None, [0])
+    # The expansion refuses the longer form for packed sequences.
+    ends = g.Gather(g.Expand(rows, [2, 1, 1, 1, 1]), 0)
+    starts = g.Gather(g.Pad(rows, [0, 1], None, [0]), 1)
     places = g.CastLike(g.Range(0, _length(g, keys, 2), 1), mask)
-    return g.And(g.Less(places, g.Gather(rows, 0)), g.GreaterOrEqual(places, g.Gather(rows, 1)))
+    return g.And(g.Less(places, ends), g.GreaterOrEqual(places, starts))
 
 
 def _attend(
