@@ -39,6 +39,7 @@ _FORMULAS = {
     "Where": "{} != 0.0 ? {} : {}",
 }
 _ELEMENTWISE = {*_FORMULAS, CAUSAL, "IsNaN", "round trip"}
+_LARGEST_SCALE = 256  # that may move behind the product, which then overflows hardly any sooner
 
 
 def find_chains(nodes: Sequence[Node], needed: Collection[int]) -> list[tuple[Node, ...]]:
@@ -77,12 +78,19 @@ class _NotFusedError(Exception):
 
 
 class Fusion:
-    """A chain as a job for the shader. `values` holds its operands, and `tensor` uploads one."""
+    """A chain as a job for the shader. `values` holds its operands, and `tensor` uploads one.
+
+    `makers` holds the node behind each value.
+    """
 
     def __init__(
-        self, graph: Graph, values: Mapping[int, Any], tensor: Callable[[int], Tensor]
+        self,
+        graph: Graph,
+        makers: Mapping[int | None, Node],
+        values: Mapping[int, Any],
+        tensor: Callable[[int], Tensor],
     ) -> None:
-        self._graph, self._values, self._tensor = graph, values, tensor
+        self._graph, self._makers, self._values, self._tensor = graph, makers, values, tensor
         self._terms: dict[int, Tensor] = {}
         self._rank = 0  # of the scalars that have become literals
         self._dropped: list[Tensor] = []  # flags of the rows whose weights are replaced by zeros
@@ -108,7 +116,8 @@ class Fusion:
         return as_dtype(add(y, *addends, activation=activation), dtype)
 
     def _job(self, first: Node, nodes: Sequence[Node], last: Node) -> Attention:
-        q, k, v = map(self._tensor, present((*first.inputs[:2], last.inputs[1])))
+        (queries, q_scale), (keys, k_scale) = map(self._unscaled, present(first.inputs[:2]))
+        q, k, v = map(self._tensor, present((queries, keys, last.inputs[1])))
         if min(q.ndim, k.ndim, v.ndim) < 2 or first.attributes.get("activation"):
             raise _NotFusedError
         last_key = None
@@ -116,7 +125,8 @@ class Fusion:
             *nodes, mask = nodes
             last_key = apply(_first, as_array(self._values[mask.inputs[1] or 0]))
         names = {first.outputs[0]: "s0"}
-        lines = [" + ".join(["score", *map(self._operand, present(first.inputs[2:]))])]
+        product = "score" + f" * {float_literal(q_scale * k_scale)}" * (q_scale * k_scale != 1)
+        lines = [" + ".join([product, *map(self._operand, present(first.inputs[2:]))])]
         for node in nodes:
             is_plain = node.op in _FORMULAS and not node.attributes.get("activation")
             if not is_plain or not self._graph.is_float(node.outputs[0]):
@@ -128,6 +138,18 @@ class Fusion:
         k = k.transpose(*range(k.ndim - 2), -1, -2)
         terms = tuple(self._terms.values())
         return Attention(q, k, v, f"{score}score = s{len(lines) - 1};", terms, last_key)
+
+    def _unscaled(self, value: int) -> tuple[int, float]:
+        """What a factor of the scores is a multiple of. Exporters scale the queries and the keys."""
+        node = self._makers.get(value)
+        if not node or node.op not in ("Mul", "Div"):
+            return value, 1.0
+        x, number = present(node.inputs)
+        scale = self._number(number) if isinstance(self._values.get(x), Tensor) else None
+        if scale is None or not 1 / _LARGEST_SCALE <= abs(scale) <= _LARGEST_SCALE:
+            return value, 1.0
+        is_plain = self._values[x].shape == self._tensor(value).shape
+        return (x, scale if node.op == "Mul" else 1 / scale) if is_plain else (value, 1.0)
 
     def _operand(self, value: int) -> str:
         if (number := self._number(value)) is not None:

@@ -147,7 +147,7 @@ class _Recorder:
         self.faults: list[tuple[type[Error], str]] = []
 
     def run(self, stage: Stage, progress: Progress) -> tuple[Tensor, ...]:
-        self._fuser = Fuser()
+        self._fuser, self._makers = Fuser(), {node.outputs[0]: node for node in stage.nodes}
         results = self._results(stage, progress)
         self.steps = _fused_steps(self.steps, self._fuser.finish(results, not self._finite))
         return results
@@ -180,7 +180,7 @@ class _Recorder:
 
     def _visit_chain(self, chain: tuple[Node, ...]) -> None:
         """See attention.py. A search for NaN has to see every node's result."""
-        fusion = attention.Fusion(self._graph, self._values, self._tensor)
+        fusion = attention.Fusion(self._graph, self._makers, self._values, self._tensor)
         first, last = self._fuser.position, chain[-1]
         if self._finite or (result := fusion.compute(chain)) is None:
             return self._visit_in_blocks(chain)

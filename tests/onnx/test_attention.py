@@ -57,6 +57,14 @@ def test_an_exported_chain_is_one_shader():
     assert temporaries(session) < SCORE_BYTES / 3
 
 
+def test_scales_of_the_queries_and_keys_move_into_the_shader():
+    body = """q = Mul (x, third) c = Div (k, two) s = MatMul (q, c) p = Softmax (s)
+        y = MatMul (p, x)"""
+    numbers = {"third": np.float32(1 / 3), "two": np.float32(2)}
+    assert shaders(agree(body, FEEDS, **numbers))[0] == "attention"
+    assert "elementwise" in shaders(agree(body, FEEDS, "y q", **numbers))
+
+
 @pytest.mark.slow
 def test_only_the_middle_sizes_are_left_to_the_products(monkeypatch):
     body, feeds = "s = MatMul (x, k) p = Softmax (s) y = MatMul (p, x)", FEEDS

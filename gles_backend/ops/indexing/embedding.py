@@ -24,6 +24,8 @@ from ..operands import Operand, as_tensor, output, require_plain
 from ..reduce.reduce import any_true
 from ..window.mapped import map_axes
 
+_FEW_INDICES = 8192  # reading this many takes no longer than reading a flag, and no dispatch
+
 
 @dataclass(frozen=True)
 class _Block:
@@ -103,11 +105,15 @@ def as_index(value: object) -> Tensor | NDArray[Any]:
 def require_indices(indices: Tensor | NDArray[Any], size: int, *, from_end: bool = True) -> None:
     """Raise for the first index that is outside an axis of `size`. A tensor is waited for."""
     if isinstance(indices, Tensor):
-        flag = out_of_range(indices, size=size, from_end=from_end)
+        _require_integers(indices)
         if trace := tracing.get():
+            flag = out_of_range(indices, size=size, from_end=from_end)
             message = f"an index is out of range for a table of {size} entries"
             return trace.forbid(flag, BadIndexError, message)
-        if not flag.item():
+        if (
+            indices.size > _FEW_INDICES
+            and not out_of_range(indices, size=size, from_end=from_end).item()
+        ):
             return
         indices = indices.numpy()
     wrong = indices[(indices < (-size if from_end else 0)) | (indices >= size)]

@@ -33,8 +33,9 @@ def test_scalar_empty_and_narrow_indices():
     ("wrong", "dtype"), [(5, "int32"), (-1, "int32"), (-(2**31), "int32"), (2**32 - 1, "uint32")]
 )
 @pytest.mark.parametrize("place", [np.asarray, gb.asarray])
-def test_an_index_out_of_range_raises_and_writes_nothing(wrong, dtype, place):
-    indices, out = np.zeros(1000, dtype), gb.full((1000, 2), 9.0)
+@pytest.mark.parametrize("count", [1000, 9000], ids=["read back", "checked by a shader"])
+def test_an_index_out_of_range_raises_and_writes_nothing(wrong, dtype, place, count):
+    indices, out = np.zeros(count, dtype), gb.full((count, 2), 9.0)
     indices[777] = wrong
     with pytest.raises(IndexError, match=f"index {wrong} is out of range for a table of 5"):
         gb.nn.embedding(place(indices), sample((5, 2)), out=out)
