@@ -30,7 +30,7 @@ from .kernels import Kernel
 from .memory import without_dead
 from .merging import Spliced, merge
 from .nodes import Guard, Map, Multiply, Node, Opaque, Operator, Reduce
-from .rewrites import share_common, split_over_parts
+from .rewrites import nest_concatenations, share_common, split_over_parts
 from .shaders import launch_kernel
 from .views import View
 
@@ -85,7 +85,8 @@ class Graph:
 
     def fuse(self, nodes: Sequence[Node], kept: Collection[Storage]) -> Sequence[Node]:
         """`kept` are the storages whose contents matter afterwards."""
-        nodes = split_over_parts(without_dead(share_common(nodes, kept), kept), kept)
+        nodes = without_dead(share_common(nodes, kept), kept)
+        nodes = split_over_parts(nest_concatenations(nodes, kept), kept)
         return merge(self._recording.device, inline(self._recording.device, nodes, kept), kept)
 
     def finish(

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..gl.pool import Storage
 from ..tensor import views
@@ -47,6 +47,61 @@ def share_common(nodes: Sequence[Node], kept: Collection[Storage]) -> list[Node]
 
 def _written(node: Node) -> set[Storage]:
     return {view.storage for view in node.writes}
+
+
+def nest_concatenations(nodes: Sequence[Node], kept: Collection[Storage]) -> list[Node]:
+    """A concatenation that a later one starts with lies in that one's memory, as in a DenseNet.
+
+    So each part is copied once, and that copy can fuse with what computes it.
+    """
+    latest: dict[tuple[View, int], tuple[Storage, list[_Part]]] = {}  # by their first source
+    names: dict[Storage, Storage] = {}
+    dropped: set[int] = set()
+    for storage, parts in _concatenations(nodes, kept).items():
+        inner, earlier = latest.get(parts[0].source, (None, []))
+        is_prefix = [p.source for p in earlier] == [p.source for p in parts[: len(earlier)]]
+        if inner and is_prefix and earlier[-1].time < parts[0].time:
+            names[inner] = storage
+            dropped.update(part.time for part in parts[: len(earlier)])
+        latest[parts[0].source] = storage, parts
+    for inner in reversed(names):
+        names[inner] = names.get(names[inner], names[inner])
+    result, rename = [], renaming(names)
+    for node in (node for time, node in enumerate(nodes) if time not in dropped):
+        if isinstance(node, Operator) and not node.storages.isdisjoint(names):
+            moved = node.reading(rename)
+            moved = replace(moved, out=rename(moved.out)) if isinstance(moved, Map) else moved
+            node = moved.at(*node.positions)
+        result.append(node)
+    return result
+
+
+class _Part(NamedTuple):
+    """`source` is a view, and how often its storage had been written by then."""
+
+    time: int
+    source: tuple[View, int]
+    end: int
+
+
+def _concatenations(nodes: Sequence[Node], kept: Collection[Storage]) -> dict[Storage, list[_Part]]:
+    """The temporaries that only copies write, each of which goes on where the last one ended."""
+    found: dict[Storage, list[_Part]] = defaultdict(list)
+    versions: Counter[Storage] = Counter()
+    others = set(kept)
+    for time, node in enumerate(nodes):
+        if isinstance(node, Map) and node.is_copy and node.reads:
+            (source,), ((storage, layout),) = node.reads, node.writes
+            start = found[storage][-1].end if found[storage] else 0
+            if storage not in others and layout.is_contiguous and layout.offset == start:
+                age = versions[source.storage]
+                found[storage].append(_Part(time, (source, age), start + layout.nbytes))
+            else:
+                others.add(storage)
+        else:
+            others |= _written(node) if isinstance(node, Operator) else node.storages
+        versions.update(_written(node))
+    return {s: own for s, own in found.items() if s not in others and own[-1].end == s.nbytes}
 
 
 def split_over_parts(nodes: Sequence[Node], kept: Collection[Storage]) -> list[Node]:

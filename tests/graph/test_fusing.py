@@ -58,6 +58,21 @@ def test_four_buffers_are_enough(name, minimum_device):
     assert len(outcome(gb.jit(function), arrays)[1]) == 1
 
 
+def dense_block(x, *weights, changes=False):
+    parts = [x * 2]
+    for weight in weights:
+        parts.append(weight @ gb.maximum(gb.concatenate(parts), 0))
+        if changes:
+            parts[0] += 1
+    return parts[-1]
+
+
+def test_a_growing_concatenation_copies_each_part_once():
+    arrays = floats((3, 10), *((3, 3 * count) for count in range(1, 17)))
+    compare(dense_block, arrays, 32)
+    compare(lambda *given: dense_block(*given, changes=True), arrays[:5])
+
+
 def test_more_inputs_than_buffers(minimum_device):
     arrays = floats(*[(8,)] * 7)
     actual, dispatches = outcome(gb.jit(lambda first, *others: sum(others, first)), arrays)

@@ -10,6 +10,8 @@ from ...tensor.layout import VECTOR_BYTES, Layout
 
 _FEWEST_VECTORS = 4  # in a line; with fewer, too many are partial
 _SECTOR_BYTES = 32
+_LARGE = 4  # elements for each invocation that fills the device
+_BAND = 16  # the fewest lines that neighbouring invocations take of a transposed view
 
 
 @dataclass(frozen=True)
@@ -67,10 +69,12 @@ class Mapping:
 def choose_mapping(family: Family, work: int, out: Layout, inputs: Sequence[Layout]) -> Mapping:
     """`work` is what one result costs. All layouts are merged."""
     flat = _flat(out, _lanes(family, work, out, inputs))
-    is_large = out.size >= 4 * family.invocations_to_fill
+    is_whole = flat.access(out) in ("DENSE", "ROWS")
+    # Lines pay far sooner where the other way is an invocation for each element.
+    is_large = out.size * (1 if is_whole else 16) >= _LARGE * family.invocations_to_fill
     if is_large and flat.lanes > 1 and (by_lines := _by_lines(family, flat, out, inputs)):
         return by_lines
-    return flat if flat.access(out) in ("DENSE", "ROWS") else Mapping(1)
+    return flat if is_whole else Mapping(1)
 
 
 def _flat(out: Layout, lanes: int) -> Mapping:
@@ -119,7 +123,7 @@ def _by_lines(
     ]
     if not widths:
         return None
-    band = max((max(_SECTOR_BYTES // x.dtype.itemsize, 16) for x in transposed), default=1)
+    band = max((max(_SECTOR_BYTES // x.dtype.itemsize, _BAND) for x in transposed), default=1)
     return Mapping(flat.lanes, 0, min(widths), band if out.size >= 4 * band * min(widths) else 1)
 
 
