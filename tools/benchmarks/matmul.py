@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -33,8 +34,23 @@ def product(rows: int, inner: int, columns: int, target: float, is_linear: bool 
     return Work(ours, expected, peers, {CUBLAS: target}, nbytes, atol=1e-5 * inner**0.5)
 
 
+def _beside_tensor_cores() -> Work:
+    """They round the factors to 11 bits, and GL cannot use them."""
+    work = product(4096, 4096, 4096, 0)
+    a, b = to_cuda(sample((4096, 4096)), sample((4096, 4096), seed=1))
+
+    def in_tf32() -> None:
+        cuda().backends.cuda.matmul.allow_tf32 = True
+        cuda().matmul(a, b)
+        cuda().backends.cuda.matmul.allow_tf32 = False
+
+    in_halves = partial(cuda().matmul, a.half(), b.half())
+    return replace(work, peers={"cuBLAS, TF32": in_tf32, "cuBLAS, float16": in_halves})
+
+
 def rows() -> Rows:
     return {
+        **({"tensor cores, matmul 4096^3": _beside_tensor_cores} if cuda() else {}),
         "matmul 4096^3": partial(product, 4096, 4096, 4096, 0.85),
         "matmul 1024^3": partial(product, 1024, 1024, 1024, 0.7),
         "matmul 1000x999x1001": partial(product, 1000, 999, 1001, 0.7),
@@ -43,6 +59,7 @@ def rows() -> Rows:
         "matmul 128x384x1536, right transposed": partial(product, 128, 384, 1536, 0, True),
         "matmul 8x4096x4096, right transposed": partial(product, 8, 4096, 4096, 0, True),
         "matmul 16x4096x4096, right transposed": partial(product, 16, 4096, 4096, 0, True),
+        "matmul 24x4096x4096, right transposed": partial(product, 24, 4096, 4096, 0, True),
         "matmul, 4096^2 times a vector": partial(product, 4096, 4096, 1, 0.85),
         "matmul, 8192^2 times a vector": partial(product, 8192, 8192, 1, 0.85),
         "matmul, a vector times 8192^2": partial(product, 1, 8192, 8192, 0.85),

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 import io
 import os
 import subprocess
 import sys
 import tempfile
 import warnings
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -78,8 +80,9 @@ def _export(network: Any, images: Any) -> bytes:
 
 
 def _as_graph(call: Call) -> Call:
-    """The same kernels, launched by one call."""
+    """The same kernels, launched by one call. The first run lets cuDNN choose them."""
     torch = cuda()
+    call()
     graph = torch.cuda.CUDAGraph()
     torch.cuda.synchronize()
     with torch.cuda.graph(graph):
@@ -120,6 +123,14 @@ def _classify(name: str, batch: int) -> Work:
     return work
 
 
+def _beside_tensor_cores() -> Work:
+    network, images = _network("resnet50"), sample((32, 3, 224, 224))
+    work, _ = _work(network, images, {})
+    form = {"dtype": cuda().float16, "memory_format": cuda().channels_last}
+    peer = partial(copy.deepcopy(network).to(**form), to_cuda(images)[0].to(**form))
+    return replace(work, peers={f"{_GRAPH}, float16": _as_graph(peer)})
+
+
 def _encoder() -> Work:
     """The layers of BERT-base, on 128 tokens."""
     nn = cuda().nn
@@ -128,7 +139,7 @@ def _encoder() -> Work:
 
 
 def _lstm(batch: int) -> Work:
-    return _work(cuda().nn.LSTM(256, 256).eval(), sample((100, batch, 256)), {_PEER: 0.7})[0]
+    return _work(cuda().nn.LSTM(256, 256).eval(), sample((100, batch, 256)), {})[0]
 
 
 def _first_run() -> Work:
@@ -164,5 +175,6 @@ def rows() -> Rows:
         "model, BERT-sized encoder, batch 1": _encoder,
         **{f"{title}, batch 32": partial(_classify, _MODELS[title], 32) for title in _IN_BATCHES},
         **{f"LSTM, 100 steps of {batch}x256": partial(_lstm, batch) for batch in (1, 32)},
+        "tensor cores, ResNet-50, batch 32": _beside_tensor_cores,
         "first run of ResNet-50, with no shader cache": _first_run,
     }

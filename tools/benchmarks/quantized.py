@@ -14,7 +14,7 @@ import numpy as np
 
 import gles_backend as gb
 
-from .harness import OURS, Rows, Work, cuda, optional, sample, scaled, to_cuda
+from .harness import OURS, Call, Rows, Work, cuda, optional, sample, scaled, to_cuda
 from .onnx_runtime import Graph, resnet18
 
 _EXAMPLE = Path(__file__).resolve().parents[2] / "examples/generate_text.py"
@@ -82,12 +82,29 @@ def _generate() -> Work:
     """Every length has been seen before the timing starts."""
     example, weights = distilgpt2()
     session, prompt = gb.onnx.Session(example["export"](weights)), [5, 900, 31]
-    peer = partial(_in_pytorch, dict(zip(weights, to_cuda(*weights.values()), strict=True)), prompt)
+    tensors = dict(zip(weights, to_cuda(*weights.values()), strict=True))
+    peers: dict[str, Call] = {"PyTorch": partial(_in_pytorch, tensors, prompt)}
+    if transformers := optional("transformers"):
+        network = transformers.GPT2LMHeadModel(transformers.GPT2Config(n_layer=6)).eval().cuda()
+        network.load_state_dict(tensors, strict=False)
+        peers["Transformers"] = partial(_in_transformers, network, prompt)
     ours = partial(example["generate"], session.run_on_device, prompt, _TOKENS)
-    return Work(lambda: np.array(list(ours())), np.array(peer()), {"PyTorch": peer}, {"PyTorch": 2})
+    expected = np.array(peers["PyTorch"]())
+    return Work(lambda: np.array(list(ours())), expected, peers, dict.fromkeys(peers, 2))
+
+
+def _in_transformers(network: Any, prompt: list[int]) -> list[int]:
+    """Eager PyTorch as most people run it."""
+    tokens, cache, made = cuda().tensor([prompt], device=network.device), None, []
+    for _ in range(_TOKENS):
+        result = network(tokens, past_key_values=cache, use_cache=True)
+        tokens, cache = result.logits[:, -1:].argmax(2), result.past_key_values
+        made.append(tokens.item())
+    return made
 
 
 def _in_pytorch(weights: dict[str, Any], prompt: list[int]) -> list[int]:
+    """Eager PyTorch at its best: only the calls that the model needs."""
     torch = cuda()
     functions, table = torch.nn.functional, weights["transformer.wte.weight"]
 
