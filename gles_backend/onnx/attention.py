@@ -140,7 +140,7 @@ class Fusion:
         return Attention(q, k, v, f"{score}score = s{len(lines) - 1};", terms, last_key)
 
     def _unscaled(self, value: int) -> tuple[int, float]:
-        """What a factor of the scores is a multiple of. Exporters scale the queries and the keys."""
+        """What a factor of the scores is a multiple of. Exporters scale the queries and keys."""
         node = self._makers.get(value)
         if not node or node.op not in ("Mul", "Div"):
             return value, 1.0

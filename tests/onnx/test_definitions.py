@@ -61,7 +61,7 @@ def test_against_onnx_runtime(outputs, node):
 def test_a_mask_for_packed_sequences_is_not_taken_for_ends_and_starts():
     feeds = {"x": FEEDS["x"], "packed": np.int32([3, 2, 0, 3, 6, 0, 3, 6])}
     body = f"y = com.microsoft.Attention <{HEADS}> (x, w, b, packed)"
-    with pytest.raises(gb.ArgumentError, match="Attention .* do not broadcast"):
+    with pytest.raises(gb.ArgumentError, match=r"Attention .* do not broadcast"):
         gb.onnx.Session(build(body, feeds, **WEIGHTS)).run(None, feeds)
 
 
