@@ -110,7 +110,7 @@ class _Cache:
         """Adapt a trace that differs only in offsets or numbers, or else make one."""
         like = self.calls.get(key[:-1])  # the latest with these layouts
         if like and like.trace.serves(slots):
-            numbers = like.trace.tape.evaluate([x for x in leaves if type(x) in SCALARS])
+            numbers = like.trace.arithmetic.evaluate([x for x in leaves if type(x) in SCALARS])
             if numbers is not None:
                 return self.calls.put_if_repeated(key, like.with_numbers(numbers), like.plan.weight)
         outline, moved = flatten(call, []), at_origin(device, leaves, BINDING_ALIGNMENT)
@@ -144,11 +144,11 @@ class _Cache:
         arguments = [leaf for leaf in leaves if type(leaf) in SCALARS]
         known = self._traces.get(key, ())
         for each in known:
-            if (numbers := each.tape.evaluate(arguments)) is not None and each.is_current():
+            if (numbers := each.arithmetic.evaluate(arguments)) is not None and each.is_current():
                 return each, numbers
         new = trace(self._function, device, outline, leaves, real)
         self._traces.put(key, (new, *filter(Trace.is_current, known))[:_MOST_VARIANTS])
-        return new, new.tape.numbers
+        return new, new.arithmetic.numbers
 
     def _key(
         self, outline: Outline, leaves: Sequence[Any]

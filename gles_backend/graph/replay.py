@@ -17,7 +17,7 @@ from .trace import Trace
 
 @dataclass(frozen=True, slots=True)
 class Replay:
-    """`numbers` are the values of the trace's tape, and `written` the slots that may change."""
+    """`numbers` are those of the trace's arithmetic, and `written` the slots that may change."""
 
     trace: Trace
     plan: Plan
@@ -25,9 +25,9 @@ class Replay:
     written: Collection[int]
 
     def with_numbers(self, numbers: Sequence[Any]) -> Replay:
-        plan, tape = self.plan, self.trace.tape
-        if tape.slots:
-            plan = plan.with_dispatches(tape.fill(plan.dispatches, numbers))
+        plan, arithmetic = self.plan, self.trace.arithmetic
+        if arithmetic.slots:
+            plan = plan.with_dispatches(arithmetic.fill(plan.dispatches, numbers))
         return Replay(self.trace, plan, numbers, self.written)
 
     def run(self, device: Device, slots: dict[Storage, int], leaves: Sequence[Any]) -> Any:

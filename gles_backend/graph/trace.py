@@ -28,7 +28,7 @@ from ..tensor.tracing import tracing
 from .captures import Arrays, Bindings
 from .graph import Graph
 from .nodes import Guard, Map, Node
-from .numbers import Number, Tape, plain
+from .numbers import Arithmetic, Number, plain
 from .structures import Outline, flatten, rebuild
 from .views import View
 
@@ -61,14 +61,14 @@ class Check:
 
 @dataclass(frozen=True, eq=False)
 class Trace:
-    """Each of `results` is a kind and a place in the plan's results, the tape or the arguments.
+    """Each of `results` is a kind and a place in the plan's results, the numbers or the arguments.
 
     `written` are the slots that the plan may write to. `captured` are the storages that no argument
     may share, since the fuser has taken them to be apart.
     """
 
     plan: Plan
-    tape: Tape
+    arithmetic: Arithmetic
     checks: Sequence[Check]
     outline: Outline
     results: Sequence[tuple[Any, Any]]
@@ -142,8 +142,8 @@ class _Tracer:
         del self._uploads[storage]
 
     def operand(self, value: Any, hides_scalars: bool) -> Any:
-        is_hidden = hides_scalars and type(value) is Number and value.tape is self._tape
-        return Placeholder(self._tape, value.place) if is_hidden else plain(value)
+        is_hidden = hides_scalars and type(value) is Number and value.arithmetic is self._arithmetic
+        return Placeholder(self._arithmetic, value.place) if is_hidden else plain(value)
 
     def forbid(self, flag: Tensor, kind: type[Error], message: str) -> None:
         self._graph.append(Guard(flag, kind, message))
@@ -156,7 +156,7 @@ class _Tracer:
         real: Collection[Storage],
     ) -> Trace:
         tracing.set(self)
-        self._tape = Tape([leaf for leaf in leaves if type(leaf) in (float, int, bool)])
+        self._arithmetic = Arithmetic([leaf for leaf in leaves if type(leaf) in (float, int, bool)])
         stand_ins = {
             storage: storage if storage in real else self.allocate(storage.nbytes)
             for storage in (storage_of(leaf) for leaf in leaves if isinstance(leaf, Tensor))
@@ -170,13 +170,13 @@ class _Tracer:
                 self._device, self._inputs, lambda: self._call(function, outline, given), None
             )
         finally:
-            self._tape.is_open = False
+            self._arithmetic.finish()
         bindings.settle()
         self._arrays.settle()
         captured = frozenset(self._captured if self._written else ())
         written = {self._inputs[s] for s in self._written if s in self._inputs}
         found = self._checks, self._outline, self._results, written, captured
-        return Trace(plan, self._tape, *found, bindings, self._arrays)
+        return Trace(plan, self._arithmetic, *found, bindings, self._arrays)
 
     def _stand_in(
         self, leaf: Any, storages: dict[Storage, Storage], next_place: Callable[[], int]
@@ -185,7 +185,7 @@ class _Tracer:
             return type(leaf)(leaf.device, storages[storage_of(leaf)], layout_of(leaf))
         if type(leaf) not in (float, int, bool):
             return leaf
-        number = Number(self._tape, next_place())
+        number = Number(self._arithmetic, next_place())
         return number if self._hides_numbers and type(leaf) is not bool else plain(number)
 
     def _call(
@@ -203,7 +203,7 @@ class _Tracer:
             )
         tensors: list[Tensor] = []
         places = {id(leaf): at for at, leaf in enumerate(given)}
-        self._results = [_as_result(value, places, tensors, self._tape) for value in returned]
+        self._results = [_as_result(value, places, tensors, self._arithmetic) for value in returned]
         self._checks = self._lower(tensors)
         return tuple(tensors)
 
@@ -223,7 +223,7 @@ class _Tracer:
             guard.reads = [*guard.reads, *everything]
         flags = {storage_of(guard.flag) for guard in guards}
         fused = self._graph.fuse(nodes, {*self._written, *returned, *flags})
-        starts = self._graph.lower(fused, self._tape)
+        starts = self._graph.lower(fused, self._arithmetic)
         # The host waits for a flag only when the caller could tell: at a write, or at the end.
         checks, step = list[Check](), _ANY_SIZE
         for node, start in zip(reversed(fused), reversed(starts), strict=True):
@@ -249,9 +249,9 @@ class _Tracer:
 
 
 def _as_result(
-    value: Any, places: dict[int, int], tensors: list[Tensor], tape: Tape
+    value: Any, places: dict[int, int], tensors: list[Tensor], arithmetic: Arithmetic
 ) -> tuple[Any, Any]:
-    if type(value) is Number and value.tape is tape:
+    if type(value) is Number and value.arithmetic is arithmetic:
         return "number", value.place
     if isinstance(value, _IMMUTABLE):
         return "constant", plain(value)
