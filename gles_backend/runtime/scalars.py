@@ -48,7 +48,11 @@ class Placeholder:
     words: bytes = b""
 
     def encoded(self, encode: Callable[[Any], bytes]) -> Placeholder:
-        return replace(self, encode=encode, words=encode(self.template.numbers[self.place]))
+        try:
+            return replace(self, encode=encode, words=encode(self.template.numbers[self.place]))
+        except Exception:  # a jitted function may catch it, and go on differently
+            self.template.pin(self.place)
+            raise
 
 
 @dataclass(frozen=True)

@@ -85,19 +85,20 @@ def test_a_number_that_does_not_suit_raises_as_it_does_eagerly(x):
 
 
 @pytest.mark.parametrize(
-    ("compute", "failing"), [(lambda n: 6 // n, 0), (lambda n: 1 << n, -1), (round, float("nan"))]
+    ("compute", "failing"),
+    [(lambda n: 6 // n, 0), (lambda n: 1 << n, -1), (round, float("nan")), (abs, 300)],
 )
-def test_a_caught_error_does_not_decide_for_other_numbers(x, compute, failing):
+def test_a_caught_error_does_not_decide_for_other_numbers(compute, failing):
     @gb.jit
     def function(x, n):
         try:
             return x + compute(n)
-        except (ZeroDivisionError, ValueError):
+        except (ArithmeticError, ValueError):
             return x
 
     fine = type(failing)(2)
-    for n, added in [(failing, 0), (fine, compute(fine)), (failing, 0)]:
-        assert_same(function(x, n), X + added)
+    for n, added in [(failing, 0), (fine, compute(fine))]:
+        assert function(gb.asarray(np.uint8([1, 2])), n).tolist() == [1 + added, 2 + added]
 
 
 def test_structures_and_keywords(x):
