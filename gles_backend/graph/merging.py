@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from ..gl.device import Device
 from ..gl.pool import Storage
+from ..ops.matmul.dispatch import most_sources
 from ..runtime.family import family_of
 from ..tensor.access import storage_of
 from .kernels import Builder, Kernel, Term, joined
@@ -99,7 +100,7 @@ class _Merger:
         builder = Builder()
         given = builder.add(Term("given"))
         stores = builder.include(kernel, lambda v: given if v == loads[0] else builder.load(v))
-        tail, taken = builder.finish(stores, kernel.size), len(node.sources())
+        tail, taken = builder.finish(stores, kernel.size), most_sources(node.product)
         if not self._leaves_room(tail, 8, 256) or not tail.fits(self._device, taken, may_cut=False):
             return None
         storage = Epilogue(self._device, tail, loads[0].layout.nbytes, [0], taken + 1)

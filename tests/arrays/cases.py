@@ -192,6 +192,7 @@ CASES = {
         "bitwise_left_shift bitwise_right_shift",
         lambda d: call(x := d.x(INTEGERS), d.like(x, below=40)),
     ),
+    "rint": lambda d: call(d(d.x(["float32", "float16"], special=True), d.x(["int32"], below=999))),
     "round": lambda d: call(
         d(d.x(["float32"], special=True), d.x(["int32"], below=999)), d(0, 2, -1)
     ),

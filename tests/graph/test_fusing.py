@@ -93,6 +93,17 @@ def test_tensors_larger_than_a_binding(name, minimum_device, monkeypatch):
     assert all(dispatch.shader.endswith("fused.cs") for dispatch in dispatches)
 
 
+def test_a_product_that_is_cut_along_k_keeps_its_epilogue_apart(open_device, monkeypatch):
+    arrays = floats((3, 40), (40, 24), (3, 24))
+    with open_device(limits="native") as device:
+        limits = dataclasses.replace(device.limits, storage_block_bytes=2560)
+        monkeypatch.setattr(device, "limits", limits)
+        (actual, *_), dispatches = outcome(gb.jit(lambda x, w, gate: (x @ w) * gate), arrays)
+    assert_close(actual, arrays[0].astype(float) @ arrays[1] * arrays[2], atol=1e-4)
+    assert len(dispatches) > 1
+    assert not any(dispatch.shader.endswith("fused.cs") for dispatch in dispatches)
+
+
 def test_each_step_rounds_and_wraps():
     @gb.jit
     def function(x, half, byte):

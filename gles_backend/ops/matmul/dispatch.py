@@ -52,6 +52,12 @@ def compute(product: Product) -> None:
         _split(product)
 
 
+def most_sources(product: Product) -> int:
+    """The buffers that a shader which writes `dst` may read, whichever way the product is cut."""
+    addends = max(len(product.addends), 1)  # a cut along k makes the sum so far an addend
+    return 2 + addends + winograd.may_serve(product)
+
+
 def _split(product: Product) -> None:
     product = product.cropped()
     lengths = tuple(max(product.length(axis), 1) for axis in AXES)

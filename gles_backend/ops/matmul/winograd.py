@@ -23,16 +23,21 @@ _GROUP = 128
 _TRANSFORM_COST, _DISPATCH_COST = 550, 1_700_000
 
 
+def may_serve(product: Product) -> bool:
+    """Whether it could suit the product, or a part of it."""
+    limits = product.dst.device.limits
+    return (
+        min(product.window) >= 3
+        and product.stride == product.dilation == (1, 1)
+        and not product.is_exact
+        and min(limits.storage_blocks, limits.storage_bindings) >= _BINDINGS
+    )
+
+
 def pays(product: Product) -> bool:
     """Whether it suits the product, and saves more multiplications than its transforms cost."""
-    limits = product.dst.device.limits
-    if (
-        product.window != (3, 3)
-        or (*product.stride, *product.dilation, product.matrices) != (1, 1, 1, 1, 1)
-        or product.is_exact
-        or product.dst.dtype != FLOAT32
-        or min(limits.storage_blocks, limits.storage_bindings) < _BINDINGS
-    ):
+    is_plain = (*product.window, product.matrices) == (3, 3, 1) and product.dst.dtype == FLOAT32
+    if not (is_plain and may_serve(product)):
         return False
     rows, channels, blocks = product.rows, product.length("channel"), typical(_blocks(product))
     saved = rows * channels * (9 * typical(product.columns) - _MATRICES * blocks)

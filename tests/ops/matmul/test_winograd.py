@@ -62,6 +62,19 @@ def test_infinities_and_huge_values_give_what_the_plain_sum_does(transforms):
     assert transforms() == 3
 
 
+@pytest.mark.parametrize("gates", [1, 16])
+def test_fused_operators_follow_the_last_transform(transforms, gates):
+    def function(x, weight, gates):
+        return sum(gates, gb.nn.conv2d(x, weight, padding=1) * gates[0])
+
+    x, weight = sample((3, 21, 9, 7)), sample((19, 21, 3, 3), seed=1)
+    gates = [sample((19, 9, 1), seed=seed) for seed in range(gates)]
+    sums, sizes = (convolve(f(x.astype(float)), f(weight), **SAME) for f in (np.array, np.abs))
+    atol = 1e-6 * (sizes * np.abs(gates[0]) + sum(map(np.abs, gates)))
+    assert_close(gb.jit(function)(x, weight, gates), sum(gates, sums * gates[0]), atol=atol)
+    assert transforms() == 3
+
+
 def test_exact_sums_go_without(transforms):
     x, weight = (np.rint(255 * sample(shape)) for shape in [(3, 21, 9, 7), (19, 21, 3, 3)])
     result = fused_conv2d(x, weight, None, None, is_exact=True, **SAME)
