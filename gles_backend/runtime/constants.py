@@ -23,7 +23,7 @@ def is_constant(tensor: Tensor) -> bool:
     """
     storage, current = storage_of(tensor), recording()
     may_change = tracing.get() or storage in current.inputs or storage in current.varying
-    return storage.buffer is not None and not may_change
+    return not may_change and storage.buffer is not None
 
 
 def derive(source: Tensor, key: Hashable, body: Callable[[], Tensor]) -> Tensor:

@@ -85,3 +85,17 @@ def test_any_candidate_of_transposes_and_normalization_is_right(cache, monkeypat
         assert_close(gb.normalization_layer(x, alpha=2), references.normalization_layer(x, alpha=2))
     device.close()
     assert len(list(cache.glob("tuning/*.json"))) == 2
+
+
+def test_a_jitted_function_is_tuned_on_stand_ins(cache):
+    @gb.jit
+    def function(x, weight):
+        return gb.normalization_layer(x * 2, alpha=2) @ weight * x[..., :1]
+
+    x, weight = sample((5, 18, 20)), sample((20, 24), seed=1)
+    device = gb.Device(limits="mali-g610", tune=True, check=False)
+    with device:
+        normalized = references.normalization_layer(x * 2, alpha=2)
+        assert_close(function(x, weight), normalized @ weight * x[..., :1], atol=1e-5)
+    device.close()
+    assert len(list(cache.glob("tuning/*.json"))) == 2
