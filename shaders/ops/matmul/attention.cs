@@ -109,8 +109,15 @@ float finish_score(float score, uvec3 at, int query, int key, int end)
     return key >= end ? MINUS_INF : gb_is_nan(score) ? GB_INF : score;
 }
 
-// As a chain of multiply-adds, which dot() and an addition are not.
-float add_dot(float sum, vec4 a, vec4 b) { return sum + a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w; }
+// A chain of multiply-adds saves an instruction, but a long one loses more to rounding.
+float add_dot(float sum, vec4 a, vec4 b)
+{
+#if DEPTH > 128
+    return sum + dot(a, b);
+#else
+    return sum + a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w;
+#endif
+}
 
 void main()
 {

@@ -51,6 +51,10 @@ def test_causal_with_a_past(each_kind):
     check(37, 70, (40, 12), last_key=33)
 
 
+def test_the_deepest_heads_stay_accurate(each_kind):
+    check(70, 129, (256, 256))
+
+
 def test_decoding_grouped_heads_against_a_long_cache(pretending):
     with pretending("gpu"):
         check(1, 1300, dtype="float16", masked=True, groups=3)
