@@ -14,6 +14,7 @@ from .textures import TextureUse
 
 _SHADER_STORAGE_BARRIER_BIT = 0x2000
 _ARENA_BYTES = 1 << 20
+_FLUSH_EVERY = 12  # dispatches; until a flush, the GPU may not start on any of them
 _COMMAND_BARRIER_BIT, _ATOMIC_COUNTER_BARRIER_BIT = 0x40, 0x1000
 _DISPATCH_INDIRECT_BUFFER, _ATOMIC_COUNTER_BUFFER = 0x90EE, 0x92C0
 
@@ -57,7 +58,7 @@ class Dispatcher:
         self._offsets: dict[bytes, int] = {}
         self._bound_blocks: dict[int, bytes] = {}
         self._bound_ranges: dict[int, tuple[Buffer, int, int]] = {}
-        self._used = self._switches = 0
+        self._used = self._switches = self._unflushed = 0
         self.program: Program | None = None
         self._textures = TextureUnits(context)
         self.forget = self._textures.pool.forget
@@ -104,9 +105,16 @@ class Dispatcher:
             if use:
                 self._textures.finish(use)
             self._barrier(_SHADER_STORAGE_BARRIER_BIT, False)
+            self._unflushed += flushes
+            if self._unflushed >= _FLUSH_EVERY:
+                self.flush()
         if flushes and self._is_idle():
-            gl.Flush()
+            self.flush()
         return skipped
+
+    def flush(self) -> None:
+        self._unflushed = 0
+        self._gl.Flush()
 
     def _is_needed(self, dispatch: Dispatch, buffers: Sequence[Buffer]) -> bool:
         """GL does not say which buffers are only read, so all but a fill's count as written."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -32,9 +33,10 @@ Observer = Callable[[Dispatch, float], None]
 # now and then. Work is measured in bytes touched. The first batch after a wait is small, to start
 # the GPU early; later ones double, since the GPU is busy meanwhile and each pause costs a flush.
 DISPATCH_COST = 256 << 10
-_FIRST_BATCH, _LARGEST_BATCH = 64 << 20, 16 << 30
+_FIRST_BATCH, _LARGEST_BATCH = 64 << 20, 512 << 20
 _LONGEST_QUEUE = 2048
 _SMALL_UPLOAD = 64 << 10
+_PARALLEL_COMPILE, _COMPILER_THREADS = "GL_KHR_parallel_shader_compile", 16
 
 
 class Driver:
@@ -68,6 +70,8 @@ class Driver:
             lambda buffer: self.worker.post(memory.delete_buffer, buffer),
         )
         self.programs: Cache[Program] = Cache(512)
+        self._compiling: Cache[Program] = Cache(256)  # the worker's own
+        self._compiles_ahead = not chip and _PARALLEL_COMPILE in self.context.extensions
         self.plans: Cache[Any] = Cache(2048)
         self.overflow = OverflowFlag(self)
         self.programs_made = self.plans_made = 0
@@ -91,6 +95,11 @@ class Driver:
         return self.programs.get(source) or self.programs.put(
             source, self.call(self._compile, source)
         )
+
+    def expect_program(self, source: str) -> None:
+        """Let the driver start on a program, if it can compile several at once."""
+        if self._compiles_ahead and source not in self.programs:
+            self.worker.post(self._start_compiling, source)
 
     def submit(self, dispatches: Sequence[Dispatch], buffers: list[Any], cost: int) -> None:
         """Queue dispatches. Each sees the writes of all that were queued before it."""
@@ -121,6 +130,11 @@ class Driver:
         if self.overflow.may_be_set:
             self.overflow.report()
 
+    def download_later(self, storage: Storage, into: NDArray[Any]) -> Callable[[], None]:
+        """Start to read up to four bytes. The result waits for them, and not for later work."""
+        self.worker.post(self._reader.start_word, storage.buffer, into)
+        return functools.partial(self.call, self._reader.finish_word)
+
     def synchronize(self) -> None:
         self.call(self._reader.finish)
         self._queued, self._batch = 0, _FIRST_BATCH
@@ -149,16 +163,23 @@ class Driver:
 
     def _catch_up(self) -> None:
         self._queued, self._batch = 0, min(2 * self._queued, _LARGEST_BATCH)
-        self.call(self.context.gl.Flush)
+        self.call(self._dispatcher.flush)
+
+    def _start_compiling(self, source: str) -> None:
+        if source not in self._compiling:
+            self.context.require_alive()
+            self.context.gl.MaxShaderCompilerThreadsKHR(min(os.cpu_count() or 1, _COMPILER_THREADS))
+            self._compiling.put(source, Program(self.worker, self.context.gl, source))
 
     def _compile(self, source: str) -> Program:
         self.context.require_alive()
         self.programs_made += 1
         if not self.chip or self.context.api != "gles":
-            return Program(self.worker, self.context.gl, source)
+            started = self._compiling.pop(source, None)
+            return (started or Program(self.worker, self.context.gl, source)).linked()
         try:
             restricted = self.chip.restrict(source, self._hidden)
-            program = Program(self.worker, self.context.gl, restricted)
+            program = Program(self.worker, self.context.gl, restricted).linked()
         except CompileError as error:
             log = self.chip.restore(error.log)
             raise CompileError(log, log=log) from None

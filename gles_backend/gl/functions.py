@@ -62,6 +62,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "ImportMemoryFdEXT": (None, c_uint, c_int64, c_uint, c_int),
     "LinkProgram": (None, c_uint),
     "MapBufferRange": (c_void_p, c_uint, c_ssize_t, c_ssize_t, c_uint),
+    "MaxShaderCompilerThreadsKHR": (None, c_uint),
     "MemoryBarrier": (None, c_uint),
     "ShaderSource": (None, c_uint, c_int, c_void_p, c_void_p),
     "TexBufferRange": (None, c_uint, c_uint, c_uint, c_ssize_t, c_ssize_t),

@@ -22,7 +22,10 @@ LooseValues = tuple[tuple[Variable, bytes], ...]
 
 
 class Program:
-    """A linked compute shader. It is built and used on the worker's thread, and dropped on any."""
+    """A compute shader. It is built and used on the worker's thread, and dropped on any.
+
+    The driver may go on compiling a new one in the background, until `linked` waits for it.
+    """
 
     name = 0
     last_use = 0
@@ -31,23 +34,24 @@ class Program:
         self._worker, self._gl = worker, gl
         self.source = source
         self.name = gl.CreateProgram()
-        shader = gl.CreateShader(_COMPUTE_SHADER)
-        try:
-            gl.ShaderSource(shader, 1, ctypes.byref(ctypes.c_char_p(source.encode())), None)
-            gl.CompileShader(shader)
-            self._require("Shader", shader, _COMPILE_STATUS)
-            gl.AttachShader(self.name, shader)
-            gl.LinkProgram(self.name)
-            self._require("Program", self.name, _LINK_STATUS)
-        finally:
-            gl.DeleteShader(shader)
-        self.reflection = reflect(gl, self.name)
+        self._shader = shader = gl.CreateShader(_COMPUTE_SHADER)
+        gl.AttachShader(self.name, shader)
+        gl.DeleteShader(shader)  # it lasts as long as the program
+        gl.ShaderSource(shader, 1, ctypes.byref(ctypes.c_char_p(source.encode())), None)
+        gl.CompileShader(shader)
+        gl.LinkProgram(self.name)
+
+    def linked(self) -> Program:
+        self._require("Shader", self._shader, _COMPILE_STATUS)
+        self._require("Program", self.name, _LINK_STATUS)
+        self.reflection = reflect(self._gl, self.name)
         settable = [uniform for uniform in self.reflection.loose_uniforms if uniform.type.scalar]
         self.initial_values = {uniform.name: self._read(uniform) for uniform in settable}
         self._setters = {uniform.location: self._setter(uniform) for uniform in settable}
         self.units = self._find_units()
         self.loose_values: LooseValues = ()
         self._held: dict[int, bytes] = {}
+        return self
 
     def __del__(self) -> None:
         if self.name and not self._worker.refusal:

@@ -74,9 +74,26 @@ class Reader:
         # Made now, so that tensors can still be read once memory has run out.
         self._large = [_Staging(context, self._stamps, _CHUNK) for _ in range(2)]
         self._bulk: list[_Staging] = []
+        self._awaited: NDArray[Any] | None = None
+
+    def start_word(self, buffer: Buffer, into: NDArray[Any]) -> None:
+        """Read the start of a buffer, so that `finish_word` need not wait for later work."""
+        self.finish_word()
+        self._context.gl.MemoryBarrier(BUFFER_UPDATE_BARRIER_BIT)
+        self._small.stamp(self._shader_stamp)
+        self._small.start(buffer, 0, into.nbytes)
+        self._context.gl.Flush()
+        self._awaited = into
+
+    def finish_word(self) -> None:
+        into, self._awaited = self._awaited, None
+        if into is not None:
+            self._context.gl.Flush()
+            self._small.finish(into.ctypes.data)
 
     def read(self, buffer: Buffer, offset: int, into: NDArray[Any]) -> None:
         """Fill a contiguous array from a buffer, once all earlier work is done."""
+        self.finish_word()
         self._context.gl.MemoryBarrier(BUFFER_UPDATE_BARRIER_BIT)
         address, total = into.ctypes.data, into.nbytes
         stages = self._stages_for(total)
@@ -96,6 +113,7 @@ class Reader:
 
     def finish(self) -> None:
         """Wait until all work is done, and raise if any of it failed."""
+        self.finish_word()
         self._small.stamp(self._shader_stamp)
         self._small.start(self._stamps, 0, 4)
         self._context.gl.Finish()

@@ -45,7 +45,7 @@ class ShaderStamp:
             context.require_alive()
             program = Program(
                 self._worker, context.gl, f"#version {_VERSIONS[context.api]}{_SHADER}"
-            )
+            ).linked()
             self._dispatch = Dispatch(program, (1, 1, 1), ((0, 0, 0, 8),), (), ())
         self._dispatcher.run([self._dispatch], [buffer], False)
         context.gl.MemoryBarrier(BUFFER_UPDATE_BARRIER_BIT)

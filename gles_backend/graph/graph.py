@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import contextlib
+import functools
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -15,6 +16,7 @@ from ..gl.pool import Storage
 from ..glsl.includes import include_dir
 from ..ops.axes import in_memory_order
 from ..ops.elementwise.loop import COPY, Body, Input
+from ..ops.matmul.codes import is_packed
 from ..ops.matmul.product import Product
 from ..runtime.deferred import Deferred
 from ..runtime.launch import argument_name
@@ -29,7 +31,7 @@ from .inlining import inline
 from .kernels import Kernel
 from .memory import without_dead
 from .merging import Spliced, merge
-from .nodes import Guard, Map, Multiply, Node, Opaque, Operator, Reduce
+from .nodes import Map, Multiply, Node, Opaque, Operator, Reduce
 from .rewrites import nest_concatenations, share_common, split_over_parts
 from .shaders import launch_kernel
 from .views import View
@@ -53,6 +55,8 @@ class Graph:
         for tensor in tensors:
             if tensor.device is not self._recording.device:
                 raise mixed_devices(self._recording.device, tensor.device)
+        if isinstance(node, Multiply):  # packed weights depend on nothing in the graph
+            tensors = [x for x in tensors if not is_packed(x)]
         if node and node.writes and not any(isinstance(storage_of(x), Deferred) for x in tensors):
             self.append(node)
         else:
@@ -109,7 +113,8 @@ class Graph:
         reports, current.reports = {report.steps.start: report for report in current.reports}, []
         slots, template.slots = template.slots, []
         steps = [slot.step for slot in slots]
-        for node in nodes:
+
+        def begin(node: Node) -> None:
             starts.append(start := len(current.dispatches))
             if isinstance(node, Opaque):
                 old = node.steps
@@ -120,15 +125,20 @@ class Graph:
                     bisect.bisect_left(steps, old.start) : bisect.bisect_left(steps, old.stop)
                 ]
                 template.slots += (replace(s, step=s.step - old.start + start) for s in own)
-            elif isinstance(node, Kernel) and node.origin:
+
+        current.postponed = postponed = []
+        for node in nodes:
+            postponed.append(functools.partial(begin, node))
+            if isinstance(node, Kernel) and node.origin:
                 node.origin.lower()
             elif isinstance(node, Kernel):
                 for piece in node.pieces(current.device) or ():
                     launch_kernel(current.device, piece)
             elif isinstance(node, Spliced | Operator):
                 (node.operator if isinstance(node, Spliced) else node).lower()
-            else:
-                assert isinstance(node, Guard)
+        current.postponed = None
+        for step in postponed:
+            step()
         return starts
 
     @contextlib.contextmanager

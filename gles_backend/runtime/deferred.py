@@ -12,16 +12,16 @@ from ..tensor.binding import BufferBinding
 class Deferred(Storage):
     """Operators that know how it is defined can work from that, and it then takes no memory."""
 
-    __slots__ = ("_is_filled",)
+    __slots__ = ("_filled_in",)
 
     def __init__(self, nbytes: int) -> None:
         super().__init__(nbytes)
-        self._is_filled = False
+        self._filled_in: object = None
 
-    def require(self) -> None:
-        """`launch` calls this before it binds the storage."""
-        if not self._is_filled:
-            self._is_filled = True
+    def require(self, dispatches: object) -> None:
+        """`launch` calls this before it binds the storage. Lowering a graph starts a new list."""
+        if self._filled_in is not dispatches:
+            self._filled_in = dispatches
             self.fill()
 
     def fill(self) -> None:

@@ -11,14 +11,14 @@ from dataclasses import replace
 from typing import Any
 
 from ..errors import ArgumentError, require_within
-from ..gl.device import Device
+from ..gl.device import Device, driver_of
 from ..gl.dispatch import COUNTERS, GROUP_COUNTS, TEXELS, Dispatch
 from ..gl.limits import Limits
 from ..gl.program import Program
 from ..gl.reflection import Block, Variable
 from ..gl.textures import TextureUse
 from ..glsl.probes import converts_halves_exactly
-from ..glsl.shader import Shader, Triple, compile_shader
+from ..glsl.shader import Shader, Triple, compile_shader, full_source
 from ..tensor.access import layout_of, storage_of
 from ..tensor.binding import BufferBinding, TextureBinding, binding_range
 from ..tensor.dtypes import FLOAT16, FLOAT32
@@ -85,15 +85,35 @@ def launch(
     }
     for bound in tensors.values():
         if isinstance(storage := storage_of(bound.tensor), Deferred):
-            storage.require()
+            storage.require(current.dispatches)
         elif isinstance(storage, Inlined) and bound.within is None:
             shader, work, more = storage.splice(shader, work, bound)
             arguments |= more
             tensors = tensors | {k: v for k, v in more.items() if isinstance(v, BufferBinding)}
-    images = {name: value for name, value in arguments.items() if isinstance(value, TextureBinding)}
     has_halves = any(bound.tensor.dtype == FLOAT16 for bound in tensors.values())
     if has_halves and converts_halves_exactly(device):
         shader = shader.with_macros({"GB_NATIVE_HALF": "1"})
+    rest = functools.partial(_record, shader, global_size, work, shared, tensors, arguments)
+    if current.postponed is None:
+        return rest()
+    if not shader.is_checked_on(device):
+        driver_of(device).expect_program(full_source(shader, device.api).text)
+    current.postponed.append(rest)
+    return None
+
+
+def _record(
+    shader: Shader,
+    global_size: Triple,
+    work: int,
+    shared: int | None,
+    tensors: dict[str, BufferBinding],
+    arguments: dict[str, Any],
+) -> Program:
+    """The part of a launch that needs its program."""
+    current = recording()
+    device = current.device
+    images = {name: value for name, value in arguments.items() if isinstance(value, TextureBinding)}
     is_checked = shader.is_checked_on(device)
     may_report = is_checked or not shader.is_verbatim
     if may_report:

@@ -59,6 +59,7 @@ class Recording:
     may_overflow: bool = False
     varying: set[Storage] = field(default_factory=set)  # uploads that differ with the sizes
     graph: Graph | None = None  # takes the `deferrable` calls, to fuse them
+    postponed: list[Callable[[], object]] | None = None  # takes launches, to compile them together
 
     def slot(self, tensor: Tensor) -> int:
         if tensor.device is not self.device:

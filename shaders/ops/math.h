@@ -43,15 +43,13 @@ int gb_min(int a, int b) { return min(a, b); }
 uint gb_max(uint a, uint b) { return max(a, b); }
 uint gb_min(uint a, uint b) { return min(a, b); }
 
+// A zero divisor becomes a product with infinity. The reciprocal of a divisor past 2^126 may flush
+// to zero, so a large one is quartered.
 float gb_divide(float a, float b)
 {
-    uint sign_bit = gb_sign_bit(a) ^ gb_sign_bit(b);
-    if (!gb_ordered(a, b) || (gb_is_inf(a) && gb_is_inf(b))) return GB_NAN;
-    if (gb_is_zero(b)) return gb_is_zero(a) ? GB_NAN : gb_with_sign(GB_INF, sign_bit);
-    if (gb_is_inf(b)) return uintBitsToFloat(sign_bit);
-    // The reciprocal of a divisor past 2^126 may flush to zero, so a large one is quartered.
-    bool is_large = gb_size_bits(b) > 0x7e000000u;
-    return (is_large ? a * 0.25 : a) / uintBitsToFloat(floatBitsToUint(b) - (is_large ? 0x1000000u : 0u));
+    bool is_zero = gb_is_zero(b), is_large = gb_size_bits(b) - 0x7e000000u < 0x1800000u;
+    uint divisor = is_zero ? gb_sign_bit(b) | 0x3f800000u : floatBitsToUint(b) - (is_large ? 0x1000000u : 0u);
+    return a * (is_zero ? GB_INF : is_large ? 0.25 : 1.0) / uintBitsToFloat(divisor);
 }
 
 float gb_sqrt(float x)

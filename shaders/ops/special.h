@@ -11,12 +11,18 @@
 
 float gb_odd(float size, float x) { return gb_is_nan(x) ? x : gb_with_sign(size, gb_sign_bit(x)); }
 
-// 32 binary digits of 1 / (2 pi), of which the first is digit `at`; the point is before digit 32.
-uint gb_turn_digits(int at)
+// 96 binary digits of 1 / (2 pi), of which the first is digit `at`; the point is before digit 32.
+// An array with a varying index would live in memory.
+uvec3 gb_turn_digits(int at)
 {
-    const uint words[8] = uint[8](0u, 0x28be60dbu, 0x9391054au, 0x7f09d5f4u, 0x7d4d3770u,
-                                  0x36d8a566u, 0x4f10e410u, 0x7f9458eau);
-    return words[at >> 5] << (at & 31) | words[(at >> 5) + 1] >> 1 >> 31 - (at & 31);
+    const uvec4 first = uvec4(0u, 0x28be60dbu, 0x9391054au, 0x7f09d5f4u);
+    const uvec4 last = uvec4(0x7d4d3770u, 0x36d8a566u, 0x4f10e410u, 0x7f9458eau);
+    uvec4 words = first;
+    if (at >= 32) {
+        words = at < 64 ? uvec4(first.yzw, last.x) : at < 96 ? uvec4(first.zw, last.xy)
+              : at < 128 ? uvec4(first.w, last.xyz) : last;
+    }
+    return words.xyz << (at & 31) | words.yzw >> 1 >> 31 - (at & 31);
 }
 
 // |x| as `quarters` right angles plus the result, which is within pi / 4. The turns are counted
@@ -27,11 +33,11 @@ float gb_reduce_angle(float x, out uint quarters)
     if (!gb_is_finite(x)) return GB_NAN;
     if (abs(x) < 0.785) return abs(x);
     uint digits = floatBitsToUint(x) & 0x7fffffu | 0x800000u, high, low, carry, unused;
-    int at = int(gb_size_bits(x) >> 23) - 118;
-    umulExtended(digits, gb_turn_digits(at + 32), high, low);
-    umulExtended(digits, gb_turn_digits(at + 64), carry, unused);
+    uvec3 per_radian = gb_turn_digits(int(gb_size_bits(x) >> 23) - 118);
+    umulExtended(digits, per_radian.y, high, low);
+    umulExtended(digits, per_radian.z, carry, unused);
     low += carry;
-    high += digits * gb_turn_digits(at) + uint(low < carry);
+    high += digits * per_radian.x + uint(low < carry);
     quarters = high + 0x20000000u >> 30;
     high -= quarters << 30;
     bool is_negative = high >> 31 != 0u;

@@ -11,7 +11,7 @@ from ...tensor.layout import VECTOR_BYTES, Layout
 _FEWEST_VECTORS = 4  # in a line; with fewer, too many are partial
 _SECTOR_BYTES = 32
 _LARGE = 4  # elements for each invocation that fills the device
-_BAND = 16  # the fewest lines that neighbouring invocations take of a transposed view
+_BAND = 8  # the fewest lines that neighbouring invocations take of a transposed view
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,10 @@ indices are checked before anything is written; those on the device cost a wait 
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,7 +30,7 @@ from ..elementwise.functions import where
 from ..layout.generate import counting
 from ..layout.shapes import moveaxis
 from ..operands import Operand, as_tensor, require_writable
-from .embedding import as_index, gather_unchecked, require_indices
+from .embedding import as_index, checking_indices, gather_unchecked, require_indices
 from .scatter import scatter_into
 from .selection import flatnonzero, select
 
@@ -55,7 +56,9 @@ def read(x: Tensor, key: Any) -> Tensor:
     is_selection = not others and mask.dtype == BOOL and mask.ndim == view.ndim
     if is_selection and isinstance(mask, Tensor) and _selects_directly(view):
         return select(view, mask)
-    return _read(parsed.view, *_integers(parsed), ranks=parsed.ranks, first=parsed.first)
+    with contextlib.ExitStack() as checks:
+        indices = _integers(parsed, lambda *given: checks.enter_context(checking_indices(*given)))
+        return _read(view, *indices, ranks=parsed.ranks, first=parsed.first)
 
 
 def _selects_directly(x: Tensor) -> bool:
@@ -76,7 +79,7 @@ def write(x: Tensor, key: Any, value: Operand) -> None:
     return _write(
         parsed.view,
         value,
-        *_integers(parsed),
+        *_integers(parsed, require_indices),
         ranks=parsed.ranks,
         first=parsed.first,
         may_differ=may_differ,
@@ -117,8 +120,8 @@ def _grouped(values: Shape, ranks: Shape) -> list[Shape]:
     return [values[a:b] for a, b in itertools.pairwise([0, *itertools.accumulate(ranks)])]
 
 
-def _integers(key: _Key) -> list[Tensor]:
-    """The indices on the device and within range. A mask gives its positions in row order."""
+def _integers(key: _Key, check: Callable[[_Index, int], None]) -> list[Tensor]:
+    """The indices on the device, each checked. A mask gives its positions in row order."""
     given = [
         index
         if index.dtype != BOOL
@@ -133,7 +136,7 @@ def _integers(key: _Key) -> list[Tensor]:
         raise BadIndexError(f"in the index, {error}") from None
     for index, lengths in zip(key.indices, _grouped(key.view.shape, key.ranks), strict=True):
         if index.dtype != BOOL and 0 not in shape:
-            require_indices(index, lengths[0])
+            check(index, lengths[0])
     return [as_tensor(index, key.view) for index in given]
 
 

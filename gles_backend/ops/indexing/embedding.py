@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -9,8 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import ArgumentError, BadIndexError
+from ...gl.device import driver_of
 from ...runtime.plan import planned
 from ...tensor import views
+from ...tensor.access import storage_of
 from ...tensor.binding import fits_binding
 from ...tensor.dtypes import INT32, as_numpy
 from ...tensor.tensor import Tensor
@@ -79,6 +83,9 @@ def embedding(
         input = as_numpy(input)
         input = input if input.size else input.astype(INT32)  # NumPy takes [] for floats
         _require_integers(input)
+    if out is None:
+        with checking_indices(input, len(table), from_end=False):
+            return gather_unchecked(table, input, axis=0)
     require_indices(input, len(table), from_end=False)
     return gather_unchecked(table, input, axis=0, out=out)
 
@@ -100,6 +107,27 @@ def as_index(value: object) -> Tensor | NDArray[Any]:
             "None, ..., or arrays of plain integers or bools"
         )
     return index
+
+
+@contextlib.contextmanager
+def checking_indices(
+    indices: Tensor | NDArray[Any], size: int, *, from_end: bool = True
+) -> Iterator[None]:
+    """As `require_indices`, but many on the device raise only once the block has queued its work.
+
+    That keeps the device busy during the wait. The block must write only to new tensors.
+    """
+    if isinstance(indices, Tensor) and indices.size > _FEW_INDICES and size and not tracing.get():
+        flag = out_of_range(indices, size=size, from_end=from_end)
+        found = np.zeros(1, flag.dtype)
+        wait = driver_of(flag.device).download_later(storage_of(flag), found)
+        yield
+        wait()
+        if found[0]:
+            require_indices(indices.numpy(), size, from_end=from_end)
+    else:
+        require_indices(indices, size, from_end=from_end)
+        yield
 
 
 def require_indices(indices: Tensor | NDArray[Any], size: int, *, from_end: bool = True) -> None:

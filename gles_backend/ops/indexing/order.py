@@ -23,6 +23,7 @@ from ..reduce.scan import accumulate
 _SLOTS = 8  # of shared memory for each invocation, as in sort_step.cs
 _MOST_STEPS = 64  # through a chunk; even with a sort in each, loops stay below llvmpipe's cap
 _DIGITS = 256
+_MOST_ITEMS = 15  # for each invocation of radix.cs
 
 # Tensors by their names in order.h: "values" and "positions", or "src" and "origins".
 _Named = dict[str, Tensor]
@@ -121,7 +122,7 @@ def _radix_pass(inputs: _Named, byte: int, order: Order) -> _Named:
     src = inputs["src"]
     (rows, width), group, limits = src.shape, _group(src), src.device.limits
     family = family_of(src.device)
-    items = 15 if limits.shared_bytes >= 48 << 10 else 7
+    items = _MOST_ITEMS if limits.shared_bytes >= 48 << 10 else 7
     is_rolled = not family.shared_memory_pays or family.registers < 128
     shared = 4 * _DIGITS + (8 * items + 41) * group  # two sides of the tile, and its counters
     tile = items * group

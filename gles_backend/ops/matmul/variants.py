@@ -123,7 +123,9 @@ def rivals(product: Product, usual: Variant) -> Iterator[Variant]:
     """What a device that tunes times against the usual choice. No sum is longer than allowed."""
     if isinstance(usual, Depthwise):
         lines = (2, 4, 16) if product.family.packs_operands else (1, 2)
-        yield from (replace(usual, lines=count) for count in ((4, 16) if usual.is_wide else lines))
+        yield from (
+            replace(usual, lines=count) for count in ((4, 8, 16) if usual.is_wide else lines)
+        )
         return
     if isinstance(usual, Winograd):
         yield from _for_gpu(product)[:2]
@@ -158,11 +160,15 @@ def _depthwise(product: Product) -> Depthwise | None:
     if product.rows > FEW_ROWS or max(*product.stride, *product.dilation) > 2:
         return None
     if product.family.registers > 64 and _WIDEST_HELD < max(product.window) <= 31:
-        return Depthwise(8, is_wide=True)
+        is_tall = product.length("y") > 8 and max(product.window) <= 15
+        return Depthwise(16 if is_tall else 8, is_wide=True)
     if max(product.window) > 7:
         return None
     if product.family.packs_operands:
         return Depthwise(8, product.family.largest_group)
+    is_roomy = product.family.tiles and product.family.registers > 64
+    if is_roomy and product.stride[1] == 2 and product.dst.dtype.itemsize == 4:
+        return Depthwise(4, is_wide=True)  # whose neighbouring invocations read closer together
     return Depthwise(2 if not product.family.coalesces_loads and product.inner <= 25 else 1)
 
 

@@ -12,7 +12,7 @@ from ...tensor.tensor import Tensor
 from ..axes import divisor, has_vectors
 from .window import Window
 
-_GROUP, _RUN = 256, 16
+_GROUP, _RUN = 256, 8
 _LARGEST_RADIUS = 5
 _WIDEST_HALOS = 24
 _LONGEST_ROW = 1 << 24  # so that a place in a tile past the end still fits an int

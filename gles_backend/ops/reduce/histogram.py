@@ -76,7 +76,25 @@ def histogram(
     """
     x = as_tensor(x, weights, bins)
     require_plain("histogram", x)
-    edges = _edges(x, as_numpy(bins), range)
+    ends = range if isinstance(range, tuple | list) and len(range) == 2 else ()
+    if type(bins) is int and ends and all(type(end) in (int, float) for end in ends):
+        weights = None if weights is None else as_tensor(weights, x)
+        return _in_equal_bins(x, weights, bins=bins, low=ends[0], high=ends[1], density=density)
+    return _histogram(x, _edges(x, as_numpy(bins), range), density, weights)
+
+
+@planned
+def _in_equal_bins(
+    x: Tensor, weights: Tensor | None, *, bins: int, low: float, high: float, density: bool | None
+) -> tuple[Tensor, Tensor]:
+    """The plan keeps the edges, which take the host longer than a GPU takes to count millions."""
+    totals, edges = _histogram(x, _edges(x, np.asarray(bins), (low, high)), density, weights)
+    return totals, edges.copy()
+
+
+def _histogram(
+    x: Tensor, edges: NDArray[Any], density: bool | None, weights: Operand | None
+) -> tuple[Tensor, Tensor]:
     bounds = _thresholds(edges, np.dtype(f"{glsl_type(x.dtype)}32"))
     thresholds = upload(bounds, x.device)
     flat, count = x.reshape(-1), len(edges) - 1

@@ -23,6 +23,8 @@ from ..operands import BUFFER_ELEMENTS
 _BATCH = 4  # loads in flight
 _FEWEST_VECTORS = 8  # in a ragged run; with fewer, too many are partial
 _FEWEST_TURNS = 16  # below this, more invocations cost more than they hide
+_TURNS_PER_DISPATCH = 40  # take as long as a second pass does; across outputs, twice as many
+_LARGEST_GROUP, _OUTPUTS_PER_SECTOR = 1024, 8
 _WORK_PER_ELEMENT = 8  # in multiply-adds
 _MOST_TURNS = 256  # keeps rounding errors small, and loops far below llvmpipe's cap
 
@@ -127,6 +129,8 @@ def _launch(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
     )
     group = group_size(src)
     team, parts, turns = _share_out(outputs, loads, is_across, group, family_of(src.device))
+    if parts > 1 and (single := _in_one_pass(src, outputs, loads, is_across)):
+        (group, team, turns), parts = single, 1
     results = dst if parts == 1 else reduction.partial.new(parts, dst.size)
     is_last = parts == 1 and not reduction.is_partial
     reports, finishes = reduction.overflow and is_last, reduction.finishes and is_last
@@ -214,3 +218,17 @@ def _share_out(
     parts = max(-(-per_member // _MOST_TURNS), min(useful // team, per_member // _FEWEST_TURNS))
     turns = round_up(-(-per_member // parts), _BATCH)
     return team, -(-per_member // turns), turns
+
+
+def _in_one_pass(
+    src: Tensor, outputs: int, loads: int, is_across: bool
+) -> tuple[int, int, int] | None:
+    """The group, team and turns, if a few large groups finish sooner than two passes would."""
+    family, group = family_of(src.device), group_size(src, _LARGEST_GROUP)
+    if not family.tiles or group < _LARGEST_GROUP or isinstance(storage_of(src), Inlined):
+        return None
+    most = min(group // (min(outputs, _OUTPUTS_PER_SECTOR) if is_across else 1), loads // _BATCH)
+    most = min(most, max(family.invocations_to_fill // outputs, 1))
+    team = 1 << max(most, 1).bit_length() - 1
+    turns = round_up(-(-loads // team), _BATCH)
+    return (group, team, turns) if turns <= _TURNS_PER_DISPATCH * (1 + is_across) else None

@@ -81,12 +81,19 @@ def _is_dense(src: Tensor) -> bool:
     return src.strides[1] == src.dtype.itemsize
 
 
+def _group(src: Tensor) -> int:
+    """A larger one for rows that would otherwise take another level of tiles."""
+    is_roomy = src.device.limits.shared_bytes >= 32 << 10
+    tiles = -(-src.shape[1] // (_HELD * 256))
+    return group_size(src, 512 if is_roomy and (tiles == 2 or tiles > _HELD * 256) else 256)
+
+
 def _team(src: Tensor) -> int:
     """Invocations share a tile only where its elements are neighbours in memory."""
     _, length, inner = src.shape
     if inner > 1 or not family_of(src.device).shared_memory_pays:
         return 1
-    most = min(group_size(src), binding_room(src.device.limits) // (4 * _HELD))
+    most = min(_group(src), binding_room(src.device.limits) // (4 * _HELD))
     return 1 << min(((length - 1) // _HELD).bit_length(), most.bit_length() - 1)
 
 
@@ -109,7 +116,8 @@ def _scan_tiles(
     **modes: bool,
 ) -> None:
     is_compacting = "COMPACT" in modes
-    team = _team(src if is_compacting else dst)
+    scanned = src if is_compacting else dst
+    group, team = _group(scanned), _team(scanned)
     span = _HELD * team
     tiles = -(-length // span)
     carries = _carries(src, tiles, span, dst.dtype, is_product) if tiles > 1 else None
@@ -127,7 +135,7 @@ def _scan_tiles(
         element, shift = BUFFER_ELEMENTS[4 * src.dtype.itemsize if loads_vectors else 4]
         shader = built_in(
             "scan.cs",
-            (group_size(src), 1, 1),
+            (group, 1, 1),
             **modes,
             DTYPE=dtype_macro(src.dtype),
             DST_DTYPE=dtype_macro(dst.dtype),
@@ -150,7 +158,7 @@ def _scan_tiles(
                 shader,
                 (outer * across * inner * team, 1, 1),
                 4 * _HELD,
-                32 * group_size(src) * (team > 1),
+                32 * group * (team > 1),
                 src=source,
                 dst=target,
                 carries=None if carries is None else others[0],

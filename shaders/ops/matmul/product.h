@@ -313,7 +313,7 @@ vec4 with_addends(vec4 sums, Target target, int row)
 #endif
 
 #ifdef FUSED_LANES
-#define STORE_ONE(at, value) fused_finish(DST_DTYPE, at, vec4(value))
+#define STORE_ONE(at, value) fused_finish(DST_DTYPE, at, vec4(value, 0.0, 0.0, 0.0))
 #else
 #define STORE_ONE(at, value) STORE_TYPED(DST_DTYPE, dst_ptr, (at) * DTYPE_SIZE(DST_DTYPE), value)
 #endif
