@@ -14,7 +14,7 @@ from .textures import TextureUse
 
 _SHADER_STORAGE_BARRIER_BIT = 0x2000
 _ARENA_BYTES = 1 << 20
-_FLUSH_EVERY = 12  # dispatches; until a flush, the GPU may not start on any of them
+_FLUSH_EVERY = 16  # dispatches; until a flush, the GPU may not start on any of them
 _COMMAND_BARRIER_BIT, _ATOMIC_COUNTER_BARRIER_BIT = 0x40, 0x1000
 _DISPATCH_INDIRECT_BUFFER, _ATOMIC_COUNTER_BUFFER = 0x90EE, 0x92C0
 

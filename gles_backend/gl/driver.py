@@ -33,7 +33,7 @@ Observer = Callable[[Dispatch, float], None]
 # now and then. Work is measured in bytes touched. The first batch after a wait is small, to start
 # the GPU early; later ones double, since the GPU is busy meanwhile and each pause costs a flush.
 DISPATCH_COST = 256 << 10
-_FIRST_BATCH, _LARGEST_BATCH = 64 << 20, 512 << 20
+_FIRST_BATCH, _LARGEST_BATCH = 64 << 20, 1 << 30
 _LONGEST_QUEUE = 2048
 _SMALL_UPLOAD = 64 << 10
 _PARALLEL_COMPILE, _COMPILER_THREADS = "GL_KHR_parallel_shader_compile", 16

@@ -67,7 +67,13 @@ float gb_exp2(float whole, float rest)
     return scaled * intBitsToFloat((n - part + 127) << 23);
 }
 
-float gb_exp(float x) { return gb_is_nan(x) ? x : gb_exp2(0.0, clamp(x, -170.0, 170.0) * GB_LOG2_E); }
+// As gb_exp2, in fewer steps. Adding 2^23 puts a whole number into the low bits.
+float gb_exp(float x)
+{
+    float half_power = clamp(x, -170.0, 170.0) * (0.5 * GB_LOG2_E), whole = floor(half_power);
+    float root = uintBitsToFloat(floatBitsToUint(whole + 8388735.0) << 23);
+    return gb_is_nan(x) ? x : exp2(2.0 * (half_power - whole)) * root * root;
+}
 
 // x - log(1 + x), for x from -0.3 to 1.
 float gb_log1p_shortfall(float x)

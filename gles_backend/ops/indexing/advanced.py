@@ -87,6 +87,9 @@ def write(x: Tensor, key: Any, value: Operand) -> None:
 
 
 def _parse(x: Tensor, key: Any) -> _Key:
+    # The usual keys, which the rest would take long over.
+    if type(key) is Tensor and x.ndim and (as_index(key).dtype != BOOL or key.shape == x.shape):
+        return _Key(unpadded(x), [key], (x.ndim if key.dtype == BOOL else 1,), 0)
     parts = [
         p if views.is_basic(p) else as_index(p) for p in (key if isinstance(key, tuple) else [key])
     ]

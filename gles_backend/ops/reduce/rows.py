@@ -21,7 +21,7 @@ from ..operands import BUFFER_ELEMENTS
 _MOST_HELD = 8  # vectors; more would leave a GPU too few invocations to hide latency
 _WORK_PER_ELEMENT = 32  # in multiply-adds: three sweeps, with an exponential or two more loads
 _MOST_PER_MEMBER = 256  # vectors; keeps rounding errors small, and loops far below llvmpipe's cap
-_SHORTEST_RAGGED = 16
+_SHORTEST_RAGGED = 8
 _ROWS_PER_SECTOR = 8  # neighbouring rows that a group takes when they are neighbours in memory
 
 

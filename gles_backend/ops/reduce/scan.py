@@ -82,10 +82,9 @@ def _is_dense(src: Tensor) -> bool:
 
 
 def _group(src: Tensor) -> int:
-    """A larger one for rows that would otherwise take another level of tiles."""
+    """A larger one is slower, but worth it where a row then fits one tile."""
     is_roomy = src.device.limits.shared_bytes >= 32 << 10
-    tiles = -(-src.shape[1] // (_HELD * 256))
-    return group_size(src, 512 if is_roomy and (tiles == 2 or tiles > _HELD * 256) else 256)
+    return group_size(src, 512 if is_roomy and 256 * _HELD < src.shape[1] <= 512 * _HELD else 256)
 
 
 def _team(src: Tensor) -> int:

@@ -9,6 +9,7 @@
 // items of neighbouring invocations over the banks, and below 16, so that four bits count them.
 
 layout(local_size_x = LOCAL_SIZE_X) in;
+#pragma optionNV(unroll all)
 #define OWN_PARAMS Tensor3DAttributes digits_attrs; uint digit_shift, first_place, room, zero;
 #include "ops/indexing/order.h"
 
@@ -71,12 +72,28 @@ shared uint counters[LOCAL_SIZE_X * 8 + LOCAL_SIZE_X / 4];
 #define COUNTER(index) counters[(index) + ((index) >> 5)]
 #define EACH_WORD(w) for (uint w = 0u; w < 8u + UNKNOWN_ZERO; ++w)
 
+// NVIDIA's compiler moves no load above a store, so all values are loaded before any is used.
+#ifdef ROLLED
+#define WITH_EACH(T, name, value, statements) EACH_ITEM(i) { T name = value; statements }
+#else
+#define WITH_EACH(T, name, value, statements) \
+    { T held[ITEMS]; EACH_ITEM(i) held[i] = value; EACH_ITEM(i) { T name = held[i]; statements } }
+#endif
+
 // `seen` holds sixteen counts of four bits. Adds to that of a half-digit, and returns what it was.
 uint count(inout uvec2 seen, uint half_digit)
 {
     uint at = 4u * (half_digit & 7u), before = (half_digit < 8u ? seen.x : seen.y) >> at & 15u;
     seen += half_digit < 8u ? uvec2(1u << at, 0u) : uvec2(0u, 1u << at);
     return before;
+}
+
+// An item, and its place once the counters have been scanned.
+uvec2 placed(inout uvec2 seen, uint item, uint shift)
+{
+    uint half_digit = item >> shift & 15u;
+    uint first = COUNTER((half_digit & 7u) * GROUP + OWN) >> 2u * (half_digit & 8u) & 0xffffu;
+    return uvec2(item, first + count(seen, half_digit));
 }
 
 // A stable sort of one side into the other, by the low half of the digit from side 0.
@@ -100,40 +117,36 @@ void sort_side(uint side)
     SYNCHRONIZE;
 
     seen = uvec2(0u);
-    EACH_ITEM(i) {
-        uint item = tile[side][BLOCKED(i)], half_digit = item >> shift & 15u;
-        uint place = COUNTER((half_digit & 7u) * GROUP + OWN) >> 2u * (half_digit & 8u) & 0xffffu;
-        place += count(seen, half_digit);
-        tile[side ^ 1u][place] = item;
-    }
+    WITH_EACH(uvec2, item, placed(seen, tile[side][BLOCKED(i)], shift), tile[side ^ 1u][item.y] = item.x;)
     SYNCHRONIZE;
 }
 
+// The value that the sorted tile has at a place, and where it goes in the row.
+uvec2 bound_for(uint at)
+{
+    uint item = tile[0][at];
+    return uvec2(tile[1][item & 0xffffu], of_digit[item >> 16] + at);
+}
+
 // The tile is read in order and permuted in shared memory, since a gather from the buffer is slower.
-#define MOVE(load, store)                                                              \
-    EACH_ITEM(i) tile[1][STRIPED(i)] = load(ROW, CLAMPED(i));                          \
-    SYNCHRONIZE;                                                                       \
-    EACH_ITEM(i) if (START + STRIPED(i) < width) {                                     \
-        uint item = tile[0][STRIPED(i)], place = of_digit[item >> 16] + STRIPED(i);    \
-        if (place < room) store(ROW, place, tile[1][item & 0xffffu]);                  \
-    }
+#define MOVE(load, store)                                                        \
+    WITH_EACH(uint, bits, load(ROW, CLAMPED(i)), tile[1][STRIPED(i)] = bits;)    \
+    SYNCHRONIZE;                                                                 \
+    WITH_EACH(uvec2, item, bound_for(STRIPED(i)),                                \
+              if (START + STRIPED(i) < width && item.y < room) store(ROW, item.y, item.x);)
 
 void main()
 {
     // What lies past the row's end gets the last digit, and so stays behind.
-    EACH_ITEM(i) {
-        uint digit = load_digit(CLAMPED(i));
-        tile[0][STRIPED(i)] = (START + STRIPED(i) < width ? digit : 255u) << 16 | STRIPED(i);
-    }
+    WITH_EACH(uint, digit, load_digit(CLAMPED(i)),
+              tile[0][STRIPED(i)] = (START + STRIPED(i) < width ? digit : 255u) << 16 | STRIPED(i);)
     EACH_DIGIT(digit) of_digit[digit] = digits_ptr[DIGIT_WORD(digit)] - first_place;
     SYNCHRONIZE;
     for (uint side = 0u; side < 2u + UNKNOWN_ZERO; ++side) sort_side(side);
 
     // The first item of each digit turns its place in the row into an offset from the tile's.
-    EACH_ITEM(i) {
-        uint at = STRIPED(i), digit = tile[0][at] >> 16;
-        if (at == 0u || tile[0][at - 1u] >> 16 != digit) of_digit[digit] -= at;
-    }
+    WITH_EACH(uvec2, pair, uvec2(tile[0][STRIPED(i)], tile[0][max(STRIPED(i), 1u) - 1u]) >> 16,
+              if (pair.x != pair.y) of_digit[pair.x] -= STRIPED(i);)
 #ifdef VALUES
     MOVE(load_value, store_value)
     SYNCHRONIZE;

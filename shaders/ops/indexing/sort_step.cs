@@ -19,8 +19,9 @@ shared uvec2 pairs[SLOTS];
 bool precedes(uvec2 a, uvec2 b) { return a.x < b.x || (a.x == b.x && a.y < b.y); }
 uint ceil_log2(uint n) { return uint(findMSB(n - 1u) + 1); }
 
-// Sorts each `run` pairs, a power of two, among the first `used`.
-void sort_runs(uint used, uint run)
+// Sorts each `run` pairs, a power of two, among the first `used`. Those after the first `filled` of
+// a run have to be LAST_PAIR, which never moves.
+void sort_runs(uint used, uint run, uint filled)
 {
     SYNCHRONIZE;
     for (uint size = 2u; size <= run; size *= 2u) {
@@ -28,6 +29,7 @@ void sort_runs(uint used, uint run)
             for (uint i = gl_LocalInvocationIndex; i < used / 2u; i += GROUP) {
                 // A merge starts by mirroring, so that every comparison points the same way.
                 uint low = 2u * i - (i & gap - 1u), high = low ^ (2u * gap == size ? size - 1u : gap);
+                if ((high & run - 1u) >= filled) continue;
                 uvec2 a = pairs[low], b = pairs[high];
                 if (precedes(b, a)) {
                     pairs[low] = b;
@@ -60,7 +62,7 @@ void main()
         uint row = first_row + (i >> shift), column = i & run - 1u;
         pairs[i] = column < width ? uvec2(key_of(load_value(row, column)), column) : LAST_PAIR;
     }
-    sort_runs(used, run);
+    sort_runs(used, run, width);
     for (uint i = gl_LocalInvocationIndex; i < used; i += GROUP) {
         if ((i & run - 1u) < count) emit(first_row + (i >> shift), i & run - 1u, pairs[i].y);
     }
@@ -96,7 +98,7 @@ void main()
             uint run = 1u << ceil_log2(used);
             for (uint i = used + own; i < run; i += GROUP) pairs[i] = LAST_PAIR;
             if (own == 0u) held = count;
-            sort_runs(run, run);
+            sort_runs(run, run, used);
             bound = pairs[count - 1u];
         }
     }

@@ -6,6 +6,7 @@
 // Defines: DTYPE, TILE, and WHOLE_WORDS if each row of dst is made of whole 32-bit words.
 
 layout(local_size_x = LOCAL_SIZE_X, local_size_y = LOCAL_SIZE_Y) in;
+#pragma optionNV(unroll all)
 #include "helpers_nd_cs.h"
 #include "helpers_typed_cs.h"
 
@@ -37,11 +38,16 @@ void main()
     Tensor4DIterator src = CONVERT_TO_TENSOR4D_ITERATOR_NO_STEP(src_attrs, src_shift);
     Tensor4DIterator dst = CONVERT_TO_TENSOR4D_ITERATOR_NO_STEP(dst_attrs, dst_shift);
 
+    uint loaded[TILE * TILE / GROUP];  // NVIDIA's compiler moves no load above a store
     for (int pass = 0; pass < TILE * TILE / GROUP; ++pass) {
         uint k = uint(pass * GROUP) + gl_LocalInvocationIndex;
         ivec2 local = ivec2(k / uint(TILE), k % uint(TILE)), at = min(corner + local, ivec2(size) - 1);
         uint from = tensor4D_offset_in_bytes(src, at.x, at.y, z, w);
-        tile[local.y][local.x] = GB_LOAD_BITS(DTYPE, src_ptr, from) & gb_mask(DTYPE);
+        loaded[pass] = GB_LOAD_BITS(DTYPE, src_ptr, from) & gb_mask(DTYPE);
+    }
+    for (int pass = 0; pass < TILE * TILE / GROUP; ++pass) {
+        uint k = uint(pass * GROUP) + gl_LocalInvocationIndex;
+        tile[k % uint(TILE)][k / uint(TILE)] = loaded[pass];
     }
     memoryBarrierShared();
     barrier();

@@ -171,8 +171,7 @@ vec4 read_texel(int at) { return texelFetch(gb_texels, at >> 2); }
 #ifdef A_TEXELS
 #define read_a read_texel
 #elif defined(A_BITS)
-CODE_READER(decode_a, a_ptr, a_codes, A_BITS, A_PARTS)
-vec4 read_a(int at) { return decode_a(at, false)[0]; }
+CODE_READER(read_a, block_of_a, a_ptr, a_codes, A_BITS, A_PARTS)
 #else
 READER(read_a, a_ptr, A_DTYPE, A_WIDTH)
 #endif
@@ -203,8 +202,7 @@ mat4 a_block(ivec4 at, int k)
 #ifdef B_TEXELS
 #define read_b read_texel
 #elif defined(B_BITS)
-CODE_READER(decode_b, b_ptr, b_codes, B_BITS, B_PARTS)
-vec4 read_b(int at) { return decode_b(at, false)[0]; }
+CODE_READER(read_b, block_of_b, b_ptr, b_codes, B_BITS, B_PARTS)
 #else
 READER(read_b, b_ptr, B_DTYPE, B_WIDTH)
 #endif
@@ -312,7 +310,7 @@ vec4 with_addends(vec4 sums, Target target, int row)
 #define ACTIVATE(value) value
 #endif
 
-#ifdef FUSED_LANES
+#ifdef FUSED_LANES  // NVIDIA's compiler crashes on vec4(value) here
 #define STORE_ONE(at, value) fused_finish(DST_DTYPE, at, vec4(value, 0.0, 0.0, 0.0))
 #else
 #define STORE_ONE(at, value) STORE_TYPED(DST_DTYPE, dst_ptr, (at) * DTYPE_SIZE(DST_DTYPE), value)

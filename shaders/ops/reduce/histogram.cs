@@ -8,6 +8,7 @@
 // One invocation covers `turns` elements, a group apart, and `turns` is a multiple of four.
 
 layout(local_size_x = LOCAL_SIZE_X) in;
+#pragma optionNV(unroll all)
 #include "helpers_typed_cs.h"
 #include "ops/math.h"
 

@@ -17,6 +17,7 @@
 //   LOADS_VECTORS, STORES_VECTORS
 
 layout(local_size_x = LOCAL_SIZE_X) in;
+#pragma optionNV(unroll all)
 #include "helpers_typed_cs.h"
 #include "ops/axes.h"
 

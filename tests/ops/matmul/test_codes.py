@@ -54,6 +54,8 @@ def times(x, w):
         (4, 16, 40, 200),
         (8, 8, 3, 1000),
         (4, 20, 1, 200),
+        (4, 32, 1, 1120),
+        (8, 16, 1, 208),
     ],
 )
 def test_products_read_the_codes(bits, block, rows, inner, each_family, rng):
