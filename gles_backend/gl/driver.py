@@ -72,6 +72,9 @@ class Driver:
         self.programs: Cache[Program] = Cache(512)
         self._compiling: Cache[Program] = Cache(256)  # the worker's own
         self._compiles_ahead = not chip and _PARALLEL_COMPILE in self.context.extensions
+        if self._compiles_ahead:  # only once, since NVIDIA's driver then waits for its threads
+            threads = min(os.cpu_count() or 1, _COMPILER_THREADS)
+            self.worker.post(self.context.gl.MaxShaderCompilerThreadsKHR, threads)
         self.plans: Cache[Any] = Cache(2048)
         self.overflow = OverflowFlag(self)
         self.programs_made = self.plans_made = 0
@@ -168,7 +171,6 @@ class Driver:
     def _start_compiling(self, source: str) -> None:
         if source not in self._compiling:
             self.context.require_alive()
-            self.context.gl.MaxShaderCompilerThreadsKHR(min(os.cpu_count() or 1, _COMPILER_THREADS))
             self._compiling.put(source, Program(self.worker, self.context.gl, source))
 
     def _compile(self, source: str) -> Program:

@@ -47,6 +47,7 @@ uint gb_min(uint a, uint b) { return min(a, b); }
 // to zero, so a large one is quartered.
 float gb_divide(float a, float b)
 {
+    if (abs(b) > 1e-30 && abs(b) < 1e30) return a / b;
     bool is_zero = gb_is_zero(b), is_large = gb_size_bits(b) - 0x7e000000u < 0x1800000u;
     uint divisor = is_zero ? gb_sign_bit(b) | 0x3f800000u : floatBitsToUint(b) - (is_large ? 0x1000000u : 0u);
     return a * (is_zero ? GB_INF : is_large ? 0.25 : 1.0) / uintBitsToFloat(divisor);
@@ -54,8 +55,10 @@ float gb_divide(float a, float b)
 
 float gb_sqrt(float x)
 {
-    return gb_is_zero(x) ? gb_with_sign(0.0, gb_sign_bit(x))
-         : gb_sign_bit(x) != 0u ? GB_NAN : gb_is_finite(x) ? sqrt(x) : x;
+    float root = sqrt(abs(x));
+    root = gb_is_finite(x) ? root : x;
+    root = gb_sign_bit(x) != 0u ? GB_NAN : root;
+    return gb_is_zero(x) ? gb_with_sign(0.0, gb_sign_bit(x)) : root;
 }
 
 // 2^(whole + rest), in two factors so that neither overflows before the result does.

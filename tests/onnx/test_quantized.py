@@ -57,6 +57,15 @@ def test_rounding_merges_into_the_node_before():
     assert operators(session) == ["packed weight", "Conv"]
 
 
+def test_operators_fuse_into_a_product_whose_packed_weight_is_also_expanded():
+    body = """v = DequantizeLinear (w, s) p = MatMul (x, v) g = Sigmoid (p) y = Mul (g, p)
+        z = Softmax (v)"""
+    weights = {"w": sample((64, 70), "int8"), "s": np.float32(2**-9)}
+    with gb.profile() as profile:
+        agree(body, {"x": sample((3, 64))}, "y z", **weights)
+    assert not any(dispatch.shader == "fused.cs" for dispatch in profile.dispatches)
+
+
 @pytest.mark.parametrize("inner", [9, 3000])
 def test_integer_products_are_exact(inner, rng):
     a, b = rng.integers(200, 256, (3, inner), "uint8"), rng.integers(-128, -90, (inner, 5), "int8")

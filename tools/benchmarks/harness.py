@@ -48,7 +48,7 @@ class Work:
     most_seconds: float | None = None
     is_timed_once: bool = False  # for work of many seconds
     seconds: float | None = None  # for work that timed itself, in a process of its own
-    batch_seconds: float = 0.03
+    batch_seconds: float = 0.02
 
 
 Rows = dict[str, Callable[[], Work]]

@@ -57,9 +57,8 @@ def _tiles(dst: Tensor) -> list[_Tile]:
     """The candidates, with the family's favourite first."""
     limits = dst.device.limits
     is_roomy = limits.shared_bytes >= 32 << 10 and limits.group_invocations >= 256
-    staged, side = [_Tile(32, 128, True)], min(dst.shape[-2:])
-    if is_roomy and side > 32:  # in a small image, too many large tiles are partial
-        staged.insert(side < 256, _Tile(64, 256, True))
+    staged = [_Tile(32, 128, True)]
+    staged += [_Tile(64, 256, True)] if is_roomy and min(dst.shape[-2:]) > 32 else []
     direct = [_Tile(32, 64, False)]
     return staged + direct if family_of(dst.device).tiles else direct + staged
 

@@ -149,7 +149,7 @@ def _multiply(product: Product, variant: Variant, parts: Tensor, length: int) ->
         left, right = _factors(product, a, variant.depth, variant.depth, variant.tile[0] >= 4)
         operands = {"a": left, "b": right, **result_accesses(product)}
         defines |= {"ROWS": variant.tile[0], "COLUMNS": variant.tile[1], "TEAMS": variant.team > 1}
-        defines["B_RUNS"] = variants.has_runs_of_codes(product, variant.depth)
+        defines["B_RUNS"] = variant.depth % 8 == 0 and variants.has_runs_of_codes(product)
         uniforms |= {"per_tile_line": divisor(across), "team_shift": variant.team.bit_length() - 1}
         for factor in "ba":
             tensor = operands[factor].tensor

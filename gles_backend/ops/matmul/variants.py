@@ -243,11 +243,12 @@ def _for_software(product: Product) -> list[Direct]:
     ]
 
 
-def has_runs_of_codes(product: Product, run: int) -> bool:
-    """Whether `b` is quantized, and each `run` codes along k fill whole words of one block."""
-    is_whole = run % 8 == 0 and product.runs_along_k and has_vectors(product.b, BATCH_RANK, run)
-    found = is_whole and find_reader(product.b)
-    return bool(found and (not found[0].parts or found[0].fields["per_block"][0] % run == 0))
+def has_runs_of_codes(product: Product) -> bool:
+    """Whether `b` is quantized, and each eight codes along k share their words and their block."""
+    found = (
+        product.runs_along_k and has_vectors(product.b, BATCH_RANK, 8) and find_reader(product.b)
+    )
+    return bool(found and (not found[0].parts or found[0].fields["per_block"][0] % 8 == 0))
 
 
 def _for_few_rows(product: Product) -> Direct:
@@ -257,7 +258,7 @@ def _for_few_rows(product: Product) -> Direct:
     group = min(256, _largest_group(product.dst.device.limits))
     useful = max(1024 * product.family.processors // (tiles * rows), 1)
     if product.runs_along_k:  # a subgroup reads consecutive elements of one column
-        depth = 8 if rows > 1 else next((n for n in (16, 8) if has_runs_of_codes(product, n)), 4)
+        depth = 8 if rows > 1 else 16 if has_runs_of_codes(product) else 4
         team = min(power_of_two(max(useful, 32)), 128)
     else:  # a subgroup reads neighbouring columns
         is_wide = rows <= 2 and tiles > 10 * product.family.processors

@@ -54,7 +54,9 @@ uint key_of(uint bits)
     uint ones = gb_mask(DTYPE), middle = ones / 2u + 1u, size = bits & ones / 2u, key = bits;
     if (DTYPE_IS_FLOAT(DTYPE)) {
         bool is_nan = size > (DTYPE == DTYPE_FLOAT32 ? 0x7f800000u : 0x7c00u);
-        key = is_nan ? ones : bits >= middle ? middle - size : middle + size;
+        // On NVIDIA, nested selections become branches, and each load would wait for the last.
+        uint minus = 0u - uint(bits >= middle);
+        key = middle + ((size ^ minus) - minus) | 0u - uint(is_nan);
     }
     if (DTYPE_IS_SIGNED(DTYPE)) key = bits ^ middle;
     if (DTYPE == DTYPE_BOOL) key = min(bits, 1u);

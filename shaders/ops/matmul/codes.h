@@ -17,11 +17,6 @@ struct Codes {
     uint sign_bit;       // flipping it makes a signed code unsigned
 };
 
-struct CodeBlock {
-    float scale;
-    uint zero;
-};
-
 // The lowest four codes of a word, less the zero point. 2^23 with a small integer in its low bits is
 // that sum as a float. This spares a conversion, which runs at a quarter of the speed or less.
 vec4 steps_in(uint word, int bits, uint sign_bit, uint zero)
@@ -31,30 +26,21 @@ vec4 steps_in(uint word, int bits, uint sign_bit, uint zero)
     return uintBitsToFloat(own ^ (bias ^ sign_bit)) - uintBitsToFloat(bias ^ zero);
 }
 
-// The same for more registers: the codes stay where they are, under a smaller power of two each.
-vec4 steps_in_place(uint word, int bits, uint sign_bit, uint zero)
-{
-    uvec4 at = bits == 4 ? uvec4(0, 4, 8, 12) : uvec4(0, 8, 0, 8), bias = 150u - at << 23;
-    uvec4 own = uvec2(word, bits == 4 ? word : word >> 16).xxyy & uvec4((1u << bits) - 1u) << at;
-    return uintBitsToFloat(own ^ (bias ^ uvec4(sign_bit) << at)) - uintBitsToFloat(bias ^ uvec4(zero) << at);
-}
-
-// Defines two functions of a code's number: its block, and the elements from it on, as far as they
-// share its word and block. `parts` is 0, 1 if blocks have scales, or 2 if they have zero points too.
-#define CODE_READER(name, block_of, ptr, codes, bits, parts)                              \
-    CodeBlock block_of(int at)                                                            \
+// Defines a function that returns the elements from `at` on, as far as they share its block: four in
+// the first column, as far as they share its word, and with `is_run` four more, if `at` is a
+// multiple of eight. `parts` is 0, 1 if blocks have scales, or 2 if they have zero points too.
+#define CODE_READER(name, ptr, codes, bits, parts)                                        \
+    mat2x4 name(int at, bool is_run)                                                      \
     {                                                                                     \
-        uint rest = uint(at), block = gb_take(rest, codes.per_block);                     \
-        CodeBlock found = CodeBlock(codes.scale, codes.zero);                             \
-        if (parts > 0) found.scale = uintBitsToFloat(ptr[codes.scales + block]);          \
-        if (parts > 1) found.zero = ptr[codes.zeros + block / 4u] >> block % 4u * 8u & 255u; \
-        return found;                                                                     \
-    }                                                                                     \
-    vec4 name(int at)                                                                     \
-    {                                                                                     \
-        uint word = ptr[uint(at) >> (bits == 4 ? 3 : 2)] >> (uint(at * bits) & 31u);      \
-        CodeBlock block = block_of(at);                                                   \
-        return steps_in(word, bits, codes.sign_bit, block.zero) * block.scale;            \
+        uint first = uint(at) >> (bits == 4 ? 3 : 2), word = ptr[first], rest = uint(at); \
+        uint next = is_run && bits == 8 ? ptr[first + 1u] : word >> 16;                   \
+        if (!is_run) word >>= uint(at * bits) & 31u;                                      \
+        uint block = gb_take(rest, codes.per_block), zero = codes.zero;                   \
+        float scale = codes.scale;                                                        \
+        if (parts > 0) scale = uintBitsToFloat(ptr[codes.scales + block]);                \
+        if (parts > 1) zero = ptr[codes.zeros + block / 4u] >> block % 4u * 8u & 255u;    \
+        return mat2x4(steps_in(word, bits, codes.sign_bit, zero) * scale,                 \
+                      steps_in(next, bits, codes.sign_bit, zero) * scale);                \
     }
 
 #endif

@@ -6,7 +6,7 @@
 //
 // Defines: those above, and TEAMS if 2^team_shift invocations interleave along k and add up their
 // sums in shared memory. They are neighbours if b runs along k. The group's y picks a part of k.
-// With B_RUNS, b has codes that come in runs of DEPTH along k, each within one block.
+// With B_RUNS, b has codes that come in runs of eight along k, each within one block.
 
 #if defined(GL_ES) && (defined(A_TEXELS) || defined(B_TEXELS))
 #extension GL_EXT_texture_buffer : require
@@ -70,26 +70,17 @@ void main()
     EACH_SUM sums[j][i] = vec4(0.0);
 
     for (int k = start + member * DEPTH; k < end; k += team * DEPTH) {
-        vec4 a[A_QUADS][DEPTH];
+        vec4 a[A_QUADS][DEPTH], b[QUADS][DEPTH];
         for (int n = 0; n < A_QUADS; ++n) FETCH(a[n], a_block, a_quads[n], A_DEPTH)
-#ifdef B_RUNS  // a run is summed in steps, and then scaled once
-        for (int j = 0; j < COLUMNS; ++j) {
-            int at = b_quads[j / 4].at[j % 4] + k;
-            CodeBlock block = block_of_b(at);
-            float run[ROWS];
-            for (int i = 0; i < ROWS; ++i) run[i] = 0.0;
-            for (int d = 0; d < DEPTH; d += 4) {
-                uint word = b_ptr[(at >> (B_BITS == 4 ? 3 : 2)) + d * B_BITS / 32] >> d * B_BITS % 32;
-                vec4 steps = steps_in_place(word, B_BITS, b_codes.sign_bit, block.zero);
-                for (int n = 0; n < 4; ++n) for (int i = 0; i < ROWS; ++i) run[i] += a[i / 4][d + n][i % 4] * steps[n];
-            }
-            for (int i = 0; i < ROWS; ++i) sums[j / 4][i][j % 4] += run[i] * block.scale;
+#ifdef B_RUNS  // past the end they repeat the last run, where `a` is zero
+        for (int j = 0; j < COLUMNS; ++j) for (int d = 0; d < DEPTH; d += 8) {
+            mat2x4 run = decode_b(b_quads[j / 4].at[j % 4] + min(k + d, end - 8), true);
+            for (int i = 0; i < 8; ++i) b[j / 4][d + i][j % 4] = run[i / 4][i % 4];
         }
 #else
-        vec4 b[QUADS][DEPTH];
         for (int n = 0; n < QUADS; ++n) FETCH(b[n], b_block, b_quads[n], B_DEPTH)
-        for (int d = 0; d < DEPTH; ++d) EACH_SUM sums[j][i] += a[i / 4][d][i % 4] * b[j][d];
 #endif
+        for (int d = 0; d < DEPTH; ++d) EACH_SUM sums[j][i] += a[i / 4][d][i % 4] * b[j][d];
     }
 
 #ifdef TEAMS

@@ -144,3 +144,16 @@ def test_a_mask_moves_the_bits_of_words(pretending, kind, binding):
     assert "embedding.cs" not in {dispatch.shader for dispatch in profile.dispatches}
     assert found.dtype == np.float32
     assert_same(found.view("uint32"), bits[1:][mask[1:]])
+
+
+def test_many_indices_raise_although_their_gather_is_queued_first(rng):
+    x, (rows, columns) = sample((7, 5)), rng.integers(-5, 5, (2, 9000), "int32")
+    tensor = gb.asarray(x)
+    assert_same(tensor[gb.asarray(rows), gb.asarray(columns)], x[rows, columns])
+    for indices, wrong in [(columns, 2**30), (rows, -8)]:
+        indices[-1] = wrong
+        with pytest.raises(IndexError, match=f"index {wrong} is out of range"):
+            tensor[gb.asarray(rows), gb.asarray(columns)]
+        indices[-1] = 0
+    with pytest.raises(IndexError, match="table of 0 entries"):
+        tensor[:0][gb.asarray(rows), gb.asarray(columns)]

@@ -97,6 +97,15 @@ def test_the_last_pass_stores_the_result(name, dtype):
     assert len(profile.dispatches) == 1
 
 
+@pytest.mark.parametrize(
+    ("name", "shape", "axis"), [("sum", (2712, 31), 0), ("argmax", (3, 30_001), 1)]
+)
+def test_large_groups_spare_a_second_pass(name, shape, axis, pretending):
+    with pretending("gpu"), gb.profile() as p:
+        check(name, sample(shape), axis=axis)
+    assert [d.local_size[0] for d in p.dispatches if d.shader == "reduce.cs"] == [1024]
+
+
 def test_sums_do_not_stall_or_overflow():
     assert gb.sum(gb.full(100_000, 1.0)).item() == 100_000
     assert gb.sum(gb.broadcast_to(gb.full((), 1.0), 20_000_000)).item() == 20_000_000
