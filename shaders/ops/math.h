@@ -44,7 +44,7 @@ uint gb_max(uint a, uint b) { return max(a, b); }
 uint gb_min(uint a, uint b) { return min(a, b); }
 
 // A zero divisor becomes a product with infinity. The reciprocal of a divisor past 2^126 may flush
-// to zero, so a large one is quartered.
+// to zero, so a large one is quartered. The first line only saves time.
 float gb_divide(float a, float b)
 {
     if (abs(b) > 1e-30 && abs(b) < 1e30) return a / b;
@@ -55,10 +55,8 @@ float gb_divide(float a, float b)
 
 float gb_sqrt(float x)
 {
-    float root = sqrt(abs(x));
-    root = gb_is_finite(x) ? root : x;
-    root = gb_sign_bit(x) != 0u ? GB_NAN : root;
-    return gb_is_zero(x) ? gb_with_sign(0.0, gb_sign_bit(x)) : root;
+    return gb_is_zero(x) ? gb_with_sign(0.0, gb_sign_bit(x))
+         : gb_sign_bit(x) != 0u ? GB_NAN : gb_is_finite(x) ? sqrt(x) : x;
 }
 
 // 2^(whole + rest), in two factors so that neither overflows before the result does.

@@ -72,7 +72,7 @@ shared uint counters[LOCAL_SIZE_X * 8 + LOCAL_SIZE_X / 4];
 #define COUNTER(index) counters[(index) + ((index) >> 5)]
 #define EACH_WORD(w) for (uint w = 0u; w < 8u + UNKNOWN_ZERO; ++w)
 
-// NVIDIA's compiler moves no load above a store, so all values are loaded before any is used.
+// All values are loaded before any is stored, so that the loads are in flight together.
 #ifdef ROLLED
 #define WITH_EACH(T, name, value, statements) EACH_ITEM(i) { T name = value; statements }
 #else

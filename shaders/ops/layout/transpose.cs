@@ -38,7 +38,7 @@ void main()
     Tensor4DIterator src = CONVERT_TO_TENSOR4D_ITERATOR_NO_STEP(src_attrs, src_shift);
     Tensor4DIterator dst = CONVERT_TO_TENSOR4D_ITERATOR_NO_STEP(dst_attrs, dst_shift);
 
-    uint loaded[TILE * TILE / GROUP];  // NVIDIA's compiler moves no load above a store
+    uint loaded[TILE * TILE / GROUP];  // all in flight before any is stored
     for (int pass = 0; pass < TILE * TILE / GROUP; ++pass) {
         uint k = uint(pass * GROUP) + gl_LocalInvocationIndex;
         ivec2 local = ivec2(k / uint(TILE), k % uint(TILE)), at = min(corner + local, ivec2(size) - 1);
