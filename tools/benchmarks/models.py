@@ -139,7 +139,7 @@ def _encoder() -> Work:
 
 
 def _lstm(batch: int) -> Work:
-    return _work(cuda().nn.LSTM(256, 256).eval(), sample((100, batch, 256)), {})[0]
+    return _work(cuda().nn.LSTM(256, 256).eval(), sample((100, batch, 256)), {_PEER: 0.7})[0]
 
 
 def _first_run() -> Work:
