@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import numpy as np
 from numpy.typing import NDArray
 
 from ..cache import Cache
@@ -36,6 +37,7 @@ DISPATCH_COST = 256 << 10
 _FIRST_BATCH, _LARGEST_BATCH = 64 << 20, 1 << 30
 _LONGEST_QUEUE = 2048
 _SMALL_UPLOAD = 64 << 10
+ARRIVAL_COUNTS = 16384
 _PARALLEL_COMPILE, _COMPILER_THREADS = "GL_KHR_parallel_shader_compile", 16
 
 
@@ -118,6 +120,16 @@ class Driver:
         self.write(storage, data)
         return storage
 
+    def own_words(self, count: int) -> Storage:
+        """Zeros that are no tensor, and so stay outside the pool and its count of memory in use."""
+        storage = Storage(4 * count, self.call(self.context.create_buffer, 4 * count))
+        self.write(storage, np.zeros(count, np.uint32))
+        return storage
+
+    @functools.cached_property
+    def arrivals(self) -> Storage:
+        return self.own_words(ARRIVAL_COUNTS)
+
     def write(self, storage: Storage, data: NDArray[Any]) -> None:
         """Put a contiguous array at the start. The caller may change the array afterwards."""
         if data.nbytes > _SMALL_UPLOAD:
@@ -133,10 +145,12 @@ class Driver:
         if self.overflow.may_be_set:
             self.overflow.report()
 
-    def download_later(self, storage: Storage, into: NDArray[Any]) -> Callable[[], None]:
-        """Start to read up to four bytes. The result waits for them, and not for later work."""
-        self.worker.post(self._reader.start_word, storage.buffer, into)
-        return functools.partial(self.call, self._reader.finish_word)
+    def download_later(
+        self, storage: Storage, offset: int, into: NDArray[Any]
+    ) -> Callable[[], None]:
+        """Start to read up to 64 KiB. The result waits for them, and not for later work."""
+        self.worker.post(self._reader.start_small, storage.buffer, offset, into)
+        return functools.partial(self.call, self._reader.finish_small)
 
     def synchronize(self) -> None:
         self.call(self._reader.finish)

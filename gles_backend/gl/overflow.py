@@ -24,10 +24,7 @@ class OverflowFlag:
 
     @functools.cached_property
     def storage(self) -> Storage:
-        """It is no tensor, so it stays outside the pool and its count of memory in use."""
-        storage = Storage(16, self._driver.call(self._driver.context.create_buffer, 16))
-        self._driver.write(storage, np.zeros(4, np.uint32))
-        return storage
+        return self._driver.own_words(4)
 
     def report(self) -> None:
         self.may_be_set, word = False, np.zeros(1, np.uint32)

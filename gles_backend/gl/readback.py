@@ -76,16 +76,16 @@ class Reader:
         self._bulk: list[_Staging] = []
         self._awaited: NDArray[Any] | None = None
 
-    def start_word(self, buffer: Buffer, into: NDArray[Any]) -> None:
-        """Read the start of a buffer, so that `finish_word` need not wait for later work."""
-        self.finish_word()
+    def start_small(self, buffer: Buffer, offset: int, into: NDArray[Any]) -> None:
+        """Start a read, so that `finish_small` need not wait for later work."""
+        self.finish_small()
         self._context.gl.MemoryBarrier(BUFFER_UPDATE_BARRIER_BIT)
         self._small.stamp(self._shader_stamp)
-        self._small.start(buffer, 0, into.nbytes)
+        self._small.start(buffer, offset, into.nbytes)
         self._context.gl.Flush()
         self._awaited = into
 
-    def finish_word(self) -> None:
+    def finish_small(self) -> None:
         into, self._awaited = self._awaited, None
         if into is not None:
             self._context.gl.Flush()
@@ -93,7 +93,7 @@ class Reader:
 
     def read(self, buffer: Buffer, offset: int, into: NDArray[Any]) -> None:
         """Fill a contiguous array from a buffer, once all earlier work is done."""
-        self.finish_word()
+        self.finish_small()
         self._context.gl.MemoryBarrier(BUFFER_UPDATE_BARRIER_BIT)
         address, total = into.ctypes.data, into.nbytes
         stages = self._stages_for(total)
@@ -113,7 +113,7 @@ class Reader:
 
     def finish(self) -> None:
         """Wait until all work is done, and raise if any of it failed."""
-        self.finish_word()
+        self.finish_small()
         self._small.stamp(self._shader_stamp)
         self._small.start(self._stamps, 0, 4)
         self._context.gl.Finish()

@@ -37,7 +37,7 @@ from .shaders import launch_kernel
 from .views import View
 
 # GL does not say which buffers a shader writes. In the operators' shaders, only these are.
-WRITTEN = frozenset("dst flag sums positions values digits kept".split())
+WRITTEN = frozenset("dst flag sums positions values digits kept partials arrivals".split())
 _FORMULAS = ("elementwise.cs", "elementwise_special.cs")
 
 

@@ -37,8 +37,7 @@ def launch_kernel(device: Device, kernel: Kernel) -> None:
         turns = -(-vectors // team)
         invocations, work = rows * team, work * turns * (1 + kernel.counts["fold"])
         code.arguments |= {"row_count": rows, "row_length": kernel.row, "turns": turns}
-        code.arguments["team_shift"] = team.bit_length() - 1
-    shader = built_in("fused.cs", (group, 1, 1), TEAMS=team > 1).with_macros(code.macros)
+    shader = built_in("fused.cs", (group, 1, 1), TEAM=team).with_macros(code.macros)
     shared = 4 * group * kernel.counts["fold"] * (team > 1)
     launch(
         _with_headers(shader, kernel, after=False),

@@ -74,6 +74,11 @@ def describe_axes(tensor: Tensor) -> dict[str, Any]:
     }
 
 
+def have_few_axes(*tensors: Tensor) -> bool:
+    """The shader's FEW_AXES, for all the tensors that `describe_axes` was given."""
+    return all(tensor.ndim <= _INNER_AXES for tensor in tensors)
+
+
 def take(tensor: Tensor, axis: int, start: int | None, stop: int | None) -> Tensor:
     return tensor[(*[slice(None)] * axis, slice(start, stop))]
 

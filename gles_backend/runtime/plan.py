@@ -21,7 +21,7 @@ from ..check.layout import ReportLayout
 from ..errors import ArgumentError
 from ..gl.device import Device, default_device, driver_of
 from ..gl.dispatch import Dispatch
-from ..gl.driver import DISPATCH_COST
+from ..gl.driver import ARRIVAL_COUNTS, DISPATCH_COST
 from ..gl.pool import Storage
 from ..tensor.access import layout_of, storage_of, with_layout
 from ..tensor.binding import BINDING_ALIGNMENT
@@ -290,3 +290,9 @@ def overflow_flag() -> Tensor:
     current = recording()
     current.may_overflow = True
     return Tensor(current.device, driver_of(current.device).overflow.storage, dense((1,), UINT32))
+
+
+def arrival_counts() -> Tensor:
+    """Words in which groups count how many of them are done. A launch has to leave them at zero."""
+    device = recording().device
+    return Tensor(device, driver_of(device).arrivals, dense((ARRIVAL_COUNTS,), UINT32))

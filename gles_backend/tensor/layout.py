@@ -61,7 +61,7 @@ class Layout:
         """How a tape makes one for other sizes."""
         return intern(*fields)
 
-    @property
+    @functools.cached_property
     def size(self) -> int:
         return math.prod(self.shape)
 
@@ -90,7 +90,7 @@ class Layout:
             merged.append((length, stride))
         return tuple(merged) or ((1, self.dtype.itemsize),)
 
-    @property
+    @functools.cached_property
     def is_contiguous(self) -> bool:
         return self.axes == ((self.size, self.dtype.itemsize),) or not self.size
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -26,6 +27,14 @@ if TYPE_CHECKING:
 
 # Up to here it is quicker to download the gaps of a view than to gather it on the device.
 _SMALL_SPAN = 256 << 10
+
+
+@functools.cache
+def _advanced() -> Any:
+    """Indexing by arrays, which few programs need."""
+    from ..ops.indexing import advanced
+
+    return advanced
 
 
 class Tensor(Methods):
@@ -162,21 +171,19 @@ class Tensor(Methods):
         return np.asarray(self.numpy(), dtype)
 
     def __getitem__(self, key: Any) -> Tensor:
-        try:
-            return self._with(views.index(self._layout, key))
-        except ArgumentError:  # asking first would slow every view
-            if not views.has_arrays(key):
-                raise
-        from ..ops.indexing import advanced
-
-        return advanced.read(self, key)
+        if type(key[-1] if type(key) is tuple and key else key) is not Tensor:
+            try:
+                return self._with(views.index(self._layout, key))
+            except ArgumentError:  # asking first would slow every view
+                if not views.has_arrays(key):
+                    raise
+        return cast(Tensor, _advanced().read(self, key))
 
     def __setitem__(self, key: Any, value: Tensor | ArrayLike) -> None:
         if not views.has_arrays(key):
             return gb.ops.elementwise.convert.assign(self[key], value)
-        from ..ops.indexing import advanced
-
-        return advanced.write(self, key, value)
+        _advanced().write(self, key, value)
+        return None
 
     def __len__(self) -> int:
         if not self.shape:

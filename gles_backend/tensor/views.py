@@ -98,21 +98,17 @@ def _has_symbols(part: slice, length: object) -> bool:
 
 
 def transpose(layout: Layout, axes: Any = None) -> Layout:
-    given = None if axes is None else as_integers("axis", axes)
-    order = _permutation(given, len(layout.shape))
-    shape, strides = (
-        [*map(layout.shape.__getitem__, order)],
-        [*map(layout.strides.__getitem__, order)],
-    )
-    return _keeping_planes(layout, shape, strides, layout.offset)
+    return _transposed(layout, None if axes is None else as_integers("axis", axes))
 
 
 @functools.lru_cache(maxsize=256)
-def _permutation(axes: Shape | None, rank: int) -> Shape:
+def _transposed(layout: Layout, axes: Shape | None) -> Layout:
+    rank = len(layout.shape)
     order = resolve_axes(range(rank)[::-1] if axes is None else axes, rank)
     if len(order) != rank:
         raise ArgumentError(f"the axes {axes} do not name each of {rank} axes")
-    return order
+    shape, strides = ([values[axis] for axis in order] for values in (layout.shape, layout.strides))
+    return _keeping_planes(layout, shape, strides, layout.offset)
 
 
 def flip(layout: Layout, axes: Any = None) -> Layout:

@@ -1,6 +1,9 @@
 // From an element's number in row order to its offset in a view of up to eight axes.
 //
 // The three innermost strides come from the view's Tensor3DAttributes, and the rest from Axes.
+//
+// Defines: FEW_AXES, if no view has more than three. Without a loop over the others, a GPU can work
+// out the next address while it waits for a load.
 
 #ifndef GB_AXES_H
 #define GB_AXES_H
@@ -24,12 +27,18 @@ uint gb_take(inout uint index, uvec4 axis)
     return high;
 }
 
+#ifdef FEW_AXES
+#define GB_OUTER_COUNT(axes) 0u
+#else
+#define GB_OUTER_COUNT(axes) axes.outer_count
+#endif
+
 // Sets `at` to the offset of element `number`, in bytes from the start of the binding. It is a
 // macro because a function would copy the axes out of the uniform block.
 #define GB_LOCATE(at, number, attrs, axes) GB_STATEMENT(                           \
     uint rest = number;                                                            \
     Tensor3DIterator it = CONVERT_TO_TENSOR3D_ITERATOR_NO_STEP(attrs, 0);          \
-    for (uint k = 0u; k < axes.outer_count; ++k) {                                 \
+    for (uint k = 0u; k < GB_OUTER_COUNT(axes); ++k) {                             \
         uvec4 axis = axes.outer[k];                                                \
         TENSOR_ITERATOR_ADVANCE_IN_BYTES(it, gb_take(rest, axis) * axis.w);        \
     }                                                                              \

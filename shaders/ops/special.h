@@ -25,13 +25,19 @@ uvec3 gb_turn_digits(int at)
     return words.xyz << (at & 31) | words.yzw >> 1 >> 31 - (at & 31);
 }
 
-// |x| as `quarters` right angles plus the result, which is within pi / 4. The turns are counted
-// in 64-bit fixed point, which is exact for any float, and which no compiler may reassociate.
+// |x| as `quarters` right angles plus the result, which is within pi / 4. The turns of a large
+// angle are counted in 64-bit fixed point, which is exact for any float.
 float gb_reduce_angle(float x, out uint quarters)
 {
+    if (gb_size_bits(x) < 0x43480000u) {  // below 200
+        // Pi / 2 in three terms, whose first two give exact products. The max() changes no value, but
+        // keeps a compiler from adding the terms up first.
+        quarters = uint(abs(x) * 0.636619772 + 0.5);
+        float count = float(quarters), rest = max(abs(x) - count * 1.57080078125, -1.0);
+        return max(rest + count * 4.454399459064007e-06, -2.0) + count * 5.56443155e-11;
+    }
     quarters = 0u;
     if (!gb_is_finite(x)) return GB_NAN;
-    if (abs(x) < 0.785) return abs(x);
     uint digits = floatBitsToUint(x) & 0x7fffffu | 0x800000u, high, low, carry, unused;
     uvec3 per_radian = gb_turn_digits(int(gb_size_bits(x) >> 23) - 118);
     umulExtended(digits, per_radian.y, high, low);

@@ -109,11 +109,14 @@ def _by_lines(
     if out_stride != out.dtype.itemsize:
         return None
     transposed = [x for x in inputs if family.coalesces_loads and _is_transposed(x)]
-    # A broadcast operand comes from the cache, so four addresses for it cost nothing.
+    # Four addresses cost nothing on a GPU with the registers, or for an operand in the cache.
+    is_cheap = flat.lanes <= 4 and bool(family.tiles)
     gathered = [
         x
         for x in inputs
-        if flat.access(x) == "GATHER" and (flat.lanes > 4 or not x.repeats_elements)
+        if flat.access(x) == "GATHER"
+        and not is_cheap
+        and (flat.lanes > 4 or not x.repeats_elements)
     ]
     ragged = [out] if flat.access(out) not in ("DENSE", "ROWS") else []
     widths = [

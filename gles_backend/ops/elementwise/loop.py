@@ -27,6 +27,7 @@ from ..axes import (
     describe_axes,
     divisor,
     group_size,
+    have_few_axes,
     in_memory_order,
     merged,
 )
@@ -126,7 +127,7 @@ def launch_loop(
         arguments["line"] = divisor(mapping.vectors_in_line, mapping.width)
         arguments["band_shift"] = mapping.band.bit_length() - 1
     buffers: dict[str, tuple[str, int]] = {}
-    entries = []
+    entries, described = [], [out]
     for item in inputs:
         name, value = item.name, item.value
         shared = f"{name}, {item.type}, READ_{item.type}, {dtype_macro(value.dtype)}"
@@ -134,7 +135,7 @@ def launch_loop(
             arguments[f"{name}_bits"] = item.number or value.tobytes()
             entries.append(f"S({shared}, {name}_bits)")
             continue
-        value = merged(value)
+        described.append(value := merged(value))
         access, buffer, within = mapping.access(layout_of(value)), name, None
         if stack is not None and storage_of(value) is storage_of(stack):
             access, buffer, within = "GATHER", "stack", stack
@@ -155,6 +156,7 @@ def launch_loop(
         **body.defines,
         LANES=lanes,
         VECTORS=vectors,
+        FEW_AXES=have_few_axes(*described),
         DST_DTYPE=dtype_macro(out.dtype),
         DST_ACCESS=out_access,
         DST_ELEMENT=element,

@@ -127,9 +127,10 @@ def _integer_method(
     defines: dict[str, object] = {"BY_SHIFT" if is_shift else "BY_255": True}
     ranges = list(map(_value_range, values))
     largest = math.prod(max(-low, high, 1) for low, high in ranges)
-    if largest < 2**31 - 256 and shift < 32:
-        defines["LARGEST"] = 255 * 255 if largest <= 255 * 255 else 2**31 - 256
-        defines["SIGNED"] = int(any(low < 0 for low, _ in ranges))
+    if largest + max(512, 2**shift) < 2**31:
+        defines["SIGNED"] = is_signed = int(any(low < 0 for low, _ in ranges))
+        narrow = 255 * 128 if is_signed else 255 * 255  # so that the biased product has 16 bits
+        defines["LARGEST"] = narrow if largest <= narrow else 2**31 - 512
     return defines
 
 

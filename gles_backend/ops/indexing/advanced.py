@@ -11,7 +11,7 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,6 +51,10 @@ class _Key:
 
 
 def read(x: Tensor, key: Any) -> Tensor:
+    *before, last = key if type(key) is tuple else (key,)
+    if _takes_slices(x, before, last):  # the usual key, which parsing would take long over
+        with checking_indices(last, x.shape[len(before)]):
+            return gather_unchecked(x, last, axis=len(before))
     parsed = _parse(x, key)
     view, (mask, *others) = parsed.view, parsed.indices
     is_selection = not others and mask.dtype == BOOL and mask.ndim == view.ndim
@@ -59,6 +63,19 @@ def read(x: Tensor, key: Any) -> Tensor:
     with contextlib.ExitStack() as checks:
         indices = _integers(parsed, lambda *given: checks.enter_context(checking_indices(*given)))
         return _read(view, *indices, ranks=parsed.ranks, first=parsed.first)
+
+
+def _takes_slices(x: Tensor, before: Sequence[object], last: object) -> bool:
+    """Whether the key is a tensor of integers after nothing but whole axes."""
+    is_plain = type(last) is Tensor and last.dtype.kind in "iu" and not (last.quant or x.quant)
+    return (
+        is_plain
+        and len(before) < x.ndim
+        and bool(x.size and cast(Tensor, last).size)
+        and all(
+            type(part) is slice and part.start is part.stop is part.step is None for part in before
+        )
+    )
 
 
 def _selects_directly(x: Tensor) -> bool:

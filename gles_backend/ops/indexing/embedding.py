@@ -14,7 +14,7 @@ from ...errors import ArgumentError, BadIndexError
 from ...gl.device import driver_of
 from ...runtime.plan import planned
 from ...tensor import views
-from ...tensor.access import storage_of
+from ...tensor.access import layout_of, storage_of
 from ...tensor.binding import fits_binding
 from ...tensor.dtypes import INT32, as_numpy
 from ...tensor.tensor import Tensor
@@ -113,37 +113,38 @@ def as_index(value: object) -> Tensor | NDArray[Any]:
 def checking_indices(
     indices: Tensor | NDArray[Any], size: int, *, from_end: bool = True
 ) -> Iterator[None]:
-    """As `require_indices`, but many on the device raise only once the block has queued its work.
+    """Raise for the first index that is outside an axis of `size`. A tensor is waited for.
 
-    That keeps the device busy during the wait. The block must write only to new tensors.
+    The wait comes after the block has queued its work, which keeps the device busy meanwhile. So
+    the block must write only to new tensors.
     """
-    if isinstance(indices, Tensor) and indices.size > _FEW_INDICES and size and not tracing.get():
+    if not isinstance(indices, Tensor) or not (size or tracing.get()):
+        _require_within(np.asarray(indices), size, from_end)
+        yield
+        return
+    _require_integers(indices)
+    if trace := tracing.get():
         flag = out_of_range(indices, size=size, from_end=from_end)
-        found = np.zeros(1, flag.dtype)
-        wait = driver_of(flag.device).download_later(storage_of(flag), found)
+        trace.forbid(flag, BadIndexError, f"an index is out of range for a table of {size} entries")
         yield
-        wait()
-        if found[0]:
-            require_indices(indices.numpy(), size, from_end=from_end)
-    else:
-        require_indices(indices, size, from_end=from_end)
-        yield
+        return
+    is_few = 0 < indices.size <= _FEW_INDICES and layout_of(indices).is_contiguous
+    read = indices if is_few else out_of_range(indices, size=size, from_end=from_end)
+    found = np.empty(read.shape, read.dtype)
+    wait = driver_of(read.device).download_later(storage_of(read), layout_of(read).offset, found)
+    yield
+    wait()
+    if is_few or found:
+        _require_within(found if is_few else indices.numpy(), size, from_end)
 
 
 def require_indices(indices: Tensor | NDArray[Any], size: int, *, from_end: bool = True) -> None:
-    """Raise for the first index that is outside an axis of `size`. A tensor is waited for."""
-    if isinstance(indices, Tensor):
-        _require_integers(indices)
-        if trace := tracing.get():
-            flag = out_of_range(indices, size=size, from_end=from_end)
-            message = f"an index is out of range for a table of {size} entries"
-            return trace.forbid(flag, BadIndexError, message)
-        if (
-            indices.size > _FEW_INDICES
-            and not out_of_range(indices, size=size, from_end=from_end).item()
-        ):
-            return
-        indices = indices.numpy()
+    """As `checking_indices`, before anything is written."""
+    with checking_indices(indices, size, from_end=from_end):
+        pass
+
+
+def _require_within(indices: NDArray[Any], size: int, from_end: bool) -> None:
     wrong = indices[(indices < (-size if from_end else 0)) | (indices >= size)]
     if wrong.size:
         raise BadIndexError(f"index {wrong[0]} is out of range for a table of {size} entries")

@@ -53,7 +53,7 @@ def first_in_order(rows: Tensor, count: int, order: Order) -> _Named:
     if not rows.size or not count:
         return order.new(rows, count)
     inputs = {"src": unpadded(rows) if rows.strides[1] == rows.dtype.itemsize else rows.copy()}
-    slots = _SLOTS * _group(rows)
+    slots = _SLOTS * _network_group(rows, count)
     if rows.shape[1] <= slots or count <= slots // 4:
         return _select(inputs, count, order)
     for byte in range(rows.dtype.itemsize):
@@ -71,16 +71,24 @@ def _group(src: Tensor) -> int:
     return group_size(src, 256 if src.device.limits.shared_bytes >= 32 << 10 else 128)
 
 
-def _shader(name: str, tensors: _Named, slot: int, **defines: Any) -> Shader:
+def _network_group(src: Tensor, count: int) -> int:
+    """A larger one is worth it where a row that needs a whole sort then fits its slots."""
+    group = _group(src)
+    may_fit = count > _SLOTS * group // 4 and _SLOTS * group < src.shape[1] <= 2 * _SLOTS * group
+    has_room = src.device.limits.shared_bytes >= 16 * _SLOTS * group
+    return group_size(src, 2 * group) if may_fit and has_room else group
+
+
+def _shader(name: str, group: int, tensors: _Named, slot: int, **defines: Any) -> Shader:
     src = tensors["src"]
     given = {key.upper(): key in tensors for key in ("origins", "values", "positions")}
     dtype = dtype_macro(src.dtype)
-    return built_in(name, (_group(src), 1, 1), **defines, **given, DTYPE=dtype, VALUES_SLOT=slot)
+    return built_in(name, (group, 1, 1), **defines, **given, DTYPE=dtype, VALUES_SLOT=slot)
 
 
 def _select(inputs: _Named, count: int, order: Order) -> _Named:
     src = inputs["src"]
-    (rows, width), group = src.shape, _group(src)
+    (rows, width), group = src.shape, _network_group(src, count)
     slots = _SLOTS * group
     longest = max(min(_MOST_STEPS * slots // 2, binding_room(src.device.limits) // 8), 2 * slots)
     # More chunks keep the device busy, while they stay few enough for two more passes to finish.
@@ -97,7 +105,7 @@ def _select(inputs: _Named, count: int, order: Order) -> _Named:
         return [*read, *(part(x, (box[0], ranks)) for x in results.values())]
 
     is_streamed = width > slots
-    shader = _shader("sort_step.cs", inputs | results, 1, SLOTS=slots, STREAMED=is_streamed)
+    shader = _shader("sort_step.cs", group, inputs | results, 1, SLOTS=slots, STREAMED=is_streamed)
     rows_per_group = max(slots >> (width - 1).bit_length(), 1)
     for box in split((rows, chunks), views, most=2**31 // group):
         cut = dict(zip(inputs | results, views(box), strict=True))
@@ -144,7 +152,13 @@ def _radix_pass(inputs: _Named, byte: int, order: Order) -> _Named:
 
         slot = 4 if "positions" in written else 2
         shader = _shader(
-            "radix.cs", read | written, slot, ITEMS=items, ROLLED=is_rolled, COUNTS=not written
+            "radix.cs",
+            group,
+            read | written,
+            slot,
+            ITEMS=items,
+            ROLLED=is_rolled,
+            COUNTS=not written,
         )
         for box in split((rows, tiles), views):
             # Any element may land anywhere in its row, so each part of that has a turn.

@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import ArgumentError, BadIndexError, require_within
+from ...gl.pool import capacity_for
 from ...runtime.plan import planned
+from ...tensor.access import with_layout
 from ...tensor.dtypes import BOOL
-from ...tensor.layout import Shape, dense_strides
+from ...tensor.layout import Shape, dense, dense_strides
 from ...tensor.tensor import Tensor
 from ..axes import along, one_axis, resolve_axis
 from ..elementwise.formula import as_dtype, formula
@@ -31,14 +33,24 @@ def flatnonzero(x: Operand) -> Tensor:
     x = as_tensor(x)
     require_plain("nonzero", x)
     require_within("the number of elements", x.size, 2**31 - 1, "of an int32 position")
-    flags = as_dtype(x, BOOL).reshape(-1)
-    return compact(flags, count=int(reduce.sum(flags)))
+    return select(None, as_dtype(x, BOOL))
 
 
-def select(x: Tensor, mask: Tensor) -> Tensor:
-    """The elements of 32 bits where a mask of their shape is true. It waits for their number."""
-    flags = mask.reshape(-1)
-    return compact(flags, x.reshape(-1), count=int(reduce.sum(flags))).view(x.dtype)
+def select(x: Tensor | None, mask: Tensor) -> Tensor:
+    """The 32-bit elements where a mask of their shape is true, or with None, the positions.
+
+    It waits for their number. Similar numbers share a plan, as similar sizes share buffers.
+    """
+    count = reduce.sum(mask).item()
+    found = _select(x, mask, room=count and capacity_for(4 * count) // 4)
+    return with_layout(found, dense((count,), found.dtype))
+
+
+@planned
+def _select(x: Tensor | None, mask: Tensor, *, room: int) -> Tensor:
+    if x is None:
+        return compact(mask.reshape(-1), count=room)
+    return compact(mask.reshape(-1), x.reshape(-1), count=room).view(x.dtype)
 
 
 def nonzero(x: Operand) -> tuple[Tensor, ...]:

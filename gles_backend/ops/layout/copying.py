@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -20,6 +21,7 @@ from ..axes import one_axis, take
 from ..elementwise.loop import COPY, Input, launch_loop, map_elements
 from ..elementwise.result import convert_into, promote
 from ..operands import Operand, Scalar, as_tensor, checked, may_overlap, output
+from .concatenate import join_at_once
 from .transpose import copy_in_tiles
 
 __all__ = ["broadcast_to", "concatenate", "flip", "reshape", "transpose"]
@@ -153,7 +155,9 @@ def _concatenate(*values: Any, axis: int | None, out: Tensor | None = None) -> T
                 "the tensors differ in their Quant or its dtype; dequantize them first"
             )
     shape = (*before, sum(part.shape[axis] for part in parts), *after)
-    out = output(out, shape, dtype, first.quant)
+    is_new, out = out is None, output(out, shape, dtype, first.quant)
+    if is_new and join_at_once(parts, math.prod(before), out):
+        return out
     is_aliased = any(may_overlap(part, out) for part in parts)
     joined = allocate(shape, dtype, first.quant) if is_aliased else out
     start = 0

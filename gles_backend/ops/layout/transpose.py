@@ -11,6 +11,7 @@ from ...runtime.launch import launch
 from ...runtime.split import pieces
 from ...runtime.tuning import tuned
 from ...tensor.access import as_strided
+from ...tensor.layout import round_up
 from ...tensor.tensor import Tensor
 from ..axes import has_vectors, in_memory_order
 from ..operands import BUFFER_ELEMENTS
@@ -36,7 +37,7 @@ def copy_in_tiles(x: Tensor, out: Tensor) -> bool:
 
 
 def _as_transposed_images(src: Tensor, dst: Tensor) -> list[Tensor] | None:
-    """(dst, src) as 4D views with dst contiguous in x and src in y, if they are such a pair."""
+    """(dst, src) as 4D views with dst contiguous in x and src in y, if tiles suit them."""
     dst, src = in_memory_order([dst, src])
     axes: list[tuple[int, int, int]] = []
     for length, to, start in zip(dst.shape, dst.strides, src.strides, strict=True):
@@ -48,6 +49,10 @@ def _as_transposed_images(src: Tensor, dst: Tensor) -> list[Tensor] | None:
     rows = next((axis for axis in axes[:-1] if axis[2] == itemsize), None)
     if not rows or len(axes) > 4 or min(rows[0], axes[-1][0]) < _SMALLEST_TILED_SIDE:
         return None
+    if family_of(dst.device).tiles and rows is axes[-2]:  # which the elementwise loop reads well
+        covered = round_up(rows[0], 32) * round_up(axes[-1][0], 32)
+        if itemsize < 4 or 5 * rows[0] * axes[-1][0] < 3 * covered:
+            return None
     axes.remove(rows)
     shape, *strides = zip(*[(1, 0, 0), (1, 0, 0), *axes[:-1], rows, axes[-1]][-4:], strict=True)
     return [as_strided(t, shape, s) for t, s in zip((dst, src), strides, strict=True)]

@@ -30,6 +30,7 @@ FEW_USES = 31  # of each element of an operand; with more, a packed copy repays 
 FEW_DECODED_USES = 64
 
 _FEWEST_TILE_ROWS = 16
+_READS_PER_DISPATCH = 32_000  # the elements that a processor reads in the time of one
 _WIDEST_HELD = 7  # side of a depthwise window whose whole patch an invocation loads at once
 _COMPILE_COST = 2000  # llvmpipe's time to compile one accumulator, in loads, over a hundred calls
 
@@ -114,7 +115,7 @@ def choose(product: Product) -> Variant:
         return _for_mobile(product)
     if not product.family.tiles:
         return _for_software(product)[0]
-    if product.rows <= FEW_ROWS or product.rows * product.columns <= 256:
+    if product.rows <= FEW_ROWS or product.rows * product.columns <= 256 or _is_small(product):
         return _for_few_rows(product)
     return Winograd() if winograd.pays(product) else _for_gpu(product)[0]
 
@@ -142,6 +143,14 @@ def rivals(product: Product, usual: Variant) -> Iterator[Variant]:
     for parts in (usual.parts // 2, usual.parts * 2):
         if least <= parts <= max(product.inner // 64, 1):
             yield replace(usual, parts=parts)
+
+
+def _is_small(product: Product) -> bool:
+    """Whether reading `b` again for each few rows takes less than the second dispatch of tiles."""
+    if product.rows > 4 * FEW_ROWS or product.has_window or product.matrices > 1:
+        return False
+    reads = -(-product.rows // FEW_ROWS) * product.b.size
+    return product.inner >= 256 and reads <= _READS_PER_DISPATCH * product.family.processors
 
 
 def _fewest_parts(product: Product, team: int = 1) -> int:
@@ -255,10 +264,14 @@ def _for_few_rows(product: Product) -> Direct:
     """Enough invocations to keep memory busy, in teams no larger than that needs."""
     rows = min(power_of_two(product.rows), FEW_ROWS)
     tiles = typical(count_tiles(product, (rows, 4)))
-    group = min(256, _largest_group(product.dst.device.limits))
+    limits = product.dst.device.limits
+    group = min(
+        256, _largest_group(limits), 1 << (limits.shared_bytes // (16 * rows)).bit_length() - 1
+    )
     useful = max(1024 * product.family.processors // (tiles * rows), 1)
     if product.runs_along_k:  # a subgroup reads consecutive elements of one column
         depth = 8 if rows > 1 else 16 if has_runs_of_codes(product) else 4
+        depth = depth if has_vectors(product.b, BATCH_RANK, 2) else 2  # else lanes read far apart
         team = min(power_of_two(max(useful, 32)), 128)
     else:  # a subgroup reads neighbouring columns
         is_wide = rows <= 2 and tiles > 10 * product.family.processors
@@ -266,6 +279,7 @@ def _for_few_rows(product: Product) -> Direct:
         depth, team = (8, group // 8) if is_wide else (4, group // (2 if is_narrow else 4))
         team = min(team, power_of_two(useful * rows))
     team = min(team, power_of_two(product.inner // 16))
+    team = max(team, rows) if team > 1 else 1
     parts = min(256 * product.family.processors // (tiles * team), product.inner // (64 * team), 64)
     return Direct((rows, 4), depth, group, team, max(parts, _fewest_parts(product, team)))
 

@@ -5,26 +5,35 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 
+from ...gl.driver import ARRIVAL_COUNTS
 from ...glsl.shader import built_in
 from ...runtime.deferred import Inlined
 from ...runtime.family import Family, family_of
 from ...runtime.launch import launch
-from ...runtime.plan import allocate, deferrable, overflow_flag
+from ...runtime.plan import allocate, arrival_counts, deferrable, overflow_flag
 from ...runtime.split import find_cut, part, whole
 from ...tensor.access import layout_of, storage_of, unpadded, with_layout
 from ...tensor.binding import BufferBinding
-from ...tensor.dtypes import FLOAT32, INT32, DType, dtype_macro
+from ...tensor.dtypes import FLOAT32, INT32, UINT32, DType, dtype_macro
 from ...tensor.layout import VECTOR_BYTES, round_up
 from ...tensor.tensor import Tensor
-from ..axes import describe_axes, divisor, group_size, has_vectors, in_memory_order, merged, take
+from ..axes import (
+    describe_axes,
+    divisor,
+    group_size,
+    has_vectors,
+    have_few_axes,
+    in_memory_order,
+    merged,
+    take,
+)
 from ..elementwise.result import glsl_type
 from ..operands import BUFFER_ELEMENTS
 
 _BATCH = 4  # loads in flight
 _FEWEST_VECTORS = 8  # in a ragged run; with fewer, too many are partial
 _FEWEST_TURNS = 16  # below this, more invocations cost more than they hide
-_TURNS_PER_DISPATCH = 40  # take as long as a second pass does; across outputs, twice as many
-_LARGEST_GROUP, _OUTPUTS_PER_SECTOR = 1024, 8
+_PARTS_PER_MEMBER, _BINDINGS = 16, 8  # for a team that takes over
 _WORK_PER_ELEMENT = 8  # in multiply-adds
 _MOST_TURNS = 256  # keeps rounding errors small, and loops far below llvmpipe's cap
 
@@ -129,10 +138,10 @@ def _launch(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
     )
     group = group_size(src)
     team, parts, turns = _share_out(outputs, loads, is_across, group, family_of(src.device))
-    if parts > 1 and (single := _in_one_pass(src, outputs, loads, is_across)):
-        (group, team, turns), parts = single, 1
-    results = dst if parts == 1 else reduction.partial.new(parts, dst.size)
-    is_last = parts == 1 and not reduction.is_partial
+    has_arrivals = parts > 1 and _may_take_over(src, outputs, team, parts)
+    is_whole = parts == 1 or has_arrivals
+    results = merged(dst) if is_whole else reduction.partial.new(parts, dst.size)
+    is_last = is_whole and not reduction.is_partial
     reports, finishes = reduction.overflow and is_last, reduction.finishes and is_last
     element, shift = BUFFER_ELEMENTS[
         8 if reduction.reads_pairs else max(lanes * src.dtype.itemsize, 4)
@@ -160,12 +169,14 @@ def _launch(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
         STRIDED=reduced.ndim == 1,
         RAGGED=is_ragged,
         TEAMS=team > 1,
+        ARRIVALS=has_arrivals,
+        FEW_AXES=have_few_axes(flat, reduced, results),
     )
     launch(
         shader,
         (outputs * parts * team, 1, 1),
         turns * lanes * _WORK_PER_ELEMENT,
-        8 * (lanes if is_across else 1) * group * (team > 1),
+        (8 * (lanes if is_across else 1) + 4 * has_arrivals) * group * (team > 1),
         src=src,
         kept=BufferBinding(flat, within=src),
         kept_axes=describe_axes(flat),
@@ -174,6 +185,8 @@ def _launch(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
         dst=merged(results),
         dst_axes=describe_axes(merged(results)),
         flag=overflow_flag() if reports else None,
+        partials=allocate((dst.size, parts, 2), UINT32) if has_arrivals else None,
+        arrivals=arrival_counts()[:outputs] if has_arrivals else None,
         outputs=outputs,
         loads=loads,
         parts=parts,
@@ -183,7 +196,7 @@ def _launch(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
         run=divisor(in_run, width) if is_ragged else None,
         count=reduction.count,
     )
-    if parts > 1:
+    if not is_whole:
         reduce_into(results.T.reshape(*dst.shape, parts), dst, reduction.of_results)
 
 
@@ -220,15 +233,15 @@ def _share_out(
     return team, -(-per_member // turns), turns
 
 
-def _in_one_pass(
-    src: Tensor, outputs: int, loads: int, is_across: bool
-) -> tuple[int, int, int] | None:
-    """The group, team and turns, if a few large groups finish sooner than two passes would."""
-    family, group = family_of(src.device), group_size(src, _LARGEST_GROUP)
-    if not family.tiles or group < _LARGEST_GROUP or isinstance(storage_of(src), Inlined):
-        return None
-    most = min(group // (min(outputs, _OUTPUTS_PER_SECTOR) if is_across else 1), loads // _BATCH)
-    most = min(most, max(family.invocations_to_fill // outputs, 1))
-    team = 1 << max(most, 1).bit_length() - 1
-    turns = round_up(-(-loads // team), _BATCH)
-    return (group, team, turns) if turns <= _TURNS_PER_DISPATCH * (1 + is_across) else None
+def _may_take_over(src: Tensor, outputs: int, team: int, parts: int) -> bool:
+    """Whether the team that finishes last should reduce the parts, in place of another dispatch."""
+    limits = src.device.limits
+    return (
+        bool(family_of(src.device).tiles)
+        and min(limits.storage_blocks, limits.storage_bindings) >= _BINDINGS
+        and not isinstance(storage_of(src), Inlined)
+        and outputs <= ARRIVAL_COUNTS
+        and 32 * outputs * parts <= limits.storage_block_bytes  # four lanes of pairs
+        and team > 1
+        and parts <= _PARTS_PER_MEMBER * team
+    )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -11,14 +12,15 @@ from ...runtime.launch import launch
 from ...runtime.split import pieces
 from ...tensor.access import layout_of, storage_of
 from ...tensor.binding import BufferBinding
-from ...tensor.dtypes import FLOAT16, dtype_macro
+from ...tensor.dtypes import dtype_macro
 from ...tensor.layout import power_of_two
 from ...tensor.tensor import Tensor
-from ..axes import describe_axes, group_size, has_vectors, merged
+from ..axes import describe_axes, group_size, has_vectors, have_few_axes, merged
 from ..elementwise.loop import Body
 from ..operands import BUFFER_ELEMENTS
 
 _MOST_HELD = 8  # vectors; more would leave a GPU too few invocations to hide latency
+_MOST_WITH_GATHERS = 6  # where weights are read element by element
 _WORK_PER_ELEMENT = 32  # in multiply-adds: three sweeps, with an exponential or two more loads
 _MOST_PER_MEMBER = 256  # vectors; keeps rounding errors small, and loops far below llvmpipe's cap
 _SHORTEST_RAGGED = 8
@@ -56,11 +58,14 @@ def _launch(body: Body, tensors: Mapping[str, Tensor]) -> None:
     count, group = src.size // length, group_size(src)
     is_vector = has_vectors(src) and ("ONE_RESULT" in body.defines or has_vectors(dst))
     is_ragged = not is_vector and _suits_ragged_vectors(src, dst)
-    teams = _share_out(src, length + 3 * is_ragged, group, is_vector or is_ragged)
+    lead = 4 - math.gcd(length, 4) if is_ragged else 0  # the most elements before a row's start
+    gathers = not is_vector and len(tensors) > 2
+    teams = _share_out(src, length + lead, group, is_vector or is_ragged, gathers)
     arguments: dict[str, object] = {**body.uniforms, **tensors}
     defines = dict(body.defines)
+    firsts = {name: merged(x[..., 0]) for name, x in tensors.items()}
     for name, x in tensors.items():
-        starts = merged(x[..., 0])
+        starts = firsts[name]
         arguments[f"{name}_starts"] = BufferBinding(starts, within=x)
         arguments[f"{name}_rows"] = {"axes": describe_axes(starts), "stride": x.strides[-1] % 2**32}
         if name not in ("src", "dst"):
@@ -79,59 +84,61 @@ def _launch(body: Body, tensors: Mapping[str, Tensor]) -> None:
         RAGGED=is_ragged,
         ELEMENT=element,
         SHIFT=shift,
-        TEAMS=teams.size > 1,
+        TEAM=teams.size,
+        APART=teams.is_across and group // teams.size,
+        FEW_AXES=have_few_axes(*firsts.values()),
         STREAMED=teams.turns > 1,
     )
     launch(
         shader,
         (count * teams.size, 1, 1),
         4 * teams.held * teams.turns * _WORK_PER_ELEMENT,
-        16 * group * (teams.size > 1),
+        12 * group * (teams.size > 1),
         **arguments,
         row_count=count,
         row_length=length,
         turns=teams.turns,
-        team_shift=teams.size.bit_length() - 1,
-        member_shift=(group // teams.size).bit_length() - 1 if teams.is_across else 0,
     )
 
 
 def _suits_ragged_vectors(src: Tensor, dst: Tensor) -> bool:
-    """Whether that would spare many float16 results from being stored one by one, by atomics."""
-    family = family_of(src.device)
-    is_dense = all(layout_of(x).is_contiguous and not layout_of(x).offset % 8 for x in (src, dst))
+    """Whether rows that start anywhere had better be moved in the vectors that they touch."""
+    family, vector = family_of(src.device), 4 * src.dtype.itemsize
+    is_dense = all(
+        layout_of(x).is_contiguous and not layout_of(x).offset % vector for x in (src, dst)
+    )
     return (
-        src.dtype == FLOAT16
-        and family.registers > 64
+        family.registers > 64
         and src.size >= family.invocations_to_fill
         and src.shape[-1] >= _SHORTEST_RAGGED
-        and src.shape == dst.shape
         and is_dense
         and storage_of(src) is not storage_of(dst)
     )
 
 
-def _share_out(src: Tensor, length: int, group: int, is_vector: bool) -> _Teams:
+def _share_out(src: Tensor, length: int, group: int, is_vector: bool, gathers: bool) -> _Teams:
     vectors = -(-length // 4)
     count, next_row = src[..., 0].size, layout_of(src[..., 0]).axes[-1][1]
     is_across = count >= _ROWS_PER_SECTOR and 0 < abs(next_row) < abs(src.strides[-1])
     batch = 4 if is_vector else 2  # enough loads in flight, and quick to compile
-    family = family_of(src.device)
+    family, least = family_of(src.device), 1
     if not family.shared_memory_pays:  # so teams stay small
         wanted = batch
     elif count * vectors < 1.6 * family.invocations_to_fill:  # each vector gets its own invocation
         wanted = 1
     else:  # 64 bytes in flight for each, while a team still reads long stretches of a row
-        wanted = min(
-            16 // src.dtype.itemsize, max(vectors // 8 if is_vector else -(-vectors // 16), 1)
-        )
+        itemsize = src.dtype.itemsize
+        wanted = 16 // itemsize
+        while least * least <= vectors * (itemsize // 2 if is_vector else 4) and least < min(
+            vectors, 16
+        ):
+            least *= 2
     largest = group // _ROWS_PER_SECTOR if is_across else group
     needed = -(-vectors // _MOST_PER_MEMBER)
-    size = power_of_two(max(min(-(-vectors // wanted), largest), needed))
+    size = power_of_two(max(min(max(-(-vectors // wanted), least), largest), needed))
     per_member = -(-vectors // size)
     # A vector that is read element by element needs registers for four addresses too.
     most = min(family.registers // (16 if is_vector else 32), _MOST_HELD)
-    # Rows just past a power of two would leave half of the lanes idle, so 3 and 6 are sizes too.
-    rounded = next(n for n in (1, 2, 3, 4, 6, 8, per_member) if n >= per_member)
-    held = rounded if per_member <= most else min(batch, most // 2)
+    most = min(most, _MOST_WITH_GATHERS) if gathers else most
+    held = int(per_member) if per_member <= most else min(batch, most // 2)
     return _Teams(size, held, -(-per_member // held), is_across)

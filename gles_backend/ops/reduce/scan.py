@@ -62,7 +62,7 @@ def accumulate(
 
 @planned
 def compact(flags: Tensor, values: Tensor | None = None, *, count: int) -> Tensor:
-    """The int32 positions of the true ones in a vector of bools, of which there are `count`.
+    """The int32 positions of the true ones in a vector of bools, with room for `count` of them.
 
     With a vector of 32-bit `values`, it gives the bits of those at these positions instead.
     """

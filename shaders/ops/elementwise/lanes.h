@@ -21,6 +21,15 @@ void put_lane(inout uvec4 words, int dtype, int lane, uint bits)
     words[at >> 2] |= (bits & gb_mask(dtype)) << 8 * (at & 3);
 }
 
+// Stores the bits of `mask`, which covers whole elements. Other invocations may own the rest.
+#define GB_STORE_OWN_BITS(dtype, word, bits, mask) GB_STATEMENT(  \
+    uint owned = mask;                                            \
+    if (owned == ~0u) word = bits;                                \
+    else if (DTYPE_SIZE(dtype) < 4 && owned != 0u) {              \
+        atomicAnd(word, ~owned);                                  \
+        atomicOr(word, bits & owned);                             \
+    })
+
 #define READ_Real(own, dtype, bits) dequantize(gb_extend(dtype, bits), own.scale, own.zero_point)
 #define READ_Bits(own, dtype, bits) (bits)
 #define READ_float(own, dtype, bits) gb_decode_float(dtype, bits)

@@ -140,12 +140,7 @@ Place place_of(int turn)
 }
 
 // The next line may share the vector, and with narrow elements even a word.
-#define STORE_WORD(word, k)                                                   \
-    if (mine[k] == ~0u) word = words[k];                                      \
-    else if (DTYPE_SIZE(DST_DTYPE) < 4 && mine[k] != 0u) {                    \
-        atomicAnd(word, ~mine[k]);                                            \
-        atomicOr(word, words[k] & mine[k]);                                   \
-    }
+#define STORE_WORD(word, k) GB_STORE_OWN_BITS(DST_DTYPE, word, words[k], mine[k]);
 
 void store(Place place, uvec4 words)
 {

@@ -5,8 +5,8 @@
 //   BY_255     the scale is 1/255, applied exactly
 //   BY_FLOAT   any other scale, applied in float32
 //   QUANTIZE   the inputs are real values
-// With the first two, LARGEST may bound the size of every product, if that is below 2^31 and the
-// shift is below 32. SIGNED then says whether a product may be negative.
+// With the first two, LARGEST may bound the size of every product, if that and the divisor add up
+// to less than 2^31. SIGNED then says whether a product may be negative.
 // One invocation covers up to 16 bytes of consecutive elements.
 
 layout(local_size_x = LOCAL_SIZE_X) in;
@@ -30,18 +30,17 @@ uint compute(uint index, int src1, int src2)
     int product = src1 * src2;
     bool is_negative = SIGNED != 0 && product < 0, is_floor = ROUNDING == ROUND_FLOOR;
     bool is_nearest = ROUNDING == ROUND_NEAREST_EVEN || ROUNDING == ROUND_NEAREST_AWAY;
-    // Each rounding adds a bias to the size, and then truncates.
-    uint size = uint(is_negative ? -product : product);
+    // Each rounding adds a bias, and then rounds down.
 #ifdef BY_255
-    size += is_nearest ? 127u : is_floor && is_negative ? 254u : 0u;  // 255 is odd, so there is no tie
-    size = LARGEST + 254 < 65536 ? size * 0x8081u >> 23 : size / 255u;
+    const int offset = SIGNED * ((LARGEST + 254) / 255);  // in the result; the dividend is then positive
+    int bias = is_nearest ? 127 : !is_floor && is_negative ? 254 : 0;  // 255 is odd, so there is no tie
+    uint dividend = uint(product) + uint(bias) + 255u * uint(offset);
+    return finish(int(LARGEST < 65536 ? dividend * 0x8081u >> 23 : dividend / 255u) - offset);
 #else
-    uint rest = (1u << scale_shift) - 1u;
-    uint tie = ROUNDING == ROUND_NEAREST_EVEN ? size >> scale_shift & 1u : 1u;
-    size += is_nearest ? rest + tie >> 1 : is_floor && is_negative ? rest : 0u;
-    size >>= scale_shift;
+    int rest = (1 << scale_shift) - 1;
+    int tie = ROUNDING == ROUND_NEAREST_EVEN ? product >> scale_shift & 1 : int(!is_negative);
+    return finish(product + (is_nearest ? rest + tie >> 1 : !is_floor && is_negative ? rest : 0) >> scale_shift);
 #endif
-    return finish(is_negative ? -int(size) : int(size));
 }
 
 #else

@@ -4,9 +4,8 @@
 // shares a row. It sweeps over the row once for each, and once more to store; after the first
 // sweep, its loads come from the cache.
 //
-// Defines: those of ops/fused/values.h, and
+// Defines: those of ops/fused/values.h and ops/reduce/team.h, and
 //   SWEEPS(X)  X(sweep, combine, neutral) for each sum or extreme, whose elements are result sweep - 1
-//   TEAMS      a team has more than one member
 
 layout(local_size_x = LOCAL_SIZE_X) in;
 #pragma optionNV(unroll all)
@@ -28,37 +27,21 @@ void main()
 
 #else
 
+#include "ops/reduce/team.h"
+
 SHADER_PARAMS_DECLARATION
 {
     uint row_count, row_length;
     uint turns;
-    uint team_shift;  // a team has 1 << team_shift members
 };
 
 float plus(float a, float b) { return a + b; }
 
-#ifdef TEAMS
-// Each sweep has its own memory, which saves a barrier between them.
+#if TEAM > 1
 shared float partial[FUSED_FOLDS][LOCAL_SIZE_X];
-
-// Every member ends up with the same bits.
-#define ACROSS_TEAM(mine, combine)                                                        \
-    mine[slot] = total;                                                                   \
-    memoryBarrierShared();                                                                \
-    barrier();                                                                            \
-    if (member < gatherers && team > gatherers) {                                         \
-        for (uint k = gatherers; k < team; k += gatherers) total = combine(total, mine[slot + k]); \
-        mine[slot] = total;                                                               \
-    }                                                                                     \
-    memoryBarrierShared();                                                                \
-    barrier();                                                                            \
-    total = mine[slot - member];                                                          \
-    for (uint k = 1u; k < gatherers; ++k) total = combine(total, mine[slot - member + k]);
-#else
-#define ACROSS_TEAM(mine, combine)
 #endif
 
-#define PLACE (((turn << team_shift) + member) * uint(FUSED_LANES))
+#define PLACE ((turn * uint(TEAM) + OWN_MEMBER) * uint(FUSED_LANES))
 
 // A turn past the end reads the last elements again, so that no load waits for a branch.
 #define SWEEP(sweep, combine, neutral) {                                                  \
@@ -69,14 +52,13 @@ shared float partial[FUSED_FOLDS][LOCAL_SIZE_X];
         float part = FUSED_LANES == 1 ? v.x : combine(combine(v.x, v.y), combine(v.z, v.w)); \
         total = PLACE < row_length ? combine(total, part) : total;                        \
     }                                                                                     \
-    ACROSS_TEAM(partial[sweep - 1], combine)                                              \
+    ACROSS_TEAM(total, combine, partial[sweep - 1])                                       \
     fused_folded[sweep] = floatBitsToUint(total); }
 
 void main()
 {
-    uint slot = gl_LocalInvocationIndex, team = 1u << team_shift, gatherers = min(team, 16u);
-    uint member = slot & team - 1u, row = gl_GlobalInvocationID.x >> team_shift;
-#ifndef TEAMS
+    uint row = gl_GlobalInvocationID.x / uint(TEAM);
+#if TEAM == 1
     if (row >= row_count) return;
 #endif
     // Idle teams repeat the last row, since every invocation has to reach the barriers.

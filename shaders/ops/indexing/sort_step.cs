@@ -8,34 +8,56 @@
 // Defines: SLOTS, which is eight for each invocation, STREAMED, and those of ops/indexing/order.h.
 
 layout(local_size_x = LOCAL_SIZE_X) in;
+#pragma optionNV(unroll all)
 #define OWN_PARAMS uint count, rows, chunks, chunk_length;
 #include "ops/indexing/order.h"
 
 #define GROUP uint(LOCAL_SIZE_X)
 #define LAST_PAIR uvec2(0xffffffffu)
 
-shared uvec2 pairs[SLOTS];
+shared uvec2 stored[SLOTS];
+#define PAIR(slot) stored[SWIZZLED(slot)]
+#define SWIZZLED(slot) ((slot) ^ (slot) >> 3 & 15u)  // keeps every stride free of bank conflicts
 
 bool precedes(uvec2 a, uvec2 b) { return a.x < b.x || (a.x == b.x && a.y < b.y); }
 uint ceil_log2(uint n) { return uint(findMSB(n - 1u) + 1); }
 
-// Sorts each `run` pairs, a power of two, among the first `used`. Those after the first `filled` of
-// a run have to be LAST_PAIR, which never moves.
+#define EXCHANGE(gap)                                            \
+    for (int j = 0; j < 8; ++j) if ((j & gap) == 0) {            \
+        uvec2 a = own[j], b = own[j | gap];                      \
+        bool swaps = precedes(b, a);                             \
+        own[j] = swaps ? b : a;                                  \
+        own[j | gap] = swaps ? a : b;                            \
+    }
+
+// The swizzle is linear in the bits, so eight slots follow from the first and three hops.
+#define SLOT(hops, j) (SWIZZLED(first) ^ uint(j & 1) * hops.x ^ uint(j >> 1 & 1) * hops.y ^ uint(j >> 2) * hops.z)
+
+// Up to three steps of a merge, from `gap` down, on eight pairs in registers. A merge starts by
+// mirroring its upper half, so that every comparison points the same way.
+void merge_steps(uint first, uint apart, uint gap, bool mirrors)
+{
+    uvec3 hops = uvec3(1u, 2u, 4u) * apart;
+    uvec3 mirror = uvec3(equal(hops, uvec3(mirrors ? gap : 0u))) * (gap - 1u);
+    uvec3 from = SWIZZLED(hops ^ mirror), to = SWIZZLED(hops ^ mirror & apart - 1u);
+    uvec2 own[8];
+    for (int j = 0; j < 8; ++j) own[j] = stored[SLOT(from, j)];
+    if (gap >= 4u) EXCHANGE(4)
+    if (gap >= 2u) EXCHANGE(2)
+    EXCHANGE(1)
+    for (int j = 0; j < 8; ++j) stored[SLOT(to, j)] = own[j];
+}
+
+// Sorts each `run` pairs, a power of two, among the first `used`, a multiple of eight. Those after
+// the first `filled` of a run have to be LAST_PAIR, which never moves.
 void sort_runs(uint used, uint run, uint filled)
 {
     SYNCHRONIZE;
     for (uint size = 2u; size <= run; size *= 2u) {
-        for (uint gap = size / 2u; gap > 0u; gap /= 2u) {
-            for (uint i = gl_LocalInvocationIndex; i < used / 2u; i += GROUP) {
-                // A merge starts by mirroring, so that every comparison points the same way.
-                uint low = 2u * i - (i & gap - 1u), high = low ^ (2u * gap == size ? size - 1u : gap);
-                if ((high & run - 1u) >= filled) continue;
-                uvec2 a = pairs[low], b = pairs[high];
-                if (precedes(b, a)) {
-                    pairs[low] = b;
-                    pairs[high] = a;
-                }
-            }
+        for (uint gap = size / 2u; gap > 0u; gap /= 8u) {
+            uint apart = max(gap / 4u, 1u), own = gl_LocalInvocationIndex;
+            uint first = 8u * own - 7u * (own & apart - 1u);
+            if (first < used && (first & run - 1u) < filled) merge_steps(first, apart, gap, 2u * gap == size);
             SYNCHRONIZE;
         }
     }
@@ -58,13 +80,18 @@ void main()
     uint shift = ceil_log2(width), run = 1u << shift;
     uint first_row = gl_WorkGroupID.x * (uint(SLOTS) >> shift);
     uint used = min(rows - first_row, uint(SLOTS) >> shift) << shift;
-    for (uint i = gl_LocalInvocationIndex; i < used; i += GROUP) {
-        uint row = first_row + (i >> shift), column = i & run - 1u;
-        pairs[i] = column < width ? uvec2(key_of(load_value(row, column)), column) : LAST_PAIR;
+    uint bits[8];  // all in flight together
+    for (uint j = 0u; j < 8u; ++j) {
+        uint i = min(gl_LocalInvocationIndex + j * GROUP, used - 1u);
+        bits[j] = load_value(first_row + (i >> shift), min(i & run - 1u, width - 1u));
     }
-    sort_runs(used, run, width);
+    for (uint j = 0u; j < 8u; ++j) {
+        uint i = gl_LocalInvocationIndex + j * GROUP, column = i & run - 1u;
+        PAIR(i) = column < width ? uvec2(key_of(bits[j]), column) : LAST_PAIR;
+    }
+    sort_runs(used + 7u & ~7u, run, width);
     for (uint i = gl_LocalInvocationIndex; i < used; i += GROUP) {
-        if ((i & run - 1u) < count) emit(first_row + (i >> shift), i & run - 1u, pairs[i].y);
+        if ((i & run - 1u) < count) emit(first_row + (i >> shift), i & run - 1u, PAIR(i).y);
     }
 }
 
@@ -88,21 +115,21 @@ void main()
             uvec2 pair = uvec2(key_of(bits[k]), columns[k]);
             if (columns[k] < end && precedes(pair, bound)) {
                 uint slot = atomicAdd(held, 1u);
-                pairs[slot] = pair;
+                PAIR(slot) = pair;
             }
         }
         SYNCHRONIZE;
         uint used = held;
         SYNCHRONIZE;
         if (used > enough || start + 4u * GROUP >= end) {
-            uint run = 1u << ceil_log2(used);
-            for (uint i = used + own; i < run; i += GROUP) pairs[i] = LAST_PAIR;
+            uint run = max(1u << ceil_log2(used), 8u);
+            for (uint i = used + own; i < run; i += GROUP) PAIR(i) = LAST_PAIR;
             if (own == 0u) held = count;
             sort_runs(run, run, used);
-            bound = pairs[count - 1u];
+            bound = PAIR(count - 1u);
         }
     }
-    for (uint i = own; i < count; i += GROUP) emit(row, chunk * count + i, pairs[i].y);
+    for (uint i = own; i < count; i += GROUP) emit(row, chunk * count + i, PAIR(i).y);
 }
 
 #endif

@@ -5,7 +5,8 @@
 // large tiles, since a load costs as much as dozens of multiplications there.
 //
 // Defines: those above, and TEAMS if 2^team_shift invocations interleave along k and add up their
-// sums in shared memory. They are neighbours if b runs along k. The group's y picks a part of k.
+// sums in shared memory. They are at least ROWS, share one quad of columns, and are neighbours if b
+// runs along k. The group's y picks a part of k.
 // With B_RUNS, b has codes that come in runs of eight along k, each within one block.
 
 #if defined(GL_ES) && (defined(A_TEXELS) || defined(B_TEXELS))
@@ -22,19 +23,27 @@ vec4 sums[QUADS][ROWS];
 #define EACH_SUM for (int j = 0; j < QUADS; ++j) for (int i = 0; i < ROWS; ++i)
 
 #ifdef TEAMS
-shared vec4 posted[LOCAL_SIZE_X];
+shared vec4 posted[ROWS][LOCAL_SIZE_X];
 
-// Member 0 gets the total. Members lie `apart` invocations from each other.
-vec4 team_total(vec4 sum, int member, int apart)
+// Member i gets the total of row i. Members lie `apart` invocations from each other.
+vec4 team_total(int member, int apart)
 {
-    int id = int(gl_LocalInvocationID.x);
-    for (int remaining = 1 << team_shift >> 1; remaining > 0; remaining >>= 1) {
-        if (member >= remaining && member < 2 * remaining) posted[id] = sum;
+    int id = int(gl_LocalInvocationID.x), row = member & ROWS - 1;
+    vec4 sum = sums[0][0];
+#if ROWS > 1  // each ROWS members first trade their sums, so that each is left with one row
+    for (int i = 0; i < ROWS; ++i) posted[i][id] = sums[0][i];
+    memoryBarrierShared();
+    barrier();
+    sum = vec4(0.0);
+    for (int i = 0; i < ROWS; ++i) sum += posted[row][id + ((i ^ row) - row) * apart];
+    barrier();
+#endif
+    for (int remaining = 1 << team_shift >> 1; remaining >= ROWS; remaining >>= 1) {
+        if (member >= remaining && member < 2 * remaining) posted[0][id] = sum;
         memoryBarrierShared();
         barrier();
-        if (member < remaining) sum += posted[id + remaining * apart];
+        if (member < remaining) sum += posted[0][id + remaining * apart];
     }
-    barrier();
     return sum;
 }
 #endif
@@ -84,9 +93,12 @@ void main()
     }
 
 #ifdef TEAMS
-    EACH_SUM sums[j][i] = team_total(sums[j][i], member, apart);
-    if (member != 0 || number >= int(tiles)) return;
-#endif
+    vec4 total = team_total(member, apart);
+    if (member < ROWS && number < int(tiles)) {
+        Target target = target_of(matrix, pixels_of(left + LANES));
+        store(with_addends(total, target, top + member), target, top + member);
+    }
+#else
     // These two loops stay loops, and the sums are shifted down to index 0. Unrolling them, or
     // indexing the sums at run time, would take llvmpipe many seconds to compile.
     for (int column = left; column < min(left + COLUMNS, columns); column += 4) {
@@ -97,4 +109,5 @@ void main()
         }
         EACH_SUM sums[j][i] = sums[min(j + 1, QUADS - 1)][i];
     }
+#endif
 }

@@ -52,12 +52,12 @@ void main()
     vec4 sums = vec4(0.0), squares = vec4(0.0);
 #ifdef CENTRED
     SWEEP(0.0, sums += held[k])
-    mean = across_team(0, false, vec2(sum_of(sums))).x * share;
+    mean = team_sum(sum_of(sums)) * share;
     sums = vec4(0.0);
 #endif
 
     SWEEP(0.0, vec4 d = deviation(places, held[k], mean); sums += d; squares += d * d)
-    vec2 moments = across_team(1, false, vec2(sum_of(sums), sum_of(squares))) * share;
+    vec2 moments = team_sums(vec2(sum_of(sums), sum_of(squares))) * share;
 #ifdef CENTRED
     drift = moments.x;  // what rounding the mean lost, which matters when it dwarfs the spread
 #endif

@@ -42,17 +42,17 @@ void main()
     HOLD(MINUS_INF);
     vec4 tops = vec4(MINUS_INF), sums = vec4(0.0);
     SWEEP(MINUS_INF, tops = max(tops, without_nan(held[k])))
-    float top = across_team(0, true, vec2(max(max(tops.x, tops.y), max(tops.z, tops.w)))).x;
+    float top = team_maximum(max(max(tops.x, tops.y), max(tops.z, tops.w)));
 
 #ifdef LOGARITHM
     // The terms of exactly 1 are counted apart, since they would round the small ones away.
     vec4 ties = vec4(0.0);
     SWEEP(MINUS_INF, sums += mix(TERM, vec4(0.0), IS_TOP); ties += mix(vec4(0.0), vec4(1.0), IS_TOP))
-    vec2 totals = across_team(1, false, vec2(sum_of(sums), sum_of(ties)));
+    vec2 totals = team_sums(vec2(sum_of(sums), sum_of(ties)));
     float scale = gb_log_one_plus(totals.x + max(totals.y - 1.0, 0.0));  // max(), as min() above
 #else
     SWEEP(MINUS_INF, sums += TERM)
-    float scale = 1.0 / across_team(1, false, vec2(sum_of(sums))).x;
+    float scale = 1.0 / team_sums(vec2(sum_of(sums))).x;
 #endif
     bool is_defined = gb_is_finite(top);
     WRITE_ROW(is_defined ? RESULT : vec4(GB_NAN))

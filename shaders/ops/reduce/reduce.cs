@@ -2,7 +2,7 @@
 //
 // An element lies at kept(output) + reduced(position), each a view of src over some of its axes.
 // `team` invocations of one group share a part and take turns through it, so that no loop is long
-// and neighbouring invocations read neighbouring memory. The host reduces the parts in turn.
+// and neighbouring invocations read neighbouring memory. Another pass reduces the parts.
 //
 // Defines:
 //   DTYPE, TYPE   of src's elements, and of the 32-bit accumulator
@@ -19,6 +19,7 @@
 //   STRIDED       the reduced elements lie on one axis
 //   RAGGED        they are runs of neighbours that start anywhere, so loads reach past their ends
 //   TEAMS         a team has more than one member
+//   ARRIVALS      with TEAMS, the team that finishes an output's last part does that pass's work
 //   FUSED_LANES   src is not in memory, but computed by ops/fused/values.h
 
 layout(local_size_x = LOCAL_SIZE_X) in;
@@ -89,6 +90,9 @@ struct Item {
 uint bits_of(float x) { return floatBitsToUint(x); }
 uint bits_of(int x) { return uint(x); }
 uint bits_of(uint x) { return x; }
+float from_bits(float like, uint bits) { return uintBitsToFloat(bits); }
+int from_bits(int like, uint bits) { return int(bits); }
+uint from_bits(uint like, uint bits) { return bits; }
 
 bool wraps(uint a, uint b) { uint high, low; umulExtended(a, b, high, low); return high != 0u; }
 bool wraps(int a, int b) { int high, low; imulExtended(a, b, high, low); return high != low >> 31; }
@@ -238,18 +242,63 @@ shared uint extras[RESULTS][LOCAL_SIZE_X];
 #define SHARE(lane, slot, item) values[lane][slot] = item.value
 #endif
 
-// Members 0, `every`, 2 * `every`, ... each gather the next `count` sharers, `apart` members apart.
-void gather(inout Item items[LANES], uint member, uint neighbour, uint every, uint apart, uint count)
+#define SQUAD 8u
+
+// Leaves the team's result with member 0. In each round, the first of a squad takes in the others.
+void gather(inout Item items[LANES], uint member, uint neighbour)
 {
-    uint slot = gl_LocalInvocationIndex;
-    if (member % apart == 0u) for (int lane = 0; lane < RESULTS; ++lane) SHARE(lane, slot, items[lane]);
-    memoryBarrierShared();
-    barrier();
-    for (uint k = 1u; k < (member % every == 0u ? count : 0u); ++k) {
-        for (int lane = 0; lane < RESULTS; ++lane) {
-            items[lane] = combine(items[lane], SHARED_ITEM(lane, slot + k * apart * neighbour));
+    uint slot = gl_LocalInvocationIndex, team = 1u << team_shift;
+    for (uint apart = 1u; apart < team; apart *= SQUAD) {
+        if ((member & apart - 1u) == 0u) for (int lane = 0; lane < RESULTS; ++lane) SHARE(lane, slot, items[lane]);
+        memoryBarrierShared();
+        barrier();
+        if ((member & apart * SQUAD - 1u) == 0u) for (uint k = 1u; k < SQUAD; ++k) {
+            bool is_there = k * apart < team;
+            for (int lane = 0; lane < RESULTS; ++lane) {
+                Item both = combine(items[lane], SHARED_ITEM(lane, slot + (is_there ? k * apart * neighbour : 0u)));
+                items[lane].value = is_there ? both.value : items[lane].value;
+                items[lane].extra = is_there ? both.extra : items[lane].extra;
+            }
         }
     }
+}
+
+#endif
+
+#ifdef ARRIVALS
+
+TENSOR_DECLARATION(3, partialsBuffer, uvec2, partials_ptr, partials_shift, 3, coherent);
+TENSOR_DECLARATION(4, arrivalsBuffer, uint, arrivals_ptr, arrivals_shift, 2, coherent);
+#define PARTIAL(part, lane) partials_ptr[(target * parts + (part)) * uint(RESULTS) + uint(lane)]
+shared bool is_last[LOCAL_SIZE_X];
+
+// Posts a part. Returns whether it was the last, and then gives each member a share of them all.
+// No team waits for another, and the order of the sum does not depend on which comes last.
+bool take_over(inout Item items[LANES], uint member, uint neighbour, uint target, uint part)
+{
+    uint leader = gl_LocalInvocationIndex - member * neighbour;
+    if (member == 0u) {
+        bool is_own = target < outputs && part < parts;
+        if (is_own) {
+            for (int lane = 0; lane < RESULTS; ++lane) PARTIAL(part, lane) = uvec2(bits_of(items[lane].value), items[lane].extra);
+            memoryBarrierBuffer();
+            is_own = atomicAdd(arrivals_ptr[target], 1u) == parts - 1u;
+            if (is_own) atomicExchange(arrivals_ptr[target], 0u);  // for the next dispatch
+            memoryBarrierBuffer();
+        }
+        is_last[leader] = is_own;
+    }
+    memoryBarrierShared();
+    barrier();
+    if (!is_last[leader]) return false;
+    for (int lane = 0; lane < RESULTS; ++lane) items[lane] = NEUTRAL;
+    for (uint other = member; other < parts; other += 1u << team_shift) {
+        for (int lane = 0; lane < RESULTS; ++lane) {
+            uvec2 posted = PARTIAL(other, lane);
+            items[lane] = combine(items[lane], Item(from_bits(TYPE(0), posted.x), posted.y));
+        }
+    }
+    return true;
 }
 
 #endif
@@ -279,9 +328,11 @@ void main()
     for (int lane = RESULTS; lane < LANES; ++lane) items[0] = combine(items[0], items[lane]);
 
 #ifdef TEAMS
-    uint squad = min(team, 16u);
-    gather(items, member, neighbour, squad, 1u, squad);
-    gather(items, member, neighbour, team, squad, team / squad);
+    gather(items, member, neighbour);
+#endif
+#ifdef ARRIVALS
+    part = take_over(items, member, neighbour, target, part) ? 0u : parts;
+    gather(items, member, neighbour);
 #endif
 
     if (member != 0u || target >= outputs || part >= parts) return;

@@ -6,20 +6,22 @@
 // The including shader may first define OWN_PARAMS, as more members of the uniform block.
 //
 // Defines:
-//   DTYPE, HELD
+//   DTYPE, HELD, and those of ops/reduce/team.h
 //   VECTOR     rows are read and written in aligned groups of four
-//   RAGGED     with VECTOR, rows of float16 start and end anywhere in those, alike in src and dst
+//   RAGGED     with VECTOR, rows start and end anywhere in those, alike in src and dst
 //   ELEMENT    the type of one access to either, whose size is 1 << SHIFT
-//   TEAMS      a team has more than one member
 //   STREAMED
 //   ONE_RESULT dst has one element for each row
 
 #ifndef GB_ROWS_H
 #define GB_ROWS_H
 
+#pragma optionNV(unroll all)
 #include "helpers_typed_cs.h"
 #include "ops/axes.h"
+#include "ops/elementwise/lanes.h"
 #include "ops/math.h"
+#include "ops/reduce/team.h"
 
 #ifndef OWN_PARAMS
 #define OWN_PARAMS
@@ -35,8 +37,6 @@ SHADER_PARAMS_DECLARATION
 {
     uint row_count, row_length;
     uint turns;
-    uint team_shift;    // a team has 1 << team_shift members
-    uint member_shift;  // and they are 1 << member_shift invocations apart
     Tensor3DAttributes src_starts_attrs;
     Rows src_rows;
     Tensor3DAttributes dst_starts_attrs;
@@ -59,19 +59,14 @@ vec4 held[HELD];
 // Returns whether this invocation has to go on.
 bool join_team()
 {
-    uint slot = gl_LocalInvocationIndex;
-    member = slot >> member_shift & (1u << team_shift) - 1u;
-    uint team = member_shift == 0u ? slot >> team_shift : slot & (1u << member_shift) - 1u;
-    row = gl_WorkGroupID.x * (uint(LOCAL_SIZE_X) >> team_shift) + team;
+    member = OWN_MEMBER;
+    uint team = APART == 1 ? gl_LocalInvocationIndex / uint(TEAM) : gl_LocalInvocationIndex % uint(APART);
+    row = gl_WorkGroupID.x * uint(LOCAL_SIZE_X / TEAM) + team;
     own_length = row < row_count ? row_length : 0u;
     row = min(row, row_count - 1u);
     GB_LOCATE(src_start, row, src_starts_attrs, src_rows.axes);
     GB_LOCATE(dst_start, row, dst_starts_attrs, dst_rows.axes);
-#ifdef TEAMS
-    return true;
-#else
-    return own_length != 0u;
-#endif
+    return TEAM > 1 || own_length != 0u;
 }
 
 // The places in the row of held[k]. Neighbouring members read neighbouring memory.
@@ -79,11 +74,12 @@ uvec4 places_of(uint turn, int k)
 {
     uint vector = turn * uint(HELD) + uint(k);
 #if defined(RAGGED)
-    return 4u * ((vector << team_shift) + member) + uvec4(0u, 1u, 2u, 3u) - (src_start >> 1 & 3u);  // may wrap
+    uint lead = src_start / uint(DTYPE_SIZE(DTYPE)) % 4u;
+    return 4u * (vector * uint(TEAM) + member) + uvec4(0u, 1u, 2u, 3u) - lead;  // may wrap
 #elif defined(VECTOR)
-    return 4u * ((vector << team_shift) + member) + uvec4(0u, 1u, 2u, 3u);
+    return 4u * (vector * uint(TEAM) + member) + uvec4(0u, 1u, 2u, 3u);
 #else
-    return (4u * vector + uvec4(0u, 1u, 2u, 3u) << team_shift) + member;
+    return (4u * vector + uvec4(0u, 1u, 2u, 3u)) * uint(TEAM) + member;
 #endif
 }
 
@@ -128,17 +124,26 @@ void write(uvec4 places, vec4 value)
         uint at = dst_start + places[lane] * dst_rows.stride;
         if (places[lane] < own_length) STORE_TYPED(DTYPE, dst_ptr, at, value[lane]);
     }
-#elif defined(RAGGED)
+#elif defined(RAGGED) && DTYPE == DTYPE_FLOAT16
     uint at = dst_start + 2u * places.x >> dst_shift;
-    uvec4 own = uvec4(in_row(places)) * 0xffffu;
-    uvec2 words = pack4_half(value), mine = own.xz | own.yw << 16;
-    if (mine == uvec2(~0u)) {
+    uvec2 words = pack4_half(value);
+    if (max(places.x, places.w) < own_length) {
         dst_ptr[at] = words;
-    } else if (mine != uvec2(0u)) {  // the vector's other elements belong to other rows
-        atomicAnd(dst_ptr[at].x, ~mine.x);
-        atomicAnd(dst_ptr[at].y, ~mine.y);
-        atomicOr(dst_ptr[at].x, words.x & mine.x);
-        atomicOr(dst_ptr[at].y, words.y & mine.y);
+    } else {  // the vector's other elements belong to other rows
+        uvec4 own = uvec4(in_row(places)) * 0xffffu;
+        GB_STORE_OWN_BITS(DTYPE, dst_ptr[at].x, words.x, own.x | own.y << 16);
+        GB_STORE_OWN_BITS(DTYPE, dst_ptr[at].y, words.y, own.z | own.w << 16);
+    }
+#elif defined(RAGGED)
+    uint at = dst_start + 4u * places.x >> dst_shift;
+    uvec4 words = floatBitsToUint(value);
+    if (max(places.x, places.w) < own_length) {
+        dst_ptr[at] = words;
+    } else {
+        if (places.x < own_length) dst_ptr[at].x = words.x;
+        if (places.y < own_length) dst_ptr[at].y = words.y;
+        if (places.z < own_length) dst_ptr[at].z = words.z;
+        if (places.w < own_length) dst_ptr[at].w = words.w;
     }
 #elif DTYPE == DTYPE_FLOAT16
     if (places.x < own_length) STORE_PACK4_HALF(dst_ptr, dst_start + 2u * places.x >> dst_shift, value);
@@ -166,36 +171,16 @@ void write(uvec4 places, vec4 value)
 
 float sum_of(vec4 v) { return (v.x + v.y) + (v.z + v.w); }
 
-#ifdef TEAMS
-// Each of a shader's two exchanges has its own memory, which saves a barrier between them.
-shared vec2 exchanged[2][LOCAL_SIZE_X];
-
-vec2 combine(bool is_maximum, vec2 a, vec2 b) { return is_maximum ? max(a, b) : a + b; }
-
-// The sum or maximum over the team, with the same bits in every member.
-vec2 across_team(int exchange, bool is_maximum, vec2 own)
-{
-    uint slot = gl_LocalInvocationIndex, leader = slot - (member << member_shift);
-    uint team = 1u << team_shift, gatherers = min(team, 16u);
-    exchanged[exchange][slot] = own;
-    memoryBarrierShared();
-    barrier();
-    if (member < gatherers && team > gatherers) {
-        for (uint other = gatherers; other < team; other += gatherers) {
-            own = combine(is_maximum, own, exchanged[exchange][slot + (other << member_shift)]);
-        }
-        exchanged[exchange][slot] = own;
-    }
-    memoryBarrierShared();
-    barrier();
-    own = exchanged[exchange][leader];
-    for (uint other = 1u; other < gatherers; ++other) {
-        own = combine(is_maximum, own, exchanged[exchange][leader + (other << member_shift)]);
-    }
-    return own;
-}
-#else
-vec2 across_team(int exchange, bool is_maximum, vec2 own) { return own; }
+#if TEAM > 1
+shared float posted_first[LOCAL_SIZE_X];
+shared vec2 posted_second[LOCAL_SIZE_X];
 #endif
+
+#define PLUS(a, b) (a + b)
+
+// A shader may call one of the first two, and then the third.
+float team_maximum(float own) { ACROSS_TEAM(own, max, posted_first) return own; }
+float team_sum(float own) { ACROSS_TEAM(own, PLUS, posted_first) return own; }
+vec2 team_sums(vec2 own) { ACROSS_TEAM(own, PLUS, posted_second) return own; }
 
 #endif

@@ -12,6 +12,6 @@ void main()
     HOLD(0.0);
     vec4 sums = vec4(0.0);
     SWEEP(0.0, sums += held[k])
-    float sum = across_team(0, false, vec2(sum_of(sums))).x;
+    float sum = team_sum(sum_of(sums));
     if (member == 0u && own_length != 0u) STORE_TYPED(DTYPE, dst_ptr, dst_start, sum * gain);
 }

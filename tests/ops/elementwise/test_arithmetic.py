@@ -281,3 +281,16 @@ def test_comparing_two_python_scalars(name):
         assert getattr(gb, name)(a, b).item() == getattr(np, name)(a, b)
     with pytest.raises(OverflowError):
         getattr(gb, name)(2**40, 2**41)
+
+
+@pytest.mark.parametrize("name", ["sin", "cos"])
+def test_the_floats_nearest_to_right_angles(name):
+    """There the result is what is left of the angle, so any error in pi shows."""
+    nearest = (np.arange(-400, 400) * np.pi / 2).astype("float32")
+    x = np.stack([nearest, np.nextafter(nearest, np.inf), nearest + np.float32(np.pi / 4)])
+    assert_close(getattr(gb, name)(x), getattr(np, name)(x.astype(float)))
+
+
+def test_tanh_from_the_smallest_to_saturation():
+    x = np.concatenate([np.geomspace(1e-30, 20, 2000), -np.linspace(0, 2, 2000)]).astype("float32")
+    np.testing.assert_allclose(gb.tanh(x), np.tanh(x.astype(float)), 1e-6)

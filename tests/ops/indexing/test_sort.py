@@ -33,6 +33,17 @@ def test_short_rows():
         check(tied(shape), largest=shape[0] == 3)
 
 
+def test_every_depth_of_the_network():
+    for width in (2, 3, 8, 13, 32, 33, 100, 255, 257, 513):
+        check(tied((3, width)), largest=width % 2 == 0)
+
+
+def test_rows_that_fit_a_larger_group(pretending):
+    with pretending("gpu"), gb.profile() as profile:
+        check(tied((2, 3469)))
+    assert [d.shader for d in profile.dispatches if "sort" in d.shader] == ["sort_step.cs"]
+
+
 def test_a_radix_sort():
     check(tied((2, 9001)), largest=True)
 

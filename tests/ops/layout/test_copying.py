@@ -83,6 +83,29 @@ def test_concatenate_twenty(axis, minimum_device):
     assert_same(gb.concatenate(parts, axis), np.concatenate(parts, axis))
 
 
+@pytest.mark.parametrize(
+    ("dtype", "shape", "lengths", "axis"),
+    [
+        ("uint8", (5, 0, 7), (9, 1, 14), 1),
+        ("float16", (3, 0), (37, 0, 2, 50), 1),
+        ("float32", (4, 9, 0), (1, 1, 1), 2),
+        ("int32", (0, 5), (3, 11), 0),
+    ],
+)
+def test_contiguous_parts_take_one_dispatch(dtype, shape, lengths, axis, full_gpu):
+    """Each part starts one element into its storage, between others that must not be taken."""
+    parts, tensors = [], []
+    for seed, length in enumerate(lengths):
+        own = [n or length for n in shape]
+        whole = sample(np.prod(own) + 2, dtype, seed)
+        parts.append(whole[1:-1].reshape(own))
+        tensors.append(gb.asarray(whole)[1:-1].reshape(own))
+    with gb.profile() as profile:
+        joined = gb.concatenate(tensors, axis)
+    assert_same(joined, np.concatenate(parts, axis))
+    assert [d.shader for d in profile.dispatches if "probe" not in d.shader] == ["concatenate.cs"]
+
+
 def test_concatenate_promotes_and_may_overlap():
     assert_same(gb.concatenate([np.int8([-1]), np.uint8([255])]), np.int16([-1, 255]))
     assert_same(gb.concatenate([np.uint8([1]), 2], None), np.uint8([1, 2]))

@@ -43,10 +43,11 @@ def test_teams_of_a_gpu(pretending, shape):
         agree("softmax", sample(shape), 1)
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
 @pytest.mark.parametrize("length", [17, 130])
-def test_float16_rows_that_share_vectors(length, full_gpu):
+def test_rows_that_share_vectors(length, dtype, full_gpu):
     """A NaN spoils its own row, and not those whose elements lie beside it."""
-    x = sample((70, length), "float16")
+    x = sample((70, length), dtype)
     x[5, 0] = x[10, -1] = np.nan
     agree("softmax", x, 1)
 

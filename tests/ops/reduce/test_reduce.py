@@ -98,12 +98,22 @@ def test_the_last_pass_stores_the_result(name, dtype):
 
 
 @pytest.mark.parametrize(
-    ("name", "shape", "axis"), [("sum", (2712, 31), 0), ("argmax", (3, 30_001), 1)]
+    ("name", "dtype", "shape", "axis"),
+    [
+        ("mean", "float16", (3, 200_001), 1),
+        ("argmin", "int8", (2, 300_000), 1),
+        ("sum", "int32", (30_000, 36), 0),
+        ("argmax", "float32", (20_000, 11), 0),
+    ],
 )
-def test_large_groups_spare_a_second_pass(name, shape, axis, pretending):
-    with pretending("gpu"), gb.profile() as p:
-        check(name, sample(shape), axis=axis)
-    assert [d.local_size[0] for d in p.dispatches if d.shader == "reduce.cs"] == [1024]
+def test_the_team_that_finishes_last_reduces_the_parts(name, dtype, shape, axis, pretending):
+    """The second call finds the counts of arrivals as the first did."""
+    with pretending("gpu"):
+        for seed in range(2):
+            with gb.profile() as p:
+                check(name, sample(shape, dtype, seed), axis=axis)
+            (reduction,) = (d for d in p.dispatches if d.shader == "reduce.cs")
+            assert "#define ARRIVALS" in reduction.source
 
 
 def test_sums_do_not_stall_or_overflow():

@@ -1,0 +1,56 @@
+"""Joining contiguous tensors in one dispatch: the host's half of concatenate.cs."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+
+from ...glsl.shader import built_in
+from ...runtime.family import family_of
+from ...runtime.launch import launch
+from ...runtime.plan import recording
+from ...tensor.access import layout_of, unpadded
+from ...tensor.binding import fits_binding
+from ...tensor.layout import VECTOR_BYTES
+from ...tensor.tensor import Tensor
+from ..axes import divisor, group_size
+
+_MOST_PARTS = 7
+_WORK_PER_PART = 16  # in multiply-adds
+
+
+def join_at_once(parts: Sequence[Tensor], rows: int, out: Tensor) -> bool:
+    """Fill a new tensor, which like each part is so many `rows`, if one dispatch suits them."""
+    parts, limits = [unpadded(part) for part in parts if part.size], out.device.limits
+    nbytes, itemsize = layout_of(out).nbytes, out.dtype.itemsize
+    # A graph does better: it has the operators that make the parts write them into place.
+    if recording().graph or not (
+        2 <= len(parts) <= min(_MOST_PARTS, limits.storage_blocks - 1, limits.storage_bindings - 1)
+        and all(part.dtype == out.dtype and layout_of(part).is_contiguous for part in parts)
+        and all(fits_binding(x, limits) for x in (*parts, out))
+        and nbytes < 2**31
+        and family_of(out.device).coalesces_loads  # a software renderer pays for both branches
+    ):
+        return False
+    widths = [part.size // rows * itemsize for part in parts]
+    named = {f"src{n}": part for n, part in enumerate(parts)}
+    each = (
+        f"X({n}, {n + 1}, {x}Buffer, {x}_ptr, {x}_shift, {x}_attrs)" for n, x in enumerate(named)
+    )
+    shader = built_in(
+        "concatenate.cs",
+        (group_size(out), 1, 1),
+        DTYPE=f"DTYPE_UINT{8 * itemsize}",
+        PARTS=len(parts),
+    )
+    launch(
+        shader.with_macros({"EACH_PART(X)": " ".join(each)}),
+        (-(-nbytes // VECTOR_BYTES), 1, 1),
+        _WORK_PER_PART * len(parts),
+        dst=out,
+        row=divisor(sum(widths)),
+        nbytes=nbytes,
+        spans=list(zip(itertools.accumulate(widths, initial=0), widths, strict=False)),
+        **named,
+    )
+    return True
