@@ -26,6 +26,9 @@ class Tile(NamedTuple):
     invocation: tuple[int, int]
     depth: int
     speed: TileSpeed
+    # If not 0, the tile serves only products whose rows it covers, and whose `b` has at least this
+    # many elements. Reading those then takes the time, which the speeds leave out.
+    streams_from: int = 0
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,8 @@ NVIDIA = Family(
         Tile((64, 64), (4, 4), 16, TileSpeed(135e3, 34, 0.016, 4)),
         Tile((64, 32), (4, 4), 16, TileSpeed(115e3, 40, 0.018, 6)),
         Tile((32, 64), (4, 4), 16, TileSpeed(125e3, 45, 0.020, 6)),
-        Tile((16, 64), (4, 4), 16, TileSpeed(80e3, 45, 0.058, 12)),
+        Tile((32, 128), (8, 4), 16, TileSpeed(125e3, 45, 0.030, 4), streams_from=1 << 23),
+        Tile((16, 64), (4, 4), 16, TileSpeed(80e3, 45, 0.058, 12), streams_from=1 << 22),
     ),
 )
 

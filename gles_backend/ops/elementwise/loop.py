@@ -17,7 +17,7 @@ from ...runtime.split import pieces
 from ...tensor import views
 from ...tensor.access import labelled, layout_of, storage_of
 from ...tensor.binding import BufferBinding
-from ...tensor.dtypes import FLOAT32, dtype_macro
+from ...tensor.dtypes import FLOAT32, INT8, dtype_macro
 from ...tensor.layout import VECTOR_BYTES
 from ...tensor.quant import Quant
 from ...tensor.tensor import Tensor
@@ -144,7 +144,7 @@ def launch_loop(
         arguments.update(_describe(name, value, within))
         entries.append(f"T({shared}, {access}, {name}_attrs, {name}_view, {buffer}_ptr, {shift})")
 
-    vectors = 1 if mapping.width else _vectors(out)
+    vectors = 1 if mapping.width else _vectors(body, out)
     element, shift = _element(out, out_access, lanes)
     declared = (
         f"X({slot}, {name}Buffer, {kind}, {name}_ptr, {name}_shift, {log2})"
@@ -166,9 +166,10 @@ def launch_loop(
     launch(shader, (-(-mapping.invocations(out.size) // vectors), 1, 1), work, **arguments)
 
 
-def _vectors(out: Tensor) -> int:
-    """Requantizing takes long enough to leave a GPU's memory idle, unless more loads are queued."""
-    return 2 if out.quant and out.size >= 1 << 20 and family_of(out.device).registers > 64 else 1
+def _vectors(body: Body, out: Tensor) -> int:
+    """Much work for each byte leaves a GPU's memory idle, unless more loads are queued."""
+    is_slow = out.quant or (out.dtype == INT8 and body.defines.get("SATURATE"))
+    return 2 if is_slow and out.size >= 1 << 20 and family_of(out.device).registers > 64 else 1
 
 
 def _describe(name: str, tensor: Tensor, within: Tensor | None = None) -> dict[str, Any]:

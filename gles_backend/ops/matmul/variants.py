@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from ...gl.limits import Limits
 from ...runtime.constants import is_constant
-from ...runtime.family import TileSpeed
+from ...runtime.family import Tile, TileSpeed
 from ...runtime.launch import prefers_texels
 from ...tensor import views
 from ...tensor.access import layout_of, with_layout
@@ -29,7 +29,6 @@ FEW_USES = 31  # of each element of an operand; with more, a packed copy repays 
 # less work to expand the weight once in each run.
 FEW_DECODED_USES = 64
 
-_FEWEST_TILE_ROWS = 16
 _READS_PER_DISPATCH = 32_000  # the elements that a processor reads in the time of one
 _WIDEST_HELD = 7  # side of a depthwise window whose whole patch an invocation loads at once
 _COMPILE_COST = 2000  # llvmpipe's time to compile one accumulator, in loads, over a hundred calls
@@ -284,19 +283,28 @@ def _for_few_rows(product: Product) -> Direct:
     return Direct((rows, 4), depth, group, team, max(parts, _fewest_parts(product, team)))
 
 
+def _candidates(product: Product) -> list[Tile]:
+    """The streaming tile with the fewest rows that suits the product, or else all the others."""
+    tiles = product.family.tiles
+    is_long = not product.has_window and product.columns >= 1024  # as a wide tile needs
+    for tile in sorted(tiles):
+        rows, columns = tile.group
+        streams = 0 < tile.streams_from <= product.b.size
+        if streams and product.rows <= rows and (columns <= 64 or is_long):
+            return [tile]
+    return [tile for tile in tiles if not tile.streams_from]
+
+
 def _for_gpu(product: Product) -> list[Tiled]:
     """Each tile with its best number of parts, in the order of the time that they should take."""
     times = {}
-    # The tile with the fewest rows wins if reading b takes the time, which the speeds leave out.
-    is_streaming = product.rows <= _FEWEST_TILE_ROWS and product.b.size >= 1 << 22
     least, inner = int(_fewest_parts(product)), typical(product.inner)
     sizes = inner, typical(product.dst.size)
-    for tile, each, depth, speed in product.family.tiles:
+    for tile, each, depth, speed, _ in _candidates(product):
         fits = 2 * math.prod(each) <= product.family.registers  # accumulators may take half
-        suits = fits and (tile[0] == _FEWEST_TILE_ROWS) == is_streaming
-        if suits and (option := Tiled(tile, each, depth).within(product.dst.device.limits)):
+        if fits and (option := Tiled(tile, each, depth).within(product.dst.device.limits)):
             tiles = typical(count_tiles(product, option.tile))
-            most = min(inner // (2 * option.depth), 4 * product.family.processors // tiles, 64)
+            most = min(inner // (2 * option.depth), 8 * product.family.processors // tiles, 64)
             for parts in range(least, max(least, most) + 1):
                 times[option, parts] = _microseconds(product, option, speed, (tiles, *sizes), parts)
     best: dict[Tiled, int] = {}

@@ -136,8 +136,10 @@ def _launch(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
     loads = (
         reduced.size // width * in_run if is_ragged else reduced.size // (1 if is_across else lanes)
     )
-    group = group_size(src)
-    team, parts, turns = _share_out(outputs, loads, is_across, group, family_of(src.device))
+    for group in _groups(src, is_across):
+        team, parts, turns = _share_out(outputs, loads, is_across, group, family_of(src.device))
+        if parts <= team:
+            break
     has_arrivals = parts > 1 and _may_take_over(src, outputs, team, parts)
     is_whole = parts == 1 or has_arrivals
     results = merged(dst) if is_whole else reduction.partial.new(parts, dst.size)
@@ -214,6 +216,13 @@ def _lanes(x: Tensor, is_rigid: bool) -> tuple[int, bool]:
             if x.shape[-1] >= _FEWEST_VECTORS * lanes:
                 return lanes, not has_vectors(x, width=lanes)
     return 4 if has_vectors(x) else 1, False
+
+
+def _groups(src: Tensor, is_across: bool) -> list[int]:
+    """A group spans several neighbouring outputs, so only a large one has room for large teams."""
+    is_roomy = family_of(src.device).tiles and src.device.limits.shared_bytes >= 48 << 10
+    may_grow = is_across and is_roomy and not isinstance(storage_of(src), Inlined)
+    return [group_size(src, size) for size in ((256, 512, 1024) if may_grow else (256,))]
 
 
 def _share_out(

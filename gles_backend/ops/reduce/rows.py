@@ -20,7 +20,7 @@ from ..elementwise.loop import Body
 from ..operands import BUFFER_ELEMENTS
 
 _MOST_HELD = 8  # vectors; more would leave a GPU too few invocations to hide latency
-_MOST_WITH_GATHERS = 6  # where weights are read element by element
+_SMALL_GROUP = 128  # fewer invocations wait for each other at a barrier
 _WORK_PER_ELEMENT = 32  # in multiply-adds: three sweeps, with an exponential or two more loads
 _MOST_PER_MEMBER = 256  # vectors; keeps rounding errors small, and loops far below llvmpipe's cap
 _SHORTEST_RAGGED = 8
@@ -61,6 +61,7 @@ def _launch(body: Body, tensors: Mapping[str, Tensor]) -> None:
     lead = 4 - math.gcd(length, 4) if is_ragged else 0  # the most elements before a row's start
     gathers = not is_vector and len(tensors) > 2
     teams = _share_out(src, length + lead, group, is_vector or is_ragged, gathers)
+    group = group if teams.is_across else min(group, max(teams.size, _SMALL_GROUP))
     arguments: dict[str, object] = {**body.uniforms, **tensors}
     defines = dict(body.defines)
     firsts = {name: merged(x[..., 0]) for name, x in tensors.items()}
@@ -117,6 +118,7 @@ def _suits_ragged_vectors(src: Tensor, dst: Tensor) -> bool:
 
 
 def _share_out(src: Tensor, length: int, group: int, is_vector: bool, gathers: bool) -> _Teams:
+    """With `gathers`, weights are read element by element, which takes registers too."""
     vectors = -(-length // 4)
     count, next_row = src[..., 0].size, layout_of(src[..., 0]).axes[-1][1]
     is_across = count >= _ROWS_PER_SECTOR and 0 < abs(next_row) < abs(src.strides[-1])
@@ -128,7 +130,7 @@ def _share_out(src: Tensor, length: int, group: int, is_vector: bool, gathers: b
         wanted = 1
     else:  # 64 bytes in flight for each, while a team still reads long stretches of a row
         itemsize = src.dtype.itemsize
-        wanted = 16 // itemsize
+        wanted = 4 if gathers else 16 // itemsize
         while least * least <= vectors * (itemsize // 2 if is_vector else 4) and least < min(
             vectors, 16
         ):
@@ -139,6 +141,6 @@ def _share_out(src: Tensor, length: int, group: int, is_vector: bool, gathers: b
     per_member = -(-vectors // size)
     # A vector that is read element by element needs registers for four addresses too.
     most = min(family.registers // (16 if is_vector else 32), _MOST_HELD)
-    most = min(most, _MOST_WITH_GATHERS) if gathers else most
-    held = int(per_member) if per_member <= most else min(batch, most // 2)
+    fits = per_member <= (min(most, 4) if gathers else most)
+    held = int(per_member) if fits else min(batch, most // 2)
     return _Teams(size, held, -(-per_member // held), is_across)

@@ -15,6 +15,16 @@ uint get_lane(uvec4 words, int dtype, int lane)
     return words[at >> 2] >> 8 * (at & 3);
 }
 
+// Bytes are read as the int32 of their value: one instruction, where shifts take two.
+#define EXTENDED_DTYPE(dtype) (dtype == DTYPE_INT8 || dtype == DTYPE_UINT8 ? DTYPE_INT32 : dtype)
+
+uint get_extended_lane(uvec4 words, int dtype, int lane)
+{
+    if (dtype == DTYPE_INT8) return uint(bitfieldExtract(int(words[lane >> 2]), 8 * (lane & 3), 8));
+    if (dtype == DTYPE_UINT8) return bitfieldExtract(words[lane >> 2], 8 * (lane & 3), 8);
+    return get_lane(words, dtype, lane);
+}
+
 void put_lane(inout uvec4 words, int dtype, int lane, uint bits)
 {
     int at = lane * DTYPE_SIZE(dtype);

@@ -111,7 +111,7 @@ struct Place {
 #define SCALAR_PARAMETER(name, type, read, dtype, bits) , type name
 #define INPUT_PARAMETERS INPUTS(TENSOR_PARAMETER, SCALAR_PARAMETER)
 #define TENSOR_ARGUMENT(name, type, read, dtype, access, attrs, view, ptr, shift) \
-    , read(view, dtype, get_lane(name[turn], dtype, access == ONE ? 0 : lane))
+    , read(view, EXTENDED_DTYPE(dtype), get_extended_lane(name[turn], dtype, access == ONE ? 0 : lane))
 #define SCALAR_ARGUMENT(name, type, read, dtype, bits) , read(bits, dtype, bits.x)
 
 uint compute(uint index INPUT_PARAMETERS);

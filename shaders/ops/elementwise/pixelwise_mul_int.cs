@@ -31,7 +31,9 @@ uint compute(uint index, int src1, int src2)
     bool is_negative = SIGNED != 0 && product < 0, is_floor = ROUNDING == ROUND_FLOOR;
     bool is_nearest = ROUNDING == ROUND_NEAREST_EVEN || ROUNDING == ROUND_NEAREST_AWAY;
     // Each rounding adds a bias, and then rounds down.
-#ifdef BY_255
+#if defined(BY_255) && SIGNED && LARGEST < 65536 && ROUNDING == ROUND_TOWARD_ZERO
+    return finish((product * 0x8081 >> 23) - (product >> 31));
+#elif defined(BY_255)
     const int offset = SIGNED * ((LARGEST + 254) / 255);  // in the result; the dividend is then positive
     int bias = is_nearest ? 127 : !is_floor && is_negative ? 254 : 0;  // 255 is odd, so there is no tie
     uint dividend = uint(product) + uint(bias) + 255u * uint(offset);

@@ -119,7 +119,8 @@ void main()
             }
         }
         SYNCHRONIZE;
-        uint used = held;
+        // NVIDIA's compiler would repeat a plain read at each use, after the next barrier too.
+        uint used = atomicOr(held, 0u);
         SYNCHRONIZE;
         if (used > enough || start + 4u * GROUP >= end) {
             uint run = max(1u << ceil_log2(used), 8u);
