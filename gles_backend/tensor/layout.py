@@ -94,6 +94,11 @@ class Layout:
     def is_contiguous(self) -> bool:
         return self.axes == ((self.size, self.dtype.itemsize),) or not self.size
 
+    @functools.cached_property
+    def transposes(self) -> dict[Shape | None, Layout]:
+        """Those that were asked for, by their axes, since making one takes as long as a call."""
+        return {}
+
     @property
     def repeats_elements(self) -> bool:
         return bool(self.size) and any(stride == 0 for _, stride in self.axes)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 import operator
 from collections.abc import Sequence
@@ -98,10 +97,10 @@ def _has_symbols(part: slice, length: object) -> bool:
 
 
 def transpose(layout: Layout, axes: Any = None) -> Layout:
-    return _transposed(layout, None if axes is None else as_integers("axis", axes))
+    given, known = None if axes is None else as_integers("axis", axes), layout.transposes
+    return known.get(given) or known.setdefault(given, _transposed(layout, given))
 
 
-@functools.lru_cache(maxsize=256)
 def _transposed(layout: Layout, axes: Shape | None) -> Layout:
     rank = len(layout.shape)
     order = resolve_axes(range(rank)[::-1] if axes is None else axes, rank)
