@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -58,7 +57,7 @@ def _launch(body: Body, tensors: Mapping[str, Tensor]) -> None:
     count, group = src.size // length, group_size(src)
     is_vector = has_vectors(src) and ("ONE_RESULT" in body.defines or has_vectors(dst))
     is_ragged = not is_vector and _suits_ragged_vectors(src, dst)
-    lead = 4 - math.gcd(length, 4) if is_ragged else 0  # the most elements before a row's start
+    lead = 2 + length % 2 if is_ragged else 0  # the most elements before a row's start
     gathers = not is_vector and len(tensors) > 2
     teams = _share_out(src, length + lead, group, is_vector or is_ragged, gathers)
     group = group if teams.is_across else min(group, max(teams.size, _SMALL_GROUP))
@@ -117,6 +116,15 @@ def _suits_ragged_vectors(src: Tensor, dst: Tensor) -> bool:
     )
 
 
+def _smallest_team(vectors: int, weight: int) -> int:
+    """About the root of `weight` times a row's vectors, up to 16.
+
+    A smaller team scatters its loads, and a larger one spends its time on exchanges.
+    """
+    sizes = (size for size in (1, 2, 4, 8) if size >= vectors or size * size > vectors * weight)
+    return next(sizes, 16)
+
+
 def _share_out(src: Tensor, length: int, group: int, is_vector: bool, gathers: bool) -> _Teams:
     """With `gathers`, weights are read element by element, which takes registers too."""
     vectors = -(-length // 4)
@@ -129,12 +137,8 @@ def _share_out(src: Tensor, length: int, group: int, is_vector: bool, gathers: b
     elif count * vectors < 1.6 * family.invocations_to_fill:  # each vector gets its own invocation
         wanted = 1
     else:  # 64 bytes in flight for each, while a team still reads long stretches of a row
-        itemsize = src.dtype.itemsize
-        wanted = 4 if gathers else 16 // itemsize
-        while least * least <= vectors * (itemsize // 2 if is_vector else 4) and least < min(
-            vectors, 16
-        ):
-            least *= 2
+        wanted = 4 if gathers else 16 // src.dtype.itemsize
+        least = _smallest_team(vectors, src.dtype.itemsize // 2 if is_vector else 4)
     largest = group // _ROWS_PER_SECTOR if is_across else group
     needed = -(-vectors // _MOST_PER_MEMBER)
     size = power_of_two(max(min(max(-(-vectors // wanted), least), largest), needed))
