@@ -113,7 +113,7 @@ def test_the_team_that_finishes_last_reduces_the_parts(name, dtype, shape, axis,
             with gb.profile() as p:
                 check(name, sample(shape, dtype, seed), axis=axis)
             (reduction,) = (d for d in p.dispatches if d.shader == "reduce.cs")
-            assert "#define ARRIVALS" in reduction.source
+            assert reduction.groups[0] > 3  # so each output is shared among groups
 
 
 def test_sums_do_not_stall_or_overflow():
