@@ -148,6 +148,7 @@ def _launch(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
     element, shift = BUFFER_ELEMENTS[
         8 if reduction.reads_pairs else max(lanes * src.dtype.itemsize, 4)
     ]
+    has_quads = is_across and lanes == 4 and has_vectors(results)
     has_pairs = reduction.positions or reduction.overflow
     is_cramped = (has_pairs or is_ragged) and lanes > 1 and family_of(src.device).registers <= 64
     batch = 1 if is_cramped else 2 if lanes > 4 else _BATCH
@@ -161,6 +162,7 @@ def _launch(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
         OVERFLOW=reduction.overflow,
         REPORTS=reports,
         DST_DTYPE=finishes and dtype_macro(dst.dtype),
+        PACKED=finishes and has_quads and dst.dtype.itemsize < 4,
         MEAN=finishes and reduction.count != 0,
         PAIRS=reduction.reads_pairs,
         LANES=lanes,

@@ -15,6 +15,7 @@ from ...tensor import views
 from ...tensor.dtypes import BOOL, FLOAT32, INT32, UINT32, DType, resolve_dtype
 from ...tensor.layout import Shape, as_integers
 from ...tensor.tensor import Tensor
+from ..axes import has_vectors
 from ..elementwise.formula import constant, formula
 from ..elementwise.result import Value, convert_into, result_shape
 from ..layout.copying import copy_into, fill
@@ -165,9 +166,10 @@ def _reduce_over(
     if not count and name not in ("sum", "prod", "mean"):
         raise ArgumentError(f"{name} of no elements has no value; the shape is {x.shape}")
     is_new = out is None
+    has_quads = x.ndim - 1 in kept and has_vectors(x)
     out = output(out, shape, dtype)
     is_direct = is_new and dtype == reduction.accumulator and name in ("sum", "prod", "max", "min")
-    if is_new and not is_direct and _may_finish(reduction, out):
+    if is_new and not is_direct and _may_finish(reduction, out, has_quads):
         is_direct = True
         reduction = replace(reduction, finishes=True, count=count * (name == "mean"))
     if not x.size:
@@ -194,14 +196,15 @@ def _reduce_over(
     return out
 
 
-def _may_finish(reduction: Reduction, out: Tensor) -> bool:
+def _may_finish(reduction: Reduction, out: Tensor, has_quads: bool) -> bool:
     """Whether the last pass should store the result itself, which saves a dispatch.
 
-    It stores narrow elements by atomics. In a graph, the fuser does better with a separate node.
+    It stores narrow elements by atomics, unless an invocation has four neighbours. In a graph, the
+    fuser does better with a separate node.
     """
     is_few = out.dtype.itemsize == 4 or out.size <= family_of(out.device).invocations_to_fill
     rounds = reduction.accumulator.kind == "f" and out.dtype.kind != "f" and not reduction.positions
-    return is_few and not rounds and not recording().graph
+    return (is_few or has_quads) and not rounds and not recording().graph
 
 
 def accumulator(dtype: DType) -> DType:

@@ -11,6 +11,7 @@
 //   OVERFLOW      track whether an integer sum or product fits; the pairs are then (value, excess)
 //   REPORTS       with OVERFLOW, in the last pass: store only values, and set the flag for the host
 //   DST_DTYPE     in the last pass: store only positions, or only values as this dtype
+//   PACKED        with DST_DTYPE, four narrow results make whole words
 //   MEAN          with DST_DTYPE, divide them by `count` first
 //   PAIRS         src holds such pairs, from an earlier pass
 //   LANES         elements per load: 1, or up to 16 in a buffer of ELEMENT, whose size is 1 << SHIFT
@@ -25,6 +26,7 @@
 layout(local_size_x = LOCAL_SIZE_X) in;
 #include "helpers_typed_cs.h"
 #include "ops/axes.h"
+#include "ops/elementwise/lanes.h"
 #include "ops/math.h"
 
 SHADER_PARAMS_DECLARATION
@@ -336,12 +338,17 @@ void main()
 #endif
 
     if (member != 0u || target >= outputs || part >= parts) return;
+#ifdef PACKED
+    uvec4 words = uvec4(0u);
+    for (int lane = 0; lane < 4; ++lane) put_lane(words, DST_DTYPE, lane, gb_encode(DST_DTYPE, FINISHED(items[lane])));
+    for (int k = 0; k < DTYPE_SIZE(DST_DTYPE); ++k) dst_ptr[(locate_dst(4u * target) >> 2) + uint(k)] = words[k];
+#endif
     for (int lane = 0; lane < RESULTS; ++lane) {
         uint at = locate_dst((part * outputs + target) * uint(RESULTS) + uint(lane));
-#ifdef DST_DTYPE
-        STORE_TYPED(DST_DTYPE, dst_ptr, at, FINISHED(items[lane]));
-#else
+#ifndef DST_DTYPE
         STORE(dst_ptr, at >> dst_shift, STORED(items[lane]));
+#elif !defined(PACKED)
+        STORE_TYPED(DST_DTYPE, dst_ptr, at, FINISHED(items[lane]));
 #endif
 #ifdef REPORTS
         if (items[lane].extra != 0u) atomicOr(flag_ptr[0], 1u);

@@ -97,6 +97,16 @@ def test_the_last_pass_stores_the_result(name, dtype):
     assert len(profile.dispatches) == 1
 
 
+@pytest.mark.parametrize(("name", "dtype"), [("mean", "float16"), ("max", "int8"), ("min", "bool")])
+def test_many_narrow_results_are_stored_as_words(name, dtype, full_gpu):
+    x = sample((3, 2, 3000), dtype)
+    tensor = gb.asarray(x)
+    check(name, x, tensor, axis=1)
+    with gb.profile() as profile:
+        getattr(gb, name)(tensor, axis=1)
+    assert len(profile.dispatches) == 1
+
+
 @pytest.mark.parametrize(
     ("name", "dtype", "shape", "axis"),
     [
