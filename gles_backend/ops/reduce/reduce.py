@@ -12,6 +12,7 @@ from ...errors import ArgumentError, require_within
 from ...runtime.family import family_of
 from ...runtime.plan import allocate, planned, recording
 from ...tensor import views
+from ...tensor.access import layout_of, with_layout
 from ...tensor.dtypes import BOOL, FLOAT32, INT32, UINT32, DType, resolve_dtype
 from ...tensor.layout import Shape, as_integers
 from ...tensor.tensor import Tensor
@@ -166,10 +167,9 @@ def _reduce_over(
     if not count and name not in ("sum", "prod", "mean"):
         raise ArgumentError(f"{name} of no elements has no value; the shape is {x.shape}")
     is_new = out is None
-    has_quads = x.ndim - 1 in kept and has_vectors(x)
     out = output(out, shape, dtype)
     is_direct = is_new and dtype == reduction.accumulator and name in ("sum", "prod", "max", "min")
-    if is_new and not is_direct and _may_finish(reduction, out, has_quads):
+    if is_new and not is_direct and _may_finish(reduction, out, _has_quads(x, reduced)):
         is_direct = True
         reduction = replace(reduction, finishes=True, count=count * (name == "mean"))
     if not x.size:
@@ -194,6 +194,15 @@ def _reduce_over(
     else:
         convert_into(results, out)
     return out
+
+
+def _has_quads(x: Tensor, reduced: list[int]) -> bool:
+    """Whether the axes after the last reduced one are whole, aligned groups of four."""
+    first = reduced[-1] + 1 if reduced else 0
+    if first == x.ndim:
+        return False
+    layout = views.reshape(layout_of(x), (*x.shape[:first], math.prod(x.shape[first:])))
+    return layout is not None and has_vectors(with_layout(x, layout))
 
 
 def _may_finish(reduction: Reduction, out: Tensor, has_quads: bool) -> bool:

@@ -99,7 +99,7 @@ def test_the_last_pass_stores_the_result(name, dtype):
 
 @pytest.mark.parametrize(("name", "dtype"), [("mean", "float16"), ("max", "int8"), ("min", "bool")])
 def test_many_narrow_results_are_stored_as_words(name, dtype, full_gpu):
-    x = sample((3, 2, 3000), dtype)
+    x = sample((3, 2, 50, 62), dtype)
     tensor = gb.asarray(x)
     check(name, x, tensor, axis=1)
     with gb.profile() as profile:
