@@ -116,7 +116,8 @@ float gb_tanh(float x)
 {
     float size = min(abs(x), 10.0), t = size * size;
     // A least-squares fit up to 0.625, below which the other form would cancel.
-    float near = size + size * t * (-0.333332792 + t * (0.133313811 + t * (-0.0537352934 + t * (0.0206262056 + t * -0.00569188598))));
+    float near = size + size * t * (-0.333332792 + t * (0.133313811 + t * (-0.0537352934
+                                    + t * (0.0206262056 + t * -0.00569188598))));
     float far = 1.0 - 2.0 / (exp2(size * (2.0 * GB_LOG2_E)) + 1.0);
     float y = gb_with_sign(size < 0.625 ? near : far, gb_sign_bit(x));
     return gb_is_nan(x) ? x : y;

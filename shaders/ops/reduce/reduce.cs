@@ -282,7 +282,9 @@ bool take_over(inout Item items[LANES], uint member, uint neighbour, uint target
     if (member == 0u) {
         bool is_own = target < outputs && part < parts;
         if (is_own) {
-            for (int lane = 0; lane < RESULTS; ++lane) PARTIAL(part, lane) = uvec2(bits_of(items[lane].value), items[lane].extra);
+            for (int lane = 0; lane < RESULTS; ++lane) {
+                PARTIAL(part, lane) = uvec2(bits_of(items[lane].value), items[lane].extra);
+            }
             memoryBarrierBuffer();
             is_own = atomicAdd(arrivals_ptr[target], 1u) == parts - 1u;
             if (is_own) atomicExchange(arrivals_ptr[target], 0u);  // for the next dispatch
