@@ -109,15 +109,9 @@ def _by_lines(
     if out_stride != out.dtype.itemsize:
         return None
     transposed = [x for x in inputs if family.coalesces_loads and _is_transposed(x)]
-    # Four addresses cost nothing on a GPU with the registers, or for an operand in the cache.
-    is_cheap = flat.lanes <= 4 and bool(family.tiles)
-    gathered = [
-        x
-        for x in inputs
-        if flat.access(x) == "GATHER"
-        and not is_cheap
-        and (flat.lanes > 4 or not x.repeats_elements)
-    ]
+    gathered = [x for x in inputs if flat.access(x) == "GATHER"]
+    if flat.lanes <= 4:  # four addresses cost nothing on a desktop GPU, or for a cached operand
+        gathered = [] if family.tiles else [x for x in gathered if not x.repeats_elements]
     ragged = [out] if flat.access(out) not in ("DENSE", "ROWS") else []
     widths = [
         width

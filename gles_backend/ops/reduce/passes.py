@@ -142,13 +142,14 @@ def _launch(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
             break
     has_arrivals = parts > 1 and _may_take_over(src, outputs, team, parts)
     is_whole = parts == 1 or has_arrivals
-    results = merged(dst) if is_whole else reduction.partial.new(parts, dst.size)
+    results = dst if is_whole else reduction.partial.new(parts, dst.size)
+    stored = merged(results)
     is_last = is_whole and not reduction.is_partial
     reports, finishes = reduction.overflow and is_last, reduction.finishes and is_last
     element, shift = BUFFER_ELEMENTS[
         8 if reduction.reads_pairs else max(lanes * src.dtype.itemsize, 4)
     ]
-    has_quads = is_across and lanes == 4 and has_vectors(results)
+    has_quads = is_across and lanes == 4 and has_vectors(stored)
     has_pairs = reduction.positions or reduction.overflow
     is_cramped = (has_pairs or is_ragged) and lanes > 1 and family_of(src.device).registers <= 64
     batch = 1 if is_cramped else 2 if lanes > 4 else _BATCH
@@ -174,7 +175,7 @@ def _launch(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
         RAGGED=is_ragged,
         TEAMS=team > 1,
         ARRIVALS=has_arrivals,
-        FEW_AXES=have_few_axes(flat, reduced, results),
+        FEW_AXES=have_few_axes(flat, reduced, stored),
     )
     launch(
         shader,
@@ -186,8 +187,8 @@ def _launch(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
         kept_axes=describe_axes(flat),
         reduced=BufferBinding(reduced, within=src),
         reduced_axes=describe_axes(reduced),
-        dst=merged(results),
-        dst_axes=describe_axes(merged(results)),
+        dst=stored,
+        dst_axes=describe_axes(stored),
         flag=overflow_flag() if reports else None,
         partials=allocate((dst.size, parts, 2), UINT32) if has_arrivals else None,
         arrivals=arrival_counts()[:outputs] if has_arrivals else None,

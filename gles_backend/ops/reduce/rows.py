@@ -116,12 +116,12 @@ def _suits_ragged_vectors(src: Tensor, dst: Tensor) -> bool:
     )
 
 
-def _smallest_team(vectors: int, weight: int) -> int:
-    """About the root of `weight` times a row's vectors, up to 16.
+def _smallest_team(vectors: int, factor: int) -> int:
+    """About the root of `factor` times a row's vectors, up to 16.
 
     A smaller team scatters its loads, and a larger one spends its time on exchanges.
     """
-    sizes = (size for size in (1, 2, 4, 8) if size >= vectors or size * size > vectors * weight)
+    sizes = (size for size in (1, 2, 4, 8) if size >= vectors or size * size > vectors * factor)
     return next(sizes, 16)
 
 

@@ -29,7 +29,6 @@ def test_a_guess_is_trusted_only_clear_of_the_edges(low, high):
     check(x[np.abs(x) > 1e-37], edges)
 
 
-@pytest.mark.slow
 def test_each_call_gives_edges_of_its_own():
     x = gb.asarray(np.float32([0, 1, 1, 3.5]))
     for high in (4, 4, 2.0):
@@ -39,6 +38,7 @@ def test_each_call_gives_edges_of_its_own():
         edges[...] = 9
 
 
+@pytest.mark.slow
 def test_integers_past_24_bits_are_exact():
     x = np.append(sample(3000, "int32"), np.int32(2**30 + np.arange(9)))
     check(x, 7)
