@@ -22,7 +22,7 @@ from ..tensor.tensor import Tensor
 from .kernels import Formula, Kernel, Term
 from .views import View
 
-_FOLDS = {"SUM": "plus, 0.0", "MAXIMUM": "gb_max, -GB_INF", "MINIMUM": "gb_min, GB_INF"}
+_FOLDS = {"SUM": "PLUS, 0.0", "MAXIMUM": "gb_max, -GB_INF", "MINIMUM": "gb_min, GB_INF"}
 _MOST_INTERLEAVED = 4
 
 

@@ -35,8 +35,6 @@ SHADER_PARAMS_DECLARATION
     uint turns;
 };
 
-float plus(float a, float b) { return a + b; }
-
 #if TEAM > 1
 shared float partial[FUSED_FOLDS][LOCAL_SIZE_X];
 #endif

@@ -176,8 +176,6 @@ shared float posted_first[LOCAL_SIZE_X];
 shared vec2 posted_second[LOCAL_SIZE_X];
 #endif
 
-#define PLUS(a, b) (a + b)
-
 // A shader may call one of the first two, and then the third.
 float team_maximum(float own) { ACROSS_TEAM(own, max, posted_first) return own; }
 float team_sum(float own) { ACROSS_TEAM(own, PLUS, posted_first) return own; }

@@ -11,6 +11,8 @@
 #endif
 #define OWN_MEMBER (gl_LocalInvocationIndex / uint(APART) % uint(TEAM))
 
+#define PLUS(a, b) (a + b)
+
 // In a larger team these first take a share each, so that no member reads what all have posted.
 #define GATHERERS (TEAM <= 8 ? TEAM : TEAM == 16 ? 4 : TEAM <= 64 ? 8 : 16)
 
