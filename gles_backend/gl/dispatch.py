@@ -11,6 +11,7 @@ from .context import Context
 from .program import LooseValues, Program
 from .texture_units import TextureUnits
 from .textures import TextureUse
+from .throttle import Throttle
 
 _SHADER_STORAGE_BARRIER_BIT = 0x2000
 _ARENA_BYTES = 1 << 20
@@ -50,8 +51,8 @@ class Dispatcher:
     What is bound already is not bound again.
     """
 
-    def __init__(self, context: Context, is_idle: Callable[[], bool]) -> None:
-        self._gl, self._is_idle = context.gl, is_idle
+    def __init__(self, context: Context, throttle: Throttle, is_idle: Callable[[], bool]) -> None:
+        self._gl, self._throttle, self._is_idle = context.gl, throttle, is_idle
         self._barrier = context.moderngl.mglo.memory_barrier  # quicker to call than through ctypes
         self._alignment = context.limits.uniform_alignment
         self._arena = context.create_buffer(_ARENA_BYTES)
@@ -113,6 +114,7 @@ class Dispatcher:
         return skipped
 
     def flush(self) -> None:
+        self._throttle.count(self._unflushed)
         self._unflushed = 0
         self._gl.Flush()
 

@@ -20,6 +20,7 @@ from .pool import Pool, Storage
 from .program import Program
 from .readback import Reader
 from .stamp import ShaderStamp
+from .throttle import Throttle
 from .timer import time_each
 from .upload import Writer
 from .worker import Worker
@@ -53,8 +54,9 @@ class Driver:
         self._enqueue, self._backlog = self.worker.enqueue, self.worker.backlog
         try:
             self.context = self.worker.call(open_context, api, index)
-            self._dispatcher = self.worker.call(Dispatcher, self.context, self.worker.is_idle)
-            self._writer = self.worker.call(Writer, self.context, self._dispatcher.forget)
+            throttle, is_idle = Throttle(self.context.gl), self.worker.is_idle
+            self._dispatcher = self.worker.call(Dispatcher, self.context, throttle, is_idle)
+            self._writer = self.worker.call(Writer, self.context, throttle, self._dispatcher.forget)
             stamp = ShaderStamp(self.worker, self.context, self._dispatcher, bool(chip))
             self._reader = self.worker.call(Reader, self.context, stamp)
         except BaseException:

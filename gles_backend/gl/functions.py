@@ -23,6 +23,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "BindTexture": (None, c_uint, c_uint),
     "BufferData": (None, c_uint, c_ssize_t, c_void_p, c_uint),
     "BufferStorageMemEXT": (None, c_uint, c_ssize_t, c_uint, c_int64),
+    "ClientWaitSync": (c_uint, c_void_p, c_uint, c_int64),
     "CompileShader": (None, c_uint),
     "CreateMemoryObjectsEXT": (None, c_int, c_void_p),
     "CreateProgram": (c_uint,),
@@ -33,11 +34,13 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "DeleteProgram": (None, c_uint),
     "DeleteQueries": (None, c_int, c_void_p),
     "DeleteShader": (None, c_uint),
+    "DeleteSync": (None, c_void_p),
     "DeleteTextures": (None, c_int, c_void_p),
     "DispatchCompute": _ONLY_INTS,
     "EndQuery": (None, c_uint),
     "Enable": (None, c_uint),
     "DispatchComputeIndirect": (None, c_ssize_t),
+    "FenceSync": (c_void_p, c_uint, c_uint),
     "Finish": (None,),
     "Flush": (None,),
     "GenQueries": (None, c_int, c_void_p),
@@ -58,6 +61,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "GetShaderInfoLog": (None, c_uint, c_int, c_void_p, c_void_p),
     "GetShaderiv": (None, c_uint, c_uint, c_void_p),
     "GetString": (c_char_p, c_uint),
+    "GetSynciv": (None, c_void_p, c_uint, c_int, c_void_p, c_void_p),
     "GetUnsignedBytei_vEXT": (None, c_uint, c_uint, c_void_p),
     "ImportMemoryFdEXT": (None, c_uint, c_int64, c_uint, c_int),
     "LinkProgram": (None, c_uint),
@@ -81,7 +85,8 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
 }  # fmt: skip
 
 # A driver may compile in the background, and then waits when it is asked for the status.
-_SLOW = {"CompileShader", "Finish", "GetProgramiv", "GetShaderiv", "LinkProgram", "MapBufferRange"}
+_SLOW = {"CompileShader", "GetProgramiv", "GetShaderiv", "LinkProgram"}
+_SLOW |= {"ClientWaitSync", "Finish", "MapBufferRange"}
 _SLOW |= {"DispatchComputeIndirect"}  # some drivers wait for the counts
 
 # For each API the version that took a function in, and the extensions that had it before.

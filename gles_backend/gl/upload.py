@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from ..errors import DeviceError
 from .bulk import BULK_BYTES, bulk_stages, copy_memory
 from .context import BUFFER_UPDATE_BARRIER_BIT, COPY_WRITE_BUFFER, Context
+from .throttle import Throttle
 
 _STREAM_DRAW = 0x88E0
 _MAP_WRITE_BIT = 0x2
@@ -28,8 +29,10 @@ _ALIGNMENT = 256
 class Writer:
     """Each method copies a contiguous array to the start of a buffer, after all earlier work."""
 
-    def __init__(self, context: Context, before_write: Callable[[Buffer], None]) -> None:
-        self._context, self._before_write = context, before_write
+    def __init__(
+        self, context: Context, throttle: Throttle, before_write: Callable[[Buffer], None]
+    ) -> None:
+        self._context, self._throttle, self._before_write = context, throttle, before_write
         self._shared, *mapped = (
             context.create_buffer(_STAGING_BYTES, _STREAM_DRAW) for _ in range(4)
         )
@@ -38,7 +41,7 @@ class Writer:
         self._used = 0
 
     def write_small(self, buffer: Buffer, data: NDArray[Any]) -> None:
-        """This never waits for the device."""
+        """This waits for the device only if that is far behind."""
         gl = self._context.gl
         self._before_write(buffer)
         gl.MemoryBarrier(BUFFER_UPDATE_BARRIER_BIT)
@@ -49,6 +52,7 @@ class Writer:
         self._shared.write(data, self._used)
         self._context.moderngl.copy_buffer(buffer, self._shared, data.nbytes, self._used, 0)
         self._used += data.nbytes + -data.nbytes % _ALIGNMENT
+        self._throttle.count(1)
 
     def write(self, buffer: Buffer, data: NDArray[Any]) -> None:
         gl, source = self._context.gl, data.ctypes.data

@@ -8,6 +8,7 @@ import gles_backend as gb
 from gles_backend.gl import nvidia, pool
 from tests.support import assert_same, run_python
 
+ALREADY_SIGNALED = 0x911A
 RESIDENT = """
         def resident():
             import ctypes
@@ -97,6 +98,35 @@ def test_a_hundred_thousand_temporaries():
                 if k % 10 == 0:
                     doomed.put(y)"""
     assert growth(code) < 5
+
+
+def test_a_gpu_that_falls_behind():
+    if gb.default_device().is_software:
+        pytest.skip("a software renderer works inside each dispatch, so it never falls behind")
+    code = """
+        x = gb.zeros(16_000_000)
+        def work(round):
+            for _ in range(10_000 if round else 1000):
+                x + x"""
+    assert growth(code) < 5
+
+
+@pytest.mark.parametrize("command", [lambda x: x + x, lambda x: gb.asarray(np.arange(5))])
+def test_commands_wait_for_those_far_before_them(command, monkeypatch):
+    with gb.Device(check=False) as device:
+        gl, x = device._driver.context.gl, gb.zeros(5)
+        delete, finished = gl.DeleteSync, []
+
+        def spy(fence):
+            finished.append(gl.ClientWaitSync(fence, 0, 0) == ALREADY_SIGNALED)
+            delete(fence)
+
+        monkeypatch.setattr(gl, "DeleteSync", spy)
+        for _ in range(2000):
+            command(x)
+        device.synchronize()
+        assert all(finished)
+        assert 11 <= len(finished) <= 13  # a fence follows 128 to 143 commands, and two stay
 
 
 @pytest.mark.exhaustive
