@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -17,7 +16,7 @@ from .dispatch import Dispatch, Dispatcher
 from .nvidia import ImportedMemory, wants_imports
 from .overflow import OverflowFlag
 from .pool import Pool, Storage
-from .program import Program
+from .program import Program, start_compiler_threads
 from .readback import Reader
 from .stamp import ShaderStamp
 from .throttle import Throttle
@@ -39,7 +38,6 @@ _FIRST_BATCH, _LARGEST_BATCH = 64 << 20, 1 << 30
 _LONGEST_QUEUE = 2048
 _SMALL_UPLOAD = 64 << 10
 ARRIVAL_COUNTS = 16384
-_PARALLEL_COMPILE, _COMPILER_THREADS = "GL_KHR_parallel_shader_compile", 16
 
 
 class Driver:
@@ -54,6 +52,7 @@ class Driver:
         self._enqueue, self._backlog = self.worker.enqueue, self.worker.backlog
         try:
             self.context = self.worker.call(open_context, api, index)
+            has_threads = self.worker.call(start_compiler_threads, self.context)
             throttle, is_idle = Throttle(self.context.gl), self.worker.is_idle
             self._dispatcher = self.worker.call(Dispatcher, self.context, throttle, is_idle)
             self._writer = self.worker.call(Writer, self.context, throttle, self._dispatcher.forget)
@@ -75,10 +74,7 @@ class Driver:
         )
         self.programs: Cache[Program] = Cache(512)
         self._compiling: Cache[Program] = Cache(256)  # the worker's own
-        self._compiles_ahead = not chip and _PARALLEL_COMPILE in self.context.extensions
-        if self._compiles_ahead:  # only once, since NVIDIA's driver then waits for its threads
-            threads = min(os.cpu_count() or 1, _COMPILER_THREADS)
-            self.worker.post(self.context.gl.MaxShaderCompilerThreadsKHR, threads)
+        self._compiles_ahead = has_threads and not chip
         self.plans: Cache[Any] = Cache(2048)
         self.overflow = OverflowFlag(self)
         self.programs_made = self.plans_made = 0

@@ -6,10 +6,13 @@ import ctypes
 import functools
 import itertools
 import math
+import os
+import threading
 from collections import Counter
 from collections.abc import Callable
 
 from ..errors import CompileError
+from .context import Context
 from .functions import Functions
 from .reflection import IMAGE, SAMPLER, Variable, reflect
 from .worker import Worker
@@ -17,8 +20,27 @@ from .worker import Worker
 _COMPUTE_SHADER = 0x91B9
 _COMPILE_STATUS, _LINK_STATUS, _INFO_LOG_LENGTH = 0x8B81, 0x8B82, 0x8B84
 _SUFFIXES = {"float": "fv", "int": "iv", "uint": "uiv", "bool": "uiv"}
+_PARALLEL_COMPILE, _COMPILER_THREADS = "GL_KHR_parallel_shader_compile", 16
 
 LooseValues = tuple[tuple[Variable, bytes], ...]
+
+_starting = threading.Lock()
+_vendors_with_threads: set[str] = set()
+
+
+def start_compiler_threads(context: Context) -> bool:
+    """Returns whether the driver can compile in the background.
+
+    NVIDIA's threads serve the whole process, and setting their number while another context
+    compiles can hang or crash it. So only a driver's first context does that.
+    """
+    if _PARALLEL_COMPILE not in context.extensions:
+        return False
+    with _starting:
+        if context.vendor not in _vendors_with_threads:
+            _vendors_with_threads.add(context.vendor)
+            context.gl.MaxShaderCompilerThreadsKHR(min(os.cpu_count() or 1, _COMPILER_THREADS))
+    return True
 
 
 class Program:

@@ -105,3 +105,22 @@ def test_a_finalizer_on_the_devices_own_thread_does_not_hang():
     with pytest.raises(gb.Error, match="finalizer"):
         x.device._driver.call(x.numpy)
     assert not x.numpy().any()
+
+
+def test_devices_open_while_others_compile():
+    result = run_python("""
+        from concurrent.futures import ThreadPoolExecutor
+        def work(k):
+            with gb.Device(["gl", "gles"][k % 2]) as device:
+                assert gb.elementwise(f"a + {k}.0", a=gb.ones(3))[0].item() == k + 1
+            context = device._driver.context
+            device.close()
+            can_set = "GL_KHR_parallel_shader_compile" in context.extensions
+            return can_set, "MaxShaderCompilerThreadsKHR" in vars(context.gl)
+        with ThreadPoolExecutor(4) as pool:
+            can_set, has_set = zip(*pool.map(work, range(8)))
+        print(sum(has_set), int(any(can_set)))
+    """)
+    assert result.returncode == 0, result.stderr
+    contexts_that_set_the_threads, wanted = result.stdout.split()
+    assert contexts_that_set_the_threads == wanted
