@@ -42,10 +42,12 @@ def test_the_tensors_see_one_run_and_each_shape_is_timed_once(minimum_device, ra
 
 
 def test_the_candidate_with_the_least_work_wins():
-    x = gb.zeros(1 << 18)
+    """By the real clock, so the others' work has to outlast any wait for a shared GPU."""
+    length, adds = (1 << 18, 4) if gb.default_device().is_software else (1 << 26, 100)
+    x = gb.zeros(length)
 
     def attempt(size, _):
-        for _ in range(0 if size == (2, 1, 1) else 4):
+        for _ in range(0 if size == (2, 1, 1) else adds):
             gb.add(x, x, out=x)
 
     assert tuning.fastest(x.device, [(n, 1, 1) for n in (1, 2, 3)], [], attempt) == (2, 1, 1)

@@ -1,11 +1,14 @@
 """Device(tune=True): the mechanism, with an operator whose candidates differ plainly in cost."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 import gles_backend as gb
 from gles_backend.runtime import tuning
 from gles_backend.runtime.plan import planned
+from gles_backend.runtime.replay import Plan
 from tests import references
 from tests.support import assert_close, assert_same, sample
 
@@ -16,6 +19,19 @@ X = sample(1 << 16)
 def cache(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     return tmp_path / "gles-backend"
+
+
+@pytest.fixture(autouse=True)
+def clock_that_counts_dispatches(monkeypatch):
+    """On a GPU that other processes use, their turns last longer than these candidates."""
+    counts, run = [], Plan.run
+
+    def counted(plan, *arguments):
+        counts.append(len(plan.dispatches))
+        return run(plan, *arguments)
+
+    monkeypatch.setattr(Plan, "run", counted)
+    monkeypatch.setattr(tuning, "time", SimpleNamespace(perf_counter=lambda: sum(counts) / 1e4))
 
 
 def double(driver="", **options):
