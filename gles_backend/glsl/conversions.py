@@ -5,19 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .syntax import nodes as n
-from .syntax.builtins import is_pure
+from .syntax.builtins import resolve
 from .syntax.infer import literal
 from .syntax.types import common_scalar, conversion_cost
 
 _AS_THEY_ARE = {"<<", ">>", "<<=", ">>=", ","}
-_COMPARING = {"lessThan", "lessThanEqual", "greaterThan", "greaterThanEqual", "equal", "notEqual"}
-# The scalar that each of the first arguments has to be made of.
-_FIXED = {
-    **dict.fromkeys(["floatBitsToInt", "floatBitsToUint", "ldexp", "frexp"], ("float",)),
-    **dict.fromkeys(["uaddCarry", "usubBorrow", "umulExtended"], ("uint", "uint")),
-    **dict.fromkeys(["bitCount", "findLSB", "findMSB", "bitfieldExtract"], ()),
-    "uintBitsToFloat": ("uint",),
-}
 
 
 def spell_out_conversions(unit: n.Unit) -> None:
@@ -45,32 +37,14 @@ def spell_out_conversions(unit: n.Unit) -> None:
 
 def _wanted(node: n.Call | n.Construct) -> Sequence[str]:
     """The scalar of each parameter, or nothing where the argument stays as it is."""
-    count, scalars = len(node.arguments), [given.type.scalar for given in node.arguments]
     if isinstance(node, n.Construct):
         members = [member.type.scalar for member in node.type.members.values()]
-        return [node.type.element.scalar] * count if node.type.element else members
-    name = node.name
+        return [node.type.element.scalar] * len(node.arguments) if node.type.element else members
     if node.function:
         return ["" if p.has("out", "inout") else p.type.scalar for p in node.function.parameters]
-    if name in _FIXED or not count:
-        return _FIXED.get(name, ())
-    if texture := node.arguments[0].type.texture:
-        if texture.is_image:
-            return ["", "", *[texture.scalar] * (count - 2)]
-        floats = (
-            1 + ("Lod" in name) + 2 * ("Grad" in name) + (texture.is_shadow and "Gather" in name)
-        )
-        return (
-            ["", *["float"] * floats]
-            if name.startswith("texture") and name != "textureSize"
-            else ()
-        )
-    if name.startswith(("pack", "unpack")):
-        return ["float" if name.startswith("pack") else "uint"]
-    if name in _COMPARING and all(scalars):
-        return [common_scalar(*scalars)] * count
-    is_lanewise = is_pure(name) or name.startswith("atomic")
-    return [node.type.scalar] * (2 if name == "bitfieldInsert" else count) if is_lanewise else ()
+    signature = resolve(node.name, tuple(argument.type for argument in node.arguments))
+    pairs = zip(signature.parameters, signature.directions, strict=True) if signature else ()
+    return [kind.scalar if direction == "in" else "" for kind, direction in pairs]
 
 
 def _alike(operands: list[n.Expression]) -> list[n.Expression]:

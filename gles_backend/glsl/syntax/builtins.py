@@ -1,20 +1,20 @@
-"""The built-in variables and functions of compute shaders: their types and precisions."""
+"""The built-in variables and functions of compute shaders: their types and precisions.
+
+`signatures` lists a function's overloads, and `resolve` picks the one that a call means.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
+from .builtin_table import TABLE
 from .nodes import PRECISIONS, Expression, Variable
-from .types import UNKNOWN, Type, built_in_type, common_scalar, numeric
-
-OUT_ARGUMENTS = {
-    "modf": (1,),
-    "frexp": (1,),
-    "uaddCarry": (2,),
-    "usubBorrow": (2,),
-    "umulExtended": (2, 3),
-    "imulExtended": (2, 3),
-}
+from .types import UNKNOWN, VOID, Type, built_in_type, conversion_cost, numeric
 
 _VARIABLES = {
     "uvec3": "gl_NumWorkGroups gl_WorkGroupSize gl_WorkGroupID gl_LocalInvocationID "
@@ -24,45 +24,176 @@ _VARIABLES = {
     "ivec3": "gl_MaxComputeWorkGroupCount gl_MaxComputeWorkGroupSize",
 }
 
-# The result is a type, or else: "widest", that of all the arguments together; "floats", the same
-# but never an integer; "first", that of the first; "lanes of X", an X for each of the first's
-# lanes; "real", one of the floats. The precision is that of the arguments unless it is given.
-_RESULTS = {
-    name: (result, precision)
-    for result, precision, names in [
-        ("floats", "", "radians degrees sin cos tan asin acos atan sinh cosh tanh asinh acosh "
-         "atanh pow exp log exp2 log2 sqrt inversesqrt floor trunc round roundEven ceil fract mod "
-         "modf step smoothstep fma cross normalize faceforward reflect refract matrixCompMult "
-         "inverse"),
-        ("widest", "", "abs sign min max clamp"),
-        ("real", "", "length distance dot determinant"),
-        ("first", "", "not bitfieldExtract bitfieldInsert"),
-        ("first", "highp", "frexp ldexp bitfieldReverse uaddCarry usubBorrow atomicAdd atomicMin "
-         "atomicMax atomicAnd atomicOr atomicXor atomicExchange atomicCompSwap"),
-        ("lanes of bool", "", "isnan isinf lessThan lessThanEqual greaterThan greaterThanEqual "
-         "equal notEqual"),
-        ("lanes of int", "highp", "floatBitsToInt"),
-        ("lanes of uint", "highp", "floatBitsToUint"),
-        ("lanes of float", "highp", "intBitsToFloat uintBitsToFloat"),
-        # These are lowp, but no GPU has less than mediump for what follows from them.
-        ("lanes of int", "mediump", "bitCount findLSB findMSB"),
-        ("uint", "highp", "packUnorm2x16 packSnorm2x16 packUnorm4x8 packSnorm4x8 packHalf2x16 "
-         "atomicCounter atomicCounterIncrement atomicCounterDecrement"),
-        ("vec2", "highp", "unpackUnorm2x16 unpackSnorm2x16"),
-        ("vec2", "mediump", "unpackHalf2x16"),
-        ("vec4", "mediump", "unpackUnorm4x8 unpackSnorm4x8"),
-        ("double", "", "packDouble2x32"),
-        ("uvec2", "", "unpackDouble2x32"),
-        ("int", "highp", "textureQueryLevels textureSamples imageSamples"),
-        ("float", "", "noise1"),
-        ("bool", "", "any all subgroupElect subgroupAll subgroupAny subgroupAllEqual"),
-        ("uvec4", "highp", "subgroupBallot"),
-        ("void", "", "barrier memoryBarrier memoryBarrierAtomicCounter memoryBarrierBuffer "
-         "memoryBarrierImage memoryBarrierShared groupMemoryBarrier imageStore umulExtended "
-         "imulExtended subgroupBarrier printf"),
-    ]
-    for name in names.split()
-}  # fmt: skip
+_ROW = re.compile(r"(?:(\w+p) )?(\w+) \((.*)\) ([^:\n]*):?(.*)")
+_KINDS_IN_ES = {"2D", "3D", "Cube", "2DArray", "2DShadow", "CubeShadow", "2DArrayShadow"}
+# The float, int and uint for which the rows stand, with 32 bits and with those of extensions.
+_WIDTHS = (
+    ("float", "int", "uint"),
+    ("double", "int64_t", "uint64_t"),
+    ("float16_t", "int16_t", "uint16_t"),
+    ("float", "int8_t", "uint8_t"),
+)
+# In these, an int has 32 bits whatever the width of the other types.
+_WITH_PLAIN_INTS = {"frexp", "ldexp", "bitCount", "findLSB", "findMSB"}
+
+
+@dataclass(frozen=True)
+class Signature:
+    """One overload. `directions` holds "in", "out" or "inout" for each parameter.
+
+    `precision` is that of the result, unless the arguments decide it. `apis` names those that have
+    the overload without an extension: "gl" for GLSL 4.30, and "gles" for GLSL ES 3.10.
+    """
+
+    name: str
+    result: Type
+    parameters: tuple[Type, ...]
+    directions: tuple[str, ...]
+    precision: str
+    apis: tuple[str, ...]
+
+
+class _Row(NamedTuple):
+    result: str
+    parameters: tuple[str, ...]
+    directions: tuple[str, ...]
+    precision: str
+    kinds: list[str]
+    apis: tuple[str, ...]
+
+
+def _read_table() -> dict[str, list[_Row]]:
+    rows: dict[str, list[_Row]] = {}
+    for apis, text in TABLE.items():
+        for precision, result, listed, names, kinds in _ROW.findall(text):
+            words = [("in", *parameter.split())[-2:] for parameter in listed.split(",") if listed]
+            directions, parameters = tuple(w[0] for w in words), tuple(w[1] for w in words)
+            row = _Row(result, parameters, directions, precision, kinds.split(), apis)
+            for name in names.split():
+                rows.setdefault(name, []).append(row)
+    return rows
+
+
+_ROWS = _read_table()
+FUNCTIONS = tuple(_ROWS)
+OUT_ARGUMENTS = {
+    name: tuple(at for at, direction in enumerate(row.directions) if direction == "out")
+    for name, (row, *_) in _ROWS.items()
+    if "out" in row.directions
+}
+
+
+def signatures(name: str) -> list[Signature]:
+    """Every overload of a built-in function for 32-bit types, and for every image or sampler."""
+    rows = _ROWS[name]
+    specifiers = (
+        f"{prefix}{row.parameters[0]}{kind}"
+        for row in rows
+        for kind in row.kinds
+        for prefix in (("",) if "Shadow" in kind or "OES" in kind else ("", "i", "u"))
+    )
+    textures = [built_in_type(specifier) for specifier in dict.fromkeys(specifiers)]
+    return [found for texture in textures or [None] for found in _overloads(name, 0, texture)]
+
+
+@functools.cache
+def _overloads(name: str, width: int, texture: Type | None) -> list[Signature]:
+    found: dict[tuple[Type, ...], Signature] = {}
+    for row in _ROWS.get(name, ()):
+        apis = _apis(name, row, texture)
+        if apis is None:
+            continue
+        for meanings in _texture_words(texture) if texture else _number_words(name, width):
+            words = (row.result, *row.parameters)
+            types = [meanings.get(word) or built_in_type(word) for word in words]
+            if all(types):
+                result, *parameters = filter(None, types)
+                made = Signature(
+                    name, result, tuple(parameters), row.directions, row.precision, apis
+                )
+                found.setdefault(made.parameters, made)
+    return list(found.values())
+
+
+def _apis(name: str, row: _Row, texture: Type | None) -> tuple[str, ...] | None:
+    """Those that have this row for this image or sampler, or None if the row is not for it."""
+    facts = texture and texture.texture
+    if not facts:
+        return None if row.kinds else row.apis
+    kind = facts.geometry + "Array" * facts.is_array + "Shadow" * facts.is_shadow
+    if kind not in row.kinds:
+        return None
+    is_float_atomic = name.startswith("imageAtomic") and facts.scalar == "float"
+    if is_float_atomic or kind == "ExternalOES":
+        return ()
+    is_in_es = kind in _KINDS_IN_ES or (kind == "2DMS" and not facts.is_image)
+    return tuple(api for api in row.apis if is_in_es or api != "gles")
+
+
+def _number_words(name: str, width: int) -> Iterator[dict[str, Type]]:
+    real, signed, unsigned = _WIDTHS[width]
+    scalars = {"F": real, "I": signed, "U": unsigned, "B": "bool"}
+    scalars |= {"I": "int"} if name in _WITH_PLAIN_INTS else {}
+    fixed = {"f": numeric(real), "F3": numeric(real, (3,))}
+    for lanes in range(1, 5):
+        words = {letter: numeric(scalar, (lanes,)) for letter, scalar in scalars.items()}
+        yield fixed | words | {f"{letter}V": kind for letter, kind in words.items() if lanes > 1}
+    for columns, rows in itertools.product((2, 3, 4), repeat=2):
+        shapes = {"M": (columns, rows), "Mt": (rows, columns), "column": (rows,), "row": (columns,)}
+        shapes |= {"Q": (rows, rows)}
+        yield fixed | {word: numeric(real, shape) for word, shape in shapes.items()}
+
+
+def _texture_words(texture: Type) -> Iterator[dict[str, Type]]:
+    facts = texture.texture
+    assert facts
+    is_cube = facts.geometry == "Cube"
+    axes = facts.size_axes - facts.is_array + is_cube
+    with_layer = axes + facts.is_array
+    floats = {
+        "gradient": axes,
+        "at": with_layer,
+        "P": min(max(with_layer + 1, 3), 4) if facts.is_shadow else with_layer,
+    }
+    ints = {"size": facts.size_axes, "index": 3 if is_cube else with_layer, "offset": axes}
+    words = {
+        "image" if facts.is_image else "sampler": texture,
+        "lane": numeric(facts.scalar),
+        "texel": numeric(facts.scalar, () if facts.is_shadow else (4,)),
+        "gathered": numeric(facts.scalar, (4,)),
+        "offsets": numeric("int", (2,)).array([4]),
+        **{word: numeric("float", (lanes,)) for word, lanes in floats.items()},
+        **{word: numeric("int", (lanes,)) for word, lanes in ints.items()},
+    }
+    for lanes in (4,) if facts.is_shadow else (axes + 1, 4):
+        yield words | {"projected": numeric("float", (lanes,))}
+
+
+@functools.lru_cache(maxsize=4096)
+def resolve(name: str, given: tuple[Type, ...]) -> Signature | None:
+    """The overload that takes these types with the nearest conversions, if they leave no doubt."""
+    texture = given[0] if given and given[0].texture else None
+    scalars = {kind.scalar for kind in given} - set(_WIDTHS[0])
+    widths = [at for at, own in enumerate(_WIDTHS) if not at or scalars.intersection(own)]
+    costs: dict[int, list[Signature]] = {}
+    for signature in (found for width in widths for found in _overloads(name, width, texture)):
+        if (cost := _cost(signature, given)) is not None:
+            costs.setdefault(cost, []).append(signature)
+    best = costs[min(costs)] if costs else []
+    is_clear = UNKNOWN not in given or len({signature.result for signature in best}) == 1
+    return best[0] if best and is_clear else None
+
+
+def _cost(signature: Signature, given: Sequence[Type]) -> int | None:
+    if len(given) != len(signature.parameters):
+        return None
+    total = 0
+    for own, wanted, way in zip(given, signature.parameters, signature.directions, strict=True):
+        cost = conversion_cost(wanted, own) if way == "out" else conversion_cost(own, wanted)
+        if cost is None or (cost and way == "inout"):
+            return None
+        total += cost
+    return total
 
 
 def built_in_variable(name: str) -> Variable:
@@ -78,50 +209,24 @@ def highest(*precisions: str) -> str:
 
 def is_pure(name: str) -> bool:
     """Whether this built-in function gives a constant for constant arguments."""
-    is_known = name in _RESULTS or name in ("mix", "transpose", "outerProduct")
-    is_void = _RESULTS.get(name, ("",))[0] == "void"
-    return is_known and not is_void and not name.startswith(("atomic", "subgroup", "noise"))
+    rows = _ROWS.get(name)
+    is_function = rows is not None and rows[0].result != "void" and not rows[0].kinds
+    return is_function and not name.startswith(("atomic", "subgroup", "noise"))
 
 
 def result_of(name: str, arguments: Sequence[Expression]) -> tuple[Type, str]:
     """The type and precision of a call to a built-in function."""
-    result, precision = _RESULTS.get(name, ("", ""))
-    if fixed := built_in_type(result):
-        return fixed, precision
-    if not arguments:
-        return UNKNOWN, ""
-    first, types = arguments[0].type, [argument.type for argument in arguments]
-    if first.texture:
-        return _texture_result(name, arguments[0])
-    deciding = arguments[: {"bitfieldExtract": 1, "bitfieldInsert": 2}.get(name)]
-    precision = precision or highest(*(argument.precision for argument in deciding))
-    if name == "mix" and len(types) == 3:
-        result, types = ("widest", types[:2]) if types[2].scalar == "bool" else ("floats", types)
-    if not all(kind.scalar for kind in types):
-        return UNKNOWN, precision
-    if result.startswith("lanes of"):
-        return first.with_scalar(result.split()[-1]), precision
-    if name in ("transpose", "outerProduct"):
-        return numeric(first.scalar, sum((kind.shape for kind in types), ())[::-1]), precision
-    if result in ("floats", "widest", "real"):
-        scalar = common_scalar(*(kind.scalar for kind in types))
-        scalar = "float" if result != "widest" and "int" in scalar else scalar
-        shape = () if result == "real" else max(kind.shape for kind in types)
-        return numeric(scalar, shape), precision
-    is_like_first = result == "first" or (name.startswith("subgroup") and "Ballot" not in name)
-    return first if is_like_first else UNKNOWN, precision
-
-
-def _texture_result(name: str, argument: Expression) -> tuple[Type, str]:
-    texture = argument.type.texture
-    assert texture
-    if name in ("textureSize", "imageSize"):
-        return numeric("int", (texture.size_axes,)), "highp"
-    if name.startswith("imageAtomic"):
-        return numeric(texture.scalar), "highp"
-    if name == "textureQueryLod":
-        return numeric("float", (2,)), "highp"
-    if not name.startswith(("tex", "imageLoad")):
-        return UNKNOWN, ""
-    is_single = texture.is_shadow and "Gather" not in name
-    return numeric(texture.scalar, () if is_single else (4,)), argument.precision
+    types = tuple(argument.type for argument in arguments)
+    is_led_by_first = name == "bitfieldExtract" or (types and types[0].texture)
+    deciding = arguments[: 1 if is_led_by_first else 2 if name == "bitfieldInsert" else None]
+    precision = highest(*(argument.precision for argument in deciding))
+    if signature := resolve(name, types):
+        return (
+            signature.result,
+            "" if signature.result == VOID else signature.precision or precision,
+        )
+    if name == "printf":
+        return VOID, ""
+    # Extensions keep adding to these, and all give what they take.
+    is_like_first = name.startswith(("subgroup", "atomic")) and "Ballot" not in name
+    return types[0] if is_like_first and types and types[0].scalar else UNKNOWN, precision
