@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Compile saved built-in shaders with a chip's own compiler, and fail if one does not fit.
 
-A shader fits if it compiles with no spills, and on Adreno with at least 8 waves. To collect them:
+A shader fits if it compiles with no spills, and on Adreno at a quarter of full occupancy.
+To collect them:
 
     GLES_BACKEND_LIMITS=mali-g610 pytest --save-shaders=FOLDER
     tools/check_chips.py mali-g610 FOLDER
@@ -17,15 +18,15 @@ from gles_backend.chips.compiling import compile_each
 from gles_backend.chips.report import Report
 from gles_backend.glsl.assemble import VERSIONS
 
-FEWEST_WAVES = 8
+LEAST_ADRENO_OCCUPANCY = 0.25  # 512 invocations
 
 
 def complaint(outcome: Report | gb.Error) -> str:
     if isinstance(outcome, gb.Error):
         return str(outcome)
     if "waves" in outcome.statistics:
-        waves = outcome.statistics["waves"]
-        return f"only {waves} waves" if waves < FEWEST_WAVES else ""
+        is_low = outcome.occupancy < LEAST_ADRENO_OCCUPANCY
+        return f"only {outcome.occupancy:.0%} occupancy" if is_low else ""
     return f"{outcome.spills}:{outcome.fills} spills:fills" if outcome.spills else ""
 
 

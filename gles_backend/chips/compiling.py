@@ -81,7 +81,8 @@ def _interpret(chip: Chip, source: Source, reply: Any) -> Report | CompileError 
     try:
         if reply["accepted"] is False:
             return source.explain(reply["log"])
-        return read_report(chip, "\n".join([reply["log"], *reply["messages"]]).strip())
+        log = "\n".join([reply["log"], *reply["messages"]]).strip()
+        return read_report(chip, log, reply["group"])
     except (KeyError, TypeError, ValueError):
         return None
 

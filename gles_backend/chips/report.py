@@ -20,6 +20,8 @@ _UNITS = {
     "ls": "load/store",
     "t": "texture",
 }
+# A core of the Adreno 630 holds 16 waves of up to 128 invocations, and 96 vec4s for each of 64.
+_ADRENO_INVOCATIONS, _ADRENO_VEC4S = 16 * 128, 96
 
 
 @dataclass(frozen=True)
@@ -53,8 +55,11 @@ class Report:
         return f"{self.chip}: {', '.join(parts)}"
 
 
-def read_report(chip: Chip, log: str) -> Report | None:
-    """The report in the log of an accepted shader, if the compiler got as far as machine code."""
+def read_report(chip: Chip, log: str, group: int) -> Report | None:
+    """The report in the log of an accepted shader, if the compiler got as far as machine code.
+
+    `group` is the number of invocations in a work group.
+    """
     lines = _STATISTICS.findall(log)
     if not lines:
         return None
@@ -71,9 +76,16 @@ def read_report(chip: Chip, log: str) -> Report | None:
         bound = _UNITS[max((unit for unit in _UNITS if unit in told), key=told.__getitem__)]
     else:
         # Adreno counts registers in vec4s, and spills as accesses to private memory.
-        registers, occupancy = int(4 * told["full"] + 2 * told["half"]), told["waves"] / 16
+        registers = int(4 * told["full"] + 2 * told["half"])
+        occupancy = told["waves"] * _adreno_wave_size(told, group) / _ADRENO_INVOCATIONS
         spilled = ("stp", "ldp")
     spills, fills = (int(told[name]) for name in spilled)
     return Report(
         chip.name, int(told["inst"]), registers, occupancy, spills, fills, bound, told, log
     )
+
+
+def _adreno_wave_size(told: dict[str, float], group: int) -> int:
+    """Mesa doubles it for a group that needs a second wave anyway, if the registers allow."""
+    vec4s = told["full"] + (told["half"] + 1) // 2
+    return 128 if group > 64 and 2 * vec4s <= _ADRENO_VEC4S else 64

@@ -26,6 +26,10 @@ class Chip:
     limits: Limits
     extensions: frozenset[str]
 
+    @property
+    def reports_resets(self) -> bool:
+        return self.driver == "freedreno"
+
     def restrict(self, source: str, hidden: frozenset[str]) -> str:
         """The shader as a more capable driver must see it to judge it as this chip does.
 
@@ -53,8 +57,16 @@ _MESA = Limits(
     image_units=192,
     image_size_3d=16384,
     image_layers=2048,
+    buffers_and_images=80,
 )
-_V3D = replace(_MESA, storage_blocks=16, storage_bindings=16, image_size=4096, image_size_3d=4096)
+_V3D = replace(
+    _MESA,
+    storage_blocks=16,
+    storage_bindings=16,
+    image_size=4096,
+    image_size_3d=4096,
+    buffers_and_images=148,
+)
 _MALI = replace(
     _MESA, storage_blocks=8, storage_bindings=8, uniform_alignment=16, buffer_texels=1 << 16
 )
@@ -68,6 +80,7 @@ _ADRENO = replace(
     uniform_alignment=64,
     buffer_texels=1 << 27,
     image_size_3d=2048,
+    buffers_and_images=280,
 )
 
 CHIPS = {

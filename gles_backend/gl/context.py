@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import re
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import moderngl
 
 from ..errors import DeviceError, OutOfMemoryError
 from . import egl
-from .functions import Functions
+from .functions import COPIES, Functions
 from .limits import read_limits
 from .platforms import displays
 
 _VENDOR, _RENDERER, _VERSION = 0x1F00, 0x1F01, 0x1F02
-COPY_WRITE_BUFFER = 0x8F37
+_COPY_READ_BUFFER, COPY_WRITE_BUFFER, ATOMIC_COUNTER_BUFFER = 0x8F36, 0x8F37, 0x92C0
+MAP_READ_BIT = 0x1
 BUFFER_UPDATE_BARRIER_BIT = 0x200
 _OUT_OF_MEMORY = 0x505
 _ERRORS = {
@@ -25,6 +28,8 @@ _ERRORS = {
     0x507: "GL_CONTEXT_LOST",
 }
 _SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swiftshader", "basic render driver")
+# The GPUs of phones and boards. Freedreno says "FD630". NVIDIA's boards have its desktop driver.
+_EMBEDDED_RENDERERS = re.compile(r"\b(v3d|mali|immortalis|adreno|fda?\d+|powervr|vivante)\b", re.I)
 
 _creating = threading.Lock()
 
@@ -59,12 +64,26 @@ class Context:
         self.is_software = any(name in self.renderer.lower() for name in _SOFTWARE_RENDERERS)
         if self.is_software or "V3D" in self.renderer:  # these compile at the first dispatch
             self.gl.slow.add("DispatchCompute")
+        self.is_embedded = bool(_EMBEDDED_RENDERERS.search(self.renderer))
+        self.copy_buffer: Callable[..., None] = self.moderngl.copy_buffer
+        self.write_buffer: Callable[..., None] = moderngl.Buffer.write
+        if self.is_embedded:
+            self.release_gil_in_copies()
         self.extensions = frozenset(self.moderngl.extensions)
         has_buffer_textures = api == "gl" or "GL_EXT_texture_buffer" in self.extensions
         self.limits = read_limits(self.gl, has_buffer_textures)
         self.gl.use_extensions(api, self.moderngl.version_code, self.extensions)
         self._reports_resets = native.reports_resets and self.gl.has("GetGraphicsResetStatus")
         self._buffers: set[moderngl.Buffer] = set()
+
+    @property
+    def hides_lost_jobs(self) -> bool:
+        """Whether the kernel can end a job without the driver telling."""
+        # Mesa's software renderers have no jobs: a shader has run when its dispatch returns.
+        if self.renderer.startswith(("llvmpipe", "softpipe")) or self.vendor.startswith("NVIDIA"):
+            return False
+        # These two are named, since a context may accept the request for reports and give none.
+        return not self._reports_resets or bool(re.search("V3D|Panfrost", self.renderer))
 
     def release(self) -> None:
         for buffer in self._buffers:  # moderngl objects keep themselves alive until released
@@ -91,6 +110,23 @@ class Context:
     def delete_buffer(self, buffer: moderngl.Buffer) -> None:
         self._buffers.remove(buffer)
         buffer.release()
+
+    def release_gil_in_copies(self) -> None:
+        """For drivers that wait for the GPU in them. moderngl's are quicker, but keep the GIL."""
+        self.gl.slow |= COPIES
+        self.copy_buffer, self.write_buffer = self._copy_buffer, self._write_buffer
+
+    def _copy_buffer(
+        self, target: moderngl.Buffer, source: moderngl.Buffer, size: int, start: int, offset: int
+    ) -> None:
+        gl = self.gl
+        gl.BindBuffer(_COPY_READ_BUFFER, source.glo)
+        gl.BindBuffer(COPY_WRITE_BUFFER, target.glo)
+        gl.CopyBufferSubData(_COPY_READ_BUFFER, COPY_WRITE_BUFFER, start, offset, size)
+
+    def _write_buffer(self, target: moderngl.Buffer, data: bytes, offset: int) -> None:
+        self.gl.BindBuffer(COPY_WRITE_BUFFER, target.glo)
+        self.gl.BufferSubData(COPY_WRITE_BUFFER, offset, len(data), data)
 
     def require_alive(self) -> None:
         self.check_errors()

@@ -53,7 +53,10 @@ def _survey() -> list[DeviceInfo]:
 
 
 def open_context(api: str, index: int | None) -> Context:
-    """The best context that fits: hardware before software, then GL before ES."""
+    """The best context that fits: hardware before software, then GL before ES.
+
+    Phones and boards get ES even if their driver offers GL: their variants were judged on ES.
+    """
     count = len(displays())
     if index is not None and not 0 <= index < count:
         choices = ", ".join(f"{info.index} ({info.renderer})" for info in _survey())
@@ -66,6 +69,9 @@ def open_context(api: str, index: int | None) -> Context:
                 context = Context(name, candidate)
             except DeviceError as error:
                 failures.append(f"device {candidate} gave no {_API_NAMES[name]} context: {error}")
+                continue
+            if api == "auto" and name == "gl" and context.is_embedded:
+                context.release()
                 continue
             if not context.is_software or (candidate == indices[-1] and not software):
                 return context

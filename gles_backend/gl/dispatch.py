@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from moderngl import Buffer
 
-from .context import Context
+from .context import ATOMIC_COUNTER_BUFFER, Context
+from .group_counter import GroupCounter
 from .program import LooseValues, Program
 from .texture_units import TextureUnits
 from .textures import TextureUse
@@ -17,7 +18,7 @@ _SHADER_STORAGE_BARRIER_BIT = 0x2000
 _ARENA_BYTES = 1 << 20
 _FLUSH_EVERY = 16  # dispatches; until a flush, the GPU may not start on any of them
 _COMMAND_BARRIER_BIT, _ATOMIC_COUNTER_BARRIER_BIT = 0x40, 0x1000
-_DISPATCH_INDIRECT_BUFFER, _ATOMIC_COUNTER_BUFFER = 0x90EE, 0x92C0
+_DISPATCH_INDIRECT_BUFFER = 0x90EE
 
 # Ranges that are no storage buffers have these in place of a binding.
 TEXELS = -1  # read through a samplerBuffer of vec4 on unit 0
@@ -42,6 +43,7 @@ class Dispatch:
     loose_values: LooseValues
     textures: TextureUse | None = None
     name: str = ""  # the shader's, for the profiler
+    load: float = 0.0  # its share of the work that the kernel's watchdog allows one job
 
 
 class Dispatcher:
@@ -49,9 +51,19 @@ class Dispatcher:
 
     Uniform blocks live in one arena, found by their contents, so repeating a call uploads nothing.
     What is bound already is not bound again.
+
+    radeonsi and freedreno submit all that precedes a flush as one job, so the loads between two
+    flushes add up to at most 1.
     """
 
-    def __init__(self, context: Context, throttle: Throttle, is_idle: Callable[[], bool]) -> None:
+    def __init__(
+        self,
+        context: Context,
+        throttle: Throttle,
+        is_idle: Callable[[], bool],
+        counter: GroupCounter | None,
+    ) -> None:
+        self._context, self._counter = context, counter
         self._gl, self._throttle, self._is_idle = context.gl, throttle, is_idle
         self._barrier = context.moderngl.mglo.memory_barrier  # quicker to call than through ctypes
         self._alignment = context.limits.uniform_alignment
@@ -60,6 +72,7 @@ class Dispatcher:
         self._bound_blocks: dict[int, bytes] = {}
         self._bound_ranges: dict[int, tuple[Buffer, int, int]] = {}
         self._used = self._switches = self._unflushed = 0
+        self._load = 0.0
         self.program: Program | None = None
         self._textures = TextureUnits(context)
         self.forget = self._textures.pool.forget
@@ -69,12 +82,16 @@ class Dispatcher:
     ) -> int:
         """Returns how many were skipped, since a texture still held their result."""
         gl, blocks, ranges = self._gl, self._bound_blocks, self._bound_ranges
-        sources, skipped = self._textures.pool.sources, 0
+        sources, counter, skipped = self._textures.pool.sources, self._counter, 0
         for dispatch in dispatches:
             program, use, counts = dispatch.program, dispatch.textures, None
             if (use or sources) and not self._is_needed(dispatch, buffers):
                 skipped += 1
                 continue
+            if dispatch.load:
+                if self._load and self._load + dispatch.load > 1:
+                    self.flush()
+                self._load += dispatch.load
             if program is not self.program:
                 gl.UseProgram(program.name)
                 self.program = program
@@ -93,14 +110,17 @@ class Dispatcher:
                 wanted = buffers[slot], offset, size
                 if binding < 0:
                     self._bind_other(dispatch, binding, *wanted)
-                    counts = offset if binding == GROUP_COUNTS else counts
+                    counts = wanted if binding == GROUP_COUNTS else counts
                 elif ranges.get(binding) != wanted:
                     buffers[slot].mglo.bind_to_storage_buffer(binding, offset, size)
                     ranges[binding] = wanted
             if use:
                 self._textures.bind(use)
-            if counts is not None:
-                gl.DispatchComputeIndirect(counts)
+            if counter and program.counter_binding is not None:
+                groups = counter.read_groups(*counts[:2]) if counts else dispatch.groups
+                counter.expect(program.counter_binding, groups)
+            if counts:
+                gl.DispatchComputeIndirect(counts[1])
             elif dispatch.groups[0]:
                 gl.DispatchCompute(*dispatch.groups)
             if use:
@@ -115,7 +135,7 @@ class Dispatcher:
 
     def flush(self) -> None:
         self._throttle.count(self._unflushed)
-        self._unflushed = 0
+        self._unflushed, self._load = 0, 0.0
         self._gl.Flush()
 
     def _is_needed(self, dispatch: Dispatch, buffers: Sequence[Buffer]) -> bool:
@@ -142,7 +162,7 @@ class Dispatcher:
             gl.BindBuffer(_DISPATCH_INDIRECT_BUFFER, buffer.glo)
         else:
             gl.MemoryBarrier(_ATOMIC_COUNTER_BARRIER_BIT)
-            gl.BindBufferRange(_ATOMIC_COUNTER_BUFFER, COUNTERS - binding, buffer.glo, offset, size)
+            gl.BindBufferRange(ATOMIC_COUNTER_BUFFER, COUNTERS - binding, buffer.glo, offset, size)
 
     def _upload(self, blocks: Sequence[tuple[int, bytes]]) -> None:
         """Upload and bind all blocks of a dispatch together, so that none evicts another."""
@@ -153,7 +173,7 @@ class Dispatcher:
             self._bound_blocks.clear()
             self._used = 0
         for (binding, contents), size in zip(blocks, sizes, strict=True):
-            self._arena.write(contents, self._used)
+            self._context.write_buffer(self._arena, contents, self._used)
             self._arena.bind_to_uniform_block(binding, self._used, len(contents))
             self._offsets[contents] = self._used
             self._bound_blocks[binding] = contents

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -13,12 +14,12 @@ from ..cache import Cache
 from ..errors import CompileError, DeviceError
 from .discovery import open_context
 from .dispatch import Dispatch, Dispatcher
+from .group_counter import GroupCounter, with_counter
 from .nvidia import ImportedMemory, wants_imports
 from .overflow import OverflowFlag
 from .pool import Pool, Storage
 from .program import Program, start_compiler_threads
 from .readback import Reader
-from .stamp import ShaderStamp
 from .throttle import Throttle
 from .timer import time_each
 from .upload import Writer
@@ -54,10 +55,15 @@ class Driver:
             self.context = self.worker.call(open_context, api, index)
             has_threads = self.worker.call(start_compiler_threads, self.context)
             throttle, is_idle = Throttle(self.context.gl), self.worker.is_idle
-            self._dispatcher = self.worker.call(Dispatcher, self.context, throttle, is_idle)
+            if chip:
+                self.context.release_gil_in_copies()
+            counts = self.context.hides_lost_jobs or (chip and not chip.reports_resets)
+            self._counter = self.worker.call(GroupCounter, self.context) if counts else None
+            self._dispatcher = self.worker.call(
+                Dispatcher, self.context, throttle, is_idle, self._counter
+            )
             self._writer = self.worker.call(Writer, self.context, throttle, self._dispatcher.forget)
-            stamp = ShaderStamp(self.worker, self.context, self._dispatcher, bool(chip))
-            self._reader = self.worker.call(Reader, self.context, stamp)
+            self._reader = self.worker.call(Reader, self.context, self._counter)
         except BaseException:
             self.worker.stop(self.context.release if hasattr(self, "context") else lambda: None)
             raise
@@ -183,19 +189,38 @@ class Driver:
     def _start_compiling(self, source: str) -> None:
         if source not in self._compiling:
             self.context.require_alive()
-            self._compiling.put(source, Program(self.worker, self.context.gl, source))
+            text = with_counter(source, 0) if self._counter else source
+            self._compiling.put(source, Program(self.worker, self.context.gl, text))
 
     def _compile(self, source: str) -> Program:
         self.context.require_alive()
         self.programs_made += 1
+        started = self._compiling.pop(source, None)
+        if self._counter:
+            program = self._link_with_counter(source, started, self._counter)
+        else:
+            program = started.linked() if started else self._link(source)
+        program.source = source
+        return program
+
+    def _link_with_counter(
+        self, source: str, started: Program | None, counter: GroupCounter
+    ) -> Program:
+        if "atomic_uint" not in source:
+            with contextlib.suppress(CompileError):  # the text as it is gives the clearer message
+                return started.linked() if started else self._link(with_counter(source, 0))
+        plain = self._link(source)
+        if (binding := counter.free_binding(plain.reflection)) is not None:
+            with contextlib.suppress(CompileError):  # its own names may hide `barrier`
+                return self._link(with_counter(source, binding))
+        return plain
+
+    def _link(self, source: str) -> Program:
         if not self.chip or self.context.api != "gles":
-            started = self._compiling.pop(source, None)
-            return (started or Program(self.worker, self.context.gl, source)).linked()
+            return Program(self.worker, self.context.gl, source).linked()
         try:
             restricted = self.chip.restrict(source, self._hidden)
-            program = Program(self.worker, self.context.gl, restricted).linked()
+            return Program(self.worker, self.context.gl, restricted).linked()
         except CompileError as error:
             log = self.chip.restore(error.log)
             raise CompileError(log, log=log) from None
-        program.source = source
-        return program

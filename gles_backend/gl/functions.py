@@ -17,14 +17,16 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "ActiveTexture": (None, c_uint),
     "AttachShader": (None, c_uint, c_uint),
     "BeginQuery": (None, c_uint, c_uint),
-    "BindBuffer": (None, c_uint, c_uint),
+    "BindBuffer": _ONLY_INTS,
     "BindBufferRange": (None, c_uint, c_uint, c_uint, c_ssize_t, c_ssize_t),
     "BindImageTexture": (None, c_uint, c_uint, c_int, c_ubyte, c_int, c_uint, c_uint),
     "BindTexture": (None, c_uint, c_uint),
     "BufferData": (None, c_uint, c_ssize_t, c_void_p, c_uint),
     "BufferStorageMemEXT": (None, c_uint, c_ssize_t, c_uint, c_int64),
+    "BufferSubData": (None, c_uint, c_ssize_t, c_ssize_t, c_void_p),
     "ClientWaitSync": (c_uint, c_void_p, c_uint, c_int64),
     "CompileShader": (None, c_uint),
+    "CopyBufferSubData": (None, c_uint, c_uint, c_ssize_t, c_ssize_t, c_ssize_t),
     "CreateMemoryObjectsEXT": (None, c_int, c_void_p),
     "CreateProgram": (c_uint,),
     "CreateShader": (c_uint, c_uint),
@@ -49,6 +51,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "GetGraphicsResetStatus": (c_uint,),
     "GetInteger64v": (None, c_uint, c_void_p),
     "GetIntegeri_v": (None, c_uint, c_uint, c_void_p),
+    "GetProgramBinary": (None, c_uint, c_int, c_void_p, c_void_p, c_void_p),
     "GetProgramInfoLog": (None, c_uint, c_int, c_void_p, c_void_p),
     "GetProgramInterfaceiv": (None, c_uint, c_uint, c_uint, c_void_p),
     "GetProgramResourceName": (None, c_uint, c_uint, c_uint, c_int, c_void_p, c_void_p),
@@ -88,6 +91,8 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
 _SLOW = {"CompileShader", "GetProgramiv", "GetShaderiv", "LinkProgram"}
 _SLOW |= {"ClientWaitSync", "Finish", "MapBufferRange"}
 _SLOW |= {"DispatchComputeIndirect"}  # some drivers wait for the counts
+# v3d and Panfrost do these on the processor, once the GPU is done with the buffers.
+COPIES = {"BufferSubData", "CopyBufferSubData", "TexSubImage1D", "TexSubImage2D", "TexSubImage3D"}
 
 # For each API the version that took a function in, and the extensions that had it before.
 _PROMOTED = {

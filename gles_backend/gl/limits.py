@@ -31,6 +31,7 @@ class Limits:
     buffer_texels: int = 0
     image_size_3d: int = 256
     image_layers: int = 256
+    buffers_and_images: int = 4
 
     def within(self, other: Limits) -> Limits:
         """The stricter of the two in each field."""
@@ -62,4 +63,5 @@ def read_limits(gl: Functions, has_buffer_textures: bool) -> Limits:
         buffer_texels=gl.integer(0x8C2B) if has_buffer_textures else 0,  # MAX_TEXTURE_BUFFER_SIZE
         image_size_3d=gl.integer(0x8073),  # MAX_3D_TEXTURE_SIZE
         image_layers=gl.integer(0x88FF),  # MAX_ARRAY_TEXTURE_LAYERS
+        buffers_and_images=gl.integer(0x8F39),  # MAX_COMBINED_SHADER_OUTPUT_RESOURCES
     )

@@ -9,6 +9,7 @@ from __future__ import annotations
 import ctypes
 import dataclasses
 import json
+import math
 import os
 import signal
 import sys
@@ -22,7 +23,7 @@ from .platforms import PLATFORMS
 
 _RENDERER, _VERSION, _EXTENSIONS = 0x1F01, 0x1F02, 0x1F03
 _COMPUTE_SHADER = 0x91B9
-_LINK_STATUS, _INFO_LOG_LENGTH = 0x8B82, 0x8B84
+_LINK_STATUS, _INFO_LOG_LENGTH, _WORK_GROUP_SIZE = 0x8B82, 0x8B84, 0x8267
 _DEBUG_OUTPUT_SYNCHRONOUS = 0x8242
 _SET_PARENT_DEATH_SIGNAL = 1
 _Callback = ctypes.CFUNCTYPE(None, c_uint, c_uint, c_uint, c_uint, c_int, c_char_p, c_void_p)
@@ -42,9 +43,8 @@ def serve() -> None:
         print(json.dumps(_describe(gl)), file=replies, flush=True)
         for line in sys.stdin:
             messages.clear()
-            is_accepted, log = _compile(gl, json.loads(line))
-            told = [message.decode(errors="replace").strip() for message in messages]
-            reply = {"accepted": is_accepted, "log": log, "messages": told}
+            reply = _compile(gl, json.loads(line))
+            reply["messages"] = [message.decode(errors="replace").strip() for message in messages]
             print(json.dumps(reply), file=replies, flush=True)
 
 
@@ -58,9 +58,12 @@ def _describe(gl: Functions) -> dict[str, Any]:
     }
 
 
-def _compile(gl: Functions, source: str) -> tuple[bool, str]:
+def _compile(gl: Functions, source: str) -> dict[str, Any]:
     name = gl.CreateShaderProgramv(_COMPUTE_SHADER, 1, ctypes.byref(c_char_p(source.encode())))
     log = gl.text("GetProgramInfoLog", name, size=gl.query("GetProgramiv", name, _INFO_LOG_LENGTH))
     is_accepted = bool(gl.query("GetProgramiv", name, _LINK_STATUS))
+    local_size = (c_int * 3)()
+    if is_accepted:
+        gl.GetProgramiv(name, _WORK_GROUP_SIZE, local_size)
     gl.DeleteProgram(name)
-    return is_accepted, log
+    return {"accepted": is_accepted, "log": log, "group": math.prod(local_size)}

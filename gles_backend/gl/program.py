@@ -14,6 +14,7 @@ from collections.abc import Callable
 from ..errors import CompileError
 from .context import Context
 from .functions import Functions
+from .group_counter import COUNTER_NAME
 from .reflection import IMAGE, SAMPLER, Variable, reflect
 from .worker import Worker
 
@@ -51,6 +52,7 @@ class Program:
 
     name = 0
     last_use = 0
+    counter_binding: int | None = None  # of the counter of group_counter.py, if it has one
 
     def __init__(self, worker: Worker, gl: Functions, source: str) -> None:
         self._worker, self._gl = worker, gl
@@ -67,6 +69,10 @@ class Program:
         self._require("Shader", self._shader, _COMPILE_STATUS)
         self._require("Program", self.name, _LINK_STATUS)
         self.reflection = reflect(self._gl, self.name)
+        counters = self.reflection.counter_blocks
+        for block in [b for b in counters if any(m.name == COUNTER_NAME for m in b.members)]:
+            self.counter_binding = block.binding
+            counters.remove(block)
         settable = [uniform for uniform in self.reflection.loose_uniforms if uniform.type.scalar]
         self.initial_values = {uniform.name: self._read(uniform) for uniform in settable}
         self._setters = {uniform.location: self._setter(uniform) for uniform in settable}

@@ -3,8 +3,8 @@
 Tensors are never mapped: NVIDIA's driver answers that by moving the buffer to host memory for
 good, where shaders reach it thirty times more slowly. They are copied to staging buffers instead.
 
-Many drivers do not report a lost context. So a staging buffer starts with two stamps, which change
-with each use: one is copied after the data, and a shader counts up the other.
+Many drivers do not report a lost context. So a staging buffer starts with two words that are
+copied after the data: a stamp that changes with each use, and the count of group_counter.py.
 """
 
 from __future__ import annotations
@@ -19,11 +19,10 @@ from numpy.typing import NDArray
 
 from ..errors import DeviceError
 from .bulk import BULK_BYTES, bulk_stages, copy_memory
-from .context import BUFFER_UPDATE_BARRIER_BIT, COPY_WRITE_BUFFER, Context
-from .stamp import ShaderStamp
+from .context import BUFFER_UPDATE_BARRIER_BIT, COPY_WRITE_BUFFER, MAP_READ_BIT, Context
+from .group_counter import GroupCounter
 
 _STREAM_READ = 0x88E1
-_MAP_READ_BIT = 0x1
 _SMALL, _CHUNK = 64 << 10, 4 << 20
 _HEADER = 64
 _Header = ctypes.c_uint32 * 2
@@ -39,18 +38,20 @@ class _Staging:
         self.capacity = capacity
         self._turn = self._size = self._counted = 0
 
-    def stamp(self, shader: ShaderStamp) -> None:
-        self._counted = (self._counted + shader.count(self._buffer)) % 2**32
+    def copy_count(self, counter: GroupCounter | None) -> None:
+        if counter:
+            self._context.copy_buffer(self._buffer, counter.buffer, 4, 0, 4)
+            self._counted = counter.expected
 
     def start(self, source: Buffer, offset: int, size: int) -> None:
         self._turn, self._size = (self._turn + 1) % len(_STAMPS), size
-        self._context.moderngl.copy_buffer(self._buffer, source, size, offset, _HEADER)
-        self._context.moderngl.copy_buffer(self._buffer, self._stamps, 4, 4 * self._turn, 0)
+        self._context.copy_buffer(self._buffer, source, size, offset, _HEADER)
+        self._context.copy_buffer(self._buffer, self._stamps, 4, 4 * self._turn, 0)
 
     def finish(self, destination: int) -> None:
         gl = self._context.gl
         gl.BindBuffer(COPY_WRITE_BUFFER, self._buffer.glo)
-        address = gl.MapBufferRange(COPY_WRITE_BUFFER, 0, _HEADER + self._size, _MAP_READ_BIT)
+        address = gl.MapBufferRange(COPY_WRITE_BUFFER, 0, _HEADER + self._size, MAP_READ_BIT)
         is_sound = has_run = bool(address)
         if address:
             copied, counted = _Header.from_address(address)[:]
@@ -62,12 +63,15 @@ class _Staging:
         if not is_sound:
             raise DeviceError("the context was lost")
         if not has_run:
-            raise DeviceError("the GPU did not run the shaders that it was given")
+            raise DeviceError(
+                "the GPU did not run the shaders that it was given to their end; "
+                "the kernel ends a dispatch that takes too long, and dmesg then shows a timeout"
+            )
 
 
 class Reader:
-    def __init__(self, context: Context, shader_stamp: ShaderStamp) -> None:
-        self._context, self._shader_stamp = context, shader_stamp
+    def __init__(self, context: Context, counter: GroupCounter | None) -> None:
+        self._context, self._counter = context, counter
         self._stamps = context.create_buffer(_STAMPS.nbytes)
         self._stamps.write(_STAMPS)
         self._small = _Staging(context, self._stamps, _SMALL)
@@ -80,7 +84,7 @@ class Reader:
         """Start a read, so that `finish_small` need not wait for later work."""
         self.finish_small()
         self._context.gl.MemoryBarrier(BUFFER_UPDATE_BARRIER_BIT)
-        self._small.stamp(self._shader_stamp)
+        self._small.copy_count(self._counter)
         self._small.start(buffer, offset, into.nbytes)
         self._context.gl.Flush()
         self._awaited = into
@@ -98,7 +102,7 @@ class Reader:
         address, total = into.ctypes.data, into.nbytes
         stages = self._stages_for(total)
         chunk = stages[0].capacity
-        stages[0].stamp(self._shader_stamp)
+        stages[0].copy_count(self._counter)
         stages[0].start(buffer, offset, min(total, chunk))
         for index, done in enumerate(range(0, total, chunk)):
             if (ahead := done + chunk) < total:  # the device fills one while we empty the other
@@ -114,7 +118,8 @@ class Reader:
     def finish(self) -> None:
         """Wait until all work is done, and raise if any of it failed."""
         self.finish_small()
-        self._small.stamp(self._shader_stamp)
+        self._context.gl.MemoryBarrier(BUFFER_UPDATE_BARRIER_BIT)
+        self._small.copy_count(self._counter)
         self._small.start(self._stamps, 0, 4)
         self._context.gl.Finish()
         scratch = ctypes.c_uint32()

@@ -50,7 +50,7 @@ class Writer:
             gl.BufferData(COPY_WRITE_BUFFER, _STAGING_BYTES, None, _STREAM_DRAW)
             self._used = 0
         self._shared.write(data, self._used)
-        self._context.moderngl.copy_buffer(buffer, self._shared, data.nbytes, self._used, 0)
+        self._context.copy_buffer(buffer, self._shared, data.nbytes, self._used, 0)
         self._used += data.nbytes + -data.nbytes % _ALIGNMENT
         self._throttle.count(1)
 
@@ -68,7 +68,7 @@ class Writer:
             if not address or not gl.UnmapBuffer(COPY_WRITE_BUFFER):
                 self._context.check_errors()
                 raise DeviceError("the context was lost")
-            self._context.moderngl.copy_buffer(buffer, staging, size, 0, done)
+            self._context.copy_buffer(buffer, staging, size, 0, done)
             gl.Flush()
 
     def _stages_for(self, total: int) -> tuple[Iterator[Buffer], int]:

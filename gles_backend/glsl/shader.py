@@ -12,6 +12,7 @@ from ..errors import Check, CompileError, Finding, require_within
 from ..gl.device import Device, driver_of
 from ..gl.limits import Limits
 from ..gl.program import Program
+from ..gl.reflection import IMAGE
 from . import assemble
 from .defines import Defines, format_defines
 from .includes import expand, find_shipped, include_dir, read_file
@@ -110,6 +111,9 @@ def _require_within_limits(program: Program, limits: Limits, name: str) -> None:
     require_within(
         f"{count} uniform blocks", len(uniforms), limits.uniform_blocks, "uniform_blocks"
     )
+    images = sum(u.array_size for u in reflection.loose_uniforms if u.type == IMAGE)
+    outputs, most = len(buffers) + images, limits.buffers_and_images
+    require_within(f"{count} buffers and images", outputs, most, "buffers_and_images")
     for block in buffers:
         what = f"{count} bindings needed for {block.name} at binding {block.binding}"
         require_within(what, block.binding + 1, limits.storage_bindings, "storage_bindings")

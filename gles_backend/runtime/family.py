@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from ..gl.device import Device, driver_of
 
+NO_WATCHDOG = 2**62
+
 
 class TileSpeed(NamedTuple):
     """How one processor runs a tile of a matrix product, fitted to timings."""
@@ -49,11 +51,12 @@ class Family:
     packs_operands: bool = False
     # The most multiply-adds in one dispatch, or their like in other work, so that the kernel's
     # watchdog does not end it. Panfrost allows a job half a second.
-    work_per_dispatch: int = 2**62
+    work_per_dispatch: int = NO_WATCHDOG
     # How many times the driver allocates a group's shared memory for every group of a dispatch.
     # With 0, it allocates only for the groups that run at once.
     shared_copies_per_group: int = 0
     largest_group: int = 1024  # invocations in a group of a shader that streams through memory
+    product_group: int = 1024  # and of a product that keeps its sums in registers
 
 
 NVIDIA = Family(
@@ -107,7 +110,8 @@ MOBILE = Family(
     packs_operands=True,
     work_per_dispatch=250_000_000,
     shared_copies_per_group=32,  # Panfrost: one for each ID that a core may have
-    largest_group=64,  # with more, Adreno doubles the width of a wave, which halves their number
+    largest_group=64,
+    product_group=64,
 )
 
 # On these two, shared memory is ordinary memory behind the ordinary cache.
@@ -124,6 +128,9 @@ ADRENO = replace(
     invocations_to_fill=8192,
     shared_memory_pays=True,
     shared_copies_per_group=0,
+    # Groups above 64 get waves of 128, and a core holds 16 waves of either width if the registers
+    # suffice. They do not for products, of which more invocations fit in narrow waves.
+    largest_group=128,
 )
 
 # Mesa 22's llvmpipe loads from storage buffers lane by lane, and its barriers are slow.

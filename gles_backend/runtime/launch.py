@@ -28,12 +28,13 @@ from ..tensor.tape import Traced
 from ..tensor.tensor import Tensor
 from . import uniforms
 from .deferred import Deferred, Inlined
-from .family import family_of
+from .family import NO_WATCHDOG, family_of
 from .plan import Recording, recording
 from .scalars import Placeholder, UniformSlot
 
 MAX_DISPATCHES = 1 << 20
 MAX_SHARED_ALLOCATION = 64 << 20
+ASSUMED_WORK = 4096  # of an invocation of a user's shader, to decide when to flush
 
 
 def prefers_texels(tensor: Tensor) -> bool:
@@ -126,7 +127,8 @@ def _record(
     groups = tuple(-(-count // size) for count, size in zip(global_size, local, strict=True))
     for axis, count, size in zip("xyz", groups, local, strict=True):
         require_within(f"the global size in {axis}", count * size, 2**32 - 1, "of a uint")
-    most = family_of(device).work_per_dispatch // max(work * math.prod(local), 1)
+    budget = family_of(device).work_per_dispatch
+    most = budget // max(work * math.prod(local), 1)
     if is_checked:
         most = min(most, prepare.most_groups(device, shader))
     counts = _group_counts(groups, device.limits.group_count, most)
@@ -163,10 +165,15 @@ def _record(
             if uniform.type.scalar
         )
         _note_placeholders(program, values, len(current.dispatches))
+        load = 0.0 if budget == NO_WATCHDOG else apply(_load, work, (*local, *counts), budget)
         current.dispatches.append(
-            Dispatch(program, counts, ranges, blocks, loose, textures, shader.source.name)
+            Dispatch(program, counts, ranges, blocks, loose, textures, shader.source.name, load)
         )
     return program
+
+
+def _load(work: int, invocations: Shape, budget: int) -> float:
+    return (work or ASSUMED_WORK) * math.prod(invocations) / budget
 
 
 def _note_placeholders(program: Program, values: Mapping[str, Any], step: int) -> None:

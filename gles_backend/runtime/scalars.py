@@ -82,9 +82,8 @@ class UniformSlot:
                     for at, b in blocks
                 ]
             )
-        return Dispatch(
-            step.program, step.groups, step.ranges, blocks, loose, step.textures, step.name
-        )
+        rest = step.textures, step.name, step.load
+        return Dispatch(step.program, step.groups, step.ranges, blocks, loose, *rest)
 
 
 def kind_of(value: Any) -> type:

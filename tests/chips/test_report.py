@@ -29,10 +29,25 @@ LOGS = {
     ],
 )
 def test_figures(chip, figures):
-    r = read_report(CHIPS[chip], f"0:3(1): warning: unused\n{LOGS[chip]}")
+    r = read_report(CHIPS[chip], f"0:3(1): warning: unused\n{LOGS[chip]}", 128)
     assert (r.instructions, r.registers, r.occupancy, r.spills, r.fills, r.bound) == figures
     assert r.statistics["inst"] == r.instructions and str(r).startswith(f"{chip}: {figures[0]} ")
 
 
 def test_a_log_without_figures():
-    assert read_report(CHIPS["mali-g52"], "0:3(1): warning: unused") is None
+    assert read_report(CHIPS["mali-g52"], "0:3(1): warning: unused", 64) is None
+
+
+@pytest.mark.parametrize(
+    ("group", "full", "waves", "resident"),
+    [
+        (64, 4, 16, 1024),
+        (128, 4, 16, 2048),
+        (64, 16, 12, 768),
+        (128, 16, 6, 768),
+        (128, 49, 2, 128),
+    ],
+)
+def test_adreno_counts_resident_invocations(group, full, waves, resident):
+    log = f"CL shader: 143 inst, 0 half, {full} full, 0 stp, 0 ldp, {waves} waves"
+    assert read_report(CHIPS["adreno-630"], log, group).occupancy == resident / 2048

@@ -1,13 +1,18 @@
 """A device that imitates a chip."""
 
+import contextlib
 import dataclasses
+import threading
 
 import numpy as np
 import pytest
 
 import gles_backend as gb
 from gles_backend.gl.chips import CHIPS
+from gles_backend.gl.device import driver_of
+from gles_backend.gl.functions import Functions
 from gles_backend.runtime.family import family_named, family_of
+from gles_backend.runtime.launch import ASSUMED_WORK
 from tests.support import assert_close, sample
 
 ONE = "layout(std430) buffer B { float x[]; };\nvoid main() { x[0] = VALUE; }"
@@ -65,3 +70,59 @@ def test_the_malis_get_the_same_shaders():
     """CI collects them on one, and compiles them for both."""
     first, second = (CHIPS[name] for name in ("mali-g52", "mali-g610"))
     assert (first.limits, family_named(first.name)) == (second.limits, family_named(second.name))
+
+
+@pytest.mark.parametrize(
+    ("renderer", "api"),
+    [("FD630", "gles"), ("zink (Turnip Adreno (TM) 750)", "gles"), ("AMD Radeon 780M", "gl")],
+)
+def test_auto_is_es_on_phones_and_boards(renderer, api, monkeypatch, open_device):
+    try:
+        open_device(api="gl", limits="native")
+    except gb.DeviceError:
+        pytest.skip("this driver has no desktop GL")
+    load = Functions.__getattr__
+
+    def renamed(gl, name):
+        found = load(gl, name)
+        if name == "GetString":
+            gl.GetString = lambda key: renderer.encode() if key == 0x1F01 else found(key)
+        return vars(gl)[name]
+
+    monkeypatch.setattr(Functions, "__getattr__", renamed)
+    with contextlib.closing(gb.Device("auto", limits="native")) as device:
+        assert device.api == api
+
+
+def test_work_between_flushes_stays_within_the_watchdogs_budget():
+    with contextlib.closing(gb.Device(limits="adreno-630", check=False)) as device, device:
+        source = "layout(local_size_x = 64) in;" + ONE
+        kernel, x = gb.Kernel.from_source(source, defines={"VALUE": 1.0}), gb.zeros(1)
+        invocations = int(0.4 * family_of(device).work_per_dispatch / ASSUMED_WORK)
+        driver, events = driver_of(device), []
+        kernel.run(x=x, global_size=invocations)
+        device.synchronize()
+        driver.context.gl.DispatchCompute = lambda *groups: events.append("d")
+        driver.context.gl.Flush = lambda: events.append(" ")
+        all_queued = threading.Event()
+        driver.worker.post(all_queued.wait, 10)
+        for _ in range(7):
+            kernel.run(x=x, global_size=invocations)
+        all_queued.set()
+        device.synchronize()
+        assert sorted("".join(events).split()) == ["d", "dd", "dd", "dd"]
+
+
+def test_es_guarantees_four_buffers_and_images_together(open_device):
+    source = (
+        "".join(f"layout(std430) buffer B{n} {{ float x{n}[]; }};" for n in range(4))
+        + """
+        layout(r32f) writeonly uniform highp image2D dst;
+        void main() { imageStore(dst, ivec2(0), vec4(x0[0] + x1[0] + x2[0] + x3[0])); }"""
+    )
+    buffers, dst = {f"x{n}": np.ones(1, "float32") for n in range(4)}, np.zeros((1, 1), "float32")
+    with open_device(limits="minimum"), pytest.raises(gb.LimitError, match="buffers_and_images"):
+        gb.Kernel.from_source(source).run(dst=dst, global_size=1, **buffers)
+    with open_device(limits="mali-g52"):
+        gb.Kernel.from_source(source).run(dst=dst, global_size=1, **buffers)
+    assert dst[0, 0] == 4

@@ -1,3 +1,6 @@
+import contextlib
+import ctypes
+
 import numpy as np
 import pytest
 
@@ -26,7 +29,7 @@ def test_a_context_that_has_stopped_running_commands():
     result = run_python("""
         x = gb.zeros(3)
         x.numpy()
-        x.device._driver.context.moderngl.copy_buffer = lambda *arguments: None
+        x.device._driver.context.copy_buffer = lambda *arguments: None
         x.numpy()
     """)
     assert "DeviceError: the device failed (the context was lost)" in result.stderr
@@ -61,6 +64,43 @@ def test_a_gpu_that_copies_but_runs_no_shaders(read, size):
     with pytest.raises(gb.DeviceError, match="did not run the shaders"):
         read(x * 2)
     device.close()
+
+
+ADD_ONE = """
+layout(local_size_x = 4) in;
+layout(std430) buffer B { float x[]; };
+void main() { x[gl_GlobalInvocationID.x] += 1.0; }
+"""
+WITH_COUNTER = "layout(binding = 0) uniform atomic_uint n;" + ADD_ONE.replace(
+    "1.0", "float(atomicCounterIncrement(n) < 99u)"
+)
+
+
+@pytest.mark.parametrize("groups_run", [0, 1])
+@pytest.mark.parametrize("source", [ADD_ONE, WITH_COUNTER], ids=["plain", "own counter"])
+def test_one_job_that_is_lost_or_cut_short_among_good_ones(source, groups_run):
+    with contextlib.closing(gb.Device(limits="raspberry-pi-4", check=False)) as device, device:
+        kernel, x, gl = gb.Kernel.from_source(source), gb.zeros(8), device._driver.context.gl
+        own = {"n": gb.zeros(1, "uint32")} if "atomic" in source else {}
+        kernel.run(x=x, global_size=8, **own)
+        assert x.tolist() == [1] * 8
+        dispatch, counts = gl.DispatchCompute, iter([2, groups_run, 2])
+        gl.DispatchCompute = lambda *_: dispatch(next(counts), 1, 1)
+        for _ in range(3):
+            kernel.run(x=x, global_size=8, **own)
+        with pytest.raises(gb.DeviceError, match="did not run the shaders"):
+            x.numpy()
+
+
+@pytest.mark.parametrize("transfer", [lambda x: x.numpy(), lambda x: gb.asarray(np.ones(1 << 16))])
+def test_other_threads_run_while_a_board_waits_in_a_copy(transfer):
+    with contextlib.closing(gb.Device(limits="mali-g52")) as device, device:
+        x, gl, copies = gb.asarray([1.0]), device._driver.context.gl, []
+        device.synchronize()
+        copy = gl.CopyBufferSubData
+        gl.CopyBufferSubData = lambda *arguments: copies.append(copy(*arguments))
+        transfer(x)
+        assert copies and not copy._flags_ & ctypes._FUNCFLAG_PYTHONAPI  # which keeps the GIL
 
 
 def test_a_reset_that_only_its_status_shows():

@@ -47,7 +47,7 @@ def multiply(product: Product, variant: Mobile, parts: int, uniforms: dict[str, 
     operands = {"a": left, "b": right, **_results(product)}
     places = _places(product.dst.shape, -(-product.rows // variant.rows), variant.strip)
     work = 4 * variant.rows * (uniforms["part_length"] + ACCESS_COST * len(operands))
-    grid = Grid(places["tiles"], product.family.largest_group, work, parts)
+    grid = Grid(places["tiles"], product.family.product_group, work, parts)
     run_shader("matmul_mobile.cs", product, operands, grid, defines, uniforms | places)
 
 

@@ -173,7 +173,7 @@ def _depthwise(product: Product) -> Depthwise | None:
     if max(product.window) > 7:
         return None
     if product.family.packs_operands:
-        return Depthwise(8, product.family.largest_group)
+        return Depthwise(8, product.family.product_group)
     is_roomy = product.family.tiles and product.family.registers > 64
     if is_roomy and product.stride[1] == 2 and product.dst.dtype.itemsize == 4:
         return Depthwise(4, is_wide=True)  # whose neighbouring invocations read closer together
@@ -188,7 +188,7 @@ def _for_mobile(product: Product) -> Direct | Mobile:
         team = min(power_of_two(product.inner // 64), 16) if product.runs_along_k else 1
         axis = BATCH_RANK if product.runs_along_k else -1
         is_deep = product.inner % 4 == 0 and has_vectors(product.b, axis)
-        variant = Direct((1, 4), 4 if is_deep else 1, product.family.largest_group, team)
+        variant = Direct((1, 4), 4 if is_deep else 1, product.family.product_group, team)
         invocations = count_tiles(product, variant.tile) * team
     else:
         has_few_uses = product.columns <= FEW_DECODED_USES
