@@ -37,6 +37,12 @@ class Format(NamedTuple):
             return not (self.is_normalized and "16" in self.name)
         return self.name.startswith("r32")
 
+    @property
+    def widened(self) -> Format:
+        """With 32 bits to a channel. If it was normalized, a tensor's codes are still scaled."""
+        wide = FORMATS["rgba"[: self.channels] + "32" + {"": "f", "u": "ui", "i": "i"}[self.prefix]]
+        return wide._replace(is_normalized=self.is_normalized)
+
 
 FORMATS = {
     f"{letters}{suffix}": Format(f"{letters}{suffix}", code, len(letters), dtype, is_normalized)
@@ -91,8 +97,7 @@ class Texture:
 
     @property
     def nbytes(self) -> int:
-        texels = sum(math.prod(self.size_at(level)) for level in range(self.levels))
-        return texels * self.format.channels * np.dtype(self.format.dtype).itemsize
+        return sum(map(self.nbytes_at, range(self.levels)))
 
     @property
     def most_levels(self) -> int:
@@ -102,6 +107,10 @@ class Texture:
     @property
     def _shrinking_axes(self) -> int:
         return {"3D": 3, "1DArray": 1}.get(self.kind, 2)
+
+    def nbytes_at(self, level: int) -> int:
+        texel = self.format.channels * np.dtype(self.format.dtype).itemsize
+        return math.prod(self.size_at(level)) * texel
 
     def size_at(self, level: int) -> tuple[int, int, int]:
         x, y, z = (
@@ -132,3 +141,13 @@ class TextureUse:
     bound: tuple[tuple[int, bool, Texture, int], ...] = ()
     released: tuple[Texture, ...] = ()
     fill: Fill | None = None
+
+    @property
+    def nbytes(self) -> int:
+        """Of all that is bound: one level for an image, and every level for a sampler."""
+        levels = {
+            (texture, level)
+            for _, is_sampled, texture, own in self.bound
+            for level in (range(texture.levels) if is_sampled else [own])
+        }
+        return sum(texture.nbytes_at(level) for texture, level in levels)

@@ -91,12 +91,13 @@ class Call:
                 f"array, not a {'read-only array' if is_array else type(value).__name__}"
             )
         is_python = isinstance(value, list | tuple | int | float)
+        is_read = parameter.is_read or id(value) in self.repeated
         with _naming(parameter):
             array = as_numpy(value)
             if leaf:
                 dtype = elements.narrowed(leaf, array.dtype, is_python)
             else:
-                dtype = images.narrowed(parameter, array.dtype)
+                dtype = images.narrowed(parameter, array.dtype, is_read)
         if leaf and not is_python:  # before narrowing, so that an error names the dtype as given
             elements.require_dtype(parameter.name, parameter.type, leaf, array.dtype)
         key = id(value), dtype  # one array twice is one tensor
@@ -115,8 +116,7 @@ class Call:
     ) -> HostOutput | Tensor:
         is_repeated = id(value) in self.repeated
         if isinstance(value, np.ndarray) and (parameter.is_written or is_repeated):
-            is_read = parameter.is_read or is_repeated
-            return HostOutput(array, dtype, self.device, is_read, images.keeps_bits(parameter))
+            return HostOutput(array, dtype, self.device, parameter.is_read or is_repeated)
         return upload(array, self.device, dtype)
 
     def write_back(self) -> None:

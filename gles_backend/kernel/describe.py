@@ -18,7 +18,7 @@ from .interface import Interface, Parameter, Path
 
 _UNFILTERED = {
     "texelFetch", "texelFetchOffset", "textureGather", "textureGatherOffset", "textureSize",
-    "textureQueryLevels",
+    "textureGatherOffsets", "textureQueryLevels", "textureSamples",
 }  # fmt: skip
 
 
@@ -120,8 +120,9 @@ def _with_textures(whole: Parameter, usage: Usage, listed: Collection[Variable])
             is_write_only=usage.variable.has("writeonly")
             or (usage.is_written and not usage.is_read),
             is_read=usage.is_read,
+            variable=whole.name,
             format=image_format(usage.variable) if kind.texture.is_image else "",
-            is_filtered=bool(usage.callees - _UNFILTERED),
+            is_filtered=not kind.texture.is_image and bool(usage.callees - _UNFILTERED),
             texture=kind.texture,
         )
         if not path:

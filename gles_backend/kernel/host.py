@@ -19,27 +19,21 @@ class HostOutput:
     """A 64-bit array goes to the device in 32 bits, so only the elements that change come back.
 
     If the shader never reads it, an element that 32 bits cannot hold is sent as a marker. Then its
-    old value can neither be refused, nor be mistaken for the result. With `keeps_bits` false, a
-    texture of a narrower format lies between, and every element comes back.
+    old value can neither be refused, nor be mistaken for the result.
     """
 
-    def __init__(
-        self, array: NDArray[Any], dtype: DType, device: Device, is_read: bool, keeps_bits: bool
-    ) -> None:
-        self._array, self._sent = array, None
+    def __init__(self, array: NDArray[Any], dtype: DType, device: Device, is_read: bool) -> None:
         if is_read or array.itemsize < 8:
             sent = host_array(array, dtype)
         else:
             with np.errstate(all="ignore"):
                 sent = array.astype(dtype, order="C")
-            if keeps_bits:
-                sent.view(np.uint32)[sent != array] = _UNWRITTEN
+            sent.view(np.uint32)[sent != array] = _UNWRITTEN
         self.tensor = upload(sent, device)
-        if is_read or keeps_bits:
-            self._sent = sent.copy()
+        self._array, self._sent = array, sent.copy()
 
     def write_back(self) -> None:
         result = self.tensor.numpy()
         bits = f"u{result.itemsize}"
-        is_new = self._sent is None or result.view(bits) != self._sent.view(bits)
+        is_new = result.view(bits) != self._sent.view(bits)
         np.copyto(self._array, result, "unsafe", where=is_new)

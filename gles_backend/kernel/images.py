@@ -36,20 +36,23 @@ class Sampling(NamedTuple):
     generates: bool = False
 
 
-def narrowed(parameter: Parameter, dtype: DType) -> DType:
-    """The dtype in which host data goes to the device: 64-bit integers take the image's own."""
+def narrowed(parameter: Parameter, dtype: DType, is_read: bool = True) -> DType:
+    """The dtype in which host data goes to the device: 64-bit integers take the image's own.
+
+    An array that nothing reads may hold anything, and keeps 32 bits for `HostOutput`'s marker.
+    """
     form = FORMATS.get(parameter.format)
     if dtype.kind in "iu" and dtype.itemsize == 8 and parameter.kind == "image":
         if form and form.prefix:
-            return np.dtype(form.dtype)
+            return np.dtype((form if is_read else form.widened).dtype)
         if parameter.type.startswith(("usampler", "isampler")):
             return UINT32 if parameter.type[0] == "u" else INT32
     return resolve_dtype(dtype)
 
 
-def keeps_bits(parameter: Parameter) -> bool:
-    """Whether 32-bit values that the shader does not write come back as they went."""
-    return parameter.kind != "image" or "32" in parameter.format
+def filters_float32(device: Device) -> bool:
+    extensions = driver_of(device).context.extensions
+    return device.api == "gl" or "GL_OES_texture_float_linear" in extensions
 
 
 def image_format(parameter: Parameter, dtype: DType) -> Format:
@@ -73,7 +76,7 @@ def image_format(parameter: Parameter, dtype: DType) -> Format:
     else:
         found = FORMATS[parameter.format]
         dtypes = [*dict.fromkeys([found.dtype, *([] if found.prefix else ["float32", "float16"])])]
-        if dtype.name in dtypes:
+        if dtype.name in dtypes or (not parameter.is_read and dtype.name == found.widened.dtype):
             return found
     raise ArgumentError(
         f"{parameter.name} is {dtype}, but this {parameter.declared} takes {' or '.join(dtypes)}; "
@@ -88,6 +91,14 @@ class Image:
     parameter: Parameter
     levels: list[Tensor]
     texture: Texture
+
+    @property
+    def loses_bits(self) -> bool:
+        """Whether a texel that the shader does not write would come back changed."""
+        form, dtype = self.texture.format, self.levels[0].dtype
+        # The two lowest codes of snorm both stand for -1.
+        is_exact = "32" in form.name or (dtype.name == form.dtype and "snorm" not in form.name)
+        return self.parameter.is_written and not is_exact
 
     def argument(self, must_fill: bool) -> TextureBinding:
         return TextureBinding(self.texture, self.parameter.is_sampler, must_fill)
@@ -162,9 +173,7 @@ def _is_filtered(parameter: Parameter, form: Format, state: Sampling, device: De
         raise ArgumentError(f'{name} is a {parameter.type}, which takes only filter="nearest"')
     if form.prefix or state.filter == "nearest" or not parameter.is_filtered:
         return False
-    extensions = driver_of(device).context.extensions
-    filters_floats = device.api == "gl" or "GL_OES_texture_float_linear" in extensions
-    if form.name == "rgba32f" and not filters_floats:
+    if form.name == "rgba32f" and not filters_float32(device):
         raise LimitError(
             f"this driver cannot filter float32 textures; give {name} as float16 or uint8, or as "
             'Texture(..., filter="nearest"), or read it with texelFetch'
@@ -195,6 +204,24 @@ def voters(
     if drawn and not is_flat:
         return drawn + [extent for extent in others if extent.stepped]
     return others + [extent for _, extent in used]
+
+
+def names_to_widen(images: Sequence[Image], units: Mapping[str, int]) -> set[str]:
+    """The variables of the images that lose bits, and of all that share a binding with those."""
+    places = [(i.parameter.variable, units.get(i.parameter.name)) for i in images]
+    names = {image.parameter.variable for image in images if image.loses_bits}
+    taken = {unit for name, unit in places if name in names and unit is not None}
+    return names | {
+        name
+        for image, (name, unit) in zip(images, places, strict=True)
+        if unit in taken and not image.parameter.is_sampler and "32" not in image.parameter.format
+    }
+
+
+def widened(image: Image) -> Image:
+    texture = replace(image.texture, format=image.texture.format.widened)
+    _require_within_limits(image.parameter.name, texture, image.levels[0].device)
+    return replace(image, texture=texture)
 
 
 def with_aliases(images: Sequence[Image], units: Mapping[str, int]) -> list[Image]:

@@ -28,7 +28,8 @@ class Parameter:
     the argument. `defaults` holds the encoded leaves of an initialiser that the driver lacks.
 
     `leaves` are the variables that it fills. `rank` counts the axes of its attributes, and
-    `stepped` names those whose step the shader reads. `variable` is a buffer's name in GLSL.
+    `stepped` names those whose step the shader reads. `variable` is the name in GLSL of a
+    buffer or an image.
     """
 
     name: str

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..errors import ArgumentError, require_within
 from ..gl.device import Device
+from ..glsl.wide_images import with_wide_images
 from ..runtime.launch import MAX_DISPATCHES, argument_name, launch
 from ..runtime.plan import planned
 from ..runtime.scalars import Placeholder
@@ -79,7 +80,10 @@ def run(
         or (isinstance(global_size, str) and operand.use.name == global_size)
     ]
     extents += _member_extents(members, default_step, compiled.scan.is_one_dimensional)
-    textures = images.with_aliases(_images(given), compiled.program.units)
+    textures, units = _images(given), compiled.program.units
+    wide = images.names_to_widen(textures, units)
+    textures = [images.widened(i) if i.parameter.variable in wide else i for i in textures]
+    textures = images.with_aliases(textures, units)
     image_step, dimensions = default_step or resolve_step(1), compiled.scan.dimensions
     of_images = [(image.parameter, image.extent(image_step, dimensions)) for image in textures]
     if global_size is None:
@@ -103,7 +107,7 @@ def run(
             run, device, None, uses=uses, uniforms=plain, global_size=global_size, step=step
         )
         compiled = compiled.fixed_at(tuning.winner(device, compiled, size, given, again))
-    shader = compiled.for_launch(size, device.limits)
+    shader = with_wide_images(device, compiled.for_launch(size, device.limits), wide)
     if isinstance(global_size, Groups):
         shader = replace(shader, guarded=False)
 

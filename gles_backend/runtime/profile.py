@@ -17,7 +17,7 @@ from . import launch
 
 @dataclass(frozen=True)
 class TimedDispatch:
-    """`source` is the driver's text, and `nbytes` counts all ranges of buffers that were bound."""
+    """`source` is the driver's text, and `nbytes` counts the buffers and textures it had bound."""
 
     shader: str
     source: str = field(repr=False)
@@ -82,6 +82,7 @@ def profile(device: Device | None = None) -> Iterator[Profile]:
         name, program = dispatch.name, dispatch.program
         name = os.path.basename(name) if name.startswith(shipped) else name
         nbytes = sum(size for *_, size in dispatch.ranges)
+        nbytes += dispatch.textures.nbytes if dispatch.textures else 0
         shape = dispatch.groups, program.reflection.local_size
         result.dispatches.append(TimedDispatch(name, program.source, *shape, nbytes, seconds))
 

@@ -187,3 +187,93 @@ def test_helpers(each_api, kind, name):
     is_copied = np.arange(8) % 4 < np.array([[1], [2], [4]])
     assert_same(dst, np.where(is_copied[..., None], src[:, 1:], 0))
     assert_same(halves, src[0, :4].astype("float16"))
+
+
+def rounded(x, name):
+    """What a format makes of floats, by the formulas of the GL specification."""
+    if name.endswith("16f"):
+        with np.errstate(over="ignore"):
+            return x.astype("float16").astype(x.dtype)
+    low, scale = (-1, 127) if "snorm" in name else (0, 255)
+    return np.rint(np.nan_to_num(x.astype("float64")).clip(low, 1) * scale) / scale
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "check"),
+    [
+        ("rgba8", "float32", False),
+        ("rgba8", "float16", "strict"),
+        ("rgba16f", "float32", False),
+        pytest.param("rgba16f", "float32", True, marks=pytest.mark.slow),
+        pytest.param("rgba8_snorm", "float64", False, marks=pytest.mark.slow),
+    ],
+)
+def test_a_narrow_format_rounds_only_what_is_written(each_api, name, dtype, check):
+    kernel = drawing(
+        f"layout({name}) writeonly uniform image2D dst; buffer B {{ vec4 v[]; }};",
+        "imageStore(dst, at, v[at.x]);",
+        check=check,
+    )
+    v = np.float32([[0.31, 1, -0.71, 123.456], [1e-6, 65519, -65520, 0], [1 + 3 / 2048, 0, -7, 2]])
+    before = np.resize(np.array([123.456, -7, 0.3], dtype), (1, 5, 4))
+    dst = before.copy()
+    kernel.run(dst=dst, v=v, global_size=3)
+    assert_same(dst[0, 3:], before[0, 3:])
+    np.testing.assert_allclose(dst[0, :3], rounded(v, name).astype(dtype), rtol=2e-7)
+
+
+def test_a_float_tensor_is_read_in_its_format_while_it_is_changed_in_place(each_api):
+    kernel = drawing(
+        """layout(rgba8, binding = 0) readonly uniform image2D old;
+        layout(rgba8, binding = 0) writeonly uniform image2D new;
+        layout(r32f, binding = 1) writeonly uniform image2D seen;""",
+        "vec4 v = imageLoad(old, at); imageStore(seen, at, v); imageStore(new, at, v);",
+    )
+    x, seen = gb.asarray([[123.456, 0.25, 123.456, -7]]), gb.zeros((1, 4))
+    kernel.run(old=x, new=x, seen=seen, global_size=2)
+    np.testing.assert_allclose(seen, [[1, 64 / 255, 0, 0]], rtol=2e-7)
+    assert_same(x, np.float32([[*seen.numpy()[0, :2], 123.456, -7]]))
+
+
+def test_a_function_takes_images_of_several_formats(open_device):
+    kernel = drawing(
+        """layout(rgba8) writeonly uniform image2D a[2];
+        layout(rgba16f) writeonly uniform image2D b;
+        void put(writeonly image2D, float);
+        void put(writeonly image2D to, float v) { imageStore(to, ivec2(0), vec4(v)); }""",
+        "put(a[0], 1.3); put(a[1], 0.4); put(b, 1.3);",
+    )
+    a, b = [np.float32([[5, 5.5]]), np.uint8([[9, 9]])], np.float32([[5, 1e9]])
+    with open_device(api="gl"):
+        kernel.run(a=a, b=b, global_size=1)
+    assert [a[0].tolist(), a[1].tolist()] == [[[1, 5.5]], [[102, 9]]]
+    assert_same(b, np.float32([[np.float16(1.3), 1e9]]))
+
+
+@pytest.mark.parametrize(
+    ("declared", "value", "before", "after"),
+    [
+        ("rgba8_snorm) uniform image2D", "vec4(-2)", np.int8([-128, -128]), -127),
+        ("rgba8ui) uniform uimage2D", "uvec4(300)", np.int64([300, 2**40]), 255),
+        ("rgba16i) uniform iimage2D", "ivec4(-5)", np.int64([2**40, -70000]), -5),
+    ],
+)
+def test_integers_that_the_format_lacks_stay(declared, value, before, after):
+    dst = before[None].copy()
+    kernel = drawing(f"layout({declared} dst;", f"imageStore(dst, at, {value});")
+    kernel.run(dst=dst, global_size=1)
+    assert dst.tolist() == [[after, before[1]]]
+
+
+def test_images_are_never_filtered(open_device):
+    src, dst = sample((3, 5, 4)), np.zeros((3, 5, 4), "float32")
+    with open_device(limits="raspberry-pi-4"):
+        mirror("rgba32f").run(src=src, dst=dst)
+    assert_same(dst, src[:, ::-1])
+
+
+def test_the_profile_counts_textures():
+    src, dst = gb.zeros((16, 8, 4), "uint8"), gb.empty((16, 8, 4), "uint8")
+    with gb.profile() as profile:
+        mirror("rgba8", check=False).run(src=src, dst=dst)
+    assert [d.nbytes for d in profile.dispatches if d.shader == "<string>"] == [2 * 16 * 8 * 4]

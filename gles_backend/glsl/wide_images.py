@@ -1,0 +1,86 @@
+"""Images whose texture has 32 bits to a channel, while the shader declares a narrower format.
+
+The shader rounds what it loads and stores to the declared format. So it sees and gives the same
+values, and the texels that it does not write keep all their bits.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from ..gl.device import Device
+from ..gl.textures import FORMATS, Format
+from . import assemble
+from .includes import private_lines
+from .passes import written_source
+from .reading import read
+from .resources import declared_format
+from .shader import Shader
+from .syntax import nodes as n
+from .syntax.printer import print_unit
+from .syntax.types import INT
+
+
+def with_wide_images(device: Device, shader: Shader, names: Collection[str]) -> Shader:
+    """`names` are those of the variables to widen."""
+    if not names:
+        return shader
+    unit = read(device, written_source(device, replace(shader, guarded=False)))
+    for stuck in unit.unparsed:
+        if any(_is_image(variable) for variable in stuck.mentioned):
+            raise stuck.error
+    formats = _add_format_parameters(unit)
+    for variable in unit.variables:
+        if variable.name in names:
+            declared = FORMATS[declared_format(variable)]
+            del variable.qualifiers.layout[declared.name]
+            variable.qualifiers.layout[declared.widened.name] = None
+            formats[variable] = str(_code(declared))
+
+    def format_of(image: n.Expression) -> n.Code:
+        root = next((x.variable for x in n.walk(image) if isinstance(x, n.Name)), None)
+        return n.Code(formats.get(root, "0"))
+
+    def round_texels(node: n.Node) -> n.Node | None:
+        if not isinstance(node, n.Call):
+            return None
+        images = [given for given in node.arguments if _is_image(given)]
+        if node.function:
+            node.arguments += map(format_of, images)
+        elif images and node.name == "imageLoad":
+            return n.Code("gb_in_format({0}, {1})", [node, format_of(images[0])], line=node.line)
+        elif images and node.name == "imageStore":
+            texel = images[0].type.name.partition("image")[0] + "vec4"
+            arguments = [node.arguments[-1], format_of(images[0])]
+            node.arguments[-1] = n.Code(f"gb_in_format({texel}({{0}}), {{1}})", arguments)
+        return None
+
+    n.rewrite(unit, round_texels)
+    source = assemble.declare(print_unit(unit), *private_lines("texels.h"))
+    return replace(shader, source=source, defines=())
+
+
+def _add_format_parameters(unit: n.Unit) -> dict[n.Variable | None, str]:
+    """A function may get images of several formats, so each comes with the code of its own."""
+    formats: dict[n.Variable | None, str] = {}
+    for function in unit.every(n.Function):
+        for at, image in enumerate(list(filter(_is_image, function.parameters))):
+            formats[image] = name = f"gb_format_{at}"
+            function.parameters.append(n.Variable(name, INT, "int", n.Qualifiers(["highp"])))
+    return formats
+
+
+def _is_image(node: n.Variable | n.Expression) -> bool:
+    texture = node.type.innermost.texture
+    return bool(texture and texture.is_image)
+
+
+def _code(form: Format) -> int:
+    """A format as shaders/private/texels.h takes it."""
+    if form.dtype == "float16":
+        return 1
+    largest = int(np.iinfo(form.dtype).max)
+    return -largest if form.name.endswith("snorm") else largest
