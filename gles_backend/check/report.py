@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from ..errors import CheckError, Finding, LimitError, warn
 from ..gl.dispatch import Dispatch
 from ..gl.driver import Driver
+from ..gl.pool import Storage
 from .findings import find_all
 from .layout import ReportLayout
 
@@ -30,8 +30,13 @@ class Report:
     cut_short: str = ""
 
     def run(
-        self, driver: Driver, launch: ReportLayout, steps: Sequence[Dispatch], buffers: list[Any]
+        self,
+        driver: Driver,
+        launch: ReportLayout,
+        steps: Sequence[Dispatch],
+        storages: Sequence[Storage],
     ) -> None:
+        buffers = [own.buffer for own in storages]
         storage = driver.pool.allocate(4 * launch.words)
         driver.write(storage, np.zeros(launch.prints_start, np.uint32))
         own = (launch.binding, len(buffers), 0, 4 * launch.words)

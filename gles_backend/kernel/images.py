@@ -101,7 +101,8 @@ class Image:
         return self.parameter.is_written and not is_exact
 
     def argument(self, must_fill: bool) -> TextureBinding:
-        return TextureBinding(self.texture, self.parameter.is_sampler, must_fill)
+        origin = storage_of(self.levels[0]), layout_of(self.levels[0])
+        return TextureBinding(self.texture, self.parameter.is_sampler, must_fill, origin=origin)
 
     def extent(self, step: Shape, dimensions: int) -> Extent:
         """A shader that never reads its z walks the layers itself."""

@@ -105,12 +105,13 @@ class InstrumentedPlan(Plan):
     ) -> Any:
         driver = driver_of(device)
         new = tuple(map(driver.pool.allocate, self.allocations))
-        buffers = [storage.buffer for storage in (*inputs, *self.constants, *new)]
+        storages = [*inputs, *self.constants, *new]
+        buffers = [storage.buffer for storage in storages]
         done = 0
         for launch in self.reports:
             driver.submit(self.dispatches[done : launch.steps.start], buffers, 0)
             done = launch.steps.stop
-            report.run(driver, launch, self.dispatches[launch.steps.start : done], buffers)
+            report.run(driver, launch, self.dispatches[launch.steps.start : done], storages)
         rest = (self.dispatches[done:], (*self.constants, *new), ())
         return Plan(*rest, self.results, self.returns_tuple, 0, self.may_overflow).run(
             device, inputs, out

@@ -58,12 +58,16 @@ class BufferBinding:
 
 @dataclass(frozen=True)
 class TextureBinding:
-    """A texture as a shader sees it. With `must_fill`, checked mode expects every texel written."""
+    """A texture as a shader sees it. With `must_fill`, checked mode expects every texel written.
+
+    Textures that were filled from the same tensor have equal `origin`s.
+    """
 
     texture: Texture
     is_sampled: bool = False
     must_fill: bool = False
     level: int = 0
+    origin: object = None
 
 
 def binding_range(layout: Layout, element_bytes: int = VECTOR_BYTES) -> range:

@@ -8,17 +8,30 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ...check.poison import POISON, POISON_SHADER
 from ...errors import ArgumentError
 from ...gl.device import Device, resolve_device
+from ...glsl.shader import built_in
+from ...runtime.launch import launch
 from ...runtime.plan import SCALARS, allocate_layout, planned, zeroed
+from ...runtime.split import pieces
 from ...tensor.access import labelled, layout_of, storage_of, with_layout
-from ...tensor.dtypes import FLOAT32, DType, as_numpy, host_array, is_compound, resolve_dtype
-from ...tensor.layout import Padding, Shape, as_integers, as_shape, new_layout
+from ...tensor.dtypes import (
+    FLOAT32,
+    UINT32,
+    DType,
+    as_numpy,
+    host_array,
+    is_compound,
+    resolve_dtype,
+)
+from ...tensor.layout import Layout, Padding, Shape, as_integers, as_shape, dense, new_layout
 from ...tensor.quant import Quant, check_quant
 from ...tensor.tensor import Tensor
 from ...tensor.transfer import upload
 from ..elementwise.convert import assign, astype
 from ..operands import Operand
+from .copying import copy
 
 __all__ = ["asarray", "empty", "empty_like", "full", "full_like", "zeros", "zeros_like"]
 
@@ -104,11 +117,22 @@ def _create(
 ) -> Tensor:
     check_quant(quant, dtype)
     layout, nbytes = new_layout(shape, dtype, quant, padding)
+    if value is None and device.check:
+        return _poisoned(layout, nbytes)
     tensor = (zeroed if any(layout.padding) else allocate_layout)(layout, nbytes)
     if value is not None:
         is_real = isinstance(value, Tensor) and value.quant
         assign(tensor if is_real else with_layout(tensor, layout.labelled(None)), value)
     return tensor
+
+
+def _poisoned(layout: Layout, nbytes: int) -> Tensor:
+    """A new tensor whose elements hold the marker by which checked mode knows them as unwritten."""
+    tensor = allocate_layout(layout, nbytes)
+    shader = built_in(POISON_SHADER, (128, 1, 1), POISON=POISON)
+    for (words,) in pieces([with_layout(tensor, dense((nbytes // 4,), UINT32))], 1):
+        launch(shader, (words.size, 1, 1), 1, dst=words, count=words.size)
+    return copy(tensor, out=zeroed(layout, nbytes)) if any(layout.padding) else tensor
 
 
 def empty(

@@ -1,0 +1,36 @@
+"""Reads of a `gb.empty` tensor that nothing has written.
+
+On a checked device `empty` fills its words with a marker, and checked reads compare what they load
+with it. So any write clears the state, checked or not, a copy carries it along, and the check adds
+no access to memory. Integer data can equal the marker by chance, so a match counts only in storage
+that came from `empty`, or received a copy from such storage.
+"""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Mapping
+from pathlib import PurePath
+
+from ..gl.pool import Storage
+from ..glsl.shader import Shader
+
+POISON = 0x7FD57EA3  # a quiet NaN as one float32, and as two float16
+POISON_SHADER = "private/poison.cs"
+
+_poisoned: weakref.WeakSet[Storage] = weakref.WeakSet()
+
+
+def role_of(shader: Shader) -> str:
+    """Whether it "fills" memory with the marker, only "copies" memory, or "reads" it."""
+    path = PurePath(shader.source.name)
+    if shader.is_users or path.parent.name not in ("private", "layout"):
+        return "reads"
+    return "fills" if path.match(POISON_SHADER) else "copies"
+
+
+def follow_poison(role: str, bound: Mapping[int, Storage]) -> set[int]:
+    """Note a launch on these storages. Returns the bindings that may hold the marker."""
+    if role == "fills" or (role == "copies" and not _poisoned.isdisjoint(bound.values())):
+        _poisoned.update(bound.values())
+    return {binding for binding, storage in bound.items() if storage in _poisoned}
