@@ -97,6 +97,8 @@ def _parse(file: File) -> _Parsed:
         raise _too_long(file.name)
     lines = []
     for line in split_lines(file.name, file.text):
+        if line.code.strip() == "#[compute]":  # how Godot marks the stage
+            line = line._replace(code="")
         found = _DIRECTIVE.match(line.code)
         directive, argument = (found[1], found[2].rstrip()) if found else ("", "")
         if directive not in ("include", "error") and (fault := foreign_character(line)):

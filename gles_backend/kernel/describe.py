@@ -11,6 +11,7 @@ from ..gl.reflection import IMAGE, SAMPLER, Block, Reflection, Variable
 from ..glsl.lowering import Lowered
 from ..glsl.resources import image_format
 from ..glsl.scan import Scan, Usage
+from ..glsl.strides import strided_axes
 from ..glsl.syntax.types import Type
 from ..runtime.uniforms import element_bytes
 from ..tensor.attributes import AXES
@@ -89,6 +90,7 @@ def describe(
             is_required=buffer.is_required or usage.is_used,
             rank=rank,
             stepped="".join(a for a in AXES[:rank] if reads is None or f"step_{a}" in reads),
+            strided=strided_axes(scan.unit, usage.variable),
             takes_stride_w=parameters.pop(f"{tensor}_stride_w", None) is not None,
         )
     return Interface(name, _with_arrays_of_blocks(parameters, lowered))

@@ -27,9 +27,9 @@ class Parameter:
     `parts` are the images, samplers and blocks in an array or struct, each with the way to it in
     the argument. `defaults` holds the encoded leaves of an initialiser that the driver lacks.
 
-    `leaves` are the variables that it fills. `rank` counts the axes of its attributes, and
-    `stepped` names those whose step the shader reads. `variable` is the name in GLSL of a
-    buffer or an image.
+    `leaves` are the variables that it fills. `rank` counts the axes of its attributes,
+    `stepped` names those whose step the shader reads, and `strided` those whose stride it uses.
+    `variable` is the name in GLSL of a buffer or an image.
     """
 
     name: str
@@ -43,6 +43,7 @@ class Parameter:
     is_read: bool = True
     rank: int = 0
     stepped: str = ""
+    strided: str = ""
     takes_stride_w: bool = False
     variable: str = ""
     format: str = ""

@@ -29,7 +29,7 @@ from .compiled import Compiled
 from .geometry import Extent, resolve_global_size
 from .groups import Groups, invocations
 from .interface import Parameter
-from .staging import Needs, Stage, room_for, with_rank
+from .staging import Needs, Stage, room_for, with_rank, without_row_padding
 
 
 @dataclass(frozen=True)
@@ -209,7 +209,12 @@ def _bind(operand: _Operand, operands: Sequence[_Operand], stage: Stage) -> Buff
     if walked and not parameter.takes_stride_w:
         walked += 1  # with no stride of their own, they go on from the last axis that has one
     needs = replace(needs, repeated=repeated, walked=walked)
-    tensor = stage.strided(use.name, operand.tensor, needs, parameter.is_written)
+    tensor = operand.tensor
+    if not parameter.is_written:
+        stepped = "".join(axis for axis in parameter.stepped if extent.step[AXES.index(axis)])
+        own = replace(needs, stepped=stepped)
+        tensor = without_row_padding(tensor, parameter.rank, own, parameter.strided)
+    tensor = stage.strided(use.name, tensor, needs, parameter.is_written)
     step = tuple(0 if axis in broadcast else count for axis, count in enumerate(extent.step))
     room = room_for(layout_of(tensor), needs)[-parameter.rank :] if tensor.size else ()
     return BufferBinding(tensor, step, use.origin, room, parameter.element_bytes)

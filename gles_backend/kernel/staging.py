@@ -103,6 +103,30 @@ class Stage:
             tensor[...] = copy
 
 
+def without_row_padding(tensor: Tensor, rank: int, needs: Needs, strided: str) -> Tensor:
+    """An input whose rows end inside a buffer element, for a shader that reads on past them.
+
+    A shader that uses no step and no stride can only take the tensor for one dense row.
+    If it walks the z of 1x1 planes, as through the weights of a 1x1
+    convolution, it may take each load for one channel or for several. So each channel's element
+    is filled up with the channels that follow.
+    """
+    layout, size = layout_of(tensor), tensor.dtype.itemsize
+    lanes, outer = needs.element_bytes // size, tensor.shape[:-rank]
+    is_plain = not (any(layout.padding) or any(needs.origin) or needs.stepped)
+    if not (is_plain and lanes and tensor.size and tensor.shape[-1] % lanes):
+        return tensor
+    if not strided:
+        return tensor.reshape(*outer, *[1] * (rank - 1), -1)
+    if rank < 3 or tensor.shape[-2:] != (1, 1) or "x" in strided or "y" in strided:
+        return tensor
+    *others, depth = tensor.shape[:-2]
+    row = dense((*others, depth + lanes), tensor.dtype, layout.quant)
+    channels = zeroed(row, row.nbytes)
+    channels[..., :depth] = tensor[..., 0, 0]
+    return as_strided(channels, (*others, depth, 1, lanes), (*row.strides, 0, size)).copy()
+
+
 def with_rank(tensor: Tensor, rank: int) -> Tensor:
     """At least `rank` axes, and a unit stride in x even where the length is 1."""
     layout = views.index(layout_of(tensor), (None,) * (rank - tensor.ndim) + (...,))
