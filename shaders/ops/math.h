@@ -12,13 +12,19 @@
 
 uint gb_size_bits(float x) { return floatBitsToUint(x) & 0x7fffffffu; }
 uint gb_sign_bit(float x) { return floatBitsToUint(x) & 0x80000000u; }
-float gb_with_sign(float x, uint sign_bit) { return uintBitsToFloat(gb_size_bits(x) | sign_bit); }
 bool gb_is_inf(float x) { return gb_size_bits(x) == 0x7f800000u; }
 bool gb_is_finite(float x) { return gb_size_bits(x) < 0x7f800000u; }
 bool gb_is_zero(float x) { return gb_size_bits(x) < 0x800000u; }  // or denormal, which may flush
 bool gb_ordered(float a, float b) { return max(gb_size_bits(a), gb_size_bits(b)) <= 0x7f800000u; }
 bool gb_ordered(int a, int b) { return true; }
 bool gb_ordered(uint a, uint b) { return true; }
+
+// The usual `a & M | b & ~M` is wrong on Mesa 22 llvmpipe with AVX-512. If M is a constant and a
+// `?:` chooses between that and `a`, LLVM 15 gives its masked vpternlog the wrong truth table.
+float gb_with_sign(float x, uint sign_bit)
+{
+    return uintBitsToFloat((floatBitsToUint(x) | 0x80000000u) & (sign_bit | 0x7fffffffu));
+}
 
 bool gb_is_positive(float x) { return x > 0.0; }
 bool gb_is_positive(int x) { return x > 0; }

@@ -10,7 +10,7 @@ import gles_backend as gb
 from gles_backend.onnx.definitions import DEFINITIONS
 from gles_backend.onnx.operators import OPERATORS
 from tests.onnx.support import agree, attributes, build
-from tests.support import ROOT, assert_close, assert_same, sample
+from tests.support import ROOT, assert_close, assert_same, run_python, sample
 
 X = {"x": sample((2, 3, 4, 5))}
 
@@ -150,6 +150,19 @@ def test_recurrent_layers(op, gates, more):
     for wrong in (-1, 6):
         with pytest.raises(gb.ArgumentError, match="length is not from 0 to 5"):
             session.run(None, {**feeds, "n": np.int32([5, wrong, 3])})
+
+
+def test_a_bidirectional_lstm_with_llvmpipes_optimizer_on():
+    """Both directions' last steps fuse into a shader that LLVM 15 once miscompiled for AVX-512."""
+    code = """
+        from tests.onnx.support import agree
+        from tests.support import sample
+        body = '"", h, c = LSTM <hidden_size = 3, direction = "bidirectional"> (x, w, r)'
+        feeds = {"x": sample((3, 1, 2)), "w": sample((2, 12, 2)) / 4, "r": sample((2, 12, 3)) / 4}
+        agree(body, feeds, "h c")
+    """
+    done = run_python(code, GALLIVM_PERF="")
+    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.parametrize(("dtype", "largest"), [("float32", 1), ("int64", 0)])
