@@ -6,6 +6,7 @@ Lengths are odd where they can be, so that the edges of tiles and vectors are tr
 from __future__ import annotations
 
 import functools
+import random
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -22,6 +23,7 @@ Cases = Iterator[tuple[str, gb.Tensor, Any]]
 
 _TOLERANCES = {"float32": 2e-5, "float16": 2e-3}  # as a share of the largest value
 _ENOUGH_SECONDS = 0.1
+_SEEDS = (0, 1)
 
 
 def _random(*shape: int, dtype: str = "float32") -> tuple[gb.Tensor, Array]:
@@ -91,6 +93,38 @@ def _indexing() -> Cases:
     yield "embedding", gb.nn.embedding(rows, table), a[b.astype(int)]
 
 
+def random_program(seed: int, xp: Any, *inputs: Any) -> Any:
+    """A chain of formulas, in the array namespace `xp`. No step magnifies an error much."""
+    pick, values = random.Random(seed), list(inputs)
+    steps: list[Callable[[Any, Any], Any]] = [
+        lambda a, b: xp.tanh(a) * xp.tanh(b),
+        lambda a, b: xp.tanh(a + b),
+        lambda a, b: xp.arctan(a) - 0.5 * b,
+        lambda a, b: xp.arcsinh(xp.maximum(a, b)),
+        lambda a, b: a / (1 + xp.exp(-b)),
+        lambda a, b: xp.expm1(-abs(a)) + xp.sin(b),
+        lambda a, b: xp.log1p(a * a) - xp.sqrt(1 + b * b),
+        lambda a, b: xp.copysign(a, pick.choice(inputs)),
+        lambda a, b: xp.where(pick.choice(inputs) > 0, a, b),
+        lambda a, b: a - xp.max(b, axis=-1, keepdims=True) / 4,
+    ]
+    for _ in range(pick.randrange(4, 20)):
+        values.append(pick.choice(steps)(values[-1], pick.choice(values)))
+    return xp.stack(values[-pick.randrange(1, 5) :], axis=pick.choice([0, -1]))
+
+
+def fused(seed: int) -> tuple[gb.Tensor, Array]:
+    """The result of `random_program` under jit, and NumPy's in float64."""
+    x, a = _random(3, 5, 9 + seed % 8)
+    program = gb.jit(lambda x: random_program(seed, gb, x[0], x[1], x[2, ::-1]))
+    return program(x), random_program(seed, np, a[0], a[1], a[2, ::-1])
+
+
+def _fusion() -> Cases:
+    for seed in _SEEDS:
+        yield f"random program {seed}", *fused(seed)
+
+
 def _kernels() -> Cases:
     (x, a), y = _random(3, 5, 7), gb.empty((3, 5, 7))
     gb.Kernel("first.cs").run(src=x, dst=y, gain=1.5)
@@ -155,7 +189,7 @@ CHECKS: dict[str, Callable[[], str]] = {
     cases.__name__.lstrip("_"): functools.partial(_check, cases)
     for cases in (
         _elementwise, _layout, _reductions, _normalization, _products, _convolutions, _pooling,
-        _indexing, _kernels,
+        _indexing, _fusion, _kernels,
     )
 }  # fmt: skip
 MEASUREMENTS: dict[str, Callable[[], str]] = {"bandwidth": _bandwidth, "arithmetic": _arithmetic}

@@ -1,5 +1,6 @@
 import re
 
+import numpy as np
 import pytest
 
 import gles_backend as gb
@@ -9,7 +10,7 @@ from gles_backend.cli import selftest, trials
 @pytest.mark.slow
 def test_the_whole_report(cli):
     status, out, _ = cli("selftest")
-    assert status == 0 and gb.default_device().renderer in out and out.count(" ok: ") == 9
+    assert status == 0 and gb.default_device().renderer in out and out.count(" ok: ") == 10
     assert all(float(re.search(rf"([\d.]+) {unit}", out)[1]) > 0 for unit in ("GB/s", "GFLOP/s"))
 
 
@@ -25,4 +26,12 @@ def test_a_wrong_result_fails(cli, monkeypatch):
 
 def test_nothing_starts_after_the_minute(cli, monkeypatch):
     monkeypatch.setattr(selftest, "_SECONDS", 0)
-    assert cli("selftest").out.endswith("0 passed, 11 not tried\n")
+    assert cli("selftest").out.endswith("0 passed, 12 not tried\n")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(60))
+def test_random_programs(seed):
+    """CI runs these with llvmpipe's optimizer on, and on a second driver."""
+    actual, expected = trials.fused(seed)
+    assert np.abs(actual.numpy() - expected).max() <= 2e-6 * np.abs(expected).max()
