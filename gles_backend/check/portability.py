@@ -11,8 +11,8 @@ from ..gl.device import Device
 from ..gl.limits import Limits
 from ..gl.textures import FORMATS
 from ..glsl import assemble
-from ..glsl.lowering import extension_of
 from ..glsl.passes import written_source
+from ..glsl.preprocess import extension_of
 from ..glsl.reading import compiles, read, tokens_of
 from ..glsl.resources import declared_format
 from ..glsl.scan import Scan, scan

@@ -9,11 +9,11 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from ..gl.device import Device, driver_of
-from . import assemble, vulkan
+from . import assemble, explicit_types, vulkan
 from .block_arrays import Position, arrays_of_blocks, split_blocks
 from .passes import written_source
 from .porting import needs_porting, port_to_es
-from .preprocess import tokenize
+from .preprocess import extension_of
 from .reading import read, tokens_of
 from .resources import separate_members
 from .shader import Shader, Triple
@@ -72,6 +72,8 @@ def lower(device: Device, shader: Shader, options: Options) -> Lowered:
         is_rewritten,
         arrays_of_blocks(unit),
         _lines_for(unit, dropped),
+        unit.is_respelled,
+        explicit_types.drop_extensions(unit),  # last, since it changes the tree
     )
     if not any(needs):
         return Lowered(shader)
@@ -84,13 +86,16 @@ def lower(device: Device, shader: Shader, options: Options) -> Lowered:
     )
     for line in _lines_for(unit, dropped):
         unit.items.remove(line)
+    has_ordinary_types = explicit_types.drop_extensions(unit)
     separate_members(unit)
     types = {v.name: str(v.type) for v in unit.variables if v.specifier in stand_ins}
     if is_rewritten:
         port_to_es(unit)
     _use_stand_ins(unit, stand_ins)
     elements = split_blocks(unit, unit.is_es and not options.is_ported)
-    return Lowered(replace(shader, source=print_unit(unit), defines=()), types, elements)
+    source = print_unit(unit)
+    source = explicit_types.with_ordinary_names(source) if has_ordinary_types else source
+    return Lowered(replace(shader, source=source, defines=()), types, elements)
 
 
 def with_sampler_precisions(device: Device, shader: Shader) -> Shader:
@@ -102,12 +107,6 @@ def with_sampler_precisions(device: Device, shader: Shader) -> Shader:
         return shader
     lines = (f"precision highp {name};" for name in names)
     return replace(shader, source=assemble.declare(shader.source, *lines))
-
-
-def extension_of(directive: str) -> str:
-    """The name in an `#extension` line."""
-    words = tokenize(directive)
-    return words[2] if words[:2] == ["#", "extension"] and len(words) > 2 else ""
 
 
 def _lines_for(unit: n.Unit, extensions: Collection[str]) -> list[n.Text]:

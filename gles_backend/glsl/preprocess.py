@@ -49,6 +49,12 @@ def tokenize(text: str) -> list[str]:
     return _TOKEN.findall(text)
 
 
+def extension_of(directive: str) -> str:
+    """The name in an `#extension` line."""
+    words = tokenize(directive)
+    return words[2] if words[:2] == ["#", "extension"] and len(words) > 2 else ""
+
+
 def preprocess(
     source: Source, extensions: Iterable[str] = (), holds: Callable[[str], bool] | None = None
 ) -> Preprocessed:

@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-from .accesses import reachable
 from .block_arrays import may_have_effects
-from .preprocess import tokenize
 from .resources import binding_space, claim_range, complete_resources, fresh_names, set_packing
 from .scan import find_usages
 from .syntax import nodes as n
 from .syntax.infer import literal
-from .syntax.printer import text_of
 from .syntax.types import Type, numeric
+from .unused import drop_unused
 
 
 def make_standalone(unit: n.Unit, is_guarded: bool) -> str:
     """Returns the name of the guard's uniform, or nothing if there is no guard."""
     _drop_prints(unit)
-    _drop_unused_functions(unit)
-    _drop_unused_structs(unit)
+    drop_unused(unit)
     complete_resources(unit, find_usages(unit), is_explicit=True)
     set_packing(unit)
     guard = _add_guard(unit) if is_guarded else ""
@@ -48,28 +45,6 @@ def _without_print(node: n.Node) -> list[n.Node]:
 def _joined(parts: list[n.Node]) -> n.Code:
     places = "".join(f"{{{at}}}, " for at in range(len(parts)))
     return n.Code(f"({places}0)", [part for part in parts if isinstance(part, n.Expression)])
-
-
-def _drop_unused_functions(unit: n.Unit) -> None:
-    used = set(reachable(unit))
-    names = {function.name for function in used if isinstance(function, n.Function)}
-    unit.items = [
-        item
-        for item in unit.items
-        if not isinstance(item, n.Function)
-        or item in used
-        or (not item.body and item.name in names)
-    ]
-
-
-def _drop_unused_structs(unit: n.Unit) -> None:
-    """From the end, since a struct may be all that uses an earlier one."""
-    words: set[str] = set()
-    for item in unit.items[::-1]:
-        if isinstance(item, n.Struct) and item.name not in words:
-            unit.items.remove(item)
-        else:
-            words.update(tokenize(text_of(item)))
 
 
 def _add_guard(unit: n.Unit) -> str:

@@ -11,7 +11,7 @@ from ..errors import CompileError, DeviceError, Error, ExtensionError
 from ..gl.device import Device, driver_of
 from ..glsl import assemble
 from ..glsl.includes import private_lines
-from ..glsl.lowering import extension_of
+from ..glsl.preprocess import extension_of
 from ..glsl.reading import compiles, tokens_of
 from ..glsl.source import HOST, Line, Source
 

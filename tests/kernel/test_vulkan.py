@@ -168,3 +168,44 @@ def test_googles_includes(each_api, tmp_path):
         void main() { x[0] = A; }""")
     gb.Kernel(tmp_path / "a.comp", defines={"A": 2}).run(x=(x := gb.zeros(1)))
     assert x.item() == 2
+
+
+def doubled(head, body="", **options):
+    kernel = gb.Kernel.from_source(
+        f"{head}\nlayout(local_size_x = 1) in;\nvoid main() {{ {body} x[0] *= 2.0; }}", **options
+    )
+    kernel.run(x=(x := gb.asarray([3.0])))
+    return x.item()
+
+
+@pytest.mark.parametrize(
+    ("head", "body"),
+    [
+        ("#[compute]\r\n#version 450\r\nbuffer B { float x[]; };", ""),
+        ("buffer restrict B { float x[]; };", ""),
+        ("buffer layout(std430); buffer layout(binding = 1) B { float x[]; };", ""),
+        ("buffer B { float x[]; }; float;", "float; int[2]; float, a; for (int; false;) {}"),
+    ],
+)
+def test_rare_spellings(each_api, head, body):
+    assert doubled(head, body, check=True) == 6
+
+
+EXPLICIT = """#version 450
+    #extension GL_EXT_shader_16bit_storage : require
+    #extension GL_EXT_shader_explicit_arithmetic_types_int32 : require
+    #extension GL_EXT_shader_explicit_arithmetic_types_int8 : enable
+    struct Quantized { float16_t scale; uint8_t codes[16]; };
+    const int8_t TABLE[1] = {int8_t(1)};
+    float first(Quantized q) { return float(q.scale) * float(TABLE[0]); }
+    uint32_t next(i32vec2 v) { return uint32_t(v.y) + 1u; }
+    buffer B { float32_t x[]; };"""
+
+
+def test_extensions_for_types_that_are_not_used(each_api):
+    assert doubled(EXPLICIT, "x[0] += float(next(i32vec2(1)));") == 10
+
+
+def test_a_narrow_type_that_is_used_names_its_extension(open_device):
+    with open_device(limits="raspberry-pi-4"), pytest.raises(gb.CompileError, match="16bit_stor"):
+        doubled(EXPLICIT, "x[0] = float(float16_t(x[0]));")

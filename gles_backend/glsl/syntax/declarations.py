@@ -39,6 +39,7 @@ class DeclarationParser(ExpressionParser):
         super().__init__(tokens)
         self.precisions = ChainMap(dict(_DEFAULT_PRECISIONS))
         self._nesting: dict[str, int] = {}
+        self.is_respelled = False
 
     def at_declaration(self) -> bool:
         word = self.peek()
@@ -52,6 +53,8 @@ class DeclarationParser(ExpressionParser):
             while (opened or self.peek(ahead) == "[") and self.peek(ahead) not in ("", ";"):
                 opened += (self.peek(ahead) == "[") - (self.peek(ahead) == "]")
                 ahead += 1
+            if self.peek(ahead) in (";", ","):  # `float;` declares nothing
+                return True
         return word.isidentifier() and self.peek(ahead).isidentifier()
 
     def declaration(self) -> Sequence[Node]:
@@ -64,6 +67,8 @@ class DeclarationParser(ExpressionParser):
                 self.precisions[node.specifier] = node.precision
             return [node]
         qualifiers = self._qualifiers()
+        if self.peek() == ";" or self.peek(1) == "{":
+            self._put_storage_last(qualifiers)
         if self.accept(";"):
             for axis, letter in enumerate("xyz"):
                 if f"local_size_{letter}" in qualifiers.layout:
@@ -85,7 +90,17 @@ class DeclarationParser(ExpressionParser):
         sizes = self.sizes()
         if self.peek(1) == "(" and self.peek().isidentifier():
             return [*struct, self._function(self._variable(qualifiers, specifier, sizes))]
-        return [*struct, *self._variables(qualifiers, specifier, sizes, is_member=False)]
+        variables = self._variables(qualifiers, specifier, sizes, is_member=False)
+        named = [variable for variable in variables if variable.name]
+        self.is_respelled |= len(named) < len(variables) or not (struct or named)
+        return [*struct, *named]
+
+    def _put_storage_last(self, qualifiers: Qualifiers) -> None:
+        """GLSL takes the qualifiers of a block in any order, and Mesa does not."""
+        for storage in {"buffer", "uniform"}.intersection(qualifiers.words):
+            if self.peek() != "struct" and self.tokens[self.at - 1][0] != storage:
+                qualifiers.words.sort(key=storage.__eq__)
+                self.is_respelled = True
 
     def _qualifiers(self) -> Qualifiers:
         qualifiers = Qualifiers()

@@ -317,13 +317,17 @@ class Unparsed(Node):
 
 @dataclass(eq=False, repr=False)
 class Unit(Node):
-    """A whole shader. `items` are its directives, declarations and functions, in order."""
+    """A whole shader. `items` are its directives, declarations and functions, in order.
+
+    If it `is_respelled`, it was valid in a spelling that drivers reject, and prints in another.
+    """
 
     CHILDREN = ("items",)
     items: list[Node]
     source: Source
     is_es: bool = False
     unparsed: list[Unparsed] = field(default_factory=list)
+    is_respelled: bool = False
 
     def every(self, kind: type[Kind]) -> list[Kind]:
         """The items of one kind."""

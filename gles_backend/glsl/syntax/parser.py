@@ -35,7 +35,7 @@ def parse(source: Source, preprocessed: Preprocessed) -> Unit:
     for call in parser.calls:
         if call.function and not call.function.body:
             call.function = defined.get(_signature(call.function), call.function)
-    return Unit(items, source, preprocessed.is_es, parser.unparsed)
+    return Unit(items, source, preprocessed.is_es, parser.unparsed, parser.is_respelled)
 
 
 def _signature(function: Function) -> tuple[object, ...]:
