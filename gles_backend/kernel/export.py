@@ -9,23 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import CompileError, require_choice
+from ..errors import require_choice
 from ..gl.device import Device, default_device
 from ..gl.reflection import IMAGE, SAMPLER, Block, Variable
-from ..glsl.lowering import extension_of
-from ..glsl.passes import completed
 from ..glsl.shader import compile_source
-from ..glsl.source import HOST, Source
-from ..glsl.standalone import make_standalone
-from ..glsl.syntax.printer import print_unit
+from ..glsl.source import Source
 from ..runtime import uniforms
 from .compiled import Compiled, compile_kernel
 from .definition import Definition
+from .export_texts import Texts, standalone_texts
 from .initialisers import initial_values
 from .interface import Parameter
 from .versions import NEWEST_FIRST
-
-_ROW, _TILE = (128, 1, 1), (16, 8, 1)  # within the ES 3.1 minimum
 
 Json = dict[str, Any]
 
@@ -50,48 +45,27 @@ def export(definition: Definition, api: str) -> Export:
 def _export(definition: Definition, device: Device) -> Export:
     options = replace(definition.options, is_for_export=True)
     compiled = compile_kernel(device, definition.source, definition.defines, False, options)
-    scan, shader = compiled.scan, replace(compiled.shader, guarded=False)
-    if compiled.shader.guarded and not compiled.fixed_size:
-        shader = replace(shader, local_size=_ROW if scan.is_one_dimensional else _TILE)
-    # A shader that has its own local size was written for whole groups.
-    has_own_size = scan.declares_local_size and not scan.takes_local_size
-    unit = completed(device, shader)
-    guard = make_standalone(unit, compiled.shader.guarded and not has_own_size)
-    source = _least_demanding(device, print_unit(unit))
-    description = _describe(device, compiled, source, guard)
+    texts = standalone_texts(device, compiled, definition.source, definition.defines, options)
+    description, *others = (_describe(device, compiled, texts, text) for text in texts.accepted)
+    for other in others:  # a driver lists only what is used, and that may differ between branches
+        for key, entries in other.items():
+            if isinstance(entries, list) and key != "local_size":
+                names = {entry["name"] for entry in description[key]}
+                description[key] += [entry for entry in entries if entry["name"] not in names]
     name = os.path.basename(definition.file.name)
-    return Export(source.text, {"name": name, "api": device.api, **description})
+    return Export(texts.whole, {"name": name, "api": device.api, **description})
 
 
-def _least_demanding(device: Device, source: Source) -> Source:
-    """With the lowest version and the fewest extensions, as far as the host chose them."""
-
-    def compiles(trial: Source) -> bool:
-        try:
-            return bool(compile_source(device, trial))
-        except CompileError:
-            return False
-
-    first = source.lines[0]
-    versions = [f"#version {version}" for version in NEWEST_FIRST[device.api][::-1]]
-    if first.code in versions and first.text.split()[1:2] != first.code.split()[1:2]:
-        trials = (
-            replace(source, lines=(first._replace(code=version), *source.lines[1:]))
-            for version in versions[: versions.index(first.code)]
-        )
-        source = next(filter(compiles, trials), source)
-    for line in source.lines:
-        if line.file == HOST and extension_of(line.code):
-            trial = replace(source, lines=tuple(other for other in source.lines if other != line))
-            source = trial if compiles(trial) else source
-    return source
-
-
-def _describe(device: Device, compiled: Compiled, source: Source, guard: str) -> Json:
-    program = compile_source(device, source)
+def _describe(device: Device, compiled: Compiled, texts: Texts, source: Source) -> Json:
+    program, guard = compile_source(device, source), texts.guard
     reflection, parameters = program.reflection, compiled.interface.bindable
     defaults = initial_values(device, compiled.scan.unit)
-    by_variable = {parameter.variable: parameter for parameter in parameters.values()}
+
+    def access(*variables: str) -> str:
+        usages = [scan.variables[name] for scan in texts.scans for name in variables]
+        if not any(usage.is_written for usage in usages):
+            return "read"
+        return "read_write" if any(usage.is_read for usage in usages) else "write"
 
     def block(found: Block) -> Json:
         members = [_variable(member) for member in found.members]
@@ -103,8 +77,7 @@ def _describe(device: Device, compiled: Compiled, source: Source, guard: str) ->
         }
 
     def buffer(found: Block) -> Json:
-        members = [by_variable[str(member.path[0])] for member in found.members]
-        return {**block(found), "access": _access(members)}
+        return {**block(found), "access": access(*(str(m.path[0]) for m in found.members))}
 
     def loose(found: Variable) -> Json:
         described = {**_variable(found), "location": found.location}
@@ -125,7 +98,7 @@ def _describe(device: Device, compiled: Compiled, source: Source, guard: str) ->
         "uniform_blocks": [block(found) for found in _in_order(reflection.uniform_blocks)],
         "uniforms": [loose(u) for u in values if u.name != guard],
         "images": [
-            {**_texture(p, unit), "format": p.format, "access": _access([p])}
+            {**_texture(p, unit), "format": p.format, "access": access(p.variable)}
             for p, unit in textures
             if not p.is_sampler
         ],
@@ -159,9 +132,3 @@ def _variable(variable: Variable) -> Json:
 
 def _texture(parameter: Parameter, unit: int) -> Json:
     return {"name": parameter.name, "type": parameter.type, "binding": unit}
-
-
-def _access(parameters: list[Parameter]) -> str:
-    if not any(parameter.is_written for parameter in parameters):
-        return "read"
-    return "read_write" if any(parameter.is_read for parameter in parameters) else "write"

@@ -156,3 +156,46 @@ def test_glslang_takes_it(name, tmp_path):
         require_valid(gb.Kernel.from_source(texts[name][0], defines=texts[name][1]), tmp_path)
     else:
         require_valid(gb.Kernel(name), tmp_path)
+
+
+BRANCHES = """#version 310 es
+    #ifdef GL_EXT_gpu_shader5
+    #extension GL_EXT_gpu_shader5 : require
+    #define MAD(a, b, c) fma(a, b, c) + 100.0
+    #else
+    #define MAD(a, b, c) (a * b + c) * spare
+    #endif
+    layout(local_size_x = 1) in;
+    buffer B { float x[]; };
+    uniform float spare;
+    void main() {
+        x[0] = MAD(x[0], 2.0, 1.0);
+    #if defined(GL_XYZ_unheard_of) && GL_EXT_gpu_shader5
+        x[0] = unheardOf(x[0]);
+    #endif
+    }"""
+
+
+@pytest.mark.parametrize("exporter", ["native", "raspberry-pi-4"])
+def test_the_phone_chooses_the_branch_for_its_extensions(open_device, exporter):
+    with open_device(api="gles", limits=exporter):
+        exported = gb.Kernel.from_source(BRANCHES).export()
+    assert "unheardOf" in exported.source and exported.source.count("void main") == 1
+    assert [uniform["name"] for uniform in exported.interface["uniforms"]] == ["spare"]
+    for chip, expected in [("mali-g52", 107), ("raspberry-pi-4", 70)]:
+        with open_device(api="gles", limits=chip):
+            gb.Kernel.from_source(exported.source).run(x=(x := gb.asarray([3.0])), spare=10)
+            assert x.item() == expected
+
+
+def test_an_error_for_a_missing_extension_is_exported(open_device):
+    text = "#ifndef GL_EXT_gpu_shader5\n#error needs fma\n#endif\nvoid main() {}"
+    with open_device(api="gles", limits="mali-g52"):
+        exported = gb.Kernel.from_source(text).export()
+    assert "#ifndef GL_EXT_gpu_shader5\n#error needs fma\n#endif\n" in exported.source
+
+
+def test_branches_with_other_bindings_are_refused():
+    text = BRANCHES.replace("#else", "#else\nuniform int more;")
+    with pytest.raises(gb.ArgumentError, match="depend on GL_EXT_gpu_shader5"):
+        gb.Kernel.from_source(text).export()
