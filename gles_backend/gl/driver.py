@@ -77,6 +77,7 @@ class Driver:
             self.call,
             memory.create_buffer,
             lambda buffer: self.worker.post(memory.delete_buffer, buffer),
+            self.worker.when_dropped,
         )
         self.programs: Cache[Program] = Cache(512)
         self._compiling: Cache[Program] = Cache(256)  # the worker's own

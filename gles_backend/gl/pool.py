@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import weakref
 from collections import deque
 from collections.abc import Callable
 from typing import Any, cast
@@ -13,29 +14,36 @@ from ..errors import OutOfMemoryError
 
 IDLE_BYTES = 256 << 20
 IDLE_BUFFERS = 1024
-# Returned buffers are sorted by capacity once about this much waits, or there are 64 of them.
-_UNSORTED_BYTES, _OVERHEAD = 64 << 20, 1 << 20
+_HUGE_BYTES = 32 << 20
+
+
+class Lease:
+    """A buffer returns to its pool when this is dropped.
+
+    The pool watches it through weak references whose callbacks are written in C. Python would
+    swallow a Ctrl-C that arrived in a `__del__`, or in any callback of its own.
+    """
+
+    __slots__ = ("__weakref__",)
 
 
 class Storage:
     """The bytes behind a tensor and its views. While a plan is recorded, it has no buffer yet."""
 
-    __slots__ = ("__weakref__", "_pool", "buffer", "nbytes")
+    __slots__ = ("__weakref__", "_lease", "buffer", "nbytes")
 
-    def __init__(self, nbytes: int, buffer: Buffer | None = None, pool: Pool | None = None) -> None:
-        self._pool = pool
+    def __init__(
+        self, nbytes: int, buffer: Buffer | None = None, lease: Lease | None = None
+    ) -> None:
+        self._lease = lease
         self.nbytes = nbytes
         self.buffer = buffer
 
     def surrender(self) -> Storage:
         """A new storage that takes the buffer over, which leaves this one without."""
-        heir = Storage(self.nbytes, self.buffer, self._pool)
-        self.buffer = self._pool = None
+        heir = Storage(self.nbytes, self.buffer, self._lease)
+        self.buffer = self._lease = None
         return heir
-
-    def __del__(self) -> None:
-        if self._pool and self.buffer:
-            self._pool.give_back(self.buffer, self.nbytes)
 
 
 def capacity_for(nbytes: int) -> int:
@@ -58,11 +66,15 @@ class Pool:
         call: Callable[..., Any],
         create: Callable[[int], Buffer],
         delete: Callable[[Buffer], None],
+        when_dropped: Callable[[Lease, Callable[[], object]], object],
     ) -> None:
-        """`create` has to run through `call`."""
+        """`create` has to run through `call`. `when_dropped` is the worker's."""
         self._call, self._create, self._delete = call, create, delete
+        self._when_dropped = when_dropped
         self._lock = threading.Lock()
-        self._returned: deque[tuple[Buffer, int]] = deque()
+        self._lent: dict[weakref.ref[Lease], tuple[Buffer, int, object]] = {}
+        self._returned: deque[weakref.ref[Lease]] = deque()
+        self._give_back = self._returned.append
         self._by_capacity: dict[int, list[Buffer]] = {}
         self._by_age: dict[Buffer, int] = {}
         self._live_bytes = 0
@@ -70,16 +82,15 @@ class Pool:
 
     @property
     def live_bytes(self) -> int:
-        with self._lock:
-            self._collect()
-            return self._live_bytes
+        self._tidy()
+        return self._live_bytes
 
     def allocate(self, nbytes: int) -> Storage:
         with self._lock:
             if self._returned:
-                buffer, size = latest = self._returned.pop()
-                if size == nbytes:  # a loop's own temporary
-                    return Storage(nbytes, buffer, self)
+                latest = self._returned.pop()
+                if self._lent[latest][1] == nbytes:  # a loop's own temporary
+                    return self._lend(self._lent.pop(latest)[0], nbytes)
                 self._returned.append(latest)
             self._collect()
             capacity = capacity_for(nbytes)
@@ -87,7 +98,7 @@ class Pool:
                 buffer = idle.pop()
                 self.idle_bytes -= self._by_age.pop(buffer, 0)
                 self._live_bytes += nbytes
-                return Storage(nbytes, buffer, self)
+                return self._lend(buffer, nbytes)
         # Without the lock, since this waits for the worker, where the garbage collector may run.
         try:
             return cast(Storage, self._call(self._new_storage, nbytes))
@@ -101,18 +112,26 @@ class Pool:
         buffer = self._create(capacity_for(nbytes))
         with self._lock:
             self._live_bytes += nbytes
-            return Storage(nbytes, buffer, self)
+            return self._lend(buffer, nbytes, is_new=True)
 
-    def give_back(self, buffer: Buffer, nbytes: int) -> None:
-        """The garbage collector may call this while the same thread holds the lock."""
-        self._returned.append((buffer, nbytes))
-        if len(self._returned) * (nbytes + _OVERHEAD) > _UNSORTED_BYTES and not self._lock.locked():
-            with self._lock:
-                self._collect()
+    def _lend(self, buffer: Buffer, nbytes: int, is_new: bool = False) -> Storage:
+        """Returned buffers wait for the next allocation, but there may be none.
+
+        So the worker also trims the pool after a buffer that grew it, or a huge one, returns.
+        """
+        lease = Lease()
+        # Python calls the newest weak reference's callback first, so this one has to be the older.
+        watch = self._when_dropped(lease, self._tidy) if is_new or nbytes >= _HUGE_BYTES else None
+        self._lent[weakref.ref(lease, self._give_back)] = buffer, nbytes, watch
+        return Storage(nbytes, buffer, lease)
+
+    def _tidy(self) -> None:
+        with self._lock:
+            self._collect()
 
     def _collect(self) -> None:
         while self._returned:
-            buffer, nbytes = self._returned.popleft()
+            buffer, nbytes, _ = self._lent.pop(self._returned.popleft())
             capacity = capacity_for(nbytes)
             self._live_bytes -= nbytes
             self.idle_bytes += capacity

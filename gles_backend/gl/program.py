@@ -44,20 +44,25 @@ def start_compiler_threads(context: Context) -> bool:
     return True
 
 
+def _delete(worker: Worker, gl: Functions, name: int) -> None:
+    del worker.watches[name]
+    gl.DeleteProgram(name)
+
+
 class Program:
     """A compute shader. It is built and used on the worker's thread, and dropped on any.
 
     The driver may go on compiling a new one in the background, until `linked` waits for it.
     """
 
-    name = 0
     last_use = 0
     counter_binding: int | None = None  # of the counter of group_counter.py, if it has one
 
     def __init__(self, worker: Worker, gl: Functions, source: str) -> None:
-        self._worker, self._gl = worker, gl
+        self._gl = gl
         self.source = source
-        self.name = gl.CreateProgram()
+        self.name: int = gl.CreateProgram()
+        worker.watches[self.name] = worker.when_dropped(self, _delete, worker, gl, self.name)
         self._shader = shader = gl.CreateShader(_COMPUTE_SHADER)
         gl.AttachShader(self.name, shader)
         gl.DeleteShader(shader)  # it lasts as long as the program
@@ -80,10 +85,6 @@ class Program:
         self.loose_values: LooseValues = ()
         self._held: dict[int, bytes] = {}
         return self
-
-    def __del__(self) -> None:
-        if self.name and not self._worker.refusal:
-            self._worker.post(self._gl.DeleteProgram, self.name)
 
     def set_loose_values(self, values: LooseValues) -> None:
         """Only those that change cost a call, since a product on a phone has two dozen."""

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import atexit
 import ctypes
+import functools
 import os
 import sys
 import threading
@@ -49,6 +50,7 @@ class Worker:
         self._queue = SimpleQueue()
         self.is_idle, self.backlog = self._queue.empty, self._queue.qsize
         self.enqueue = self._queue.put  # as `post`, for a hot path that has seen no refusal
+        self.watches: dict[int, object] = {}  # results of `when_dropped`, by a program's name
         self._stopping = threading.RLock()
         self._is_abandoned = False  # whether a command runs whose caller has stopped waiting
         self._cleanup: Callable[[], None] | None = None
@@ -65,9 +67,19 @@ class Worker:
             raise DeviceError(self.refusal)
 
     def post(self, function: Callable[..., object], *arguments: object) -> None:
-        """Queue a command. This takes no lock, so `__del__` may call it."""
+        """Queue a command."""
         if not self.refusal:
             self._queue.put((function, arguments, None))
+
+    def when_dropped(
+        self, owner: object, function: Callable[..., object], *given: object
+    ) -> object:
+        """Queue a command when `owner` is dropped, provided that the result is still kept then.
+
+        No Python code runs in the dropping thread, where it would swallow a Ctrl-C. The queue takes
+        the callback's argument for its `block`, which it ignores.
+        """
+        return weakref.ref(owner, functools.partial(self._queue.put, (function, given, None)))
 
     def call(self, function: Callable[..., Result], *arguments: object) -> Result:
         """Run a command after all earlier ones, and return its result."""

@@ -137,7 +137,8 @@ class Layout:
         return intern(self.shape, self.strides, self.offset, self.dtype, quant, self.padding)
 
 
-_alive: weakref.WeakValueDictionary[tuple[Any, ...], Layout] = weakref.WeakValueDictionary()
+# No WeakValueDictionary: its callbacks are Python code, in which a Ctrl-C would be swallowed.
+_alive: dict[tuple[Any, ...], weakref.ref[Layout]] = {}
 
 
 def intern(*fields: Any) -> Layout:
@@ -150,7 +151,9 @@ def intern(*fields: Any) -> Layout:
 
 @functools.lru_cache(maxsize=4096)
 def _interned(*fields: Any) -> Layout:
-    return _alive.setdefault(fields, Layout(*fields))
+    new = Layout(*fields)
+    forget = functools.partial(_alive.pop, fields)  # which takes the reference for its default
+    return _alive.setdefault(fields, weakref.ref(new, forget))() or new
 
 
 def require_size(nbytes: int) -> None:

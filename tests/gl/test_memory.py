@@ -224,3 +224,11 @@ def test_large_buffers_come_and_go(monkeypatch):
         use(1 << 22)
         before = use(1 << 22)
         assert max(use((1 << 22) + n * 1_000_003) for n in range(1, 5)) < before + 3
+
+
+def test_dropped_tensors_are_freed_without_a_further_call():
+    with gb.Device() as device:
+        tensors = [gb.empty(8 << 20, "uint8") for _ in range(40)]
+        del tensors
+        device.synchronize()
+        assert 0 < device._driver.pool.idle_bytes <= pool.IDLE_BYTES

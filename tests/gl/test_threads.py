@@ -79,10 +79,28 @@ def test_uploads_keep_their_place_in_a_long_queue():
         list(pool.map(serve, range(4)))
 
 
+def test_ctrl_c_reaches_the_caller_while_tensors_are_made_and_dropped():
+    result = run_python("""
+        import itertools, random, signal
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        sizes, x, caught = itertools.cycle(range(1, 9000)), gb.zeros(9000), 0
+        for k in range(2000):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-5, 2e-4))
+                while signal.getitimer(signal.ITIMER_REAL)[0]:
+                    gb.empty(4), x[: next(sizes)]
+                for _ in range(10**6):  # the signal may be on its way through another thread
+                    pass
+            except KeyboardInterrupt:
+                caught += 1
+        print(caught)
+    """)
+    assert (result.stdout, result.stderr) == ("2000\n", "")
+
+
 def test_ctrl_c_leaves_the_device_usable():
     result = run_python("""
-        import random, signal, sys
-        sys.unraisablehook = lambda _: None  # Python drops an interrupt that lands in __del__
+        import random, signal
         signal.signal(signal.SIGALRM, signal.default_int_handler)
         x = gb.asarray(np.arange(20000))
         def work(n):
