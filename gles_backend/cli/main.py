@@ -15,6 +15,7 @@ from .. import __version__
 from ..errors import ArgumentError, Error
 from . import chips, compile, demo, info, onnx, run, selftest
 from .console import WRONG_CALL, report
+from .crashes import supervised
 
 # Each module has SUMMARY, `add_arguments(parser)` and `run(options) -> status`, and imports what
 # is slow or optional only when it runs.
@@ -60,13 +61,15 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run the command line and return its exit status."""
+    """Run the command line and return its exit status. The process's own runs in a child."""
+    if arguments is None:
+        return supervised(lambda: main(sys.argv[1:]))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a file's name may be any bytes
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
-            status = _run(sys.argv[1:] if arguments is None else arguments)
+            status = _run(arguments)
         sys.stdout.flush()
         return status
     except KeyboardInterrupt:

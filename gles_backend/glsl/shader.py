@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import logging
 import math
 import weakref
 from collections.abc import Mapping
@@ -20,6 +21,7 @@ from .source import Source
 
 Triple = tuple[int, int, int]
 REPORT_BLOCK = "gb_Report"  # of shaders/private/report.h; only the driver's own limits apply to it
+COMPILE_LOG = logging.getLogger("gles_backend.compile")  # the command line reads it after a crash
 
 _sources: weakref.WeakKeyDictionary[Program, Source] = weakref.WeakKeyDictionary()
 
@@ -79,6 +81,7 @@ def compile_shader(device: Device, shader: Shader) -> Program:
 
 
 def compile_source(device: Device, source: Source) -> Program:
+    COMPILE_LOG.debug("compiling %s for %s, %s", source.name, device.renderer, device.version)
     try:
         program = driver_of(device).program(source.text)
     except CompileError as error:

@@ -83,3 +83,47 @@ def test_closed_pipe_and_light_imports():
         sys.exit(status)
     """)
     assert (done.returncode, done.stderr) == (141, "")
+
+
+@pytest.mark.parametrize("command", ["run", "compile"])
+def test_a_crash_of_the_compiler_names_the_shader_and_the_driver(command):
+    done = run_python(f"""
+        import ctypes, resource, sys
+        from gles_backend.cli.main import main
+        from gles_backend.gl.program import Program
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        linked = Program.linked
+        Program.linked = lambda self: ctypes.string_at(0) if "gain" in self.source else linked(self)
+        sys.argv[1:] = ["{command}", "first.cs"]
+        sys.exit(main())
+    """)
+    assert done.returncode == 2 and done.stderr.startswith("error: crashed with SIGSEGV")
+    assert "first.cs" in done.stderr and gb.default_device().renderer in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("send", "status"),
+    [
+        ("os.kill(os.getppid(), SIGINT)", 130),
+        ("os.kill(os.getppid(), SIGINT); os.kill(os.getpid(), SIGINT)", 130),
+        ("os.kill(os.getppid(), SIGTERM)", -15),
+    ],
+)
+def test_signals_reach_the_command(send, status):
+    done = run_python(f"""
+        import os, sys, time
+        from signal import SIGINT, SIGTERM, default_int_handler, signal
+        from gles_backend.cli import info
+        from gles_backend.cli.main import main
+        def wait():
+            try:
+                {send}
+                time.sleep(20)
+            finally:
+                time.sleep(0.05)
+                print("tidied")
+        signal(SIGINT, default_int_handler)
+        info.devices, sys.argv[1:] = wait, ["info"]
+        sys.exit(main())
+    """)
+    assert (done.returncode, "tidied" in done.stdout, done.stderr) == (status, status > 0, "")
