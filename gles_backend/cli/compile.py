@@ -13,6 +13,12 @@ from . import chip_reports, console, files
 
 SUMMARY = "compile a shader without running it, for this device or for phones and boards"
 
+# Endings that promise other contents.
+_NOT_GLSL = (
+    ".spv", ".spirv", ".spvasm", ".bin", ".o", ".so", ".dxil", ".hlsl", ".metal", ".msl", ".wgsl",
+    ".cl", ".c", ".cpp", ".json", ".npy", ".png",
+)  # fmt: skip
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "example: gles-backend compile blur.cs -D RADIUS=2 --chip all"
@@ -33,6 +39,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    if options.output is not None and options.output.lower().endswith(_NOT_GLSL):
+        raise gb.ArgumentError(
+            f"-o is {options.output}, but compile writes GLSL text; name it as in shader.comp. "
+            "glslangValidator -G makes SPIR-V of that"
+        )
     try:
         kernel = _load(options)
         if options.output is not None and options.api != "gl":

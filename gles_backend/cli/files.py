@@ -4,6 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
+import signal
+import sys
+import threading
 import warnings
 from collections.abc import Iterator
 from typing import Any, BinaryIO
@@ -77,6 +81,8 @@ def read_image(path: str) -> Array:
         with opened:
             count = opened.width * opened.height
             require_within(f"the number of pixels in {path}", count, MAX_PIXELS, "for an image")
+            if (deep := _read_deep_colour(path, opened)) is not None:
+                return deep
             image = ImageOps.exif_transpose(opened)
         if image.mode == "F":
             return np.array(image, np.float32)[None]
@@ -89,6 +95,34 @@ def read_image(path: str) -> Array:
         planes = np.moveaxis(np.asarray(image.convert("LA" if is_grey else "RGBA")), -1, 0)
         planes = planes[:-1] if planes[-1].min() == 255 else planes
         return planes.astype(np.float32, order="C") / 255
+
+
+def _read_deep_colour(path: str, opened: Any) -> Array | None:
+    """Pillow keeps the high bytes of 16-bit colour, or the low ones in the other byte order."""
+    from PIL import Image, ImageOps
+
+    def raw_mode(tile: Any) -> str:
+        return str(tile.args[0] if isinstance(tile.args, tuple) and tile.args else tile.args)
+
+    def decoded(mode: str) -> Array:
+        with Image.open(path) as again:
+            again.tile = [
+                tile._replace(args=(mode, *tile.args[1:]) if isinstance(tile.args, tuple) else mode)
+                for tile in again.tile
+            ]
+            return np.moveaxis(np.asarray(ImageOps.exif_transpose(again), np.float32), -1, 0)
+
+    mode = raw_mode(opened.tile[0]) if opened.tile and "transparency" not in opened.info else ""
+    if mode == "LA;16B":  # four bytes to a pixel, which Pillow would make RGBA
+        parts = decoded("RGBA")
+        high, low = parts[::2], parts[1::2]
+    elif re.fullmatch("RGB[AX]?;16[BLN]", mode):
+        is_big = mode[-1] == "B" or (mode[-1] == "N" and sys.byteorder == "big")
+        high, low = decoded(mode), decoded(mode[:-1] + ("L" if is_big else "B"))
+    else:
+        return None
+    planes: Array = np.ascontiguousarray((256 * high + low) / 65535)
+    return planes[:-1] if len(planes) in (2, 4) and planes[-1].min() == 1 else planes
 
 
 def as_rgba(planes: Array) -> Array:
@@ -151,14 +185,48 @@ def replacing(path: str) -> Iterator[BinaryIO]:
     require_writable(path)
     target = os.path.realpath(path)
     draft = os.path.join(os.path.dirname(target), f".{os.urandom(8).hex()}.part")
-    try:
-        with _explained("write", path):
-            with open(draft, "x+b") as file:
-                yield file
-            os.replace(draft, target)
-    finally:
+    with _removed_afterwards(draft), _explained("write", path):
+        old = os.stat(target) if os.path.exists(target) else None
+        mode = 0o600 if old else 0o666  # nobody may open it before it has the old one's mode
+        with open(draft, "x+b", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            if old:
+                _copy_permissions(old, file.fileno())
+            yield file
+        os.replace(draft, target)
+
+
+def _copy_permissions(old: os.stat_result, descriptor: int) -> None:
+    """Only root may give a file away, and file systems such as FAT have no modes."""
+    for owner, group in (-1, old.st_gid), (old.st_uid, -1):
         with contextlib.suppress(OSError):
-            os.remove(draft)
+            os.fchown(descriptor, owner, group)
+    with contextlib.suppress(OSError):
+        os.fchmod(descriptor, old.st_mode & 0o777)
+
+
+@contextlib.contextmanager
+def _removed_afterwards(path: str) -> Iterator[None]:
+    """Also if SIGTERM or SIGHUP ends the process, which runs no `finally`."""
+
+    def clean_up() -> None:
+        with contextlib.suppress(OSError):
+            os.remove(path)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+    def stop(number: int, _: object) -> None:
+        clean_up()
+        signal.raise_signal(number)
+
+    is_main = threading.current_thread() is threading.main_thread()
+    before = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGHUP)}
+    handlers = {n: old for n, old in before.items() if is_main and old is not signal.SIG_IGN}
+    try:
+        for number in handlers:
+            signal.signal(number, stop)
+        yield
+    finally:
+        clean_up()
 
 
 def require_shape_fits(path: str, array: Array, channels_last: bool = False) -> None:

@@ -73,3 +73,8 @@ def test_the_manuals_examples_that_need_compilers(cli):
         assert doctest.OutputChecker().check_output(shown, cli(line).out, doctest.ELLIPSIS), line
     Path("fits.py").write_text(re.search(r"^# fits.py\n[^`]*", page, re.M)[0])
     assert commands and runpy.run_path("fits.py")["p"].dispatches
+
+
+def test_glsl_is_not_written_under_the_name_of_spir_v(cli, tmp_path):
+    assert cli("compile first.cs -o x.spv").refused("x.spv", "GLSL text")
+    assert not list(tmp_path.iterdir())

@@ -1,5 +1,6 @@
 import os
 import pickle
+import signal
 import struct
 import zlib
 from pathlib import Path
@@ -10,7 +11,7 @@ from PIL import Image
 
 import gles_backend as gb
 from gles_backend.cli import files
-from tests.support import assert_same
+from tests.support import assert_same, run_python
 
 RGB = np.random.default_rng(0).integers(0, 256, (5, 7, 3), np.uint8)
 GREY = RGB[..., 0]
@@ -147,3 +148,50 @@ def test_writing_follows_links_and_spares_special_files():
     os.mkfifo("pipe.npy")
     with pytest.raises(gb.ArgumentError, match="ordinary"):
         files.write_array("pipe.npy", RGB)
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664])
+def test_a_replaced_file_keeps_its_mode(mode):
+    Path("out.npy").write_text("old")
+    os.chmod("out.npy", mode)
+    files.write_array("out.npy", RGB)
+    assert os.stat("out.npy").st_mode & 0o777 == mode
+    assert_same(np.load("out.npy"), RGB)
+
+
+def test_sigterm_while_writing_leaves_nothing(tmp_path):
+    done = run_python(f"""
+        import os, signal
+        from gles_backend.cli import files
+        os.chdir({str(tmp_path)!r})
+        with files.replacing("a.npy"), files.replacing("b.npy"):
+            print(len(os.listdir()), flush=True)
+            signal.raise_signal(signal.SIGTERM)
+    """)
+    assert (done.returncode, done.stdout, os.listdir()) == (-signal.SIGTERM, "2\n", [])
+
+
+DEEP = np.random.default_rng(0).integers(0, 65536, (5, 7, 4), np.uint16)
+
+
+@pytest.mark.parametrize(("channels", "colour_type"), [(2, 4), (3, 2), (4, 6)])
+def test_a_png_of_16_bit_colour(channels, colour_type):
+    def chunk(body):
+        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in DEEP[..., :channels])
+    header = b"IHDR" + struct.pack(">2I5B", 7, 5, 16, colour_type, 0, 0, 0)
+    chunks = map(chunk, [header, b"IDAT" + zlib.compress(rows), b"IEND"])
+    Path("deep.png").write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(chunks))
+    assert_same(files.read_image("deep.png"), planes(DEEP[..., :channels], 65535))
+
+
+@pytest.mark.parametrize(("order", "compression"), [("<", 1), (">", 1), ("<", 8), (">", 8)])
+def test_a_tiff_of_16_bit_colour(order, compression):
+    data = DEEP[..., :3].astype(f"{order}u2").tobytes()
+    data = zlib.compress(data) if compression == 8 else data
+    tags = {256: 7, 257: 5, 258: 16, 259: compression, 262: 2, 273: 110, 277: 3, 279: len(data)}
+    head = (b"II" if order == "<" else b"MM") + struct.pack(f"{order}HIH", 42, 8, len(tags))
+    entries = (struct.pack(f"{order}HHIHH", tag, 3, 1, value, 0) for tag, value in tags.items())
+    Path("deep.tif").write_bytes(head + b"".join(entries) + bytes(4) + data)
+    assert_same(files.read_image("deep.tif"), planes(DEEP[..., :3], 65535))
