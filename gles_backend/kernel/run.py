@@ -12,6 +12,7 @@ import numpy as np
 
 from ..errors import ArgumentError, require_within
 from ..gl.device import Device
+from ..glsl.shader import Triple
 from ..glsl.wide_images import with_wide_images
 from ..runtime.launch import MAX_DISPATCHES, argument_name, launch
 from ..runtime.plan import planned
@@ -24,7 +25,7 @@ from ..tensor.layout import Shape
 from ..tensor.tensor import Tensor
 from . import elements, images, tuning
 from .blocks import Part, assemble
-from .call import Use
+from .call import Call, Use
 from .compiled import Compiled
 from .geometry import Extent, resolve_global_size
 from .groups import Groups, invocations
@@ -62,38 +63,11 @@ def run(
     """`counts` are those of an indirect dispatch."""
     parameters = compiled.interface.bindable
     given = [(parameters[use.name], use, tensor) for use, tensor in zip(uses, tensors, strict=True)]
-    default_step = None if step is None else resolve_step(step)
-    operands = [
-        _operand(parameter, use, tensor, default_step, compiled.scan.is_one_dimensional)
-        for parameter, use, tensor in given
-        if parameter.kind == "tensor"
-    ]
-    members = [
-        Part(parameter, parameter.leaves[use.leaf], tensor, use.is_kept)
-        for parameter, use, tensor in given
-        if parameter.kind == "member"
-    ]
-    extents = [
-        operand.extent
-        for operand in operands
-        if operand.parameter.is_required
-        or (isinstance(global_size, str) and operand.use.name == global_size)
-    ]
-    extents += _member_extents(members, default_step, compiled.scan.is_one_dimensional)
-    textures, units = _images(given), compiled.program.units
+    operands, members, textures, size = _lay_out(compiled, given, global_size, step)
+    units = compiled.program.units
     wide = images.names_to_widen(textures, units)
     textures = [images.widened(i) if i.parameter.variable in wide else i for i in textures]
     textures = images.with_aliases(textures, units)
-    image_step, dimensions = default_step or resolve_step(1), compiled.scan.dimensions
-    of_images = [(image.parameter, image.extent(image_step, dimensions)) for image in textures]
-    if global_size is None:
-        extents = images.voters(of_images, extents, dimensions == 1)
-    else:
-        extents += [extent for _, extent in of_images]
-    if isinstance(global_size, Groups):
-        size = invocations(global_size, compiled.fixed_size, compiled.interface.name)
-    else:
-        size = resolve_global_size(global_size, extents)
     slices = views.broadcast_shapes(*(op.outer_shape for op in operands if op.is_looped))
     require_within("the number of slices", math.prod(slices), MAX_DISPATCHES, "for one call")
     if 0 in size or 0 in slices:
@@ -148,6 +122,48 @@ def run(
             compiled.note_launch(program, size)
     images.finish(textures)
     stage.finish()
+
+
+def global_size_of(compiled: Compiled, call: Call, global_size: Any, step: Any) -> Triple:
+    """The invocations that `run` would launch."""
+    parameters, pairs = compiled.interface.bindable, zip(call.uses, call.tensors, strict=True)
+    given = [(parameters[use.name], use, tensor) for use, tensor in pairs]
+    return _lay_out(compiled, given, global_size, step)[-1]
+
+
+def _lay_out(
+    compiled: Compiled, given: Sequence[tuple[Parameter, Use, Tensor]], global_size: Any, step: Any
+) -> tuple[list[_Operand], list[Part], list[images.Image], Triple]:
+    default_step = None if step is None else resolve_step(step)
+    operands = [
+        _operand(parameter, use, tensor, default_step, compiled.scan.is_one_dimensional)
+        for parameter, use, tensor in given
+        if parameter.kind == "tensor"
+    ]
+    members = [
+        Part(parameter, parameter.leaves[use.leaf], tensor, use.is_kept)
+        for parameter, use, tensor in given
+        if parameter.kind == "member"
+    ]
+    extents = [
+        operand.extent
+        for operand in operands
+        if operand.parameter.is_required
+        or (isinstance(global_size, str) and operand.use.name == global_size)
+    ]
+    extents += _member_extents(members, default_step, compiled.scan.is_one_dimensional)
+    textures = _images(given)
+    image_step, dimensions = default_step or resolve_step(1), compiled.scan.dimensions
+    of_images = [(image.parameter, image.extent(image_step, dimensions)) for image in textures]
+    if global_size is None:
+        extents = images.voters(of_images, extents, dimensions == 1)
+    else:
+        extents += [extent for _, extent in of_images]
+    if isinstance(global_size, Groups):
+        size = invocations(global_size, compiled.fixed_size, compiled.interface.name)
+    else:
+        size = resolve_global_size(global_size, extents)
+    return operands, members, textures, size
 
 
 def _images(given: Sequence[tuple[Parameter, Use, Tensor]]) -> list[images.Image]:

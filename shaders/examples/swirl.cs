@@ -2,7 +2,7 @@
 // Twists the middle of a picture by `angle` radians. This is plain GLSL, with no header: its own
 // version and local size, images, and a loose uniform. One invocation covers one texel.
 //
-//     gles-backend run swirl.cs src=arange:128x128 angle=6 --plot
+//     gles-backend run swirl.cs src=arange:128x128x4 angle=6 --plot
 
 layout(local_size_x = 8, local_size_y = 8) in;
 

@@ -24,13 +24,17 @@ def download(repository, name):
     return hf_hub_download(repository, name)
 
 
-@pytest.fixture
-def example(each_api, monkeypatch):
+@pytest.fixture(
+    params=[{"api": "gl"}, {"api": "gles"}, *({"limits": chip} for chip in gb.chips())],
+    ids=["desktop", "embedded", *gb.chips()],
+)
+def example(request, open_device, monkeypatch):
     def run(name, *arguments):
         monkeypatch.setattr(sys, "argv", [name, *arguments])
         return runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
 
-    return run
+    with open_device(**request.param):
+        yield run
 
 
 @pytest.mark.models
@@ -63,9 +67,8 @@ def test_minilm(example):
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("flags", [[], ["--four-bits"]])
-def test_distilgpt2(flags, monkeypatch):
-    monkeypatch.setattr(sys, "argv", ["generate_text.py", "--tokens", "8", *flags])
-    names = runpy.run_path(str(ROOT / "examples/generate_text.py"), run_name="__main__")
+def test_distilgpt2(flags, example):
+    names = example("generate_text.py", "--tokens", "8", *flags)
     theirs = names["generate"](runtime_session(names["model"]).run, names["prompt"], 8)
     assert names["made"] == list(theirs)
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import gles_backend as gb
+from gles_backend.kernel.images import filters_float32
 from tests.support import assert_close, assert_same, sample
 
 pytestmark = pytest.mark.usefixtures("each_api")
@@ -92,7 +93,8 @@ def test_compact(rng, count):
 
 @pytest.mark.parametrize(("wrap", "mode"), [("clamp", "edge"), ("repeat", "wrap")])
 def test_volume(rng, wrap, mode):
-    src, dst = rng.random((4, 8, 16), np.float32), gb.empty((4, 8, 16))
+    dtype = "float32" if filters_float32(gb.default_device()) else "float16"
+    src, dst = rng.random((4, 8, 16)).astype(dtype), gb.empty((4, 8, 16))
     gb.Kernel("volume.cs", check=True).run(src=gb.Texture(src, wrap=wrap), dst=dst)
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(src, 1, mode), (3, 3, 3))
     weights = np.array([1, 2, 1]) / 4

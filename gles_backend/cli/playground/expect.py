@@ -26,13 +26,20 @@ _SHOWN = 5
 
 @dataclass(frozen=True)
 class Expectation:
-    """A picture holds only values from black to white, in steps of 1/255."""
+    """A picture holds only values from black to white, in steps of 1/255.
+
+    For an image, `array` may have fewer channels than the output, and stands for the first.
+    """
 
     array: Array
     source: str
     is_picture: bool = False
 
+    def channels_of(self, actual: Array) -> Array:
+        return actual[..., : self.array.shape[-1]] if self.array.ndim > 1 else actual
+
     def comparable(self, actual: Array) -> Array:
+        actual = self.channels_of(actual)
         return actual.clip(0, files.white_level(actual.dtype)) if self.is_picture else actual
 
 
@@ -70,7 +77,9 @@ def load_expectations(request: Request, given: dict[str, Value]) -> dict[str, Ex
                 raise ArgumentError(f"--expect was given twice for {output.slot.name}")
             is_picture = not is_python and values.is_image(text)
             fitted = _fitted(as_numpy(array), output, text, is_picture)
-            expectations[output.slot.name] = Expectation(fitted, text, is_picture)
+            is_part = fitted.shape != output.array.shape
+            part = f" in {fitted.shape[-1]} of its channels" if is_part else ""
+            expectations[output.slot.name] = Expectation(fitted, text + part, is_picture)
     return expectations
 
 
@@ -82,6 +91,10 @@ def _fitted(array: Array, output: Value, source: str, is_picture: bool) -> Array
         array = array[..., : (*shape, 1)[2]]
     if not array.ndim:
         return np.broadcast_to(array, shape)
+    texels = array[..., None] if array.ndim < len(shape) else array
+    has_channels = output.slot.is_image and len(shape) == len(output.slot.shape)
+    if has_channels and texels.shape[:-1] == shape[:-1] and 0 < texels.shape[-1] < shape[-1]:
+        return texels
     if array.squeeze().shape != output.array.squeeze().shape:
         raise ArgumentError(f"{source} has shape {array.shape}, but {output.slot.name} has {shape}")
     return array.reshape(shape)
@@ -136,7 +149,7 @@ def compare(
         atol += 0.5 / 255
     rtol = rtol if request.rtol is None else request.rtol
     atol = atol if request.atol is None else request.atol
-    actual, expected = np.atleast_1d(actual, expectation.array)
+    actual, expected = np.atleast_1d(expectation.channels_of(actual), expectation.array)
     error = np.abs(difference(expectation.comparable(actual), expected))
     with np.errstate(all="ignore"):
         is_near = np.isfinite(error) & (error <= atol + rtol * np.abs(expected.astype(np.float64)))

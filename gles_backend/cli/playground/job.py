@@ -10,6 +10,9 @@ from typing import Any
 import gles_backend as gb
 
 from ...errors import ArgumentError, Check, CheckError
+from ...kernel.arguments import sort_arguments
+from ...kernel.compiled import Compiled
+from ...kernel.run import global_size_of
 from ..files import Array
 from .animation import MOST_FRAMES, frame_of
 from .inputs import read_for
@@ -121,6 +124,21 @@ class Job:
     def bytes_moved(self) -> int:
         """If each input is read once and each output written once."""
         return sum(v.array.nbytes * (v.is_input + v.slot.is_output) for v in self._values.values())
+
+    def dispatch(self, compiled: Compiled, device: gb.Device) -> str:
+        """The groups of a run, in words."""
+        if isinstance(self._request.groups, str):
+            return f"the groups that {self._request.groups} holds"
+        call = sort_arguments(compiled.interface, self._arguments, device)
+        size = global_size_of(compiled, call, self._global_size, self._request.steps.get(UNNAMED))
+        if 0 in size:
+            return "none, since there are no invocations"
+        local = compiled.fixed_size or compiled.for_launch(size, device.limits).local_size
+        local = local or compiled.program.reflection.local_size
+        groups = [-(-count // length) for count, length in zip(size, local, strict=True)]
+        return "{} groups of {}, for {} invocations".format(
+            *(",".join(map(str, counts)) for counts in (groups, local, size))
+        )
 
     def results(self, kernel: gb.Kernel, films: Sequence[Destination] = ()) -> dict[str, Array]:
         """After all steps. Each film gets frames at even distances, the last step's among them."""

@@ -57,7 +57,8 @@ def _shape(slot: Slot, like: Value | None, compiled: Compiled, request: Request)
     if not slot.is_open:
         return slot.shape
     if like and _are_alike(slot, like.slot):
-        return like.array.shape
+        needs_channels = slot.is_image and slot.is_output and slot.shape[-1] > 1
+        return (*_grid(like), slot.shape[-1]) if needs_channels else like.array.shape
     if like:
         grid = _grid(like)
     elif size := _given_size(request, compiled):

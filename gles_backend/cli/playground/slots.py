@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...gl.device import Device
 from ...gl.reflection import Variable
 from ...gl.textures import DEPTH, FORMATS, axes_in
 from ...glsl.syntax import nodes as n
 from ...kernel.compiled import Compiled
 from ...kernel.elements import axes_of
+from ...kernel.images import filters_float32
 from ...kernel.interface import Parameter, Path
 from ...runtime import uniforms
 from ...tensor.dtypes import FLOAT16, FLOAT32, UINT8, DType
@@ -102,14 +104,21 @@ class Value:
         return not (self.is_blank or self.slot.is_uniform or self.slot.parameter.is_write_only)
 
 
-def find_slots(compiled: Compiled) -> list[Slot]:
+def find_slots(compiled: Compiled, device: Device) -> list[Slot]:
     statements = _statements(compiled.scan.unit)
-    return [
+    slots = [
         slot
         for name, whole in compiled.interface.parameters.items()
         for path, parameter in [((), whole), *whole.parts]
         for slot in _slots((name, *path), parameter, statements)
     ]
+    if filters_float32(device):
+        return slots
+    return [replace(slot, packing=FLOAT16) if _is_filtered(slot) else slot for slot in slots]
+
+
+def _is_filtered(slot: Slot) -> bool:
+    return slot.parameter.is_filtered and slot.scalar == "float" and "Shadow" not in slot.type
 
 
 def _slots(path: Path, parameter: Parameter, statements: list[list[n.Node]]) -> list[Slot]:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ...errors import Error, Finding
+from ...errors import CheckError, Error, Finding
 from ...gl.device import Device
 from ...gl.limits import Limits
 from ...glsl.assemble import with_preamble
+from ...kernel.compiled import Compiled
 from ...kernel.kernel import Kernel, definition_of
 from ...text import format_seconds
 from .. import console, files
@@ -68,17 +70,26 @@ def _source(kernel: Kernel, device: Device) -> str:
 
 def _run(request: Request, device: Device, unchecked: Kernel) -> int:
     compiled = definition_of(unchecked).compile(device)
-    slots = find_slots(compiled)
+    slots = find_slots(compiled, device)
     values = gather(request, compiled, slots)
+    is_guessed = _is_guessed(request, compiled)
     request = with_sample_launch(request, values)
     destinations = find_destinations(request, values)
     expectations = load_expectations(request, values)
     job = Job(request, values)
     print(f"{request.shader} on {console.describe_device(device)}")
-    print(summary.describe_arguments(slots, values), end="\n\n", flush=True)
+    print(summary.describe_arguments(slots, values), flush=True)
+    dispatch = job.dispatch(compiled, device)
+    print(f"dispatch: {dispatch}", end="\n\n", flush=True)
 
     films = [destination for destination in destinations if destination.is_film]
-    checked = run_checked(request, job, unchecked, device, films)
+    try:
+        checked = run_checked(request, job, unchecked, device, films)
+    except CheckError as error:
+        status = console.report(error)
+        _note_guess(is_guessed, dispatch, error.findings)
+        return status
+    _note_guess(is_guessed, dispatch, checked.warnings)
     results = checked.results
     for name, array in results.items():
         print(summary.describe_output(name, array))
@@ -108,6 +119,22 @@ def _run(request: Request, device: Device, unchecked: Kernel) -> int:
     if request.plot:
         print(f"wrote {request.plot}")
     return status
+
+
+def _is_guessed(request: Request, compiled: Compiled) -> bool:
+    """Iterators that step through tensors say how many invocations they need; groups do not."""
+    is_stepped = any(parameter.stepped for parameter in compiled.interface.parameters.values())
+    is_implied = is_stepped and compiled.scan.group_use != "other"
+    return request.global_size is None and request.groups is None and not is_implied
+
+
+def _note_guess(is_guessed: bool, dispatch: str, findings: Sequence[Finding]) -> None:
+    if is_guessed and any(finding.kind != "not-portable" for finding in findings):
+        print(
+            f"hint: {dispatch}, is a guess from the sizes of the data; if the shader expects "
+            "another dispatch, give --groups X,Y,Z or --global-size X,Y,Z",
+            file=sys.stderr,
+        )
 
 
 def _fit(findings: Sequence[Finding], device: Device) -> str:
