@@ -19,7 +19,7 @@ from ..tensor.dtypes import UINT8, dtype_macro
 from ..tensor.layout import MAX_RANK, VECTOR_BYTES, Layout, dense, round_up
 from ..tensor.symbols import example
 from ..tensor.tensor import Tensor
-from .kernels import Formula, Kernel, Term
+from .kernels import Formula, FusedKernel, Term
 from .views import View
 
 _FOLDS = {"SUM": "PLUS, 0.0", "MAXIMUM": "gb_max, -GB_INF", "MINIMUM": "gb_min, GB_INF"}
@@ -103,7 +103,7 @@ class Code:
     def __init__(
         self,
         device: Device,
-        kernel: Kernel,
+        kernel: FusedKernel,
         slots: Iterator[int],
         lanes: int,
         spacing: int = 1,

@@ -28,10 +28,10 @@ from ..tensor.layout import dense
 from ..tensor.signature import mixed_devices
 from ..tensor.tensor import Tensor
 from .inlining import inline
-from .kernels import Kernel
+from .kernels import FusedKernel
 from .memory import without_dead
 from .merging import Spliced, merge
-from .nodes import Map, Multiply, Node, Opaque, Operator, Reduce
+from .nodes import Instruction, Map, MatMul, Opaque, Operator, Reduce
 from .rewrites import nest_concatenations, share_common, split_over_parts
 from .shaders import launch_kernel
 from .views import View
@@ -47,7 +47,8 @@ class Graph:
     def __init__(self) -> None:
         self._recording = recording()
         self._recording.graph = self
-        self._deferred: list[tuple[int, Node]] = []  # each with the dispatches that come before it
+        # Each with the number of dispatches that come before it.
+        self._deferred: list[tuple[int, Instruction]] = []
 
     def add(self, function: Callable[..., None], *arguments: Any) -> None:
         node = _as_node(*arguments)
@@ -55,7 +56,7 @@ class Graph:
         for tensor in tensors:
             if tensor.device is not self._recording.device:
                 raise mixed_devices(self._recording.device, tensor.device)
-        if isinstance(node, Multiply):  # packed weights depend on nothing in the graph
+        if isinstance(node, MatMul):  # packed weights depend on nothing in the graph
             tensors = [x for x in tensors if not is_packed(x)]
         if node and node.writes and not any(isinstance(storage_of(x), Deferred) for x in tensors):
             self.append(node)
@@ -63,7 +64,7 @@ class Graph:
             with self._paused():
                 function(*arguments)
 
-    def append(self, node: Node) -> None:
+    def append(self, node: Instruction) -> None:
         self._deferred.append((len(self._recording.dispatches), node.at(self.position)))
 
     @property
@@ -71,10 +72,10 @@ class Graph:
         """How many calls and dispatches have been recorded."""
         return len(self._deferred) + len(self._recording.dispatches)
 
-    def nodes(self, read_only: Collection[Storage] = ()) -> list[Node]:
+    def nodes(self, read_only: Collection[Storage] = ()) -> list[Instruction]:
         """All that has been recorded, in order. No user's kernel writes to `read_only`."""
         current, self._recording.graph = self._recording, None
-        storages, nodes = list(current.storages), list[Node]()
+        storages, nodes = list(current.storages), list[Instruction]()
         reports = {report.steps.start: report.steps for report in current.reports}
         done = 0
         for count, (stop, node) in enumerate((*self._deferred, (len(current.dispatches), None))):
@@ -87,7 +88,9 @@ class Graph:
             nodes += [node] if node else []
         return nodes
 
-    def fuse(self, nodes: Sequence[Node], kept: Collection[Storage]) -> Sequence[Node]:
+    def fuse(
+        self, nodes: Sequence[Instruction], kept: Collection[Storage]
+    ) -> Sequence[Instruction]:
         """`kept` are the storages whose contents matter afterwards."""
         nodes = without_dead(share_common(nodes, kept), kept)
         nodes = split_over_parts(nest_concatenations(nodes, kept), kept)
@@ -97,7 +100,7 @@ class Graph:
         self, results: Sequence[Tensor], fuses: bool = True
     ) -> list[tuple[Sequence[int], range]]:
         """Fuse and lower the recording. Gives the positions behind each run of dispatches."""
-        nodes: Sequence[Node] = self.nodes()
+        nodes: Sequence[Instruction] = self.nodes()
         written = (view.storage for node in nodes for view in node.writes)
         lasting = (s for s in written if s.buffer or s in self._recording.inputs)
         nodes = self.fuse(nodes, {*map(storage_of, results), *lasting}) if fuses else nodes
@@ -106,7 +109,7 @@ class Graph:
             (n.positions, range(*ends)) for n, ends in zip(nodes, pairwise(starts), strict=True)
         ]
 
-    def lower(self, nodes: Sequence[Node], template: Template) -> list[int]:
+    def lower(self, nodes: Sequence[Instruction], template: Template) -> list[int]:
         """Replace the recorded dispatches by those of `nodes`, and say where each starts."""
         current, starts = self._recording, []
         dispatches, current.dispatches = current.dispatches, []
@@ -114,7 +117,7 @@ class Graph:
         slots, template.slots = template.slots, []
         steps = [slot.step for slot in slots]
 
-        def begin(node: Node) -> None:
+        def begin(node: Instruction) -> None:
             starts.append(start := len(current.dispatches))
             if isinstance(node, Opaque):
                 old = node.steps
@@ -129,9 +132,9 @@ class Graph:
         current.postponed = postponed = []
         for node in nodes:
             postponed.append(functools.partial(begin, node))
-            if isinstance(node, Kernel) and node.origin:
+            if isinstance(node, FusedKernel) and node.origin:
                 node.origin.lower()
-            elif isinstance(node, Kernel):
+            elif isinstance(node, FusedKernel):
                 for piece in node.pieces(current.device) or ():
                     launch_kernel(current.device, piece)
             elif isinstance(node, Spliced | Operator):
@@ -153,7 +156,7 @@ class Graph:
 def _as_node(first: Any, *others: Any) -> Operator | None:
     """The node for the arguments of a deferrable call, if the fuser can do anything with it."""
     if isinstance(first, Product):
-        return Multiply(first)
+        return MatMul(first)
     return _as_map(first, *others) if isinstance(first, Body) else Reduce(first, *others)
 
 

@@ -18,9 +18,9 @@ from ..tensor.access import layout_of, storage_of
 from ..tensor.dtypes import FLOAT32
 from ..tensor.layout import Layout
 from ..tensor.symbols import example, extent
-from .kernels import MOST_STEPS, Builder, Kernel, most_buffers
+from .kernels import MOST_STEPS, Builder, FusedKernel, most_buffers
 from .memory import History, Liveness
-from .nodes import Map, Node, Reduce
+from .nodes import Instruction, Map, Reduce
 from .views import View, race, through, with_axes
 
 MOST_TURNS = 256  # over a row; keeps rounding errors small, and loops far below llvmpipe's cap
@@ -29,9 +29,11 @@ _CHEAP_WORK = 80  # multiply-adds that are quicker to repeat than a store and a 
 _MOST_REPEATED = 24  # steps that a kernel may spend on one value at several places, as in a stencil
 
 
-def inline(device: Device, nodes: Sequence[Node], kept: Collection[Storage]) -> list[Node]:
+def inline(
+    device: Device, nodes: Sequence[Instruction], kept: Collection[Storage]
+) -> list[Instruction]:
     """The nodes that are needed, with a kernel in place of each elementwise one."""
-    graph, result = _Graph(device, nodes, kept), list[Node]()
+    graph, result = _Graph(device, nodes, kept), list[Instruction]()
     for time in reversed(range(len(nodes))):
         node = nodes[time]
         if graph.live.needs(node):
@@ -43,7 +45,9 @@ def inline(device: Device, nodes: Sequence[Node], kept: Collection[Storage]) -> 
 class _Graph(History):
     """With each node's readers, and what computing its value afresh would take."""
 
-    def __init__(self, device: Device, nodes: Sequence[Node], kept: Collection[Storage]) -> None:
+    def __init__(
+        self, device: Device, nodes: Sequence[Instruction], kept: Collection[Storage]
+    ) -> None:
         super().__init__(nodes)
         self.device, self.live = device, Liveness(kept)
         self.readers: dict[int, set[int]] = defaultdict(set)
@@ -81,7 +85,7 @@ class _Region:
         self._pending: dict[int, dict[View, None]] = defaultdict(dict)
         self._loaded = {root.writes[0].storage}
 
-    def kernel(self) -> Kernel:
+    def kernel(self) -> FusedKernel:
         graph, limit = self._graph, most_buffers(self._graph.device)
         self._reach(self._time)
         cuts = []  # for each number of operators, the buffers that it needs
@@ -186,7 +190,7 @@ class _Region:
         inner = src.view(src.shape[rank:], src.strides[rank:]).axes
         return starts and with_axes(src, [*starts.axes, *inner], starts.offset)
 
-    def _build(self, count: int) -> Kernel:
+    def _build(self, count: int) -> FusedKernel:
         """The kernel of the first `count` operators that joined."""
         builder, terms = Builder(), dict[tuple[int, View], int]()
         positions: list[int] = []

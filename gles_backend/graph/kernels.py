@@ -22,11 +22,11 @@ from ..tensor.layout import Shape
 from ..tensor.quant import Quant
 from ..tensor.symbols import extent, interval
 from ..tensor.tensor import Tensor
-from .nodes import Map, Node, Operator, scalar_key
+from .nodes import Instruction, Map, Operator, scalar_key
 from .views import View, common_shape, overlap, race
 
 MOST_STEPS = 128  # bounds the time that a driver takes to compile
-MOST_FOLDS = 4
+MOST_REDUCTIONS = 4
 _MOST_STORES = 8
 _MOST_HALVINGS = 6  # the largest tensor is 16 times the smallest binding
 
@@ -55,7 +55,7 @@ class Term(NamedTuple):
 
 
 @dataclass(eq=False)
-class Kernel(Node):
+class FusedKernel(Instruction):
     """All its views have `size` elements. Its folds reduce each `row` consecutive ones.
 
     `origin` is the one operator that it stands for, as long as nothing has been fused with that.
@@ -119,13 +119,13 @@ class Kernel(Node):
             and self.size < MOST_INDICES
             and self.shape is not None
             and self.counts["step"] <= MOST_STEPS
-            and self.counts["fold"] <= MOST_FOLDS
+            and self.counts["fold"] <= MOST_REDUCTIONS
             and self.live_values <= most_values(registers)
             and not any(race(load, store) for load in self.reads for store in self.writes)
             and (bool(self.pieces(device)) if may_cut else _fit_bindings(spans, device))
         )
 
-    def pieces(self, device: Device, depth: int = 0) -> list[Kernel] | None:
+    def pieces(self, device: Device, depth: int = 0) -> list[FusedKernel] | None:
         """Halves, and halves of those, whose buffers each fit a binding."""
         if _fit_bindings(self.spans(), device):
             return [self]
@@ -139,7 +139,7 @@ class Kernel(Node):
             found += pieces
         return found
 
-    def _part(self, shape: Shape, part: slice) -> Kernel:
+    def _part(self, shape: Shape, part: slice) -> FusedKernel:
         def cut(view: View) -> View:
             layout = views.reshape(view.layout, shape)
             assert layout
@@ -217,7 +217,7 @@ class Builder:
             term = self.add(Term("step", Formula("a", (("a", "float", dtype),), FLOAT32), (term,)))
         return self.add(Term("fold", operation, (term,)))
 
-    def include(self, kernel: Kernel, load: Callable[[View], int]) -> dict[View, int]:
+    def include(self, kernel: FusedKernel, load: Callable[[View], int]) -> dict[View, int]:
         """Add the terms of a kernel, with others for its loads, and return its stores."""
         numbers: list[int] = []
         for term in kernel.terms:
@@ -229,7 +229,7 @@ class Builder:
             )
         return {view: numbers[at] for view, at in kernel.stores.items()}
 
-    def finish(self, stores: dict[View, int], size: int, row: int = 0) -> Kernel:
+    def finish(self, stores: dict[View, int], size: int, row: int = 0) -> FusedKernel:
         """The kernel with only the terms that its stores need."""
         terms, needed = self._terms, set(stores.values())
         for at in reversed(range(len(terms))):
@@ -240,7 +240,7 @@ class Builder:
             for term in map(terms.__getitem__, numbers)
         ]
         has_folds = any(term.kind == "fold" for term in kept)
-        return Kernel(
+        return FusedKernel(
             kept, {v: numbers[at] for v, at in stores.items()}, size, row if has_folds else 0
         )
 
@@ -258,7 +258,9 @@ class Builder:
         return self.add(Term("step", formula, (term, *map(self._scalar, scalars))))
 
 
-def joined(first: Kernel, second: Kernel, is_read: Callable[[Storage], bool]) -> Kernel | None:
+def joined(
+    first: FusedKernel, second: FusedKernel, is_read: Callable[[Storage], bool]
+) -> FusedKernel | None:
     """One kernel that does the work of both. `is_read` tells whether others need a store."""
     if first.size != second.size or (first.row and second.row and first.row != second.row):
         return None

@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from ..gl.pool import Storage
-from .nodes import Node
+from .nodes import Instruction
 from .views import View, covers, overlap
 
 _MOST_VIEWS = 24
@@ -24,13 +24,13 @@ class Liveness:
         self._whole = set(kept)
         self._parts: dict[Storage, set[View]] = defaultdict(set)
 
-    def needs(self, node: Node) -> bool:
+    def needs(self, node: Instruction) -> bool:
         return node.has_effect or any(
             view.storage in self._whole or any(overlap(view, v) for v in self._parts[view.storage])
             for view in node.writes
         )
 
-    def visit(self, node: Node) -> None:
+    def visit(self, node: Instruction) -> None:
         for view in node.writes:
             parts = self._parts[view.storage]
             parts -= {part for part in parts if covers(view.layout, part.layout)}
@@ -42,7 +42,7 @@ class Liveness:
                 self._whole.add(view.storage)
 
 
-def without_dead(nodes: Sequence[Node], kept: Collection[Storage]) -> list[Node]:
+def without_dead(nodes: Sequence[Instruction], kept: Collection[Storage]) -> list[Instruction]:
     live, needed = Liveness(kept), []
     for node in reversed(nodes):
         if live.needs(node):
@@ -54,7 +54,7 @@ def without_dead(nodes: Sequence[Node], kept: Collection[Storage]) -> list[Node]
 class History:
     """The writes to each storage. A time is a node's place in `nodes`."""
 
-    def __init__(self, nodes: Sequence[Node]) -> None:
+    def __init__(self, nodes: Sequence[Instruction]) -> None:
         self.nodes = nodes
         self._times: dict[Storage, list[int]] = defaultdict(list)
         for time, node in enumerate(nodes):
@@ -81,7 +81,7 @@ class History:
         )
 
 
-def depend(first: Node, second: Node) -> bool:
+def depend(first: Instruction, second: Instruction) -> bool:
     """Whether the order of the two matters."""
     return not first.storages.isdisjoint(second.storages) and any(
         overlap(written, other)

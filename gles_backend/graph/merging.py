@@ -11,25 +11,27 @@ from ..gl.pool import Storage
 from ..ops.matmul.dispatch import most_sources
 from ..runtime.family import family_of
 from ..tensor.access import storage_of
-from .kernels import Builder, Kernel, Term, joined
+from .kernels import Builder, FusedKernel, Term, joined
 from .memory import depend
-from .nodes import Multiply, Node, Reduce, moved_to
+from .nodes import Instruction, MatMul, Reduce, moved_to
 from .shaders import Epilogue, Prologue
 from .views import View
 
 _MOST_PASSED = 12  # nodes between two that join
 
 
-class Spliced(Node):
+class Spliced(Instruction):
     """An operator whose shader runs a kernel in place of one of its loads or stores."""
 
     def __init__(
-        self, operator: Reduce | Multiply, reads: Sequence[View], writes: Sequence[View]
+        self, operator: Reduce | MatMul, reads: Sequence[View], writes: Sequence[View]
     ) -> None:
         self.operator, self.reads, self.writes = operator, reads, writes
 
 
-def merge(device: Device, nodes: Sequence[Node], kept: Collection[Storage]) -> Sequence[Node]:
+def merge(
+    device: Device, nodes: Sequence[Instruction], kept: Collection[Storage]
+) -> Sequence[Instruction]:
     merger = _Merger(device, nodes, kept)
     # A kernel with several stores cannot feed a reduction, so those come first.
     for join in (merger.prologue, merger.kernels, merger.prologue, merger.epilogue):
@@ -38,14 +40,20 @@ def merge(device: Device, nodes: Sequence[Node], kept: Collection[Storage]) -> S
 
 
 class _Merger:
-    def __init__(self, device: Device, nodes: Sequence[Node], kept: Collection[Storage]) -> None:
+    def __init__(
+        self, device: Device, nodes: Sequence[Instruction], kept: Collection[Storage]
+    ) -> None:
         self._device, self._kept = device, kept
         self._readers = Counter(storage for node in nodes for storage in _storages(node.reads))
         self._writers = Counter(storage for node in nodes for storage in _storages(node.writes))
 
-    def sweep(self, nodes: Sequence[Node], join: Callable[[Node, Node], Node | None]) -> list[Node]:
+    def sweep(
+        self,
+        nodes: Sequence[Instruction],
+        join: Callable[[Instruction, Instruction], Instruction | None],
+    ) -> list[Instruction]:
         """Join each node with earlier ones, if one of the two can pass all that lie between."""
-        done: list[Node] = []
+        done: list[Instruction] = []
         for node in nodes:
             done.append(node)
             own = at = len(done) - 1
@@ -63,15 +71,15 @@ class _Merger:
                     self._count(second, -1)
         return done
 
-    def kernels(self, first: Node, second: Node) -> Node | None:
-        if not isinstance(first, Kernel) or not isinstance(second, Kernel):
+    def kernels(self, first: Instruction, second: Instruction) -> Instruction | None:
+        if not isinstance(first, FusedKernel) or not isinstance(second, FusedKernel):
             return None
         own = Counter([*_storages(first.reads), *_storages(second.reads)])
         both = joined(first, second, lambda s: s in self._kept or self._readers[s] > own[s])
         return both if both and both.fits(self._device) else None
 
-    def prologue(self, kernel: Node, node: Node) -> Node | None:
-        if not isinstance(kernel, Kernel) or not isinstance(node, Reduce) or kernel.row:
+    def prologue(self, kernel: Instruction, node: Instruction) -> Instruction | None:
+        if not isinstance(kernel, FusedKernel) or not isinstance(node, Reduce) or kernel.row:
             return None
         (store, *others), (load,) = kernel.writes, node.reads
         if not self._leaves_room(kernel, 16, 4096):
@@ -86,8 +94,8 @@ class _Merger:
         src = moved_to(node.src, Prologue(self._device, kernel, store.storage.nbytes, slots, 3))
         return Spliced(replace(node, src=src), kernel.reads, node.writes)
 
-    def epilogue(self, node: Node, kernel: Node) -> Node | None:
-        if not isinstance(node, Multiply) or not isinstance(kernel, Kernel) or kernel.row:
+    def epilogue(self, node: Instruction, kernel: Instruction) -> Instruction | None:
+        if not isinstance(node, MatMul) or not isinstance(kernel, FusedKernel) or kernel.row:
             return None
         dst, sources = node.product.dst, _storages(node.reads)
         loads = [view for view in kernel.reads if view.storage is storage_of(dst)]
@@ -105,9 +113,9 @@ class _Merger:
             return None
         storage = Epilogue(self._device, tail, loads[0].layout.nbytes, [0], taken + 1)
         product = replace(node.product, dst=moved_to(dst, storage))
-        return Spliced(Multiply(product), [*node.reads, *tail.reads], tail.writes)
+        return Spliced(MatMul(product), [*node.reads, *tail.reads], tail.writes)
 
-    def _leaves_room(self, kernel: Kernel, values: int, work: int) -> bool:
+    def _leaves_room(self, kernel: FusedKernel, values: int, work: int) -> bool:
         """An operator unrolls a kernel many times, while its own sums wait in their registers.
 
         The limits are those for a family with many. With few, the chips' compilers set them.
@@ -125,7 +133,7 @@ class _Merger:
         is_alike = store.layout.dtype.itemsize == load.layout.dtype.itemsize
         return is_private and is_alike and load.storage is storage
 
-    def _count(self, node: Node, change: int) -> None:
+    def _count(self, node: Instruction, change: int) -> None:
         self._readers.update(dict.fromkeys(_storages(node.reads), change))
         self._writers.update(dict.fromkeys(_storages(node.writes), change))
 

@@ -18,17 +18,17 @@ from ..tensor.access import layout_of, storage_of
 from ..tensor.tensor import Tensor
 from .views import View
 
-_Node = TypeVar("_Node", bound="Node")
+_Instruction = TypeVar("_Instruction", bound="Instruction")
 Change = Callable[[Tensor], Tensor]
 
 
-class Node:
+class Instruction:
     """`writes` are set entirely, unless they are among `reads` too."""
 
     has_effect = False  # besides its writes
     positions: tuple[int, ...] = ()  # in the recording, of the calls that it stands for
 
-    def at(self: _Node, *positions: int) -> _Node:
+    def at(self: _Instruction, *positions: int) -> _Instruction:
         self.positions = positions
         return self
 
@@ -51,7 +51,7 @@ class Node:
         return ()
 
 
-class Operator(Node):
+class Operator(Instruction):
     """A call that has not been lowered to dispatches yet."""
 
     def options(self) -> tuple[Any, ...]:
@@ -130,7 +130,7 @@ class Reduce(Operator):
 
 
 @dataclass(eq=False)
-class Multiply(Operator):
+class MatMul(Operator):
     """A matrix product or a convolution."""
 
     product: Product
@@ -146,16 +146,16 @@ class Multiply(Operator):
         window = own.stride, own.dilation, *map(int, own.padding)
         return *own.addends, own.activation, own.is_exact, *window
 
-    def reading(self, change: Change) -> Multiply:
+    def reading(self, change: Change) -> MatMul:
         named = {"a": self.product.a, "b": self.product.b, **self.product.addends}
         changes: dict[str, Any] = {name: change(tensor) for name, tensor in named.items()}
-        return Multiply(replace(self.product, **changes))
+        return MatMul(replace(self.product, **changes))
 
     def lower(self) -> None:
         compute(self.product)
 
 
-class Opaque(Node):
+class Opaque(Instruction):
     """Dispatches that were recorded as they are, by their numbers."""
 
     def __init__(
@@ -165,7 +165,7 @@ class Opaque(Node):
 
 
 @dataclass(eq=False)
-class Guard(Node):
+class Guard(Instruction):
     """The host raises if `flag` is set, and leaves the caller's tensors as they are here."""
 
     flag: Tensor

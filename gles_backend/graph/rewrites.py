@@ -12,14 +12,14 @@ from ..gl.pool import Storage
 from ..tensor import views
 from ..tensor.access import layout_of, storage_of, with_layout
 from ..tensor.tensor import Tensor
-from .nodes import Map, Node, Operator, renaming
+from .nodes import Instruction, Map, Operator, renaming
 from .views import View, common_shape, overlap, through
 
 _MOST_PARTS = 4
 _ANYWHERE = Storage(0)
 
 
-def share_common(nodes: Sequence[Node], kept: Collection[Storage]) -> list[Node]:
+def share_common(nodes: Sequence[Instruction], kept: Collection[Storage]) -> list[Instruction]:
     """Drop each operator that repeats an earlier one, whose result its readers then take."""
     writers = Counter(storage for node in nodes for storage in _written(node))
     fixed = {v.storage for node in nodes if not isinstance(node, Operator) for v in node.reads}
@@ -45,11 +45,13 @@ def share_common(nodes: Sequence[Node], kept: Collection[Storage]) -> list[Node]
     return result
 
 
-def _written(node: Node) -> set[Storage]:
+def _written(node: Instruction) -> set[Storage]:
     return {view.storage for view in node.writes}
 
 
-def nest_concatenations(nodes: Sequence[Node], kept: Collection[Storage]) -> list[Node]:
+def nest_concatenations(
+    nodes: Sequence[Instruction], kept: Collection[Storage]
+) -> list[Instruction]:
     """A concatenation that a later one starts with lies in that one's memory, as in a DenseNet.
 
     So each part is copied once, and that copy can fuse with what computes it.
@@ -84,7 +86,9 @@ class _Part(NamedTuple):
     end: int
 
 
-def _concatenations(nodes: Sequence[Node], kept: Collection[Storage]) -> dict[Storage, list[_Part]]:
+def _concatenations(
+    nodes: Sequence[Instruction], kept: Collection[Storage]
+) -> dict[Storage, list[_Part]]:
     """The temporaries that only copies write, each of which goes on where the last one ended."""
     found: dict[Storage, list[_Part]] = defaultdict(list)
     versions: Counter[Storage] = Counter()
@@ -104,13 +108,13 @@ def _concatenations(nodes: Sequence[Node], kept: Collection[Storage]) -> dict[St
     return {s: own for s, own in found.items() if s not in others and own[-1].end == s.nbytes}
 
 
-def split_over_parts(nodes: Sequence[Node], kept: Collection[Storage]) -> list[Node]:
+def split_over_parts(nodes: Sequence[Instruction], kept: Collection[Storage]) -> list[Instruction]:
     """An elementwise operator on a concatenation becomes one for each part, which can fuse."""
     readers = Counter(storage for node in nodes for storage in {v.storage for v in node.reads})
     written: dict[Storage, list[View]] = defaultdict(list)
-    result: list[Node] = []
+    result: list[Instruction] = []
     for node in nodes:
-        pieces: Sequence[Node] = [node]
+        pieces: Sequence[Instruction] = [node]
         for source in node.sources() if isinstance(node, Map) else ():
             storage = storage_of(source)
             if readers[storage] == 1 and storage not in kept and isinstance(node, Map):

@@ -19,12 +19,12 @@ from ..tensor.layout import power_of_two
 from ..tensor.symbols import example
 from .codegen import Code, accesses
 from .inlining import MOST_TURNS
-from .kernels import Kernel
+from .kernels import FusedKernel
 
 _SUMS_PER_INVOCATION = 32  # of a product on the families whose dispatches have a limit
 
 
-def launch_kernel(device: Device, kernel: Kernel) -> None:
+def launch_kernel(device: Device, kernel: FusedKernel) -> None:
     family = family_of(device)
     group = min(256, device.limits.group_invocations, family.largest_group)
     lanes = 1 if kernel.row % 4 else 4
@@ -48,7 +48,7 @@ def launch_kernel(device: Device, kernel: Kernel) -> None:
     )
 
 
-def _spreads(kernel: Kernel, family: Family) -> bool:
+def _spreads(kernel: FusedKernel, family: Family) -> bool:
     """Whether neighbouring invocations should take neighbouring elements, for want of vectors."""
     reads, writes = accesses(kernel.reads, kernel.writes, True)
     has_words = all(own.kind != "INTERLEAVED" and own.layout.dtype.itemsize == 4 for own in writes)
@@ -71,7 +71,7 @@ def _team(rows: int, vectors: int, group: int, family: Family) -> int:
     return power_of_two(max(min(wanted, group), -(-vectors // MOST_TURNS)))
 
 
-def _with_headers(shader: Shader, kernel: Kernel, after: bool) -> Shader:
+def _with_headers(shader: Shader, kernel: FusedKernel, after: bool) -> Shader:
     """With the functions of special.h if a formula calls one. `after` appends values.h."""
     lines = shader.source.lines
     special = any(is_special(term.what.expression) for term in kernel.terms if term.kind == "step")
@@ -85,7 +85,12 @@ class _Spliced(Inlined):
     """The operator leaves the bindings `slots` free, and all from `first_unused` on."""
 
     def __init__(
-        self, device: Device, kernel: Kernel, nbytes: int, slots: Sequence[int], first_unused: int
+        self,
+        device: Device,
+        kernel: FusedKernel,
+        nbytes: int,
+        slots: Sequence[int],
+        first_unused: int,
     ) -> None:
         super().__init__(nbytes)
         self.device, self.kernel = device, kernel

@@ -27,7 +27,7 @@ from ..tensor.tensor import Tensor
 from ..tensor.tracing import tracing
 from .captures import Arrays, Bindings
 from .graph import Graph
-from .nodes import Guard, Map, Node
+from .nodes import Guard, Instruction, Map
 from .numbers import Arithmetic, Number, plain
 from .structures import Outline, flatten, rebuild
 from .views import View
@@ -234,7 +234,7 @@ class _Tracer:
                 step = start
         return checks[::-1]
 
-    def _renewed(self, storage: Storage) -> Node:
+    def _renewed(self, storage: Storage) -> Instruction:
         """An upload that is written to or returned has to be a new copy in each call."""
         dtype = UINT8 if storage.nbytes % 4 else UINT32
         layout = dense((storage.nbytes // dtype.itemsize,), dtype)
