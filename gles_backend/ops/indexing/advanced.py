@@ -31,7 +31,7 @@ from ..layout.generate import counting
 from ..layout.shapes import moveaxis
 from ..operands import Operand, as_tensor, require_writable
 from .embedding import as_index, checking_indices, gather_unchecked, require_indices
-from .scatter import scatter_into
+from .scatter import is_last, scatter_into
 from .selection import flatnonzero, select
 
 _Index = Tensor | NDArray[Any]
@@ -92,14 +92,17 @@ def write(x: Tensor, key: Any, value: Operand) -> None:
     is_uniform = math.prod(np.shape(value)) == 1
     if are_masks == [True] and is_uniform:  # which needs no count
         return _fill_where(parsed.view, as_tensor(parsed.indices[0], x), value)
-    may_differ = not is_uniform and not any(are_masks)
+    indices = _integers(parsed, require_indices)
+    # A mask names each place once, unless its positions are broadcast against other indices.
+    count = math.prod(views.broadcast_shapes(*(index.shape for index in indices)))
+    are_distinct = any(index.size == count for index in itertools.compress(indices, are_masks))
     return _write(
         parsed.view,
         value,
-        *_integers(parsed, require_indices),
+        *indices,
         ranks=parsed.ranks,
         first=parsed.first,
-        may_differ=may_differ,
+        may_differ=not is_uniform and not are_distinct,
     )
 
 
@@ -129,11 +132,18 @@ def _parse(x: Tensor, key: Any) -> _Key:
     view = unpadded(view).transpose([*axes, *(a for a in range(view.ndim) if a not in axes)])
     indices = [parts[at] if covered[at] else parts[at][None] for at in arrays]
     ranks = tuple(max(count, 1) for count in covered.values())
-    for index, lengths in zip(indices, _grouped(view.shape, ranks), strict=True):
-        if index.dtype == BOOL and index.shape != lengths:
-            raise BadIndexError(f"a mask of shape {index.shape} cannot index axes of {lengths}")
+    indices = list(map(_fitted, indices, _grouped(view.shape, ranks)))
     are_adjacent = starts[-1][0] - starts[0][0] == len(starts) - 1
     return _Key(view, indices, ranks, starts[0][1] if are_adjacent else 0)
+
+
+def _fitted(index: _Index, lengths: Shape) -> _Index:
+    """As in NumPy, an empty axis of a mask fits any length."""
+    if index.dtype != BOOL or index.shape == lengths:
+        return index
+    if any(own not in (0, length) for own, length in zip(index.shape, lengths, strict=True)):
+        raise BadIndexError(f"a mask of shape {index.shape} cannot index axes of {lengths}")
+    return np.broadcast_to(False, lengths)
 
 
 def _grouped(values: Shape, ranks: Shape) -> list[Shape]:
@@ -225,7 +235,7 @@ def _write(
     places = formula("int(a) < 0 ? int(a) + b : int(a)", places, len(table), dtype=INT32)
     layout, size = layout_of(table), view.dtype.itemsize
     start, step = (layout.offset - layout.span.start) // size, table.strides[0] // size
-    is_kept = _is_last(places, len(table)) if may_differ else True
+    is_kept = is_last(places, len(table)) if may_differ else True
     # Each element's own offset, or a negative one for an update that a later one replaces.
     offsets = formula("bool(d) ? b + a * c : -1", places, start, step, is_kept)
     for length, stride in zip(table.shape[1:], table.strides[1:], strict=True):
@@ -235,12 +245,3 @@ def _write(
     offsets = moveaxis(offsets, tuple(range(places.ndim)), tuple(range(first, first + places.ndim)))
     flat = as_strided(table, [len(layout.span) // size], [size], layout.span.start)
     scatter_into(flat, offsets, updates)
-
-
-def _is_last(places: Tensor, length: int) -> Tensor:
-    """Whether no later one of `places` is the same."""
-    numbers = counting(places.size, places).view(UINT32).reshape(places.shape)
-    latest = allocate((length,), UINT32)
-    for combine in ("none", "max"):  # the first clears only the entries that matter
-        scatter_into(latest, places, numbers, combine)
-    return gather_unchecked(latest, places, axis=0) == numbers

@@ -15,6 +15,8 @@ from ..axes import binding_room, group_size, resolve_axis
 from ..elementwise.convert import assign
 from ..elementwise.formula import as_dtype, formula, positions
 from ..elementwise.result import glsl_type
+from ..layout.generate import counting
+from .embedding import gather_unchecked
 from .gather import element_places, slice_places
 
 COMBINATIONS = {
@@ -95,3 +97,12 @@ def scatter_slices(x: Tensor, indices: Tensor, updates: Tensor, *, combine: str 
     size = math.prod(x.shape[depth:])
     places = formula("a * b + c", slices[..., None], size, positions((size,), 0))
     return scatter(x, places.reshape((*slices.shape, *x.shape[depth:])), updates, combine=combine)
+
+
+def is_last(places: Tensor, length: int) -> Tensor:
+    """Whether no later one of `places` is the same."""
+    numbers = counting(places.size, places).view(UINT32).reshape(places.shape)
+    latest = allocate((length,), UINT32)
+    for combine in ("none", "max"):  # the first clears only the entries that matter
+        scatter_into(latest, places, numbers, combine)
+    return gather_unchecked(latest, places, axis=0) == numbers

@@ -157,3 +157,26 @@ def test_many_indices_raise_although_their_gather_is_queued_first(rng):
         indices[-1] = 0
     with pytest.raises(IndexError, match="table of 0 entries"):
         tensor[:0][gb.asarray(rows), gb.asarray(columns)]
+
+
+@pytest.mark.parametrize("dtype", ["int16", "uint8", "float32"])
+def test_the_last_value_stays_where_a_mask_broadcasts(dtype):
+    for key, values in [
+        (([1, 0, 1], np.array([True, False])), [79, 35, 98]),
+        (([[1], [1]], np.array([True, True])), [[79, 35], [98, 4]]),
+    ]:
+        x, expected = gb.zeros((2, 2), dtype), np.zeros((2, 2), dtype)
+        x[key] = expected[key] = values
+        assert_same(x, expected)
+
+
+def test_an_empty_axis_of_a_mask_fits_any_length():
+    array = sample((3, 2))
+    x = gb.asarray(array)
+    for shape in [(0,), (0, 2), (3, 0), (0, 0)]:
+        mask = np.zeros(shape, bool)
+        x[gb.asarray(mask)] = 7
+        assert_same(x[gb.asarray(mask)], array[mask])
+    assert_same(x, array)
+    with pytest.raises(IndexError, match="cannot index"):
+        x[gb.zeros((0, 3), "bool")]
