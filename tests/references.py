@@ -88,6 +88,15 @@ ACTIVATIONS = {
     "gelu": lambda x: np.where(x == -np.inf, 0, x * _erfc(-x / math.sqrt(2)) / 2),
 }
 
+
+def _absdiff(a, b):
+    distance = np.where(a > b, a - b, b - a)
+    if distance.dtype.kind != "i":
+        return distance
+    stored = np.dtype(f"i{min(distance.itemsize, 4)}")
+    return np.minimum(abs(np.int64(a) - np.int64(b)), np.iinfo(stored).max).astype(stored)
+
+
 ELEMENTWISE = {
     **{
         name: getattr(np, name)
@@ -96,6 +105,6 @@ ELEMENTWISE = {
         "greater_equal".split()
     },
     "squared_difference": lambda a, b: np.square(a - b),
-    "absdiff": lambda a, b: np.where(a > b, a - b, b - a),
+    "absdiff": _absdiff,
     "prelu": lambda a, b: np.where(a > 0, a, a * b),
 }

@@ -65,7 +65,7 @@ def binary(name: str, *docs: str, module: str = __name__) -> _Binary:
     return _named(function, module, name, *docs)
 
 
-def _arithmetic(name: str, *docs: str) -> _Arithmetic:
+def _arithmetic(name: str, *docs: str, overflow: str = "wrap") -> _Arithmetic:
     def function(
         a: Operand,
         b: Operand,
@@ -74,7 +74,9 @@ def _arithmetic(name: str, *docs: str) -> _Arithmetic:
         activation: _Activation = None,
         out: Tensor | None = None,
     ) -> Tensor:
-        return apply(a, b, name=name, quant=quant, activation=activation, out=out)
+        return apply(
+            a, b, name=name, overflow=overflow, quant=quant, activation=activation, out=out
+        )
 
     return _named(function, __name__, name, *docs)
 
@@ -105,9 +107,10 @@ power = _arithmetic(
 squared_difference = _arithmetic("squared_difference", "`(a - b) ** 2`.", "[1, 5], 3", "[4, 4]")
 absdiff = _arithmetic(
     "absdiff",
-    "`abs(a - b)`, without the wrap that subtracting unsigned values has.",
-    "np.uint8([1, 200]), 100",
-    "[99, 100]",
+    "`abs(a - b)`, which never wraps: a distance that a signed dtype cannot hold saturates.",
+    "np.int8([1, -100]), 100",
+    "[99, 127]",
+    overflow="saturate",
 )
 negative = unary("negative", "`-x`.", "[1, -2]", "[-1, 2]")
 abs = unary("abs", "The absolute value.", "[1, -2]", "[1, 2]")

@@ -62,7 +62,10 @@ ROWS = {
     "power": _overloaded(np.power, "gb_power(a, b)", "pow"),
     "squared_difference": _arithmetic(np.subtract, "(a - b) * (a - b)"),
     "absdiff": _arithmetic(
-        np.subtract, "a > b ? a - b : b - a", "gb_add(gb_max(a, b), gb_negative(gb_min(a, b)))"
+        np.subtract,
+        "a > b ? a - b : b - a",
+        "gb_add(gb_max(a, b), gb_negative(gb_min(a, b)))",
+        "sub_sat(DST_DTYPE, max(a, b), min(a, b))",
     ),
     "prelu": _arithmetic(
         np.multiply,
