@@ -17,11 +17,12 @@ from ...tensor.dtypes import BOOL, FLOAT32, INT32, UINT32, DType, resolve_dtype
 from ...tensor.layout import Shape, as_integers
 from ...tensor.tensor import Tensor
 from ..axes import has_vectors
-from ..elementwise.formula import constant, formula
+from ..elementwise.formula import constant, formula, widened
 from ..elementwise.result import Value, convert_into, result_shape
 from ..layout.copying import copy_into, fill
 from ..operands import Operand, as_tensor, output, require_plain
 from .passes import Reduction, positions_beside, reduce_into
+from .products import product
 
 _Axes = int | tuple[int, ...] | None
 
@@ -176,8 +177,11 @@ def _reduce_over(
         fill({"sum": 0, "prod": 1, "mean": math.nan}.get(name, 0), out)
         return out
 
-    results = out.reshape(-1) if is_direct else reduction.new(out.size)
     source = x.transpose([*kept, *reduced])
+    if name == "prod" and reduction.accumulator == FLOAT32:
+        rows = widened(source).reshape(out.size, count, 1)
+        return convert_into(product(rows).reshape(shape), out)
+    results = out.reshape(-1) if is_direct else reduction.new(out.size)
     # Axes of length 1 go, which leaves room under the rank limit for an axis of partial results.
     outer = [x.shape[a] for a in kept if x.shape[a] > 1]
     # Positions count along one axis.

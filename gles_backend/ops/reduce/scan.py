@@ -15,11 +15,13 @@ from ...tensor import views
 from ...tensor.dtypes import INT32, DType, dtype_macro
 from ...tensor.tensor import Tensor
 from ..axes import binding_room, divisor, group_size, has_vectors, take
-from ..elementwise.formula import as_dtype
+from ..elementwise.formula import as_dtype, widened
 from ..elementwise.result import glsl_type
 from ..layout.copying import fill
 from ..operands import BUFFER_ELEMENTS
+from ..window.pad import pad_axes
 from .passes import Reduction, reduce_into
+from .products import running_products
 from .reduce import accumulator
 
 _HELD = 16  # elements for each invocation, as in the shader
@@ -45,6 +47,22 @@ def accumulate(
     warns: bool = False,
 ) -> Tensor:
     """Running totals in a 32-bit dtype. With `has_initial`, 0 or 1 comes before them."""
+    if not (is_product and x.size and dtype.kind == "f"):
+        return _accumulate(x, axis, dtype, is_product, has_initial, warns)
+    rows = widened(x).reshape(views.around(x.shape, axis))
+    out = running_products(rows, lambda y, multiplies: _accumulate(y, 2, y.dtype, multiplies))
+    out = pad_axes(out, 1.0, pads=((0, 0), (1, 0), (0, 0))) if has_initial else out
+    return out.reshape(*x.shape[:axis], -1, *x.shape[axis + 1 :])
+
+
+def _accumulate(
+    x: Tensor,
+    axis: int,
+    dtype: DType,
+    is_product: bool,
+    has_initial: bool = False,
+    warns: bool = False,
+) -> Tensor:
     shape = (*x.shape[:axis], x.shape[axis] + has_initial, *x.shape[axis + 1 :])
     out = allocate(shape, dtype)
     if not x.size:
@@ -54,7 +72,7 @@ def accumulate(
     reach = _HELD * _team(dst) * max(abs(src.strides[1]), dst.strides[1])
     if reach > binding_room(x.device.limits) and (dst.shape[2] > 1 or not _is_dense(src)):
         rows = src.transpose(0, 2, 1).copy()  # so that a tile fits a binding
-        dst.transpose(0, 2, 1)[...] = accumulate(rows, 2, dtype, is_product, has_initial, warns)
+        dst.transpose(0, 2, 1)[...] = _accumulate(rows, 2, dtype, is_product, has_initial, warns)
     else:
         _scan_tiles(src, dst, dst.shape[1], is_product, EXCLUSIVE=has_initial, REPORTS=warns)
     return out
@@ -103,7 +121,7 @@ def _carries(src: Tensor, tiles: int, span: int, dtype: DType, is_product: bool)
     totals = allocate((outer, tiles - 1, inner), dtype)
     reduction = Reduction("PRODUCT" if is_product else "SUM", dtype)
     reduce_into(whole.transpose(0, 1, 3, 2), totals, reduction)
-    return accumulate(totals, 1, dtype, is_product, has_initial=True)
+    return _accumulate(totals, 1, dtype, is_product, has_initial=True)
 
 
 def _scan_tiles(

@@ -18,6 +18,17 @@ uint gb_shift_right(uint x, uint n) { return n > 31u ? 0u : x >> (n & 31u); }
 int gb_shift_left(int x, uint n) { return int(gb_shift_left(uint(x), n)); }
 int gb_shift_right(int x, uint n) { return x >> min(n, 31u); }
 
+// The power of two that is nearest to x, or 0 if x is zero, infinite or NaN.
+int gb_exponent(float x) { return gb_is_zero(x) || !gb_is_finite(x) ? 0 : int(gb_size_bits(x)) - 0x3f3504f3 >> 23; }
+
+// x * 2^n for any n, where the built-in ldexp is undefined on overflow.
+float gb_ldexp(float x, int n)
+{
+    int field = clamp(int(gb_size_bits(x) >> 23) + n, 0, 255);
+    uint size = uint(field) << 23 | (field == 0 || field == 255 ? 0u : floatBitsToUint(x) & 0x7fffffu);
+    return gb_is_zero(x) || !gb_is_finite(x) ? x : gb_with_sign(uintBitsToFloat(size), gb_sign_bit(x));
+}
+
 // The low 32 bits of a whole number. From 2^55 on they are zero, as they are for NaN.
 uint gb_wrap(float whole)
 {

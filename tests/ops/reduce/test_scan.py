@@ -67,3 +67,16 @@ def test_a_result_that_wraps_warns(function, values, wraps, recwarn):
     found = function(values).numpy()
     assert [w.category for w in recwarn] == [RuntimeWarning] * wraps
     assert_same(found, narrowed(getattr(np, function.__name__)(values)))
+
+
+@pytest.mark.parametrize("length", [100, 129, 17001])
+def test_a_product_does_not_overflow_in_a_part(length, rng):
+    assert_same(gb.cumprod(gb.arange(length, dtype="float32")), np.zeros(length, "float32"))
+    assert gb.prod(gb.arange(length, dtype="float32")).item() == 0
+    # Running products from 2^-100 to 2^100, of factors that are exact.
+    levels = np.round(100 * np.sin(np.arange(length) / 5 + 4)[:, None] * [1, -1])
+    expected = (2**levels * rng.choice([-1, 1], levels.shape)).astype("float32")
+    x = expected / np.pad(expected[:-1], ((1, 0), (0, 0)), constant_values=1)
+    assert_same(gb.cumprod(x, 0), expected)
+    assert_same(gb.prod(x, 0), expected[-1])
+    assert gb.prod(gb.full(length, -1e30)).item() == (-1) ** length * np.inf
