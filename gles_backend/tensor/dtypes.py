@@ -20,6 +20,7 @@ _STORED: dict[tuple[str, int], DType] = {
     ("i", 8): INT32,
     ("u", 8): UINT32,
 }
+_DLPACK_ADDRESSABLE = (1, 3, 11, 13)  # kDLCPU, kDLCUDAHost, kDLROCMHost and kDLCUDAManaged
 
 
 def resolve_dtype(dtype: DTypeLike) -> DType:
@@ -55,13 +56,20 @@ def require_in_range(low: float, high: float, dtype: DType) -> None:
             raise RangeError(f"{value} does not fit {dtype}, which holds {info.min} to {info.max}")
 
 
+def from_any_device(obj: Any) -> NDArray[Any]:
+    """Read an array through DLPack. One that the host cannot address is asked for a host copy."""
+    if obj.__dlpack_device__()[0] in _DLPACK_ADDRESSABLE:
+        return np.from_dlpack(obj)
+    return np.from_dlpack(obj, device="cpu")
+
+
 def as_numpy(obj: object) -> NDArray[Any]:
     """Anything that NumPy can read, as an array."""
     if type(obj) is not np.ndarray and isinstance(obj, np.ndarray) and np.ma.is_masked(obj):
         raise ArgumentError("a tensor has no mask; give array.filled(value) or array.compressed()")
     try:
         if hasattr(obj, "__dlpack__") and not hasattr(obj, "__array__"):
-            return np.from_dlpack(obj)
+            return from_any_device(obj)
         return np.asarray(obj)
     except (TypeError, ValueError, BufferError, RuntimeError) as error:
         raise ArgumentError(f"NumPy cannot read this {type(obj).__name__}: {error}") from None

@@ -112,5 +112,6 @@ class Methods(Operators):
                 'a tensor can only be exported as a copy on the host; ask for device="cpu" or '
                 "copy=True, or use numpy()"
             )
-        versioned = {} if max_version is None else {"max_version": max_version}
+        # Only a versioned capsule has the flag IS_COPIED, and NumPy sets it only for its own copy.
+        versioned = {} if max_version is None else {"max_version": max_version, "copy": True}
         return self.numpy().__dlpack__(stream=stream, **versioned)

@@ -1,5 +1,6 @@
 """The standard's names and protocols, and other libraries on our tensors."""
 
+import ctypes
 import inspect
 import pickle
 import runpy
@@ -80,6 +81,31 @@ def test_copy_arguments():
     for needs_one in (lambda: gb.asarray([1], copy=False), lambda: gb.reshape(x.T, 6, copy=False)):
         with pytest.raises(ValueError, match="copy is False"):
             needs_one()
+
+
+def test_a_dlpack_capsule_says_that_it_is_a_copy():
+    capsule = gb.ones(3).__dlpack__(max_version=(1, 0), dl_device=(1, 0))
+    typed = ctypes.PYFUNCTYPE(ctypes.POINTER(ctypes.c_uint64), ctypes.py_object, ctypes.c_char_p)
+    words = typed(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor_versioned")
+    assert words[3] == 2  # the flags, after a version and two pointers
+
+
+def test_dlpack_asks_another_gpu_for_a_host_copy():
+    class OnCuda:
+        can_copy = True
+
+        def __dlpack_device__(self):
+            return 2, 0
+
+        def __dlpack__(self, *, dl_device=None, **options):
+            if dl_device != (1, 0) or not self.can_copy:
+                raise BufferError("it stays on the GPU")
+            return np.arange(3).__dlpack__(**options)
+
+    assert gb.from_dlpack(OnCuda()).tolist() == gb.asarray(OnCuda()).tolist() == [0, 1, 2]
+    OnCuda.can_copy = False
+    with pytest.raises(BufferError, match="cannot reach the host: it stays"):
+        gb.from_dlpack(OnCuda())
 
 
 def test_dlpack_gives_a_host_copy_only_when_asked():

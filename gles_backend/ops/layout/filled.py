@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike
 from ...errors import ArgumentError, require_choice
 from ...gl.device import Device, resolve_device
 from ...runtime.plan import planned
-from ...tensor.dtypes import FLOAT32, INT32, resolve_dtype
+from ...tensor.dtypes import FLOAT32, INT32, from_any_device, resolve_dtype
 from ...tensor.layout import as_shape
 from ...tensor.methods import ExchangeError
 from ...tensor.tensor import Tensor
@@ -69,7 +69,7 @@ def array(
 
 
 def from_dlpack(x: Any, /, *, device: Device | None = None, copy: bool | None = None) -> Tensor:
-    """Upload another library's array from host memory. That is always a copy.
+    """Upload another library's array, by way of host memory. That is always a copy.
 
     >>> gb.from_dlpack(np.arange(2)).tolist()
     [0, 1]
@@ -80,7 +80,11 @@ def from_dlpack(x: Any, /, *, device: Device | None = None, copy: bool | None = 
         raise ArgumentError(f"a {type(x).__name__} does not offer DLPack; use asarray")
     if copy is False:
         raise ExchangeError("another library's array cannot become a tensor without a copy")
-    return asarray(np.from_dlpack(x), device=device)
+    try:
+        array = from_any_device(x)
+    except (TypeError, BufferError, RuntimeError) as error:
+        raise ExchangeError(f"this {type(x).__name__} cannot reach the host: {error}") from None
+    return asarray(array, device=device)
 
 
 def _exact(name: str, value: Any) -> int | float:
