@@ -123,7 +123,10 @@ class Fusion:
         last_key = None
         if nodes and nodes[-1].op == CAUSAL:
             *nodes, mask = nodes
-            last_key = apply(_first, as_array(self._values[mask.inputs[1] or 0]))
+            last_keys = as_array(self._values[mask.inputs[1] or 0])
+            if apply(_jumps, last_keys) > 0:
+                raise _NotFusedError
+            last_key = apply(_first, last_keys)
         names = {first.outputs[0]: "s0"}
         product = "score" + f" * {float_literal(q_scale * k_scale)}" * (q_scale * k_scale != 1)
         lines = [" + ".join([product, *map(self._operand, present(first.inputs[2:]))])]
@@ -186,6 +189,11 @@ class Fusion:
         if last.inputs[0] != weights:
             raise _NotFusedError
         return job
+
+
+def _jumps(last_keys: Any) -> int:
+    """How many queries see more than one key more than the query before."""
+    return int((last_keys[1:] - last_keys[:-1] > 1).sum())
 
 
 def _first(array: Any) -> int:

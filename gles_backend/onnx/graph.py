@@ -22,7 +22,7 @@ UNJUDGED = "?"  # as a node's operator: one that may be fine, but follows an unk
 # A constant past this many elements is a weight: it is uploaded once, and used on the device.
 LARGEST_FOLDED = 4096
 PACKED = "packed weight"  # the operator that stands for a quantized weight
-CAUSAL = "causal mask"  # and one whose second input is the last key of each query, rising by one
+CAUSAL = "causal mask"  # and one whose second input is the last key that each query sees
 INT64 = np.dtype("int64")
 DTYPES: dict[int, DType] = {
     helper.np_dtype_to_tensor_dtype(dtype): dtype for dtype in (*map(np.dtype, NAMES), INT64)

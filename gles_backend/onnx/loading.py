@@ -7,6 +7,7 @@ they are. The parser gets the rest.
 
 from __future__ import annotations
 
+import functools
 import io
 import mmap
 import os
@@ -18,7 +19,6 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 from onnx import TensorProto, numpy_helper
-from onnx.checker import ValidationError
 
 from ..errors import ArgumentError
 from .graph import DTYPES, Array
@@ -45,7 +45,7 @@ class Source:
 
     def __init__(self, model: Model) -> None:
         self.shown = os.fspath(model) if isinstance(model, str | os.PathLike) else "the model"
-        self._folder: Path | None = None
+        self._folders: list[Path] = []
         self._taken: dict[str, Array] = {}
         try:
             self.proto = self._parse(model)
@@ -64,14 +64,9 @@ class Source:
         if isinstance(model, bytes):
             whole = np.frombuffer(model, np.uint8)
             return self._strip(io.BytesIO(model), lambda start, stop: whole[start:stop])
-        self._folder = Path(model).absolute().parent
+        self._folders = [Path(model).absolute().parent, Path(model).resolve().parent]
         with open(model, "rb") as file:
-
-            def take(start: int, stop: int) -> Array:
-                file.seek(start)
-                file.readinto((array := _own_pages(stop - start)).data)
-                return array
-
+            take = functools.partial(_read, file)
             return self._strip(file, take) if file.seekable() else self._parse(file.read())
 
     def _strip(self, file: BinaryIO, take: _Take) -> onnx.ModelProto:
@@ -103,29 +98,47 @@ class Source:
 
     def array(self, tensor: TensorProto) -> Array:
         taken = [self._taken[entry.value] for entry in tensor.external_data if entry.key == _TAKEN]
-        if taken and tensor.data_type in DTYPES:
-            (data,) = taken
-            return data.view(DTYPES[tensor.data_type].newbyteorder("<")).reshape(tensor.dims)
         if not taken and tensor.data_location != TensorProto.EXTERNAL:
             return numpy_helper.to_array(tensor)
-        if not taken and not self._folder:
-            raise ValueError(
-                f"{tensor.name!r} is in a file beside the model, so give the model's path"
-            )
-        filled = TensorProto()  # a message of its own, so that its copy of the data goes with it
-        filled.CopyFrom(tensor)
-        if taken:
-            filled.raw_data = taken[0].tobytes()
-        try:
-            array = numpy_helper.to_array(filled, str(self._folder))
-        except (OSError, ValidationError) as error:
-            raise UnreadableError(f"cannot read {self.shown}: {error}") from None
+        (data,) = taken or [self._external(tensor)]
+        if tensor.data_type in DTYPES:
+            return data.view(DTYPES[tensor.data_type].newbyteorder("<")).reshape(tensor.dims)
+        filled = TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=data.tobytes())
+        array = numpy_helper.to_array(filled)
         del filled
         if array.nbytes < _LARGE or array.dtype == object:
             return array
         moved = _own_pages(array.nbytes).view(array.dtype).reshape(array.shape)
         moved[...] = array
         return moved
+
+    def _external(self, tensor: TensorProto) -> Array:
+        """A tensor's bytes from a file beside the model, or beside the file that it links to.
+
+        onnx's own reader refuses links, of which a download cache is made.
+        """
+        if not self._folders:
+            raise ValueError(
+                f"{tensor.name!r} is in a file beside the model, so give the model's path"
+            )
+        given = {entry.key: entry.value for entry in tensor.external_data}
+        location = Path(os.path.normpath(given.get("location", "")))
+        try:
+            if location.is_absolute() or ".." in location.parts:
+                raise ValueError("that is outside the model's folder")
+            paths = [path for folder in self._folders if (path := folder / location).is_file()]
+            if not paths:
+                raise ValueError("the model's folder has no such file")
+            with open(paths[0], "rb") as file:
+                size, start = file.seek(0, os.SEEK_END), int(given.get("offset", 0))
+                stop = start + int(given.get("length", size - start))
+                if not 0 <= start <= stop <= size:
+                    raise ValueError(f"its {size} bytes do not include {start} to {stop}")
+                return _read(file, start, stop)
+        except (OSError, ValueError) as error:
+            raise UnreadableError(
+                f"cannot read {self.shown}: {tensor.name!r} is in {str(location)!r}, but {error}"
+            ) from None
 
 
 class UnreadableError(ArgumentError):
@@ -135,6 +148,13 @@ class UnreadableError(ArgumentError):
 def _own_pages(nbytes: int) -> Array:
     """Memory that returns to the system when the weight has moved on, as malloc's may not."""
     return np.frombuffer(mmap.mmap(-1, nbytes, mmap.MAP_PRIVATE), np.uint8)
+
+
+def _read(file: io.BufferedReader, start: int, stop: int) -> Array:
+    array = _own_pages(stop - start) if stop - start >= _LARGE else np.empty(stop - start, np.uint8)
+    file.seek(start)
+    file.readinto(array.data)
+    return array
 
 
 def _between(file: BinaryIO, start: int, stop: int) -> bytes:

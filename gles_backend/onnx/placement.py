@@ -60,11 +60,10 @@ class Placement:
 
 def place(graph: Graph) -> Placement:
     host_nodes, deciding = _host_part(graph)
-    used = {value for value, _ in graph.outputs}.union(*(node.reads for node in graph.nodes))
     faults, blocked, lost = {}, set(), set[int]()
     for node in graph.nodes:
         is_lost = not lost.isdisjoint(node.reads)
-        found = [] if node in host_nodes else list(_faults(node, graph, used, is_lost))
+        found = [] if node in host_nodes else list(_faults(node, graph, is_lost))
         faults[node] = [(fault, node.name) for fault in found]
         if node.op == "Loop":
             body = place(node.attributes["body"])
@@ -87,7 +86,11 @@ def _host_part(graph: Graph) -> tuple[set[Node], set[int]]:
     Any other value that decides a shape is computed on the device and read back. That happens as
     late as possible, since each new value that the host sees makes a new plan.
     """
-    static = {value for value, array in graph.constants.items() if array.size <= LARGEST_FOLDED}
+    static = {
+        value
+        for value, array in graph.constants.items()
+        if array.size <= LARGEST_FOLDED or array.dtype == "float64"  # which no shader can read
+    }
     cheap = set(graph.constants).union(
         value
         for value in graph.inputs
@@ -118,7 +121,7 @@ def _measures(node: Node) -> bool:
     return node.op in ("Shape", "Size")
 
 
-def _faults(node: Node, graph: Graph, used: set[int], is_lost: bool) -> Iterator[str]:
+def _faults(node: Node, graph: Graph, is_lost: bool) -> Iterator[str]:
     origin = f" (in {node.caller})" if node.caller else ""
     if node.op == UNJUDGED:
         yield from () if is_lost else [f"an input of unknown type{origin}"]
@@ -129,7 +132,7 @@ def _faults(node: Node, graph: Graph, used: set[int], is_lost: bool) -> Iterator
                 f"{node.op} as of opset {node.version}{origin}, which onnx.version_converter can "
                 f"bring to an opset from {OLDEST_OPSET} to {NEWEST_OPSET}"
             )
-        elif reason := operator.fault(node, graph, used, is_typed):
+        elif reason := operator.fault(node, graph, is_typed):
             yield f"{node.op} {reason}{origin}"
         yield from _dtype_faults(graph, (*present(node.outputs), *operator.device_values(node)))
     elif node.op != "Loop":

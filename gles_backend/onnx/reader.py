@@ -24,6 +24,7 @@ from ..errors import ArgumentError, require_within
 from ..tensor.layout import require_size
 from . import protos
 from .definitions import DEFINITIONS, Builder, RefusedError
+from .doubles import narrow_doubles
 from .folding import NotFoldedError, can_fold, fold
 from .graph import UNJUDGED, Array, Graph, Node, Port, UnsupportedError, present
 from .loading import Model, Source, UnreadableError
@@ -93,6 +94,8 @@ class _Reader:
         fixed = {tensor.name for tensor in weights}.intersection(i.name for i in source.input)
         graph.inputs = {v: port for v, port in graph.inputs.items() if port.name not in fixed}
         graph.fixed_inputs = fixed
+        graph.prune()
+        narrow_doubles(graph)
         graph.prune()
         return graph
 

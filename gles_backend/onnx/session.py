@@ -73,6 +73,9 @@ class Session:
         self._inputs = {port.name: value for value, port in graph.inputs.items()}
         self._outputs = {port.name: value for value, port in graph.outputs}
         self._dtypes = {value: DTYPES[code] for value, code in _port_types(graph, lost).items()}
+        self._dtypes |= {
+            v: np.dtype("float64") for v, port in graph.outputs if port.type == "tensor(double)"
+        }
 
     def _optimize(self, graph: Graph, placement: Placement, precision: str) -> None:
         kept = placement.host_nodes | placement.blocked
@@ -155,7 +158,7 @@ class Session:
     def run_on_device(
         self, output_names: Sequence[str] | None, feeds: Mapping[str, Any]
     ) -> list[Tensor]:
-        """As `run`, but the outputs are new Tensors, with int32 in place of int64.
+        """As `run`, but the outputs are new Tensors, with 32-bit dtypes in place of 64.
 
         >>> from onnx.parser import parse_model
         >>> model = parse_model('''<opset_import: ["": 22]>

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gles_backend as gb
-from tests.onnx.support import agree, build, operators
+from tests.onnx.support import agree, assert_near, build, operators, parse, runtime
 from tests.support import sample
 
 SHAPES = {"w": (8, 24), "b": 24, "s": 8, "t": 8, "m": (8, 8), "k": (2, 2, 1, 1), "table": (9, 8)}
@@ -81,3 +81,18 @@ def test_the_parts_merge_again():
 def test_what_a_definition_does_not_cover_is_refused(body, words):
     with pytest.raises(gb.onnx.UnsupportedError, match=f"{words}.*: node '[yz]'"):
         gb.onnx.Session(build(body, FEEDS, **WEIGHTS))
+
+
+@pytest.mark.parametrize("has_past", [False, True])
+def test_causal_attention_with_other_counts_of_queries_and_keys(has_past):
+    feeds = {name: sample((2, 2, 3, 4), seed=ord(name)) for name in "ab"}
+    inputs = "q, k, v" + ', "", "", "", a, b' * has_past
+    model = parse(f"""(float[2, m, 8] q, float[2, n, 8] k, float[2, n, 8] v,
+        float[2, 2, 3, 4] a, float[2, 2, 3, 4] b) => (float[2, m, 8] y) {{
+        y, c, d = com.microsoft.MultiHeadAttention <num_heads = 2, unidirectional = 1> ({inputs})
+    }}""")
+    session = gb.onnx.Session(model)
+    for queries, keys in [(3, 3), (4, 4), (3, 5), (4, 3), (1, 3)]:
+        lengths = {"q": queries, "k": keys, "v": keys}
+        feeds |= {name: sample((2, n, 8), seed=ord(name)) for name, n in lengths.items()}
+        assert_near(session.run(None, feeds)[0], runtime(model, feeds)[0])

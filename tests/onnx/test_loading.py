@@ -140,3 +140,56 @@ def test_integer_sums_wrap_without_a_warning(recwarn):
     model = build("y = ReduceSum (x)", feeds := {"x": np.int32([2**31 - 1, 2])})
     assert gb.onnx.Session(model).run(None, feeds)[0] == 1 - 2**31
     assert not recwarn
+
+
+def save_apart(path, location):
+    """A model that multiplies by the last 6 floats of a file."""
+    model = build("y = Mul (x, w)", X, w=np.zeros(6, "float32"))
+    onnx.external_data_helper.set_external_data(model.graph.initializer[0], location, offset=4)
+    model.graph.initializer[0].ClearField("raw_data")
+    path.write_bytes(model.SerializeToString())
+    return path
+
+
+@pytest.mark.parametrize("link", ["symlink_to", "hardlink_to"])
+def test_external_weights_through_links(tmp_path, link):
+    blobs, snapshot, w = tmp_path / "blobs", tmp_path / "snapshot", sample(7)
+    blobs.mkdir(), snapshot.mkdir()
+    w.tofile(blobs / "2")
+    getattr(snapshot / "model.onnx", link)(save_apart(blobs / "1", "weights"))
+    getattr(snapshot / "weights", link)(blobs / "2")
+    (tmp_path / "latest.onnx").symlink_to(save_apart(blobs / "3", "./2"))
+    for path in (snapshot / "model.onnx", tmp_path / "latest.onnx"):
+        assert_same(gb.onnx.Session(path).run(None, X)[0], X["x"] * w[1:])
+
+
+def test_external_weights_outside_the_folder_or_cut_short(tmp_path):
+    (folder := tmp_path / "model").mkdir()
+    sample(7).tofile(tmp_path / "w")
+    (folder / "short").write_bytes(b"ab")
+    for location, words in [
+        *((name, "outside the model's folder") for name in ("../w", "a/../../w", f"{tmp_path}/w")),
+        ("", "no such file"),
+        ("short", "its 2 bytes do not include"),
+    ]:
+        with pytest.raises(gb.ArgumentError, match=words):
+            gb.onnx.Session(save_apart(folder / "model.onnx", location))
+
+
+@pytest.mark.parametrize("length", [6, 6000])
+def test_doubles_as_the_torchscript_exporter_writes_them(length):
+    feeds, grid = {"x": sample((2, length))}, np.arange(length) + 0.5
+    body = """n = Shape (x) g = Expand (grid, n) f = Cast <to = 1> (g) on_host = Add (x, f)
+        wide = Cast <to = 11> (x) a = Sub (g, wide) b = Mul (a, tenth) y = Cast <to = 1> (b)"""
+    model = build(body, feeds, "on_host y", grid=grid, tenth=np.float64(0.1))
+    model.graph.output.append(helper.make_tensor_value_info("b", onnx.TensorProto.DOUBLE, None))
+    for pair in zip(gb.onnx.Session(model).run(None, feeds), runtime(model, feeds), strict=True):
+        assert_near(*pair, 1e-6)
+
+
+@pytest.mark.parametrize("w", [np.float64(2), np.arange(6) / 10])
+def test_data_that_a_model_means_to_be_double_is_refused(w):
+    with pytest.raises(gb.onnx.UnsupportedError, match="the dtype float64"):
+        gb.onnx.Session(
+            build("a = Cast <to = 11> (x) b = Mul (a, w) y = Cast <to = 1> (b)", X, w=w)
+        )

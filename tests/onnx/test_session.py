@@ -91,8 +91,8 @@ def test_a_damaged_file_raises_only_our_errors(rng):
 
 def test_all_that_is_unsupported_is_listed_at_load():
     model = parse("""(double[2, 2] d, float[1, 1, 4, 4] x, int32[2, 2] i)
-        => (double a, b, c, e, g) {
-        a = Det (d)  b = my.Gadget (x)  p, c = MaxPool <kernel_shape = [2, 2]> (x)
+        => (double a, b, e, g) {
+        a = Det (d)  b = my.Gadget (x)
         e = MatMul (i, i)  g = EyeLike (i)  unused = Det (x) }""")
     with pytest.raises(gb.onnx.UnsupportedError) as caught:
         gb.onnx.Session(model)
@@ -100,7 +100,6 @@ def test_all_that_is_unsupported_is_listed_at_load():
         "Det: node 'a'",
         "EyeLike of data: node 'g'",
         "MatMul of int32: node 'e'",
-        "MaxPool with more than 1 output: node 'p'",
         "my.Gadget: node 'b'",
         "the dtype float64",
     ]

@@ -125,3 +125,51 @@ def test_roi_align(seed):
     if seed == 0:
         with pytest.raises(gb.LimitError, match="samples in a bin"):
             session.run(None, {**feeds, "b": boxes * 1e6})
+
+
+@seeds(2, 12)
+def test_max_pool_with_indices_and_back(seed):
+    rng = np.random.default_rng(seed)
+    given, lengths = window(rng, seed % 3 + 1)
+    x = sample((2, 3, *lengths)).round()  # with many ties
+    more = attributes(**given, ceil_mode=seed // 3 % 2, storage_order=seed // 2 % 2)
+    agree(f"y, i = MaxPool {more} (x)", {"x": x}, "y i")
+    back = attributes(kernel_shape=[1] * len(lengths))
+    body = f"y, i = MaxPool {more} (x) s = Shape (x) z = MaxUnpool {back} (y, i, s)"
+    agree(body, {"x": x}, "z")
+
+
+def test_the_padding_never_has_the_maximum():
+    body = "y, i = MaxPool <kernel_shape = [3], dilations = [2], pads = [1, 1]> (x)"
+    feeds = {"x": np.zeros((1, 2, 5), "uint8")}
+    _, places = gb.onnx.Session(build(body, feeds, "y i")).run(None, feeds)
+    assert places.tolist() == [[[1, 0, 1], [6, 5, 6]]]
+
+
+def test_max_unpool_keeps_the_last_value_and_checks_its_indices():
+    feeds = {"x": sample((1, 1, 300)), "i": np.arange(300).reshape(1, 1, -1) % 7}
+    session = agree("y = MaxUnpool <kernel_shape = [3], strides = [2]> (x, i)", feeds)
+    for wrong in (-1, 601):
+        with pytest.raises(IndexError, match="outside the output"):
+            session.run(None, {**feeds, "i": np.full((1, 1, 300), wrong)})
+
+
+@pytest.mark.parametrize("size", [(1, 2, 3, 4), (2, 1, 4, 2, 3)])
+@pytest.mark.parametrize("corners", [0, 1])
+def test_affine_grid(size, corners):
+    feeds = {"t": sample((size[0], len(size) - 2, len(size) - 1))}
+    agree(f"y = AffineGrid <align_corners = {corners}> (t, s)", feeds, opset=20, s=np.int64(size))
+
+
+@pytest.mark.parametrize("channels_last", [0, 1])
+def test_a_quantized_average_counts_the_overhang(channels_last):
+    given = attributes(
+        kernel_shape=[3, 3],
+        strides=[2, 2],
+        pads=[1, 0, 1, 0],
+        ceil_mode=1,
+        count_include_pad=1,
+        channels_last=channels_last,
+    )
+    body = f"y = com.microsoft.QLinearAveragePool {given} (x, s, z, s, z)"
+    agree(body, {"x": sample((1, 6, 6, 6), "uint8")}, s=np.float32(0.1), z=np.uint8(100))

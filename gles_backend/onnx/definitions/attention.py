@@ -54,6 +54,7 @@ def _attend(
     if unknown := [name for name, value in others.items() if value]:
         raise RefusedError(f"with {unknown[0]}")
     q, k, v = (_heads(g, x, num_heads) for x in given)
+    last_key = _length(g, past[0], 2) if past else 0
     if past:
         k, v = (g.Concat(old, new, axis=2) for old, new in zip(past, (k, v), strict=True))
     zero = g.CastLike(np.float32(0), q)
@@ -61,7 +62,10 @@ def _attend(
     scores = g.MatMul(_scaled(g, q, scale), g.Transpose(k, perm=[0, 1, 3, 2]))
     scores = plus(g, plus(g, scores, penalty), bias)
     if unidirectional:
-        scores = _causal(g, scores, g.Sub(_length(g, k, 2), _length(g, q, 2)), _length(g, q, 2))
+        # As in ONNX Runtime, the last query sees all keys, even if more are new than queries.
+        earlier = g.Range(last_key, g.Add(g.Sub(_length(g, q, 2), 1), last_key), 1)
+        last = g.Sub(g.Shape(k, start=2, end=3), 1)
+        scores = _causal(g, scores, g.Concat(earlier, last, axis=0))
     y = g.Transpose(g.MatMul(g.Softmax(scores), v), perm=[0, 2, 1, 3])
     return [g.Reshape(y, [0, 0, -1]), k, v]
 
@@ -70,9 +74,9 @@ def _scaled(g: Builder, q: Value, scale: float | None) -> Value:
     return g.Mul(q, scale) if scale else g.Div(q, g.Sqrt(g.CastLike(_length(g, q, -1), q)))
 
 
-def _causal(g: Builder, scores: Value, last_key: Value | int, queries: Value) -> Value:
-    """`last_key` is the last that the first query sees."""
-    last_keys = g.Unsqueeze(g.Range(last_key, g.Add(queries, last_key), 1), [1])
+def _causal(g: Builder, scores: Value, last_keys: Value) -> Value:
+    """`last_keys` has the last that each query sees."""
+    last_keys = g.Unsqueeze(last_keys, [1])
     rank = g.rank(scores)
     return g.internal(CAUSAL, [scores, last_keys], g.graph.dtype(scores), rank and [None] * rank)
 
@@ -122,7 +126,8 @@ def standard_attention(
     if softcap:
         scores = g.Mul(g.Tanh(g.Div(scores, softcap)), softcap)
     if is_causal:
-        scores = _causal(g, scores, _length(g, past_k, 2) if past_k else 0, _length(g, q, 2))
+        first = _length(g, past_k, 2) if past_k else 0
+        scores = _causal(g, scores, g.Range(first, g.Add(_length(g, q, 2), first), 1))
     y = g.MatMul(g.Softmax(scores), g.Unsqueeze(v, [2]))
     y = g.Reshape(y, g.Concat(g.Shape(q, end=3), g.Shape(v, start=3), axis=0), allowzero=1)
     return [y if rank == 4 else g.Reshape(g.Transpose(y, perm=[0, 2, 1, 3]), [0, 0, -1]), k, v]

@@ -5,6 +5,7 @@ Fusion then moves the rounding into the epilogue of the node before it.
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,11 @@ def _register(op: str, inputs: int) -> None:
         xs = [real(g, *given[3 * at : 3 * at + 3]) for at in range(inputs)]
         scale, zero = _padded(given[3 * inputs :], 2)
         opset = attributes.pop("opset", 21)  # only Softmax has one
-        y = g.node(op, [_planar(g, x, channels_last) for x in xs], attributes, opset=opset)[0]
+        xs = [_planar(g, x, channels_last) for x in xs]
+        if attributes.get("count_include_pad") and attributes.get("ceil_mode"):
+            y = _whole_window_average(g, *xs, **attributes)
+        else:
+            y = g.node(op, xs, attributes, opset=opset)[0]
         return _coded(g, _interleaved(g, y, channels_last), scale, zero, given[0])
 
 
@@ -52,6 +57,13 @@ for _op in ("AveragePool", "GlobalAveragePool", "LeakyRelu", "Sigmoid", "Softmax
     _register(_op, 1)
 for _op in ("Add", "Mul"):
     _register(_op, 2)
+
+
+def _whole_window_average(g: Builder, x: Value, **window: Any) -> Value:
+    """Unlike AveragePool, this also counts the taps that overhang the padding."""
+    kernel = window["kernel_shape"]
+    window = {"auto_pad": "NOTSET", **window, "divisor": math.prod(kernel)}
+    return g.internal("AveragePool", [x], np.float32, [None] * (len(kernel) + 2), **window)
 
 
 def _planar(g: Builder, x: Value, channels_last: int) -> Value:

@@ -175,6 +175,12 @@ def grid_sample(
     return sampling.grid_sample(x, grid, align_corners=bool(align_corners), **options)
 
 
+@operator("AffineGrid", host=["size"], folds=False)
+def affine_grid(theta: Tensor, size: Ints, *, align_corners: int) -> Tensor:
+    """ONNX's own definition fails for a batch of one."""
+    return sampling.affine_grid(theta, size=as_shape(size), align_corners=bool(align_corners))
+
+
 _ROI_CHOICES = {
     "mode": ("avg", "max"),
     "coordinate_transformation_mode": ("half_pixel", "output_half_pixel"),

@@ -48,9 +48,9 @@ class Operator:
 
     With `folds`, the host may compute it on constants and shapes: by the function itself if that
     `takes_arrays`, and otherwise by ONNX's reference. With `floats`, the first input has to be a
-    float. With `overflows`, an int64 result is checked against a run in float32. Only the first
-    `results` outputs may be used, and only the given `choices` of some attributes. An attribute
-    that the function does not take is refused, unless it has `choices` or is among `ignores`.
+    float. With `overflows`, an int64 result is checked against a run in float32. Only the given
+    `choices` of some attributes are allowed. An attribute that the function does not take is
+    refused, unless it has `choices` or is among `ignores`.
     With `counts`, a result may be `Counted`, and whatever reads it runs in a later stage.
     """
 
@@ -63,7 +63,6 @@ class Operator:
     floats: bool = False
     overflows: bool = False
     counts: bool = False
-    results: int | None = None
     choices: Mapping[str, Collection[object]] = field(default_factory=dict)
     ignores: Collection[str] = ()
     refusal: Refusal | None = None
@@ -102,15 +101,13 @@ class Operator:
                 return f"{name}={value!r}"
         return None
 
-    def fault(self, node: Node, graph: Graph, used: Collection[int], is_typed: bool) -> str | None:
+    def fault(self, node: Node, graph: Graph, is_typed: bool) -> str | None:
         """What keeps this node from running, in words that follow the operator's name."""
         if attribute := self.refused_attribute(node):
             return f"with {attribute}"
         first = node.inputs[0] if node.inputs else None
         if self.floats and first and graph.dtype(first) is not None and not graph.is_float(first):
             return f"of {type_name(graph.element_types[first])}"
-        if self.results and any(value in used for value in node.outputs[self.results :]):
-            return f"with more than {self.results} output"
         return self.refusal(node, graph) if self.refusal and is_typed else None
 
 

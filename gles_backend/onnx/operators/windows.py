@@ -5,19 +5,21 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from ...errors import ArgumentError
+from ...errors import ArgumentError, BadIndexError
 from ...ops import reduce
 from ...ops.activation import Activation
 from ...ops.elementwise.formula import as_dtype
 from ...ops.matmul.convolve import Window, convolve, convolve_transposed
 from ...ops.reduce.norms import lp_norm
+from ...ops.reduce.reduce import any_true
 from ...ops.window.pooling import pool
-from ...tensor.layout import Shape
+from ...ops.window.unpooling import max_places, unpool
+from ...tensor.layout import Shape, as_shape
 from ...tensor.tensor import Tensor
 from ..graph import Graph, Node, UnsupportedError
 from .elementwise import add
 from .products import fit_within
-from .table import Ints, operator
+from .table import Forbid, Ints, operator
 
 WINDOWED: dict[str, Any] = {
     "folds": False,
@@ -146,9 +148,37 @@ def _geometry(x: Tensor, kernel_shape: Ints, ceil_mode: int = 0, **window: Any) 
     }
 
 
-@operator("MaxPool", results=1, ignores=["storage_order"], **WINDOWED)
-def max_pool(x: Tensor, **window: Any) -> Tensor:
-    return pool(x, kind="max", **_geometry(x, **window))
+@operator("MaxPool", **WINDOWED)
+def max_pool(x: Tensor, *, storage_order: int = 0, outputs: int, **window: Any) -> list[Tensor]:
+    geometry = _geometry(x, **window)
+    y = pool(x, kind="max", **geometry)
+    if outputs == 1:
+        return [y]
+    del geometry["ceil_mode"]  # which the shape of y already reflects
+    return [y, max_places(x, shape=y.shape, is_column_major=bool(storage_order), **geometry)]
+
+
+@operator("MaxUnpool", host=["output_shape"], folds=False)
+def max_unpool(
+    x: Tensor,
+    places: Tensor,
+    output_shape: Ints | None = None,
+    *,
+    kernel_shape: Ints,
+    pads: Ints | None = None,
+    strides: Ints | None = None,
+    forbid: Forbid,
+) -> Tensor:
+    axes = windows(x.shape[2:], kernel_shape, "NOTSET", strides, None, pads)
+    pairs = zip(x.shape[2:], axes, strict=True)
+    lengths = [(n - 1) * axis.stride + axis.size - axis.before - axis.after for n, axis in pairs]
+    shape = as_shape((*x.shape[:2], *lengths) if output_shape is None else output_shape)
+    if len(shape) != x.ndim or places.shape != x.shape:
+        raise ArgumentError(f"the indices and the output's shape {shape} do not fit the input")
+    y = unpool(x, places, shape=shape)
+    is_outside = any_true("a < 0 || a >= b", places, y.size)
+    forbid(is_outside, BadIndexError, "an index is outside the output")
+    return y
 
 
 def _is_disputed(node: Node, graph: Graph) -> str | None:
@@ -161,9 +191,11 @@ def _is_disputed(node: Node, graph: Graph) -> str | None:
 
 
 @operator("AveragePool", refusal=_is_disputed, **WINDOWED)
-def average_pool(x: Tensor, *, count_include_pad: int, **window: Any) -> Tensor:
-    is_included = bool(count_include_pad)
-    return pool(x, kind="average", count_include_pad=is_included, **_geometry(x, **window))
+def average_pool(
+    x: Tensor, *, count_include_pad: int, divisor: int | None = None, **window: Any
+) -> Tensor:
+    counting = {"count_include_pad": bool(count_include_pad), "divisor": divisor}
+    return pool(x, kind="average", **counting, **_geometry(x, **window))
 
 
 @operator("LpPool", **WINDOWED)

@@ -12,10 +12,10 @@ from ...runtime.plan import allocate, planned
 from ...runtime.split import Box, part, split
 from ...tensor.access import layout_of
 from ...tensor.dtypes import FLOAT32
-from ...tensor.layout import as_shape
+from ...tensor.layout import Shape, as_shape
 from ...tensor.tensor import Tensor
 from ..axes import binding_room, divisor
-from ..elementwise.formula import as_dtype, constant, formula, widened
+from ..elementwise.formula import as_dtype, constant, formula, positions, widened
 from ..reduce.reduce import any_true
 
 TAPS = {"nearest": 1, "linear": 2, "cubic": 4}
@@ -23,6 +23,27 @@ MOST_SAMPLES = 1 << 14  # in a bin; one invocation takes them, within llvmpipe's
 
 _GROUP = 64
 _TAP_COST = 32  # in multiply-adds
+
+
+@planned
+def affine_grid(theta: Tensor, *, size: Shape, align_corners: bool) -> Tensor:
+    """PyTorch's `affine_grid`: where `theta` takes each pixel of images of the shape `size`."""
+    rank = len(size) - 2
+    if rank not in (2, 3) or theta.shape != (size[0], rank, rank + 1):
+        raise ArgumentError(
+            f"the size is {size}; give (N, C, H, W) with matrices of (N, 2, 3), "
+            "or (N, C, D, H, W) with (N, 3, 4)"
+        )
+    shape = (size[0], *size[2:], rank)
+    columns = theta.reshape(size[0], *[1] * rank, rank, rank + 1)
+    grid = columns[..., rank]
+    for column, axis in enumerate(range(rank, 0, -1)):  # x comes first, and is the last axis
+        grid = formula(
+            "a + b * float(2 * c + 1 - d) / float(max(d - e, 1))",
+            *(grid, columns[..., column], positions(shape, axis), shape[axis], int(align_corners)),
+            dtype=FLOAT32,
+        )
+    return as_dtype(grid, theta.dtype)
 
 
 @planned
