@@ -140,6 +140,13 @@ def test_a_few(seed):
     check(seed, 6)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(30))
+def test_seeded(seed):
+    """CI runs these with llvmpipe's optimizer on, and on a second driver."""
+    check(seed, 6 + seed % 16)
+
+
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("kind", [None, family.NVIDIA, family.MALI], ids=["own", "nvidia", "mali"])
 def test_many(kind):
