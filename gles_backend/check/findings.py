@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,13 @@ from .sites import Site, is_allowed
 _WRITTEN = 5
 _VERBS = {1: "reads it", 3: "changes it atomically", _WRITTEN: "writes it"}
 _MODES = {1: "read", 3: "atomic", _WRITTEN: "write"}
+_REASONS = (
+    ", in another group",
+    ", with no barrier() in between",
+    ", and barrier() orders only shared memory; call memoryBarrierBuffer() between the write and "
+    "the barrier, or memoryBarrierImage() for an image",
+    ", and a fence makes that visible on every GPU only if the memory is declared coherent",
+)
 _DTYPES = {"float": np.float32, "int": np.int32, "uint": np.uint32}
 
 
@@ -24,8 +31,11 @@ def not_portable(line: Line, name: str, detail: str) -> Iterator[Finding]:
         yield _finding("not-portable", name, line, None, 0, 1, detail)
 
 
-def find_all(launch: ReportLayout, words: NDArray[np.uint32]) -> list[Finding]:
-    found = list(_failures(launch, words))
+def find_all(
+    launch: ReportLayout, words: NDArray[np.uint32], poisoned: Collection[int | None]
+) -> list[Finding]:
+    """`poisoned` holds the bindings that may have the marker, and None if a texture may."""
+    found = list(_failures(launch, words, poisoned))
     # A barrier that was not run explains races, and a read that races may have come too early.
     if any(finding.kind == "divergent-barrier" for finding in found):
         found = [f for f in found if f.kind != "race" and f.tensor not in launch.shared]
@@ -42,7 +52,9 @@ def find_all(launch: ReportLayout, words: NDArray[np.uint32]) -> list[Finding]:
     return [*found, *launch.doubts]
 
 
-def _failures(launch: ReportLayout, words: NDArray[np.uint32]) -> Iterator[Finding]:
+def _failures(
+    launch: ReportLayout, words: NDArray[np.uint32], poisoned: Collection[int | None]
+) -> Iterator[Finding]:
     table = words[HEADER_WORDS : launch.scratch.start].reshape(-1, SITE_WORDS)
     for number in np.flatnonzero(table[:, 2]):
         site, (count, _, entered) = launch.sites[number], table[number, :3].tolist()
@@ -50,13 +62,24 @@ def _failures(launch: ReportLayout, words: NDArray[np.uint32]) -> Iterator[Findi
         lowest = ring[ring[:, 0].argmin()]
         by, subject = launch.invocation(int(lowest[0])), launch.subjects.get(site.name)
         index = int(lowest[1:].view(np.int32)[0])
+        binding = subject.binding if subject and site.poison == "word" else None
+        if site.poison and binding not in poisoned:
+            continue
+        if subject and subject.view and (site.poison == "word" or not site.detail):
+            index -= subject.start // subject.element_bytes
         if site.detail:
             detail = site.detail.format(*map(str, lowest[1:].view(_DTYPES[site.scalar])))
         elif subject:
-            index -= subject.start // subject.element_bytes if subject.view else 0
             detail = subject.describe(index)
         if site.kind == "race":
-            detail = _rival(launch, site, by, int(lowest[2]), bool(lowest[3]))
+            rivals, detail = _rival(launch, site, by, int(lowest[2]), int(lowest[3]))
+            if _is_between_copies(launch, site.name, rivals):
+                detail = (
+                    f"invocation {by} uses a texel, and {detail}. The host gives each image a "
+                    "copy of their one tensor, but an app's one texture would race"
+                )
+                yield from not_portable(site.line, site.name, detail)
+                continue
         index *= site.kind.startswith(("out-of-bounds", "race", "uninitialized"))
         name = subject.name if subject else site.name
         yield _finding(site.kind, name, site.line, by, index, count, detail)
@@ -70,8 +93,19 @@ def _failures(launch: ReportLayout, words: NDArray[np.uint32]) -> Iterator[Findi
             )
 
 
-def _rival(launch: ReportLayout, site: Site, by: Triple, tag: int, is_in_group: bool) -> str:
-    """Who else touched the cell, from a tag as private/shadow.h lays it out."""
+def _is_between_copies(launch: ReportLayout, name: str, rivals: set[str]) -> bool:
+    """A function's parameter and an array of images have no subject, and may be any copy."""
+    names = {name, *rivals}
+    if any(own in launch.subjects and own not in launch.copies for own in names):
+        return False
+    return bool(launch.copies) and len({launch.copies.get(own, own) for own in names}) > 1
+
+
+def _rival(
+    launch: ReportLayout, site: Site, by: Triple, tag: int, reason: int
+) -> tuple[set[str], str]:
+    """By which names and who else touched the cell, from a tag as private/shadow.h lays it out."""
+    is_in_group = reason != 0
     owner_bits = launch.local_bits if is_in_group else 29 - launch.place_bits
     rest, owner = divmod(tag, 1 << owner_bits)
     state, place = divmod(rest, 1 << launch.place_bits)
@@ -89,9 +123,8 @@ def _rival(launch: ReportLayout, site: Site, by: Triple, tag: int, is_in_group: 
     who = f"invocation {other} {_VERBS[kind]} {where}"
     if state != kind:
         who = f"several others read it {where}" if other == by else f"{who}, as others do"
-    if is_in_group:
-        return f"{who}, with no barrier() in between"
-    return f"{who}, in another group" if launch.has_teams else who
+    why = _REASONS[reason] if is_in_group or launch.has_teams else ""
+    return {own.name for own in likely}, who + why
 
 
 def _unwritten(launch: ReportLayout, words: NDArray[np.uint32]) -> Iterator[Finding]:

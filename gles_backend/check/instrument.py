@@ -15,33 +15,46 @@ from ..glsl.syntax import nodes as n
 from ..glsl.syntax.printer import print_unit
 from .analysis import Analysis, edited, with_rebasing
 from .layout import MAX_PLACE_BITS, bits_for
-from .passes.accesses import AccessChecks, flatten_swizzles
+from .passes.accesses import AccessChecks
 from .passes.arithmetic import ArithmeticChecks
 from .passes.barriers import add_votes, structure_jumps
 from .passes.checks import Checks
+from .passes.dataflow import scattered_outputs
+from .passes.masks import note_missing_returns
+from .passes.poison import Poison
 from .passes.ranges import Ranges
 from .passes.shadows import Shadows
+from .passes.simplify import move_initialisers, simplify_swizzles
 from .passes.textures import Textures
+from .poison import POISON
 from .printing import Prints
-from .sites import Guard, Place, Site
+from .sites import Guard, Place, Site, TextureGuard
 from .wrapper import Wrapper, reporting
 
 
 @dataclass(frozen=True)
 class Variant:
-    """All that a launch decides about the text. `spare_bits` are what a tag has for its place."""
+    """All that a launch decides about the text. `spare_bits` are what a tag has for its place.
+
+    `poisoned` names the variables whose reads are compared with the marker of poison.py.
+    """
 
     binding: int
     tests_loops: bool
     check: bool | str = False
     guards: tuple[Guard, ...] = ()
-    textures: tuple[str, ...] = ()
+    textures: tuple[TextureGuard, ...] = ()
+    poisoned: frozenset[str] = frozenset()
     spare_bits: int = MAX_PLACE_BITS
 
 
 @dataclass(frozen=True, eq=False)
 class Instrumented:
-    """What the host has to know of the text; `Checks` and `Shadows` explain the fields."""
+    """What the host has to know of the text; `Checks` and `Shadows` explain most fields.
+
+    Outputs that are `uncertain` need not be written at all, and `scattered` ones only if they have
+    to be filled.
+    """
 
     prints: Prints
     sites: tuple[Site, ...] = ()
@@ -49,7 +62,9 @@ class Instrumented:
     place_bits: int = 1
     scratch_words: int = 0
     hands_over: bool = False
+    counts_fences: bool = False
     uncertain: frozenset[str] = frozenset()
+    scattered: frozenset[str] = frozenset()
     blind_spots: tuple[str, ...] = ()
 
 
@@ -74,7 +89,9 @@ def instrumented_source(
 def blind_spots(device: Device, plain: Analysis) -> tuple[str, ...]:
     """What the checks leave out in this shader, each as a phrase."""
     usages = plain.scan.variables.items()
-    textures = tuple(name for name, usage in usages if usage.variable.type.innermost.texture)
+    textures = tuple(
+        TextureGuard(name) for name, usage in usages if usage.variable.type.innermost.texture
+    )
     return instrumented_source(device, plain, Variant(0, False, True, (), textures))[1].blind_spots
 
 
@@ -91,15 +108,21 @@ def _add_checks(
         stop = unit.unparsed[0].error
         advice = "Checked mode cannot read this, though the driver can; it runs with check=False"
         raise CompileError(f"{stop}\n{advice}", stop.file, stop.line)
+    move_initialisers(unit)
     checks, local_size = Checks(unit), plain.program.reflection.local_size
-    flatten_swizzles(checks)
+    simplify_swizzles(checks)
+    note_missing_returns(checks)
     ranges = Ranges(checks.functions, local_size)
     structure_jumps(checks)
     add_votes(checks)
     accesses = list(find_accesses(*checks.functions))
-    shadows = Shadows(checks, accesses, plain.layouts, variant.guards)
+    appended, scattered = scattered_outputs(checks.functions, accesses)
+    shadows = Shadows(checks, accesses, plain.layouts, variant.guards, math.prod(local_size))
     textures = Textures(checks, shadows, variant.textures)
-    AccessChecks(checks, accesses, ranges, shadows, textures, plain.layouts, variant.guards).add()
+    poison = Poison(checks, variant.poisoned, plain.shader.is_users)
+    AccessChecks(
+        checks, accesses, ranges, shadows, textures, poison, plain.layouts, variant.guards
+    ).add()
     if variant.check == "strict":
         # Built-in operators define what they give for infinities and NaNs, as NumPy does.
         ArithmeticChecks(checks, ranges, plain.shader.is_users, has_precisions(unit)).add()
@@ -108,7 +131,7 @@ def _add_checks(
     place_bits = max(min(bits_for(len(shadows.places) + 1), variant.spare_bits), 1)
     local_bits = bits_for(math.prod(local_size))
     scratch_words = shadows.scratch_words if plain.scan.cooperates else 0
-    wrapper.include("faults.h")
+    wrapper.include("faults.h", GB_POISON=f"{POISON:#x}u")
     wrapper.include(
         "shadow.h",
         GB_PLACE_BITS=place_bits,
@@ -116,6 +139,8 @@ def _add_checks(
         GB_TEAM_BITS=local_bits if plain.scan.calls_barrier else 0,
         GB_SCRATCH_WORDS=f"{scratch_words}u",
         GB_HANDS_OVER=int(shadows.hands_over),
+        GB_FENCES=shadows.fences,
+        GB_STRICT=int(variant.check == "strict"),
     )
     wrapper.opening.append("gb_begin();")
     wrapper.closing.append("gb_flush();")
@@ -130,6 +155,8 @@ def _add_checks(
         place_bits=place_bits,
         scratch_words=scratch_words,
         hands_over=shadows.hands_over,
-        uncertain=frozenset(checks.uncertain),
+        counts_fences=bool(shadows.fences),
+        uncertain=appended | checks.uncertain,
+        scattered=scattered,
         blind_spots=tuple(checks.blind_spots),
     )

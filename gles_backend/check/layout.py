@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ..errors import Finding
+from ..gl.textures import Texture
 from ..glsl.shader import Triple
 from ..glsl.source import Line
 from ..tensor.layout import Layout
@@ -26,7 +27,7 @@ MAX_PLACE_BITS = 8
 class Subject:
     """A tensor in a binding: its first byte, and the size and number of its buffer elements.
 
-    `view` is its layout there, if the shader finds its way by strides.
+    `view` is its layout there, if the shader finds its way by strides. A texture has no `binding`.
     """
 
     name: str
@@ -34,6 +35,7 @@ class Subject:
     element_bytes: int
     view: Layout | None = None
     length: int = 0
+    binding: int | None = None
 
     def index(self, byte: int) -> int:
         return byte // self.element_bytes - self.start // self.element_bytes
@@ -71,6 +73,8 @@ class ReportLayout:
 
     `shadow` is the first plane. `shared` names the shared variables. `asked` is the global size,
     if the launch runs past that only because it is strict. `doubts` are findings about its text.
+    `copies` gives the texture of each image whose tensor also fills another. `role` is from
+    poison.py, and `read_textures` are those from which it takes texels.
     """
 
     name: str
@@ -86,6 +90,9 @@ class ReportLayout:
     shared: frozenset[str]
     outputs: tuple[Output, ...]
     doubts: tuple[Finding, ...]
+    copies: Mapping[str, Texture]
+    role: str
+    read_textures: frozenset[Texture]
     scratch: range
     shadow: range
     prints: Prints

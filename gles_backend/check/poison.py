@@ -15,7 +15,7 @@ from pathlib import PurePath
 from ..gl.pool import Storage
 from ..glsl.shader import Shader
 
-POISON = 0x7FD57EA3  # a quiet NaN as one float32, and as two float16
+POISON = 0x7FD57AA3  # a quiet NaN as a float32; as two float16, 54368 and a NaN
 POISON_SHADER = "private/poison.cs"
 
 _poisoned: weakref.WeakSet[Storage] = weakref.WeakSet()

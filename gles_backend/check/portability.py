@@ -10,7 +10,7 @@ from ..errors import CompileError, Finding
 from ..gl.device import Device
 from ..gl.limits import Limits
 from ..gl.textures import FORMATS
-from ..glsl import assemble
+from ..glsl import assemble, vulkan
 from ..glsl.passes import written_source
 from ..glsl.preprocess import extension_of
 from ..glsl.reading import compiles, read, tokens_of
@@ -38,11 +38,18 @@ def find_doubts(device: Device, shader: Shader, has_local_size: bool) -> tuple[F
     version, doubts = source.lines[0], list[_Doubt]()
     if version.file != HOST:
         doubts += _mended(found, has_local_size)
-        if not doubts and not found.prints and compiles(device, version.code):
+        is_for_gl = not (found.prints or _is_for_vulkan(found.unit))
+        if not doubts and is_for_gl and compiles(device, version.code):
             doubts += _refused(device, found)
     if device.limits == Limits():
         doubts += _past_the_minimum(found)
     return tuple(finding for doubt in doubts for finding in not_portable(*doubt))
+
+
+def _is_for_vulkan(unit: n.Unit) -> bool:
+    """Then it is no fault that GL's driver rejects it."""
+    extensions = {extension_of(line.code) for line in unit.every(n.Text)}
+    return vulkan.is_vulkan(unit) or not extensions.isdisjoint(vulkan.EXTENSIONS)
 
 
 def _mended(found: Scan, has_local_size: bool) -> Iterator[_Doubt]:

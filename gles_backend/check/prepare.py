@@ -27,7 +27,8 @@ from .layout import (
     ReportLayout,
     bits_for,
 )
-from .passes.shadows import VOTE_WORDS
+from .passes.shadows import FENCE_WORDS, VOTE_WORDS
+from .poison import role_of
 from .report import MAX_PRINTS
 from .views import Views, words_of
 
@@ -52,10 +53,10 @@ def analyze(device: Device, shader: Shader) -> Analysis:
 
 def most_groups(device: Device, shader: Shader) -> int:
     """In one checked dispatch, since each group needs a shadow for its shared memory."""
-    found = analyze(device, shader).scan
-    return (
-        MAX_SCRATCH_WORDS // (VOTE_WORDS + found.shared_bytes // 4) if found.cooperates else 2**62
-    )
+    plain = analyze(device, shader)
+    fences = FENCE_WORDS * math.prod(plain.program.reflection.local_size)
+    words = VOTE_WORDS + plain.scan.shared_bytes // 4 + fences
+    return MAX_SCRATCH_WORDS // words if plain.scan.cooperates else 2**62
 
 
 def prepare(
@@ -85,13 +86,15 @@ def prepare(
     if check or found.prints:
         require_within("the number of invocations", x * y * z, 2**32 - 1, "for checking")
 
-    views = Views(plain, tensors, textures) if check else Views(plain, {}, {})
+    is_strict, role = check == "strict" and shader.is_users, role_of(shader)
+    views = Views(plain, tensors, textures, is_strict) if check else Views(plain, {}, {}, False)
     owner_bits = bits_for(math.prod(groups)) + bits_for(math.prod(local))
     variant = Variant(binding, tests_loops)
     if check:
         spare_bits = min(29 - owner_bits, MAX_PLACE_BITS)
+        poisoned = views.poisonable if device.check and role == "reads" else frozenset()
         variant = Variant(
-            binding, tests_loops, check, views.guards, tuple(views.elements), spare_bits
+            binding, tests_loops, check, views.guards, views.texture_guards, poisoned, spare_bits
         )
     program, built = _cached(instrument, device, plain, variant)
 
@@ -102,7 +105,7 @@ def prepare(
     handovers = min(teams, _MOST_HANDOVERS) * built.hands_over
     handover_words = 1 + 4 * handovers
     print_words = MAX_PRINTS * built.prints.record_words if built.prints.formats else 0
-    planes = 3 if built.hands_over else 2 if has_teams else 1
+    planes = (3 if built.hands_over else 2 if has_teams else 1) + built.counts_fences
     most = min(driver_of(device).context.limits.storage_block_bytes, MAX_TENSOR_BYTES) // 4
     room = max(most - scratch.stop - handover_words - print_words, 0) // planes
     shadow = range(scratch.stop, scratch.stop + min(views.shadow_words, room))
@@ -124,7 +127,7 @@ def prepare(
         "gb_prints": words_of(prints_start, MAX_PRINTS),
         **dict(views.uniforms(shadow)),
     }
-    is_strict = check == "strict" and shader.is_users
+    doubts = *shader.doubts, *_filtered_floats(device, plain, textures), *views.sampled_outputs()
     is_unguarded = is_strict and found.group_use == "none" and not shader.guarded
     layout = ReportLayout(
         shader.source.name,
@@ -138,8 +141,11 @@ def prepare(
         built.place_bits,
         views.subjects,
         frozenset(variable.name for variable in found.unit.variables if variable.has("shared")),
-        tuple(views.outputs(shadow.start, built.uncertain, is_strict)),
-        (*shader.doubts, *_filtered_floats(device, plain, textures)) if is_strict else (),
+        tuple(views.outputs(shadow.start, built.uncertain, built.scattered)),
+        doubts if is_strict else (),
+        views.copies,
+        role,
+        views.read_textures,
         scratch,
         shadow,
         built.prints,

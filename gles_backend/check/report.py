@@ -13,8 +13,10 @@ from ..errors import CheckError, Finding, LimitError, warn
 from ..gl.dispatch import Dispatch
 from ..gl.driver import Driver
 from ..gl.pool import Storage
+from ..gl.textures import Texture
 from .findings import find_all
 from .layout import ReportLayout
+from .poison import follow_poison
 
 MAX_PRINTS = 10_000
 _CUT_SHORT, _OUT_OF_EPOCHS = 1, 2
@@ -28,6 +30,7 @@ class Report:
     printed: list[str] = field(default_factory=list)
     dropped: int = 0
     cut_short: str = ""
+    poisoned_textures: set[Texture] = field(default_factory=set)
 
     def run(
         self,
@@ -62,7 +65,7 @@ class Report:
                 f"a group of {launch.name} passed more barriers than checked mode can count, so "
                 "races within it were not looked for after that"
             )
-        for finding in find_all(launch, words):
+        for finding in find_all(launch, words, self._poisoned(launch, steps[0], storages)):
             key = finding.kind, finding.tensor, finding.file, finding.line
             earlier = self.findings.get(key)
             if earlier and finding.kind != "not-portable":
@@ -80,6 +83,15 @@ class Report:
             records = records.reshape(stored, -1)
             for record in records[np.argsort(records[:, 0], kind="stable")[:kept]]:
                 self.printed.append(launch.prints.formats[record[1]].render(record[2:]))
+
+    def _poisoned(
+        self, launch: ReportLayout, step: Dispatch, storages: Sequence[Storage]
+    ) -> set[int | None]:
+        """The bindings that may hold the marker of poison.py, and None if a texture may."""
+        bindings = follow_poison(launch.role, {at: storages[slot] for at, slot, *_ in step.ranges})
+        if bindings and launch.role == "copies" and step.textures:
+            self.poisoned_textures.update(texture for _, _, texture, _ in step.textures.bound)
+        return {*bindings, *[None] * bool(self.poisoned_textures & launch.read_textures)}
 
     def deliver(self) -> None:
         if self.dropped:

@@ -15,6 +15,7 @@ class Site(NamedTuple):
 
     `detail` is a format for those facts, which have the type `scalar`. Without one, the first
     fact is an index into a tensor's view. A race has the facts that private/shadow.h describes.
+    A read that has met the marker of poison.py names what it loaded as `poison`: "word" or "texel".
     """
 
     kind: str
@@ -22,10 +23,11 @@ class Site(NamedTuple):
     line: Line
     detail: str = ""
     scalar: str = "int"
+    poison: str = ""
 
 
 class Place(NamedTuple):
-    """An access to memory with a shadow, where it leaves its number for a rival to find."""
+    """An access to memory that records its number in the shadow, so that a race can name it."""
 
     line: Line
     name: str
@@ -41,6 +43,17 @@ class Guard(NamedTuple):
     name: str
     axes: int = 0
     width: int = 0
+
+
+class TextureGuard(NamedTuple):
+    """An image or sampler with checks."""
+
+    name: str
+    has_shadow: bool = False
+
+
+def allows_any(line: Line) -> bool:
+    return bool(_ALLOW.search(line.text))
 
 
 def is_allowed(kind: str, line: Line) -> bool:

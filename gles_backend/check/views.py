@@ -8,30 +8,35 @@ from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 
+from ..errors import Finding
+from ..gl.textures import Texture
+from ..glsl.scan import Usage
 from ..glsl.shader import REPORT_BLOCK
 from ..tensor.access import layout_of, storage_of
 from ..tensor.binding import BufferBinding, TextureBinding
 from ..tensor.dtypes import UINT32
 from ..tensor.layout import Layout, dense
 from .analysis import Analysis
-from .layout import (
-    Output,
-    Subject,
-)
-from .sites import Guard, is_allowed
+from .findings import not_portable
+from .layout import Output, Subject
+from .sites import Guard, TextureGuard, is_allowed
 
 
 class Views:
-    """The buffer variables and written images of one launch, each by its name in GLSL."""
+    """The buffer variables and textures of one launch, each by its name in GLSL.
+
+    With `is_strict`, images of one tensor share a shadow, as they would share an app's texture.
+    """
 
     def __init__(
         self,
         plain: Analysis,
         tensors: Mapping[str, BufferBinding],
         textures: Mapping[str, TextureBinding],
+        is_strict: bool,
     ) -> None:
-        self._plain, self._tensors = plain, tensors
-        self._owners = _owners(plain, tensors)
+        self._plain, self._tensors, self._is_strict = plain, tensors, is_strict
+        self._owners, self._bindings = _owners(plain, tensors)
         self._shadows, self._widths, self.shadow_words = _shadows(plain, self._owners)
         self.guards = tuple(
             Guard(name, len(_gaps(bound.reach)[1]), self._widths.get(name, 0))
@@ -42,16 +47,62 @@ class Views:
         self.elements: dict[str, list[str]] = {}
         for name, usage in plain.scan.variables.items() if plain.shader.is_users else ():
             texture = usage.variable.type.innermost.texture
-            if texture and (usage.is_written or not texture.is_image):
+            if texture and (usage.is_written or usage.is_read or not texture.is_image):
                 positions = np.ndindex(*(length or 1 for length in usage.variable.type.lengths))
                 self.elements[name] = [name + "".join(f"[{k}]" for k in at) for at in positions]
                 self._textures.update(
                     (e, textures[e]) for e in self.elements[name] if e in textures
                 )
-        for name, bound in self._textures.items():
-            if not bound.is_sampled:
-                self._shadows[name] = self.shadow_words
-                self.shadow_words += self._texels(name).size
+        images: dict[object, dict[str, Texture]] = {}
+        for name, own in self._textures.items():
+            if not own.is_sampled:
+                images.setdefault(own.origin if is_strict else own.texture, {})[name] = own.texture
+        self.copies: dict[str, Texture] = {}
+        for group in images.values():
+            if any(self._usage(name).is_written for name in group):
+                self._shadows.update(dict.fromkeys(group, self.shadow_words))
+                self.shadow_words += max(self._texels(name).size for name in group)
+                self.copies.update(group if len(set(group.values())) > 1 else {})
+
+    @property
+    def texture_guards(self) -> tuple[TextureGuard, ...]:
+        return tuple(
+            TextureGuard(name, any(own in self._shadows for own in names))
+            for name, names in self.elements.items()
+        )
+
+    @property
+    def read_textures(self) -> frozenset[Texture]:
+        bound = self._textures.items()
+        return frozenset(own.texture for name, own in bound if self._usage(name).is_read)
+
+    @property
+    def poisonable(self) -> frozenset[str]:
+        """The variables in which a word that equals the marker was not written.
+
+        Of a word that lies only partly in a view, a few written bytes could equal it. Built-in
+        operators read their outputs only in order to store such parts.
+        """
+        is_users, usages = self._plain.shader.is_users, self._plain.scan.variables
+        buffers = (
+            name
+            for name, bound in self._owners.items()
+            if (is_users or not usages[name].is_written) and _has_whole_words(bound)
+        )
+        return frozenset((*buffers, *self.elements))
+
+    def sampled_outputs(self) -> Iterator[Finding]:
+        """A finding for each sampler whose tensor the shader also writes as an image."""
+        bound = self._textures.items()
+        written = {own.origin: name for name, own in bound if self._usage(name).is_written}
+        for name, own in bound:
+            if own.is_sampled and own.origin in written and self._usage(name).is_read:
+                detail = (
+                    f"its tensor is also written as {written[own.origin]}. The host gives each a "
+                    "copy, but an app's one texture would be sampled while it changes"
+                )
+                line = self._plain.declaration(name.partition("[")[0])[1]
+                yield from not_portable(line, name, detail)
 
     @property
     def subjects(self) -> dict[str, Subject]:
@@ -68,12 +119,18 @@ class Views:
                 yield f"gb_axis{number}_{axis}", words_of(stride, length - 1)
         for number, names in enumerate(self.elements.values()):
             facts = [
-                words_of(*own.texture.size, starts.get(name, own.texture.levels))
+                words_of(
+                    *own.texture.size,
+                    own.texture.levels if own.is_sampled else starts.get(name, shadow.stop),
+                )
                 if (own := self._textures.get(name))
                 else bytes(16)
                 for name in names
             ]
             yield f"gb_texture{number}[0]", b"".join(facts)
+
+    def _usage(self, element: str) -> Usage:
+        return self._plain.scan.variables[element.partition("[")[0]]
 
     def _subject(self, name: str) -> Subject:
         if name in self._textures:
@@ -86,10 +143,15 @@ class Views:
         start = view.offset + 4 * self._plain.layouts[name].offset
         has_attributes = f"{argument}_attrs" in self._plain.scan.variables
         size, length = self._element_bytes(name), len(self._inside(name))
-        return Subject(argument, start, size, view if has_attributes else None, length)
+        return Subject(
+            argument, start, size, view if has_attributes else None, length, self._bindings[name]
+        )
 
-    def outputs(self, start: int, uncertain: Collection[str], is_strict: bool) -> Iterator[Output]:
-        """With `is_strict`, an output that need not be filled still has to be touched."""
+    def outputs(
+        self, start: int, uncertain: Collection[str], scattered: Collection[str]
+    ) -> Iterator[Output]:
+        """In strict mode, an output that need not be filled still has to be touched."""
+        is_strict = self._is_strict
         wanted = {
             name: (_in_binding(layout, bound), True)
             for bound in self._tensors.values()
@@ -103,6 +165,7 @@ class Views:
         for name, (layout, must_fill) in wanted.items():
             variable, line = self._plain.declaration(name.partition("[")[0])
             is_exempt = variable.name in uncertain or is_allowed("unwritten", line)
+            is_exempt |= variable.name in scattered and not must_fill
             if variable.has("writeonly") and layout.size and not is_exempt:
                 shadow = start + self._shadows[name] if name in self._shadows else None
                 width = self._widths.get(name, 1)
@@ -134,9 +197,11 @@ def words_of(*values: int) -> bytes:
     return struct.pack(f"{len(values)}I", *values)
 
 
-def _owners(plain: Analysis, tensors: Mapping[str, BufferBinding]) -> dict[str, BufferBinding]:
-    """The tensor that holds each buffer variable."""
-    owners = {}
+def _owners(
+    plain: Analysis, tensors: Mapping[str, BufferBinding]
+) -> tuple[dict[str, BufferBinding], dict[str, int]]:
+    """The tensor that holds each buffer variable, and the binding of its block."""
+    owners, bindings = {}, {}
     for block in plain.program.reflection.storage_blocks:
         names = [str(member.path[0]) for member in block.members]
         bound = tensors.get(names[0].removesuffix("_ptr"))
@@ -145,7 +210,14 @@ def _owners(plain: Analysis, tensors: Mapping[str, BufferBinding]) -> dict[str, 
                 name for name in names if name in plain.layouts and name in plain.scan.variables
             )
             owners.update(dict.fromkeys(known, bound))
-    return owners
+            bindings.update(dict.fromkeys(names, block.binding))
+    return owners, bindings
+
+
+def _has_whole_words(bound: BufferBinding) -> bool:
+    layout = layout_of(bound.tensor)
+    run, axes = _gaps(layout)
+    return not any(size % 4 for size in (layout.span.start, run, *(stride for _, stride in axes)))
 
 
 def _shadows(

@@ -37,6 +37,17 @@ class Access:
             return next((step.member for step in self.path if isinstance(step, n.Field)), None)
         return root.variable
 
+    def is_of(self, *qualifiers: str) -> bool:
+        """Whether it is to a variable with any of these qualifiers."""
+        return bool(self.variable and self.variable.has(*qualifiers))
+
+    @property
+    def stores(self) -> bool:
+        """Whether it is a plain write to a buffer, shared memory or an image."""
+        if self.whole.type.texture:
+            return isinstance(self.user, n.Call) and self.user.name == "imageStore"
+        return self.mode in ("write", "update") and self.is_of("buffer", "shared")
+
     @property
     def steps(self) -> list[n.Expression]:
         """The part of the path that selects within the variable."""

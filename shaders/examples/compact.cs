@@ -23,7 +23,6 @@ uint scan(uint own, out uint total)
     for (uint reach = 1u; reach <= GROUP; reach *= 2u) {
         barrier();  // the reads of the turn before are done
         sums[lane] = sum;
-        memoryBarrierShared();
         barrier();
         if (lane >= reach) sum += sums[lane - reach];
     }

@@ -17,11 +17,11 @@ void main()
     uint i = gl_GlobalInvocationID.x, lane = gl_LocalInvocationID.x;
 
     // The last group runs past the end. Those invocations must not return, because every
-    // invocation of a group has to reach every barrier.
+    // invocation of a group has to reach every barrier. barrier() orders shared memory only: data
+    // that goes through a buffer also needs `coherent`, and memoryBarrierBuffer() before it.
     partial[lane] = i < uint(src.length()) ? src[i] : 0u;
 
     for (uint reach = GROUP / 2u; reach > 0u; reach /= 2u) {
-        memoryBarrierShared();
         barrier();
         if (lane < reach) partial[lane] += partial[lane + reach];
     }

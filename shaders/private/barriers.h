@@ -6,7 +6,10 @@ bool gb_is_lost = false;   // whether this invocation has come to a barrier whil
 
 void gb_pass_barrier()
 {
-    memoryBarrierBuffer();
+#if GB_FENCES
+    gb_publish_fences();
+#endif
+    memoryBarrierBuffer();  // for the shadows; the shader's own writes need a fence of its own
     barrier();
     gb_epoch = min(gb_epoch + 1u, GB_LAST_EPOCH);
 }

@@ -16,3 +16,12 @@ highp float gb_rounded(highp float gb_x)
 highp vec2 gb_rounded(highp vec2 gb_v) { return vec2(gb_rounded(gb_v[0]), gb_rounded(gb_v[1])); }
 highp vec3 gb_rounded(highp vec3 gb_v) { return vec3(gb_rounded(vec2(gb_v)), gb_rounded(gb_v[2])); }
 highp vec4 gb_rounded(highp vec4 gb_v) { return vec4(gb_rounded(vec3(gb_v)), gb_rounded(gb_v[3])); }
+
+#define GB_COLUMNS_2 gb_rounded(gb_m[0]), gb_rounded(gb_m[1])
+#define GB_COLUMNS_3 GB_COLUMNS_2, gb_rounded(gb_m[2])
+#define GB_COLUMNS_4 GB_COLUMNS_3, gb_rounded(gb_m[3])
+#define GB_MATRIX(gb_type, gb_columns) \
+    highp gb_type gb_rounded(highp gb_type gb_m) { return gb_type(gb_columns); }
+GB_MATRIX(mat2, GB_COLUMNS_2) GB_MATRIX(mat2x3, GB_COLUMNS_2) GB_MATRIX(mat2x4, GB_COLUMNS_2)
+GB_MATRIX(mat3x2, GB_COLUMNS_3) GB_MATRIX(mat3, GB_COLUMNS_3) GB_MATRIX(mat3x4, GB_COLUMNS_3)
+GB_MATRIX(mat4x2, GB_COLUMNS_4) GB_MATRIX(mat4x3, GB_COLUMNS_4) GB_MATRIX(mat4, GB_COLUMNS_4)

@@ -2,7 +2,8 @@
 //
 //     flags (1: a loop was cut short; 2: too many barriers to count), and the number of prints
 //     for each site: its failures, ~(first invocation), and a ring of candidates for that one
-//     scratch, for each group of one dispatch: its votes, and the shadow of its shared memory
+//     scratch, for each group of one dispatch: its votes, the shadow of its shared memory, and
+//         its counts of fences
 //     the shadow of the buffers and images that are written
 //     what each group or invocation has handed over to others
 //     the prints

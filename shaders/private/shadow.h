@@ -5,16 +5,23 @@
 // The epoch counts the barriers that the group has passed, and the place stands for a line. A tag
 // only ever rises, by atomicMax, so of two accesses in conflict the later sees the earlier.
 //
-// A buffer has up to three planes of cells. The first has no epochs, and tells teams apart: groups
+// A buffer has up to four planes of cells. The first has no epochs, and tells teams apart: groups
 // if the shader has barriers, and invocations if not. The second tells the invocations of a group
-// apart, as the cells of shared memory do. The third has the time of the last write.
+// apart, as the cells of shared memory do. With GB_HANDS_OVER the next has the time of the last write,
+// and with GB_FENCES the next has the last writer and its count of fences.
 //
-// What an access has seen is (the tag of a rival or 0, whether that tag is of the second kind, the
-// number of cells that nothing had touched).
+// What an access has seen is (the tag of a rival or 0, why it is one, the number of cells that
+// nothing had touched).
 
 #define GB_READ 1u    // 2: by several
 #define GB_ATOMIC 3u  // 4: by several
 #define GB_WRITE 5u
+
+// Why an access is a rival. All but the first have tags of the second plane's kind.
+#define GB_OTHER_TEAM 0u
+#define GB_NO_BARRIER 1u
+#define GB_NO_FENCE 2u
+#define GB_NOT_COHERENT 3u
 
 #define GB_WIDE_OWNER (29 - GB_PLACE_BITS)
 #define GB_EPOCH_SHIFT (GB_LOCAL_BITS + GB_PLACE_BITS + 3)
@@ -40,13 +47,20 @@ void gb_end()
     if (gb_epoch == GB_LAST_EPOCH) atomicOr(gb_report_words[0], 2u);
 }
 
+// With more places than their bits can number, several share a number. Only place 0 gets 0.
+highp uint gb_place_number(highp uint gb_place)
+{
+    highp uint gb_places = (1u << GB_PLACE_BITS) - 1u;
+    return ((gb_place + gb_places - 1u) % gb_places + 1u) * min(gb_place, 1u);
+}
+
 // Returns the tag that was there, and the rival's or 0. Owners differ if they do in `gb_others`.
 highp uvec2 gb_touch(highp uint gb_at, highp uint gb_state, highp uint gb_place, highp uint gb_own,
                      highp int gb_owner_bits, highp uint gb_others)
 {
     highp int gb_shift = gb_owner_bits + GB_PLACE_BITS;
     highp uint gb_places = (1u << GB_PLACE_BITS) - 1u;
-    gb_own |= ((gb_place + gb_places - 1u) % gb_places + 1u) * min(gb_place, 1u) << gb_owner_bits;
+    gb_own |= gb_place_number(gb_place) << gb_owner_bits;
     highp uint gb_first = atomicMax(gb_report_words[gb_at], gb_own | gb_state << gb_shift);
     highp uint gb_old = gb_first;
     // With the epochs taken out, what is left of an earlier epoch is above every state.
@@ -74,13 +88,15 @@ highp uvec2 gb_touch_in_group(highp uint gb_at, highp uint gb_state, highp uint 
     return gb_found * uvec2(1u, gb_epoch != GB_LAST_EPOCH);
 }
 
-#define GB_ACCESS highp uint gb_state, highp uint gb_place, bool gb_is_inside, highp uvec3 gb_seen
+// `gb_memory` says whether it is an image, and whether it is coherent.
+#define GB_ACCESS \
+    highp uint gb_state, highp uint gb_place, bvec2 gb_memory, bool gb_is_inside, highp uvec3 gb_seen
 
 highp uvec3 gb_touch_shared(highp uint gb_at, GB_ACCESS)
 {
     highp uvec2 gb_found = uvec2(1u, 0u);
     if (gb_is_inside) gb_found = gb_touch_in_group(gb_at, gb_state, gb_place);
-    return uvec3(max(gb_seen[0], gb_found[1]), 1u, gb_seen[2] + uint(gb_found[0] == 0u));
+    return uvec3(max(gb_seen[0], gb_found[1]), GB_NO_BARRIER, gb_seen[2] + uint(gb_found[0] == 0u));
 }
 
 // For a read in a phase in which nothing writes.
@@ -135,18 +151,69 @@ bool gb_was_handed_over(highp uint gb_at, highp uint gb_rival, bool gb_is_cohere
 }
 #endif
 
-highp uvec3 gb_touch_memory(bool gb_is_coherent, highp uint gb_at, GB_ACCESS)
+// barrier() orders shared memory only. A write to a buffer or image is visible after one if its
+// writer ran a fence between the two. So each invocation counts its fences, and publishes the counts
+// at each barrier: in two words by turns, since a slow invocation may still be reading the last.
+#if GB_FENCES
+#define GB_COUNT_SHIFT (GB_LOCAL_BITS + GB_PLACE_BITS)
+#define GB_WRITERS ((2u + uint(GB_HANDS_OVER)) * gb_shadow[1])
+const highp uint gb_most_fences = min(0xffffu, 0xffffffffu >> GB_COUNT_SHIFT);
+highp uvec2 gb_fence_counts = uvec2(0u);  // for buffers and for images
+
+bool gb_count_fence(highp uvec2 gb_orders)
 {
-    highp uvec2 gb_found = uvec2(0u);
+    gb_fence_counts = min(gb_fence_counts + gb_orders, gb_most_fences);
+    return true;
+}
+
+highp uint gb_published(highp uint gb_lane, highp uint gb_when)
+{
+    return gb_scratch + uint(GB_FENCES) + 2u * gb_lane + (gb_when & 1u);
+}
+
+void gb_publish_fences()
+{
+    gb_report_words[gb_published(gl_LocalInvocationIndex, gb_epoch + 1u)]
+        = gb_fence_counts[0] | gb_fence_counts[1] << 16;
+}
+
+// Returns the tag of the last write and the reason if this invocation may not see it, and else 0.
+highp uvec2 gb_unseen_write(highp uint gb_at, highp uint gb_state, highp uint gb_place, bvec2 gb_memory)
+{
+    highp uint gb_last, gb_count = gb_memory[0] ? gb_fence_counts[1] : gb_fence_counts[0];
+    if (gb_state == GB_WRITE) {
+        highp uint gb_own = (gb_count << GB_PLACE_BITS | gb_place_number(gb_place)) << GB_LOCAL_BITS;
+        gb_last = atomicExchange(gb_report_words[gb_at + GB_WRITERS], gb_own | gl_LocalInvocationIndex);
+    } else {
+        gb_last = gb_report_words[gb_at + GB_WRITERS];
+    }
+    highp uint gb_tag = gb_last & ((1u << GB_COUNT_SHIFT) - 1u), gb_before = gb_last >> GB_COUNT_SHIFT;
+    highp uint gb_writer = gb_tag & ((1u << GB_LOCAL_BITS) - 1u);
+    highp uint gb_since = gb_report_words[gb_published(gb_writer, gb_epoch)] >> 16 * int(gb_memory[0]);
+    bool gb_is_fenced = (gb_since & 0xffffu) > gb_before || gb_before == gb_most_fences;
+    bool gb_is_seen = gb_is_fenced && (gb_memory[1] || GB_STRICT == 0);
+    bool gb_is_rival = gb_tag != gb_writer && gb_writer != gl_LocalInvocationIndex && !gb_is_seen
+        && gb_epoch != GB_LAST_EPOCH;
+    return uvec2((GB_WRITE << GB_COUNT_SHIFT | gb_tag) * uint(gb_is_rival),
+                 gb_is_fenced ? GB_NOT_COHERENT : GB_NO_FENCE);
+}
+#endif
+
+highp uvec3 gb_touch_buffer(highp uint gb_at, GB_ACCESS)
+{
+    highp uvec2 gb_found = uvec2(0u, GB_OTHER_TEAM);
     if (gb_is_inside && gb_at < gb_shadow[0]) {
         highp uint gb_teams = ((1u << GB_WIDE_OWNER) - 1u) >> GB_TEAM_BITS << GB_TEAM_BITS;
         gb_found[0] = gb_touch(gb_at, gb_state, gb_place, gb_owner, GB_WIDE_OWNER, gb_teams)[1];
         bool gb_is_own = gb_found[0] == 0u;
 #if GB_HANDS_OVER
-        if (!gb_is_own && gb_was_handed_over(gb_at, gb_found[0], gb_is_coherent)) {
+        if (!gb_is_own && gb_was_handed_over(gb_at, gb_found[0], gb_memory[1])) {
             if (gb_state == GB_WRITE) {  // the cell starts afresh with its new owner
                 atomicExchange(gb_report_words[gb_at], 0u);
                 atomicExchange(gb_report_words[gb_at + gb_shadow[1]], 0u);
+#if GB_FENCES
+                atomicExchange(gb_report_words[gb_at + GB_WRITERS], 0u);
+#endif
                 gb_touch(gb_at, gb_state, gb_place, gb_owner, GB_WIDE_OWNER, gb_teams);
                 gb_is_own = true;
             }
@@ -158,25 +225,26 @@ highp uvec3 gb_touch_memory(bool gb_is_coherent, highp uint gb_at, GB_ACCESS)
 #endif
 #if GB_TEAM_BITS
         if (gb_is_own) {
-            gb_found = uvec2(gb_touch_in_group(gb_at + gb_shadow[1], gb_state, gb_place)[1], 1u);
+            gb_found[0] = gb_touch_in_group(gb_at + gb_shadow[1], gb_state, gb_place)[1];
+            gb_found[1] = GB_NO_BARRIER;
+#if GB_FENCES
+            highp uvec2 gb_unseen = gb_unseen_write(gb_at, gb_state, gb_place, gb_memory);
+            gb_found = gb_found[0] != 0u ? gb_found : gb_unseen;
+#endif
         }
 #endif
     }
     return gb_seen + uvec3(gb_found, 0u) * uint(gb_seen[0] == 0u && gb_found[0] != 0u);
 }
 
-#define gb_touch_buffer(gb_a, gb_b, gb_c, gb_d, gb_e) gb_touch_memory(false, gb_a, gb_b, gb_c, gb_d, gb_e)
-#define gb_touch_coherent(gb_a, gb_b, gb_c, gb_d, gb_e) gb_touch_memory(true, gb_a, gb_b, gb_c, gb_d, gb_e)
-
-#define GB_SPAN(gb_name, gb_one)                                                     \
-    highp uvec3 gb_name(highp uint gb_at, highp uint gb_cells, GB_ACCESS)            \
-    {                                                                                \
-        for (highp uint gb_k = 0u; gb_k < gb_cells; ++gb_k) {                        \
-            gb_seen = gb_one(gb_at + gb_k, gb_state, gb_place, gb_is_inside, gb_seen); \
-        }                                                                            \
-        return gb_seen;                                                              \
+#define GB_SPAN(gb_name, gb_one)                                                                  \
+    highp uvec3 gb_name(highp uint gb_at, highp uint gb_cells, GB_ACCESS)                         \
+    {                                                                                             \
+        for (highp uint gb_k = 0u; gb_k < gb_cells; ++gb_k) {                                     \
+            gb_seen = gb_one(gb_at + gb_k, gb_state, gb_place, gb_memory, gb_is_inside, gb_seen); \
+        }                                                                                         \
+        return gb_seen;                                                                           \
     }
 GB_SPAN(gb_touch_shared_span, gb_touch_shared)
 GB_SPAN(gb_look_at_shared_span, gb_look_at_shared)
 GB_SPAN(gb_touch_buffer_span, gb_touch_buffer)
-GB_SPAN(gb_touch_coherent_span, gb_touch_coherent)

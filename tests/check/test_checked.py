@@ -259,6 +259,9 @@ RACING = [
         "if (i == 0u) { uint copy[20] = many; s = copy[u[0] % 20u]; } if (i == 1u) many[19] = 1u;",
         "many",
     ),
+    ("s = u[i / 2u]; u[i / 2u] = s;", "u"),
+    ("s = i; u[s] = 1u; s /= 2u; u[s] = 1u;", "u"),
+    ("s = i > 999u ? u[0]++ : 0u; u[0] = s;", "u"),
     ("u[i] += u[i];", None),
     ("v[i / 4u][i % 4u] = u[0];", None),
     ("if (i == 0u) v[0].xz = uvec2(1); if (i == 1u) v[0].w = v[0].wy[1];", None),
@@ -278,6 +281,17 @@ def test_races(each_api):
             assert (found.kind, found.tensor) == ("race", racing) and text in found.source
         else:
             kernel.run(**arguments)
+
+
+def test_repeats_of_an_access_share_one_check_of_races():
+    def checks_in(count):
+        body = "\n".join(f"b[i] += a[i + {k}u];" for k in range(count))
+        kernel = plain(FLOATS, body)
+        kernel.run(a=gb.full(4 + count, 1.0), b=(b := gb.zeros(4)), global_size=4)
+        assert_same(b, np.full(4, count, "float32"))
+        return definition_of(kernel).driver_source(gb.default_device()).count("gb_touch_buffer(")
+
+    assert checks_in(6) == checks_in(1)
 
 
 def test_a_barrier_allows_sharing_within_a_group_only():

@@ -31,7 +31,7 @@ SHARING = [
      "race total"),
     ("s[l + 1u] = l;", "out-of-bounds-write s"),
     ("barrier(); b[i] = l; if (l == 15u) b[i] = b[i - 1u];", "race b"),
-    ("b[i] = l; barrier(); uint x = b[i ^ 1u]; barrier(); b[i] = x;",),
+    ("b[i] = l; memoryBarrierBuffer(); barrier(); uint x = b[i ^ 1u]; barrier(); b[i] = x;",),
     ("b[i] = exchanged(l); b[i] += exchanged(i);", "race s"),
 ]  # fmt: skip
 
@@ -55,6 +55,39 @@ BARRIERS = [
 @pytest.mark.parametrize("cases", [SHARING, BARRIERS], ids=["sharing", "barriers"])
 def test_cases(cases):
     assert_cases(TOP, START, cases, ARGUMENTS)
+
+
+FENCED = """layout(local_size_x = 16) in;
+layout(std430) buffer A { uint a[]; }; layout(std430) coherent buffer B { uint b[]; };
+layout(r32ui) coherent uniform highp uimage2D image;
+#define STORE imageStore(image, ivec2(i, 0), uvec4(1))
+#define LOAD a[i] = imageLoad(image, ivec2(i ^ 1u, 0)).x"""
+FENCES = [
+    ("b[i] = 1u; barrier(); a[i] = b[i ^ 15u];", "race b"),
+    ("b[i] = 1u; memoryBarrierBuffer(); barrier(); a[i] = b[i ^ 15u];",),
+    ("b[i] = 1u; memoryBarrierImage(); barrier(); b[i ^ 1u] = 2u;", "race b"),
+    ("memoryBarrier(); b[i] = 1u; barrier(); memoryBarrier(); a[i] = b[i ^ 1u];", "race b"),
+    ("b[i] = 1u; if (l > 0u) memoryBarrier(); barrier(); a[i] = b[i]; atomicAdd(b[i - l], 1u);",
+     "race b"),
+    ("b[i] = 1u; groupMemoryBarrier(); a[i] = 1u; barrier(); a[i] = b[i ^ 1u];",),
+    ("b[i] = 1u; barrier(); memoryBarrier(); barrier(); a[i] = b[i ^ 1u];",),
+    ("a[i] = b[i ^ 1u]; barrier(); b[i] = a[i];",),
+    ("STORE; memoryBarrierBuffer(); barrier(); LOAD;", "race image"),
+    ("STORE; memoryBarrierImage(); barrier(); LOAD;",),
+]  # fmt: skip
+FENCED_ARGUMENTS = {name: np.zeros(32, "u4") for name in "ab"} | {"image": np.zeros((1, 32), "u4")}
+
+
+def test_a_barrier_orders_buffers_and_images_only_after_a_fence():
+    assert_cases(FENCED, START, FENCES, {**FENCED_ARGUMENTS, "global_size": 32})
+
+
+def test_strict_mode_also_wants_coherent():
+    fenced = "{0}[i] = 1u; memoryBarrierBuffer(); barrier(); {1}[i] = {0}[i ^ 1u];"
+    cases = [(fenced.format("a", "b"), "race a"), (fenced.format("b", "a"),)]
+    arguments = {**FENCED_ARGUMENTS, "global_size": 32}
+    assert_cases(FENCED, START, cases, arguments, check="strict")
+    assert_cases(FENCED, START, [cases[0][:1]], arguments)
 
 
 def kernel_of(body, top=TOP):

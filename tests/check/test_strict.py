@@ -32,6 +32,14 @@ UNDEFINED = [
     ("c[0] = int(x * 2e9);", "undefined int"),
     ("c[0] = int(uvec2(n, -x).x);", "undefined uvec2"),
     ("c[0] = bitfieldExtract(n, 30, n);", "undefined bitfieldExtract"),
+    ("b[0] = tanh(x * 173.5);", "undefined tanh"),
+    ("b[0] = cosh(-x * 44.5);", "undefined cosh"),
+    ("b[0] = asinh(x * 1e20);", "undefined asinh"),
+    ("b[0] = normalize(vec2(x * 1e20, 0)).x;", "undefined normalize"),
+    ("b[0] = mod(x * 1e30, 1e-10);", "undefined mod"),
+    ("b[0] = tanh(x * 40.0) + acosh(x * 1e18) + distance(vec2(x * 1e20), vec2(2e20));",),
+    ("mediump float h = x * 6.0; b[0] = tanh(h);", "undefined tanh"),
+    ("mediump vec2 h = vec2(x * 100.0); b[0] = length(h);", "undefined length"),
     ("b[0] = x < 0.0 ? sqrt(-x) : 0.0;",),
     ("b[0] = sqrt(-x); /* gb: allow undefined */",),
 ]
@@ -52,6 +60,7 @@ PRECISIONS = [
     ("lowp vec2 q = vec2(x * 0.75); q += q; b[0] = q.x;", "precision +"),
     ("mediump int k = n * 100; c[0] = k * k;", "precision *"),
     ("mediump int k = 32764 + n; c[0] = ++k;", "precision +"),
+    ("mediump uint k = 65532u + uint(n); k++;", "precision +"),
     ("b[0] = unpackHalf2x16(0x5c00u + uint(n)).x * 1000.0;", "precision *"),
 ]
 
@@ -154,6 +163,57 @@ def test_all_of_the_minimums_hold(open_device):
         assert found == [("not-portable", "more", 7)]
     with open_device(api="gles", limits="native"):
         assert doubts("", "", **floats) == []
+
+
+VULKAN = """#version {}
+layout(local_size_x = 4) in;
+layout(set = 0, binding = 0, std430) buffer B {{ float b[]; }};
+layout(push_constant) uniform P {{ float gain; }};
+void main() {{ b[gl_GlobalInvocationID.x] *= gain; }}"""
+
+
+@pytest.mark.parametrize("version", ["450", "310 es"])
+@pytest.mark.parametrize("api", ["gl", "gles"])
+def test_vulkan_is_no_fault(open_device, api, version):
+    with open_device(api=api, limits="native"):
+        kernel = gb.Kernel.from_source(VULKAN.format(version), check="strict")
+        kernel.run(b=(b := gb.full(4, 2.0)), gain=3)
+        assert_same(b, np.full(4, 6, "float32"))
+
+
+def test_an_output_that_data_addresses_may_stay_empty():
+    text = """layout(std430) readonly buffer X { uint x[]; };
+        layout(std430) buffer N { uint count; };
+        layout(std430) writeonly buffer A { uint appended[]; };
+        layout(std430) writeonly buffer S { uint scattered[]; };
+        uint next() { return atomicAdd(count, 1u); }
+        void main() {
+            uint own = x[gl_GlobalInvocationID.x], at;
+            if (own > 0u) { at = next(); appended[at] = scattered[own] = own; }
+        }"""
+    kernel = gb.Kernel.from_source(text, check="strict")
+    tensors = {name: gb.zeros(4, "uint32") for name in ("x", "appended", "scattered")}
+    kernel.run(tensors, count=0, global_size=4)
+    assert [(f.kind, f.tensor) for f in outcome(kernel, **tensors, count=0)] == [
+        ("unwritten", "scattered")
+    ]
+
+
+def test_updates_are_held_in_16_bits_too():
+    text = """layout(std430) buffer X { float x[]; };
+        void main() {
+            mediump float sum = 0.0, count = 0.0, sums[2] = float[](0.0, 0.0);
+            mediump mat2 m = mat2(0);
+            int turn = 0;
+            for (int k = 0; k < 8192; ++k) {
+                sum += x[k]; count++; m += x[k]; sums[turn++ & 1] -= 1.0;
+            }
+            x[0] = sum; x[1] = count--; x[2] = m[1][0]; x[3] = sums[1]; x[4] = float(turn);
+        }"""
+    for bits, expected in [(16, [2048, 2048, 2048, -2048]), (32, [8192, 8192, 8192, -4096])]:
+        kernel = gb.Kernel.from_source(text, defines={MEDIUMP_BITS: bits})
+        kernel.run(x=(x := np.ones(8192, "f4")), global_size=1)
+        assert x[:5].tolist() == [*expected, 8192]
 
 
 def test_mediump_can_be_held_in_16_bits_on_any_driver(rng):

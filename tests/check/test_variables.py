@@ -20,6 +20,7 @@ void peek(out float y) { y += 1.0; }
 bool maybe(out float t) { if (n < 0) t = 1.0; return n < 0; }
 void only_writes(inout vec2 v) { v.x = 2.0; }
 void reads(inout float z) { z *= 2.0; }
+float sign_of(int k) { if (k > 0) return 1.0; else if (k < 0) return -1.0; }
 float low_of(Pair pair) { return pair.low; }"""
 ARGUMENTS = {"b": np.zeros(1, "f4"), "gains": np.ones((3, 4)), "n": 3}
 
@@ -65,12 +66,30 @@ UNINITIALIZED = [
     ("vec2 v; only_writes(v); b[0] = v.y;", "uninitialized v"),
     ("vec2 v; v.x = 1.0; reads(v.y);", "uninitialized z"),
     ("reads(b[0]);",),
+    ("b[0] = sign_of(n) + sign_of(-n);",),
+    ("b[0] = sign_of(n - 3);", "uninitialized sign_of()"),
+    ("vec4 v; v.xy = vec2(1); b[0] = vec2(v).y + float(v) + vec3(1, v.xyw).z;",),
+    ("vec4 v; v.xy = vec2(1); b[0] = vec3(v).y;", "uninitialized v"),
+    ("mat3 m; m[0].xy = m[1].xy = vec2(1); b[0] = mat2(m)[1].y + vec2(m).y;",),
+    ("mat3 m; m[0].xy = m[1].xy = vec2(1); b[0] = vec3(m).y;", "uninitialized m"),
 ]
 
 
 @pytest.mark.parametrize("cases", [BOUNDS, UNINITIALIZED], ids=["bounds", "uninitialized"])
 def test_cases(cases):
     assert_cases(TOP, "", cases, ARGUMENTS)
+
+
+def test_the_initialiser_of_a_global_is_checked(open_device):
+    text = """#version 430
+        layout(local_size_x = 1) in; layout(std430) buffer B { float b[]; }; uniform int n;
+        float ahead[] = float[](b[n], 1.0);
+        void main() { b[0] = ahead[0] + ahead[1]; }"""
+    with open_device(api="gl"):
+        kernel, b = gb.Kernel.from_source(text, check=True), gb.asarray([0.0, 5.0])
+        kernel.run(b=b, n=1, global_size=1)
+        assert b[0].item() == 6
+        assert [(f.kind, f.line) for f in outcome(kernel, b=b, n=2, global_size=1)] == [(READ, 3)]
 
 
 def test_a_stray_write_touches_nothing():
@@ -125,6 +144,8 @@ TEXTURES = [
     ("b[0] = texelFetch(pictures[0], ivec2(0), 1).x;",),
     ("b[0] = texelFetch(pictures[0], ivec2(0, 1), 1).x;", f"{READ} pictures"),
     ("b[0] = textureLod(pictures[1], vec2(0), 1.0).x;", f"{READ} pictures"),
+    ("b[0] = textureLod(pictures[0], vec2(0), 9.0).x;",),
+    ("b[0] = texelFetch(pictures[0], ivec2(0), 2).x;", f"{READ} pictures"),
     ("b[0] = fetch(pictures[1]);", f"{READ} from"),
     ("imageStore(volume, ivec3(0, 0, i), vec4(1));",),
     ("imageStore(volume, ivec3(0, 0, i / 2), vec4(1));", "race volume"),

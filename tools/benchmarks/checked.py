@@ -50,8 +50,35 @@ def unrolled_filter(reads: int, memory: str) -> Work:
     )
 
 
+def repeated_updates(count: int) -> Work:
+    src = sample(_GROUP + count)
+    statements = "".join(f"dst[i] += src[i + {k}u] * gain;\n" for k in range(count))
+
+    def first_run(check: bool) -> gb.Tensor:
+        text = f"""layout(std430, binding = 0) restrict readonly buffer Source {{ float src[]; }};
+            layout(std430, binding = 1) restrict buffer Target {{ float dst[]; }};
+            uniform float gain;
+            void main() {{
+                uint i = gl_GlobalInvocationID.x;
+                if (i == {_GROUP + uuid.uuid4().int % 2**30}u) return;
+                {statements}
+            }}"""
+        kernel, dst = gb.Kernel.from_source(text, check=check), gb.zeros(_GROUP)
+        kernel.run(src=src, dst=dst, gain=1 / count, global_size=_GROUP)
+        return dst
+
+    return Work(
+        partial(first_run, True),
+        np.correlate(src, np.full(count, 1 / count))[:_GROUP],
+        {_UNCHECKED: partial(first_run, False)},
+        {_UNCHECKED: 0.1},
+        atol=1e-5,
+        is_timed_once=True,
+    )
+
+
 def rows() -> Rows:
-    return {
+    return {"checked compile, 120 updates of one element": partial(repeated_updates, 120)} | {
         f"checked compile, {reads} reads of {name}": partial(unrolled_filter, reads, memory)
         for memory, name in [("src", "a buffer"), ("tile", "shared memory")]
         for reads in (200, 600, 2000)  # the last takes drivers minutes

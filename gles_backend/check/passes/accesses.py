@@ -16,24 +16,13 @@ from ...glsl.syntax.printer import text_of
 from ...glsl.syntax.types import BOOL, UINT, UNKNOWN, VOID
 from ..memory import Node
 from ..sites import Guard, Site
-from .checks import Checks, Steps, code, in_order
+from .checks import Checks
 from .masks import Masks
+from .poison import Poison
 from .ranges import Ranges
+from .rewriting import Steps, code, in_order
 from .shadows import Shadows
 from .textures import Textures
-
-
-def flatten_swizzles(checks: Checks) -> None:
-    """`v.zw.y` and `v.zw[1]` become `v.w`. NVIDIA cannot assign to them behind a check."""
-
-    def change(node: n.Node, _: n.Function) -> n.Node | None:
-        if isinstance(node, n.Swizzle | n.Index) and isinstance(inner := node.base, n.Swizzle):
-            lanes = node.lanes if isinstance(node, n.Swizzle) else (node.index.value,)
-            if all(lane in range(len(inner.letters)) for lane in lanes):
-                return infer.select(inner.base, "".join(inner.letters[k] for k in lanes), node.line)
-        return None
-
-    checks.transform(change)
 
 
 class AccessChecks:
@@ -44,11 +33,12 @@ class AccessChecks:
         ranges: Ranges,
         shadows: Shadows,
         textures: Textures,
+        poison: Poison,
         layouts: Mapping[str, Node],
         guards: Sequence[Guard],
     ) -> None:
         self._checks, self._shadows, self._textures = checks, shadows, textures
-        self._masks = Masks(checks, accesses)
+        self._masks, self._poison = Masks(checks, accesses), poison
         self._views = {guard.name: number for number, guard in enumerate(guards)}
         for number, guard in enumerate(guards):
             checks.declarations += _view(number, guard, layouts[guard.name])
@@ -86,9 +76,10 @@ class AccessChecks:
             is_inside = self._hold_indices(access, steps)
             if access.variable in self._masks:
                 steps += self._masks.read(access)
-            elif access.variable in self._shadows:
-                steps += self._shadows.touch(access, is_inside)
-            return in_order(steps, access.whole)
+            steps += self._shadows.touch(access, is_inside)
+            is_new = access not in self._shadows.repeats
+            value = self._poison.read(access, is_inside, steps) if is_new else access.whole
+            return in_order(steps, value)
         if isinstance(node, n.Call):
             return self._call(node)
         if isinstance(node, n.Assign | n.Step) and node in self._targets:
@@ -105,8 +96,7 @@ class AccessChecks:
                 return in_order([*steps, node], *marks)
             return in_order(steps + marks, node)
         is_shadowed = access.variable in self._shadows
-        is_memory = access.variable and access.variable.has("buffer", "shared")
-        if not is_memory or (is_inside == "true" and not is_shadowed):
+        if not access.is_of("buffer", "shared") or (is_inside == "true" and not is_shadowed):
             return in_order(steps, node)
         # The value comes first: working it out may read the same place, or pass a barrier.
         skipped: n.Expression | None = code(f"{node.type}(0)") if node.type.scalar else None
@@ -118,7 +108,9 @@ class AccessChecks:
             precision = node.source.precision or node.precision
             node.source = checks.hold(node.source, steps, precision)
             skipped = skipped or infer.name(node.source.variable)
-        steps += self._shadows.touch(access, is_inside) if is_shadowed else []
+        steps += self._shadows.touch(access, is_inside)
+        if access not in self._shadows.repeats:
+            self._poison.peek(access, is_inside, steps)
         return in_order(steps, _unless_outside(node, is_inside, skipped))
 
     def _call(self, node: n.Call) -> n.Expression:
@@ -129,27 +121,21 @@ class AccessChecks:
             is_inside = self._hold_indices(access, before)
             parameter = access.parameter
             if access.mode == "read":
-                before += self._textures.use(access)
+                before += self._textures.use(access, node in self._checks.is_discarded)
+                result = self._poison.sample(access, call)
             elif parameter and parameter in self._masks:
                 entering, leaving = self._masks.pass_on(access, parameter)
                 before, after = before + entering, after + leaving
             elif access.variable in self._masks:
                 after += self._masks.write(access)
             if access.mode != "atomic":
-                after += (
-                    self._shadows.touch(access, is_inside)
-                    if access.variable in self._shadows
-                    else []
-                )
+                after += self._shadows.touch(access, is_inside)
             elif node.type.scalar:
                 node.arguments[1:] = [self._held(given, before) for given in node.arguments[1:]]
-                before += (
-                    self._shadows.touch(access, is_inside)
-                    if access.variable in self._shadows
-                    else []
-                )
+                before += self._shadows.touch(access, is_inside)
+                self._poison.peek(access, is_inside, before)
                 result = _unless_outside(call, is_inside, code(f"{node.type}(0)"))
-        is_on_shared = any(a.variable and a.variable.has("shared") for a in accesses)
+        is_on_shared = any(access.is_of("shared") for access in accesses)
         entering, leaving = self._shadows.around(call, is_on_shared)
         before, after = before + entering, after + leaving
         if not after or node.type == UNKNOWN:
@@ -165,7 +151,8 @@ class AccessChecks:
     def _hold_indices(self, access: Access, steps: Steps) -> str:
         """Add the steps for its indices. Returns the test of whether all were within bounds."""
         variable, tests = access.variable, []
-        is_marked = any(variable in kind for kind in (self._masks, self._shadows, self._textures))
+        passes = self._masks, self._shadows, self._textures, self._poison
+        is_marked = any(variable in own for own in passes)
         # In strict mode, what is updated is also read beforehand.
         is_used_twice = is_marked or access.mode == "update"
         view = self._views.get(variable.name) if variable and variable.has("buffer") else None

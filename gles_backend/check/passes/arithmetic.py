@@ -14,23 +14,17 @@ from ...glsl.syntax import nodes as n
 from ...glsl.syntax.builtins import OUT_ARGUMENTS, is_pure
 from ...glsl.syntax.printer import text_of
 from ..sites import Site
-from .checks import Checks, Steps, code, in_order
-from .domains import FITS, LANEWISE, OF_WHOLE_VECTORS, RANGES, UNDEFINED
+from .checks import Checks
+from .domains import FITS, FORMULAS, LANEWISE, OF_WHOLE_VECTORS, RANGES, UNDEFINED, overflow_test
 from .ranges import Ranges
+from .rewriting import Steps, bits_of, code, components, in_order
+from .simplify import one_of
 
 _SCALARS = ("float", "int", "uint")
 
 
 def _lanes(value: n.Expression) -> list[str]:
-    text, shape = text_of(code("{0}", value)), value.type.shape
-    lanes = [text]
-    for length in shape:
-        lanes = [f"{lane}[{at}]" for lane in lanes for at in range(length)]
-    return lanes
-
-
-def _bits(lane: str, scalar: str) -> str:
-    return f"floatBitsToUint({lane})" if scalar == "float" else f"uint({lane})"
+    return [text for text, _ in components(value)]
 
 
 def _fits(lane: str, precision: str, scalar: str) -> str:
@@ -73,7 +67,7 @@ class ArithmeticChecks:
                 )
                 return in_order(steps, node)
             case n.Step() if self._is_low(node):
-                operands = [code(text_of(node.target), like=node.target), infer.literal("1")]
+                operands = [code(text_of(node.target), like=node.target), one_of(node.type.scalar)]
                 return in_order(self._operation(node, node.operator[0], operands)[0], node)
             case n.Variable(initialiser=n.Expression() as given) if not node.has("const"):
                 node.initialiser = self._narrowed(given, node, node.name, node)
@@ -110,7 +104,8 @@ class ArithmeticChecks:
         may_be_nan = self._finds_nans and can_grow and scalar == "float"
         may_overflow = can_grow and self._is_low(node) and not self._ranges.is_within(node, 0, 127)
         is_plain = all(operand.type.scalar in _SCALARS for operand in operands)
-        if not (rule or may_be_nan or may_overflow) or not is_plain:
+        has_formula = self._finds_nans and name in FORMULAS and scalar == "float"
+        if not (rule or may_be_nan or may_overflow or has_formula) or not is_plain:
             return [], given
         steps: Steps = []
         held = [self._held(operand, steps, node.precision) for operand in given]
@@ -128,7 +123,7 @@ class ArithmeticChecks:
         for at, result in enumerate(results):
             own = [lanes if is_whole else [lanes[at % len(lanes)]] for lanes in columns]
             firsts = [f"{scalar}({lanes[at % len(lanes)]})" for lanes in own]
-            facts = [_bits(lane, scalar) for lane in firsts[-3:]]
+            facts = [bits_of(lane, scalar) for lane in firsts[-3:]]
             words = shown.format(*["..."] * (len(own) - 3), "{0}", "{1}", "{2}")
             words += " (one component of each)" * is_whole
             is_defined = "true"
@@ -138,9 +133,16 @@ class ArithmeticChecks:
                 steps += self._note(
                     "undefined", name, node, detail, scalar, f"!{is_defined}", facts
                 )
+            floats = (lanes for x, lanes in zip(wide, own, strict=True) if x.type.scalar == "float")
+            finite = " && ".join(f"gb_is_finite({x})" for lanes in floats for x in lanes) or "true"
+            if has_formula:
+                overflows, why = overflow_test(name, own, self._is_low(node))
+                failed = f"{is_defined} && {finite} && ({overflows})"
+                detail = f"{words} is undefined, since {why}"
+                steps += self._note("undefined", name, node, detail, scalar, failed, facts)
+                is_defined += f" && !({overflows})"
             if may_be_nan:
-                finite = " && ".join(f"GB_IS_FINITE({lane})" for lanes in own for lane in lanes)
-                failed = f"{is_defined} && {finite} && !GB_IS_FINITE({result})"
+                failed = f"{is_defined} && {finite} && !gb_is_finite({result})"
                 detail = f"{words} gives a NaN or an infinity"
                 steps += self._note("nan", name, node, detail, scalar, failed, facts)
             if may_overflow:
@@ -202,10 +204,10 @@ class ArithmeticChecks:
         target = node.type.scalar
         for lane, scalar in lanes[: node.type.components]:
             if scalar == "float":
-                failed = f"!(GB_IS_FINITE({lane}) && {FITS[target].format(lane)})"
+                failed = f"!(gb_is_finite({lane}) && {FITS[target].format(lane)})"
                 detail = f"{target}({{0}}) is undefined, since the value does not fit"
                 steps += self._note(
-                    "undefined", node.name, node, detail, scalar, failed, [_bits(lane, scalar)]
+                    "undefined", node.name, node, detail, scalar, failed, [bits_of(lane, scalar)]
                 )
         return in_order(steps, node)
 
@@ -241,7 +243,7 @@ class ArithmeticChecks:
                 f"{{0}} {_outside(precision, scalar)}",
             )
             steps += self._note(
-                "precision", name, at, detail, scalar, failed, [_bits(lane, scalar)]
+                "precision", name, at, detail, scalar, failed, [bits_of(lane, scalar)]
             )
         return wide
 

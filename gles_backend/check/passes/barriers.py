@@ -14,9 +14,10 @@ from ...glsl.syntax.builtins import is_pure
 from ...glsl.syntax.printer import text_of
 from ...glsl.syntax.types import BOOL
 from ..sites import Site, is_allowed
-from .checks import Checks, Steps, code, in_order
+from .checks import Checks
 from .jumps import lower_jumps
 from .ranges import writes_by_variable
+from .rewriting import Steps, code, in_order
 
 _SAME_IN_A_GROUP = ("gl_WorkGroupID", "gl_NumWorkGroups", "gl_WorkGroupSize")
 _BARRIERS = ("barrier", "gb_barrier", "gb_pass_barrier")

@@ -3,6 +3,9 @@
 A test is GLSL for one lane, with {0}, {1}... for the operands.
 """
 
+import math
+from collections.abc import Sequence
+
 _BITFIELD = "uint({%d}) > 32u || uint({%d}) > 32u - uint({%d})"
 # For each operation and scalar: when GLSL leaves the result undefined, and those words.
 UNDEFINED = {
@@ -30,6 +33,16 @@ UNDEFINED = {
     for name in names.split()
     for scalar in scalars.split()
 }  # fmt: skip
+# The functions whose defining formula can overflow on the way to a result that would fit. Drivers
+# that follow the formula then give a NaN, an infinity or 0. Each has the value that overflows.
+FORMULAS = {
+    **dict.fromkeys(("sinh", "cosh", "tanh"), "exp(|x|)"),
+    **dict.fromkeys(("asinh", "acosh"), "x * x"),
+    **dict.fromkeys(("length", "distance", "normalize"), "the sum of squares"),
+    "mod": "x / y",
+    "smoothstep": "the distance between the edges",
+}
+_LARGEST = {16: 65504.0, 32: 3.4028234e38}
 # When a float may be converted to each integer. GLSL leaves even uint(-0.5) undefined.
 FITS = {
     "int": "{0} >= -2147483648.0 && {0} < 2147483648.0",
@@ -49,3 +62,22 @@ RANGES = {
     ("mediump", "int"): (-32768, 32767), ("lowp", "int"): (-256, 255),
     ("mediump", "uint"): (0, 65535), ("lowp", "uint"): (0, 511),
 }  # fmt: skip
+
+
+def overflow_test(name: str, operands: Sequence[Sequence[str]], is_low: bool) -> tuple[str, str]:
+    """When one of `FORMULAS` overflows for these lanes of its operands, and those words."""
+    bits = 16 if is_low else 32
+    most, (x, *_), last = _LARGEST[bits], operands[0], operands[-1][0]
+    if name in ("sinh", "cosh", "tanh"):
+        value, most = x, math.log(most)
+    elif name in ("asinh", "acosh"):
+        value, most = x, math.sqrt(most)
+    elif name == "mod":
+        value = f"({last} != 0.0 ? {x} / {last} : 0.0)"  # a divisor of 0 gives a NaN everywhere
+    elif name == "smoothstep":
+        value = f"{operands[1][0]} - {x}"
+    else:
+        sides = (" - ".join(lanes) for lanes in zip(*operands, strict=True))
+        value = " + ".join(f"({side}) * ({side})" for side in sides)
+    why = f"{FORMULAS[name]} in its formula overflows {bits} bits"
+    return f"gb_exceeds({value}, {most:.7e})", why

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from ...glsl.accesses import find_accesses, reachable
 from ...glsl.syntax import nodes as n
+from .rewriting import Rewriter
+from .simplify import expand_updates
 
 _LOW = ("mediump", "lowp")
+_READS = ("read", "update")
 
 
 def has_low_floats(unit: n.Unit) -> bool:
@@ -17,19 +20,21 @@ def has_low_floats(unit: n.Unit) -> bool:
 def _low_values(unit: n.Unit) -> set[n.Node]:
     """The floats of a low precision that the shader's functions read or work out."""
     functions = [root for root in reachable(unit) if isinstance(root, n.Function)]
-    reads = [access.whole for access in find_accesses(*functions) if access.mode == "read"]
+    reads = [access.whole for access in find_accesses(*functions) if access.mode in _READS]
     made = (x for x in n.walk(*functions) if isinstance(x, n.Binary | n.Call | n.Construct))
-    return {
-        value
-        for value in (*reads, *made)
-        if value.precision in _LOW and value.type.scalar == "float" and not value.type.is_matrix
-        if not value.is_constant
-    }
+    return {value for value in (*reads, *made) if _is_low(value) and not value.is_constant}
+
+
+def _is_low(value: n.Expression) -> bool:
+    return value.precision in _LOW and value.type.scalar == "float"
 
 
 def set_low_precision(unit: n.Unit) -> None:
     """Make everything highp, and pass each of those values through private/halves.h."""
-    values = _low_values(unit)
+    expand_updates(Rewriter(unit, "gb_h"), _is_low)
+    # What is still updated is an `inout` argument, which its function reads.
+    updated = {access.whole for access in find_accesses(unit) if access.mode == "update"}
+    values = _low_values(unit) - updated
     n.rewrite(unit, lambda node: n.Call("gb_rounded", [node]) if node in values else None)
     for node in n.walk(unit):
         declared: list[n.Node] = [node]

@@ -8,7 +8,7 @@ import functools
 from ...glsl.syntax import infer
 from ...glsl.syntax import nodes as n
 from ...glsl.syntax.types import BOOL, VOID
-from .checks import code, declared
+from .rewriting import code, declared
 
 _WAYS = {"continue": 1, "break": 2, "return": 3}
 

@@ -12,12 +12,24 @@ from collections.abc import Sequence
 from ...glsl.accesses import Access
 from ...glsl.syntax import nodes as n
 from ...glsl.syntax.printer import text_of
-from ...glsl.syntax.types import Type
+from ...glsl.syntax.types import VOID, Type
 from ..sites import Site
-from .checks import Checks, Steps, code
+from .checks import Checks
+from .rewriting import Steps, code
 
 MAX_COMPONENTS = 4096
 _FULL = "0xffffu"
+
+
+def note_missing_returns(checks: Checks) -> None:
+    """A function that ends without `return` gives its caller a value that nothing has written."""
+    for function in checks.functions:
+        assert function.body
+        statements = function.body.statements
+        if function.result.type != VOID and not (statements and isinstance(statements[-1], n.Jump)):
+            detail = "the function ends without a return, so its result is undefined"
+            site = Site("uninitialized", f"{function.name}()", checks.line(function), detail)
+            statements += checks.note(site, "true")
 
 
 class Masks:
@@ -109,7 +121,7 @@ class Masks:
                 shifts.append(f" << uint({text_of(step.index)}) * {step.type.components}u")
         if not access.whole.type.scalar:
             return mask, ""
-        return mask, f"({lanes or (1 << access.whole.type.components) - 1}u{''.join(shifts)})"
+        return mask, f"({lanes or _taken(access)}u{''.join(shifts)})"
 
     def read(self, access: Access) -> Steps:
         assert access.variable
@@ -146,3 +158,17 @@ class Masks:
             [code(f"{inner} = uint(({mask} & {bits}) != 0u) * {_FULL}")],
             [code(f"{mask} = {mask} & ~{bits} | uint({inner} != 0u) * {bits}")],
         )
+
+
+def _taken(access: Access) -> int:
+    """A bit for each component that it touches. A constructor may take only a part of a matrix."""
+    kind, user = access.whole.type, access.user
+    taken = range(kind.components)
+    if not (kind.is_matrix and isinstance(user, n.Construct) and user.type.scalar):
+        return sum(1 << at for at in taken)
+    if user.type.is_matrix:
+        (columns, rows), height = user.type.shape, kind.shape[1]
+        return sum(1 << at for at in taken if at // height < columns and at % height < rows)
+    before = user.arguments[: user.arguments.index(access.whole)]
+    room = user.type.components - sum(other.type.components for other in before)
+    return sum(1 << at for at in taken[:room])

@@ -16,13 +16,15 @@ class Phases:
     """`quiet` holds the reads of shared variables that nothing writes in their phase.
 
     `peeks` holds those that only spare or prepare an atomic after them, as in a loop around
-    atomicCompSwap. They count as atomics. The shader's jumps must have been structured.
+    atomicCompSwap. They count as atomics. `before_barrier` holds the accesses that a barrier may
+    follow. The shader's jumps must have been structured.
     """
 
     def __init__(self, functions: Sequence[n.Function], accesses: Sequence[Access]) -> None:
         self._synchronizing = holders_of(functions, list(filter(is_barrier, n.walk(*functions))))
         self._merged: dict[object, object] = {}
         self._parts: list[tuple[object, n.Node]] = []
+        self._ended: list[object] = []  # the phases that may end in a barrier
         for function in functions:
             if function in self._synchronizing or function.name == "main":
                 self._merge(self._flow(function.body, (function, "entry")), (function, "exit"))
@@ -32,6 +34,9 @@ class Phases:
         phases = defaultdict(list)
         for phase, node in self._parts:
             phases[self._find(phase)].append(node)
+        ended = [node for phase in set(map(self._find, self._ended)) for node in phases[phase]]
+        early = set(self._reached(ended))
+        self.before_barrier = {access for access in accesses if access.path[0] in early}
         for roots in phases.values():
             own = [shared[node] for node in self._reached(roots) if node in shared]
             written = {access.variable for access in own if access.mode not in ("read", "length")}
@@ -70,6 +75,7 @@ class Phases:
         if node is None:
             return phase
         if is_barrier(node):
+            self._ended.append(phase)
             return node
         if node not in self._synchronizing:
             self._parts.append((phase, node))
@@ -89,6 +95,7 @@ class Phases:
             self._merge(phase, (callee, "entry"))
             return callee, "exit"
         # Anything else is taken for one phase, with all that starts or ends in it.
+        self._ended.append(phase)
         self._parts.append((phase, node))
         for callee in filter(None, (call.function for call in calls)):
             self._merge(self._merge(phase, (callee, "entry")), (callee, "exit"))

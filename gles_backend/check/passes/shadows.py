@@ -12,19 +12,41 @@ from ...glsl.syntax import nodes as n
 from ...glsl.syntax.printer import text_of
 from ...glsl.syntax.types import UINT, numeric
 from ..memory import Node, cell_width, locate, packed
-from ..sites import Guard, Place, Site, is_allowed
-from .checks import Checks, Steps, code
+from ..sites import Guard, Place, Site, allows_any, is_allowed
+from .checks import Checks
 from .phases import Phases
+from .repeats import find_repeats
+from .rewriting import Steps, code
 
 VOTE_WORDS = 4
 _MOST_UNROLLED_CELLS = 16
-_FENCES = ("memoryBarrier", "memoryBarrierBuffer", "memoryBarrierImage")
+FENCE_WORDS = 2  # for each invocation
+# Whether each fence orders writes to buffers, and to images. The last reaches only its own group.
+_FENCES = {
+    "memoryBarrier": "1u, 1u",
+    "memoryBarrierBuffer": "1u, 0u",
+    "memoryBarrierImage": "0u, 1u",
+    "groupMemoryBarrier": "1u, 1u",
+}
+
+
+def outer_index(access: Access) -> str:
+    """The index that a finding shows, for an access whose indices are held."""
+    first = next(iter(access.steps), None)
+    is_array = isinstance(first, n.Index) and first.base.type.element
+    return f"uint({text_of(first.index)})" if isinstance(first, n.Index) and is_array else "0u"
+
+
+def _is_device_fence(call: n.Call) -> bool:
+    return call.name in _FENCES and call.name != "groupMemoryBarrier"
 
 
 class Shadows:
     """`scratch_words` is what one group needs, for its votes and its shared variables.
 
-    A shader that `hands_over` has all that it takes to pass data from one group to another.
+    A shader that `hands_over` has all that it takes to pass data from one group to another. If a
+    barrier may follow a write to a buffer or image, `fences` is where in the scratch the
+    invocations publish their counts of fences; otherwise it is 0.
     """
 
     def __init__(
@@ -33,6 +55,7 @@ class Shadows:
         accesses: Sequence[Access],
         layouts: Mapping[str, Node],
         guards: Sequence[Guard],
+        group_size: int,
     ) -> None:
         self._checks, self._layouts = checks, layouts
         self._guards = {guard.name: (number, guard) for number, guard in enumerate(guards)}
@@ -50,9 +73,17 @@ class Shadows:
                 )
                 self._shared[variable] = node, width, self.scratch_words
                 self.scratch_words += node.end // width
+        self.fences = 0
+        early = self._phases.before_barrier
+        if group_size > 1 and any(a.stores and not a.is_of("shared") for a in early):
+            self.fences = self.scratch_words
+            self.scratch_words += FENCE_WORDS * group_size
+        self.repeats = find_repeats(
+            checks.functions, accesses, lambda a: not allows_any(checks.line(a.path[0]))
+        )
         calls = [x for x in n.walk(*checks.functions) if isinstance(x, n.Call) and not x.function]
         self.hands_over = (
-            any(call.name in _FENCES for call in calls)
+            any(map(_is_device_fence, calls))
             and any(call.name.startswith(("atomic", "imageAtomic")) for call in calls)
             and any(variable.has("coherent", "volatile") for variable in checks.unit.variables)
         )
@@ -63,9 +94,10 @@ class Shadows:
         return variable in self._shared
 
     def touch(self, access: Access, is_inside: str) -> Steps:
-        """For an access whose indices are all held."""
+        """For an access whose indices are all held. There are none if it has no shadow."""
         variable, mode = access.variable, access.mode
-        assert variable
+        if not variable or variable not in self or access in self.repeats:
+            return []
         if variable in self._shared:
             node, width, offset = self._shared[variable]
             start = f"gb_scratch + {offset}u"
@@ -75,9 +107,7 @@ class Shadows:
         moves, words = locate(node, access.steps)
         terms = [start, *(f"uint({text_of(i)}) * {stride // width}u" for i, stride in moves)]
         cells = sorted({word // width for word in words})
-        first = next(iter(access.steps), None)
-        is_array = isinstance(first, n.Index) and first.base.type.element
-        index = f"uint({text_of(first.index)})" if isinstance(first, n.Index) and is_array else "0u"
+        index = outer_index(access)
         if variable not in self._shared:
             return self.touch_buffer(
                 access, variable, mode, " + ".join(terms), cells, is_inside, index
@@ -109,9 +139,8 @@ class Shadows:
         """Or an image. An atomic counts as a read: it conflicts only with a plain write."""
         steps: Steps = []
         at = text_of(self._checks.hold(n.Code(f"({at})", type=UINT), steps))
-        name = "gb_touch_coherent" if variable.has("coherent", "volatile") else "gb_touch_buffer"
         state = "read" if mode == "atomic" else mode
-        self._mark(steps, name, access, variable, state, at, cells, is_inside, index)
+        self._mark(steps, "gb_touch_buffer", access, variable, state, at, cells, is_inside, index)
         return steps
 
     def _mark(
@@ -134,7 +163,9 @@ class Shadows:
         if not (is_quiet or is_allowed("race", line)):
             place = self.places.setdefault(Place(line, variable.name, mode), len(self.places) + 1)
         calls = [f"{at} + {cell}u" for cell in cells]
-        how = f"GB_{mode.upper()}, {place}u"
+        is_coherent, is_image = variable.has("coherent", "volatile"), access.whole.type.texture
+        memory = f"bvec2({bool(is_image)}, {is_coherent})".lower()
+        how = f"GB_{mode.upper()}, {place}u, {memory}"
         if len(cells) > _MOST_UNROLLED_CELLS:
             span = f"{at} + {cells[0]}u, {cells[-1] + 1 - cells[0]}u"
             function, calls = f"{function}_span", [span]
@@ -146,11 +177,16 @@ class Shadows:
         return seen
 
     def around(self, call: n.Call, is_on_shared: bool) -> tuple[Steps, Steps]:
-        """What goes before and after a fence or an atomic, where those can hand data over."""
+        """What goes before and after a fence or an atomic, where those can pass data on."""
+        if call.name in _FENCES and not call.function:
+            steps: Steps = (
+                [code("gb_fence()")] if self.hands_over and _is_device_fence(call) else []
+            )
+            if self.fences:
+                steps.append(code(f"gb_count_fence(uvec2({_FENCES[call.name]}))"))
+            return steps, []
         if not self.hands_over or call.function or is_on_shared:
             return [], []
-        if call.name in _FENCES:
-            return [code("gb_fence()")], []
         if not call.name.startswith(("atomic", "imageAtomic")):
             return [], []
         is_read = call not in self._checks.is_discarded

@@ -1,7 +1,7 @@
-"""Races on the texels of images, and fetches outside a sampler's texture or levels.
+"""Races on the texels of images, and loads outside an image, a texture or its levels.
 
-GL defines what happens outside an image, so that is no finding. Each image or sampler has a
-uniform with its size, and with where its shadow starts or how many levels it has.
+A store outside an image does nothing, and shaders rely on that, so it is no finding. Each image or
+sampler has a uniform with its size, and with where its shadow starts or how many levels it has.
 """
 
 from __future__ import annotations
@@ -13,8 +13,9 @@ from ...glsl.accesses import Access
 from ...glsl.syntax import nodes as n
 from ...glsl.syntax.printer import text_of
 from ...glsl.syntax.types import BOOL, TextureType, numeric
-from ..sites import Site
-from .checks import Checks, Steps, code
+from ..sites import Site, TextureGuard
+from .checks import Checks
+from .rewriting import Steps, code
 from .shadows import Shadows
 
 _MODES = {"imageLoad": "read", "imageStore": "write"}
@@ -22,16 +23,17 @@ _WITH_LEVELS = ("1D", "2D", "3D", "Cube")
 
 
 class Textures:
-    """`names` are the variables that have such a uniform, in the order of their numbers."""
+    """`guards` are the variables that have such a uniform, in the order of their numbers."""
 
-    def __init__(self, checks: Checks, shadows: Shadows, names: Sequence[str]) -> None:
+    def __init__(self, checks: Checks, shadows: Shadows, guards: Sequence[TextureGuard]) -> None:
         self._checks, self._shadows = checks, shadows
         self._facts: dict[n.Variable | None, str] = {}
         variables = {variable.name: variable for variable in checks.unit.variables}
-        for number, name in enumerate(names):
+        self._shadowed = {guard.name for guard in guards if guard.has_shadow}
+        for number, (name, _) in enumerate(guards):
             count = math.prod(length or 1 for length in variables[name].type.lengths)
             self._declare(variables[name], f"gb_texture{number}", "uniform ", count)
-        for function in checks.functions if names else ():
+        for function in checks.functions if guards else ():
             for parameter in function.parameters:
                 if parameter.type.texture:
                     self._declare(parameter, f"gb_texture{len(self._facts)}", "", 1)
@@ -51,7 +53,7 @@ class Textures:
         self._facts[variable] = name
         self._checks.declarations.append(f"{storage}highp uvec4 {name}[{count}];")
 
-    def use(self, access: Access) -> Steps:
+    def use(self, access: Access, is_discarded: bool) -> Steps:
         """What goes before the call that takes an image or sampler. Its indices are held."""
         call, facts = access.user, "uvec4(0u)"
         if access.variable in self and access.whole.type.texture:
@@ -69,7 +71,7 @@ class Textures:
         assert access.variable
         texture = self._texture(access.variable)
         if texture.is_image:
-            return self._touch(access, call, facts) if call.arguments[1:] else []
+            return self._touch(access, call, facts, is_discarded) if call.arguments[1:] else []
         return self._sample(access.variable.name, texture, call, facts)
 
     def _hold(self, call: n.Call, count: int, steps: Steps) -> list[str]:
@@ -83,7 +85,7 @@ class Textures:
         texel = n.Code(f"uvec3(ivec3({at}{padding}))", type=numeric("uint", (3,)))
         return text_of(self._checks.hold(texel, steps))
 
-    def _touch(self, access: Access, call: n.Call, facts: str) -> Steps:
+    def _touch(self, access: Access, call: n.Call, facts: str, is_discarded: bool) -> Steps:
         assert access.variable
         steps: Steps = []
         if not call.arguments[1].type.scalar:
@@ -93,10 +95,18 @@ class Textures:
         test = n.Code(f"gb_has_texel({facts}, {texel}, uvec3(0u))", type=BOOL)
         is_inside = text_of(self._checks.hold(test, steps))
         index, mode = f"gb_flatten({texel}, uvec2({facts}))", _MODES.get(call.name, "atomic")
-        at = f"{facts}[3] + {index}"
-        return steps + self._shadows.touch_buffer(
-            access, access.variable, mode, at, [0], is_inside, index
-        )
+        variable, at = access.variable, f"{facts}[3] + {index}"
+        if mode == "read" or (mode == "atomic" and not is_discarded):
+            axes = call.arguments[1].type.components
+            steps += self._outside(variable.name, call, f"!{is_inside}", texel, axes)
+        if not (variable.name in self._shadowed if variable.is_global else self._shadowed):
+            return steps
+        return steps + self._shadows.touch_buffer(access, variable, mode, at, [0], is_inside, index)
+
+    def _outside(self, name: str, call: n.Call, failed: str, texel: str, axes: int) -> Steps:
+        detail = f"the texel ({', '.join(f'{{{at}}}' for at in range(axes))}) is outside it"
+        site = Site("out-of-bounds-read", name, self._checks.line(call), detail)
+        return self._checks.note(site, failed, *(f"{texel}[{at}]" for at in range(3)))
 
     def _sample(self, name: str, texture: TextureType, call: n.Call, facts: str) -> Steps:
         is_fetch = call.name.startswith("texelFetch")
@@ -108,25 +118,24 @@ class Textures:
             return steps
         checks, line = self._checks, self._checks.line(call)
         held = self._hold(call, place if has_level else 1, steps)
-        level = "0u"
+        level, axes = "0u", texture.size_axes
+        shrinks = ", ".join("1u" if at < axes - texture.is_array else "0u" for at in range(3))
         if has_level:
             is_real = call.arguments[place].type.scalar == "float"
             level = f"gb_level({held[-1]})" if is_real else f"uint({held[-1]})"
             detail = "there is no level {0}: the texture has {1}. Texture(mipmaps=True) makes more"
             failed = f"{level} >= {facts}[3] && {facts}[3] != 0u"
+            if is_real:  # GL clamps it, which is a surprise only where mipmaps are missing
+                failed += f" && gb_lacks_levels({facts}, uvec3({shrinks}))"
             steps += checks.note(
                 Site("out-of-bounds-read", name, line, detail), failed, level, f"{facts}[3]"
             )
         if is_fetch:
             offset = f" + {text_of(call.arguments[-1])}" if call.name.endswith("Offset") else ""
-            axes = texture.size_axes
             if offset and texture.is_array:
                 offset = f" + ivec{axes}({text_of(call.arguments[-1])}, 0)"
             texel = self._texel(call, steps, held[0] + offset)
-            shrinks = ", ".join("1u" if at < axes - texture.is_array else "0u" for at in range(3))
             is_inside = f"gb_has_texel({facts}, {texel}, uvec3({shrinks}) * {level})"
             failed = f"{level} < {facts}[3] && !{is_inside}"
-            detail = f"the texel ({', '.join(f'{{{at}}}' for at in range(axes))}) is outside it"
-            site = Site("out-of-bounds-read", name, line, detail)
-            steps += checks.note(site, failed, *(f"{texel}[{at}]" for at in range(3)))
+            steps += self._outside(name, call, failed, texel, axes)
         return steps

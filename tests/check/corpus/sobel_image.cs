@@ -9,7 +9,8 @@ void main()
 {
     ivec2 l = ivec2(gl_LocalInvocationID.xy), at = ivec2(gl_GlobalInvocationID.xy);
     for (int k = l.y * 8 + l.x; k < 100; k += 64) {
-        tile[k] = imageLoad(picture, at - l - 1 + ivec2(k % 10, k / 10)).x;
+        ivec2 from = at - l - 1 + ivec2(k % 10, k / 10);
+        tile[k] = from == clamp(from, ivec2(0), imageSize(picture) - 1) ? imageLoad(picture, from).x : 0.0;
     }
     barrier();
     mat3 near;

@@ -1,0 +1,140 @@
+"""What any pass that instruments expressions needs: temporaries, sequences and bits of GLSL."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ...glsl.accesses import reachable
+from ...glsl.source import Line
+from ...glsl.syntax import infer
+from ...glsl.syntax import nodes as n
+from ...glsl.syntax.printer import text_of
+from ...glsl.syntax.types import Type
+
+Steps = list[n.Expression]
+
+
+@dataclass(eq=False, repr=False)
+class _Sequence(n.Code):
+    """Expressions that run in order, however the driver orders operands. The last is the value."""
+
+
+def in_order(steps: Sequence[n.Expression], last: n.Expression) -> n.Expression:
+    if not steps:
+        return last
+    return _Sequence("", [*steps, last], type=last.type, precision=last.precision)
+
+
+def code(template: str, *arguments: n.Expression, like: n.Expression | None = None) -> n.Code:
+    node = n.Code(template, list(arguments))
+    if like:
+        node.type, node.precision = like.type, like.precision
+    return node
+
+
+def declared(kind: Type, precision: str = "") -> str:
+    """A type as it is written before a name."""
+    return (
+        f"{precision or 'highp'} {kind}" if kind.innermost.scalar not in ("", "bool") else str(kind)
+    )
+
+
+def components(value: n.Expression) -> list[tuple[str, str]]:
+    """The text and the scalar type of each component of a value that has no side effects."""
+
+    def within(text: str, kind: Type) -> Iterator[tuple[str, str]]:
+        for name, member in kind.members.items():
+            yield from within(f"{text}.{name}", member.type)
+        for at in range(kind.count or 0):
+            yield from within(f"{text}[{at}]", kind.part)
+        if kind.is_scalar:
+            yield text, kind.scalar
+
+    return list(within(text_of(code("{0}", value)), value.type))
+
+
+def bits_of(text: str, scalar: str) -> str:
+    return f"gb_bits({text})" if scalar == "float" else f"uint({text})"
+
+
+class Rewriter:
+    """Runs passes over the `functions` that may run. `finish` makes the tree fit to print.
+
+    The names of its temporaries start with `prefix`. During a pass, `is_discarded` holds the
+    expressions whose value nothing uses.
+    """
+
+    def __init__(self, unit: n.Unit, prefix: str) -> None:
+        self.unit, self._prefix = unit, prefix
+        self.functions = [root for root in reachable(unit) if isinstance(root, n.Function)]
+        self.is_discarded: set[n.Node] = set()
+        self._passes = 0
+        self._taken: Counter[str] = Counter()
+        self._temporaries: dict[tuple[str, int], n.Variable] = {}
+
+    def line(self, node: n.Node) -> Line:
+        return self.unit.source.line(node.line)
+
+    def temporary(self, kind: Type, precision: str = "") -> n.Name:
+        """A variable that is free until the end of the present statement."""
+        specifier = declared(kind, precision)
+        self._taken[specifier] += 1
+        name = f"{self._prefix}{self._passes}_{len(self._temporaries)}"
+        fresh = n.Variable(name, kind, specifier, precision=precision or "highp")
+        return infer.name(self._temporaries.setdefault((specifier, self._taken[specifier]), fresh))
+
+    def hold(self, value: n.Expression, steps: Steps, precision: str = "") -> n.Name:
+        """Add a step that puts a value in a temporary."""
+        held = self.temporary(value.type, precision or value.precision)
+        while isinstance(value, _Sequence):  # side by side, lest a long sum nest as deep
+            steps.append(_Sequence("", value.arguments[:-1]))
+            value = value.arguments[-1]
+        steps.append(code(f"{held.variable.name} = {{0}}", value))
+        return held
+
+    def transform(self, change: Callable[[Any, n.Function], n.Node | list[n.Node] | None]) -> None:
+        """Rewrite every function that may run, and declare the temporaries that this takes."""
+        self._passes += 1
+        for function in self.functions:
+            assert function.body
+            self.is_discarded = set(_discarded(function))
+            self._temporaries = {}
+
+            def visit(node: n.Node, function: n.Function = function) -> Any:
+                changed = change(node, function)
+                if node in self.is_discarded or not isinstance(node, n.Expression):
+                    self._taken.clear()
+                return changed
+
+            n.rewrite(function, visit)
+            function.body.statements[:0] = self._temporaries.values()
+
+    def finish(self) -> None:
+        for node in n.walk(*self.functions):
+            if isinstance(node, n.Compound):
+                node.statements = [x for own in node.statements for x in _separated(own)]
+            elif isinstance(node, _Sequence):
+                node.arguments = [x for own in node.arguments for x in _separated(own)]
+                node.template = f"({', '.join(f'{{{at}}}' for at in range(len(node.arguments)))})"
+
+
+def _discarded(function: n.Function) -> Iterator[n.Node]:
+    for node in n.walk(function):
+        if isinstance(node, n.Compound):
+            yield from node.statements
+        elif isinstance(node, n.Loop):
+            yield from (*node.start, *filter(None, [node.step]))
+
+
+def _separated(node: Any) -> Iterator[Any]:
+    """The steps of a sequence, each of which keeps the line that it checks."""
+    stack = [node]
+    while stack:
+        if isinstance(step := stack.pop(), _Sequence):
+            stack += step.arguments[::-1]
+        else:
+            step.line = step.line or node.line
+            yield step

@@ -1,0 +1,113 @@
+"""Rewrites that keep a shader's meaning, and leave later passes fewer forms to know."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+from ...glsl.syntax import infer
+from ...glsl.syntax import nodes as n
+from .rewriting import Rewriter
+
+
+def simplify_swizzles(rewriter: Rewriter) -> None:
+    """Make each access to a vector name just the lanes that it touches.
+
+    `vec2(v)` becomes `vec2(v.xy)`. `v.zw.y` and `v.zw[1]` become `v.w`, which NVIDIA also needs in
+    order to assign to them behind a check.
+    """
+
+    def change(node: n.Node, _: n.Function) -> n.Node | None:
+        if isinstance(node, n.Construct) and node.name and node.type.scalar and node.arguments:
+            *others, last = node.arguments
+            taken = node.type.components - sum(other.type.components for other in others)
+            if last.type.is_vector and 0 < taken < last.type.components and not node.is_constant:
+                node.arguments[-1] = _flattened(infer.select(last, "xyzw"[:taken], last.line))
+        return _flattened(node) if isinstance(node, n.Swizzle | n.Index) else None
+
+    rewriter.transform(change)
+
+
+def _flattened(node: n.Expression) -> n.Expression:
+    if isinstance(node, n.Swizzle | n.Index) and isinstance(inner := node.base, n.Swizzle):
+        lanes = node.lanes if isinstance(node, n.Swizzle) else (node.index.value,)
+        if all(lane in range(len(inner.letters)) for lane in lanes):
+            return infer.select(inner.base, "".join(inner.letters[k] for k in lanes), node.line)
+    return node
+
+
+def move_initialisers(unit: n.Unit) -> None:
+    """Turn the global initialisers that are not constant into the first statements of `main`."""
+    functions = {function.name: function for function in unit.every(n.Function) if function.body}
+    main = functions.get("gb_main") or functions.get("main")
+    if not (main and main.body):
+        return
+    assignments: list[n.Node] = []
+    for item in unit.items[: unit.items.index(main)]:
+        if not (isinstance(item, n.Variable) and (given := item.initialiser)):
+            continue
+        is_list = isinstance(given, n.Construct) and not given.name
+        if not (given.is_constant or is_list or item.has("const", "uniform")):
+            item.initialiser = None
+            if item.type.element:  # its length may have come from the initialiser
+                item.specifier, item.sizes = str(item.type), []
+            assignments.append(infer.assign("=", infer.name(item, item.line), given, item.line))
+    main.body.statements[:0] = assignments
+
+
+def expand_updates(rewriter: Rewriter, is_wanted: Callable[[n.Expression], bool]) -> None:
+    """`a[k++] += b` becomes `(t = k++, a[t] = a[t] + b)`, for the targets that are wanted."""
+
+    def change(node: n.Node, _: n.Function) -> n.Node | None:
+        is_update = isinstance(node, n.Step) or (
+            isinstance(node, n.Assign) and node.operator != "="
+        )
+        if not (isinstance(node, n.Assign | n.Step) and is_update and is_wanted(node.target)):
+            return None
+        steps: list[n.Expression] = []
+
+        def held(value: n.Expression) -> n.Expression:
+            name = rewriter.temporary(value.type, "highp")
+            steps.append(infer.assign("=", name, value, node.line))
+            return copy.copy(name)
+
+        for step in reversed(_indexings(node.target)):
+            step.index = step.index if step.index.is_constant else held(step.index)
+        old = _clone(node.target)
+        is_old_used = isinstance(node, n.Step) and not (
+            node.is_prefix or node in rewriter.is_discarded
+        )
+        operand = _clone(old := held(old)) if is_old_used else old
+        source = node.source if isinstance(node, n.Assign) else one_of(node.type.scalar)
+        operator = node.operator[:-1]
+        value = infer.binary(operator, operand, source, node.line)
+        value.precision = value.precision if isinstance(node, n.Assign) else node.precision
+        result, *rest = *steps, infer.assign("=", node.target, value, node.line)
+        for later in (*rest, old) if is_old_used else rest:
+            result = infer.binary(",", result, later, node.line)
+        return result
+
+    rewriter.transform(change)
+
+
+def one_of(scalar: str) -> n.Literal:
+    """What `++` adds. ES converts no operand implicitly."""
+    return infer.literal({"float": "1.0", "uint": "1u"}.get(scalar, "1"))
+
+
+def _indexings(target: n.Expression) -> list[n.Index]:
+    found = []
+    while isinstance(target, n.Index | n.Field | n.Swizzle):
+        found += [target] if isinstance(target, n.Index) else []
+        target = target.base
+    return found
+
+
+def _clone(node: Any) -> Any:
+    """A node may stand in a tree only once."""
+    made = copy.copy(node)
+    for name in node.CHILDREN:
+        child = getattr(node, name)
+        setattr(made, name, list(map(_clone, child)) if type(child) is list else _clone(child))
+    return made
