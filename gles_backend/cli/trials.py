@@ -116,8 +116,12 @@ def random_program(seed: int, xp: Any, *inputs: Any) -> Any:
 def fused(seed: int) -> tuple[gb.Tensor, Array]:
     """The result of `random_program` under jit, and NumPy's in float64."""
     x, a = _random(3, 5, 9 + seed % 8)
-    program = gb.jit(lambda x: random_program(seed, gb, x[0], x[1], x[2, ::-1]))
-    return program(x), random_program(seed, np, a[0], a[1], a[2, ::-1])
+
+    def program(xp: Any, rows: Any) -> Any:
+        return random_program(seed, xp, rows[0], rows[1], rows[2, ::-1])
+
+    on_device: Callable[[gb.Tensor], gb.Tensor] = gb.jit(lambda rows: program(gb, rows))
+    return on_device(x), program(np, a)
 
 
 def _fusion() -> Cases:

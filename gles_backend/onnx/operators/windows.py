@@ -194,8 +194,8 @@ def _is_disputed(node: Node, graph: Graph) -> str | None:
 def average_pool(
     x: Tensor, *, count_include_pad: int, divisor: int | None = None, **window: Any
 ) -> Tensor:
-    counting = {"count_include_pad": bool(count_include_pad), "divisor": divisor}
-    return pool(x, kind="average", **counting, **_geometry(x, **window))
+    is_included, geometry = bool(count_include_pad), _geometry(x, **window)
+    return pool(x, kind="average", count_include_pad=is_included, divisor=divisor, **geometry)
 
 
 @operator("LpPool", **WINDOWED)
