@@ -20,9 +20,9 @@ from ..tensor.layout import MAX_RANK, VECTOR_BYTES, Layout, dense, round_up
 from ..tensor.symbols import example
 from ..tensor.tensor import Tensor
 from .kernels import Formula, FusedKernel, Term
+from .passes import Passes
 from .views import View
 
-_FOLDS = {"SUM": "PLUS, 0.0", "MAXIMUM": "gb_max, -GB_INF", "MINIMUM": "gb_min, GB_INF"}
 _MOST_INTERLEAVED = 4
 
 
@@ -98,7 +98,10 @@ def _grouped(stores: Sequence[View]) -> Iterator[Access]:
 
 
 class Code:
-    """`slots` are the bindings that are free. Without `stores`, the one result is only yielded."""
+    """`slots` are the bindings that are free. Without `stores`, the one result is only yielded.
+
+    `spacing` is how far apart an invocation's lanes are, or 0 if they make an aligned vector.
+    """
 
     def __init__(
         self,
@@ -106,18 +109,19 @@ class Code:
         kernel: FusedKernel,
         slots: Iterator[int],
         lanes: int,
-        spacing: int = 1,
+        spacing: int = 0,
         stores: bool = True,
+        is_streamed: bool = False,
     ) -> None:
         assert kernel.shape
+        self._passes = Passes(kernel, is_streamed)
         self._kernel, self._shape = kernel, kernel.shape
         self._views: list[dict[str, Any]] = []
         self._buffers: dict[Storage, tuple[str, BufferBinding]] = {}
         self.arguments: dict[str, Any] = {"fused_count": kernel.size}
-        has_quads = lanes == 4 and spacing == 1
+        has_quads = lanes == 4 and not spacing
         reads, writes = accesses(kernel.reads, kernel.writes if stores else (), has_quads)
-        folds = [term for term in kernel.terms if term.kind == "fold"]
-        results = [term.arguments[0] for term in folds]
+        results = [term.arguments[0] for term in kernel.terms if term.kind == "reduction"]
         self.macros = {"FUSED_BUFFERS(X)": self._declare(device, slots, reads, writes, stores)}
         calls = []
         for access in writes:
@@ -125,25 +129,23 @@ class Code:
             dtype, ptr, place = self._describe(access)
             last = f", {count}" * (count > 1)
             given = f"{len(results)}, {dtype}, {ptr}, {element}, {place}{last}"
-            calls.append(f"FUSED_STORE_{access.kind}({given})")
+            kind = "RAGGED" if access.kind == "VECTOR" and kernel.row % 4 else access.kind
+            calls.append(f"FUSED_STORE_{kind}({given})")
             results += [kernel.stores[view] for view in access.views]
         results += () if stores else kernel.stores.values()
-        names = self._compute(dict(zip(kernel.reads, reads, strict=True)))
+        results += [at for at in self._passes.held if at not in results]
+        names = self._compute(dict(zip(kernel.reads, reads, strict=True)), results)
         self.macros |= {
             "FUSED_YIELDS(X)": " ".join(f"X({n}, {names[at]})" for n, at in enumerate(results)),
             "FUSED_STORES": " ".join(calls),
             "FUSED_LANES": str(lanes),
-            "FUSED_SPACING": str(spacing),
+            "FUSED_SPACING": str(spacing or 1),
             "FUSED_RANK": str(len(self._shape)),
             "FUSED_VIEWS": str(max(len(self._views), 1)),
             "FUSED_RESULTS": str(len(results)),
-            "FUSED_FOLDS": str(len(folds)),
         }
         if has_quads and not self._shape[-1] % 4:
             self.macros["FUSED_IN_ROW"] = "1"
-        if folds:
-            sweeps = (f"X({n}, {_FOLDS[term.what]})" for n, term in enumerate(folds, 1))
-            self.macros["SWEEPS(X)"] = " ".join(sweeps)
         if "DTYPE_FLOAT16" in "".join(self.macros.values()) and converts_halves_exactly(device):
             self.macros["GB_NATIVE_HALF"] = "1"
         sizes = [math.prod(self._shape[-axes:]) for axes in range(1, MAX_RANK)]
@@ -180,16 +182,19 @@ class Code:
         locate = "FUSED_FLAT" if len(layout.shape) == 1 else "FUSED_LOCATED"
         return dtype_macro(layout.dtype), f"{name}_ptr", f"{locate}, {len(self._views) - 1}"
 
-    def _compute(self, reads: dict[View, Access]) -> list[str]:
-        """Define the loads and steps, and return the expression for each term's bits."""
+    def _compute(self, reads: dict[View, Access], results: list[int]) -> list[str]:
+        """Define the loads, steps and reductions. Return the expression for each term's bits."""
         names: list[str] = []
         formulas: dict[Formula, str] = {}
-        loads, steps, scalars, folds = [], [], [], 0
-        for at, (term, sweeps) in enumerate(zip(self._kernel.terms, self._sweeps(), strict=True)):
-            name = f"t{at}"
+        passes, loads, steps, scalars = self._passes, [], [], []
+        reductions, row_steps = list[str](), []
+        for at, term in enumerate(self._kernel.terms):
+            name, row_value = f"t{at}", passes.per_row.get(at)
+            held = f"fused_results[{results.index(at)}]" if at in passes.held else "uvec4(0u)"
+            when = f"{passes.computing[at]}, {held}"
             if term.kind == "load":
                 place = ", ".join(self._describe(access := reads[term.what]))
-                loads.append(f"X({name}, {sweeps}, FUSED_LOAD_{access.kind}, {place})")
+                loads.append(f"X({name}, {when}, FUSED_LOAD_{access.kind}, {place})")
                 name += "[lane]"
             elif term.scalar:
                 value: Any = term.scalar.value
@@ -198,31 +203,32 @@ class Code:
                 name = f"fused_{name}.x"
             elif term.kind == "step":
                 function = formulas.setdefault(term.what, f"fused_formula{len(formulas)}")
-                values = _arguments(term, names)
-                steps.append(f"X({name}, {sweeps}, {function}({', '.join(values)}))")
-            elif term.kind == "fold":
-                name = f"fused_folded[{(folds := folds + 1)}]"
+                call = f"{function}({', '.join(_arguments(term, names))})"
+                if row_value is None:
+                    steps.append(f"X({name}, {when}, {call})")
+                else:
+                    row_steps.append(f"X({row_value}, {passes.ready[at]}, {call})")
+            elif term.kind == "reduction":
+                own = passes.ready[at] - 1
+                reductions.append(f"X({len(reductions)}, {own}, {term.what}, {row_value})")
             else:
                 name = "fused_given[lane]"
-            names.append(name)
+            names.append(name if row_value is None else f"row_values[{row_value}]")
         self.macros |= {
             "FUSED_SCALARS": " ".join(scalars),
             "FUSED_FORMULAS(X)": " ".join(map(_definition, formulas, formulas.values())),
             "FUSED_LOADS(X)": " ".join(loads),
             "FUSED_STEPS(X)": " ".join(steps),
         }
+        if reductions:
+            self.macros |= {
+                "REDUCTIONS(X)": " ".join(reductions),
+                "ROW_STEPS(X)": " ".join(row_steps),
+                "LAST_PASS": str(passes.last),
+                "REDUCTION_COUNT": str(len(reductions)),
+                "ROW_VALUE_COUNT": str(len(passes.per_row)),
+            }
         return names
-
-    def _sweeps(self) -> list[int]:
-        """For each term, a bit for each sweep that needs it."""
-        terms, fold = self._kernel.terms, self._kernel.counts["fold"]
-        stored = set(self._kernel.stores.values())
-        masks = [int(at in stored) for at in range(len(terms))]
-        for at, term in reversed(list(enumerate(terms))):
-            for argument in term.arguments:
-                masks[argument] |= 1 << fold if term.kind == "fold" else masks[at]
-            fold -= term.kind == "fold"
-        return masks
 
 
 def _arguments(term: Term, names: Sequence[str]) -> Iterator[str]:

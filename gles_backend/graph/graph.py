@@ -97,13 +97,13 @@ class Graph:
         return merge(self._recording.device, inline(self._recording.device, nodes, kept), kept)
 
     def finish(
-        self, results: Sequence[Tensor], fuses: bool = True
+        self, results: Sequence[Tensor], fuses: bool = True, kept: Collection[Storage] = ()
     ) -> list[tuple[Sequence[int], range]]:
         """Fuse and lower the recording. Gives the positions behind each run of dispatches."""
         nodes: Sequence[Instruction] = self.nodes()
         written = (view.storage for node in nodes for view in node.writes)
         lasting = (s for s in written if s.buffer or s in self._recording.inputs)
-        nodes = self.fuse(nodes, {*map(storage_of, results), *lasting}) if fuses else nodes
+        nodes = self.fuse(nodes, {*map(storage_of, results), *lasting, *kept}) if fuses else nodes
         starts = [*self.lower(nodes, Template(())), len(self._recording.dispatches)]
         return [
             (n.positions, range(*ends)) for n, ends in zip(nodes, pairwise(starts), strict=True)

@@ -9,22 +9,23 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from ..gl.device import Device
 from ..gl.pool import Storage
-from ..ops.axes import group_size
 from ..runtime.family import family_of
-from ..tensor.access import layout_of, storage_of
+from ..tensor import views as view_ops
+from ..tensor.access import layout_of, storage_of, with_layout
 from ..tensor.dtypes import FLOAT32
 from ..tensor.layout import Layout
 from ..tensor.symbols import example, extent
+from ..tensor.tensor import Tensor
 from .kernels import MOST_STEPS, Builder, FusedKernel, most_buffers
 from .memory import History, Liveness
 from .nodes import Instruction, Map, Reduce
-from .views import View, race, through, with_axes
+from .rows import suits_rows
+from .views import View, common_shape, race, through, with_axes
 
-MOST_TURNS = 256  # over a row; keeps rounding errors small, and loops far below llvmpipe's cap
-_SHORT_ROW = 8192  # one group sweeps over this many elements in the time of a few dispatches
 _CHEAP_WORK = 80  # multiply-adds that are quicker to repeat than a store and a load
 _MOST_REPEATED = 24  # steps that a kernel may spend on one value at several places, as in a stencil
 
@@ -37,9 +38,39 @@ def inline(
     for time in reversed(range(len(nodes))):
         node = nodes[time]
         if graph.live.needs(node):
-            result.append(_Region(graph, time, node).kernel() if isinstance(node, Map) else node)
+            result.append(_kernel(graph, time, node) if isinstance(node, Map) else node)
             graph.live.visit(result[-1])
     return result[::-1]
+
+
+def _kernel(graph: _Graph, time: int, root: Map) -> FusedKernel:
+    """Its elements are in memory order, unless another order makes rows of a reduction's axes."""
+    kernel = _Region(graph, time, root).kernel()
+    for load in () if kernel.row else kernel.reads:
+        is_across = 0 in load.layout.strides[:-1] and graph.writer(load, time) in graph.reduced
+        if is_across and (turned := _with_repeats_last(root, load.layout)):
+            other = _Region(graph, time, turned).kernel()
+            return other if other.row else kernel
+    return kernel
+
+
+def _with_repeats_last(node: Map, repeating: Layout) -> Map | None:
+    """The same operator, with the axes last along which a view of its size repeats elements."""
+    if not (shape := common_shape([repeating, *(v.layout for v in (*node.reads, *node.writes))])):
+        return None
+
+    def shaped(layout: Layout) -> Layout:
+        reshaped = view_ops.reshape(layout, shape)
+        assert reshaped
+        return reshaped
+
+    strides = shaped(repeating).strides
+    order = sorted(range(len(shape)), key=lambda axis: not strides[axis])
+
+    def turned(x: Tensor) -> Tensor:
+        return with_layout(x, view_ops.transpose(shaped(layout_of(x).unpadded), order))
+
+    return replace(node.reading(turned), out=turned(node.out))
 
 
 class _Graph(History):
@@ -70,9 +101,28 @@ class _Graph(History):
                     parts.append(self.costs.get(self.writer(view, time), loaded))
                 steps, work, nbytes = (min(sum(cost), 2**40) for cost in zip(*parts, strict=True))
                 self.costs[time] = steps, work, nbytes
+        # The reductions that a kernel could take in, and the values for each row that follow them.
+        self.reduced: set[int] = set()
+        for time, node in enumerate(nodes):
+            if time not in self.stored and (_is_row_reduction(node) or self._follows_rows(time)):
+                self.reduced.add(time)
+
+    def _follows_rows(self, time: int) -> bool:
+        node = self.nodes[time]
+        return isinstance(node, Map) and any(
+            self.writer(view, time) in self.reduced and not view.layout.repeats_elements
+            for view in node.reads
+        )
 
     def writer(self, view: View, time: int) -> int:
         return next(self.writers(view, time), -1)
+
+
+def _is_row_reduction(node: Instruction) -> bool:
+    if not isinstance(node, Reduce) or node.reduction.positions:
+        return False
+    is_float = node.reduction.accumulator == node.dst.dtype == FLOAT32
+    return is_float and node.reduction.operation != "PRODUCT" and suits_rows(node.src, node.dst)
 
 
 class _Region:
@@ -101,12 +151,28 @@ class _Region:
                 self._loaded.update(view.storage for view in views)
         if len(self._inputs) == MOST_STEPS:  # a long program is cut where few values cross
             cuts.sort(key=lambda cut: (2 * cut[0] > MOST_STEPS, -cut[1], cut[0]))
+        alone = self._build(1)
+        alone.origin, splitting = self._root, None
         for count, buffers in reversed(cuts):
             if buffers <= limit and (kernel := self._build(count)).fits(graph.device):
-                return kernel
-        kernel = self._build(1)
-        kernel.origin = self._root
-        return kernel
+                if not self._splits_rows(kernel, count):
+                    return kernel
+                splitting = splitting or kernel
+        return splitting if splitting and self._splits_rows(alone, 1) else alone
+
+    def _splits_rows(self, kernel: FusedKernel, count: int) -> bool:
+        """Whether it takes in the end of a norm or a softmax, but not the reductions before that.
+
+        Those would then need dispatches of their own.
+        """
+        graph = self._graph
+        return any(
+            view in kernel.reads and graph.writer(own, time) in graph.reduced
+            for time in list(self._inputs)[:count]
+            for inputs in self._inputs[time].values()
+            for own, view in zip(graph.nodes[time].reads, inputs, strict=True)
+            if own.layout.repeats_elements or view.layout.repeats_elements
+        )
 
     def _reach(self, time: int) -> None:
         for views in self._inputs[time].values():
@@ -128,7 +194,7 @@ class _Region:
             if not all(through(view.layout, out, out) for view in views):
                 return None
             layouts = [[through(v.layout, out, layout_of(x)) for x in sources] for v in views]
-        elif isinstance(node, Reduce) and not is_shared and self._can_fold(node):
+        elif isinstance(node, Reduce) and not is_shared and self._can_reduce(time, node):
             sources, layouts = node.sources(), [[self._rows(node, view)] for view in views]
         else:
             return None
@@ -164,20 +230,9 @@ class _Region:
         is_small = size <= family_of(self._graph.device).invocations_to_fill
         return work <= _CHEAP_WORK * (4 if is_small or not views[0].layout.strides[-1] else 1)
 
-    def _can_fold(self, node: Reduce) -> bool:
-        """Whether teams that each sweep over a row suit this reduction."""
-        how, rows = node.reduction, node.dst.size
-        row, group = node.src.size // rows, group_size(node.src)
-        fills = 8 * example(rows) * group >= family_of(self._graph.device).invocations_to_fill
-        return (
-            how.accumulator == FLOAT32
-            and how.operation != "PRODUCT"
-            and not how.positions
-            and node.src.size == self._root.out.size
-            and self._row in (0, row)
-            and 1 < row <= (MOST_TURNS * group if fills else _SHORT_ROW)
-            and abs(node.src.strides[-1]) == node.src.dtype.itemsize
-        )
+    def _can_reduce(self, time: int, node: Reduce) -> bool:
+        is_whole = time in self._graph.reduced and node.src.size == self._root.out.size
+        return is_whole and self._row in (0, node.src.size // node.dst.size)
 
     def _rows(self, node: Reduce, view: View) -> Layout | None:
         """The elements behind `view`, if it repeats each result once for each of them."""
@@ -205,9 +260,8 @@ class _Region:
                 if isinstance(node, Map):
                     terms[time, view] = builder.apply(node, iter(given))
                 elif isinstance(node, Reduce):
-                    terms[time, view] = builder.fold(
-                        node.reduction.operation, given[0], node.src.dtype
-                    )
+                    operation = "MEAN" if node.reduction.count else node.reduction.operation
+                    terms[time, view] = builder.reduce(operation, given[0], node.src.dtype)
         (out,) = self._root.writes
         kernel = builder.finish({out: terms[self._time, out]}, out.layout.size, self._row)
         return kernel.at(*positions)

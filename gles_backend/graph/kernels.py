@@ -48,15 +48,15 @@ class Formula(NamedTuple):
 class Term(NamedTuple):
     """The bits of one element. `arguments` are the numbers of earlier terms."""
 
-    kind: str  # "load", "scalar", "step", "fold" over a row, or the "given" result of a product
-    what: Any = None  # the View, the key of the scalar, the Formula, or the operation of the fold
+    kind: str  # "load", "scalar", "step", a row "reduction", or a product's "given" result
+    what: Any = None  # the View, the key of the scalar, the Formula, or the reduction's operation
     arguments: tuple[int, ...] = ()
     scalar: Input | None = None
 
 
 @dataclass(eq=False)
 class FusedKernel(Instruction):
-    """All its views have `size` elements. Its folds reduce each `row` consecutive ones.
+    """All its views have `size` elements. Its reductions take `row` consecutive ones each.
 
     `origin` is the one operator that it stands for, as long as nothing has been fused with that.
     """
@@ -89,6 +89,10 @@ class FusedKernel(Instruction):
     def counts(self) -> Counter[str]:
         return Counter(term.kind for term in self.terms)
 
+    @property
+    def is_in_place(self) -> bool:
+        return any(load.storage is store.storage for load in self.reads for store in self.writes)
+
     def spans(self, with_stores: bool = True) -> dict[Storage, range]:
         """The bytes that each of its buffers has to hold."""
         spans: dict[Storage, range] = {}
@@ -119,7 +123,7 @@ class FusedKernel(Instruction):
             and self.size < MOST_INDICES
             and self.shape is not None
             and self.counts["step"] <= MOST_STEPS
-            and self.counts["fold"] <= MOST_REDUCTIONS
+            and self.counts["reduction"] <= MOST_REDUCTIONS
             and self.live_values <= most_values(registers)
             and not any(race(load, store) for load in self.reads for store in self.writes)
             and (bool(self.pieces(device)) if may_cut else _fit_bindings(spans, device))
@@ -212,10 +216,10 @@ class Builder:
             term = self._call("quantize(DST_DTYPE, a, b, c)", term, FLOAT32, quant, node.out.dtype)
         return term
 
-    def fold(self, operation: str, term: int, dtype: DType) -> int:
+    def reduce(self, operation: str, term: int, dtype: DType) -> int:
         if dtype != FLOAT32:
             term = self.add(Term("step", Formula("a", (("a", "float", dtype),), FLOAT32), (term,)))
-        return self.add(Term("fold", operation, (term,)))
+        return self.add(Term("reduction", operation, (term,)))
 
     def include(self, kernel: FusedKernel, load: Callable[[View], int]) -> dict[View, int]:
         """Add the terms of a kernel, with others for its loads, and return its stores."""
@@ -239,9 +243,9 @@ class Builder:
             Term(term.kind, term.what, tuple(numbers[at] for at in term.arguments), term.scalar)
             for term in map(terms.__getitem__, numbers)
         ]
-        has_folds = any(term.kind == "fold" for term in kept)
+        has_rows = any(term.kind == "reduction" for term in kept)
         return FusedKernel(
-            kept, {v: numbers[at] for v, at in stores.items()}, size, row if has_folds else 0
+            kept, {v: numbers[at] for v, at in stores.items()}, size, row if has_rows else 0
         )
 
     def _scalar(self, item: Input) -> int:

@@ -35,7 +35,7 @@ def merge(
     merger = _Merger(device, nodes, kept)
     # A kernel with several stores cannot feed a reduction, so those come first.
     for join in (merger.prologue, merger.kernels, merger.prologue, merger.epilogue):
-        nodes = merger.sweep(nodes, join)
+        nodes = merger.join_all(nodes, join)
     return nodes
 
 
@@ -47,7 +47,7 @@ class _Merger:
         self._readers = Counter(storage for node in nodes for storage in _storages(node.reads))
         self._writers = Counter(storage for node in nodes for storage in _storages(node.writes))
 
-    def sweep(
+    def join_all(
         self,
         nodes: Sequence[Instruction],
         join: Callable[[Instruction, Instruction], Instruction | None],

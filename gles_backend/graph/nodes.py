@@ -120,7 +120,7 @@ class Reduce(Operator):
         return [self.dst, positions_beside(self.dst)] if self.reduction.positions else [self.dst]
 
     def options(self) -> tuple[Any, ...]:
-        return (self.reduction,)
+        return (replace(self.reduction, count=bool(self.reduction.count)),)  # the shapes give it
 
     def reading(self, change: Change) -> Reduce:
         return replace(self, src=change(self.src))

@@ -15,11 +15,9 @@ from ..runtime.deferred import Inlined
 from ..runtime.family import Family, family_of
 from ..runtime.launch import launch
 from ..tensor.binding import BufferBinding
-from ..tensor.layout import power_of_two
-from ..tensor.symbols import example
 from .codegen import Code, accesses
-from .inlining import MOST_TURNS
 from .kernels import FusedKernel
+from .rows import share_rows
 
 _SUMS_PER_INVOCATION = 32  # of a product on the families whose dispatches have a limit
 
@@ -27,24 +25,43 @@ _SUMS_PER_INVOCATION = 32  # of a product on the families whose dispatches have 
 def launch_kernel(device: Device, kernel: FusedKernel) -> None:
     family = family_of(device)
     group = min(256, device.limits.group_invocations, family.largest_group)
-    lanes = 1 if kernel.row % 4 else 4
-    spacing = group if lanes > 1 and _spreads(kernel, family) else 1
-    code = Code(device, kernel, itertools.count(), lanes, spacing)
-    invocations, work, team = -(-kernel.size // (lanes * spacing)) * spacing, lanes * kernel.work, 1
     if kernel.row:
-        rows, vectors = kernel.size // kernel.row, kernel.row // lanes
-        team = _team(example(rows), vectors, group, family)
-        turns = -(-vectors // team)
-        invocations, work = rows * team, work * turns * (1 + kernel.counts["fold"])
-        code.arguments |= {"row_count": rows, "row_length": kernel.row, "turns": turns}
-    shader = built_in("fused.cs", (group, 1, 1), TEAM=team).with_macros(code.macros)
-    shared = 4 * group * kernel.counts["fold"] * (team > 1)
+        return _launch_rows(device, kernel, group)
+    spacing = group if _spreads(kernel, family) else 1
+    code = Code(device, kernel, itertools.count(), 4, spacing if spacing > 1 else 0)
+    shader = _with_headers(built_in("fused.cs", (group, 1, 1)).with_macros(code.macros), kernel)
+    invocations = -(-kernel.size // (4 * spacing)) * spacing
+    launch(shader, (invocations, 1, 1), 4 * kernel.work, 0, **code.arguments)
+    return None
+
+
+def _launch_rows(device: Device, kernel: FusedKernel, largest_group: int) -> None:
+    own, count = share_rows(kernel, family_of(device), largest_group), kernel.size // kernel.row
+    spacing, is_streamed = own.threads * (own.lanes == "SPREAD"), own.iterations > 1
+    code = Code(device, kernel, itertools.count(), 4, spacing, is_streamed=is_streamed)
+    assert kernel.shape
+    shader = built_in(
+        "fused.cs",
+        (own.group, 1, 1),
+        THREADS_PER_ROW=own.threads,
+        THREAD_STRIDE=own.thread_stride,
+        QUADS=own.quads,
+        STREAMED=is_streamed,
+        ALIGNED=own.lanes == "ALIGNED",
+        RAGGED=own.lanes == "RAGGED",
+        ROW_IN_AXIS=not kernel.shape[-1] % kernel.row,
+        IN_PLACE=kernel.is_in_place,
+    )
+    repeats = 1 + kernel.counts["reduction"] * is_streamed
     launch(
-        _with_headers(shader, kernel, after=False),
-        (invocations, 1, 1),
-        work,
-        shared,
+        _with_headers(shader.with_macros(code.macros), kernel),
+        (count * own.threads, 1, 1),
+        4 * own.quads * own.iterations * kernel.work * repeats,
+        4 * own.group * kernel.counts["reduction"] * (own.threads > 1),
         **code.arguments,
+        row_count=count,
+        row_length=kernel.row,
+        iterations=own.iterations,
     )
 
 
@@ -56,22 +73,10 @@ def _spreads(kernel: FusedKernel, family: Family) -> bool:
         own.kind == "LANES" and own.layout.dtype.itemsize == 4 and not own.layout.repeats_elements
         for own in (*reads, *writes)
     )
-    return family.coalesces_loads and not kernel.row and has_words and is_scattered
+    return family.coalesces_loads and has_words and is_scattered
 
 
-def _team(rows: int, vectors: int, group: int, family: Family) -> int:
-    """The invocations that share a row."""
-    if family.shared_memory_pays:
-        wanted = vectors if rows * vectors < 2 * family.invocations_to_fill else vectors // 4
-    else:  # only as many as coalesce their loads, or as fill the device
-        useful = max(
-            family.subgroup_size * family.coalesces_loads, family.invocations_to_fill // rows
-        )
-        wanted = min(vectors // 4, useful)
-    return power_of_two(max(min(wanted, group), -(-vectors // MOST_TURNS)))
-
-
-def _with_headers(shader: Shader, kernel: FusedKernel, after: bool) -> Shader:
+def _with_headers(shader: Shader, kernel: FusedKernel, after: bool = False) -> Shader:
     """With the functions of special.h if a formula calls one. `after` appends values.h."""
     lines = shader.source.lines
     special = any(is_special(term.what.expression) for term in kernel.terms if term.kind == "step")
@@ -101,7 +106,7 @@ class _Spliced(Inlined):
     ) -> tuple[Shader, dict[str, Any]]:
         """`lanes` is the shader's define for the elements in one access."""
         slots = itertools.chain(self._slots, itertools.count(self._first_unused))
-        code = Code(self.device, self.kernel, slots, int(dict(shader.defines)[lanes]), 1, stores)
+        code = Code(self.device, self.kernel, slots, int(dict(shader.defines)[lanes]), 0, stores)
         code.arguments["fused_origin"] = bound.bytes.start // bound.tensor.dtype.itemsize
         return _with_headers(shader.with_macros(code.macros), self.kernel, True), code.arguments
 

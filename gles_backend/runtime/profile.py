@@ -73,7 +73,7 @@ def profile(device: Device | None = None) -> Iterator[Profile]:
     >>> with gb.profile() as p:
     ...     y = gb.nn.softmax(x * 2, -1)
     >>> [dispatch.shader for dispatch in p.dispatches]
-    ['elementwise.cs', 'softmax.cs']
+    ['elementwise.cs', 'fused.cs']
     """
     driver, result = driver_of(resolve_device(device)), Profile()
     shipped = os.path.join(include_dir(), "")

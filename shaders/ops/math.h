@@ -82,6 +82,14 @@ float gb_exp(float x)
     return gb_is_nan(x) ? x : exp2(2.0 * (half_power - whole)) * root * root;
 }
 
+// exp(x - top) for x <= top, in fewer steps still. It is exactly 0 for -inf, whatever the driver
+// makes of that. The min() keeps a compiler from regrouping the difference.
+float gb_exp_below(float x, float top)
+{
+    float below = min(x - top, 0.0);
+    return mix(exp2(below * GB_LOG2_E), 0.0, below < -87.3);
+}
+
 // x - log(1 + x), for x from -0.3 to 1.
 float gb_log1p_shortfall(float x)
 {

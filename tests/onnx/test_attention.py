@@ -38,7 +38,7 @@ def test_what_the_shader_cannot_do_runs_in_blocks(most, monkeypatch):
     monkeypatch.setattr(attention, "MOST_SCORES", most)
     session = agree(BODY.format(3), FEEDS, **NUMBERS)
     assert temporaries(session) <= SCORE_BYTES / 3
-    assert shaders(session).count("softmax") > 1
+    assert shaders(session).count("fused") > 1
 
 
 @pytest.mark.parametrize(("axis", "outputs"), [(2, "y"), (-1, "y p")])
@@ -70,7 +70,7 @@ def test_only_the_middle_sizes_are_left_to_the_products(monkeypatch):
     body, feeds = "s = MatMul (x, k) p = Softmax (s) y = MatMul (p, x)", FEEDS
     monkeypatch.setattr(shader, "_LAUNCH_BOUND", 0)
     monkeypatch.setattr(shader, "family_of", lambda device: MALI)
-    assert "softmax" in shaders(agree(body, feeds))
+    assert "fused" in shaders(agree(body, feeds))
     monkeypatch.setattr(shader, "MOST_SCORES", 640)
     assert shaders(agree(body, feeds))[0] == "attention"
 

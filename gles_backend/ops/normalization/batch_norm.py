@@ -6,15 +6,16 @@ import math
 
 from ...errors import ArgumentError
 from ...runtime.family import family_of
+from ...runtime.fusing import fused
 from ...runtime.plan import planned, recording
+from ...tensor.layout import Shape
 from ...tensor.tensor import Tensor
 from ..activation import Activation
 from ..elementwise.formula import formula
 from ..elementwise.result import Epilogue
 from ..operands import Operand, as_float, float_operand, output, require_writable
 from ..reduce.passes import reduce_axes
-from .layer_norm import normalize
-from .moments import inverse_deviation, moments, scale_and_shift
+from .layer_norm import inverse_deviation, moments, scale_and_shift
 
 
 def batch_norm(
@@ -106,7 +107,7 @@ def normalize_channels(
 
     With `over` None, by `mean` and `variance`. With "batch" or "instance", by the moments of `x`;
     `mean` and `variance` are then None, or are updated in place as PyTorch does. `activation` is
-    applied in the same pass, except over an instance.
+    applied in the same pass, with `over` None.
     """
     x = float_operand(name, "input", x)
     if x.ndim < 2:
@@ -139,19 +140,26 @@ def normalize_channels(
         )
     if not over:
         factor = inverse_deviation(running[1], eps, vectors.pop("weight", 1.0))
-        scale_and_shift(x, running[0], factor, vectors, out, activation)
-        return out
-    if over == "batch" or running:
-        own_mean, deviations, own_variance = moments(x, axes)
-    if over == "batch":
-        factor = inverse_deviation(own_variance, eps, vectors.pop("weight", 1.0))
-        scale_and_shift(deviations, None, factor, vectors, out, activation)
-    else:
-        assert activation is None
-        normalize(x, vectors.get("weight"), vectors.get("bias"), axis=2, eps=eps, out=out)
+        return scale_and_shift(x, running[0], factor, vectors, out, activation)
+    assert activation is None
+    return _by_own_moments(x, axes, vectors, eps, momentum, out, *running)
+
+
+@fused
+def _by_own_moments(
+    x: Tensor,
+    axes: Shape,
+    affine: dict[str, Tensor],
+    eps: float,
+    momentum: float,
+    out: Tensor,
+    *running: Tensor,
+) -> Tensor:
+    own, count = moments(x, axes), math.prod(x.shape[a] for a in axes)
+    own.normalized(eps, affine, out)
     if running:
-        _move(running[0], own_mean, momentum, 1.0)
-        _move(running[1], own_variance, momentum, count / (count - 1))
+        _move(running[0], own.mean, momentum, 1.0)
+        _move(running[1], own.variance, momentum, count / (count - 1))
     return out
 
 

@@ -1,21 +1,23 @@
-"""Normalizing by the moments of the last axes: layer norm, and the norms that share its shader."""
+"""Normalizing by the moments of some axes: layer norm, and what the other norms share."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ...errors import ArgumentError
-from ...runtime.plan import planned
+from ...runtime.fusing import fused
+from ...runtime.plan import allocate, planned
 from ...tensor import views
+from ...tensor.dtypes import FLOAT32
 from ...tensor.layout import Shape, as_integers
 from ...tensor.tensor import Tensor
+from ..activation import Activation
 from ..axes import broadcast
-from ..elementwise.loop import Body
-from ..layout.staging import staged, unless_in_place
+from ..elementwise.formula import formula
+from ..elementwise.result import Epilogue
 from ..operands import Operand, as_float, float_operand, output
-from ..reduce.rows import fits_rows, launch_rows
-from .moments import inverse_deviation, moments, scale_and_shift
+from ..reduce.passes import reduce_axes
 
 
 def layer_norm(
@@ -60,6 +62,7 @@ def _layer_norm(
 
 
 @planned
+@fused
 def normalize(
     x: Operand,
     weight: Operand | None = None,
@@ -85,28 +88,11 @@ def normalize(
     out = output(out, x.shape, x.dtype)
     if not x.size:
         return out
-    shape = (*x.shape[:axis], math.prod(x.shape[axis:]))
-    with staged(out, shape, unless_in_place(x, out), *affine.values()) as dst:
-        rows = {name: _as_rows(tensor, x.shape, axis) for name, tensor in affine.items()}
-        src = x.reshape(shape)
-        if fits_rows(src, dst, *rows.values()):
-            body = Body("layer_norm.cs", {"CENTRED": centred}, {"epsilon": eps})
-            launch_rows(body, {"src": src, "dst": dst, **rows})
-        else:
-            _, deviations, variance = moments(src, (axis,), centred)
-            scale_and_shift(deviations, None, inverse_deviation(variance, eps), rows, dst)
-    return out
-
-
-def _as_rows(tensor: Tensor, shape: Shape, axis: int) -> Tensor:
-    """`tensor` broadcast to `shape`, with the axes from `axis` on as one. Only those are copied."""
-    own = ((1,) * (len(shape) - tensor.ndim) + tensor.shape)[:axis]
-    length = math.prod(shape[axis:])
-    rows = broadcast(tensor, (*own, *shape[axis:])).reshape(*own, length)
-    return broadcast(rows, (*shape[:axis], length))
+    return moments(x, tuple(range(axis, x.ndim)), centred).normalized(eps, affine, out)
 
 
 @planned
+@fused
 def statistics(x: Operand, *, axis: int, eps: float) -> tuple[Tensor, Tensor]:
     """The mean and `1 / sqrt(variance + eps)` that `normalize` uses.
 
@@ -114,5 +100,58 @@ def statistics(x: Operand, *, axis: int, eps: float) -> tuple[Tensor, Tensor]:
     """
     x = float_operand("layer_norm", "input", x)
     (axis,) = views.resolve_axes(axis, x.ndim)
-    mean, _, variance = moments(x, tuple(range(axis, x.ndim)))
-    return mean, inverse_deviation(variance, as_float("eps", eps))
+    if not x.size:
+        undefined = formula(
+            "GB_NAN", out=allocate((*x.shape[:axis], *[1] * (x.ndim - axis)), FLOAT32)
+        )
+        return undefined, undefined.copy()
+    own = moments(x, tuple(range(axis, x.ndim)))
+    return own.mean, inverse_deviation(own.variance, as_float("eps", eps))
+
+
+class Moments(NamedTuple):
+    """All in float32, with the biased variance. `deviations` less `drift` are those from the mean.
+
+    `drift` is what rounding the mean lost, which matters when the mean dwarfs the spread.
+    """
+
+    mean: Tensor
+    variance: Tensor
+    deviations: Tensor
+    drift: Tensor | None
+
+    def normalized(self, eps: float, affine: dict[str, Tensor], out: Tensor) -> Tensor:
+        factor = inverse_deviation(self.variance, eps)
+        return scale_and_shift(self.deviations, self.drift, factor, affine, out)
+
+
+def moments(x: Tensor, axes: Shape, centred: bool = True) -> Moments:
+    """Unless `centred`, the deviations are `x` itself. The fuser drops what is not used."""
+    mean = reduce_axes("MEAN", x, axes)
+    deviations = formula("a - b", x, mean, dtype=FLOAT32) if centred else x
+    square = reduce_axes("MEAN", formula("a * a", deviations, dtype=FLOAT32), axes)
+    if not centred:
+        return Moments(mean, square, x, None)
+    drift = reduce_axes("MEAN", deviations, axes)
+    variance = formula("gb_max(a - b * b, 0.0)", square, drift)
+    return Moments(formula("a + b", mean, drift), variance, deviations, drift)
+
+
+def inverse_deviation(variance: Tensor, eps: float, weight: Tensor | float = 1.0) -> Tensor:
+    return formula("gb_divide(c, gb_sqrt(a + b))", variance, eps, weight, dtype=FLOAT32)
+
+
+def scale_and_shift(
+    x: Tensor,
+    mean: Tensor | None,
+    factor: Tensor,
+    affine: dict[str, Tensor],
+    out: Tensor,
+    activation: Activation | None = None,
+) -> Tensor:
+    """`(x - mean) * factor * weight + bias`, with those of the last two that `affine` has."""
+    expression = ("x" if mean is None else "(x - mean)") + " * factor"
+    expression += " * weight" * ("weight" in affine) + " + bias" * ("bias" in affine)
+    operands = {"x": x, "factor": factor, **affine, **({} if mean is None else {"mean": mean})}
+    epilogue = Epilogue(activation=activation)
+    return formula(expression, dtype=None, out=out, epilogue=epilogue, **operands)

@@ -5,20 +5,15 @@ from __future__ import annotations
 from numpy.typing import DTypeLike
 
 from ...errors import ArgumentError
-from ...runtime.plan import allocate, planned
+from ...runtime.fusing import fused
+from ...runtime.plan import planned
 from ...tensor import views
 from ...tensor.dtypes import FLOAT32, DType, resolve_dtype
 from ...tensor.tensor import Tensor
-from ..axes import one_axis, take
-from ..elementwise.formula import formula, positions
-from ..elementwise.loop import Body
-from ..elementwise.result import convert_into
-from ..layout.staging import staged, unless_in_place
+from ..axes import one_axis
+from ..elementwise.formula import as_dtype, formula
 from ..operands import Operand, as_tensor, float_operand, output, require_plain
-from ..reduce.passes import positions_beside, reduce_axes
-from ..reduce.rows import fits_rows, launch_rows
-
-_STRETCH = 1 << 20  # of a long row at a time, so that the table of its places stays in the cache
+from ..reduce.passes import reduce_axes
 
 
 def softmax(
@@ -62,6 +57,7 @@ def _stored(dtype: DTypeLike | None) -> DType | None:
 
 
 @planned
+@fused
 def softmax_along(
     x: Operand,
     *,
@@ -74,38 +70,22 @@ def softmax_along(
     name = "log_softmax" if log else "softmax"
     x = as_tensor(x)
     require_plain(name, x)
-    if dtype is not None and dtype != x.dtype:
-        x = convert_into(x, allocate(x.shape, dtype))
-    x = float_operand(name, "input", x)
-    shape = x.shape or (1,)
-    (axis,) = views.resolve_axes(axis, len(shape))
+    x = float_operand(name, "input", x if dtype is None else as_dtype(x, dtype))
+    axes = views.resolve_axes(axis, x.ndim or 1)[: x.ndim]
     out = output(out, x.shape, x.dtype)
-    if x.size:
-        order = [*(a for a in range(len(shape)) if a != axis), axis]
-        with staged(out, shape, unless_in_place(x, out)) as dst:
-            rows = {"src": x.reshape(shape).transpose(order), "dst": dst.transpose(order)}
-            if fits_rows(*rows.values()):
-                launch_rows(Body("softmax.cs", {"LOGARITHM": log}), rows)
-            else:
-                (_log_softmax_in_passes if log else _softmax_in_passes)(x.reshape(shape), dst, axis)
-    return out
+    if not x.size:
+        return out
+    top = reduce_axes("MAXIMUM", x, axes)
 
+    def total(expression: str, *operands: Tensor) -> Tensor:
+        return reduce_axes("SUM", formula(expression, *operands, dtype=FLOAT32), axes)
 
-def _softmax_in_passes(x: Tensor, out: Tensor, axis: int) -> None:
-    """For rows that are too long for one group, or for one binding."""
-    top = reduce_axes("MAXIMUM", x, (axis,))
-    terms = formula("gb_is_finite(b) ? gb_exp(a - b) : GB_NAN", x, top, dtype=FLOAT32)
-    formula("gb_divide(a, b)", terms, reduce_axes("SUM", terms, (axis,)), out=out)
-
-
-def _log_softmax_in_passes(x: Tensor, out: Tensor, axis: int) -> None:
-    """The largest term, 1, stays out of the sum, where it would round the small ones away."""
-    tops = reduce_axes("MAXIMUM", x, (axis,), positions=True)
-    terms = allocate(x.shape, FLOAT32)
-    places = positions((min(x.shape[axis], _STRETCH), *x.shape[axis + 1 :]), 0)
-    term = "!gb_is_finite(b) ? GB_NAN : d + e == c ? 0.0 : gb_exp(a - b)"
-    for start in range(0, x.shape[axis], _STRETCH):
-        src, dst = (take(tensor, axis, start, start + _STRETCH) for tensor in (x, terms))
-        formula(term, src, tops, positions_beside(tops), places[: src.shape[axis]], start, out=dst)
-    rest = reduce_axes("SUM", terms, (axis,))
-    formula("min(a - b, 0.0) - gb_log_one_plus(c)", x, tops, rest, out=out)
+    if not log:
+        terms = formula("gb_exp_below(a, b)", x, top, dtype=FLOAT32)
+        scale = formula("gb_is_finite(a) ? 1.0 / b : GB_NAN", top, reduce_axes("SUM", terms, axes))
+        return formula("a * b", terms, scale, out=out)
+    # The terms of exactly 1 are counted apart, since they would round the small ones away.
+    below = formula("a - b", x, top, dtype=FLOAT32)
+    rest, ties = total("a < 0.0 ? gb_exp_below(a, 0.0) : 0.0", below), total("a == 0.0", below)
+    shift = "gb_is_finite(a) ? gb_log_one_plus(b + max(c - 1.0, 0.0)) : GB_NAN"
+    return formula("a - b", below, formula(shift, top, rest, ties), out=out)

@@ -72,6 +72,10 @@ class Reduction:
         return replace(self, reads_pairs=self.positions or self.overflow, first_position=0)
 
 
+def mean_of(count: int) -> Reduction:
+    return Reduction("SUM", FLOAT32, finishes=True, count=count)
+
+
 def positions_beside(values: Tensor) -> Tensor:
     """The positions that go with the results of a reduction that has them."""
     layout = layout_of(values)
@@ -80,13 +84,12 @@ def positions_beside(values: Tensor) -> Tensor:
     )
 
 
-def reduce_axes(
-    operation: str, x: Tensor, axes: tuple[int, ...], positions: bool = False
-) -> Tensor:
-    """The float32 "SUM" or "MAXIMUM" over `axes`, which keep a length of 1. It takes any view."""
+def reduce_axes(operation: str, x: Tensor, axes: tuple[int, ...]) -> Tensor:
+    """The float32 "SUM", "MEAN" or "MAXIMUM" over `axes`, which keep a length of 1, of any view."""
     kept = [a for a in range(x.ndim) if a not in axes]
     outer, inner = ([x.shape[a] for a in group if x.shape[a] > 1] for group in (kept, axes))
-    reduction = Reduction(operation, FLOAT32, positions)
+    is_mean = operation == "MEAN"
+    reduction = mean_of(math.prod(inner)) if is_mean else Reduction(operation, FLOAT32)
     results = reduction.new(math.prod(outer))
     source = x.transpose([*kept, *axes]).reshape([*outer, *inner])
     reduce_into(source, results.reshape(outer), reduction)

@@ -15,7 +15,7 @@ from ...tensor.tensor import Tensor
 from ..axes import divisor
 from ..elementwise.loop import Body
 from ..layout.staging import staged
-from ..reduce.rows import fits_rows, launch_rows
+from ..reduce.passes import mean_of, reduce_into
 from .mapped import Line, map_axes
 
 _MOST_TAPS = 64  # for one result in one pass; past this, a pass for each axis does less work
@@ -106,17 +106,13 @@ def pool_windows(x: Tensor, out: Tensor, windows: Sequence[Windows], pooling: Po
 
 
 def _average_planes(x: Tensor, out: Tensor, windows: Sequence[Windows], pooling: Pooling) -> bool:
-    """Give each plane a team of invocations, if it has one window and that only sums."""
-    if pooling.is_maximum or pooling.norm or not all(w.is_whole_axis for w in windows):
+    """As a reduction, if each plane has one window and that only averages."""
+    if pooling != Pooling() or not all(w.is_whole_axis and w.counted != (0, 0) for w in windows):
         return False
     outer = x.shape[: -len(windows)]
-    src = x.reshape(*outer, -1)
-    if not fits_rows(src):
-        return False
-    count = math.prod(w.size for w in windows if w.counted != (0, 0))
-    body = Body("pooling_global.cs", {"ONE_RESULT": True}, {"gain": pooling.gain / count})
-    with staged(out, (*outer, 1), src) as dst:
-        launch_rows(body, {"src": src, "dst": dst})
+    src, lengths = x.reshape(*outer, -1), [length for length in outer if length > 1]
+    with staged(out, (*lengths,), src) as dst:
+        reduce_into(src.reshape(*lengths, -1), dst, mean_of(src.shape[-1]))
     return True
 
 

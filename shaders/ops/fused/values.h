@@ -6,16 +6,17 @@
 //
 // Defines:
 //   FUSED_LANES, FUSED_SPACING  an invocation's elements, 1 or 4, and how far apart they are
-//   FUSED_RANK, FUSED_VIEWS, FUSED_RESULTS, FUSED_FOLDS   counts
+//   FUSED_RANK, FUSED_VIEWS, FUSED_RESULTS   counts
 //   FUSED_IN_ROW       the lanes differ only in their last coordinate
 //   FUSED_BUFFERS(X)   X(slot, block, element, ptr, access)
 //   FUSED_SCALARS      the members of the uniform block that hold scalars
 //   FUSED_FORMULAS(X)  X(name, (parameters), dtype, saturates, rounding, (expression))
-//   FUSED_LOADS(X)     X(name, sweeps, one of the FUSED_LOAD macros, dtype, ptr, locate, view)
-//   FUSED_STEPS(X)     X(name, sweeps, call of a formula)
+//   FUSED_LOADS(X)     X(name, passes, held, one of the FUSED_LOAD macros, dtype, ptr, locate, view)
+//   FUSED_STEPS(X)     X(name, passes, held, call of a formula)
 //   FUSED_YIELDS(X)    X(result, bits)
 //   FUSED_STORES       calls of the FUSED_STORE macros
-// `sweeps` has a bit for each sweep of fused.cs that needs the value. Sweep 0 is the one that stores.
+// `passes` has a bit for each pass of ops/fused/rows.h that computes the value; other kernels have
+// only pass 0. In the other passes the value is `held`, which is one of the results or zero.
 
 #ifndef GB_FUSED_VALUES_H
 #define GB_FUSED_VALUES_H
@@ -53,7 +54,6 @@ FUSED_BUFFERS(FUSED_BUFFER)
 
 FusedPlace fused_places[FUSED_LANES];
 uvec4 fused_results[FUSED_RESULTS];  // a lane in each component
-uint fused_folded[FUSED_FOLDS + 1];  // the result of each sweep over a row
 
 // Addressing
 
@@ -132,15 +132,25 @@ uint fused_bits(int dtype, bool saturates, int rounding, float x)
     uint name parameters { return fused_bits(dtype, saturates, rounding, expression) ^ fused_zero.x; }
 FUSED_FORMULAS(FUSED_FORMULA)
 
-#define FUSED_NEEDS(sweeps) ((sweeps >> sweep & 1) != 0)
-#define FUSED_LOAD(name, sweeps, load, dtype, ptr, locate, view) \
-    uvec4 name = uvec4(0u);                                      \
-    if (FUSED_NEEDS(sweeps)) { load(name, dtype, ptr, locate, view) }
-#define FUSED_STEP(name, sweeps, call) uint name = FUSED_NEEDS(sweeps) ? call : 0u;
+#define FUSED_NEEDS(passes) ((passes >> pass & 1) != 0)
+#define FUSED_LOAD(name, passes, held, load, dtype, ptr, locate, view) \
+    uvec4 name = held;                                                 \
+    if (FUSED_NEEDS(passes)) { load(name, dtype, ptr, locate, view) }
+#define FUSED_STEP(name, passes, held, call) uint name = FUSED_NEEDS(passes) ? call : held[lane];
 #define FUSED_YIELD(result, bits) fused_results[result][lane] = bits;
 
-// Lanes past the end repeat the last element. `fused_given` is what a product has computed.
-void fused_evaluate(int sweep, uint first, uvec4 fused_given)
+// From the elements at `fused_places` to `fused_results`. `fused_given` is a product's result.
+void fused_compute(int pass, uvec4 fused_given)
+{
+    FUSED_LOADS(FUSED_LOAD)
+    FUSED_EACH_LANE {
+        FUSED_STEPS(FUSED_STEP)
+        FUSED_YIELDS(FUSED_YIELD)
+    }
+}
+
+// Lanes past the end repeat the last element.
+void fused_evaluate(uint first, uvec4 given)
 {
 #ifdef FUSED_IN_ROW
     FusedPlace place = fused_place(first);
@@ -149,16 +159,14 @@ void fused_evaluate(int sweep, uint first, uvec4 fused_given)
     FUSED_EACH_LANE fused_places[lane] = fused_place(min(first + uint(lane * FUSED_SPACING), fused_count - 1u));
 #endif
     for (int result = 0; result < FUSED_RESULTS; ++result) fused_results[result] = uvec4(0u);
-    FUSED_LOADS(FUSED_LOAD)
-    FUSED_EACH_LANE {
-        FUSED_STEPS(FUSED_STEP)
-        FUSED_YIELDS(FUSED_YIELD)
-    }
+    fused_compute(0, given);
 }
 
 // Storing
 
+#ifndef FUSED_IS_INSIDE
 #define FUSED_IS_INSIDE(lane) (first + uint(lane * FUSED_SPACING) < fused_count)
+#endif
 
 // No other invocation touches the last vector, so the bytes after the view can be written back.
 #define FUSED_STORE_VECTOR(result, dtype, ptr, element, locate, view) {            \
@@ -169,6 +177,19 @@ void fused_evaluate(int sweep, uint first, uvec4 fused_given)
         words = words & mine | widen(ptr[at]) & ~mine;                             \
     }                                                                              \
     ptr[at] = element(words); }
+
+// A vector of two or four words, whose other elements may belong to other rows.
+#define FUSED_STORE_RAGGED(result, dtype, ptr, element, locate, view) {                \
+    uint at = locate(view, 0) >> FUSED_SHIFT(dtype);                                   \
+    uvec4 words = fused_pack(dtype, fused_results[result]), mine = uvec4(0u);          \
+    if (FUSED_IS_INSIDE(0) && FUSED_IS_INSIDE(3)) ptr[at] = element(words);            \
+    else {                                                                             \
+        FUSED_EACH_LANE put_lane(mine, dtype, lane, FUSED_IS_INSIDE(lane) ? ~0u : 0u); \
+        GB_STORE_OWN_BITS(dtype, ptr[at][0], words.x, mine.x);                         \
+        GB_STORE_OWN_BITS(dtype, ptr[at][1], words.y, mine.y);                         \
+        GB_STORE_OWN_BITS(dtype, ptr[at][DTYPE_SIZE(dtype) - 2], words.z, mine.z);     \
+        GB_STORE_OWN_BITS(dtype, ptr[at][DTYPE_SIZE(dtype) - 1], words.w, mine.w);     \
+    } }
 
 #define FUSED_STORE_LANES(result, dtype, ptr, element, locate, view)                                \
     FUSED_EACH_LANE if (FUSED_IS_INSIDE(lane)) {                                                    \
@@ -190,7 +211,7 @@ void fused_store(uint first) { FUSED_STORES }
 // For a reduction: the words that it would load from this offset in bytes.
 uvec4 fused_fetch(int dtype, uint at)
 {
-    fused_evaluate(0, fused_origin + at / uint(DTYPE_SIZE(dtype)), uvec4(0u));
+    fused_evaluate(fused_origin + at / uint(DTYPE_SIZE(dtype)), uvec4(0u));
     return fused_pack(dtype, fused_results[0]) << GB_BIT_OF(dtype, at);
 }
 
@@ -198,7 +219,7 @@ uvec4 fused_fetch(int dtype, uint at)
 void fused_finish(int dtype, int at, vec4 values)
 {
     uint first = fused_origin + uint(at);
-    fused_evaluate(0, first, gb_encode(dtype, values) ^ fused_zero.x);
+    fused_evaluate(first, gb_encode(dtype, values) ^ fused_zero.x);
     fused_store(first);
 }
 

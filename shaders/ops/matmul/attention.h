@@ -55,7 +55,7 @@ vec4 weigh(vec4 scores, float top)
     return mix(exp2(below * GB_LOG2_E), vec4(0.0), lessThan(below, vec4(-87.3)));
 }
 
-// As in softmax.cs, a row is undefined if it has a NaN or +inf, or nothing but -inf.
+// As in a softmax, a row is undefined if it has a NaN or +inf, or nothing but -inf.
 void store_result(uvec3 at, int query, int quad, vec4 sums, float top, float total)
 {
     vec4 value = gb_is_finite(top) ? sums / total : vec4(UNDEFINED);

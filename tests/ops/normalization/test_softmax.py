@@ -61,8 +61,7 @@ def test_masks_nan_and_infinity(name, length):
 
 
 @pytest.mark.parametrize(("length", "binding"), [(5, None), (128, None), (600, 4096)])
-def test_the_logarithm_of_a_dominant_element(pretending, monkeypatch, length, binding):
-    monkeypatch.setattr("gles_backend.ops.normalization.softmax._STRETCH", 512)
+def test_the_logarithm_of_a_dominant_element(pretending, length, binding):
     x = sample((5, length))
     x[0, 0], x[1, -1], x[2, 3], x[3, [1, -1]] = 30, 60, 15, 40
     terms = np.sort(np.exp(x - x.max(1, keepdims=True).astype("f8")))

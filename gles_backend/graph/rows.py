@@ -1,0 +1,115 @@
+"""How the invocations of shaders/ops/fused/rows.h share the rows of a kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..ops.axes import group_size
+from ..runtime.family import Family, family_of
+from ..tensor import views
+from ..tensor.layout import power_of_two
+from ..tensor.symbols import example
+from ..tensor.tensor import Tensor
+from .codegen import Access, accesses
+from .kernels import FusedKernel
+from .passes import Passes
+from .views import View, common_shape
+
+_MOST_QUADS = 256  # of one invocation; keeps rounding errors small, and loops below llvmpipe's cap
+_MOST_HELD = 8  # quads; more would leave a GPU too few invocations to hide latency
+_MOST_UNROLLED = 256  # steps times quads, which bounds the time that a driver takes to compile
+_SHORT_ROW = 32768  # one group streams this many elements in the time of a few dispatches
+_LONGEST_COLUMN = 1024  # a longer one is streamed, which reduce.cs does with wider loads
+_SMALL_GROUP = 128  # fewer invocations wait for each other at a barrier
+_SHORTEST_RAGGED = 8
+_ROWS_PER_SECTOR = 8  # neighbouring rows that a group takes when they are neighbours in memory
+
+
+@dataclass(frozen=True)
+class Sharing:
+    """Each of a row's `threads` takes `quads` at a time. `lanes` is ALIGNED, RAGGED or SPREAD."""
+
+    group: int
+    threads: int
+    thread_stride: int
+    quads: int
+    iterations: int
+    lanes: str
+
+
+def suits_rows(src: Tensor, dst: Tensor) -> bool:
+    """Whether a row kernel reduces `src` to `dst` no slower than separate dispatches would."""
+    row, group = src.size // dst.size, group_size(src)
+    fills = 8 * example(dst.size) * group >= family_of(src.device).invocations_to_fill
+    longest = min(4 * (_MOST_QUADS - 1) * group, 1 << 30 if fills else _SHORT_ROW)
+    is_column = any(0 < abs(own) < abs(src.strides[-1]) for own in src.strides[: dst.ndim])
+    return 1 < row <= (_LONGEST_COLUMN if is_column else longest)
+
+
+def share_rows(kernel: FusedKernel, family: Family, group: int) -> Sharing:
+    count = kernel.size // kernel.row
+    reads, writes = accesses(kernel.reads, kernel.writes, True)
+    whole = [own for own in (*reads, *writes) if not own.layout.repeats_elements]
+    lanes = _lanes(kernel, family, whole, writes)
+    lead = 2 + kernel.row % 2 if lanes == "RAGGED" else 0  # the most elements before a row's start
+    quads = -(-(kernel.row + lead) // 4)
+    columns = sum(_is_column(own.views[0], kernel.row) for own in whole)
+    is_across = count >= _ROWS_PER_SECTOR and 2 * columns >= len(whole)
+    is_vector = lanes != "SPREAD"
+    gathers = any(own.kind == "LANES" for own in reads)  # which takes registers for addresses
+    itemsize = max(own.layout.dtype.itemsize for own in whole)
+    batch, least = 4 if is_vector else 2, 1  # enough loads in flight, and quick to compile
+    if not family.shared_memory_pays:  # so few invocations share a row
+        wanted = batch
+    elif 5 * count * quads < 8 * family.invocations_to_fill:  # each quad gets its own invocation
+        wanted = 1
+    else:  # 64 bytes in flight for each, while a row is still read in long stretches
+        wanted = 4 if gathers else 16 // itemsize
+        least = _fewest_threads(quads, max(itemsize // 2, 1) if is_vector else 4)
+    # A quad that is read element by element needs registers for four addresses too.
+    room = family.registers // (16 if is_vector and not gathers else 32)
+    room = min(room, 4 if gathers else _MOST_HELD) // max(Passes(kernel).most_held, 1)
+    room = max(min(room, _MOST_UNROLLED // max(kernel.counts["step"], 1)), 1)
+    largest = group // _ROWS_PER_SECTOR if is_across else group
+    threads = min(max(-(-quads // min(wanted, room)), least), largest)
+    threads = int(power_of_two(max(threads, -(-quads // _MOST_QUADS))))
+    own = -(-quads // threads)
+    at_once = int(own) if own <= room else max(min(batch, room // 2), 1)
+    group = group if is_across else min(group, max(threads, _SMALL_GROUP))
+    stride = group // threads if is_across else 1
+    return Sharing(group, threads, stride, at_once, -(-own // at_once), lanes)
+
+
+def _lanes(
+    kernel: FusedKernel, family: Family, whole: Sequence[Access], writes: Sequence[Access]
+) -> str:
+    """`whole` are the accesses to views that repeat no element."""
+    if not kernel.row % 4:
+        return "SPREAD" if all(own.kind == "LANES" for own in whole) else "ALIGNED"
+    is_ragged = (
+        family.registers > 64
+        and kernel.size >= family.invocations_to_fill
+        and kernel.row >= _SHORTEST_RAGGED
+        and all(own.kind == "VECTOR" for own in whole)
+        and all(own.layout.dtype.itemsize in (2, 4) for own in writes)
+        and not kernel.is_in_place
+    )
+    return "RAGGED" if is_ragged else "SPREAD"
+
+
+def _is_column(view: View, row: int) -> bool:
+    """Whether the next row is nearer in memory than the next element of a row."""
+    shape = common_shape([view.layout], row)
+    layout = shape and views.reshape(view.layout, shape)
+    if not layout or layout.shape[-1] != row or len(layout.shape) < 2:
+        return False
+    return abs(layout.strides[-2]) < abs(layout.strides[-1])
+
+
+def _fewest_threads(quads: int, factor: int) -> int:
+    """About the root of `factor` times a row's quads, up to 16.
+
+    Fewer scatter their loads, and more spend their time on exchanging partial results.
+    """
+    return next((n for n in (1, 2, 4, 8) if n >= quads or n * n > quads * factor), 16)

@@ -1,0 +1,224 @@
+// A fused kernel with row reductions, such as a softmax or a norm.
+//
+// THREADS_PER_ROW invocations share a row, and each takes QUADS quads of elements at a time. They
+// make a pass over the row for each reduction that depends on the one before, and a last pass to
+// store. If one iteration covers the row, its values stay in registers and it is read once.
+// Otherwise it is STREAMED: every pass loads and computes again what it needs.
+//
+// Defines: those of ops/fused/values.h, THREADS_PER_ROW (a power of two), QUADS, STREAMED, and
+//   THREAD_STRIDE   from one invocation of a row to the next. It is 1 unless neighbouring rows are
+//                   neighbours in memory, and so go to neighbouring invocations
+//   ALIGNED         a row consists of whole vectors
+//   RAGGED          a quad is an aligned vector, in which rows may start and end. With neither, the
+//                   lanes of a quad are THREADS_PER_ROW apart
+//   ROW_IN_AXIS     the elements of a row differ only in their last coordinate
+//   IN_PLACE        a buffer is both read and written
+//   LAST_PASS, REDUCTION_COUNT, ROW_VALUE_COUNT
+//   REDUCTIONS(X)   X(number, pass, operation, row value); it reduces the result of that number
+//   ROW_STEPS(X)    X(row value, pass, call of a formula), computed once before that pass
+
+#ifndef GB_FUSED_ROWS_H
+#define GB_FUSED_ROWS_H
+
+#include "helpers_cs.h"
+
+SHADER_PARAMS_DECLARATION
+{
+    uint row_count, row_length;
+    uint iterations;
+};
+
+uint row_start, thread;
+uint own_length;  // 0 past the last row, whose invocations still have to reach the barriers
+uint row_values[ROW_VALUE_COUNT];
+
+#ifdef ALIGNED
+#define FUSED_IS_INSIDE(lane) (first - row_start < own_length)
+#else
+#define FUSED_IS_INSIDE(lane) (first + uint(lane * FUSED_SPACING) - row_start < own_length)
+#endif
+#include "ops/fused/values.h"
+
+FusedPlace row_place;
+uvec4 held[QUADS][FUSED_RESULTS];
+
+// Neighbouring invocations read neighbouring memory.
+uint first_of(uint iteration, int quad)
+{
+    uint before = 4u * (iteration * uint(QUADS) + uint(quad)) * uint(THREADS_PER_ROW);
+#if defined(ALIGNED)
+    return row_start + before + 4u * thread;
+#elif defined(RAGGED)
+    return (row_start & ~3u) + before + 4u * thread;
+#else
+    return row_start + before + thread;
+#endif
+}
+
+// Lanes outside the row repeat its nearest elements, so that no load waits for a branch.
+void locate(uint first)
+{
+    FUSED_EACH_LANE {
+#ifdef ALIGNED
+        uint column = min(first - row_start, row_length - 4u) + uint(lane);
+#else
+        uint column = uint(clamp(int(first - row_start) + lane * FUSED_SPACING, 0, int(row_length) - 1));
+#endif
+#ifdef ROW_IN_AXIS
+        fused_places[lane] = row_place;
+        fused_places[lane].inner.x += column;
+        fused_places[lane].index += column;
+#else
+        fused_places[lane] = fused_place(row_start + column);
+#endif
+    }
+}
+
+#define EACH_RESULT for (int result = 0; result < FUSED_RESULTS; ++result)
+
+void evaluate(int pass, uint first, int quad)
+{
+    locate(first);
+    EACH_RESULT fused_results[result] = pass == 0 ? uvec4(0u) : held[quad][result];
+    fused_compute(pass, uvec4(0u));
+    EACH_RESULT held[quad][result] = fused_results[result];
+}
+
+// Reducing. An accumulator is (value, sum of magnitudes). max() may drop a NaN, but that sum keeps
+// it, for one addition in place of several integer operations.
+
+const int SUM = 0, MEAN = 1, MAXIMUM = 2, MINIMUM = 3;
+
+float neutral(int operation) { return operation <= MEAN ? 0.0 : operation == MAXIMUM ? -GB_INF : GB_INF; }
+
+vec2 combine(int operation, vec2 a, vec2 b)
+{
+    if (operation <= MEAN) return vec2(a.x + b.x, 0.0);
+    return vec2(operation == MAXIMUM ? max(a.x, b.x) : min(a.x, b.x), a.y + b.y);
+}
+
+vec2 accumulator(float x) { return vec2(x, abs(x)); }
+float value_of(int operation, vec2 a) { return operation > MEAN && gb_is_nan(a.y) ? GB_NAN : a.x; }
+
+vec2 accumulate(int operation, vec2 total, uvec4 bits, uint first)
+{
+    vec4 v = uintBitsToFloat(bits);
+#ifndef ALIGNED
+    bvec4 is_inside = bvec4(FUSED_IS_INSIDE(0), FUSED_IS_INSIDE(1), FUSED_IS_INSIDE(2), FUSED_IS_INSIDE(3));
+    v = mix(vec4(neutral(operation)), v, is_inside);
+#endif
+    vec2 part = combine(operation, combine(operation, accumulator(v.x), accumulator(v.y)),
+                                   combine(operation, accumulator(v.z), accumulator(v.w)));
+#ifdef ALIGNED
+    if (operation <= MEAN) part.x = mix(0.0, part.x, FUSED_IS_INSIDE(0));  // a repeat changes no extreme
+#endif
+    return combine(operation, total, part);
+}
+
+// In a long row these first take a share each, so that no invocation reads all partial results.
+#define GATHERERS (THREADS_PER_ROW <= 8 ? THREADS_PER_ROW : THREADS_PER_ROW == 16 ? 4 : THREADS_PER_ROW <= 64 ? 8 : 16)
+
+#if THREADS_PER_ROW > 1
+shared float partials[REDUCTION_COUNT][LOCAL_SIZE_X];  // an array for each saves a barrier between two
+#endif
+
+#define START(n, own, operation, value) totals[n] = vec2(neutral(operation), 0.0);
+#define ADD(n, own, operation, value) \
+    if (own == pass) totals[n] = accumulate(operation, totals[n], fused_results[n], first);
+#define SHARE(n, own, operation, value) if (own == pass) partials[n][slot] = value_of(operation, totals[n]);
+#define GATHER(n, own, operation, value) if (own == pass) {                                                 \
+    totals[n] = accumulator(partials[n][from]);                                                             \
+    for (int k = 1; k < count; ++k)                                                                         \
+        totals[n] = combine(operation, totals[n], accumulator(partials[n][from + uint(k * THREAD_STRIDE * apart)])); }
+#define FINISH(n, own, operation, value) if (own == pass) row_values[value] = fused_zero.x ^ floatBitsToUint( \
+    operation == MEAN ? totals[n].x / float(row_length) : value_of(operation, totals[n]));
+#define ROW_STEP(value, own, call) if (own == pass) row_values[value] = call;
+
+#ifdef STREAMED
+#define EACH_ITERATION for (uint iteration = 0u; iteration < iterations; ++iteration)
+#else
+#define EACH_ITERATION const uint iteration = 0u;
+#endif
+#define EACH_QUAD for (int quad = 0; quad < QUADS; ++quad)
+
+// Every invocation of a row ends with the same bits.
+void reduce(int pass)
+{
+    vec2 totals[REDUCTION_COUNT];
+    REDUCTIONS(START)
+    ROW_STEPS(ROW_STEP)
+    EACH_ITERATION EACH_QUAD {
+        uint first = first_of(iteration, quad);
+        evaluate(pass, first, quad);
+        REDUCTIONS(ADD)
+    }
+#if THREADS_PER_ROW > 1
+    uint slot = gl_LocalInvocationIndex;
+    REDUCTIONS(SHARE)
+    memoryBarrierShared();
+    barrier();
+#if THREADS_PER_ROW > 8
+    if (thread < uint(GATHERERS)) {
+        const int count = THREADS_PER_ROW / GATHERERS, apart = GATHERERS;
+        uint from = slot;
+        REDUCTIONS(GATHER)
+        REDUCTIONS(SHARE)
+    }
+    memoryBarrierShared();
+    barrier();
+#endif
+    const int count = GATHERERS, apart = 1;
+    uint from = slot - thread * uint(THREAD_STRIDE);
+    REDUCTIONS(GATHER)
+#endif
+    REDUCTIONS(FINISH)
+}
+
+// The stores of an iteration come after all its loads, since no load may move above a store.
+void store(int pass)
+{
+    ROW_STEPS(ROW_STEP)
+    EACH_ITERATION {
+        EACH_QUAD {
+            uint first = first_of(iteration, quad);
+#ifdef IN_PLACE
+            if (FUSED_IS_INSIDE(0))  // the row's last elements may have been replaced already
+#endif
+            evaluate(pass, first, quad);
+        }
+        EACH_QUAD {
+            uint first = first_of(iteration, quad);
+            locate(first);
+            EACH_RESULT fused_results[result] = held[quad][result];
+            if (FUSED_IS_INSIDE(0) || FUSED_IS_INSIDE(3)) fused_store(first);
+        }
+    }
+}
+
+void main()
+{
+    uint slot = gl_LocalInvocationIndex;
+    uint row = gl_WorkGroupID.x * uint(LOCAL_SIZE_X / THREADS_PER_ROW)
+             + (THREAD_STRIDE == 1 ? slot / uint(THREADS_PER_ROW) : slot % uint(THREAD_STRIDE));
+#if THREADS_PER_ROW == 1
+    if (row >= row_count) return;
+#endif
+    thread = slot / uint(THREAD_STRIDE) % uint(THREADS_PER_ROW);
+    own_length = row < row_count ? row_length : 0u;
+    row_start = min(row, row_count - 1u) * row_length;
+    row_place = fused_place(row_start);
+    // No loop, so that `pass` is a constant whether or not a compiler would unroll one.
+    reduce(0);
+#if LAST_PASS > 1
+    reduce(1);
+#endif
+#if LAST_PASS > 2
+    reduce(2);
+#endif
+#if LAST_PASS > 3
+    reduce(3);
+#endif
+    store(LAST_PASS);
+}
+
+#endif
