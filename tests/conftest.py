@@ -42,8 +42,8 @@ def save_shaders(request):
         set(),
     )
 
-    def compile_and_save(device, source):
-        program, path = compile_source(device, source), Path(source.name)
+    def compile_and_save(device, source, *rest):
+        program, path = compile_source(device, source, *rest), Path(source.name)
         body = source.text.partition("\n")[2]
         is_built_in = path.is_relative_to(gb.include_dir()) and path.parent.name != "examples"
         if wanted in gb.chips():

@@ -35,6 +35,7 @@ from benchmarks import (
     results,
     scaling,
     sweep,
+    workarounds,
 )
 
 import gles_backend as gb
@@ -55,6 +56,7 @@ FAMILIES = (
     lengths,
     calls,
     checked,
+    workarounds,
     scaling,
 )
 

@@ -71,9 +71,11 @@ def _is_changed(device: Device, unit: Unit) -> bool:
     return "__LINE__" in unit.source.text or print_unit(unit).text != original.text
 
 
-def edited(device: Device, shader: Shader, found: Scan, wrapper: Wrapper) -> tuple[Unit, Prints]:
+def edited(
+    device: Device, shader: Shader, found: Scan, wrapper: Wrapper, is_for_checks: bool = False
+) -> tuple[Unit, Prints]:
     """A new tree after the passes that need no launch. What they call goes into `wrapper`."""
-    unit = completed(device, shader)
+    unit = completed(device, shader, is_for_checks)
     prints = add_prints(unit, shader.texts) if found.prints else Prints()
     if prints.formats:
         wrapper.include("prints.h")
@@ -99,7 +101,8 @@ def analyze(device: Device, shader: Shader) -> Analysis:
             text = wrapper.around(print_unit(unit)) if wrapper.declarations else print_unit(unit)
             text = assemble.with_directives_of(text, unit.source)
     try:
-        return Analysis(shader, found, compile_source(device, with_rebasing(shader, text)))
+        program = compile_source(device, with_rebasing(shader, text), shader.is_users)
+        return Analysis(shader, found, program)
     except CompileError as error:
         if "gb_value" in error.log:
             error.args = (f"{error}\nprintf takes floats, ints, uints, bools and their vectors",)

@@ -70,14 +70,14 @@ class Instrumented:
 
 def instrument(device: Device, plain: Analysis, variant: Variant) -> tuple[Program, Instrumented]:
     source, built = instrumented_source(device, plain, variant)
-    return compile_source(device, with_rebasing(plain.shader, source)), built
+    return compile_source(device, with_rebasing(plain.shader, source), plain.shader.is_users), built
 
 
 def instrumented_source(
     device: Device, plain: Analysis, variant: Variant
 ) -> tuple[Source, Instrumented]:
     wrapper = reporting(variant.binding)
-    unit, prints = edited(device, plain.shader, plain.scan, wrapper)
+    unit, prints = edited(device, plain.shader, plain.scan, wrapper, bool(variant.check))
     built = Instrumented(prints)
     if variant.check:
         built = _add_checks(unit, plain, variant, wrapper, built)

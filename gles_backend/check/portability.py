@@ -19,6 +19,7 @@ from ..glsl.scan import Scan, scan
 from ..glsl.shader import Shader, compile_source
 from ..glsl.source import HOST, Line
 from ..glsl.syntax import nodes as n
+from ..glsl.workarounds import without_crashes
 from .findings import not_portable
 
 # What ES 3.1 guarantees a compute shader, besides the fields of `Limits`.
@@ -105,7 +106,7 @@ def _image(image: n.Variable, is_es: bool) -> Iterator[str]:
 
 
 def _refused(device: Device, found: Scan) -> Iterator[_Doubt]:
-    source = found.unit.source
+    source = without_crashes(device, found.unit.source)
     try:
         compile_source(
             device,

@@ -20,6 +20,7 @@ from .worker import Worker
 
 _COMPUTE_SHADER = 0x91B9
 _COMPILE_STATUS, _LINK_STATUS, _INFO_LOG_LENGTH = 0x8B81, 0x8B82, 0x8B84
+_BINARY_LENGTH = 0x8741
 _SUFFIXES = {"float": "fv", "int": "iv", "uint": "uiv", "bool": "uiv"}
 _PARALLEL_COMPILE, _COMPILER_THREADS = "GL_KHR_parallel_shader_compile", 16
 
@@ -85,6 +86,13 @@ class Program:
         self.loose_values: LooseValues = ()
         self._held: dict[int, bytes] = {}
         return self
+
+    def binary(self) -> bytes:
+        """In the driver's own format. NVIDIA's holds the assembly as text."""
+        size = self._gl.query("GetProgramiv", self.name, _BINARY_LENGTH)
+        binary = ctypes.create_string_buffer(size)
+        self._gl.GetProgramBinary(self.name, size, None, ctypes.byref(ctypes.c_uint()), binary)
+        return binary.raw
 
     def set_loose_values(self, values: LooseValues) -> None:
         """Only those that change cost a call, since a product on a phone has two dozen."""

@@ -11,6 +11,7 @@ from .scan import Scan, find_usages, scan
 from .shader import Shader, full_source
 from .source import Source
 from .syntax.nodes import Unit
+from .workarounds import for_every_driver
 
 
 def written_source(device: Device, shader: Shader) -> Source:
@@ -30,11 +31,12 @@ def scan_shader(device: Device, shader: Shader) -> Scan:
     return scan(unit, tokens_of(device, unit.source))
 
 
-def completed(device: Device, shader: Shader) -> Unit:
-    """A new tree, with all that the shader leaves to the host filled in."""
+def completed(device: Device, shader: Shader, is_for_checks: bool = False) -> Unit:
+    """A new tree, with what the shader leaves to the host filled in, and portable workarounds."""
     unit = _named(device, shader)
     if shader.is_users:
         complete_resources(unit, find_usages(unit))
         if unit.is_es:
             drop_initialisers(unit)
+    for_every_driver(unit, is_for_checks)
     return unit

@@ -135,9 +135,6 @@ def fresh_names(unit: n.Unit) -> Callable[[str], str]:
 
 
 def _complete_image(image: n.Variable, usage: Usage) -> None:
-    # Mesa overlooks a default precision for this one type.
-    if image.specifier.endswith("CubeArray") and not image.has(*n.PRECISIONS):
-        image.qualifiers.words.append("highp")
     image.qualifiers.layout.setdefault(image_format(image), None)
     if not image.has("readonly", "writeonly") and not (usage.is_read and usage.is_written):
         image.qualifiers.words.append("writeonly" if usage.is_written else "readonly")

@@ -77,15 +77,22 @@ def full_source(shader: Shader, api: str) -> Source:
 
 def compile_shader(device: Device, shader: Shader) -> Program:
     """The device's program for a shader that is within its limits."""
-    return compile_source(device, full_source(shader, device.api))
+    return compile_source(device, full_source(shader, device.api), shader.is_users)
 
 
-def compile_source(device: Device, source: Source) -> Program:
+def compile_source(device: Device, source: Source, is_users: bool = True) -> Program:
+    """A user's shader gets this driver's workarounds, which the program's `source` leaves out."""
+    compiled = source
+    if is_users:
+        from .workarounds import for_device  # pcpp is slow to import
+
+        compiled = for_device(device, source)
     COMPILE_LOG.debug("compiling %s for %s, %s", source.name, device.renderer, device.version)
     try:
-        program = driver_of(device).program(source.text)
+        program = driver_of(device).program(compiled.text)
     except CompileError as error:
-        raise source.explain(error.log) from None
+        raise compiled.explain(error.log) from None
+    program.source = source.text
     _require_within_limits(program, device.limits, source.name)
     _sources[program] = source
     return program

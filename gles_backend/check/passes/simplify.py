@@ -8,14 +8,14 @@ from typing import Any
 
 from ...glsl.syntax import infer
 from ...glsl.syntax import nodes as n
+from ...glsl.workarounds.mesa import merged_swizzle
 from .rewriting import Rewriter
 
 
 def simplify_swizzles(rewriter: Rewriter) -> None:
     """Make each access to a vector name just the lanes that it touches.
 
-    `vec2(v)` becomes `vec2(v.xy)`. `v.zw.y` and `v.zw[1]` become `v.w`, which NVIDIA also needs in
-    order to assign to them behind a check.
+    `vec2(v)` becomes `vec2(v.xy)`.
     """
 
     def change(node: n.Node, _: n.Function) -> n.Node | None:
@@ -23,18 +23,10 @@ def simplify_swizzles(rewriter: Rewriter) -> None:
             *others, last = node.arguments
             taken = node.type.components - sum(other.type.components for other in others)
             if last.type.is_vector and 0 < taken < last.type.components and not node.is_constant:
-                node.arguments[-1] = _flattened(infer.select(last, "xyzw"[:taken], last.line))
-        return _flattened(node) if isinstance(node, n.Swizzle | n.Index) else None
+                node.arguments[-1] = merged_swizzle(infer.select(last, "xyzw"[:taken], last.line))
+        return None
 
     rewriter.transform(change)
-
-
-def _flattened(node: n.Expression) -> n.Expression:
-    if isinstance(node, n.Swizzle | n.Index) and isinstance(inner := node.base, n.Swizzle):
-        lanes = node.lanes if isinstance(node, n.Swizzle) else (node.index.value,)
-        if all(lane in range(len(inner.letters)) for lane in lanes):
-            return infer.select(inner.base, "".join(inner.letters[k] for k in lanes), node.line)
-    return node
 
 
 def move_initialisers(unit: n.Unit) -> None:

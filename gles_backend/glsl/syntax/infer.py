@@ -21,6 +21,7 @@ from .nodes import (
     Length,
     Literal,
     Name,
+    Qualifiers,
     Step,
     Swizzle,
     Unary,
@@ -59,6 +60,18 @@ def literal(text: str, line: int = 0) -> Literal:
     return Literal(
         text, line=line, type=kind, is_constant=True, value=constants.construct(kind, [value])
     )
+
+
+def variable(word: str, kind: Type, precision: str) -> Variable:
+    """The declaration of a number, vector or matrix."""
+    qualifiers = Qualifiers([precision] if precision else [])
+    return Variable(word, kind, kind.name, qualifiers, precision=precision)
+
+
+def spelled_precision(value: Expression, is_es: bool) -> str:
+    """The qualifier of a variable that holds the value."""
+    has_one = is_es and value.type.scalar in ("float", "int", "uint")
+    return (value.precision or "highp") * has_one
 
 
 def name(variable: Variable, line: int = 0) -> Name:

@@ -1,0 +1,67 @@
+"""Passes that keep drivers' bugs away from users' shaders, in a module for each driver.
+
+`for_every_driver` is for bugs that any machine may have, and goes into exported shaders too.
+`for_device` is only for the driver at hand: it changes the text on its way to the compiler, after
+all other passes. Built-in shaders avoid these bugs by hand, since to parse them would slow every
+first call.
+"""
+
+from __future__ import annotations
+
+import re
+import weakref
+from collections.abc import Callable, Sequence
+
+from ...cache import Cache
+from ...gl.device import Device, driver_of
+from ..assemble import with_directives_of
+from ..reading import read
+from ..source import Source
+from ..syntax.nodes import Unit
+from ..syntax.printer import print_unit
+from . import mesa, nvidia
+
+Pass = Callable[[Unit], None]
+
+_OLD_MESA = re.compile(r"\bMesa (?:1\d|2[0-3])\.")
+
+_sources: weakref.WeakKeyDictionary[Device, Cache[Source]] = weakref.WeakKeyDictionary()
+
+
+def for_every_driver(unit: Unit, is_for_checks: bool) -> None:
+    """The checks map an index into a swizzle themselves, so that a finding names the variable."""
+    mesa.flatten_swizzles(unit, maps_indices=not is_for_checks)
+    mesa.widen_measured_arrays(unit)
+    mesa.state_cube_array_precision(unit)
+
+
+def passes_for(device: Device, source: Source) -> Sequence[Pass]:
+    context = driver_of(device).context
+    if context.vendor.startswith("NVIDIA"):
+        return nvidia.PASSES
+    if _OLD_MESA.search(context.version) and mesa.may_index_vectors(source):
+        return (mesa.compute_indexed_vectors,)
+    return ()
+
+
+def for_device(device: Device, source: Source) -> Source:
+    """The text that this device's compiler gets in place of `source`."""
+    cache, lines = _sources.setdefault(device, Cache(64)), source.lines
+    return cache.get(lines) or cache.put(lines, _after(passes_for(device, source), device, source))
+
+
+def without_crashes(device: Device, source: Source) -> Source:
+    """For a text that has been through no pass, and is to be compiled but not run."""
+    return _after([mesa.flatten_swizzles, mesa.widen_measured_arrays], device, source)
+
+
+def _after(passes: Sequence[Pass], device: Device, source: Source) -> Source:
+    """The source itself, if the passes find nothing to change."""
+    if not passes:
+        return source
+    unit = read(device, source)
+    before = print_unit(unit).text
+    for apply in passes:
+        apply(unit)
+    after = print_unit(unit)
+    return source if after.text == before else with_directives_of(after, source)

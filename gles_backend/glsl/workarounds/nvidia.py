@@ -1,0 +1,141 @@
+"""Workarounds for NVIDIA's compiler, whose bugs were seen with driver 580."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..accesses import find_accesses
+from ..syntax import infer
+from ..syntax import nodes as n
+from ..syntax.builtins import OUT_ARGUMENTS
+
+# No compiler can fold this zero, and no driver takes 2^31 groups. The second shift shows that it is
+# a multiple of 4, so that neighbouring loads still merge into vectors.
+_ZERO = "int(gl_NumWorkGroups.x >> 31u << 2u)"
+_WITH_EFFECTS = ("atomic", "imageAtomic")
+
+
+def pin_shared_reads(unit: n.Unit) -> None:
+    """NVIDIA 580 reads shared memory at a constant address where the value is used, past barriers.
+
+    Inlining and unrolling can make any index constant. So each shared variable becomes an array of
+    one, which is indexed by a zero that the compiler does not know.
+    """
+    unread = {variable for stuck in unit.unparsed for variable in stuck.mentioned}
+    shared = {v for v in unit.every(n.Variable) if v.has("shared") and v.name} - unread
+    accesses = find_accesses(unit) if shared else ()
+    uses = {a.path[0] for a in accesses if a.variable in shared and a.mode != "length"}
+
+    def change(node: n.Node) -> n.Node | None:
+        if isinstance(node, n.Variable) and node in shared:
+            return replace(node, sizes=[infer.literal("1"), *node.sizes])
+        if isinstance(node, n.Name) and node in uses:
+            return _in_place_of(node, f"{node.variable.name}[{_ZERO}]")
+        return None
+
+    n.rewrite(unit, change)
+    for variable in shared:  # for `length()`, which has to stay a constant
+        variable.name += "[0]"
+
+
+def hide_fetch_coordinates(unit: n.Unit) -> None:
+    """NVIDIA 580's `texelFetch` gives zeros for a coordinate such as `4 - x`."""
+    for call in [node for node in n.walk(*unit.every(n.Function)) if isinstance(node, n.Call)]:
+        if call.name.startswith("texelFetch") and not call.function and call.arguments[1:]:
+            call.arguments[1] = _hidden(call.arguments[1])
+
+
+def hide_converted_bools(unit: n.Unit) -> None:
+    """NVIDIA 580 gets the minimum of several `int(bool)` wrong."""
+
+    def change(node: n.Node) -> n.Node | None:
+        if not isinstance(node, n.Construct) or node.is_constant or node.type.scalar != "int":
+            return None
+        has_bools = any(argument.type.scalar == "bool" for argument in node.arguments)
+        return _hidden(node) if has_bools else None
+
+    for function in unit.every(n.Function):
+        n.rewrite(function, change)
+
+
+def _hidden(value: n.Expression) -> n.Expression:
+    """The same ints, of which the compiler no longer knows how they came about."""
+    return _in_place_of(value, f"({{0}} ^ {_ZERO})", value)
+
+
+def _in_place_of(node: n.Expression, template: str, *arguments: n.Expression) -> n.Code:
+    return n.Code(
+        template, list(arguments), line=node.line, type=node.type, precision=node.precision
+    )
+
+
+def order_arguments(unit: n.Unit) -> None:
+    """NVIDIA does not evaluate a call's arguments from left to right, as GLSL demands.
+
+    Where one has a side effect, as in `vec2(random(), random())`, they go through temporaries.
+    """
+    effects = _side_effects(unit)
+    temporaries: list[n.Variable] = []
+
+    def change(node: n.Node) -> n.Node | None:
+        if not isinstance(node, n.Call | n.Construct) or node not in effects or not node.name:
+            return None
+        varying = [at for at, given in enumerate(node.arguments) if not given.is_constant]
+        if len(varying) < 2 or effects.isdisjoint(node.arguments):
+            return None
+        written, steps = _written_arguments(node), list[n.Expression]()
+        for at in varying:
+            given = node.arguments[at]
+            if given.type.scalar and at not in written:
+                precision = infer.spelled_precision(given, unit.is_es)
+                held = infer.variable(f"gb_argument{len(temporaries)}", given.type, precision)
+                temporaries.append(held)
+                node.arguments[at] = infer.name(held)
+                steps.append(infer.assign("=", infer.name(held), given))
+        places = ", ".join(f"{{{at}}}" for at in range(len(steps) + 1))
+        effects.add(sequence := _in_place_of(node, f"({places})", *steps, node))
+        return sequence
+
+    for function in unit.every(n.Function):
+        if function.body:
+            temporaries.clear()
+            n.rewrite(function, change)
+            function.body.statements[:0] = temporaries
+
+
+def _written_arguments(node: n.Call | n.Construct) -> Sequence[int]:
+    if isinstance(node, n.Construct):
+        return ()
+    if node.function:
+        return [at for at, own in enumerate(node.function.parameters) if own.has("out", "inout")]
+    return (0,) if node.name.startswith(_WITH_EFFECTS) else OUT_ARGUMENTS.get(node.name, ())
+
+
+def _side_effects(unit: n.Unit) -> set[n.Node]:
+    """The nodes that change one of the author's variables or images, and all that hold them."""
+    effects: set[n.Node] = set()
+    callees: set[n.Function | None] = set()
+    for function in unit.every(n.Function):
+        for access in find_accesses(function):
+            variable, user = access.variable, access.user
+            is_stored = isinstance(user, n.Call) and user.name.startswith(("imageSt", "imageAt"))
+            is_written = access.mode in ("write", "update", "atomic")
+            if variable and (is_written or is_stored) and not variable.name.startswith("gb_"):
+                effects.add(user)
+                if is_stored or variable.is_global or variable.block:
+                    callees.add(function)
+    known = -1
+    while known < len(callees):  # a prototype lets a function call one that is defined later
+        known = len(callees)
+        for function in unit.every(n.Function):
+            for node in list(n.walk(function))[::-1]:
+                if isinstance(node, n.Call) and node.function in callees:
+                    effects.add(node)
+                    callees.add(function)
+                elif not effects.isdisjoint(node.children()):
+                    effects.add(node)
+    return effects
+
+
+PASSES = (order_arguments, hide_fetch_coordinates, hide_converted_bools, pin_shared_reads)
