@@ -4,6 +4,7 @@ from .ops.elementwise.dropout import dropout
 from .ops.indexing.embedding import embedding
 from .ops.matmul.conv2d import conv2d
 from .ops.matmul.matmul import linear
+from .ops.matmul.scaled_dot_product_attention import scaled_dot_product_attention
 from .ops.normalization.batch_norm import batch_norm, instance_norm
 from .ops.normalization.layer_norm import layer_norm
 from .ops.normalization.softmax import log_softmax, softmax
@@ -26,5 +27,6 @@ __all__ = [
     "lp_pool2d",
     "max_pool2d",
     "pad",
+    "scaled_dot_product_attention",
     "softmax",
 ]

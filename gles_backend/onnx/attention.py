@@ -1,4 +1,4 @@
-"""Attention whose scores never sit whole in memory: as one shader, or else in blocks of queries.
+"""Finding attention among a model's nodes, for the operator that runs it in bounded memory.
 
 A chain runs from a MatMul, through a softmax over the last axis and any elementwise nodes, into the
 left side of another MatMul. Each row of its result depends on one row of scores.
@@ -6,9 +6,8 @@ left side of another MatMul. Each row of its result depends on one row of scores
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,29 +15,32 @@ import numpy as np
 
 from ..errors import ArgumentError
 from ..glsl.defines import float_literal
+from ..ops.activation import Activation
 from ..ops.elementwise.formula import as_dtype, formula
-from ..ops.matmul.attention import MOST_SCORES as MOST_SCORES
-from ..ops.matmul.attention import Attention, attend, pays
-from ..runtime.split import Box, whole
+from ..ops.matmul.attention import Attention
+from ..ops.matmul.scaled_dot_product_attention import attend
+from ..runtime.plan import allocate
 from ..tensor.dtypes import FLOAT32
-from ..tensor.layout import Shape
 from ..tensor.symbols import apply
 from ..tensor.tensor import Tensor
+from ..tensor.views import broadcast_shapes
 from .graph import CAUSAL, Graph, Node, present
 from .operators.elementwise import add
+from .operators.quantization import ROUND_TRIP
 from .shape_arithmetic import as_array
 
-# What the shader can do to a score, in which a bool is a float too.
+# What a chain can do to a score or a weight, in which a bool is a float too.
 _FORMULAS = {
     "Add": "{} + {}",
     "Cast": "{}",
     "Div": "gb_divide({}, {})",
+    "IsNaN": "float(gb_is_nan({}))",
     "Mul": "{} * {}",
     "Sub": "{} - {}",
     "Tanh": "gb_tanh({})",
     "Where": "{} != 0.0 ? {} : {}",
+    "round trip": ROUND_TRIP,
 }
-_ELEMENTWISE = {*_FORMULAS, CAUSAL, "IsNaN", "round trip"}
 _LARGEST_SCALE = 256  # that may move behind the product, which then overflows hardly any sooner
 
 
@@ -61,7 +63,7 @@ def find_chains(nodes: Sequence[Node], needed: Collection[int]) -> list[tuple[No
                 if is_last and any(part.op == "Softmax" for part in chain):
                     chains.append((*chain, node))
                     taken.update(chains[-1])
-            if node.op not in _ELEMENTWISE and node.op != "Softmax":
+            if node.op not in (*_FORMULAS, CAUSAL, "Softmax"):
                 break
             chain.append(node)
             pending.update(readers[node.outputs[0]])
@@ -73,12 +75,12 @@ def _squares(node: Node) -> bool:
     return node.op == "MatMul" and node.inputs.count(node.inputs[1]) > 1
 
 
-class _NotFusedError(Exception):
-    """The chain does something that the shader cannot."""
+class _OtherError(Exception):
+    """The chain does something that the operator cannot."""
 
 
-class Fusion:
-    """A chain as a job for the shader. `values` holds its operands, and `tensor` uploads one.
+class Chain:
+    """Nodes as a job for the operator. `values` holds their operands, and `tensor` uploads one.
 
     `makers` holds the node behind each value.
     """
@@ -96,51 +98,64 @@ class Fusion:
         self._dropped: list[Tensor] = []  # flags of the rows whose weights are replaced by zeros
 
     def compute(self, chain: Sequence[Node]) -> Tensor | None:
-        """The chain's result, unless the shader cannot give it or would not pay."""
+        """The chain's result, unless the operator cannot give it."""
         first, *middle, last = chain
         at = [node.op for node in middle].index("Softmax")
         try:
-            job = self._with_weights(self._job(first, middle[:at], last), middle[at:], last)
-            rank = len(job.scores)
-            is_fit = middle[at].attributes["axis"] in (-1, rank - 1) and self._rank <= rank
-            if not (is_fit and job.is_possible() and pays(job)):
-                return None
-        except (_NotFusedError, ArgumentError):  # a node that is at fault will say so
+            job = self._with_weights(self._job(first, middle[: at + 1], last), middle[at:], last)
+            scores = broadcast_shapes(job.scores, *(x.shape for x in (*job.terms, *self._dropped)))
+        except (_OtherError, ArgumentError):  # a node that is at fault will say so
+            return None
+        is_by_rows = middle[at].attributes["axis"] in (-1, len(scores) - 1)
+        if not is_by_rows or scores != job.scores or self._rank > len(scores):
             return None
         dtype = self._graph.dtype(last.outputs[0]) or FLOAT32
         addends = [self._tensor(value) for value in present(last.inputs[2:])]
         activation = last.attributes.get("activation")
-        y = attend(job, FLOAT32 if addends or activation else dtype)
+        # It lies as (batch, query, heads, depth). Joining the heads, which follows, is then a view.
+        batch, own = job.batch, FLOAT32 if addends or activation else dtype
+        y = allocate((*batch[:1], scores[-2], *batch[1:], job.v.shape[-1]), own)
+        y = y.transpose(0, *range(2, len(batch) + 1), 1, -1) if batch else y
+        attend(job, y)
         for flags in self._dropped:
             y = formula("b != 0 ? 0.0 : a", y, flags)
         return as_dtype(add(y, *addends, activation=activation), dtype)
 
     def _job(self, first: Node, nodes: Sequence[Node], last: Node) -> Attention:
+        """`nodes` end with the softmax."""
         (queries, q_scale), (keys, k_scale) = map(self._unscaled, present(first.inputs[:2]))
         q, k, v = map(self._tensor, present((queries, keys, last.inputs[1])))
-        if min(q.ndim, k.ndim, v.ndim) < 2 or first.attributes.get("activation"):
-            raise _NotFusedError
+        if min(q.ndim, k.ndim, v.ndim) < 2 or k.shape[-2:] != (q.shape[-1], v.shape[-2]):
+            raise _OtherError
+        *nodes, reader = nodes
         last_key = None
         if nodes and nodes[-1].op == CAUSAL:
-            *nodes, mask = nodes
-            last_keys = as_array(self._values[mask.inputs[1] or 0])
-            if apply(_jumps, last_keys) > 0:
-                raise _NotFusedError
-            last_key = apply(_first, last_keys)
-        names = {first.outputs[0]: "s0"}
-        product = "score" + f" * {float_literal(q_scale * k_scale)}" * (q_scale * k_scale != 1)
-        lines = [" + ".join([product, *map(self._operand, present(first.inputs[2:]))])]
+            *nodes, reader = nodes
+            last_key = apply(_first, as_array(self._values[reader.inputs[1] or 0]))
+        product = "s0" + f" * {float_literal(q_scale * k_scale)}" * (q_scale * k_scale != 1)
+        line = " + ".join([product, *map(self._operand, present(first.inputs[2:]))])
+        if activation := first.attributes.get("activation"):
+            line = f"activation_{activation.name}({line}, {', '.join(_parameters(activation))})"
+        score = self._lines([line] * (line != "s0"), first, nodes, reader)
+        return Attention(q, k.mT, v, score, (*self._terms.values(),), last_key)
+
+    def _lines(
+        self, lines: list[str], source: Node, nodes: Sequence[Node], reader: Node
+    ) -> tuple[str, ...]:
+        """`lines`, which end with the result of `source`, and then one for each node."""
+        names = {source.outputs[0]: f"s{len(lines)}"}
         for node in nodes:
-            is_plain = node.op in _FORMULAS and not node.attributes.get("activation")
-            if not is_plain or not self._graph.is_float(node.outputs[0]):
-                raise _NotFusedError
+            is_float = node.op == "IsNaN" or self._graph.is_float(node.outputs[0])
+            if node.op not in _FORMULAS or not is_float:
+                raise _OtherError
             operands = [names.get(value) or self._operand(value) for value in present(node.inputs)]
-            names[node.outputs[0]] = f"s{len(lines)}"
+            if rounding := node.attributes.get("rounding"):
+                operands += _parameters(rounding)
             lines.append(_FORMULAS[node.op].format(*operands))
-        score = "".join(f"float s{at} = {line}; " for at, line in enumerate(lines))
-        k = k.transpose(*range(k.ndim - 2), -1, -2)
-        terms = tuple(self._terms.values())
-        return Attention(q, k, v, f"{score}score = s{len(lines) - 1};", terms, last_key)
+            names[node.outputs[0]] = f"s{len(lines)}"
+        if names.get(reader.inputs[0]) != f"s{len(lines)}":
+            raise _OtherError
+        return (*lines,)
 
     def _unscaled(self, value: int) -> tuple[int, float]:
         """What a factor of the scores is a multiple of. Exporters scale the queries and keys."""
@@ -155,10 +170,12 @@ class Fusion:
         return (x, scale if node.op == "Mul" else 1 / scale) if is_plain else (value, 1.0)
 
     def _operand(self, value: int) -> str:
+        if value not in self._values:  # a score, after the softmax
+            raise _OtherError
         if (number := self._number(value)) is not None:
             return float_literal(number)
         self._terms[value] = self._tensor(value)
-        return f"term[{list(self._terms).index(value)}]"
+        return f"t{list(self._terms).index(value)}"
 
     def _number(self, value: int | None) -> float | None:
         array = self._values.get(value or 0)
@@ -168,58 +185,37 @@ class Fusion:
         return float(array.item())
 
     def _with_weights(self, job: Attention, nodes: Sequence[Node], last: Node) -> Attention:
-        """After the softmax there may be casts, and zeros for the rows that are masked out."""
+        """Casts, and zeros for the rows that are masked out, need no work on the weights."""
         softmax, *rest = nodes
-        weights, tests = softmax.outputs[0], set[int | None]()
+        weights, tests, dropped = softmax.outputs[0], set[int | None](), []
+        undefined = job.undefined
         for node in rest:
-            if node.op == "IsNaN" and node.inputs[0] == weights:
+            is_next = node.inputs[-1] == weights
+            is_zeroing = is_next and node.op == "Where" and self._number(node.inputs[1]) == 0
+            if is_next and node.op == "IsNaN":
                 tests.add(node.outputs[0])
                 continue
-            is_cast = node.op == "Cast" and self._graph.is_float(node.outputs[0])
-            is_zeroing = node.op == "Where" and self._number(node.inputs[1]) == 0
-            if node.inputs[-1] != weights or not (is_cast or is_zeroing):
-                raise _NotFusedError
             if is_zeroing and node.inputs[0] in tests:
-                job = replace(job, zeroes_nan=True)
-            elif is_zeroing:
-                self._dropped.append(flags := self._tensor(node.inputs[0] or 0))
-                if flags.shape[-1:] != (1,) or flags.ndim > len(job.scores):
-                    raise _NotFusedError
+                undefined = "0.0"
+            elif is_zeroing and self._is_per_row(node.inputs[0] or 0):
+                dropped.append(self._tensor(node.inputs[0] or 0))
+            elif not (is_next and node.op == "Cast" and self._graph.is_float(node.outputs[0])):
+                break
             weights = node.outputs[0]
-        if last.inputs[0] != weights:
-            raise _NotFusedError
-        return job
+        else:
+            if last.inputs[0] == weights:
+                self._dropped = dropped
+                return replace(job, undefined=undefined)
+        lines = self._lines([], softmax, rest, last)
+        return replace(job, weights=lines, terms=(*self._terms.values(),))
+
+    def _is_per_row(self, value: int) -> bool:
+        return value in self._values and self._tensor(value).shape[-1:] == (1,)
 
 
-def _jumps(last_keys: Any) -> int:
-    """How many queries see more than one key more than the query before."""
-    return int((last_keys[1:] - last_keys[:-1] > 1).sum())
+def _parameters(activation: Activation) -> list[str]:
+    return [float_literal(activation.a or 0.0), float_literal(activation.b or 0.0)]
 
 
 def _first(array: Any) -> int:
     return int(array.flat[0]) if array.size else 0
-
-
-def blocks(rows: Shape, keys: int) -> Iterator[Box]:
-    """Boxes on the scores' axes but the last. Whole matrices stay together while they fit."""
-    if not rows:
-        yield ()
-        return
-    step = MOST_SCORES // max(math.prod(rows[1:]) * keys, 1)
-    for start in range(0, rows[0], step or 1):
-        own = range(start, min(start + (step or 1), rows[0]))
-        yield from (
-            (own, *rest) for rest in ([whole(rows[1:])] if step else blocks(rows[1:], keys))
-        )
-
-
-def rows_of(x: Tensor, is_right_factor: bool) -> Shape:
-    """Its lengths on those axes. Keys and values have none for the queries."""
-    return (*x.shape[:-2], 1) if is_right_factor else x.shape[:-1]
-
-
-def within(x: Tensor, is_right_factor: bool, box: Box) -> Tensor:
-    """The part of an operand that a block reads."""
-    lengths = rows_of(x, is_right_factor)
-    pairs = zip(lengths, box[len(box) - len(lengths) :], strict=True)
-    return x[tuple(slice(own.start, own.stop) if n > 1 else slice(None) for n, own in pairs)]

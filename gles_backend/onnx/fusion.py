@@ -42,8 +42,6 @@ def fuse(graph: Graph, kept: Collection[Node]) -> None:
             merged[chain.parts[-1]] = chain.node
         elif node.op.startswith("exact") and (after := _only_cast_to_float(node, readers, graph)):
             merged[node], merged[after] = None, replace(node, outputs=after.outputs)
-        elif node.op == "Softmax" and node not in kept and _weighs_a_product(node, readers):
-            merged[node] = replace(node, attributes={**node.attributes, "in_float32": True})
     graph.nodes = [new for node in graph.nodes if (new := merged.get(node, node))]
     graph.prune()
 
@@ -55,16 +53,6 @@ def _only_cast_to_float(
     first, *others = readers[node.outputs[0] or 0] or [None]
     is_cast = first and not others and first.op == "Cast" and first.guards == node.guards
     return first if first and is_cast and graph.dtype(first.outputs[0]) == np.float32 else None
-
-
-def _weighs_a_product(node: Node, readers: dict[int, list[Node | None]]) -> bool:
-    """Attention weights stay in float32: float16 has few digits left for those of a long row."""
-    first, *others = readers[node.outputs[0] or 0] or [None]
-    if not first or others:
-        return False
-    if first.op == "Where":
-        return _weighs_a_product(first, readers)
-    return first.op == "MatMul" and first.inputs[0] == node.outputs[0]
 
 
 @dataclass

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import itertools
-import math
 import threading
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
@@ -23,16 +22,14 @@ from ..ops.elementwise.formula import as_dtype
 from ..ops.layout.copying import concatenate, copy
 from ..ops.matmul.codes import is_packed
 from ..ops.reduce.reduce import any_true
-from ..runtime.plan import allocate, record, recording
+from ..runtime.plan import record, recording
 from ..runtime.replay import Plan
 from ..runtime.sizes import plan_constant
-from ..runtime.split import part
 from ..tensor.access import layout_of, storage_of
 from ..tensor.dtypes import FLOAT32, INT32
 from ..tensor.tensor import Tensor
 from ..tensor.transfer import upload
-from ..tensor.views import broadcast_shapes
-from . import attention
+from .attention import Chain
 from .graph import INT64, Array, Graph, Node, UnsupportedError, present
 from .operators import OPERATORS
 from .operators.table import OVERFLOW, Counted, Operator
@@ -180,43 +177,15 @@ class _Recorder:
 
     def _visit_chain(self, chain: tuple[Node, ...]) -> None:
         """See attention.py. A search for NaN has to see every node's result."""
-        fusion = attention.Fusion(self._graph, self._makers, self._values, self._tensor)
+        attention = Chain(self._graph, self._makers, self._values, self._tensor)
         first, last = self._fuser.position, chain[-1]
-        if self._finite or (result := fusion.compute(chain)) is None:
-            return self._visit_in_blocks(chain)
-        self._values[last.outputs[0] or 0] = result
-        node = replace(last, op="Attention", label=f"Attention ending in {last.label}")
-        return self.steps.append(Step(node, result.shape, range(first, self._fuser.position)))
-
-    def _visit_in_blocks(self, chain: tuple[Node, ...]) -> None:
-        inner, last = {node.outputs[0] for node in chain}, chain[-1]
-        operands = {
-            (node, value): (self._tensor(value), node.op == "MatMul" and at == 1)
-            for node in chain
-            for at, value in enumerate(node.inputs)
-            if value and value not in inner
-        }
-        factors = [self._tensor(value) for value in present((*chain[0].inputs[:2], last.inputs[1]))]
-        try:
-            rows = broadcast_shapes(*(attention.rows_of(*pair) for pair in operands.values()))
-        except ArgumentError:  # the node at fault will say so
-            rows = ()
-        axes = {node.attributes["axis"] for node in chain if node.op == "Softmax"}
-        is_divisible = min(x.ndim for x in factors) > 1 and axes <= {-1, len(rows)}
-        if not is_divisible or math.prod(rows) * factors[1].shape[-1] <= attention.MOST_SCORES:
+        if self._finite or (result := attention.compute(chain)) is None:
             for node in chain:
                 self._visit(node)
             return
-        result, outer = last.outputs[0] or 0, self._values
-        out = allocate((*rows, factors[2].shape[-1]), self._graph.dtype(result) or FLOAT32)
-        for box in attention.blocks(rows, factors[1].shape[-1]):
-            self._values = ChainMap({}, outer)
-            for node in chain:
-                for value in (value for value in present(node.inputs) if value not in inner):
-                    self._values[value] = attention.within(*operands[node, value], box)
-                self._visit(node)
-            part(out, box)[...] = self._values[result]
-        self._values, outer[result] = outer, out
+        self._values[last.outputs[0] or 0] = result
+        node = replace(last, op="Attention", label=f"Attention ending in {last.label}")
+        self.steps.append(Step(node, result.shape, range(first, self._fuser.position)))
 
     def _visit(self, node: Node) -> None:
         first = self._fuser.position

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import gles_backend as gb
-from gles_backend.onnx import attention
-from gles_backend.ops.matmul import attention as shader
+from gles_backend.ops.matmul import attention
 from gles_backend.runtime.family import MALI
 from tests.onnx.support import agree, assert_near, build, runtime
 from tests.support import sample
@@ -68,10 +67,10 @@ def test_scales_of_the_queries_and_keys_move_into_the_shader():
 @pytest.mark.slow
 def test_only_the_middle_sizes_are_left_to_the_products(monkeypatch):
     body, feeds = "s = MatMul (x, k) p = Softmax (s) y = MatMul (p, x)", FEEDS
-    monkeypatch.setattr(shader, "_LAUNCH_BOUND", 0)
-    monkeypatch.setattr(shader, "family_of", lambda device: MALI)
+    monkeypatch.setattr(attention, "_LAUNCH_BOUND", 0)
+    monkeypatch.setattr(attention, "family_of", lambda device: MALI)
     assert "fused" in shaders(agree(body, feeds))
-    monkeypatch.setattr(shader, "MOST_SCORES", 640)
+    monkeypatch.setattr(attention, "MOST_SCORES", 640)
     assert shaders(agree(body, feeds))[0] == "attention"
 
 

@@ -35,7 +35,7 @@ def _attend(heads: int, shared: int, queries: int, keys: int, depth: int, is_cau
 
     def planned(is_fused: bool) -> Call:
         session = gb.onnx.Session(model)
-        with patch("gles_backend.onnx.attention.pays", lambda job: is_fused):
+        with patch("gles_backend.ops.matmul.attention.pays", lambda job: is_fused):
             session.run_on_device(None, feeds)
         return lambda: session.run_on_device(None, feeds)[0]
 

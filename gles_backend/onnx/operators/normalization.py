@@ -15,7 +15,6 @@ from ...ops.normalization.layer_norm import normalize, statistics
 from ...ops.normalization.normalization_layer import local_response_norm
 from ...ops.normalization.softmax import softmax_along
 from ...ops.reduce.norms import lp_norm
-from ...tensor.dtypes import FLOAT32
 from ...tensor.tensor import Tensor
 from ..graph import CAUSAL, Graph, Node
 from .products import fit_within
@@ -113,12 +112,11 @@ def _hardmax(x: Tensor, axis: int) -> Tensor:
 
 def _register(op: str, function: Callable[..., Tensor]) -> None:
     @operator(op, folds=False)
-    def run(x: Tensor, *, axis: int, version: int, in_float32: bool = False) -> Tensor:
+    def run(x: Tensor, *, axis: int, version: int) -> Tensor:
         """Before opset 13, these worked on all axes from `axis` on, as one."""
         axis = resolve_axis(axis, x.ndim)
         rows = x if version >= 13 else x.reshape(*x.shape[:axis], math.prod(x.shape[axis:]))
-        y = function(rows, axis=axis, dtype=FLOAT32) if in_float32 else function(rows, axis=axis)
-        return y.reshape(x.shape)
+        return function(rows, axis=axis).reshape(x.shape)
 
 
 _register("Softmax", softmax_along)

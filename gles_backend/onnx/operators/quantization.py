@@ -39,11 +39,14 @@ _register("QuantizeLinear", quantize_linear, floats=True, choices={"precision": 
 _register("DequantizeLinear", dequantize_linear)
 
 
+# Of a value, a scale and the lowest multiple of that. On its own it can afford to divide exactly,
+# and so to break ties as the two nodes would.
+ROUND_TRIP = "{1} * gb_round(clamp(gb_exact_divide({0}, {1}), {2}, {2} + 255.0))"
+
+
 @operator("round trip", folds=False)
 def round_trip(x: Tensor, *, rounding: Requantization) -> Tensor:
-    """On its own it can afford to divide exactly, and so to break ties as the two nodes would."""
-    expression = "b * gb_round(clamp(gb_exact_divide(a, b), c, c + 255.0))"
-    return formula(expression, x, cast(float, rounding.a), cast(float, rounding.b))
+    return formula(ROUND_TRIP.format(*"abc"), x, cast(float, rounding.a), cast(float, rounding.b))
 
 
 @operator(PACKED, folds=False)

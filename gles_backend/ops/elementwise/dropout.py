@@ -38,29 +38,33 @@ def dropout(
     >>> gb.nn.dropout(np.ones(6), 0.5, seed=1).numpy().tolist()
     [2.0, 2.0, 2.0, 0.0, 0.0, 0.0]
     """
-    p = as_float("p", p)
-    if not 0 <= p <= 1:
-        raise ArgumentError(f"p is {p}; give a probability from 0 to 1")
-    is_fresh = seed is None
-    if seed is None:
-        seed = secrets.randbits(64)
-    elif not isinstance(seed, numbers.Integral) or not 0 <= seed < 2**64:
+    p = probability("p", p)
+    if seed is not None and (not isinstance(seed, numbers.Integral) or not 0 <= seed < 2**64):
         raise ArgumentError(f"seed is {seed!r}; give an integer from 0 to 2**64 - 1")
     if inplace:
         if not isinstance(input, Tensor) or (out is not None and out is not input):
             raise ArgumentError("inplace writes to the input, so give a Tensor and no other out")
         out = input
-    # As a tensor, the seed is no part of the plan, which then serves every seed.
-    words = np.array(divmod(int(seed), 2**32), np.uint32) if training and p else None
-    if is_fresh and words is not None and tracing.get():  # each replay has to move on
-        state = new_state(None, device_of([input]))
+    return drop(input, seed_words(seed, input) if training and p else None, p=p, out=out)
+
+
+def probability(name: str, value: float) -> float:
+    if not 0 <= (p := as_float(name, value)) <= 1:
+        raise ArgumentError(f"{name} is {p}; give a probability from 0 to 1")
+    return p
+
+
+def seed_words(seed: int | None, beside: Operand) -> Operand:
+    """As an operand, the seed is no part of the plan, which then serves every seed."""
+    if seed is None and tracing.get():  # each replay has to move on
+        state = new_state(None, device_of([beside]))
         state[1:] += 1
-        return _dropout(input, state, p=p, out=out)
-    return _dropout(input, words, p=p, out=out)
+        return state
+    return np.array(divmod(secrets.randbits(64) if seed is None else int(seed), 2**32), np.uint32)
 
 
 @planned
-def _dropout(x: Operand, seed: Any, *, p: float, out: Tensor | None = None) -> Tensor:
+def drop(x: Operand, seed: Any, *, p: float, out: Tensor | None = None) -> Tensor:
     x = float_operand("dropout", "input", x)
     if seed is None or not x.size:
         return copy(x, out=out)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,18 +14,19 @@ from ...runtime.plan import allocate
 from ...tensor import views
 from ...tensor.access import as_strided, layout_of, storage_of
 from ...tensor.binding import binding_range, fits_binding
-from ...tensor.dtypes import FLOAT32, DType, dtype_macro
+from ...tensor.dtypes import FLOAT32, dtype_macro
 from ...tensor.layout import Shape, power_of_two
 from ...tensor.symbols import typical
 from ...tensor.tensor import Tensor
 from ..axes import binding_room, broadcast, divisor, group_size, has_vectors, take
-from ..elementwise.result import convert_into
+from ..elementwise.result import convert_into, is_special
 from ..operands import BUFFER_ELEMENTS
 from .arguments import ACCESS_COST
 from .product import BATCH_RANK
 
 FEW_QUERIES = 4  # as in decoding, where a whole group shares out the keys of its queries
 MOST_SCORES = 1 << 22  # in memory at once: enough to fill a large GPU, and they fit its cache
+ZERO_IF_MASKED = "(gb_is_inf(top) && top < 0.0 ? 0.0 : GB_NAN)"  # see `Attention.undefined`
 
 _MOST_DEPTH = 256
 _MOST_TERMS = 4
@@ -39,20 +41,22 @@ _LAUNCH_BOUND = 512
 
 @dataclass(frozen=True)
 class Attention:
-    """`softmax(score(q @ k.T)) @ v`, where the axes before the last two broadcast.
+    """`weights(softmax(score(q @ k.T))) @ v`, where the axes before the last two broadcast.
 
-    `score` is GLSL statements that change `score`. They read each of `terms`, which broadcast to
-    the scores, as the float `term[number]`. With `last_key`, the first query sees no later key,
-    and each next one sees one more. With `zeroes_nan`, a row whose softmax is NaN gives zeros.
+    `score` and `weights` are chains of GLSL expressions in floats. The input is s0, the first
+    defines s1, and so on. They read `terms`, which broadcast to the scores, as t0, t1 and so on.
+    With `last_key`, the first query sees no later key, and each next one sees one more.
+    `undefined` takes the place of a softmax whose largest score, `top`, is not finite.
     """
 
     q: Tensor
     k: Tensor
     v: Tensor
-    score: str = ""
+    score: tuple[str, ...] = ()
     terms: tuple[Tensor, ...] = ()
     last_key: int | None = None
-    zeroes_nan: bool = False
+    undefined: str = "GB_NAN"
+    weights: tuple[str, ...] = ()
 
     @property
     def tensors(self) -> tuple[Tensor, ...]:
@@ -66,10 +70,9 @@ class Attention:
     def scores(self) -> Shape:
         return *self.batch, self.q.shape[-2], self.k.shape[-2]
 
-    def is_possible(self) -> bool:
-        """Whether the shader takes it. Shapes that do not go together are not possible either."""
+    def suits_shader(self) -> bool:
         q, k, v, limits = self.q, self.k, self.v, self.q.device.limits
-        if q.shape[-1] != k.shape[-1] or k.shape[-2] != v.shape[-2] or k.shape[-2] > _MOST_KEYS:
+        if self.weights or any(map(is_special, self.score)) or k.shape[-2] > _MOST_KEYS:
             return False
         if family_of(q.device).packs_operands and not (has_vectors(q) and has_vectors(v)):
             return False  # the Raspberry Pi has no registers for the addresses of more elements
@@ -77,8 +80,7 @@ class Attention:
         if self.needs_stack:
             largest = max(largest, 4 * sum(x.size for x in (q, *self.terms)))
         return (
-            views.broadcast_shapes(self.scores, *(x.shape for x in self.terms)) == self.scores
-            and sum(length > 1 for length in self.batch) <= BATCH_RANK
+            sum(length > 1 for length in self.batch) <= BATCH_RANK
             and max(q.shape[-1], v.shape[-1]) <= _MOST_DEPTH
             and len(self.terms) <= _MOST_TERMS
             and largest <= min(binding_room(limits), 1 << 30)
@@ -127,15 +129,9 @@ class _Tile:
         return 20 * self.rows * self.group + self.is_staged * 4 * self.team * 9 * 16
 
 
-def attend(job: Attention, dtype: DType) -> Tensor:
-    """The result of a job that `is_possible`. It lies in memory as (batch, query, heads, depth).
-
-    Joining the heads, which nearly always follows, is then a view.
-    """
+def run_shader(job: Attention, out: Tensor) -> None:
+    """For a job that `suits_shader`."""
     batch, (queries, keys) = job.batch, job.scores[-2:]
-    out = allocate((*batch[:1], queries, *batch[1:], job.v.shape[-1]), dtype)
-    if batch:
-        out = out.transpose(0, *range(2, len(batch) + 1), 1, -1)
     if job.needs_stack:
         job = _stacked(job)
     kept = tuple(slice(None) if length > 1 else 0 for length in batch)
@@ -152,7 +148,6 @@ def attend(job: Attention, dtype: DType) -> Tensor:
         q, dst, *terms = (x.transpose(0, 1, 3, 2, 4) for x in (q, dst, *terms))
         k, v = k[:, :, :1], v[:, :, :1]
     _in_blocks(replace(job, q=q, k=k, v=v, terms=tuple(terms), last_key=last_key), dst)
-    return out
 
 
 def _stacked(job: Attention) -> Attention:
@@ -207,7 +202,7 @@ def _launch(job: Attention, dst: Tensor, tile: _Tile, parts: int, length: int) -
     common = {
         "VALUE_DEPTH": dst.shape[-1],
         "TERM_COUNT": len(job.terms),
-        "UNDEFINED": "0.0" if job.zeroes_nan else "GB_NAN",
+        "UNDEFINED": job.undefined,
         "LOOSE_UNIFORMS": family_of(dst.device).packs_operands,
     }
     uniforms: dict[str, Any] = {
@@ -261,7 +256,9 @@ def _operands(job: Attention) -> tuple[dict[str, Any], dict[str, str], dict[str,
             buffers.append(f"X({4 + number}, {name}Buffer, {name}_ptr, {name}_shift)")
             arguments[name] = term
     arguments["term_views"] = [_view(x, stack) for x in (*job.terms, job.q)]  # one is spare
-    macros = {"TERMS(X)": " ".join(terms), "TERM_BUFFERS(X)": " ".join(buffers), "SCORE": job.score}
+    lines = "".join(f"float s{at} = {line}; " for at, line in enumerate(("score", *job.score)))
+    score = re.sub(r"\bt(\d+)\b", r"term[\1]", lines) + f"score = s{len(job.score)};"
+    macros = {"TERMS(X)": " ".join(terms), "TERM_BUFFERS(X)": " ".join(buffers), "SCORE": score}
     return defines, macros, arguments
 
 

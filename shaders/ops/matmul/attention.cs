@@ -11,13 +11,14 @@
 //   ROWS, TEAM, COLUMNS       powers of two; COLUMNS is at least VALUE_QUADS
 //   X_DTYPE, X_ELEMENT        for X in Q, K and V, and X_READ, which is READ_VECTOR or READ_LANES
 //   TERMS(X), TERM_BUFFERS(X) the masks and biases, as X(number, dtype, ptr), and their buffers
-//   SCORE                     statements that change `score`, and may read term[number]
+//   SCORE                     statements that change `score`, and may read term[number] and call activations
 //   CAUSAL                    a query sees one key more than the one before it
 //   STAGED                    keys go through shared memory, where a member reads a row without conflicts
 //   FENCED                    for few registers: a member reads one of its keys at a time
 //   PARTS                     gl_WorkGroupID.y picks a part of the keys, and dst takes its records
 
 layout(local_size_x = LOCAL_SIZE_X) in;
+#include "ops/activations.h"
 #include "ops/matmul/attention.h"
 
 TENSOR_DECLARATION(1, qBuffer, Q_ELEMENT, q_ptr, q_shift, 0, readonly);

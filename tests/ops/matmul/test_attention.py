@@ -7,17 +7,18 @@ import pytest
 
 import gles_backend as gb
 from gles_backend.ops.matmul import attention
-from gles_backend.runtime.plan import planned
+from gles_backend.runtime.plan import allocate, planned
 from tests.support import sample
 
-MASKED = "score = term[1] != 0.0 ? score * 0.5 + term[0] : MINUS_INF;"
+MASKED = ("t1 != 0.0 ? s0 * 0.5 + t0 : -GB_INF",)
 
 
 @planned
 def _fused(q, k, v, *terms, **options):
-    job = attention.Attention(q, k, v, MASKED if terms else "", terms, **options)
-    assert job.is_possible()
-    return attention.attend(job, q.dtype)
+    job = attention.Attention(q, k, v, MASKED if terms else (), terms, **options)
+    assert job.suits_shader()
+    attention.run_shader(job, out := allocate((*job.scores[:-1], v.shape[-1]), q.dtype))
+    return out
 
 
 def reference(q, k, v, bias=None, allowed=None, last_key=None):
