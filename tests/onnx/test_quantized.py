@@ -63,7 +63,7 @@ def test_operators_fuse_into_a_product_whose_packed_weight_is_also_expanded():
     weights = {"w": sample((64, 70), "int8"), "s": np.float32(2**-9)}
     with gb.profile() as profile:
         agree(body, {"x": sample((3, 64))}, "y z", **weights)
-    assert not any(dispatch.shader == "fused.cs" for dispatch in profile.dispatches)
+    assert [dispatch.shader for dispatch in profile.dispatches].count("fused.cs") == 1  # softmax
 
 
 @pytest.mark.parametrize("inner", [9, 3000])

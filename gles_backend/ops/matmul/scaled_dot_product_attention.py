@@ -16,6 +16,7 @@ from ...runtime.plan import planned
 from ...runtime.sizes import plan_constant
 from ...runtime.split import Box, part, whole
 from ...tensor import views
+from ...tensor.access import layout_of
 from ...tensor.dtypes import BOOL, FLOAT32
 from ...tensor.layout import Shape
 from ...tensor.symbols import apply
@@ -134,9 +135,7 @@ def _mask(given: Operand, scores: Shape, is_causal: bool) -> Tensor:
     if is_causal:
         raise ArgumentError("give attn_mask or is_causal, not both")
     if mask.dtype.kind not in "bf":
-        raise ArgumentError(
-            f"attn_mask is {mask.dtype}; give bools, or floats that are added"
-        )
+        raise ArgumentError(f"attn_mask is {mask.dtype}; give bools, or floats that are added")
     pairs = zip(mask.shape[::-1], scores[::-1], strict=False)
     if mask.ndim > len(scores) or any(own not in (1, length) for own, length in pairs):
         raise ArgumentError(f"attn_mask has shape {mask.shape}; it must broadcast to {scores}")
@@ -188,9 +187,9 @@ def _by_products(job: Attention, out: Tensor, dropout: tuple[Tensor, float] | No
     weights = broadcast(_apply(job.weights, weights, job.terms), job.scores)
     if dropout:
         weights = drop(weights, dropout[0], p=dropout[1])
-    if out.dtype == FLOAT32:
+    if out.dtype == FLOAT32 and layout_of(out).is_contiguous:
         fused_matmul(weights, job.v, None, None, out=out)
-    else:
+    else:  # the fuser joins this to the product, and to any copy that follows
         convert_into(fused_matmul(weights, job.v, None, None), out)
 
 
