@@ -13,7 +13,7 @@ from gles_backend.gl.device import driver_of
 from gles_backend.glsl import workarounds
 from gles_backend.kernel.kernel import definition_of
 from tests.kernel.test_export import require_valid
-from tests.support import assert_close, assert_same, sample
+from tests.support import assert_close, assert_same, run_python, sample
 
 ES = "#version 310 es\nprecision mediump float;\n"
 ONE = "layout(local_size_x = 1) in;\n"
@@ -287,3 +287,28 @@ def test_exports_keep_what_any_machine_may_need(tmp_path):
     require_valid(kernel, tmp_path)
     text = kernel.export("gles").source
     assert "highp float x[]" in text and ".zw[" not in text
+
+
+def test_a_choice_between_merged_bits_and_their_source():
+    """It takes a processor with AVX-512 and llvmpipe's optimizer to get these wrong."""
+    code = """
+        from tests.support import assert_same, sample
+        x, y, z = data = sample((3, 64), "uint32")
+        expected = np.where(z < y, x & 0xFFF | y & 0xFFFFF000, y)
+        choices = ["z < y ? (x & 0xfffu) %s (y & ~0xfffu) : y" % sign for sign in "|^+"]
+        for body in [
+            *(f"y = {choice};" for choice in choices),
+            "if (z < y) y = bitfieldInsert(y, x, 0, 12);",
+            "if (z < y) { uint low = x & 0xfffu; y &= ~0xfffu; y |= low; }",
+            "const uint M = 0xf00u | 0xffu; if (z < y) y = x % (M + 1u) | y >> 12 << 12;",
+        ]:
+            gb.Kernel.from_source(
+                "layout(local_size_x = 64) in; layout(std430) buffer D { uint d[]; };"
+                "void main() { uint i = gl_GlobalInvocationID.x;"
+                f"uint x = d[i], y = d[i + 64u], z = d[i + 128u]; {body} d[i] = y; }}"
+            ).run(d=(d := gb.asarray(data)), global_size=64)
+            assert_same(d[0], expected)
+        assert_same(gb.elementwise(choices[0], x=x, y=y, z=z), expected)
+    """
+    done = run_python(code, GALLIVM_PERF="")
+    assert done.returncode == 0, done.stderr

@@ -19,7 +19,7 @@ from ..reading import read
 from ..source import Source
 from ..syntax.nodes import Unit
 from ..syntax.printer import print_unit
-from . import mesa, nvidia
+from . import llvmpipe, mesa, nvidia
 
 Pass = Callable[[Unit], None]
 
@@ -39,9 +39,12 @@ def passes_for(device: Device, source: Source) -> Sequence[Pass]:
     context = driver_of(device).context
     if context.vendor.startswith("NVIDIA"):
         return nvidia.PASSES
+    passes: list[Pass] = []
     if _OLD_MESA.search(context.version) and mesa.may_index_vectors(source):
-        return (mesa.compute_indexed_vectors,)
-    return ()
+        passes.append(mesa.compute_indexed_vectors)
+    if llvmpipe.may_misselect_bits(context.renderer, source):
+        passes.append(llvmpipe.hide_merged_bits)
+    return passes
 
 
 def for_device(device: Device, source: Source) -> Source:

@@ -173,6 +173,9 @@ class _Translation:
             return Typed(f"gb_{'quotient' if operator == '/' else 'leftover'}({a}, {b})", kind)
         if operator == "/" and kind == "float":
             return Typed(f"gb_divide({a}, {b})", kind)
+        if operator in ("|", "^", "+") and kind in ("int", "uint") and " & " in a + b:
+            # As in glsl/workarounds/llvmpipe.py, a zero that the compiler does not know.
+            return Typed(f"(({a} {operator} {b}) ^ {kind}(gl_NumWorkGroups.x >> 31u))", kind)
         return Typed(f"({a} {operator} {b})", kind)
 
     def _common(self, values: Sequence[Typed], least: str) -> str:
