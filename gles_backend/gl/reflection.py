@@ -190,5 +190,5 @@ def reflect(gl: Functions, program: int) -> Reflection:
         [block for block in uniform_blocks if block.members],
         [block for block in storage_blocks if block.members],
         loose,
-        counter_blocks,
+        [block for block in counter_blocks if block.members],
     )

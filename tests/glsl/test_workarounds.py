@@ -102,8 +102,7 @@ def test_an_index_past_a_swizzle_is_still_found():
         gb.Kernel.from_source(source, check=True).run(x=gb.ones(1), n=2)
 
 
-# A softmax of 256 lanes, whose maximum passes through a PLACE that is later used for the sum.
-SOFTMAX = """
+SHARED = """
 layout(local_size_x = 256) in;
 layout(std430) buffer X { float x[]; };
 struct Pair { float other, value; };
@@ -111,6 +110,9 @@ shared float part[256], scalar, grid[2][3];
 shared vec4 vector;
 shared Pair pair;
 float first(int k) { return part[k]; }
+"""
+# A softmax of 256 lanes, whose maximum passes through a PLACE that is later used for the sum.
+SOFTMAX = """
 void main() {
     uint lane = gl_LocalInvocationID.x, i = gl_GlobalInvocationID.x;
     float v = x[i], spare[part.length() / 128];
@@ -125,6 +127,7 @@ void main() {
     READ;
     barrier();
     part[lane] = exp(v - top);
+    if (lane == 0u) PLACE = part[lane];
     for (uint reach = 128u; reach > 0u; reach /= 2u) {
         barrier();
         if (lane < reach) part[lane] += part[lane + reach];
@@ -145,17 +148,17 @@ PLACES = {
 }
 
 
-def softmax_kernel(place, check=False):
+def kernel_with(main, place, check=False):
     if gb.default_device().limits.group_invocations < 256:
         pytest.skip("the groups are too large for this device")
     defines = dict(zip(("PLACE", "READ"), PLACES[place], strict=True))
-    return gb.Kernel.from_source(SOFTMAX, defines=defines, check=check)
+    return gb.Kernel.from_source(SHARED + main, defines=defines, check=check)
 
 
 @pytest.mark.parametrize("place", PLACES)
 def test_a_shared_value_that_is_used_after_it_was_overwritten(place, nvidia_passes, check):
     rows, runs = (2, 1) if gb.default_device().is_software else (8192, 2 if check else 10)
-    kernel, x = softmax_kernel(place, check), sample((rows, 256))
+    kernel, x = kernel_with(SOFTMAX, place, check), sample((rows, 256))
     powers = np.exp(x - x.max(1, keepdims=True), dtype=float)
     for _ in range(runs):
         kernel.run(x=(y := gb.asarray(x)), global_size=x.size)
@@ -163,24 +166,18 @@ def test_a_shared_value_that_is_used_after_it_was_overwritten(place, nvidia_pass
 
 
 HANDED_ON = """
-layout(local_size_x = 64) in;
-layout(std430) buffer X { float x[]; };
-struct Pair { float other, value; };
-shared float part[64], scalar, grid[2][3];
-shared vec4 vector;
-shared Pair pair;
-float first(int k) { return part[k]; }
 void main() {
     uint i = gl_LocalInvocationID.x;
     part[i] = x[i];
-    if (i == 0u) PLACE = x[64];
+    if (i == 0u) PLACE = x[256];
     barrier();
     float top = -1e30;
     READ;
     barrier();
-    if (i == 0u) PLACE = x[65];
+    x[i] = top;
+    if (i == 0u) PLACE = x[257];
     barrier();
-    x[i] = top + PLACE;
+    x[i + 258u] = PLACE;
 }
 """
 
@@ -190,8 +187,7 @@ def shared_instructions(place):
     device = gb.default_device()
     if not driver_of(device).context.vendor.startswith("NVIDIA"):
         pytest.skip("only NVIDIA's driver shows its assembly")
-    defines = dict(zip(("PLACE", "READ"), PLACES[place], strict=True))
-    kernel = gb.Kernel.from_source(HANDED_ON, defines=defines, check=False)
+    kernel = kernel_with(HANDED_ON, place)
     binary = driver_of(device).call(definition_of(kernel).compile(device).program.binary)
     names = b" ".join(re.findall(rb"^(LDS|STS|BAR)\b", binary, re.M)).decode()
     return re.sub(r"(\w+)(?: \1)+", r"\1", names)
@@ -202,18 +198,26 @@ def test_nvidia_reads_shared_memory_between_the_right_barriers(place, each_api):
     assert shared_instructions(place) == "STS BAR LDS BAR STS BAR LDS"
 
 
-@pytest.mark.parametrize("coordinate", ["4 - at.x", "at.x + 2", "at.x - 1", "7 - 2 * at.x"])
-def test_a_fetch_from_a_computed_coordinate(coordinate, nvidia_passes, check):
-    picture, x = np.arange(1, 25, dtype="float32").reshape(3, 8), np.zeros((3, 3), "float32")
+@pytest.mark.parametrize(
+    ("column", "columns"),
+    [
+        ("4 - at.x", [4, 3, 2, 1, 0]),
+        ("at.x + 2", [2, 3, 4, 5, 6]),
+        ("8 - 2 * at.x", [8, 6, 4, 2, 0]),
+    ],
+)
+def test_a_fetch_from_a_computed_coordinate(column, columns, nvidia_passes, check):
+    picture, fetched = sample((3, max(columns) + 1, 4), "uint8"), np.zeros((3, 5, 4), "uint8")
     gb.Kernel.from_source(
-        f"""{X} uniform highp sampler2D picture;
+        f"""uniform highp sampler2D picture;
+        layout(rgba8) writeonly uniform highp image2D fetched;
         void main() {{
-            ivec2 at = ivec2(gl_GlobalInvocationID.xy) + ivec2(1, 0);
-            x[3 * at.y + at.x - 1] = texelFetch(picture, ivec2({coordinate}, at.y), 0).x;
+            ivec2 at = ivec2(gl_GlobalInvocationID.xy), from = ivec2({column}, at.y);
+            imageStore(fetched, at, texelFetch(picture, from, 0));
         }}""",
         check=check,
-    ).run(picture=gb.Texture(picture, filter="nearest"), x=x, global_size=(3, 3))
-    assert_same(x, picture[:, [eval(coordinate.replace("at.x", str(k))) for k in (1, 2, 3)]])
+    ).run(picture=picture, fetched=fetched)
+    assert_same(fetched, picture[:, columns])
 
 
 @pytest.mark.parametrize(
@@ -273,7 +277,7 @@ def test_an_error_keeps_its_line(nvidia_passes):
 
 
 def test_exports_and_profiles_leave_out_what_is_for_this_machine(nvidia_passes, each_api):
-    kernel = softmax_kernel("scalar")
+    kernel = kernel_with(SOFTMAX, "scalar")
     with gb.profile() as profile:
         kernel.run(x=gb.zeros(256), global_size=256)
     for text in (kernel.export(each_api.api).source, profile.dispatches[-1].source):

@@ -11,10 +11,12 @@ import numpy as np
 
 import gles_backend as gb
 from gles_backend.glsl import workarounds
+from tests.check import corpus
 
 from .harness import OURS, Rows, Work, sample
 
 _AS_WRITTEN = f"{OURS} as written"
+_COPIES = 65535
 _CORPUS = Path(__file__).resolve().parents[2] / "tests/kernel/corpus"
 
 _TILED_PRODUCT = """
@@ -47,10 +49,33 @@ def _compare(make: Any, result: gb.Tensor, expected: Any, **arguments: Any) -> W
         kernel.run(**arguments)
         return result
 
+    return _beside_itself(make, run, expected)
+
+
+def _beside_itself(make: Any, run: Any, expected: Any) -> Work:
     ours, plain = (functools.partial(run, make(defines={name: 1})) for name in ("OURS", "PLAIN"))
     with mock.patch.object(workarounds, "passes_for", lambda *_: ()):
         plain()
     return Work(ours, expected, {_AS_WRITTEN: plain}, {_AS_WRITTEN: 0.97}, atol=1e-3)
+
+
+def textbook(name: str) -> Work:
+    """These cases are tiny. So one is run for its result, and timed as many copies along z."""
+    case, text = corpus.CASES[name](), corpus.text_of(name)
+    output = next(iter(case.expected))
+    result = case.run(text, False)[output]
+    given = case.expected | case.arguments
+    scratch = {
+        k: gb.asarray(v) if k in case.expected or v.size > 3 else v for k, v in given.items()
+    }
+    x, y = np.append(case.global_size, 1)[:2].tolist()
+
+    def run(kernel: gb.Kernel) -> Any:
+        kernel.run(scratch, global_size=(x, y, _COPIES))
+        return result
+
+    make = functools.partial(gb.Kernel.from_source, text)
+    return _beside_itself(make, run, case.expected[output])
 
 
 def histogram() -> Work:
@@ -105,8 +130,12 @@ def tiled_product() -> Work:
 
 
 def rows() -> Rows:
-    """The shaders of the corpus and the examples that NVIDIA's passes change, and a textbook's."""
+    """The shaders of the tests' corpora and of the examples that NVIDIA's passes change."""
     if gb.default_device().is_software:
         return {}
     makers = histogram, convolution, shared_sum, compact, tiled_product
-    return {f"workarounds, {make.__name__.replace('_', ' ')}": make for make in makers}
+    names = (name for name in corpus.CASES if "shared" in corpus.text_of(name))
+    return {
+        **{f"workarounds, {make.__name__.replace('_', ' ')}": make for make in makers},
+        **{f"workarounds, copies of {name}": functools.partial(textbook, name) for name in names},
+    }

@@ -73,7 +73,7 @@ def _in_place_of(node: n.Expression, template: str, *arguments: n.Expression) ->
 def order_arguments(unit: n.Unit) -> None:
     """NVIDIA does not evaluate a call's arguments from left to right, as GLSL demands.
 
-    Where one has a side effect, as in `vec2(random(), random())`, they go through temporaries.
+    Where one has a side effect, as in `f(k, bump(k))`, they go through temporaries.
     """
     effects = _side_effects(unit)
     temporaries: list[n.Variable] = []
