@@ -100,7 +100,12 @@ def reachable(unit: n.Unit) -> list[n.Node]:
     functions = [function for function in unit.every(n.Function) if function.body]
     if unit.unparsed:
         return [*unit.every(n.Variable), *unit.every(n.Unparsed), *functions]
-    reached: list[n.Node] = [*unit.every(n.Variable), *(f for f in functions if f.name == "main")]
+    return with_callees(*unit.every(n.Variable), *(f for f in functions if f.name == "main"))
+
+
+def with_callees(*roots: n.Node) -> list[n.Node]:
+    """The roots, and each function that they call, directly or not."""
+    reached = list(roots)
     seen = set(reached)
     for root in reached:
         for node in n.walk(root):

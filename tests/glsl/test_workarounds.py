@@ -3,6 +3,7 @@
 NVIDIA's passes run here on any driver, which shows that they keep a shader's meaning.
 """
 
+import itertools
 import re
 
 import numpy as np
@@ -11,6 +12,10 @@ import pytest
 import gles_backend as gb
 from gles_backend.gl.device import driver_of
 from gles_backend.glsl import workarounds
+from gles_backend.glsl.preprocess import preprocess
+from gles_backend.glsl.source import Line, Source
+from gles_backend.glsl.syntax.parser import parse
+from gles_backend.glsl.syntax.printer import print_unit
 from gles_backend.kernel.kernel import definition_of
 from tests.kernel.test_export import require_valid
 from tests.support import assert_close, assert_same, run_python, sample
@@ -189,13 +194,33 @@ def shared_instructions(place):
         pytest.skip("only NVIDIA's driver shows its assembly")
     kernel = kernel_with(HANDED_ON, place)
     binary = driver_of(device).call(definition_of(kernel).compile(device).program.binary)
-    names = b" ".join(re.findall(rb"^(LDS|STS|BAR)\b", binary, re.M)).decode()
-    return re.sub(r"(\w+)(?: \1)+", r"\1", names)
+    names = re.findall(rb"^(LDS|STS|BAR)\b", binary, re.M)
+    return " ".join(name.decode() for name, _ in itertools.groupby(names))
 
 
 @pytest.mark.parametrize("place", PLACES)
 def test_nvidia_reads_shared_memory_between_the_right_barriers(place, each_api):
     assert shared_instructions(place) == "STS BAR LDS BAR STS BAR LDS"
+
+
+@pytest.mark.parametrize(
+    ("body", "is_pinned"),
+    [
+        ("s = 1; barrier(); k = s; barrier();", False),
+        ("put(s); wait(); k = s;", False),
+        ("barrier(); k = s; barrier(); s = 1;", True),
+        ("for (k = 0; k < 4; k++) { s = k; wait(); }", True),
+        ("k = s; wait(); put(s);", True),
+        ("k = s; memoryBarrierShared(); add();", True),
+    ],
+)
+def test_only_what_is_written_after_a_barrier_is_pinned(body, is_pinned):
+    text = f"""shared int s; void wait(); void put(out int to) {{ to = 1; }}
+        void add() {{ atomicAdd(s, 1); }} void main() {{ int k; {body} }}
+        void wait() {{ barrier(); }}"""
+    source = Source("", tuple(map(Line, ["#version 430", *text.splitlines()])))
+    workarounds.nvidia.pin_shared_reads(unit := parse(source, preprocess(source)))
+    assert ("shared int s[1];" in print_unit(unit).text) == is_pinned
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -11,7 +12,6 @@ import numpy as np
 
 import gles_backend as gb
 from gles_backend.glsl import workarounds
-from tests.check import corpus
 
 from .harness import OURS, Rows, Work, sample
 
@@ -41,6 +41,10 @@ void main() {
 """
 
 
+def _cases() -> Any:
+    return importlib.import_module("tests.check.corpus")
+
+
 def _compare(make: Any, result: gb.Tensor, expected: Any, **arguments: Any) -> Work:
     """`make(defines=...)` gives the kernel. Each call starts from a `result` of zeros."""
 
@@ -61,6 +65,7 @@ def _beside_itself(make: Any, run: Any, expected: Any) -> Work:
 
 def textbook(name: str) -> Work:
     """These cases are tiny. So one is run for its result, and timed as many copies along z."""
+    corpus = _cases()
     case, text = corpus.CASES[name](), corpus.text_of(name)
     output = next(iter(case.expected))
     result = case.run(text, False)[output]
@@ -134,6 +139,7 @@ def rows() -> Rows:
     if gb.default_device().is_software:
         return {}
     makers = histogram, convolution, shared_sum, compact, tiled_product
+    corpus = _cases()
     names = (name for name in corpus.CASES if "shared" in corpus.text_of(name))
     return {
         **{f"workarounds, {make.__name__.replace('_', ' ')}": make for make in makers},

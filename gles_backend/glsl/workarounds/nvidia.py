@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..accesses import find_accesses
+from ..accesses import find_accesses, with_callees
 from ..syntax import infer
 from ..syntax import nodes as n
 from ..syntax.builtins import OUT_ARGUMENTS
@@ -19,11 +20,13 @@ _WITH_EFFECTS = ("atomic", "imageAtomic")
 def pin_shared_reads(unit: n.Unit) -> None:
     """NVIDIA 580 reads shared memory at a constant address where the value is used, past barriers.
 
-    Inlining and unrolling can make any index constant. So each shared variable becomes an array of
-    one, which is indexed by a zero that the compiler does not know.
+    Inlining and unrolling can make any index constant. So each shared variable that may be written
+    after a barrier becomes an array of one, indexed by a zero that the compiler does not know.
     """
     unread = {variable for stuck in unit.unparsed for variable in stuck.mentioned}
     shared = {v for v in unit.every(n.Variable) if v.has("shared") and v.name} - unread
+    if shared and not unit.unparsed:
+        shared &= _written_after_barriers(unit)
     accesses = find_accesses(unit) if shared else ()
     uses = {a.path[0] for a in accesses if a.variable in shared and a.mode != "length"}
 
@@ -37,6 +40,19 @@ def pin_shared_reads(unit: n.Unit) -> None:
     n.rewrite(unit, change)
     for variable in shared:  # for `length()`, which has to stay a constant
         variable.name += "[0]"
+
+
+def _written_after_barriers(unit: n.Unit) -> set[n.Variable | None]:
+    """In the first statement of `main` that can reach a barrier of any kind, or in a later one."""
+
+    def has_no_barrier(statement: n.Node) -> bool:
+        nodes = n.walk(*with_callees(statement))
+        return not any(isinstance(x, n.Call) and "barrier" in x.name.lower() for x in nodes)
+
+    bodies = (f.body for f in unit.every(n.Function) if f.name == "main" and f.body)
+    late = itertools.dropwhile(has_no_barrier, (x for body in bodies for x in body.statements))
+    accesses = find_accesses(*with_callees(*late))
+    return {access.variable for access in accesses if access.mode not in ("read", "length")}
 
 
 def hide_fetch_coordinates(unit: n.Unit) -> None:
