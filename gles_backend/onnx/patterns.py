@@ -19,34 +19,14 @@ Found = dict[str, int]
 
 REQUANTIZE = "round trip"
 
-_CENTRED = ("Sub", "x", ("ReduceMean", "x"))
-
-
-def _normalized(x: Pattern) -> Iterator[Pattern]:
-    """The ways to divide by the root of the mean square."""
-    for square in [("Pow", x, 2.0), ("Mul", x, x)]:
-        mean = ("Add", ("ReduceMean", square), "epsilon")
-        root = ("Sqrt", mean)
-        yield ("Div", x, root)
-        for inverse in [("Reciprocal", root), ("Div", 1.0, root), ("Pow", mean, -0.5)]:
-            yield ("Mul", x, inverse)
-
-
 _ERF_PLUS_ONE = [
     ("Add", ("Erf", argument), 1.0)
     for argument in [("Div", "x", math.sqrt(2)), ("Mul", "x", math.sqrt(0.5))]
 ]
-_SHIFTED = ("Sub", "x", ("ReduceMax", "x"))
-_TERMS = ("Exp", _SHIFTED)
 _PATTERNS: list[tuple[str, tuple[Any, ...]]] = [
-    *(("LayerNormalization", ("Add", ("Mul", n, "scale"), "bias")) for n in _normalized(_CENTRED)),
-    *(("LayerNormalization", ("Mul", n, "scale")) for n in _normalized(_CENTRED)),
-    *(("RMSNormalization", ("Mul", n, "scale")) for n in _normalized("x")),
     *(("Gelu", ("Mul", ("Mul", "x", gate), 0.5)) for gate in _ERF_PLUS_ONE),
     *(("Gelu", ("Mul", ("Mul", "x", 0.5), gate)) for gate in _ERF_PLUS_ONE),
     *(("Gelu", ("Mul", ("Mul", gate, 0.5), "x")) for gate in _ERF_PLUS_ONE),
-    ("Softmax", ("Div", _TERMS, ("ReduceSum", _TERMS))),
-    ("LogSoftmax", ("Sub", _SHIFTED, ("Log", ("ReduceSum", _TERMS)))),
 ]
 
 

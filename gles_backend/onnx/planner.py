@@ -222,7 +222,7 @@ class _Recorder:
 
         operator = OPERATORS[node.op]
         inputs = [
-            value and self._input(operator, at, value) for at, value in enumerate(node.inputs)
+            value and self._input(operator, node, at, value) for at, value in enumerate(node.inputs)
         ]
         results = self._call(operator, node, inputs)
         if operator.overflows and self._graph.dtype(node.outputs[0]) == INT64:
@@ -232,7 +232,12 @@ class _Recorder:
             self._forbid(node, flag, RangeError, OVERFLOW)
         return results
 
-    def _input(self, operator: Operator, position: int, value: int) -> Any:
+    def _input(self, operator: Operator, node: Node, position: int, value: int) -> Any:
+        if operator.takes_numbers and len(node.inputs) == 2:
+            array, other = self._graph.constant(value), self._values[node.inputs[1 - position] or 0]
+            is_number = array is not None and not array.ndim and array.dtype.kind == "f"
+            if is_number and isinstance(other, Tensor) and other.dtype == self._graph.dtype(value):
+                return self._values[value].item()
         if position in operator.host_positions:
             return as_numbers(self._host(value))
         if position in operator.known_positions:

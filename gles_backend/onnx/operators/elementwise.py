@@ -43,7 +43,8 @@ def _row(name: str) -> Callable[..., Tensor]:
 
 
 for _op, _name in _ROWS.items():
-    operator(_op, overflows=_op in ("Abs", "Mul", "Neg", "PRelu", "Sub"))(_row(_name))
+    _overflows = _op in ("Abs", "Mul", "Neg", "PRelu", "Sub")
+    operator(_op, overflows=_overflows, takes_numbers=_op in ("Mul", "Sub"))(_row(_name))
 for _op in _FUNCTIONS:
     operator(_op, floats=True)(_row(_op.lower()))
 operator("Max")(lambda *values: functools.reduce(functions.maximum, values))
@@ -51,7 +52,7 @@ operator("Min")(lambda *values: functools.reduce(functions.minimum, values))
 operator("Where")(functions.where)
 
 
-@operator("Add", "Sum", overflows=True)
+@operator("Add", "Sum", overflows=True, takes_numbers=True)
 def add(*given: Tensor | None, activation: Activation | None = None) -> Tensor:
     terms = [term for term in given if term is not None]
     if len(terms) == 1:
@@ -71,11 +72,11 @@ def _float_sum(terms: Sequence[Tensor]) -> Tensor:
     return functools.reduce(lambda a, b: formula("a + b", a, b, dtype=FLOAT32), terms)
 
 
-@operator("Div")
-def divide(a: Tensor, b: Tensor, *, result_dtype: DType, forbid: Forbid) -> Tensor:
+@operator("Div", takes_numbers=True)
+def divide(a: Any, b: Any, *, result_dtype: DType, forbid: Forbid) -> Tensor:
     if result_dtype == INT64:
         forbid(any_true("a < -0x7fffffff && b == -1", a, b), RangeError, OVERFLOW)
-    return apply(a, b, name="exact_divide" if a.dtype.kind == "f" else "quotient")
+    return apply(a, b, name="exact_divide" if result_dtype.kind == "f" else "quotient")
 
 
 @operator("Mod")
@@ -83,8 +84,10 @@ def modulo(a: Tensor, b: Tensor, *, fmod: int) -> Tensor:
     return apply(a, b, name="fmod" if fmod else "remainder")
 
 
-@operator("Pow", overflows=True)
-def power(a: Tensor, b: Tensor, *, result_dtype: DType, forbid: Forbid) -> Tensor:
+@operator("Pow", overflows=True, takes_numbers=True)
+def power(a: Any, b: Any, *, result_dtype: DType, forbid: Forbid) -> Tensor:
+    if float in (type(a), type(b)):
+        return formula("a * a", a) if type(b) is float and b == 2 else apply(a, b, name="power")
     if a.dtype.kind != "f" and b.dtype.kind != "f":
         return formula("gb_power(a, int(b))", a, b)
     if b.dtype.kind != "f":  # as a float, a long exponent would always be even

@@ -17,7 +17,6 @@ from ...ops.normalization.softmax import softmax_along
 from ...ops.reduce.norms import lp_norm
 from ...tensor.tensor import Tensor
 from ..graph import CAUSAL, Graph, Node
-from .products import fit_within
 from .table import operator
 
 _IN_FLOAT32 = {"stash_type": (1,)}
@@ -75,18 +74,12 @@ def layer_norm(
     axis: int = -1,
     outputs: int,
 ) -> list[Tensor]:
-    if fit_within(x.shape, scale, bias):
-        y = normalize(x, scale, bias, axis=axis, eps=epsilon)
-    else:  # as an exported pattern of Mul and Add may have it
-        y = normalize(x, axis=axis, eps=epsilon)
-        y = formula("a * b + c", y, scale, 0.0 if bias is None else bias)
+    y = normalize(x, scale, bias, axis=axis, eps=epsilon)
     return [y] if outputs == 1 else [y, *statistics(x, axis=axis, eps=epsilon)]
 
 
 @operator("RMSNormalization", folds=False, choices=_IN_FLOAT32)
 def rms_norm(x: Tensor, scale: Tensor, *, axis: int, epsilon: float) -> Tensor:
-    if not fit_within(x.shape, scale):
-        return formula("a * b", scale, normalize(x, axis=axis, eps=epsilon, centred=False))
     return as_dtype(normalize(x, scale, axis=axis, eps=epsilon, centred=False), scale.dtype)
 
 

@@ -51,6 +51,8 @@ class Operator:
     float. With `overflows`, an int64 result is checked against a run in float32. Only the given
     `choices` of some attributes are allowed. An attribute that the function does not take is
     refused, unless it has `choices` or is among `ignores`.
+    With `takes_numbers`, one of two float inputs comes as a Python number if it is a constant of
+    rank 0, so that it takes no buffer of a fused kernel.
     With `counts`, a result may be `Counted`, and whatever reads it runs in a later stage.
     """
 
@@ -60,6 +62,7 @@ class Operator:
     known: Collection[str] = ()
     folds: bool = True
     takes_arrays: bool = False
+    takes_numbers: bool = False
     floats: bool = False
     overflows: bool = False
     counts: bool = False
