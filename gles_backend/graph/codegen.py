@@ -15,7 +15,7 @@ from ..ops.axes import divisor
 from ..ops.operands import BUFFER_ELEMENTS
 from ..tensor import views
 from ..tensor.binding import BufferBinding
-from ..tensor.dtypes import UINT8, dtype_macro
+from ..tensor.dtypes import FLOAT16, FLOAT32, UINT8, dtype_macro
 from ..tensor.layout import MAX_RANK, VECTOR_BYTES, Layout, dense, round_up
 from ..tensor.symbols import example
 from ..tensor.tensor import Tensor
@@ -123,11 +123,20 @@ class Code:
         reads, writes = accesses(kernel.reads, kernel.writes if stores else (), has_quads)
         results = [term.arguments[0] for term in kernel.terms if term.kind == "reduction"]
         self.macros = {"FUSED_BUFFERS(X)": self._declare(device, slots, reads, writes, stores)}
+        # The steps whose results are only stored, and those of them that the stores round.
+        arguments = {at for term in kernel.terms for at in term.arguments}
+        stored = [(kernel.stores[view], own) for own in writes for view in own.views]
+        self._final = {at for at, _ in stored if kernel.terms[at].kind == "step"} - arguments
+        self._unrounded = {at for at in self._final if _only_rounds_to_half(kernel.terms[at].what)}
+        self._unrounded -= {at for at, own in stored if own.kind != "VECTOR"}
         calls = []
         for access in writes:
             element, count = BUFFER_ELEMENTS[access.element_bytes][0], len(access.views)
             dtype, ptr, place = self._describe(access)
             last = f", {count}" * (count > 1)
+            if access.kind == "VECTOR":
+                is_unrounded = kernel.stores[access.views[0]] in self._unrounded
+                last = ", fused_pack_halves" if is_unrounded else ", fused_pack"
             given = f"{len(results)}, {dtype}, {ptr}, {element}, {place}{last}"
             kind = "RAGGED" if access.kind == "VECTOR" and kernel.row % 4 else access.kind
             calls.append(f"FUSED_STORE_{kind}({given})")
@@ -202,8 +211,10 @@ class Code:
                 scalars.append(f"uvec2 fused_{name};")
                 name = f"fused_{name}.x"
             elif term.kind == "step":
-                function = formulas.setdefault(term.what, f"fused_formula{len(formulas)}")
+                formula = term.what._replace(dtype=FLOAT32) if at in self._unrounded else term.what
+                function = formulas.setdefault(formula, f"fused_formula{len(formulas)}")
                 call = f"{function}({', '.join(_arguments(term, names))})"
+                call = call if at in self._final else f"({call} ^ fused_zero.x)"
                 if row_value is None:
                     steps.append(f"X({name}, {when}, {call})")
                 else:
@@ -229,6 +240,10 @@ class Code:
                 "ROW_VALUE_COUNT": str(len(passes.per_row)),
             }
         return names
+
+
+def _only_rounds_to_half(formula: Formula) -> bool:
+    return formula.dtype == FLOAT16 and "DST_DTYPE" not in formula.expression
 
 
 def _arguments(term: Term, names: Sequence[str]) -> Iterator[str]:

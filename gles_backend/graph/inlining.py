@@ -45,12 +45,11 @@ def inline(
 
 def _kernel(graph: _Graph, time: int, root: Map) -> FusedKernel:
     """Its elements are in memory order, unless another order makes rows of a reduction's axes."""
-    kernel = _Region(graph, time, root).kernel()
-    for load in () if kernel.row else kernel.reads:
-        is_across = 0 in load.layout.strides[:-1] and graph.writer(load, time) in graph.reduced
-        if is_across and (turned := _with_repeats_last(root, load.layout)):
-            other = _Region(graph, time, turned).kernel()
-            return other if other.row else kernel
+    region = _Region(graph, time, root)
+    kernel = region.kernel()
+    if not kernel.row and region.columns and (turned := _with_repeats_last(root, region.columns)):
+        other = _Region(graph, time, turned).kernel()
+        return other if other.row else kernel
     return kernel
 
 
@@ -131,6 +130,7 @@ class _Region:
     def __init__(self, graph: _Graph, time: int, root: Map) -> None:
         self._graph, self._time, self._root = graph, time, root
         self._row = 0
+        self.columns: Layout | None = None  # of the results of a reduction over leading axes
         self._inputs: dict[int, dict[View, list[View]]] = {time: {root.writes[0]: [*root.reads]}}
         self._pending: dict[int, dict[View, None]] = defaultdict(dict)
         self._loaded = {root.writes[0].storage}
@@ -181,6 +181,8 @@ class _Region:
                     self._loaded.add(view.storage)
                 else:
                     self._pending[writer][view] = None
+                    if writer in self._graph.reduced and 0 in view.layout.strides[:-1]:
+                        self.columns = self.columns or view.layout
 
     def _open(self, time: int, views: Sequence[View]) -> dict[View, list[View]] | None:
         """What a producer would read for each of these views of its result, if it may join."""

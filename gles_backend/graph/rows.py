@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..ops.axes import group_size
+from ..gl.device import Device
 from ..runtime.family import Family, family_of
 from ..tensor import views
 from ..tensor.layout import power_of_two
@@ -19,9 +19,10 @@ from .views import View, common_shape
 _MOST_QUADS = 256  # of one invocation; keeps rounding errors small, and loops below llvmpipe's cap
 _MOST_HELD = 8  # quads; more would leave a GPU too few invocations to hide latency
 _MOST_UNROLLED = 256  # steps times quads, which bounds the time that a driver takes to compile
-_SHORT_ROW = 32768  # one group streams this many elements in the time of a few dispatches
-_LONGEST_COLUMN = 1024  # a longer one is streamed, which reduce.cs does with wider loads
+_FEW_QUADS = 32  # an invocation streams these in the time of a few dispatches
+_LONGEST_COLUMN = 4096  # reduce.cs streams a longer one better, with wider loads
 _SMALL_GROUP = 128  # fewer invocations wait for each other at a barrier
+_USUAL_GROUP, _LARGE_GROUP = 256, 1024
 _SHORTEST_RAGGED = 8
 _ROWS_PER_SECTOR = 8  # neighbouring rows that a group takes when they are neighbours in memory
 
@@ -40,15 +41,21 @@ class Sharing:
 
 def suits_rows(src: Tensor, dst: Tensor) -> bool:
     """Whether a row kernel reduces `src` to `dst` no slower than separate dispatches would."""
-    row, group = src.size // dst.size, group_size(src)
-    fills = 8 * example(dst.size) * group >= family_of(src.device).invocations_to_fill
-    longest = min(4 * (_MOST_QUADS - 1) * group, 1 << 30 if fills else _SHORT_ROW)
+    row, family = src.size // dst.size, family_of(src.device)
+    fills = 8 * example(dst.size) * _USUAL_GROUP >= family.invocations_to_fill
+    longest = 4 * (_MOST_QUADS - 1 if fills else _FEW_QUADS) * _largest_group(src.device)
     is_column = any(0 < abs(own) < abs(src.strides[-1]) for own in src.strides[: dst.ndim])
     return 1 < row <= (_LONGEST_COLUMN if is_column else longest)
 
 
-def share_rows(kernel: FusedKernel, family: Family, group: int) -> Sharing:
-    count = kernel.size // kernel.row
+def _largest_group(device: Device) -> int:
+    family = family_of(device)
+    wanted = _LARGE_GROUP if family.shared_memory_pays else _USUAL_GROUP
+    return min(wanted, device.limits.group_invocations, family.largest_group)
+
+
+def share_rows(device: Device, kernel: FusedKernel) -> Sharing:
+    count, family = kernel.size // kernel.row, family_of(device)
     reads, writes = accesses(kernel.reads, kernel.writes, True)
     whole = [own for own in (*reads, *writes) if not own.layout.repeats_elements]
     lanes = _lanes(kernel, family, whole, writes)
@@ -57,13 +64,15 @@ def share_rows(kernel: FusedKernel, family: Family, group: int) -> Sharing:
     columns = sum(_is_column(own.views[0], kernel.row) for own in whole)
     is_across = count >= _ROWS_PER_SECTOR and 2 * columns >= len(whole)
     is_vector = lanes != "SPREAD"
-    gathers = any(own.kind == "LANES" for own in reads)  # which takes registers for addresses
+    gathers = sum(own.kind == "LANES" for own in reads) > (not is_vector)  # weights, say
     itemsize = max(own.layout.dtype.itemsize for own in whole)
     batch, least = 4 if is_vector else 2, 1  # enough loads in flight, and quick to compile
     if not family.shared_memory_pays:  # so few invocations share a row
         wanted = batch
     elif 5 * count * quads < 8 * family.invocations_to_fill:  # each quad gets its own invocation
         wanted = 1
+    elif is_across:  # loads coalesce across rows
+        wanted = _MOST_HELD
     else:  # 64 bytes in flight for each, while a row is still read in long stretches
         wanted = 4 if gathers else 16 // itemsize
         least = _fewest_threads(quads, max(itemsize // 2, 1) if is_vector else 4)
@@ -71,12 +80,13 @@ def share_rows(kernel: FusedKernel, family: Family, group: int) -> Sharing:
     room = family.registers // (16 if is_vector and not gathers else 32)
     room = min(room, 4 if gathers else _MOST_HELD) // max(Passes(kernel).most_held, 1)
     room = max(min(room, _MOST_UNROLLED // max(kernel.counts["step"], 1)), 1)
-    largest = group // _ROWS_PER_SECTOR if is_across else group
-    threads = min(max(-(-quads // min(wanted, room)), least), largest)
+    rows_together, largest = _ROWS_PER_SECTOR if is_across else 1, _largest_group(device)
+    threads = min(max(-(-quads // min(wanted, room)), least), _USUAL_GROUP // rows_together)
+    threads = min(max(threads, -(-quads // room)), largest // rows_together)  # to hold a long row
     threads = int(power_of_two(max(threads, -(-quads // _MOST_QUADS))))
     own = -(-quads // threads)
     at_once = int(own) if own <= room else max(min(batch, room // 2), 1)
-    group = group if is_across else min(group, max(threads, _SMALL_GROUP))
+    group = min(max(threads * rows_together, _USUAL_GROUP if is_across else _SMALL_GROUP), largest)
     stride = group // threads if is_across else 1
     return Sharing(group, threads, stride, at_once, -(-own // at_once), lanes)
 

@@ -24,9 +24,9 @@ _SUMS_PER_INVOCATION = 32  # of a product on the families whose dispatches have 
 
 def launch_kernel(device: Device, kernel: FusedKernel) -> None:
     family = family_of(device)
-    group = min(256, device.limits.group_invocations, family.largest_group)
     if kernel.row:
-        return _launch_rows(device, kernel, group)
+        return _launch_rows(device, kernel)
+    group = min(256, device.limits.group_invocations, family.largest_group)
     spacing = group if _spreads(kernel, family) else 1
     code = Code(device, kernel, itertools.count(), 4, spacing if spacing > 1 else 0)
     shader = _with_headers(built_in("fused.cs", (group, 1, 1)).with_macros(code.macros), kernel)
@@ -35,8 +35,8 @@ def launch_kernel(device: Device, kernel: FusedKernel) -> None:
     return None
 
 
-def _launch_rows(device: Device, kernel: FusedKernel, largest_group: int) -> None:
-    own, count = share_rows(kernel, family_of(device), largest_group), kernel.size // kernel.row
+def _launch_rows(device: Device, kernel: FusedKernel) -> None:
+    own, count = share_rows(device, kernel), kernel.size // kernel.row
     spacing, is_streamed = own.threads * (own.lanes == "SPREAD"), own.iterations > 1
     code = Code(device, kernel, itertools.count(), 4, spacing, is_streamed=is_streamed)
     assert kernel.shape
@@ -46,6 +46,7 @@ def _launch_rows(device: Device, kernel: FusedKernel, largest_group: int) -> Non
         THREADS_PER_ROW=own.threads,
         THREAD_STRIDE=own.thread_stride,
         QUADS=own.quads,
+        WHOLE_QUADS=0 if is_streamed else int(kernel.row // (4 * own.threads)),
         STREAMED=is_streamed,
         ALIGNED=own.lanes == "ALIGNED",
         RAGGED=own.lanes == "RAGGED",

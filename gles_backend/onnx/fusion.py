@@ -15,16 +15,15 @@ import numpy as np
 from ..ops.activation import Activation
 from .graph import Array, Graph, Node
 from .operators.elementwise import as_activation
-from .patterns import REQUANTIZE, merge_requantization, replace_patterns
+from .patterns import REQUANTIZE, merge_requantization, replace_gelus
 
 _PRODUCTS = ("Conv", "Gemm", "MatMul")
-_TAKE_AN_ACTIVATION = (*_PRODUCTS, "BatchNormalization")
 
 
 def fuse(graph: Graph, kept: Collection[Node]) -> None:
     """The `kept` nodes stay as they are: those that the host computes, or that cannot run."""
     merge_requantization(graph, kept)
-    replace_patterns(graph, kept)
+    replace_gelus(graph, kept)
     readers: dict[int, list[Node | None]] = defaultdict(list)
     for node in graph.nodes:
         for value in node.reads:
@@ -34,7 +33,7 @@ def fuse(graph: Graph, kept: Collection[Node]) -> None:
     # A merged node takes the place of its last part, by when its residual has been computed.
     merged: dict[Node, Node | None] = {node: node for node in kept}
     for node in graph.nodes:
-        if node.op in _TAKE_AN_ACTIVATION and node not in merged:
+        if node.op in (*_PRODUCTS, "BatchNormalization") and node not in merged:
             chain = _Chain(graph, readers, merged, node, [node])
             if graph.is_float(node.outputs[0]) and not any(node.outputs[1:]):
                 chain.extend()
@@ -71,8 +70,9 @@ class _Chain:
             self._fold_channels()
         if op == "MatMul":
             self._add_input(2)
-        if op in _PRODUCTS:
-            self._add_input(3)
+        if op not in _PRODUCTS:
+            return
+        self._add_input(3)
         if (after := self._after(self.parts[-1])) and (activation := self._activation(after)):
             self._absorb([after], attributes={**self.node.attributes, "activation": activation})
 

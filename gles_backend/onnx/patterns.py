@@ -1,4 +1,4 @@
-"""Recognising the small graphs that exporters write in place of one operator."""
+"""Recognising the small graphs that exporters write for an activation of a product."""
 
 from __future__ import annotations
 
@@ -13,7 +13,6 @@ from ..tensor.dtypes import FLOAT32
 from .graph import Graph, Node, present
 
 # A pattern is (operator, *patterns of its inputs), a name for any value, or a scalar constant.
-# All its reductions run along one axis.
 Pattern = tuple[Any, ...] | str | float
 Found = dict[str, int]
 
@@ -23,14 +22,18 @@ _ERF_PLUS_ONE = [
     ("Add", ("Erf", argument), 1.0)
     for argument in [("Div", "x", math.sqrt(2)), ("Mul", "x", math.sqrt(0.5))]
 ]
-_PATTERNS: list[tuple[str, tuple[Any, ...]]] = [
-    *(("Gelu", ("Mul", ("Mul", "x", gate), 0.5)) for gate in _ERF_PLUS_ONE),
-    *(("Gelu", ("Mul", ("Mul", "x", 0.5), gate)) for gate in _ERF_PLUS_ONE),
-    *(("Gelu", ("Mul", ("Mul", gate, 0.5), "x")) for gate in _ERF_PLUS_ONE),
+_GELUS = [
+    pattern
+    for gate in _ERF_PLUS_ONE
+    for pattern in [
+        ("Mul", ("Mul", "x", gate), 0.5),
+        ("Mul", ("Mul", "x", 0.5), gate),
+        ("Mul", ("Mul", gate, 0.5), "x"),
+    ]
 ]
 
 
-def replace_patterns(graph: Graph, kept: Collection[Node]) -> None:
+def replace_gelus(graph: Graph, kept: Collection[Node]) -> None:
     """Replace the last node of each pattern. The others go unless something else reads them."""
     matcher = _Matcher(graph, kept)
     graph.nodes = [node if node in kept else matcher.replacement(node) for node in graph.nodes]
@@ -80,18 +83,10 @@ class _Matcher:
         }
 
     def replacement(self, node: Node) -> Node:
-        for op, pattern in _PATTERNS:
-            if node.op != pattern[0] or not self._graph.is_float(node.outputs[0]):
-                continue
+        for pattern in _GELUS if self._graph.is_float(node.outputs[0]) else ():
             for found in self._match(pattern, node.outputs[0], {}):
-                attributes: dict[str, Any] = {"axis": found["axis"]} if "axis" in found else {}
-                if "epsilon" in found:
-                    attributes["epsilon"] = self._scalar(found["epsilon"], found["x"])
-                    if attributes["epsilon"] is None or found["axis"] != -1:
-                        continue
-                inputs = tuple(found[name] for name in ("x", "scale", "bias") if name in found)
-                label = f"{op} ending in {node.label}"
-                return Node(op, label, inputs, node.outputs, attributes, guards=node.guards)
+                label = f"Gelu ending in {node.label}"
+                return Node("Gelu", label, (found["x"],), node.outputs, {}, guards=node.guards)
         return node
 
     def _match(self, pattern: Pattern, value: int | None, found: Found) -> Iterator[Found]:
@@ -101,35 +96,13 @@ class _Matcher:
             if found.get(pattern, value) == value:
                 yield {**found, pattern: value}
         elif isinstance(pattern, float):
-            array = self._graph.constant(value)
-            if self._scalar(value, found.get("x")) is not None and array is not None:
+            array, rank = self._graph.constant(value), self._graph.ranks.get(found.get("x", 0), 0)
+            if array is not None and array.size == 1 and array.ndim <= rank:  # it adds no axes
                 yield from [found] if array.item() == array.dtype.type(pattern) else []
         elif (node := self._makers.get(value)) and node.op == pattern[0]:
-            if node.op.startswith("Reduce"):
-                axis = self._only_axis(node)
-                if axis is None or found.get("axis", axis) != axis:
-                    return
-                found = {**found, "axis": axis}
             if len(pattern) == 2:
                 yield from self._match(pattern[1], node.inputs[0], found)
                 return
             for left, right in [node.inputs, node.inputs[::-1]][: 1 + (node.op in ("Add", "Mul"))]:
                 for partial in self._match(pattern[1], left, found):
                     yield from self._match(pattern[2], right, partial)
-
-    def _scalar(self, value: int, beside: int | None) -> float | None:
-        """A constant's one value, unless broadcasting it might add axes."""
-        array = self._graph.constant(value)
-        if array is None or array.size != 1 or array.ndim > self._graph.ranks.get(beside or 0, 0):
-            return None
-        return float(array.item())
-
-    def _only_axis(self, node: Node) -> int | None:
-        """The one axis that a reduction takes and keeps, from the end if the rank is known."""
-        data, given = (*node.inputs, None)[:2]
-        array = self._graph.constant(given)
-        axes = node.attributes.get("axes") if array is None else array.ravel().tolist()
-        if not node.attributes["keepdims"] or not axes or len(axes) > 1:
-            return None
-        rank = self._graph.ranks.get(data or 0, 0)
-        return int(axes[0] - rank if 0 <= axes[0] < rank else axes[0])

@@ -25,6 +25,8 @@ CONV = "c = Conv (x, w, b) "
 NORM = "n = BatchNormalization (c, s, o, m, v) "
 LAYER_NORM = """u = ReduceMean (x, {}) d = Sub (x, u) p = Pow (d, two) q = ReduceMean (p, last)
     e = Add (q, half) r = Sqrt (e) n = Div (d, r) k = Mul (s, n) y = Add (k, {})"""
+SOFTMAX = """ t = ReduceMax (a, {0}) d = Sub (a, t) e = Exp (d) u = ReduceSum (e, {0})
+    p = Div (e, u) """
 GELU = "d = Div (h, root) e = Erf (d) p = Add (e, one) q = Mul (h, p) y = Mul (q, {})"
 
 
@@ -41,19 +43,11 @@ GELU = "d = Div (h, root) e = Erf (d) p = Add (e, one) q = Mul (h, p) y = Mul (q
         (CONV + "r = Relu (c) y = Add (r, x)", "Conv Add"),
         (CONV + NORM + "y = Sub (n, c)", "Conv BatchNormalization Sub"),
         (CONV + "y = Clip (c, one)", "Conv Clip"),
-        ("c = Neg (x) " + NORM + "k = Mul (n, per_channel) y = Relu (k)", "Neg BatchNormalization"),
+        ("c = Neg (x) " + NORM + "y = Mul (n, per_channel)", "Neg BatchNormalization"),
         ("p = MatMul (x, matrix) a = Add (b, p) r = Add (a, x) y = Tanh (r)", "MatMul"),
         ("p = MatMul (x, matrix) a = Add (p, wider) y = Relu (a)", "MatMul"),
         ("h = MatMul (x, matrix) " + GELU.format("half"), "MatMul"),
         ("h = Neg (x) " + GELU.format("two"), "Neg Div Erf Add Mul Mul"),
-        (LAYER_NORM.format("last", "b"), "LayerNormalization"),
-        (LAYER_NORM.format("last", "wider"), "LayerNormalization"),
-        (LAYER_NORM.format("first", "b"), "ReduceMean Sub RMSNormalization Add"),
-        (
-            "t = ReduceMax (x, first) d = Sub (x, t) e = Exp (d) u = ReduceSum (e, first)"
-            "y = Div (e, u)",
-            "Softmax",
-        ),
     ],
 )
 def test_fusion(body, left):
@@ -67,6 +61,12 @@ def test_fusion(body, left):
         "a = Add (x, s) y = Relu (a)",
         "p = MatMul (x, matrix) g = Sigmoid (p) k = Mul (g, p) y = Mul (k, x)",
         "t = Transpose (x) d = Sub (t, half) q = Mul (d, d) y = ReduceMax (q, last)",
+        "a = Add (x, s) p = Softmax (a) y = Mul (p, x)",
+        "a = Add (x, s)" + SOFTMAX.format("last") + "y = Mul (p, x)",
+        "a = Add (x, s)" + SOFTMAX.format("first") + "y = Mul (p, x)",
+        "a = Add (x, x) n = LayerNormalization (a, s) y = Relu (n)",
+        "n = InstanceNormalization (x, s, o) y = Relu (n)",
+        LAYER_NORM.format("last", "b"),
     ],
 )
 def test_the_fuser_takes_the_rest(body):
@@ -78,6 +78,11 @@ def test_the_fuser_takes_the_rest(body):
     if is_roomy or "MatMul" not in body:
         assert [step.dispatches for step in recorded.steps] == [range(1)]
         assert recorded.steps[0].node.op == body.split("y = ")[1].split()[0]
+
+
+@pytest.mark.parametrize(("axis", "bias"), [("last", "wider"), ("first", "b")])
+def test_what_only_looks_like_a_layer_norm(axis, bias):
+    agree(LAYER_NORM.format(axis, bias), IMAGE, **WEIGHTS)
 
 
 def test_an_output_is_not_fused_away():

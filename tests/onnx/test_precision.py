@@ -46,18 +46,20 @@ def test_a_norm_in_any_spelling(body):
 
 
 @pytest.mark.parametrize(
-    ("body", "left"),
+    "body",
     [
-        ("p = Pow (x, two)" + MEAN + "r = Sqrt (a) i = Div (one, r) k = Mul (x, i) y = Mul (s, k)",
-         "RMSNormalization"),
-        (CENTRE + "p = Mul (d, d)" + MEAN + "i = Pow (a, root) k = Mul (i, d) y = Mul (k, s)",
-         "LayerNormalization"),
-        ("f = Reshape (x, flat) g = GlobalAveragePool (f) y = Flatten (g)",
-         "Reshape GlobalAveragePool Flatten"),
+        "p = Pow (x, two)" + MEAN + "r = Sqrt (a) i = Div (one, r) k = Mul (x, i) y = Mul (s, k)",
+        CENTRE + "p = Mul (d, d)" + MEAN + "i = Pow (a, root) k = Mul (i, d) y = Mul (k, s)",
     ],
-)  # fmt: skip
-def test_the_common_spellings_are_one_node_and_a_lone_sum_needs_no_casts(body, left):
-    assert operators(agree(body, ROW, tolerance=1e-3, **WEIGHTS)) == left.split()
+)
+def test_the_common_spellings_are_one_dispatch(body):
+    (recorded,) = agree(body, ROW, tolerance=1e-3, **WEIGHTS)._plans.values()
+    assert len(recorded.plan.dispatches) == 1
+
+
+def test_a_lone_sum_needs_no_casts():
+    body = "f = Reshape (x, flat) g = GlobalAveragePool (f) y = Flatten (g)"
+    assert "Cast" not in operators(agree(body, ROW, tolerance=1e-3, **WEIGHTS))
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,6 @@ import math
 from collections.abc import Callable
 
 from ...ops import reduce
-from ...ops.activation import Activation
 from ...ops.axes import resolve_axis
 from ...ops.elementwise.formula import as_dtype, formula, positions
 from ...ops.normalization.batch_norm import normalize_channels
@@ -39,10 +38,9 @@ def batch_norm(
     variance: Tensor,
     *,
     epsilon: float,
-    activation: Activation | None = None,
 ) -> Tensor:
     batch = x[:, None] if x.ndim == 1 else x
-    y = normalize_channels(batch, mean, variance, scale, bias, eps=epsilon, activation=activation)
+    y = normalize_channels(batch, mean, variance, scale, bias, eps=epsilon)
     return y.reshape(x.shape)
 
 

@@ -10,9 +10,7 @@ from ...runtime.fusing import fused
 from ...runtime.plan import planned, recording
 from ...tensor.layout import Shape
 from ...tensor.tensor import Tensor
-from ..activation import Activation
 from ..elementwise.formula import formula
-from ..elementwise.result import Epilogue
 from ..operands import Operand, as_float, float_operand, output, require_writable
 from ..reduce.passes import reduce_axes
 from .layer_norm import inverse_deviation, moments, scale_and_shift
@@ -99,15 +97,13 @@ def normalize_channels(
     eps: float,
     over: str | None = None,
     momentum: float = 0.1,
-    activation: Activation | None = None,
     name: str = "batch_norm",
     out: Tensor | None = None,
 ) -> Tensor:
     """Normalize (N, C, ...) with vectors of length C, in either float dtype.
 
     With `over` None, by `mean` and `variance`. With "batch" or "instance", by the moments of `x`;
-    `mean` and `variance` are then None, or are updated in place as PyTorch does. `activation` is
-    applied in the same pass, with `over` None.
+    `mean` and `variance` are then None, or are updated in place as PyTorch does.
     """
     x = float_operand(name, "input", x)
     if x.ndim < 2:
@@ -130,18 +126,10 @@ def normalize_channels(
     if not over and _is_bound_by_dispatches(x):
         expression = "(a - b) * gb_divide(e, gb_sqrt(c + d))" + " + bias" * ("bias" in vectors)
         operands = x, *running, eps, vectors.pop("weight", 1.0)
-        return formula(
-            expression,
-            *operands,
-            dtype=None,
-            out=out,
-            epilogue=Epilogue(activation=activation),
-            **vectors,
-        )
+        return formula(expression, *operands, dtype=None, out=out, **vectors)
     if not over:
         factor = inverse_deviation(running[1], eps, vectors.pop("weight", 1.0))
-        return scale_and_shift(x, running[0], factor, vectors, out, activation)
-    assert activation is None
+        return scale_and_shift(x, running[0], factor, vectors, out)
     return _by_own_moments(x, axes, vectors, eps, momentum, out, *running)
 
 

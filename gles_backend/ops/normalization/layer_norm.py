@@ -12,10 +12,8 @@ from ...tensor import views
 from ...tensor.dtypes import FLOAT32
 from ...tensor.layout import Shape, as_integers
 from ...tensor.tensor import Tensor
-from ..activation import Activation
 from ..axes import broadcast
 from ..elementwise.formula import formula
-from ..elementwise.result import Epilogue
 from ..operands import Operand, as_float, float_operand, output
 from ..reduce.passes import reduce_axes
 
@@ -147,11 +145,9 @@ def scale_and_shift(
     factor: Tensor,
     affine: dict[str, Tensor],
     out: Tensor,
-    activation: Activation | None = None,
 ) -> Tensor:
     """`(x - mean) * factor * weight + bias`, with those of the last two that `affine` has."""
     expression = ("x" if mean is None else "(x - mean)") + " * factor"
     expression += " * weight" * ("weight" in affine) + " + bias" * ("bias" in affine)
     operands = {"x": x, "factor": factor, **affine, **({} if mean is None else {"mean": mean})}
-    epilogue = Epilogue(activation=activation)
-    return formula(expression, dtype=None, out=out, epilogue=epilogue, **operands)
+    return formula(expression, dtype=None, out=out, **operands)

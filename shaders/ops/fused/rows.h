@@ -11,6 +11,7 @@
 //   ALIGNED         a row consists of whole vectors
 //   RAGGED          a quad is an aligned vector, in which rows may start and end. With neither, the
 //                   lanes of a quad are THREADS_PER_ROW apart
+//   WHOLE_QUADS     how many of an invocation's quads surely end within the row
 //   ROW_IN_AXIS     the elements of a row differ only in their last coordinate
 //   IN_PLACE        a buffer is both read and written
 //   LAST_PASS, REDUCTION_COUNT, ROW_VALUE_COUNT
@@ -20,35 +21,30 @@
 #ifndef GB_FUSED_ROWS_H
 #define GB_FUSED_ROWS_H
 
-#include "helpers_cs.h"
-
-SHADER_PARAMS_DECLARATION
-{
-    uint row_count, row_length;
-    uint iterations;
-};
-
 uint row_start, thread;
-uint own_length;  // 0 past the last row, whose invocations still have to reach the barriers
 uint row_values[ROW_VALUE_COUNT];
+bool is_whole;  // the current quad needs no bounds checks; a constant once the loops are unrolled
 
 #ifdef ALIGNED
-#define FUSED_IS_INSIDE(lane) (first - row_start < own_length)
+#define FUSED_IS_INSIDE(lane) (is_whole || first - row_start < row_length)
 #else
-#define FUSED_IS_INSIDE(lane) (first + uint(lane * FUSED_SPACING) - row_start < own_length)
+#define FUSED_IS_INSIDE(lane) (is_whole || first + uint(lane * FUSED_SPACING) - row_start < row_length)
 #endif
+#define FUSED_MORE_PARAMS uint row_count, row_length, iterations;
 #include "ops/fused/values.h"
 
 FusedPlace row_place;
 uvec4 held[QUADS][FUSED_RESULTS];
 
-// Neighbouring invocations read neighbouring memory.
-uint first_of(uint iteration, int quad)
+// Returns the quad's first element. Neighbouring invocations read neighbouring memory.
+uint enter(uint iteration, int quad)
 {
+    is_whole = quad < WHOLE_QUADS;
     uint before = 4u * (iteration * uint(QUADS) + uint(quad)) * uint(THREADS_PER_ROW);
 #if defined(ALIGNED)
     return row_start + before + 4u * thread;
 #elif defined(RAGGED)
+    is_whole = is_whole && quad > 0;
     return (row_start & ~3u) + before + 4u * thread;
 #else
     return row_start + before + thread;
@@ -59,10 +55,11 @@ uint first_of(uint iteration, int quad)
 void locate(uint first)
 {
     FUSED_EACH_LANE {
+        uint column = first - row_start + uint(lane * FUSED_SPACING);
 #ifdef ALIGNED
-        uint column = min(first - row_start, row_length - 4u) + uint(lane);
+        if (!is_whole) column = min(first - row_start, row_length - 4u) + uint(lane);
 #else
-        uint column = uint(clamp(int(first - row_start) + lane * FUSED_SPACING, 0, int(row_length) - 1));
+        if (!is_whole) column = uint(clamp(int(column), 0, int(row_length) - 1));
 #endif
 #ifdef ROW_IN_AXIS
         fused_places[lane] = row_place;
@@ -116,7 +113,8 @@ vec2 accumulate(int operation, vec2 total, uvec4 bits, uint first)
 }
 
 // In a long row these first take a share each, so that no invocation reads all partial results.
-#define GATHERERS (THREADS_PER_ROW <= 8 ? THREADS_PER_ROW : THREADS_PER_ROW == 16 ? 4 : THREADS_PER_ROW <= 64 ? 8 : 16)
+#define GATHERERS (THREADS_PER_ROW <= 8 ? THREADS_PER_ROW : THREADS_PER_ROW == 16 ? 4 \
+                 : THREADS_PER_ROW <= 64 ? 8 : THREADS_PER_ROW <= 256 ? 16 : 32)
 
 #if THREADS_PER_ROW > 1
 shared float partials[REDUCTION_COUNT][LOCAL_SIZE_X];  // an array for each saves a barrier between two
@@ -148,7 +146,7 @@ void reduce(int pass)
     REDUCTIONS(START)
     ROW_STEPS(ROW_STEP)
     EACH_ITERATION EACH_QUAD {
-        uint first = first_of(iteration, quad);
+        uint first = enter(iteration, quad);
         evaluate(pass, first, quad);
         REDUCTIONS(ADD)
     }
@@ -180,14 +178,14 @@ void store(int pass)
     ROW_STEPS(ROW_STEP)
     EACH_ITERATION {
         EACH_QUAD {
-            uint first = first_of(iteration, quad);
+            uint first = enter(iteration, quad);
 #ifdef IN_PLACE
             if (FUSED_IS_INSIDE(0))  // the row's last elements may have been replaced already
 #endif
             evaluate(pass, first, quad);
         }
         EACH_QUAD {
-            uint first = first_of(iteration, quad);
+            uint first = enter(iteration, quad);
             locate(first);
             EACH_RESULT fused_results[result] = held[quad][result];
             if (FUSED_IS_INSIDE(0) || FUSED_IS_INSIDE(3)) fused_store(first);
@@ -204,7 +202,7 @@ void main()
     if (row >= row_count) return;
 #endif
     thread = slot / uint(THREAD_STRIDE) % uint(THREADS_PER_ROW);
-    own_length = row < row_count ? row_length : 0u;
+    // Those past the last row repeat it, since all invocations have to reach the barriers.
     row_start = min(row, row_count - 1u) * row_length;
     row_place = fused_place(row_start);
     // No loop, so that `pass` is a constant whether or not a compiler would unroll one.
@@ -218,7 +216,7 @@ void main()
 #if LAST_PASS > 3
     reduce(3);
 #endif
-    store(LAST_PASS);
+    if (row < row_count) store(LAST_PASS);
 }
 
 #endif

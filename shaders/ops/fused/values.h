@@ -38,6 +38,10 @@ struct FusedPlace {
     uint index;
 };
 
+#ifndef FUSED_MORE_PARAMS
+#define FUSED_MORE_PARAMS
+#endif
+
 layout(std140, binding = 1) uniform fused_params
 {
     uvec4 fused_axes[7];  // divisors, for gb_take
@@ -46,6 +50,7 @@ layout(std140, binding = 1) uniform fused_params
     uint fused_origin;    // the element at which the other shader's binding would start
     uvec4 fused_zero;
     FUSED_SCALARS
+    FUSED_MORE_PARAMS
 };
 
 #define FUSED_BUFFER(slot, block, element, ptr, access) \
@@ -88,6 +93,9 @@ uvec4 fused_pack(int dtype, uvec4 lanes)
     return words;
 }
 
+// For float16 results that are still float32, since one instruction rounds two.
+uvec4 fused_pack_halves(int dtype, uvec4 lanes) { return widen(pack4_half(uintBitsToFloat(lanes))); }
+
 // Loading
 
 #define FUSED_LOAD_VECTOR(name, dtype, ptr, locate, view)            \
@@ -125,11 +133,12 @@ uint fused_bits(int dtype, bool saturates, int rounding, float x)
     return saturates ? gb_saturate(dtype, whole) : gb_wrap(whole);
 }
 
-// The compiler does not know that fused_zero is zero. So it cannot regroup two formulas, skip a
-// rounding between them, or take `(a + b) - b` for `a`. The other components disguise an argument
-// that a formula gets twice, since `a - a` is not always 0.
+// The host writes `^ fused_zero.x` after each call whose result is computed on, and the compiler
+// does not know that this is zero. So it cannot regroup two formulas, skip a rounding between them,
+// or take `(a + b) - b` for `a`. The other components disguise an argument that a formula gets
+// twice, since `a - a` is not always 0.
 #define FUSED_FORMULA(name, parameters, dtype, saturates, rounding, expression) \
-    uint name parameters { return fused_bits(dtype, saturates, rounding, expression) ^ fused_zero.x; }
+    uint name parameters { return fused_bits(dtype, saturates, rounding, expression); }
 FUSED_FORMULAS(FUSED_FORMULA)
 
 #define FUSED_NEEDS(passes) ((passes >> pass & 1) != 0)
@@ -169,9 +178,9 @@ void fused_evaluate(uint first, uvec4 given)
 #endif
 
 // No other invocation touches the last vector, so the bytes after the view can be written back.
-#define FUSED_STORE_VECTOR(result, dtype, ptr, element, locate, view) {            \
+#define FUSED_STORE_VECTOR(result, dtype, ptr, element, locate, view, pack) {      \
     uint at = locate(view, 0) >> FUSED_SHIFT(dtype);                               \
-    uvec4 words = fused_pack(dtype, fused_results[result]), mine = uvec4(0u);      \
+    uvec4 words = pack(dtype, fused_results[result]), mine = uvec4(0u);            \
     if (!FUSED_IS_INSIDE(3)) {                                                     \
         FUSED_EACH_LANE put_lane(mine, dtype, lane, FUSED_IS_INSIDE(lane) ? ~0u : 0u); \
         words = words & mine | widen(ptr[at]) & ~mine;                             \
@@ -179,9 +188,9 @@ void fused_evaluate(uint first, uvec4 given)
     ptr[at] = element(words); }
 
 // A vector of two or four words, whose other elements may belong to other rows.
-#define FUSED_STORE_RAGGED(result, dtype, ptr, element, locate, view) {                \
+#define FUSED_STORE_RAGGED(result, dtype, ptr, element, locate, view, pack) {          \
     uint at = locate(view, 0) >> FUSED_SHIFT(dtype);                                   \
-    uvec4 words = fused_pack(dtype, fused_results[result]), mine = uvec4(0u);          \
+    uvec4 words = pack(dtype, fused_results[result]), mine = uvec4(0u);                \
     if (FUSED_IS_INSIDE(0) && FUSED_IS_INSIDE(3)) ptr[at] = element(words);            \
     else {                                                                             \
         FUSED_EACH_LANE put_lane(mine, dtype, lane, FUSED_IS_INSIDE(lane) ? ~0u : 0u); \

@@ -3,7 +3,6 @@ import pytest
 import torch
 
 import gles_backend as gb
-from gles_backend.ops.normalization.batch_norm import normalize_channels
 from tests.networks import agree, assert_takes_any_view, reference
 from tests.support import assert_close, sample
 
@@ -53,12 +52,6 @@ def test_views():
     expected = reference("batch_norm", x, *given)
     assert_takes_any_view(lambda x, out: gb.nn.batch_norm(x, *given, out=out), x, expected, ATOL)
     assert_takes_any_view(gb.nn.instance_norm, x, reference("instance_norm", x), ATOL)
-
-
-def test_fused_activation():
-    x, given = sample((3, 5, 4, 6)), vectors(5)
-    actual = normalize_channels(x, *given, eps=1e-5, activation=gb.Activation("relu"))
-    assert_close(actual, reference("batch_norm", x, *given).clip(0), atol=ATOL)
 
 
 @pytest.mark.slow
