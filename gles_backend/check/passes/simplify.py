@@ -35,16 +35,21 @@ def move_initialisers(unit: n.Unit) -> None:
     main = functions.get("gb_main") or functions.get("main")
     if not (main and main.body):
         return
+    given = {
+        item: item.initialiser
+        for item in unit.every(n.Variable)
+        if item.initialiser and not (item.initialiser.is_constant or item.has("const", "uniform"))
+    }
+    # A list cannot be assigned, and what stays behind must not need what has moved.
+    has_list = any(isinstance(value, n.Construct) and not value.name for value in given.values())
+    if has_list or not given.keys() <= set(unit.items[: unit.items.index(main)]):
+        return
     assignments: list[n.Node] = []
-    for item in unit.items[: unit.items.index(main)]:
-        if not (isinstance(item, n.Variable) and (given := item.initialiser)):
-            continue
-        is_list = isinstance(given, n.Construct) and not given.name
-        if not (given.is_constant or is_list or item.has("const", "uniform")):
-            item.initialiser = None
-            if item.type.element:  # its length may have come from the initialiser
-                item.specifier, item.sizes = str(item.type), []
-            assignments.append(infer.assign("=", infer.name(item, item.line), given, item.line))
+    for item, value in given.items():
+        item.initialiser = None
+        if item.type.element:  # its length may have come from the initialiser
+            item.specifier, item.sizes = str(item.type), []
+        assignments.append(infer.assign("=", infer.name(item, item.line), value, item.line))
     main.body.statements[:0] = assignments
 
 
