@@ -68,11 +68,11 @@ def operators():
             yield f"{a} {sign} {b}", result
         if result == left and result.scalar != "bool":
             yield f"a_{left} {sign}= b_{right}", result
-            yield f"stored_{left}[k++ & 1] {sign}= {constant(right)}", result
+            yield f"stored_{left}[k++] {sign}= {constant(right)}", result
     for kind in TYPES:
         signs = {"float": "- +", "bool": "!" * kind.is_scalar}.get(kind.scalar, "- + ~")
         yield from ((f"{sign}a_{kind}", kind) for sign in signs.split())
-        for target in (f"a_{kind}", f"stored_{kind}[k & 1]") if kind.scalar != "bool" else ():
+        for target in (f"a_{kind}", f"stored_{kind}[k]") if kind.scalar != "bool" else ():
             yield from ((form.format(target), kind) for form in ("{}++", "{}--", "++{}", "--{}"))
         yield f"a_bool ? a_{kind} : b_{kind}", kind
         yield f"a_int, stored_{kind}[1] = a_{kind}", kind
@@ -161,11 +161,15 @@ def run(batch, precision, condition, **options):
 
 
 def batches(chosen):
-    """Few images and samplers go into one shader, since a driver has few units for them."""
+    """Few images and samplers go into one shader, since a driver has few units for them.
+
+    Indices and bit operations stay apart too, since Mesa's workarounds parse those shaders again.
+    """
     groups = {}
     for text, kind in chosen:
         opaque = re.search(r"_[iu]?(sampler|image)(\w+)", text)
-        groups.setdefault(opaque and opaque[0][-2:], []).append((text, kind))
+        is_reparsed = bool(re.search(r"[&|]|\[a_|bitfieldInsert", text))
+        groups.setdefault(opaque[0][-2:] if opaque else is_reparsed, []).append((text, kind))
     return [own[at : at + BATCH] for own in groups.values() for at in range(0, len(own), BATCH)]
 
 
