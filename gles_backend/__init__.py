@@ -44,12 +44,13 @@ from .tensor.tensor import Tensor as Tensor
 __version__ = "0.1.0"
 __array_api_version__ = "2025.12"
 
-# These wait for their first use, which saves much of the import. `onnx` is optional too.
+# These wait for their first use, which saves much of the import. `onnx` and `tflite` are optional.
 if _typing.TYPE_CHECKING:
     from . import nn as nn
     from . import onnx as onnx
     from . import pickling as pickling
     from . import random as random
+    from . import tflite as tflite
     from .arrays import *
     from .chips.compiling import compile_for as compile_for
     from .graph.jit import jit as jit
@@ -74,7 +75,7 @@ else:
     }
 
     def __getattr__(name):
-        if name in ("nn", "onnx", "pickling", "random"):
+        if name in ("nn", "onnx", "pickling", "random", "tflite"):
             return _importlib.import_module(f".{name}", __name__)
         if name == "__all__":  # a star import leaves Python's own `all`, `round` and `random` alone
             kept = {*vars(_builtins), "random"} - {"abs", "max", "min", "sum"}

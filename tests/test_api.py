@@ -48,8 +48,9 @@ def is_operator(word):
 def commands():
     for command in COMMANDS:
         command.add_arguments(parser := argparse.ArgumentParser())
-        flags = (flag for action in parser._actions for flag in action.option_strings)
-        yield f"gles-backend {command.__name__.rpartition('.')[2]} {' '.join(flags)}"
+        flags = [flag for action in parser._actions for flag in action.option_strings]
+        for name in (command.__name__.rpartition(".")[2], *getattr(command, "ALIASES", ())):
+            yield f"gles-backend {name} {' '.join(flags)}"
 
 
 def describe():

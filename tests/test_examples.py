@@ -12,6 +12,7 @@ from PIL import Image
 import gles_backend as gb
 from tests.commands import run_command
 from tests.support import ROOT
+from tests.tflite.support import classifier
 
 MODULES = [
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
@@ -37,6 +38,7 @@ def test_page(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Image.radial_gradient("L").resize((32, 24)).save("mask.png")
     Image.linear_gradient("L").resize((32, 24)).convert("RGB").save("photo.jpg")
+    (tmp_path / "classifier.tflite").write_bytes(classifier().content())
     names = {"__name__": "example"}
     for language, code in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.S | re.M):
         if file := re.match(r"(?://|#) (\w+\.(?:cs|h|py))\b", code):
@@ -58,7 +60,7 @@ def test_page(page, tmp_path, monkeypatch):
 
 def check_command(line, shown):
     """It prints what is shown, and its status is 0 unless a comment says otherwise."""
-    if re.match(r"gles-backend (info|demo|run)\b|pytest -q$", line):
+    if re.match(r"gles-backend (info|demo|run|model classifier)\b|pytest -q$", line):
         status, printed = run_command(*shlex.split(line, comments=True))
         stated = re.search(r"# status (\d)", line)
         assert status == (int(stated[1]) if stated else 0), printed

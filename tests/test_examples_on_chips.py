@@ -12,8 +12,8 @@ from tests.commands import run_command
 from tests.support import ROOT
 
 SHADERS = sorted((gb.include_dir() / "examples").glob("*.cs"))
-# The others download their weights, so tests/onnx/test_real_models.py has them.
-SCRIPTS = [p for p in sorted(ROOT.glob("examples/*.py")) if "huggingface_hub" not in p.read_text()]
+# The others download their weights, so the two test_real_models.py have them.
+SCRIPTS = [p for p in sorted(ROOT.glob("examples/*.py")) if "download" not in p.read_text()]
 QUICK = {("raspberry-pi-4", "swirl.cs"), ("raspberry-pi-4", "volume.cs")}
 
 

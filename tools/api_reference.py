@@ -16,6 +16,7 @@ MODULES: dict[str, ModuleType] = {
     "gb.onnx": gb.onnx,
     "gb.packing": gb.packing,
     "gb.random": gb.random,
+    "gb.tflite": gb.tflite,
 }
 _OPENING = """# API reference
 

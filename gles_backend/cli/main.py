@@ -13,7 +13,7 @@ from typing import NoReturn
 
 from .. import __version__
 from ..errors import ArgumentError, Error
-from . import chips, compile, demo, info, onnx, run, selftest
+from . import chips, compile, demo, info, model, run, selftest
 from .console import WRONG_CALL, report
 from .crashes import supervised
 
@@ -26,7 +26,7 @@ COMMANDS = [
     run,
     compile,
     chips,
-    onnx,
+    model,
 ]
 
 
@@ -48,6 +48,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     for module in COMMANDS:
         command = commands.add_parser(
             module.__name__.rpartition(".")[2],
+            aliases=getattr(module, "ALIASES", []),
             help=module.SUMMARY,
             description=module.SUMMARY,
             allow_abbrev=False,

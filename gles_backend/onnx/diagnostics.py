@@ -11,7 +11,7 @@ from ..gl.pool import Storage
 from ..runtime.profile import profile
 from ..tensor.dtypes import DType
 from ..tensor.tensor import Tensor
-from .graph import Array
+from .graph import Array, Graph
 from .loading import Model
 from .planner import Recorded, Step
 from .program import Options
@@ -32,7 +32,9 @@ class Timed:
 class SteppedSession(Session):
     """With `finite`, nothing is fused, and the first NaN or infinity raises `NotFiniteError`."""
 
-    def __init__(self, model: Model, device: Device | None = None, finite: bool = False) -> None:
+    def __init__(
+        self, model: Model | Graph, device: Device | None = None, finite: bool = False
+    ) -> None:
         self._fuses = not finite
         super().__init__(model, device)
         require_support(self)

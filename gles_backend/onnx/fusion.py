@@ -15,6 +15,7 @@ import numpy as np
 from ..ops.activation import Activation
 from .graph import Array, Graph, Node
 from .operators.elementwise import as_activation
+from .padding import fold_padding
 from .patterns import REQUANTIZE, merge_requantization, replace_gelus
 
 _PRODUCTS = ("Conv", "Gemm", "MatMul")
@@ -42,6 +43,7 @@ def fuse(graph: Graph, kept: Collection[Node]) -> None:
         elif node.op.startswith("exact") and (after := _only_cast_to_float(node, readers, graph)):
             merged[node], merged[after] = None, replace(node, outputs=after.outputs)
     graph.nodes = [new for node in graph.nodes if (new := merged.get(node, node))]
+    fold_padding(graph, kept)
     graph.prune()
 
 

@@ -70,6 +70,8 @@ class Source:
             return self._strip(file, take) if file.seekable() else self._parse(file.read())
 
     def _strip(self, file: BinaryIO, take: _Take) -> onnx.ModelProto:
+        if is_tflite(_between(file, 0, 8)):
+            raise ValueError("it is a TFLite model, not an ONNX one; use gb.tflite.Interpreter")
         size = file.seek(0, os.SEEK_END)
         return onnx.ModelProto.FromString(self._stripped(file, take, "model", 0, size, 0))
 
@@ -143,6 +145,15 @@ class Source:
 
 class UnreadableError(ArgumentError):
     """A file of weights is missing, or is not one that a model may name."""
+
+
+def is_tflite(head: bytes) -> bool:
+    return head[4:8] == b"TFL3"
+
+
+def looks_like_onnx(head: bytes) -> bool:
+    """ONNX has no mark, but writers begin with the field ir_version."""
+    return b"\x08\x01" <= head[:2] < b"\x08\x20"
 
 
 def _own_pages(nbytes: int) -> Array:

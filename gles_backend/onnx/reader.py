@@ -34,10 +34,12 @@ MAX_NODES = 1 << 18
 MAX_NESTING = 32
 
 _LARGEST_HINT = 64  # elements of a constant that type inference gets to see
-_INVALID = (ValidationError, InferenceError, defs.SchemaError, ValueError, TypeError, LookupError)
+INVALID = (ValidationError, InferenceError, defs.SchemaError, ValueError, TypeError, LookupError)
 
 
-def read(model: Model) -> Graph:
+def read(model: Model | Graph) -> Graph:
+    if isinstance(model, Graph):  # from another format, by way of a Draft
+        return model
     source = Source(model)
     if not source.proto.graph.output or not source.proto.opset_import:
         raise ArgumentError(
@@ -47,7 +49,7 @@ def read(model: Model) -> Graph:
         return _Reader(source).read()
     except (UnsupportedError, UnreadableError):
         raise
-    except _INVALID as error:
+    except INVALID as error:
         raise ArgumentError(f"{source.shown} is not a valid ONNX model: {error}") from None
 
 
@@ -135,7 +137,7 @@ class _Reader:
             try:
                 label = f"{source.op_type} in {scope.caller}" if scope.caller else label
                 results = self._add_node(source, label, scope)
-            except _INVALID as error:
+            except INVALID as error:
                 raise ValueError(f"{label}: {error}") from None
             named = zip(source.output, results, strict=False)
             scope.names.update((name, value) for name, value in named if name and value)
@@ -201,11 +203,8 @@ class _Reader:
                 node = replace(node, proto=None)
         return self._emit(node, proto, scope, types)
 
-    def _expand(self, node: Node, proto: NodeProto, scope: _Scope) -> Sequence[int | None] | None:
-        """The outputs of a node that has one of this library's definitions."""
-        if node.op not in DEFINITIONS:
-            return None
-        inner = replace(scope, attributes={}, caller=scope.caller or node.label)
+    def _builder(self, label: str, scope: _Scope, outputs: int) -> Builder:
+        inner = replace(scope, attributes={}, caller=scope.caller or label)
 
         def add_node(part: NodeProto, opset: int) -> Sequence[int | None]:
             names = {name: int(name) for name in part.input if name}
@@ -218,7 +217,13 @@ class _Reader:
             part = Node(op, inner.caller, inputs, (), attributes)
             return self._emit(part, NodeProto(output=["y"]), inner, types)[0] or 0
 
-        builder = Builder(self._graph, self._constant, add_node, add_internal, len(proto.output))
+        return Builder(self._graph, self._constant, add_node, add_internal, outputs)
+
+    def _expand(self, node: Node, proto: NodeProto, scope: _Scope) -> Sequence[int | None] | None:
+        """The outputs of a node that has one of this library's definitions."""
+        if node.op not in DEFINITIONS:
+            return None
+        builder = self._builder(node.label, scope, len(proto.output))
         try:
             made = builder.expand(node.op, node.inputs, node.attributes)
         except RefusedError as error:

@@ -47,7 +47,7 @@ class Session:
 
     def __init__(
         self,
-        model: Model | None = None,
+        model: Model | Graph | None = None,
         device: Device | None = None,
         providers: object = None,
         provider_options: object = None,

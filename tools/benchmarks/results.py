@@ -11,7 +11,7 @@ from pathlib import Path
 from .harness import COPY, CUBLAS, OURS, Timing, Work
 
 # Rows whose names begin with these are also judged together, by their geometric mean.
-LEAST_MEANS = {"sweep, ": 1.15, "model, ": 1.25}
+LEAST_MEANS = {"sweep, ": 1.15, "model, ": 1.25, "TFLite, ": 2.0}
 
 
 @dataclass(frozen=True)

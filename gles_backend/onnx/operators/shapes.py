@@ -182,6 +182,7 @@ def dropout(
 
 
 _BORDERS = {"constant": "constant", "reflect": "reflect", "edge": "replicate", "wrap": "wrap"}
+_BORDERS["symmetric"] = "symmetric"  # which only TFLite has
 
 
 @operator("Pad", host=["pads", "axes"], known=["value"], folds=False, choices={"mode": _BORDERS})

@@ -1,5 +1,6 @@
 import io
 import sys
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -8,6 +9,7 @@ from PIL import Image
 
 from tests.onnx.support import assert_near, parse, runtime
 from tests.support import sample
+from tests.tflite.support import classifier, invoke, reference
 
 MODEL = parse(
     """(float[n, 3, h, w] x) => (float[n, 3, h, w] y) {
@@ -129,3 +131,19 @@ def test_paths_with_an_equals_sign_and_numpys_default_dtypes(cli, tmp_path):
                 )
     np.save("big.npy", np.array([1, 2**40]))
     assert cli("onnx m.onnx big.npy").refused("does not fit int32")
+
+
+def test_one_command_takes_both_formats_by_their_contents(cli, model):
+    content, pixels = classifier().content(), sample((24, 32, 3), "uint8")
+    Image.fromarray(pixels).save("in.png")
+    Path("lite.bin").write_bytes(content)
+    status, out, err = cli("model lite.bin in.png -o out.npy --profile --find-nan")
+    assert (status, err) == (0, "") and "in FULLY_CONNECTED" in out
+    assert_near(
+        np.load("out.npy"), *invoke(reference(content), {0: pixels[None] / np.float32(255)})
+    )
+    Path("model.onnx").rename("misnamed.tflite")
+    assert cli("model misnamed.tflite in.png")[0] == 0
+    Path("cut.tflite").write_bytes(content[:500])
+    status, _, err = cli("model cut.tflite in.png")
+    assert status == 2 and "cut.tflite is cut short or damaged" in err

@@ -1,9 +1,10 @@
-"""`gles-backend onnx`."""
+"""`gles-backend model`."""
 
 from __future__ import annotations
 
 import argparse
 import math
+import os
 import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -19,9 +20,10 @@ from .files import Array
 
 if TYPE_CHECKING:
     from ..onnx.diagnostics import SteppedSession, Timed
-    from ..onnx.graph import Port
+    from ..onnx.graph import Graph, Port
 
-SUMMARY = "run an ONNX model"
+SUMMARY = "run an ONNX or TFLite model"
+ALIASES = ["onnx"]
 
 _PROFILED_RUNS = 3
 _SHOWN_VALUES = 8
@@ -30,7 +32,7 @@ _CHANNEL_COUNTS = (1, 3, 4)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="an .onnx file")
+    parser.add_argument("model", metavar="MODEL", help="an .onnx or .tflite file")
     parser.add_argument(
         "inputs",
         nargs="*",
@@ -70,7 +72,7 @@ def run(options: argparse.Namespace) -> int:
             raise ArgumentError("--chip only compiles; leave out -o, --profile and --find-nan")
         return chip_reports.report_work(options, lambda: _run_once(options))
     with open_device(options) as device:
-        session = SteppedSession(options.model, device, finite=options.find_nan)
+        session = SteppedSession(load(options.model), device, finite=options.find_nan)
         names = [port.name for port in session.get_outputs()]
         targets = _by_name(options.output, session.get_outputs())
         _require_targets(targets, names)
@@ -92,11 +94,27 @@ def run(options: argparse.Namespace) -> int:
     return SUCCESS
 
 
+def load(path: str) -> str | Graph:
+    """What a Session takes for a file of either format. Its contents count before its name."""
+    from ..onnx.loading import is_tflite, looks_like_onnx
+
+    head = b""
+    if os.path.isfile(path):  # a pipe can be read only once
+        with open(path, "rb") as file:
+            head = file.read(8)
+    if not is_tflite(head) and (looks_like_onnx(head) or not path.endswith(".tflite")):
+        return path
+    from ..tflite.reader import read
+    from ..tflite.translation import translate
+
+    return translate(read(path), keeps_state=False).graph
+
+
 def _run_once(options: argparse.Namespace) -> None:
     """Without inputs it runs on zeros, of length 1 where the model leaves a length open."""
     from ..onnx.diagnostics import SteppedSession
 
-    session = SteppedSession(options.model)
+    session = SteppedSession(load(options.model))
     ports = session.get_inputs()
     if options.inputs or any(port.shape is None for port in ports):
         feeds = _read_inputs(session, options)

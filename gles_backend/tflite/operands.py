@@ -1,0 +1,165 @@
+"""A model's tensors as values of the graph: in which order of axes, and as codes or as numbers.
+
+TFLite's images are NHWC, and the graph's convolutions make NCHW. Such a result stays planar, and
+the operators after it renumber their axes, so that only the model's own ends change the order.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import numpy as np
+
+from ..onnx.definitions.builder import Builder, RefusedError, Value
+from ..onnx.graph import Array
+from ..ops.axes import resolve_axis
+from ..tensor.dtypes import FLOAT32, DType
+from ..tensor.layout import Shape
+from .model import Quantization, TensorInfo
+
+Item = TypeVar("Item")
+
+NCHW = (0, 3, 1, 2)
+
+
+class Planar(Value):
+    """A value in NCHW that stands for a tensor in NHWC."""
+
+
+@dataclass(eq=False)
+class Operand:
+    """`held` is a constant or a value. With `is_coded`, it has codes and not what they stand for.
+
+    `g` builds for the operator that made it. An operator that keeps state sets `assigned`.
+    """
+
+    g: Builder
+    info: TensorInfo
+    shape: Shape
+    held: Array | Value
+    is_coded: bool
+    assigned: Value | None = None
+    _numbers: dict[Shape, Value] = field(default_factory=dict)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def dtype(self) -> DType:
+        """Of its numbers."""
+        return FLOAT32 if self.info.coding else self.info.dtype
+
+    @property
+    def plain(self) -> Value:
+        """Its numbers, with the model's axes."""
+        return self.transposed(*range(self.ndim))
+
+    @property
+    def planar(self) -> Value:
+        return self.transposed(*NCHW)
+
+    @property
+    def stored(self) -> Value:
+        """As the model has it: with its axes, and as codes if it is quantized."""
+        if not self.info.coding:
+            return self.plain
+        if isinstance(self.held, np.ndarray):
+            return self.g.constant(self.held)
+        codes = self.held if self.is_coded else quantized(self.g, self.held, self.info)
+        return self._reordered(codes, tuple(range(self.ndim)))
+
+    def array(self, name: str) -> Array:
+        """An input that has to be a constant."""
+        if isinstance(self.held, np.ndarray) and not self.is_coded:
+            return self.held
+        return self.g.array(self.plain, name)
+
+    def integers(self, name: str) -> list[int]:
+        if self.dtype.kind != "i":
+            raise ValueError(f"its {name} is {self.dtype}, not int32")
+        if (array := self.array(name)).size > 1 << 16:
+            raise RefusedError(f"whose {name} has {array.size} numbers")
+        return list(array.ravel().tolist())
+
+    def transposed(self, *order: int) -> Value:
+        """Its numbers. A constant is put in that order now, and any other value gives a view."""
+        if len(order) != self.ndim:
+            raise ValueError(f"{self.info.name!r} has shape {self.shape}, not {len(order)} axes")
+        if order not in self._numbers:
+            if isinstance(self.held, np.ndarray):
+                value = self.g.constant(np.asarray(self.held.transpose(order), order="C"))
+            elif order != (own := order_of(self.held, self.ndim)):
+                return self._reordered(self.transposed(*own), order)
+            else:
+                value = self.held
+            if self.is_coded:
+                value = _convert(self.g, "DequantizeLinear", value, self.info, order)
+            self._numbers[order] = value
+        return self._numbers[order]
+
+    def _reordered(self, value: Value, order: Shape) -> Value:
+        own = order_of(self.held, self.ndim)
+        return value if own == order else self.g.Transpose(value, perm=list(map(own.index, order)))
+
+
+def order_of(held: Array | Value, rank: int) -> Shape:
+    """For each of its axes, the model's number."""
+    return NCHW if isinstance(held, Planar) else tuple(range(rank))
+
+
+def like(model: Value, value: Value) -> Value:
+    """A value that has the order of another."""
+    return Planar(value) if isinstance(model, Planar) else Value(value)
+
+
+def quantized(g: Builder, value: Value, info: TensorInfo) -> Value:
+    order = order_of(value, g.rank(value) or 0)
+    return like(value, _convert(g, "QuantizeLinear", value, info, order))
+
+
+def _convert(g: Builder, op: str, value: Value, info: TensorInfo, order: Shape) -> Value:
+    coding = info.coding
+    assert isinstance(coding, Quantization)
+    scales, zeros = coding.scales, coding.zeros.astype(info.dtype)
+    if len(scales) == 1:
+        return g.node(op, [value, scales[0], zeros[0]])[0]
+    return g.node(op, [value, scales, zeros], {"axis": order.index(coding.axis)})[0]
+
+
+class Layout:
+    """The order in which an operator that can take either gets its inputs: planar if any is."""
+
+    def __init__(self, *operands: Operand) -> None:
+        self.rank = max(x.ndim for x in operands)
+        self.is_planar = self.rank == 4 and any(isinstance(x.held, Planar) for x in operands)
+        self.order = NCHW if self.is_planar else tuple(range(self.rank))
+
+    def value(self, x: Operand) -> Value:
+        """One of a lower rank broadcasts as it would in the model."""
+        if not self.is_planar or not x.ndim:
+            return x.plain
+        if x.ndim == 4:
+            return x.planar
+        whole = x.g.Unsqueeze(x.plain, list(range(4 - x.ndim)))
+        return x.g.Transpose(whole, perm=NCHW)
+
+    def axis(self, axis: int) -> int:
+        return self.order.index(resolve_axis(axis, self.rank))
+
+    def arranged(self, items: Sequence[Item]) -> list[Item]:
+        """From a list with an item for each of the model's axes."""
+        if len(items) != self.rank:
+            raise ValueError(f"it has {len(items)} numbers for {self.rank} axes")
+        return [items[axis] for axis in self.order]
+
+    def result(self, value: Value) -> Value:
+        return Planar(value) if self.is_planar else Value(value)
+
+
+def reshaped(g: Builder, value: Value, shape: Sequence[int]) -> Value:
+    """To a shape with the model's axes."""
+    plain = g.Transpose(value, perm=[0, 2, 3, 1]) if isinstance(value, Planar) else value
+    return g.Reshape(plain, list(shape), allowzero=int(-1 not in shape))

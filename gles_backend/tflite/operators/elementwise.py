@@ -1,0 +1,140 @@
+"""Arithmetic, comparisons, logic, casts and activations. They take either order of axes."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+
+import numpy as np
+from onnx import helper
+
+from ...onnx.definitions.builder import Builder, RefusedError, Value
+from ...tensor.dtypes import DType
+from ..model import TensorInfo
+from ..operands import Layout, Operand, like, reshaped
+from .table import Result, operator
+
+# The bounds of the fused activations, by their numbers in the schema.
+BOUNDS = {1: (0.0, math.inf), 2: (-1.0, 1.0), 3: (0.0, 6.0)}
+
+_UNARY = {
+    "ABS": "Abs", "CEIL": "Ceil", "COS": "Cos", "ELU": "Elu", "EXP": "Exp", "FLOOR": "Floor",
+    "HARD_SWISH": "HardSwish", "LOG": "Log", "LOGICAL_NOT": "Not", "LOGISTIC": "Sigmoid",
+    "NEG": "Neg", "ROUND": "Round", "SIGN": "Sign", "SIN": "Sin", "SQRT": "Sqrt", "TANH": "Tanh",
+}  # fmt: skip
+_BINARY = {
+    "ADD": "Add", "DIV": "Div", "EQUAL": "Equal", "FLOOR_MOD": "Mod", "GREATER": "Greater",
+    "GREATER_EQUAL": "GreaterOrEqual", "LESS": "Less", "LESS_EQUAL": "LessOrEqual",
+    "LOGICAL_AND": "And", "LOGICAL_OR": "Or", "MAXIMUM": "Max", "MINIMUM": "Min", "MUL": "Mul",
+    "POW": "Pow", "PRELU": "PRelu", "SUB": "Sub",
+}  # fmt: skip
+
+
+def _apply(g: Builder, function: Callable[..., Value], *operands: Operand) -> Value:
+    layout = Layout(*operands)
+    return layout.result(function(g, *map(layout.value, operands)))
+
+
+def _register(name: str, function: Callable[..., Value], count: int | None) -> None:
+    @operator(name, selects=name in ("MAXIMUM", "MINIMUM", "SELECT_V2"))
+    def run(g: Builder, *operands: Operand) -> Value:
+        if count not in (None, len(operands)):
+            raise ValueError(f"it has {len(operands)} inputs, not {count}")
+        return _apply(g, function, *operands)
+
+
+def _node(op: str) -> Callable[..., Value]:
+    return lambda g, *values: g.node(op, values)[0]
+
+
+def _square(g: Builder, x: Value) -> Value:
+    return g.Mul(x, x)
+
+
+def _floor_divide(g: Builder, a: Value, b: Value) -> Value:
+    if g.graph.is_float(a):
+        return g.Floor(g.Div(a, b))
+    was_rounded_up = g.Not(g.Equal(g.Mod(a, b), g.Mod(a, b, fmod=1)))
+    return g.Sub(g.Div(a, b), cast(g, was_rounded_up, g.graph.dtype(a)))
+
+
+for _count, _table in enumerate([_UNARY, _BINARY], 1):
+    for _name, _op in _table.items():
+        _register(_name, _node(_op), _count)
+_register("SQUARE", _square, 1)
+_register("RSQRT", lambda g, x: g.Reciprocal(g.Sqrt(x)), 1)
+_register("SQUARED_DIFFERENCE", lambda g, a, b: _square(g, g.Sub(a, b)), 2)
+_register("NOT_EQUAL", lambda g, a, b: g.Not(g.Equal(a, b)), 2)
+_register("FLOOR_DIV", _floor_divide, 2)
+_register("SELECT_V2", _node("Where"), 3)
+_register("ADD_N", lambda g, *terms: functools.reduce(g.Add, terms), None)
+
+
+@operator("SELECT", selects=True)
+def select(g: Builder, condition: Operand, a: Operand, b: Operand) -> Value:
+    """A condition with one axis chooses along the first."""
+    if condition.ndim != 1:
+        return _apply(g, _node("Where"), condition, a, b)
+    column = reshaped(g, condition.plain, [-1, *[1] * (a.ndim - 1)])
+    return _apply(g, lambda g, *values: g.Where(column, *values), a, b)
+
+
+def clipped(g: Builder, x: Value, low: float, high: float, out: TensorInfo | None = None) -> Value:
+    """Converters choose the codes of `out` so that quantizing clips, which is then all it takes."""
+    if out and out.coding and out.coding.scales.all():
+        ends = np.round(np.array([[low], [high]]) / out.coding.scales) + out.coding.zeros
+        if ends[0].max() <= np.iinfo(out.dtype).min and ends[1].min() >= np.iinfo(out.dtype).max:
+            return x
+    bounds = [] if high == math.inf else [np.array(end, g.graph.dtype(x)) for end in (low, high)]
+    return like(x, g.Clip(x, *bounds) if bounds else g.Relu(x))
+
+
+def activated(g: Builder, x: Value, function: int, out: TensorInfo | None = None) -> Value:
+    if function and function not in BOUNDS:
+        raise RefusedError(f"with fused_activation_function={function}")
+    return clipped(g, x, *BOUNDS[function], out) if function else x
+
+
+def _register_clip(name: str, low: float, high: float) -> None:
+    @operator(name)
+    def run(g: Builder, x: Operand, *, out: TensorInfo) -> Value:
+        return _apply(g, lambda g, value: clipped(g, value, low, high, out), x)
+
+
+for _name, _bounds in zip(["RELU", "RELU_N1_TO_1", "RELU6"], BOUNDS.values(), strict=True):
+    _register_clip(_name, *_bounds)
+_register_clip("RELU_0_TO_1", 0.0, 1.0)
+
+
+@operator("LEAKY_RELU")
+def leaky_relu(g: Builder, x: Operand, *, alpha: float = 0.0) -> Value:
+    return _apply(g, lambda g, value: g.LeakyRelu(value, alpha=alpha), x)
+
+
+@operator("GELU")
+def gelu(g: Builder, x: Operand, *, approximate: bool = False) -> Value:
+    return _apply(g, lambda g, v: g.Gelu(v, approximate="tanh" if approximate else "none"), x)
+
+
+def cast(g: Builder, x: Value, dtype: DType | None) -> Value:
+    return g.Cast(x, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
+
+@operator("CAST")
+def cast_stored(g: Builder, x: Operand, *, out: TensorInfo) -> Value:
+    """It converts codes, and not what they stand for."""
+    if x.info.coding:
+        return cast(g, x.stored, out.dtype)
+    return _apply(g, lambda g, value: cast(g, value, out.dtype), x)
+
+
+@operator("DEQUANTIZE", "QUANTIZE", "DENSIFY", selects=True)
+def recode(g: Builder, x: Operand, *, out: TensorInfo) -> Result:
+    """The numbers stay the same. The reader has expanded sparse weights."""
+    if x.dtype.kind != "f":
+        raise ValueError(f"{x.info.name!r} is {x.dtype}, and has no scale")
+    dtype = np.dtype("float32") if out.coding else out.dtype
+    if isinstance(x.held, np.ndarray) and not x.is_coded:
+        return x.held.astype(dtype, copy=False)
+    return _apply(g, lambda g, value: cast(g, value, dtype), x)
