@@ -74,6 +74,20 @@ def check_conv(x, weight, dtype="float32", view="dense", is_fused=False, **optio
     )
 
 
+def check_short_residual(x, weight, channels, dtype="float32", view="shifted"):
+    """The residual has NaN after its last channel."""
+    options = {"stride": (1, 1), "pads": (0, 0, 0, 0), "dilation": (1, 1), "groups": 1}
+    x, weight, bias = sample(x, dtype, 1), sample(weight, dtype, 2), sample(weight[0], dtype, 3)
+    padded = sample(convolve(x, weight).shape, dtype, 4)
+    padded[:, channels:] = np.nan
+    residual = upload(padded, view)[:, :channels]
+    padded[:, channels:] = 0
+    check(
+        lambda _: fused_conv2d(x, weight, bias, residual, residual_channels=channels, **options),
+        *(convolve, x, weight, [bias[:, None, None], padded]),
+    )
+
+
 def picker(seed):
     """A function that picks one of its arguments."""
     rng = np.random.default_rng(seed)

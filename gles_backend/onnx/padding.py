@@ -1,4 +1,4 @@
-"""Folding a border of zeros into the convolution that reads it."""
+"""Folding a Pad of zeros into the convolution that reads it, as its image or as its residual."""
 
 from __future__ import annotations
 
@@ -9,35 +9,53 @@ import numpy as np
 
 from .graph import Graph, Node
 
+_RESIDUAL = 3  # the input that fusion gives a Conv
+
+# What a Pad reads, and its counts before and after each axis.
+_Padded = tuple[int | None, list[int], list[int]]
+
 
 def fold_padding(graph: Graph, kept: Collection[Node]) -> None:
     """The Pad goes unless something else reads it."""
-    pads = {node.outputs[0]: node for node in graph.nodes if node.op == "Pad" and node not in kept}
-
-    def folded(node: Node) -> Node:
-        pad = pads.get(node.inputs[0]) if node.op == "Conv" and node not in kept else None
-        border = pad and _border(pad, graph)
-        if not pad or not border or node.attributes["auto_pad"] not in ("NOTSET", "VALID"):
-            return node
-        own = node.attributes.get("pads") if node.attributes["auto_pad"] == "NOTSET" else None
-        if own and (len(own) != len(border) or min(own) < 0):
-            return node
-        sums = [a + b for a, b in zip(own, border, strict=True)] if own else border
-        attributes = {**node.attributes, "auto_pad": "NOTSET", "pads": sums}
-        return replace(node, inputs=(pad.inputs[0], *node.inputs[1:]), attributes=attributes)
-
-    graph.nodes = list(map(folded, graph.nodes))
+    pads = {
+        node.outputs[0]: padded
+        for node in graph.nodes
+        if node.op == "Pad" and node not in kept and (padded := _with_zeros(node, graph))
+    }
+    for at, node in enumerate(graph.nodes):
+        if node.op == "Conv" and node not in kept:
+            if node.inputs[0] in pads:
+                node = _with_border(node, *pads[node.inputs[0]])
+            if node.inputs[_RESIDUAL:] and node.inputs[_RESIDUAL] in pads:
+                node = _with_short_residual(node, *pads[node.inputs[_RESIDUAL]])
+            graph.nodes[at] = node
 
 
-def _border(pad: Node, graph: Graph) -> list[int] | None:
-    """As Conv's `pads`, if the node only adds zeros around each plane."""
-    _, counts, value, axes = (*pad.inputs, None, None, None)[:4]
+def _with_zeros(pad: Node, graph: Graph) -> _Padded | None:
+    source, counts, value, axes = (*pad.inputs, None, None, None)[:4]
     given = graph.constant(counts) if counts else pad.attributes.get("pads")
     fill = graph.constant(value) if value else pad.attributes.get("value", 0)
-    if given is None or fill is None or axes or pad.attributes["mode"] != "constant":
+    if given is None or fill is None or np.any(fill) or pad.attributes["mode"] != "constant":
         return None
-    sides = np.ravel(given).tolist()
-    before, after = sides[: len(sides) // 2], sides[len(sides) // 2 :]
-    if np.any(fill) or any(before[:2] + after[:2]) or min(sides, default=0) < 0:
-        return None
-    return [*before[2:], *after[2:]]
+    sides, rank = np.ravel(given).tolist(), np.size(given) // 2
+    return None if axes or rank < 3 or min(sides) < 0 else (source, sides[:rank], sides[rank:])
+
+
+def _with_border(conv: Node, source: int | None, before: list[int], after: list[int]) -> Node:
+    border, mode = [*before[2:], *after[2:]], conv.attributes["auto_pad"]
+    own = (mode == "NOTSET" and conv.attributes.get("pads")) or [0] * len(border)
+    is_plain = mode in ("NOTSET", "VALID") and len(own) == len(border) and min(own) >= 0
+    if any(before[:2] + after[:2]) or not is_plain:
+        return conv
+    pads = [a + b for a, b in zip(own, border, strict=True)]
+    attributes = {**conv.attributes, "auto_pad": "NOTSET", "pads": pads}
+    return replace(conv, inputs=(source, *conv.inputs[1:]), attributes=attributes)
+
+
+def _with_short_residual(
+    conv: Node, source: int | None, before: list[int], after: list[int]
+) -> Node:
+    if any([*before, after[0], *after[2:]]):
+        return conv
+    attributes = {**conv.attributes, "residual_pads": [*before, *after]}
+    return replace(conv, inputs=(*conv.inputs[:_RESIDUAL], source), attributes=attributes)

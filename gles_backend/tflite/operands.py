@@ -132,9 +132,10 @@ def _convert(g: Builder, op: str, value: Value, info: TensorInfo, order: Shape) 
 class Layout:
     """The order in which an operator that can take either gets its inputs: planar if any is."""
 
-    def __init__(self, *operands: Operand) -> None:
+    def __init__(self, *operands: Operand, is_image: bool = False) -> None:
         self.rank = max(x.ndim for x in operands)
-        self.is_planar = self.rank == 4 and any(isinstance(x.held, Planar) for x in operands)
+        is_image = is_image or any(isinstance(x.held, Planar) for x in operands)
+        self.is_planar = self.rank == 4 and is_image
         self.order = NCHW if self.is_planar else tuple(range(self.rank))
 
     def value(self, x: Operand) -> Value:

@@ -108,3 +108,29 @@ def test_float16_weights_that_folding_would_overflow_or_underflow_stay_apart(fac
     feeds = {"x": np.float16([[[[x, -2 * x]]]])}
     session = agree("c = Conv (x, w) y = Mul (c, k)", feeds, tolerance=2e-3, **weights)
     assert operators(session) == ["Conv", "Mul"]
+
+
+@pytest.mark.parametrize(
+    ("pads", "body", "left"),
+    [
+        (
+            [0, 0, 1, 0, 0, 0, 2, 1],
+            "p = Pad (x, pads) y = Conv <pads = [1, 0, 0, 2]> (p, w)",
+            "Conv",
+        ),
+        ([0, 0, 1, 0, 0, 0, 2, 1], "p = Pad (x, pads, half) y = Conv (p, w)", "Pad Conv"),
+        ([0, 0, 1, 0, 0, 0, -2, 1], "p = Pad (x, pads) y = Conv (p, w)", "Pad Conv"),
+        ([1, 0, 1, 0, 0, 0, 2, 1], "p = Pad (x, pads) y = Conv (p, w)", "Pad Conv"),
+        ([0, 0, 0, 0, 0, 2, 0, 0], "p = Pad (x, pads) c = Conv (x, six) y = Add (p, c)", "Conv"),
+        (
+            [0, 2, 0, 0, 0, 0, 0, 0],
+            "p = Pad (x, pads) c = Conv (x, six) y = Add (p, c)",
+            "Pad Conv",
+        ),
+        ([0, 0, 0, 0, 0, 2, 0, 0], "p = Pad (x, pads) c = Conv (x, one) y = Add (p, c)", "Conv"),
+    ],
+)
+def test_padding(pads, body, left):
+    filters = {"w": WEIGHTS["w"], "six": sample((6, 4, 1, 1)), "one": sample((1, 4, 1, 1))}
+    session = agree(body, IMAGE, pads=np.int64(pads), half=WEIGHTS["half"], **filters)
+    assert operators(session) == left.split()

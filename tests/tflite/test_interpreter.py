@@ -19,6 +19,7 @@ from tests.tflite.support import (
     options,
     reference,
 )
+from tests.tflite.test_weights import layer
 
 
 @pytest.fixture
@@ -143,6 +144,16 @@ def dispatches(interpreter, feeds):
     return len(profile.dispatches)
 
 
+def test_a_quantized_layer_is_one_dispatch():
+    model = Model()
+    y = model.input(codes("int8", 2, 6, 9, 8), (0.02, 5))
+    y = model.op("PAD", y, [[0, 0], [1, 0], [0, 1], [0, 0]], dtype="int8", quant=(0.02, 5))
+    for name in ("DEPTHWISE_CONV_2D", "DEPTHWISE_CONV_2D", "CONV_2D"):
+        y = layer(model, y, name, "int8", True)
+    interpreter = gb.tflite.Interpreter(model_content=model.content())
+    assert dispatches(interpreter, model.feeds) <= 3 + 2  # and one at each end for the codes
+
+
 def test_a_layer_is_one_dispatch_with_its_padding_residual_and_activation():
     model = Model()
     x = model.op(
@@ -152,7 +163,8 @@ def test_a_layer_is_one_dispatch_with_its_padding_residual_and_activation():
     y = model.op(
         "DEPTHWISE_CONV_2D", y, floats(1, 3, 3, 8), floats(8), options=depthwise((1, 1), VALID)
     )
-    y = model.op("CONV_2D", y, floats(8, 1, 1, 8) / 8, floats(8), options=conv((1, 1), SAME))
-    y = model.op("RELU", model.op("ADD", x, y, options=options("Add")))
-    model.op("CONV_2D", y, floats(1, 1, 1, 8) / 8, floats(1), options=conv((1, 1), SAME, RELU6))
+    y = model.op("CONV_2D", y, floats(12, 1, 1, 8) / 8, floats(12), options=conv((1, 1), SAME))
+    wider = model.op("PAD", x, [[0, 0], [0, 0], [0, 0], [0, 4]])
+    y = model.op("RELU", model.op("ADD", wider, y, options=options("Add")))
+    model.op("CONV_2D", y, floats(1, 1, 1, 12) / 8, floats(1), options=conv((1, 1), SAME, RELU6))
     assert dispatches(check(model), model.feeds) == 4

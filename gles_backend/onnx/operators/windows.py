@@ -19,6 +19,7 @@ from ...tensor.tensor import Tensor
 from ..graph import Graph, Node, UnsupportedError
 from .elementwise import add
 from .products import fit_within
+from .shapes import pad
 from .table import Forbid, Ints, operator
 
 WINDOWED: dict[str, Any] = {
@@ -98,11 +99,21 @@ def conv(
     group: int,
     activation: Activation | None = None,
     is_exact: bool = False,
+    residual_pads: Ints = (),
     **window: Any,
 ) -> Tensor:
+    """`residual_pads` are those of a Pad that put channels of zeros after the residual's."""
     axes = _windows(x, weight, **window)
     options: dict[str, Any] = {"groups": group, "is_exact": is_exact}
-    if fit_within((x.shape[0], len(weight), *map(Window.count, axes, x.shape[2:])), residual):
+    shape = (x.shape[0], len(weight), *map(Window.count, axes, x.shape[2:]))
+    if residual is not None and residual_pads:
+        count = len(weight) - residual_pads[len(residual_pads) // 2 + 1]
+        fits = residual.shape == (shape[0], count, *shape[2:]) and 2 * x.ndim == len(residual_pads)
+        if fits and count and group == 1 and x.ndim < 5:
+            options |= {"activation": activation, "residual_channels": count}
+            return convolve(x, weight, bias, residual, axes, **options)
+        residual = pad(residual, residual_pads, mode="constant")
+    if fit_within(shape, residual):
         return convolve(x, weight, bias, residual, axes, activation=activation, **options)
     return add(convolve(x, weight, bias, None, axes, **options), residual, activation=activation)
 

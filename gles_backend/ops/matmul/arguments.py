@@ -70,6 +70,9 @@ def run_shader(
         "inner": product.inner,
         **activation_uniforms(product.activation),
     }
+    if "residual" in operands and product.has_short_residual:
+        defines["SHORT_RESIDUAL"] = True
+        arguments["residual_rows"] = operands["residual"].tensor.shape[BATCH_RANK]
     for operand, access in operands.items():
         tensor, prefix = access.tensor, operand.upper()
         itemsize = tensor.dtype.itemsize

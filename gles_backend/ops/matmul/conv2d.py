@@ -100,12 +100,14 @@ def fused_conv2d(
     groups: int,
     activation: Activation | str | None = None,
     is_exact: bool = False,
+    residual_channels: int | None = None,
     out: Tensor | None = None,
 ) -> Tensor:
     """`activation(conv(x, weight) + bias + residual)`, in the common dtype of `x` and `weight`.
 
     `x` is NCHW or CHW, `weight` is OIHW, and `pads` is (top, left, bottom, right). `bias` is None
     or (out_channels,); `residual` is None or broadcasts to the result. Any strides will do.
+    With `residual_channels`, which needs one group, only so many channels get a residual.
     """
     x, weight = factor("conv2d", "input", x), factor("conv2d", "weight", weight)
     stride, dilation = _pair("stride", stride, 1), _pair("dilation", dilation, 1)
@@ -121,7 +123,9 @@ def fused_conv2d(
         if bias.shape != (len(weight),):
             raise ArgumentError(f"bias has shape {bias.shape}; it must be ({len(weight)},)")
         bias = addend("conv2d", "bias", bias[:, None, None], shape)
-    residual = addend("conv2d", "residual", residual, shape)
+    assert not residual_channels or (groups == 1 and residual_channels <= len(weight))
+    added = (*shape[:-3], residual_channels or len(weight), *size)
+    residual = addend("conv2d", "residual", residual, added)
     function = resolve_activation(activation)
     out = output(out, shape, product_dtype(x, weight))
     if not out.size:

@@ -124,6 +124,10 @@ def _launch(product: Product, variant: Variant) -> None:
         _multiply(bare, variant, parts, length)
         return _finish(product, parts, parts.shape[0])
     if len(product.addends) + 3 > min(limits.storage_blocks, limits.storage_bindings):
+        if product.residual is not None and product.has_short_residual:
+            for half in product.halves("row", product.residual.shape[BATCH_RANK]):
+                _split(half)
+            return None
         inputs = [Input(name, tensor, "float") for name, tensor in product.addends.items()]
         both = evaluate("bias + residual", inputs, allocate(dst.shape, FLOAT32), Epilogue())
         return _split(replace(product, bias=None, residual=both))

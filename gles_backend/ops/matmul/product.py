@@ -34,7 +34,8 @@ class Product:
     """dst = activation(a @ b + bias + residual), as a batch of convolutions.
 
     `a` holds the filters, with a row for each output channel. `b` holds the images, and each pixel
-    of `dst` is a column. The addends have the axes of `dst`.
+    of `dst` is a column. The addends have the axes of `dst`, but the residual may lack the last
+    rows, which then count as zeros.
     A matrix product has a window of one element and one image of one line. The pairs are (y, x);
     `padding` lies before the image, and after it lies as much as `dst` needs. With
     `is_exact` the terms are integers, and nothing but they may be added up.
@@ -93,6 +94,10 @@ class Product:
         named = {"bias": self.bias, "residual": self.residual}
         return {name: tensor for name, tensor in named.items() if tensor is not None}
 
+    @property
+    def has_short_residual(self) -> bool:
+        return self.residual is not None and self.residual.shape[BATCH_RANK] < self.rows
+
     def length(self, axis: str) -> int:
         if axis in DST_AXES:
             return self.dst.shape[DST_AXES.index(axis)]
@@ -132,8 +137,10 @@ class Product:
 
         down = {"y": self.stride[0], "tap_y": self.dilation[0]}.get(axis, 0) * start
         right = {"x": self.stride[1], "tap_x": self.dilation[1]}.get(axis, 0) * start
+        own = self.with_results(lambda tensor: cut(tensor, DST_AXES))
         return replace(
-            self.with_results(lambda tensor: cut(tensor, DST_AXES)),
+            own,
+            residual=own.residual if own.residual is not None and own.residual.size else None,
             a=cut(self.a, A_AXES),
             b=cut(self.b, B_AXES),
             padding=(self.padding[0] - down, self.padding[1] - right),
@@ -173,7 +180,7 @@ class Product:
 
     def transposed(self) -> Product | None:
         """The same work with rows and columns exchanged, if views allow that."""
-        if not self.can_reshape_columns((self.columns,)):
+        if self.has_short_residual or not self.can_reshape_columns((self.columns,)):
             return None
 
         def flip(tensor: Tensor) -> Tensor:

@@ -25,7 +25,10 @@ def _register(name: str, op: str) -> None:
             return x.plain
         layout, chosen = Layout(x), {resolve_axis(axis, x.ndim) for axis in axes.integers("axes")}
         inputs = [layout.value(x), sorted(map(layout.axis, chosen))]
-        y = layout.result(g.node(op, inputs)[0] if chosen else layout.value(x))
+        if name == "MEAN" and layout.is_planar and chosen == {1, 2} and x.dtype.kind == "f":
+            y = layout.result(g.GlobalAveragePool(x.planar))
+        else:
+            y = layout.result(g.node(op, inputs)[0] if chosen else layout.value(x))
         kept = [length for axis, length in enumerate(x.shape) if axis not in chosen]
         return y if keep_dims else reshaped(g, y, kept)
 

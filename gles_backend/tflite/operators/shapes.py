@@ -186,7 +186,9 @@ def reverse(g: Builder, x: Operand, axes: Operand) -> Value:
 
 
 def _padded(g: Builder, x: Operand, paddings: Operand, value: Value | None, mode: str) -> Value:
-    layout, counts = Layout(x), paddings.integers("paddings")
+    counts = paddings.integers("paddings")
+    # A border around the model's input has to be planar too, to fold into the first layer.
+    layout = Layout(x, is_image=not (value or mode != "constant" or any(counts[:2] + counts[6:])))
     if min(counts, default=0) < 0:
         raise ValueError(f"its paddings {counts} are not all positive")
     sides = [*layout.arranged(counts[::2]), *layout.arranged(counts[1::2])]

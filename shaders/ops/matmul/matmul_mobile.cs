@@ -95,6 +95,7 @@ void main()
     for (; count > 0; --count) {
         finish(sums[0], cursor);
         cursor.at += RESULT_STRIDES(row);
+        --cursor.residual_rows;
         for (int i = 0; i < ROWS; ++i) sums[i] = sums[min(i + 1, ROWS - 1)];
     }
 }

@@ -16,6 +16,6 @@ void main()
     int start = place.block * part_length;
     for (int k = start; k < min(start + part_length, rows); k += B_DEPTH) {
         mat4 values = b_block(quad, k);
-        for (int d = 0; d < B_DEPTH; ++d) store(values[d], Target(at, at, at, bvec4(true)), k + d);
+        for (int d = 0; d < B_DEPTH; ++d) store(values[d], Target(at, at, at, bvec4(true), 0), k + d);
     }
 }

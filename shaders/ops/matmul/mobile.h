@@ -45,6 +45,7 @@ Pixels pixels_of(Place place)
 struct Cursor {
     ivec3 at;   // of a quad's first pixel in dst, bias and residual
     int width;  // the pixels from there to the end of the line
+    int residual_rows;
 };
 
 #define RESULT_STRIDES(field) ivec3(dst_view.field, bias_view.field, residual_view.field)
@@ -53,14 +54,15 @@ Cursor cursor_of(Place place, int row)
 {
     Target first = target_of(place.matrix, pixels_of(place));
     ivec3 at = ivec3(first.dst.x, first.bias.x, first.residual.x) + row * RESULT_STRIDES(row);
-    return Cursor(at, dst_size.x - place.left);
+    return Cursor(at, dst_size.x - place.left, residual_rows - row);
 }
 
 void finish(vec4 sums, Cursor cursor)
 {
     ivec4 lanes = min(LANES, cursor.width - 1);
     Target target = Target(cursor.at.xxxx, cursor.at.y + lanes * bias_view.pixel.x,
-                           cursor.at.z + lanes * residual_view.pixel.x, bvec4(true));
+                           cursor.at.z + lanes * residual_view.pixel.x, bvec4(true),
+                           cursor.residual_rows);
     vec4 values = with_addends(sums, target, 0);
 #if DST_WIDTH == 4
     store(values, target, 0);

@@ -11,6 +11,7 @@
 // elements in one access. These lie along k with X_ALONG_K, and otherwise within a quad. An addend
 // of width 0 is the same in every column. With A_TEXELS or B_TEXELS, that operand is read as a
 // texture; with X_BITS and X_PARTS, as the codes of ops/matmul/codes.h.
+// With SHORT_RESIDUAL, the residual has only `residual_rows`, and counts as zero after them.
 // Also ACTIVATION (a function of activations.h) and WINDOW. With FUSED_LANES, dst is not in memory:
 // its values go on to ops/fused/values.h.
 
@@ -59,6 +60,7 @@ UNIFORM int parts, part_length, part_stride;            // a long sum is split i
 UNIFORM uint tiles, team_shift;
 UNIFORM int window_height;
 UNIFORM uvec4 per_strip;                                // see mobile.h
+UNIFORM int residual_rows;
 #if defined(A_BITS) || defined(B_BITS)
 UNIFORM Codes a_codes, b_codes;
 #endif
@@ -274,13 +276,14 @@ mat4 b_block(Columns quad, int k)
 struct Target {
     ivec4 dst, bias, residual;
     bvec4 is_inside;
+    int residual_rows;  // from there on
 };
 
 Target target_of(ivec3 matrix, Pixels at)
 {
     return Target(offsets_of(dst_view, matrix, at) + int(gl_WorkGroupID.y) * part_stride,
                   offsets_of(bias_view, matrix, at), offsets_of(residual_view, matrix, at),
-                  at.is_inside);
+                  at.is_inside, residual_rows);
 }
 
 #ifdef BIAS_DTYPE
@@ -300,7 +303,11 @@ vec4 with_addends(vec4 sums, Target target, int row)
 #ifdef BIAS_DTYPE
     sums += READ_ADDEND(read_bias, BIAS_WIDTH, target.bias + row * bias_view.row);
 #endif
-#ifdef RESIDUAL_DTYPE
+#if defined(SHORT_RESIDUAL)
+    int last = min(row, target.residual_rows - 1);
+    vec4 added = READ_ADDEND(read_residual, RESIDUAL_WIDTH, target.residual + last * residual_view.row);
+    sums += mix(vec4(0.0), added, bvec4(last == row));
+#elif defined(RESIDUAL_DTYPE)
     sums += READ_ADDEND(read_residual, RESIDUAL_WIDTH, target.residual + row * residual_view.row);
 #endif
     return sums;
