@@ -19,7 +19,7 @@ from ..tensor.dtypes import FLOAT16, FLOAT32, UINT8, dtype_macro
 from ..tensor.layout import MAX_RANK, VECTOR_BYTES, Layout, dense, round_up
 from ..tensor.symbols import example
 from ..tensor.tensor import Tensor
-from .kernels import Formula, FusedKernel, Term
+from .kernels import WIDEN_HALF, Formula, FusedKernel, Term
 from .passes import Passes
 from .views import View
 
@@ -50,7 +50,9 @@ def accesses(
     A buffer has one type, so its views are reached as vectors only if all of them can be.
     """
     reads = [Access((view,), _kind(view.layout) if has_quads else "LANES") for view in loads]
-    writes = list(_grouped(stores)) if has_quads else [Access((v,), "LANES") for v in stores]
+    writes = [Access((view,), "ONE") for view in stores if view.layout.repeats_elements]
+    stores = [view for view in stores if not view.layout.repeats_elements]
+    writes += _grouped(stores) if has_quads else [Access((view,), "LANES") for view in stores]
     kinds = defaultdict(set)
     for access in (*reads, *writes):
         kinds[access.views[0].storage].add((access.kind in ("ONE", "LANES"), access.element_bytes))
@@ -214,7 +216,8 @@ class Code:
                 formula = term.what._replace(dtype=FLOAT32) if at in self._unrounded else term.what
                 function = formulas.setdefault(formula, f"fused_formula{len(formulas)}")
                 call = f"{function}({', '.join(_arguments(term, names))})"
-                call = call if at in self._final else f"({call} ^ fused_zero.x)"
+                is_bare = at in self._final or formula == WIDEN_HALF
+                call = call if is_bare else f"({call} ^ fused_zero.x)"
                 if row_value is None:
                     steps.append(f"X({name}, {when}, {call})")
                 else:

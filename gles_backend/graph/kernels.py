@@ -17,7 +17,7 @@ from ..ops.elementwise.loop import Input
 from ..runtime.family import family_of
 from ..runtime.split import MOST_INDICES, middle
 from ..tensor import views
-from ..tensor.dtypes import FLOAT32, INT32, DType
+from ..tensor.dtypes import FLOAT16, FLOAT32, INT32, DType
 from ..tensor.layout import Shape
 from ..tensor.quant import Quant
 from ..tensor.symbols import extent, interval
@@ -43,6 +43,13 @@ class Formula(NamedTuple):
     saturates: bool = False
     rounding: str = "ROUND_TOWARD_ZERO"
     work: int = 1
+
+
+def conversion(given: DType, dtype: DType) -> Formula:
+    return Formula("a", (("a", "float", given),), dtype)
+
+
+WIDEN_HALF = conversion(FLOAT16, FLOAT32)  # exact, so a compiler may do with it what it likes
 
 
 class Term(NamedTuple):
@@ -218,7 +225,7 @@ class Builder:
 
     def reduce(self, operation: str, term: int, dtype: DType) -> int:
         if dtype != FLOAT32:
-            term = self.add(Term("step", Formula("a", (("a", "float", dtype),), FLOAT32), (term,)))
+            term = self.add(Term("step", conversion(dtype, FLOAT32), (term,)))
         return self.add(Term("reduction", operation, (term,)))
 
     def include(self, kernel: FusedKernel, load: Callable[[View], int]) -> dict[View, int]:

@@ -14,6 +14,7 @@ from ..tensor.access import storage_of
 from .kernels import Builder, FusedKernel, Term, joined
 from .memory import depend
 from .nodes import Instruction, MatMul, Reduce, moved_to
+from .rows import as_row_kernel
 from .shaders import Epilogue, Prologue
 from .views import View
 
@@ -36,7 +37,12 @@ def merge(
     # A kernel with several stores cannot feed a reduction, so those come first.
     for join in (merger.prologue, merger.kernels, merger.prologue, merger.epilogue):
         nodes = merger.join_all(nodes, join)
-    return nodes
+    return [_alone(node) for node in nodes]
+
+
+def _alone(node: Instruction) -> Instruction:
+    kernel = as_row_kernel(node) if isinstance(node, Reduce) else None
+    return kernel.at(*node.positions) if kernel else node
 
 
 class _Merger:

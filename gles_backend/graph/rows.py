@@ -6,13 +6,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..gl.device import Device
+from ..ops.axes import broadcast
 from ..runtime.family import Family, family_of
 from ..tensor import views
+from ..tensor.dtypes import FLOAT32
 from ..tensor.layout import power_of_two
 from ..tensor.symbols import example
 from ..tensor.tensor import Tensor
 from .codegen import Access, accesses
-from .kernels import FusedKernel
+from .kernels import Builder, FusedKernel, Term, conversion
+from .nodes import Reduce
 from .passes import Passes
 from .views import View, common_shape
 
@@ -48,16 +51,30 @@ def suits_rows(src: Tensor, dst: Tensor) -> bool:
     return 1 < row <= (_LONGEST_COLUMN if is_column else longest)
 
 
+def as_row_kernel(node: Reduce) -> FusedKernel | None:
+    """A mean by itself, as in global average pooling. reduce.cs is slower on short rows."""
+    src, dst = node.src, node.dst
+    if not node.reduction.count or not suits_rows(src, dst):
+        return None
+    builder = Builder()
+    mean = builder.reduce("MEAN", builder.load(View.of(src)), src.dtype)
+    rounded = builder.add(Term("step", conversion(FLOAT32, dst.dtype), (mean,)))
+    store = View.of(broadcast(dst[(..., *[None] * (src.ndim - dst.ndim))], src.shape))
+    kernel = builder.finish({store: rounded}, src.size, src.size // dst.size)
+    return kernel if kernel.fits(src.device, may_cut=False) else None
+
+
 def _largest_group(device: Device) -> int:
     family = family_of(device)
     wanted = _LARGE_GROUP if family.shared_memory_pays else _USUAL_GROUP
-    return min(wanted, device.limits.group_invocations, family.largest_group)
+    most = min(wanted, device.limits.group_invocations, family.largest_group)
+    return 1 << most.bit_length() - 1
 
 
 def share_rows(device: Device, kernel: FusedKernel) -> Sharing:
     count, family = kernel.size // kernel.row, family_of(device)
     reads, writes = accesses(kernel.reads, kernel.writes, True)
-    whole = [own for own in (*reads, *writes) if not own.layout.repeats_elements]
+    whole = [own for own in (*reads, *writes) if not own.layout.repeats_elements] or reads
     lanes = _lanes(kernel, family, whole, writes)
     lead = 2 + kernel.row % 2 if lanes == "RAGGED" else 0  # the most elements before a row's start
     quads = -(-(kernel.row + lead) // 4)
@@ -71,8 +88,8 @@ def share_rows(device: Device, kernel: FusedKernel) -> Sharing:
         wanted = batch
     elif 5 * count * quads < 8 * family.invocations_to_fill:  # each quad gets its own invocation
         wanted = 1
-    elif is_across:  # loads coalesce across rows
-        wanted = _MOST_HELD
+    elif is_across:  # loads coalesce across rows, however few invocations share one
+        wanted = 4
     else:  # 64 bytes in flight for each, while a row is still read in long stretches
         wanted = 4 if gathers else 16 // itemsize
         least = _fewest_threads(quads, max(itemsize // 2, 1) if is_vector else 4)
@@ -81,10 +98,12 @@ def share_rows(device: Device, kernel: FusedKernel) -> Sharing:
     room = min(room, 4 if gathers else _MOST_HELD) // max(Passes(kernel).most_held, 1)
     room = max(min(room, _MOST_UNROLLED // max(kernel.counts["step"], 1)), 1)
     rows_together, largest = _ROWS_PER_SECTOR if is_across else 1, _largest_group(device)
-    threads = min(max(-(-quads // min(wanted, room)), least), _USUAL_GROUP // rows_together)
+    usual = (2 * _USUAL_GROUP if is_across else _USUAL_GROUP) // rows_together
+    threads = min(max(-(-quads // min(wanted, room)), least), usual)
     threads = min(max(threads, -(-quads // room)), largest // rows_together)  # to hold a long row
     threads = int(power_of_two(max(threads, -(-quads // _MOST_QUADS))))
     own = -(-quads // threads)
+    batch = batch if threads <= _USUAL_GROUP else 2  # a large group has few registers for each
     at_once = int(own) if own <= room else max(min(batch, room // 2), 1)
     group = min(max(threads * rows_together, _USUAL_GROUP if is_across else _SMALL_GROUP), largest)
     stride = group // threads if is_across else 1

@@ -9,6 +9,7 @@ from fractions import Fraction
 from typing import Any
 
 from ...runtime.family import family_of
+from ...runtime.fusing import fused
 from ...runtime.plan import allocate
 from ...tensor.dtypes import FLOAT32
 from ...tensor.tensor import Tensor
@@ -109,11 +110,17 @@ def _average_planes(x: Tensor, out: Tensor, windows: Sequence[Windows], pooling:
     """As a reduction, if each plane has one window and that only averages."""
     if pooling != Pooling() or not all(w.is_whole_axis and w.counted != (0, 0) for w in windows):
         return False
-    outer = x.shape[: -len(windows)]
-    src, lengths = x.reshape(*outer, -1), [length for length in outer if length > 1]
-    with staged(out, (*lengths,), src) as dst:
-        reduce_into(src.reshape(*lengths, -1), dst, mean_of(src.shape[-1]))
+    _mean(x, out, len(windows))
     return True
+
+
+@fused
+def _mean(x: Tensor, out: Tensor, axes: int) -> Tensor:
+    lengths = [length for length in x.shape[:-axes] if length > 1]
+    src = x.reshape(*lengths, -1)
+    with staged(out, (*lengths,), src) as dst:
+        reduce_into(src, dst, mean_of(src.shape[-1]))
+    return out
 
 
 def _passes(windows: Sequence[Windows]) -> list[Sequence[Windows]]:

@@ -31,6 +31,10 @@ bool is_whole;  // the current quad needs no bounds checks; a constant once the 
 #define FUSED_IS_INSIDE(lane) (is_whole || first + uint(lane * FUSED_SPACING) - row_start < row_length)
 #endif
 #define FUSED_MORE_PARAMS uint row_count, row_length, iterations;
+
+// One value for a row, which its first quad stores.
+#define FUSED_STORE_ONE(result, dtype, ptr, element, locate, view) \
+    if (first <= row_start) { GB_STORE_BITS(dtype, ptr, locate(view, 0), fused_results[result].x & gb_mask(dtype)); }
 #include "ops/fused/values.h"
 
 FusedPlace row_place;

@@ -14,6 +14,7 @@
 //   FUSED_LOADS(X)     X(name, passes, held, one of the FUSED_LOAD macros, dtype, ptr, locate, view)
 //   FUSED_STEPS(X)     X(name, passes, held, call of a formula)
 //   FUSED_YIELDS(X)    X(result, bits)
+//   FUSED_MORE_PARAMS  further members of the uniform block, if any
 //   FUSED_STORES       calls of the FUSED_STORE macros
 // `passes` has a bit for each pass of ops/fused/rows.h that computes the value; other kernels have
 // only pass 0. In the other passes the value is `held`, which is one of the results or zero.

@@ -97,6 +97,13 @@ def test_global_average(side):
     agree("avg_pool2d", x, side, divisor_override=side * side + 3, atol=ATOL)
 
 
+def test_global_average_of_halves_and_of_a_broadcast_view(full_gpu):
+    x = sample((3, 70, 7, 7), "float16")
+    agree("adaptive_avg_pool2d", x, 1, atol=ATOL)
+    planes = gb.broadcast_to(gb.asarray(x[..., :1, :1]), (3, 70, 4, 4))
+    np.testing.assert_array_equal(gb.nn.adaptive_avg_pool2d(planes, 1), x[..., :1, :1])
+
+
 def test_common_layers_take_one_dispatch():
     x = gb.zeros((1, 16, 7, 7))
     assert dispatches(lambda: gb.nn.adaptive_avg_pool2d(x, 1)) == 1
