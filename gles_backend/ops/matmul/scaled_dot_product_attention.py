@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -65,9 +66,9 @@ def scaled_dot_product_attention(
     return _attention(
         *(query, key, value, attn_mask, seed_words(None, query) if p else None),
         p=p,
-        is_causal=require_switch("is_causal", is_causal),
+        is_causal=bool(require_switch("is_causal", is_causal)),
         scale=None if scale is None else as_float("scale", scale),
-        is_grouped=require_switch("enable_gqa", enable_gqa),
+        is_grouped=bool(require_switch("enable_gqa", enable_gqa)),
         out=out,
     )
 
@@ -79,7 +80,7 @@ def _attention(
     key: Operand,
     value: Operand,
     attn_mask: Operand | None,
-    seed: Tensor | None,
+    seed: Any,
     *,
     p: float,
     is_causal: bool,
@@ -165,8 +166,8 @@ def attend(job: Attention, out: Tensor, dropout: tuple[Tensor, float] | None = N
         lasts = plan_constant(upload, apply(np.arange, job.last_key, job.last_key + rows[-1]))
         count = len(job.terms)
         line = f"t{count} <= t{count + 1} ? s{len(job.score)} : -GB_INF"
-        terms = (*job.terms, positions((keys,), 0), lasts[:, None])
-        job = replace(job, score=(*job.score, line), terms=terms, last_key=None)
+        terms = [*job.terms, positions((keys,), 0), lasts[:, None]]
+        job = replace(job, score=(*job.score, line), terms=(*terms,), last_key=None)
     if math.prod(job.scores) <= attention.MOST_SCORES:
         return _by_products(job, out, dropout)
     for number, box in enumerate(_blocks((*rows,), keys)):

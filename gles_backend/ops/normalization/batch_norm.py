@@ -11,6 +11,7 @@ from ...runtime.plan import planned, recording
 from ...tensor.layout import Shape
 from ...tensor.tensor import Tensor
 from ..elementwise.formula import formula
+from ..elementwise.result import Epilogue
 from ..operands import Operand, as_float, float_operand, output, require_writable
 from ..reduce.passes import reduce_axes
 from .layer_norm import inverse_deviation, moments, scale_and_shift
@@ -126,7 +127,7 @@ def normalize_channels(
     if not over and _is_bound_by_dispatches(x):
         expression = "(a - b) * gb_divide(e, gb_sqrt(c + d))" + " + bias" * ("bias" in vectors)
         operands = x, *running, eps, vectors.pop("weight", 1.0)
-        return formula(expression, *operands, dtype=None, out=out, **vectors)
+        return formula(expression, *operands, dtype=None, out=out, epilogue=Epilogue(), **vectors)
     if not over:
         factor = inverse_deviation(running[1], eps, vectors.pop("weight", 1.0))
         return scale_and_shift(x, running[0], factor, vectors, out)

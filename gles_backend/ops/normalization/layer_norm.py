@@ -14,6 +14,7 @@ from ...tensor.layout import Shape, as_integers
 from ...tensor.tensor import Tensor
 from ..axes import broadcast
 from ..elementwise.formula import formula
+from ..elementwise.result import Epilogue
 from ..operands import Operand, as_float, float_operand, output
 from ..reduce.passes import reduce_axes
 
@@ -150,4 +151,4 @@ def scale_and_shift(
     expression = ("x" if mean is None else "(x - mean)") + " * factor"
     expression += " * weight" * ("weight" in affine) + " + bias" * ("bias" in affine)
     operands = {"x": x, "factor": factor, **affine, **({} if mean is None else {"mean": mean})}
-    return formula(expression, dtype=None, out=out, **operands)
+    return formula(expression, dtype=None, out=out, epilogue=Epilogue(), **operands)
