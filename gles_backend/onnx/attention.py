@@ -16,7 +16,7 @@ import numpy as np
 from ..errors import ArgumentError
 from ..glsl.defines import float_literal
 from ..ops.activation import Activation
-from ..ops.elementwise.formula import as_dtype, formula
+from ..ops.elementwise.formula import as_dtype, formula, positions
 from ..ops.matmul.attention import Attention
 from ..ops.matmul.scaled_dot_product_attention import attend
 from ..runtime.plan import allocate
@@ -128,15 +128,22 @@ class Chain:
         if min(q.ndim, k.ndim, v.ndim) < 2 or k.shape[-2:] != (q.shape[-1], v.shape[-2]):
             raise _OtherError
         *nodes, reader = nodes
-        last_key = None
-        if nodes and nodes[-1].op == CAUSAL:
+        if has_mask := bool(nodes and nodes[-1].op == CAUSAL):
             *nodes, reader = nodes
-            last_key = apply(_first, as_array(self._values[reader.inputs[1] or 0]))
         product = "s0" + f" * {float_literal(q_scale * k_scale)}" * (q_scale * k_scale != 1)
         line = " + ".join([product, *map(self._operand, present(first.inputs[2:]))])
         if activation := first.attributes.get("activation"):
             line = f"activation_{activation.name}({line}, {', '.join(_parameters(activation))})"
         score = self._lines([line] * (line != "s0"), first, nodes, reader)
+        last_key = None
+        if has_mask:
+            last_keys = as_array(self._values[value := reader.inputs[1] or 0])
+            if apply(_jumps, last_keys) > 0:  # the operator's own mask grows by one key at a time
+                self._terms[0] = positions(v.shape[-2:-1], 0)  # no value has this number
+                key, limit = len(self._terms) - 1, self._operand(value)
+                score += (f"t{key} <= {limit} ? s{len(score)} : -GB_INF",)
+            else:
+                last_key = apply(_first, last_keys)
         return Attention(q, k.mT, v, score, (*self._terms.values(),), last_key)
 
     def _lines(
@@ -215,6 +222,11 @@ class Chain:
 
 def _parameters(activation: Activation) -> list[str]:
     return [float_literal(activation.a or 0.0), float_literal(activation.b or 0.0)]
+
+
+def _jumps(last_keys: Any) -> int:
+    """How many queries see more than one key more than the query before."""
+    return int((last_keys[1:] - last_keys[:-1] > 1).sum())
 
 
 def _first(array: Any) -> int:
