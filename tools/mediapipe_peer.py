@@ -24,6 +24,11 @@ from numpy.typing import NDArray
 
 FOLDER = Path(sys.prefix) / "mediapipe-0.10.21"
 _PACKAGES = ("mediapipe==0.10.21", "protobuf>=4.25.3,<5", "absl-py", "attrs")
+_DELEGATES = {
+    "xnnpack": "xnnpack { }",
+    "gl": "gpu { }",
+    "advanced gl": "gpu { use_advanced_gpu_api: true api: OPENGL }",  # it takes sparse weights
+}
 _GRAPH = """
 input_stream: "image"
 node {{ calculator: "TfLiteCustomOpResolverCalculator" output_side_packet: "OP_RESOLVER:ops"
@@ -34,7 +39,7 @@ node {{ calculator: "TensorConverterCalculator" input_stream: "IMAGE:image"
 node {{ calculator: "InferenceCalculator" input_side_packet: "OP_RESOLVER:ops"
   input_stream: "TENSORS:in" output_stream: "TENSORS:out"
   options {{ [mediapipe.InferenceCalculatorOptions.ext] {{
-    model_path: "{name}" delegate {{ {delegate} {{ }} }} }} }} }}
+    model_path: "{name}" delegate {{ {delegate} }} }} }} }}
 node {{ calculator: "SplitTensorVectorCalculator" input_stream: "out" {parts}
   options {{ [mediapipe.SplitVectorCalculatorOptions.ext] {{ {ranges} }} }} }}
 """
@@ -62,7 +67,7 @@ class PeerError(Exception):
 
 
 class Peer:
-    """A model with the delegate "gpu" or "xnnpack". Its input is a uint8 image over 255."""
+    """A model with one of `_DELEGATES`. Its input is a uint8 image over 255."""
 
     def __init__(self, model: Path, delegate: str, image: NDArray[Any], outputs: int) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115, it lives as long as the process
@@ -114,8 +119,8 @@ def serve() -> None:
     name, delegate, image, count = pickle.load(sys.stdin.buffer)
     config = _GRAPH.format(
         name=name,
-        delegate=delegate,
-        is_gl=str(delegate == "gpu").lower(),
+        delegate=_DELEGATES[delegate],
+        is_gl=str(delegate != "xnnpack").lower(),
         parts=" ".join(f'output_stream: "part{at}"' for at in range(count)),
         ranges=" ".join(f"ranges {{ begin: {at} end: {at + 1} }}" for at in range(count)),
     )

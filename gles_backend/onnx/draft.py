@@ -21,6 +21,7 @@ class Draft(_Reader):
 
     def __init__(self) -> None:
         super().__init__(Source(ModelProto()))
+        self._has_refusals = False
 
     def builder(self, label: str) -> Builder:
         """For the nodes that stand for one of the model's operators."""
@@ -34,7 +35,8 @@ class Draft(_Reader):
     def add_refused(
         self, fault: str, label: str, inputs: Iterable[int], dtype: DType, shape: Shape
     ) -> Value:
-        """The result of what cannot run. If an output needs it, `finish` lists the fault."""
+        """The result of what cannot run. `finish` lists the fault, even if no output needs it."""
+        self._has_refusals = True
         value = Value(self._new(_tensor_type(dtype, shape)))
         self._graph.nodes.append(Node(fault, label, tuple(inputs), (value,)))
         return value
@@ -50,7 +52,8 @@ class Draft(_Reader):
         """This raises `UnsupportedError` unless all outputs can be computed."""
         graph = self._graph
         graph.outputs = [(int(value), self._port(name, value)) for name, value in outputs.items()]
-        graph.prune()
+        if not self._has_refusals:
+            graph.prune()
         place(graph).require_support(graph.nodes)
         return graph
 

@@ -18,6 +18,7 @@ from ..onnx.definitions.builder import Builder, RefusedError, Value
 from ..onnx.draft import Draft
 from ..onnx.graph import UNJUDGED, Array, Graph
 from ..onnx.reader import INVALID
+from ..tensor.dtypes import FLOAT32
 from ..tensor.layout import Shape, require_size
 from .model import Model, Operation, TensorInfo
 from .operands import Operand, Planar, order_of, quantized
@@ -66,7 +67,7 @@ class _Translator:
             else "is not a valid TFLite model"
         )
         self._operands: dict[int, Operand] = {}
-        self._lost: dict[int, Value] = {}  # what cannot be computed
+        self._lost: set[int] = set()  # what cannot be computed
         self._assigned: set[int] = set()
         self._label = "an input"
 
@@ -89,7 +90,6 @@ class _Translator:
             raise ArgumentError(f"{self._invalid}: {self._label}: {error}") from None
         except LimitError as error:
             raise LimitError(f"{self._label}: {error}") from None
-        results |= {f"\0{at}": self._lost[at] for at in inputs if at in self._lost}
         shapes = {index: self._operands[index].shape for index in (*inputs, *outputs, *variables)}
         return Translation(self._draft.finish(results), inputs, outputs, variables, carried, shapes)
 
@@ -122,7 +122,7 @@ class _Translator:
     def _refuse(self, index: int, fault: str, inputs: Sequence[int] = ()) -> None:
         info, draft = self._tensors[index], self._draft
         value = draft.add_refused(fault, self._label, inputs, info.dtype, info.shape)
-        self._lost[index] = value
+        self._lost.add(index)
         g = draft.builder(self._label)
         self._operands[index] = Operand(g, info, info.shape, value, bool(info.coding))
 
@@ -141,13 +141,18 @@ class _Translator:
         return self._operands[index]
 
     def _add(self, operation: Operation) -> None:
-        if not operation.outputs:  # it can only matter to another operator that is refused
+        if not operation.outputs:
+            if operation.op in OPERATORS:
+                raise ValueError(f"the {operation.op} after it has no output")
+            self._draft.add_refused(
+                operation.op, f"{operation.op} 'without outputs'", [], FLOAT32, ()
+            )
             return
         first = self._tensors[operation.outputs[0]].name or f"#{operation.outputs[0]}"
         short = operation.op.removeprefix("custom operator ").strip("'")
         self._label = f"{short} {first!r}"
         given = [None if index < 0 else self._find(index) for index in operation.inputs]
-        is_lost = not self._lost.keys().isdisjoint(operation.inputs)
+        is_lost = not self._lost.isdisjoint(operation.inputs)
         try:
             self._apply(operation, given)
         except (RefusedError, *INVALID, ArithmeticError, LimitError) as error:
@@ -160,8 +165,7 @@ class _Translator:
             for index in operation.outputs:
                 self._refuse(index, fault, reads)
         if is_lost:
-            held = {index: self._operands[index].held for index in operation.outputs}
-            self._lost |= {at: value for at, value in held.items() if isinstance(value, Value)}
+            self._lost.update(operation.outputs)
 
     def _apply(self, operation: Operation, given: list[Operand | None]) -> None:
         if not (row := OPERATORS.get(operation.op)):

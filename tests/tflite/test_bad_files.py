@@ -57,6 +57,15 @@ def test_all_refusals_come_at_once():
     ]
 
 
+def test_what_gives_only_a_shape_or_no_output_is_refused_too():
+    model = Model()
+    x = model.input(floats(3))
+    model.op("CALL_ONCE", outputs=0)
+    model.op("SHAPE", model.op("UNIQUE", x), dtype="int32")
+    with pytest.raises(gb.tflite.UnsupportedError, match=r"CALL_ONCE: .*\n  UNIQUE: node 't1'$"):
+        load(model.content())
+
+
 def test_an_operator_code_in_either_field():
     for field in ("builtinCode", "deprecatedBuiltinCode"):
         model = Model()

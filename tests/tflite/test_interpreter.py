@@ -138,13 +138,20 @@ def test_wrong_calls(both, call, message):
         call(both[0])
 
 
+@pytest.fixture
+def unlimited(open_device):
+    """Phones also pack operands, in dispatches of their own."""
+    with open_device(limits="native"):
+        yield
+
+
 def dispatches(interpreter, feeds):
     with gb.profile() as profile:
         invoke(interpreter, feeds)
     return len(profile.dispatches)
 
 
-def test_a_quantized_layer_is_one_dispatch():
+def test_a_quantized_layer_is_one_dispatch(unlimited):
     model = Model()
     y = model.input(codes("int8", 2, 6, 9, 8), (0.02, 5))
     y = model.op("PAD", y, [[0, 0], [1, 0], [0, 1], [0, 0]], dtype="int8", quant=(0.02, 5))
@@ -154,7 +161,7 @@ def test_a_quantized_layer_is_one_dispatch():
     assert dispatches(interpreter, model.feeds) <= 3 + 2  # and one at each end for the codes
 
 
-def test_a_layer_is_one_dispatch_with_its_padding_residual_and_activation():
+def test_a_layer_is_one_dispatch_with_its_padding_residual_and_activation(unlimited):
     model = Model()
     x = model.op(
         "CONV_2D", model.input(floats(1, 8, 8, 3)), floats(8, 1, 1, 3), floats(8), options=conv()

@@ -53,6 +53,14 @@ def test_model(models, name):
         np.testing.assert_allclose(y, wanted, 0, allowed, strict=True)
 
 
+def test_the_face_detector_has_no_dispatch_for_a_transpose_or_a_pad(models):
+    ours = gb.tflite.Interpreter(models["face_detection_short_range"])
+    with gb.profile() as profile:
+        ours.run(None, {"input": np.zeros((1, 128, 128, 3), "float32")})
+    layers, heads = 21 + 16 + 3, 4
+    assert len(profile.dispatches) <= layers + heads
+
+
 def test_the_example_finds_each_face(tmp_path, monkeypatch, capsys):
     portrait, pair = runpy.run_path(EXAMPLE)["read"](), Image.new("RGB", (1024, 600))
     for left in (0, 512):

@@ -31,10 +31,12 @@ def _model(path: Path) -> Work:
         return peer
 
     expected, peers = started("xnnpack").results()[0], dict[str, Call]()
-    try:
-        peers[_PEER] = started("gpu").run
-    except mediapipe_peer.PeerError as error:
-        print(f"{_PEER} cannot run {path.name}: {str(error).strip().splitlines()[-1]}")
+    for delegate in ("gl", "advanced gl"):
+        try:
+            peers[_PEER] = started(delegate).run
+            break
+        except mediapipe_peer.PeerError as error:
+            print(f"LiteRT's {delegate} cannot run {path.name}: {str(error).splitlines()[-1]}")
     return Work(
         lambda: ours.run(None, feeds)[0].ravel(),
         expected,
