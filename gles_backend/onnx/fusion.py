@@ -18,7 +18,7 @@ from ..ops.activation import Activation
 from .graph import Array, Graph, Node
 from .operators.elementwise import as_activation
 from .padding import fold_padding
-from .patterns import REQUANTIZE, merge_requantization, replace_gelus
+from .patterns import REQUANTIZE, merge_requantization, replace_patterns
 
 _PRODUCTS = ("Conv", "Gemm", "MatMul")
 
@@ -26,7 +26,7 @@ _PRODUCTS = ("Conv", "Gemm", "MatMul")
 def fuse(graph: Graph, kept: Collection[Node]) -> None:
     """The `kept` nodes stay as they are: those that the host computes, or that cannot run."""
     merge_requantization(graph, kept)
-    replace_gelus(graph, kept)
+    replace_patterns(graph, kept)
     readers: dict[int, list[Node | None]] = defaultdict(list)
     for node in graph.nodes:
         for value in node.reads:

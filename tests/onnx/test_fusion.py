@@ -48,6 +48,7 @@ GELU = "d = Div (h, root) e = Erf (d) p = Add (e, one) q = Mul (h, p) y = Mul (q
         ("p = MatMul (x, matrix) a = Add (p, wider) y = Relu (a)", "MatMul"),
         ("h = MatMul (x, matrix) " + GELU.format("half"), "MatMul"),
         ("h = Neg (x) " + GELU.format("two"), "Neg Div Erf Add Mul Mul"),
+        ("a = Neg (x)" + SOFTMAX.format("first") + "y = Neg (p)", "Neg Softmax Neg"),
     ],
 )
 def test_fusion(body, left):
