@@ -54,6 +54,8 @@ if _typing.TYPE_CHECKING:
     from .arrays import *
     from .chips.compiling import compile_for as compile_for
     from .graph.jit import jit as jit
+    from .graph.program import Program as Program
+    from .graph.program import record as record
     from .kernel.arguments import Arg as Arg
     from .kernel.groups import Groups as Groups
     from .kernel.kernel import Kernel as Kernel
@@ -66,12 +68,14 @@ else:
         "Arg": ".kernel.arguments",
         "Groups": ".kernel.groups",
         "Kernel": ".kernel.kernel",
+        "Program": ".graph.program",
         "Texture": ".kernel.texture",
         "__array_namespace_info__": ".ops.dtypes",
         "compile_for": ".chips.compiling",
         "jit": ".graph.jit",
         "matmul": ".ops.matmul",
         "profile": ".runtime.profile",
+        "record": ".graph.program",
     }
 
     def __getattr__(name):

@@ -6,7 +6,7 @@ import contextlib
 import json
 import os
 import threading
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,38 +14,63 @@ Value = TypeVar("Value")
 
 
 class Cache(dict[Hashable, Value]):
-    """Read with `get`, write with `put`. When it is full, the oldest entry goes.
+    """Read with `get`, write with `put`. It holds at most so many entries, and so many bytes.
 
-    A hit costs no more than in a plain dictionary.
+    A hit costs no more than in a plain dictionary. The oldest entry goes first, but one whose
+    attribute `was_used` is set gets a second chance.
     """
 
-    def __init__(self, capacity: int) -> None:
-        self._capacity = capacity
-        self._weights: dict[Hashable, int] = {}
-        self._total = 0
+    def __init__(self, capacity: int, most_bytes: int = 0) -> None:
+        self._capacity, self._most_bytes = capacity, most_bytes
+        self._sizes: dict[Hashable, int] = {}
+        self._dropped: list[Hashable] = []
         self._lock = threading.Lock()
         self._offered: set[int] = set()  # the hashes of recent keys
+        self.nbytes = 0
 
-    def put(self, key: Hashable, value: Value, weight: int = 1) -> Value:
-        """An entry counts as `weight` of them, but never for more than half of the capacity."""
-        weight = min(weight, -(-self._capacity // 2))
+    def put(self, key: Hashable, value: Value, nbytes: int | None = None) -> Value:
+        """An entry has its value's `nbytes`. A huge one is kept, but pushes out only half."""
+        size = getattr(value, "nbytes", 0) if nbytes is None else nbytes
+        size = min(size, self._most_bytes // 2)
         with self._lock:
-            self._total += weight - self._weights.pop(key, 0)
-            while self._total > self._capacity and self._weights:
-                oldest = next(iter(self._weights))
-                self._total -= self._weights.pop(oldest)
-                self.pop(oldest, None)
-            self._weights[key], self[key] = weight, value
+            while self._dropped:
+                self._remove(self._dropped.pop())
+            self._remove(key)
+            chances = len(self._sizes)
+            while self._sizes and (
+                len(self._sizes) >= self._capacity or self.nbytes + size > self._most_bytes
+            ):
+                oldest: Any = self.get(first := next(iter(self._sizes)))
+                if (chances := chances - 1) > 0 and getattr(oldest, "was_used", False):
+                    oldest.was_used, self._sizes[first] = False, self._sizes.pop(first)
+                else:
+                    self._remove(first)
+            self._sizes[key], self[key] = size, value
+            self.nbytes += size
         return value
 
-    def put_if_repeated(self, key: Hashable, value: Value, weight: int = 1) -> Value:
+    def put_if_repeated(self, key: Hashable, value: Value, nbytes: int | None = None) -> Value:
         """Keys that come only once, such as those with a time in them, would push others out."""
         if (digest := hash(key)) in self._offered:
-            return self.put(key, value, weight)
+            return self.put(key, value, nbytes)
         if len(self._offered) >= self._capacity // 4:
             self._offered.clear()
         self._offered.add(digest)
         return value
+
+    def drop(self, is_unwanted: Callable[[Any], bool]) -> None:
+        """Remove entries by their keys. A finalizer may call this in the middle of a `put`."""
+        self._dropped += filter(is_unwanted, list(self))
+        if self._lock.acquire(blocking=False):
+            try:
+                while self._dropped:
+                    self._remove(self._dropped.pop())
+            finally:
+                self._lock.release()
+
+    def _remove(self, key: Hashable) -> None:
+        self.pop(key, None)
+        self.nbytes -= self._sizes.pop(key, 0)
 
 
 def cache_folder() -> Path:

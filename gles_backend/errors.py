@@ -148,7 +148,7 @@ class RangeError(ArgumentError, OverflowError):
 
 
 class TraceError(ArgumentError):
-    """A jitted function does something that a replay could not repeat."""
+    """A function does something within `record` that a Program could not repeat."""
 
 
 class ExpressionError(CompileError, ArgumentError):

@@ -24,7 +24,7 @@ from .tensor import views
 from .tensor.dtypes import as_numpy, require_in_range, resolve_dtype
 from .tensor.layout import Shape, as_shape
 from .tensor.tensor import Tensor
-from .tensor.tracing import tracing
+from .tracing import snapshot
 
 __all__ = ["Generator", "default_rng", "normal", "rand", "randint", "randn", "seed", "uniform"]
 
@@ -142,7 +142,7 @@ def seed(seed: int | None = None) -> None:
     [3, 6, 4, 6, 4]
     """
     state = new_state(seed, default_device())
-    if seed is not None or not tracing.get():  # in place, since jitted functions hold on to it
+    if seed is not None or not snapshot():  # in place, since Programs hold on to it
         _stream()._state[...] = state  # noqa: SLF001
 
 

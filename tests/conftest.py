@@ -1,5 +1,6 @@
 """Tests run on the default device, which the GLES_BACKEND_* variables choose."""
 
+import contextlib
 import hashlib
 import os
 from pathlib import Path
@@ -88,6 +89,13 @@ def each_api(request, open_device):
     """Runs the test once with each API as the default device."""
     with open_device(api=request.param) as device:
         yield device
+
+
+@pytest.fixture
+def device():
+    """A new default device, whose plans and memory are this test's alone."""
+    with contextlib.closing(gb.Device()) as opened, opened:
+        yield opened
 
 
 @pytest.fixture

@@ -4,7 +4,8 @@ import numpy as np
 import torch
 
 import gles_backend as gb
-from gles_backend.runtime.plan import planned, recording
+from gles_backend.runtime.plan import planned
+from gles_backend.runtime.recording import recording
 from tests.support import assert_close, assert_same, sample
 
 

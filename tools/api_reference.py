@@ -45,7 +45,7 @@ def signature(function: Any) -> str:
 
 def is_called_by_users(value: Any) -> bool:
     is_error = inspect.isclass(value) and issubclass(value, Exception)
-    return callable(value) and value is not gb.Tensor and not is_error
+    return callable(value) and value not in (gb.Tensor, gb.Program) and not is_error
 
 
 def _row(value: Any, name: str, *aliases: str) -> str:

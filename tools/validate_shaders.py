@@ -15,7 +15,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from gles_backend.gl.textures import FORMATS
+from gles_backend.gl.textures.texture import FORMATS
 from gles_backend.glsl.preprocess import preprocess
 from gles_backend.glsl.source import Line, Source
 from gles_backend.glsl.syntax.parser import parse

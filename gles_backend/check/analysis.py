@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from ..errors import CompileError, LimitError
 from ..gl.device import Device, driver_of
-from ..gl.program import Program
+from ..gl.programs.program import LinkedProgram
 from ..glsl import assemble
 from ..glsl.accesses import Access, find_accesses, reachable
 from ..glsl.passes import completed, scan_shader, written_source
@@ -19,7 +19,7 @@ from ..glsl.shader import REPORT_BLOCK, Shader, compile_source
 from ..glsl.source import Line, Source
 from ..glsl.syntax.nodes import Unit, Variable
 from ..glsl.syntax.printer import print_unit
-from .memory import Node, buffer_variables, cell_width
+from .memory import BlockValue, buffer_variables, cell_width
 from .passes.halves import set_low_precision
 from .printing import Prints, add_prints
 from .wrapper import Wrapper, reporting
@@ -35,10 +35,10 @@ class Analysis:
 
     shader: Shader
     scan: Scan
-    program: Program
+    program: LinkedProgram
 
     @functools.cached_property
-    def layouts(self) -> dict[str, Node]:
+    def layouts(self) -> dict[str, BlockValue]:
         return buffer_variables(self.program.reflection)
 
     @functools.cached_property

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from ..errors import CompileError
 from ..gl.device import Device
-from ..gl.program import Program
+from ..gl.programs.program import LinkedProgram
 from ..glsl.accesses import find_accesses
 from ..glsl.shader import compile_source
 from ..glsl.source import HOST, Source
@@ -28,7 +28,7 @@ from .passes.simplify import move_initialisers, simplify_swizzles
 from .passes.textures import Textures
 from .poison import POISON
 from .printing import Prints
-from .sites import Guard, Place, Site, TextureGuard
+from .sites import BufferCheck, Place, Site, TextureGuard
 from .wrapper import Wrapper, reporting
 
 
@@ -42,7 +42,7 @@ class Variant:
     binding: int
     tests_loops: bool
     check: bool | str = False
-    guards: tuple[Guard, ...] = ()
+    guards: tuple[BufferCheck, ...] = ()
     textures: tuple[TextureGuard, ...] = ()
     poisoned: frozenset[str] = frozenset()
     spare_bits: int = MAX_PLACE_BITS
@@ -68,7 +68,9 @@ class Instrumented:
     blind_spots: tuple[str, ...] = ()
 
 
-def instrument(device: Device, plain: Analysis, variant: Variant) -> tuple[Program, Instrumented]:
+def instrument(
+    device: Device, plain: Analysis, variant: Variant
+) -> tuple[LinkedProgram, Instrumented]:
     source, built = instrumented_source(device, plain, variant)
     return compile_source(device, with_rebasing(plain.shader, source), plain.shader.is_users), built
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ..errors import Finding
-from ..gl.textures import Texture
+from ..gl.textures.texture import GLTexture
 from ..glsl.shader import Triple
 from ..glsl.source import Line
 from ..tensor.layout import Layout
@@ -90,15 +90,21 @@ class ReportLayout:
     shared: frozenset[str]
     outputs: tuple[Output, ...]
     doubts: tuple[Finding, ...]
-    copies: Mapping[str, Texture]
+    copies: Mapping[str, GLTexture]
     role: str
-    read_textures: frozenset[Texture]
+    read_textures: frozenset[GLTexture]
     scratch: range
     shadow: range
     prints: Prints
     prints_start: int
     words: int
     steps: range = range(0)
+
+    @property
+    def written_bindings(self) -> set[int | None]:
+        """Those of the buffers in which it watches a write."""
+        subjects = (self.subjects.get(own.name) for own in self.places if own.mode != "read")
+        return {subject.binding for subject in subjects if subject} - {None}
 
     @property
     def local_bits(self) -> int:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ..gl.reflection import Reflection, Variable
+from ..gl.programs.reflection import ActiveVariable, Reflection
 from ..glsl.accesses import Access
 from ..glsl.syntax import nodes as n
 from ..glsl.syntax.types import Type
@@ -16,7 +16,7 @@ _PREFIXES = {"float": "", "int": "i", "uint": "u", "bool": "b"}
 
 
 @dataclass(frozen=True)
-class Node:
+class BlockValue:
     """A value in a block. Offsets and strides count 32-bit words, and take every index as 0.
 
     An array, matrix or vector has an `element`; a struct has `fields`. Arrays and structs have
@@ -25,10 +25,10 @@ class Node:
 
     offset: int
     type: str = ""
-    element: Node | None = None
+    element: BlockValue | None = None
     length: int = 0
     stride: int = 0
-    fields: dict[str, Node] = field(default_factory=dict)
+    fields: dict[str, BlockValue] = field(default_factory=dict)
 
     @property
     def is_vector(self) -> bool:
@@ -46,8 +46,8 @@ class Node:
         return range(self.offset, self.end, self.stride if self.is_vector else 1)
 
 
-def buffer_variables(reflection: Reflection) -> dict[str, Node]:
-    leaves: dict[str, list[Variable]] = defaultdict(list)
+def buffer_variables(reflection: Reflection) -> dict[str, BlockValue]:
+    leaves: dict[str, list[ActiveVariable]] = defaultdict(list)
     for block in reflection.storage_blocks:
         for leaf in block.members:
             leaves[str(leaf.path[0])].append(leaf)
@@ -58,52 +58,54 @@ def buffer_variables(reflection: Reflection) -> dict[str, Node]:
     }
 
 
-def _tree(leaves: Sequence[Variable], depth: int) -> Node:
+def _tree(leaves: Sequence[ActiveVariable], depth: int) -> BlockValue:
     first = leaves[0]
     if len(first.path) == depth:
         value = _value(first)
         if not first.is_array:
             return value
-        return Node(value.offset, "", value, first.array_size, first.array_stride // 4)
-    parts: dict[str | int, list[Variable]] = defaultdict(list)
+        return BlockValue(value.offset, "", value, first.array_size, first.array_stride // 4)
+    parts: dict[str | int, list[ActiveVariable]] = defaultdict(list)
     for leaf in leaves:
         parts[leaf.path[depth]].append(leaf)
     offset = first.offset // 4
     if isinstance(first.path[depth], str):
-        return Node(offset, fields={str(key): _tree(parts[key], depth + 1) for key in parts})
+        return BlockValue(offset, fields={str(key): _tree(parts[key], depth + 1) for key in parts})
     element, *others = parts.values()
     if depth == 1:
         length, stride = first.outer_size, first.outer_stride
     else:
         length, stride = len(parts), others[0][0].offset - first.offset if others else 0
-    return Node(offset, "", _tree(element, depth + 1), length, stride // 4)
+    return BlockValue(offset, "", _tree(element, depth + 1), length, stride // 4)
 
 
-def _value(leaf: Variable) -> Node:
+def _value(leaf: ActiveVariable) -> BlockValue:
     offset, kind = leaf.offset // 4, leaf.type
-    node = Node(offset, kind.scalar)
+    node = BlockValue(offset, kind.scalar)
     if not kind.shape:
         return node
     apart = leaf.matrix_stride // 4
     is_matrix = len(kind.shape) == 2
     column, lane = (1, apart) if is_matrix and leaf.is_row_major else (apart, 1)
-    node = Node(offset, f"{_PREFIXES[kind.scalar]}vec{kind.shape[-1]}", node, kind.shape[-1], lane)
-    return Node(offset, kind.name, node, kind.shape[0], column) if is_matrix else node
+    node = BlockValue(
+        offset, f"{_PREFIXES[kind.scalar]}vec{kind.shape[-1]}", node, kind.shape[-1], lane
+    )
+    return BlockValue(offset, kind.name, node, kind.shape[0], column) if is_matrix else node
 
 
-def packed(kind: Type, offset: int = 0) -> Node:
+def packed(kind: Type, offset: int = 0) -> BlockValue:
     """The layout that the shadow gives a shared variable: no gaps."""
     fields, at = {}, offset
     for name, member in kind.members.items():
         fields[name], at = packed(member.type, at), at + member.type.components
     if not kind.count:
-        return Node(offset, kind.name * kind.is_scalar, fields=fields)
+        return BlockValue(offset, kind.name * kind.is_scalar, fields=fields)
     name = "" if kind.element else kind.name
-    return Node(offset, name, packed(kind.part, offset), kind.count, kind.part.components)
+    return BlockValue(offset, name, packed(kind.part, offset), kind.count, kind.part.components)
 
 
 def locate(
-    node: Node, steps: Sequence[n.Expression]
+    node: BlockValue, steps: Sequence[n.Expression]
 ) -> tuple[list[tuple[n.Expression, int]], Sequence[int]]:
     """The indices and strides on the way to a part of a variable, and its words at index 0."""
     moves: list[tuple[n.Expression, int]] = []
@@ -118,7 +120,7 @@ def locate(
     return moves, node.words
 
 
-def cell_width(node: Node, accesses: Sequence[Access]) -> int:
+def cell_width(node: BlockValue, accesses: Sequence[Access]) -> int:
     """The most words that can have one cell of a shadow, since no access takes only some."""
     width = node.offset
     for access in accesses:

@@ -12,7 +12,7 @@ import weakref
 from collections.abc import Mapping
 from pathlib import PurePath
 
-from ..gl.pool import Storage
+from ..gl.memory.pool import Storage
 from ..glsl.shader import Shader
 
 POISON = 0x7FD57AA3  # a quiet NaN as a float32; as two float16, 54368 and a NaN

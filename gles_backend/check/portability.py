@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from ..errors import CompileError, Finding
 from ..gl.device import Device
 from ..gl.limits import Limits
-from ..gl.textures import FORMATS
+from ..gl.textures.texture import FORMATS
 from ..glsl import assemble, vulkan
 from ..glsl.passes import written_source
 from ..glsl.preprocess import extension_of

@@ -11,7 +11,7 @@ from ..cache import Cache
 from ..errors import Finding, require_within, warn
 from ..gl.device import Device, driver_of
 from ..gl.limits import MAX_TENSOR_BYTES, Limits
-from ..gl.program import Program
+from ..gl.programs.program import LinkedProgram
 from ..glsl.probes import caps_loops
 from ..glsl.shader import Shader, Triple
 from ..tensor.binding import BufferBinding, TextureBinding
@@ -66,7 +66,7 @@ def prepare(
     textures: Mapping[str, TextureBinding],
     global_size: Triple,
     piece: Triple,
-) -> tuple[Program, ReportLayout | None, dict[str, bytes]]:
+) -> tuple[LinkedProgram, ReportLayout | None, dict[str, bytes]]:
     """The program to run, how to read its report if it makes one, and its own uniforms.
 
     `piece` is the most groups that one dispatch has on each axis.

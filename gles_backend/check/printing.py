@@ -30,7 +30,7 @@ _CONVERSION = re.compile(
 _DTYPES = (np.float32, np.int32, np.uint32, np.uint32)  # the last is for bool
 
 
-class Format(NamedTuple):
+class PrintFormat(NamedTuple):
     """`texts` go around the conversions, each of which is its flags and its letter."""
 
     texts: tuple[str, ...]
@@ -78,7 +78,7 @@ def lift_texts(source: Source, defines: Defines) -> tuple[Source, Defines, tuple
 class Prints:
     """A record holds the invocation, the number of the format, and the values."""
 
-    formats: list[Format] = field(default_factory=list)
+    formats: list[PrintFormat] = field(default_factory=list)
 
     @property
     def record_words(self) -> int:
@@ -129,7 +129,7 @@ def add_prints(unit: Unit, texts: Sequence[str]) -> Prints:
     return prints
 
 
-def _parse(text: str, given: int) -> Format:
+def _parse(text: str, given: int) -> PrintFormat:
     texts, conversions, position = [""], [], 0
     for match in _CONVERSION.finditer(text):
         texts[-1] += text[position : match.start()]
@@ -146,4 +146,4 @@ def _parse(text: str, given: int) -> Format:
         raise ValueError(f"this format takes {len(conversions)} values, but is given {given}")
     if given > MAX_VALUES:
         raise ValueError(f"printf is given {given} values, but the limit is {MAX_VALUES}")
-    return Format(tuple(texts), tuple(conversions))
+    return PrintFormat(tuple(texts), tuple(conversions))

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import CheckError, Finding, LimitError, warn
-from ..gl.dispatch import Dispatch
+from ..gl.commands.dispatch import Dispatch
 from ..gl.driver import Driver
-from ..gl.pool import Storage
-from ..gl.textures import Texture
+from ..gl.memory.pool import Storage
+from ..gl.textures.texture import GLTexture
 from .findings import find_all
 from .layout import ReportLayout
 from .poison import follow_poison
@@ -23,14 +23,14 @@ _CUT_SHORT, _OUT_OF_EPOCHS = 1, 2
 
 
 @dataclass
-class Report:
+class CheckReport:
     """What all the launches of one call have to say."""
 
     findings: dict[tuple[object, ...], Finding] = field(default_factory=dict)
     printed: list[str] = field(default_factory=list)
     dropped: int = 0
     cut_short: str = ""
-    poisoned_textures: set[Texture] = field(default_factory=set)
+    poisoned_textures: set[GLTexture] = field(default_factory=set)
 
     def run(
         self,
@@ -93,13 +93,15 @@ class Report:
             self.poisoned_textures.update(texture for _, _, texture, _ in step.textures.bound)
         return {*bindings, *[None] * bool(self.poisoned_textures & launch.read_textures)}
 
-    def deliver(self) -> None:
+    def print(self) -> None:
         if self.dropped:
             self.printed.append(
                 f"printf: {self.dropped} more lines were dropped; the limit is {MAX_PRINTS} a run\n"
             )
         if self.printed:
             print(end="".join(self.printed), file=sys.stdout, flush=True)
+
+    def raise_findings(self) -> None:
         if self.cut_short:  # first, since it explains whatever else was found
             raise LimitError(
                 f"a loop in {self.cut_short} was cut short, so its outputs are undefined. This "

@@ -34,7 +34,7 @@ class Place(NamedTuple):
     mode: str
 
 
-class Guard(NamedTuple):
+class BufferCheck(NamedTuple):
     """How to check one buffer variable. `axes` counts the strides between the gaps in its view.
 
     `width` is the number of words that have one cell of the shadow, or 0 if it has no shadow.

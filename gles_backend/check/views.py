@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Mapping
 import numpy as np
 
 from ..errors import Finding
-from ..gl.textures import Texture
+from ..gl.textures.texture import GLTexture
 from ..glsl.scan import Usage
 from ..glsl.shader import REPORT_BLOCK
 from ..tensor.access import layout_of, storage_of
@@ -19,7 +19,7 @@ from ..tensor.layout import Layout, dense
 from .analysis import Analysis
 from .findings import not_portable
 from .layout import Output, Subject
-from .sites import Guard, TextureGuard, is_allowed
+from .sites import BufferCheck, TextureGuard, is_allowed
 
 
 class Views:
@@ -39,7 +39,7 @@ class Views:
         self._owners, self._bindings = _owners(plain, tensors)
         self._shadows, self._widths, self.shadow_words = _shadows(plain, self._owners)
         self.guards = tuple(
-            Guard(name, len(_gaps(bound.reach)[1]), self._widths.get(name, 0))
+            BufferCheck(name, len(_gaps(bound.reach)[1]), self._widths.get(name, 0))
             for name, bound in self._owners.items()
         )
         self._textures: dict[str, TextureBinding] = {}
@@ -53,11 +53,11 @@ class Views:
                 self._textures.update(
                     (e, textures[e]) for e in self.elements[name] if e in textures
                 )
-        images: dict[object, dict[str, Texture]] = {}
+        images: dict[object, dict[str, GLTexture]] = {}
         for name, own in self._textures.items():
             if not own.is_sampled:
                 images.setdefault(own.origin if is_strict else own.texture, {})[name] = own.texture
-        self.copies: dict[str, Texture] = {}
+        self.copies: dict[str, GLTexture] = {}
         for group in images.values():
             if any(self._usage(name).is_written for name in group):
                 self._shadows.update(dict.fromkeys(group, self.shadow_words))
@@ -72,7 +72,7 @@ class Views:
         )
 
     @property
-    def read_textures(self) -> frozenset[Texture]:
+    def read_textures(self) -> frozenset[GLTexture]:
         bound = self._textures.items()
         return frozenset(own.texture for name, own in bound if self._usage(name).is_read)
 

@@ -7,6 +7,6 @@ def chips() -> list[str]:
     >>> gb.chips()[:3]
     ['raspberry-pi-4', 'mali-g52', 'mali-g610']
     """
-    from ..gl.chips import CHIPS  # most programs never need the table
+    from .table import CHIPS  # most programs never need the table
 
     return list(CHIPS)

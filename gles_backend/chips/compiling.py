@@ -9,7 +9,6 @@ from typing import Any
 
 from ..cache import load_json, store_json
 from ..errors import ArgumentError, CompileError, DeviceError, Error, LimitError, require_choice
-from ..gl.chips import CHIPS, Chip
 from ..gl.device import Device, driver_of
 from ..glsl.assemble import VERSIONS
 from ..glsl.shader import source_of
@@ -17,6 +16,7 @@ from ..glsl.source import Line, Source
 from ..kernel.kernel import Kernel, definition_of
 from .process import Compiler
 from .report import Report, read_report
+from .table import CHIPS, Chip
 from .toolchain import find_toolchain
 
 

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ..errors import DeviceError
-from ..gl.chips import CHIPS
 from . import debian
 from .process import Compiler
+from .table import CHIPS
 from .toolchain import installed_root, needs_emulator, packaged
 
 _PACKAGES = ("libegl1", "mesa-drm-shim", "python3")

@@ -12,7 +12,7 @@ import threading
 from typing import Any
 
 from ..errors import ArgumentError, DeviceError
-from ..gl.chips import Chip
+from .table import Chip
 from .toolchain import Toolchain
 
 _TIMEOUT_VARIABLE = "GLES_BACKEND_COMPILE_TIMEOUT"
@@ -48,7 +48,7 @@ class Compiler:
             raise
 
     def compile(self, source: str) -> dict[str, Any]:
-        """The reply of gl/offline.py. After a `DeviceError` the process is gone."""
+        """The reply of gl/contexts/offline.py. After a `DeviceError` the process is gone."""
         return self._exchange(f"{json.dumps(source)}\n".encode(), "on this shader")
 
     def close(self) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from ..gl.chips import Chip
+from .table import Chip
 
 # Mesa's line for shader-db, as in "compute shader: 90 inst, 0.25 fma, 3:28 spills:fills".
 _STATISTICS = re.compile(r"\bshader: (\d+ inst, .*)")

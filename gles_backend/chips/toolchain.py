@@ -10,14 +10,14 @@ from pathlib import Path
 
 from ..cache import cache_folder
 from ..errors import DeviceError
-from ..gl.chips import Chip
+from .table import Chip
 
 VARIABLE = "GLES_BACKEND_MESA"
 
 # The package's own __init__ would import NumPy, which is slow, and absent from the arm64 root.
 _BOOTSTRAP = (
     "import sys, types; package = sys.modules['gles_backend'] = types.ModuleType('gles_backend'); "
-    "package.__path__ = sys.argv[1:]; from gles_backend.gl.offline import serve; serve()"
+    "package.__path__ = sys.argv[1:]; from gles_backend.gl.contexts.offline import serve; serve()"
 )
 # These would make Mesa load another driver than the chip's, or change what that one reports.
 _FOREIGN_VARIABLES = ("MESA_", "GALLIUM_", "LIBGL_", "EGL_", "__EGL_", "GLES_BACKEND_", "DRI_")

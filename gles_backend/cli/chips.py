@@ -21,8 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from ..chips.install import install
+    from ..chips.table import CHIPS
     from ..chips.toolchain import find_toolchain
-    from ..gl.chips import CHIPS
 
     if options.install:
         previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # to clean up

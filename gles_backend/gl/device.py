@@ -12,13 +12,14 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, NoReturn
 
 from ..errors import ArgumentError, Check, require_check, require_choice, require_switch
+from ..tracing import flush
+from .contexts.worker import Worker
 from .discovery import APIS
 from .driver import Driver
 from .limits import Limits
-from .worker import Worker
 
 if TYPE_CHECKING:
-    from .chips import Chip
+    from ..chips.table import Chip
 
 _LIMITS = ("native", "minimum")
 _SWITCH = {"0": False, "1": True, "false": False, "true": True}
@@ -91,11 +92,15 @@ class Device:
 
     def synchronize(self) -> None:
         """Wait until all work is done, and raise if any of it failed."""
+        flush()
         self._driver.synchronize()
 
     def close(self) -> None:
         """Free the context and all its memory. Its tensors can no longer be used."""
-        self._close()
+        try:
+            flush()
+        finally:
+            self._close()
 
     def __enter__(self) -> Device:
         self._driver.worker.require_open()
@@ -127,7 +132,7 @@ def _choose_target(api: str | None, limits: str | None) -> tuple[str, str, Chip 
     chosen_api = _choose("api", api, ("auto", *APIS))
     with contextlib.suppress(ArgumentError):
         return chosen_api, _choose("limits", limits, _LIMITS), None
-    from .chips import CHIPS  # most programs never need the table
+    from ..chips.table import CHIPS  # most programs never need the table
 
     chip = CHIPS[_choose("limits", limits, (*_LIMITS, *CHIPS))]
     if api == "gl" and limits:

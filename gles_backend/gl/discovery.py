@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ..errors import ArgumentError, DeviceError
-from . import egl
-from .context import Context
-from .platforms import displays
-from .worker import Worker
+from .contexts import egl
+from .contexts.context import Context
+from .contexts.platforms import displays
+from .contexts.worker import Worker
 
 APIS = ("gl", "gles")
 _API_NAMES = {"gl": "OpenGL 4.3", "gles": "OpenGL ES 3.1"}

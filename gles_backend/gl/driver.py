@@ -12,21 +12,21 @@ from numpy.typing import NDArray
 
 from ..cache import Cache
 from ..errors import CompileError, DeviceError
+from .commands.dispatch import Dispatch, Dispatcher
+from .commands.throttle import Throttle
+from .commands.timer import time_each
+from .contexts.worker import Worker
 from .discovery import open_context
-from .dispatch import Dispatch, Dispatcher
-from .group_counter import GroupCounter, with_counter
-from .nvidia import ImportedMemory, wants_imports
-from .overflow import OverflowFlag
-from .pool import Pool, Storage
-from .program import Program, start_compiler_threads
-from .readback import Reader
-from .throttle import Throttle
-from .timer import time_each
-from .upload import Writer
-from .worker import Worker
+from .memory.nvidia import ImportedMemory, wants_imports
+from .memory.overflow import OverflowFlag
+from .memory.pool import Pool, Storage
+from .memory.readback import Reader
+from .memory.upload import Writer
+from .programs.group_counter import GroupCounter, with_counter
+from .programs.program import LinkedProgram, start_compiler_threads
 
 if TYPE_CHECKING:
-    from .chips import Chip
+    from ..chips.table import Chip
 
 Result = TypeVar("Result")
 Observer = Callable[[Dispatch, float], None]
@@ -38,6 +38,7 @@ DISPATCH_COST = 256 << 10
 _FIRST_BATCH, _LARGEST_BATCH = 64 << 20, 1 << 30
 _LONGEST_QUEUE = 2048
 _SMALL_UPLOAD = 64 << 10
+MAX_PLANS, MAX_PLAN_BYTES = 4096, 128 << 20
 ARRIVAL_COUNTS = 16384
 
 
@@ -79,10 +80,10 @@ class Driver:
             lambda buffer: self.worker.post(memory.delete_buffer, buffer),
             self.worker.when_dropped,
         )
-        self.programs: Cache[Program] = Cache(512)
-        self._compiling: Cache[Program] = Cache(256)  # the worker's own
+        self.programs: Cache[LinkedProgram] = Cache(512)
+        self._compiling: Cache[LinkedProgram] = Cache(256)  # the worker's own
         self._compiles_ahead = has_threads and not chip
-        self.plans: Cache[Any] = Cache(2048)
+        self.plans: Cache[Any] = Cache(MAX_PLANS, MAX_PLAN_BYTES)
         self.overflow = OverflowFlag(self)
         self.programs_made = self.plans_made = 0
         self._queued, self._batch = 0, _FIRST_BATCH
@@ -101,7 +102,7 @@ class Driver:
         except DeviceError as error:
             raise self.worker.fail(error) from None
 
-    def program(self, source: str) -> Program:
+    def program(self, source: str) -> LinkedProgram:
         return self.programs.get(source) or self.programs.put(
             source, self.call(self._compile, source)
         )
@@ -191,9 +192,9 @@ class Driver:
         if source not in self._compiling:
             self.context.require_alive()
             text = with_counter(source, 0) if self._counter else source
-            self._compiling.put(source, Program(self.worker, self.context.gl, text))
+            self._compiling.put(source, LinkedProgram(self.worker, self.context.gl, text))
 
-    def _compile(self, source: str) -> Program:
+    def _compile(self, source: str) -> LinkedProgram:
         self.context.require_alive()
         self.programs_made += 1
         started = self._compiling.pop(source, None)
@@ -205,8 +206,8 @@ class Driver:
         return program
 
     def _link_with_counter(
-        self, source: str, started: Program | None, counter: GroupCounter
-    ) -> Program:
+        self, source: str, started: LinkedProgram | None, counter: GroupCounter
+    ) -> LinkedProgram:
         if "atomic_uint" not in source:
             with contextlib.suppress(CompileError):  # the text as it is gives the clearer message
                 return started.linked() if started else self._link(with_counter(source, 0))
@@ -216,12 +217,12 @@ class Driver:
                 return self._link(with_counter(source, binding))
         return plain
 
-    def _link(self, source: str) -> Program:
+    def _link(self, source: str) -> LinkedProgram:
         if not self.chip or self.context.api != "gles":
-            return Program(self.worker, self.context.gl, source).linked()
+            return LinkedProgram(self.worker, self.context.gl, source).linked()
         try:
             restricted = self.chip.restrict(source, self._hidden)
-            return Program(self.worker, self.context.gl, restricted).linked()
+            return LinkedProgram(self.worker, self.context.gl, restricted).linked()
         except CompileError as error:
             log = self.chip.restore(error.log)
             raise CompileError(log, log=log) from None

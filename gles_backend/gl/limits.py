@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, fields
 from typing import Any
 
-from .functions import Functions
+from .contexts.functions import Functions
 
 # Shaders hold byte offsets in 32-bit signed integers.
 MAX_TENSOR_BYTES = 2**31 - 2**16

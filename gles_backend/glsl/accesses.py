@@ -20,7 +20,7 @@ class Access:
     """
 
     path: list[n.Expression]
-    user: n.Node
+    user: n.SyntaxNode
     mode: str
 
     @property
@@ -64,7 +64,7 @@ class Access:
         return None
 
 
-def find_accesses(*roots: n.Node) -> Iterator[Access]:
+def find_accesses(*roots: n.SyntaxNode) -> Iterator[Access]:
     for user in n.walk(*roots):
         for place, child in enumerate(user.children()):
             is_inner = place == 0 and isinstance(user, _SELECTORS)
@@ -76,7 +76,7 @@ def find_accesses(*roots: n.Node) -> Iterator[Access]:
             yield Access(path[::-1], user, _mode(user, place))
 
 
-def _mode(user: n.Node, place: int) -> str:
+def _mode(user: n.SyntaxNode, place: int) -> str:
     match user:
         case n.Assign() if place == 0:
             return "write" if user.operator == "=" else "update"
@@ -95,7 +95,7 @@ def _mode(user: n.Node, place: int) -> str:
     return "read"
 
 
-def reachable(unit: n.Unit) -> list[n.Node]:
+def reachable(unit: n.Unit) -> list[n.SyntaxNode]:
     """What may run: `main`, the global variables' initialisers, and all that they call."""
     functions = [function for function in unit.every(n.Function) if function.body]
     if unit.unparsed:
@@ -103,7 +103,7 @@ def reachable(unit: n.Unit) -> list[n.Node]:
     return with_callees(*unit.every(n.Variable), *(f for f in functions if f.name == "main"))
 
 
-def with_callees(*roots: n.Node) -> list[n.Node]:
+def with_callees(*roots: n.SyntaxNode) -> list[n.SyntaxNode]:
     """The roots, and each function that they call, directly or not."""
     reached = list(roots)
     seen = set(reached)

@@ -86,9 +86,9 @@ def _redirect(
         for step in access.path
         if isinstance(step, n.Field) and step.member in spellings
     }
-    choices: dict[n.Node, list[_Choice]] = defaultdict(list)
+    choices: dict[n.SyntaxNode, list[_Choice]] = defaultdict(list)
 
-    def redirect(old: n.Node) -> n.Node:
+    def redirect(old: n.SyntaxNode) -> n.SyntaxNode:
         node = old
         if (
             isinstance(node, n.Length)
@@ -131,7 +131,7 @@ def _require_usable(
 
 
 def _decided(
-    node: n.Node,
+    node: n.SyntaxNode,
     choices: list[_Choice],
     spellings: dict[n.Variable, dict[Position, str]],
     is_statement: bool,
@@ -149,7 +149,7 @@ def _decided(
     return f"{tests}{{ {branches[-1][1]} }}" if is_statement else f"({tests}({branches[-1][1]}))"
 
 
-def may_have_effects(root: n.Node) -> bool:
+def may_have_effects(root: n.SyntaxNode) -> bool:
     """Whether to evaluate it twice, or not at all, could change what the shader does."""
     return any(
         isinstance(node, n.Assign | n.Step)

@@ -15,10 +15,10 @@ from .syntax.builtins import is_pure
 _IDS = ("gl_GlobalInvocationID", "gl_WorkGroupID")
 _MIX_LANES = ("cross", "normalize", "faceforward", "reflect", "refract")
 
-_Lane = tuple[n.Node, int]
+_Lane = tuple[n.SyntaxNode, int]
 
 
-def count_dimensions(roots: Sequence[n.Node]) -> int:
+def count_dimensions(roots: Sequence[n.SyntaxNode]) -> int:
     """3 if z is used, else 2 if y is, else 1."""
     flow = _Flow(roots)
     return next((lane + 1 for lane in (2, 1) if not _is_unused(flow, lane)), 1)
@@ -40,10 +40,10 @@ def _is_unused(flow: _Flow, start: int) -> bool:
 class _Flow:
     """`readers` holds the expressions that get the value of a variable, or a function's result."""
 
-    def __init__(self, roots: Sequence[n.Node]) -> None:
-        self.readers: dict[n.Node, list[n.Expression]] = defaultdict(list)
-        self._parents: dict[n.Node, tuple[n.Node, int, n.Node]] = {}
-        self._copied_to: dict[n.Node, list[n.Expression]] = defaultdict(list)
+    def __init__(self, roots: Sequence[n.SyntaxNode]) -> None:
+        self.readers: dict[n.SyntaxNode, list[n.Expression]] = defaultdict(list)
+        self._parents: dict[n.SyntaxNode, tuple[n.SyntaxNode, int, n.SyntaxNode]] = {}
+        self._copied_to: dict[n.SyntaxNode, list[n.Expression]] = defaultdict(list)
         for root in roots:
             for node in n.walk(root):
                 self._parents.update((c, (node, at, root)) for at, c in enumerate(node.children()))
@@ -60,7 +60,7 @@ class _Flow:
                         if parameter.has("out", "inout"):
                             self._copied_to[parameter].append(given)
 
-    def after(self, node: n.Node, lane: int) -> list[_Lane] | None:
+    def after(self, node: n.SyntaxNode, lane: int) -> list[_Lane] | None:
         """Where a lane goes next, or None if it is used."""
         if not isinstance(node, n.Expression):
             following: list[_Lane] = [(reader, lane) for reader in self.readers[node]]

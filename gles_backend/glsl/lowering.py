@@ -152,7 +152,7 @@ def _stand_ins(unit: n.Unit, options: Options) -> dict[str, str]:
 def _use_stand_ins(unit: n.Unit, stand_ins: dict[str, str]) -> None:
     """The samples of a multisample texture become the layers of an array."""
 
-    def adapt(node: n.Node) -> n.Node | list[n.Node] | None:
+    def adapt(node: n.SyntaxNode) -> n.SyntaxNode | list[n.SyntaxNode] | None:
         if isinstance(node, n.Precision) and node.specifier in stand_ins:
             return []
         if not isinstance(node, n.Call) or node.function or not node.arguments:

@@ -39,24 +39,24 @@ def _computed_layouts(unit: n.Unit) -> Iterator[tuple[n.Qualifiers, str]]:
                     yield item.qualifiers, key
 
 
-def _is_list(node: n.Node) -> bool:
+def _is_list(node: n.SyntaxNode) -> bool:
     """Whether it is an initialiser in braces."""
     return isinstance(node, n.Construct) and not node.name
 
 
-def _is_spread(node: n.Node) -> bool:
+def _is_spread(node: n.SyntaxNode) -> bool:
     """Whether it is a swizzle of a scalar."""
     return isinstance(node, n.Swizzle) and node.base.type.is_scalar
 
 
-def _starts_late(node: n.Node) -> bool:
+def _starts_late(node: n.SyntaxNode) -> bool:
     """Whether it is a global or `const` variable whose first value is no constant."""
     if not isinstance(node, n.Variable) or not node.initialiser or node.has("uniform"):
         return False
     return (node.is_global or node.has("const")) and not node.initialiser.is_constant
 
 
-def _as_constructor(node: n.Node) -> n.Node | None:
+def _as_constructor(node: n.SyntaxNode) -> n.SyntaxNode | None:
     if isinstance(node, n.Construct) and _is_list(node):
         node.name, node.sizes = node.type.name, _lengths(node)
     elif isinstance(node, n.Swizzle) and _is_spread(node):
@@ -66,7 +66,7 @@ def _as_constructor(node: n.Node) -> n.Node | None:
     return None
 
 
-def _assignment(variable: n.Variable) -> n.Node:
+def _assignment(variable: n.Variable) -> n.SyntaxNode:
     value, variable.initialiser = variable.initialiser, None
     assert value
     variable.sizes = _lengths(variable)

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..gl.commands.dispatch import Dispatch
 from ..gl.device import Device, driver_of
-from ..gl.dispatch import Dispatch
 from .shader import built_in, compile_shader
 
 

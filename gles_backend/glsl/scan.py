@@ -105,14 +105,14 @@ def _shared_bytes(unit: n.Unit) -> int:
     )
 
 
-def _with_sizes(roots: Sequence[n.Node]) -> Iterator[n.Node]:
+def _with_sizes(roots: Sequence[n.SyntaxNode]) -> Iterator[n.SyntaxNode]:
     for node in n.walk(*roots):
         yield node
         if isinstance(node, n.Variable | n.Construct):
             yield from n.walk(*filter(None, node.sizes))
 
 
-def _group_use(nodes: Sequence[n.Node]) -> str:
+def _group_use(nodes: Sequence[n.SyntaxNode]) -> str:
     uses = {x for x in nodes if isinstance(x, n.Name) and x.variable.name.startswith(_GROUP_NAMES)}
     if not uses:
         return "none"

@@ -12,8 +12,8 @@ from dataclasses import dataclass, replace
 from ..errors import Check, CompileError, Finding, require_within
 from ..gl.device import Device, driver_of
 from ..gl.limits import Limits
-from ..gl.program import Program
-from ..gl.reflection import IMAGE
+from ..gl.programs.program import LinkedProgram
+from ..gl.programs.reflection import IMAGE
 from . import assemble
 from .defines import Defines, format_defines
 from .includes import expand, find_shipped, include_dir, read_file
@@ -23,7 +23,7 @@ Triple = tuple[int, int, int]
 REPORT_BLOCK = "gb_Report"  # of shaders/private/report.h; only the driver's own limits apply to it
 COMPILE_LOG = logging.getLogger("gles_backend.compile")  # the command line reads it after a crash
 
-_sources: weakref.WeakKeyDictionary[Program, Source] = weakref.WeakKeyDictionary()
+_sources: weakref.WeakKeyDictionary[LinkedProgram, Source] = weakref.WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -75,12 +75,12 @@ def full_source(shader: Shader, api: str) -> Source:
     return assemble.with_rebased_groups(source) if shader.rebased else source
 
 
-def compile_shader(device: Device, shader: Shader) -> Program:
+def compile_shader(device: Device, shader: Shader) -> LinkedProgram:
     """The device's program for a shader that is within its limits."""
     return compile_source(device, full_source(shader, device.api), shader.is_users)
 
 
-def compile_source(device: Device, source: Source, is_users: bool = True) -> Program:
+def compile_source(device: Device, source: Source, is_users: bool = True) -> LinkedProgram:
     """A user's shader gets this driver's workarounds, which the program's `source` leaves out."""
     compiled = source
     if is_users:
@@ -98,7 +98,7 @@ def compile_source(device: Device, source: Source, is_users: bool = True) -> Pro
     return program
 
 
-def source_of(program: Program) -> Source:
+def source_of(program: LinkedProgram) -> Source:
     """The text of a program, with the file and line that each of its lines came from."""
     return _sources[program]
 
@@ -110,7 +110,7 @@ def require_local_size(size: Triple, limits: Limits) -> None:
     require_within(f"the group {size}", count, limits.group_invocations, "group_invocations")
 
 
-def _require_within_limits(program: Program, limits: Limits, name: str) -> None:
+def _require_within_limits(program: LinkedProgram, limits: Limits, name: str) -> None:
     """The driver has checked its own limits; these may be stricter."""
     reflection = program.reflection
     require_local_size(reflection.local_size, limits)

@@ -32,17 +32,17 @@ def _drop_prints(unit: n.Unit) -> None:
     n.rewrite(unit, lambda node: _joined(_without_print(node)) if _is_print(node) else None)
 
 
-def _is_print(node: n.Node) -> bool:
+def _is_print(node: n.SyntaxNode) -> bool:
     return isinstance(node, n.Call) and node.name == "printf" and not node.function
 
 
-def _without_print(node: n.Node) -> list[n.Node]:
+def _without_print(node: n.SyntaxNode) -> list[n.SyntaxNode]:
     if not _is_print(node):
         return [node]
     return [given for given in node.children() if may_have_effects(given)]
 
 
-def _joined(parts: list[n.Node]) -> n.Code:
+def _joined(parts: list[n.SyntaxNode]) -> n.Code:
     places = "".join(f"{{{at}}}, " for at in range(len(parts)))
     return n.Code(f"({places}0)", [part for part in parts if isinstance(part, n.Expression)])
 

@@ -19,7 +19,7 @@ def strided_axes(unit: n.Unit, attributes: n.Variable) -> str:
     if unit.unparsed:
         return _AXES
     roots = reachable(unit)
-    holders, copies = {attributes}, set[n.Node]()
+    holders, copies = {attributes}, set[n.SyntaxNode]()
     for node in n.walk(*roots):
         if isinstance(node, n.Variable) and isinstance(made := node.initialiser, n.Construct):
             own = [a for a in find_accesses(made) if a.variable is attributes]

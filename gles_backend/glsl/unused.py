@@ -14,7 +14,7 @@ def drop_unused(unit: n.Unit, may_go: Callable[[n.Variable], bool] = lambda _: F
     """Functions, structs, and the global variables that `may_go`."""
     used = set(reachable(unit))
     called = {function.name for function in used if isinstance(function, n.Function)}
-    kept: list[n.Node] = []
+    kept: list[n.SyntaxNode] = []
     words: set[str] = set()
     for item in unit.items[::-1]:  # from the end, since it may be all that uses an earlier one
         if isinstance(item, n.Function):

@@ -137,7 +137,7 @@ def combine_samplers(unit: n.Unit) -> None:
     if not any(map(_is_separate, unit.variables)):
         return
 
-    def combine(node: n.Node) -> n.Node | list[n.Node] | None:
+    def combine(node: n.SyntaxNode) -> n.SyntaxNode | list[n.SyntaxNode] | None:
         if isinstance(node, n.Construct) and node.type.texture and len(node.arguments) == 2:
             named = next(x for x in n.walk(node.arguments[0]) if isinstance(x, n.Name))
             named.variable.specifier = node.name

@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..gl.device import Device
-from ..gl.textures import FORMATS, Format
+from ..gl.textures.texture import FORMATS, Format
 from . import assemble
 from .includes import private_lines
 from .passes import written_source
@@ -44,7 +44,7 @@ def with_wide_images(device: Device, shader: Shader, names: Collection[str]) -> 
         root = next((x.variable for x in n.walk(image) if isinstance(x, n.Name)), None)
         return n.Code(formats.get(root, "0"))
 
-    def round_texels(node: n.Node) -> n.Node | None:
+    def round_texels(node: n.SyntaxNode) -> n.SyntaxNode | None:
         if not isinstance(node, n.Call):
             return None
         images = [given for given in node.arguments if _is_image(given)]

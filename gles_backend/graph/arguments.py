@@ -1,10 +1,12 @@
-"""The arguments of a jitted function that are neither tensors nor Python numbers."""
+"""The arguments of a Program: which may change, and how a call's differ from the examples."""
 
 from __future__ import annotations
 
+import contextlib
 import itertools
-import weakref
-from collections.abc import Callable, Collection, Hashable, Sequence
+import numbers
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
@@ -13,97 +15,190 @@ from numpy.typing import NDArray
 
 from ..errors import ArgumentError
 from ..gl.device import Device
-from ..gl.pool import Storage
 from ..ops.layout.creation import asarray
-from ..tensor.access import storage_of
+from ..ops.operands import may_overlap, require_writable
+from ..runtime.recording import allocate_layout
+from ..runtime.relocation import binding_alignment
+from ..symbolic.numbers import spelled, value_of
+from ..symbolic.tape import Traced
+from ..tensor.access import layout_of, storage_of, with_layout
 from ..tensor.dtypes import host_array
+from ..tensor.layout import NO_PADDING, Layout, new_layout
+from ..tensor.structs import StructTensor
 from ..tensor.tensor import Tensor
+from .structures import Outline, flatten
+
+IMMUTABLE = (type(None), numbers.Number, str, bytes, range, type, np.dtype, np.generic, Enum)
 
 
-class Identities:
-    """Keys for arguments that count by value, and for objects, such as `self`, by identity.
+@dataclass(frozen=True)
+class ProgramParameter:
+    """A tensor with a `layout`, a number that `is_input`, or else a fixed `value`.
 
-    An object's key does not keep it alive, and `forget` is told when it has gone.
+    The function saw each tensor as dense, with the example's padding.
     """
 
-    def __init__(self, forget: Callable[[object], None]) -> None:
-        self._forget = forget
-        self._known: dict[int, tuple[object, weakref.ref[Any]]] = {}
+    name: str
+    layout: Layout | None = None
+    nbytes: int = 0
+    is_written: bool = False
+    value: Any = None
+    is_input: bool = True
 
-    def key(self, value: Any) -> Hashable:
-        if known := self._known.get(id(value)):
-            return known[0]
-        kind: Any = type(value)
-        if isinstance(value, np.generic):
-            return kind, value.tobytes()
-        by_identity = kind.__hash__ is object.__hash__ and not isinstance(value, Enum)
-        if not by_identity and _is_hashable(value):
-            return kind, value
-        if by_identity and not kind.__weakrefoffset__:
-            return kind, value
-        if not by_identity and not hasattr(value, "__dict__"):
+    @classmethod
+    def of(cls, name: str, given: Any, is_passed: bool, is_written: bool) -> ProgramParameter:
+        if isinstance(given, Tensor):
+            return cls(name, layout_of(given), storage_of(given).nbytes, is_written)
+        return cls(name, value=value_of(given), is_input=is_passed)
+
+    def __str__(self) -> str:
+        if self.layout:
+            return f"{self.name}: {_described(self.layout)}"
+        kind = type(self.value).__name__
+        return f"{self.name}: {kind}" if self.is_input else f"{self.name}={self.value!r}"
+
+    def operand(self, given: Any) -> Any:
+        """An argument as an operand of the Program's planned function."""
+        kind = type(self.value)
+        if self.layout and isinstance(given, Tensor):
+            return with_class(given, Tensor)
+        if self.layout:
+            raise self._refusal(f"a {type(given).__name__}")
+        if not self.is_input:
+            self._require_same(value_of(given))
+            return self.value if kind in (int, float) else None
+        if isinstance(given, Traced) and isinstance(given, kind):  # within another `record`
+            return given
+        if not isinstance(given, numbers.Integral if kind is int else numbers.Real):
+            raise self._refusal(repr(given))
+        return kind(given)
+
+    def accept(self, given: Any) -> Any:
+        """An operand as the script needs it, within a recording. A tensor may have to be copied."""
+        if not (layout := self.layout):
+            if not self.is_input and given is not None:
+                self._require_same(value_of(given))
+            return given
+        own = layout_of(given) if any(layout.padding) else layout_of(given).unpadded
+        if _described(own) != _described(layout):
+            raise self._refusal(_described(own))
+        if self.is_written:
+            require_writable(given)
+        is_alike = own.axes == layout.axes and own.padded.axes == layout.padded.axes
+        shift = own.offset - layout.offset
+        if is_alike and not shift % binding_alignment(given.device):
+            return with_layout(given, layout.shifted(shift))
+        copy = allocate_layout(layout, self.nbytes)
+        _assign(copy.padded, with_layout(given, own).padded)
+        return copy
+
+    def finish(self, given: Any, used: Any) -> None:
+        """Copy what the Program wrote back to a tensor that `accept` has copied."""
+        if self.is_written and storage_of(used) is not storage_of(given):
+            _assign(given.padded if any(layout_of(used).padding) else given, used.padded)
+
+    def _require_same(self, given: Any) -> None:
+        if given is self.value:
+            return
+        is_alike = type(given) is type(self.value) and spelled(given) == spelled(self.value)
+        if not (is_alike and (type(given) is float or np.all(given == self.value))):
             raise ArgumentError(
-                f"a jitted function cannot take a {kind.__name__}, which may change unnoticed; "
-                "give tensors, arrays, hashable values, objects, or tuples, lists and dicts"
+                f"{self.name} was {self.value!r} when the Program was recorded, and cannot be "
+                f"{given!r}. Only tensors and arrays may change, and Python numbers that go as "
+                "they are to an operator or a uniform; record again, or use gb.jit"
             )
-        if not kind.__weakrefoffset__:
-            return _Held(value)
-        token, number = object(), id(value)
 
-        def on_death(_: object) -> None:
-            self._known.pop(number, None)
-            self._forget(token)
-
-        return self._known.setdefault(number, (token, weakref.ref(value, on_death)))[0]
+    def _refusal(self, given: str) -> ArgumentError:
+        return ArgumentError(f"the Program takes {self}, but was given {given}")
 
 
-class _Held:
-    """The identity of an object that has no weak references."""
+def require_apart(
+    parameters: Sequence[ProgramParameter],
+    operands: Sequence[Any],
+    used: Sequence[Any],
+    written: set[int],
+) -> None:
+    """A tensor that was copied would miss what the Program writes through another operand."""
+    for at, parameter in enumerate(parameters):
+        if not parameter.layout or storage_of(used[at]) is storage_of(operands[at]):
+            continue
+        for other, x in enumerate(operands):
+            is_shared = other != at and isinstance(x, Tensor) and may_overlap(x, operands[at])
+            if is_shared and not written.isdisjoint((at, other)):
+                raise ArgumentError(
+                    f"{parameter.name} overlaps another tensor of the Program, and one of the two "
+                    "is written. It then has to be contiguous, and to start where a buffer can be "
+                    "bound; give a copy, or use gb.jit"
+                )
 
-    def __init__(self, value: object) -> None:
-        self.value = value
 
-    def __hash__(self) -> int:
-        return id(self.value)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Held) and other.value is self.value
+def _described(layout: Layout) -> str:
+    padding = f", padding {tuple(layout.padding)}" * (layout.padding != NO_PADDING)
+    return f"{layout.shape} {layout.dtype}{f', {layout.quant}' * bool(layout.quant)}{padding}"
 
 
-def _is_hashable(value: object) -> bool:
-    try:
-        hash(value)
-    except TypeError:
-        return False
-    return True
+def _assign(target: Tensor, value: Tensor) -> None:
+    kind = StructTensor if target.dtype.names else Tensor
+    with_class(target, kind)[...] = with_class(value, kind)
+
+
+def with_class(x: Tensor, kind: type[Tensor]) -> Tensor:
+    """Plans take only the class Tensor itself."""
+    return x if type(x) is kind else kind(x.device, storage_of(x), layout_of(x))
+
+
+def dense_like(x: Tensor) -> tuple[Layout, int]:
+    """The layout and the bytes of a new tensor with the same padding."""
+    return new_layout(x.shape, x.dtype, x.quant, layout_of(x).padding)
+
+
+def named_leaves(arguments: Mapping[str, Any]) -> tuple[list[str], list[Any], Outline]:
+    """The values within the arguments, each with a name such as `x`, `pair_0` or `feeds_mask`."""
+    leaves: list[Any] = []
+    outline = flatten(dict(arguments), leaves)
+    return [name[1:] for name in _names("", outline)], leaves, outline
+
+
+def _names(path: str, outline: Outline) -> Iterator[str]:
+    if outline is None:
+        yield path
+        return
+    _, keys, *children = outline
+    for key, child in zip(keys[0] if keys else itertools.count(), children, strict=False):
+        yield from _names(f"{path}_{key}", child)
 
 
 class Uploads:
-    """The NumPy arrays of one call. What the function writes to them comes back."""
+    """The NumPy arrays of one call, as tensors. What the Program writes to them comes back."""
 
     def __init__(self, leaves: Sequence[Any], device: Device) -> None:
-        arrays = {id(leaf): leaf for leaf in leaves if isinstance(leaf, np.ndarray)}
-        self._pairs = {key: (array, asarray(array, device=device)) for key, array in arrays.items()}
-        self.leaves = [self._pairs.get(id(leaf), (leaf, leaf))[1] for leaf in leaves]
+        self._given = leaves
+        self._arrays = {id(leaf): leaf for leaf in leaves if isinstance(leaf, np.ndarray)}
+        self._tensors = {key: asarray(x, device=device) for key, x in self._arrays.items()}
+        self.leaves = [self._tensors.get(id(leaf), leaf) for leaf in leaves]
 
-    def written(self, slots: dict[Storage, int], written: Collection[int]) -> list[Any]:
-        """Those that a plan may write to. Each is uploaded apart, so none may overlap another."""
-        pairs = [pair for pair in self._pairs.values() if slots[storage_of(pair[1])] in written]
-        for (array, _), (other, _) in itertools.product(pairs, self._pairs.values()):
-            if array is not other and np.shares_memory(array, other):
+    @contextlib.contextmanager
+    def writing(self, are_written: Sequence[bool]) -> Iterator[None]:
+        """Each array is uploaded apart, so one that is written may overlap no other."""
+        written = self._arrays.keys() & map(id, itertools.compress(self._given, are_written))
+        for key, (other, array) in itertools.product(written, self._arrays.items()):
+            if not self._arrays[key].flags.writeable:
+                raise ArgumentError("the Program writes to a NumPy array that is read-only")
+            if key != other and np.shares_memory(self._arrays[key], array):
                 raise ArgumentError(
-                    "a jitted function may write to a NumPy array that overlaps another of its "
-                    "arguments; give views of a tensor instead"
+                    "the Program writes to a NumPy array that overlaps another of its arguments; "
+                    "give views of a tensor instead"
                 )
-        return pairs
+        try:
+            yield
+        finally:  # a bad index leaves the writes that came before it
+            for key in written:
+                _write_back(self._arrays[key], self._tensors[key])
 
 
-def write_back(array: NDArray[Any], tensor: Tensor) -> None:
+def _write_back(array: NDArray[Any], tensor: Tensor) -> None:
     """Only the elements that have changed, since the others may have more than 32 bits."""
     result = tensor.numpy()
     sent = array.astype(result.dtype) if array.dtype.names else host_array(array)
     bits = f"V{result.itemsize}"
-    if (is_new := result.view(bits) != sent.view(bits)).any():
-        if not array.flags.writeable:
-            raise ArgumentError("a jitted function writes to a NumPy array that is read-only")
-        np.copyto(array, result, "unsafe", where=is_new)
+    np.copyto(array, result, "unsafe", where=result.view(bits) != sent.view(bits))

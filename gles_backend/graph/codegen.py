@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..gl.device import Device
-from ..gl.pool import Storage
+from ..gl.memory.pool import Storage
 from ..glsl.probes import converts_halves_exactly
 from ..ops.axes import divisor
 from ..ops.operands import BUFFER_ELEMENTS
+from ..symbolic.sizes import example
 from ..tensor import views
 from ..tensor.binding import BufferBinding
 from ..tensor.dtypes import FLOAT16, FLOAT32, UINT8, dtype_macro
 from ..tensor.layout import MAX_RANK, VECTOR_BYTES, Layout, dense, round_up
-from ..tensor.symbols import example
 from ..tensor.tensor import Tensor
 from .kernels import WIDEN_HALF, Formula, FusedKernel, Term
 from .passes import Passes
@@ -27,7 +27,7 @@ _MOST_INTERLEAVED = 4
 
 
 @dataclass(frozen=True)
-class Access:
+class ViewAccess:
     """How an invocation reaches its lanes of a view; with several, of views that alternate."""
 
     views: tuple[View, ...]
@@ -44,25 +44,25 @@ class Access:
 
 def accesses(
     loads: Sequence[View], stores: Sequence[View], has_quads: bool
-) -> tuple[list[Access], list[Access]]:
+) -> tuple[list[ViewAccess], list[ViewAccess]]:
     """With `has_quads`, an invocation's lanes are four consecutive elements.
 
     A buffer has one type, so its views are reached as vectors only if all of them can be.
     """
-    reads = [Access((view,), _kind(view.layout) if has_quads else "LANES") for view in loads]
-    writes = [Access((view,), "ONE") for view in stores if view.layout.repeats_elements]
+    reads = [ViewAccess((view,), _kind(view.layout) if has_quads else "LANES") for view in loads]
+    writes = [ViewAccess((view,), "ONE") for view in stores if view.layout.repeats_elements]
     stores = [view for view in stores if not view.layout.repeats_elements]
-    writes += _grouped(stores) if has_quads else [Access((view,), "LANES") for view in stores]
+    writes += _grouped(stores) if has_quads else [ViewAccess((view,), "LANES") for view in stores]
     kinds = defaultdict(set)
     for access in (*reads, *writes):
         kinds[access.views[0].storage].add((access.kind in ("ONE", "LANES"), access.element_bytes))
 
-    def settled(given: list[Access]) -> Iterator[Access]:
+    def settled(given: list[ViewAccess]) -> Iterator[ViewAccess]:
         for access in given:
             if len(kinds[access.views[0].storage]) == 1 or access.kind == "ONE":
                 yield access
             else:
-                yield from (Access((view,), "LANES") for view in access.views)
+                yield from (ViewAccess((view,), "LANES") for view in access.views)
 
     return list(settled(reads)), list(settled(writes))
 
@@ -78,7 +78,7 @@ def _kind(layout: Layout, apart: int = 1) -> str:
     )
 
 
-def _grouped(stores: Sequence[View]) -> Iterator[Access]:
+def _grouped(stores: Sequence[View]) -> Iterator[ViewAccess]:
     pending = sorted(stores, key=lambda view: example(view.layout.offset))
     while pending:
         storage, layout = pending[0]
@@ -92,14 +92,14 @@ def _grouped(stores: Sequence[View]) -> Iterator[Access]:
         ):
             group = tuple(View(storage, layout.shifted(n * itemsize)) for n in range(count))
         if group and set(group) <= set(pending):
-            access = Access(group, "INTERLEAVED")
+            access = ViewAccess(group, "INTERLEAVED")
         else:
-            access = Access((pending[0],), _kind(layout))
+            access = ViewAccess((pending[0],), _kind(layout))
         pending = [view for view in pending if view not in access.views]
         yield access
 
 
-class Code:
+class KernelCode:
     """`slots` are the bindings that are free. Without `stores`, the one result is only yielded.
 
     `spacing` is how far apart an invocation's lanes are, or 0 if they make an aligned vector.
@@ -166,23 +166,25 @@ class Code:
         self,
         device: Device,
         slots: Iterator[int],
-        reads: Sequence[Access],
-        writes: Sequence[Access],
+        reads: Sequence[ViewAccess],
+        writes: Sequence[ViewAccess],
         stores: bool,
     ) -> str:
         sizes = {access.views[0].storage: access.element_bytes for access in (*reads, *writes)}
         written, declared = {access.views[0].storage for access in writes}, []
+        self.arguments["gb_writes"] = names = []
         for (storage, span), slot in zip(self._kernel.spans(stores).items(), slots, strict=False):
             start = span.start - span.start % VECTOR_BYTES
             layout = dense((round_up(span.stop, VECTOR_BYTES) - start,), UINT8).shifted(start)
             name, element = f"fused{slot}", BUFFER_ELEMENTS[sizes[storage]][0]
             self.arguments[name] = bound = BufferBinding(Tensor(device, storage, layout))
             self._buffers[storage] = name, bound
+            names += [name] * (storage in written)
             access = "restrict" if storage in written else "restrict readonly"
             declared.append(f"X({slot}, {name}Buffer, {element}, {name}_ptr, {access})")
         return " ".join(declared)
 
-    def _describe(self, access: Access) -> tuple[str, str, str]:
+    def _describe(self, access: ViewAccess) -> tuple[str, str, str]:
         """The dtype, the buffer, and how to locate an element."""
         (name, bound), layout = self._buffers[access.views[0].storage], access.layout
         shaped = views.reshape(layout, self._shape)
@@ -193,7 +195,7 @@ class Code:
         locate = "FUSED_FLAT" if len(layout.shape) == 1 else "FUSED_LOCATED"
         return dtype_macro(layout.dtype), f"{name}_ptr", f"{locate}, {len(self._views) - 1}"
 
-    def _compute(self, reads: dict[View, Access], results: list[int]) -> list[str]:
+    def _compute(self, reads: dict[View, ViewAccess], results: list[int]) -> list[str]:
         """Define the loads, steps and reductions. Return the expression for each term's bits."""
         names: list[str] = []
         formulas: dict[Formula, str] = {}

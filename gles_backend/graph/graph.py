@@ -2,26 +2,23 @@
 
 from __future__ import annotations
 
-import bisect
 import contextlib
 import functools
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
-from ..gl.dispatch import Dispatch
-from ..gl.pool import Storage
-from ..glsl.includes import include_dir
+from ..gl.commands.dispatch import Dispatch
+from ..gl.limits import MAX_TENSOR_BYTES
+from ..gl.memory.pool import Storage
+from ..gl.textures.texture import TextureUse
 from ..ops.axes import in_memory_order
 from ..ops.elementwise.loop import COPY, Body, Input
 from ..ops.matmul.codes import is_packed
 from ..ops.matmul.product import Product
 from ..runtime.deferred import Deferred
-from ..runtime.launch import argument_name
-from ..runtime.plan import recording
-from ..runtime.scalars import Template
+from ..runtime.recording import guard, recording
 from ..tensor.access import storage_of
 from ..tensor.dtypes import UINT8
 from ..tensor.layout import dense
@@ -31,17 +28,16 @@ from .inlining import inline
 from .kernels import FusedKernel
 from .memory import without_dead
 from .merging import Spliced, merge
-from .nodes import Instruction, Map, MatMul, Opaque, Operator, Reduce
+from .nodes import Check, DeferredCall, Instruction, Map, MatMul, Opaque, Reduce
 from .rewrites import nest_concatenations, share_common, split_over_parts
 from .shaders import launch_kernel
 from .views import View
 
-# GL does not say which buffers a shader writes. In the operators' shaders, only these are.
-WRITTEN = frozenset("dst flag sums positions values digits kept partials arrivals".split())
+_EVERYTHING = dense((MAX_TENSOR_BYTES,), UINT8)
 _FORMULAS = ("elementwise.cs", "elementwise_special.cs")
 
 
-class Graph:
+class Fuser:
     """Takes the deferrable calls of the current recording, until it is lowered."""
 
     def __init__(self) -> None:
@@ -51,6 +47,8 @@ class Graph:
         self._deferred: list[tuple[int, Instruction]] = []
 
     def add(self, function: Callable[..., None], *arguments: Any) -> None:
+        if function.__name__ == guard.__name__:
+            return self.append(Check(*arguments))
         node = _as_node(*arguments)
         tensors = [*node.sources(), *node.targets()] if node else []
         for tensor in tensors:
@@ -63,6 +61,7 @@ class Graph:
         else:
             with self._paused():
                 function(*arguments)
+        return None
 
     def append(self, node: Instruction) -> None:
         self._deferred.append((len(self._recording.dispatches), node.at(self.position)))
@@ -72,8 +71,8 @@ class Graph:
         """How many calls and dispatches have been recorded."""
         return len(self._deferred) + len(self._recording.dispatches)
 
-    def nodes(self, read_only: Collection[Storage] = ()) -> list[Instruction]:
-        """All that has been recorded, in order. No user's kernel writes to `read_only`."""
+    def nodes(self) -> list[Instruction]:
+        """All that has been recorded, in order. This ends the graph's part in the recording."""
         current, self._recording.graph = self._recording, None
         storages, nodes = list(current.storages), list[Instruction]()
         reports = {report.steps.start: report.steps for report in current.reports}
@@ -81,12 +80,18 @@ class Graph:
         for count, (stop, node) in enumerate((*self._deferred, (len(current.dispatches), None))):
             while done < stop:
                 steps = reports.get(done, range(done, done + 1))
-                nodes.append(
-                    _opaque(steps, current.dispatches[done], storages, read_only).at(count + done)
-                )
+                opaque = _opaque(steps, current.dispatches[done], storages, done in reports)
+                nodes.append(opaque.at(count + done))
                 done = steps.stop
             nodes += [node] if node else []
         return nodes
+
+    def discard(self) -> None:
+        """Leave in the recording only what it writes, and whether the host has to wait for it."""
+        current, nodes = self._recording, self.nodes()
+        current.written = {view.storage for node in nodes for view in node.writes}
+        current.must_wait |= bool(current.reports) or any(isinstance(n, Check) for n in nodes)
+        current.dispatches, current.reports, current.storages = [], [], dict(current.inputs)
 
     def fuse(
         self, nodes: Sequence[Instruction], kept: Collection[Storage]
@@ -101,33 +106,31 @@ class Graph:
     ) -> list[tuple[Sequence[int], range]]:
         """Fuse and lower the recording. Gives the positions behind each run of dispatches."""
         nodes: Sequence[Instruction] = self.nodes()
-        written = (view.storage for node in nodes for view in node.writes)
-        lasting = (s for s in written if s.buffer or s in self._recording.inputs)
+        written = {view.storage for node in nodes for view in node.writes}
+        lasting = [s for s in written if s in self._recording.inputs or s.buffer]
+        for check in (node for node in nodes if isinstance(node, Check)):  # no write passes it
+            check.reads = [*check.reads, *(View(s, _EVERYTHING) for s in lasting)]
         nodes = self.fuse(nodes, {*map(storage_of, results), *lasting, *kept}) if fuses else nodes
-        starts = [*self.lower(nodes, Template(())), len(self._recording.dispatches)]
+        starts = [*self._lower(nodes), len(self._recording.dispatches)]
         return [
             (n.positions, range(*ends)) for n, ends in zip(nodes, pairwise(starts), strict=True)
         ]
 
-    def lower(self, nodes: Sequence[Instruction], template: Template) -> list[int]:
+    def _lower(self, nodes: Sequence[Instruction]) -> list[int]:
         """Replace the recorded dispatches by those of `nodes`, and say where each starts."""
         current, starts = self._recording, []
         dispatches, current.dispatches = current.dispatches, []
         reports, current.reports = {report.steps.start: report for report in current.reports}, []
-        slots, template.slots = template.slots, []
-        steps = [slot.step for slot in slots]
 
         def begin(node: Instruction) -> None:
             starts.append(start := len(current.dispatches))
-            if isinstance(node, Opaque):
+            if isinstance(node, Check):
+                guard(node.values, node.faults, node.start, node.stop)
+            elif isinstance(node, Opaque):
                 old = node.steps
                 current.dispatches += dispatches[old.start : old.stop]
                 if report := reports.get(old.start):
                     current.reports.append(replace(report, steps=range(start, start + len(old))))
-                own = slots[
-                    bisect.bisect_left(steps, old.start) : bisect.bisect_left(steps, old.stop)
-                ]
-                template.slots += (replace(s, step=s.step - old.start + start) for s in own)
 
         current.postponed = postponed = []
         for node in nodes:
@@ -137,7 +140,7 @@ class Graph:
             elif isinstance(node, FusedKernel):
                 for piece in node.pieces(current.device) or ():
                     launch_kernel(current.device, piece)
-            elif isinstance(node, Spliced | Operator):
+            elif isinstance(node, Spliced | DeferredCall):
                 (node.operator if isinstance(node, Spliced) else node).lower()
         current.postponed = None
         for step in postponed:
@@ -153,7 +156,7 @@ class Graph:
             self._recording.graph = self
 
 
-def _as_node(first: Any, *others: Any) -> Operator | None:
+def _as_node(first: Any, *others: Any) -> DeferredCall | None:
     """The node for the arguments of a deferrable call, if the fuser can do anything with it."""
     if isinstance(first, Product):
         return MatMul(first)
@@ -168,16 +171,11 @@ def _as_map(body: Body, inputs: Sequence[Input], out: Tensor) -> Map | None:
     return replace(node.reading(lambda _: sources.pop(0)), out=out)
 
 
-def _opaque(
-    steps: range, dispatch: Dispatch, storages: Sequence[Storage], read_only: Collection[Storage]
-) -> Opaque:
-    """A user's shader may also print, report or fill a texture, so it is never dropped."""
-    is_known = Path(dispatch.name).is_relative_to(include_dir() / "ops")
-    blocks = dispatch.program.reflection.storage_blocks
-    written = {block.binding for block in blocks if argument_name(block) in WRITTEN}
+def _opaque(steps: range, dispatch: Dispatch, storages: Sequence[Storage], reports: bool) -> Opaque:
+    """One that reports to the host or uses a texture is never dropped."""
     reads, writes = [], []
     for binding, slot, start, size in dispatch.ranges:
         reads.append(view := View(storages[slot], dense((size,), UINT8).shifted(start)))
-        is_written = binding in written if is_known else view.storage not in read_only
-        writes += [view] * is_written
-    return Opaque(steps, reads, writes, has_effect=not is_known)
+        writes += [view] * (binding in dispatch.writes)
+    has_textures = dispatch.textures not in (None, TextureUse())
+    return Opaque(steps, reads, writes, has_effect=reports or has_textures)

@@ -12,15 +12,15 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from ..gl.device import Device
-from ..gl.pool import Storage
+from ..gl.memory.pool import Storage
 from ..runtime.family import family_of
+from ..symbolic.sizes import example, extent
 from ..tensor import views as view_ops
 from ..tensor.access import layout_of, storage_of, with_layout
 from ..tensor.dtypes import FLOAT32
 from ..tensor.layout import Layout
-from ..tensor.symbols import example, extent
 from ..tensor.tensor import Tensor
-from .kernels import MOST_STEPS, Builder, FusedKernel, most_buffers
+from .kernels import MOST_STEPS, FusedKernel, KernelBuilder, most_buffers
 from .memory import History, Liveness
 from .nodes import Instruction, Map, Reduce
 from .rows import suits_rows
@@ -249,7 +249,7 @@ class _Region:
 
     def _build(self, count: int) -> FusedKernel:
         """The kernel of the first `count` operators that joined."""
-        builder, terms = Builder(), dict[tuple[int, View], int]()
+        builder, terms = KernelBuilder(), dict[tuple[int, View], int]()
         positions: list[int] = []
         for time in reversed(list(self._inputs)[:count]):
             node = self._graph.nodes[time]

@@ -11,18 +11,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..gl.device import Device
-from ..gl.pool import Storage
+from ..gl.memory.pool import Storage
 from ..ops.axes import binding_room
 from ..ops.elementwise.loop import Input
 from ..runtime.family import family_of
 from ..runtime.split import MOST_INDICES, middle
+from ..symbolic.sizes import extent, interval
 from ..tensor import views
 from ..tensor.dtypes import FLOAT16, FLOAT32, INT32, DType
 from ..tensor.layout import Shape
 from ..tensor.quant import Quant
-from ..tensor.symbols import extent, interval
 from ..tensor.tensor import Tensor
-from .nodes import Instruction, Map, Operator, scalar_key
+from .nodes import DeferredCall, Instruction, Map, scalar_key
 from .views import View, common_shape, overlap, race
 
 MOST_STEPS = 128  # bounds the time that a driver takes to compile
@@ -72,7 +72,7 @@ class FusedKernel(Instruction):
     stores: dict[View, int]
     size: int
     row: int = 0
-    origin: Operator | None = None
+    origin: DeferredCall | None = None
 
     @cached_property
     def reads(self) -> Sequence[View]:
@@ -156,7 +156,7 @@ class FusedKernel(Instruction):
             assert layout
             return View(view.storage, views.merged(views.index(layout, part)))
 
-        builder = Builder()
+        builder = KernelBuilder()
         stores = builder.include(self, lambda view: builder.load(cut(view)))
         size = self.size // shape[0] * len(range(shape[0])[part])
         return builder.finish({cut(view): term for view, term in stores.items()}, size, self.row)
@@ -175,7 +175,7 @@ def most_values(registers: int) -> int:
     return min(registers // 6, 32)
 
 
-class Builder:
+class KernelBuilder:
     """Collects terms, and gives equal ones the same number."""
 
     def __init__(self) -> None:
@@ -281,7 +281,7 @@ def joined(
     for view in (*second.reads, *second.writes):
         if any(view != store and overlap(view, store) for store in first.stores):
             return None
-    builder = Builder()
+    builder = KernelBuilder()
     earlier = builder.include(first, builder.load)
     later = builder.include(second, lambda v: earlier[v] if v in earlier else builder.load(v))
     stores = {view: term for view, term in (earlier | later).items() if view in lasting}

@@ -10,7 +10,7 @@ import bisect
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from ..gl.pool import Storage
+from ..gl.memory.pool import Storage
 from .nodes import Instruction
 from .views import View, covers, overlap
 

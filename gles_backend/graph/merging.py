@@ -7,15 +7,15 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from ..gl.device import Device
-from ..gl.pool import Storage
+from ..gl.memory.pool import Storage
 from ..ops.matmul.dispatch import most_sources
 from ..runtime.family import family_of
 from ..tensor.access import storage_of
-from .kernels import Builder, FusedKernel, Term, joined
+from .kernels import FusedKernel, KernelBuilder, Term, joined
 from .memory import depend
 from .nodes import Instruction, MatMul, Reduce, moved_to
 from .rows import as_row_kernel
-from .shaders import Epilogue, Prologue
+from .shaders import FusedEpilogue, FusedPrologue
 from .views import View
 
 _MOST_PASSED = 12  # nodes between two that join
@@ -97,7 +97,9 @@ class _Merger:
             self._device, 3 - len(slots), with_stores=False, may_cut=False
         ):
             return None
-        src = moved_to(node.src, Prologue(self._device, kernel, store.storage.nbytes, slots, 3))
+        src = moved_to(
+            node.src, FusedPrologue(self._device, kernel, store.storage.nbytes, slots, 3)
+        )
         return Spliced(replace(node, src=src), kernel.reads, node.writes)
 
     def epilogue(self, node: Instruction, kernel: Instruction) -> Instruction | None:
@@ -111,13 +113,13 @@ class _Merger:
         is_unused = is_replaced or self._only_passes(node.writes[0], loads[0])
         if not is_unused or sources & _storages(kernel.writes):
             return None
-        builder = Builder()
+        builder = KernelBuilder()
         given = builder.add(Term("given"))
         stores = builder.include(kernel, lambda v: given if v == loads[0] else builder.load(v))
         tail, taken = builder.finish(stores, kernel.size), most_sources(node.product)
         if not self._leaves_room(tail, 8, 256) or not tail.fits(self._device, taken, may_cut=False):
             return None
-        storage = Epilogue(self._device, tail, loads[0].layout.nbytes, [0], taken + 1)
+        storage = FusedEpilogue(self._device, tail, loads[0].layout.nbytes, [0], taken + 1)
         product = replace(node.product, dst=moved_to(dst, storage))
         return Spliced(MatMul(product), [*node.reads, *tail.reads], tail.writes)
 
@@ -126,7 +128,7 @@ class _Merger:
 
         The limits are those for a family with many. With few, the chips' compilers set them.
         """
-        if family_of(self._device).registers <= 64:
+        if not family_of(self._device).has_spare_registers:
             values, work = 3, 96
         return kernel.live_values <= values and kernel.work <= work
 

@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
-from ..errors import Error
-from ..gl.pool import Storage
+from ..gl.memory.pool import Storage
 from ..ops.elementwise.loop import COPY, Body, Input, map_views
 from ..ops.layout.copying import copy_into
 from ..ops.matmul.dispatch import compute
 from ..ops.matmul.product import Product
 from ..ops.reduce.passes import Reduction, positions_beside, reduce_into
+from ..runtime.guards import Fault
+from ..symbolic.tape import Traced
 from ..tensor.access import layout_of, storage_of
 from ..tensor.tensor import Tensor
 from .views import View
@@ -51,14 +52,18 @@ class Instruction:
         return ()
 
 
-class Operator(Instruction):
+class DeferredCall(Instruction):
     """A call that has not been lowered to dispatches yet."""
 
     def options(self) -> tuple[Any, ...]:
-        """All that its result depends on, besides its tensors."""
+        """All but its tensors that its result depends on, with `numbers` as they are now."""
         raise NotImplementedError
 
-    def reading(self, change: Change) -> Operator:
+    def numbers(self) -> Sequence[Traced | None]:
+        """For each scalar, its words if they may differ from run to run."""
+        return ()
+
+    def reading(self, change: Change) -> DeferredCall:
         """The same call on other sources."""
         raise NotImplementedError
 
@@ -67,7 +72,7 @@ class Operator(Instruction):
 
 
 @dataclass(eq=False)
-class Map(Operator):
+class Map(DeferredCall):
     """A copy, a fill or a formula, element by element. The inputs have the shape of `out`."""
 
     body: Body
@@ -86,10 +91,13 @@ class Map(Operator):
 
     def options(self) -> tuple[Any, ...]:
         inputs = (
-            (item.name, item.type, isinstance(item.value, Tensor) or scalar_key(item))
+            (item.name, item.type, isinstance(item.value, Tensor) or _bits(item))
             for item in self.inputs
         )
         return *self.body.defines.items(), repr(self.body.uniforms), *inputs
+
+    def numbers(self) -> Sequence[Traced | None]:
+        return [item.number for item in self.inputs]
 
     def reading(self, change: Change) -> Map:
         inputs = [
@@ -106,7 +114,7 @@ class Map(Operator):
 
 
 @dataclass(eq=False)
-class Reduce(Operator):
+class Reduce(DeferredCall):
     """The axes of `src` that come after those of `dst` are reduced."""
 
     src: Tensor
@@ -130,7 +138,7 @@ class Reduce(Operator):
 
 
 @dataclass(eq=False)
-class MatMul(Operator):
+class MatMul(DeferredCall):
     """A matrix product or a convolution."""
 
     product: Product
@@ -165,17 +173,23 @@ class Opaque(Instruction):
 
 
 @dataclass(eq=False)
-class Guard(Instruction):
-    """The host raises if `flag` is set, and leaves the caller's tensors as they are here."""
+class Check(Instruction):
+    """A guard: the host raises if `values` are out of range, with the caller's tensors as here."""
 
-    flag: Tensor
-    kind: type[Error]
-    message: str
+    values: Tensor
+    faults: Sequence[Fault]
+    start: int
+    stop: int
 
     has_effect = True
 
     def sources(self) -> Sequence[Tensor]:
-        return [self.flag]
+        return [self.values]
+
+
+def _bits(item: Input) -> tuple[Any, ...]:
+    value: Any = item.value
+    return value.dtype, bool(item.number), item.number.value if item.number else value.tobytes()
 
 
 def scalar_key(item: Input) -> tuple[Any, ...]:

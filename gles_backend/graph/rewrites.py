@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import operator
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import combinations
 from typing import Any, NamedTuple
 
-from ..gl.pool import Storage
+from ..gl.memory.pool import Storage
 from ..tensor import views
 from ..tensor.access import layout_of, storage_of, with_layout
 from ..tensor.tensor import Tensor
-from .nodes import Instruction, Map, Operator, renaming
+from .nodes import DeferredCall, Instruction, Map, renaming
 from .views import View, common_shape, overlap, through
 
 _MOST_PARTS = 4
@@ -22,13 +23,13 @@ _ANYWHERE = Storage(0)
 def share_common(nodes: Sequence[Instruction], kept: Collection[Storage]) -> list[Instruction]:
     """Drop each operator that repeats an earlier one, whose result its readers then take."""
     writers = Counter(storage for node in nodes for storage in _written(node))
-    fixed = {v.storage for node in nodes if not isinstance(node, Operator) for v in node.reads}
+    fixed = {v.storage for node in nodes if not isinstance(node, DeferredCall) for v in node.reads}
     versions: Counter[Storage] = Counter()
-    known: dict[tuple[Any, ...], Storage] = {}
+    known: dict[tuple[Any, ...], DeferredCall] = {}
     names: dict[Storage, Storage] = {}
     result = []
     for node in nodes:
-        if isinstance(node, Operator):
+        if isinstance(node, DeferredCall):
             if any(view.storage in names for view in node.reads):
                 node = node.reading(renaming(names)).at(*node.positions)
             own = storage_of(node.targets()[0])
@@ -37,8 +38,12 @@ def share_common(nodes: Sequence[Instruction], kept: Collection[Storage]) -> lis
                 made = [View(_ANYWHERE, layout_of(x)) for x in node.targets()]
                 ages = [versions[view.storage] for view in read]
                 key = (type(node), node.options(), (*read,), (*made,), *ages)
-                if known.setdefault(key, own) is not own and own not in kept and own not in fixed:
-                    names[own] = known[key]
+                first = known.setdefault(key, node)
+                if first is not node and own not in kept and own not in fixed:
+                    for ours, theirs in zip(node.numbers(), first.numbers(), strict=True):
+                        if ours:  # the plan then serves only numbers that are equal too
+                            ours.tape.guard(operator.eq, ours, theirs)
+                    names[own] = storage_of(first.targets()[0])
                     continue
         versions.update(_written(node))
         result.append(node)
@@ -70,7 +75,7 @@ def nest_concatenations(
         names[inner] = names.get(names[inner], names[inner])
     result, rename = [], renaming(names)
     for node in (node for time, node in enumerate(nodes) if time not in dropped):
-        if isinstance(node, Operator) and not node.storages.isdisjoint(names):
+        if isinstance(node, DeferredCall) and not node.storages.isdisjoint(names):
             moved = node.reading(rename)
             moved = replace(moved, out=rename(moved.out)) if isinstance(moved, Map) else moved
             node = moved.at(*node.positions)
@@ -103,7 +108,7 @@ def _concatenations(
             else:
                 others.add(storage)
         else:
-            others |= _written(node) if isinstance(node, Operator) else node.storages
+            others |= _written(node) if isinstance(node, DeferredCall) else node.storages
         versions.update(_written(node))
     return {s: own for s, own in found.items() if s not in others and own[-1].end == s.nbytes}
 

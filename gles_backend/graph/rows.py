@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from ..gl.device import Device
 from ..ops.axes import broadcast
 from ..runtime.family import Family, family_of
+from ..symbolic.sizes import example
 from ..tensor import views
 from ..tensor.dtypes import FLOAT32
 from ..tensor.layout import power_of_two
-from ..tensor.symbols import example
 from ..tensor.tensor import Tensor
-from .codegen import Access, accesses
-from .kernels import Builder, FusedKernel, Term, conversion
+from .codegen import ViewAccess, accesses
+from .kernels import FusedKernel, KernelBuilder, Term, conversion
 from .nodes import Reduce
 from .passes import Passes
 from .views import View, common_shape
@@ -56,7 +56,7 @@ def as_row_kernel(node: Reduce) -> FusedKernel | None:
     src, dst = node.src, node.dst
     if not node.reduction.count or not suits_rows(src, dst):
         return None
-    builder = Builder()
+    builder = KernelBuilder()
     mean = builder.reduce("MEAN", builder.load(View.of(src)), src.dtype)
     rounded = builder.add(Term("step", conversion(FLOAT32, dst.dtype), (mean,)))
     store = View.of(broadcast(dst[(..., *[None] * (src.ndim - dst.ndim))], src.shape))
@@ -111,13 +111,13 @@ def share_rows(device: Device, kernel: FusedKernel) -> Sharing:
 
 
 def _lanes(
-    kernel: FusedKernel, family: Family, whole: Sequence[Access], writes: Sequence[Access]
+    kernel: FusedKernel, family: Family, whole: Sequence[ViewAccess], writes: Sequence[ViewAccess]
 ) -> str:
     """`whole` are the accesses to views that repeat no element."""
     if not kernel.row % 4:
         return "SPREAD" if all(own.kind == "LANES" for own in whole) else "ALIGNED"
     is_ragged = (
-        family.registers > 64
+        family.has_spare_registers
         and kernel.size >= family.invocations_to_fill
         and kernel.row >= _SHORTEST_RAGGED
         and all(own.kind == "VECTOR" for own in whole)

@@ -15,7 +15,7 @@ from ..runtime.deferred import Inlined
 from ..runtime.family import Family, family_of
 from ..runtime.launch import launch
 from ..tensor.binding import BufferBinding
-from .codegen import Code, accesses
+from .codegen import KernelCode, accesses
 from .kernels import FusedKernel
 from .rows import share_rows
 
@@ -28,7 +28,7 @@ def launch_kernel(device: Device, kernel: FusedKernel) -> None:
         return _launch_rows(device, kernel)
     group = min(256, device.limits.group_invocations, family.largest_group)
     spacing = group if _spreads(kernel, family) else 1
-    code = Code(device, kernel, itertools.count(), 4, spacing if spacing > 1 else 0)
+    code = KernelCode(device, kernel, itertools.count(), 4, spacing if spacing > 1 else 0)
     shader = _with_headers(built_in("fused.cs", (group, 1, 1)).with_macros(code.macros), kernel)
     invocations = -(-kernel.size // (4 * spacing)) * spacing
     launch(shader, (invocations, 1, 1), 4 * kernel.work, 0, **code.arguments)
@@ -38,7 +38,7 @@ def launch_kernel(device: Device, kernel: FusedKernel) -> None:
 def _launch_rows(device: Device, kernel: FusedKernel) -> None:
     own, count = share_rows(device, kernel), kernel.size // kernel.row
     spacing, is_streamed = own.threads * (own.lanes == "SPREAD"), own.iterations > 1
-    code = Code(device, kernel, itertools.count(), 4, spacing, is_streamed=is_streamed)
+    code = KernelCode(device, kernel, itertools.count(), 4, spacing, is_streamed=is_streamed)
     assert kernel.shape
     shader = built_in(
         "fused.cs",
@@ -107,12 +107,14 @@ class _Spliced(Inlined):
     ) -> tuple[Shader, dict[str, Any]]:
         """`lanes` is the shader's define for the elements in one access."""
         slots = itertools.chain(self._slots, itertools.count(self._first_unused))
-        code = Code(self.device, self.kernel, slots, int(dict(shader.defines)[lanes]), 0, stores)
+        code = KernelCode(
+            self.device, self.kernel, slots, int(dict(shader.defines)[lanes]), 0, stores
+        )
         code.arguments["fused_origin"] = bound.bytes.start // bound.tensor.dtype.itemsize
         return _with_headers(shader.with_macros(code.macros), self.kernel, True), code.arguments
 
 
-class Prologue(_Spliced):
+class FusedPrologue(_Spliced):
     """The source of a reduction, whose elements are the one result of a kernel."""
 
     def splice(
@@ -120,13 +122,13 @@ class Prologue(_Spliced):
     ) -> tuple[Shader, int, dict[str, Any]]:
         # Each load in flight is a copy of the kernel, with its own registers.
         family = family_of(self.device)
-        batch = "2u" if family.registers > 64 and family.coalesces_loads else "1u"
+        batch = "2u" if family.has_spare_registers and family.coalesces_loads else "1u"
         shader = replace(shader, defines=tuple((dict(shader.defines) | {"BATCH": batch}).items()))
         shader, arguments = self._with_code(shader, bound, "LANES", stores=False)
         return shader, work + work * self.kernel.work // 8, arguments
 
 
-class Epilogue(_Spliced):
+class FusedEpilogue(_Spliced):
     """The result of a product, whose elements are the given term of a kernel."""
 
     def splice(

@@ -1,266 +1,255 @@
-"""Running a function once on tensors that have no values, to record it as one fused plan."""
+"""Noting operator calls, and later running them as one fused plan.
+
+An operator validates its operands as always, and gives tensors that have no values yet. A flush
+finds the plan by what was noted and by which of those tensors are still in use. Nothing else of
+the calling code matters, so no plan can go stale.
+"""
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable, Collection, Iterable, Sequence
-from contextvars import copy_context
-from dataclasses import dataclass
-from enum import Enum
-from typing import Any
+import itertools
+import threading
+import weakref
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple, NoReturn, cast
 
-import numpy as np
-from numpy.typing import NDArray
-
-from ..errors import Error, TraceError
-from ..gl.device import Device
-from ..gl.limits import MAX_TENSOR_BYTES
-from ..gl.pool import Storage
-from ..ops.elementwise.loop import COPY, Input
-from ..runtime.plan import record
+from ..errors import TraceError
+from ..gl.device import Device, driver_of
+from ..gl.memory.pool import Storage
+from ..runtime.fusing import fused
+from ..runtime.plan import Job, enter, job_of, plan_for
+from ..runtime.recordings import Recordings
 from ..runtime.replay import Plan
-from ..runtime.scalars import Placeholder
-from ..tensor.access import layout_of, storage_of
-from ..tensor.dtypes import UINT8, UINT32
-from ..tensor.layout import dense
+from ..tensor.signature import numbers_in
 from ..tensor.tensor import Tensor
-from ..tensor.tracing import tracing
-from .captures import Arrays, Bindings
-from .graph import Graph
-from .nodes import Guard, Instruction, Map
-from .numbers import Arithmetic, Number, plain
-from .structures import Outline, flatten, rebuild
-from .views import View
+from ..tracing import RUN_NOW, open_traces, settle
+from .graph import Fuser
+from .script import OperatorCall, Script, link
 
-_ANY_SIZE = MAX_TENSOR_BYTES  # more than the bytes of a storage, or the dispatches of a plan
-_IMMUTABLE = (
-    type(None),
-    bool,
-    int,
-    float,
-    complex,
-    str,
-    bytes,
-    range,
-    type,
-    np.dtype,
-    np.generic,
-    Enum,
-)
+# A longer function, or one that uploads more, runs in several plans, so that memory stays flat.
+MAX_CALLS, MAX_UPLOADED_BYTES = 4096, 128 << 20
+_MAX_ACCEPTED = 256
+
+_flushing = threading.RLock()  # one for all traces, since any thread may flush any of them
+_flatten = itertools.chain.from_iterable
+_new: Any = object.__new__
 
 
-@dataclass(frozen=True)
-class Check:
-    """Before dispatch `step`, the host raises if the plan's result `flag` is set."""
-
-    step: int
-    flag: int
-    kind: type[Error]
-    message: str
-
-
-@dataclass(frozen=True, eq=False)
-class Trace:
-    """Each of `results` is a kind and a place in the plan's results, the numbers or the arguments.
-
-    `written` are the slots that the plan may write to. `captured` are the storages that no argument
-    may share, since the fuser has taken them to be apart.
-    """
-
-    plan: Plan
-    arithmetic: Arithmetic
-    checks: Sequence[Check]
-    outline: Outline
-    results: Sequence[tuple[Any, Any]]
-    written: Collection[int]
-    captured: frozenset[Storage]
-    bindings: Bindings
-    arrays: Arrays
-
-    def is_current(self) -> bool:
-        return self.bindings.hold() and self.arrays.hold()
-
-    def serves(self, slots: Iterable[Storage]) -> bool:
-        return self.captured.isdisjoint(slots) and self.is_current()
-
-
-class _Traced(Storage):
-    """The storage of a trace's value. Whoever asks for its buffer means to run without it."""
+class Pending(Storage):
+    """The result of a noted call. It gets a buffer at the flush, if it is still in use then."""
 
     __slots__ = ()
 
-    @property
-    def buffer(self) -> None:  # type: ignore[override]
-        tracer = tracing.get()
-        if not isinstance(tracer, _Tracer) or not tracer.is_lowering or self not in tracer.own:
-            raise TraceError(
-                "this tensor belongs to the trace of a jitted function, and has no values: only "
-                "operators and kernels can take it, and only within that call and thread. To keep "
-                "it, return it, or assign it to an existing tensor with `kept[...] = value`"
-            )
+    def __init__(self, nbytes: int) -> None:
+        self.nbytes = nbytes
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name != "buffer":
+            raise AttributeError(name)
+        raise TraceError(
+            "this tensor has no values: it was made within `record`, or the work that computes it "
+            "has failed. To keep a value from `record`, return it, or assign it to an existing "
+            "tensor with `kept[...] = value`"
+        )
 
 
-def trace(
-    function: Callable[..., Any],
-    device: Device,
-    outline: Outline,
-    leaves: Sequence[Any],
-    real: Collection[Storage],
-) -> Trace:
-    """The leaves' storages are replaced, but for the `real` ones, which are also captured."""
-    try:
-        return copy_context().run(_Tracer(device, True).run, function, outline, leaves, real)
-    except TraceError:
-        raise
-    except Exception:
-        if not any(type(leaf) in (float, int) for leaf in leaves):
-            raise
-    # Some code takes only real numbers. Any other fault comes again, in the words of an eager call.
-    return copy_context().run(_Tracer(device, False).run, function, outline, leaves, real)
+class Note(NamedTuple):
+    """What a trace holds of a call. It is stored as a plain tuple, which is quicker to make."""
+
+    call: OperatorCall
+    numbers: Sequence[Any]
+    inputs: Collection[Storage]
+    made: Sequence[Storage]
 
 
-class _Tracer:
-    def __init__(self, device: Device, hides_numbers: bool) -> None:
-        self._device, self._hides_numbers = device, hides_numbers
-        self.own: set[Storage] = set()
-        self.is_lowering = False
-        self._uploads: dict[Storage, None] = {}
-        self._is_written: dict[Storage, bool] = {}  # by users' kernels
-        self._arrays = Arrays()
+# The calls, their wiring, which of their results are still in use, and the key of their numbers.
+_BatchKey = tuple[tuple[OperatorCall, ...], tuple[int, ...], tuple[bool, ...], tuple[Any, ...]]
+_Batch = tuple[_BatchKey, list[Storage], list[Storage | None]]  # with its inputs and results
 
-    def allocate(self, nbytes: int) -> Storage:
-        return self._adopt(Storage(nbytes))
 
-    def note_upload(self, storage: Storage, given: NDArray[Any]) -> None:
-        self._uploads[storage] = None
-        self._arrays.add(given)
+def wired(notes: Sequence[Note]) -> tuple[Any, tuple[int, ...], list[Any], list[Any], list[Any]]:
+    """The calls, the `wiring` for `link`, the numbers, the storages made, and the other ones."""
+    calls, numbers, inputs, results = zip(*notes, strict=True) if notes else [()] * 4
+    made, used = [*_flatten(results)], [*_flatten(inputs)]
+    # A storage goes by the first of its places, which `setdefault` finds without a loop in Python.
+    places = dict(zip(made, itertools.count()))
+    wiring = tuple(map(places.setdefault, used, itertools.count(len(made))))
+    return calls, wiring, [*_flatten(numbers)], made, [*places][len(made) :]
 
-    def note_binding(self, storage: Storage, is_written: bool) -> None:
-        self._is_written[storage] = is_written or self._is_written.get(storage, False)
+
+def describe(*operands: Any, job: Job, out: Tensor | None = None) -> Any:
+    """Record a call only as far as its results and writes, and compile nothing that may fuse."""
+    graph = Fuser()
+    returned = enter(job, operands, out)
+    graph.discard()
+    return returned
+
+
+@fused
+def _fused(*operands: Any, script: Script, numbers: int, kept: tuple[bool, ...]) -> Any:
+    return tuple(itertools.compress(script.enter(operands[:numbers], operands[numbers:]), kept))
+
+
+class Trace:
+    """The calls that one `jit` call has noted and not yet submitted, all on one device."""
+
+    is_open, is_snapshot = True, False
+    _device: Any = None
+    _plans: Any = None
+    _batch: _Batch | None = None  # stays here if Ctrl-C interrupts its compilation
+    _is_flushing, _uploaded_bytes = False, 0
+    _touched: tuple[int, set[Storage], set[Storage]] | None = None  # by so many notes
+
+    def __init__(self) -> None:
+        self._notes: list[Any] = []
+
+    def note(
+        self,
+        key: Any,
+        numbers: Any,
+        slots: dict[Storage, int],
+        device: Device,
+        operands: Sequence[Any],
+        out: Any,
+    ) -> Any:
+        """Every operator within `jit` comes through here, so the usual case makes no call."""
+        if device is not self._device or len(self._notes) >= MAX_CALLS or not self.is_open:
+            if self._notes:
+                self.flush()
+            if not self.is_open:
+                return RUN_NOW
+            driver_of(device).worker.require_open()
+            self._device, self._plans = device, driver_of(device).plans
+        try:
+            call = self._plans.get(key)
+        except TypeError:  # an option that cannot be hashed
+            return RUN_NOW
+        if not call or numbers not in call.accepted:
+            call = _checked(key, call, numbers, device, slots, operands, out)
+        plan, call.was_used = call.plan, True
+        if plan.waits:  # the caller has to see its errors and its output now
+            return RUN_NOW
+        if len(open_traces) > 1:
+            settle(slots, [s for s, slot in slots.items() if slot in plan.writes], but=self)
+        if len(plan.allocations) == 1 and plan.extras is None:
+            storage, tensor = _new(Pending), _new(Tensor)
+            storage.nbytes = plan.allocations[0]
+            self._notes.append((call, numbers, slots, (storage,)))
+            tensor._device, tensor._storage, tensor._layout = device, storage, plan.results[0][1]  # noqa: SLF001
+            return tensor
+        made = [*map(Pending, plan.allocations)]
+        self._notes.append((call, numbers, slots, made))
+        return (
+            out if call.gives_out else plan.returned(device, [*slots, *plan.constants, *made], out)
+        )
+
+    def link(self, operands: Sequence[Any]) -> None:
+        pass
 
     def keep(self, storage: Storage) -> None:
-        del self._uploads[storage]
+        pass
 
-    def operand(self, value: Any, hides_scalars: bool) -> Any:
-        is_hidden = hides_scalars and type(value) is Number and value.arithmetic is self._arithmetic
-        return Placeholder(self._arithmetic, value.place) if is_hidden else plain(value)
+    def before_read(self) -> None:
+        pass
 
-    def forbid(self, flag: Tensor, kind: type[Error], message: str) -> None:
-        self._graph.append(Guard(flag, kind, message))
+    def note_upload(self, storage: Storage) -> None:
+        self._uploaded_bytes += storage.nbytes
+        if self._uploaded_bytes > MAX_UPLOADED_BYTES:
+            self.flush()
 
-    def run(
-        self,
-        function: Callable[..., Any],
-        outline: Outline,
-        leaves: Sequence[Any],
-        real: Collection[Storage],
-    ) -> Trace:
-        tracing.set(self)
-        self._arithmetic = Arithmetic([leaf for leaf in leaves if type(leaf) in (float, int, bool)])
-        stand_ins = {
-            storage: storage if storage in real else self.allocate(storage.nbytes)
-            for storage in (storage_of(leaf) for leaf in leaves if isinstance(leaf, Tensor))
-        }
-        self._inputs = {storage: slot for slot, storage in enumerate(stand_ins.values())}
-        places = iter(range(len(leaves)))
-        given = [self._stand_in(leaf, stand_ins, places.__next__) for leaf in leaves]
-        bindings = Bindings([function, *leaves], self._arrays)
+    def settle(self, read: Collection[Storage], written: Collection[Storage]) -> None:
+        with _flushing:
+            if self._batch or self._conflicts(read, written):
+                self.flush()
+
+    def flush(self) -> None:
+        with _flushing:
+            if self._is_flushing:
+                return
+            try:
+                self._is_flushing, self._uploaded_bytes = True, 0
+                if self._batch:
+                    self._submit()
+                if self._notes:
+                    self._seal()
+                    self._submit()
+            finally:
+                self._is_flushing = False
+                if not (self.is_open or self._batch):
+                    open_traces.discard(self)
+
+    def _conflicts(self, read: Collection[Storage], written: Collection[Storage]) -> bool:
+        seen, reads, writes = self._touched or (0, set(), set())
+        for call, _, slots, made in (new := self._notes[seen:]):
+            reads.update(slots)
+            writes.update(made, (s for s, slot in slots.items() if slot in call.plan.writes))
+        self._touched = seen + len(new), reads, writes
+        return not (writes.isdisjoint(read) and reads.isdisjoint(written))
+
+    def _seal(self) -> None:
+        """Let go of the calls' results, to see which of them anything else still holds."""
+        notes = self._notes[:]  # another thread may be adding to them
+        calls, wiring, numbers, made, inputs = wired(notes)
+        watched, self._touched = [*map(weakref.ref, made)], None
+        del self._notes[: len(notes)], notes, made
+        kept = [*map(weakref.ref.__call__, watched)]
+        self._batch = (calls, wiring, tuple(map(bool, kept)), tuple(numbers)), inputs, kept
+
+    def _submit(self) -> None:
+        (key, storages, kept), driver = cast(_Batch, self._batch), driver_of(self._device)
         try:
-            plan = record(
-                self._device, self._inputs, lambda: self._call(function, outline, given), None
+            if driver.worker.refusal:
+                driver.worker.require_open()
+            plan = driver.plans.get(key) or _find(self._device, key, storages)
+            storages = [*storages, *plan.constants, *map(driver.pool.allocate, plan.allocations)]
+        except Exception:
+            self._batch = None
+            raise
+        for (slot, _), pending in zip(plan.results, filter(None, kept), strict=True):
+            pending.take_over(storages[slot])
+            storages[slot] = pending
+        self._batch = None
+        plan.issue(driver, storages)
+
+
+def _find(device: Device, key: _BatchKey, inputs: Sequence[Storage]) -> Plan:
+    """Calls that differ only in numbers or offsets share one script, and so its recordings."""
+    (calls, wiring, kept, numbers), plans = key, driver_of(device).plans
+    if not (linked := plans.get(key[:2])):
+        steps, views = link(calls, wiring)
+        script = plans.get((Script, steps)) or plans.put((Script, steps), Script(steps))
+        linked = plans.put_if_repeated(key[:2], (script, views), script.nbytes)
+    script, views = linked
+    script.was_used = True
+    job = job_of(_fused, script=script, numbers=len(numbers), kept=kept)
+    tensors = [Tensor(device, inputs[at], layout) for at, layout in views]
+    plan, _ = plan_for(device, job, [*numbers_in(numbers), *tensors])
+    return cast(Plan, plans.put_if_repeated(key, plan))
+
+
+def _checked(
+    key: tuple[Any, ...],
+    known: OperatorCall | None,
+    numbers: tuple[Any, ...],
+    device: Device,
+    slots: dict[Storage, int],
+    operands: Sequence[Any],
+    out: Tensor | None,
+) -> OperatorCall:
+    """The call, once the operator has accepted these operands. It raises as it does eagerly."""
+    if not (known and known.others and known.others.evaluate(numbers_in(numbers)) is known.plan):
+        plans, job = driver_of(device).plans, job_of(describe, job=key[0])
+        plan, _ = plan_for(device, job, operands, out)
+        if not known or _outcome(known.plan) != _outcome(plan):
+            known = cast(
+                OperatorCall, plans.put(key, OperatorCall.of(key[0], [*operands, out], slots, plan))
             )
-        finally:
-            self._arithmetic.finish()
-        bindings.settle()
-        self._arrays.settle()
-        captured = frozenset(self._captured if self._written else ())
-        written = {self._inputs[s] for s in self._written if s in self._inputs}
-        found = self._checks, self._outline, self._results, written, captured
-        return Trace(plan, self._arithmetic, *found, bindings, self._arrays)
-
-    def _stand_in(
-        self, leaf: Any, storages: dict[Storage, Storage], next_place: Callable[[], int]
-    ) -> Any:
-        if isinstance(leaf, Tensor):
-            return type(leaf)(leaf.device, storages[storage_of(leaf)], layout_of(leaf))
-        if type(leaf) not in (float, int, bool):
-            return leaf
-        number = Number(self._arithmetic, next_place())
-        return number if self._hides_numbers and type(leaf) is not bool else plain(number)
-
-    def _call(
-        self, function: Callable[..., Any], outline: Outline, given: list[Any]
-    ) -> tuple[Tensor, ...]:
-        self._graph = Graph()
-        arguments, keywords = passed = rebuild(outline, iter(given))
-        returned: list[Any] = []
-        self._outline = flatten(function(*arguments, **keywords), returned)
-        after: list[Any] = []
-        if flatten(passed, after) != outline or not all(map(operator.is_, after, given)):
-            raise TraceError(
-                "a jitted function changed a list or dict among its arguments, which a replay "
-                "cannot; return the new values, or write into the tensors with `x[...] = value`"
-            )
-        tensors: list[Tensor] = []
-        places = {id(leaf): at for at, leaf in enumerate(given)}
-        self._results = [_as_result(value, places, tensors, self._arithmetic) for value in returned]
-        self._checks = self._lower(tensors)
-        return tuple(tensors)
-
-    def _lower(self, results: list[Tensor]) -> list[Check]:
-        """Fuse and record the graph. The flags to check join the results."""
-        read_only = {storage for storage, is_written in self._is_written.items() if not is_written}
-        nodes, returned = self._graph.nodes(read_only), set(map(storage_of, results))
-        writes = {view.storage for node in nodes for view in node.writes}
-        nodes[:0] = [self._renewed(s) for s in self._uploads if s in writes or s in returned]
-        self.is_lowering = True
-        touched = {view.storage for node in nodes for view in (*node.reads, *node.writes)}
-        self._captured = {s for s in touched if s.buffer and s not in self._inputs}
-        self._written = writes & {*self._captured, *self._inputs}
-        guards = [node for node in nodes if isinstance(node, Guard)]
-        everything = [View(s, dense((_ANY_SIZE,), UINT8)) for s in self._written]
-        for guard in guards:
-            guard.reads = [*guard.reads, *everything]
-        flags = {storage_of(guard.flag) for guard in guards}
-        fused = self._graph.fuse(nodes, {*self._written, *returned, *flags})
-        starts = self._graph.lower(fused, self._arithmetic)
-        # The host waits for a flag only when the caller could tell: at a write, or at the end.
-        checks, step = list[Check](), _ANY_SIZE
-        for node, start in zip(reversed(fused), reversed(starts), strict=True):
-            if isinstance(node, Guard):
-                checks.append(Check(step, len(results), node.kind, node.message))
-                results.append(node.flag)
-            elif node.has_effect or any(view.storage in self._written for view in node.writes):
-                step = start
-        return checks[::-1]
-
-    def _renewed(self, storage: Storage) -> Instruction:
-        """An upload that is written to or returned has to be a new copy in each call."""
-        dtype = UINT8 if storage.nbytes % 4 else UINT32
-        layout = dense((storage.nbytes // dtype.itemsize,), dtype)
-        original = Tensor(self._device, storage.surrender(), layout)
-        copy = Tensor(self._device, self._adopt(storage), layout)
-        return Map(COPY, [Input("src", original, "Bits")], copy)
-
-    def _adopt(self, storage: Storage) -> Storage:
-        storage.__class__ = _Traced
-        self.own.add(storage)
-        return storage
+        known.others = plans.get(((job, *key[1:]), Recordings))
+    if len(known.accepted) >= _MAX_ACCEPTED:
+        known.accepted.clear()
+    known.accepted.add(numbers)
+    return known
 
 
-def _as_result(
-    value: Any, places: dict[int, int], tensors: list[Tensor], arithmetic: Arithmetic
-) -> tuple[Any, Any]:
-    if type(value) is Number and value.arithmetic is arithmetic:
-        return "number", value.place
-    if isinstance(value, _IMMUTABLE):
-        return "constant", plain(value)
-    if id(value) in places:
-        return "argument", places[id(value)]
-    if not isinstance(value, Tensor):
-        raise TraceError(
-            f"a jitted function returned a {type(value).__name__}, which no replay can make; "
-            "return tensors, numbers and strings, or tuples, lists and dicts of them"
-        )
-    tensors.append(value)
-    return type(value), len(tensors) - 1
+def _outcome(plan: Plan) -> tuple[Any, ...]:
+    return plan.results, plan.allocations, plan.writes, bool(plan.waits)

@@ -1,6 +1,6 @@
 """Views as the fuser sees them: where two meet, and how one reads through another.
 
-In a model, sizes may be symbols (tensor/symbols.py). So the fuser hashes none, and where a size
+In a model, sizes may be symbols (symbolic/sizes.py). So the fuser hashes none, and where a size
 only decides whether fusing pays, it goes by the `example`.
 """
 
@@ -11,11 +11,11 @@ import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from ..gl.pool import Storage
+from ..gl.memory.pool import Storage
+from ..symbolic.sizes import example, extent
 from ..tensor import views
 from ..tensor.access import layout_of, storage_of
 from ..tensor.layout import MAX_RANK, VECTOR_BYTES, Layout, Shape, round_up
-from ..tensor.symbols import example, extent
 from ..tensor.tensor import Tensor
 
 

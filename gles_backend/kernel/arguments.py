@@ -5,22 +5,21 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..errors import ArgumentError
 from ..gl.device import Device
-from ..gl.reflection import Variable
+from ..gl.programs.reflection import ActiveVariable
 from ..runtime import uniforms
-from ..runtime.scalars import Placeholder, value_of
+from ..symbolic.numbers import SCALARS, kind_of
 from ..tensor.attributes import resolve_step
 from ..tensor.layout import Shape, as_integers
+from ..tensor.signature import Words
 from ..tensor.tensor import Tensor
-from ..tensor.tracing import tracing
 from . import elements
-from .call import Call, Use, field_names
+from .call import KernelCall, Use, field_names
 from .interface import Interface, Parameter, Path
 from .texture import Texture, levels_of
 
@@ -46,12 +45,15 @@ class Arg:
     loop: bool = True
 
 
-def sort_arguments(interface: Interface, arguments: Mapping[str, Any], device: Device) -> Call:
+def sort_arguments(
+    interface: Interface, arguments: Mapping[str, Any], device: Device
+) -> KernelCall:
     interface.require_names(arguments)
     given = Counter(map(id, unwrapped(arguments.values())))
-    call = Call(device, {key for key, count in given.items() if count > 1})
+    call = KernelCall(device, {key for key, count in given.items() if count > 1})
     for name, parameter in interface.parameters.items():
-        call.uniforms += () if name in arguments else parameter.defaults
+        if name not in arguments:
+            call.uniforms |= {own: Words(words) for own, words in parameter.defaults}
     for name, value in arguments.items():
         _sort(call, interface.parameters[name], value)
     return call
@@ -73,16 +75,12 @@ def unwrapped(values: Iterable[Any]) -> list[Any]:
     return found
 
 
-def _sort(call: Call, parameter: Parameter, value: Any) -> None:
+def _sort(call: KernelCall, parameter: Parameter, value: Any) -> None:
     parameter.require_supported()
     name, kind = parameter.name, parameter.kind
-    if trace := tracing.get():
-        value = trace.operand(value, hides_scalars=True)
-    if isinstance(value, Placeholder) and kind == "uniform" and not parameter.parts:
-        for leaf in parameter.leaves:
-            call.uniforms.append((leaf.name, value.encoded(partial(_encode, leaf))))
+    if kind_of(value) in SCALARS and kind == "uniform" and not parameter.parts:
+        call.uniforms |= dict.fromkeys(parameter.leaves, value)
         return
-    value = value_of(value)
     for path, part in parameter.parts:
         _sort(call, part, _part(parameter, path, value))
     if isinstance(value, Texture) and parameter.is_sampler:
@@ -105,7 +103,7 @@ def _sort(call: Call, parameter: Parameter, value: Any) -> None:
                 given = given[elements.COLUMNS]
             call.add(parameter, given, Use(name, index, is_kept=is_kept), is_by_columns)
     else:
-        call.uniforms += ((leaf.name, _encode(leaf, value)) for leaf in parameter.leaves)
+        call.uniforms |= {leaf.name: Words(encode(leaf, value)) for leaf in parameter.leaves}
 
 
 def _part(whole: Parameter, path: Path, value: Any) -> Any:
@@ -132,7 +130,7 @@ def _is_array(value: Any) -> bool:
     return isinstance(value, np.ndarray) and value.dtype != object
 
 
-def _encode(leaf: Variable, value: Any) -> bytes:
+def encode(leaf: ActiveVariable, value: Any) -> bytes:
     part = uniforms.select(leaf, value)
     if field_names(part) == (elements.COLUMNS,):
         part = elements.from_columns(leaf, part[elements.COLUMNS])
@@ -148,7 +146,7 @@ def _origin(arg: Arg) -> Shape:
     return (*origin, 0, 0, 0)[:3]
 
 
-def _member(leaf: Variable, value: Any) -> Any:
+def _member(leaf: ActiveVariable, value: Any) -> Any:
     """The part of an argument for one leaf, with the whole outermost array if it has one."""
     if not leaf.has_outer_array:
         return uniforms.select(leaf, value)

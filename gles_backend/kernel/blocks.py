@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ..errors import ArgumentError
-from ..gl.reflection import Block, Variable
-from ..runtime.plan import zeroed
+from ..gl.programs.reflection import ActiveBlock, ActiveVariable
+from ..runtime.recording import zeroed
 from ..tensor.access import labelled, layout_of, storage_of, with_layout
 from ..tensor.binding import BINDING_ALIGNMENT, BufferBinding
 from ..tensor.dtypes import UINT32
@@ -17,7 +17,7 @@ from ..tensor.layout import VECTOR_BYTES, Layout, dense, round_up
 from ..tensor.tensor import Tensor
 from .elements import axes_of, grid_of, place_of
 from .interface import Parameter
-from .staging import Stage
+from .staging import Staging
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Part:
     """The tensor for one leaf of a block. One that is not kept only gives a start value."""
 
     parameter: Parameter
-    leaf: Variable
+    leaf: ActiveVariable
     tensor: Tensor
     is_kept: bool
 
@@ -34,7 +34,9 @@ class Part:
         return place_of(self.leaf, self.tensor)
 
 
-def assemble(block: Block, parts: Sequence[Part], stage: Stage, must_fill: bool) -> BufferBinding:
+def assemble(
+    block: ActiveBlock, parts: Sequence[Part], stage: Staging, must_fill: bool
+) -> BufferBinding:
     """The whole block. Parts that lie in one storage just as in the block are not copied."""
     words = dense((round_up(_size(block, parts), 4) // 4,), UINT32)
     start = _common_start(parts, words.nbytes)
@@ -55,7 +57,7 @@ def assemble(block: Block, parts: Sequence[Part], stage: Stage, must_fill: bool)
     return BufferBinding(whole, element_bytes=4, outputs=outputs)
 
 
-def _size(block: Block, parts: Sequence[Part]) -> int:
+def _size(block: ActiveBlock, parts: Sequence[Part]) -> int:
     # The places come first, since they explain a wrong shape.
     grids = [grid_of(part.leaf, part.tensor) for part in parts if part.place]
     lengths = {math.prod(grid) for grid in grids if grid is not None}

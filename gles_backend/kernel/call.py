@@ -12,13 +12,11 @@ from numpy.typing import NDArray
 
 from ..errors import ArgumentError
 from ..gl.device import Device
-from ..gl.reflection import Variable
-from ..runtime.scalars import Placeholder
-from ..tensor.access import layout_of, storage_of
+from ..gl.programs.reflection import ActiveVariable
+from ..tensor.access import layout_of
 from ..tensor.dtypes import DType, as_numpy
 from ..tensor.layout import Shape
 from ..tensor.tensor import Tensor
-from ..tensor.tracing import tracing
 from ..tensor.transfer import upload
 from . import elements, images
 from .host import HostOutput
@@ -40,14 +38,15 @@ class Use:
 
 
 @dataclass
-class Call:
+class KernelCall:
     """`repeated` holds the `id` of each value that is given for several parameters."""
 
     device: Device
     repeated: set[int]
     tensors: list[Tensor] = field(default_factory=list)
     uses: list[Use] = field(default_factory=list)
-    uniforms: list[tuple[str, bytes | Placeholder]] = field(default_factory=list)
+    # By its name each one that is encoded, and by its variable each that is still a number.
+    uniforms: dict[str | ActiveVariable, Any] = field(default_factory=dict)
     outputs: list[HostOutput] = field(default_factory=list)
     _uploads: dict[tuple[int, DType], tuple[object, HostOutput | Tensor]] = field(
         default_factory=dict
@@ -66,8 +65,6 @@ class Call:
                 tensor = elements.without_gaps(leaf, tensor)
         if parameter.is_written and layout_of(tensor).repeats_elements:
             raise ArgumentError(f"the shader writes {use.name}, so it cannot be a broadcast view")
-        if trace := tracing.get():
-            trace.note_binding(storage_of(tensor), parameter.is_written)
         self.tensors.append(tensor)
         self.uses.append(use)
 
@@ -82,7 +79,7 @@ class Call:
                     data = uploaded(texture, level, array, dtype, self.device)
             self.add(parameter, data, Use(parameter.name, level, sampling=sampling))
 
-    def _upload(self, parameter: Parameter, leaf: Variable | None, value: Any) -> Tensor:
+    def _upload(self, parameter: Parameter, leaf: ActiveVariable | None, value: Any) -> Tensor:
         is_array = isinstance(value, np.ndarray)
         is_start_value = parameter.kind == "member" and np.isscalar(value)
         if parameter.is_written and not is_start_value and not (is_array and value.flags.writeable):

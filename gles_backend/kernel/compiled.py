@@ -14,7 +14,7 @@ from ..check.printing import lift_texts
 from ..errors import ArgumentError, Check, CompileError, require_within
 from ..gl.device import Device
 from ..gl.limits import Limits
-from ..gl.program import Program
+from ..gl.programs.program import LinkedProgram
 from ..glsl import assemble
 from ..glsl.defines import Defines
 from ..glsl.lowering import Lowered, Options, lower, with_sampler_precisions
@@ -44,8 +44,8 @@ class Compiled:
     scan: Scan
     interface: Interface
     fixed_size: Triple | None
-    program: Program
-    launched: weakref.WeakSet[Program] = field(default_factory=weakref.WeakSet)
+    program: LinkedProgram
+    launched: weakref.WeakSet[LinkedProgram] = field(default_factory=weakref.WeakSet)
     winners: Cache[Triple] | None = None
 
     def fixed_at(self, size: Triple) -> Compiled:
@@ -92,7 +92,7 @@ class Compiled:
             )
         return self.shader
 
-    def note_launch(self, program: Program, global_size: Triple) -> None:
+    def note_launch(self, program: LinkedProgram, global_size: Triple) -> None:
         """Check the local size that the program really has: its text may fix a part of it."""
         local = program.reflection.local_size
         if self.scan.group_use == "extent" and any(map(int.__mod__, global_size, local)):

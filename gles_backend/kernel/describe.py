@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
 from ..errors import ArgumentError
-from ..gl.reflection import IMAGE, SAMPLER, Block, Reflection, Variable
+from ..gl.programs.reflection import IMAGE, SAMPLER, ActiveBlock, ActiveVariable, Reflection
 from ..glsl.lowering import Lowered
 from ..glsl.resources import image_format
 from ..glsl.scan import Scan, Usage
@@ -26,8 +26,8 @@ _UNFILTERED = {
 def describe(
     name: str, scan: Scan, reflection: Reflection, lowered: Lowered, defaults: Mapping[str, bytes]
 ) -> Interface:
-    leaves: dict[str, list[Variable]] = {}
-    owners: dict[str, Block] = {}
+    leaves: dict[str, list[ActiveVariable]] = {}
+    owners: dict[str, ActiveBlock] = {}
     for block in [
         *reflection.uniform_blocks,
         *reflection.storage_blocks,
@@ -107,7 +107,7 @@ def wrong_shifts(interface: Interface, scan: Scan) -> Iterator[str]:
                 yield f"{name}_shift is {shift}, but a buffer of {parameter.type} needs {right}"
 
 
-def _with_textures(whole: Parameter, usage: Usage, listed: Collection[Variable]) -> Parameter:
+def _with_textures(whole: Parameter, usage: Usage, listed: Collection[ActiveVariable]) -> Parameter:
     active = {name for leaf in listed for name in leaf.element_names}
     parts = []
     for path, kind in _textures_in(usage.variable.type, ()):
@@ -164,7 +164,7 @@ def _with_arrays_of_blocks(
     return gathered
 
 
-def _is_one_dense_array(leaves: tuple[Variable, ...]) -> bool:
+def _is_one_dense_array(leaves: tuple[ActiveVariable, ...]) -> bool:
     """Whether the elements have no gaps, and a size that a binding's start is a multiple of."""
     leaf = leaves[0]
     if len(leaves) > 1 or not leaf.is_array or leaf.is_field:

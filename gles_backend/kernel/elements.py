@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from numpy.typing import NDArray
 
 from ..errors import ArgumentError, warn
-from ..gl.reflection import Variable
+from ..gl.programs.reflection import ActiveVariable
 from ..runtime import uniforms
 from ..tensor.access import layout_of
 from ..tensor.dtypes import FLOAT32, DType, resolve_dtype
@@ -26,7 +26,7 @@ Values = TypeVar("Values", Tensor, NDArray[Any])
 COLUMNS = "columns"
 
 
-def narrowed(leaf: Variable, dtype: DType, is_python: bool) -> DType:
+def narrowed(leaf: ActiveVariable, dtype: DType, is_python: bool) -> DType:
     """The dtype in which host data goes to the device.
 
     Python's numbers and NumPy's 64-bit integers have no size that a shader could unpack, so they
@@ -40,7 +40,7 @@ def narrowed(leaf: Variable, dtype: DType, is_python: bool) -> DType:
     return uniforms.DTYPES[scalar] if adapts else resolve_dtype(dtype)
 
 
-def require_dtype(name: str, declared: str, leaf: Variable, given: DType) -> None:
+def require_dtype(name: str, declared: str, leaf: ActiveVariable, given: DType) -> None:
     scalar, dtype = leaf.type.scalar, resolve_dtype(given)
     if scalar == "float":
         fits = dtype == FLOAT32 or (dtype.kind == "f" and not _is_plain_array(leaf))
@@ -56,7 +56,7 @@ def require_dtype(name: str, declared: str, leaf: Variable, given: DType) -> Non
         raise ArgumentError(f"{name} is {given}, but a buffer of {declared} takes {advice}")
 
 
-def warn_of_split_vectors(name: str, leaf: Variable, tensor: Tensor) -> None:
+def warn_of_split_vectors(name: str, leaf: ActiveVariable, tensor: Tensor) -> None:
     """It is right for a shader that treats all lanes alike, and so it is no error."""
     lengths = [length for length in tensor.shape if length != 1]
     lanes = math.prod(leaf.type.shape)
@@ -68,7 +68,7 @@ def warn_of_split_vectors(name: str, leaf: Variable, tensor: Tensor) -> None:
         )
 
 
-def axes_of(leaf: Variable) -> tuple[Shape, Shape]:
+def axes_of(leaf: ActiveVariable) -> tuple[Shape, Shape]:
     """The shape and strides of a leaf in its block. A length that is set at run time is 0."""
     shape, strides = uniforms.shape_of(leaf), uniforms.strides_of(leaf)
     if leaf.has_outer_array:
@@ -76,7 +76,7 @@ def axes_of(leaf: Variable) -> tuple[Shape, Shape]:
     return shape, strides
 
 
-def stored_shape(leaf: Variable) -> Shape:
+def stored_shape(leaf: ActiveVariable) -> Shape:
     """One value of the leaf's type as it lies in memory, in words and with its gaps."""
     shape = leaf.type.shape
     if len(shape) == 2:
@@ -84,7 +84,7 @@ def stored_shape(leaf: Variable) -> Shape:
     return (leaf.array_stride // 4,) if leaf.is_array and leaf.array_stride > 4 else shape
 
 
-def without_gaps(leaf: Variable, tensor: Values) -> Values:
+def without_gaps(leaf: ActiveVariable, tensor: Values) -> Values:
     """A view of the values in a tensor that has the block's own layout; any other as it is."""
     shape, stored = leaf.type.shape[::-1], stored_shape(leaf)
     stored = (4,) if shape == (3,) else stored  # also outside arrays, where people pad it by hand
@@ -96,12 +96,12 @@ def without_gaps(leaf: Variable, tensor: Values) -> Values:
     return tensor[..., : shape[1]] if leaf.is_row_major else from_columns(leaf, tensor)
 
 
-def from_columns(leaf: Variable, columns: Values) -> Values:
+def from_columns(leaf: ActiveVariable, columns: Values) -> Values:
     """Matrices that are stored column by column, as (rows, columns)."""
     return columns[..., : leaf.type.shape[1]].transpose(*range(columns.ndim - 2), -1, -2)
 
 
-def grid_of(leaf: Variable, tensor: Tensor) -> Shape | None:
+def grid_of(leaf: ActiveVariable, tensor: Tensor) -> Shape | None:
     """The axes of a tensor that count the elements of an array whose length is set at run time."""
     shape, _ = axes_of(leaf)
     if shape[:1] != (0,):
@@ -110,7 +110,7 @@ def grid_of(leaf: Variable, tensor: Tensor) -> Shape | None:
     return (-(-layout_of(tensor).nbytes // (4 * math.prod(shape[1:]))),) if grid is None else grid
 
 
-def place_of(leaf: Variable, tensor: Tensor) -> Layout:
+def place_of(leaf: ActiveVariable, tensor: Tensor) -> Layout:
     """Where in the block a tensor goes, in its own shape. Another dtype means a conversion."""
     shape, strides = axes_of(leaf)
     stored, size = uniforms.DTYPES[leaf.type.scalar], tensor.dtype.itemsize
@@ -133,7 +133,7 @@ def place_of(leaf: Variable, tensor: Tensor) -> Layout:
     )
 
 
-def _grid(leaf: Variable, tensor: Tensor) -> Shape | None:
+def _grid(leaf: ActiveVariable, tensor: Tensor) -> Shape | None:
     """The axes that stand for the leaf's first, if each element of the tensor is one value."""
     shape, _ = axes_of(leaf)
     is_narrow = tensor.dtype.itemsize < 4 and _holds_packed(leaf)
@@ -145,9 +145,9 @@ def _grid(leaf: Variable, tensor: Tensor) -> Shape | None:
     return tensor.shape[:rank] if rank >= 0 and tensor.shape[rank:] == shape[1:] else None
 
 
-def _holds_packed(leaf: Variable) -> bool:
+def _holds_packed(leaf: ActiveVariable) -> bool:
     return leaf.type.scalar in ("int", "uint")
 
 
-def _is_plain_array(leaf: Variable) -> bool:
+def _is_plain_array(leaf: ActiveVariable) -> bool:
     return leaf.is_array and not leaf.is_field

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..errors import require_choice
 from ..gl.device import Device, default_device
-from ..gl.reflection import IMAGE, SAMPLER, Block, Variable
+from ..gl.programs.reflection import IMAGE, SAMPLER, ActiveBlock, ActiveVariable
 from ..glsl.shader import compile_source
 from ..glsl.source import Source
 from ..runtime import uniforms
@@ -67,7 +67,7 @@ def _describe(device: Device, compiled: Compiled, texts: Texts, source: Source) 
             return "read"
         return "read_write" if any(usage.is_read for usage in usages) else "write"
 
-    def block(found: Block) -> Json:
+    def block(found: ActiveBlock) -> Json:
         members = [_variable(member) for member in found.members]
         return {
             "name": found.name,
@@ -76,10 +76,10 @@ def _describe(device: Device, compiled: Compiled, texts: Texts, source: Source) 
             "members": members,
         }
 
-    def buffer(found: Block) -> Json:
+    def buffer(found: ActiveBlock) -> Json:
         return {**block(found), "access": access(*(str(m.path[0]) for m in found.members))}
 
-    def loose(found: Variable) -> Json:
+    def loose(found: ActiveVariable) -> Json:
         described = {**_variable(found), "location": found.location}
         if words := defaults.get(found.name):
             values = np.frombuffer(
@@ -107,11 +107,11 @@ def _describe(device: Device, compiled: Compiled, texts: Texts, source: Source) 
     }
 
 
-def _in_order(blocks: list[Block]) -> list[Block]:
+def _in_order(blocks: list[ActiveBlock]) -> list[ActiveBlock]:
     return sorted(blocks, key=lambda block: block.binding)
 
 
-def _variable(variable: Variable) -> Json:
+def _variable(variable: ActiveVariable) -> Json:
     """Only what applies to it. A length of 0 is set at run time."""
     described: Json = {"name": variable.name.removesuffix("[0]"), "type": variable.type.name}
     is_in_block = variable.location < 0

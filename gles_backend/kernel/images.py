@@ -11,8 +11,8 @@ import numpy as np
 from ..errors import ArgumentError, LimitError, require_within
 from ..gl.device import Device, driver_of
 from ..gl.limits import MAX_TENSOR_BYTES
-from ..gl.program import Program
-from ..gl.textures import DEPTH, FORMATS, Format, Texture, axes_in
+from ..gl.programs.program import LinkedProgram
+from ..gl.textures.texture import DEPTH, FORMATS, Format, GLTexture, axes_in
 from ..tensor.access import layout_of, storage_of
 from ..tensor.binding import TextureBinding
 from ..tensor.dtypes import INT32, UINT32, DType, resolve_dtype
@@ -90,7 +90,7 @@ class Image:
 
     parameter: Parameter
     levels: list[Tensor]
-    texture: Texture
+    texture: GLTexture
 
     @property
     def loses_bits(self) -> bool:
@@ -118,7 +118,7 @@ def describe_image(parameter: Parameter, levels: Sequence[Tensor], state: Sampli
     form = image_format(parameter, first.dtype)
     texels = [_as_texels(parameter, form, level) for level in levels]
     depth, height, width, _ = texels[0].shape
-    texture = Texture(form, parameter.texture_kind, (width, height, depth), wrap=state.wrap)
+    texture = GLTexture(form, parameter.texture_kind, (width, height, depth), wrap=state.wrap)
     _require_within_limits(name, texture, first.device)
     count = texture.most_levels if state.generates else len(levels)
     texture = replace(
@@ -155,7 +155,7 @@ def _as_texels(parameter: Parameter, form: Format, tensor: Tensor) -> Tensor:
     return texels[(None,) * (3 - axes)]
 
 
-def _require_within_limits(name: str, texture: Texture, device: Device) -> None:
+def _require_within_limits(name: str, texture: GLTexture, device: Device) -> None:
     sides = {"3D": "image_size_3d", "Buffer": "buffer_texels"}.get(texture.kind, "image_size")
     limits = dict.fromkeys(("width", "height", "depth")[: texture.axes], sides)
     if texture.kind.endswith("Array"):
@@ -182,7 +182,7 @@ def _is_filtered(parameter: Parameter, form: Format, state: Sampling, device: De
     return True
 
 
-def _require_state(parameter: Parameter, texture: Texture, state: Sampling) -> None:
+def _require_state(parameter: Parameter, texture: GLTexture, state: Sampling) -> None:
     declared = f"{parameter.name} is a {parameter.type}"
     is_plain = texture.kind in ("Buffer", "2DRect") or parameter.is_stand_in
     if is_plain and (state.generates or texture.levels > 1 or state.wrap != "clamp"):
@@ -230,7 +230,7 @@ def with_aliases(images: Sequence[Image], units: Mapping[str, int]) -> list[Imag
 
     That is how ES changes an image in place: it reads by one declaration and writes by another.
     """
-    textures: dict[object, Texture] = {}
+    textures: dict[object, GLTexture] = {}
     shared = []
     for image in images:
         name, views = image.parameter.name, [(storage_of(t), layout_of(t)) for t in image.levels]
@@ -239,7 +239,7 @@ def with_aliases(images: Sequence[Image], units: Mapping[str, int]) -> list[Imag
     return shared
 
 
-def fill(images: Sequence[Image], program: Program) -> None:
+def fill(images: Sequence[Image], program: LinkedProgram) -> None:
     written = {image.texture for image in images if image.parameter.is_written}
     for texture, image in {image.texture: image for image in images}.items():
         if not image.levels[0].size:

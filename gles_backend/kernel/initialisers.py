@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..gl.commands.dispatch import Dispatch
 from ..gl.device import Device, driver_of
-from ..gl.dispatch import Dispatch
 from ..glsl.shader import compile_source
 from ..glsl.syntax import nodes as n
 from ..glsl.syntax.printer import print_unit
@@ -19,7 +19,7 @@ def initial_values(device: Device, unit: n.Unit) -> dict[str, bytes]:
     initialised = [v for v in unit.every(n.Variable) if v.has("uniform") and v.initialiser]
     if not initialised:
         return {}
-    items: list[n.Node] = [
+    items: list[n.SyntaxNode] = [
         replace(item, qualifiers=n.Qualifiers(["const"])) if item in initialised else item
         for item in unit.items
         if isinstance(item, n.Text | n.Precision | n.Struct)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ..errors import ArgumentError
-from ..gl.reflection import Block, Variable
-from ..gl.textures import TARGETS
+from ..gl.programs.reflection import ActiveBlock, ActiveVariable
+from ..gl.textures.texture import TARGETS
 from ..glsl.syntax.types import TextureType
 
 Path = tuple[str | int, ...]
@@ -36,8 +36,8 @@ class Parameter:
     kind: str
     type: str
     is_required: bool
-    leaves: tuple[Variable, ...] = ()
-    block: Block | None = None
+    leaves: tuple[ActiveVariable, ...] = ()
+    block: ActiveBlock | None = None
     is_written: bool = False
     is_write_only: bool = False
     is_read: bool = True

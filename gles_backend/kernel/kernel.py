@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,7 +11,9 @@ import gles_backend as gb
 from ..errors import ArgumentError, Check, require_choice
 from ..gl.device import default_device
 from ..glsl.includes import File, Finder, find_file, find_shipped, read_file
-from ..runtime.plan import SCALARS, device_of, planned
+from ..runtime.plan import planned
+from ..runtime.recording import device_of
+from ..symbolic.numbers import SCALARS, Number
 from ..tensor.access import layout_of, storage_of
 from ..tensor.attributes import resolve_step
 from ..tensor.dtypes import DType
@@ -27,7 +28,7 @@ from .run import run
 from .structs import element_dtype
 
 _Path = str | os.PathLike[str]
-_PLAIN = frozenset((Tensor, *SCALARS))
+_PLAIN = frozenset((Tensor, Number, *SCALARS))
 _COUNTS, _ONE_GROUP = "group counts", Groups(1)  # an indirect dispatch, as a plan takes it
 _NORMAL = frozenset((type(None), int, str, Groups))
 _PLANNED = _PLAIN | {StructTensor}
@@ -162,6 +163,7 @@ class Kernel:
             device,
             counts,
             *call.tensors,
+            *call.uniforms.values(),
             compiled=compiled,
             uses=tuple(call.uses),
             uniforms=tuple(call.uniforms),
@@ -187,7 +189,7 @@ def from_definition(definition: Definition, cls: type[Kernel] = Kernel) -> Kerne
     return kernel
 
 
-@functools.partial(planned, hides_scalars=True, shows_offsets=True)
+@planned
 def _run_plain(*values: Any, how: tuple[Any, ...]) -> None:
     """With only tensors and numbers, sorting the arguments is part of the plan too."""
     kernel, size, step, *names = how  # one keyword is quicker to pass and look up than four

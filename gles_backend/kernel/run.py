@@ -5,32 +5,35 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..errors import ArgumentError, require_within
 from ..gl.device import Device
+from ..gl.programs.reflection import ActiveVariable
 from ..glsl.shader import Triple
 from ..glsl.wide_images import with_wide_images
 from ..runtime.launch import MAX_DISPATCHES, argument_name, launch
 from ..runtime.plan import planned
-from ..runtime.scalars import Placeholder
+from ..symbolic.numbers import encoded
+from ..symbolic.tape import Traced
 from ..tensor import views
 from ..tensor.access import layout_of, storage_of
 from ..tensor.attributes import AXES, resolve_step
 from ..tensor.binding import BufferBinding
 from ..tensor.layout import Shape
+from ..tensor.signature import Words
 from ..tensor.tensor import Tensor
 from . import elements, images, tuning
+from .arguments import encode
 from .blocks import Part, assemble
-from .call import Call, Use
+from .call import KernelCall, Use
 from .compiled import Compiled
 from .geometry import Extent, resolve_global_size
 from .groups import Groups, invocations
 from .interface import Parameter
-from .staging import Needs, Stage, room_for, with_rank, without_row_padding
+from .staging import Needs, Staging, room_for, with_rank, without_row_padding
 
 
 @dataclass(frozen=True)
@@ -49,20 +52,22 @@ class _Operand:
         return self.tensor.shape[: -self.parameter.rank] if self.parameter.rank else ()
 
 
-@partial(planned, shows_offsets=True)
+@planned
 def run(
     device: Device,
     counts: Tensor | None,
-    *tensors: Tensor,
+    *values: Any,
     compiled: Compiled,
     uses: tuple[Use, ...],
-    uniforms: tuple[tuple[str, bytes | Placeholder], ...],
+    uniforms: tuple[str | ActiveVariable, ...],
     global_size: Any,
     step: Any,
 ) -> None:
-    """`counts` are those of an indirect dispatch."""
-    parameters = compiled.interface.bindable
-    given = [(parameters[use.name], use, tensor) for use, tensor in zip(uses, tensors, strict=True)]
+    """`counts` are those of an indirect dispatch. `values` are the tensors, then the uniforms."""
+    parameters, words = compiled.interface.bindable, dict[str, Any]()
+    given = [(parameters[use.name], use, tensor) for use, tensor in zip(uses, values, strict=False)]
+    for to, value in zip(uniforms, values[len(uses) :], strict=True):
+        words |= {to: value} if isinstance(to, str) else {to.name: encoded(encode, to, value)}
     operands, members, textures, size = _lay_out(compiled, given, global_size, step)
     units = compiled.program.units
     wide = images.names_to_widen(textures, units)
@@ -76,18 +81,25 @@ def run(
         if operand.parameter.is_required and not operand.tensor.size:
             raise ArgumentError(f"{operand.use.name} is empty, but the global size is {size}")
     if compiled.winners is not None:
-        plain = tuple((name, v.words if isinstance(v, Placeholder) else v) for name, v in uniforms)
-        again = partial(
-            run, device, None, uses=uses, uniforms=plain, global_size=global_size, step=step
-        )
+        plain = [Words(own.value if isinstance(own, Traced) else own) for own in words.values()]
+        options = {"uses": uses, "uniforms": (*words,), "global_size": global_size, "step": step}
+
+        def again(*tensors: Tensor, compiled: Compiled) -> None:
+            run(device, None, *tensors, *plain, compiled=compiled, **options)
+
         compiled = compiled.fixed_at(tuning.winner(device, compiled, size, given, again))
     shader = with_wide_images(device, compiled.for_launch(size, device.limits), wide)
     if isinstance(global_size, Groups):
         shader = replace(shader, guarded=False)
 
-    stage = Stage()
+    stage = Staging()
     arguments: dict[str, Any] = {
-        **dict(uniforms),
+        **words,
+        "gb_writes": {
+            argument_name(own.block) if own.block and own.kind == "member" else name
+            for name, own in parameters.items()
+            if own.is_written
+        },
         **_assemble_blocks(members, stage, global_size is None),
     }
     if counts is not None:
@@ -124,7 +136,7 @@ def run(
     stage.finish()
 
 
-def global_size_of(compiled: Compiled, call: Call, global_size: Any, step: Any) -> Triple:
+def global_size_of(compiled: Compiled, call: KernelCall, global_size: Any, step: Any) -> Triple:
     """The invocations that `run` would launch."""
     parameters, pairs = compiled.interface.bindable, zip(call.uses, call.tensors, strict=True)
     given = [(parameters[use.name], use, tensor) for use, tensor in pairs]
@@ -203,7 +215,7 @@ def _operand(
     return _Operand(parameter, use, tensor, extent)
 
 
-def _bind(operand: _Operand, operands: Sequence[_Operand], stage: Stage) -> BufferBinding:
+def _bind(operand: _Operand, operands: Sequence[_Operand], stage: Staging) -> BufferBinding:
     parameter, use, extent = operand.parameter, operand.use, operand.extent
     needs = Needs(parameter.element_bytes, extent.step, use.origin, parameter.stepped)
     if not parameter.rank:
@@ -268,7 +280,9 @@ def _lengths(axes: Shape, is_flat: bool) -> Shape:
     return x, y, math.prod(rest), 1, 1
 
 
-def _assemble_blocks(parts: Sequence[Part], stage: Stage, fills: bool) -> dict[str, BufferBinding]:
+def _assemble_blocks(
+    parts: Sequence[Part], stage: Staging, fills: bool
+) -> dict[str, BufferBinding]:
     owners = {block.name: block for part in parts if (block := part.parameter.block)}
     return {
         argument_name(block): assemble(

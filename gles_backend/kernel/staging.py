@@ -9,7 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ..errors import ArgumentError
-from ..runtime.plan import zeroed
+from ..runtime.recording import zeroed
 from ..tensor import views
 from ..tensor.access import as_strided, layout_of, storage_of, with_layout
 from ..tensor.attributes import AXES
@@ -35,7 +35,7 @@ class Needs:
 
 
 @dataclass
-class Stage:
+class Staging:
     """The copies of one call. `finish` brings back what the shader wrote to them."""
 
     _copies: dict[tuple[object, ...], Tensor] = field(default_factory=dict)

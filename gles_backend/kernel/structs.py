@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..errors import ArgumentError
-from ..gl.reflection import Variable
+from ..gl.programs.reflection import ActiveVariable
 from ..runtime import uniforms
 from ..tensor.dtypes import DType
 from .elements import COLUMNS, stored_shape
@@ -35,7 +35,7 @@ def element_dtype(parameter: Parameter) -> DType:
     return _dtype(element, 2, first.outer_stride or stride)
 
 
-def _dtype(leaves: Sequence[Variable], depth: int, itemsize: int = 0) -> DType:
+def _dtype(leaves: Sequence[ActiveVariable], depth: int, itemsize: int = 0) -> DType:
     """The value that the first `depth` steps of these leaves' paths lead to."""
     first = leaves[0]
     if len(first.path) == depth:
@@ -58,13 +58,15 @@ def _array(element: DType, length: int) -> DType:
     return np.dtype((element.base, (length, *element.shape)))
 
 
-def _first_element(leaves: Sequence[Variable], depth: int) -> tuple[list[Variable], int]:
+def _first_element(
+    leaves: Sequence[ActiveVariable], depth: int
+) -> tuple[list[ActiveVariable], int]:
     """Its leaves, and the distance to the second if there is one."""
     first, *others = _grouped(leaves, depth).values()
     return first, others[0][0].offset - first[0].offset if others else 0
 
 
-def _grouped(leaves: Sequence[Variable], depth: int) -> dict[str | int, list[Variable]]:
+def _grouped(leaves: Sequence[ActiveVariable], depth: int) -> dict[str | int, list[ActiveVariable]]:
     parts = defaultdict(list)
     for leaf in leaves:
         parts[leaf.path[depth]].append(leaf)

@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 
 from ..errors import ArgumentError, require_choice
 from ..gl.device import Device
-from ..gl.textures import WRAPS
+from ..gl.textures.texture import WRAPS
 from ..tensor.dtypes import DType
 from ..tensor.tensor import Tensor
-from ..tensor.tracing import tracing
 from ..tensor.transfer import upload
 
 
@@ -77,7 +76,7 @@ def levels_of(texture: Texture) -> list[Any]:
 
 def uploaded(texture: Texture, level: int, array: NDArray[Any], dtype: DType, on: Device) -> Tensor:
     """A level that is on the host. An array cannot tell of a change, so it is compared."""
-    known = {} if tracing.get() else _uploads.setdefault(texture, {})  # a trace compares its own
+    known = _uploads.setdefault(texture, {})
     old, tensor = known.get(level, (array, None))
     bits = f"u{array.itemsize}"
     is_alike = tensor is not None and (tensor.device, tensor.dtype, old.dtype) == (

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..gl.dispatch import DEPTHS, Dispatch
-from ..gl.program import Program
-from ..gl.textures import Fill, Texture, TextureUse
+from ..gl.commands.dispatch import DEPTHS, Dispatch
+from ..gl.programs.program import LinkedProgram
+from ..gl.textures.texture import Fill, GLTexture, TextureUse
 from ..glsl.shader import Shader, built_in
 from ..runtime.launch import launch
-from ..runtime.plan import allocate, recording
+from ..runtime.recording import allocate, recording
 from ..runtime.split import part, split
 from ..tensor.access import layout_of
 from ..tensor.binding import TextureBinding, fits_binding
@@ -22,7 +22,9 @@ from ..tensor.tensor import Tensor
 _WORK_PER_TEXEL = 32  # to load or store one, in multiply-adds
 
 
-def fill(texture: Texture, levels: Sequence[Tensor], is_kept: bool, program: Program) -> None:
+def fill(
+    texture: GLTexture, levels: Sequence[Tensor], is_kept: bool, program: LinkedProgram
+) -> None:
     """Levels are (D, H, W, C), and the missing ones are generated.
 
     If the result `is_kept`, a later run skips these dispatches unless the tensors may have changed.
@@ -42,14 +44,14 @@ def fill(texture: Texture, levels: Sequence[Tensor], is_kept: bool, program: Pro
                 dispatches[at], number = replace(dispatches[at], textures=use), number + 1
 
 
-def release(textures: Sequence[Texture]) -> None:
+def release(textures: Sequence[GLTexture]) -> None:
     """Let the textures go after the latest dispatch."""
     dispatches = recording().dispatches
     use = replace(dispatches[-1].textures or TextureUse(), released=tuple(textures))
     dispatches[-1] = replace(dispatches[-1], textures=use)
 
 
-def copy(texels: Tensor, texture: Texture, level: int, to_tensor: bool) -> None:
+def copy(texels: Tensor, texture: GLTexture, level: int, to_tensor: bool) -> None:
     is_whole = fits_binding(texels, texels.device.limits) or layout_of(texels).is_contiguous
     whole = texels if is_whole else texels.copy()
     for box in split(whole.shape[:3], lambda box: [part(whole, box)]):
@@ -75,10 +77,11 @@ def _copy_box(texels: Tensor, image: TextureBinding, first: Sequence[int], to_te
         WHOLE_WORDS=to_tensor and is_packed,
     )
     size = (width, height, depth)
-    launch(shader, size, 2 * _WORK_PER_TEXEL, texels=texels, image=image, size=size, first=first)
+    named = {"texels": texels, "image": image, "gb_writes": ["texels"] * to_tensor}
+    launch(shader, size, 2 * _WORK_PER_TEXEL, **named, size=size, first=first)
 
 
-def _generate(texture: Texture, level: int) -> None:
+def _generate(texture: GLTexture, level: int) -> None:
     size = texture.size_at(level)
     launch(
         _shader("private/image_mipmap.cs", texture),
@@ -91,7 +94,7 @@ def _generate(texture: Texture, level: int) -> None:
     )
 
 
-def _load_depths(texels: Tensor, program: Program) -> None:
+def _load_depths(texels: Tensor, program: LinkedProgram) -> None:
     if texels.dtype != FLOAT32 or not layout_of(texels).is_contiguous:
         given, texels = texels, allocate(texels.shape, FLOAT32)
         texels[...] = given
@@ -101,7 +104,7 @@ def _load_depths(texels: Tensor, program: Program) -> None:
     current.dispatches.append(load)
 
 
-def _shader(name: str, texture: Texture, **defines: object) -> Shader:
+def _shader(name: str, texture: GLTexture, **defines: object) -> Shader:
     form, is_es = texture.format, recording().device.api == "gles"
     return built_in(
         name,

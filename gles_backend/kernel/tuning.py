@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from ..gl.device import Device, driver_of
-from ..gl.pool import Storage
+from ..gl.memory.pool import Storage
 from ..glsl.shader import Triple
 from ..runtime import tuning
+from ..runtime.recording import recording
 from ..runtime.relocation import in_place
 from ..tensor.access import layout_of, storage_of
 from ..tensor.dtypes import UINT8
 from ..tensor.layout import dense
 from ..tensor.tensor import Tensor
-from ..tensor.tracing import tracing
 from .call import Use
 from .compiled import Compiled
 from .geometry import other_local_sizes
@@ -35,7 +35,8 @@ def winner(
     assert compiled.winners is not None and usual
     if known := compiled.winners.get(key):
         return known
-    if tracing.get():  # its tensors have no contents yet
+    if recording().graph:  # its tensors may have no contents yet
+        recording().must_wait = True
         return usual
     others = other_local_sizes(size, device.limits, compiled.scan.group_use == "extent")
     best = fastest(

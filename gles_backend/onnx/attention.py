@@ -19,9 +19,9 @@ from ..ops.activation import Activation
 from ..ops.elementwise.formula import as_dtype, formula, positions
 from ..ops.matmul.attention import Attention
 from ..ops.matmul.scaled_dot_product_attention import attend
-from ..runtime.plan import allocate
+from ..runtime.recording import allocate
+from ..symbolic.sizes import apply
 from ..tensor.dtypes import FLOAT32
-from ..tensor.symbols import apply
 from ..tensor.tensor import Tensor
 from ..tensor.views import broadcast_shapes
 from .graph import CAUSAL, Graph, Node, present

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from ..gl.device import Device, driver_of
-from ..gl.pool import Storage
+from ..gl.memory.pool import capacity_for
+from ..runtime.plan import Job, is_of, plan_for
 from ..runtime.profile import profile
+from ..runtime.replay import Plan
 from ..tensor.dtypes import DType
-from ..tensor.tensor import Tensor
 from .graph import Array, Graph
 from .loading import Model
-from .planner import Recorded, Step
-from .program import Options
+from .planner import Outputs, PlannedNode
 from .session import Session, require_support
 
 # Given the items of a stage and its name, yields the items as the work on each begins.
@@ -25,7 +25,7 @@ Track = Callable[[Sequence[Any], str], Iterable[Any]]
 class Timed:
     """A step, and the time of its dispatches."""
 
-    step: Step
+    step: PlannedNode
     seconds: float
 
 
@@ -48,17 +48,35 @@ class SteppedSession(Session):
         """All outputs, and the time of each step."""
         results, device, timings = self._select(None), self._planner.device, []
 
-        def launch(recorded: Recorded, slots: dict[Storage, int]) -> tuple[Tensor, ...]:
-            plan, done = recorded.plan, 0
-            held = (*plan.constants, *map(driver_of(device).pool.allocate, plan.allocations))
-            plan = replace(plan, constants=held, allocations=(), cost=0)
-            for step in track(recorded.steps, "running"):
-                plan.part(range(done, step.dispatches.start)).run(device, slots, None)
+        def launch(job: Job, operands: Sequence[Any]) -> tuple[Any, ...]:
+            (plan, inputs), driver, done = plan_for(device, job, operands), driver_of(device), 0
+            storages = [*inputs, *plan.constants, *map(driver.pool.allocate, plan.allocations)]
+            for step in track(outputs_of(plan).steps, "running"):
+                plan.part(range(done, step.dispatches.start)).issue(driver, storages)
                 with profile(device) as timed:
-                    plan.part(step.dispatches).run(device, slots, None)
+                    plan.part(step.dispatches).issue(driver, storages)
                 timings.append(Timed(step, timed.seconds))
                 done = step.dispatches.stop
-            return tuple(plan.part(range(done, len(plan.dispatches))).run(device, slots, None))
+            plan.part(range(done, len(plan.dispatches))).issue(driver, storages)
+            return plan.returned(device, storages, None)  # type: ignore[no-any-return]
 
-        options = Options(not self._fuses, lambda nodes: track(nodes, "planning"), launch)
-        return self._download(results, self._run(results, feeds, options)), timings
+        self._planner.progress = lambda nodes: track(nodes, "planning")
+        return self._download(results, self._run(results, feeds, launch)), timings
+
+
+def plans_of(session: Session) -> list[Plan]:
+    """Those of its plans that the device's cache holds, the oldest first."""
+    planner = session._planner  # noqa: SLF001
+    entries = list(driver_of(planner.device).plans.items())
+    return [plan for key, plan in entries if isinstance(plan, Plan) and is_of(planner, key)]
+
+
+def outputs_of(plan: Plan) -> Outputs:
+    assert plan.extras
+    return plan.extras[0]  # type: ignore[no-any-return]
+
+
+def memory_of(plan: Plan) -> int:
+    """All device memory that a run takes besides its feeds: weights, temporaries and outputs."""
+    sizes = (*(storage.nbytes for storage in plan.constants), *plan.allocations)
+    return sum(map(capacity_for, sizes))

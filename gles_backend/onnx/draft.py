@@ -11,7 +11,7 @@ from ..tensor.layout import Shape
 from . import protos
 from .definitions.builder import Builder, Value
 from .graph import Graph, Node, Port
-from .loading import Source
+from .loading import ModelSource
 from .placement import place
 from .reader import _Reader, _Scope
 
@@ -20,7 +20,7 @@ class Draft(_Reader):
     """Each node is checked, typed and folded like one from a file. All shapes are fixed."""
 
     def __init__(self) -> None:
-        super().__init__(Source(ModelProto()))
+        super().__init__(ModelSource(ModelProto()))
         self._has_refusals = False
 
     def builder(self, label: str) -> Builder:

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, defs, helper
 
 from ..errors import ArgumentError
+from ..symbolic.sizes import Size
 from ..tensor.dtypes import NAMES, DType
-from ..tensor.symbols import Symbol
 
 Array = NDArray[Any]
 
@@ -172,7 +172,7 @@ class Graph:
 def integers(numbers: Any, dtype: DType = INT64) -> Array:
     """An array of `dtype`, or of objects if there is a symbol among the numbers."""
     array = np.array(numbers, object)
-    return array if Symbol in map(type, array.flat) else array.astype(dtype)
+    return array if Size in map(type, array.flat) else array.astype(dtype)
 
 
 def present(values: Iterable[int | None]) -> list[int]:

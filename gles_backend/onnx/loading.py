@@ -40,7 +40,7 @@ _VARINT, _DELIMITED, _FIXED_BYTES = 0, 2, {1: 8, 5: 4}
 _TAKEN = "gles-backend"  # the key in `external_data` that numbers a tensor's bytes
 
 
-class Source:
+class ModelSource:
     """A model's messages, and the weights that they stand for."""
 
     def __init__(self, model: Model) -> None:

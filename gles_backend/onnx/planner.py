@@ -4,33 +4,36 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 import threading
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple, cast
 
+import numpy as np
 from onnx import helper
 
 from ..errors import ArgumentError, Error, RangeError
 from ..gl.device import Device
-from ..gl.pool import Storage, capacity_for
-from ..graph.graph import Graph as Fuser
+from ..gl.memory.pool import Storage
+from ..graph.graph import Fuser
 from ..ops.axes import take
 from ..ops.elementwise.convert import astype
 from ..ops.elementwise.formula import as_dtype
 from ..ops.layout.copying import concatenate, copy
 from ..ops.matmul.codes import is_packed
 from ..ops.reduce.reduce import any_true
-from ..runtime.plan import record, recording
-from ..runtime.replay import Plan
-from ..runtime.sizes import plan_constant
+from ..runtime.guards import Fault
+from ..runtime.recording import forbid, recording
+from ..runtime.recordings import plan_constant
+from ..runtime.replay import shared
 from ..tensor.access import layout_of, storage_of
-from ..tensor.dtypes import FLOAT32, INT32
+from ..tensor.dtypes import FLOAT32, INT32, DType
 from ..tensor.tensor import Tensor
 from ..tensor.transfer import upload
 from .attention import Chain
-from .graph import INT64, Array, Graph, Node, UnsupportedError, present
+from .graph import INT64, Array, Graph, Node, UnsupportedError, integers, present
 from .operators import OPERATORS
 from .operators.table import OVERFLOW, Counted, Operator
 from .placement import place
@@ -46,7 +49,7 @@ class NotFiniteError(Error):
 
 
 @dataclass(frozen=True)
-class Step:
+class PlannedNode:
     """A node that the device runs, and its part of the plan's dispatches."""
 
     node: Node
@@ -55,46 +58,48 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Recorded:
-    """The plan's results are the values in `tensors`, and `arrays` holds those that the host made.
+class Outputs:
+    """What a stage's plan returns after its tensors, which are the values in `tensors`.
 
-    If there are `faults` or `counted` results, one more has a flag or a length for each.
-    `counted` gives the place of such a result, and its axis.
+    `arrays` holds those that the host made. If there are `counted` results, one more tensor has a
+    length for each; `counted` gives the place of such a result, and its axis.
     """
 
-    plan: Plan
-    steps: tuple[Step, ...]
+    steps: tuple[PlannedNode, ...]
     tensors: tuple[int, ...]
     arrays: tuple[tuple[int, Array], ...]
-    faults: tuple[tuple[type[Error], str], ...]
     counted: tuple[tuple[int, int], ...]
 
-    @property
-    def nbytes(self) -> int:
-        """All device memory that a run takes besides its feeds: weights, temporaries, outputs."""
-        sizes = (*(storage.nbytes for storage in self.plan.constants), *self.plan.allocations)
-        return sum(map(capacity_for, sizes))
-
-    def finish(self, results: tuple[Tensor, ...]) -> list[tuple[int, Value]]:
-        """The stage's outputs. This waits for the device if there is a flag or a length to read."""
+    def named(self, results: Sequence[Tensor]) -> list[tuple[int, Value]]:
+        """The stage's outputs. This waits for the device if there is a length to read."""
         tensors = list(results)
-        if self.faults or self.counted:
-            numbers = tensors.pop().numpy().tolist()
-            for (kind, message), is_set in zip(self.faults, numbers, strict=False):
-                if is_set:
-                    raise kind(message)
-            for (at, axis), length in zip(self.counted, numbers[len(self.faults) :], strict=True):
-                tensors[at] = take(tensors[at], axis, None, length)
+        lengths = tensors.pop().numpy().tolist() if self.counted else ()
+        for (at, axis), length in zip(self.counted, lengths, strict=True):
+            tensors[at] = take(tensors[at], axis, None, length)
         return [*zip(self.tensors, tensors, strict=True), *self.arrays]
 
 
+class HostFeed(NamedTuple):
+    """An array that decides shapes or branches. Without `contents`, operands hold its integers."""
+
+    shape: tuple[int, ...]
+    dtype: DType
+    contents: bytes | None
+
+
 class Planner:
-    """A graph on a device. Each weight moves there once, when the first plan needs it."""
+    """The planned function for the stages of a graph.
+
+    Each weight moves to the device once, when the first plan needs it.
+    """
+
+    has_open_sizes = True
 
     def __init__(self, graph: Graph, device: Device) -> None:
         self.graph, self.device = graph, device
         self.placement = place(graph)
         self.weights: dict[int, Tensor] = {}
+        self.progress: Progress = iter  # sees the nodes as they are planned
         self._lock = threading.Lock()
         self._read_by_host = {
             value
@@ -106,6 +111,7 @@ class Planner:
         """The host's copy goes at once, so that a model is never held twice. Scalars stay."""
         if value not in self.weights:
             self.weights[value] = to_device(self.graph.constants[value], self.device)
+            shared.add(storage_of(self.weights[value]))
             if value not in self._read_by_host and self.weights[value].size > 1:
                 del self.graph.constants[value]
         return self.weights[value]
@@ -114,19 +120,26 @@ class Planner:
         with self._lock:
             return self.weights[value] if value in self.weights else self.graph.constants[value]
 
-    def record(
+    def __call__(
         self,
+        _: Device,
+        *operands: Any,
         stage: Stage,
-        feeds: Mapping[int, Value],
-        slots: dict[Storage, int],
+        feeds: tuple[tuple[int, HostFeed | None], ...],
         finite: bool,
-        progress: Progress,
-    ) -> Recorded:
+    ) -> tuple[Any, ...]:
+        """With `finite`, a NaN or an infinity in any node's output is a fault."""
+        rest, given = iter(operands), dict[int, Any]()
+        for value, host in feeds:
+            if not host:
+                given[value] = next(rest)
+            elif host.contents is None:
+                sizes = list(itertools.islice(rest, math.prod(host.shape)))
+                given[value] = integers(sizes).reshape(host.shape)
+            else:
+                given[value] = np.frombuffer(host.contents, host.dtype).reshape(host.shape)
         with self._lock:
-            recorder = _Recorder(self, feeds, finite)
-            plan = record(self.device, slots, lambda: recorder.run(stage, progress), None)
-        parts = recorder.steps, recorder.tensors, recorder.arrays, recorder.faults, recorder.counted
-        return Recorded(plan, *map(tuple, parts))  # type: ignore[arg-type]
+            return _Recorder(self, given, finite).run(stage, self.progress)
 
 
 class _Recorder:
@@ -134,20 +147,24 @@ class _Recorder:
         self._planner, self._graph, self._finite = planner, planner.graph, finite
         known: list[Any] = [dict(feeds), planner.graph.constants, planner.weights]
         self._values: MutableMapping[int, Any] = ChainMap(*known)
+        self._fed = {storage_of(given) for given in feeds.values() if isinstance(given, Tensor)}
         self._uploads: dict[int, Tensor] = {}
         self._flags: list[Tensor] = []
         self._counts: list[Tensor] = []
-        self.steps: list[Step] = []
+        self.steps: list[PlannedNode] = []
         self.tensors: list[int] = []
         self.arrays: list[tuple[int, Array]] = []
         self.counted: list[tuple[int, int]] = []
-        self.faults: list[tuple[type[Error], str]] = []
+        self._faults: list[Fault] = []
 
-    def run(self, stage: Stage, progress: Progress) -> tuple[Tensor, ...]:
-        self._fuser, self._makers = Fuser(), {node.outputs[0]: node for node in stage.nodes}
+    def run(self, stage: Stage, progress: Progress) -> tuple[Any, ...]:
+        """Within `record` the nodes join the Program's graph, and have no steps of their own."""
+        outer, self._makers = recording().graph, {node.outputs[0]: node for node in stage.nodes}
+        self._fuser = cast(Fuser, outer) if outer else Fuser()
         results = self._results(stage, progress)
-        self.steps = _fused_steps(self.steps, self._fuser.finish(results, not self._finite))
-        return results
+        lowered = [] if outer else self._fuser.finish(results, not self._finite)
+        parts = _fused_steps(self.steps, lowered), self.tensors, self.arrays, self.counted
+        return *results, Outputs(*map(tuple, parts))  # type: ignore[arg-type]
 
     def _results(self, stage: Stage, progress: Progress) -> tuple[Tensor, ...]:
         for node in progress(stage.nodes):
@@ -159,7 +176,7 @@ class _Recorder:
                 self._visit(node)
             elif node is stage.chains[node][-1]:
                 self._visit_chain(stage.chains[node])
-        results, taken = list[Tensor](), set(recording().inputs)
+        results, taken = list[Tensor](), self._fed
         for value in filter(self._values.__contains__, stage.outputs):
             made = self._values[value]
             if not isinstance(made, Tensor | Counted) and not stage.is_final:
@@ -172,8 +189,9 @@ class _Recorder:
             tensor = copy(tensor) if is_packed(tensor) else tensor
             self.tensors.append(value)
             results.append(_owned(tensor, taken) if stage.is_final else tensor)
-        numbers = self._flags + self._counts
-        return (*results, concatenate(numbers)) if numbers else tuple(results)
+        if self._flags:  # one read serves them all
+            forbid(concatenate(self._flags), *self._faults)
+        return (*results, concatenate(self._counts)) if self._counts else tuple(results)
 
     def _visit_chain(self, chain: tuple[Node, ...]) -> None:
         """See attention.py. A search for NaN has to see every node's result."""
@@ -185,7 +203,7 @@ class _Recorder:
             return
         self._values[last.outputs[0] or 0] = result
         node = replace(last, op="Attention", label=f"Attention ending in {last.label}")
-        self.steps.append(Step(node, result.shape, range(first, self._fuser.position)))
+        self.steps.append(PlannedNode(node, result.shape, range(first, self._fuser.position)))
 
     def _visit(self, node: Node) -> None:
         first = self._fuser.position
@@ -200,7 +218,7 @@ class _Recorder:
         self._values.update(outputs)
         if self._fuser.position > first:
             shape = getattr(results[0], "tensor", results[0]).shape
-            self.steps.append(Step(node, shape, range(first, self._fuser.position)))
+            self.steps.append(PlannedNode(node, shape, range(first, self._fuser.position)))
         if self._finite:
             counts = isinstance(results[0], Counted)  # it only selects, and the rest is undefined
             for value in (v for v in outputs if self._graph.is_float(v) and not counts):
@@ -257,7 +275,7 @@ class _Recorder:
 
     def _forbid(self, node: Node, flag: Tensor, kind: type[Error], message: str) -> None:
         self._flags.append(flag.reshape(1))
-        self.faults.append((kind, f"{node.label}: {message}"))
+        self._faults.append(Fault(kind, f"{node.label}: {message}"))
 
     def _host(self, value: int) -> Any:
         array = self._values[value]
@@ -276,8 +294,8 @@ class _Recorder:
 
 
 def _fused_steps(
-    steps: Sequence[Step], lowered: Sequence[tuple[Sequence[int], range]]
-) -> list[Step]:
+    steps: Sequence[PlannedNode], lowered: Sequence[tuple[Sequence[int], range]]
+) -> list[PlannedNode]:
     """`steps` count the fuser's positions. Nodes that share their dispatches become one step."""
     owners = {at: number for number, step in enumerate(steps) for at in step.dispatches}
     runs = [(sorted({owners[at] for at in own if at in owners}), run) for own, run in lowered]
@@ -286,7 +304,7 @@ def _fused_steps(
         if numbers:
             own, last = [run for _, run in group], steps[numbers[-1]]
             node = replace(last.node, label=" + ".join(steps[n].node.label for n in numbers))
-            fused.append(Step(node, last.shape, range(own[0].start, own[-1].stop)))
+            fused.append(PlannedNode(node, last.shape, range(own[0].start, own[-1].stop)))
     return fused
 
 
@@ -298,7 +316,7 @@ def _known_values(node: Node) -> list[int]:
 def _owned(tensor: Tensor, taken: set[Storage]) -> Tensor:
     """The user owns the outputs, so none may share memory with a weight, a feed or another."""
     storage, layout = storage_of(tensor), layout_of(tensor)
-    is_shared = storage.buffer or storage in taken
+    is_shared = storage in taken or storage.buffer
     taken.add(storage)
     is_own = not is_shared and layout.is_contiguous and layout.nbytes == storage.nbytes
     return tensor if is_own else copy(tensor)

@@ -11,7 +11,7 @@ import onnx
 from onnx import AttributeProto, NodeProto, TensorProto, TypeProto, defs, helper, numpy_helper
 
 from .graph import Array, Metadata, Port
-from .loading import Source
+from .loading import ModelSource
 
 
 def definition(
@@ -59,7 +59,7 @@ def standalone(
     return proto
 
 
-def attribute_value(attribute: AttributeProto, source: Source) -> Any:
+def attribute_value(attribute: AttributeProto, source: ModelSource) -> Any:
     value = helper.get_attribute_value(attribute)
     if isinstance(value, TensorProto):
         return source.array(value)
@@ -68,7 +68,7 @@ def attribute_value(attribute: AttributeProto, source: Source) -> Any:
     return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
-def densified(sparse: onnx.SparseTensorProto, source: Source) -> Array:
+def densified(sparse: onnx.SparseTensorProto, source: ModelSource) -> Array:
     values, indices = source.array(sparse.values), source.array(sparse.indices)
     named = numpy_helper.from_array(values, "values"), numpy_helper.from_array(indices)
     onnx.checker.check_sparse_tensor(helper.make_sparse_tensor(*named, sparse.dims))

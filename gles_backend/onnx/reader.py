@@ -27,7 +27,7 @@ from .definitions import DEFINITIONS, Builder, RefusedError
 from .doubles import narrow_doubles
 from .folding import NotFoldedError, can_fold, fold
 from .graph import UNJUDGED, Array, Graph, Node, Port, UnsupportedError, present
-from .loading import Model, Source, UnreadableError
+from .loading import Model, ModelSource, UnreadableError
 from .operators import OPERATORS
 
 MAX_NODES = 1 << 18
@@ -40,7 +40,7 @@ INVALID = (ValidationError, InferenceError, defs.SchemaError, ValueError, TypeEr
 def read(model: Model | Graph) -> Graph:
     if isinstance(model, Graph):  # from another format, by way of a Draft
         return model
-    source = Source(model)
+    source = ModelSource(model)
     if not source.proto.graph.output or not source.proto.opset_import:
         raise ArgumentError(
             f"{source.shown} is not a whole ONNX model: it lacks outputs or an opset"
@@ -71,7 +71,7 @@ class _Scope:
 
 
 class _Reader:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: ModelSource) -> None:
         self._source, self._model = source, source.proto
         self._graph = Graph(metadata=protos.metadata(self._model))
         self._functions = {(f.domain, f.name, f.overload): f for f in self._model.functions}

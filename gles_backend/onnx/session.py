@@ -8,11 +8,10 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from ..errors import ArgumentError, RangeError, TraceError, require_choice
+from ..errors import ArgumentError, RangeError, require_choice
 from ..gl.device import Device, resolve_device
 from ..tensor.dtypes import DType, as_numpy, new_array, resolve_dtype
 from ..tensor.tensor import Tensor
-from ..tensor.tracing import tracing
 from ..tensor.transfer import upload
 from .fusion import fuse
 from .graph import DTYPES, Array, Graph, Metadata, Port
@@ -20,12 +19,10 @@ from .loading import Model
 from .placement import Placement, place
 from .planner import Value
 from .precision import narrow_products, widen_chains
-from .program import Options, Program
 from .reader import read
+from .runner import Launch, Runner
 
 Given = TypeVar("Given")
-
-_PLAIN = Options()
 
 
 class Session:
@@ -68,8 +65,8 @@ class Session:
         if placement.port_faults or all(value in lost for value, _ in graph.outputs):
             placement.require_support(graph.nodes)
         self._optimize(graph, placement, precision)
-        self._program = Program(graph, resolve_device(device))
-        self._planner, self._plans = self._program.planner, self._program.plans
+        self._runner = Runner(graph, resolve_device(device), finite=not self._fuses)
+        self._planner = self._runner.planner
         self._inputs = {port.name: value for value, port in graph.inputs.items()}
         self._outputs = {port.name: value for value, port in graph.outputs}
         self._dtypes = {value: DTYPES[code] for value, code in _port_types(graph, lost).items()}
@@ -170,14 +167,12 @@ class Session:
         return self._run(self._select(output_names), feeds)
 
     def _run(
-        self, results: tuple[int, ...], feeds: Mapping[str, Any], options: Options = _PLAIN
+        self, results: tuple[int, ...], feeds: Mapping[str, Any], *launch: Launch
     ) -> list[Tensor]:
-        if tracing.get():
-            raise TraceError("a session is fused already, and cannot run inside a jitted function")
         if not isinstance(feeds, Mapping) or feeds.keys() != self._inputs.keys():
             raise self._wrong_names(feeds)
         given = {v: self._accept(name, v, feeds[name]) for name, v in self._inputs.items()}
-        return cast(list[Tensor], self._program.run(results, given, options))
+        return cast(list[Tensor], self._runner.run(results, given, *launch))
 
     def _download(self, results: Sequence[int], tensors: Sequence[Tensor]) -> list[Array]:
         pairs = zip(results, tensors, strict=True)

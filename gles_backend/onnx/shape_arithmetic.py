@@ -1,4 +1,4 @@
-"""The host's part of a graph, where the shapes may hold symbols (tensor/symbols.py).
+"""The host's part of a graph, where the shapes may hold symbols (symbolic/sizes.py).
 
 A shape is then an array of objects, in which only the open lengths are symbols. Any other result
 that depends on one, such as a causal mask, is a `TracedArray`, and is folded again for each size.
@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from ..symbolic.sizes import TracedArray, apply
 from ..tensor.dtypes import DType
 from ..tensor.layout import require_size
-from ..tensor.symbols import TracedArray, apply
 from .folding import fold
 from .graph import INT64, Array, Node, integers
 from .operators import OPERATORS

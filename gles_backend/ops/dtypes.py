@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from ..errors import ArgumentError, require_choice
 from ..gl.device import Device, default_device
-from ..runtime.plan import SCALARS
+from ..symbolic.numbers import SCALARS, kind_of
 from ..tensor.dtypes import FLOAT32, INT32, NAMES, DType, resolve_dtype
 from ..tensor.layout import MAX_RANK
 from ..tensor.tensor import Tensor
@@ -91,7 +91,7 @@ def result_type(*arrays_and_dtypes: Any) -> DType:
     """
     if not arrays_and_dtypes:
         raise ArgumentError("result_type needs at least one tensor or dtype")
-    given = (type(x)(0) if type(x) in SCALARS else _stored(x) for x in arrays_and_dtypes)
+    given = (kind_of(x)(0) if kind_of(x) in SCALARS else _stored(x) for x in arrays_and_dtypes)
     return resolve_dtype(np.result_type(*given))
 
 

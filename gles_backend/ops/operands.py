@@ -11,8 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import ArgumentError
-from ..runtime.plan import allocate, device_of
-from ..runtime.scalars import Placeholder
+from ..runtime.recording import allocate, device_of
 from ..tensor.access import layout_of, storage_of, unpadded
 from ..tensor.dtypes import DType
 from ..tensor.layout import VECTOR_BYTES, Shape, round_up
@@ -36,7 +35,7 @@ def as_tensor(value: Operand, *beside: object) -> Tensor:
 
 def checked(operands: Sequence[Operand | None]) -> list[Any]:
     """Inside a planned function, operands are tensors or Python scalars."""
-    if not all(isinstance(value, Tensor | Scalar | Placeholder) for value in operands):
+    if not all(isinstance(value, Tensor | Scalar) for value in operands):
         raise ArgumentError("an operand must be a tensor, an array or a number")
     return list(operands)
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import weakref
 from collections.abc import Callable, Hashable
 
-from ..gl.pool import Storage
+from ..gl.memory.pool import Storage
+from ..symbolic.tape import is_traced
 from ..tensor.access import layout_of, storage_of
-from ..tensor.tape import is_traced
 from ..tensor.tensor import Tensor
-from ..tensor.tracing import tracing
-from .plan import record, recording
+from .recording import record, recording
+from .replay import shared
 
 _results: weakref.WeakKeyDictionary[Storage, dict[Hashable, Tensor]] = weakref.WeakKeyDictionary()
 
@@ -18,11 +18,10 @@ _results: weakref.WeakKeyDictionary[Storage, dict[Hashable, Tensor]] = weakref.W
 def is_constant(tensor: Tensor) -> bool:
     """Whether it has the same contents in every run of the plan that is being recorded.
 
-    A caller's own tensors may change between calls, and come in as the plan's inputs. So may
-    those that a jitted function captures.
+    A caller's own tensors may change between calls, and come in as the plan's inputs.
     """
     storage, current = storage_of(tensor), recording()
-    may_change = tracing.get() or storage in current.inputs or storage in current.varying
+    may_change = storage in current.inputs or storage in current.varying
     return not may_change and storage.buffer is not None
 
 
@@ -36,4 +35,5 @@ def derive(source: Tensor, key: Hashable, body: Callable[[], Tensor]) -> Tensor:
     known, key = _results.setdefault(storage_of(source), {}), (layout_of(source), key)
     if key not in known:
         known[key] = record(source.device, {}, body, None).run(source.device, {}, None)
+        shared.add(storage_of(known[key]))
     return known[key]

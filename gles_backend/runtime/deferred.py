@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..gl.pool import Storage
+from ..gl.memory.pool import Storage
 from ..glsl.shader import Shader
 from ..tensor.binding import BufferBinding
 

@@ -45,7 +45,14 @@ class Family:
     shared_memory_pays: bool  # whether it beats the cache, barriers included
     coalesces_loads: bool  # whether a subgroup reads neighbouring addresses in one access
     prefers_texels: bool  # whether texelFetch beats a load from a storage buffer
-    tiles: tuple[Tile, ...] = ()  # the candidates for products that are staged in shared memory
+    # Whether a shader may unroll its loops and keep many loads in flight without spilling.
+    has_spare_registers: bool = False
+    # Whether large groups gain from passing tiles of their operands through shared memory.
+    stages_tiles: bool = False
+    tiles: tuple[Tile, ...] = ()  # the candidates for products that are staged so
+    # Whether the last group of a reduction to finish should add up all groups' partial results.
+    # Elsewhere a second dispatch does.
+    has_last_block_reduction: bool = False
     # Whether products first copy their operands into the order in which they read them. With few
     # registers, this leaves them for sums instead of addresses.
     packs_operands: bool = False
@@ -68,6 +75,9 @@ NVIDIA = Family(
     shared_memory_pays=True,
     coalesces_loads=True,
     prefers_texels=False,
+    has_spare_registers=True,
+    stages_tiles=True,
+    has_last_block_reduction=True,
     tiles=(
         Tile((128, 128), (16, 8), 8, TileSpeed(188e3, 78, 0.075, 2)),
         Tile((64, 128), (8, 8), 8, TileSpeed(160e3, 50, 0.045, 3)),
@@ -94,6 +104,7 @@ DESKTOP = replace(
     processors=32,
     invocations_to_fill=64_000,
     registers=64,
+    has_spare_registers=False,
     work_per_dispatch=2**34,  # a laptop's GPU may also be drawing the screen
 )
 
@@ -143,6 +154,7 @@ SOFTWARE = Family(
     shared_memory_pays=False,
     coalesces_loads=False,
     prefers_texels=True,
+    has_spare_registers=True,
 )
 
 # The first pattern that is found in a renderer's name, or a chip's, decides. Zink, ANGLE, D3D12 and

@@ -6,7 +6,7 @@ import functools
 from typing import Any, cast
 
 from ..tensor.tensor import Tensor
-from .plan import Function, recording
+from .recording import Function, recording
 
 
 def fused(function: Function) -> Function:
@@ -20,9 +20,9 @@ def fused(function: Function) -> Function:
     def call(*operands: Any, **options: Any) -> Any:
         if recording().graph:
             return function(*operands, **options)
-        from ..graph.graph import Graph  # the fuser is made of operators, so it lies above them
+        from ..graph.graph import Fuser  # the fuser is made of operators, so it lies above them
 
-        graph, earlier = Graph(), list(recording().storages)
+        graph, earlier = Fuser(), list(recording().storages)
         returned = function(*operands, **options)
         given = (x for x in (*operands, *options.values()) if isinstance(x, Tensor))
         results = returned if isinstance(returned, tuple) else (returned,)

@@ -6,31 +6,30 @@ import functools
 import itertools
 import math
 import operator
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from ..errors import ArgumentError, require_within
+from ..gl.commands.dispatch import COUNTERS, GROUP_COUNTS, TEXELS, Dispatch
 from ..gl.device import Device, driver_of
-from ..gl.dispatch import COUNTERS, GROUP_COUNTS, TEXELS, Dispatch
 from ..gl.limits import Limits
-from ..gl.program import Program
-from ..gl.reflection import Block, Variable
-from ..gl.textures import TextureUse
+from ..gl.programs.program import LinkedProgram
+from ..gl.programs.reflection import ActiveBlock, ActiveVariable
+from ..gl.textures.texture import TextureUse
 from ..glsl.probes import converts_halves_exactly
 from ..glsl.shader import Shader, Triple, compile_shader, full_source
+from ..symbolic.sizes import apply, extent
+from ..symbolic.tape import Traced
 from ..tensor.access import layout_of, storage_of
 from ..tensor.binding import BufferBinding, TextureBinding, binding_range
 from ..tensor.dtypes import FLOAT16, FLOAT32
 from ..tensor.layout import VECTOR_BYTES, Shape, power_of_two, round_up
-from ..tensor.symbols import apply, extent
-from ..tensor.tape import Traced
 from ..tensor.tensor import Tensor
 from . import uniforms
 from .deferred import Deferred, Inlined
 from .family import NO_WATCHDOG, family_of
-from .plan import Recording, recording
-from .scalars import Placeholder, UniformSlot
+from .recording import Recording, recording
 
 MAX_DISPATCHES = 1 << 20
 MAX_SHARED_ALLOCATION = 64 << 20
@@ -50,7 +49,7 @@ def prefers_texels(tensor: Tensor) -> bool:
     )
 
 
-def argument_name(block: Block) -> str:
+def argument_name(block: ActiveBlock) -> str:
     """The argument that a buffer block is bound to."""
     return str(block.members[0].path[0]).removesuffix("_ptr")
 
@@ -62,7 +61,7 @@ def launch(
     shared: int | None = None,
     /,
     **arguments: Any,
-) -> Program | None:
+) -> LinkedProgram | None:
     """Record a run of `global_size` invocations, rounded up to whole groups.
 
     `work` is the multiply-adds of one invocation, or their like; 0 for a user's shader, whose work
@@ -71,9 +70,10 @@ def launch(
     the families that need to know.
 
     An argument is a Tensor, a `BufferBinding`, a `TextureBinding` or a uniform's value. A uniform
-    may also come encoded or as a `Placeholder`, under the full name that the driver gives it. What
+    may also come encoded, under the full name that the driver gives it. What
     is left out is zero, or its initialiser. `gb_texels` names a tensor that is read through a
-    samplerBuffer, and `gb_groups` is one with the counts of an indirect dispatch.
+    samplerBuffer, and `gb_groups` is one with the counts of an indirect dispatch. `gb_writes` names
+    the tensors that the shader may write, which by default is `dst` alone.
     """
     if 0 in global_size:
         return None
@@ -89,7 +89,7 @@ def launch(
             storage.require(current.dispatches)
         elif isinstance(storage, Inlined) and bound.within is None:
             shader, work, more = storage.splice(shader, work, bound)
-            arguments |= more
+            arguments |= {**more, "gb_writes": (*_written(arguments), *_written(more))}
             tensors = tensors | {k: v for k, v in more.items() if isinstance(v, BufferBinding)}
     has_halves = any(bound.tensor.dtype == FLOAT16 for bound in tensors.values())
     if has_halves and converts_halves_exactly(device):
@@ -110,7 +110,7 @@ def _record(
     shared: int | None,
     tensors: dict[str, BufferBinding],
     arguments: dict[str, Any],
-) -> Program:
+) -> LinkedProgram:
     """The part of a launch that needs its program."""
     current = recording()
     device = current.device
@@ -136,6 +136,7 @@ def _record(
     pieces = list(_pieces(groups, counts, len(current.dispatches)))
     if len(pieces) > 1:
         shader = replace(shader, rebased=True)
+    report = None
     values = {**arguments, "gb_global_size": global_size, "gb_group_count": groups}
     if may_report:
         program, report, own = prepare.prepare(device, shader, tensors, images, global_size, counts)
@@ -146,7 +147,8 @@ def _record(
     elif shader.rebased:
         program = compile_shader(device, shader)
     values.update((f"{name}_attrs", bound) for name, bound in tensors.items())
-    ranges = _bind_buffers(current, program, tensors)
+    ranges, writes = _bind_buffers(current, program, tensors, _written(arguments))
+    assert not report or report.written_bindings <= {*writes}, f"{report.name} lacks gb_writes"
     textures = _bind_textures(program, images, device.limits) if images else None
     if texels := tensors.get(arguments.get("gb_texels", "")):
         ranges += ((TEXELS, current.slot(texels.tensor), texels.bytes.start, extent(texels.bytes)),)
@@ -164,10 +166,11 @@ def _record(
             for uniform in program.reflection.loose_uniforms
             if uniform.type.scalar
         )
-        _note_placeholders(program, values, len(current.dispatches))
         load = 0.0 if budget == NO_WATCHDOG else apply(_load, work, (*local, *counts), budget)
         current.dispatches.append(
-            Dispatch(program, counts, ranges, blocks, loose, textures, shader.source.name, load)
+            Dispatch(
+                program, counts, ranges, blocks, loose, textures, shader.source.name, load, writes
+            )
         )
     return program
 
@@ -176,12 +179,8 @@ def _load(work: int, invocations: Shape, budget: int) -> float:
     return (work or ASSUMED_WORK) * math.prod(invocations) / budget
 
 
-def _note_placeholders(program: Program, values: Mapping[str, Any], step: int) -> None:
-    reflection = program.reflection
-    members = [(block.binding, m) for block in reflection.uniform_blocks for m in block.members]
-    for binding, uniform in (*members, *((None, loose) for loose in reflection.loose_uniforms)):
-        if isinstance(number := values.get(uniform.name), Placeholder):
-            number.template.slots.append(UniformSlot(step, binding, uniform, number))
+def _written(arguments: Mapping[str, Any]) -> Collection[str]:
+    return cast(Collection[str], arguments.get("gb_writes", ("dst",)))
 
 
 def _group_counts(groups: Shape, limits: Triple, most: int) -> Triple:
@@ -192,7 +191,7 @@ def _group_counts(groups: Shape, limits: Triple, most: int) -> Triple:
 
 
 def _within_shared_memory(
-    device: Device, program: Program, counts: Triple, shared: int | None
+    device: Device, program: LinkedProgram, counts: Triple, shared: int | None
 ) -> Triple:
     """Fewer groups for a dispatch, if the driver would allocate too much shared memory for them.
 
@@ -228,8 +227,12 @@ def _pieces(groups: Shape, most: Triple, recorded: int) -> Iterator[tuple[Shape,
 
 
 def _bind_buffers(
-    current: Recording, program: Program, tensors: Mapping[str, BufferBinding]
-) -> tuple[tuple[int, int, int, int], ...]:
+    current: Recording,
+    program: LinkedProgram,
+    tensors: Mapping[str, BufferBinding],
+    written: Collection[str],
+) -> tuple[tuple[tuple[int, int, int, int], ...], tuple[int, ...]]:
+    """The ranges, and the bindings of those that are written."""
     ranges: dict[int, tuple[int, int, int, int]] = {}
     limit = current.device.limits.storage_block_bytes
     blocks = [(block.binding, block) for block in program.reflection.storage_blocks]
@@ -244,11 +247,12 @@ def _bind_buffers(
         entry = (binding, current.slot(bound.tensor), bound.bytes.start, size)
         if ranges.setdefault(binding, entry) != entry:
             raise _shared_binding(name, block.binding, "buffer")
-    return tuple(ranges.values())
+    writes = (at for at, block in blocks if at in ranges and argument_name(block) in written)
+    return tuple(ranges.values()), tuple(writes)
 
 
 def _bind_uniform_blocks(
-    program: Program, values: Mapping[str, Any]
+    program: LinkedProgram, values: Mapping[str, Any]
 ) -> tuple[tuple[int, bytes], ...]:
     blocks: dict[int, bytes] = {}
     for block in program.reflection.uniform_blocks:
@@ -266,7 +270,7 @@ def _shared_binding(name: str, binding: int, kind: str) -> ArgumentError:
 
 
 def _bind_textures(
-    program: Program, images: Mapping[str, TextureBinding], limits: Limits
+    program: LinkedProgram, images: Mapping[str, TextureBinding], limits: Limits
 ) -> TextureUse:
     units: dict[tuple[int, bool], TextureBinding] = {}
     for name, unit in program.units.items():
@@ -280,12 +284,10 @@ def _bind_textures(
     return TextureUse(tuple((*place, b.texture, b.level) for place, b in units.items()))
 
 
-def _words(variable: Variable, values: Mapping[str, Any]) -> bytes | None:
+def _words(variable: ActiveVariable, values: Mapping[str, Any]) -> bytes | None:
     value = values.get(variable.name)
-    if isinstance(value, bytes):
-        return value
-    if isinstance(value, Placeholder):
-        return value.words
+    if isinstance(value, bytes) or type(value) is Traced:
+        return cast(bytes, value)
     value = values.get(str(variable.path[0]))
     if isinstance(value, BufferBinding):
         return apply(int.to_bytes, value.attributes.get(str(variable.path[-1]), 0), 4, "little")
@@ -294,9 +296,9 @@ def _words(variable: Variable, values: Mapping[str, Any]) -> bytes | None:
     return apply(uniforms.encode, variable, uniforms.select(variable, value))
 
 
-def _pack(block: Block, values: Mapping[str, Any]) -> bytes:
+def _pack(block: ActiveBlock, values: Mapping[str, Any]) -> bytes:
     """What depends on symbols is placed apart, so that other sizes repeat only that."""
-    fixed, varying = list[tuple[Variable, bytes]](), list[tuple[Variable, bytes]]()
+    fixed, varying = list[tuple[ActiveVariable, bytes]](), list[tuple[ActiveVariable, bytes]]()
     for member in block.members:
         if words := _words(member, values):
             (varying if isinstance(words, Traced) else fixed).append((member, words))
@@ -304,7 +306,9 @@ def _pack(block: Block, values: Mapping[str, Any]) -> bytes:
     return apply(uniforms.placed, contents, varying) if varying else contents
 
 
-def _loose_value(program: Program, uniform: Variable, values: Mapping[str, Any]) -> bytes:
+def _loose_value(
+    program: LinkedProgram, uniform: ActiveVariable, values: Mapping[str, Any]
+) -> bytes:
     words = _words(uniform, values)
     if not words:
         return program.initial_values[uniform.name]

@@ -4,295 +4,199 @@ A function marked `@planned` is written as if it ran on every call: it validates
 with `allocate` and calls `launch`. But nothing runs while it does; it is recorded as a plan, and
 later calls with the same layouts and options replay that plan without entering it. So a call that
 raises has changed no tensor, and planned functions that call each other make one plan.
+
+Operators, kernels, `jit`, `Program` and models all find their plans here, in one cache.
 """
 
 from __future__ import annotations
 
-import bisect
 import functools
-import re
 from collections.abc import Callable, Sequence
-from contextvars import ContextVar, copy_context
-from dataclasses import dataclass, field, replace
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, cast
 
 from ..cache import Cache
-from ..check.layout import ReportLayout
 from ..errors import ArgumentError
 from ..gl.device import Device, default_device, driver_of
-from ..gl.dispatch import Dispatch
-from ..gl.driver import ARRIVAL_COUNTS, DISPATCH_COST
-from ..gl.pool import Storage
-from ..tensor.access import layout_of, storage_of, with_layout
-from ..tensor.binding import BINDING_ALIGNMENT
-from ..tensor.dtypes import UINT8, UINT32, DType
-from ..tensor.layout import Layout, Shape, dense
-from ..tensor.quant import Quant
-from ..tensor.signature import SCALARS as SCALARS
-from ..tensor.signature import add_operands, mixed_devices
-from ..tensor.symbols import Symbol, apply, example
+from ..gl.memory.pool import Storage
+from ..symbolic.numbers import value_of
+from ..symbolic.tape import Traced
+from ..tensor.access import layout_of, with_layout
+from ..tensor.signature import NUMBERS, numbers_in, signature
 from ..tensor.tensor import Tensor
-from ..tensor.tracing import tracing
 from ..tensor.transfer import upload_operand
+from ..tracing import RUN_NOW, open_traces, settle, snapshot, tracing
+from .recording import Function, current_recording, device_of, record
+from .recordings import Recordings, resized, sizes_of
 from .relocation import at_origin, relocated
-from .replay import InstrumentedPlan, Plan
-from .scalars import Placeholder, Template
+from .replay import Plan
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
+# A function, the name and value of each of its options, and then their types, as 1.0 equals 1.
+Job = tuple[Any, ...]
 _Key = tuple[Any, ...]
+_Slots = dict[Storage, int]
 
 
-class Graph(Protocol):
-    def add(self, function: Callable[..., None], *arguments: Any) -> None: ...
-
-
-@dataclass
-class Recording:
-    """Dispatches so far. Their slots index `storages`, which maps each one to its slot."""
-
-    device: Device
-    inputs: dict[Storage, int]
-    storages: dict[Storage, int]
-    dispatches: list[Dispatch] = field(default_factory=list)
-    reports: list[ReportLayout] = field(default_factory=list)
-    may_overflow: bool = False
-    varying: set[Storage] = field(default_factory=set)  # uploads that differ with the sizes
-    graph: Graph | None = None  # takes the `deferrable` calls, to fuse them
-    postponed: list[Callable[[], object]] | None = None  # takes launches, to compile them together
-
-    def slot(self, tensor: Tensor) -> int:
-        if tensor.device is not self.device:
-            raise mixed_devices(self.device, tensor.device)
-        return self.storages.setdefault(storage_of(tensor), len(self.storages))
-
-
-_recording: ContextVar[Recording | None] = ContextVar("recording", default=None)
-
-
-def recording() -> Recording:
-    current = _recording.get()
-    assert current, "only planned functions may allocate and launch"
-    return current
-
-
-def allocate(shape: Shape, dtype: DType, quant: Quant | None = None) -> Tensor:
-    """A new contiguous tensor, which gets its memory each time the plan runs."""
-    layout = dense(shape, dtype, quant)
-    return allocate_layout(layout, layout.nbytes)
-
-
-def allocate_layout(layout: Layout, nbytes: int) -> Tensor:
-    trace = tracing.get()
-    return Tensor(recording().device, trace.allocate(nbytes) if trace else Storage(nbytes), layout)
-
-
-def deferrable(function: Function) -> Function:
-    """While a graph is recorded, a call becomes a node of it, and is lowered later if at all."""
-
-    @functools.wraps(function)
-    def call(*arguments: Any) -> None:
-        if graph := recording().graph:
-            graph.add(function, *arguments)
-        else:
-            function(*arguments)
-
-    return cast(Function, call)
-
-
-def planned(
-    function: Function, hides_scalars: bool = False, shows_offsets: bool = False
-) -> Function:
+def planned(function: Function) -> Function:
     """Record `function` once per kind of call; see the top of this module.
 
-    Positional arguments are operands: tensors, Python scalars, None, arrays (which are uploaded)
-    or the Device to work on. `out` is a tensor. Other keywords are options, compared by type and
+    Positional arguments are operands: tensors, Python numbers, None, arrays (which are uploaded)
+    or the Device to work on. The function gets a `Symbol` for each number, so that other values
+    need no new recording. `out` is a tensor. Other keywords are options, compared by type and
     equality. As 1.0 equals 1, a caller turns any sequence from a user into integers first.
-    With `shows_offsets`, as for a user's shader, a view near the start of its storage keeps the
-    offset that `Tensor3DAttributes.of` reports.
     """
-
-    # Only an option that is a number can equal one of another type, and looking costs time.
-    takes_numbers = any(
-        re.search(r"\b(int|float|Any)\b", str(kind)) for kind in function.__annotations__.values()
-    )
 
     @functools.wraps(function)
     def call(*operands: Any, out: Any = None, **options: Any) -> Any:
-        parts = [function, *options, *options.values()]
-        if takes_numbers:
-            parts += map(type, options.values())
-        slots: dict[Storage, int] = {}
-        device = add_operands(parts, slots, operands, out)
-        if not device:
-            if trace := tracing.get():
-                given = [trace.operand(value, hides_scalars) for value in operands]
-                return enter(_upload_arrays(given, out), out, options)
-            return call(*_upload_arrays(operands, out), out=out, **options)
-        if _recording.get():
-            return enter(operands, out, options)
-        if device is True:
-            device = default_device()
-        try:
-            plan = driver_of(device).plans.get(key := tuple(parts))
-        except TypeError:  # an option that cannot be hashed, such as a list of axes
-            plan, key = None, ()
-        if not plan:
-            plan = find_plan(device, key, slots, operands, out, options)
-        return plan.run(device, slots, out)
-
-    def enter(operands: Sequence[Any], out: Any, options: dict[str, Any]) -> Any:
-        return function(*operands, **options, **({} if out is None else {"out": out}))
-
-    def find_plan(
-        device: Device,
-        key: _Key,
-        slots: dict[Storage, int],
-        operands: Sequence[Any],
-        out: Any,
-        options: dict[str, Any],
-    ) -> Plan:
-        """Adapt a plan that differs only in offsets or scalars, or else record one."""
-        if not key:
-            return record(device, slots, lambda: enter(operands, out, options), out)
-        templates, template_key = driver_of(device).plans, (*key[:-1], Template)
-        plans: Cache[Plan] = templates  # one cache holds both
-        numbers = [operand if type(operand) in SCALARS else None for operand in operands]
-        if general := templates.get(template_key):
-            plan, template = general
-            filled = plan.with_dispatches(template.fill(plan.dispatches, numbers))
-            return plans.put_if_repeated(key, filled, plan.weight)
-        if moved := at_origin(device, [*operands, out], BINDING_ALIGNMENT * shows_offsets):
-            *operands, out = moved
-            parts, regions = (
-                list(key[: 1 + (2 + takes_numbers) * len(options)]),
-                dict[Storage, int](),
-            )
-            add_operands(parts, regions, operands, out)
-            own = tuple(parts)
-            plan = plans.get(own) or find_plan(device, own, regions, operands, out, options)
-            return plans.put_if_repeated(key, relocated(plan, regions, slots), plan.weight)
-        template = Template(numbers)
-        if hides_scalars:
-            operands = [
-                operand if template.numbers[place] is None else Placeholder(template, place)
-                for place, operand in enumerate(operands)
-            ]
-        plan = record(device, slots, lambda: enter(operands, out, options), out)
-        if template.slots and template.is_general:
-            templates.put(template_key, (plan, template))
-        return plans.put(key, plan, plan.weight)
+        return run((function, *options.items(), *map(type, options.values())), operands, out)
 
     return cast(Function, call)
 
 
-def planned_for_any_scalars(function: Function) -> Function:
-    """As `planned`, but other values of the Python scalars need no new recording: scalars.py."""
-    return planned(function, hides_scalars=True)
+def with_options(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    """A planned function whose options are looked at once. It takes a tuple of operands."""
+    return functools.partial(run, job_of(function.__wrapped__, **options))  # type: ignore[attr-defined]
 
 
-def device_of(values: Sequence[object]) -> Device:
-    """The device of the first tensor, or else the one being recorded for, or the default."""
-    for value in values:
-        if isinstance(value, Tensor):
-            return value.device
-    current = _recording.get()
-    return current.device if current else default_device()
+def job_of(function: Callable[..., Any], **options: Any) -> Job:
+    return function, *options.items(), *map(type, options.values())
 
 
-def _upload_arrays(operands: Sequence[Any], out: Any) -> list[Any]:
+def options_of(job: Job) -> dict[str, Any]:
+    return dict(job[1 : 1 + len(job) // 2])
+
+
+def enter(job: Job, operands: Sequence[Any], out: Any) -> Any:
+    """Call the function itself, within a recording."""
+    return job[0](*operands, **options_of(job), **({} if out is None else {"out": out}))
+
+
+def run(job: Job, operands: Sequence[Any], out: Any = None, is_fused: bool = False) -> Any:
+    """Run a job, or note it in this thread's trace. `jit` leaves one that `is_fused` alone."""
+    slots: _Slots = {}
+    device, key, numbers = signature(job, slots, operands, out)
+    if not device:
+        return _run_converted(job, operands, out, is_fused)
+    if current_recording.get():
+        return enter(job, operands, out)
+    if device is True:
+        device = default_device()
+    if open_traces:
+        trace = tracing.get()
+        if trace and (not is_fused or trace.is_snapshot):
+            result = trace.note(key, numbers, slots, device, operands, out)
+            if result is not RUN_NOW:
+                return result
+        settle(slots)
+    try:
+        plan = driver_of(device).plans.get((key, numbers))
+    except TypeError:
+        return run(hashable(job), operands, out)
+    if not plan:
+        plan = _find(device, (key, numbers), slots, operands, out)
+    if open_traces and plan.writes:
+        settle((), [storage for storage, slot in slots.items() if slot in plan.writes])
+    return plan.run(device, slots, out)
+
+
+def hashable(job: Job) -> Job:
+    """A job in place of one with an option such as a list. It equals no other."""
+    return (functools.partial(job[0], **options_of(job)),)
+
+
+def _run_converted(job: Job, operands: Sequence[Any], out: Any, is_fused: bool) -> Any:
+    """With arrays or symbols among the operands."""
     if out is not None and type(out) is not Tensor:
         raise ArgumentError(f"out is a {type(out).__name__}; it must be a Tensor")
-    device = device_of([*operands, out])
-    ready = (Tensor, Device, Placeholder, type(None), *SCALARS)
-    operands = [int(value) if type(value) is Symbol else value for value in operands]
-    return [value if type(value) in ready else upload_operand(value, device) for value in operands]
+    device, ready = device_of([*operands, out]), (Tensor, Device, type(None), *NUMBERS)
+    operands = [
+        value
+        if type(value) in ready or isinstance(value, Traced)
+        else upload_operand(value, device)
+        for value in operands
+    ]
+    if current_recording.get():
+        return enter(job, operands, out)
+    if not (trace := snapshot()):
+        return run(job, [*map(value_of, operands)], out, is_fused)
+    result = run(job, [x.value if isinstance(x, Traced) else x for x in operands], out)
+    trace.link(operands)
+    return result
 
 
-def record(
-    device: Device, inputs: dict[Storage, int], body: Callable[[], Any], out: Tensor | None
-) -> Plan:
-    driver_of(device).worker.require_open()
-    driver_of(device).plans_made += 1
-    current = Recording(device, inputs, dict(inputs))
-    # A context of its own, so that not even Ctrl-C can leave this thread recording.
-    context = copy_context()
-    context.run(_recording.set, current)
-    returned = context.run(body)
-    tensors = returned if isinstance(returned, tuple) else () if returned is None else (returned,)
-    results = [current.slot(tensor) for tensor in tensors]
-    storages = list(current.storages)
-    constants = [slot for slot in range(len(inputs), len(storages)) if storages[slot].buffer]
-    final = {slot: index for index, slot in enumerate([*range(len(inputs)), *constants])}
-    allocations = _assign_memory(current.dispatches, storages, results, final)
-    dispatches = tuple(
-        replace(step, ranges=tuple((at, final[slot], o, n) for at, slot, o, n in step.ranges))
-        for step in current.dispatches
-    )
-    parts = (
-        dispatches,
-        tuple(storages[slot] for slot in constants),
-        tuple(allocations),
-        tuple(
-            (final[slot], None if tensor is out else layout_of(tensor))
-            for slot, tensor in zip(results, tensors, strict=True)
-        ),
-        isinstance(returned, tuple),
-        sum(DISPATCH_COST + sum(size for *_, size in step.ranges) for step in dispatches),
-        current.may_overflow,
-    )
-    return InstrumentedPlan(*parts, tuple(current.reports)) if current.reports else Plan(*parts)
+def plan_for(
+    device: Device, job: Job, operands: Sequence[Any], out: Any = None
+) -> tuple[Plan, _Slots]:
+    """The plan that `run` would run, and its inputs. All operands are ready to use."""
+    slots: _Slots = {}
+    _, key, numbers = signature(job, slots, operands, out)
+    plan = driver_of(device).plans.get((key, numbers))
+    return plan or _find(device, (key, numbers), slots, operands, out), slots
 
 
-def _assign_memory(
-    dispatches: list[Dispatch], storages: list[Storage], results: list[int], final: dict[int, int]
-) -> list[int]:
-    """Give each new storage a slot in `final`, and return the sizes of the slots.
+def _find(device: Device, key: _Key, slots: _Slots, operands: Sequence[Any], out: Any) -> Plan:
+    """Adapt a plan that differs only in numbers, offsets or open sizes, or else record one.
 
-    Temporaries share a slot when one's last dispatch comes before the other's first.
+    A function with the attribute `has_open_sizes` takes symbols for the sizes of its tensors too,
+    and all its numbers are sizes.
     """
-    first_slot = len(final)
+    plans, job, values = driver_of(device).plans, key[0][0], numbers_in(key[1])
+    general = key[0], Recordings
+    if (known := plans.get(general)) and (plan := known.evaluate(values)):
+        return cast(Plan, plans.put_if_repeated(key, plan))
+    if moved := at_origin(device, [*operands, out]):
+        plan, regions = plan_for(device, job, moved[:-1], moved[-1])
+        return cast(Plan, plans.put_if_repeated(key, relocated(plan, regions, slots)))
+    # Reports and timings belong to one size.
+    has_sizes = getattr(job[0], "has_open_sizes", False)
+    if has_sizes and not (device.check or device.tune):
+        general, values = _with_open_sizes(key[0], operands)
+        if (known := plans.get(general)) and (plan := known.evaluate(values)):
+            return cast(Plan, plans.put_if_repeated(key, plan))
+    elif has_sizes or not values:
+        plan = record(device, slots, lambda: enter(job, operands, out), out)
+        return cast(Plan, plans.put(key, plan))
+
+    def record_with(symbols: Sequence[Any]) -> Plan:
+        given = _substituted(operands, symbols, has_sizes)
+        return record(device, slots, lambda: enter(job, given, out), out)
+
+    known = known or Recordings(values if has_sizes else None)
+    plan = known.record(values, record_with)
+    plans.put(general, known)
+    return cast(Plan, plans.put(key, plan))
+
+
+def _with_open_sizes(key: _Key, operands: Sequence[Any]) -> tuple[_Key, list[int]]:
+    """A key that leaves all sizes out, and those sizes."""
+    kinds: list[Any] = [key[0], *(part for part in key if type(part) is int)]
     sizes: list[int] = []
-    for slot in results:
-        if slot not in final:
-            final[slot] = first_slot + len(sizes)
-            sizes.append(storages[slot].nbytes)
-    last_use = {
-        slot: step for step in dispatches for _, slot, _, _ in step.ranges if slot not in final
-    }
-    free: list[tuple[int, int]] = []  # the size and number of each idle slot, in order
-    for step in dispatches:
-        slots = dict.fromkeys(slot for _, slot, _, _ in step.ranges)
-        for slot in slots:
-            if slot not in final:
-                needed = storages[slot].nbytes
-                if not free:
-                    free.append((0, len(sizes)))
-                    sizes.append(0)
-                # The smallest that is large enough, or else the largest.
-                _, best = free.pop(min(bisect.bisect(free, (example(needed),)), len(free) - 1))
-                sizes[best] = apply(max, sizes[best], needed)
-                final[slot] = first_slot + best
-        for done in (final[slot] - first_slot for slot in slots if last_use.get(slot) is step):
-            bisect.insort(free, (example(sizes[done]), done))
-    return sizes
+    for operand in operands:
+        if type(operand) is Tensor:
+            own = sizes_of(layout := layout_of(operand))
+            kinds.append((operand.ndim, len(own), layout.dtype, layout.quant, layout.padding))
+            sizes += own
+        elif type(operand) is int:
+            sizes.append(operand)
+    return (tuple(kinds), Recordings), sizes
 
 
-def zeroed(layout: Layout, nbytes: int) -> Tensor:
-    """A new tensor whose whole storage is zero."""
-    tensor = allocate_layout(layout, nbytes)
-    with_layout(tensor, dense((nbytes,), UINT8))[...] = 0
-    return tensor
+def _substituted(operands: Sequence[Any], symbols: Sequence[Any], has_sizes: bool) -> list[Any]:
+    rest, given = iter(symbols), []
+    for operand in operands:
+        if type(operand) in NUMBERS:
+            operand = next(rest)
+        elif has_sizes and type(operand) is Tensor:
+            sizes = [next(rest) for _ in sizes_of(layout_of(operand))]
+            operand = with_layout(operand, resized(layout_of(operand), sizes))
+        given.append(operand)
+    return given
 
 
-def overflow_flag() -> Tensor:
-    """The word that a shader sets to have the next read warn of an integer that has wrapped."""
-    current = recording()
-    current.may_overflow = True
-    return Tensor(current.device, driver_of(current.device).overflow.storage, dense((1,), UINT32))
+def forget(plans: Cache[Any], function: object) -> None:
+    """Let go of a function's plans, and so of the weights that they hold."""
+    plans.drop(functools.partial(is_of, function))
 
 
-def arrival_counts() -> Tensor:
-    """Words in which groups count how many of them are done. A launch has to leave them at zero."""
-    device = recording().device
-    return Tensor(device, driver_of(device).arrivals, dense((ARRIVAL_COUNTS,), UINT32))
+def is_of(function: object, key: Any) -> bool:
+    """Whether an entry of the cache belongs to a function."""
+    return type(key[0]) is tuple and type(job := key[0][0]) is tuple and job[0] is function

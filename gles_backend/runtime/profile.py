@@ -7,11 +7,12 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from ..gl.commands.dispatch import Dispatch
 from ..gl.device import Device, driver_of, resolve_device
-from ..gl.dispatch import Dispatch
 from ..glsl.includes import include_dir
 from ..glsl.shader import Triple
 from ..text import format_seconds, format_table
+from ..tracing import flush
 from . import launch
 
 
@@ -86,10 +87,12 @@ def profile(device: Device | None = None) -> Iterator[Profile]:
         shape = dispatch.groups, program.reflection.local_size
         result.dispatches.append(TimedDispatch(name, program.source, *shape, nbytes, seconds))
 
+    flush()
     driver.observe(note, True)
     compiles, plans = driver.programs_made, driver.plans_made
     try:
         yield result
+        flush()
     finally:
         result.compiles, result.plans = driver.programs_made - compiles, driver.plans_made - plans
         if not driver.worker.refusal:  # the block may have closed the device

@@ -12,12 +12,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from ..gl.commands.dispatch import Dispatch
 from ..gl.device import Device, driver_of
-from ..gl.dispatch import Dispatch
-from ..gl.pool import Storage
+from ..gl.memory.pool import Storage
 from ..tensor.access import layout_of, parts_of
+from ..tensor.binding import BINDING_ALIGNMENT
 from ..tensor.layout import VECTOR_BYTES, round_up
 from ..tensor.tensor import Tensor
+from .guards import Guard
 from .replay import Plan
 
 
@@ -31,20 +33,23 @@ class Region(Storage):
         self.parent, self.start = parent, start
 
 
-def at_origin(device: Device, values: Sequence[Any], least: int = 0) -> list[Any] | None:
+def binding_alignment(device: Device) -> int:
+    return max(VECTOR_BYTES, driver_of(device).context.limits.storage_alignment)
+
+
+def at_origin(device: Device, values: Sequence[Any]) -> list[Any] | None:
     """The values with their tensors in regions, or None if all are at the origin already.
 
     Views that may share a vector stay in one region, so that operators still see the overlap. One
-    that starts within the first `least` bytes stays where it is.
+    that starts near the start of its storage keeps the offset that `Tensor3DAttributes.of` reports.
     """
-    driver = driver_of(device)
-    alignment = max(VECTOR_BYTES, driver.context.limits.storage_alignment)
+    alignment = binding_alignment(device)
     spans = {at: layout_of(x).padded.span for at, x in enumerate(values) if type(x) is Tensor}
     moved, latest = list(values), dict[Storage, tuple[Storage, int, int]]()
     for at in sorted(filter(spans.get, spans), key=lambda at: spans[at].start):
         layout, storage, _ = parts_of(values[at])
         region, start, stop = latest.get(storage, (storage, 0, 0))
-        if spans[at].start >= stop and spans[at].start >= max(alignment, least):
+        if spans[at].start >= stop and spans[at].start >= BINDING_ALIGNMENT:
             start = spans[at].start - spans[at].start % alignment
             region = Region(storage, start)
         latest[storage] = region, start, max(stop, round_up(spans[at].stop, alignment))
@@ -76,5 +81,16 @@ def relocated(plan: Plan, regions: dict[Storage, int], inputs: dict[Storage, int
         )
         return replace(step, ranges=tuple(ranges))
 
+    def move_guard(guard: Guard) -> Guard:
+        slot, start = places[guard.slot]
+        return guard._replace(slot=slot, layout=guard.layout.shifted(start))
+
     results = ((places[slot][0], at and at.shifted(places[slot][1])) for slot, at in plan.results)
-    return replace(plan, dispatches=tuple(map(move, plan.dispatches)), results=tuple(results))
+    waits = plan.waits and replace(plan.waits, guards=tuple(map(move_guard, plan.waits.guards)))
+    return replace(
+        plan,
+        dispatches=tuple(map(move, plan.dispatches)),
+        results=tuple(results),
+        writes=tuple({places[slot][0] for slot in plan.writes}),
+        waits=waits,
+    )

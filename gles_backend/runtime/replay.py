@@ -3,116 +3,141 @@
 from __future__ import annotations
 
 import threading
+import weakref
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from ..check.layout import ReportLayout
-from ..check.report import Report
+from ..check.report import CheckReport
+from ..gl.commands.dispatch import Dispatch
 from ..gl.device import Device, driver_of
-from ..gl.dispatch import Dispatch
-from ..gl.pool import Storage
+from ..gl.driver import Driver
+from ..gl.memory.pool import Storage
 from ..tensor.layout import Layout
 from ..tensor.tensor import Tensor
+from .guards import Guard, require_between
+
+_BYTES_PER_DISPATCH = 2048  # of the host's memory, roughly
+
+# Constants that something else keeps alive, such as a model's weights. They cost a plan nothing.
+shared: weakref.WeakSet[Storage] = weakref.WeakSet()
 
 
-@dataclass(slots=True)  # as a Dispatch, it never changes
+@dataclass(frozen=True)
+class Waits:
+    """What the host has to read while a plan runs: launches that report back, and guards."""
+
+    reports: tuple[ReportLayout, ...]
+    guards: tuple[Guard, ...]
+    # The plan reaches the worker in parts, and its textures must not be shared between them.
+    turn: threading.Lock = field(default_factory=threading.Lock)
+
+    @property
+    def stops(self) -> set[int]:
+        """The dispatches before which the host has something to do."""
+        ends = (end for own in self.reports for end in (own.steps.start, own.steps.stop))
+        return {*ends, *(end for own in self.guards for end in (own.step, own.due))}
+
+
+@dataclass(slots=True, eq=False)  # as a Dispatch, it never changes
 class Plan:
     """Slots count the call's own storages, then `constants`, then new ones of `allocations` bytes.
 
-    Each result is a slot and a layout, or a slot and None for the call's own `out`.
+    Each result is a slot and a layout, or a slot and None for the call's own `out`. With `extras`,
+    the results come as a tuple, followed by those. `writes` are slots of the call's own.
     """
 
     dispatches: tuple[Dispatch, ...]
     constants: tuple[Storage, ...]
     allocations: tuple[int, ...]
     results: tuple[tuple[int, Layout | None], ...]
-    returns_tuple: bool
+    extras: tuple[Any, ...] | None
+    writes: tuple[int, ...]
     cost: int
     may_overflow: bool
+    waits: Waits | None
+    was_used: bool = False  # since the cache last looked
 
     @property
-    def weight(self) -> int:
-        """In a cache, a long plan takes the room of several."""
-        return 1 + len(self.dispatches) // 32
+    def nbytes(self) -> int:
+        """The memory that keeping it takes, on the host and on the device."""
+        own = sum(storage.nbytes for storage in self.constants if storage not in shared)
+        return own + _BYTES_PER_DISPATCH * len(self.dispatches)
 
-    def with_dispatches(self, dispatches: tuple[Dispatch, ...]) -> Plan:
-        """As `dataclasses.replace`, which takes as long as a whole small call."""
-        return Plan(
-            dispatches,
-            self.constants,
-            self.allocations,
-            self.results,
-            self.returns_tuple,
-            self.cost,
-            self.may_overflow,
-        )
-
-    def part(self, kept: range) -> Plan:
-        """A plan of some of the dispatches."""
-        return self.with_dispatches(self.dispatches[kept.start : kept.stop])
-
-    def run(self, device: Device, inputs: dict[Storage, int], out: Tensor | None) -> Any:
+    def run(self, device: Device, inputs: Iterable[Storage], out: Tensor | None) -> Any:
         driver = driver_of(device)
         if driver.worker.refusal:
             driver.worker.require_open()
-        storages, buffers = [*inputs, *self.constants], []
+        storages = [*inputs, *self.constants]
         for nbytes in self.allocations:
             storages.append(driver.pool.allocate(nbytes))
+        self.issue(driver, storages)
+        if self.extras is None and len(self.results) == 1:  # the usual case, without a call
+            slot, layout = self.results[0]
+            return Tensor(device, storages[slot], layout) if layout else out
+        return self.returned(device, storages, out)
+
+    def returned(self, device: Device, storages: Sequence[Storage], out: Tensor | None) -> Any:
+        tensors = [Tensor(device, storages[s], at) if at else out for s, at in self.results]
+        if self.extras is not None:
+            return (*tensors, *self.extras)
+        return tensors[0] if tensors else None
+
+    def issue(self, driver: Driver, storages: Sequence[Storage]) -> None:
+        """Run it on a storage for each slot."""
+        buffers, self.was_used = [], True
         for storage in storages:  # a comprehension is a call, before Python 3.12
             buffers.append(storage.buffer)
-        if self.dispatches:
+        if self.waits:
+            self._issue_in_parts(driver, storages, buffers, self.waits)
+        elif self.dispatches:
             driver.submit(self.dispatches, buffers, self.cost)
         if self.may_overflow:
             driver.overflow.may_be_set = True
-        if self.returns_tuple:
-            return tuple(Tensor(device, storages[s], at) if at else out for s, at in self.results)
-        for slot, layout in self.results:
-            return Tensor(device, storages[slot], layout) if layout else out
-        return None
-
-
-@dataclass(slots=True)
-class InstrumentedPlan(Plan):
-    """A plan with launches that report back, and so have to be waited for."""
-
-    reports: tuple[ReportLayout, ...]
-    # It reaches the worker in several parts, and its textures must not be shared between them.
-    turn: threading.Lock = field(default_factory=threading.Lock)
-
-    def with_dispatches(self, dispatches: tuple[Dispatch, ...]) -> Plan:
-        return replace(self, dispatches=dispatches)
 
     def part(self, kept: range) -> Plan:
-        reports = (
-            replace(own, steps=range(own.steps.start - kept.start, own.steps.stop - kept.start))
-            for own in self.reports
-            if own.steps.start in kept
+        """A plan of some of the dispatches, with the guards that follow them."""
+        waits = self.waits and Waits(
+            tuple(
+                replace(own, steps=range(own.steps.start - kept.start, own.steps.stop - kept.start))
+                for own in self.waits.reports
+                if own.steps.start in kept
+            ),
+            tuple(
+                own._replace(step=len(kept), due=len(kept))
+                for own in self.waits.guards
+                if kept.start <= own.step <= kept.stop
+            ),
         )
-        return replace(
-            self, dispatches=self.dispatches[kept.start : kept.stop], reports=tuple(reports)
-        )
+        return replace(self, dispatches=self.dispatches[kept.start : kept.stop], waits=waits)
 
-    def run(self, device: Device, inputs: dict[Storage, int], out: Tensor | None) -> Any:
-        driver_of(device).worker.require_open()
-        report = Report()
-        with self.turn:
-            returned = self._run(device, inputs, out, report)
-        report.deliver()
-        return returned
-
-    def _run(
-        self, device: Device, inputs: dict[Storage, int], out: Tensor | None, report: Report
-    ) -> Any:
-        driver = driver_of(device)
-        new = tuple(map(driver.pool.allocate, self.allocations))
-        storages = [*inputs, *self.constants, *new]
-        buffers = [storage.buffer for storage in storages]
-        done = 0
-        for launch in self.reports:
-            driver.submit(self.dispatches[done : launch.steps.start], buffers, 0)
-            done = launch.steps.stop
-            report.run(driver, launch, self.dispatches[launch.steps.start : done], storages)
-        rest = (self.dispatches[done:], (*self.constants, *new), ())
-        return Plan(*rest, self.results, self.returns_tuple, 0, self.may_overflow).run(
-            device, inputs, out
-        )
+    def _issue_in_parts(
+        self, driver: Driver, storages: Sequence[Storage], buffers: list[Any], waits: Waits
+    ) -> None:
+        report, launches = CheckReport(), {own.steps.start: own for own in waits.reports}
+        awaited: list[tuple[Guard, Any, Callable[[], None]]] = []
+        guards, done = list(waits.guards[::-1]), 0
+        try:
+            with waits.turn:
+                for stop in sorted({*waits.stops, len(self.dispatches)}):
+                    if done < stop and done in launches:
+                        report.run(driver, launches[done], self.dispatches[done:stop], storages)
+                    elif done < stop:
+                        driver.submit(self.dispatches[done:stop], buffers, 0)
+                    done = stop
+                    while guards and guards[-1].step == stop:
+                        own = guards.pop()
+                        values = np.empty(own.layout.size, own.layout.dtype)
+                        wait = driver.download_later(storages[own.slot], own.layout.offset, values)
+                        awaited.append((own, values, wait))
+                    if awaited and awaited[-1][0].due == stop:
+                        awaited[-1][2]()  # reads finish in order
+                        for own, values, _ in awaited:
+                            require_between(values, own.faults, own.start, own.stop)
+                        awaited.clear()
+        finally:
+            report.print()
+        report.raise_findings()

@@ -9,10 +9,10 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 
 from ..errors import require_within
+from ..symbolic.sizes import extent, interval
 from ..tensor.access import layout_of, unpadded
 from ..tensor.binding import fits_binding
 from ..tensor.layout import Shape
-from ..tensor.symbols import extent, interval
 from ..tensor.tensor import Tensor
 from .launch import MAX_DISPATCHES
 

@@ -14,14 +14,14 @@ import numpy as np
 from ..cache import load_json, store_json
 from ..errors import CompileError, LimitError, OutOfMemoryError
 from ..gl.device import Device, driver_of
-from ..gl.pool import Storage
+from ..gl.memory.pool import Storage
 from ..glsl.includes import include_dir
 from ..tensor.access import layout_of, storage_of
 from ..tensor.binding import binding_range
 from ..tensor.tensor import Tensor
 from .constants import is_constant
 from .family import family_of
-from .plan import record, recording
+from .recording import record, recording
 from .replay import Plan
 
 Candidate = TypeVar("Candidate", bound=Hashable)
@@ -95,11 +95,11 @@ def fastest(
 
 def _race(device: Device, plans: dict[Candidate, Plan], slots: dict[Storage, int]) -> Candidate:
     def seconds(candidate: Candidate, runs: int) -> float:
-        device.synchronize()
+        driver_of(device).synchronize()
         start = time.perf_counter()
         for _ in range(runs):
             plans[candidate].run(device, slots, None)
-        device.synchronize()
+        driver_of(device).synchronize()
         return (time.perf_counter() - start) / runs
 
     for candidate in plans:  # drivers finish compiling at the first run

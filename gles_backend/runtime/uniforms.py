@@ -11,26 +11,26 @@ from typing import Any
 import numpy as np
 
 from ..errors import ArgumentError
-from ..gl.reflection import Variable
+from ..gl.programs.reflection import ActiveVariable
 from ..tensor.dtypes import FLOAT32, INT32, UINT32, as_numpy, require_in_range
 from ..tensor.layout import Shape
 
 DTYPES = {"float": FLOAT32, "int": INT32, "uint": UINT32, "bool": UINT32}
 
 
-def shape_of(variable: Variable) -> Shape:
+def shape_of(variable: ActiveVariable) -> Shape:
     """The NumPy shape that a variable takes. A matrix is (rows, columns), as in mathematics."""
     return (*([variable.array_size] if variable.is_array else []), *variable.type.shape[::-1])
 
 
-def strides_of(variable: Variable) -> Shape:
+def strides_of(variable: ActiveVariable) -> Shape:
     """The strides that go with `shape_of`, inside a block."""
     matrix = (variable.matrix_stride, 4) if variable.is_row_major else (4, variable.matrix_stride)
     inner = [(), (4,), matrix][len(variable.type.shape)]
     return (*([variable.array_stride] if variable.is_array else []), *inner)
 
 
-def select(variable: Variable, value: Any) -> Any:
+def select(variable: ActiveVariable, value: Any) -> Any:
     """The part of an argument that a field of a struct, or a row of an array, takes."""
     try:
         for step in variable.path[1:]:
@@ -43,7 +43,7 @@ def select(variable: Variable, value: Any) -> Any:
     return value
 
 
-def encode(variable: Variable, value: Any) -> bytes:
+def encode(variable: ActiveVariable, value: Any) -> bytes:
     """A value as 32-bit words in C order, after checking that it fits the variable."""
     scalar, shape = variable.type.scalar, shape_of(variable)
     if type(value) is int and not shape and scalar in ("int", "uint") and 0 <= value < 2**31:
@@ -75,7 +75,7 @@ def encode(variable: Variable, value: Any) -> bytes:
     return array.astype(DTYPES[scalar]).tobytes()
 
 
-def place(block: bytearray, variable: Variable, words: bytes) -> None:
+def place(block: bytearray, variable: ActiveVariable, words: bytes) -> None:
     """Write encoded words into a block."""
     if variable.is_array or len(variable.type.shape) == 2:
         shape = shape_of(variable)
@@ -85,7 +85,7 @@ def place(block: bytearray, variable: Variable, words: bytes) -> None:
         block[variable.offset : variable.offset + len(words)] = words
 
 
-def placed(block: bytes, members: Iterable[tuple[Variable, bytes]]) -> bytes:
+def placed(block: bytes, members: Iterable[tuple[ActiveVariable, bytes]]) -> bytes:
     """A copy of a block, with these encoded members."""
     contents = bytearray(block)
     for variable, words in members:
@@ -93,7 +93,7 @@ def placed(block: bytes, members: Iterable[tuple[Variable, bytes]]) -> bytes:
     return bytes(contents)
 
 
-def as_loose(variable: Variable, words: bytes) -> bytes:
+def as_loose(variable: ActiveVariable, words: bytes) -> bytes:
     """Encoded words as glUniform takes them: all of them, and column by column."""
     if len(variable.type.shape) < 2:
         return words.ljust(element_bytes(variable) * variable.array_size, b"\0")
@@ -101,5 +101,5 @@ def as_loose(variable: Variable, words: bytes) -> bytes:
     return rows.swapaxes(1, 2).tobytes()
 
 
-def element_bytes(variable: Variable) -> int:
+def element_bytes(variable: ActiveVariable) -> int:
     return 4 * math.prod(variable.type.shape)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import Any
 
-from ..gl.pool import Storage
+from ..gl.memory.pool import Storage
 from .layout import Layout
 from .quant import Quant
 from .tensor import Tensor

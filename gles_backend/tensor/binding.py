@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ..gl.limits import Limits
-from ..gl.textures import Texture
+from ..gl.textures.texture import GLTexture
+from ..symbolic.sizes import extent, interval
 from .access import layout_of
 from .attributes import attribute_values
 from .layout import VECTOR_BYTES, Layout, Shape, round_up
-from .symbols import extent, interval
 from .tensor import Tensor
 
 # The coarsest alignment that a driver may ask for. Using it everywhere gives a shader the same
@@ -63,7 +63,7 @@ class TextureBinding:
     Textures that were filled from the same tensor have equal `origin`s.
     """
 
-    texture: Texture
+    texture: GLTexture
     is_sampled: bool = False
     must_fill: bool = False
     level: int = 0

@@ -12,17 +12,17 @@ from typing import Any, NamedTuple
 
 from ..errors import ArgumentError, require_within
 from ..gl.limits import MAX_TENSOR_BYTES
+from ..symbolic.sizes import Size, interval
+from ..symbolic.sizes import power_of_two as power_of_two
 from .dtypes import DType
 from .quant import Quant
-from .symbols import Symbol, interval
-from .symbols import power_of_two as power_of_two
 
 MAX_RANK = 8
 VECTOR_BYTES = 16
 
 Shape = tuple[int, ...]
 
-_INTEGERS = frozenset([int, Symbol])
+_INTEGERS = frozenset([int, Size])
 
 
 class Padding(NamedTuple):
@@ -93,11 +93,6 @@ class Layout:
     @functools.cached_property
     def is_contiguous(self) -> bool:
         return self.axes == ((self.size, self.dtype.itemsize),) or not self.size
-
-    @functools.cached_property
-    def transposes(self) -> dict[Shape | None, Layout]:
-        """Those that were asked for, by their axes, since making one takes as long as a call."""
-        return {}
 
     @property
     def repeats_elements(self) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -15,15 +16,21 @@ if TYPE_CHECKING:
 _Binary = Callable[[Any, Any], "Tensor"]
 
 
+@functools.cache
+def _row(name: str, cast: bool = False) -> Callable[..., Tensor]:
+    """It takes a tuple of operands, and `out`."""
+    return gb.ops.elementwise.arithmetic.operator(name, cast)
+
+
 def _unary(name: str) -> Callable[[Any], Tensor]:
-    return lambda self: gb.ops.elementwise.arithmetic.apply(self, name=name)
+    return lambda self: _row(name)((self,))
 
 
 def _binary(name: str) -> _Binary:
     def method(self: Any, other: Any) -> Any:
-        if other is None or isinstance(other, str):
+        if type(other) is not type(self) and (other is None or isinstance(other, str)):
             return NotImplemented
-        return gb.ops.elementwise.arithmetic.apply(self, other, name=name)
+        return _row(name)((self, other))
 
     return method
 
@@ -31,16 +38,15 @@ def _binary(name: str) -> _Binary:
 def _three_forms(name: str) -> tuple[_Binary, _Binary, _Binary]:
     return (
         _binary(name),
-        lambda self, other: gb.ops.elementwise.arithmetic.apply(other, self, name=name),
-        lambda self, other: gb.ops.elementwise.arithmetic.apply(
-            self, other, out=self, name=name, cast=True
-        ),
+        lambda self, other: _row(name)((other, self)),
+        lambda self, other: _row(name, True)((self, other), self),
     )
 
 
 class Operators:
     __slots__ = ()
     __array_ufunc__ = UfuncHook()
+    __takes_symbols__ = True  # `symbol * tensor` is left to the tensor, and pins nothing
     __array_priority__ = 1000  # masked arrays and matrices leave their operators to us by this
 
     __neg__, __pos__ = _unary("negative"), _unary("positive")

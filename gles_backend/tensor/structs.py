@@ -135,7 +135,7 @@ def as_structs(obj: object, dtype: DTypeLike | None, device: Device) -> Tensor:
         array = source
     else:
         _assign_fields(array := np.zeros(source.shape, wanted), source, "")
-    storage = upload_storage(device, array.reshape(-1).view(UINT8), source)
+    storage = upload_storage(device, array.reshape(-1).view(UINT8))
     return StructTensor(device, storage, layout)
 
 

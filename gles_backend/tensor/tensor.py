@@ -14,13 +14,13 @@ import gles_backend as gb
 
 from ..errors import ArgumentError
 from ..gl.device import Device, driver_of
-from ..gl.pool import Storage
+from ..gl.memory.pool import Storage
+from ..tracing import open_traces, settle, tracing
 from . import views
 from .dtypes import DType, new_array, require_destination, resolve_dtype
 from .layout import Layout, Shape
 from .methods import Methods
 from .quant import Quant
-from .tracing import tracing, unreadable
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -137,8 +137,10 @@ class Tensor(Methods):
 
     def numpy(self, *, out: NDArray[Any] | None = None) -> NDArray[Any]:
         """Wait for the device, and return the elements as a new C-ordered array, or in `out`."""
-        if tracing.get():
-            raise unreadable()
+        if open_traces:
+            if trace := tracing.get():
+                trace.before_read()
+            settle([self._storage])
         layout, driver = self._layout, driver_of(self._device)
         if out is None:
             out = new_array(layout.shape, layout.dtype)

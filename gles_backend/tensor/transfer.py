@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ..gl.device import Device, driver_of
-from ..gl.pool import Storage
+from ..gl.memory.pool import Storage
+from ..tracing import tracing
 from . import views
 from .dtypes import as_numpy, host_array, new_array, resolve_dtype
 from .layout import new_layout, require_size
 from .quant import Quant, check_quant
 from .tensor import Tensor
-from .tracing import tracing
 
 
 def upload(
@@ -24,7 +24,7 @@ def upload(
     quant: Quant | None = None,
     padding: Any = 0,
 ) -> Tensor:
-    array = given = as_numpy(obj)
+    array = as_numpy(obj)
     if array.dtype != object:  # refuse a huge array before copying it
         require_size(array.size * resolve_dtype(array.dtype if dtype is None else dtype).itemsize)
     array = host_array(array, dtype)
@@ -36,14 +36,14 @@ def upload(
         if array.size:
             np.ndarray(layout.shape, layout.dtype, raw, layout.offset, layout.strides)[...] = array
         array = raw
-    return Tensor(device, upload_storage(device, array, given), layout)
+    return Tensor(device, upload_storage(device, array), layout)
 
 
-def upload_storage(device: Device, data: NDArray[Any], given: NDArray[Any]) -> Storage:
-    """New storage with `data`, which was made from the caller's array."""
+def upload_storage(device: Device, data: NDArray[Any]) -> Storage:
+    """New storage that holds a contiguous array."""
     storage = driver_of(device).upload(data)
     if trace := tracing.get():
-        trace.note_upload(storage, given)
+        trace.note_upload(storage)
     return storage
 
 

@@ -2,26 +2,29 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..errors import ArgumentError, BadIndexError
+from ..symbolic.sizes import Size, clamped
+from ..symbolic.tape import current_tape
 from .dtypes import DType
 from .layout import NO_PADDING, Layout, Shape, as_integers, dense_strides, intern
-from .symbols import Symbol, clamped
 
-_BASIC = (slice, int, np.integer, Symbol)
+_BASIC = (slice, int, np.integer, Size)
+_PLAIN = frozenset((int, type(None), type(...), type))
 
 
 def resolve_axes(axes: Any, rank: int) -> Shape:
     """Axis numbers from 0, each once. None means all."""
     if axes is None:
         return tuple(range(rank))
-    given = as_integers("axis", axes)
+    given = tuple(map(int, as_integers("axis", axes)))  # an axis is never left open
     for axis in given:
         if not -rank <= axis < rank:
             raise BadIndexError(f"axis {axis} is out of range for a tensor of rank {rank}")
@@ -52,9 +55,35 @@ def has_arrays(key: object) -> bool:
     return not (all(map(is_basic, key)) if isinstance(key, tuple) else is_basic(key))
 
 
+def remembered(function: Callable[..., Any], layout: Layout, *arguments: Any) -> Any:
+    """`function(layout, *arguments)`, for flat arguments.
+
+    Working a view out takes as long as an operator's call, and a jitted function asks each time.
+    """
+    if _PLAIN.issuperset(map(type, arguments)) and not current_tape.get():
+        return _remembered(function, layout, *arguments)
+    return function(layout, *arguments)
+
+
+@functools.lru_cache(maxsize=4096)
+def _remembered(function: Callable[..., Any], *arguments: Any) -> Any:
+    return function(*arguments)
+
+
 def index(layout: Layout, key: Any) -> Layout:
     """Basic indexing: integers, slices, None and one ellipsis."""
-    parts = list(key) if isinstance(key, tuple) else [key]
+    flat: list[Any] = []  # before Python 3.12, a slice has no hash
+    for part in key if isinstance(key, tuple) else (key,):
+        if type(part) is slice:
+            flat += slice, part.start, part.stop, part.step
+        else:
+            flat.append(part)
+    return remembered(_indexed, layout, *flat)  # type: ignore[no-any-return]
+
+
+def _indexed(layout: Layout, *flat: Any) -> Layout:
+    rest = iter(flat)
+    parts = [slice(next(rest), next(rest), next(rest)) if x is slice else x for x in rest]
     used = sum(part is not None and part is not ... for part in parts)
     dots = [position for position, part in enumerate(parts) if part is ...] or [len(parts)]
     if used > len(layout.shape) or len(dots) > 1:
@@ -84,7 +113,7 @@ def index(layout: Layout, key: Any) -> Layout:
         elif not is_basic(part):
             raise BadIndexError(f"a {type(part).__name__} as an index gives no view")
         elif -length <= part < length:
-            offset += (part if type(part) is Symbol else operator.index(part)) % length * stride
+            offset += (part if type(part) is Size else operator.index(part)) % length * stride
         else:
             raise BadIndexError(f"index {part} is out of range for axis {axis} of length {length}")
     return _keeping_planes(layout, shape, strides, offset)
@@ -92,18 +121,23 @@ def index(layout: Layout, key: Any) -> Layout:
 
 def _has_symbols(part: slice, length: object) -> bool:
     """Whether `clamped` has to stand in for `range`, which would pin them."""
-    is_open = type(length) is Symbol or type(part.stop) is Symbol or type(part.start) is Symbol
+    is_open = type(length) is Size or type(part.stop) is Size or type(part.start) is Size
     return is_open and part.step in (None, 1)
 
 
 def transpose(layout: Layout, axes: Any = None) -> Layout:
-    given, known = None if axes is None else as_integers("axis", axes), layout.transposes
-    return known.get(given) or known.setdefault(given, _transposed(layout, given))
+    if axes is None:
+        return remembered(_reversed, layout)  # type: ignore[no-any-return]
+    return remembered(_transposed, layout, *as_integers("axis", axes))  # type: ignore[no-any-return]
 
 
-def _transposed(layout: Layout, axes: Shape | None) -> Layout:
+def _reversed(layout: Layout) -> Layout:
+    return _transposed(layout, *reversed(range(len(layout.shape))))
+
+
+def _transposed(layout: Layout, *axes: int) -> Layout:
     rank = len(layout.shape)
-    order = resolve_axes(range(rank)[::-1] if axes is None else axes, rank)
+    order = resolve_axes(axes, rank)
     if len(order) != rank:
         raise ArgumentError(f"the axes {axes} do not name each of {rank} axes")
     shape, strides = ([values[axis] for axis in order] for values in (layout.shape, layout.strides))
@@ -149,6 +183,11 @@ def resolve_shape(shape: Any, size: int) -> Shape:
     if math.prod(resolved) != size or any(length < 0 for length in resolved):
         raise ArgumentError(f"{size} elements cannot take the shape {given}")
     return resolved
+
+
+def reshaped(layout: Layout, *shape: int) -> tuple[Shape, Layout | None]:
+    """The shape with its -1 worked out, and the view of that shape if there is one."""
+    return (resolved := resolve_shape(shape, layout.size)), reshape(layout, resolved)
 
 
 def around(shape: Shape, axis: int) -> tuple[int, int, int]:

@@ -12,7 +12,7 @@ from ..onnx.graph import Array
 from ..tensor.layout import Shape, as_shape
 from ..tensor.tensor import Tensor
 from .reader import read
-from .runner import Runner, SignatureRunner
+from .runner import SignatureRunner, SubgraphRunner
 
 
 class Interpreter:
@@ -43,7 +43,7 @@ class Interpreter:
             self._model = read(bytes(model_content))
         else:
             raise ArgumentError("give either a path as model_path, or bytes as model_content")
-        self._main = Runner(self._model, 0, device, precision)
+        self._main = SubgraphRunner(self._model, 0, device, precision)
         self._runners, self._precision = {0: self._main}, precision
         self._resized: dict[int, Shape] = {}
 
@@ -136,7 +136,7 @@ class Interpreter:
         require_choice("signature_key", key, signatures)
         signature = signatures[key or ""]
         if (at := signature.subgraph) not in self._runners:
-            self._runners[at] = Runner(self._model, at, self._main.device, self._precision)
+            self._runners[at] = SubgraphRunner(self._model, at, self._main.device, self._precision)
         return SignatureRunner(self._runners[at], signature)
 
     def run(self, output_names: Sequence[str] | None, feeds: Mapping[str, Any]) -> list[Array]:

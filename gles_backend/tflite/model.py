@@ -71,7 +71,7 @@ class Subgraph:
 
 
 @dataclass(frozen=True)
-class Signature:
+class SignatureDef:
     """A subgraph's number, and names for the tensors that are its inputs and outputs."""
 
     subgraph: int
@@ -85,4 +85,4 @@ class Model:
 
     shown: str
     subgraphs: tuple[Subgraph, ...]
-    signatures: Mapping[str, Signature]
+    signatures: Mapping[str, SignatureDef]

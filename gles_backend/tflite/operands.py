@@ -129,7 +129,7 @@ def _convert(g: Builder, op: str, value: Value, info: TensorInfo, order: Shape) 
     return g.node(op, [value, scales, zeros], {"axis": order.index(coding.axis)})[0]
 
 
-class Layout:
+class AxisOrder:
     """The order in which an operator that can take either gets its inputs: planar if any is."""
 
     def __init__(self, *operands: Operand, is_image: bool = False) -> None:

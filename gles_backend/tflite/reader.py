@@ -23,7 +23,7 @@ from ..onnx.graph import DTYPES, Array
 from ..onnx.loading import is_tflite, looks_like_onnx
 from ..tensor.dtypes import FLOAT32, DType
 from ..tensor.layout import Shape
-from .model import Model, Operation, Quantization, Signature, Subgraph, TensorInfo
+from .model import Model, Operation, Quantization, SignatureDef, Subgraph, TensorInfo
 from .sparse import Level, densified
 
 Item = TypeVar("Item")
@@ -150,7 +150,7 @@ class _Reader:
             _pick(tensors, index, "tensor")
         return Subgraph(tensors, operations, inputs, outputs)
 
-    def _signature(self, table: Any, subgraphs: Sequence[Subgraph]) -> Signature:
+    def _signature(self, table: Any, subgraphs: Sequence[Subgraph]) -> SignatureDef:
         subgraph = _pick(subgraphs, table.SubgraphIndex(), "subgraph")
         inputs, outputs = (
             {self._text(entry.Name()): entry.TensorIndex() for entry in self._tables(table, side)}
@@ -160,7 +160,7 @@ class _Reader:
             {*inputs.values()} <= {*subgraph.inputs} and {*outputs.values()} <= {*subgraph.outputs}
         ):
             raise _DamageError("a signature names a tensor that is no input or output")
-        return Signature(table.SubgraphIndex(), inputs, outputs)
+        return SignatureDef(table.SubgraphIndex(), inputs, outputs)
 
     def _operation(self, table: Any) -> Operation:
         op, version = _pick(self._codes, table.OpcodeIndex(), "operator code")

@@ -14,11 +14,11 @@ from ..onnx.session import Session
 from ..tensor.dtypes import as_numpy
 from ..tensor.layout import Shape
 from ..tensor.tensor import Tensor
-from .model import Model, Signature
+from .model import Model, SignatureDef
 from .translation import initial_value, translate
 
 
-class Runner:
+class SubgraphRunner:
     """Tensors go by their numbers. `values` has the inputs that were set, and the variables."""
 
     def __init__(self, model: Model, subgraph: int, device: Device | None, precision: str) -> None:
@@ -97,7 +97,7 @@ class Runner:
 class SignatureRunner:
     """Call it with an array for each input, by the signature's names, to get a dict of outputs."""
 
-    def __init__(self, runner: Runner, signature: Signature) -> None:
+    def __init__(self, runner: SubgraphRunner, signature: SignatureDef) -> None:
         self._runner, self._inputs, self._outputs = runner, signature.inputs, signature.outputs
 
     def __call__(self, /, **inputs: Any) -> dict[str, Array]:

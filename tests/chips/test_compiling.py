@@ -12,8 +12,8 @@ import pytest
 import gles_backend as gb
 from gles_backend.chips import compiling
 from gles_backend.chips.process import Compiler
+from gles_backend.chips.table import CHIPS
 from gles_backend.chips.toolchain import find_toolchain
-from gles_backend.gl.chips import CHIPS
 from tests.support import run_python
 
 pytestmark = pytest.mark.chips

@@ -3,7 +3,7 @@
 import pytest
 
 from gles_backend.chips.report import read_report
-from gles_backend.gl.chips import CHIPS
+from gles_backend.chips.table import CHIPS
 
 LOGS = {
     "raspberry-pi-4": "MESA_SHADER_COMPUTE shader: 116 inst, 2 threads, 0 loops, 15 uniforms, "

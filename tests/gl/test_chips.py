@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import gles_backend as gb
-from gles_backend.gl.chips import CHIPS
+from gles_backend.chips.table import CHIPS
+from gles_backend.gl.contexts.functions import Functions
 from gles_backend.gl.device import driver_of
-from gles_backend.gl.functions import Functions
 from gles_backend.runtime.family import family_named, family_of
 from gles_backend.runtime.launch import ASSUMED_WORK
 from tests.support import assert_close, sample

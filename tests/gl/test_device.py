@@ -60,7 +60,7 @@ def test_bad_options_list_the_choices(options, cause):
 def test_no_driver():
     result = run_python("gb.zeros(1)", __EGL_VENDOR_LIBRARY_FILENAMES="/nonexistent")
     assert "DeviceError" in result.stderr and "libegl1 libgl1-mesa-dri" in result.stderr
-    result = run_python("gb.gl.egl.LIBRARY = 'libNoEGL.so.1'; gb.devices()")
+    result = run_python("gb.gl.contexts.egl.LIBRARY = 'libNoEGL.so.1'; gb.devices()")
     assert "DeviceError" in result.stderr and "libegl1 libgl1-mesa-dri" in result.stderr
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import gles_backend as gb
-from gles_backend.gl import nvidia, pool
+from gles_backend.gl.memory import nvidia, pool
 from tests.support import assert_same, run_python
 
 ALREADY_SIGNALED = 0x911A

@@ -5,7 +5,7 @@ import queue
 import pytest
 
 import gles_backend as gb
-from gles_backend.gl import nvidia
+from gles_backend.gl.memory import nvidia
 
 SIZE = 16 << 20
 

@@ -3,7 +3,7 @@
 import pytest
 
 import gles_backend as gb
-from gles_backend.gl.functions import Functions
+from gles_backend.gl.contexts.functions import Functions
 from tests.support import run_python
 
 DOUBLES = "print((gb.asarray([1, 2]) * 2).numpy().tolist(), len(gb.devices()))"
@@ -17,7 +17,7 @@ def test_a_library_that_cannot_list_devices(lacking):
     if "Mesa" not in gb.default_device().version:
         pytest.skip("only Mesa is sure to have these platforms")
     result = run_python(
-        f"[gb.gl.egl.library().functions.pop(name) for name in {lacking}]; {DOUBLES}",
+        f"[gb.gl.contexts.egl.library().functions.pop(name) for name in {lacking}]; {DOUBLES}",
         EGL_PLATFORM="surfaceless",  # which is then Mesa's default
         GLES_BACKEND_DEVICE="0",
     )
@@ -26,7 +26,7 @@ def test_a_library_that_cannot_list_devices(lacking):
 
 def test_a_driver_that_needs_a_surface_and_knows_no_resets():
     result = run_python(f"""
-        functions = gb.gl.egl.library().functions
+        functions = gb.gl.contexts.egl.library().functions
         bind, create = functions["MakeCurrent"], functions["CreateContext"]
         functions["MakeCurrent"] = lambda *given: (given[1] or not given[3]) and bind(*given)
         functions["CreateContext"] = lambda *given: 0x31BF not in given[3] and create(*given)

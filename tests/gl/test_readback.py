@@ -37,7 +37,7 @@ def test_a_context_that_has_stopped_running_commands():
 
 def test_a_context_that_is_gone():
     result = run_python("""
-        from gles_backend.gl import egl
+        from gles_backend.gl.contexts import egl
         x = gb.zeros(3)
         x.device._driver.call(egl.release_thread)
         x.numpy()

@@ -1,13 +1,13 @@
 """How many dispatches and how much memory fused programs take, and that their results stay."""
 
 import dataclasses
-import re
 
 import numpy as np
 import pytest
 
 import gles_backend as gb
-from gles_backend.graph.graph import WRITTEN
+from gles_backend.cache import Cache
+from gles_backend.gl.device import driver_of
 from gles_backend.graph.kernels import most_buffers
 from gles_backend.runtime import family
 from tests.graph.programs import PROGRAMS, floats, outcome
@@ -86,6 +86,7 @@ def test_tensors_larger_than_a_binding(name, minimum_device, monkeypatch):
     expected, _ = outcome(gb.jit(function), arrays)
     limits = dataclasses.replace(minimum_device.limits, storage_block_bytes=2560)
     monkeypatch.setattr(minimum_device, "limits", limits)
+    monkeypatch.setattr(driver_of(minimum_device), "plans", Cache(64))
     actual, dispatches = outcome(gb.jit(function), arrays)
     for got, wanted in zip(actual, expected, strict=True):
         assert_close(got, wanted, atol=1e-5)
@@ -150,9 +151,3 @@ def test_a_long_chain_is_cut_and_reuses_its_shader():
     assert actual[0].tolist() == [1280, 1285]
     assert len(dispatches) <= 10
     assert len({dispatch.source for dispatch in dispatches}) <= 2
-
-
-def test_the_operators_write_only_to_buffers_that_the_graph_knows_of():
-    text = "".join(path.read_text() for path in (gb.include_dir() / "ops").rglob("*.*"))
-    declared = re.findall(r"TENSOR_DECLARATION\([^,]+,[^,]+,[^,]+, (\w+)_ptr,([^;]+);", text)
-    assert {name for name, rest in declared if "readonly" not in rest} == WRITTEN

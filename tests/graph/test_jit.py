@@ -1,17 +1,23 @@
-"""What a jitted function takes, returns and captures, and when it is traced."""
+"""A jitted function gives what the plain one gives, and its plans are made once."""
 
 import collections
+import contextlib
+import dataclasses
 import gc
 import math
 import runpy
 import threading
+import types
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import gles_backend as gb
 from gles_backend.errors import TraceError
+from gles_backend.gl.device import driver_of
+from gles_backend.graph import trace
 from tests.onnx.support import parse
 from tests.support import ROOT, assert_close, assert_same
 
@@ -27,102 +33,139 @@ def x():
     return gb.asarray(X)
 
 
-def counted(function):
-    """The jitted function, and a list that grows with each trace."""
-    traces = []
-
-    def traced(*arguments, **keywords):
-        traces.append(1)
-        return function(*arguments, **keywords)
-
-    return gb.jit(traced), traces
+@contextlib.contextmanager
+def no_new_plan():
+    driver = driver_of(gb.default_device())
+    before = driver.plans_made
+    yield
+    assert driver.plans_made == before
 
 
-def test_one_trace_serves_all_numbers_and_offsets():
-    function, traces = counted(lambda x, dt, n: (x * (dt * 0.5) + (n + 1) / dt**0.5, dt + n))
-    frames = gb.asarray(np.arange(4 * 128, dtype="float32").reshape(4, 128))
-    for n, dt in enumerate([4.0, 16.0, 4.0], 1):
-        y, total = function(frames[n], dt, n)
-        assert_same(y, frames.numpy()[n] * np.float32(dt * 0.5) + np.float32((n + 1) / dt**0.5))
-        assert (type(total), total) == (float, dt + n)
-    assert len(traces) == 1
-    function(frames[0, :64], 4.0, 1)
-    assert len(traces) == 2
+def test_one_plan_serves_all_numbers_and_offsets():
+    function = gb.jit(lambda x, dt, n: (x * (dt * 0.5) + (n + 1) / math.sqrt(dt), dt + n))
+    array = np.arange(6 * 128, dtype="float32").reshape(6, 128)
+    frames = gb.asarray(array)
+    function(frames[0], 1.0, 1)
+    with no_new_plan():
+        results = {(n, dt): function(frames[n], dt, n) for n, dt in enumerate([4.0, 16.0, 0.25], 2)}
+    for (n, dt), (y, total) in results.items():
+        assert_same(y, array[n] * np.float32(dt * 0.5) + np.float32((n + 1) / dt**0.5))
+        assert total == dt + n
 
 
 @pytest.mark.parametrize(
-    ("body", "numbers", "count"),
+    "body",
     [
-        (lambda x, t: x * math.sqrt(t), [4.0, 9.0, 4.0], 2),
-        (lambda x, t: x * t if t > 0 else x * 7.0, [1.0, 2.0, -1.0, -2.0, 3.0], 2),
-        (lambda x, t: x * max(t, 1.0), [2.0, 3.0, 0.5, 0.25], 2),
-        (lambda x, t: x * float(np.exp(t)), [0.0, 1.0], 2),
-        (lambda x, t: x * (2.0 if isinstance(t, float) else 3.0), [1.0, 2.0, 1], 2),
-        (lambda x, t: x * (2.0 if t is True else 3.0), [True, False, True], 2),
-        (lambda x, t: x * math.copysign(1, t), [0.0, -0.0], 2),
-        (lambda x, t: x * sum([t] * int(t)), [2.0, 2.5, 3.0], 2),
-        (lambda x, t: x * float(np.result_type(t).itemsize + t), [1.0, 2.0], 4),
-        (lambda x, n: x[n], [0, 1, 0], 2),
-        (lambda x, n: x.reshape(n // 2, -1), [4, 5, 8], 2),
-        (lambda x, n: gb.flip(x.reshape(2, 2), n), [0, 1], 2),
+        lambda x, t: gb.full(4, t) * x,
+        lambda x, t: x[1:3].__setitem__(..., t / 2) or x * 1.0,
+        lambda x, t: gb.clip(x, t, 2 * t),
+        lambda x, t: gb.where(x.astype("int32") < int(t), x, t),
+        lambda x, t: SCALE.run(x=gb.Arg(y := x + t), gain=t) or y,
     ],
 )
-def test_a_trace_that_depends_on_a_number_is_never_stale(x, body, numbers, count):
-    function, traces = counted(body)
-    for number in numbers:
-        assert_same(function(x, number), body(x, number).numpy())
-    assert len(traces) == count
+def test_changing_numbers_make_no_new_plan(body):
+    function, numbers = gb.jit(body), [1.0, 2.5, 3.0, -0.0]
+    function(gb.asarray(X), 7.0)
+    with no_new_plan():
+        results = [function(gb.asarray(X), t) for t in numbers]
+    for t, result in zip(numbers, results, strict=True):
+        assert_same(result, body(gb.asarray(X), t).numpy())
 
 
-def test_a_number_that_does_not_suit_raises_as_it_does_eagerly(x):
-    function = gb.jit(lambda x, n: x + 300 // n)
-    small = gb.asarray(np.uint8([1, 2, 3, 4]))
-    assert function(small, 3).tolist() == [101, 102, 103, 104]
-    with pytest.raises(OverflowError, match="300 does not fit uint8"):
-        function(small, 1)
-    with pytest.raises(ZeroDivisionError):
-        function(small, 0)
+def test_a_vector_uniform_may_change_too(x):
+    shift = gb.Kernel.from_source("""
+        uniform vec2 by;
+        buffer B { float x[]; };
+        void main() { x[gl_GlobalInvocationID.x] += by.x * by.y; }""")
+    function = gb.jit(lambda x, by: shift.run(x=x, by=by))
+    function(x, (1, 1))
+    with no_new_plan():
+        function(x, (2, 5))
+    assert_same(x, X + 11)
 
 
-@pytest.mark.parametrize(
-    ("compute", "failing"),
-    [(lambda n: 6 // n, 0), (lambda n: 1 << n, -1), (round, float("nan")), (abs, 300)],
-)
-def test_a_caught_error_does_not_decide_for_other_numbers(compute, failing):
+def test_numbers_that_were_equal_may_differ_later(x):
+    function = gb.jit(lambda x, a, b: (x * a).sum() - (x * b).sum() * 2)
+    assert [function(x, a, b).item() for a, b in [(1.0, 1.0), (3.0, 1.0), (2.0, 2.0)]] == [
+        -10,
+        10,
+        -20,
+    ]
+
+
+def test_a_number_that_does_not_suit_raises_at_its_operator():
     @gb.jit
     def function(x, n):
         try:
-            return x + compute(n)
-        except (ArithmeticError, ValueError):
+            x + n  # which nothing uses
+        except OverflowError:
             return x
+        return x * 2
 
-    fine = type(failing)(2)
-    for n, added in [(failing, 0), (fine, compute(fine))]:
-        assert function(gb.asarray(np.uint8([1, 2])), n).tolist() == [1 + added, 2 + added]
+    small = gb.asarray(np.uint8([1, 2]))
+    assert [function(small, n).tolist() for n in (3, 300, 4)] == [[2, 4], [1, 2], [2, 4]]
 
 
-def test_structures_and_keywords(x):
-    Pair = collections.namedtuple("Pair", "a b")
+def test_state_that_is_swapped():
+    s = types.SimpleNamespace(a=gb.zeros(2), b=gb.zeros(2))
 
     @gb.jit
-    def function(pair, *, named, mode="a", part=slice(None)):
-        return {"sum": [pair.a + named["b"][0], mode], "pair": Pair(pair.b[part], None)}
+    def step():
+        s.b[...] = s.a + 1
+        s.a, s.b = s.b, s.a
 
-    for array, mode, part in [(X, "a", slice(1, None)), (X * 2, "b", slice(2, None))]:
-        result = function(Pair(x, x), named={"b": [array]}, mode=mode, part=part)
-        assert_same(result["sum"][0], X + array)
-        assert_same(result["pair"].a, X[part])
-        assert (result["sum"][1], result["pair"].b) == (mode, None)
+    for _ in range(10):
+        step()
+    assert s.a.tolist() == [10, 10]
 
 
-def test_arrays_are_written_back():
-    function = gb.jit(lambda a, b: a[:2].__iadd__(b[:2]))
-    array = np.array([1, 2, 0.1, 1e-60])
-    function(array, X)
-    assert array.tolist() == [2, 4, 0.1, 1e-60]
-    with pytest.raises(gb.ArgumentError, match="overlaps another"):
-        function(array, array[::-1])
-    assert array.tolist() == [2, 4, 0.1, 1e-60]
+def test_state_that_is_replaced_and_counted(x):
+    s = types.SimpleNamespace(t=0, total=gb.zeros(4))
+
+    @gb.jit
+    def step(g):
+        s.t += 1
+        s.total = s.total + g
+        return g / (1 - 0.9**s.t)
+
+    assert_close(
+        np.float32([step(x)[0].item() for _ in range(3)]), np.float32([10, 5.2632, 3.69]), atol=1e-3
+    )
+    assert_same(s.total, 3 * X)
+
+
+def test_any_python_state_is_seen(x):
+    class Slotted:
+        __slots__ = ("gain",)
+
+    class Defaulted:
+        gain = 1.0
+
+    slotted, defaulted, ordered = Slotted(), Defaulted(), collections.OrderedDict(gain=1.0)
+    slotted.gain, large, weights = 1.0, np.ones(1 << 19), [gb.ones(1) for _ in range(300)]
+    function = gb.jit(
+        lambda x: x * slotted.gain * defaulted.gain * ordered["gain"] * large[-1] * weights[-1]
+    )
+    assert_same(function(x), X)
+    slotted.gain = defaulted.gain = ordered["gain"] = large[-1] = 2.0
+    weights[-1] = gb.full(1, 2.0)
+    assert_same(function(x), 32 * X)
+    noisy = gb.jit(lambda x: x + np.random.rand())
+    assert noisy(x).tolist() != noisy(x).tolist()
+
+
+def test_arguments_and_results_are_the_callers_own(x):
+    @dataclasses.dataclass(frozen=True)
+    class Factor:
+        value: float
+
+    big = gb.asarray(np.int32([2**30]))
+    scaled = gb.jit(lambda x, c: x * c.value)
+    assert [scaled(big, Factor(n)).item() for n in (4, 4.0)] == [0, 2**32]
+    assert_same(gb.jit(lambda x, t: x * (t - 1.7e9))(x, np.array([1.7e9 + 1])), X)
+    log, array = [], X.copy()
+    assert gb.jit(lambda x, log, array: log.append(x * 2) or array)(x, log, array) is array
+    assert_same(log[0], 2 * X)
 
 
 def test_results_alias_as_they_do_eagerly(x):
@@ -148,24 +191,7 @@ def test_arguments_may_overlap():
         assert_same(tensor, array)
 
 
-@pytest.mark.parametrize("is_first", [True, False])
-def test_an_argument_may_be_captured_too(is_first):
-    total, array = gb.asarray(X), X.copy()
-
-    @gb.jit
-    def function(x):
-        doubled = x * 2
-        total[...] += 1
-        return doubled + x
-
-    for is_captured in [is_first, not is_first] * 2:
-        expected = 3 * array + 1 if is_captured else 30 * X
-        assert_same(function(total if is_captured else gb.asarray(10 * X)), expected)
-        array += 1
-    assert_same(total, array)
-
-
-def test_captured_weights_are_not_packed_once(open_device):
+def test_weights_are_not_packed_once(open_device):
     with open_device(limits="mali-g610"):
         weight, x = gb.asarray(np.eye(16, dtype="float32")), np.ones((16, 16), "float32")
         function = gb.jit(lambda x: weight @ x)
@@ -174,50 +200,96 @@ def test_captured_weights_are_not_packed_once(open_device):
         assert_same(function(x), 2 * x)
 
 
-def test_what_is_captured_may_change(x):
-    rate, table, options = 2.0, X.copy(), {"shift": [1.0]}
+@pytest.mark.parametrize(
+    "read",
+    [float, np.asarray, np.exp, gb.Tensor.tolist, lambda x: 1 if x else 0, lambda x: x[x > 0]],
+)
+def test_reading_a_value_runs_the_work_so_far(x, read):
+    def body(y):
+        y += 1
+        doubled = y * 2
+        return doubled + read(y[:1]) + read(doubled[1:2])
 
-    def helper(x):
-        return x * rate
-
-    function, traces = counted(lambda x: helper(x) + table[::-1] + options["shift"][0])
-    for change in range(5):
-        rate = 3.0 if change > 1 else rate
-        table[0] += change == 3
-        options["shift"][0] += change == 4
-        assert_same(function(x), X * rate + table[::-1] + options["shift"][0])
-    assert len(traces) == 4
+    assert_same(gb.jit(body)(x), body(gb.asarray(X)).numpy())
 
 
-def test_methods(x):
-    class Layer:
-        def __init__(self, gain):
-            self.gain, self.unused = gb.asarray(X * gain), 0
-
-        def scaled(self, x):
-            return x * self.gain
-
-        @gb.jit
-        def __call__(self, x):
-            return self.scaled(x)
-
-    first, second = Layer(1), Layer(2)
-    assert (first(x).tolist(), second(x).tolist()) == ([1, 4, 9, 16], [2, 8, 18, 32])
-    first.unused += 1
+def test_reading_an_untouched_tensor_cuts_no_fusion(x):
+    other = gb.ones(1)
     with gb.profile() as profile:
-        first(x)
-    assert profile.plans == 0
-    first.gain = gb.asarray(-X)
-    assert_same(first(x), -X * X)
-    gain = weakref.ref(second.gain)
-    del second
-    gc.collect()
-    assert gain() is None
+        y = gb.jit(lambda x: x * 2 + other.item())(x)
+    assert (y.tolist(), len(profile.dispatches)) == ([3, 5, 7, 9], 1)
 
 
-def test_an_upload_starts_afresh_in_each_call(x):
-    function = gb.jit(lambda x: gb.asarray(X).__iadd__(x) * 1.0)
-    assert [function(x).tolist() for _ in "12"] == [[2, 4, 6, 8]] * 2
+def test_the_profiler_and_synchronize_see_the_work_so_far(x):
+    @gb.jit
+    def function(x):
+        x += 1
+        with gb.profile() as profile:
+            y = x * 2 + 1
+        return y, len(profile.dispatches)
+
+    assert function(x)[1] == 1
+
+
+def test_an_error_leaves_what_came_before_it(x):
+    array, kept = X.copy(), []
+
+    @gb.jit
+    def function(x, array, places):
+        x += 1
+        array += 1
+        kept.append(x * 2)
+        x[places] = 0
+        x += 1
+
+    with pytest.raises(IndexError, match="index 4 is out of range for a table of 4"):
+        function(x, array, gb.asarray([1, 4]))
+    assert x.tolist() == array.tolist() == [2, 3, 4, 5]
+    assert_same(kept[0], 2 * X + 2)
+
+
+def test_the_function_can_catch_a_bad_index(x):
+    @gb.jit
+    def function(x, places):
+        doubled = x * 2
+        try:
+            return doubled[places + 1]
+        except IndexError:
+            return doubled
+
+    assert [function(x, gb.asarray([n])).tolist() for n in (0, 3)] == [[4], [2, 4, 6, 8]]
+
+
+def test_the_function_can_catch_a_finding(x):
+    source = "buffer B { float x[]; }; void main() { x[gl_GlobalInvocationID.x + 1u] = 1.0; }"
+    kernel = gb.Kernel.from_source(source, check=True)
+
+    @gb.jit
+    def function(x):
+        with pytest.raises(gb.CheckError, match="out-of-bounds-write"):
+            kernel.run(x=(y := x * 2.0 + 1.0))
+        return y
+
+    assert [function(x).tolist() for _ in "12"] == [[3, 1, 1, 1]] * 2
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt, gb.OutOfMemoryError])
+def test_a_flush_that_fails(x, monkeypatch, error):
+    """After Ctrl-C the work is still done, when something needs it. Lost work is never read."""
+
+    def fail(*_):
+        raise error
+
+    kept = []
+    with monkeypatch.context() as patch, pytest.raises(error):
+        patch.setattr(trace, "_find", fail)
+        gb.jit(lambda x: kept.append(x.__iadd__(1) * 1.25))(x)
+    if error is KeyboardInterrupt:
+        assert_same(kept[0] + x, 2.25 * (X + 1))
+    else:
+        with pytest.raises(TraceError, match="has no values"):
+            kept[0].numpy()
+    assert not trace.open_traces
 
 
 def test_random_numbers_move_on():
@@ -225,104 +297,52 @@ def test_random_numbers_move_on():
     function = gb.jit(lambda: generator.random(4) - generator.random(4))
     for _ in range(2):
         assert_same(function(), (twin.random(4) - twin.random(4)).numpy())
-    seeded = gb.jit(lambda: gb.random.default_rng(1).random(4))
-    unseeded = gb.jit(lambda: gb.random.default_rng().random(4))
-    assert seeded().tolist() == seeded().tolist()
-    assert unseeded().tolist() != unseeded().tolist()
-    shared, draws = gb.jit(lambda: gb.random.rand(4)), []
-    for _ in range(2):
-        gb.random.seed(3)
-        draws += shared().tolist(), shared().tolist()
-    assert draws[0] == draws[2] != draws[1] == draws[3]
+    dropped, ones = gb.jit(gb.nn.dropout), gb.ones(64)
+    assert dropped(ones).tolist() != dropped(ones).tolist()
 
 
-def test_kernels_and_other_jitted_functions(x):
+def test_kernels_sessions_programs_and_other_jitted_functions(x):
     inner = gb.jit(lambda x, shift: x + shift)
+    session = gb.onnx.Session(parse("(float[4] x) => (y) { y = Neg (x) }"))
+    halve = gb.record(lambda x: x * 0.5, x)
 
-    def body(x, gain):
+    @gb.jit
+    def function(x, gain):
         y = inner(x, gain + 1)
         before = y * 1.0
         SCALE.run(x=y, gain=gain * 2)
-        return y + before
+        return halve(session.run_on_device(None, {"x": y + before})[0] * 2)
 
-    function, traces = counted(body)
-    for gain in (1.0, 2.0):
-        assert_same(function(x, gain), (X + gain + 1) * (2 * gain + 1))
-    assert len(traces) == 1
+    assert_same(function(x, 1.0), (X + 2) * -3)
+    with no_new_plan():
+        y = function(x, 2.0)
+    assert_same(y, (X + 3) * -5)
 
 
-def test_a_bad_index_raises_before_later_writes(x):
+def test_a_texture_of_an_array_may_change(x):
+    look_up = gb.Kernel.from_source("""
+        uniform highp sampler2D table;
+        buffer B { float x[]; };
+        void main() { x[gl_GlobalInvocationID.x] += texelFetch(table, ivec2(1, 0), 0).x; }""")
+    table = np.float32([[0, 10]])
+    texture = gb.Texture(table, filter="nearest")
+
     @gb.jit
-    def function(x, places):
-        x += 1
-        x[places] = 0
-        x += 1
+    def function(x):
+        for _ in range(2):
+            look_up.run(x=x, table=texture, global_size=4)
+            table[...] *= 10
 
-    function(x, np.int32([0, -1]))
-    assert x.tolist() == [1, 4, 5, 1]
-    with pytest.raises(IndexError, match="out of range for a table of 4"):
-        function(x, np.int32([1, 4]))
-    assert x.tolist() == [2, 5, 6, 2]
+    function(x)
+    assert_same(x, X + 110)
 
 
-def test_an_overflow_still_warns():
-    total = gb.jit(lambda x: (x + 1).sum())(np.int32([2**31 - 2, 0]))
-    with pytest.warns(RuntimeWarning, match="overflowed"):
-        assert total.item() == -(2**31)
-
-
-@pytest.mark.parametrize(
-    "read",
-    [float, np.asarray, np.exp, gb.Tensor.tolist, lambda x: 1 if x else 0, lambda x: x[x > 0]],
-)
-def test_values_cannot_be_read(x, read):
-    for function in (lambda y: read(y[:1] * 2), lambda y: read(x[:1])):
-        with pytest.raises(TraceError, match="runs once, before anything is computed"):
-            gb.jit(function)(x)
-
-
-def test_a_tensor_that_escapes_raises(x):
-    escaped, state = [], {"total": x}
-    gb.jit(lambda x: escaped.extend([x, x * 2]))(x)
-    for tensor in escaped:
-        for use in (gb.Tensor.numpy, gb.negative, gb.jit(gb.negative), gb.jit(lambda _: -tensor)):  # noqa: B023
-            with pytest.raises(TraceError, match="belongs to the trace"):
-                use(tensor)
-    accumulate = gb.jit(lambda x: state.update(total=state["total"] + x))
-    accumulate(x)
-    with pytest.raises(TraceError, match="belongs to the trace"):
-        accumulate(x)
-
-
-@pytest.mark.parametrize(
-    ("body", "argument", "message"),
-    [
-        (lambda x, d: d.update(a=x), {}, "changed a list or dict"),
-        (lambda x, d: X, None, "returned a ndarray"),
-        (lambda x, d: x, bytearray(1), "cannot take a bytearray"),
-        (lambda x, d: x + x[:3], 1.0, "do not broadcast"),
-    ],
-)
-def test_a_call_that_raises_changes_nothing(x, body, argument, message):
-    with pytest.raises(gb.ArgumentError, match=message):
-        gb.jit(lambda x, given: body(x.__iadd__(1), given))(x, argument)
-    assert_same(x + 0.0, X)
-
-
-def test_checked_mode_reports_each_call(x):
-    source = "buffer B { float x[]; }; void main() { x[gl_GlobalInvocationID.x + 1u] = 1.0; }"
-    kernel = gb.Kernel.from_source(source, check=True)
-    function = gb.jit(lambda x: kernel.run(x=x * 2.0 + 1.0))
-    for _ in range(2):
-        with pytest.raises(gb.CheckError, match="out-of-bounds-write"):
-            function(x)
-
-
-def test_a_session_cannot_run_inside(x):
-    session = gb.onnx.Session(parse("(float[4] x) => (y) { y = Neg (x) }"))
-    session.run(None, {"x": x})
-    with pytest.raises(TraceError, match="cannot run inside"):
-        gb.jit(lambda: session.run(None, {"x": x}))()
+def test_two_devices(x, device):
+    other = gb.Device()
+    there = gb.asarray(X, device=other)
+    a, b = gb.jit(lambda: (gb.asarray(X) * 2, (there + 1).to_device(device) * 2))()
+    assert (a.tolist(), b.tolist()) == ([2, 4, 6, 8], [4, 6, 8, 10])
+    other.close()
 
 
 def test_threads(x):
@@ -339,6 +359,81 @@ def test_threads(x):
     assert results == {n: [(X * n + 1).tolist()] * 20 for n in range(4)}
 
 
+@pytest.mark.parametrize("wrap", [lambda function: function, gb.jit])
+def test_another_thread_may_use_the_tensors_meanwhile(x, wrap):
+    @gb.jit
+    def function(x):
+        x += 1
+        tripled = pool.submit(wrap(lambda: x * 3)).result()
+        before = x * 1.0
+        pool.submit(wrap(lambda: x.__imul__(10))).result()
+        return before, tripled, pool.submit(gb.Tensor.tolist, x + before).result()
+
+    with ThreadPoolExecutor(1) as pool:
+        before, tripled, total = function(x)
+    assert (before.tolist(), tripled.tolist(), total) == (
+        [2, 3, 4, 5],
+        [6, 9, 12, 15],
+        [22, 33, 44, 55],
+    )
+
+
+def test_a_captured_array_is_held_for_no_plan(device):
+    table = np.ones(1 << 18, "float32")
+    function = gb.jit(lambda x: x + gb.asarray(table)[:1])
+    for batch in range(1, 12):
+        function(gb.zeros(batch))
+    assert device.memory_in_use == 0
+
+
+def test_objects_are_freed(x):
+    class Layer:
+        def __init__(self):
+            self.gain, self.act = gb.asarray(X), self.helper
+
+        def helper(self, x):
+            return x * self.gain
+
+        @gb.jit
+        def __call__(self, x):
+            return self.act(x)
+
+    layer = Layer()
+    assert_same(layer(x), X * X)
+    gone = weakref.ref(layer.gain), weakref.ref(layer)
+    del layer
+    gc.collect()
+    assert [own() for own in gone] == [None, None]
+
+
+def test_a_long_function_runs_in_parts(device, monkeypatch):
+    monkeypatch.setattr(trace, "MAX_CALLS", 8)
+    monkeypatch.setattr(trace, "MAX_UPLOADED_BYTES", 1 << 13)
+    frame, peaks = np.ones(1024, "float32"), []
+
+    @gb.jit
+    def function(total):
+        for _ in range(50):
+            total = total + 1
+        for _ in range(50):
+            total = total + frame
+            peaks.append(device.memory_in_use)
+        return total
+
+    with gb.profile() as profile:
+        assert_same(function(gb.zeros(1024)), 100 * frame)
+    assert len(profile.dispatches) > 50 // 8 + 50 // 3
+    assert max(peaks) <= 6 * frame.nbytes
+
+
+def test_the_cache_stays_flat_over_many_numbers(device):
+    function, x, sizes = gb.jit(lambda x, t: x * t + 1.0), gb.zeros(4), set()
+    for t in range(1000):
+        function(x, t + 0.5)
+        sizes |= {(len(plans := driver_of(device).plans), plans.nbytes)} if t > 1 else set()
+    assert len(sizes) == 1
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "part"), [("heat", "step"), ("camera", "develop"), ("kmeans", "kmeans")]
@@ -350,33 +445,7 @@ def test_examples(name, part):
     assert_close(main(gb).numpy().astype("float32"), expected, atol=1 if name == "camera" else 1e-3)
 
 
-def test_dropout_draws_anew():
-    function = gb.jit(lambda x: gb.nn.dropout(x))
-    ones = gb.ones(64)
-    assert function(ones).tolist() != function(ones).tolist()
-
-
-def test_an_assigned_number_needs_no_new_trace(x):
-    function, traces = counted(lambda x, value: x[1:3].__setitem__(..., value / 2))
-    for value in (3.0, 5.0):
-        function(x, value)
-        assert x.tolist() == [1, value / 2, value / 2, 4]
-    assert len(traces) == 1
-
-
-def test_a_texture_of_an_array_serves_both_ways(x):
-    look_up = gb.Kernel.from_source("""
-        uniform highp sampler2D table;
-        buffer B { float x[]; };
-        void main() { x[gl_GlobalInvocationID.x] += texelFetch(table, ivec2(1, 0), 0).x; }""")
-    table = np.float32([[0, 10]])
-    texture = gb.Texture(table, filter="nearest")
-
-    def add(x):
-        look_up.run(x=x, table=texture, global_size=4)
-
-    jitted = gb.jit(add)
-    for function in (jitted, add, jitted):
-        function(x)
-        table *= 10
-    assert_same(x, X + 1110)
+def test_an_overflow_still_warns():
+    total = gb.jit(lambda x: (x + 1).sum())(gb.asarray(np.int32([2**31 - 2, 0])))
+    with pytest.warns(RuntimeWarning, match="overflowed"):
+        assert total.item() == -(2**31)

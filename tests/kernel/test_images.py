@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import gles_backend as gb
-from gles_backend.gl.textures import FORMATS
+from gles_backend.gl.textures.texture import FORMATS
 from gles_backend.kernel.kernel import definition_of
 from tests.support import assert_same, sample
 

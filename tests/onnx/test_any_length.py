@@ -5,7 +5,8 @@ import pytest
 
 import gles_backend as gb
 from gles_backend.gl.device import driver_of
-from gles_backend.runtime import sizes
+from gles_backend.onnx.diagnostics import plans_of
+from gles_backend.runtime import recordings as tapes
 from gles_backend.runtime.family import MALI, NVIDIA, SOFTWARE, choose_family
 from tests.onnx.support import assert_near, parse, runtime_session
 from tests.support import sample
@@ -148,7 +149,7 @@ def test_a_constant_made_from_lengths_is_not_packed_once_for_all(reusing):
 
 def launches(session):
     """All of the latest plan but which of its temporaries share memory."""
-    plan = list(session._plans.values())[-1].plan
+    plan = plans_of(session)[-1]
     for step in plan.dispatches:
         ranges = [(binding, offset, size) for binding, _, offset, size in step.ranges]
         yield step.program, step.groups, step.blocks, step.loose_values, ranges
@@ -170,8 +171,8 @@ def test_a_reused_plan_is_the_one_that_its_own_recording_makes(family, model, mo
         reused, fresh = gb.onnx.Session(model), gb.onnx.Session(model)
         for feeds in all_feeds:
             with monkeypatch.context() as patch:
-                patch.setattr(sizes, "MAX_TAPES", 0)
-                patch.setattr(sizes, "_PATIENCE", 1000)
+                patch.setattr(tapes, "MAX_TAPES", 0)
+                patch.setattr(tapes, "MAX_MISSES", 1000)
                 expected = fresh.run(None, feeds)
             for ours, theirs in zip(reused.run(None, feeds), expected, strict=True):
                 np.testing.assert_array_equal(ours, theirs)

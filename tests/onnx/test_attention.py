@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import gles_backend as gb
+from gles_backend.onnx.diagnostics import plans_of
 from gles_backend.ops.matmul import attention
 from gles_backend.runtime.family import MALI
 from tests.onnx.support import agree, assert_near, build, runtime
@@ -23,13 +24,13 @@ SCORE_BYTES = 2 * 3 * 40 * 40 * 4
 
 
 def temporaries(session):
-    (recorded,) = session._plans.values()
-    return max(recorded.plan.allocations)
+    (plan,) = plans_of(session)
+    return max(plan.allocations)
 
 
 def shaders(session):
-    (recorded,) = session._plans.values()
-    return [step.name.rpartition("/")[2].removesuffix(".cs") for step in recorded.plan.dispatches]
+    (plan,) = plans_of(session)
+    return [step.name.rpartition("/")[2].removesuffix(".cs") for step in plan.dispatches]
 
 
 @pytest.mark.parametrize("most", [640, pytest.param(3200, marks=pytest.mark.slow)])

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import gles_backend as gb
+from gles_backend.onnx.diagnostics import outputs_of, plans_of
 from gles_backend.runtime.family import family_of
 from tests.onnx.support import agree, operators
 from tests.support import sample
@@ -71,14 +72,14 @@ def test_fusion(body, left):
     ],
 )
 def test_the_fuser_takes_the_rest(body):
-    (recorded,) = agree(body, IMAGE, **WEIGHTS)._plans.values()
+    (plan,) = plans_of(agree(body, IMAGE, **WEIGHTS))
     is_roomy = (
         family_of(gb.default_device()).registers > 64
         and gb.default_device().limits.storage_blocks > 4
     )
     if is_roomy or "MatMul" not in body:
-        assert [step.dispatches for step in recorded.steps] == [range(1)]
-        assert recorded.steps[0].node.op == body.split("y = ")[1].split()[0]
+        assert [step.dispatches for step in outputs_of(plan).steps] == [range(1)]
+        assert outputs_of(plan).steps[0].node.op == body.split("y = ")[1].split()[0]
 
 
 @pytest.mark.parametrize(("axis", "bias"), [("last", "wider"), ("first", "b")])

@@ -10,6 +10,7 @@ import pytest
 from onnx import numpy_helper
 
 import gles_backend as gb
+from gles_backend.onnx.diagnostics import memory_of, plans_of
 from tests.onnx.support import IR_VERSION, assert_near, runtime
 
 FOLDER = Path(onnx.__file__).parent / "backend/test/data/light"
@@ -66,8 +67,8 @@ def check(name):
         session = gb.onnx.Session(model, device)
         assert_near(session.run(None, feeds)[0], expected, 1e-3)
         held = device.memory_in_use + device._driver.pool.idle_bytes
-    (recorded,) = session._plans.values()
-    return max(held, recorded.nbytes) / weight_bytes
+    (plan,) = plans_of(session)
+    return max(held, memory_of(plan)) / weight_bytes
 
 
 @pytest.mark.slow

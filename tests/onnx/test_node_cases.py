@@ -12,6 +12,8 @@ from onnx.backend.test.loader import load_model_tests
 
 import gles_backend as gb
 from gles_backend.onnx.graph import NEWEST_OPSET, type_name
+from gles_backend.runtime import plan
+from gles_backend.runtime.recordings import Recordings
 from tests.onnx.support import runtime
 from tests.support import ROOT
 
@@ -114,3 +116,10 @@ def test_a_sample():
 def test_all():
     passed = check(load_model_tests(kind="node"))
     assert passed == PINNED if IS_PINNED_RELEASE else len(passed & PINNED) > len(PINNED) // 2
+
+
+@pytest.mark.slow
+def test_all_with_symbols_for_their_sizes(monkeypatch):
+    """As from a session's second shape on. No operator may fail on symbols: nothing hides that."""
+    monkeypatch.setattr(plan, "Recordings", lambda first: Recordings(first and [-1] * len(first)))
+    check(load_model_tests(kind="node"))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import gles_backend as gb
+from gles_backend.onnx.diagnostics import plans_of
 from tests.onnx.support import agree, assert_near, build, operators, runtime
 from tests.support import sample
 
@@ -53,8 +54,8 @@ def test_a_norm_in_any_spelling(body):
     ],
 )
 def test_the_common_spellings_are_one_dispatch(body):
-    (recorded,) = agree(body, ROW, tolerance=1e-3, **WEIGHTS)._plans.values()
-    assert len(recorded.plan.dispatches) == 1
+    (plan,) = plans_of(agree(body, ROW, tolerance=1e-3, **WEIGHTS))
+    assert len(plan.dispatches) == 1
 
 
 def test_a_lone_sum_needs_no_casts():

@@ -12,6 +12,7 @@ from onnxruntime.quantization import QuantType
 
 import gles_backend as gb
 from gles_backend.cli.main import main
+from gles_backend.onnx.diagnostics import plans_of
 from tests.onnx.support import assert_near, quantize, runtime, runtime_session
 from tests.support import ROOT
 
@@ -89,7 +90,7 @@ def agrees_as_well_as_the_runtime_with_itself(path, feeds, twin=None):
     held = (gb.default_device().memory_in_use - before) / os.path.getsize(path)
     spread = max(abs(other - reference).mean() for other in others)
     distance = min(abs(ours - theirs).mean() for theirs in (plain, *others))
-    dispatches = sum(len(recorded.plan.dispatches) for recorded in session._plans.values())
+    dispatches = sum(len(plan.dispatches) for plan in plans_of(session))
     print(f"{distance=:.4f} {spread=:.4f} {held=:.2f} {dispatches=} {abs(plain).mean()=:.2f}")
     assert distance <= max(1.5 * spread, 0 if twin else 0.01 * abs(plain).mean())
     assert held <= 1.25

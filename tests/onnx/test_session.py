@@ -1,4 +1,3 @@
-import contextlib
 import gc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,7 +6,9 @@ import onnx
 import pytest
 
 import gles_backend as gb
+from gles_backend.gl.device import driver_of
 from gles_backend.onnx import planner
+from gles_backend.onnx.diagnostics import plans_of
 from tests.onnx.support import agree, assert_near, build, operators, parse, runtime
 from tests.support import assert_same, run_python, sample
 
@@ -16,12 +17,6 @@ LINEAR = parse("(float[n, 64] x) => (float[n, 100] y) { y = MatMul (x, w) }", w=
 ADD = parse("(float[n, 2] a, int64[n, 2] b) => (float[n, 2] y, int64[n, 2] z) "
             "{ f = Cast <to = 1> (b) y = Add (a, f) z = Max (b, b) }")  # fmt: skip
 FEEDS = {"a": np.float32([[1, 2]]), "b": np.int64([[3, -4]])}
-
-
-@pytest.fixture
-def device():
-    with contextlib.closing(gb.Device()) as opened, opened:
-        yield opened
 
 
 def test_the_package_loads_on_first_use_and_names_its_extra():
@@ -189,17 +184,14 @@ def test_outputs_share_no_memory():
             tensor[...] = 9
 
 
-def test_weights_upload_once_plans_replay_and_all_is_freed(device, monkeypatch):
-    recorded, record = [], planner.Planner.record
-    monkeypatch.setattr(
-        planner.Planner, "record", lambda *a, **k: recorded.append(1) or record(*a, **k)
-    )
+def test_weights_upload_once_plans_replay_and_all_is_freed(device):
+    before = driver_of(device).plans_made
     session = gb.onnx.Session(LINEAR)
     for seed, batch in enumerate([3, 0, 3, 2, 3]):
         x = sample((batch, 64), seed=seed)
         assert_near(session.run(None, {"x": x})[0], x @ W)
         assert device.memory_in_use == W.nbytes
-    assert len(recorded) == 3
+    assert driver_of(device).plans_made - before == 3
     assert not session._planner.graph.constants  # the host keeps no copy
     del session
     gc.collect()
@@ -211,8 +203,8 @@ def test_shape_arithmetic_takes_no_dispatch():
         t = Concat <axis = 0> (u, rest) r = Reshape (x, t) y = Neg (r)"""
     numbers = {"zero": 0, "two": 2, "zeros": [0], "rest": [-1]}
     session = agree(body, {"x": sample((3, 8))}, **{k: np.int64(v) for k, v in numbers.items()})
-    (recorded,) = session._plans.values()
-    assert len(recorded.plan.dispatches) == 1
+    (plan,) = plans_of(session)
+    assert len(plan.dispatches) == 1
 
 
 def test_fed_data_is_never_folded(monkeypatch):

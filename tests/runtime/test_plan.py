@@ -3,6 +3,9 @@ import pytest
 
 import gles_backend as gb
 from gles_backend.cache import Cache
+from gles_backend.gl.device import driver_of
+from gles_backend.ops.elementwise.formula import constant
+from gles_backend.runtime.plan import planned
 from tests.support import assert_same
 
 
@@ -42,8 +45,33 @@ def test_a_long_plan_is_kept_and_so_are_its_layouts():
     assert_same(joined, a.ravel())
 
 
-def test_heavy_entries_share_the_cache():
-    cache = Cache(8)
-    for key, weight in enumerate([1, 1, 100, 1, 3]):
-        cache.put(key, key, weight)
-    assert list(cache) == [2, 3, 4]
+def test_the_cache_is_bounded_in_entries_and_bytes():
+    cache = Cache(4, 80)
+    for key in range(6):
+        cache.put(key, key, 1)
+    assert list(cache) == [2, 3, 4, 5]
+    for key, nbytes in enumerate([10, 10, 1000, 10, 30]):
+        cache.put(key, key, nbytes)
+    assert (list(cache), cache.nbytes) == ([2, 3, 4], 80)
+
+
+def test_a_plan_in_use_outlives_those_that_came_once(device, monkeypatch):
+    monkeypatch.setattr(driver_of(device).plans, "_capacity", 8)
+    x = gb.zeros(64)
+    gb.negative(x)
+    with gb.profile() as profile:
+        for n in range(1, 31):
+            gb.negative(x), gb.negative(x[:n])
+    assert profile.plans == 30
+
+
+def test_the_constants_of_plans_are_bounded(device, monkeypatch):
+    @planned
+    def with_table(x, *, n):
+        return x + constant(np.full(1 << 16, n, "float32"))
+
+    monkeypatch.setattr(driver_of(device).plans, "_most_bytes", 1 << 20)
+    x = gb.zeros(1 << 16)
+    for n in range(20):
+        assert with_table(x, n=n)[-1].item() == n
+    assert device.memory_in_use <= (1 << 20) + (1 << 18)

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import gles_backend as gb
 from gles_backend.gl.device import driver_of
+from gles_backend.tensor.binding import BINDING_ALIGNMENT
 from tests.support import assert_same, sample
 
 DOUBLE = "buffer B { float x[]; }; void main() { x[gl_GlobalInvocationID.x] *= 2.0; }"
@@ -35,7 +36,8 @@ def test_a_moving_crop_has_a_plan_for_each_alignment(dtype):
             gb.maximum(image[i : i + 8, i : i + 8], image[-4:, :16].reshape(8, 8), out=strip[i])
     expected = [np.maximum(a[i : i + 8, i : i + 8], a[-4:, :16].reshape(8, 8)) for i in range(50)]
     assert_same(strip, np.stack(expected))
-    assert profile.plans <= 1 + plans_for_alignments(a.itemsize)
+    near_start = BINDING_ALIGNMENT // strip.strides[0]  # these keep their offsets
+    assert profile.plans <= near_start + 1 + plans_for_alignments(a.itemsize)
 
 
 @settings(max_examples=60)

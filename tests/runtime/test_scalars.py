@@ -73,10 +73,10 @@ def test_a_kernels_uniforms(check, recordings):
     for n in range(5):
         kernel.run(x=x, before=n, gain=n + 0.5, after=-3 * n, shift=10 - n, is_on=n != 1)
         expected = expected * (n + 0.5) + (10 - 3 * n) if n != 1 else np.full(3, -1, "float32")
+    assert len(recordings) == 1
     with pytest.raises(gb.ArgumentError, match="before is a uint"):
         kernel.run(x=x, before=-1, gain=1.0, after=0, shift=0, is_on=True)
     assert_same(x, expected)
-    assert len(recordings) == 1
 
 
 def test_more_values_than_the_devices_uniforms_hold():

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 import gles_backend as gb
+from gles_backend.onnx.diagnostics import memory_of, plans_of
 
 from .harness import Call, Rows, Work, cuda, optional, sample, to_cuda
 
@@ -111,8 +112,8 @@ def _classify(name: str, batch: int) -> Work:
     network, images = _network(name), sample((batch, 3, 224, 224))
     work, session = _work(network, images, {_PEER: 1.5, _GRAPH: 0.9} if batch == 1 else {_PEER: 1})
     work.ours()
-    (recorded,) = session._plans.values()
-    peak = recorded.nbytes + images.nbytes
+    (plan,) = plans_of(session)
+    peak = memory_of(plan) + images.nbytes
     weights = sum(4 * parameter.numel() for parameter in network.parameters())
     print(
         f"{name}, batch {batch}: peak device memory {peak / 1e6:.1f} MB, "

@@ -14,8 +14,8 @@ from ...glsl.syntax import infer
 from ...glsl.syntax import nodes as n
 from ...glsl.syntax.printer import text_of
 from ...glsl.syntax.types import BOOL, UINT, UNKNOWN, VOID
-from ..memory import Node
-from ..sites import Guard, Site
+from ..memory import BlockValue
+from ..sites import BufferCheck, Site
 from .checks import Checks
 from .masks import Masks
 from .poison import Poison
@@ -34,18 +34,18 @@ class AccessChecks:
         shadows: Shadows,
         textures: Textures,
         poison: Poison,
-        layouts: Mapping[str, Node],
-        guards: Sequence[Guard],
+        layouts: Mapping[str, BlockValue],
+        guards: Sequence[BufferCheck],
     ) -> None:
         self._checks, self._shadows, self._textures = checks, shadows, textures
         self._masks, self._poison = Masks(checks, accesses), poison
         self._views = {guard.name: number for number, guard in enumerate(guards)}
         for number, guard in enumerate(guards):
             checks.declarations += _view(number, guard, layouts[guard.name])
-        self._reads: dict[n.Node, Access] = {}
+        self._reads: dict[n.SyntaxNode, Access] = {}
         # An argument that is assigned to, or opaque, has to stay bare: its checks go to the user.
-        self._targets: dict[n.Node, list[Access]] = defaultdict(list)
-        self._safe: set[n.Node] = set()
+        self._targets: dict[n.SyntaxNode, list[Access]] = defaultdict(list)
+        self._safe: set[n.SyntaxNode] = set()
         for access in accesses:
             if access.mode == "length" or access.whole.is_constant:
                 continue
@@ -68,7 +68,9 @@ class AccessChecks:
         for function in self._checks.functions:
             self._masks.enter(function)
 
-    def _change(self, node: n.Node, _: n.Function) -> n.Node | list[n.Node] | None:
+    def _change(
+        self, node: n.SyntaxNode, _: n.Function
+    ) -> n.SyntaxNode | list[n.SyntaxNode] | None:
         if isinstance(node, n.Variable):
             return self._masks.declare(node)
         if access := self._reads.get(node):
@@ -209,7 +211,7 @@ def _unless_outside(node: n.Expression, is_inside: str, other: n.Expression | No
     return code(f"({is_inside} ? {{0}} : {{1}})", node, other, like=node)
 
 
-def _view(number: int, guard: Guard, node: Node) -> list[str]:
+def _view(number: int, guard: BufferCheck, node: BlockValue) -> list[str]:
     """The uniforms that describe a view, and the test of an outermost index against them."""
     axes = [f"gb_axis{number}_{axis}" for axis in range(guard.axes)]
     test = f"gb_i - gb_view{number}[0] < gb_view{number}[1]"

@@ -49,7 +49,7 @@ class ArithmeticChecks:
     def add(self) -> None:
         self._checks.transform(self._change)
 
-    def _change(self, node: n.Node, function: n.Function) -> n.Node | None:
+    def _change(self, node: n.SyntaxNode, function: n.Function) -> n.SyntaxNode | None:
         if not node.line or (isinstance(node, n.Expression) and node.is_constant):
             return None
         match node:
@@ -182,7 +182,7 @@ class ArithmeticChecks:
         self,
         kind: str,
         name: str,
-        node: n.Node,
+        node: n.SyntaxNode,
         detail: str,
         scalar: str,
         failed: str,
@@ -212,7 +212,7 @@ class ArithmeticChecks:
         return in_order(steps, node)
 
     def _narrowed(
-        self, value: n.Expression, target: n.Expression | n.Variable, name: str, at: n.Node
+        self, value: n.Expression, target: n.Expression | n.Variable, name: str, at: n.SyntaxNode
     ) -> n.Expression:
         """A value on its way into a variable of a lower precision than its own."""
         ranks = [n.PRECISIONS.index(own.precision or "highp") for own in (value, target)]
@@ -234,7 +234,7 @@ class ArithmeticChecks:
         return in_order(steps, narrow)
 
     def _require_range(
-        self, value: n.Expression, precision: str, name: str, at: n.Node, steps: Steps
+        self, value: n.Expression, precision: str, name: str, at: n.SyntaxNode, steps: Steps
     ) -> n.Expression:
         wide, scalar = self._checks.hold(value, steps, "highp"), value.type.scalar
         for lane in _lanes(wide):

@@ -24,13 +24,13 @@ _BARRIERS = ("barrier", "gb_barrier", "gb_pass_barrier")
 _KIND = "divergent-barrier"
 
 
-def is_barrier(node: n.Node) -> bool:
+def is_barrier(node: n.SyntaxNode) -> bool:
     return isinstance(node, n.Call) and node.name in _BARRIERS and not node.function
 
 
-def holders_of(functions: Sequence[n.Function], calls: Sequence[n.Node]) -> set[n.Node]:
+def holders_of(functions: Sequence[n.Function], calls: Sequence[n.SyntaxNode]) -> set[n.SyntaxNode]:
     """These calls, and all nodes that contain one, also by way of other functions."""
-    above: dict[n.Node, list[n.Node]] = {}
+    above: dict[n.SyntaxNode, list[n.SyntaxNode]] = {}
     for node in n.walk(*functions):
         below = [node.function] if isinstance(node, n.Call) and node.function else []
         for part in (*node.children(), *below):
@@ -43,7 +43,7 @@ def holders_of(functions: Sequence[n.Function], calls: Sequence[n.Node]) -> set[
     return found
 
 
-def _checked_barriers(checks: Checks) -> list[n.Node]:
+def _checked_barriers(checks: Checks) -> list[n.SyntaxNode]:
     calls = filter(is_barrier, n.walk(*checks.functions))
     return [call for call in calls if not is_allowed(_KIND, checks.line(call))]
 
@@ -59,16 +59,18 @@ def add_votes(checks: Checks) -> None:
     barriers = set(_checked_barriers(checks))
     synchronizing = holders_of(checks.functions, list(barriers))
     uniform = _Uniformity(checks.functions)
-    voting: set[n.Node] = set()
+    voting: set[n.SyntaxNode] = set()
 
-    def vote(node: n.Node, test: n.Expression, *governed: n.Node | None) -> n.Expression:
+    def vote(
+        node: n.SyntaxNode, test: n.Expression, *governed: n.SyntaxNode | None
+    ) -> n.Expression:
         if synchronizing.isdisjoint(governed) or uniform.holds(test):
             return test
         voting.add(node)
         name = "gb_vote_to_go_on" if isinstance(node, n.Loop) else "gb_vote"
         return code(f"{name}({{0}}, {checks.line(node).number}u)", test, like=test)
 
-    def change(node: n.Node, _: n.Function) -> n.Node | None:
+    def change(node: n.SyntaxNode, _: n.Function) -> n.SyntaxNode | None:
         match node:
             case n.Call() if node in barriers:
                 detail = "the rest of its group does not get here, after parting ways on line {0}"
@@ -97,7 +99,7 @@ def add_votes(checks: Checks) -> None:
             voting.add(node)
         return None
 
-    def rejoined(statement: n.Node) -> list[n.Node]:
+    def rejoined(statement: n.SyntaxNode) -> list[n.SyntaxNode]:
         if statement not in voting:
             return [statement]
         voting.remove(statement)
@@ -119,7 +121,7 @@ class _Uniformity:
     def __init__(self, functions: Sequence[n.Function]) -> None:
         self._variables: set[n.Variable] = set()
         writes = writes_by_variable(functions)
-        loops: dict[n.Node, n.Loop] = {}
+        loops: dict[n.SyntaxNode, n.Loop] = {}
         for node in n.walk(*functions):
             if isinstance(node, n.Loop):
                 loops.update(dict.fromkeys(node.start, node))
@@ -130,7 +132,7 @@ class _Uniformity:
                 if writes[node] and not (step and is_counter and self.holds(*step.children())):
                     self._variables.remove(node)
 
-    def holds(self, *expressions: n.Node) -> bool:
+    def holds(self, *expressions: n.SyntaxNode) -> bool:
         for node in n.walk(*expressions):
             if isinstance(node, n.Name):
                 variable = node.variable
@@ -144,5 +146,5 @@ class _Uniformity:
         return True
 
 
-def _is_formula(node: n.Node) -> bool:
+def _is_formula(node: n.SyntaxNode) -> bool:
     return isinstance(node, n.Call) and not node.function and is_pure(node.name)

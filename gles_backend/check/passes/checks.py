@@ -73,8 +73,8 @@ def _clear_names(unit: n.Unit) -> None:
 def _add_flushes(body: n.Compound, slots: dict[int, int]) -> None:
     """Only outside loops: a flush is a loop itself, and llvmpipe rations their turns."""
     owners: dict[int, int] = {}
-    flushes: set[n.Node] = set()
-    stack: list[n.Node] = [body]
+    flushes: set[n.SyntaxNode] = set()
+    stack: list[n.SyntaxNode] = [body]
     while stack and len(flushes) < MAX_FLUSHES:
         node = stack.pop()
         if isinstance(node, n.Compound):

@@ -11,7 +11,7 @@ from ...glsl.syntax import nodes as n
 
 class Dataflow:
     def __init__(self, functions: Sequence[n.Function], accesses: Sequence[Access]) -> None:
-        self._users: dict[n.Node, list[n.Node]] = defaultdict(list)
+        self._users: dict[n.SyntaxNode, list[n.SyntaxNode]] = defaultdict(list)
         for function in functions:
             for node in n.walk(function):
                 for source, user in _flows(node, function):
@@ -20,7 +20,7 @@ class Dataflow:
             if access.variable and access.mode in ("write", "update"):
                 self._users[access.parameter or access.user].append(access.variable)
 
-    def following(self, sources: Iterable[n.Node]) -> set[n.Node]:
+    def following(self, sources: Iterable[n.SyntaxNode]) -> set[n.SyntaxNode]:
         """These, and the expressions and variables whose values may come from them."""
         found = set(pending := list(sources))
         while pending:
@@ -30,7 +30,7 @@ class Dataflow:
         return found
 
 
-def _flows(node: n.Node, function: n.Function) -> list[tuple[n.Node, n.Node]]:
+def _flows(node: n.SyntaxNode, function: n.Function) -> list[tuple[n.SyntaxNode, n.SyntaxNode]]:
     match node:
         case n.Name():
             return [(node.variable, node)]

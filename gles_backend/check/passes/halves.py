@@ -17,7 +17,7 @@ def has_low_floats(unit: n.Unit) -> bool:
     return any(not (isinstance(x, n.Call) and x.name.startswith("unpack")) for x in values)
 
 
-def _low_values(unit: n.Unit) -> set[n.Node]:
+def _low_values(unit: n.Unit) -> set[n.SyntaxNode]:
     """The floats of a low precision that the shader's functions read or work out."""
     functions = [root for root in reachable(unit) if isinstance(root, n.Function)]
     reads = [access.whole for access in find_accesses(*functions) if access.mode in _READS]
@@ -37,7 +37,7 @@ def set_low_precision(unit: n.Unit) -> None:
     values = _low_values(unit) - updated
     n.rewrite(unit, lambda node: n.Call("gb_rounded", [node]) if node in values else None)
     for node in n.walk(unit):
-        declared: list[n.Node] = [node]
+        declared: list[n.SyntaxNode] = [node]
         if isinstance(node, n.Function):
             declared = [node.result, *node.parameters]
         elif isinstance(node, n.Struct | n.Block):

@@ -13,7 +13,7 @@ from .rewriting import code, declared
 _WAYS = {"continue": 1, "break": 2, "return": 3}
 
 
-def lower_jumps(function: n.Function, synchronizing: set[n.Node]) -> None:
+def lower_jumps(function: n.Function, synchronizing: set[n.SyntaxNode]) -> None:
     """`synchronizing` holds the nodes that contain a barrier."""
     assert function.body
     lowering = _Lowering(function, synchronizing)
@@ -34,16 +34,18 @@ def _going(line: int) -> n.Expression:
 class _Lowering:
     """`ways` holds the kinds of flagged jump that may leave each statement."""
 
-    def __init__(self, function: n.Function, synchronizing: set[n.Node]) -> None:
+    def __init__(self, function: n.Function, synchronizing: set[n.SyntaxNode]) -> None:
         own = function.result
         specifier = declared(own.type, own.precision)
         self.result = n.Variable("gb_result", own.type, specifier, precision=own.precision)
-        self.ways: dict[n.Node, set[str]] = {}
+        self.ways: dict[n.SyntaxNode, set[str]] = {}
         self._synchronizing = synchronizing
         # What lies in a loop or switch without barriers leaves that by a real `break` first.
-        self._is_inner: set[n.Node] = set()
-        self._switch_bodies: set[n.Node] = set()
-        stack: list[tuple[n.Node, n.Node, n.Node]] = [(function, function, function)]
+        self._is_inner: set[n.SyntaxNode] = set()
+        self._switch_bodies: set[n.SyntaxNode] = set()
+        stack: list[tuple[n.SyntaxNode, n.SyntaxNode, n.SyntaxNode]] = [
+            (function, function, function)
+        ]
         while stack:
             node, loop, breakable = stack.pop()
             if breakable not in synchronizing:
@@ -58,11 +60,11 @@ class _Lowering:
             breakable = node if isinstance(node, n.Loop | n.Switch) else breakable
             stack += ((child, loop, breakable) for child in node.children())
 
-    def change(self, node: n.Node) -> n.Node | None:
+    def change(self, node: n.SyntaxNode) -> n.SyntaxNode | None:
         ways = set().union(*(self.ways.get(part, ()) for part in (node, *node.children())))
         if not ways:
             return None
-        made: list[n.Node] = [node]
+        made: list[n.SyntaxNode] = [node]
         if isinstance(node, n.Jump):
             made = [n.Text(f"gb_way = {_WAYS[node.keyword]}u;")]
             if node.result:
@@ -82,17 +84,17 @@ class _Lowering:
         self.ways[result] = ways
         return result
 
-    def _guard_rest(self, statements: list[n.Node]) -> list[n.Node]:
-        rest: list[n.Node] = []
+    def _guard_rest(self, statements: list[n.SyntaxNode]) -> list[n.SyntaxNode]:
+        rest: list[n.SyntaxNode] = []
         for statement in reversed(statements):
             if rest and self.ways.get(statement):
                 rest = [n.If(_going(statement.line), n.Compound(rest[::-1]), line=statement.line)]
             rest.append(statement)
         return rest[::-1]
 
-    def _guard_each(self, statements: list[n.Node]) -> list[n.Node]:
+    def _guard_each(self, statements: list[n.SyntaxNode]) -> list[n.SyntaxNode]:
         """Labels cannot stand inside an `if`, and a later case may use an earlier's variable."""
-        guarded: list[n.Node] = []
+        guarded: list[n.SyntaxNode] = []
         line = 0
         for statement in statements:
             guard = functools.partial(n.If, _going(line), line=line)

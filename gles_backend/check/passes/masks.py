@@ -66,7 +66,7 @@ class Masks:
         specifier, empty, full = self._mask_type(variable.type)
         return f"{specifier} {self._names[variable]} = {full if variable.initialiser else empty};"
 
-    def declare(self, variable: n.Variable) -> list[n.Node] | None:
+    def declare(self, variable: n.Variable) -> list[n.SyntaxNode] | None:
         """The statements for a local variable. It starts as 0, lest a loop on it never end."""
         if variable not in self:
             return None

@@ -23,7 +23,7 @@ class Phases:
     def __init__(self, functions: Sequence[n.Function], accesses: Sequence[Access]) -> None:
         self._synchronizing = holders_of(functions, list(filter(is_barrier, n.walk(*functions))))
         self._merged: dict[object, object] = {}
-        self._parts: list[tuple[object, n.Node]] = []
+        self._parts: list[tuple[object, n.SyntaxNode]] = []
         self._ended: list[object] = []  # the phases that may end in a barrier
         for function in functions:
             if function in self._synchronizing or function.name == "main":
@@ -46,8 +46,8 @@ class Phases:
             reads = (access for access in own if access.mode == "read")
             self.peeks.update(a for a in reads if a.whole.line <= last.get(a.variable, 0))
 
-    def _reached(self, roots: list[n.Node]) -> Iterator[n.Node]:
-        called: set[n.Node] = set()
+    def _reached(self, roots: list[n.SyntaxNode]) -> Iterator[n.SyntaxNode]:
+        called: set[n.SyntaxNode] = set()
         for root in roots:
             for node in n.walk(root):
                 yield node
@@ -70,7 +70,7 @@ class Phases:
             self._merged[first] = second
         return second
 
-    def _flow(self, node: n.Node | None, phase: object) -> object:
+    def _flow(self, node: n.SyntaxNode | None, phase: object) -> object:
         """The phase at the end of a statement that starts in `phase`."""
         if node is None:
             return phase

@@ -17,7 +17,7 @@ Range = tuple[int, int]
 _LIMITS = {"int": (-(2**31), 2**31 - 1), "uint": (0, 2**32 - 1)}
 
 
-def writes_by_variable(roots: Sequence[n.Node]) -> dict[n.Variable | None, list[Access]]:
+def writes_by_variable(roots: Sequence[n.SyntaxNode]) -> dict[n.Variable | None, list[Access]]:
     writes = defaultdict(list)
     for access in find_accesses(*roots):
         if access.mode not in ("read", "length"):
@@ -29,9 +29,11 @@ class Ranges:
     def __init__(self, functions: Sequence[n.Function], local_size: Triple) -> None:
         self._local_size = local_size
         self._writes = writes_by_variable(functions)
-        self._known: dict[n.Node, Range] = {}
+        self._known: dict[n.SyntaxNode, Range] = {}
         loops = (node for node in n.walk(*functions) if isinstance(node, n.Loop))
-        self._conditions: dict[n.Node | None, n.Loop] = {loop.condition: loop for loop in loops}
+        self._conditions: dict[n.SyntaxNode | None, n.Loop] = {
+            loop.condition: loop for loop in loops
+        }
         for function in functions:
             n.rewrite(function, self._visit)
 
@@ -43,7 +45,7 @@ class Ranges:
         found = self._known.get(node)
         return found is not None and low <= found[0] and found[1] <= high
 
-    def _visit(self, node: n.Node) -> None:
+    def _visit(self, node: n.SyntaxNode) -> None:
         if isinstance(node, n.Variable) and node.initialiser and not self._writes[node]:
             self._keep(node, self._known.get(node.initialiser))
         elif isinstance(node, n.Expression) and str(node.type) in _LIMITS:

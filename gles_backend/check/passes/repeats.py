@@ -21,7 +21,7 @@ def find_repeats(
     is_checked: Callable[[Access], bool],
 ) -> set[Access]:
     """Only an access that `is_checked` can stand in for later ones."""
-    by_node: dict[n.Node, Access] = {access.whole: access for access in accesses}
+    by_node: dict[n.SyntaxNode, Access] = {access.whole: access for access in accesses}
     repeats: set[Access] = set()
     for block in n.walk(*functions):
         known: set[tuple[object, bool]] = set()
@@ -44,7 +44,7 @@ def find_repeats(
     return repeats
 
 
-def _is_straight(statement: n.Node) -> bool:
+def _is_straight(statement: n.SyntaxNode) -> bool:
     """Whether all of it runs, and it synchronizes nothing."""
     return isinstance(statement, n.Expression | n.Variable) and not any(
         isinstance(node, n.Conditional | n.Code)

@@ -70,12 +70,12 @@ class Rewriter:
     def __init__(self, unit: n.Unit, prefix: str) -> None:
         self.unit, self._prefix = unit, prefix
         self.functions = [root for root in reachable(unit) if isinstance(root, n.Function)]
-        self.is_discarded: set[n.Node] = set()
+        self.is_discarded: set[n.SyntaxNode] = set()
         self._passes = 0
         self._taken: Counter[str] = Counter()
         self._temporaries: dict[tuple[str, int], n.Variable] = {}
 
-    def line(self, node: n.Node) -> Line:
+    def line(self, node: n.SyntaxNode) -> Line:
         return self.unit.source.line(node.line)
 
     def temporary(self, kind: Type, precision: str = "") -> n.Name:
@@ -95,7 +95,9 @@ class Rewriter:
         steps.append(code(f"{held.variable.name} = {{0}}", value))
         return held
 
-    def transform(self, change: Callable[[Any, n.Function], n.Node | list[n.Node] | None]) -> None:
+    def transform(
+        self, change: Callable[[Any, n.Function], n.SyntaxNode | list[n.SyntaxNode] | None]
+    ) -> None:
         """Rewrite every function that may run, and declare the temporaries that this takes."""
         self._passes += 1
         for function in self.functions:
@@ -103,7 +105,7 @@ class Rewriter:
             self.is_discarded = set(_discarded(function))
             self._temporaries = {}
 
-            def visit(node: n.Node, function: n.Function = function) -> Any:
+            def visit(node: n.SyntaxNode, function: n.Function = function) -> Any:
                 changed = change(node, function)
                 if node in self.is_discarded or not isinstance(node, n.Expression):
                     self._taken.clear()
@@ -121,7 +123,7 @@ class Rewriter:
                 node.template = f"({', '.join(f'{{{at}}}' for at in range(len(node.arguments)))})"
 
 
-def _discarded(function: n.Function) -> Iterator[n.Node]:
+def _discarded(function: n.Function) -> Iterator[n.SyntaxNode]:
     for node in n.walk(function):
         if isinstance(node, n.Compound):
             yield from node.statements

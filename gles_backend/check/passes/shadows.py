@@ -11,8 +11,8 @@ from ...glsl.accesses import Access
 from ...glsl.syntax import nodes as n
 from ...glsl.syntax.printer import text_of
 from ...glsl.syntax.types import UINT, numeric
-from ..memory import Node, cell_width, locate, packed
-from ..sites import Guard, Place, Site, allows_any, is_allowed
+from ..memory import BlockValue, cell_width, locate, packed
+from ..sites import BufferCheck, Place, Site, allows_any, is_allowed
 from .checks import Checks
 from .phases import Phases
 from .repeats import find_repeats
@@ -53,8 +53,8 @@ class Shadows:
         self,
         checks: Checks,
         accesses: Sequence[Access],
-        layouts: Mapping[str, Node],
-        guards: Sequence[Guard],
+        layouts: Mapping[str, BlockValue],
+        guards: Sequence[BufferCheck],
         group_size: int,
     ) -> None:
         self._checks, self._layouts = checks, layouts
@@ -62,7 +62,7 @@ class Shadows:
         self._phases = Phases(checks.functions, accesses)
         self.places: dict[Place, int] = {}
         self.scratch_words = VOTE_WORDS
-        self._shared: dict[n.Variable, tuple[Node, int, int]] = {}
+        self._shared: dict[n.Variable, tuple[BlockValue, int, int]] = {}
         for variable in checks.unit.variables:
             if variable.has("shared") and not variable.type.components:
                 checks.blind_spots[f"races on {variable.name}, whose size is not known"] = None

@@ -18,7 +18,7 @@ def simplify_swizzles(rewriter: Rewriter) -> None:
     `vec2(v)` becomes `vec2(v.xy)`.
     """
 
-    def change(node: n.Node, _: n.Function) -> n.Node | None:
+    def change(node: n.SyntaxNode, _: n.Function) -> n.SyntaxNode | None:
         if isinstance(node, n.Construct) and node.name and node.type.scalar and node.arguments:
             *others, last = node.arguments
             taken = node.type.components - sum(other.type.components for other in others)
@@ -44,7 +44,7 @@ def move_initialisers(unit: n.Unit) -> None:
     has_list = any(isinstance(value, n.Construct) and not value.name for value in given.values())
     if has_list or not given.keys() <= set(unit.items[: unit.items.index(main)]):
         return
-    assignments: list[n.Node] = []
+    assignments: list[n.SyntaxNode] = []
     for item, value in given.items():
         item.initialiser = None
         if item.type.element:  # its length may have come from the initialiser
@@ -56,7 +56,7 @@ def move_initialisers(unit: n.Unit) -> None:
 def expand_updates(rewriter: Rewriter, is_wanted: Callable[[n.Expression], bool]) -> None:
     """`a[k++] += b` becomes `(t = k++, a[t] = a[t] + b)`, for the targets that are wanted."""
 
-    def change(node: n.Node, _: n.Function) -> n.Node | None:
+    def change(node: n.SyntaxNode, _: n.Function) -> n.SyntaxNode | None:
         is_update = isinstance(node, n.Step) or (
             isinstance(node, n.Assign) and node.operator != "="
         )

@@ -17,7 +17,7 @@ from ...text import format_table
 from .. import files, values
 from ..files import Array
 from .request import UNNAMED, Request
-from .slots import Value
+from .slots import SlotValue
 from .summary import format_number
 
 _TOLERANCES = {"float32": (1e-5, 1e-6), "float16": (2.0**-10, 2.0**-24)}
@@ -43,7 +43,7 @@ class Expectation:
         return actual.clip(0, files.white_level(actual.dtype)) if self.is_picture else actual
 
 
-def find_output(option: str, name: str, given: dict[str, Value]) -> Value:
+def find_output(option: str, name: str, given: dict[str, SlotValue]) -> SlotValue:
     """The output that an option names, or the only one if it names none."""
     outputs = {key: value for key, value in given.items() if value.slot.is_output}
     if name == UNNAMED and len(outputs) == 1:
@@ -56,7 +56,7 @@ def find_output(option: str, name: str, given: dict[str, Value]) -> Value:
     return outputs[name]
 
 
-def load_expectations(request: Request, given: dict[str, Value]) -> dict[str, Expectation]:
+def load_expectations(request: Request, given: dict[str, SlotValue]) -> dict[str, Expectation]:
     expectations = {}
     for name, text in request.expectations.items():
         if is_python := text.lower().endswith(".py"):
@@ -83,7 +83,7 @@ def load_expectations(request: Request, given: dict[str, Value]) -> dict[str, Ex
     return expectations
 
 
-def _fitted(array: Array, output: Value, source: str, is_picture: bool) -> Array:
+def _fitted(array: Array, output: SlotValue, source: str, is_picture: bool) -> Array:
     shape = output.array.shape
     if array.dtype.kind not in "fiub":
         raise ArgumentError(f"{source} gave {array.dtype.name} for {output.slot.name}, not numbers")
@@ -100,7 +100,7 @@ def _fitted(array: Array, output: Value, source: str, is_picture: bool) -> Array
     return array.reshape(shape)
 
 
-def _call_reference(path: str, request: Request, given: dict[str, Value]) -> Any:
+def _call_reference(path: str, request: Request, given: dict[str, SlotValue]) -> Any:
     """Call the file's `reference` with the arguments and defines that it names."""
     offered: dict[str, Any] = {}
     for name, code in request.defines.items():

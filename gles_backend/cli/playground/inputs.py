@@ -17,16 +17,16 @@ from .. import values
 from ..files import Array
 from .request import Request
 from .sampling import blank_output, sample, sample_uniform
-from .slots import Slot, Value
+from .slots import Slot, SlotValue
 
 
-def gather(request: Request, compiled: Compiled, slots: list[Slot]) -> dict[str, Value]:
+def gather(request: Request, compiled: Compiled, slots: list[Slot]) -> dict[str, SlotValue]:
     """The values by name, in the shader's order."""
     found = _given(request, compiled, slots)
     missing = [s for s in slots if s.name not in found and (s.parameter.is_required or s.is_output)]
     for slot in slots:
         if slot.name == request.clock and slot.name not in found:
-            found[slot.name] = Value(slot, np.ones(slot.shape, slot.dtype), "")
+            found[slot.name] = SlotValue(slot, np.ones(slot.shape, slot.dtype), "")
     needed = [slot for slot in missing if not slot.is_output and slot.name not in found]
     if needed and any(value.is_input for value in found.values()):
         raise _wrong_names(compiled, slots, f"is missing {', '.join(s.name for s in needed)}")
@@ -46,11 +46,11 @@ def gather(request: Request, compiled: Compiled, slots: list[Slot]) -> dict[str,
             like = like or (blank if slot.is_open else None)
     for slot in needed:
         if slot.is_uniform:
-            found[slot.name] = Value(slot, sample_uniform(slot, like), "a sample")
+            found[slot.name] = SlotValue(slot, sample_uniform(slot, like), "a sample")
     return {slot.name: found[slot.name] for slot in slots if slot.name in found}
 
 
-def with_sample_launch(request: Request, found: dict[str, Value]) -> Request:
+def with_sample_launch(request: Request, found: dict[str, SlotValue]) -> Request:
     """Let sample data set the global size, where a table of fixed length would disagree."""
     arrays = [value.slot for value in found.values() if not value.slot.is_uniform]
     sized = [slot.parameter.name for slot in arrays if slot.is_open]
@@ -61,7 +61,7 @@ def with_sample_launch(request: Request, found: dict[str, Value]) -> Request:
     return request
 
 
-def _given(request: Request, compiled: Compiled, slots: list[Slot]) -> dict[str, Value]:
+def _given(request: Request, compiled: Compiled, slots: list[Slot]) -> dict[str, SlotValue]:
     known = {name for slot in slots for name in (slot.name, slot.argument)}
     if unknown := [name for name in request.values if name not in known]:
         raise _wrong_names(compiled, slots, f"has no argument {', '.join(unknown)}")
@@ -73,7 +73,7 @@ def _given(request: Request, compiled: Compiled, slots: list[Slot]) -> dict[str,
             array = _field(slot, values.read_value(slot.argument, text, dtype=slot.dtype))
         else:
             continue
-        found[slot.name] = Value(slot, _fitted(slot, array), text)
+        found[slot.name] = SlotValue(slot, _fitted(slot, array), text)
     return found
 
 
@@ -134,6 +134,6 @@ def _fitted(slot: Slot, array: Array) -> Array:
     return array
 
 
-def _first_input(slots: list[Slot], found: dict[str, Value]) -> Value | None:
+def _first_input(slots: list[Slot], found: dict[str, SlotValue]) -> SlotValue | None:
     ordered = (found[slot.name] for slot in slots if slot.name in found and slot.is_open)
     return next((value for value in ordered if value.is_input), None)

@@ -18,7 +18,7 @@ from .animation import MOST_FRAMES, frame_of
 from .inputs import read_for
 from .outputs import Destination
 from .request import UNNAMED, Integers, Request
-from .slots import Value
+from .slots import SlotValue
 
 _ENOUGH_SECONDS = 0.1
 
@@ -34,7 +34,7 @@ def load_kernel(request: Request, check: Check, local_size: Integers | None = No
 
 
 class Job:
-    def __init__(self, request: Request, values: dict[str, Value]) -> None:
+    def __init__(self, request: Request, values: dict[str, SlotValue]) -> None:
         self._request, self._values = request, values
         tensors = [name for name, value in values.items() if value.slot.parameter.kind == "tensor"]
         _require([*request.steps, *request.paddings, *request.origins], "tensor", tensors)

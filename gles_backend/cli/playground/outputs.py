@@ -12,7 +12,7 @@ from ..files import Array
 from .animation import MOST_FRAMES, frame_of, is_gif, save_gif
 from .expect import find_output
 from .request import Request
-from .slots import Value
+from .slots import SlotValue
 
 
 @dataclass
@@ -20,7 +20,7 @@ class Destination:
     """It has several `values` for a whole struct. If it `is_film`, it gathers `frames`."""
 
     path: str
-    values: list[Value]
+    values: list[SlotValue]
     is_film: bool = False
     frames: list[Array] = field(default_factory=list)
 
@@ -49,7 +49,7 @@ class Destination:
         return f" ({lost} values of {name} were clipped to 0..{white})" if lost else ""
 
 
-def find_destinations(request: Request, values: dict[str, Value]) -> list[Destination]:
+def find_destinations(request: Request, values: dict[str, SlotValue]) -> list[Destination]:
     """Raises now for a file that could not hold its output."""
     found = []
     for name, path in request.outputs:
@@ -69,7 +69,7 @@ def find_destinations(request: Request, values: dict[str, Value]) -> list[Destin
     return found
 
 
-def _structured(values: list[Value], results: dict[str, Array]) -> Array:
+def _structured(values: list[SlotValue], results: dict[str, Array]) -> Array:
     """Each field under what follows the struct's own name, such as `at` or `a[1].b`."""
     first = values[0].slot
     rank = results[first.name].ndim - len(first.shape) + 1 if first.is_open else 0

@@ -16,7 +16,7 @@ from ...errors import ArgumentError
 from .. import files
 from ..files import Array
 from .expect import Expectation, difference
-from .slots import Slot, Value
+from .slots import Slot, SlotValue
 
 _COLUMNS = 4
 _MOST_PLANES = 16
@@ -33,7 +33,7 @@ class _Panel:
 
 
 def draw(
-    values: dict[str, Value], results: dict[str, Array], expectations: dict[str, Expectation]
+    values: dict[str, SlotValue], results: dict[str, Array], expectations: dict[str, Expectation]
 ) -> Figure:
     panels = [panel for panel in _panels(values, results, expectations) if panel.array.size]
     if not panels:
@@ -51,7 +51,7 @@ def draw(
 
 
 def _panels(
-    values: dict[str, Value], results: dict[str, Array], expectations: dict[str, Expectation]
+    values: dict[str, SlotValue], results: dict[str, Array], expectations: dict[str, Expectation]
 ) -> list[_Panel]:
     inputs = [value for value in values.values() if value.is_input]
     panels = [_Panel(f"input {v.slot.name}", v.array, v.slot) for v in inputs]

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...errors import ArgumentError, require_choice, require_within
-from ...gl.textures import WRAPS
+from ...gl.textures.texture import WRAPS
 from ...glsl.includes import include_dir
 from .. import files
 from ..console import read_defines, read_include_dirs, read_integers

@@ -14,7 +14,7 @@ from .. import files, values
 from ..files import Array
 from ..samples import sample_picture
 from .request import Request
-from .slots import Slot, Value
+from .slots import Slot, SlotValue
 
 _SAMPLE_LENGTH = 1024
 _SAMPLE_PLANE = (64, 64)
@@ -24,17 +24,19 @@ _EXTENT = re.compile("size|resolution|dim|extent|shape|grid")
 _COUNT = re.compile(r"(?:^|_)(?:n|num|count|size|len|length)(?:_|$)")
 
 
-def sample(slot: Slot, like: Value | None, compiled: Compiled, request: Request) -> Value:
+def sample(slot: Slot, like: SlotValue | None, compiled: Compiled, request: Request) -> SlotValue:
     is_planar = len(slot.shape) == 3 if slot.is_image else slot.is_open and slot.parameter.rank >= 2
     if is_planar and not like and not _given_size(request, compiled):
         source, picture = sample_picture()
         height, width = _in_whole_groups(_SAMPLE_PICTURE, compiled)
         picture = picture[:, : 2 * height : 2, : 2 * width : 2]
         picture = files.as_rgba(picture)[..., : slot.shape[-1]] if slot.is_image else picture
-        return Value(slot, np.ascontiguousarray(values.from_fractions(picture, slot.dtype)), source)
+        return SlotValue(
+            slot, np.ascontiguousarray(values.from_fractions(picture, slot.dtype)), source
+        )
     shape = _shape(slot, like, compiled, request)
     array = values.generate(slot.name, "random", shape, slot.dtype)
-    return Value(slot, array, "random samples")
+    return SlotValue(slot, array, "random samples")
 
 
 def _given_size(request: Request, compiled: Compiled) -> Shape:
@@ -43,17 +45,19 @@ def _given_size(request: Request, compiled: Compiled) -> Shape:
     return request.global_size if isinstance(request.global_size, tuple) else ()
 
 
-def blank_output(slot: Slot, like: Value | None, compiled: Compiled, request: Request) -> Value:
+def blank_output(
+    slot: Slot, like: SlotValue | None, compiled: Compiled, request: Request
+) -> SlotValue:
     dtype = slot.dtype
     is_any_words = slot.parameter.rank and slot.packing is None and slot.scalar != "float"
     if like and is_any_words and like.slot.type == slot.type:
         dtype = like.array.dtype
     array = values.generate(slot.name, "zeros", _shape(slot, like, compiled, request), dtype)
     source = f"zeros, shaped like {like.slot.name}" if like and slot.is_open else "zeros"
-    return Value(slot, array, source, is_blank=True)
+    return SlotValue(slot, array, source, is_blank=True)
 
 
-def _shape(slot: Slot, like: Value | None, compiled: Compiled, request: Request) -> Shape:
+def _shape(slot: Slot, like: SlotValue | None, compiled: Compiled, request: Request) -> Shape:
     if not slot.is_open:
         return slot.shape
     if like and _are_alike(slot, like.slot):
@@ -97,7 +101,7 @@ def _are_alike(slot: Slot, other: Slot) -> bool:
     return slot.parameter.rank > 0 or slot.shape == other.shape
 
 
-def _grid(value: Value) -> Shape:
+def _grid(value: SlotValue) -> Shape:
     """The shape in texels or buffer elements: without the lanes of a vector."""
     shape, lanes = value.array.shape, value.slot.shape[1:]
     if value.slot.is_image:
@@ -109,7 +113,7 @@ def _grid(value: Value) -> Shape:
     return (-(-value.array.size // math.prod(lanes)),)
 
 
-def sample_uniform(slot: Slot, like: Value | None) -> Array:
+def sample_uniform(slot: Slot, like: SlotValue | None) -> Array:
     """1, or an identity matrix, or the data's extent if the name asks for that."""
     if slot.type.startswith("mat"):
         return np.broadcast_to(np.eye(*slot.shape[-2:], dtype=FLOAT32), slot.shape)

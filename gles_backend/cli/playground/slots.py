@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...gl.device import Device
-from ...gl.reflection import Variable
-from ...gl.textures import DEPTH, FORMATS, axes_in
+from ...gl.programs.reflection import ActiveVariable
+from ...gl.textures.texture import DEPTH, FORMATS, axes_in
 from ...glsl.syntax import nodes as n
 from ...kernel.compiled import Compiled
 from ...kernel.elements import axes_of
@@ -37,7 +37,7 @@ class Slot:
     scalar: str
     shape: Shape
     packing: DType | None = None
-    leaf: Variable | None = None
+    leaf: ActiveVariable | None = None
 
     @property
     def name(self) -> str:
@@ -91,7 +91,7 @@ class Slot:
 
 
 @dataclass(frozen=True)
-class Value:
+class SlotValue:
     """`source` says where the array came from. A blank one is only room for an output."""
 
     slot: Slot
@@ -121,7 +121,7 @@ def _is_filtered(slot: Slot) -> bool:
     return slot.parameter.is_filtered and slot.scalar == "float" and "Shadow" not in slot.type
 
 
-def _slots(path: Path, parameter: Parameter, statements: list[list[n.Node]]) -> list[Slot]:
+def _slots(path: Path, parameter: Parameter, statements: list[list[n.SyntaxNode]]) -> list[Slot]:
     if parameter.is_required:
         parameter.require_supported()
     if parameter.kind == "image":
@@ -144,7 +144,7 @@ def _image(path: Path, parameter: Parameter) -> Slot:
     return Slot(path, parameter, parameter.declared, parameter.texture.scalar, shape, packing)
 
 
-def _field(path: Path, parameter: Parameter, leaf: Variable) -> Slot:
+def _field(path: Path, parameter: Parameter, leaf: ActiveVariable) -> Slot:
     is_member = parameter.kind == "member"
     rest = leaf.path[2:] if leaf.has_outer_array else leaf.path[1:]
     shape = axes_of(leaf)[0] if is_member else uniforms.shape_of(leaf)
@@ -153,14 +153,14 @@ def _field(path: Path, parameter: Parameter, leaf: Variable) -> Slot:
     return Slot((*path, *rest), parameter, type_name, leaf.type.scalar, shape, leaf=leaf)
 
 
-def _statements(unit: n.Unit) -> list[list[n.Node]]:
+def _statements(unit: n.Unit) -> list[list[n.SyntaxNode]]:
     """The nodes of each declaration, and of each expression that no other one holds."""
     holders = (x for x in n.walk(unit) if not isinstance(x, n.Expression))
     parts = (part for holder in holders for part in holder.children())
     return [list(n.walk(part)) for part in parts if isinstance(part, n.Expression)]
 
 
-def _packing(variable: str, statements: list[list[n.Node]]) -> DType | None:
+def _packing(variable: str, statements: list[list[n.SyntaxNode]]) -> DType | None:
     """What the statements that touch a buffer pack or unpack."""
     calls = [
         node.name
@@ -172,7 +172,7 @@ def _packing(variable: str, statements: list[list[n.Node]]) -> DType | None:
     return next((dtype for dtype, call in _PACKINGS.items() if any(map(call.search, calls))), None)
 
 
-def _name(node: n.Node) -> str:
+def _name(node: n.SyntaxNode) -> str:
     if isinstance(node, n.Field):
         return node.member.name
     return node.variable.name if isinstance(node, n.Name) else ""

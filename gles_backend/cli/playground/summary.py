@@ -7,7 +7,7 @@ import numpy as np
 from ...text import format_table
 from ..files import Array
 from ..values import parse_numbers
-from .slots import Slot, Value
+from .slots import Slot, SlotValue
 
 _CORNER = (4, 6)
 
@@ -16,7 +16,7 @@ def format_number(number: np.generic) -> str:
     return f"{float(number):.6g}" if number.dtype.kind == "f" else str(number)
 
 
-def describe_arguments(slots: list[Slot], values: dict[str, Value]) -> str:
+def describe_arguments(slots: list[Slot], values: dict[str, SlotValue]) -> str:
     rows = []
     for slot in slots:
         if not (value := values.get(slot.name)):

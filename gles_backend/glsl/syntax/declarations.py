@@ -7,19 +7,19 @@ from collections.abc import Sequence
 
 from . import infer
 from .expressions import ASSIGNMENT, CONDITIONAL, ExpressionParser, lengths_of
-from .nodes import (
+from .nodes import (  # fmt: skip
     PRECISIONS,
     Block,
     Defaults,
     Expression,
     Function,
-    Node,
     Precision,
     Qualifiers,
     Struct,
+    SyntaxNode,
     Text,
     Variable,
-)  # fmt: skip
+)
 from .types import UNKNOWN, Type
 
 QUALIFIERS = {
@@ -57,7 +57,7 @@ class DeclarationParser(ExpressionParser):
                 return True
         return word.isidentifier() and self.peek(ahead).isidentifier()
 
-    def declaration(self) -> Sequence[Node]:
+    def declaration(self) -> Sequence[SyntaxNode]:
         """What one declaration declares. After a function, its body or a `;` is still to come."""
         line = self.line
         if self.accept("precision"):
@@ -154,7 +154,7 @@ class DeclarationParser(ExpressionParser):
         variable.is_global = len(self.scope.maps) == 1
         self.scope[variable.name] = variable
 
-    def condition(self) -> tuple[list[Node], Expression]:
+    def condition(self) -> tuple[list[SyntaxNode], Expression]:
         """A loop's condition may declare a variable, which then goes before the loop."""
         if not self.at_declaration():
             return [], self.expression()

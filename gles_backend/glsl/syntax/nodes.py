@@ -20,14 +20,14 @@ _LANES = {letter: lane for names in ("xyzw", "rgba", "stpq") for lane, letter in
 
 
 @dataclass(eq=False, repr=False)
-class Node:
+class SyntaxNode:
     """`line` counts in the unit's source, and is 0 for what a pass has made."""
 
     CHILDREN: ClassVar[tuple[str, ...]] = ()
     line: int = field(default=0, kw_only=True)
 
-    def children(self) -> list[Node]:
-        found: list[Node] = []
+    def children(self) -> list[SyntaxNode]:
+        found: list[SyntaxNode] = []
         for name in self.CHILDREN:
             child = getattr(self, name)
             if child is not None:
@@ -36,7 +36,7 @@ class Node:
 
 
 @dataclass(eq=False, repr=False)
-class Expression(Node):
+class Expression(SyntaxNode):
     """`precision` follows the rules of GLSL ES, and is empty where the context decides it.
 
     `value` is that of a constant expression, if it could be folded: a number, or a tuple for a
@@ -177,7 +177,7 @@ class Qualifiers:
 
 
 @dataclass(eq=False, repr=False)
-class Variable(Node):
+class Variable(SyntaxNode):
     """A variable, parameter or member, and the statement that declares it alone.
 
     `float[2] a[3], b;` becomes `float a[3][2]; float b[2];`. `specifier` and `sizes` are what is
@@ -203,13 +203,13 @@ class Variable(Node):
 
 
 @dataclass(eq=False, repr=False)
-class Struct(Node):
+class Struct(SyntaxNode):
     name: str
     members: list[Variable]
 
 
 @dataclass(eq=False, repr=False)
-class Block(Node):
+class Block(SyntaxNode):
     """A uniform or buffer block. An array of blocks has an `instance` with sizes."""
 
     name: str
@@ -219,20 +219,20 @@ class Block(Node):
 
 
 @dataclass(eq=False, repr=False)
-class Defaults(Node):
+class Defaults(SyntaxNode):
     """`layout(local_size_x = 8) in;` or `layout(std430) buffer;`."""
 
     qualifiers: Qualifiers
 
 
 @dataclass(eq=False, repr=False)
-class Precision(Node):
+class Precision(SyntaxNode):
     precision: str
     specifier: str
 
 
 @dataclass(eq=False, repr=False)
-class Function(Node):
+class Function(SyntaxNode):
     """A prototype has no `body`. `result` holds the name, and the type that is returned."""
 
     CHILDREN = ("body",)
@@ -246,15 +246,15 @@ class Function(Node):
 
 
 @dataclass(eq=False, repr=False)
-class Compound(Node):
+class Compound(SyntaxNode):
     """Statements in braces. An expression serves as a statement."""
 
     CHILDREN = ("statements",)
-    statements: list[Node]
+    statements: list[SyntaxNode]
 
 
 @dataclass(eq=False, repr=False)
-class If(Node):
+class If(SyntaxNode):
     CHILDREN = ("condition", "chosen", "other")
     condition: Expression
     chosen: Compound
@@ -262,33 +262,33 @@ class If(Node):
 
 
 @dataclass(eq=False, repr=False)
-class Loop(Node):
+class Loop(SyntaxNode):
     """`keyword` is "for", "while" or "do"."""
 
     CHILDREN = ("start", "condition", "body", "step")
     keyword: str
-    start: list[Node]
+    start: list[SyntaxNode]
     condition: Expression | None
     step: Expression | None
     body: Compound
 
 
 @dataclass(eq=False, repr=False)
-class Switch(Node):
+class Switch(SyntaxNode):
     CHILDREN = ("selector", "body")
     selector: Expression
     body: Compound
 
 
 @dataclass(eq=False, repr=False)
-class Case(Node):
+class Case(SyntaxNode):
     """`default` has no label."""
 
     label: Expression | None
 
 
 @dataclass(eq=False, repr=False)
-class Jump(Node):
+class Jump(SyntaxNode):
     """`return`, `break`, `continue` or `discard`."""
 
     CHILDREN = ("result",)
@@ -297,14 +297,14 @@ class Jump(Node):
 
 
 @dataclass(eq=False, repr=False)
-class Text(Node):
+class Text(SyntaxNode):
     """A line that is printed as it is: a directive, or a statement that a pass writes."""
 
     code: str
 
 
 @dataclass(eq=False, repr=False)
-class Unparsed(Node):
+class Unparsed(SyntaxNode):
     """A statement or declaration that the parser could not read, as (text, line) tokens.
 
     `mentioned` holds the variables that its words may stand for, and `error` says where it stopped.
@@ -316,14 +316,14 @@ class Unparsed(Node):
 
 
 @dataclass(eq=False, repr=False)
-class Unit(Node):
+class Unit(SyntaxNode):
     """A whole shader. `items` are its directives, declarations and functions, in order.
 
     If it `is_respelled`, it was valid in a spelling that drivers reject, and prints in another.
     """
 
     CHILDREN = ("items",)
-    items: list[Node]
+    items: list[SyntaxNode]
     source: Source
     is_es: bool = False
     unparsed: list[Unparsed] = field(default_factory=list)
@@ -339,14 +339,14 @@ class Unit(Node):
         lists = (item.members if isinstance(item, Block) else [item] for item in self.items)
         return [item for found in lists for item in found if isinstance(item, Variable)]
 
-    def error(self, node: Node, message: str) -> CompileError:
+    def error(self, node: SyntaxNode, message: str) -> CompileError:
         return self.source.line(node.line).error(message)
 
 
-Kind = TypeVar("Kind", bound=Node)
+Kind = TypeVar("Kind", bound=SyntaxNode)
 
 
-def walk(*roots: Node) -> Iterator[Node]:
+def walk(*roots: SyntaxNode) -> Iterator[SyntaxNode]:
     """Every node, each before its children, in the order of the text."""
     stack = list(roots[::-1])
     while stack:
@@ -356,13 +356,15 @@ def walk(*roots: Node) -> Iterator[Node]:
             stack += node.children()[::-1]
 
 
-def rewrite(root: Node, change: Callable[[Any], Node | list[Node] | None]) -> None:
+def rewrite(
+    root: SyntaxNode, change: Callable[[Any], SyntaxNode | list[SyntaxNode] | None]
+) -> None:
     """Put `change(node)` in the place of each node below `root`, children first.
 
     None keeps the node, and a statement may become a list. What it returns is not visited.
     """
-    stack: list[tuple[Node, bool]] = [(root, False)]
-    changed: dict[Node, Any] = {}
+    stack: list[tuple[SyntaxNode, bool]] = [(root, False)]
+    changed: dict[SyntaxNode, Any] = {}
     while stack:
         node, is_ready = stack.pop()
         if not is_ready and node.CHILDREN:

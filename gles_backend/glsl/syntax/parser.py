@@ -10,7 +10,7 @@ from ..source import Source
 from .builtins import built_in_variable
 from .declarations import DeclarationParser
 from .expressions import CONDITIONAL, ParseError
-from .nodes import (
+from .nodes import (  # fmt: skip
     Case,
     Compound,
     Expression,
@@ -18,13 +18,13 @@ from .nodes import (
     If,
     Jump,
     Loop,
-    Node,
     Switch,
+    SyntaxNode,
     Text,
     Unit,
     Unparsed,
     Variable,
-)  # fmt: skip
+)
 
 
 def parse(source: Source, preprocessed: Preprocessed) -> Unit:
@@ -55,9 +55,9 @@ class _Parser(DeclarationParser):
         self._directives = list(preprocessed.directives[::-1])
         self.unparsed: list[Unparsed] = []
 
-    def sequence(self, read: Callable[[], Sequence[Node]], end: str) -> list[Node]:
+    def sequence(self, read: Callable[[], Sequence[SyntaxNode]], end: str) -> list[SyntaxNode]:
         """Items or statements up to `end`. What cannot be read stays as tokens."""
-        nodes: list[Node] = []
+        nodes: list[SyntaxNode] = []
         while True:
             while self._directives and (self._directives[-1] < self.line or not self.peek()):
                 number = self._directives.pop()
@@ -100,7 +100,7 @@ class _Parser(DeclarationParser):
         finally:
             self.scope, self.precisions = outer
 
-    def item(self) -> Sequence[Node]:
+    def item(self) -> Sequence[SyntaxNode]:
         nodes = () if self.accept(";") else self.declaration()
         if nodes and isinstance(function := nodes[-1], Function) and not self.accept(";"):
             with self._scope():
@@ -122,14 +122,14 @@ class _Parser(DeclarationParser):
         with self._scope():
             return Compound(line=self.line, statements=list(self._statement()))
 
-    def _statement(self) -> Sequence[Node]:
+    def _statement(self) -> Sequence[SyntaxNode]:
         self.descend()
         if self.peek() == self.peek(1) == "[":  # a hint such as [[unroll]]
             while self.peek() and (self.take(), self.peek()) != ("]", "]"):
                 pass
             self.expect("]")
         line, word = self.line, self.peek()
-        nodes: Sequence[Node]
+        nodes: Sequence[SyntaxNode]
         if word == "{":
             nodes = [self._compound()]
         elif word == "if":
@@ -151,7 +151,7 @@ class _Parser(DeclarationParser):
         self.depth -= 1
         return nodes
 
-    def _simple(self) -> Sequence[Node]:
+    def _simple(self) -> Sequence[SyntaxNode]:
         if self.at_declaration():
             return self.item()
         expression = self._until(";")

@@ -18,7 +18,7 @@ class _Indent(enum.Enum):
 
 
 # Text, a node to print, a change of indentation, or the number of the line that starts here.
-_Part = str | n.Node | _Indent | int
+_Part = str | n.SyntaxNode | _Indent | int
 
 
 def print_unit(unit: n.Unit) -> Source:
@@ -29,7 +29,7 @@ def print_unit(unit: n.Unit) -> Source:
     return Source(unit.source.name, tuple(lines))
 
 
-def text_of(node: n.Node) -> str:
+def text_of(node: n.SyntaxNode) -> str:
     """An expression or statement on one line. A variable comes without its semicolon."""
     return " ".join(code.strip() for _, code in _lines([node]))
 
@@ -86,14 +86,14 @@ def _arguments(arguments: Sequence[n.Expression]) -> list[_Part]:
     return _listed(_operand(argument, ASSIGNMENT) for argument in arguments)
 
 
-def _statements(statements: Iterable[n.Node]) -> list[_Part]:
+def _statements(statements: Iterable[n.SyntaxNode]) -> list[_Part]:
     parts: list[_Part] = []
     for node in statements:
         parts += node.line, node, *(";" if isinstance(node, n.Expression | n.Variable) else "")
     return parts
 
 
-def _braces(statements: Sequence[n.Node], line: int) -> list[_Part]:
+def _braces(statements: Sequence[n.SyntaxNode], line: int) -> list[_Part]:
     last = statements[-1].line if statements else line
     return ["{", _Indent.MORE, *_statements(statements), _Indent.LESS, last, "}"]
 
@@ -104,7 +104,7 @@ def _qualifiers(qualifiers: n.Qualifiers) -> str:
     return "".join(f"{word} " for word in (*layout, *qualifiers.words))
 
 
-def _parts(node: n.Node) -> Sequence[_Part]:
+def _parts(node: n.SyntaxNode) -> Sequence[_Part]:
     return _expression(node) if isinstance(node, n.Expression) else _statement(node)
 
 
@@ -152,7 +152,7 @@ def _expression(node: n.Expression) -> Sequence[_Part]:
     return parts
 
 
-def _statement(node: n.Node) -> Sequence[_Part]:
+def _statement(node: n.SyntaxNode) -> Sequence[_Part]:
     match node:
         case n.Variable():
             head, sizes = f"{_qualifiers(node.qualifiers)}{node.specifier}", sizes_of(node.sizes)

@@ -33,7 +33,7 @@ def hide_merged_bits(unit: n.Unit) -> None:
     a choice too, so every merge of bits is XORed with a zero that the compiler does not know.
     """
 
-    def change(node: n.Node) -> n.Node | None:
+    def change(node: n.SyntaxNode) -> n.SyntaxNode | None:
         if isinstance(node, n.Assign) and _merges(node.operator.removesuffix("="), node.source):
             node.source = _hidden(node.source)
         if isinstance(node, n.Binary) and _merges(node.operator, node.left, node.right):

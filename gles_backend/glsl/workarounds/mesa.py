@@ -27,7 +27,7 @@ def flatten_swizzles(unit: n.Unit, maps_indices: bool = True) -> None:
     cannot assign behind a check.
     """
 
-    def change(node: n.Node) -> n.Node | None:
+    def change(node: n.SyntaxNode) -> n.SyntaxNode | None:
         if not isinstance(node, n.Swizzle | n.Index) or not isinstance(node.base, n.Swizzle):
             return None
         inner = node.base

@@ -30,7 +30,7 @@ def pin_shared_reads(unit: n.Unit) -> None:
     accesses = find_accesses(unit) if shared else ()
     uses = {a.path[0] for a in accesses if a.variable in shared and a.mode != "length"}
 
-    def change(node: n.Node) -> n.Node | None:
+    def change(node: n.SyntaxNode) -> n.SyntaxNode | None:
         if isinstance(node, n.Variable) and node in shared:
             return replace(node, sizes=[infer.literal("1"), *node.sizes])
         if isinstance(node, n.Name) and node in uses:
@@ -45,7 +45,7 @@ def pin_shared_reads(unit: n.Unit) -> None:
 def _written_after_barriers(unit: n.Unit) -> set[n.Variable | None]:
     """In the first statement of `main` that can reach a barrier of any kind, or in a later one."""
 
-    def has_no_barrier(statement: n.Node) -> bool:
+    def has_no_barrier(statement: n.SyntaxNode) -> bool:
         nodes = n.walk(*with_callees(statement))
         return not any(isinstance(x, n.Call) and "barrier" in x.name.lower() for x in nodes)
 
@@ -65,7 +65,7 @@ def hide_fetch_coordinates(unit: n.Unit) -> None:
 def hide_converted_bools(unit: n.Unit) -> None:
     """NVIDIA 580 gets the minimum of several `int(bool)` wrong."""
 
-    def change(node: n.Node) -> n.Node | None:
+    def change(node: n.SyntaxNode) -> n.SyntaxNode | None:
         if not isinstance(node, n.Construct) or node.is_constant or node.type.scalar != "int":
             return None
         has_bools = any(argument.type.scalar == "bool" for argument in node.arguments)
@@ -94,7 +94,7 @@ def order_arguments(unit: n.Unit) -> None:
     effects = _side_effects(unit)
     temporaries: list[n.Variable] = []
 
-    def change(node: n.Node) -> n.Node | None:
+    def change(node: n.SyntaxNode) -> n.SyntaxNode | None:
         if not isinstance(node, n.Call | n.Construct) or node not in effects or not node.name:
             return None
         varying = [at for at, given in enumerate(node.arguments) if not given.is_constant]
@@ -128,9 +128,9 @@ def _written_arguments(node: n.Call | n.Construct) -> Sequence[int]:
     return (0,) if node.name.startswith(_WITH_EFFECTS) else OUT_ARGUMENTS.get(node.name, ())
 
 
-def _side_effects(unit: n.Unit) -> set[n.Node]:
+def _side_effects(unit: n.Unit) -> set[n.SyntaxNode]:
     """The nodes that change one of the author's variables or images, and all that hold them."""
-    effects: set[n.Node] = set()
+    effects: set[n.SyntaxNode] = set()
     callees: set[n.Function | None] = set()
     for function in unit.every(n.Function):
         for access in find_accesses(function):

@@ -12,9 +12,9 @@ from ...ops.indexing import gather, scatter, sort
 from ...ops.indexing.embedding import gather_unchecked, out_of_range, require_indices
 from ...ops.layout import generate
 from ...ops.matmul.codes import is_packed, unpack_rows
-from ...runtime.sizes import plan_constant
+from ...runtime.recordings import plan_constant
+from ...symbolic.sizes import apply, require
 from ...tensor.layout import as_shape
-from ...tensor.symbols import apply, require
 from ...tensor.tensor import Tensor
 from ...tensor.transfer import upload
 from ..graph import INT64, Array, Graph, Node

@@ -14,7 +14,7 @@ from ...ops.matmul.einsum import contract
 from ...ops.matmul.matmul import fused_matmul
 from ...ops.matmul.recurrent import gru_cell, lstm_cell, rnn_cell, unroll
 from ...ops.reduce.reduce import any_true
-from ...runtime.plan import allocate
+from ...runtime.recording import allocate
 from ...tensor import views
 from ...tensor.dtypes import FLOAT32, DType
 from ...tensor.layout import Shape

@@ -62,6 +62,7 @@ def non_max_suppression(
     most, overlap, least_score = (np.asarray(x).item() for x in (most, overlap, least_score))
     if not 0 <= (overlap or 0) <= 1:
         raise ArgumentError(f"iou_threshold is {overlap}; give a number from 0 to 1")
+    most = most and int(most)  # the result has room for so many, so it is not left open
     kept = suppress(
         boxes,
         scores,

@@ -14,7 +14,7 @@ from ...ops.elementwise.formula import constant
 from ...ops.layout.copying import broadcast_to, concatenate
 from ...ops.layout.generate import repeat_axis, sequence
 from ...ops.window.pad import pad_axes
-from ...runtime.plan import device_of
+from ...runtime.recording import device_of
 from ...tensor import views
 from ...tensor.dtypes import DType, resolve_dtype
 from ...tensor.layout import as_shape

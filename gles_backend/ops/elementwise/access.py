@@ -88,7 +88,7 @@ def _lanes(family: Family, work: int, out: Layout, inputs: Sequence[Layout]) -> 
     if they are loaded one by one, and for the temporaries of its formula.
     """
     most = VECTOR_BYTES // max(layout.dtype.itemsize for layout in (out, *inputs))
-    if family.registers > 64:
+    if family.has_spare_registers:
         return most
     for lanes in (most, 4):
         flat = _flat(out, lanes)
@@ -111,7 +111,7 @@ def _by_lines(
     transposed = [x for x in inputs if family.coalesces_loads and _is_transposed(x)]
     gathered = [x for x in inputs if flat.access(x) == "GATHER"]
     if flat.lanes <= 4:  # four addresses cost nothing on a desktop GPU, or for a cached operand
-        gathered = [] if family.tiles else [x for x in gathered if not x.repeats_elements]
+        gathered = [] if family.stages_tiles else [x for x in gathered if not x.repeats_elements]
     ragged = [out] if flat.access(out) not in ("DENSE", "ROWS") else []
     widths = [
         width

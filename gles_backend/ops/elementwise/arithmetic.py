@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from ...errors import ArgumentError
-from ...runtime.plan import planned_for_any_scalars
-from ...runtime.scalars import kind_of, value_of
+from ...runtime.plan import planned, with_options
+from ...symbolic.numbers import kind_of, value_of
 from ...tensor.dtypes import BOOL, FLOAT32, UINT32, DType, resolve_dtype
 from ...tensor.quant import Quant
 from ...tensor.tensor import Tensor
@@ -32,7 +32,7 @@ from .table import ROWS, Row
 _NAMES = "abc"
 
 
-@planned_for_any_scalars
+@planned
 def apply(
     *operands: Operand,
     name: str,
@@ -51,7 +51,7 @@ def apply(
     require_plain(name, *values)
     computed, dtype = _dtypes(name, row, values)
     is_whole_power = name == "power" and computed.kind == "i" and kind_of(values[1]) is int
-    if is_whole_power and value_of(values[1]) < 0:
+    if is_whole_power and values[1] < 0:
         raise ArgumentError("an integer cannot be raised to a negative power; make one a float")
     if cast and out is not None and np.can_cast(dtype, out.dtype, "same_kind"):
         dtype = out.dtype
@@ -68,6 +68,11 @@ def apply(
     computed = BOOL if glsl == "bool" else computed
     inputs = [as_input(n, value, glsl, computed) for n, value in zip(_NAMES, values, strict=False)]
     return evaluate(expression, inputs, out, epilogue)
+
+
+def operator(name: str, cast: bool = False) -> Callable[..., Tensor]:
+    """`apply` for one row, as a quicker function of a tuple of operands and `out`."""
+    return with_options(apply, name=name, **({"cast": True} if cast else {}))
 
 
 def _type(computed: DType) -> str:
@@ -100,9 +105,7 @@ def _compares_inexactly(values: Sequence[Value], computed: DType) -> bool:
     if computed.itemsize == 8 or computed.kind not in "iu":
         return computed.itemsize == 8
     info = np.iinfo(computed)
-    return any(
-        not isinstance(v, Tensor) and not info.min <= value_of(v) <= info.max for v in values
-    )
+    return any(not isinstance(v, Tensor) and not info.min <= v <= info.max for v in values)
 
 
 def _pair(name: str, value: Tensor | Scalar) -> Input:
@@ -117,7 +120,7 @@ def _pair(name: str, value: Tensor | Scalar) -> Input:
     return Input(name, np.array([coarse, value - coarse], FLOAT32), "Exact")
 
 
-@planned_for_any_scalars
+@planned
 def select(condition: Operand, a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
     flag, *values = checked([condition, a, b])
     require_plain("where", flag, *values)
@@ -127,7 +130,7 @@ def select(condition: Operand, a: Operand, b: Operand, *, out: Tensor | None = N
     return evaluate("c ? a : b", [*inputs, as_input("c", flag, "bool", BOOL)], out, Epilogue())
 
 
-@planned_for_any_scalars
+@planned
 def limit(
     x: Operand, low: Operand | None, high: Operand | None, *, out: Tensor | None = None
 ) -> Tensor:
@@ -143,7 +146,7 @@ def limit(
     expression, inputs = "a", [as_input("a", values[0], glsl, dtype)]
     for name, call, bound in zip("bc", bounds, values[1:], strict=False):
         if dtype.kind in "iu" and not isinstance(bound, Tensor):
-            bound = _idle_bound(value_of(bound), dtype, is_low=call == "gb_max")
+            bound = _idle_bound(bound, dtype, is_low=call == "gb_max")
         expression = f"{call}({expression}, {name})"
         inputs.append(as_input(name, bound, glsl, dtype))
     return evaluate(expression, inputs, out, Epilogue())

@@ -6,7 +6,7 @@ from numpy.typing import DTypeLike
 
 from ...errors import ArgumentError
 from ...gl.device import Device, resolve_device
-from ...runtime.plan import planned, planned_for_any_scalars
+from ...runtime.plan import planned
 from ...tensor.dtypes import FLOAT32, DType, resolve_dtype
 from ...tensor.quant import Quant, check_quant
 from ...tensor.tensor import Tensor
@@ -87,7 +87,7 @@ def _recode(x: Operand, *, dtype: DType, quant: Quant | None, out: Tensor | None
     return convert_into(x, output(out, x.shape, dtype, quant))
 
 
-@planned_for_any_scalars
+@planned
 def assign(target: Tensor, value: Operand) -> None:
     """`target[...] = value`, converting as `astype` does."""
     (source,) = checked([value])

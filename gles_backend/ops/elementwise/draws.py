@@ -8,23 +8,24 @@ import numpy as np
 
 from ...errors import ArgumentError
 from ...gl.device import Device
-from ...runtime.plan import allocate, planned
+from ...runtime.plan import planned
+from ...runtime.recording import allocate
 from ...tensor.access import storage_of
 from ...tensor.dtypes import DType
 from ...tensor.layout import Shape
 from ...tensor.tensor import Tensor
-from ...tensor.tracing import tracing
 from ...tensor.transfer import upload
+from ...tracing import snapshot
 from ..layout.generate import fill_in_order
 from .loop import Body
 
 
 def new_state(seed: int | None, device: Device) -> Tensor:
-    """A key and the number of the next draw. They are on the device, so each replay moves on."""
+    """A key and the number of the next draw. They are on the device, so a Program moves on too."""
     if seed is not None and (not isinstance(seed, numbers.Integral) or seed < 0):
         raise ArgumentError(f"seed is {seed!r}; give an integer from 0 up, or None")
     state = upload(np.random.SeedSequence(seed).generate_state(2), device)
-    if seed is None and (trace := tracing.get()):  # or each replay would start it over
+    if seed is None and (trace := snapshot()):  # or each call of the Program would start it over
         trace.keep(storage_of(state))
     return state
 

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from ...errors import ArgumentError
-from ...runtime.plan import device_of, planned
+from ...runtime.plan import planned
+from ...runtime.recording import device_of
 from ...tensor.access import unpadded
 from ...tensor.tensor import Tensor
-from ...tensor.tracing import tracing
+from ...tracing import snapshot
 from ..axes import broadcast
 from ..layout.copying import copy
 from ..layout.staging import staged, unless_in_place
@@ -56,7 +57,7 @@ def probability(name: str, value: float) -> float:
 
 def seed_words(seed: int | None, beside: Operand) -> Operand:
     """As an operand, the seed is no part of the plan, which then serves every seed."""
-    if seed is None and tracing.get():  # each replay has to move on
+    if seed is None and snapshot():  # each call of the Program has to move on
         state = new_state(None, device_of([beside]))
         state[1:] += 1
         return state

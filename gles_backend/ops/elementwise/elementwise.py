@@ -5,7 +5,7 @@ from __future__ import annotations
 from numpy.typing import DTypeLike
 
 from ...errors import ArgumentError, CompileError, ExpressionError, require_within
-from ...runtime.plan import planned_for_any_scalars
+from ...runtime.plan import planned
 from ...tensor.dtypes import BOOL, DType, resolve_dtype
 from ...tensor.tensor import Tensor
 from ..operands import Operand, checked, output, require_plain
@@ -38,7 +38,7 @@ def elementwise(
     )
 
 
-@planned_for_any_scalars
+@planned
 def _elementwise(
     *operands: Operand,
     names: tuple[str, ...],

@@ -120,14 +120,14 @@ class _Translation:
     def __init__(self, text: str, operands: Mapping[str, Typed]) -> None:
         self._text, self._operands = text, operands
         self._column = 0
-        self.values: dict[n.Node, Typed] = {}
+        self.values: dict[n.SyntaxNode, Typed] = {}
         self.overloads: set[str] = set()
 
     def error(self, message: str, column: int | None = None) -> ExpressionError:
         shown, space = re.sub(r"\s", " ", self._text), " " * (column or self._column)
         return ExpressionError(f"in the expression, {message}\n    {shown}\n    {space}^")
 
-    def visit(self, node: n.Node) -> None:
+    def visit(self, node: n.SyntaxNode) -> None:
         self._column = node.line
         given = [self.values[child] for child in node.children()]
         match node:

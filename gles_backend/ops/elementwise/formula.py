@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...runtime.plan import allocate, recording
-from ...runtime.scalars import kind_of
-from ...runtime.sizes import plan_constant
+from ...runtime.recording import allocate, recording
+from ...runtime.recordings import plan_constant
+from ...symbolic.numbers import kind_of
+from ...symbolic.sizes import apply
 from ...tensor.dtypes import FLOAT32, INT32, DType
 from ...tensor.layout import Shape
-from ...tensor.symbols import apply
 from ...tensor.tensor import Tensor
 from ...tensor.transfer import upload
 from ..axes import along

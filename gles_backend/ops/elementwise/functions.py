@@ -9,7 +9,7 @@ from ...tensor.quant import Quant
 from ...tensor.tensor import Tensor
 from ..activation import Activation
 from ..operands import Operand
-from .arithmetic import apply, limit, select
+from .arithmetic import apply, limit, operator, select
 
 __all__ = [
     "abs", "absdiff", "activation", "add", "clip", "divide", "equal", "exp", "floor_divide",
@@ -52,15 +52,19 @@ def _named(
 
 
 def unary(name: str, *docs: str, module: str = __name__) -> _Unary:
+    row = operator(name)
+
     def function(x: Operand, *, out: Tensor | None = None) -> Tensor:
-        return apply(x, name=name, out=out)
+        return row((x,), out)
 
     return _named(function, module, name, *docs)
 
 
 def binary(name: str, *docs: str, module: str = __name__) -> _Binary:
+    row = operator(name)
+
     def function(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
-        return apply(a, b, name=name, out=out)
+        return row((a, b), out)
 
     return _named(function, module, name, *docs)
 

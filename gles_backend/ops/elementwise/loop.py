@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from ...glsl.shader import built_in
 from ...runtime.family import family_of
 from ...runtime.launch import launch
-from ...runtime.plan import allocate, deferrable
-from ...runtime.scalars import Placeholder
+from ...runtime.recording import allocate, deferrable
 from ...runtime.split import pieces
+from ...symbolic.tape import Traced
 from ...tensor import views
 from ...tensor.access import labelled, layout_of, storage_of
 from ...tensor.binding import BufferBinding
@@ -39,13 +39,13 @@ from .access import choose_mapping
 class Input:
     """A tensor, or a scalar held in a NumPy array, that the shader sees as the GLSL `type`.
 
-    With a `number`, the scalar only gives the dtype.
+    With a `number`, which is its encoded words in each run, the scalar only gives the dtype.
     """
 
     name: str
     value: Tensor | NDArray[Any]
     type: str
-    number: Placeholder | None = None
+    number: Traced | None = None
 
 
 @dataclass(frozen=True)
@@ -169,7 +169,7 @@ def launch_loop(
 def _vectors(body: Body, out: Tensor) -> int:
     """Much work for each byte leaves a GPU's memory idle, unless more loads are queued."""
     is_slow = out.quant or (out.dtype == INT8 and body.defines.get("SATURATE"))
-    return 2 if is_slow and out.size >= 1 << 20 and family_of(out.device).registers > 64 else 1
+    return 2 if is_slow and out.size >= 1 << 20 and family_of(out.device).has_spare_registers else 1
 
 
 def _describe(name: str, tensor: Tensor, within: Tensor | None = None) -> dict[str, Any]:

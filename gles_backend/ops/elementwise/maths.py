@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from functools import partial
 
-from ...runtime.plan import allocate, planned, planned_for_any_scalars
+from ...runtime.plan import planned
+from ...runtime.recording import allocate
 from ...tensor.dtypes import BOOL, FLOAT32
 from ...tensor.tensor import Tensor
 from ..layout.copying import copy
@@ -122,7 +123,7 @@ def isclose(
     return _isclose(a, b, as_float("rtol", rtol), as_float("atol", atol), equal_nan=bool(equal_nan))
 
 
-@planned_for_any_scalars
+@planned
 def _isclose(*operands: Operand, equal_nan: bool) -> Tensor:
     values = checked(operands)
     require_plain("isclose", *values)

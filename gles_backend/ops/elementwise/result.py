@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ...errors import ArgumentError, require_choice
 from ...glsl.includes import include_dir
-from ...runtime.scalars import Placeholder, kind_of
+from ...symbolic.numbers import Symbol, encoded, kind_of
 from ...tensor import views
 from ...tensor.dtypes import FLOAT16, FLOAT32, UINT32, DType, require_in_range, resolve_dtype
 from ...tensor.layout import Shape
@@ -28,7 +28,7 @@ _WORK_PER_CALL = 32  # the multiply-adds of a function such as gb_exp
 OVERFLOWS = ("wrap", "saturate")
 ROUNDINGS = ("toward_zero", "floor", "nearest_even", "nearest_away")
 
-Value = Tensor | Scalar | Placeholder
+Value = Tensor | Scalar
 
 
 @dataclass(frozen=True)
@@ -80,9 +80,9 @@ def as_input(name: str, value: Value, glsl: str, dtype: DType) -> Input:
     if isinstance(value, Tensor):
         return Input(name, value, "Real" if value.quant else glsl)
     stored = resolve_dtype(dtype)
-    if not isinstance(value, Placeholder):
+    if not isinstance(value, Symbol):
         return Input(name, _scalar(value, stored), glsl)
-    number = value.encoded(functools.partial(_scalar_bytes, stored))
+    number = encoded(_scalar_bytes, stored, value)
     return Input(name, _scalar(0, stored), glsl, number)
 
 

@@ -6,10 +6,9 @@ indices are checked before anything is written; those on the device cost a wait 
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -18,7 +17,8 @@ from numpy.typing import NDArray
 
 from ...errors import ArgumentError, BadIndexError
 from ...runtime.family import family_of
-from ...runtime.plan import allocate, planned
+from ...runtime.plan import planned
+from ...runtime.recording import allocate
 from ...tensor import views
 from ...tensor.access import as_strided, labelled, layout_of, unpadded
 from ...tensor.dtypes import BOOL, FLOAT32, INT32, UINT32
@@ -30,11 +30,12 @@ from ..elementwise.functions import where
 from ..layout.generate import counting
 from ..layout.shapes import moveaxis
 from ..operands import Operand, as_tensor, require_writable
-from .embedding import as_index, checking_indices, gather_unchecked, require_indices
+from .embedding import as_index, gather, gather_unchecked, require_indices
 from .scatter import is_last, scatter_into
 from .selection import flatnonzero, select
 
 _Index = Tensor | NDArray[Any]
+_Unchecked = tuple[tuple[int, int], ...]  # the place of an index, and the length of its axis
 
 
 @dataclass(frozen=True)
@@ -53,16 +54,14 @@ class _Key:
 def read(x: Tensor, key: Any) -> Tensor:
     *before, last = key if type(key) is tuple else (key,)
     if _takes_slices(x, before, last):  # the usual key, which parsing would take long over
-        with checking_indices(last, x.shape[len(before)]):
-            return gather_unchecked(x, last, axis=len(before))
+        return gather(x, last, axis=len(before))
     parsed = _parse(x, key)
     view, (mask, *others) = parsed.view, parsed.indices
     is_selection = not others and mask.dtype == BOOL and mask.ndim == view.ndim
     if is_selection and isinstance(mask, Tensor) and _selects_directly(view):
         return select(view, mask)
-    with contextlib.ExitStack() as checks:
-        indices = _integers(parsed, lambda *given: checks.enter_context(checking_indices(*given)))
-        return _read(view, *indices, ranks=parsed.ranks, first=parsed.first)
+    indices, unchecked = _integers(parsed)
+    return _read(view, *indices, ranks=parsed.ranks, first=parsed.first, unchecked=unchecked)
 
 
 def _takes_slices(x: Tensor, before: Sequence[object], last: object) -> bool:
@@ -81,7 +80,7 @@ def _takes_slices(x: Tensor, before: Sequence[object], last: object) -> bool:
 def _selects_directly(x: Tensor) -> bool:
     """Whether the scan over a mask can move the elements itself, with no positions in between."""
     has_words = x.dtype in (FLOAT32, INT32, UINT32) and not x.quant
-    return has_words and layout_of(x).is_contiguous and family_of(x.device).registers > 64
+    return has_words and layout_of(x).is_contiguous and family_of(x.device).has_spare_registers
 
 
 def write(x: Tensor, key: Any, value: Operand) -> None:
@@ -92,7 +91,9 @@ def write(x: Tensor, key: Any, value: Operand) -> None:
     is_uniform = math.prod(np.shape(value)) == 1
     if are_masks == [True] and is_uniform:  # which needs no count
         return _fill_where(parsed.view, as_tensor(parsed.indices[0], x), value)
-    indices = _integers(parsed, require_indices)
+    indices, unchecked = _integers(parsed)
+    for at, size in unchecked:
+        require_indices(indices[at], size)
     # A mask names each place once, unless its positions are broadcast against other indices.
     count = math.prod(views.broadcast_shapes(*(index.shape for index in indices)))
     are_distinct = any(index.size == count for index in itertools.compress(indices, are_masks))
@@ -150,8 +151,8 @@ def _grouped(values: Shape, ranks: Shape) -> list[Shape]:
     return [values[a:b] for a, b in itertools.pairwise([0, *itertools.accumulate(ranks)])]
 
 
-def _integers(key: _Key, check: Callable[[_Index, int], None]) -> list[Tensor]:
-    """The indices on the device, each checked. A mask gives its positions in row order."""
+def _integers(key: _Key) -> tuple[list[Tensor], _Unchecked]:
+    """The indices on the device, and those left to check there. A mask gives its positions."""
     given = [
         index
         if index.dtype != BOOL
@@ -164,10 +165,14 @@ def _integers(key: _Key, check: Callable[[_Index, int], None]) -> list[Tensor]:
         shape = views.broadcast_shapes(*(index.shape for index in given))
     except ArgumentError as error:
         raise BadIndexError(f"in the index, {error}") from None
-    for index, lengths in zip(key.indices, _grouped(key.view.shape, key.ranks), strict=True):
-        if index.dtype != BOOL and 0 not in shape:
-            check(index, lengths[0])
-    return [as_tensor(index, key.view) for index in given]
+    unchecked = []
+    for at, lengths in enumerate(_grouped(key.view.shape, key.ranks)):
+        if (index := key.indices[at]).dtype != BOOL and 0 not in shape:
+            if isinstance(index, Tensor):
+                unchecked.append((at, lengths[0]))
+            else:
+                require_indices(index, lengths[0])
+    return [as_tensor(index, key.view) for index in given], tuple(unchecked)
 
 
 def _table(view: Tensor, indices: Sequence[Tensor], ranks: Shape) -> tuple[Tensor, Tensor]:
@@ -199,9 +204,13 @@ def _result_shape(view: Tensor, indices: Sequence[Tensor], ranks: Shape, first: 
 
 
 @planned
-def _read(view: Tensor, *indices: Tensor, ranks: Shape, first: int) -> Tensor:
+def _read(
+    view: Tensor, *indices: Tensor, ranks: Shape, first: int, unchecked: _Unchecked
+) -> Tensor:
+    for at, size in unchecked:
+        require_indices(indices[at], size)
     shape = _result_shape(view, indices, ranks, first)
-    if 0 in shape:
+    if 0 in shape or not view.size:  # with no elements, any index is out of range
         return allocate(shape, view.dtype, view.quant)
     table, places = _table(labelled(view, None), indices, ranks)
     return labelled(gather_unchecked(moveaxis(table, 0, first), places, axis=first), view.quant)

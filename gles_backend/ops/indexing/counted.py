@@ -6,7 +6,7 @@ What lies past the count is undefined.
 from __future__ import annotations
 
 from ...errors import require_within
-from ...runtime.plan import allocate
+from ...runtime.recording import allocate
 from ...tensor.dtypes import BOOL, INT32
 from ...tensor.layout import Shape, dense_strides
 from ...tensor.tensor import Tensor

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -11,24 +9,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import ArgumentError, BadIndexError
-from ...gl.device import driver_of
+from ...runtime.guards import MAX_GUARDED_BYTES, Fault, require_between
 from ...runtime.plan import planned
+from ...runtime.recording import guard
 from ...tensor import views
-from ...tensor.access import layout_of, storage_of
+from ...tensor.access import layout_of
 from ...tensor.binding import fits_binding
-from ...tensor.dtypes import INT32, as_numpy
+from ...tensor.dtypes import INT32, UINT32, as_numpy
 from ...tensor.tensor import Tensor
-from ...tensor.tracing import tracing
 from ..axes import broadcast, take
+from ..elementwise.formula import formula
 from ..elementwise.loop import Body
 from ..elementwise.result import glsl_type
 from ..layout.copying import fill
 from ..layout.staging import staged
 from ..operands import Operand, as_tensor, output, require_plain
 from ..reduce.reduce import any_true
+from ..reduce.reduce import max as largest
 from ..window.mapped import map_axes
-
-_FEW_INDICES = 8192  # reading this many takes no longer than reading a flag, and no dispatch
 
 
 @dataclass(frozen=True)
@@ -79,13 +77,11 @@ def embedding(
     table = as_tensor(weight, input, out)
     if table.ndim != 2:
         raise ArgumentError(f"weight has shape {table.shape}; give (embeddings, their length)")
-    if not isinstance(input, Tensor):
-        input = as_numpy(input)
-        input = input if input.size else input.astype(INT32)  # NumPy takes [] for floats
-        _require_integers(input)
-    if out is None:
-        with checking_indices(input, len(table), from_end=False):
-            return gather_unchecked(table, input, axis=0)
+    if isinstance(input, Tensor):
+        return gather(table, input, axis=0, from_end=False, out=out)
+    input = as_numpy(input)
+    input = input if input.size else input.astype(INT32)  # NumPy takes [] for floats
+    _require_integers(input)
     require_indices(input, len(table), from_end=False)
     return gather_unchecked(table, input, axis=0, out=out)
 
@@ -109,45 +105,40 @@ def as_index(value: object) -> Tensor | NDArray[Any]:
     return index
 
 
-@contextlib.contextmanager
-def checking_indices(
-    indices: Tensor | NDArray[Any], size: int, *, from_end: bool = True
-) -> Iterator[None]:
-    """Raise for the first index that is outside an axis of `size`. A tensor is waited for.
-
-    The wait comes after the block has queued its work, which keeps the device busy meanwhile. So
-    the block must write only to new tensors.
-    """
-    if not isinstance(indices, Tensor) or not (size or tracing.get()):
-        _require_within(np.asarray(indices), size, from_end)
-        yield
-        return
-    _require_integers(indices)
-    if trace := tracing.get():
-        flag = out_of_range(indices, size=size, from_end=from_end)
-        trace.forbid(flag, BadIndexError, f"an index is out of range for a table of {size} entries")
-        yield
-        return
-    is_few = 0 < indices.size <= _FEW_INDICES and layout_of(indices).is_contiguous
-    read = indices if is_few else out_of_range(indices, size=size, from_end=from_end)
-    found = np.empty(read.shape, read.dtype)
-    wait = driver_of(read.device).download_later(storage_of(read), layout_of(read).offset, found)
-    yield
-    wait()
-    if is_few or found:
-        _require_within(found if is_few else indices.numpy(), size, from_end)
-
-
 def require_indices(indices: Tensor | NDArray[Any], size: int, *, from_end: bool = True) -> None:
-    """As `checking_indices`, before anything is written."""
-    with checking_indices(indices, size, from_end=from_end):
-        pass
+    """Raise for an index that is outside an axis of `size`. A tensor is waited for.
+
+    Within a planned function the wait comes only when its plan ends or writes to an input.
+    """
+    start = -size if from_end and indices.dtype.kind == "i" else 0
+    fault = Fault(BadIndexError, f"is out of range for a table of {size} entries", "index")
+    if isinstance(indices, Tensor):
+        _require_integers(indices)
+        guard_range(indices, fault=fault, start=start, stop=size)
+    else:
+        require_between(np.ravel(indices), (fault,), start, size)
 
 
-def _require_within(indices: NDArray[Any], size: int, from_end: bool) -> None:
-    wrong = indices[(indices < (-size if from_end else 0)) | (indices >= size)]
-    if wrong.size:
-        raise BadIndexError(f"index {wrong[0]} is out of range for a table of {size} entries")
+@planned
+def guard_range(x: Tensor, *, fault: Fault, start: int, stop: int) -> None:
+    """Raise unless all these integers lie from `start` up to `stop`."""
+    if x.size and not stop:  # any of them is wrong
+        x = x[(*[slice(1)] * x.ndim, ...)]
+    elif layout_of(x).nbytes > MAX_GUARDED_BYTES or not layout_of(x).is_contiguous:
+        kept = "uint(a) - uint(b) >= uint(c) - uint(b) ? uint(a) : 0u"
+        wrong = largest(formula(kept, x, start, stop, dtype=UINT32))
+        x = wrong.view(INT32) if x.dtype.kind == "i" else wrong
+    if x.size:
+        guard(x, [fault], start, stop)
+
+
+@planned
+def gather(
+    x: Tensor, indices: Tensor, *, axis: int, from_end: bool = True, out: Tensor | None = None
+) -> Tensor:
+    """`np.take(x, indices, axis)`. An index that is out of range raises, and leaves `out`."""
+    require_indices(indices, x.shape[axis], from_end=from_end)
+    return gather_unchecked(x, indices, axis=axis, out=out)
 
 
 @planned

@@ -12,7 +12,7 @@ from typing import Any
 from ...glsl.shader import Shader, built_in
 from ...runtime.family import family_of
 from ...runtime.launch import launch
-from ...runtime.plan import allocate
+from ...runtime.recording import allocate
 from ...runtime.split import Box, part, split
 from ...tensor.access import unpadded
 from ...tensor.dtypes import INT32, UINT32, dtype_macro
@@ -115,6 +115,7 @@ def _select(inputs: _Named, count: int, order: Order) -> _Named:
             max(length // group, _SLOTS) * 256,
             8 * slots + 4 * is_streamed,
             **cut,
+            gb_writes=results,
             width=cut["src"].shape[1],
             first_position=box[1].start * length,
             flip=order.flip,
@@ -170,6 +171,7 @@ def _radix_pass(inputs: _Named, byte: int, order: Order) -> _Named:
                     items * 128,
                     shared,
                     **cut,
+                    gb_writes=written or ["digits"],
                     width=cut["src"].shape[1],
                     first_position=box[1].start * tile,
                     flip=order.flip,

@@ -7,7 +7,8 @@ import math
 from ...errors import ArgumentError
 from ...glsl.shader import built_in
 from ...runtime.launch import launch
-from ...runtime.plan import allocate, planned
+from ...runtime.plan import planned
+from ...runtime.recording import allocate
 from ...tensor.access import layout_of
 from ...tensor.dtypes import FLOAT32, INT32, UINT32, dtype_macro
 from ...tensor.tensor import Tensor

@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from ...errors import ArgumentError, require_choice
-from ...runtime.plan import allocate, planned
+from ...runtime.plan import planned
+from ...runtime.recording import allocate
 from ...tensor.access import unpadded
 from ...tensor.dtypes import BOOL, INT32, dtype_macro
 from ...tensor.tensor import Tensor

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import ArgumentError, BadIndexError, require_within
-from ...gl.pool import capacity_for
+from ...gl.memory.pool import capacity_for
 from ...runtime.plan import planned
 from ...tensor.access import with_layout
 from ...tensor.dtypes import BOOL

@@ -5,7 +5,8 @@ from __future__ import annotations
 from ...errors import ArgumentError, require_within
 from ...glsl.shader import built_in
 from ...runtime.launch import launch
-from ...runtime.plan import allocate, planned
+from ...runtime.plan import planned
+from ...runtime.recording import allocate
 from ...runtime.split import pieces
 from ...tensor.dtypes import FLOAT32, INT32
 from ...tensor.tensor import Tensor
@@ -65,6 +66,7 @@ def suppress(
                     (len(rows) * _BLOCK, 1, 1),
                     (min(start, most) + _BLOCK) * _TEST_COST,
                     kept=lists,
+                    gb_writes=["kept"],
                     order=rows,
                     boxes=corners[image],
                     start=start,

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from ...runtime.plan import allocate, planned
+from ...runtime.plan import planned
+from ...runtime.recording import allocate
 from ...tensor.dtypes import BOOL, INT32
 from ...tensor.tensor import Tensor
 from ..elementwise.formula import formula

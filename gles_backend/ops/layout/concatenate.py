@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from ...glsl.shader import built_in
 from ...runtime.family import family_of
 from ...runtime.launch import launch
-from ...runtime.plan import recording
+from ...runtime.recording import recording
 from ...tensor.access import layout_of, unpadded
 from ...tensor.binding import fits_binding
 from ...tensor.layout import VECTOR_BYTES

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from ...errors import ArgumentError
-from ...runtime.plan import allocate, planned, recording
-from ...runtime.scalars import Placeholder
+from ...runtime.plan import planned
+from ...runtime.recording import allocate, recording
+from ...symbolic.numbers import Symbol, encoded
 from ...tensor import views
 from ...tensor.access import layout_of, storage_of, with_layout
 from ...tensor.binding import fits_binding
-from ...tensor.dtypes import host_array, resolve_dtype
-from ...tensor.layout import Layout, as_shape
+from ...tensor.dtypes import DType, host_array, resolve_dtype
+from ...tensor.layout import Layout, as_integers, as_shape
 from ...tensor.tensor import Tensor
 from ..axes import one_axis, take
 from ..elementwise.loop import COPY, Input, launch_loop, map_elements
@@ -47,11 +48,15 @@ def copy_into(x: Tensor, out: Tensor) -> None:
         map_elements(COPY, [Input("src", x, "Bits")], out)
 
 
-def fill(value: Scalar | Placeholder, out: Tensor) -> None:
+def fill(value: Scalar, out: Tensor) -> None:
     dtype, number = out.dtype, None
-    if isinstance(value, Placeholder):
-        number, value = value.encoded(lambda given: host_array(given, dtype).tobytes()), 0
+    if isinstance(value, Symbol):
+        number, value = encoded(_element_bytes, dtype, value), 0
     map_elements(COPY, [Input("src", host_array(value, dtype), "Bits", number)], out)
+
+
+def _element_bytes(dtype: DType, value: Scalar) -> bytes:
+    return host_array(value, dtype).tobytes()
 
 
 def _viewed(x: Tensor, layout: Layout, out: Tensor | None) -> Tensor:
@@ -69,8 +74,8 @@ def reshape(
     [[1, 2], [3, 4], [5, 6]]
     """
     x = as_tensor(x, out)
-    resolved = views.resolve_shape(shape, x.size)
-    layout = None if copy else views.reshape(layout_of(x), resolved)
+    resolved, layout = views.remembered(views.reshaped, layout_of(x), *as_integers("shape", shape))
+    layout = None if copy else layout
     if not layout and copy is not None and not copy:
         raise ArgumentError(f"copy is False, but no view of these strides has the shape {resolved}")
     return _viewed(x, layout, out) if layout else _reshape(x, shape=resolved, out=out)

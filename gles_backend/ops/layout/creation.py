@@ -13,8 +13,10 @@ from ...errors import ArgumentError
 from ...gl.device import Device, resolve_device
 from ...glsl.shader import built_in
 from ...runtime.launch import launch
-from ...runtime.plan import SCALARS, allocate_layout, planned, zeroed
+from ...runtime.plan import planned
+from ...runtime.recording import allocate_layout, zeroed
 from ...runtime.split import pieces
+from ...symbolic.numbers import SCALARS, kind_of
 from ...tensor.access import labelled, layout_of, storage_of, with_layout
 from ...tensor.dtypes import (
     FLOAT32,
@@ -197,7 +199,9 @@ def full(
     """
     if isinstance(fill_value, Tensor):
         device = fill_value.device if device is None else device
-    elif type(fill_value) not in SCALARS or dtype is None:
+    elif dtype is None and kind_of(fill_value) is float:
+        dtype = FLOAT32
+    elif kind_of(fill_value) not in SCALARS or dtype is None:
         fill_value = host_array(fill_value, dtype)
     stored = resolve_dtype(fill_value.dtype if dtype is None else dtype)  # type: ignore[union-attr]
     if isinstance(fill_value, np.ndarray) and not fill_value.ndim:

@@ -10,7 +10,8 @@ import numpy as np
 
 from ...errors import require_within
 from ...gl.device import Device
-from ...runtime.plan import allocate, planned
+from ...runtime.plan import planned
+from ...runtime.recording import allocate
 from ...tensor.dtypes import FLOAT32, INT32, DType, require_in_range
 from ...tensor.tensor import Tensor
 from ..axes import binding_room, broadcast, resolve_axis

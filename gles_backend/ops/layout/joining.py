@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ...errors import ArgumentError, require_choice
-from ...runtime.plan import allocate, planned
+from ...runtime.plan import planned
+from ...runtime.recording import allocate
 from ...tensor.access import layout_of, storage_of
 from ...tensor.dtypes import FLOAT32, as_numpy
 from ...tensor.layout import Shape, as_integers, as_shape, require_size

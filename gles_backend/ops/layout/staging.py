@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 
-from ...runtime.plan import allocate
+from ...runtime.recording import allocate
 from ...tensor import views
 from ...tensor.access import layout_of, with_layout
 from ...tensor.binding import fits_binding

@@ -49,7 +49,9 @@ def _as_transposed_images(src: Tensor, dst: Tensor) -> list[Tensor] | None:
     rows = next((axis for axis in axes[:-1] if axis[2] == itemsize), None)
     if not rows or len(axes) > 4 or min(rows[0], axes[-1][0]) < _SMALLEST_TILED_SIDE:
         return None
-    if family_of(dst.device).tiles and rows is axes[-2]:  # which the elementwise loop reads well
+    if (
+        family_of(dst.device).stages_tiles and rows is axes[-2]
+    ):  # which the elementwise loop reads well
         covered = round_up(rows[0], 32) * round_up(axes[-1][0], 32)
         if itemsize < 4 or 5 * rows[0] * axes[-1][0] < 3 * covered:
             return None
@@ -65,7 +67,7 @@ def _tiles(dst: Tensor) -> list[_Tile]:
     staged = [_Tile(32, 128, True)]
     staged += [_Tile(64, 256, True)] if is_roomy and min(dst.shape[-2:]) > 32 else []
     direct = [_Tile(32, 64, False)]
-    return staged + direct if family_of(dst.device).tiles else direct + staged
+    return staged + direct if family_of(dst.device).stages_tiles else direct + staged
 
 
 def _launch(chosen: _Tile, src: Tensor, dst: Tensor) -> None:

@@ -23,7 +23,7 @@ ACCESS_COST = 8
 
 
 @dataclass(frozen=True)
-class Access:
+class OperandAccess:
     """How a shader reaches an operand: its X_WIDTH and X_ALONG_K."""
 
     tensor: Tensor
@@ -44,7 +44,7 @@ class Grid:
 def run_shader(
     name: str,
     product: Product,
-    operands: dict[str, Access],
+    operands: dict[str, OperandAccess],
     grid: Grid,
     defines: dict[str, object],
     uniforms: dict[str, Any],
@@ -111,24 +111,24 @@ def has_quads(tensor: Tensor) -> bool:
     return has_vectors(with_layout(tensor, merged), -1, 4)
 
 
-def result_accesses(product: Product, is_dense: bool = True) -> dict[str, Access]:
+def result_accesses(product: Product, is_dense: bool = True) -> dict[str, OperandAccess]:
     """The accesses for `dst` and the addends. With `is_dense`, a quad's columns are neighbours."""
     accesses = {}
     for name, tensor in {"dst": product.dst, **product.addends}.items():
         if name != "dst" and not any(stride_of(tensor, axis) for axis in (-3, -2, -1)):
-            accesses[name] = Access(tensor, 0)
+            accesses[name] = OperandAccess(tensor, 0)
         else:
-            accesses[name] = Access(tensor, 4 if is_dense and has_quads(tensor) else 1)
+            accesses[name] = OperandAccess(tensor, 4 if is_dense and has_quads(tensor) else 1)
     return accesses
 
 
-def along_k(tensor: Tensor, axis: int, depth: int) -> Access:
+def along_k(tensor: Tensor, axis: int, depth: int) -> OperandAccess:
     """The widest access along the inner axis, for an invocation that takes `depth` values of k."""
     widths = (width for width in (4, 2) if depth % width == 0 and has_vectors(tensor, axis, width))
-    return Access(tensor, next(widths, 1), True)
+    return OperandAccess(tensor, next(widths, 1), True)
 
 
-def right_access(product: Product, depth: int) -> Access:
+def right_access(product: Product, depth: int) -> OperandAccess:
     if product.runs_along_k:
         return along_k(product.b, BATCH_RANK, depth)
-    return Access(product.b, 4 if not product.has_window and has_quads(product.b) else 1)
+    return OperandAccess(product.b, 4 if not product.has_window and has_quads(product.b) else 1)

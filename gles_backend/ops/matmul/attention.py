@@ -10,13 +10,13 @@ from typing import Any
 from ...glsl.shader import built_in
 from ...runtime.family import family_of
 from ...runtime.launch import launch
-from ...runtime.plan import allocate
+from ...runtime.recording import allocate
+from ...symbolic.sizes import typical
 from ...tensor import views
 from ...tensor.access import as_strided, layout_of, storage_of
 from ...tensor.binding import binding_range, fits_binding
 from ...tensor.dtypes import FLOAT32, dtype_macro
 from ...tensor.layout import Shape, power_of_two
-from ...tensor.symbols import typical
 from ...tensor.tensor import Tensor
 from ..axes import binding_room, broadcast, divisor, group_size, has_vectors, take
 from ..elementwise.result import convert_into, is_special
@@ -162,14 +162,14 @@ def _stacked(job: Attention) -> Attention:
 
 def _choose_tile(job: Attention) -> _Tile:
     q, family = job.q, family_of(job.q.device)
-    columns, is_roomy = power_of_two(-(-job.v.shape[-1] // 4)), family.registers > 64
-    group = group_size(q, 128 if family.tiles else 64)
+    columns, is_roomy = power_of_two(-(-job.v.shape[-1] // 4)), family.has_spare_registers
+    group = group_size(q, 128 if family.stages_tiles else 64)
     # The addresses of single elements take the registers of a second row.
     is_lean = len(job.terms) <= 1 and has_vectors(job.k)
     rows = 2 if is_roomy or is_lean else 1
     if q.shape[-2] <= FEW_QUERIES:
         return _Tile(1 if q.shape[-2] == 1 else 4 if is_roomy else rows, group, columns, group)
-    tile = _Tile(rows, max(columns, 8), columns, group, bool(family.tiles))
+    tile = _Tile(rows, max(columns, 8), columns, group, family.stages_tiles)
     # More rows reuse each key more often, but only pay while the groups still fill the device.
     tall = replace(tile, rows=8 if family.registers > 128 else 4)
     if is_roomy and typical(math.prod(job.scores[:-1])) >= 2 * family.processors * tall.queries:

@@ -19,7 +19,7 @@ from ...errors import require_within
 from ...glsl.shader import built_in
 from ...runtime.deferred import Deferred
 from ...runtime.launch import launch
-from ...runtime.plan import allocate
+from ...runtime.recording import allocate
 from ...runtime.split import Box, part, split
 from ...tensor.access import as_strided, layout_of, storage_of, unpadded
 from ...tensor.dtypes import FLOAT32, INT16, INT32, DType, dtype_macro
@@ -36,7 +36,7 @@ _WORK_PER_CODE = 32  # to expand one, in multiply-adds
 
 
 @dataclass(frozen=True)
-class Reader:
+class CodeReader:
     """The arguments of CODE_READER, and the fields of its `Codes`."""
 
     bits: int
@@ -51,7 +51,7 @@ class Packing:
     shape: Shape
     strides: Shape
     count: int
-    reader: Reader
+    reader: CodeReader
 
 
 def pack_codes(
@@ -93,7 +93,7 @@ def pack_codes(
     fields |= {"scales": len(data[0]) // 4, "zeros": len(data[0]) // 4 + scales.size, "sign_bit": 0}
     strides = _strides(moved.shape, width, pitch)
     own = tuple(strides[order.index(axis)] for axis in range(codes.ndim))
-    packing = Packing(codes.shape, own, flat.size, Reader(bits, parts, fields))
+    packing = Packing(codes.shape, own, flat.size, CodeReader(bits, parts, fields))
     return np.frombuffer(b"".join(data), np.uint32), packing
 
 
@@ -126,7 +126,7 @@ def is_packed(x: Tensor) -> bool:
     return isinstance(storage_of(x), _Packed)
 
 
-def find_reader(x: Tensor) -> tuple[Reader, Tensor] | None:
+def find_reader(x: Tensor) -> tuple[CodeReader, Tensor] | None:
     """For a quantized operand, how to read it and the tensor to bind."""
     if isinstance(storage := storage_of(x), _Packed):
         return storage.reader, storage.words
@@ -134,7 +134,7 @@ def find_reader(x: Tensor) -> tuple[Reader, Tensor] | None:
         return None
     sign_bit = 128 * (x.dtype.kind == "i")
     fields = {"scale": x.quant.scale, "zero": x.quant.zero_point + sign_bit, "sign_bit": sign_bit}
-    return Reader(8, 0, {**fields, "per_block": divisor(1), "scales": 0, "zeros": 0}), x
+    return CodeReader(8, 0, {**fields, "per_block": divisor(1), "scales": 0, "zeros": 0}), x
 
 
 def factor(operator: str, name: str, value: Operand) -> Tensor:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...errors import ArgumentError
-from ...runtime.plan import allocate
+from ...runtime.recording import allocate
 from ...tensor.access import as_strided
 from ...tensor.layout import as_shape
 from ...tensor.tensor import Tensor

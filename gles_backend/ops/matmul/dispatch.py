@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...runtime.launch import prefers_texels
-from ...runtime.plan import allocate, deferrable
+from ...runtime.recording import allocate, deferrable
 from ...runtime.split import find_cut, middle, whole
 from ...runtime.tuning import tuned
 from ...tensor.dtypes import FLOAT32
@@ -22,8 +22,8 @@ from ..operands import may_overlap
 from . import mobile, variants, winograd
 from .arguments import (
     ACCESS_COST,
-    Access,
     Grid,
+    OperandAccess,
     along_k,
     has_quads,
     result_accesses,
@@ -204,7 +204,7 @@ def _depthwise(product: Product, a: Tensor, variant: Depthwise) -> None:
         "per_line": divisor(across),
     }
     results = result_accesses(product, width % 4 == 0 and not variant.is_wide)
-    operands = {"a": Access(a), "b": Access(product.b), **results}
+    operands = {"a": OperandAccess(a), "b": OperandAccess(product.b), **results}
     grid = Grid(tiles, variant.group, pixels * variant.lines * (product.inner + 2 * ACCESS_COST))
     name = "conv2d_depthwise_wide.cs" if variant.is_wide else "conv2d_depthwise.cs"
     run_shader(name, product, operands, grid, defines, uniforms)
@@ -221,7 +221,10 @@ def _finish(product: Product, parts: Tensor, count: int) -> None:
         "per_matrix": divisor(product.rows * across),
         "per_tile_line": divisor(across),
     }
-    operands = {"b": Access(parts[0], 4 if has_quads(parts[0]) else 1), **result_accesses(product)}
+    operands = {
+        "b": OperandAccess(parts[0], 4 if has_quads(parts[0]) else 1),
+        **result_accesses(product),
+    }
     defines: dict[str, object] = {"BATCH": 2 if product.family.packs_operands else 8}
     grid = Grid(tiles, 64, 4 * ACCESS_COST * (count + len(operands)))
     run_shader("matmul_finish.cs", product, operands, grid, defines, uniforms)
@@ -229,12 +232,12 @@ def _finish(product: Product, parts: Tensor, count: int) -> None:
 
 def _factors(
     product: Product, a: Tensor, a_depth: int, b_depth: int, has_row_quads: bool
-) -> tuple[Access, Access]:
+) -> tuple[OperandAccess, OperandAccess]:
     """The widest accesses for `a` and `b`, given how many values of k an invocation takes."""
     if has_row_quads and has_vectors(a, BATCH_RANK, 4):
-        left = Access(a, 4)
+        left = OperandAccess(a, 4)
     elif 0 < abs(stride_of(a, BATCH_RANK)) < abs(stride_of(a, -1)):
-        left = Access(a)
+        left = OperandAccess(a)
     else:
         left = along_k(a, -1, a_depth)
     return left, right_access(product, b_depth)

@@ -7,7 +7,7 @@ import math
 from ...glsl.shader import built_in
 from ...runtime.family import family_of
 from ...runtime.launch import launch
-from ...runtime.plan import allocate, overflow_flag
+from ...runtime.recording import allocate, overflow_flag
 from ...runtime.split import Box, part, split
 from ...tensor.binding import BufferBinding
 from ...tensor.dtypes import UINT32, dtype_macro
@@ -65,6 +65,7 @@ def integer_product(a: Tensor, b: Tensor, out: Tensor) -> Tensor:
             a=left,
             b=right,
             sums=BufferBinding(sums[..., 0], within=sums),
+            gb_writes=["sums"],
             per_batch=divisor(per_batch),
             per_part=divisor(tiles),
             per_row=divisor(across),

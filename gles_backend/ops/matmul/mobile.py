@@ -8,15 +8,15 @@ from typing import Any
 
 from ...glsl.probes import converts_halves_exactly
 from ...runtime.constants import derive
-from ...runtime.plan import allocate
+from ...runtime.recording import allocate
 from ...tensor.dtypes import FLOAT16, FLOAT32, DType
 from ...tensor.layout import Shape, round_up
 from ...tensor.tensor import Tensor
 from ..axes import divisor, has_vectors
 from .arguments import (
     ACCESS_COST,
-    Access,
     Grid,
+    OperandAccess,
     result_accesses,
     right_access,
     run_shader,
@@ -36,14 +36,14 @@ def multiply(product: Product, variant: Mobile, parts: int, uniforms: dict[str, 
     if variant.slides:
         defines |= _window_defines(product)
     if variant.packs_b:
-        right = Access(_packed_b(product, variant), 4)
+        right = OperandAccess(_packed_b(product, variant), 4)
     else:
         right = _right(product, 16 // variant.rows)
         defines["WINDOW"] = product.has_window
     if variant.reads_codes and find_reader(product.a):  # a stand-in for tuning has no codes
-        left = Access(product.a.reshape(*product.a.shape[:-3], 1, 1, product.inner), 4, True)
+        left = OperandAccess(product.a.reshape(*product.a.shape[:-3], 1, 1, product.inner), 4, True)
     else:
-        left = Access(_packed_a(product, variant.rows), 4)
+        left = OperandAccess(_packed_a(product, variant.rows), 4)
     operands = {"a": left, "b": right, **_results(product)}
     places = _places(product.dst.shape, -(-product.rows // variant.rows), variant.strip)
     work = 4 * variant.rows * (uniforms["part_length"] + ACCESS_COST * len(operands))
@@ -56,7 +56,7 @@ def depthwise(product: Product, a: Tensor, variant: Depthwise) -> None:
     defines = {**_window_defines(product), "SKIPPED": -product.padding[1] % width}
     if max(product.window) <= 3 and product.stride[0] == product.dilation[0] == 1:
         defines["WINDOW_Y"] = product.window[0]
-    operands = {"a": Access(a), "b": Access(product.b, width), **_results(product)}
+    operands = {"a": OperandAccess(a), "b": OperandAccess(product.b, width), **_results(product)}
     bands = -(-product.length("y") // variant.lines)
     uniforms = _places((*product.dst.shape[:-2], bands, product.length("x")), product.rows, 16)
     uniforms["part_length"] = lines = -(-product.length("y") // bands)
@@ -91,13 +91,13 @@ def _window_defines(product: Product) -> dict[str, object]:
     }
 
 
-def _results(product: Product) -> dict[str, Access]:
+def _results(product: Product) -> dict[str, OperandAccess]:
     return result_accesses(product, product.length("x") % 4 == 0)
 
 
-def _right(product: Product, depth: int) -> Access:
+def _right(product: Product, depth: int) -> OperandAccess:
     access = right_access(product, depth)
-    return access if access.is_along_k or has_vectors(product.b) else Access(product.b)
+    return access if access.is_along_k or has_vectors(product.b) else OperandAccess(product.b)
 
 
 def _places(shape: Shape, blocks: int, most: int) -> dict[str, Any]:
@@ -176,7 +176,7 @@ def _pack(source: Product, dst: Tensor, shape: Shape, strip: int) -> None:
     places = _places(shape, -(-source.inner // _PACKED_AT_ONCE), strip)
     strip_stride = 4 * places["per_strip"][0] if dst.shape == shape else stride_of(dst, -2)
     uniforms = {**places, "part_length": _PACKED_AT_ONCE, "part_stride": strip_stride}
-    operands = {"b": _right(source, 4), "dst": Access(dst, 4)}
+    operands = {"b": _right(source, 4), "dst": OperandAccess(dst, 4)}
     source = replace(source, bias=None, residual=None, activation=None)
     grid = Grid(places["tiles"], source.family.largest_group, 8 * _PACKED_AT_ONCE * ACCESS_COST)
     defines: dict[str, object] = {"WINDOW": source.has_window}

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 
 from ...errors import ArgumentError
 from ...runtime.family import Family, family_of
-from ...runtime.plan import allocate
+from ...runtime.recording import allocate
 from ...runtime.split import Box
+from ...symbolic.sizes import extent
 from ...tensor import views
 from ...tensor.access import layout_of
 from ...tensor.dtypes import FLOAT32
 from ...tensor.layout import Shape
-from ...tensor.symbols import extent
 from ...tensor.tensor import Tensor
 from ..activation import Activation
 from ..axes import broadcast, take

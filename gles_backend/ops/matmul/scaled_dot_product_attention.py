@@ -14,13 +14,13 @@ from ...errors import ArgumentError, require_switch
 from ...glsl.defines import float_literal
 from ...runtime.fusing import fused
 from ...runtime.plan import planned
-from ...runtime.sizes import plan_constant
+from ...runtime.recordings import plan_constant
 from ...runtime.split import Box, part, whole
+from ...symbolic.sizes import apply
 from ...tensor import views
 from ...tensor.access import layout_of
 from ...tensor.dtypes import BOOL, FLOAT32
 from ...tensor.layout import Shape
-from ...tensor.symbols import apply
 from ...tensor.tensor import Tensor
 from ...tensor.transfer import upload
 from ..axes import broadcast

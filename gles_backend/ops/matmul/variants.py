@@ -10,10 +10,10 @@ from ...gl.limits import Limits
 from ...runtime.constants import is_constant
 from ...runtime.family import Tile, TileSpeed
 from ...runtime.launch import prefers_texels
+from ...symbolic.sizes import typical
 from ...tensor import views
 from ...tensor.access import layout_of, with_layout
 from ...tensor.layout import power_of_two, round_up
-from ...tensor.symbols import typical
 from ..axes import has_vectors
 from . import winograd
 from .codes import find_reader
@@ -112,7 +112,7 @@ def choose(product: Product) -> Variant:
         return variant
     if product.family.packs_operands:
         return _for_mobile(product)
-    if not product.family.tiles:
+    if not product.family.stages_tiles:
         return _for_software(product)[0]
     if product.rows <= FEW_ROWS or product.rows * product.columns <= 256 or _is_small(product):
         return _for_few_rows(product)
@@ -136,7 +136,7 @@ def rivals(product: Product, usual: Variant) -> Iterator[Variant]:
         yield from (replace(usual, rows=4), replace(usual, strip=4), replace(usual, strip=64))
         if not product.has_window:
             yield replace(usual, packs_b=not usual.packs_b)
-    elif not product.family.tiles and not product.family.packs_operands:
+    elif not product.family.stages_tiles and not product.family.packs_operands:
         yield from _for_software(product)[:3]
     least = _fewest_parts(product, usual.team if isinstance(usual, Direct) else 1)
     for parts in (usual.parts // 2, usual.parts * 2):
@@ -167,14 +167,14 @@ def count_tiles(product: Product, tile: tuple[int, int]) -> int:
 def _depthwise(product: Product) -> Depthwise | None:
     if product.rows > FEW_ROWS or max(*product.stride, *product.dilation) > 2:
         return None
-    if product.family.registers > 64 and _WIDEST_HELD < max(product.window) <= 31:
+    if product.family.has_spare_registers and _WIDEST_HELD < max(product.window) <= 31:
         is_tall = product.length("y") > 8 and max(product.window) <= 15
         return Depthwise(16 if is_tall else 8, is_wide=True)
     if max(product.window) > 7:
         return None
     if product.family.packs_operands:
         return Depthwise(8, product.family.product_group)
-    is_roomy = product.family.tiles and product.family.registers > 64
+    is_roomy = product.family.stages_tiles and product.family.has_spare_registers
     if is_roomy and product.stride[1] == 2 and product.dst.dtype.itemsize == 4:
         return Depthwise(4, is_wide=True)  # whose neighbouring invocations read closer together
     return Depthwise(2 if not product.family.coalesces_loads and product.inner <= 25 else 1)

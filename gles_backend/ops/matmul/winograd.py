@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from ...runtime.plan import allocate
+from ...runtime.recording import allocate
+from ...symbolic.sizes import typical
 from ...tensor.dtypes import FLOAT32
 from ...tensor.layout import round_up
-from ...tensor.symbols import typical
 from ...tensor.tensor import Tensor
 from ..axes import divisor
-from .arguments import ACCESS_COST, Access, Grid, result_accesses, run_shader
+from .arguments import ACCESS_COST, Grid, OperandAccess, result_accesses, run_shader
 from .product import Product
 
 _MATRICES = 16
@@ -72,15 +72,18 @@ def convolve(product: Product, multiply: Callable[[Product], None]) -> None:
         for lines, width in [(rows, channels), (channels, blocks), (rows, blocks)]
     )
     bare = replace(product, bias=None, residual=None, activation=None)
-    _transform(bare, filters, {"FILTERS": True}, {"dst": Access(filters)})
-    _transform(bare, patches, {"IMAGES": True}, {"dst": Access(patches)})
+    _transform(bare, filters, {"FILTERS": True}, {"dst": OperandAccess(filters)})
+    _transform(bare, patches, {"IMAGES": True}, {"dst": OperandAccess(patches)})
     multiply(Product(filters.transpose(0, 1, 2, 3, 6, 4, 5), patches, products))
     results = result_accesses(product, False)
     _transform(product, products, {"PRODUCTS_SLOT": len(results) + 2}, results)
 
 
 def _transform(
-    product: Product, matrices: Tensor, defines: dict[str, object], results: dict[str, Access]
+    product: Product,
+    matrices: Tensor,
+    defines: dict[str, object],
+    results: dict[str, OperandAccess],
 ) -> None:
     a = product.a.reshape(*product.a.shape[:-3], 1, 1, product.inner)
     down, across = (-(-side // 2) for side in product.dst.shape[-2:])
@@ -95,5 +98,5 @@ def _transform(
     work = 2 * _MATRICES * ACCESS_COST
     if "PRODUCTS_SLOT" in defines:  # at worst, it sums every block again
         uniforms["products"], work = matrices, work + 4 * product.inner
-    operands = {"a": Access(a), "b": Access(product.b), **results}
+    operands = {"a": OperandAccess(a), "b": OperandAccess(product.b), **results}
     run_shader("winograd.cs", product, operands, Grid(tiles, _GROUP, work), defines, uniforms)

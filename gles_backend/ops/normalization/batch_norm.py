@@ -7,7 +7,8 @@ import math
 from ...errors import ArgumentError
 from ...runtime.family import family_of
 from ...runtime.fusing import fused
-from ...runtime.plan import planned, recording
+from ...runtime.plan import planned
+from ...runtime.recording import recording
 from ...tensor.layout import Shape
 from ...tensor.tensor import Tensor
 from ..elementwise.formula import formula
@@ -158,7 +159,7 @@ def _is_bound_by_dispatches(x: Tensor) -> bool:
     In a graph, the fuser decides that.
     """
     family = family_of(x.device)
-    is_roomy = family.registers > 64 and x.device.limits.storage_blocks >= 6
+    is_roomy = family.has_spare_registers and x.device.limits.storage_blocks >= 6
     return is_roomy and not recording().graph and x.size <= 8 * family.invocations_to_fill
 
 

@@ -10,7 +10,7 @@ from ...tensor.dtypes import FLOAT16, dtype_macro
 from ...tensor.layout import round_up
 from ...tensor.tensor import Tensor
 from ..axes import divisor, has_vectors
-from .window import Window
+from .window import Neighbourhood
 
 _GROUP, _RUN = 256, 8
 _LARGEST_RADIUS = 5
@@ -18,14 +18,14 @@ _WIDEST_HALOS = 24
 _LONGEST_ROW = 1 << 24  # so that a place in a tile past the end still fits an int
 
 
-def suits(src: Tensor, dst: Tensor, window: Window) -> bool:
+def suits(src: Tensor, dst: Tensor, window: Neighbourhood) -> bool:
     family, limits, vector = family_of(src.device), src.device.limits, 4 * src.dtype.itemsize
     layouts = layout_of(src), layout_of(dst)
     return bool(
         (all(window.radii) or (window.radii[0] and src.dtype == FLOAT16))
         and not has_vectors(src)
         and family.shared_memory_pays
-        and family.registers > 64
+        and family.has_spare_registers
         and limits.group_invocations >= _GROUP
         and limits.shared_bytes >= _shared_bytes()
         and max(window.radii) <= _LARGEST_RADIUS
@@ -43,7 +43,7 @@ def _period(length: int) -> tuple[int, int, int, int]:
     return divisor(length, sum(1 << start for start in range(0, 32, length)))
 
 
-def normalize(src: Tensor, dst: Tensor, window: Window) -> None:
+def normalize(src: Tensor, dst: Tensor, window: Neighbourhood) -> None:
     (images, height, width), (radius_y, radius_x) = src.shape, window.radii
     segment, halo, pitch = width, 0, width
     if width > _GROUP:

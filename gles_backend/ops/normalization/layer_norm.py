@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from ...errors import ArgumentError
 from ...runtime.fusing import fused
-from ...runtime.plan import allocate, planned
+from ...runtime.plan import planned
+from ...runtime.recording import allocate
 from ...tensor import views
 from ...tensor.dtypes import FLOAT32
 from ...tensor.layout import Shape, as_integers

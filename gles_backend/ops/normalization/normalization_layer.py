@@ -26,7 +26,7 @@ from ..layout.staging import staged
 from ..operands import Operand, as_float, float_operand, output
 from ..window.pooling import pool
 from . import flat
-from .window import Window
+from .window import Neighbourhood
 
 KINDS = ("cross_map", "in_map_1d", "in_map_2d")
 MAX_WINDOW = 1 << 15  # elements; one invocation adds them up, within llvmpipe's loop budget
@@ -91,7 +91,9 @@ def _normalization_layer(
         for length, used in zip(shape[1:], reach, strict=True)
     )
     require_within("the window", (2 * radius_y + 1) * (2 * radius_x + 1), MAX_WINDOW, "in elements")
-    window = Window((radius_y, radius_x), coeff, as_float("kappa", kappa), as_float("beta", beta))
+    window = Neighbourhood(
+        (radius_y, radius_x), coeff, as_float("kappa", kappa), as_float("beta", beta)
+    )
     out = output(out, x.shape, x.dtype)
     if x.size:
         with staged(out, shape, x) as dst:
@@ -107,7 +109,7 @@ def _images(shape: Shape, kind: str) -> Shape:
     return math.prod(batch) * channels, height, width
 
 
-def _in_pieces(x: Tensor, out: Tensor, window: Window) -> None:
+def _in_pieces(x: Tensor, out: Tensor, window: Neighbourhood) -> None:
     halos = (0, window.radii[0], round_up(window.radii[1], 4))  # whole vectors in x
 
     def views(box: Box) -> tuple[Tensor, Tensor]:
@@ -125,7 +127,7 @@ def _in_pieces(x: Tensor, out: Tensor, window: Window) -> None:
                 _join_rows(src, target, origin, window)
 
 
-def _join_rows(src: Tensor, dst: Tensor, origin: tuple[int, int], window: Window) -> None:
+def _join_rows(src: Tensor, dst: Tensor, origin: tuple[int, int], window: Neighbourhood) -> None:
     """Where rows are independent and lie end to end, four of any length make whole vectors."""
     rows, width = len(dst) * dst.shape[1], dst.shape[2]
     radius_y, radius_x = window.radii
@@ -144,7 +146,7 @@ def _join_rows(src: Tensor, dst: Tensor, origin: tuple[int, int], window: Window
         _launch(src, dst, origin, window)
 
 
-def _launch(src: Tensor, dst: Tensor, origin: tuple[int, int], window: Window) -> None:
+def _launch(src: Tensor, dst: Tensor, origin: tuple[int, int], window: Neighbourhood) -> None:
     def attempt(unrolled: tuple[str, ...], pair: Sequence[Tensor]) -> None:
         _launch_variant(pair[0], pair[1], origin, window, unrolled)
 
@@ -154,7 +156,11 @@ def _launch(src: Tensor, dst: Tensor, origin: tuple[int, int], window: Window) -
 
 
 def _launch_variant(
-    src: Tensor, dst: Tensor, origin: tuple[int, int], window: Window, unrolled: tuple[str, ...]
+    src: Tensor,
+    dst: Tensor,
+    origin: tuple[int, int],
+    window: Neighbourhood,
+    unrolled: tuple[str, ...],
 ) -> None:
     images, height, width = dst.shape
     radius_y, radius_x = window.radii
@@ -198,11 +204,11 @@ def _launch_variant(
     )
 
 
-def _unrolled_radii(dst: Tensor, window: Window) -> tuple[str, ...]:
+def _unrolled_radii(dst: Tensor, window: Neighbourhood) -> tuple[str, ...]:
     """RADIUS_X if the registers hold the part of a row that a window spans, and RADIUS_Y if they
     also hold the window's other rows. With 64, only a short column with a cheap power fits."""
     radius_y, radius_x = window.radii
-    is_roomy = family_of(dst.device).registers > 64
+    is_roomy = family_of(dst.device).has_spare_registers
     if max(window.radii) > _LARGEST_KEPT_RADIUS or (radius_x > 4 and not is_roomy):
         return ()
     keeps_rows = is_roomy or (not radius_x and radius_y <= 2 and window.has_cheap_power)
@@ -215,11 +221,11 @@ def _access(src: Tensor, dst: Tensor, is_unrolled: bool, radius_x: int) -> str:
     if is_unrolled and dst.dtype == FLOAT16 and src.strides[2] == dst.strides[2] == 2:
         return "PAIRS"
     # Spread columns take a load, and so registers, for each element of each window.
-    widest_spread = 2 if family_of(dst.device).registers > 64 else 0
+    widest_spread = 2 if family_of(dst.device).has_spare_registers else 0
     return "ADJACENT" if is_unrolled and radius_x > widest_spread else "SPREAD"
 
 
-def _run_length(dst: Tensor, across: int, access: str, window: Window) -> tuple[int, int]:
+def _run_length(dst: Tensor, across: int, access: str, window: Neighbourhood) -> tuple[int, int]:
     """The rows that an invocation covers, and how many of them it loads together.
 
     A GPU's memory likes short runs, and the rows that two runs share come from the cache. But both
@@ -238,7 +244,7 @@ def _run_length(dst: Tensor, across: int, access: str, window: Window) -> tuple[
         longest = max(min(best, filling), 2 * radius_y, 1)
         is_large = access == "VECTOR" and min(window.radii) > 2
         ahead = 4 if is_large or (is_half and not radius_x) else 2
-        ahead = ahead if family.registers > 64 else 1
+        ahead = ahead if family.has_spare_registers else 1
     runs = -(-height // longest)
     return round_up(-(-height // runs), ahead), ahead
 

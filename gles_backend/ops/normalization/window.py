@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Window:
+class Neighbourhood:
     """The radii are (y, x) in the images that the shader sees.
 
     With a `period`, each row holds several rows of that length, and the window stays within those.

@@ -10,18 +10,20 @@ from numpy.typing import NDArray
 from ...errors import ArgumentError, require_within
 from ...glsl.shader import built_in
 from ...runtime.family import family_of
+from ...runtime.guards import Fault
 from ...runtime.launch import launch
-from ...runtime.plan import allocate, planned
+from ...runtime.plan import planned
+from ...runtime.recording import allocate
 from ...runtime.split import pieces
 from ...tensor.dtypes import BOOL, FLOAT32, INT32, UINT8, DType, as_numpy, dtype_macro
 from ...tensor.layout import as_shape, round_up
 from ...tensor.tensor import Tensor
-from ...tensor.tracing import tracing
 from ...tensor.transfer import upload
+from ...tracing import snapshot
 from ..axes import binding_room, group_size
 from ..elementwise.formula import formula, widened
 from ..elementwise.result import glsl_type
-from ..indexing.embedding import as_index
+from ..indexing.embedding import as_index, guard_range
 from ..indexing.scatter import scatter_into
 from ..indexing.search import searchsorted
 from ..layout.copying import concatenate, fill
@@ -38,7 +40,7 @@ _MOST_PARTIAL_SUMS = 1 << 22
 def bincount(x: Operand, weights: Operand | None = None, minlength: int = 0) -> Tensor:
     """How often each integer from 0 up occurs, in int32, or the float32 sums of their weights.
 
-    It waits for the device to learn the length. Under `jit`, `minlength` has to be the length.
+    It waits for the device to learn the length. Within `record`, `minlength` has to be the length.
 
     >>> gb.bincount([0, 2, 2], minlength=4).tolist()
     [1, 0, 2, 0]
@@ -46,9 +48,9 @@ def bincount(x: Operand, weights: Operand | None = None, minlength: int = 0) -> 
     x, (bins,) = as_tensor(as_index(x), weights), as_shape(as_integer("minlength", minlength))
     if x.ndim != 1:
         raise ArgumentError(f"bincount takes a vector, but the shape is {x.shape}")
-    if bins and (trace := tracing.get()):
-        message = f"under jit, bincount takes integers from 0 to minlength - 1, which is {bins - 1}"
-        trace.forbid(reduce.any_true("uint(a) >= uint(b)", x, bins), ArgumentError, message)
+    if bins and snapshot():
+        message = f"is not from 0 to minlength - 1, which is {bins - 1}, as a Program needs it"
+        guard_range(x, fault=Fault(ArgumentError, message, "in bincount,"), start=0, stop=bins)
     elif x.size:
         least, greatest = _extremes(x).tolist()
         if least < 0:

@@ -10,7 +10,7 @@ from ...glsl.shader import built_in
 from ...runtime.deferred import Inlined
 from ...runtime.family import Family, family_of
 from ...runtime.launch import launch
-from ...runtime.plan import allocate, arrival_counts, deferrable, overflow_flag
+from ...runtime.recording import allocate, arrival_counts, deferrable, overflow_flag
 from ...runtime.split import find_cut, part, whole
 from ...tensor.access import layout_of, storage_of, unpadded, with_layout
 from ...tensor.binding import BufferBinding
@@ -154,7 +154,9 @@ def _launch(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
     ]
     has_quads = is_across and lanes == 4 and has_vectors(stored)
     has_pairs = reduction.positions or reduction.overflow
-    is_cramped = (has_pairs or is_ragged) and lanes > 1 and family_of(src.device).registers <= 64
+    is_cramped = (
+        (has_pairs or is_ragged) and lanes > 1 and not family_of(src.device).has_spare_registers
+    )
     batch = 1 if is_cramped else 2 if lanes > 4 else _BATCH
     shader = built_in(
         "reduce.cs",
@@ -195,6 +197,7 @@ def _launch(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
         flag=overflow_flag() if reports else None,
         partials=allocate((dst.size, parts, 2), UINT32) if has_arrivals else None,
         arrivals=arrival_counts()[:outputs] if has_arrivals else None,
+        gb_writes=("dst", "flag", "partials", "arrivals"),
         outputs=outputs,
         loads=loads,
         parts=parts,
@@ -217,7 +220,7 @@ def _lanes(x: Tensor, is_rigid: bool) -> tuple[int, bool]:
     family, itemsize = family_of(x.device), x.dtype.itemsize
     if not is_rigid and x.strides[-1] == itemsize and x.size >= 4 * family.invocations_to_fill:
         is_fused = isinstance(storage_of(x), Inlined)  # a fused kernel has at most four lanes
-        is_wide = family.coalesces_loads and family.registers > 64 and not is_fused
+        is_wide = family.coalesces_loads and family.has_spare_registers and not is_fused
         for lanes in (VECTOR_BYTES // itemsize if is_wide else 4, 4):
             if x.shape[-1] >= _FEWEST_VECTORS * lanes:
                 return lanes, not has_vectors(x, width=lanes)
@@ -226,7 +229,7 @@ def _lanes(x: Tensor, is_rigid: bool) -> tuple[int, bool]:
 
 def _groups(src: Tensor, is_across: bool) -> list[int]:
     """A group spans several neighbouring outputs, so only a large one has room for large teams."""
-    is_roomy = family_of(src.device).tiles and src.device.limits.shared_bytes >= 48 << 10
+    is_roomy = family_of(src.device).stages_tiles and src.device.limits.shared_bytes >= 48 << 10
     may_grow = is_across and is_roomy and not isinstance(storage_of(src), Inlined)
     return [group_size(src, size) for size in ((256, 512, 1024) if may_grow else (256,))]
 
@@ -252,7 +255,7 @@ def _may_take_over(src: Tensor, outputs: int, team: int, parts: int) -> bool:
     """Whether the team that finishes last should reduce the parts, in place of another dispatch."""
     limits = src.device.limits
     return (
-        bool(family_of(src.device).tiles)
+        family_of(src.device).has_last_block_reduction
         and min(limits.storage_blocks, limits.storage_bindings) >= _BINDINGS
         and not isinstance(storage_of(src), Inlined)
         and outputs <= ARRIVAL_COUNTS

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ...runtime.plan import allocate
+from ...runtime.recording import allocate
 from ...tensor.dtypes import FLOAT32, INT32
 from ...tensor.tensor import Tensor
 from ..elementwise.formula import formula

@@ -10,7 +10,8 @@ from numpy.typing import DTypeLike
 
 from ...errors import ArgumentError, require_within
 from ...runtime.family import family_of
-from ...runtime.plan import allocate, planned, recording
+from ...runtime.plan import planned
+from ...runtime.recording import allocate, recording
 from ...tensor import views
 from ...tensor.access import layout_of, with_layout
 from ...tensor.dtypes import BOOL, FLOAT32, INT32, UINT32, DType, resolve_dtype

@@ -9,7 +9,8 @@ from __future__ import annotations
 from ...glsl.shader import built_in
 from ...runtime.family import family_of
 from ...runtime.launch import launch
-from ...runtime.plan import allocate, overflow_flag, planned
+from ...runtime.plan import planned
+from ...runtime.recording import allocate, overflow_flag
 from ...runtime.split import Box, part, split
 from ...tensor import views
 from ...tensor.dtypes import INT32, DType, dtype_macro
@@ -181,6 +182,7 @@ def _scan_tiles(
                 carries=None if carries is None else others[0],
                 values=None if values is None else others[-1],
                 flag=overflow_flag() if modes.get("REPORTS") else None,
+                gb_writes=("dst", "flag"),
                 row=divisor(inner),
                 plane=divisor(across * inner),
                 jobs=outer * across * inner,

@@ -6,7 +6,8 @@ import math
 from typing import Any
 
 from ...errors import ArgumentError
-from ...runtime.plan import allocate, planned
+from ...runtime.plan import planned
+from ...runtime.recording import allocate
 from ...tensor import views
 from ...tensor.dtypes import BOOL, FLOAT32, DType
 from ...tensor.layout import Shape, as_integers

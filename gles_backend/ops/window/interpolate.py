@@ -20,7 +20,7 @@ from ..elementwise.loop import Body
 from ..elementwise.result import convert_into
 from ..layout.copying import copy_into
 from ..operands import Operand, as_float, as_tensor, float_operand, output, require_plain
-from .mapped import MAX_PLACE, Line, map_axes
+from .mapped import MAX_PLACE, LinearMap, map_axes
 from .resample import average_axis, filter_axis
 
 _HALF = Fraction(1, 2)
@@ -41,7 +41,7 @@ _LONGEST_IN_FLOAT32 = 1 << 22  # beyond it, float32 would miss by whole elements
 
 @dataclass(frozen=True)
 class _Samples:
-    line: Line
+    line: LinearMap
 
     def reach(self, first: int, last: int) -> tuple[int, int]:
         low, high = sorted((self.line.floor(first), self.line.floor(last)))
@@ -222,7 +222,7 @@ def resize(
             ends = (as_float("a place", offset + i * scale) for i in (0, shape[axis] - 1))
             require_within("the farthest sample", int(max(map(abs, ends))), MAX_PLACE, "in places")
             start = Fraction(offset) + _ROUNDINGS.get(mode, 0)
-            maps[axis] = _Samples(Line.of(Fraction(scale), start))
+            maps[axis] = _Samples(LinearMap.of(Fraction(scale), start))
     if mode == "linear":
         require_within("the number of resized axes", len(maps), _MOST_LINEAR_AXES, "if linear")
     if maps:

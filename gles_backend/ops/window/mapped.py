@@ -10,11 +10,11 @@ from fractions import Fraction
 from typing import Any, Protocol
 
 from ...runtime.split import Box, part, split
+from ...symbolic.sizes import interval
 from ...tensor.access import layout_of, unpadded
 from ...tensor.binding import fits_binding
 from ...tensor.dtypes import dtype_macro
 from ...tensor.layout import Shape
-from ...tensor.symbols import interval
 from ...tensor.tensor import Tensor
 from ..axes import divisor
 from ..elementwise.loop import Body, Input, launch_loop
@@ -36,14 +36,14 @@ class AxisMap(Protocol):
 
 
 @dataclass(frozen=True)
-class Line:
+class LinearMap:
     """`along_line` of the shader, bit for bit: `slope` counts 2^-64 and `start` 2^-32."""
 
     slope: int
     start: int
 
     @classmethod
-    def of(cls, slope: Fraction, start: Fraction = Fraction(0)) -> Line:
+    def of(cls, slope: Fraction, start: Fraction = Fraction(0)) -> LinearMap:
         """Rounding both up keeps a whole result whole."""
         return cls(math.ceil(slope * 2**64), math.ceil(start * 2**32))
 

@@ -10,14 +10,14 @@ from typing import Any
 
 from ...runtime.family import family_of
 from ...runtime.fusing import fused
-from ...runtime.plan import allocate
+from ...runtime.recording import allocate
 from ...tensor.dtypes import FLOAT32
 from ...tensor.tensor import Tensor
 from ..axes import divisor
 from ..elementwise.loop import Body
 from ..layout.staging import staged
 from ..reduce.passes import mean_of, reduce_into
-from .mapped import Line, map_axes
+from .mapped import LinearMap, map_axes
 
 _MOST_TAPS = 64  # for one result in one pass; past this, a pass for each axis does less work
 _MOST_SPREAD = 1 << 20  # elements from a result's first tap to its last, well within a binding
@@ -76,7 +76,7 @@ class Windows:
             **{name: getattr(self, name) for name in names},
             "dilation": divisor(self.dilation),
             "parts": divisor(self.parts),
-            **Line.of(Fraction(self.size * self.is_adaptive, self.count)).uniforms(),
+            **LinearMap.of(Fraction(self.size * self.is_adaptive, self.count)).uniforms(),
         }
 
 
@@ -146,7 +146,7 @@ def _passes(windows: Sequence[Windows]) -> list[Sequence[Windows]]:
 
 def _largest_unrolled(x: Tensor, pooling: Pooling) -> int:
     """Beside nine addresses for each lane, 64 registers have no room for an average's divisors."""
-    return 3 if pooling.is_maximum or family_of(x.device).registers > 64 else 2
+    return 3 if pooling.is_maximum or family_of(x.device).has_spare_registers else 2
 
 
 def _body(

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...runtime.plan import allocate
+from ...runtime.recording import allocate
 from ...tensor.dtypes import FLOAT32, INT32
 from ...tensor.tensor import Tensor
 from ..axes import binding_room, take

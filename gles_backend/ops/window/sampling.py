@@ -8,7 +8,8 @@ from typing import Any
 from ...errors import ArgumentError, require_within
 from ...glsl.shader import built_in
 from ...runtime.launch import launch
-from ...runtime.plan import allocate, planned
+from ...runtime.plan import planned
+from ...runtime.recording import allocate
 from ...runtime.split import Box, part, split
 from ...tensor.access import layout_of
 from ...tensor.dtypes import FLOAT32

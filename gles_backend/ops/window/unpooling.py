@@ -6,7 +6,8 @@ import math
 
 import numpy as np
 
-from ...runtime.plan import allocate, planned
+from ...runtime.plan import planned
+from ...runtime.recording import allocate
 from ...tensor.access import as_strided
 from ...tensor.dtypes import INT32
 from ...tensor.layout import Shape, dense_strides

@@ -12,7 +12,7 @@ from onnx import helper
 from ...onnx.definitions.builder import Builder, RefusedError, Value
 from ...tensor.dtypes import DType
 from ..model import TensorInfo
-from ..operands import Layout, Operand, like, reshaped
+from ..operands import AxisOrder, Operand, like, reshaped
 from .table import Result, operator
 
 # The bounds of the fused activations, by their numbers in the schema.
@@ -32,7 +32,7 @@ _BINARY = {
 
 
 def _apply(g: Builder, function: Callable[..., Value], *operands: Operand) -> Value:
-    layout = Layout(*operands)
+    layout = AxisOrder(*operands)
     return layout.result(function(g, *map(layout.value, operands)))
 
 

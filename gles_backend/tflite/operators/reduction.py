@@ -7,7 +7,7 @@ import numpy as np
 from ...onnx.definitions.builder import Builder, Value
 from ...ops.axes import resolve_axis
 from ..model import TensorInfo
-from ..operands import Layout, Operand, reshaped
+from ..operands import AxisOrder, Operand, reshaped
 from .elementwise import cast
 from .table import operator
 
@@ -23,7 +23,10 @@ def _register(name: str, op: str) -> None:
     def run(g: Builder, x: Operand, axes: Operand, *, keep_dims: bool = False) -> Value:
         if not x.ndim:
             return x.plain
-        layout, chosen = Layout(x), {resolve_axis(axis, x.ndim) for axis in axes.integers("axes")}
+        layout, chosen = (
+            AxisOrder(x),
+            {resolve_axis(axis, x.ndim) for axis in axes.integers("axes")},
+        )
         inputs = [layout.value(x), sorted(map(layout.axis, chosen))]
         if name == "MEAN" and layout.is_planar and chosen == {1, 2} and x.dtype.kind == "f":
             y = layout.result(g.GlobalAveragePool(x.planar))
@@ -52,26 +55,26 @@ _register_position("ARG_MIN", "ArgMin")
 def cumsum(
     g: Builder, x: Operand, axis: Operand, *, exclusive: bool = False, reverse: bool = False
 ) -> Value:
-    layout, (chosen,) = Layout(x), axis.integers("axis")
+    layout, (chosen,) = AxisOrder(x), axis.integers("axis")
     options = {"exclusive": int(exclusive), "reverse": int(reverse)}
     return layout.result(g.CumSum(layout.value(x), layout.axis(chosen), **options))
 
 
 @operator("SOFTMAX")
 def softmax(g: Builder, x: Operand, *, beta: float = 0.0) -> Value:
-    layout = Layout(x)
+    layout = AxisOrder(x)
     scores = layout.value(x) if beta == 1 else g.Mul(layout.value(x), beta)
     return layout.result(g.Softmax(scores, axis=layout.axis(-1)))
 
 
 @operator("LOG_SOFTMAX")
 def log_softmax(g: Builder, x: Operand) -> Value:
-    layout = Layout(x)
+    layout = AxisOrder(x)
     return layout.result(g.LogSoftmax(layout.value(x), axis=layout.axis(-1)))
 
 
 @operator("L2_NORMALIZATION")
 def l2_normalization(g: Builder, x: Operand) -> Value:
-    layout = Layout(x)
+    layout = AxisOrder(x)
     length = g.Max(g.ReduceL2(layout.value(x), [layout.axis(-1)]), np.float32(1e-6))
     return layout.result(g.Div(layout.value(x), length))

@@ -11,7 +11,7 @@ from ...onnx.definitions.builder import Builder, RefusedError, Value
 from ...onnx.graph import Array
 from ...ops.axes import resolve_axis
 from ..model import TensorInfo
-from ..operands import Layout, Operand, Planar, reshaped
+from ..operands import AxisOrder, Operand, Planar, reshaped
 from .table import Result, operator
 
 
@@ -32,7 +32,7 @@ def reshape(
     if math.prod(whole) != size or min(whole, default=0) < 0 or lengths.count(-1) > 1:
         raise ValueError(f"the shape {x.shape} cannot become {tuple(lengths)}")
     if tuple(whole) == x.shape:
-        return Layout(x).result(Layout(x).value(x))
+        return AxisOrder(x).result(AxisOrder(x).value(x))
     return reshaped(g, x.plain, whole)
 
 
@@ -66,13 +66,13 @@ def fill(g: Builder, shape: Operand, value: Operand) -> Value:
 
 @operator("TILE", selects=True)
 def tile(g: Builder, x: Operand, counts: Operand) -> Value:
-    layout = Layout(x)
+    layout = AxisOrder(x)
     return layout.result(g.Tile(layout.value(x), layout.arranged(counts.integers("multiples"))))
 
 
 @operator("CONCATENATION", selects=True)
 def concatenation(g: Builder, *parts: Operand, axis: int = 0) -> Value:
-    layout = Layout(*parts)
+    layout = AxisOrder(*parts)
     return layout.result(g.Concat(*map(layout.value, parts), axis=layout.axis(axis)))
 
 
@@ -91,7 +91,7 @@ def unpack(g: Builder, x: Operand, *, num: int, axis: int, outputs: int) -> list
 
 
 def _split(g: Builder, x: Operand, axis: int, lengths: Sequence[int]) -> list[Value]:
-    layout = Layout(x)
+    layout = AxisOrder(x)
     if sum(lengths) != x.shape[axis] or min(lengths) < 0:
         raise ValueError(f"{x.shape[axis]} elements do not split into {lengths}")
     parts = g.node("Split", [layout.value(x), lengths], {"axis": layout.axis(axis)}, len(lengths))
@@ -114,7 +114,7 @@ def split_v(
 
 
 def _sliced(g: Builder, x: Operand, places: Sequence[range]) -> Value:
-    layout = Layout(x)
+    layout = AxisOrder(x)
     runs = [run or range(0) for run in layout.arranged(places)]
     starts, steps = [run.start for run in runs], [run.step for run in runs]
     stops = [run.stop if run.stop >= 0 else -(2**31) for run in runs]
@@ -188,7 +188,9 @@ def reverse(g: Builder, x: Operand, axes: Operand) -> Value:
 def _padded(g: Builder, x: Operand, paddings: Operand, value: Value | None, mode: str) -> Value:
     counts = paddings.integers("paddings")
     # A border around the model's input has to be planar too, to fold into the first layer.
-    layout = Layout(x, is_image=not (value or mode != "constant" or any(counts[:2] + counts[6:])))
+    layout = AxisOrder(
+        x, is_image=not (value or mode != "constant" or any(counts[:2] + counts[6:]))
+    )
     if min(counts, default=0) < 0:
         raise ValueError(f"its paddings {counts} are not all positive")
     sides = [*layout.arranged(counts[::2]), *layout.arranged(counts[1::2])]

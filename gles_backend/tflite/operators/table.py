@@ -26,7 +26,7 @@ Result = Value | Array
 
 
 @dataclass(frozen=True)
-class Operator:
+class Translation:
     """One that `selects` only passes elements or zeros on, so its result needs no rounding."""
 
     function: Callable[..., Result | list[Result]]
@@ -34,12 +34,12 @@ class Operator:
     selects: bool
 
 
-OPERATORS: dict[str, Operator] = {}
+OPERATORS: dict[str, Translation] = {}
 
 
 def operator(*names: str, selects: bool = False) -> Callable[[Function], Function]:
     def register(function: Function) -> Function:
-        row = Operator(function, inspect.signature(function), selects)
+        row = Translation(function, inspect.signature(function), selects)
         OPERATORS.update(dict.fromkeys(names, row))
         return function
 

@@ -7,7 +7,8 @@ import pytest
 
 import gles_backend as gb
 from gles_backend.ops.matmul import attention
-from gles_backend.runtime.plan import allocate, planned
+from gles_backend.runtime.plan import planned
+from gles_backend.runtime.recording import allocate
 from tests.support import sample
 
 MASKED = ("t1 != 0.0 ? s0 * 0.5 + t0 : -GB_INF",)

@@ -12,7 +12,8 @@ from gles_backend.ops.matmul import mobile
 from gles_backend.ops.matmul.matmul import fused_matmul
 from gles_backend.runtime import launch
 from gles_backend.runtime.family import choose_family, family_of
-from gles_backend.runtime.plan import allocate, planned, record
+from gles_backend.runtime.plan import planned
+from gles_backend.runtime.recording import allocate, record
 from tests.products import check, check_conv, check_random_conv, check_random_matmul, picker, upload
 from tests.support import sample
 

@@ -1,0 +1,94 @@
+"""The GPUs of phones and boards as Mesa 25.0 drives them, and how another driver imitates one."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+
+from ..errors import CompileError
+from ..gl.limits import Limits
+from .extensions import ADRENO, BIFROST, V3D, VALHALL
+
+_EXTENSION_NAME = re.compile(r"\bGL_\w+")
+_VERSION = re.compile(r"^[ \t]*#[ \t]*version[ \t]+(\d+)", re.M)
+_ABSENT = "_absent"
+
+
+@dataclass(frozen=True)
+class Chip:
+    """`driver` is Mesa's name for it, and `gpu_id` selects it in that driver's drm-shim."""
+
+    name: str
+    renderer: str
+    driver: str
+    gpu_id: str
+    glsl_version: int
+    limits: Limits
+    extensions: frozenset[str]
+
+    @property
+    def reports_resets(self) -> bool:
+        return self.driver == "freedreno"
+
+    def restrict(self, source: str, hidden: frozenset[str]) -> str:
+        """The shader as a more capable driver must see it to judge it as this chip does.
+
+        An extension under another name is unknown to both `#extension` and `#ifdef`.
+        """
+        if (version := _VERSION.search(source)) and int(version[1]) > self.glsl_version:
+            line = source.count("\n", 0, version.start()) + 1
+            log = f"0:{line}(1): error: {self.name} takes at most #version {self.glsl_version} es"
+            raise CompileError(log, log=log)
+        return _EXTENSION_NAME.sub(lambda name: name[0] + _ABSENT * (name[0] in hidden), source)
+
+    def restore(self, log: str) -> str:
+        """A compiler's log of restricted text, with the names that the author wrote."""
+        return _EXTENSION_NAME.sub(lambda name: name[0].removesuffix(_ABSENT), log)
+
+
+_MESA = Limits(
+    group_invocations=256,
+    local_size=(256, 256, 256),
+    shared_bytes=32 << 10,
+    storage_alignment=4,
+    uniform_blocks=15,
+    uniform_block_bytes=64 << 10,
+    image_size=16384,
+    image_units=192,
+    image_size_3d=16384,
+    image_layers=2048,
+    buffers_and_images=80,
+)
+_V3D = replace(
+    _MESA,
+    storage_blocks=16,
+    storage_bindings=16,
+    image_size=4096,
+    image_size_3d=4096,
+    buffers_and_images=148,
+)
+_MALI = replace(
+    _MESA, storage_blocks=8, storage_bindings=8, uniform_alignment=16, buffer_texels=1 << 16
+)
+_ADRENO = replace(
+    _MESA,
+    group_invocations=1024,
+    local_size=(1024, 1024, 64),
+    storage_blocks=16,
+    storage_bindings=80,
+    storage_alignment=64,
+    uniform_alignment=64,
+    buffer_texels=1 << 27,
+    image_size_3d=2048,
+    buffers_and_images=280,
+)
+
+CHIPS = {
+    chip.name: chip
+    for chip in [
+        Chip("raspberry-pi-4", "V3D 4.2.14.0", "v3d", "", 310, _V3D, V3D),
+        Chip("mali-g52", "Mali-G52 (Panfrost)", "panfrost", "7212", 310, _MALI, BIFROST),
+        Chip("mali-g610", "Mali-G610 (Panfrost)", "panfrost", "a867", 310, _MALI, VALHALL),
+        Chip("adreno-630", "FD630", "freedreno", "630", 320, _ADRENO, ADRENO),
+    ]
+}

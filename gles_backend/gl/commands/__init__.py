@@ -1,0 +1,1 @@
+"""Issuing, pacing and timing dispatches."""

@@ -1,0 +1,187 @@
+"""Issuing prepared dispatches."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from moderngl import Buffer
+
+from ..contexts.context import ATOMIC_COUNTER_BUFFER, Context
+from ..programs.group_counter import GroupCounter
+from ..programs.program import LinkedProgram, LooseValues
+from ..textures.texture import TextureUse
+from ..textures.units import TextureUnits
+from .throttle import Throttle
+
+_SHADER_STORAGE_BARRIER_BIT = 0x2000
+_ARENA_BYTES = 1 << 20
+_FLUSH_EVERY = 16  # dispatches; until a flush, the GPU may not start on any of them
+_COMMAND_BARRIER_BIT, _ATOMIC_COUNTER_BARRIER_BIT = 0x40, 0x1000
+_DISPATCH_INDIRECT_BUFFER = 0x90EE
+
+# Ranges that are no storage buffers have these in place of a binding.
+TEXELS = -1  # read through a samplerBuffer of vec4 on unit 0
+DEPTHS = -2  # loaded into the depth texture that the dispatch fills
+GROUP_COUNTS = -3  # of an indirect dispatch
+COUNTERS = -4  # less the binding of these atomic counters
+
+
+@dataclass(slots=True)  # it never changes, but a frozen one takes four times as long to make
+class Dispatch:
+    """All that one glDispatchCompute needs, checked against the limits, except the buffers.
+
+    `ranges` holds (binding, slot, offset, size), where the slot picks one of the buffers that
+    come with each run. `blocks` holds (binding, contents) of the uniform blocks. `groups` are
+    all 0 for a dispatch that is indirect, or only loads a texture.
+    """
+
+    program: LinkedProgram
+    groups: tuple[int, int, int]
+    ranges: tuple[tuple[int, int, int, int], ...]
+    blocks: tuple[tuple[int, bytes], ...]
+    loose_values: LooseValues
+    textures: TextureUse | None = None
+    name: str = ""  # the shader's, for the profiler
+    load: float = 0.0  # its share of the work that the kernel's watchdog allows one job
+    writes: tuple[int, ...] = ()  # the bindings of the ranges that it may write; it reads them all
+    barrier: bool = True  # whether a later dispatch needs one after it
+
+    @property
+    def written_slots(self) -> list[int]:
+        return [slot for binding, slot, _, _ in self.ranges if binding in self.writes]
+
+
+class Dispatcher:
+    """Runs on the worker's thread.
+
+    Uniform blocks live in one arena, found by their contents, so repeating a call uploads nothing.
+    What is bound already is not bound again.
+
+    radeonsi and freedreno submit all that precedes a flush as one job, so the loads between two
+    flushes add up to at most 1.
+    """
+
+    def __init__(
+        self,
+        context: Context,
+        throttle: Throttle,
+        is_idle: Callable[[], bool],
+        counter: GroupCounter | None,
+    ) -> None:
+        self._context, self._counter = context, counter
+        self._gl, self._throttle, self._is_idle = context.gl, throttle, is_idle
+        self._barrier = context.moderngl.mglo.memory_barrier  # quicker to call than through ctypes
+        self._alignment = context.limits.uniform_alignment
+        self._arena = context.create_buffer(_ARENA_BYTES)
+        self._offsets: dict[bytes, int] = {}
+        self._bound_blocks: dict[int, bytes] = {}
+        self._bound_ranges: dict[int, tuple[Buffer, int, int]] = {}
+        self._used = self._switches = self._unflushed = 0
+        self._load = 0.0
+        self.program: LinkedProgram | None = None
+        self._textures = TextureUnits(context)
+        self.forget = self._textures.pool.forget
+
+    def run(
+        self, dispatches: Sequence[Dispatch], buffers: Sequence[Buffer], flushes: bool = True
+    ) -> int:
+        """Returns how many were skipped, since a texture still held their result."""
+        gl, blocks, ranges = self._gl, self._bound_blocks, self._bound_ranges
+        sources, counter, skipped = self._textures.pool.sources, self._counter, 0
+        for dispatch in dispatches:
+            program, use, counts = dispatch.program, dispatch.textures, None
+            if (use or sources) and not self._is_needed(dispatch, buffers):
+                skipped += 1
+                continue
+            if dispatch.load:
+                if self._load and self._load + dispatch.load > 1:
+                    self.flush()
+                self._load += dispatch.load
+            if program is not self.program:
+                gl.UseProgram(program.name)
+                self.program = program
+                program.last_use = self._switches = self._switches + 1
+            if dispatch.loose_values is not program.loose_values:
+                program.set_loose_values(dispatch.loose_values)
+            for binding, contents in dispatch.blocks:
+                offset = self._offsets.get(contents)
+                if offset is None:
+                    self._upload(dispatch.blocks)
+                    break
+                if blocks.get(binding) is not contents:
+                    self._arena.mglo.bind_to_uniform_block(binding, offset, len(contents))
+                    blocks[binding] = contents
+            for binding, slot, offset, size in dispatch.ranges:
+                wanted = buffers[slot], offset, size
+                if binding < 0:
+                    self._bind_other(dispatch, binding, *wanted)
+                    counts = wanted if binding == GROUP_COUNTS else counts
+                elif ranges.get(binding) != wanted:
+                    buffers[slot].mglo.bind_to_storage_buffer(binding, offset, size)
+                    ranges[binding] = wanted
+            if use:
+                self._textures.bind(use)
+            if counter and program.counter_binding is not None:
+                groups = counter.read_groups(*counts[:2]) if counts else dispatch.groups
+                counter.expect(program.counter_binding, groups)
+            if counts:
+                gl.DispatchComputeIndirect(counts[1])
+            elif dispatch.groups[0]:
+                gl.DispatchCompute(*dispatch.groups)
+            if use:
+                self._textures.finish(use)
+            if dispatch.barrier:
+                self._barrier(_SHADER_STORAGE_BARRIER_BIT, False)
+            self._unflushed += flushes
+            if self._unflushed >= _FLUSH_EVERY:
+                self.flush()
+        if flushes and self._is_idle():
+            self.flush()
+        return skipped
+
+    def flush(self) -> None:
+        self._throttle.count(self._unflushed)
+        self._unflushed, self._load = 0, 0.0
+        self._gl.Flush()
+
+    def _is_needed(self, dispatch: Dispatch, buffers: Sequence[Buffer]) -> bool:
+        """A texture that was filled from a buffer is stale once that is written."""
+        if dispatch.textures and (fill := dispatch.textures.fill):
+            _, slot, *extent = dispatch.ranges[0] if fill.reads_buffer else (0, None)
+            source = None if slot is None else buffers[slot]
+            return self._textures.needs(fill, (source, extent, dispatch.program, dispatch.blocks))
+        for slot in dispatch.written_slots:
+            self.forget(buffers[slot])
+        return True
+
+    def _bind_other(
+        self, dispatch: Dispatch, binding: int, buffer: Buffer, offset: int, size: int
+    ) -> None:
+        gl = self._gl
+        if binding == TEXELS:
+            self._textures.show_buffer(buffer.glo, offset, size)
+        elif binding == DEPTHS:
+            assert dispatch.textures and dispatch.textures.fill
+            self._textures.load_depths(dispatch.textures.fill, buffer, offset)
+        elif binding == GROUP_COUNTS:
+            gl.MemoryBarrier(_COMMAND_BARRIER_BIT)
+            gl.BindBuffer(_DISPATCH_INDIRECT_BUFFER, buffer.glo)
+        else:
+            gl.MemoryBarrier(_ATOMIC_COUNTER_BARRIER_BIT)
+            gl.BindBufferRange(ATOMIC_COUNTER_BUFFER, COUNTERS - binding, buffer.glo, offset, size)
+
+    def _upload(self, blocks: Sequence[tuple[int, bytes]]) -> None:
+        """Upload and bind all blocks of a dispatch together, so that none evicts another."""
+        sizes = [len(contents) + -len(contents) % self._alignment for _, contents in blocks]
+        if self._used + sum(sizes) > self._arena.size:
+            self._arena.orphan(max(_ARENA_BYTES, sum(sizes)))
+            self._offsets.clear()
+            self._bound_blocks.clear()
+            self._used = 0
+        for (binding, contents), size in zip(blocks, sizes, strict=True):
+            self._context.write_buffer(self._arena, contents, self._used)
+            self._arena.bind_to_uniform_block(binding, self._used, len(contents))
+            self._offsets[contents] = self._used
+            self._bound_blocks[binding] = contents
+            self._used += size

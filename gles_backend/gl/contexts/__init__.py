@@ -1,0 +1,1 @@
+"""Opening a context without a window, and the thread that owns it."""

@@ -1,0 +1,177 @@
+"""The thread that owns a context.
+
+A GL context is current on one thread at a time, and only that thread can give it up. So each
+context gets a thread of its own, and every other thread sends it commands, which run in order.
+Callers' own contexts are never touched, and Ctrl-C cannot stop a command halfway.
+"""
+
+from __future__ import annotations
+
+import atexit
+import ctypes
+import functools
+import os
+import sys
+import threading
+import weakref
+from collections.abc import Callable
+from queue import SimpleQueue
+from typing import Any, ClassVar, TypeVar
+
+from ...errors import DeviceError, Error
+
+Result = TypeVar("Result")
+_Reply = SimpleQueue[tuple[Any, Exception | None]]
+
+_SECONDS_AFTER_INTERRUPT = 0.1
+_FORKED = (
+    "this process was forked after a device was opened, and GL drivers hang in such a child. "
+    'Start it with "spawn": multiprocessing.get_context("spawn")'
+)
+
+
+class Worker:
+    """Runs commands in order on its own thread.
+
+    `refusal` says why it takes no more. A command that fails with nobody waiting for it sets this
+    for good, since any tensor may then hold wrong data.
+    """
+
+    _all: ClassVar[weakref.WeakSet[Worker]] = weakref.WeakSet()
+    _started = False
+    _forked = False
+
+    def __init__(self) -> None:
+        self.require_unforked()
+        Worker._started = True
+        Worker._all.add(self)
+        self.refusal: str | None = None
+        self._queue: SimpleQueue[tuple[Callable[..., Any], tuple[Any, ...], _Reply | None]]
+        self._queue = SimpleQueue()
+        self.is_idle, self.backlog = self._queue.empty, self._queue.qsize
+        self.enqueue = self._queue.put  # as `post`, for a hot path that has seen no refusal
+        self.watches: dict[int, object] = {}  # results of `when_dropped`, by a program's name
+        self._stopping = threading.RLock()
+        self._is_abandoned = False  # whether a command runs whose caller has stopped waiting
+        self._cleanup: Callable[[], None] | None = None
+        self._thread = threading.Thread(target=self._serve, name="gles-backend", daemon=True)
+        self._thread.start()
+
+    @classmethod
+    def require_unforked(cls) -> None:
+        if cls._forked:
+            raise DeviceError(_FORKED)
+
+    def require_open(self) -> None:
+        if self.refusal:
+            raise DeviceError(self.refusal)
+
+    def post(self, function: Callable[..., object], *arguments: object) -> None:
+        """Queue a command."""
+        if not self.refusal:
+            self._queue.put((function, arguments, None))
+
+    def when_dropped(
+        self, owner: object, function: Callable[..., object], *given: object
+    ) -> object:
+        """Queue a command when `owner` is dropped, provided that the result is still kept then.
+
+        No Python code runs in the dropping thread, where it would swallow a Ctrl-C. The queue takes
+        the callback's argument for its `block`, which it ignores.
+        """
+        return weakref.ref(owner, functools.partial(self._queue.put, (function, given, None)))
+
+    def call(self, function: Callable[..., Result], *arguments: object) -> Result:
+        """Run a command after all earlier ones, and return its result."""
+        self.require_open()  # also before the lock, which a fork may have copied while held
+        if threading.get_ident() == self._thread.ident:  # where the garbage collector runs too
+            raise Error("a finalizer cannot wait for a device; it may only drop tensors")
+        reply: _Reply = SimpleQueue()
+        with self._stopping:
+            self.require_open()
+            self._queue.put((function, arguments, reply))
+        try:
+            result, error = reply.get()
+        except BaseException:  # from a signal's handler
+            self._is_abandoned = True
+            self.post(setattr, self, "_is_abandoned", False)
+            raise
+        if error is None:
+            return result  # type: ignore[no-any-return]
+        try:
+            raise error
+        finally:
+            del error  # else the traceback's cycle keeps the caller's tensors alive
+
+    def fail(self, cause: object) -> DeviceError:
+        """Refuse all further commands, and return the error that says why."""
+        self.refusal = (
+            self.refusal or f"the device failed ({cause}); close it, and open a new Device"
+        )
+        return DeviceError(self.refusal)
+
+    def stop(self, cleanup: Callable[[], None]) -> None:
+        """Drop what is queued, run `cleanup` and end the thread.
+
+        After Ctrl-C this does not wait for a command that is running: a compile may take minutes.
+        """
+        if self._forked:
+            return
+        with self._stopping:
+            self.refusal = "the device is closed"
+            self._queue.put((cleanup, (), None))
+            self._cleanup = cleanup
+        if threading.current_thread() is self._thread:
+            return
+        causes = sys.exc_info()[0], getattr(sys, "last_type", None)
+        is_hurried = self._is_abandoned or KeyboardInterrupt in causes
+        self._thread.join(_SECONDS_AFTER_INTERRUPT if is_hurried else None)
+        if self._thread.is_alive():
+            if threading.main_thread().is_alive():
+                atexit.register(self._spare_driver_at_exit)
+            else:
+                self._spare_driver_at_exit()
+
+    def _spare_driver_at_exit(self) -> None:
+        """Skip C's exit handlers, which would take the driver apart under its running thread.
+
+        glibc calls the newest handler first, with the exit status, once Python has shut down.
+        """
+        libc = ctypes.CDLL(None)
+        if self._thread.is_alive() and hasattr(libc, "on_exit"):
+            libc.on_exit(libc._exit, None)
+
+    def _serve(self) -> None:
+        while True:
+            function, arguments, reply = self._queue.get()
+            if not self.refusal:
+                try:
+                    result = function(*arguments)
+                except Exception as error:
+                    if reply:
+                        reply.put((None, error))
+                    else:
+                        self.fail(error)
+                else:
+                    if reply:
+                        reply.put((result, None))
+            elif self._is_cleanup(function):
+                function()
+                return
+            elif reply:
+                reply.put((None, DeviceError(self.refusal)))
+            result = None
+            del function, arguments, reply  # an idle thread keeps nothing alive
+
+    def _is_cleanup(self, function: object) -> bool:
+        with self._stopping:
+            return function is self._cleanup
+
+    @classmethod
+    def _after_fork(cls) -> None:
+        cls._forked = cls._started
+        for worker in cls._all:
+            worker.refusal = _FORKED
+
+
+os.register_at_fork(after_in_child=Worker._after_fork)

@@ -1,0 +1,1 @@
+"""Buffers: their pool, and copies to and from the host."""

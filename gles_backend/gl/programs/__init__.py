@@ -1,0 +1,1 @@
+"""Compiling and linking shaders, and what the driver says about them."""

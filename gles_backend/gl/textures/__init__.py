@@ -1,0 +1,1 @@
+"""Textures: their formats, their pool, and binding them."""

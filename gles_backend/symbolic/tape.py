@@ -1,0 +1,163 @@
+"""A record of the host's arithmetic on some inputs, which can be done again for other values.
+
+Code runs once on symbols (numbers.py). All that it computes from them becomes a step of the
+tape, and all that it decides by them becomes a guard. For other inputs that pass every guard, the
+same code would have taken the same path, so the steps alone give what it would have made.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextvars import ContextVar
+from typing import Any
+
+Function = Callable[..., Any]
+
+current_tape: ContextVar[Tape | None] = ContextVar("tape", default=None)
+
+
+class Traced:
+    """A value that depends on the inputs. `value` is what it is in the run that is being traced."""
+
+    __slots__ = ("place", "tape", "value")
+
+    def __init__(self, tape: Tape, place: int) -> None:
+        self.tape, self.place, self.value = tape, place, tape.values[place]
+
+
+class Tape:
+    """`values` holds the inputs, and then each constant and result. Equal steps are made once."""
+
+    def __init__(self, inputs: Sequence[Any]) -> None:
+        self.values: list[Any] = list(inputs)
+        self.is_open = True
+        self._input_count = len(inputs)
+        self._steps: dict[int, tuple[Function, tuple[int, ...]]] = {}
+        self._places: dict[Hashable, int] = {}
+        self._guards: set[int] = set()
+        self._checks: set[int] = set()
+        self._substitutes: dict[int, int] = {}
+
+    def step(self, function: Function, *operands: Any) -> int:
+        """The place of `function(*operands)`, which has to depend on nothing else."""
+        key = function, tuple(map(self._place, operands))
+        if (place := self._places.get(key)) is None:
+            self.values.append(function(*map(self.values.__getitem__, key[1])))
+            place = self._places[key] = len(self.values) - 1
+            self._steps[place] = key
+        return place
+
+    def guard(self, function: Function, *operands: Any) -> Any:
+        """`function(*operands)` as a plain value, which other inputs have to give too."""
+        self._guards.add(place := self.step(function, *operands))
+        return self.values[place]
+
+    def check(self, function: Function, *operands: Any) -> int:
+        """A step that is taken even if nothing needs its result, since it may raise."""
+        self._checks.add(place := self.step(function, *operands))
+        return place
+
+    def guarded_inputs(self) -> set[int]:
+        """The places of those on which a guard depends."""
+        return {place for place in self._needed(self._guards) if place < self._input_count}
+
+    def substitute(self, traced: Traced) -> Any:
+        """The plain value, which stands for `traced` wherever that very object turns up."""
+        self._substitutes[id(traced.value)] = traced.place
+        return traced.value
+
+    def at_sizes(self, traced: Traced, change: Callable[[int], int]) -> Any:
+        """What a value would be if each size were changed. Those changed sizes are guarded."""
+        values = self.values.copy()
+        for place in self._needed([traced.place]):
+            if place < self._input_count:
+                values[place] = self.guard(change, Traced(self, place))
+            elif place in self._steps:
+                function, operands = self._steps[place]
+                values[place] = function(*map(values.__getitem__, operands))
+        return values[traced.place]
+
+    def finish(self, result: Any) -> Any:
+        """End the tape, and return `result` with values in place of its symbols."""
+        self._result = self._place(result)
+        self.is_open = False
+        del self._places  # so that a size that has escaped fails, and gives no stale number
+        return self.values[self._result]
+
+    @functools.cached_property
+    def evaluate(self) -> Callable[..., Any]:
+        """A function from other inputs to their result, or to None if they fail a guard.
+
+        A call with a new number runs this, so it is one flat function. Its text holds only places.
+        """
+        tests = self._needed(self._guards | self._checks)
+        order = [*tests, *sorted(set(self._needed([self._result])).difference(tests))]
+        known: dict[str, Any] = {}
+        lines = [f"def evaluate({', '.join(f'v{n}' for n in range(self._input_count))}):"]
+        for place in order:
+            if place not in self._steps:
+                known[f"v{place}"] = self.values[place]
+                continue
+            known[f"f{place}"], operands = self._steps[place]
+            call = "" if known[f"f{place}"] is _as_tuple else f"f{place}"
+            lines.append(f" v{place} = {call}({''.join(f'v{n}, ' for n in operands)})")
+            if place in self._guards:
+                known[f"guarded{place}"] = self.values[place]
+                lines.append(f" if v{place} != guarded{place}: return None")
+        exec("\n".join([*lines, f" return v{self._result}"]), known)
+        return known.pop("evaluate")  # type: ignore[no-any-return]
+
+    def _needed(self, places: Iterable[int]) -> list[int]:
+        found = set(pending := list(places))
+        while pending:
+            if step := self._steps.get(pending.pop()):
+                pending += (new := set(step[1]) - found)
+                found |= new
+        return sorted(found)
+
+    def _place(self, value: Any) -> int:
+        if type(value) is not int and (place := self._varying_place(value)) is not None:
+            return place
+        key: Any = id(value)
+        if type(value) in (int, bytes):
+            key = type(value), value
+        elif type(value) in (tuple, list):
+            key, value = (type(value), *map(self._place, value)), value[:]
+        if (place := self._places.get(key)) is None:
+            place = self._places[key] = len(self.values)
+            self.values.append(value)
+        return place
+
+    def _varying_place(self, value: Any) -> int | None:
+        """A tuple, list or dataclass with a traced part is put together by a step of its own."""
+        if isinstance(value, Traced):
+            return value.place
+        if (place := self._substitutes.get(id(value))) is not None:
+            return place
+        kind: Any = type(value)
+        if kind in (tuple, list):
+            make, parts = _as_tuple, value
+        elif isinstance(value, tuple):
+            make, parts = kind, value
+        elif hasattr(kind, "__dataclass_fields__") and id(value) not in self._places:
+            make = getattr(kind, "rebuild", kind)
+            parts = [getattr(value, field.name) for field in dataclasses.fields(kind)]
+        else:
+            return None
+        places = [None if type(part) is int else self._varying_place(part) for part in parts]
+        if places.count(None) == len(places):
+            return None
+        pairs = zip(parts, places, strict=True)
+        return self.step(make, *(x if place is None else Traced(self, place) for x, place in pairs))
+
+
+def is_traced(value: Any) -> bool:
+    """Whether it depends on the inputs, or has a part that does."""
+    tape = current_tape.get()
+    return tape is not None and tape._varying_place(value) is not None
+
+
+def _as_tuple(*parts: Any) -> tuple[Any, ...]:
+    return parts
