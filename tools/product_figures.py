@@ -80,16 +80,16 @@ def mali_cycles(case: Case) -> MaliCycles:
     cycles, products = _counts(gb.compile_for(MALI, main))
     if not packs:
         return MaliCycles(cycles / products)
-    # What a second copy of the loop adds is what one turn of it costs.
+    # What a second copy of the loop adds is what one iteration of it costs.
     twice, found = _LOOP.subn(r"\g<0>\g<0>", main.source)
     assert found == 1
     more_cycles, more_products = _counts(gb.compile_for(MALI, SimpleNamespace(source=twice)))
     packing = 0.0
-    for step in packs:  # an invocation copies 8 values of k, in turns of up to 4
+    for step in packs:  # an invocation copies 8 values of k, in iterations of up to 4
         along_k = "#define B_ALONG_K 1" in step.source
         depth = int(re.findall(r"#define B_WIDTH (\d)", step.source)[0]) if along_k else 1
-        turns = math.prod((*step.groups, *step.local_size)) * 8 // depth
-        packing += turns * _counts(gb.compile_for(MALI, step))[0]
+        iterations = math.prod((*step.groups, *step.local_size)) * 8 // depth
+        packing += iterations * _counts(gb.compile_for(MALI, step))[0]
     loop = (more_cycles - cycles) / (more_products - products)
     return MaliCycles(cycles / products, loop, packing / work)
 

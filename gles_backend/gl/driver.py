@@ -39,7 +39,7 @@ _FIRST_BATCH, _LARGEST_BATCH = 64 << 20, 1 << 30
 _LONGEST_QUEUE = 2048
 _SMALL_UPLOAD = 64 << 10
 MAX_PLANS, MAX_PLAN_BYTES = 4096, 128 << 20
-ARRIVAL_COUNTS = 16384
+ATOMIC_COUNTERS = 16384
 
 
 class Driver:
@@ -133,8 +133,8 @@ class Driver:
         return storage
 
     @functools.cached_property
-    def arrivals(self) -> Storage:
-        return self.own_words(ARRIVAL_COUNTS)
+    def atomic_counters(self) -> Storage:
+        return self.own_words(ATOMIC_COUNTERS)
 
     def write(self, storage: Storage, data: NDArray[Any]) -> None:
         """Put a contiguous array at the start. The caller may change the array afterwards."""

@@ -12,7 +12,7 @@ from typing import Any, Protocol, TypeVar, cast
 from ..check.layout import ReportLayout
 from ..gl.commands.dispatch import Dispatch
 from ..gl.device import Device, default_device, driver_of
-from ..gl.driver import ARRIVAL_COUNTS, DISPATCH_COST
+from ..gl.driver import ATOMIC_COUNTERS, DISPATCH_COST
 from ..gl.memory.pool import Storage
 from ..symbolic.sizes import apply, example
 from ..tensor.access import layout_of, storage_of, with_layout
@@ -98,11 +98,11 @@ def overflow_flag() -> Tensor:
     return Tensor(current.device, driver_of(current.device).overflow.storage, dense((1,), UINT32))
 
 
-def arrival_counts() -> Tensor:
-    """Words in which groups count how many of them are done. A launch has to leave them at zero."""
+def atomic_counters() -> Tensor:
+    """Counters of finished work groups, for last-block reductions. A launch leaves them at zero."""
     device = recording().device
-    shared.add(storage := driver_of(device).arrivals)
-    return Tensor(device, storage, dense((ARRIVAL_COUNTS,), UINT32))
+    shared.add(storage := driver_of(device).atomic_counters)
+    return Tensor(device, storage, dense((ATOMIC_COUNTERS,), UINT32))
 
 
 def deferrable(function: Function) -> Function:

@@ -21,7 +21,7 @@ uint scan(uint own, out uint total)
 {
     uint lane = gl_LocalInvocationID.x, sum = own;
     for (uint reach = 1u; reach <= GROUP; reach *= 2u) {
-        barrier();  // the reads of the turn before are done
+        barrier();  // the reads of the iteration before are done
         sums[lane] = sum;
         barrier();
         if (lane >= reach) sum += sums[lane - reach];

@@ -5,7 +5,7 @@
 
 uvec2 philox(uvec2 counter, uint key)
 {
-    for (int turn = 0; turn < 10; ++turn) {
+    for (int i = 0; i < 10; ++i) {
         uint high, low;
         umulExtended(0xd256d193u, counter.x, high, low);
         counter = uvec2(high ^ key ^ counter.y, low);

@@ -75,7 +75,7 @@ def test_a_header_defines_only_its_documented_names(header):
 
 RELEASED = """conv2d_depthwise dropout elementwise elementwise_special embedding interpolate
     matmul_direct matmul_finish matmul_tiled normalization_layer pad pixelwise_mul_float
-    pixelwise_mul_int pooling reduce reshape_layer scatter sort_step
+    pixelwise_mul_int pooling reduce copy scatter sort_step
     transpose""".split()
 
 

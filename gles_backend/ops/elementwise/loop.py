@@ -62,7 +62,7 @@ class Body:
 
 
 _WORK_PER_LOAD = 2
-COPY = Body("reshape_layer.cs")
+COPY = Body("copy.cs")
 
 
 def map_elements(body: Body, inputs: Sequence[Input], out: Tensor) -> None:

@@ -162,7 +162,7 @@ def _radix_pass(inputs: _Named, byte: int, order: Order) -> _Named:
             COUNTS=not written,
         )
         for box in split((rows, tiles), views):
-            # Any element may land anywhere in its row, so each part of that has a turn.
+            # Any element may land anywhere in its row, so each part of that gets a dispatch.
             for first in range(0, width if written else 1, room):
                 cut = dict(zip(["digits", *read, *written], views(box, first), strict=True))
                 launch(

@@ -115,18 +115,18 @@ class _Tile:
     """The defines of the same names."""
 
     rows: int
-    team: int
+    threads: int
     columns: int
     group: int
     is_staged: bool = False
 
     @property
     def queries(self) -> int:
-        return self.group // self.team * self.rows
+        return self.group // self.threads * self.rows
 
     @property
     def shared_bytes(self) -> int:
-        return 20 * self.rows * self.group + self.is_staged * 4 * self.team * 9 * 16
+        return 20 * self.rows * self.group + self.is_staged * 4 * self.threads * 9 * 16
 
 
 def run_shader(job: Attention, out: Tensor) -> None:
@@ -182,10 +182,10 @@ def _choose_tile(job: Attention) -> _Tile:
 def _in_blocks(job: Attention, dst: Tensor) -> None:
     """Split the keys into parts, and if their records would be too large, the queries too."""
     tile, (queries, keys) = _choose_tile(job), job.scores[-2:]
-    matrices, steps = math.prod(job.batch), -(-keys // (4 * tile.team))
+    matrices, steps = math.prod(job.batch), -(-keys // (4 * tile.threads))
     groups = matrices * -(-queries // tile.queries)
     filling = min(2 * family_of(dst.device).processors // groups, keys // _SHORTEST_PART)
-    length = 4 * tile.team * min(-(-steps // max(filling, 1)), _MOST_STEPS)
+    length = 4 * tile.threads * min(-(-steps // max(filling, 1)), _MOST_STEPS)
     parts, block = -(-keys // length), queries
     if parts > 1:
         room = min(_MOST_RECORD_BYTES, binding_room(dst.device.limits))
@@ -217,7 +217,7 @@ def _launch(job: Attention, dst: Tensor, tile: _Tile, parts: int, length: int) -
     }
     target = allocate((parts, rows, 4 * quads + 4), FLOAT32) if parts > 1 else dst
     defines, macros, arguments = _operands(job)
-    defines |= {"ROWS": tile.rows, "TEAM": tile.team, "COLUMNS": tile.columns, "DEPTH": depth}
+    defines |= {"ROWS": tile.rows, "THREADS": tile.threads, "COLUMNS": tile.columns, "DEPTH": depth}
     defines |= {"STAGED": tile.is_staged, "CAUSAL": job.last_key is not None, "PARTS": parts > 1}
     defines["FENCED"] = family_of(dst.device).packs_operands
     blocks = -(-queries // tile.queries)
@@ -226,7 +226,7 @@ def _launch(job: Attention, dst: Tensor, tile: _Tile, parts: int, length: int) -
             "attention.cs", (tile.group, 1, 1), **common, **defines, **_access("DST", target)
         ).with_macros(macros),
         (math.prod(batch) * blocks * tile.group, parts, 1),
-        length // tile.team * (tile.rows + ACCESS_COST // 4) * (depth + 4 * tile.columns + 32),
+        length // tile.threads * (tile.rows + ACCESS_COST // 4) * (depth + 4 * tile.columns + 32),
         tile.shared_bytes,
         **uniforms,
         **arguments,

@@ -90,7 +90,7 @@ def _axis_past_room(product: Product, variant: Variant) -> str:
 def _tuned(product: Product, usual: Variant) -> Variant:
     if not product.dst.device.tune:
         return usual
-    rivals = (v for v in variants.rivals(product, usual) if not _axis_past_room(product, v))
+    candidates = (v for v in variants.candidates(product, usual) if not _axis_past_room(product, v))
     tensors = {"a": product.a, "b": product.b, "dst": product.dst, **product.addends}
 
     def attempt(variant: Variant, stand_ins: Sequence[Tensor]) -> None:
@@ -98,7 +98,7 @@ def _tuned(product: Product, usual: Variant) -> Variant:
         _launch(replace(product, **changes), variant)
 
     job = ("product", *tensors, product.stride, product.dilation, product.padding)
-    return tuned(job, list(dict.fromkeys([usual, *rivals])), list(tensors.values()), attempt)
+    return tuned(job, list(dict.fromkeys([usual, *candidates])), list(tensors.values()), attempt)
 
 
 def _oriented(product: Product) -> Product:
@@ -152,17 +152,24 @@ def _multiply(product: Product, variant: Variant, parts: Tensor, length: int) ->
     if isinstance(variant, Direct):
         left, right = _factors(product, a, variant.depth, variant.depth, variant.tile[0] >= 4)
         operands = {"a": left, "b": right, **result_accesses(product)}
-        defines |= {"ROWS": variant.tile[0], "COLUMNS": variant.tile[1], "TEAMS": variant.team > 1}
+        defines |= {
+            "ROWS": variant.tile[0],
+            "COLUMNS": variant.tile[1],
+            "COOPERATIVE": variant.threads > 1,
+        }
         defines["B_RUNS"] = variant.depth % 8 == 0 and variants.has_runs_of_codes(product)
-        uniforms |= {"per_tile_line": divisor(across), "team_shift": variant.team.bit_length() - 1}
+        uniforms |= {
+            "per_tile_line": divisor(across),
+            "thread_shift": variant.threads.bit_length() - 1,
+        }
         for factor in "ba":
             tensor = operands[factor].tensor
             if operands[factor].width == 4 and prefers_texels(tensor) and not is_packed(tensor):
                 defines[f"{factor.upper()}_TEXELS"], uniforms["gb_texels"] = True, factor
                 break
-        turns = -(-length // variant.team)
-        name, invocations = "matmul_direct.cs", tiles * variant.team
-        work = (math.prod(variant.tile) + ACCESS_COST * sum(variant.tile)) * turns
+        iterations = -(-length // variant.threads)
+        name, invocations = "matmul_direct.cs", tiles * variant.threads
+        work = (math.prod(variant.tile) + ACCESS_COST * sum(variant.tile)) * iterations
     else:
         a_depth, b_depth = (variant.depth * side // (4 * variant.group) for side in variant.tile)
         left, right = _factors(product, a, a_depth, b_depth, True)

@@ -61,12 +61,12 @@ class Tiled:
 
 @dataclass(frozen=True)
 class Direct:
-    """matmul_direct.cs. k is split among the `team` invocations of a tile, and into `parts`."""
+    """matmul_direct.cs. k is split among the `threads` invocations of a tile, and into `parts`."""
 
     tile: tuple[int, int]
     depth: int
     group: int
-    team: int = 1
+    threads: int = 1
     parts: int = 1
 
 
@@ -119,7 +119,7 @@ def choose(product: Product) -> Variant:
     return Winograd() if winograd.pays(product) else _for_gpu(product)[0]
 
 
-def rivals(product: Product, usual: Variant) -> Iterator[Variant]:
+def candidates(product: Product, usual: Variant) -> Iterator[Variant]:
     """What a device that tunes times against the usual choice. No sum is longer than allowed."""
     if isinstance(usual, Depthwise):
         lines = (2, 4, 16) if product.family.packs_operands else (1, 2)
@@ -138,7 +138,7 @@ def rivals(product: Product, usual: Variant) -> Iterator[Variant]:
             yield replace(usual, packs_b=not usual.packs_b)
     elif not product.family.stages_tiles and not product.family.packs_operands:
         yield from _for_software(product)[:3]
-    least = _fewest_parts(product, usual.team if isinstance(usual, Direct) else 1)
+    least = _fewest_parts(product, usual.threads if isinstance(usual, Direct) else 1)
     for parts in (usual.parts // 2, usual.parts * 2):
         if least <= parts <= max(product.inner // 64, 1):
             yield replace(usual, parts=parts)
@@ -152,8 +152,8 @@ def _is_small(product: Product) -> bool:
     return product.inner >= 256 and reads <= _READS_PER_DISPATCH * product.family.processors
 
 
-def _fewest_parts(product: Product, team: int = 1) -> int:
-    return -(-product.inner // (team * LONGEST_SUM))
+def _fewest_parts(product: Product, threads: int = 1) -> int:
+    return -(-product.inner // (threads * LONGEST_SUM))
 
 
 def _largest_group(limits: Limits) -> int:
@@ -182,21 +182,21 @@ def _depthwise(product: Product) -> Depthwise | None:
 
 def _for_mobile(product: Product) -> Direct | Mobile:
     variant: Direct | Mobile
-    team = 1
+    threads = 1
     if product.rows == 1 and not product.has_window:
-        # Where b runs along k, a team reads consecutive vectors of one column.
-        team = min(power_of_two(product.inner // 64), 16) if product.runs_along_k else 1
+        # Where b runs along k, a tile's threads read consecutive vectors of one column.
+        threads = min(power_of_two(product.inner // 64), 16) if product.runs_along_k else 1
         axis = BATCH_RANK if product.runs_along_k else -1
         is_deep = product.inner % 4 == 0 and has_vectors(product.b, axis)
-        variant = Direct((1, 4), 4 if is_deep else 1, product.family.product_group, team)
-        invocations = count_tiles(product, variant.tile) * team
+        variant = Direct((1, 4), 4 if is_deep else 1, product.family.product_group, threads)
+        invocations = count_tiles(product, variant.tile) * threads
     else:
         has_few_uses = product.columns <= FEW_DECODED_USES
         variant = (has_few_uses and _code_reader(product)) or _mobile_tile(product)
         invocations = count_tiles(product, (variant.rows, 4))
     filling = product.family.invocations_to_fill // typical(invocations)
-    parts = min(filling, product.inner // (256 * team), 64)
-    return replace(variant, parts=max(parts, _fewest_parts(product, team)))
+    parts = min(filling, product.inner // (256 * threads), 64)
+    return replace(variant, parts=max(parts, _fewest_parts(product, threads)))
 
 
 def _code_reader(product: Product) -> Mobile | None:
@@ -260,7 +260,7 @@ def has_runs_of_codes(product: Product) -> bool:
 
 
 def _for_few_rows(product: Product) -> Direct:
-    """Enough invocations to keep memory busy, in teams no larger than that needs."""
+    """Enough invocations to keep memory busy, with no more threads per tile than that needs."""
     rows = min(power_of_two(product.rows), FEW_ROWS)
     tiles = typical(count_tiles(product, (rows, 4)))
     limits = product.dst.device.limits
@@ -271,16 +271,18 @@ def _for_few_rows(product: Product) -> Direct:
     if product.runs_along_k:  # a subgroup reads consecutive elements of one column
         depth = 8 if rows > 1 else 16 if has_runs_of_codes(product) else 4
         depth = depth if has_vectors(product.b, BATCH_RANK, 2) else 2  # else lanes read far apart
-        team = min(power_of_two(max(useful, 32)), 128)
+        threads = min(power_of_two(max(useful, 32)), 128)
     else:  # a subgroup reads neighbouring columns
         is_wide = rows <= 2 and tiles > 10 * product.family.processors
         is_narrow = tiles < 2 * product.family.processors
-        depth, team = (8, group // 8) if is_wide else (4, group // (2 if is_narrow else 4))
-        team = min(team, power_of_two(useful * rows))
-    team = min(team, power_of_two(product.inner // 16))
-    team = max(team, rows) if team > 1 else 1
-    parts = min(256 * product.family.processors // (tiles * team), product.inner // (64 * team), 64)
-    return Direct((rows, 4), depth, group, team, max(parts, _fewest_parts(product, team)))
+        depth, threads = (8, group // 8) if is_wide else (4, group // (2 if is_narrow else 4))
+        threads = min(threads, power_of_two(useful * rows))
+    threads = min(threads, power_of_two(product.inner // 16))
+    threads = max(threads, rows) if threads > 1 else 1
+    parts = min(
+        256 * product.family.processors // (tiles * threads), product.inner // (64 * threads), 64
+    )
+    return Direct((rows, 4), depth, group, threads, max(parts, _fewest_parts(product, threads)))
 
 
 def _candidates(product: Product) -> list[Tile]:

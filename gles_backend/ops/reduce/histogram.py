@@ -33,7 +33,7 @@ from . import reduce
 
 __all__ = ["bincount", "histogram"]
 
-_MOST_TURNS = 256  # with a bisection in each, loops stay far below llvmpipe's cap
+_MOST_PER_THREAD = 256  # with a bisection in each, loops stay far below llvmpipe's cap
 _MOST_PARTIAL_SUMS = 1 << 22
 
 
@@ -201,19 +201,19 @@ def _count(
     wanted = max(
         x.size // (4 * family.invocations_to_fill), 4 * used // group if is_private else 1, 1
     )
-    turns = min(round_up(wanted, 4), _MOST_TURNS)
+    per_thread = min(round_up(wanted, 4), _MOST_PER_THREAD)
     origin, density, margin = guess
     for (src,) in pieces([x], 1):
         launch(
             shader,
-            (-(-src.size // (turns * group)) * group, 1, 1),
-            16 * turns,
+            (-(-src.size // (per_thread * group)) * group, 1, 1),
+            16 * per_thread,
             4 * room * is_private,
             src=src,
             dst=out,
             edges=edges,
             count=src.size,
-            turns=turns,
+            per_thread=per_thread,
             bins=used,
             origin=origin,
             density=density,
@@ -231,7 +231,7 @@ def _bin_numbers(x: Tensor, thresholds: Tensor) -> Tensor:
 
 @planned
 def _weigh(numbers: Tensor, weights: Tensor, *, bins: int) -> Tensor:
-    """Elements take turns through copies of the bins, so that few contend for one sum."""
+    """Elements are spread over copies of the bins, so that few contend for one sum."""
     copies = max(min(numbers.size // 32, _MOST_PARTIAL_SUMS // max(bins, 1)), 1)
     sums = allocate((copies, bins), FLOAT32)
     fill(0, sums)

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 
-from ...gl.driver import ARRIVAL_COUNTS
+from ...gl.driver import ATOMIC_COUNTERS
 from ...glsl.shader import built_in
 from ...runtime.deferred import Inlined
 from ...runtime.family import Family, family_of
 from ...runtime.launch import launch
-from ...runtime.recording import allocate, arrival_counts, deferrable, overflow_flag
+from ...runtime.recording import allocate, atomic_counters, deferrable, overflow_flag
 from ...runtime.split import find_cut, part, whole
 from ...tensor.access import layout_of, storage_of, unpadded, with_layout
 from ...tensor.binding import BufferBinding
@@ -32,10 +32,10 @@ from ..operands import BUFFER_ELEMENTS
 
 _BATCH = 4  # loads in flight
 _FEWEST_VECTORS = 8  # in a ragged run; with fewer, too many are partial
-_FEWEST_TURNS = 16  # below this, more invocations cost more than they hide
-_PARTS_PER_MEMBER, _BINDINGS = 16, 8  # for a team that takes over
+_FEWEST_ITERATIONS = 16  # below this, more invocations cost more than they hide
+_PARTS_PER_THREAD, _BINDINGS = 16, 8  # for a last-block reduction
 _WORK_PER_ELEMENT = 8  # in multiply-adds
-_MOST_TURNS = 256  # keeps rounding errors small, and loops far below llvmpipe's cap
+_MOST_ITERATIONS = 256  # keeps rounding errors small, and loops far below llvmpipe's cap
 
 
 @dataclass(frozen=True)
@@ -140,11 +140,13 @@ def _launch(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
         reduced.size // width * in_run if is_ragged else reduced.size // (1 if is_across else lanes)
     )
     for group in _groups(src, is_across):
-        team, parts, turns = _share_out(outputs, loads, is_across, group, family_of(src.device))
-        if parts <= team:
+        threads, parts, iterations = _partition(
+            outputs, loads, is_across, group, family_of(src.device)
+        )
+        if parts <= threads:
             break
-    has_arrivals = parts > 1 and _may_take_over(src, outputs, team, parts)
-    is_whole = parts == 1 or has_arrivals
+    is_last_block = parts > 1 and _suits_last_block(src, outputs, threads, parts)
+    is_whole = parts == 1 or is_last_block
     results = dst if is_whole else reduction.partial.new(parts, dst.size)
     stored = merged(results)
     is_last = is_whole and not reduction.is_partial
@@ -178,15 +180,15 @@ def _launch(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
         ACROSS=is_across,
         STRIDED=reduced.ndim == 1,
         RAGGED=is_ragged,
-        TEAMS=team > 1,
-        ARRIVALS=has_arrivals,
+        COOPERATIVE=threads > 1,
+        LAST_BLOCK=is_last_block,
         FEW_AXES=have_few_axes(flat, reduced, stored),
     )
     launch(
         shader,
-        (outputs * parts * team, 1, 1),
-        turns * lanes * _WORK_PER_ELEMENT,
-        (8 * (lanes if is_across else 1) + 4 * has_arrivals) * group * (team > 1),
+        (outputs * parts * threads, 1, 1),
+        iterations * lanes * _WORK_PER_ELEMENT,
+        (8 * (lanes if is_across else 1) + 4 * is_last_block) * group * (threads > 1),
         src=src,
         kept=BufferBinding(flat, within=src),
         kept_axes=describe_axes(flat),
@@ -195,14 +197,14 @@ def _launch(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
         dst=stored,
         dst_axes=describe_axes(stored),
         flag=overflow_flag() if reports else None,
-        partials=allocate((dst.size, parts, 2), UINT32) if has_arrivals else None,
-        arrivals=arrival_counts()[:outputs] if has_arrivals else None,
-        gb_writes=("dst", "flag", "partials", "arrivals"),
+        partials=allocate((dst.size, parts, 2), UINT32) if is_last_block else None,
+        counters=atomic_counters()[:outputs] if is_last_block else None,
+        gb_writes=("dst", "flag", "partials", "counters"),
         outputs=outputs,
         loads=loads,
         parts=parts,
-        turns=turns,
-        team_shift=team.bit_length() - 1,
+        iterations=iterations,
+        thread_shift=threads.bit_length() - 1,
         first_position=reduction.first_position,
         run=divisor(in_run, width) if is_ragged else None,
         count=reduction.count,
@@ -228,38 +230,40 @@ def _lanes(x: Tensor, is_rigid: bool) -> tuple[int, bool]:
 
 
 def _groups(src: Tensor, is_across: bool) -> list[int]:
-    """A group spans several neighbouring outputs, so only a large one has room for large teams."""
+    """A group spans several neighbouring outputs, so only a large one has many threads for each."""
     is_roomy = family_of(src.device).stages_tiles and src.device.limits.shared_bytes >= 48 << 10
     may_grow = is_across and is_roomy and not isinstance(storage_of(src), Inlined)
     return [group_size(src, size) for size in ((256, 512, 1024) if may_grow else (256,))]
 
 
-def _share_out(
+def _partition(
     outputs: int, loads: int, is_across: bool, group: int, family: Family
 ) -> tuple[int, int, int]:
-    """The members of a team, the parts of each output, and the turns of each member."""
+    """The threads per part, the parts per output, and the iterations per thread."""
     useful = max(family.invocations_to_fill // outputs, 1)
     if is_across:  # a subgroup should still read neighbouring outputs
-        most = min(useful, group // min(outputs, family.subgroup_size), loads // _FEWEST_TURNS)
+        most = min(useful, group // min(outputs, family.subgroup_size), loads // _FEWEST_ITERATIONS)
     else:  # and here, neighbouring elements of one
         least = family.subgroup_size if family.coalesces_loads else 1
         most = min(max(useful, least), group, loads // _BATCH)
-    team = 1 << max(most, 1).bit_length() - 1
-    per_member = -(-loads // team)
-    parts = max(-(-per_member // _MOST_TURNS), min(useful // team, per_member // _FEWEST_TURNS))
-    turns = round_up(-(-per_member // parts), _BATCH)
-    return team, -(-per_member // turns), turns
+    threads = 1 << max(most, 1).bit_length() - 1
+    per_thread = -(-loads // threads)
+    parts = max(
+        -(-per_thread // _MOST_ITERATIONS), min(useful // threads, per_thread // _FEWEST_ITERATIONS)
+    )
+    iterations = round_up(-(-per_thread // parts), _BATCH)
+    return threads, -(-per_thread // iterations), iterations
 
 
-def _may_take_over(src: Tensor, outputs: int, team: int, parts: int) -> bool:
-    """Whether the team that finishes last should reduce the parts, in place of another dispatch."""
+def _suits_last_block(src: Tensor, outputs: int, threads: int, parts: int) -> bool:
+    """Whether the threads that finish last should reduce the parts, to save another dispatch."""
     limits = src.device.limits
     return (
         family_of(src.device).has_last_block_reduction
         and min(limits.storage_blocks, limits.storage_bindings) >= _BINDINGS
         and not isinstance(storage_of(src), Inlined)
-        and outputs <= ARRIVAL_COUNTS
+        and outputs <= ATOMIC_COUNTERS
         and 32 * outputs * parts <= limits.storage_block_bytes  # four lanes of pairs
-        and team > 1
-        and parts <= _PARTS_PER_MEMBER * team
+        and threads > 1
+        and parts <= _PARTS_PER_THREAD * threads
     )

@@ -70,7 +70,7 @@ def _accumulate(
         fill(int(is_product), out)
         return out
     src, dst = x.reshape(views.around(x.shape, axis)), out.reshape(views.around(shape, axis))
-    reach = _HELD * _team(dst) * max(abs(src.strides[1]), dst.strides[1])
+    reach = _HELD * _threads_per_tile(dst) * max(abs(src.strides[1]), dst.strides[1])
     if reach > binding_room(x.device.limits) and (dst.shape[2] > 1 or not _is_dense(src)):
         rows = src.transpose(0, 2, 1).copy()  # so that a tile fits a binding
         dst.transpose(0, 2, 1)[...] = _accumulate(rows, 2, dtype, is_product, has_initial, warns)
@@ -106,7 +106,7 @@ def _group(src: Tensor) -> int:
     return group_size(src, 512 if is_roomy and 256 * _HELD < src.shape[1] <= 512 * _HELD else 256)
 
 
-def _team(src: Tensor) -> int:
+def _threads_per_tile(src: Tensor) -> int:
     """Invocations share a tile only where its elements are neighbours in memory."""
     _, length, inner = src.shape
     if inner > 1 or not family_of(src.device).shared_memory_pays:
@@ -135,8 +135,8 @@ def _scan_tiles(
 ) -> None:
     is_compacting = "COMPACT" in modes
     scanned = src if is_compacting else dst
-    group, team = _group(scanned), _team(scanned)
-    span = _HELD * team
+    group, threads = _group(scanned), _threads_per_tile(scanned)
+    span = _HELD * threads
     tiles = -(-length // span)
     carries = _carries(src, tiles, span, dst.dtype, is_product) if tiles > 1 else None
 
@@ -162,21 +162,21 @@ def _scan_tiles(
             PRODUCT=is_product,
             VALUES=values is not None,
             CARRIES=tiles > 1,
-            TEAMS=team > 1,
+            COOPERATIVE=threads > 1,
             ELEMENT=element,
             SHIFT=shift,
             LOADS_VECTORS=loads_vectors,
             STORES_VECTORS=has_vectors(target[:, :4], 1),  # the last may spill into spare bytes
         )
         outer, across, inner = map(len, box)
-        # Where flags land is not known here, so each part of dst that fits a binding gets a turn.
+        # Flags may land anywhere, so each part of dst that fits a binding gets a dispatch.
         for first in range(0, dst.size if is_compacting else 1, room):
             target = dst[:, first : first + room] if is_compacting else target
             launch(
                 shader,
-                (outer * across * inner * team, 1, 1),
+                (outer * across * inner * threads, 1, 1),
                 4 * _HELD,
-                32 * group * (team > 1),
+                32 * group * (threads > 1),
                 src=source,
                 dst=target,
                 carries=None if carries is None else others[0],
@@ -188,7 +188,7 @@ def _scan_tiles(
                 jobs=outer * across * inner,
                 src_length=source.shape[1],
                 dst_length=target.shape[1],
-                team_shift=team.bit_length() - 1,
+                thread_shift=threads.bit_length() - 1,
                 first_position=box[1].start * span,
                 first_place=first,
             )

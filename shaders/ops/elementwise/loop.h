@@ -96,22 +96,22 @@ struct Place {
 
 #define REGISTERS(name, type, read, dtype, access, attrs, view, ptr, shift) uvec4 name[VECTORS];
 #define FETCH(name, type, read, dtype, access, attrs, view, ptr, shift)                   \
-    name[turn] = uvec4(0u);                                                               \
-    if (access == DENSE) name[turn] = widen(ptr[DENSE_INDEX(attrs, shift)]);              \
+    name[nth] = uvec4(0u);                                                               \
+    if (access == DENSE) name[nth] = widen(ptr[DENSE_INDEX(attrs, shift)]);              \
     else for (int each = 0; each < (access == GATHER ? LANES : 1); ++each) { \
         uint at;                                                                          \
         GB_LOCATE(at, place.first + uint(clamp(each, place.low, place.high)), attrs, view.axes); \
-        if (access == LINE) { FETCH_LINE(name[turn], dtype, at, attrs.stride_x, ptr) }    \
-        else if (access == RUN) FETCH_RUN(name[turn], dtype, at, ptr)                     \
-        else if (access == ROWS) name[turn] = widen(ptr[at >> shift]);                    \
-        else put_lane(name[turn], dtype, each, widen(ptr[at >> shift]).x >> GB_BIT_OF(dtype, at)); \
+        if (access == LINE) { FETCH_LINE(name[nth], dtype, at, attrs.stride_x, ptr) }    \
+        else if (access == RUN) FETCH_RUN(name[nth], dtype, at, ptr)                     \
+        else if (access == ROWS) name[nth] = widen(ptr[at >> shift]);                    \
+        else put_lane(name[nth], dtype, each, widen(ptr[at >> shift]).x >> GB_BIT_OF(dtype, at)); \
     }
 
 #define TENSOR_PARAMETER(name, type, read, dtype, access, attrs, view, ptr, shift) , type name
 #define SCALAR_PARAMETER(name, type, read, dtype, bits) , type name
 #define INPUT_PARAMETERS INPUTS(TENSOR_PARAMETER, SCALAR_PARAMETER)
 #define TENSOR_ARGUMENT(name, type, read, dtype, access, attrs, view, ptr, shift) \
-    , read(view, EXTENDED_DTYPE(dtype), get_extended_lane(name[turn], dtype, access == ONE ? 0 : lane))
+    , read(view, EXTENDED_DTYPE(dtype), get_extended_lane(name[nth], dtype, access == ONE ? 0 : lane))
 #define SCALAR_ARGUMENT(name, type, read, dtype, bits) , read(bits, dtype, bits.x)
 
 uint compute(uint index INPUT_PARAMETERS);
@@ -129,7 +129,7 @@ uvec4 own_bits(Place place)
 
 #if DST_ACCESS == RAGGED
 
-Place place_of(int turn)
+Place place_of(int nth)
 {
     uint across = gl_GlobalInvocationID.x >> band_shift;
     uint down = (gb_take(across, line) << band_shift) + (gl_GlobalInvocationID.x & (1u << band_shift) - 1u);
@@ -163,9 +163,9 @@ void store(Place place, uvec4 words)
 
 #else
 
-Place place_of(int turn)
+Place place_of(int nth)
 {
-    uint groups = gl_WorkGroupID.x * uint(VECTORS - 1) + uint(turn);
+    uint groups = gl_WorkGroupID.x * uint(VECTORS - 1) + uint(nth);
     uint vector = gl_GlobalInvocationID.x + groups * uint(LOCAL_SIZE_X), first = vector * uint(LANES) - head;
     return Place(vector, first, vector == 0u ? int(head) : 0, min(int(count - first), LANES) - 1);
 }
@@ -190,17 +190,17 @@ void store(Place place, uvec4 words)
 void main()
 {
     Place places[VECTORS];
-    for (int turn = 0; turn < VECTORS; ++turn) places[turn] = place_of(turn);
+    for (int nth = 0; nth < VECTORS; ++nth) places[nth] = place_of(nth);
     if (places[0].high < 0) return;
     // All loads come first, so that they are in flight together.
     INPUTS(REGISTERS, NOTHING)
-    for (int turn = 0; turn < VECTORS; ++turn) {
-        Place place = places[turn];
-        if (turn == 0 || place.high >= 0) { INPUTS(FETCH, NOTHING) }
+    for (int nth = 0; nth < VECTORS; ++nth) {
+        Place place = places[nth];
+        if (nth == 0 || place.high >= 0) { INPUTS(FETCH, NOTHING) }
     }
-    for (int turn = 0; turn < VECTORS; ++turn) {
-        Place place = places[turn];
-        if (turn == 0 || place.high >= 0) {
+    for (int nth = 0; nth < VECTORS; ++nth) {
+        Place place = places[nth];
+        if (nth == 0 || place.high >= 0) {
             uvec4 words = uvec4(0u);
             for (int lane = 0; lane < LANES; ++lane) {
                 uint bits = compute(place.first + uint(lane) INPUTS(TENSOR_ARGUMENT, SCALAR_ARGUMENT));

@@ -60,7 +60,7 @@ TENSOR_DECLARATION(1, digitsBuffer, uint, digits_ptr, digits_shift, 2, readonly)
 #define SCAN_TYPE uint
 #define SCAN_IDENTITY 0u
 #define SCAN_OPERATOR +
-#include "ops/reduce/team_scan.h"
+#include "ops/reduce/group_scan.h"
 
 // An item has its digit in bits 16 to 23, and in the low 16 its place in the tile before sorting.
 // Each half of the digit sorts them from one side into the other.
@@ -107,7 +107,7 @@ void sort_side(uint side)
 
     uint sum = 0u, total;
     EACH_WORD(w) sum += COUNTER(8u * OWN + w);
-    sum = scan_team(sum, GROUP, total);
+    sum = scan_threads(sum, GROUP, total);
     sum += total << 16;  // the high halves follow all the low ones
     EACH_WORD(w) {
         uint own = COUNTER(8u * OWN + w);

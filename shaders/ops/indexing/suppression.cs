@@ -26,7 +26,7 @@ TENSOR_DECLARATION(0, keptBuffer, int, kept_ptr, kept_shift, 2, restrict);
 TENSOR_DECLARATION(1, orderBuffer, int, order_ptr, order_shift, 2, restrict readonly);
 TENSOR_DECLARATION(2, boxesBuffer, vec4, boxes_ptr, boxes_shift, 4, restrict readonly);
 
-shared uvec4 rivals[LOCAL_SIZE_X];  // the earlier candidates of the block that overlap this one
+shared uvec4 overlaps_of[LOCAL_SIZE_X];  // the earlier candidates of the block that overlap this one
 shared bool is_possible[LOCAL_SIZE_X];
 
 vec4 box_at(int number)
@@ -58,7 +58,7 @@ void main()
     for (int n = 0; is_open && n < id; ++n) {
         if (overlap(box, box_at(order_ptr[block + n]))) mask |= bit(n);
     }
-    rivals[id] = mask;
+    overlaps_of[id] = mask;
     is_possible[id] = is_open;
     memoryBarrier();
     barrier();
@@ -67,7 +67,7 @@ void main()
     bool is_last = id == LOCAL_SIZE_X - 1, is_kept = false;
     uvec4 chosen = uvec4(0u);
     for (int n = 0; (is_open || is_last) && n <= id; ++n) {
-        is_kept = is_possible[n] && count < most && (rivals[n] & chosen) == uvec4(0u);
+        is_kept = is_possible[n] && count < most && (overlaps_of[n] & chosen) == uvec4(0u);
         if (is_kept) {
             chosen |= bit(n);
             ++count;

@@ -1,20 +1,20 @@
 // dst = softmax(SCORE(q @ k.T)) @ v for each matrix of a batch, with an online softmax: the scores
 // exist for one step of keys at a time, and the sums so far are rescaled whenever their maximum grows.
 //
-// A team of TEAM invocations covers ROWS queries, and the teams of a group share their keys. In
-// each step a member scores four keys for all its rows. The team exchanges its maxima, and then its
-// weights. A member then sums four columns of v, over all keys of the step or, if the team has more
-// members than COLUMNS, over its slice of them. So decoding gives a whole group to one query.
+// THREADS threads cover ROWS queries together, and the whole work group shares its keys. In each
+// step a thread scores four keys for all its rows. The threads exchange their maxima, and then their
+// weights. A thread then sums four columns of v, over all keys of the step or, if THREADS is greater
+// than COLUMNS, over its slice of them. So decoding gives a whole group to one query.
 //
 // Defines: those of ops/matmul/attention.h, and
 //   DEPTH                     of q and k
-//   ROWS, TEAM, COLUMNS       powers of two; COLUMNS is at least VALUE_QUADS
+//   ROWS, THREADS, COLUMNS    powers of two; COLUMNS is at least VALUE_QUADS
 //   X_DTYPE, X_ELEMENT        for X in Q, K and V, and X_READ, which is READ_VECTOR or READ_LANES
 //   TERMS(X), TERM_BUFFERS(X) the masks and biases, as X(number, dtype, ptr), and their buffers
 //   SCORE                     statements that change `score`, and may read term[number] and call activations
 //   CAUSAL                    a query sees one key more than the one before it
-//   STAGED                    keys go through shared memory, where a member reads a row without conflicts
-//   FENCED                    for few registers: a member reads one of its keys at a time
+//   STAGED                    keys go through shared memory, where a thread reads a row without conflicts
+//   FENCED                    for few registers: a thread reads one of its keys at a time
 //   PARTS                     gl_WorkGroupID.y picks a part of the keys, and dst takes its records
 
 layout(local_size_x = LOCAL_SIZE_X) in;
@@ -28,9 +28,9 @@ TENSOR_DECLARATION(3, vBuffer, V_ELEMENT, v_ptr, v_shift, 0, readonly);
 TERM_BUFFERS(DECLARE)
 
 #define QUADS ((DEPTH + 3) / 4)
-#define STEP (4 * TEAM)
-#define SLICES (TEAM / COLUMNS)
-#define GROUP_ROWS (LOCAL_SIZE_X / TEAM * ROWS)
+#define STEP (4 * THREADS)
+#define SLICES (THREADS / COLUMNS)
+#define GROUP_ROWS (LOCAL_SIZE_X / THREADS * ROWS)
 #define CHUNK 8  // quads of each key that are staged at once
 
 // Unrolled by hand, since arrays stay in registers only then, and llvmpipe counts every iteration.
@@ -45,7 +45,7 @@ TERM_BUFFERS(DECLARE)
 #define EACH_ROW(s) ROW(0, s) ROW(1, s) ROW(2, s) ROW(3, s) ROW(4, s) ROW(5, s) ROW(6, s) ROW(7, s)
 #endif
 
-// A member's keys lie TEAM apart, so that neighbours read neighbouring keys and terms. A fence gives
+// A thread's keys lie THREADS apart, so that neighbours read neighbouring keys and terms. A fence gives
 // each its own basic block. Within one, the compilers of phones start all loads at once, and spill.
 // For the same reason they must not see how long a loop is; the max() never changes a count.
 #ifdef FENCED
@@ -55,7 +55,7 @@ TERM_BUFFERS(DECLARE)
 #define FENCE
 #define ROLLED(count) count
 #endif
-#define KEY(number, from, statements) { const int n = number; int key = from + n * TEAM; FENCE { statements; } }
+#define KEY(number, from, statements) { const int n = number; int key = from + n * THREADS; FENCE { statements; } }
 #define EACH_KEY(from, s) KEY(0, from, s) KEY(1, from, s) KEY(2, from, s) KEY(3, from, s)
 
 shared float shared_tops[ROWS * LOCAL_SIZE_X];
@@ -122,11 +122,11 @@ float add_dot(float sum, vec4 a, vec4 b)
 
 void main()
 {
-    int slot = int(gl_LocalInvocationIndex), member = slot & TEAM - 1, leader = slot - member;
-    int column = min(member & COLUMNS - 1, VALUE_QUADS - 1), slice = member / COLUMNS;
+    int slot = int(gl_LocalInvocationIndex), thread = slot & THREADS - 1, leader = slot - thread;
+    int column = min(thread & COLUMNS - 1, VALUE_QUADS - 1), slice = thread / COLUMNS;
     uint block = gl_WorkGroupID.x, matrix = gb_take(block, per_matrix);
     // Under a causal mask the last queries take longest, so they start first.
-    int group_query = int(per_matrix.x - 1u - block) * GROUP_ROWS, query = group_query + slot / TEAM * ROWS;
+    int group_query = int(per_matrix.x - 1u - block) * GROUP_ROWS, query = group_query + slot / THREADS * ROWS;
     uvec3 at = batch_indices(matrix);
     uint q_start = START_OF(q_view, at), k_start = START_OF(k_view, at), v_start = START_OF(v_view, at);
 
@@ -135,7 +135,7 @@ void main()
     end = min(end, last_key + group_query + GROUP_ROWS);
 #endif
     vec4 sums[ROWS];
-    float top[ROWS], total[ROWS];  // the total is that of the member's own keys
+    float top[ROWS], total[ROWS];  // the total is that of the thread's own keys
     EACH_ROW(sums[r] = vec4(0.0); top[r] = MINUS_INF; total[r] = 0.0)
 
     for (int first = begin; first < end; first += STEP) {
@@ -151,23 +151,23 @@ void main()
                 }
                 synchronize();
             }
-#define READ_KEY staged[(member + n * TEAM) * (CHUNK + 1) + (quad & CHUNK - 1)]
+#define READ_KEY staged[(thread + n * THREADS) * (CHUNK + 1) + (quad & CHUNK - 1)]
 #else
 #define READ_KEY read_k(k_start, key, quad)
 #endif
             vec4 q[ROWS];
             EACH_ROW(q[r] = read_q(q_start, query + r, quad))
-            EACH_KEY(first + member, vec4 k = READ_KEY; EACH_ROW(scores[r][n] = add_dot(scores[r][n], q[r], k)))
+            EACH_KEY(first + thread, vec4 k = READ_KEY; EACH_ROW(scores[r][n] = add_dot(scores[r][n], q[r], k)))
         }
         EACH_ROW(vec4 s = vec4(MINUS_INF);
-                 EACH_KEY(first + member, s[n] = finish_score(scores[r][n], at, query + r, key, end))
+                 EACH_KEY(first + thread, s[n] = finish_score(scores[r][n], at, query + r, key, end))
                  scores[r] = s;
                  shared_tops[r * LOCAL_SIZE_X + slot] = max(max(s.x, s.y), max(s.z, s.w)))
         synchronize();
 
         float new_top[ROWS];
         EACH_ROW(new_top[r] = top[r])
-        for (int other = 0; other < ROLLED(TEAM); ++other) {
+        for (int other = 0; other < ROLLED(THREADS); ++other) {
             EACH_ROW(new_top[r] = max(new_top[r], shared_tops[r * LOCAL_SIZE_X + leader + other]))
         }
         EACH_ROW(vec4 w = weigh(scores[r], new_top[r]); float kept = weigh(vec4(top[r]), new_top[r]).x;
@@ -176,7 +176,7 @@ void main()
                  sums[r] *= kept; top[r] = new_top[r])
         synchronize();
 
-        for (int other = slice; other < min(TEAM, end - first); other += SLICES) {
+        for (int other = slice; other < min(THREADS, end - first); other += SLICES) {
             vec4 weights[ROWS];
             EACH_ROW(weights[r] = shared_weights[r * LOCAL_SIZE_X + leader + other])
             EACH_KEY(first + other, vec4 v = read_v(v_start, key, column); EACH_ROW(sums[r] += weights[r][n] * v))
@@ -189,20 +189,20 @@ void main()
     EACH_ROW(shared_weights[r * LOCAL_SIZE_X + slot] = sums[r])
 #endif
     synchronize();
-    if (member >= VALUE_QUADS) return;
-    for (int other = 0; other < ROLLED(TEAM); ++other) {
+    if (thread >= VALUE_QUADS) return;
+    for (int other = 0; other < ROLLED(THREADS); ++other) {
         EACH_ROW(total[r] += shared_tops[r * LOCAL_SIZE_X + leader + other])
     }
-    for (int other = COLUMNS; other < ROLLED(TEAM); other += COLUMNS) {
+    for (int other = COLUMNS; other < ROLLED(THREADS); other += COLUMNS) {
         EACH_ROW(sums[r] += shared_weights[r * LOCAL_SIZE_X + slot + other])
     }
 #ifdef PARTS
     EACH_ROW(if (query + r < queries) {
         uint record = record_of(gl_WorkGroupID.y, matrix * uint(queries) + uint(query + r));
-        dst_ptr[record + uint(member)] = floatBitsToUint(sums[r]);
-        if (member == 0) dst_ptr[record + uint(VALUE_QUADS)] = floatBitsToUint(vec4(top[r], total[r], 0.0, 0.0));
+        dst_ptr[record + uint(thread)] = floatBitsToUint(sums[r]);
+        if (thread == 0) dst_ptr[record + uint(VALUE_QUADS)] = floatBitsToUint(vec4(top[r], total[r], 0.0, 0.0));
     })
 #else
-    EACH_ROW(if (query + r < queries) store_result(at, query + r, member, sums[r], top[r], total[r]))
+    EACH_ROW(if (query + r < queries) store_result(at, query + r, thread, sums[r], top[r], total[r]))
 #endif
 }

@@ -55,7 +55,7 @@ void main()
     for (int i = 0; i < weights.length(); ++i) weights[i] = READ_WEIGHT(0, i);
 
     // Each line of b is read once, for all the results that it lies under. sums[i] belongs to line
-    // y + i. The first turns only fill the sums.
+    // y + i. The first iterations only fill the sums.
     vec4 sums[WINDOW_Y];
     for (int i = 0; i < WINDOW_Y; ++i) sums[i] = vec4(0.0);
     for (int y = place.y - WINDOW_Y + 1; y < bottom; ++y) {

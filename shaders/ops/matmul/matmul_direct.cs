@@ -4,7 +4,7 @@
 // few rows, where reading b is all the work. On a software renderer it serves everything, with
 // large tiles, since a load costs as much as dozens of multiplications there.
 //
-// Defines: those above, and TEAMS if 2^team_shift invocations interleave along k and add up their
+// Defines: those above, and COOPERATIVE if 2^thread_shift invocations interleave along k and add up their
 // sums in shared memory. They are at least ROWS, share one quad of columns, and are neighbours if b
 // runs along k. The group's y picks a part of k.
 // With B_RUNS, b has codes that come in runs of eight along k, each within one block.
@@ -22,27 +22,27 @@ layout(local_size_x = LOCAL_SIZE_X) in;
 vec4 sums[QUADS][ROWS];
 #define EACH_SUM for (int j = 0; j < QUADS; ++j) for (int i = 0; i < ROWS; ++i)
 
-#ifdef TEAMS
-shared vec4 posted[ROWS][LOCAL_SIZE_X];
+#ifdef COOPERATIVE
+shared vec4 partials[ROWS][LOCAL_SIZE_X];
 
-// Member i gets the total of row i. Members lie `apart` invocations from each other.
-vec4 team_total(int member, int apart)
+// Thread i of a tile gets the total of row i. A tile's threads lie `apart` invocations from each other.
+vec4 reduce_threads(int thread, int apart)
 {
-    int id = int(gl_LocalInvocationID.x), row = member & ROWS - 1;
+    int id = int(gl_LocalInvocationID.x), row = thread & ROWS - 1;
     vec4 sum = sums[0][0];
-#if ROWS > 1  // each ROWS members first trade their sums, so that each is left with one row
-    for (int i = 0; i < ROWS; ++i) posted[i][id] = sums[0][i];
+#if ROWS > 1  // each ROWS threads first trade their sums, so that each is left with one row
+    for (int i = 0; i < ROWS; ++i) partials[i][id] = sums[0][i];
     memoryBarrierShared();
     barrier();
     sum = vec4(0.0);
-    for (int i = 0; i < ROWS; ++i) sum += posted[row][id + ((i ^ row) - row) * apart];
+    for (int i = 0; i < ROWS; ++i) sum += partials[row][id + ((i ^ row) - row) * apart];
     barrier();
 #endif
-    for (int remaining = 1 << team_shift >> 1; remaining >= ROWS; remaining >>= 1) {
-        if (member >= remaining && member < 2 * remaining) posted[0][id] = sum;
+    for (int remaining = 1 << thread_shift >> 1; remaining >= ROWS; remaining >>= 1) {
+        if (thread >= remaining && thread < 2 * remaining) partials[0][id] = sum;
         memoryBarrierShared();
         barrier();
-        if (member < remaining) sum += posted[0][id + remaining * apart];
+        if (thread < remaining) sum += partials[0][id + remaining * apart];
     }
     return sum;
 }
@@ -54,16 +54,16 @@ vec4 team_total(int member, int apart)
 
 void main()
 {
-#ifdef TEAMS
-    int id = int(gl_LocalInvocationID.x), team = 1 << team_shift, teams = LOCAL_SIZE_X >> team_shift;
+#ifdef COOPERATIVE
+    int id = int(gl_LocalInvocationID.x), threads = 1 << thread_shift, tiles_per_group = LOCAL_SIZE_X >> thread_shift;
 #ifdef B_ALONG_K
-    int apart = 1, member = id & team - 1, number = id >> team_shift;
+    int apart = 1, thread = id & threads - 1, number = id >> thread_shift;
 #else
-    int apart = teams, member = id / teams, number = id & teams - 1;
+    int apart = tiles_per_group, thread = id / tiles_per_group, number = id & tiles_per_group - 1;
 #endif
-    number += int(gl_WorkGroupID.x) * teams;
+    number += int(gl_WorkGroupID.x) * tiles_per_group;
 #else
-    const int team = 1, member = 0;
+    const int threads = 1, thread = 0;
     int number = int(gl_GlobalInvocationID.x);
     if (number >= int(tiles)) return;
 #endif
@@ -78,7 +78,7 @@ void main()
     for (int j = 0; j < QUADS; ++j) b_quads[j] = b_columns(matrix, left + 4 * j + LANES);
     EACH_SUM sums[j][i] = vec4(0.0);
 
-    for (int k = start + member * DEPTH; k < end; k += team * DEPTH) {
+    for (int k = start + thread * DEPTH; k < end; k += threads * DEPTH) {
         vec4 a[A_QUADS][DEPTH], b[QUADS][DEPTH];
         for (int n = 0; n < A_QUADS; ++n) FETCH(a[n], a_block, a_quads[n], A_DEPTH)
 #ifdef B_RUNS  // past the end they repeat the last run, where `a` is zero
@@ -92,11 +92,11 @@ void main()
         for (int d = 0; d < DEPTH; ++d) EACH_SUM sums[j][i] += a[i / 4][d][i % 4] * b[j][d];
     }
 
-#ifdef TEAMS
-    vec4 total = team_total(member, apart);
-    if (member < ROWS && number < int(tiles)) {
+#ifdef COOPERATIVE
+    vec4 total = reduce_threads(thread, apart);
+    if (thread < ROWS && number < int(tiles)) {
         Target target = target_of(matrix, pixels_of(left + LANES));
-        store(with_addends(total, target, top + member), target, top + member);
+        store(with_addends(total, target, top + thread), target, top + thread);
     }
 #else
     // These two loops stay loops, and the sums are shifted down to index 0. Unrolling them, or

@@ -52,7 +52,7 @@ mat4 sums[ROWS / 4 * (COLUMNS / 4)];
         READ_QUADS(next, i, block, quad, first + STEP(i, peers, depth), depth);   \
     }
 
-ivec4 members(int quad, int quads, int is_spread)
+ivec4 indices_of(int quad, int quads, int is_spread)
 {
     return is_spread != 0 ? quad + LANES * quads : quad * 4 + LANES;
 }
@@ -87,8 +87,8 @@ void main()
     uint id = gl_LocalInvocationID.x;
     int across = int(id / 2u % uint(ACROSS)), down = int(id / uint(2 * ACROSS) * 2u + id % 2u);
     ivec2 a_role = A_ROLE(id), b_role = B_ROLE(id);  // (quad, peer)
-    ivec4 a_quad = a_rows(matrix, top + members(a_role.x, A_QUADS, A_SPREAD));
-    Columns b_quad = b_columns(matrix, left + members(b_role.x, B_QUADS, B_SPREAD));
+    ivec4 a_quad = a_rows(matrix, top + indices_of(a_role.x, A_QUADS, A_SPREAD));
+    Columns b_quad = b_columns(matrix, left + indices_of(b_role.x, B_QUADS, B_SPREAD));
     int a_first = a_role.y * A_DEPTH, a_home = a_role.x + a_role.y * A_LINE(A_DEPTH);
     int b_first = b_role.y * B_DEPTH, b_home = b_role.x + b_role.y * B_LINE(B_DEPTH);
 
@@ -113,9 +113,9 @@ void main()
     }
 
     for (int j = 0; j < COLUMNS / 4; ++j) {
-        Target target = target_of(matrix, pixels_of(left + members(across + j * ACROSS, B_QUADS, B_SPREAD)));
+        Target target = target_of(matrix, pixels_of(left + indices_of(across + j * ACROSS, B_QUADS, B_SPREAD)));
         vec4 values[ROWS];
-#define ROW(i) top + members(down + i / 4 * DOWN, A_QUADS, A_SPREAD)[i % 4]
+#define ROW(i) top + indices_of(down + i / 4 * DOWN, A_QUADS, A_SPREAD)[i % 4]
         for (int i = 0; i < ROWS; ++i) {
             values[i] = with_addends(sums[i / 4 * (COLUMNS / 4) + j][i % 4], target, ROW(i));
         }

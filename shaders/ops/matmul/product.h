@@ -57,7 +57,7 @@ UNIFORM ivec2 image_size, dst_size;
 UNIFORM vec2 activation_parameters;
 UNIFORM int rows, columns, inner;
 UNIFORM int parts, part_length, part_stride;            // a long sum is split into parts along k
-UNIFORM uint tiles, team_shift;
+UNIFORM uint tiles, thread_shift;
 UNIFORM int window_height;
 UNIFORM uvec4 per_strip;                                // see mobile.h
 UNIFORM int residual_rows;

@@ -111,13 +111,13 @@ void main()
 
     int firsts[RUN / 4];  // of each vector that starts within the segment; else past the end
     VECTOR stored[RUN / 4];
-    for (int turn = 0; turn < RUN / 4; ++turn) {
-        uint x = 4u * (gl_LocalInvocationIndex + uint(turn * LOCAL_SIZE_X));
+    for (int nth = 0; nth < RUN / 4; ++nth) {
+        uint x = 4u * (gl_LocalInvocationIndex + uint(nth * LOCAL_SIZE_X));
         int y = int(gb_take(x, pitch));
         bool is_own = y < bands * RUN && x - uint(halo) < uint(min(segment, int(width.x) - left));
-        firsts[turn] = is_own ? origin + y * int(width.x) + int(x) : count;
-        uint vector = uint(firsts[turn] < count ? firsts[turn] : origin + halo) >> 2;
-        stored[turn] = vectors_ptr[(src_attrs.offset_first_element_in_bytes >> dst_shift) + vector];
+        firsts[nth] = is_own ? origin + y * int(width.x) + int(x) : count;
+        uint vector = uint(firsts[nth] < count ? firsts[nth] : origin + halo) >> 2;
+        stored[nth] = vectors_ptr[(src_attrs.offset_first_element_in_bytes >> dst_shift) + vector];
     }
     if (band < bands) {
         int first = max(origin + band * RUN * int(width.x) + int(column), 0);
@@ -125,8 +125,8 @@ void main()
     }
     memoryBarrierShared();
     barrier();
-    for (int turn = 0; turn < RUN / 4; ++turn) {
-        int vector = int(gl_LocalInvocationIndex) + turn * LOCAL_SIZE_X;
-        if (firsts[turn] < count) finish_vector(firsts[turn], vector, stored[turn]);
+    for (int nth = 0; nth < RUN / 4; ++nth) {
+        int vector = int(gl_LocalInvocationIndex) + nth * LOCAL_SIZE_X;
+        if (firsts[nth] < count) finish_vector(firsts[nth], vector, stored[nth]);
     }
 }

@@ -5,7 +5,7 @@
 //   EDGES         `edges` holds the least value of each bin, then the greatest of the last. Without
 //                 it, an element is the number of its bin
 //   PRIVATE       the room for a group's own counts in shared memory, which it adds at its end
-// One invocation covers `turns` elements, a group apart, and `turns` is a multiple of four.
+// One invocation covers `per_thread` elements, a group apart, and `per_thread` is a multiple of four.
 
 layout(local_size_x = LOCAL_SIZE_X) in;
 #pragma optionNV(unroll all)
@@ -15,7 +15,7 @@ layout(local_size_x = LOCAL_SIZE_X) in;
 SHADER_PARAMS_DECLARATION
 {
     VectorAttributes src_attrs;
-    uint count, turns, bins;
+    uint count, per_thread, bins;
     float origin, density;  // a guess at the bin is (element - origin) * density
     float margin;           // and it is right if it is further than this from a whole number
 };
@@ -54,7 +54,7 @@ shared uint counts[PRIVATE];
 
 void main()
 {
-    uint own = gl_LocalInvocationIndex, first = gl_WorkGroupID.x * GROUP * turns + own;
+    uint own = gl_LocalInvocationIndex, first = gl_WorkGroupID.x * GROUP * per_thread + own;
 #ifdef PRIVATE
     for (uint bin = own; bin < bins; bin += GROUP) counts[bin] = 0u;
     memoryBarrierShared();
@@ -63,8 +63,8 @@ void main()
 #ifdef EDGES
     TYPE least = edges_ptr[0], greatest = edges_ptr[bins];
 #endif
-    for (uint turn = 0u; turn < turns; turn += 4u) {
-        uvec4 indices = first + GROUP * (turn + uvec4(0u, 1u, 2u, 3u)), bits;
+    for (uint done = 0u; done < per_thread; done += 4u) {
+        uvec4 indices = first + GROUP * (done + uvec4(0u, 1u, 2u, 3u)), bits;
         uvec4 at = src_attrs.offset_first_element_in_bytes + min(indices, count - 1u) * src_attrs.stride_x;
         for (int k = 0; k < 4; ++k) bits[k] = GB_LOAD_BITS(DTYPE, src_ptr, at[k]);
         for (int k = 0; k < 4; ++k) {

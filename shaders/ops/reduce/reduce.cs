@@ -1,8 +1,8 @@
 // One pass of a reduction: dst[part][output] = the reduction of one part of that output's elements.
 //
 // An element lies at kept(output) + reduced(position), each a view of src over some of its axes.
-// `team` invocations of one group share a part and take turns through it, so that no loop is long
-// and neighbouring invocations read neighbouring memory. Another pass reduces the parts.
+// Several threads of one work group share a part and interleave their loads, so that no loop is long
+// and neighbouring threads read neighbouring memory. Another pass reduces the parts.
 //
 // Defines:
 //   DTYPE, TYPE   of src's elements, and of the 32-bit accumulator
@@ -15,12 +15,12 @@
 //   MEAN          with DST_DTYPE, divide them by `count` first
 //   PAIRS         src holds such pairs, from an earlier pass
 //   LANES         elements per load: 1, or up to 16 in a buffer of ELEMENT, whose size is 1 << SHIFT
-//   BATCH         loads in flight, as a uint; `turns` is a multiple of it
+//   BATCH         loads in flight, as a uint; `iterations` is a multiple of it
 //   ACROSS        neighbours in memory belong to neighbouring outputs, not to the same one
 //   STRIDED       the reduced elements lie on one axis
 //   RAGGED        they are runs of neighbours that start anywhere, so loads reach past their ends
-//   TEAMS         a team has more than one member
-//   ARRIVALS      with TEAMS, the team that finishes an output's last part does that pass's work
+//   COOPERATIVE   more than one thread works on each part
+//   LAST_BLOCK    with COOPERATIVE, the threads that finish an output last also reduce its parts
 //   FUSED_LANES   src is not in memory, but computed by ops/fused/values.h
 
 layout(local_size_x = LOCAL_SIZE_X) in;
@@ -39,8 +39,9 @@ SHADER_PARAMS_DECLARATION
     Axes dst_axes;
     uint outputs;         // counted in loads if ACROSS
     uint loads;           // per output
-    uint parts, turns;    // a part is `turns` loads by each member of a team
-    uint team_shift;      // a team has 1 << team_shift members
+    uint parts;           // per output
+    uint iterations;      // the loads of each thread
+    uint thread_shift;    // 1 << thread_shift threads work on each part
     uint first_position;
     uvec4 run;            // with RAGGED, its loads as a divisor, and last its elements
     float count;
@@ -168,12 +169,12 @@ Item follow(Item a, Item b)
 
 #define DECODE(type, bits) GB_DECODE(type, DTYPE, bits)
 
-// A turn past the end reads the last load again. That changes no extreme, and a sum or product
+// An index past the end repeats the last load. That changes no extreme, and a sum or product
 // takes its neutral value instead.
-void read(uint base, uint turn, out Item items[LANES])
+void read(uint base, uint index, out Item items[LANES])
 {
 #if defined(RAGGED)
-    uint vector = min(turn, loads - 1u), position = 0u;
+    uint vector = min(index, loads - 1u), position = 0u;
 #ifndef STRIDED
     position = gb_take(vector, run) * run.w;
     base += locate_reduced(position) - reduced_attrs.offset_first_element_in_bytes;
@@ -183,9 +184,9 @@ void read(uint base, uint turn, out Item items[LANES])
     uint at = min((base >> SHIFT) + vector, base + (run.w - 1u) * size >> SHIFT) << SHIFT;
     position += column;
 #elif defined(STRIDED)
-    uint position = min(turn, loads - 1u) * uint(STRIDE), at = base + position * reduced_attrs.stride_x;
+    uint position = min(index, loads - 1u) * uint(STRIDE), at = base + position * reduced_attrs.stride_x;
 #else
-    uint position = min(turn, loads - 1u) * uint(STRIDE);
+    uint position = min(index, loads - 1u) * uint(STRIDE);
     uint at = base + locate_reduced(position) - reduced_attrs.offset_first_element_in_bytes;
 #endif
 #ifdef FUSED_LANES
@@ -210,29 +211,29 @@ void read(uint base, uint turn, out Item items[LANES])
     }
 #endif
 #if defined(RAGGED)
-    uint width = turn < loads ? run.w : 0u;
+    uint width = index < loads ? run.w : 0u;
     if (max(column, column + uint(LANES - 1)) >= width) {
         for (int lane = 0; lane < LANES; ++lane) if (column + uint(lane) >= width) items[lane] = NEUTRAL;
     }
 #elif defined(SUM) || defined(PRODUCT)
     for (int lane = 0; lane < LANES; ++lane) {
-        items[lane].value = turn < loads ? items[lane].value : NEUTRAL.value;
-        items[lane].extra = turn < loads ? items[lane].extra : 0u;
+        items[lane].value = index < loads ? items[lane].value : NEUTRAL.value;
+        items[lane].extra = index < loads ? items[lane].extra : 0u;
     }
 #endif
 }
 
-void read_batch(uint base, uint turn, out Item items[LANES])
+void read_batch(uint base, uint index, out Item items[LANES])
 {
     Item next[LANES];
-    read(base, turn, items);
+    read(base, index, items);
     for (uint k = 1u; k < BATCH; ++k) {
-        read(base, turn + (k << team_shift), next);
+        read(base, index + (k << thread_shift), next);
         for (int lane = 0; lane < LANES; ++lane) items[lane] = follow(items[lane], next[lane]);
     }
 }
 
-#ifdef TEAMS
+#ifdef COOPERATIVE
 
 shared TYPE values[RESULTS][LOCAL_SIZE_X];
 #if defined(POSITIONS) || defined(OVERFLOW)
@@ -244,18 +245,18 @@ shared uint extras[RESULTS][LOCAL_SIZE_X];
 #define SHARE(lane, slot, item) values[lane][slot] = item.value
 #endif
 
-#define SQUAD 8u
+#define FAN_IN 8u
 
-// Leaves the team's result with member 0. In each round, the first of a squad takes in the others.
-void gather(inout Item items[LANES], uint member, uint neighbour)
+// A tree reduction through shared memory, which leaves the result of each part with its thread 0.
+void reduce_threads(inout Item items[LANES], uint thread, uint neighbour)
 {
-    uint slot = gl_LocalInvocationIndex, team = 1u << team_shift;
-    for (uint apart = 1u; apart < team; apart *= SQUAD) {
-        if ((member & apart - 1u) == 0u) for (int lane = 0; lane < RESULTS; ++lane) SHARE(lane, slot, items[lane]);
+    uint slot = gl_LocalInvocationIndex, threads = 1u << thread_shift;
+    for (uint apart = 1u; apart < threads; apart *= FAN_IN) {
+        if ((thread & apart - 1u) == 0u) for (int lane = 0; lane < RESULTS; ++lane) SHARE(lane, slot, items[lane]);
         memoryBarrierShared();
         barrier();
-        if ((member & apart * SQUAD - 1u) == 0u) for (uint k = 1u; k < SQUAD; ++k) {
-            bool is_there = k * apart < team;
+        if ((thread & apart * FAN_IN - 1u) == 0u) for (uint k = 1u; k < FAN_IN; ++k) {
+            bool is_there = k * apart < threads;
             for (int lane = 0; lane < RESULTS; ++lane) {
                 Item both = combine(items[lane], SHARED_ITEM(lane, slot + (is_there ? k * apart * neighbour : 0u)));
                 items[lane].value = is_there ? both.value : items[lane].value;
@@ -267,27 +268,28 @@ void gather(inout Item items[LANES], uint member, uint neighbour)
 
 #endif
 
-#ifdef ARRIVALS
+#ifdef LAST_BLOCK
 
 TENSOR_DECLARATION(3, partialsBuffer, uvec2, partials_ptr, partials_shift, 3, coherent);
-TENSOR_DECLARATION(4, arrivalsBuffer, uint, arrivals_ptr, arrivals_shift, 2, coherent);
+TENSOR_DECLARATION(4, countersBuffer, uint, counters_ptr, counters_shift, 2, coherent);
 #define PARTIAL(part, lane) partials_ptr[(target * parts + (part)) * uint(RESULTS) + uint(lane)]
 shared bool is_last[LOCAL_SIZE_X];
 
-// Posts a part. Returns whether it was the last, and then gives each member a share of them all.
-// No team waits for another, and the order of the sum does not depend on which comes last.
-bool take_over(inout Item items[LANES], uint member, uint neighbour, uint target, uint part)
+// Last-block reduction. Thread 0 writes the partial result and increments an atomic counter. If that
+// was the output's last part, its threads load all partial results, and the function returns true.
+// No work group waits for another, and the order of the sum does not depend on which finishes last.
+bool reduce_if_last(inout Item items[LANES], uint thread, uint neighbour, uint target, uint part)
 {
-    uint leader = gl_LocalInvocationIndex - member * neighbour;
-    if (member == 0u) {
+    uint leader = gl_LocalInvocationIndex - thread * neighbour;
+    if (thread == 0u) {
         bool is_own = target < outputs && part < parts;
         if (is_own) {
             for (int lane = 0; lane < RESULTS; ++lane) {
                 PARTIAL(part, lane) = uvec2(bits_of(items[lane].value), items[lane].extra);
             }
             memoryBarrierBuffer();
-            is_own = atomicAdd(arrivals_ptr[target], 1u) == parts - 1u;
-            if (is_own) atomicExchange(arrivals_ptr[target], 0u);  // for the next dispatch
+            is_own = atomicAdd(counters_ptr[target], 1u) == parts - 1u;
+            if (is_own) atomicExchange(counters_ptr[target], 0u);  // for the next dispatch
             memoryBarrierBuffer();
         }
         is_last[leader] = is_own;
@@ -296,10 +298,10 @@ bool take_over(inout Item items[LANES], uint member, uint neighbour, uint target
     barrier();
     if (!is_last[leader]) return false;
     for (int lane = 0; lane < RESULTS; ++lane) items[lane] = NEUTRAL;
-    for (uint other = member; other < parts; other += 1u << team_shift) {
+    for (uint other = thread; other < parts; other += 1u << thread_shift) {
         for (int lane = 0; lane < RESULTS; ++lane) {
-            uvec2 posted = PARTIAL(other, lane);
-            items[lane] = combine(items[lane], Item(from_bits(TYPE(0), posted.x), posted.y));
+            uvec2 partial = PARTIAL(other, lane);
+            items[lane] = combine(items[lane], Item(from_bits(TYPE(0), partial.x), partial.y));
         }
     }
     return true;
@@ -309,37 +311,37 @@ bool take_over(inout Item items[LANES], uint member, uint neighbour, uint target
 
 void main()
 {
-    uint team = 1u << team_shift, teams = uint(LOCAL_SIZE_X) >> team_shift;
+    uint threads = 1u << thread_shift, jobs_per_group = uint(LOCAL_SIZE_X) >> thread_shift;
 #ifdef ACROSS
-    uint member = gl_LocalInvocationIndex / teams, neighbour = teams;
-    uint job = gl_WorkGroupID.x * teams + gl_LocalInvocationIndex % teams;
+    uint thread = gl_LocalInvocationIndex / jobs_per_group, neighbour = jobs_per_group;
+    uint job = gl_WorkGroupID.x * jobs_per_group + gl_LocalInvocationIndex % jobs_per_group;
     uint target = job % outputs, part = job / outputs;
 #else
-    uint member = gl_LocalInvocationIndex % team, neighbour = 1u;
-    uint job = gl_WorkGroupID.x * teams + (gl_LocalInvocationIndex >> team_shift);
+    uint thread = gl_LocalInvocationIndex % threads, neighbour = 1u;
+    uint job = gl_WorkGroupID.x * jobs_per_group + (gl_LocalInvocationIndex >> thread_shift);
     uint target = job / parts, part = job % parts;
 #endif
-    // Idle teams repeat real work, since every invocation has to reach the barriers.
+    // Idle threads repeat real work, since every invocation has to reach the barriers.
     uint base = locate_kept(min(target, outputs - 1u) * uint(RESULTS));
-    uint turn = (min(part, parts - 1u) * turns << team_shift) + member;
+    uint index = (min(part, parts - 1u) * iterations << thread_shift) + thread;
 
     Item items[LANES], next[LANES];
-    read_batch(base, turn, items);
-    for (uint done = BATCH; done < turns; done += BATCH) {
-        read_batch(base, turn + (done << team_shift), next);
+    read_batch(base, index, items);
+    for (uint done = BATCH; done < iterations; done += BATCH) {
+        read_batch(base, index + (done << thread_shift), next);
         for (int lane = 0; lane < LANES; ++lane) items[lane] = follow(items[lane], next[lane]);
     }
     for (int lane = RESULTS; lane < LANES; ++lane) items[0] = combine(items[0], items[lane]);
 
-#ifdef TEAMS
-    gather(items, member, neighbour);
+#ifdef COOPERATIVE
+    reduce_threads(items, thread, neighbour);
 #endif
-#ifdef ARRIVALS
-    part = take_over(items, member, neighbour, target, part) ? 0u : parts;
-    gather(items, member, neighbour);
+#ifdef LAST_BLOCK
+    part = reduce_if_last(items, thread, neighbour, target, part) ? 0u : parts;
+    reduce_threads(items, thread, neighbour);
 #endif
 
-    if (member != 0u || target >= outputs || part >= parts) return;
+    if (thread != 0u || target >= outputs || part >= parts) return;
 #ifdef PACKED
     uvec4 words = uvec4(0u);
     for (int lane = 0; lane < 4; ++lane) put_lane(words, DST_DTYPE, lane, gb_encode(DST_DTYPE, FINISHED(items[lane])));

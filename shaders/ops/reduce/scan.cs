@@ -1,5 +1,5 @@
-// Running sums or products along y of src, whose axes are (z, y, x). A team of invocations takes
-// one tile of that axis, and each member holds four vectors of four elements, a team apart.
+// Running sums or products along y of src, whose axes are (z, y, x). 1 << thread_shift threads share
+// one tile of that axis. Each holds four vectors of four elements, interleaved with the others'.
 //
 // No group waits for another: `carries` already holds what comes before each tile.
 //
@@ -12,7 +12,7 @@
 //   VALUES                 with COMPACT, store the 32-bit element of `values` there instead
 //   REPORTS                set the flag for the host if an integer wraps
 //   CARRIES                there is more than one tile
-//   TEAMS                  a team has more than one member
+//   COOPERATIVE            more than one thread works on each tile
 //   ELEMENT, SHIFT         of src's buffer
 //   LOADS_VECTORS, STORES_VECTORS
 
@@ -30,7 +30,7 @@ SHADER_PARAMS_DECLARATION
     uvec4 row, plane;  // the jobs in a step of y and of z, as divisors
     uint jobs;
     uint src_length, dst_length;
-    uint team_shift;
+    uint thread_shift;
     uint first_position, first_place;  // with COMPACT, where these parts of src and dst start
 };
 
@@ -58,8 +58,8 @@ TENSOR_DECLARATION(3, valuesBuffer, uint, values_ptr, values_shift, 2, readonly)
 #endif
 #define SCAN_TYPE VECTOR
 #define SCAN_IDENTITY VECTOR(IDENTITY)
-#ifdef TEAMS
-#include "ops/reduce/team_scan.h"
+#ifdef COOPERATIVE
+#include "ops/reduce/group_scan.h"
 #endif
 
 #define AT(attrs, y) (attrs.offset_first_element_in_bytes + x * attrs.stride_x + (y) * attrs.stride_y + z * attrs.stride_z)
@@ -126,21 +126,21 @@ void store(uint x, uint y, uint z, VECTOR items, VECTOR results, uvec4 chosen)
 void main()
 {
     // Backwards, since the pass that summed the tiles has left the last ones in the cache.
-    uint job = gl_GlobalInvocationID.x >> team_shift, x = jobs - 1u - min(job, jobs - 1u);
-    uint z = gb_take(x, plane), tile = gb_take(x, row), team = 1u << team_shift;
-    uint first = 4u * (4u * team * tile + (gl_LocalInvocationIndex & team - 1u));
+    uint job = gl_GlobalInvocationID.x >> thread_shift, x = jobs - 1u - min(job, jobs - 1u);
+    uint z = gb_take(x, plane), tile = gb_take(x, row), threads = 1u << thread_shift;
+    uint first = 4u * (4u * threads * tile + (gl_LocalInvocationIndex & threads - 1u));
 
-    // Idle teams go on with no elements, since every invocation has to reach the barriers.
+    // Idle threads go on with no elements, since every invocation has to reach the barriers.
     VECTOR items[4], totals, before = SCAN_IDENTITY;
-    for (int v = 0; v < 4; ++v) items[v] = load(x, first + 4u * team * uint(v), z, job < jobs ? src_length : 0u);
+    for (int v = 0; v < 4; ++v) items[v] = load(x, first + 4u * threads * uint(v), z, job < jobs ? src_length : 0u);
     uvec4 chosen[4];  // loaded now, to be in flight with the flags
-    for (int v = 0; v < 4; ++v) chosen[v] = chosen_at(x, first + 4u * team * uint(v), z);
+    for (int v = 0; v < 4; ++v) chosen[v] = chosen_at(x, first + 4u * threads * uint(v), z);
     for (int v = 0; v < 4; ++v) {
         totals[v] = items[v].x SCAN_OPERATOR items[v].y SCAN_OPERATOR items[v].z SCAN_OPERATOR items[v].w;
     }
-#ifdef TEAMS
+#ifdef COOPERATIVE
     VECTOR own = totals;
-    before = scan_team(own, team, totals);
+    before = scan_threads(own, threads, totals);
 #endif
     if (job >= jobs) return;
 
@@ -163,7 +163,7 @@ void main()
             results[lane] = running;
 #endif
         }
-        store(x, first + 4u * team * uint(v), z, items[v], results, chosen[v]);
+        store(x, first + 4u * threads * uint(v), z, items[v], results, chosen[v]);
         carry = carry SCAN_OPERATOR totals[v];
     }
 #ifdef REPORTS

@@ -56,7 +56,7 @@ def shaders_of(profile):
         ((1, 1200), (1200, 37), {"right": "transposed"}),
         ((1, 601), (601, 36), {}),
     ],
-    ids=["aligned", "transposed", "batch", "images", "parts", "few rows", "team", "vector"],
+    ids=["aligned", "transposed", "batch", "images", "parts", "few rows", "threads", "vector"],
 )
 def test_matmul(a, b, options):
     check_fused(a, b, **options)

@@ -74,12 +74,12 @@ def test_transposed_tiles_in_parts(force, dtype, extra):
 @pytest.mark.parametrize(
     ("variant", "right"),
     [
-        (Direct((1, 4), 4, 128, team=128), "transposed"),
-        (Direct((8, 4), 4, 128, team=16, parts=3), "dense"),
+        (Direct((1, 4), 4, 128, threads=128), "transposed"),
+        (Direct((8, 4), 4, 128, threads=16, parts=3), "dense"),
         (Direct((16, 32), 4, 8), "dense"),
         pytest.param(Direct((32, 32), 1, 8), "transposed", marks=pytest.mark.slow),
     ],
-    ids=["team along k", "team across", "software", "software, largest"],
+    ids=["threads along k", "threads across", "software", "software, largest"],
 )
 def test_direct(force, variant, right):
     force(variant)
@@ -114,7 +114,7 @@ def test_software_renderers_get_no_barriers(pretending, monkeypatch):
     with pretending("software"):
         result = gb.full((65, 11), 1.0) @ gb.full((11, 67), 2.0)
     assert_same(result, np.full((65, 67), 22, "float32"))
-    assert [(type(variant), variant.team) for variant in chosen] == [(Direct, 1)]
+    assert [(type(variant), variant.threads) for variant in chosen] == [(Direct, 1)]
 
 
 @pytest.mark.slow
@@ -136,9 +136,9 @@ def test_every_rival_is_right(monkeypatch, tmp_path, family):
             monkeypatch.setattr(dispatch, "tuned", lambda *a: offered.append(a[1]) or tuned(*a))
             case()
             assert len(offered[-1]) > 1
-            for rival in offered[-1]:
+            for candidate in offered[-1]:
                 driver_of(device).plans.clear()
-                monkeypatch.setattr(dispatch, "tuned", lambda *_, rival=rival: rival)
+                monkeypatch.setattr(dispatch, "tuned", lambda *_, candidate=candidate: candidate)
                 case()
     device.close()
     assert len(list(tmp_path.glob("gles-backend/tuning/*"))) == len(cases)

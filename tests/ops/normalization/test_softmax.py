@@ -38,7 +38,7 @@ def test_a_large_offset(name):
 
 
 @pytest.mark.parametrize("shape", [(70, 128), (3, 4096), (13_000, 128)])
-def test_teams_of_a_gpu(pretending, shape):
+def test_threads_per_row_of_a_gpu(pretending, shape):
     with pretending("gpu"):
         agree("softmax", sample(shape), 1)
 

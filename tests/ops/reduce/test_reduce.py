@@ -116,8 +116,8 @@ def test_many_narrow_results_are_stored_as_words(name, dtype, full_gpu):
         ("argmax", "float32", (20_000, 11), 0),
     ],
 )
-def test_the_team_that_finishes_last_reduces_the_parts(name, dtype, shape, axis, pretending):
-    """The second call finds the counts of arrivals as the first did."""
+def test_last_block_reduction(name, dtype, shape, axis, pretending):
+    """The second call finds the atomic counters as the first did."""
     with pretending("gpu"):
         for seed in range(2):
             with gb.profile() as p:

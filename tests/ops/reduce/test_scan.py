@@ -23,7 +23,7 @@ def test_integers_wrap_and_an_exclusive_scan_starts_from_the_identity():
         pytest.param((33, 37), 1, "int8", marks=pytest.mark.slow),
     ],
 )
-def test_tiles_and_teams(shape, axis, dtype, each_kind):
+def test_tiles_and_threads(shape, axis, dtype, each_kind):
     x = sample(shape, dtype)
     assert_same(gb.cumsum(x, axis), narrowed(x.cumsum(axis)))
 
