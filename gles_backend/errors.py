@@ -156,7 +156,7 @@ class ExpressionError(CompileError, ArgumentError):
 
 
 class ExtensionError(CompileError):
-    """A shader asks for an extension that the driver lacks, which no option can mend."""
+    """A shader asks for an extension that the driver lacks, which no option can fix."""
 
 
 def require_choice(name: str, value: object, choices: Collection[str]) -> None:

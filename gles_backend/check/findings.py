@@ -49,7 +49,7 @@ def find_all(
         }
         found = [f for f in found if f.kind != "uninitialized" or f.tensor not in raced]
         found += _unwritten(launch, words)
-    return [*found, *launch.doubts]
+    return [*found, *launch.portability_warnings]
 
 
 def _failures(
@@ -72,8 +72,8 @@ def _failures(
         elif subject:
             detail = subject.describe(index)
         if site.kind == "race":
-            rivals, detail = _rival(launch, site, by, int(lowest[2]), int(lowest[3]))
-            if _is_between_copies(launch, site.name, rivals):
+            others, detail = _conflicting_access(launch, site, by, int(lowest[2]), int(lowest[3]))
+            if _is_between_copies(launch, site.name, others):
                 detail = (
                     f"invocation {by} uses a texel, and {detail}. The host gives each image a "
                     "copy of their one tensor, but an app's one texture would race"
@@ -93,18 +93,18 @@ def _failures(
             )
 
 
-def _is_between_copies(launch: ReportLayout, name: str, rivals: set[str]) -> bool:
+def _is_between_copies(launch: ReportLayout, name: str, others: set[str]) -> bool:
     """A function's parameter and an array of images have no subject, and may be any copy."""
-    names = {name, *rivals}
+    names = {name, *others}
     if any(own in launch.subjects and own not in launch.copies for own in names):
         return False
     return bool(launch.copies) and len({launch.copies.get(own, own) for own in names}) > 1
 
 
-def _rival(
+def _conflicting_access(
     launch: ReportLayout, site: Site, by: Triple, tag: int, reason: int
 ) -> tuple[set[str], str]:
-    """By which names and who else touched the cell, from a tag as private/shadow.h lays it out."""
+    """The names that the conflicting access used, and its description, from a tag of shadow.h."""
     is_in_group = reason != 0
     owner_bits = launch.local_bits if is_in_group else 29 - launch.place_bits
     rest, owner = divmod(tag, 1 << owner_bits)
@@ -123,7 +123,7 @@ def _rival(
     who = f"invocation {other} {_VERBS[kind]} {where}"
     if state != kind:
         who = f"several others read it {where}" if other == by else f"{who}, as others do"
-    why = _REASONS[reason] if is_in_group or launch.has_teams else ""
+    why = _REASONS[reason] if is_in_group or launch.synchronizes else ""
     return {own.name for own in likely}, who + why
 
 

@@ -138,7 +138,7 @@ def _add_checks(
         "shadow.h",
         GB_PLACE_BITS=place_bits,
         GB_LOCAL_BITS=local_bits,
-        GB_TEAM_BITS=local_bits if plain.scan.calls_barrier else 0,
+        GB_SCOPE_BITS=local_bits if plain.scan.calls_barrier else 0,
         GB_SCRATCH_WORDS=f"{scratch_words}u",
         GB_HANDS_OVER=int(shadows.hands_over),
         GB_FENCES=shadows.fences,

@@ -72,7 +72,8 @@ class ReportLayout:
     """One launch's buffer of `words` words. `steps` are its dispatches within the plan.
 
     `shadow` is the first plane. `shared` names the shared variables. `asked` is the global size,
-    if the launch runs past that only because it is strict. `doubts` are findings about its text.
+    if the launch runs past that only because it is strict. `synchronizes` says whether its groups
+    have barriers and several invocations. `portability_warnings` are findings about its text.
     `copies` gives the texture of each image whose tensor also fills another. `role` is from
     poison.py, and `read_textures` are those from which it takes texels.
     """
@@ -82,14 +83,14 @@ class ReportLayout:
     extent: Triple
     local_size: Triple
     asked: Triple | None
-    has_teams: bool
+    synchronizes: bool
     sites: tuple[Site, ...]
     places: tuple[Place, ...]
     place_bits: int
     subjects: Mapping[str, Subject]
     shared: frozenset[str]
     outputs: tuple[Output, ...]
-    doubts: tuple[Finding, ...]
+    portability_warnings: tuple[Finding, ...]
     copies: Mapping[str, GLTexture]
     role: str
     read_textures: frozenset[GLTexture]

@@ -1,4 +1,4 @@
-"""What keeps a file from running elsewhere as it is written, though this library mends it."""
+"""What keeps a file from running elsewhere as it is written, though this library rewrites it."""
 
 from __future__ import annotations
 
@@ -26,25 +26,27 @@ from .findings import not_portable
 _MINIMUMS = {"samplers": 16, "images": 4, "atomic counters": 8, "uniform components": 1024}
 _READ_AND_WRITTEN = ("r32f", "r32i", "r32ui")
 
-_Doubt = tuple[Line, str, str]
+_Warning = tuple[Line, str, str]
 
 
-def find_doubts(device: Device, shader: Shader, has_local_size: bool) -> tuple[Finding, ...]:
+def find_portability_warnings(
+    device: Device, shader: Shader, has_local_size: bool
+) -> tuple[Finding, ...]:
     """`shader` is as its author wrote it. One with no #version leaves its details to the host."""
     source = written_source(device, shader)
     try:
         found = scan(read(device, source), tokens_of(device, source))
     except CompileError:  # its conditions may be such that only its own version decides them
         return ()
-    version, doubts = source.lines[0], list[_Doubt]()
+    version, warnings = source.lines[0], list[_Warning]()
     if version.file != HOST:
-        doubts += _mended(found, has_local_size)
+        warnings += _rewritten(found, has_local_size)
         is_for_gl = not (found.prints or _is_for_vulkan(found.unit))
-        if not doubts and is_for_gl and compiles(device, version.code):
-            doubts += _refused(device, found)
+        if not warnings and is_for_gl and compiles(device, version.code):
+            warnings += _rejected(device, found)
     if device.limits == Limits():
-        doubts += _past_the_minimum(found)
-    return tuple(finding for doubt in doubts for finding in not_portable(*doubt))
+        warnings += _past_the_minimum(found)
+    return tuple(finding for warning in warnings for finding in not_portable(*warning))
 
 
 def _is_for_vulkan(unit: n.Unit) -> bool:
@@ -53,7 +55,7 @@ def _is_for_vulkan(unit: n.Unit) -> bool:
     return vulkan.is_vulkan(unit) or not extensions.isdisjoint(vulkan.EXTENSIONS)
 
 
-def _mended(found: Scan, has_local_size: bool) -> Iterator[_Doubt]:
+def _rewritten(found: Scan, has_local_size: bool) -> Iterator[_Warning]:
     unit = found.unit
     line, version = unit.source.line, unit.source.lines[0]
     if unit.is_es and version.number != 1:
@@ -105,7 +107,7 @@ def _image(image: n.Variable, is_es: bool) -> Iterator[str]:
         yield f"in ES an {form} image has to be readonly or writeonly"
 
 
-def _refused(device: Device, found: Scan) -> Iterator[_Doubt]:
+def _rejected(device: Device, found: Scan) -> Iterator[_Warning]:
     source = without_crashes(device, found.unit.source)
     try:
         compile_source(
@@ -118,10 +120,10 @@ def _refused(device: Device, found: Scan) -> Iterator[_Doubt]:
         place = error.file, error.line
         line = next((x for x in source.lines if (x.file, x.number) == place), source.lines[0])
         reason = str(error).partition("\n")[0].removeprefix(f"{line.file}:{line.number}: ")
-        yield line, "as written", f"the driver refuses it without the host's changes: {reason}"
+        yield line, "as written", f"the driver rejects it without the host's changes: {reason}"
 
 
-def _past_the_minimum(found: Scan) -> Iterator[_Doubt]:
+def _past_the_minimum(found: Scan) -> Iterator[_Warning]:
     unit = found.unit
     version = unit.source.lines[0]
     if version.file != HOST and version.code.split()[-2:] != ["310", "es"]:

@@ -100,12 +100,12 @@ def prepare(
 
     start = HEADER_WORDS + SITE_WORDS * len(built.sites)
     scratch = range(start, start + built.scratch_words * math.prod(piece))
-    has_teams = found.calls_barrier and local != (1, 1, 1)
-    teams = math.prod(groups) << (0 if has_teams else bits_for(math.prod(local)))
-    handovers = min(teams, _MOST_HANDOVERS) * built.hands_over
+    synchronizes = found.calls_barrier and local != (1, 1, 1)
+    scopes = math.prod(groups) << (0 if synchronizes else bits_for(math.prod(local)))
+    handovers = min(scopes, _MOST_HANDOVERS) * built.hands_over
     handover_words = 1 + 4 * handovers
     print_words = MAX_PRINTS * built.prints.record_words if built.prints.formats else 0
-    planes = (3 if built.hands_over else 2 if has_teams else 1) + built.counts_fences
+    planes = (3 if built.hands_over else 2 if synchronizes else 1) + built.counts_fences
     most = min(driver_of(device).context.limits.storage_block_bytes, MAX_TENSOR_BYTES) // 4
     room = max(most - scratch.stop - handover_words - print_words, 0) // planes
     shadow = range(scratch.stop, scratch.stop + min(views.shadow_words, room))
@@ -127,7 +127,11 @@ def prepare(
         "gb_prints": words_of(prints_start, MAX_PRINTS),
         **dict(views.uniforms(shadow)),
     }
-    doubts = *shader.doubts, *_filtered_floats(device, plain, textures), *views.sampled_outputs()
+    warnings = (
+        *shader.portability_warnings,
+        *_filtered_floats(device, plain, textures),
+        *views.sampled_outputs(),
+    )
     is_unguarded = is_strict and found.group_use == "none" and not shader.guarded
     layout = ReportLayout(
         shader.source.name,
@@ -135,14 +139,14 @@ def prepare(
         extent,
         local,
         global_size if is_unguarded else None,
-        has_teams,
+        synchronizes,
         built.sites,
         built.places,
         built.place_bits,
         views.subjects,
         frozenset(variable.name for variable in found.unit.variables if variable.has("shared")),
         tuple(views.outputs(shadow.start, built.uncertain, built.scattered)),
-        doubts if is_strict else (),
+        warnings if is_strict else (),
         views.copies,
         role,
         views.read_textures,

@@ -70,7 +70,11 @@ class CheckReport:
             earlier = self.findings.get(key)
             if earlier and finding.kind != "not-portable":
                 finding = replace(earlier, count=earlier.count + finding.count)
-            elif earlier and finding.detail not in earlier.detail and finding in launch.doubts:
+            elif (
+                earlier
+                and finding.detail not in earlier.detail
+                and finding in launch.portability_warnings
+            ):
                 finding = replace(earlier, detail=f"{earlier.detail}; {finding.detail}")
             elif earlier:
                 continue
@@ -105,7 +109,7 @@ class CheckReport:
         if self.cut_short:  # first, since it explains whatever else was found
             raise LimitError(
                 f"a loop in {self.cut_short} was cut short, so its outputs are undefined. This "
-                "driver has a loop cap: Mesa 22's llvmpipe stops after 65535 turns of all the "
+                "driver has a loop cap: Mesa 22's llvmpipe stops after 65535 iterations of all the "
                 "loops of an invocation. Spread the work over more invocations or more runs"
             )
         if self.findings:

@@ -1,4 +1,4 @@
-"""A pass that spells out the conversions which desktop GLSL makes by itself, and ES refuses."""
+"""A pass that spells out the conversions which desktop GLSL makes by itself, and ES rejects."""
 
 from __future__ import annotations
 

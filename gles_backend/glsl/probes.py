@@ -55,8 +55,9 @@ def converts_halves_exactly(device: Device) -> bool:
 
 @_once_per_device
 def caps_loops(device: Device) -> bool:
-    """Whether long loops stop early, as they do after 65535 turns on Mesa 22's llvmpipe."""
-    turns = 1 << 17
+    """Whether long loops stop early, as they do after 65535 iterations on Mesa 22's llvmpipe."""
+    iterations = 1 << 17
     return bool(
-        _run_probe(device, "probe_loops.cs", np.array([[turns, 0]], np.uint32))[0, 1] < turns
+        _run_probe(device, "probe_loops.cs", np.array([[iterations, 0]], np.uint32))[0, 1]
+        < iterations
     )

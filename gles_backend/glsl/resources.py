@@ -83,7 +83,7 @@ def bindings_of(item: n.Block | n.Variable) -> range:
 
 
 def _count(item: n.Block | n.Variable) -> int:
-    """The bindings that it takes. More than any driver has count as one, for it to refuse."""
+    """The bindings that it takes. More than any driver has count as one, for it to reject."""
     variable = item.instance if isinstance(item, n.Block) else item
     count = math.prod(length or 1 for length in variable.type.lengths) if variable else 1
     return count if 0 < count <= _MOST_BINDINGS else 1

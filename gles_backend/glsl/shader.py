@@ -31,8 +31,8 @@ class Shader:
     """`local_size` becomes LOCAL_SIZE_X, _Y and _Z. With `guarded`, the host wraps `main`.
 
     One that is not verbatim needs its tokens rewritten even when unchecked. `check` overrides the
-    device's. `texts` are the strings that were lifted out of the source. `doubts` are what strict
-    mode has found in its text.
+    device's. `texts` are the strings that were lifted out of the source. `portability_warnings` are
+    what strict mode has found in its text.
     """
 
     source: Source
@@ -44,7 +44,7 @@ class Shader:
     is_verbatim: bool = True
     check: Check | None = None
     texts: tuple[str, ...] = ()
-    doubts: tuple[Finding, ...] = ()
+    portability_warnings: tuple[Finding, ...] = ()
     mediump_bits: str = ""  # "16" or "32", to decide that in place of the driver
 
     def is_checked_on(self, device: Device) -> Check:

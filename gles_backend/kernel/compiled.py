@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from ..cache import Cache
 from ..check.analysis import MEDIUMP_BITS, is_verbatim
-from ..check.portability import find_doubts
+from ..check.portability import find_portability_warnings
 from ..check.prepare import analyze
 from ..check.printing import lift_texts
 from ..errors import ArgumentError, Check, CompileError, require_within
@@ -118,8 +118,10 @@ def compile_kernel(
     shader = replace(shader, mediump_bits=dict(defines).get(MEDIUMP_BITS, ""))
     try:
         if shader.is_checked_on(device) == "strict":
-            doubts = find_doubts(device, replace(shader, source=written), bool(local_size))
-            shader = replace(shader, doubts=doubts)
+            warnings = find_portability_warnings(
+                device, replace(shader, source=written), bool(local_size)
+            )
+            shader = replace(shader, portability_warnings=warnings)
         lowered = lower(device, shader, replace(options, is_ported=is_ported))
         shader = with_sampler_precisions(device, lowered.shader)
         return _compile(device, shader, local_size, lowered)

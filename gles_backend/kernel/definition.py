@@ -53,8 +53,8 @@ class Definition:
     def compile(self, device: Device) -> Compiled:
         if device not in self._compiled:
             compiled = compile_kernel(device, self.source, self.defines, self.check, self.options)
-            for doubt in wrong_shifts(compiled.interface, compiled.scan):
-                warn(doubt)
+            for message in wrong_shifts(compiled.interface, compiled.scan):
+                warn(message)
             is_tuned = self.local_size == "tune"
             self._compiled[device] = compiled.tuned(device) if is_tuned else compiled
         return self._compiled[device]

@@ -40,7 +40,7 @@ class Extent:
     def is_broadcast(self, axis: int) -> bool:
         return self.lengths[axis] == 1 and self.broadcasts[axis]
 
-    def votes(self, axis: int) -> bool:
+    def sets_size(self, axis: int) -> bool:
         return bool(self.step[axis]) and not self.is_broadcast(axis)
 
     @property
@@ -75,17 +75,17 @@ def resolve_global_size(given: Any, extents: Sequence[Extent]) -> Triple:
     counts = []
     for axis, letter in enumerate(AXES):
         stepped = [extent for extent in extents if letter in extent.stepped]
-        voters = stepped or [extent for extent in extents if extent.stepped] or extents
-        votes = {extent.count(axis) for extent in voters if extent.votes(axis)}
-        if max(votes, default=0) > 1:  # every invocation would write the same element
-            votes |= {1 for extent in stepped if extent.is_write_only and extent.is_broadcast(axis)}
-        if len(votes) > 1:
-            figures = ", ".join(f"{extent.name} needs {extent.figure}" for extent in voters)
+        size_sources = stepped or [extent for extent in extents if extent.stepped] or extents
+        sizes = {extent.count(axis) for extent in size_sources if extent.sets_size(axis)}
+        if max(sizes, default=0) > 1:  # every invocation would write the same element
+            sizes |= {1 for extent in stepped if extent.is_write_only and extent.is_broadcast(axis)}
+        if len(sizes) > 1:
+            figures = ", ".join(f"{extent.name} needs {extent.figure}" for extent in size_sources)
             raise ArgumentError(
                 f"the tensors disagree on the number of invocations: {figures}. "
                 "Give global_size as a tensor's name or as (x, y, z), or set steps with Arg"
             )
-        counts.append(max(votes, default=1))
+        counts.append(max(sizes, default=1))
     return _as_xyz(counts)
 
 

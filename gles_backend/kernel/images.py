@@ -196,10 +196,10 @@ def _require_state(parameter: Parameter, texture: GLTexture, state: Sampling) ->
         )
 
 
-def voters(
+def size_sources(
     images: Sequence[tuple[Parameter, Extent]], others: list[Extent], is_flat: bool
 ) -> list[Extent]:
-    """Who gives the default global size: a shader that draws images covers those."""
+    """The arguments that set the default global size. A shader that writes images covers those."""
     used = [(parameter, extent) for parameter, extent in images if parameter.is_required]
     drawn = [extent for parameter, extent in used if parameter.is_written]
     if drawn and not is_flat:

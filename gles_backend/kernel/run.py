@@ -168,7 +168,7 @@ def _lay_out(
     image_step, dimensions = default_step or resolve_step(1), compiled.scan.dimensions
     of_images = [(image.parameter, image.extent(image_step, dimensions)) for image in textures]
     if global_size is None:
-        extents = images.voters(of_images, extents, dimensions == 1)
+        extents = images.size_sources(of_images, extents, dimensions == 1)
     else:
         extents += [extent for _, extent in of_images]
     if isinstance(global_size, Groups):

@@ -25,7 +25,7 @@ void gb_barrier(highp uint gb_site)
     }
 }
 
-// Each side writes the vote's number into a word of its own. Votes take turns with two pairs of
+// Each side writes the vote's number into a word of its own. Votes alternate between two pairs of
 // words, since a quick invocation may be in the next vote while a slow one still reads this.
 bool gb_vote(bool gb_side, highp uint gb_line)
 {

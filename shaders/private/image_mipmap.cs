@@ -1,6 +1,6 @@
 // Makes one level of a texture from the level before it. One invocation covers one texel, which is
 // the mean of the area that it stands for: two texels on each axis, or parts of three if the
-// length is odd. glGenerateMipmap leaves its filter to the driver, and on ES refuses most formats.
+// length is odd. glGenerateMipmap leaves its filter to the driver, and on ES rejects most formats.
 //
 // Defines: those of private/image.h
 

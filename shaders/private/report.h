@@ -22,10 +22,10 @@ highp uint gb_flatten(highp uvec3 gb_at, highp uvec2 gb_size)
     return (gb_at[2] * gb_size[1] + gb_at[1]) * gb_size[0] + gb_at[0];
 }
 
-// Once an invocation has spent its budget, every loop ends after one turn.
+// Once an invocation has spent its budget, every loop ends after one iteration.
 void gb_test_loops()
 {
-    highp uint gb_turns = 0u;
-    while (gb_turns < gb_two) ++gb_turns;
-    if (gb_turns < gb_two) atomicOr(gb_report_words[0], 1u);
+    highp uint gb_iterations = 0u;
+    while (gb_iterations < gb_two) ++gb_iterations;
+    if (gb_iterations < gb_two) atomicOr(gb_report_words[0], 1u);
 }

@@ -5,20 +5,20 @@
 // The epoch counts the barriers that the group has passed, and the place stands for a line. A tag
 // only ever rises, by atomicMax, so of two accesses in conflict the later sees the earlier.
 //
-// A buffer has up to four planes of cells. The first has no epochs, and tells teams apart: groups
-// if the shader has barriers, and invocations if not. The second tells the invocations of a group
-// apart, as the cells of shared memory do. With GB_HANDS_OVER the next has the time of the last write,
-// and with GB_FENCES the next has the last writer and its count of fences.
+// A buffer has up to four planes of cells. The first has no epochs, and tells scopes apart. A scope
+// is a work group if the shader has barriers, and a single invocation if not. The second tells the
+// invocations of a group apart, as the cells of shared memory do. With GB_HANDS_OVER the next has the
+// time of the last write, and with GB_FENCES the next has the last writer and its count of fences.
 //
-// What an access has seen is (the tag of a rival or 0, why it is one, the number of cells that
-// nothing had touched).
+// An access returns three values: the tag of a conflicting access or 0, the reason for the conflict,
+// and the number of cells that nothing had touched.
 
 #define GB_READ 1u    // 2: by several
 #define GB_ATOMIC 3u  // 4: by several
 #define GB_WRITE 5u
 
-// Why an access is a rival. All but the first have tags of the second plane's kind.
-#define GB_OTHER_TEAM 0u
+// Why two accesses conflict. All but the first have tags of the second plane's kind.
+#define GB_OTHER_SCOPE 0u
 #define GB_NO_BARRIER 1u
 #define GB_NO_FENCE 2u
 #define GB_NOT_COHERENT 3u
@@ -54,7 +54,8 @@ highp uint gb_place_number(highp uint gb_place)
     return ((gb_place + gb_places - 1u) % gb_places + 1u) * min(gb_place, 1u);
 }
 
-// Returns the tag that was there, and the rival's or 0. Owners differ if they do in `gb_others`.
+// Records an access in shadow memory. Returns the previous tag, and the conflicting tag or 0.
+// Two owners count as different if they differ in the bits of `gb_others`.
 highp uvec2 gb_touch(highp uint gb_at, highp uint gb_state, highp uint gb_place, highp uint gb_own,
                      highp int gb_owner_bits, highp uint gb_others)
 {
@@ -105,15 +106,15 @@ highp uvec3 gb_look_at_shared(highp uint gb_at, GB_ACCESS)
     return gb_seen + uvec3(0u, 0u, gb_report_words[gb_at] == 0u && gb_is_inside);
 }
 
-// A team hands its writes over with a fence and then an atomic. Another takes them by reading the
-// result of a later atomic. One word counts all releases, and each team has four: the time up to
+// A scope releases its writes with a fence and then an atomic. Another acquires them by reading the
+// result of a later atomic. One word counts all releases, and each scope has four: the time up to
 // which it has released its writes, the time of its last fence, ~(the count before its first
 // release), and the count after its last acquire.
 #if GB_HANDS_OVER
 highp uint gb_handover(highp uint gb_tag)
 {
-    highp uint gb_team = (gb_tag & ((1u << GB_WIDE_OWNER) - 1u)) >> GB_TEAM_BITS;
-    return gb_handovers[0] + 1u + 4u * (gb_team % gb_handovers[1]);
+    highp uint gb_scope = (gb_tag & ((1u << GB_WIDE_OWNER) - 1u)) >> GB_SCOPE_BITS;
+    return gb_handovers[0] + 1u + 4u * (gb_scope % gb_handovers[1]);
 }
 
 highp uint gb_time() { return gb_epoch << 10 | min(gb_fences, 1022u); }
@@ -141,19 +142,19 @@ bool gb_acquire()
     return true;
 }
 
-bool gb_was_handed_over(highp uint gb_at, highp uint gb_rival, bool gb_is_coherent)
+bool gb_was_handed_over(highp uint gb_at, highp uint gb_conflict, bool gb_is_coherent)
 {
-    highp uint gb_released = ~atomicOr(gb_report_words[gb_handover(gb_rival) + 2u], 0u);
+    highp uint gb_released = ~atomicOr(gb_report_words[gb_handover(gb_conflict) + 2u], 0u);
     if (gb_released >= atomicOr(gb_report_words[gb_handover(gb_owner) + 3u], 0u)) return false;
-    if (gb_rival >> 29 != GB_WRITE) return true;
-    return gb_is_coherent && atomicOr(gb_report_words[gb_handover(gb_rival)], 0u)
+    if (gb_conflict >> 29 != GB_WRITE) return true;
+    return gb_is_coherent && atomicOr(gb_report_words[gb_handover(gb_conflict)], 0u)
         > atomicOr(gb_report_words[gb_at + 2u * gb_shadow[1]], 0u);
 }
 #endif
 
 // barrier() orders shared memory only. A write to a buffer or image is visible after one if its
 // writer ran a fence between the two. So each invocation counts its fences, and publishes the counts
-// at each barrier: in two words by turns, since a slow invocation may still be reading the last.
+// at each barrier: in two words alternately, since a slow invocation may still be reading the last.
 #if GB_FENCES
 #define GB_COUNT_SHIFT (GB_LOCAL_BITS + GB_PLACE_BITS)
 #define GB_WRITERS ((2u + uint(GB_HANDS_OVER)) * gb_shadow[1])
@@ -192,19 +193,19 @@ highp uvec2 gb_unseen_write(highp uint gb_at, highp uint gb_state, highp uint gb
     highp uint gb_since = gb_report_words[gb_published(gb_writer, gb_epoch)] >> 16 * int(gb_memory[0]);
     bool gb_is_fenced = (gb_since & 0xffffu) > gb_before || gb_before == gb_most_fences;
     bool gb_is_seen = gb_is_fenced && (gb_memory[1] || GB_STRICT == 0);
-    bool gb_is_rival = gb_tag != gb_writer && gb_writer != gl_LocalInvocationIndex && !gb_is_seen
+    bool gb_is_conflict = gb_tag != gb_writer && gb_writer != gl_LocalInvocationIndex && !gb_is_seen
         && gb_epoch != GB_LAST_EPOCH;
-    return uvec2((GB_WRITE << GB_COUNT_SHIFT | gb_tag) * uint(gb_is_rival),
+    return uvec2((GB_WRITE << GB_COUNT_SHIFT | gb_tag) * uint(gb_is_conflict),
                  gb_is_fenced ? GB_NOT_COHERENT : GB_NO_FENCE);
 }
 #endif
 
 highp uvec3 gb_touch_buffer(highp uint gb_at, GB_ACCESS)
 {
-    highp uvec2 gb_found = uvec2(0u, GB_OTHER_TEAM);
+    highp uvec2 gb_found = uvec2(0u, GB_OTHER_SCOPE);
     if (gb_is_inside && gb_at < gb_shadow[0]) {
-        highp uint gb_teams = ((1u << GB_WIDE_OWNER) - 1u) >> GB_TEAM_BITS << GB_TEAM_BITS;
-        gb_found[0] = gb_touch(gb_at, gb_state, gb_place, gb_owner, GB_WIDE_OWNER, gb_teams)[1];
+        highp uint gb_scope_mask = ((1u << GB_WIDE_OWNER) - 1u) >> GB_SCOPE_BITS << GB_SCOPE_BITS;
+        gb_found[0] = gb_touch(gb_at, gb_state, gb_place, gb_owner, GB_WIDE_OWNER, gb_scope_mask)[1];
         bool gb_is_own = gb_found[0] == 0u;
 #if GB_HANDS_OVER
         if (!gb_is_own && gb_was_handed_over(gb_at, gb_found[0], gb_memory[1])) {
@@ -214,7 +215,7 @@ highp uvec3 gb_touch_buffer(highp uint gb_at, GB_ACCESS)
 #if GB_FENCES
                 atomicExchange(gb_report_words[gb_at + GB_WRITERS], 0u);
 #endif
-                gb_touch(gb_at, gb_state, gb_place, gb_owner, GB_WIDE_OWNER, gb_teams);
+                gb_touch(gb_at, gb_state, gb_place, gb_owner, GB_WIDE_OWNER, gb_scope_mask);
                 gb_is_own = true;
             }
             gb_found[0] = 0u;
@@ -223,7 +224,7 @@ highp uvec3 gb_touch_buffer(highp uint gb_at, GB_ACCESS)
             atomicExchange(gb_report_words[gb_at + 2u * gb_shadow[1]], gb_time());
         }
 #endif
-#if GB_TEAM_BITS
+#if GB_SCOPE_BITS
         if (gb_is_own) {
             gb_found[0] = gb_touch_in_group(gb_at + gb_shadow[1], gb_state, gb_place)[1];
             gb_found[1] = GB_NO_BARRIER;

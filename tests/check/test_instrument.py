@@ -50,7 +50,7 @@ def mutations(extras):
 
 
 def rewrite(text):
-    """Every pass, even on text that the driver would have refused before."""
+    """Every pass, even on text that the driver would have rejected before."""
     source = expand(File("fuzz.cs", f"#version 430\n{text}"), find_shipped)
     source, _, texts = lift_texts(source, ())
     tokens = preprocess(source)

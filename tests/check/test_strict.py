@@ -112,7 +112,7 @@ void main() {
 }"""
 
 
-def doubts(old, new, **changes):
+def portability_warnings(old, new, **changes):
     kernel = gb.Kernel.from_source(PORTABLE.replace(old, new), check="strict")
     texel = np.zeros((1, 1, 4), "u1")
     arguments = {"a": gb.zeros(12), "b": gb.zeros(12), "image": texel, "picture": texel, "gain": 1}
@@ -136,18 +136,18 @@ def doubts(old, new, **changes):
 def test_what_the_host_mends_is_not_portable(open_device, old, new, name, line):
     with open_device(api="gles"):
         changes = {"image": np.zeros((1, 1, 4), "f4")} if "rgba8" in old else {}
-        assert doubts(old, new, **changes) == [("not-portable", name, line)]
+        assert portability_warnings(old, new, **changes) == [("not-portable", name, line)]
 
 
 @pytest.mark.slow
 def test_a_complete_file_runs_in_whole_groups(each_api):
-    assert doubts("", "") == []
-    found = doubts("if (i >= a.length()) return;", "")
+    assert portability_warnings("", "") == []
+    found = portability_warnings("if (i >= a.length()) return;", "")
     assert {kind for kind, *_ in found} == {
         "not-portable", "out-of-bounds-read", "out-of-bounds-write"
     }  # fmt: skip
-    assert doubts("i >= a.length()", "i >= 0") == [("unwritten", "b", 4)]
-    assert doubts("i >= a.length()", "i >= 1") == []
+    assert portability_warnings("i >= a.length()", "i >= 0") == [("unwritten", "b", 4)]
+    assert portability_warnings("i >= a.length()", "i >= 1") == []
 
 
 @pytest.mark.slow
@@ -156,13 +156,15 @@ def test_all_of_the_minimums_hold(open_device):
     many = "uniform float gain; uniform vec4 more[256];\n#define gain gain * more[i].x"
     extension = "es\n#extension GL_EXT_gpu_shader5 : require\n"
     with open_device(api="gles", limits="minimum"):
-        assert doubts("", "", **floats) == [("not-portable", "picture", 6)]
-        assert doubts("310", "320") == [("not-portable", "#version", 1)]
-        assert doubts("es\n", extension) == [("not-portable", "GL_EXT_gpu_shader5", 2)]
-        found = doubts("uniform float gain;", many, more=np.zeros((256, 4)))
+        assert portability_warnings("", "", **floats) == [("not-portable", "picture", 6)]
+        assert portability_warnings("310", "320") == [("not-portable", "#version", 1)]
+        assert portability_warnings("es\n", extension) == [
+            ("not-portable", "GL_EXT_gpu_shader5", 2)
+        ]
+        found = portability_warnings("uniform float gain;", many, more=np.zeros((256, 4)))
         assert found == [("not-portable", "more", 7)]
     with open_device(api="gles", limits="native"):
-        assert doubts("", "", **floats) == []
+        assert portability_warnings("", "", **floats) == []
 
 
 VULKAN = """#version {}

@@ -71,7 +71,7 @@ def _clear_names(unit: n.Unit) -> None:
 
 
 def _add_flushes(body: n.Compound, slots: dict[int, int]) -> None:
-    """Only outside loops: a flush is a loop itself, and llvmpipe rations their turns."""
+    """Only outside loops: a flush is a loop itself, and llvmpipe caps their iterations."""
     owners: dict[int, int] = {}
     flushes: set[n.SyntaxNode] = set()
     stack: list[n.SyntaxNode] = [body]

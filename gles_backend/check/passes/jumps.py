@@ -74,7 +74,7 @@ class _Lowering:
             node.statements = guard(node.statements)
         elif isinstance(node, n.Loop | n.Switch) and node in self._synchronizing:
             if isinstance(node, n.Loop):
-                _end_turns(node, ways)
+                _end_iterations(node, ways)
                 ways -= {"continue"}
             made.append(n.Text(f"if (gb_way == {_WAYS['break']}u) gb_way = 0u;"))
             ways -= {"break"}
@@ -115,7 +115,7 @@ class _Lowering:
         return guarded
 
 
-def _end_turns(loop: n.Loop, ways: set[str]) -> None:
+def _end_iterations(loop: n.Loop, ways: set[str]) -> None:
     if "continue" in ways:
         reset = n.Text(f"if (gb_way == {_WAYS['continue']}u) gb_way = 0u;")
         loop.body = n.Compound([loop.body, reset], line=loop.body.line)

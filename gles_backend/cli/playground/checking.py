@@ -38,10 +38,10 @@ def run_checked(
     compiled, strict = definition_of(unchecked).compile(device), load_kernel(request, "strict")
     shader = definition_of(strict).compile(device).shader
     if not request.check:
-        return Checked(job.results(unchecked, films), shader.doubts, "check: off")
+        return Checked(job.results(unchecked, films), shader.portability_warnings, "check: off")
     if (stuck := compiled.scan.unit.unparsed) and not request.strict:
         summary = f"check: not done, since checked mode cannot read {stuck[0].error}"
-        return Checked(job.results(unchecked, films), shader.doubts, summary)
+        return Checked(job.results(unchecked, films), shader.portability_warnings, summary)
     results, warnings = None, []
     try:
         with silenced():

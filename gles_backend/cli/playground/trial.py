@@ -42,7 +42,7 @@ def run_trial(request: Request, device: Device) -> int:
 
 @contextlib.contextmanager
 def _each_warning_once() -> Iterator[None]:
-    """The checked kernel and the timed ones all have the same doubts."""
+    """The checked kernel and the timed ones all have the same portability warnings."""
     with warnings.catch_warnings():
         show, seen = warnings.showwarning, set()
 
@@ -138,10 +138,10 @@ def _note_guess(is_guessed: bool, dispatch: str, findings: Sequence[Finding]) ->
 
 
 def _fit(findings: Sequence[Finding], device: Device) -> str:
-    doubts = [f"{f.file}:{f.line}" for f in findings if f.kind == "not-portable"]
+    places = [f"{f.file}:{f.line}" for f in findings if f.kind == "not-portable"]
     if any("only #version 310 es" in finding.detail for finding in findings):
         return "within the sizes of the ES 3.1 minimum, but its #version is not 310 es"
-    if doubts:
-        return f"may not run on every ES 3.1 device, because of {', '.join(dict.fromkeys(doubts))}"
+    if places:
+        return f"may not run on every ES 3.1 device, because of {', '.join(dict.fromkeys(places))}"
     language = "and compiles as ES" if device.api == "gles" else "(--api gles checks the language)"
     return f"fits the ES 3.1 minimum {language}"
