@@ -88,10 +88,14 @@ def load_json(name: str) -> Any:
 
 
 def store_json(name: str, value: object) -> None:
-    """Keep a value if the folder can be written. No reader ever sees a part of it."""
+    store_bytes(name, json.dumps(value).encode())
+
+
+def store_bytes(name: str, data: bytes) -> None:
+    """Keep a file if the folder can be written. No reader ever sees a part of it."""
     path = cache_folder() / name
     draft = path.with_name(f"{path.name}.{os.getpid()}.{threading.get_ident()}")
     with contextlib.suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(json.dumps(value))
+        draft.write_bytes(data)
         draft.replace(path)

@@ -60,4 +60,4 @@ def test_all(gles_chip):
 def test_one(gles_chip, texels):
     assert gb.default_device().limits.buffer_texels == texels
 """)
-    assert "test_all[mali-g610] PASSED" in out and " 5 passed in " in out
+    assert "test_all[mali-g610] PASSED" in out and " 7 passed in " in out

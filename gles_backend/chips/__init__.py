@@ -5,7 +5,7 @@ def chips() -> list[str]:
     """The names that `compile_for` and `Device(limits=...)` take.
 
     >>> gb.chips()[:3]
-    ['raspberry-pi-4', 'mali-g52', 'mali-g610']
+    ['raspberry-pi-4', 'raspberry-pi-5', 'mali-g52']
     """
     from .table import CHIPS  # most programs never need the table
 

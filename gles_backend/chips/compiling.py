@@ -20,11 +20,12 @@ from .table import CHIPS, Chip
 from .toolchain import find_toolchain
 
 
-def compile_for(chip: str, shader: object) -> Report:
+def compile_for(chip: str, shader: object, *, disassemble: bool = False) -> Report:
     """Compile a `Kernel`, or a dispatch of a `profile`, with one of `chips()`' own compilers.
 
     The report has `instructions`, `registers` (None if not told), `occupancy` (0 to 1), `spills`,
-    `fills`, `bound` (the busiest unit, if told), `statistics` and `log`. A rejected shader raises
+    `fills`, `bound` (the busiest unit, if told), `loops` (whose bodies count once), `statistics`
+    and `log`, and with `disassemble` the machine code as `disassembly`. A rejected shader raises
     `CompileError`; a compiler that is missing, crashes or hangs raises `DeviceError`.
 
     >>> try:
@@ -32,13 +33,15 @@ def compile_for(chip: str, shader: object) -> Report:
     ... except gb.DeviceError as error:
     ...     assert "gles-backend chips --install" in str(error)
     """
-    [outcome] = compile_each(chip, [shader])
+    [outcome] = compile_each(chip, [shader], disassemble)
     if isinstance(outcome, Error):
         raise outcome
     return outcome
 
 
-def compile_each(name: str, shaders: Iterable[object]) -> Iterator[Report | Error]:
+def compile_each(
+    name: str, shaders: Iterable[object], disassemble: bool = False
+) -> Iterator[Report | Error]:
     """For each shader its report, or why it has none. One process compiles all that are new."""
     require_choice("chip", name, CHIPS)
     shaders = list(shaders)
@@ -48,7 +51,7 @@ def compile_each(name: str, shaders: Iterable[object]) -> Iterator[Report | Erro
                 f"shader is {shader!r:.80}; give a Kernel, or one of a profile's dispatches"
             )
     chip, toolchain = CHIPS[name], find_toolchain()
-    fingerprint = toolchain.fingerprint()
+    fingerprint = f"{toolchain.fingerprint()}{disassemble}"
     compiler = None
     with contextlib.ExitStack() as processes:
         for shader in shaders:
@@ -61,7 +64,9 @@ def compile_each(name: str, shaders: Iterable[object]) -> Iterator[Report | Erro
             entry = f"reports/{digest}.json"
             outcome: Report | Error | None = _interpret(chip, source, load_json(entry))
             if outcome is None:
-                compiler = compiler or processes.enter_context(Compiler(toolchain, chip))
+                compiler = compiler or processes.enter_context(
+                    Compiler(toolchain, chip, disassemble)
+                )
                 try:
                     reply = compiler.compile(source.text)
                 except DeviceError as error:
@@ -82,7 +87,7 @@ def _interpret(chip: Chip, source: Source, reply: Any) -> Report | CompileError 
         if reply["accepted"] is False:
             return source.explain(reply["log"])
         log = "\n".join([reply["log"], *reply["messages"]]).strip()
-        return read_report(chip, log, reply["group"])
+        return read_report(chip, log, reply["group"], reply["printed"])
     except (KeyError, TypeError, ValueError):
         return None
 

@@ -67,7 +67,9 @@ def _with_common(names: str) -> frozenset[str]:
     return frozenset(f"GL_{name}" for name in f"{_COMMON} {names}".split())
 
 
-V3D = _with_common(_V3D)
+V3D_4 = _with_common(_V3D)
+V3D_7 = _with_common(f"{_V3D} EXT_depth_clamp")
 BIFROST = _with_common(f"{_PANFROST} EXT_base_instance")
 VALHALL = _with_common(f"{_PANFROST} EXT_texture_compression_astc_decode_mode")
-ADRENO = _with_common(_FREEDRENO)
+ADRENO_6 = _with_common(_FREEDRENO)
+ADRENO_7 = _with_common(f"{_FREEDRENO} NV_sample_locations")

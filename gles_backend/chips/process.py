@@ -12,6 +12,7 @@ import threading
 from typing import Any
 
 from ..errors import ArgumentError, DeviceError
+from . import listing
 from .table import Chip
 from .toolchain import Toolchain
 
@@ -23,10 +24,12 @@ _SHOWN_OUTPUT = 1000
 class Compiler:
     """Use it in a `with` block. `driver` holds its renderer, version, extensions and limits."""
 
-    def __init__(self, toolchain: Toolchain, chip: Chip) -> None:
+    def __init__(self, toolchain: Toolchain, chip: Chip, disassemble: bool = False) -> None:
         self._chip, self._seconds = chip, _timeout()
         command, environment = toolchain.command(), toolchain.environment(chip)
-        self._output = tempfile.TemporaryFile()  # noqa: SIM115
+        if disassemble:
+            environment |= listing.VARIABLES[chip.driver]
+        self._output = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
         pipe = subprocess.PIPE
         try:
             self._process = subprocess.Popen(
@@ -37,19 +40,25 @@ class Compiler:
             raise DeviceError(f"the compiler of {chip.name} cannot be started: {error}") from None
         try:
             self.driver = self._exchange(b"", "while starting")
-            # A later Mesa may add to the name. Another driver would give figures for another GPU.
-            if chip.renderer.split()[0] not in self.driver["renderer"]:
+            # A shim that does not know the chip falls back to another, and says nothing.
+            if not chip.is_named_by(self.driver["renderer"]):
                 raise DeviceError(
                     f"the Mesa in {toolchain.prefix} opened {self.driver['renderer']}, "
-                    f"and not the {chip.driver} driver of {chip.name}"
+                    f"and not the {chip.driver} driver of {chip.name}, which is {chip.renderer}"
                 )
         except BaseException:
             self.close()
             raise
 
     def compile(self, source: str) -> dict[str, Any]:
-        """The reply of gl/contexts/offline.py. After a `DeviceError` the process is gone."""
-        return self._exchange(f"{json.dumps(source)}\n".encode(), "on this shader")
+        """The reply of gl/contexts/offline.py, and what the driver has `printed` meanwhile.
+
+        After a `DeviceError` the process is gone.
+        """
+        start = self._output.seek(0, os.SEEK_END)
+        reply = self._exchange(f"{json.dumps(source)}\n".encode(), "on this shader")
+        self._output.seek(start)
+        return reply | {"printed": self._output.read().decode(errors="replace")}
 
     def close(self) -> None:
         with self._process, self._output:

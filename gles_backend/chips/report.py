@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
+from .listing import read_disassembly
 from .table import Chip
 
 # Mesa's line for shader-db, as in "compute shader: 90 inst, 0.25 fma, 3:28 spills:fills".
@@ -20,18 +21,19 @@ _UNITS = {
     "ls": "load/store",
     "t": "texture",
 }
-# A core of the Adreno 630 holds 16 waves of up to 128 invocations, and 96 vec4s for each of 64.
+# A core of either Adreno holds 16 waves of up to 128 invocations, and 96 vec4s for each of 64.
 _ADRENO_INVOCATIONS, _ADRENO_VEC4S = 16 * 128, 96
 
 
 @dataclass(frozen=True)
 class Report:
-    """Static counts over the whole shader: the body of a loop counts once.
+    """Static counts over the whole shader: the body of each of its `loops` counts once.
 
     `registers` are 32 bits wide, for one invocation. `spills` and `fills` count the stores and
     loads of values that found no register. `occupancy` is the share of a core's threads that can
     be resident. `bound` names the unit with the most cycles. What the compiler does not tell is
     None. `statistics` holds every figure under the compiler's own name, and `log` its text.
+    `disassembly` is empty unless it was asked for.
     """
 
     chip: str
@@ -43,10 +45,13 @@ class Report:
     bound: str | None
     statistics: dict[str, float]
     log: str
+    loops: int = 0
+    disassembly: str = ""
 
     def __str__(self) -> str:
         parts = [
             f"{self.instructions} instructions",
+            *([f"{self.loops} loop{'s' * (self.loops > 1)} counted once"] if self.loops else []),
             *([] if self.registers is None else [f"{self.registers} registers"]),
             f"{self.occupancy:.0%} occupancy",
             f"{self.spills} spills",
@@ -55,10 +60,10 @@ class Report:
         return f"{self.chip}: {', '.join(parts)}"
 
 
-def read_report(chip: Chip, log: str, group: int) -> Report | None:
+def read_report(chip: Chip, log: str, group: int, printed: str = "") -> Report | None:
     """The report in the log of an accepted shader, if the compiler got as far as machine code.
 
-    `group` is the number of invocations in a work group.
+    `group` is the number of invocations in a work group, and `printed` the driver's output.
     """
     lines = _STATISTICS.findall(log)
     if not lines:
@@ -80,8 +85,10 @@ def read_report(chip: Chip, log: str, group: int) -> Report | None:
         occupancy = told["waves"] * _adreno_wave_size(told, group) / _ADRENO_INVOCATIONS
         spilled = ("stp", "ldp")
     spills, fills = (int(told[name]) for name in spilled)
+    count, loops = int(told["inst"]), int(told["loops"])
+    code = read_disassembly(chip, printed, count)
     return Report(
-        chip.name, int(told["inst"]), registers, occupancy, spills, fills, bound, told, log
+        chip.name, count, registers, occupancy, spills, fills, bound, told, log, loops, code
     )
 
 

@@ -7,11 +7,15 @@ from dataclasses import dataclass, replace
 
 from ..errors import CompileError
 from ..gl.limits import Limits
-from .extensions import ADRENO, BIFROST, V3D, VALHALL
+from .extensions import ADRENO_6, ADRENO_7, BIFROST, V3D_4, V3D_7, VALHALL
+from .rates import RASPBERRY_PI_4, RASPBERRY_PI_5, RK3566, RK3588, Rates
 
 _EXTENSION_NAME = re.compile(r"\bGL_\w+")
 _VERSION = re.compile(r"^[ \t]*#[ \t]*version[ \t]+(\d+)", re.M)
 _ABSENT = "_absent"
+# The part of a renderer's name that tells the model. Later versions of Mesa add to it, as in
+# "Mali-G610 MC4", or spell it another way, as in "Adreno (TM) 750".
+_MODEL = re.compile(r"\b(?:V3D |Mali-|FD|Adreno\D*)(\w+(?:\.\d+)?)")
 
 
 @dataclass(frozen=True)
@@ -25,10 +29,14 @@ class Chip:
     glsl_version: int
     limits: Limits
     extensions: frozenset[str]
+    rates: Rates | None = None
 
     @property
     def reports_resets(self) -> bool:
         return self.driver == "freedreno"
+
+    def is_named_by(self, renderer: str) -> bool:
+        return _MODEL.findall(renderer)[:1] == _MODEL.findall(self.renderer)
 
     def restrict(self, source: str, hidden: frozenset[str]) -> str:
         """The shader as a more capable driver must see it to judge it as this chip does.
@@ -67,6 +75,7 @@ _V3D = replace(
     image_size_3d=4096,
     buffers_and_images=148,
 )
+_V3D_7 = replace(_V3D, buffers_and_images=152)
 _MALI = replace(
     _MESA, storage_blocks=8, storage_bindings=8, uniform_alignment=16, buffer_texels=1 << 16
 )
@@ -86,9 +95,11 @@ _ADRENO = replace(
 CHIPS = {
     chip.name: chip
     for chip in [
-        Chip("raspberry-pi-4", "V3D 4.2.14.0", "v3d", "", 310, _V3D, V3D),
-        Chip("mali-g52", "Mali-G52 (Panfrost)", "panfrost", "7212", 310, _MALI, BIFROST),
-        Chip("mali-g610", "Mali-G610 (Panfrost)", "panfrost", "a867", 310, _MALI, VALHALL),
-        Chip("adreno-630", "FD630", "freedreno", "630", 320, _ADRENO, ADRENO),
+        Chip("raspberry-pi-4", "V3D 4.2.14.0", "v3d", "42", 310, _V3D, V3D_4, RASPBERRY_PI_4),
+        Chip("raspberry-pi-5", "V3D 7.1.7.0", "v3d", "71", 310, _V3D_7, V3D_7, RASPBERRY_PI_5),
+        Chip("mali-g52", "Mali-G52 (Panfrost)", "panfrost", "7212", 310, _MALI, BIFROST, RK3566),
+        Chip("mali-g610", "Mali-G610 (Panfrost)", "panfrost", "a867", 310, _MALI, VALHALL, RK3588),
+        Chip("adreno-630", "FD630", "freedreno", "630", 320, _ADRENO, ADRENO_6),
+        Chip("adreno-750", "FD750", "freedreno", "750", 320, _ADRENO, ADRENO_7),
     ]
 }

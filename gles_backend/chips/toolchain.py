@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import platform
+import struct
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..cache import cache_folder
+from ..cache import cache_folder, store_bytes
 from ..errors import DeviceError
 from .table import Chip
 
@@ -21,6 +23,9 @@ _BOOTSTRAP = (
 )
 # These would make Mesa load another driver than the chip's, or change what that one reports.
 _FOREIGN_VARIABLES = ("MESA_", "GALLIUM_", "LIBGL_", "EGL_", "__EGL_", "GLES_BACKEND_", "DRI_")
+# The identity registers of the Pi 4, which are all that Mesa 25.0's shim offers, and of the Pi 5.
+_V3D_42 = struct.pack("<7I", 0x45, 0xE1124, 0x100, 0xE00, 0x04443356, 0x81001422, 0x40078121)
+_V3D_71 = struct.pack("<7I", 0x45, 0x81117, 0x1900, 0x700, 0x07443356, 0x81001441, 0xC0078101)
 
 
 @dataclass(frozen=True)
@@ -40,17 +45,27 @@ class Toolchain:
         return [*self.python, "-I", "-S", "-c", _BOOTSTRAP, str(Path(__file__).parents[1])]
 
     def shim(self, chip: Chip) -> Path:
-        return self.libraries / f"lib{chip.driver}_noop_drm_shim.so"
+        """Mesa's own, or for a Pi 5 that this cannot present, a copy with other registers."""
+        path = self.libraries / f"lib{chip.driver}_noop_drm_shim.so"
+        if not path.exists():
+            raise DeviceError(f"{path} is missing; build Mesa with -Dgallium-drivers={chip.driver}")
+        if chip.gpu_id != "71" or b"V3D_GPU_ID" in (code := path.read_bytes()):
+            return path
+        code = code.replace(_V3D_42, _V3D_71)
+        name = f"shims/v3d-71-{hashlib.sha256(code).hexdigest()[:16]}.so"
+        store_bytes(name, code)
+        if not (copy := cache_folder() / name).exists():
+            raise DeviceError(
+                f"{chip.name} needs to write {copy}; XDG_CACHE_HOME moves that folder"
+            )
+        return copy
 
     def environment(self, chip: Chip) -> dict[str, str]:
-        if not self.shim(chip).exists():
-            raise DeviceError(
-                f"{self.shim(chip)} is missing; build Mesa with -Dgallium-drivers={chip.driver}"
-            )
+        shim = self.shim(chip)
         kept = {k: v for k, v in os.environ.items() if not k.startswith(_FOREIGN_VARIABLES)}
-        folders = str(self.libraries), os.environ.get("LD_LIBRARY_PATH")
+        folders = str(self.libraries), str(shim.parent), os.environ.get("LD_LIBRARY_PATH")
         selection = {
-            "v3d": {"V3D_DEBUG": "precompile"},
+            "v3d": {"V3D_GPU_ID": chip.gpu_id, "V3D_DEBUG": "precompile"},
             "panfrost": {"PAN_GPU_ID": chip.gpu_id},
             "freedreno": {"FD_GPU_ID": chip.gpu_id, "FD_MESA_DEBUG": "shaderdb"},
         }
@@ -58,7 +73,7 @@ class Toolchain:
             **kept,
             **selection[chip.driver],
             "LD_LIBRARY_PATH": os.pathsep.join(filter(None, folders)),
-            "LD_PRELOAD": self.shim(chip).name,  # a path could not hold a space
+            "LD_PRELOAD": shim.name,  # a path could not hold a space
             "__EGL_VENDOR_LIBRARY_DIRS": str(self.vendors),
             "GALLIUM_THREAD": "0",
             "MESA_SHADER_CACHE_DISABLE": "true",  # a cached shader reports no statistics

@@ -6,7 +6,7 @@ import argparse
 import dataclasses
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import gles_backend as gb
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ..runtime.profile import TimedDispatch
 
 _PLACE = re.compile(r"^(\S.*?:\d+): (?:(?:preprocessor )?error:? )?", re.M)
+_LOOP_NOTE = "* Each loop counts once, however often it runs, so this is no measure of time."
 
 
 class Outcome(NamedTuple):
@@ -40,14 +41,16 @@ def chosen_chips(options: argparse.Namespace) -> list[str]:
     return gb.chips() if "all" in options.chip else list(dict.fromkeys(options.chip))
 
 
-def compile_all(shaders: dict[str, dict[str, object]]) -> list[Outcome]:
+def compile_all(
+    shaders: Mapping[str, Mapping[str, object]], disassemble: bool = False
+) -> list[Outcome]:
     """Takes each chip's shaders by name. The chips' compilers run side by side."""
     from multiprocessing.pool import ThreadPool  # which, at Ctrl-C, waits for no thread
 
     from ..chips.compiling import compile_each
 
     def for_chip(chip: str) -> list[Outcome]:
-        results = compile_each(chip, shaders[chip].values())
+        results = compile_each(chip, shaders[chip].values(), disassemble)
         return [Outcome(chip, *pair) for pair in zip(shaders[chip], results, strict=True)]
 
     with ThreadPool(len(shaders)) as pool:
@@ -79,7 +82,7 @@ def _variants(dispatches: Sequence[TimedDispatch]) -> dict[str, object]:
 
 
 def format_outcomes(outcomes: Sequence[Outcome]) -> str:
-    figures = ["instructions", "registers", "occupancy", "spills", "bound by"]
+    figures = ["instructions", "loops", "registers", "occupancy", "spills", "bound by"]
     rows = [["chip", "shader", "accepted", *figures]]
     for chip, shader, result in outcomes:
         if isinstance(result, gb.Error):
@@ -87,10 +90,15 @@ def format_outcomes(outcomes: Sequence[Outcome]) -> str:
             cells: list[object] = [verdict, *[None] * len(figures)]
         else:
             occupancy = f"{result.occupancy:.0%}"
-            cells = ["yes", result.instructions, result.registers, occupancy, result.spills]
-            cells.append(result.bound)
+            cells = ["yes", f"{result.instructions}{'*' * bool(result.loops)}", result.loops]
+            cells += [result.registers, occupancy, result.spills, result.bound]
         rows.append([chip, shader, *("-" if cell is None else str(cell) for cell in cells)])
-    return format_table(rows, "")
+    reports = [(c, s, result) for c, s, result in outcomes if not isinstance(result, gb.Error)]
+    parts = [format_table(rows, "")]
+    if any(report.loops for _, _, report in reports):
+        parts.append(_LOOP_NOTE)
+    parts += [f"== {c}: {s}\n{r.disassembly}" for c, s, r in reports if r.disassembly]
+    return "\n\n".join(parts)
 
 
 def as_json(outcome: Outcome) -> dict[str, Any]:

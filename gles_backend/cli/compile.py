@@ -28,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     console.add_compile_options(parser)
     parser.add_argument("--local-size", metavar="X,Y,Z", help="invocations in a work group")
     chip_reports.add_chip_option(parser, "use this chip's own compiler")
+    parser.add_argument("--disassemble", action="store_true", help="print the chip's machine code")
     parser.add_argument("--json", action="store_true", help="print a list of objects, not a table")
     parser.add_argument(
         "-o",
@@ -44,6 +45,8 @@ def run(options: argparse.Namespace) -> int:
             f"-o is {options.output}, but compile writes GLSL text; name it as in shader.comp. "
             "glslangValidator -G makes SPIR-V of that"
         )
+    if options.disassemble and not options.chip:
+        raise gb.ArgumentError("--disassemble needs --chip, as in --chip mali-g610")
     try:
         kernel = _load(options)
         if options.output is not None and options.api != "gl":
@@ -97,8 +100,8 @@ def _export(kernel: gb.Kernel, options: argparse.Namespace) -> None:
 
 
 def _for_chips(kernel: gb.Kernel, options: argparse.Namespace) -> int:
-    chips = chip_reports.chosen_chips(options)
-    outcomes = chip_reports.compile_all({chip: {options.shader: kernel} for chip in chips})
+    shaders = {chip: {options.shader: kernel} for chip in chip_reports.chosen_chips(options)}
+    outcomes = chip_reports.compile_all(shaders, options.disassemble)
     if options.json:
         print(json.dumps(list(map(chip_reports.as_json, outcomes)), indent=2))
     else:

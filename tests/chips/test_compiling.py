@@ -58,6 +58,32 @@ def test_more_values_than_registers(chip):
     assert heavy.spills > 0 or (chip.startswith("adreno") and heavy.registers >= 80)
 
 
+@pytest.mark.parametrize("gpu_id", ["42", "a867"])
+def test_a_shim_that_presents_another_chip_is_refused(gpu_id):
+    chip = CHIPS["raspberry-pi-5" if gpu_id == "42" else "mali-g52"]
+    with pytest.raises(gb.DeviceError, match=f"and not the .* of {chip.name}"):
+        Compiler(find_toolchain(), dataclasses.replace(chip, gpu_id=gpu_id))
+
+
+@pytest.mark.parametrize(
+    ("chip", "multiply"),
+    [
+        ("raspberry-pi-5", "fmul"),
+        ("mali-g52", "FMA.f32"),
+        ("mali-g610", "FMA.f32"),
+        ("adreno-750", "mul.f"),
+    ],
+)
+def test_loops_and_the_disassembly(chip, multiply):
+    source = "buffer B { float x[]; }; void main() { x[0] = x[1] * x[2]; }"
+    straight = gb.Kernel.from_source(source, local_size=1)
+    reports = list(compiling.compile_each(chip, [hungry(8), straight], disassemble=True))
+    looped = 2 if chip.startswith("adreno") else 8  # which repeats an instruction four times
+    assert [(r.loops, r.disassembly.count(multiply)) for r in reports] == [(1, looped), (0, 1)]
+    assert not any(word in reports[0].disassembly for word in ("MESA", "block0", "impl"))
+    assert "1 loop counted once" in str(reports[0])
+
+
 def test_an_error_is_at_the_users_line(tmp_path):
     (tmp_path / "size.h").write_text("// too many for Mali\nlayout(local_size_x = 512) in;\n")
     (tmp_path / "big.cs").write_text('#include "helpers_cs.h"\n#include "size.h"\nvoid main() {}')

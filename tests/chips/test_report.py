@@ -49,5 +49,30 @@ def test_a_log_without_figures():
     ],
 )
 def test_adreno_counts_resident_invocations(group, full, waves, resident):
-    log = f"CL shader: 143 inst, 0 half, {full} full, 0 stp, 0 ldp, {waves} waves"
+    log = f"CL shader: 143 inst, 0 half, {full} full, 0 stp, 0 ldp, {waves} waves, 0 loops"
     assert read_report(CHIPS["adreno-630"], log, group).occupancy == resident / 2048
+
+
+@pytest.mark.parametrize(
+    ("renderer", "chip"),
+    [
+        *((chip.renderer, chip.name) for chip in CHIPS.values()),
+        ("V3D 7.1.10.2", "raspberry-pi-5"),
+        ("Mali-G610 MC4 (Panfrost)", "mali-g610"),
+        ("Adreno (TM) 750", "adreno-750"),
+        ("Mali-G520", None),
+        ("FD740", None),
+        ("llvmpipe (LLVM 15.0.6, 256 bits)", None),
+    ],
+)
+def test_a_renderer_names_one_chip(renderer, chip):
+    assert [c.name for c in CHIPS.values() if c.is_named_by(renderer)] == ([chip] if chip else [])
+
+
+def test_the_pis_disassembly_is_of_the_strategy_that_was_kept():
+    printed = "".join(
+        f"MESA_SHADER_COMPUTE prog 0/1 QPU:\n{''.join([line] * count)}\n"
+        for line, count in [("0x01 kept\n", 116), ("0x02 tried\n", 120)]
+    )
+    report = read_report(CHIPS["raspberry-pi-4"], LOGS["raspberry-pi-4"], 64, printed)
+    assert report.disassembly.splitlines() == ["0x01 kept"] * 116

@@ -26,6 +26,7 @@ def test_for_this_device(cli):
     assert json.loads(cli("compile wide.cs -D N=64 --json").out)[0]["accepted"] is True
     assert cli("compile wide.cs -I nowhere").refused("no such folder")
     assert cli("compile wide.cs --chip mali").refused("mali-g610")
+    assert cli("compile wide.cs --disassemble").refused("needs --chip")
     assert cli("compile wide.cs --chip all --limits minimum").refused("leave out --limits")
 
 
@@ -49,6 +50,16 @@ def test_for_all_chips(cli):
     mali, adreno = json.loads(out)
     assert (status, mali["accepted"], mali["line"], adreno["spills"]) == (2, False, 2, 0)
     assert err.startswith("wide.cs:2: error: ") and err.endswith("on mali-g52\n")
+
+
+@pytest.mark.chips
+def test_loops_are_marked_and_the_disassembly_follows(cli):
+    loop = "buffer B { float x[]; }; void main() { while (x[0] < 9.0) x[0] *= x[1]; }"
+    Path("loop.cs").write_text(loop)
+    table, note, code = cli("compile loop.cs --chip raspberry-pi-5 --disassemble").out.split("\n\n")
+    count, loops = table.splitlines()[1].split()[3:5]
+    assert (count, loops) == (f"{code.count(chr(10)) - 1}*", "1") and note.startswith("* Each loop")
+    assert "*" not in cli("compile first.cs --chip raspberry-pi-5").out
 
 
 @pytest.mark.chips
