@@ -8,7 +8,6 @@ import importlib as _importlib
 import types as _types
 import typing as _typing
 
-from . import moved as moved
 from . import ops as ops
 from . import packing as packing
 from .chips import chips as chips

@@ -1,4 +1,4 @@
-"""The stored forms of tensors and kernels.
+"""The stored forms of tensors and kernels, and a loader for objects whose module has moved.
 
 Pickles name `restore_tensor` and `restore_kernel` here, so these never move or change their
 arguments. A stored form holds only built-in types, and a new one gets a new version.
@@ -6,9 +6,12 @@ arguments. A stored form holds only built-in types, and a new one gets a new ver
 
 from __future__ import annotations
 
-from typing import Any, cast
+import pickle
+from typing import IO, Any, cast
 
 import numpy as np
+
+import gles_backend as gb
 
 from .errors import ArgumentError
 from .gl.device import default_device
@@ -24,8 +27,37 @@ from .tensor.structs import as_structs, fields_of
 from .tensor.tensor import Tensor
 from .tensor.transfer import upload
 
+__all__ = ["load"]
+
 VERSION = 2
 _PLAIN, _STRUCTS = 1, 2  # whatever format 1 can hold stays in it, for older readers
+
+
+class _Unpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        try:
+            return super().find_class(module, name)
+        except (ModuleNotFoundError, AttributeError):
+            if module.partition(".")[0] == gb.__name__:
+                # gb.nn comes first: the first release's `pad` is gb.nn.pad, and gb.pad is newer.
+                if name in gb.nn.__all__:
+                    return getattr(gb.nn, name)
+                if name in dir(gb):
+                    return getattr(gb, name)
+            raise
+
+
+def load(file: IO[bytes]) -> Any:
+    """`pickle.load`, which also finds a name of `gb` or `gb.nn` whose module has moved.
+
+    Tensors, kernels, Quants and Activations do not need it. Like any pickle, the file can run code,
+    so open only one that you trust.
+
+    >>> import io
+    >>> gb.pickling.load(io.BytesIO(b"cgles_backend.ops.functions\\nadd\\n.")) is gb.add
+    True
+    """
+    return _Unpickler(file).load()
 
 
 def reduce_tensor(tensor: Tensor) -> tuple[Any, ...]:

@@ -72,7 +72,8 @@ def test_the_reference_is_current():
     assert PAGE.read_text("utf-8") == page(), "run tools/api_reference.py"
 
 
-@pytest.mark.parametrize("name", MODULES)
+# The other functions of gb.pickling are only for pickle to call.
+@pytest.mark.parametrize("name", [name for name in MODULES if name != "gb.pickling"])
 def test_all_lists_what_is_there(name):
     module = MODULES[name]
     home = (

@@ -2,8 +2,10 @@
 
 import doctest
 import importlib
+import os
 import re
 import shlex
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -19,9 +21,10 @@ MODULES = [
     for path in sorted(ROOT.glob("gles_backend/**/*.py"))
     if ">>> " in path.read_text()
 ]
+MANUAL = Path(os.environ.get("MANUAL_FOLDER", ROOT))  # tools/check_release.py gives an older one
 PAGES = [
     pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.name == "playground.md"))
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    for page in [MANUAL / "README.md", *sorted(MANUAL.glob("docs/*.md"))]
     if "```python" in page.read_text()
 ]
 

@@ -1,4 +1,5 @@
 import functools
+import io
 import pickle
 
 import numpy as np
@@ -50,14 +51,47 @@ def test_format_1_still_opens():
     assert x.tolist() == [3.5, 4.0]
 
 
+def test_format_2_still_opens():
+    stored = pickle.loads((ROOT / "tests/data/format-2.pickle").read_bytes())
+    structs = stored["structs"].numpy()
+    assert_same(structs["at"], np.float32([[1, 2, 3], [4, 5, 6]]))
+    assert_same(structs["id"], np.uint32([7, 2**32 - 1]))
+    assert structs["light"].tolist() == [[(0.5, 1), (1.5, 0)], [(2.5, 0), (3.5, -1)]]
+    assert_same(stored["flags"], np.array([True, False]))
+    assert_same(stored["padded"], np.int8([[-1, 2]]))
+    assert (stored["padded"].padded.shape, stored["padded"].quant) == ((3, 4), gb.Quant(0.5, -3))
+    assert (stored["quant"], stored["activation"]) == (gb.Quant(0.25, 1), gb.Activation("elu", 2))
+    texture = stored["texture"]
+    assert (texture.filter, texture.wrap, texture.mipmaps) == ("nearest", "repeat", True)
+    assert_same(texture.data, np.float16([[2, 4]]))
+    x = np.float32([1, 2])
+    stored["kernel"].run(x=x, bias=3)
+    assert x.tolist() == [3.5, 4.0]
+
+
 def test_a_newer_format_is_refused():
     restore, (version, state) = gb.zeros(1).__reduce__()
     with pytest.raises(gb.ArgumentError, match="upgrade"):
         restore(version + 1, state)
 
 
-def test_the_first_release_s_other_objects_still_open():
-    stored = pickle.loads((ROOT / "tests/data/format-1-objects.pickle").read_bytes())
+@pytest.mark.parametrize(
+    ("module", "name", "error"),
+    [
+        ("gles_backend.ops.functions", "no_such_function", ModuleNotFoundError),
+        ("gles_backend.errors", "NoSuchError", AttributeError),
+        ("gles_backend_of_another_project", "add", ModuleNotFoundError),
+        ("math", "add", AttributeError),
+    ],
+)
+def test_load_finds_only_our_own_public_names(module, name, error):
+    with pytest.raises(error):
+        gb.pickling.load(io.BytesIO(f"c{module}\n{name}\n.".encode()))
+
+
+def test_objects_whose_modules_have_moved_still_open():
+    with open(ROOT / "tests/data/format-1-objects.pickle", "rb") as file:
+        stored = gb.pickling.load(file)
     for name, value in stored["names"].items():
         assert value is functools.reduce(getattr, name.split(".")[1:], gb), name
     np.testing.assert_allclose(stored["partial"]([3.0, 4.0]), [0.6, 0.8], 1e-5)

@@ -15,6 +15,7 @@ MODULES: dict[str, ModuleType] = {
     "gb.nn": gb.nn,
     "gb.onnx": gb.onnx,
     "gb.packing": gb.packing,
+    "gb.pickling": gb.pickling,
     "gb.random": gb.random,
     "gb.tflite": gb.tflite,
 }
