@@ -26,6 +26,7 @@ class Cache(dict[Hashable, Value]):
         self._dropped: list[Hashable] = []
         self._lock = threading.Lock()
         self._offered: set[int] = set()  # the hashes of recent keys
+        self._aside: dict[Hashable, tuple[Value, int]] = {}
         self.nbytes = 0
 
     def put(self, key: Hashable, value: Value, nbytes: int | None = None) -> Value:
@@ -33,8 +34,7 @@ class Cache(dict[Hashable, Value]):
         size = getattr(value, "nbytes", 0) if nbytes is None else nbytes
         size = min(size, self._most_bytes // 2)
         with self._lock:
-            while self._dropped:
-                self._remove(self._dropped.pop())
+            self._remove_dropped()
             self._remove(key)
             chances = len(self._sizes)
             while self._sizes and (
@@ -60,13 +60,37 @@ class Cache(dict[Hashable, Value]):
 
     def drop(self, is_unwanted: Callable[[Any], bool]) -> None:
         """Remove entries by their keys. A finalizer may call this in the middle of a `put`."""
-        self._dropped += filter(is_unwanted, list(self))
+        self._dropped += filter(is_unwanted, [*self, *self._aside])
         if self._lock.acquire(blocking=False):
             try:
-                while self._dropped:
-                    self._remove(self._dropped.pop())
+                self._remove_dropped()
             finally:
                 self._lock.release()
+
+    def set_aside(self, keeps: bool) -> None:
+        """Become empty. If it `keeps` the entries, `restore` brings them back."""
+        with self._lock:
+            if keeps:
+                self._aside = {k: (self[k], size) for k, size in self._sizes.items() if k in self}
+            super().clear()
+            self._sizes, self.nbytes = {}, 0
+
+    def restore(self) -> None:
+        """Put what was set aside in the place of the present entries."""
+        self.set_aside(keeps=False)
+        with self._lock:
+            for key, (value, size) in self._aside.items():
+                self[key], self._sizes[key] = value, size
+            self._aside, self.nbytes = {}, sum(self._sizes.values())
+
+    def clear(self) -> None:
+        self._aside = {}
+        super().clear()
+
+    def _remove_dropped(self) -> None:
+        while self._dropped:
+            self._remove(key := self._dropped.pop())
+            self._aside.pop(key, None)
 
     def _remove(self, key: Hashable) -> None:
         self.pop(key, None)

@@ -12,6 +12,7 @@ import gles_backend as gb
 PAGE = Path(__file__).resolve().parents[1] / "docs/api.md"
 MODULES: dict[str, ModuleType] = {
     "gb": gb,
+    "gb.debug": gb.debug,
     "gb.nn": gb.nn,
     "gb.onnx": gb.onnx,
     "gb.packing": gb.packing,

@@ -123,7 +123,8 @@ def no_room(device: Device, shader: Shader) -> LimitError:
     most = driver_of(device).context.limits.storage_blocks
     return LimitError(
         f"{shader.source.name} needs {most + 1} buffers, but the driver's limit storage_blocks is "
-        f"{most}: checked mode, printf and the test for loops cut short share one of their own"
+        f"{most}: checked mode, gb.debug, printf and the test for loops cut short share one of "
+        "their own"
     )
 
 

@@ -1,16 +1,18 @@
-"""The program for a launch that reports back: with checks, printf or the loop test."""
+"""The program for a launch that reports back: with checks, tools, printf or the loop test."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from ..errors import CompileError
 from ..gl.device import Device
 from ..gl.programs.program import LinkedProgram
 from ..glsl.accesses import find_accesses
 from ..glsl.shader import compile_source
-from ..glsl.source import HOST, Source
+from ..glsl.source import HOST, Line, Source
 from ..glsl.syntax import nodes as n
 from ..glsl.syntax.printer import print_unit
 from .analysis import Analysis, edited, with_rebasing
@@ -29,14 +31,18 @@ from .passes.textures import Textures
 from .poison import POISON
 from .printing import Prints
 from .sites import BufferCheck, Place, Site, TextureGuard
+from .tools import Tool
 from .wrapper import Wrapper, reporting
+
+_IN_FULL = "#define GB_IN_FULL 1"
 
 
 @dataclass(frozen=True)
 class Variant:
     """All that a launch decides about the text. `spare_bits` are what a tag has for its place.
 
-    `poisoned` names the variables whose reads are compared with the marker of poison.py.
+    `poisoned` names the variables whose reads are compared with the marker of poison.py. If it
+    `samples`, its dispatches may be cut up, and it is compiled twice: in full, and not.
     """
 
     binding: int
@@ -46,6 +52,8 @@ class Variant:
     textures: tuple[TextureGuard, ...] = ()
     poisoned: frozenset[str] = frozenset()
     spare_bits: int = MAX_PLACE_BITS
+    tools: tuple[Tool, ...] = ()
+    samples: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,13 +74,24 @@ class Instrumented:
     uncertain: frozenset[str] = frozenset()
     scattered: frozenset[str] = frozenset()
     blind_spots: tuple[str, ...] = ()
+    tools: Mapping[Tool, Any] = field(default_factory=dict)
+    light: LinkedProgram | None = None
 
 
 def instrument(
     device: Device, plain: Analysis, variant: Variant
 ) -> tuple[LinkedProgram, Instrumented]:
     source, built = instrumented_source(device, plain, variant)
-    return compile_source(device, with_rebasing(plain.shader, source), plain.shader.is_users), built
+    source = with_rebasing(
+        replace(plain.shader, rebased=True) if variant.samples else plain.shader, source
+    )
+    program = compile_source(device, source, plain.shader.is_users)
+    if variant.samples:
+        lines = (Line("#define GB_IN_FULL 0") if x.code == _IN_FULL else x for x in source.lines)
+        light = compile_source(device, Source(source.name, tuple(lines)), plain.shader.is_users)
+        if light.units.items() <= program.units.items():
+            built = replace(built, light=light)
+    return program, built
 
 
 def instrumented_source(
@@ -80,7 +99,9 @@ def instrumented_source(
 ) -> tuple[Source, Instrumented]:
     wrapper = reporting(variant.binding)
     unit, prints = edited(device, plain.shader, plain.scan, wrapper, bool(variant.check))
-    built = Instrumented(prints)
+    wrapper.declarations += [_IN_FULL] if variant.tools else []
+    wrapper.declarations += (f"uniform highp uint gb_{tool.name}_start;" for tool in variant.tools)
+    built = Instrumented(prints, tools={t: t.rewrite(unit, plain, wrapper) for t in variant.tools})
     if variant.check:
         built = _add_checks(unit, plain, variant, wrapper, built)
     if variant.tests_loops:
@@ -97,6 +118,12 @@ def blind_spots(device: Device, plain: Analysis) -> tuple[str, ...]:
     return instrumented_source(device, plain, Variant(0, False, True, (), textures))[1].blind_spots
 
 
+def require_parsed(unit: n.Unit, advice: str) -> None:
+    if unit.unparsed:
+        stop = unit.unparsed[0].error
+        raise CompileError(f"{stop}\n{advice}", stop.file, stop.line)
+
+
 def has_precisions(unit: n.Unit) -> bool:
     """They mean nothing in a file that was written for the desktop."""
     version = unit.source.lines[0]
@@ -106,10 +133,9 @@ def has_precisions(unit: n.Unit) -> bool:
 def _add_checks(
     unit: n.Unit, plain: Analysis, variant: Variant, wrapper: Wrapper, built: Instrumented
 ) -> Instrumented:
-    if unit.unparsed:
-        stop = unit.unparsed[0].error
-        advice = "Checked mode cannot read this, though the driver can; it runs with check=False"
-        raise CompileError(f"{stop}\n{advice}", stop.file, stop.line)
+    require_parsed(
+        unit, "Checked mode cannot read this, though the driver can; it runs with check=False"
+    )
     move_initialisers(unit)
     checks, local_size = Checks(unit), plain.program.reflection.local_size
     simplify_swizzles(checks)

@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..errors import Finding
+from ..gl.programs.program import LinkedProgram
 from ..gl.textures.texture import GLTexture
 from ..glsl.shader import Triple
 from ..glsl.source import Line
@@ -16,6 +17,7 @@ from ..tensor.layout import Layout
 if TYPE_CHECKING:
     from .printing import Prints
     from .sites import Place, Site
+    from .tools import ArgumentView, Tool
 
 HEADER_WORDS = 2
 RING = 64
@@ -76,6 +78,10 @@ class ReportLayout:
     have barriers and several invocations. `portability_warnings` are findings about its text.
     `copies` gives the texture of each image whose tensor also fills another. `role` is from
     poison.py, and `read_textures` are those from which it takes texels.
+
+    `tools` holds what each has noted of the shader, and `light` is the program without the code
+    that they run only in some groups. If it `is_quiet`, only they report. `firsts` holds the first
+    group of each dispatch. An indirect launch has the `extent` of one group.
     """
 
     name: str
@@ -99,7 +105,13 @@ class ReportLayout:
     prints: Prints
     prints_start: int
     words: int
+    tools: Mapping[Tool, Any]
+    light: LinkedProgram | None
+    is_quiet: bool
+    is_indirect: bool
     steps: range = range(0)
+    firsts: tuple[tuple[int, ...], ...] = ()
+    views: tuple[ArgumentView, ...] = ()
 
     @property
     def written_bindings(self) -> set[int | None]:

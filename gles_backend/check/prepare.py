@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import weakref
 from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from ..cache import Cache
@@ -30,6 +31,7 @@ from .layout import (
 from .passes.shadows import FENCE_WORDS, VOTE_WORDS
 from .poison import role_of
 from .report import MAX_PRINTS
+from .tools import MAX_TOOL_WORDS, Tool
 from .views import Views, words_of
 
 MAX_SCRATCH_WORDS = 1 << 22
@@ -66,6 +68,7 @@ def prepare(
     textures: Mapping[str, TextureBinding],
     global_size: Triple,
     piece: Triple,
+    tools: tuple[Tool, ...],
 ) -> tuple[LinkedProgram, ReportLayout | None, dict[str, bytes]]:
     """The program to run, how to read its report if it makes one, and its own uniforms.
 
@@ -74,7 +77,8 @@ def prepare(
     plain, check = analyze(device, shader), shader.is_checked_on(device)
     found, local = plain.scan, plain.program.reflection.local_size
     tests_loops = found.has_loops and caps_loops(device)
-    if not (check or tests_loops or found.prints):
+    is_quiet = not (check or tests_loops or found.prints)
+    if is_quiet and not tools:
         return plain.program, None, {}
     binding = analysis.free_binding(device, plain)
     if binding is None:
@@ -96,6 +100,9 @@ def prepare(
         variant = Variant(
             binding, tests_loops, check, views.guards, views.texture_guards, poisoned, spare_bits
         )
+    is_indirect = "gb_groups" in tensors
+    samples = any(tool.samples for tool in tools) and not is_indirect
+    variant = replace(variant, tools=tools, samples=samples)
     program, built = _cached(instrument, device, plain, variant)
 
     start = HEADER_WORDS + SITE_WORDS * len(built.sites)
@@ -107,6 +114,7 @@ def prepare(
     print_words = MAX_PRINTS * built.prints.record_words if built.prints.formats else 0
     planes = (3 if built.hands_over else 2 if synchronizes else 1) + built.counts_fences
     most = min(driver_of(device).context.limits.storage_block_bytes, MAX_TENSOR_BYTES) // 4
+    most -= MAX_TOOL_WORDS if tools else 0
     room = max(most - scratch.stop - handover_words - print_words, 0) // planes
     shadow = range(scratch.stop, scratch.stop + min(views.shadow_words, room))
     if len(shadow) < views.shadow_words and shader.is_users:
@@ -155,6 +163,10 @@ def prepare(
         built.prints,
         prints_start,
         prints_start + print_words,
+        built.tools,
+        built.light,
+        is_quiet,
+        is_indirect,
     )
     return program, layout, values
 

@@ -17,6 +17,7 @@ from ..gl.textures.texture import GLTexture
 from .findings import find_all
 from .layout import ReportLayout
 from .poison import follow_poison
+from .tools import Listener, ToolRun
 
 MAX_PRINTS = 10_000
 _CUT_SHORT, _OUT_OF_EPOCHS = 1, 2
@@ -24,8 +25,10 @@ _CUT_SHORT, _OUT_OF_EPOCHS = 1, 2
 
 @dataclass
 class CheckReport:
-    """What all the launches of one call have to say."""
+    """What all the launches of one call have to say. In a rehearsal, only `rehearser` hears it."""
 
+    listeners: Sequence[Listener] = ()
+    rehearser: Listener | None = None
     findings: dict[tuple[object, ...], Finding] = field(default_factory=dict)
     printed: list[str] = field(default_factory=list)
     dropped: int = 0
@@ -40,9 +43,12 @@ class CheckReport:
         storages: Sequence[Storage],
     ) -> None:
         buffers = [own.buffer for own in storages]
-        storage = driver.pool.allocate(4 * launch.words)
-        driver.write(storage, np.zeros(launch.prints_start, np.uint32))
-        own = (launch.binding, len(buffers), 0, 4 * launch.words)
+        tools = ToolRun(launch, self.listeners)
+        storage = driver.pool.allocate(4 * tools.words)
+        driver.write(
+            storage, np.zeros(tools.words if launch.tools else launch.prints_start, np.uint32)
+        )
+        own = (launch.binding, len(buffers), 0, 4 * tools.words)
 
         def read(start: int, count: int) -> NDArray[np.uint32]:
             words = np.empty(count, np.uint32)
@@ -54,9 +60,12 @@ class CheckReport:
                 driver.write(
                     storage, np.pad(read(0, launch.scratch.start), (0, len(launch.scratch)))
                 )
-            driver.submit(
-                [replace(step, ranges=(*step.ranges, own))], [*buffers, storage.buffer], 0
-            )
+            step = replace(step, ranges=(*step.ranges, own))
+            parts = [*tools.dispatches(number, step)] if launch.tools else [step]
+            driver.submit(parts, [*buffers, storage.buffer], 0)
+        tools.collect([self.rehearser] if self.rehearser else self.listeners, read)
+        if self.rehearser:
+            return
         words = read(0, launch.shadow.stop if launch.outputs else launch.scratch.start)
         if words[0] & _CUT_SHORT:
             self.cut_short = launch.name

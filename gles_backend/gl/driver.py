@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import weakref
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -40,6 +41,8 @@ _LONGEST_QUEUE = 2048
 _SMALL_UPLOAD = 64 << 10
 MAX_PLANS, MAX_PLAN_BYTES = 4096, 128 << 20
 ATOMIC_COUNTERS = 16384
+
+drivers: weakref.WeakSet[Driver] = weakref.WeakSet()
 
 
 class Driver:
@@ -89,6 +92,7 @@ class Driver:
         self._queued, self._batch = 0, _FIRST_BATCH
         self._run: Callable[[Sequence[Dispatch], list[Any]], object] = self._dispatcher.run
         self._observers: list[Observer] = []
+        drivers.add(self)
 
     def close(self) -> None:
         self.worker.stop(self.context.release)

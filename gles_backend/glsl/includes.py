@@ -75,7 +75,7 @@ def _families() -> list[Path]:
 def expand(file: File, find: Finder) -> Source:
     expander = _Expander(find)
     expander.add(_parse(file))
-    return Source(file.name, tuple(expander.lines))
+    return Source(file.name, tuple(expander.lines), tuple(dict([file, *expander.files]).items()))
 
 
 @functools.cache
@@ -129,6 +129,7 @@ def _too_long(name: str) -> LimitError:
 class _Expander:
     def __init__(self, find: Finder) -> None:
         self.lines: list[Line] = []
+        self.files: list[File] = []
         self._find = find
         self._found: dict[tuple[str, str], _Parsed | None] = {}
         self._size = 0
@@ -183,6 +184,7 @@ class _Expander:
         key = line.file, quoted[1] or quoted[2]
         if key not in self._found:
             found = self._find(*key)
+            self.files += [found] if found else []
             self._found[key] = found and _parse(found)
         file = self._found[key]
         if not file:

@@ -45,6 +45,7 @@ class Shader:
     check: Check | None = None
     texts: tuple[str, ...] = ()
     portability_warnings: tuple[Finding, ...] = ()
+    files: tuple[tuple[str, str], ...] = ()  # those of a user's source, before it was changed
     mediump_bits: str = ""  # "16" or "32", to decide that in place of the driver
 
     def is_checked_on(self, device: Device) -> Check:

@@ -50,10 +50,14 @@ class Line(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """A shader with its includes in place and its comments removed."""
+    """A shader with its includes in place and its comments removed.
+
+    `files` holds the name and the text of each file, until a pass makes another source of it.
+    """
 
     name: str
     lines: tuple[Line, ...]
+    files: tuple[tuple[str, str], ...] = ()
 
     @cached_property
     def text(self) -> str:

@@ -76,11 +76,12 @@ class Fuser:
         current, self._recording.graph = self._recording, None
         storages, nodes = list(current.storages), list[Instruction]()
         reports = {report.steps.start: report.steps for report in current.reports}
+        heard = {report.steps.start for report in current.reports if not report.is_quiet}
         done = 0
         for count, (stop, node) in enumerate((*self._deferred, (len(current.dispatches), None))):
             while done < stop:
                 steps = reports.get(done, range(done, done + 1))
-                opaque = _opaque(steps, current.dispatches[done], storages, done in reports)
+                opaque = _opaque(steps, current.dispatches[done], storages, done in heard)
                 nodes.append(opaque.at(count + done))
                 done = steps.stop
             nodes += [node] if node else []
@@ -90,7 +91,8 @@ class Fuser:
         """Leave in the recording only what it writes, and whether the host has to wait for it."""
         current, nodes = self._recording, self.nodes()
         current.written = {view.storage for node in nodes for view in node.writes}
-        current.must_wait |= bool(current.reports) or any(isinstance(n, Check) for n in nodes)
+        current.must_wait |= not all(report.is_quiet for report in current.reports)
+        current.must_wait |= any(isinstance(n, Check) for n in nodes)
         current.dispatches, current.reports, current.storages = [], [], dict(current.inputs)
 
     def fuse(

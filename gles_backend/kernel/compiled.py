@@ -106,6 +106,7 @@ class Compiled:
 def compile_kernel(
     device: Device, source: Source, defines: Defines, check: Check | None, options: Options
 ) -> Compiled:
+    files = source.files
     source, defines, texts = lift_texts(source, defines)
     written = source
     source, advice, is_ported = adapt_version(device, source, options.is_for_export)
@@ -114,7 +115,7 @@ def compile_kernel(
         require_local_size(local_size, device.limits)
     has_own_macros = not local_size and _DEFINES_LOCAL_SIZE.search(source.text)
     shader = Shader(source, defines, None if has_own_macros else local_size or (1, 1, 1))
-    shader = replace(shader, is_users=True, check=check, texts=texts)
+    shader = replace(shader, is_users=True, check=check, texts=texts, files=files)
     shader = replace(shader, mediump_bits=dict(defines).get(MEDIUMP_BITS, ""))
     try:
         if shader.is_checked_on(device) == "strict":

@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, cast
 
+from ..check.tools import tools_for
 from ..errors import ArgumentError, require_within
 from ..gl.commands.dispatch import COUNTERS, GROUP_COUNTS, TEXELS, Dispatch
 from ..gl.device import Device, driver_of
@@ -74,6 +75,7 @@ def launch(
     is left out is zero, or its initialiser. `gb_texels` names a tensor that is read through a
     samplerBuffer, and `gb_groups` is one with the counts of an indirect dispatch. `gb_writes` names
     the tensors that the shader may write, which by default is `dst` alone.
+    `gb_views` tell debugging tools where the elements of a kernel's arguments lie.
     """
     if 0 in global_size:
         return None
@@ -116,7 +118,8 @@ def _record(
     device = current.device
     images = {name: value for name, value in arguments.items() if isinstance(value, TextureBinding)}
     is_checked = shader.is_checked_on(device)
-    may_report = is_checked or not shader.is_verbatim
+    tools = tools_for(shader, current.debug_tools)
+    may_report = is_checked or not shader.is_verbatim or tools
     if may_report:
         from ..check import prepare  # pcpp is slow to import, and unchecked operators do without it
 
@@ -139,11 +142,15 @@ def _record(
     report = None
     values = {**arguments, "gb_global_size": global_size, "gb_group_count": groups}
     if may_report:
-        program, report, own = prepare.prepare(device, shader, tensors, images, global_size, counts)
+        program, report, own = prepare.prepare(
+            device, shader, tensors, images, global_size, counts, tools
+        )
         values.update(own)
         if report:
             recorded = len(current.dispatches)
-            current.reports.append(replace(report, steps=range(recorded, recorded + len(pieces))))
+            steps, firsts = range(recorded, recorded + len(pieces)), tuple(p[0] for p in pieces)
+            views = arguments.get("gb_views", ())
+            current.reports.append(replace(report, steps=steps, firsts=firsts, views=views))
     elif shader.rebased:
         program = compile_shader(device, shader)
     values.update((f"{name}_attrs", bound) for name, bound in tensors.items())

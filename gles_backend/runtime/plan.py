@@ -15,6 +15,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 from ..cache import Cache
+from ..check import tools
 from ..errors import ArgumentError
 from ..gl.device import Device, default_device, driver_of
 from ..gl.memory.pool import Storage
@@ -148,7 +149,9 @@ def _find(device: Device, key: _Key, slots: _Slots, operands: Sequence[Any], out
         return cast(Plan, plans.put_if_repeated(key, relocated(plan, regions, slots)))
     # Reports and timings belong to one size.
     has_sizes = getattr(job[0], "has_open_sizes", False)
-    if has_sizes and not (device.check or device.tune):
+    if has_sizes and not (
+        device.check or device.tune or any(t.sees_built_ins for t in tools.active)
+    ):
         general, values = _with_open_sizes(key[0], operands)
         if (known := plans.get(general)) and (plan := known.evaluate(values)):
             return cast(Plan, plans.put_if_repeated(key, plan))

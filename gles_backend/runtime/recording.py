@@ -9,6 +9,7 @@ from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar, cast
 
+from ..check import tools
 from ..check.layout import ReportLayout
 from ..gl.commands.dispatch import Dispatch
 from ..gl.device import Device, default_device, driver_of
@@ -49,6 +50,7 @@ class Recording:
     varying: set[Storage] = field(default_factory=set)  # uploads that differ with the sizes
     graph: TakesDeferredCalls | None = None  # takes the `deferrable` calls, to fuse them
     postponed: list[Callable[[], object]] | None = None  # takes launches, to compile them together
+    debug_tools: tuple[tools.Tool, ...] = field(default_factory=lambda: tools.active)
 
     def slot(self, tensor: Tensor) -> int:
         if tensor.device is not self.device:

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from ..check import tools
 from ..check.layout import ReportLayout
 from ..check.report import CheckReport
 from ..gl.commands.dispatch import Dispatch
 from ..gl.device import Device, driver_of
 from ..gl.driver import Driver
 from ..gl.memory.pool import Storage
-from ..tensor.layout import Layout
+from ..tensor.layout import Layout, round_up
 from ..tensor.tensor import Tensor
 from .guards import Guard, require_between
 
@@ -114,10 +116,35 @@ class Plan:
         )
         return replace(self, dispatches=self.dispatches[kept.start : kept.stop], waits=waits)
 
+    def _report(self, driver: Driver, storages: Sequence[Storage], waits: Waits) -> CheckReport:
+        """One with the listeners of the debugging tools, once they have had their rehearsals."""
+        listeners = list(tools.listeners)
+        if any(tool not in tools.active for own in waits.reports for tool in own.tools):
+            driver.plans.clear()  # it was recorded while another thread's block ended
+        for at, listener in enumerate(listeners):
+            if launches := [own for own in waits.reports if listener.tool in own.tools]:
+
+                def rehearse(other: tools.Listener, stop: int = launches[-1].steps.stop) -> None:
+                    report, part = CheckReport([*listeners, other], other), self.part(range(stop))
+                    own = replace(part.waits or waits, turn=waits.turn)
+                    with _undone(driver, [storages[slot] for slot in self.writes]):
+                        Plan._issue_in_parts(
+                            part, driver, storages, [s.buffer for s in storages], own, report
+                        )
+
+                listeners[at] = listener.before_plan(launches, rehearse)
+        return CheckReport(listeners)
+
     def _issue_in_parts(
-        self, driver: Driver, storages: Sequence[Storage], buffers: list[Any], waits: Waits
+        self,
+        driver: Driver,
+        storages: Sequence[Storage],
+        buffers: list[Any],
+        waits: Waits,
+        report: CheckReport | None = None,
     ) -> None:
-        report, launches = CheckReport(), {own.steps.start: own for own in waits.reports}
+        report = report or self._report(driver, storages, waits)
+        launches = {own.steps.start: own for own in waits.reports}
         awaited: list[tuple[Guard, Any, Callable[[], None]]] = []
         guards, done = list(waits.guards[::-1]), 0
         try:
@@ -141,3 +168,15 @@ class Plan:
         finally:
             report.print()
         report.raise_findings()
+
+
+@contextlib.contextmanager
+def _undone(driver: Driver, written: Sequence[Storage]) -> Iterator[None]:
+    saved = {storage: np.empty(round_up(storage.nbytes, 4), np.uint8) for storage in written}
+    for storage, data in saved.items():
+        driver.download(storage, 0, data)
+    try:
+        yield
+    finally:
+        for storage, data in saved.items():
+            driver.write(storage, data)

@@ -81,6 +81,7 @@ def fastest(
 
     def plan_for(candidate: Candidate) -> Plan:
         def body() -> None:
+            recording().debug_tools = ()
             attempt(candidate)
 
         return record(device, slots, body, None)

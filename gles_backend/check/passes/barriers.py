@@ -28,14 +28,18 @@ def is_barrier(node: n.SyntaxNode) -> bool:
     return isinstance(node, n.Call) and node.name in _BARRIERS and not node.function
 
 
-def holders_of(functions: Sequence[n.Function], calls: Sequence[n.SyntaxNode]) -> set[n.SyntaxNode]:
-    """These calls, and all nodes that contain one, also by way of other functions."""
+def holders_of(
+    functions: Sequence[n.Function], nodes: Sequence[n.SyntaxNode], through_calls: bool = True
+) -> set[n.SyntaxNode]:
+    """These nodes, and all that contain one, by default also by way of other functions."""
     above: dict[n.SyntaxNode, list[n.SyntaxNode]] = {}
     for node in n.walk(*functions):
-        below = [node.function] if isinstance(node, n.Call) and node.function else []
+        below = (
+            [node.function] if through_calls and isinstance(node, n.Call) and node.function else []
+        )
         for part in (*node.children(), *below):
             above.setdefault(part, []).append(node)
-    found, pending = set(calls), list(calls)
+    found, pending = set(nodes), list(nodes)
     while pending:
         parents = [parent for parent in above.get(pending.pop(), ()) if parent not in found]
         found.update(parents)

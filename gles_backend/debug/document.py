@@ -1,0 +1,124 @@
+"""What reports are made of. They print from here, and page.py turns the same parts into HTML."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from ..text import format_table
+
+Tone = Literal["", "good", "partial", "bad"]
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    """Its lines and spaces stay as they are."""
+
+    text: str
+    tone: Tone = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first row names the columns."""
+
+    rows: Sequence[Sequence[str]]
+
+
+class Mark(NamedTuple):
+    """`gutter` goes before a line of source, and `notes` below it."""
+
+    gutter: str = ""
+    notes: Sequence[str] = ()
+    tone: Tone = ""
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Annotated source."""
+
+    name: str
+    text: str
+    marks: Mapping[int, Mark]
+
+    @property
+    def lines(self) -> Iterator[tuple[int, str, Mark]]:
+        for number, line in enumerate(lines_of(self.text), 1):
+            yield number, line, self.marks.get(number, Mark())
+
+
+@dataclass(frozen=True)
+class Pictures:
+    """Each is a caption and a PNG file. They are left out of text."""
+
+    items: Sequence[tuple[str, bytes]]
+
+
+@dataclass(frozen=True)
+class Details:
+    """Parts that a page folds away."""
+
+    summary: str
+    parts: Sequence[Part]
+
+
+Part = Heading | Paragraph | Table | Listing | Pictures | Details
+
+
+class Report:
+    """It prints as annotated source, and displays as that in Jupyter."""
+
+    def parts(self) -> Sequence[Part]:
+        raise NotImplementedError
+
+    def as_json(self) -> dict[str, Any]:
+        """What the playground prints of it with `--json`."""
+        raise NotImplementedError
+
+    def __str__(self) -> str:
+        return as_text(self.parts())
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        from .page import fragment
+
+        return fragment(self.parts())
+
+
+def lines_of(text: str) -> list[str]:
+    """As the compiler counts them."""
+    return re.split(r"\r\n|\r|\n", text.removeprefix("\ufeff").rstrip("\r\n"))
+
+
+def as_text(parts: Sequence[Part]) -> str:
+    return "\n\n".join(filter(None, map(_as_text, parts)))
+
+
+def _as_text(part: Part) -> str:
+    match part:
+        case Heading() | Paragraph():
+            return part.text
+        case Table():
+            return format_table(part.rows)
+        case Listing():
+            return "\n".join([f"{part.name}:", *_listed(part)])
+        case Details():
+            return as_text([Heading(f"{part.summary}:"), *part.parts])
+    return ""
+
+
+def _listed(listing: Listing) -> Iterator[str]:
+    width = max((len(mark.gutter) for mark in listing.marks.values()), default=0)
+    for number, line, mark in listing.lines:
+        code = line.expandtabs(4)
+        yield f"{mark.gutter:>{width}} {number:4} | {code}".rstrip()
+        indent = " " * (len(code) - len(code.lstrip()))
+        yield from (f"{'':{width + 5}} | {indent}^ {note}" for note in mark.notes)

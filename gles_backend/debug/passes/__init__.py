@@ -1,0 +1,1 @@
+"""The tools' changes to shaders. They run before the checks, and have to hide nothing from them."""
