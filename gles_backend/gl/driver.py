@@ -18,6 +18,7 @@ from .commands.throttle import Throttle
 from .commands.timer import time_each
 from .contexts.worker import Worker
 from .discovery import open_context
+from .memory.mapped import RING_HALF_BYTES, Mailbox, Part, UploadRing
 from .memory.nvidia import ImportedMemory, wants_imports
 from .memory.overflow import OverflowFlag
 from .memory.pool import Pool, Storage
@@ -37,12 +38,39 @@ Observer = Callable[[Dispatch, float], None]
 # the GPU early; later ones double, since the GPU is busy meanwhile and each pause costs a flush.
 DISPATCH_COST = 256 << 10
 _FIRST_BATCH, _LARGEST_BATCH = 64 << 20, 1 << 30
-_LONGEST_QUEUE = 2048
 _SMALL_UPLOAD = 64 << 10
+_STORAGE = "GL_EXT_buffer_storage"
 MAX_PLANS, MAX_PLAN_BYTES = 4096, 128 << 20
 ATOMIC_COUNTERS = 16384
 
 drivers: weakref.WeakSet[Driver] = weakref.WeakSet()
+
+
+class Download:
+    """Reads that have been queued. Either `wait` for them or `abandon` them, once."""
+
+    __slots__ = ("_driver", "_slot")
+
+    def __init__(self, driver: Driver, parts: Sequence[Part]) -> None:
+        self._driver = driver
+        self._slot = driver._mailbox and driver._mailbox.start(parts)
+        for part in () if self._slot else parts:
+            driver.worker.post(driver._reader.read, *part)
+
+    def wait(self) -> None:
+        driver = self._driver
+        try:
+            if self._slot:
+                driver._mailbox.finish(*self._slot)  # type: ignore[union-attr]
+            else:
+                driver.worker.call(int)
+        except DeviceError as error:
+            raise driver.worker.fail(error) from None
+        driver._note_wait()
+
+    def abandon(self) -> None:
+        if self._slot:
+            self._driver._mailbox.abandon(*self._slot)  # type: ignore[union-attr]
 
 
 class Driver:
@@ -54,7 +82,7 @@ class Driver:
     def __init__(self, api: str, index: int | None, chip: Chip | None = None) -> None:
         self.chip = chip
         self.worker = Worker()
-        self._enqueue, self._backlog = self.worker.enqueue, self.worker.backlog
+        self._enqueue = self.worker.enqueue
         try:
             self.context = self.worker.call(open_context, api, index)
             has_threads = self.worker.call(start_compiler_threads, self.context)
@@ -68,6 +96,12 @@ class Driver:
             )
             self._writer = self.worker.call(Writer, self.context, throttle, self._dispatcher.forget)
             self._reader = self.worker.call(Reader, self.context, self._counter)
+            self._ring = self._mailbox = None
+            if self.context.gl.has("BufferStorage") and (not chip or _STORAGE in chip.extensions):
+                own = self.worker, self.context
+                self._ring = self.worker.call(UploadRing, *own, self._writer)
+                if self.context.stops_at_lost_job and not counts:
+                    self._mailbox = self.worker.call(Mailbox, *own, self._reader)
         except BaseException:
             self.worker.stop(self.context.release if hasattr(self, "context") else lambda: None)
             raise
@@ -89,7 +123,7 @@ class Driver:
         self.plans: Cache[Any] = Cache(MAX_PLANS, MAX_PLAN_BYTES)
         self.overflow = OverflowFlag(self)
         self.programs_made = self.plans_made = 0
-        self._queued, self._batch = 0, _FIRST_BATCH
+        self._room = self._batch = _FIRST_BATCH
         self._run: Callable[[Sequence[Dispatch], list[Any]], object] = self._dispatcher.run
         self._observers: list[Observer] = []
         drivers.add(self)
@@ -119,8 +153,8 @@ class Driver:
     def submit(self, dispatches: Sequence[Dispatch], buffers: list[Any], cost: int) -> None:
         """Queue dispatches. Each sees the writes of all that were queued before it."""
         self._enqueue((self._run, (dispatches, buffers), None))
-        self._queued += cost
-        if self._queued >= self._batch or self._backlog() >= _LONGEST_QUEUE:
+        self._room -= cost or DISPATCH_COST
+        if self._room <= 0:
             self._catch_up()
 
     def upload(self, data: NDArray[Any]) -> Storage:
@@ -142,29 +176,33 @@ class Driver:
 
     def write(self, storage: Storage, data: NDArray[Any]) -> None:
         """Put a contiguous array at the start. The caller may change the array afterwards."""
-        if data.nbytes > _SMALL_UPLOAD:
-            self.call(self._writer.write, storage.buffer, data)
-        elif data.nbytes:
+        if not data.nbytes:
+            return
+        if self._ring and data.nbytes <= RING_HALF_BYTES:
+            self._ring.write(storage.buffer, data)
+        elif data.nbytes <= _SMALL_UPLOAD:
             self.worker.post(self._writer.write_small, storage.buffer, data.copy())
-            self.submit((), [], DISPATCH_COST)
+        else:
+            self.call(self._writer.write, storage.buffer, data)
+        self._room -= DISPATCH_COST
+        if self._room <= 0:
+            self._catch_up()
 
     def download(self, storage: Storage, offset: int, into: NDArray[Any]) -> None:
         """Fill a contiguous array."""
-        self.call(self._reader.read, storage.buffer, offset, into)
-        self._queued, self._batch = 0, _FIRST_BATCH
-        if self.overflow.may_be_set:
-            self.overflow.report()
+        Download(self, [(storage.buffer, offset, into)]).wait()
 
-    def download_later(
-        self, storage: Storage, offset: int, into: NDArray[Any]
-    ) -> Callable[[], None]:
-        """Start to read up to 64 KiB. The result waits for them, and not for later work."""
-        self.worker.post(self._reader.start_small, storage.buffer, offset, into)
-        return functools.partial(self.call, self._reader.finish_small)
+    def start_download(self, parts: Sequence[Part]) -> Download:
+        """Have the arrays filled with what their buffers hold after all work so far."""
+        return Download(self, parts)
 
     def synchronize(self) -> None:
         self.call(self._reader.finish)
-        self._queued, self._batch = 0, _FIRST_BATCH
+        self._note_wait()
+
+    def _note_wait(self) -> None:
+        self._room = self._batch = _FIRST_BATCH
+        self._dispatcher.note_wait()
         if self.overflow.may_be_set:
             self.overflow.report()
 
@@ -189,7 +227,7 @@ class Driver:
                 observer(dispatch, seconds)
 
     def _catch_up(self) -> None:
-        self._queued, self._batch = 0, min(2 * self._queued, _LARGEST_BATCH)
+        self._room = self._batch = min(2 * (self._batch - self._room), _LARGEST_BATCH)
         self.call(self._dispatcher.flush)
 
     def _start_compiling(self, source: str) -> None:

@@ -12,7 +12,7 @@ from ..errors import ArgumentError, RangeError, require_choice
 from ..gl.device import Device, resolve_device
 from ..tensor.dtypes import DType, as_numpy, new_array, resolve_dtype
 from ..tensor.tensor import Tensor
-from ..tensor.transfer import upload
+from ..tensor.transfer import download, upload
 from .fusion import fuse
 from .graph import DTYPES, Array, Graph, Metadata, Port
 from .loading import Model
@@ -175,8 +175,8 @@ class Session:
         return cast(list[Tensor], self._runner.run(results, given, *launch))
 
     def _download(self, results: Sequence[int], tensors: Sequence[Tensor]) -> list[Array]:
-        pairs = zip(results, tensors, strict=True)
-        return [_widened(tensor.numpy(), self._dtypes[value]) for value, tensor in pairs]
+        pairs = zip(results, download(tensors), strict=True)
+        return [_widened(array, self._dtypes[value]) for value, array in pairs]
 
     def _select(self, names: Sequence[str] | None) -> tuple[int, ...]:
         if isinstance(names, str | Mapping):

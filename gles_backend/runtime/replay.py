@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,7 +17,7 @@ from ..check.layout import ReportLayout
 from ..check.report import CheckReport
 from ..gl.commands.dispatch import Dispatch
 from ..gl.device import Device, driver_of
-from ..gl.driver import Driver
+from ..gl.driver import Download, Driver
 from ..gl.memory.pool import Storage
 from ..tensor.layout import Layout, round_up
 from ..tensor.tensor import Tensor
@@ -73,7 +74,7 @@ class Plan:
         driver = driver_of(device)
         if driver.worker.refusal:
             driver.worker.require_open()
-        storages = [*inputs, *self.constants]
+        storages = [*inputs, *self.constants] if self.constants else [*inputs]
         for nbytes in self.allocations:
             storages.append(driver.pool.allocate(nbytes))
         self.issue(driver, storages)
@@ -145,7 +146,7 @@ class Plan:
     ) -> None:
         report = report or self._report(driver, storages, waits)
         launches = {own.steps.start: own for own in waits.reports}
-        awaited: list[tuple[Guard, Any, Callable[[], None]]] = []
+        awaited: deque[tuple[Guard, Any, Download]] = deque()
         guards, done = list(waits.guards[::-1]), 0
         try:
             with waits.turn:
@@ -158,14 +159,15 @@ class Plan:
                     while guards and guards[-1].step == stop:
                         own = guards.pop()
                         values = np.empty(own.layout.size, own.layout.dtype)
-                        wait = driver.download_later(storages[own.slot], own.layout.offset, values)
-                        awaited.append((own, values, wait))
-                    if awaited and awaited[-1][0].due == stop:
-                        awaited[-1][2]()  # reads finish in order
-                        for own, values, _ in awaited:
-                            require_between(values, own.faults, own.start, own.stop)
-                        awaited.clear()
+                        part = buffers[own.slot], own.layout.offset, values
+                        awaited.append((own, values, driver.start_download([part])))
+                    while awaited and awaited[0][0].due == stop:
+                        own, values, download = awaited.popleft()
+                        download.wait()
+                        require_between(values, own.faults, own.start, own.stop)
         finally:
+            for *_, download in awaited:
+                download.abandon()
             report.print()
         report.raise_findings()
 

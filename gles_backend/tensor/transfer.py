@@ -1,7 +1,8 @@
-"""From NumPy to a device."""
+"""From NumPy to a device, and several tensors back."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from ..gl.device import Device, driver_of
 from ..gl.memory.pool import Storage
-from ..tracing import tracing
+from ..tracing import open_traces, tracing
 from . import views
 from .dtypes import as_numpy, host_array, new_array, resolve_dtype
 from .layout import new_layout, require_size
@@ -45,6 +46,17 @@ def upload_storage(device: Device, data: NDArray[Any]) -> Storage:
     if trace := tracing.get():
         trace.note_upload(storage)
     return storage
+
+
+def download(tensors: Sequence[Tensor]) -> list[NDArray[Any]]:
+    """`numpy()` of tensors on one device. Contiguous ones take one wait together."""
+    if open_traces or not all(x.size and x._layout.is_contiguous for x in tensors):
+        return [x.numpy() for x in tensors]
+    arrays = [new_array(x.shape, x.dtype) for x in tensors]
+    parts = [(x._storage.buffer, x._layout.offset, a) for x, a in zip(tensors, arrays, strict=True)]
+    if parts:
+        driver_of(tensors[0].device).start_download(parts).wait()
+    return arrays
 
 
 def upload_operand(obj: object, device: Device) -> Tensor:

@@ -32,6 +32,7 @@ def test_memory_in_use_counts_live_tensors():
 
 def test_buffers_are_reused_and_the_pool_is_bounded():
     with gb.Device() as device:
+        staging = set(device._driver.context._buffers)
         buffer = gb.empty(1000)._storage.buffer
         assert gb.empty(1001)._storage.buffer is buffer
         for megabytes in range(100, 400, 50):
@@ -41,9 +42,9 @@ def test_buffers_are_reused_and_the_pool_is_bounded():
         if nvidia.wants_imports(device._driver.context):
             time.sleep(3 * nvidia._SPARE_SECONDS)
         device.synchronize()
-        buffers = device._driver.context._buffers
-        assert len(buffers) < pool.IDLE_BUFFERS + 10
-        assert sum(buffer.size for buffer in buffers) < pool.IDLE_BYTES + (10 << 20)
+        buffers = device._driver.context._buffers - staging
+        assert len(buffers) <= pool.IDLE_BUFFERS
+        assert sum(buffer.size for buffer in buffers) <= pool.IDLE_BYTES
 
 
 def test_a_reused_buffer_never_shows_old_data():

@@ -100,6 +100,7 @@ def test_other_threads_run_while_a_board_waits_in_a_copy(transfer):
         copy = gl.CopyBufferSubData
         gl.CopyBufferSubData = lambda *arguments: copies.append(copy(*arguments))
         transfer(x)
+        device._driver.call(int)  # a small upload does not wait
         assert copies and not copy._flags_ & ctypes._FUNCFLAG_PYTHONAPI  # which keeps the GIL
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 import gles_backend as gb
 
-from .harness import Call, Rows, Work, compiled, cuda, optional, sample, scaled, to_cuda
+from .harness import OURS, Call, Rows, Work, compiled, cuda, optional, sample, scaled, to_cuda
 
 _TARGETS = {"CuPy": 3.0, "torch.compile": 0.9}
 
@@ -68,9 +68,12 @@ def _work(program: Callable[..., Any], *arrays: NDArray[Any], is_small: bool = F
             peers["torch.compile"] = partial(compiled(partial(program, torch)), *to_cuda(*arrays))
         if cupy := optional("cupy"):
             peers["CuPy"] = partial(program, cupy, *map(cupy.asarray, arrays))
-    expected = program(np, *arrays)
+    expected, function = program(np, *arrays), partial(program, gb)
+    fused = gb.record(function, *tensors) if is_small else gb.jit(function)
+    if is_small:
+        peers[f"{OURS}, jit"] = partial(gb.jit(function), *tensors)
     return Work(
-        partial(gb.jit(partial(program, gb)), *tensors),
+        partial(fused, *tensors),
         expected,
         peers,
         {"PyTorch": 4.0} if is_small else _TARGETS,
@@ -103,7 +106,7 @@ def rows() -> Rows:
         "jit: RMS norm with a gate, 8192 × 4096": _gated_rms_norm,
         "jit: NV12 to normalized RGB at 4K": _nv12,
         "jit: Black-Scholes of 16M": _black_scholes,
-        "jit: 20 operators on 64 elements": lambda: _work(
+        "Program: 20 operators on 64 elements": lambda: _work(
             twenty, sample(64), sample(64, seed=1), is_small=True
         ),
     }

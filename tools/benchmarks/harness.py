@@ -46,6 +46,7 @@ class Work:
     part: Any = ...
     either: bool = False
     most_seconds: float | None = None
+    most_over: tuple[str, float] | None = None  # a peer, and the most seconds more than its time
     is_timed_once: bool = False  # for work of many seconds
     seconds: float | None = None  # for work that timed itself, in a process of its own
     batch_seconds: float = 0.02

@@ -32,6 +32,8 @@ class Result:
             missed = []
         if work.most_seconds and ours.median > work.most_seconds:
             missed.append(f"{work.most_seconds} s")
+        if work.most_over and ours.median > peers[work.most_over[0]].median + work.most_over[1]:
+            missed.append(f"{show_time(work.most_over[1])} over {work.most_over[0]}")
         return cls(name, ours, peers, missed)
 
     def speed(self, peer: str) -> float:

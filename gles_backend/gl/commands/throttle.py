@@ -15,6 +15,7 @@ _FENCE_EVERY = 128  # dispatches and uploads
 _FENCES_AHEAD = 2  # with one, an H100 idles for a twentieth of the time; more gain nothing
 _LONGEST_WAIT = 60 * 10**9  # nanoseconds
 _SYNC_GPU_COMMANDS_COMPLETE, _SYNC_STATUS, _UNSIGNALED = 0x9117, 0x9114, 0x9118
+_SATISFIED = 0x911A, 0x911C  # already, or while waiting
 
 
 class Throttle:
@@ -29,15 +30,27 @@ class Throttle:
         if self._unfenced < _FENCE_EVERY:
             return
         self._unfenced = 0
-        self._fences.append(self._gl.FenceSync(_SYNC_GPU_COMMANDS_COMPLETE, 0))
-        self._gl.Flush()
+        self._fences.append(fence(self._gl))
         if len(self._fences) > _FENCES_AHEAD:
-            self._wait_for(self._fences.popleft())
+            wait_for(self._gl, self._fences.popleft())
 
-    def _wait_for(self, fence: int) -> None:
-        """Only once, since Mesa calls a failed wait a timeout. The next read reports a failure."""
-        gl, status = self._gl, c_int()
-        gl.GetSynciv(fence, _SYNC_STATUS, 1, None, byref(status))  # which keeps the GIL
-        if status.value == _UNSIGNALED:
-            gl.ClientWaitSync(fence, 0, _LONGEST_WAIT)
-        gl.DeleteSync(fence)
+
+def fence(gl: Functions) -> int:
+    """One that follows all commands so far, which it flushes."""
+    made: int = gl.FenceSync(_SYNC_GPU_COMMANDS_COMPLETE, 0)
+    gl.Flush()
+    return made
+
+
+def wait_for(gl: Functions, made: int) -> bool:
+    """Wait for a fence and delete it. Returns whether it came.
+
+    It waits only once, since Mesa calls a failed wait a timeout. The next read reports a failure.
+    """
+    status = c_int()
+    gl.GetSynciv(made, _SYNC_STATUS, 1, None, byref(status))  # which keeps the GIL
+    has_come = (
+        status.value != _UNSIGNALED or gl.ClientWaitSync(made, 0, _LONGEST_WAIT) in _SATISFIED
+    )
+    gl.DeleteSync(made)
+    return has_come

@@ -65,6 +65,7 @@ class Context:
         if self.is_software or "V3D" in self.renderer:  # these compile at the first dispatch
             self.gl.slow.add("DispatchCompute")
         self.is_embedded = bool(_EMBEDDED_RENDERERS.search(self.renderer))
+        self.barrier = self.moderngl.mglo.memory_barrier  # quicker to call than through ctypes
         self.copy_buffer: Callable[..., None] = self.moderngl.copy_buffer
         self.write_buffer: Callable[..., None] = moderngl.Buffer.write
         if self.is_embedded:
@@ -77,10 +78,17 @@ class Context:
         self._buffers: set[moderngl.Buffer] = set()
 
     @property
+    def stops_at_lost_job(self) -> bool:
+        """Whether no command runs after a job that the kernel has ended."""
+        # Mesa's software renderers have no jobs: a shader has run when its dispatch returns.
+        return self.renderer.startswith(("llvmpipe", "softpipe")) or self.vendor.startswith(
+            "NVIDIA"
+        )
+
+    @property
     def hides_lost_jobs(self) -> bool:
         """Whether the kernel can end a job without the driver telling."""
-        # Mesa's software renderers have no jobs: a shader has run when its dispatch returns.
-        if self.renderer.startswith(("llvmpipe", "softpipe")) or self.vendor.startswith("NVIDIA"):
+        if self.stops_at_lost_job:
             return False
         # These two are named, since a context may accept the request for reports and give none.
         return not self._reports_resets or bool(re.search("V3D|Panfrost", self.renderer))

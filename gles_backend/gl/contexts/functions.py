@@ -22,6 +22,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "BindImageTexture": (None, c_uint, c_uint, c_int, c_ubyte, c_int, c_uint, c_uint),
     "BindTexture": (None, c_uint, c_uint),
     "BufferData": (None, c_uint, c_ssize_t, c_void_p, c_uint),
+    "BufferStorage": (None, c_uint, c_ssize_t, c_void_p, c_uint),
     "BufferStorageMemEXT": (None, c_uint, c_ssize_t, c_uint, c_int64),
     "BufferSubData": (None, c_uint, c_ssize_t, c_ssize_t, c_void_p),
     "ClientWaitSync": (c_uint, c_void_p, c_uint, c_int64),
@@ -96,6 +97,10 @@ COPIES = {"BufferSubData", "CopyBufferSubData", "TexSubImage1D", "TexSubImage2D"
 
 # For each API the version that took a function in, and the extensions that had it before.
 _PROMOTED = {
+    "BufferStorage": {
+        "gl": (440, {"GL_ARB_buffer_storage": ""}),
+        "gles": (1000, {"GL_EXT_buffer_storage": "EXT"}),  # no version of ES has it
+    },
     "GetGraphicsResetStatus": {
         "gl": (450, {"GL_KHR_robustness": "", "GL_ARB_robustness": "ARB"}),
         "gles": (320, {"GL_KHR_robustness": "KHR", "GL_EXT_robustness": "EXT"}),

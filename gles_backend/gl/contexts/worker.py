@@ -52,6 +52,8 @@ class Worker:
         self.enqueue = self._queue.put  # as `post`, for a hot path that has seen no refusal
         self.watches: dict[int, object] = {}  # results of `when_dropped`, by a program's name
         self._stopping = threading.RLock()
+        # Another thread holds this while it uses mapped memory, which goes with the context.
+        self.mapped_memory = threading.RLock()
         self._is_abandoned = False  # whether a command runs whose caller has stopped waiting
         self._cleanup: Callable[[], None] | None = None
         self._thread = threading.Thread(target=self._serve, name="gles-backend", daemon=True)
@@ -156,7 +158,8 @@ class Worker:
                     if reply:
                         reply.put((result, None))
             elif self._is_cleanup(function):
-                function()
+                with self.mapped_memory:
+                    function()
                 return
             elif reply:
                 reply.put((None, DeviceError(self.refusal)))

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import threading
 import weakref
-from collections import deque
 from collections.abc import Callable
 from typing import Any, cast
 
@@ -17,31 +18,34 @@ IDLE_BUFFERS = 1024
 _HUGE_BYTES = 32 << 20
 
 
-class Lease:
-    """A buffer returns to its pool when this is dropped.
-
-    The pool watches it through weak references whose callbacks are written in C. Python would
-    swallow a Ctrl-C that arrived in a `__del__`, or in any callback of its own.
-    """
-
-    __slots__ = ("__weakref__",)
-
-
 class Storage:
     """The bytes behind a tensor and its views. While a plan is recorded, it has no buffer yet."""
 
-    __slots__ = ("__weakref__", "_lease", "buffer", "nbytes")
+    __slots__ = ("__weakref__", "_owner", "buffer", "nbytes")
 
-    def __init__(
-        self, nbytes: int, buffer: Buffer | None = None, lease: Lease | None = None
-    ) -> None:
-        self._lease = lease
+    def __init__(self, nbytes: int, buffer: Buffer | None = None) -> None:
         self.nbytes = nbytes
         self.buffer = buffer
 
     def take_over(self, other: Storage) -> None:
-        """Become the owner of another storage's buffer."""
-        self._lease, self.buffer = other._lease, other.buffer
+        """Use another storage's buffer from now on."""
+        self._owner, self.buffer = other, other.buffer
+
+
+class _Loan:
+    """A buffer that is out of the pool, and returns when its storage is dropped.
+
+    The pool watches that through weak references whose callbacks are written in C. Python would
+    swallow a Ctrl-C that arrived in a `__del__`, or in any callback of its own.
+    """
+
+    __slots__ = ("buffer", "give_back", "nbytes", "reference", "watch")
+
+    def __init__(self, buffer: Buffer, nbytes: int, returned: dict[_Loan, object]) -> None:
+        self.buffer, self.nbytes = buffer, nbytes
+        self.give_back: Any = functools.partial(returned.__setitem__, self)
+        self.reference: object = None
+        self.watch: object = None
 
 
 def capacity_for(nbytes: int) -> int:
@@ -64,15 +68,14 @@ class Pool:
         call: Callable[..., Any],
         create: Callable[[int], Buffer],
         delete: Callable[[Buffer], None],
-        when_dropped: Callable[[Lease, Callable[[], object]], object],
+        when_dropped: Callable[[Storage, Callable[[], object]], object],
     ) -> None:
         """`create` has to run through `call`. `when_dropped` is the worker's."""
         self._call, self._create, self._delete = call, create, delete
         self._when_dropped = when_dropped
         self._lock = threading.Lock()
-        self._lent: dict[weakref.ref[Lease], tuple[Buffer, int, object]] = {}
-        self._returned: deque[weakref.ref[Lease]] = deque()
-        self._give_back = self._returned.append
+        self._lent: set[_Loan] = set()
+        self._returned: dict[_Loan, object] = {}
         self._by_capacity: dict[int, list[Buffer]] = {}
         self._by_age: dict[Buffer, int] = {}
         self._live_bytes = 0
@@ -84,12 +87,16 @@ class Pool:
         return self._live_bytes
 
     def allocate(self, nbytes: int) -> Storage:
+        try:  # each step is atomic, so a loop's own temporary needs no lock
+            loan, _ = self._returned.popitem()
+            if loan.nbytes == nbytes < _HUGE_BYTES:
+                storage = Storage(nbytes, loan.buffer)
+                loan.reference = weakref.ref(storage, loan.give_back)
+                return storage
+            loan.give_back(None)
+        except KeyError:
+            pass
         with self._lock:
-            if self._returned:
-                latest = self._returned.pop()
-                if self._lent[latest][1] == nbytes:  # a loop's own temporary
-                    return self._lend(self._lent.pop(latest)[0], nbytes)
-                self._returned.append(latest)
             self._collect()
             capacity = capacity_for(nbytes)
             if idle := self._by_capacity.get(capacity):
@@ -117,19 +124,26 @@ class Pool:
 
         So the worker also trims the pool after a buffer that grew it, or a huge one, returns.
         """
-        lease = Lease()
+        storage, loan = Storage(nbytes, buffer), _Loan(buffer, nbytes, self._returned)
+        self._lent.add(loan)
         # Python calls the newest weak reference's callback first, so this one has to be the older.
-        watch = self._when_dropped(lease, self._tidy) if is_new or nbytes >= _HUGE_BYTES else None
-        self._lent[weakref.ref(lease, self._give_back)] = buffer, nbytes, watch
-        return Storage(nbytes, buffer, lease)
+        if is_new or nbytes >= _HUGE_BYTES:
+            loan.watch = self._when_dropped(storage, self._tidy)
+        loan.reference = weakref.ref(storage, loan.give_back)
+        return storage
 
     def _tidy(self) -> None:
         with self._lock:
             self._collect()
 
     def _collect(self) -> None:
-        while self._returned:
-            buffer, nbytes, _ = self._lent.pop(self._returned.popleft())
+        returned = []
+        with contextlib.suppress(KeyError):
+            while self._returned:
+                returned.append(self._returned.popitem()[0])
+        for loan in reversed(returned):
+            self._lent.remove(loan)
+            buffer, nbytes, loan.give_back = loan.buffer, loan.nbytes, None
             capacity = capacity_for(nbytes)
             self._live_bytes -= nbytes
             self.idle_bytes += capacity

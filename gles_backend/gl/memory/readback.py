@@ -78,26 +78,9 @@ class Reader:
         # Made now, so that tensors can still be read once memory has run out.
         self._large = [_Staging(context, self._stamps, _CHUNK) for _ in range(2)]
         self._bulk: list[_Staging] = []
-        self._awaited: NDArray[Any] | None = None
-
-    def start_small(self, buffer: Buffer, offset: int, into: NDArray[Any]) -> None:
-        """Start a read, so that `finish_small` need not wait for later work."""
-        self.finish_small()
-        self._context.gl.MemoryBarrier(BUFFER_UPDATE_BARRIER_BIT)
-        self._small.copy_count(self._counter)
-        self._small.start(buffer, offset, into.nbytes)
-        self._context.gl.Flush()
-        self._awaited = into
-
-    def finish_small(self) -> None:
-        into, self._awaited = self._awaited, None
-        if into is not None:
-            self._context.gl.Flush()
-            self._small.finish(into.ctypes.data)
 
     def read(self, buffer: Buffer, offset: int, into: NDArray[Any]) -> None:
         """Fill a contiguous array from a buffer, once all earlier work is done."""
-        self.finish_small()
         self._context.gl.MemoryBarrier(BUFFER_UPDATE_BARRIER_BIT)
         address, total = into.ctypes.data, into.nbytes
         stages = self._stages_for(total)
@@ -117,7 +100,6 @@ class Reader:
 
     def finish(self) -> None:
         """Wait until all work is done, and raise if any of it failed."""
-        self.finish_small()
         self._context.gl.MemoryBarrier(BUFFER_UPDATE_BARRIER_BIT)
         self._small.copy_count(self._counter)
         self._small.start(self._stamps, 0, 4)

@@ -21,7 +21,7 @@ from ..contexts.context import BUFFER_UPDATE_BARRIER_BIT, COPY_WRITE_BUFFER, Con
 from .bulk import BULK_BYTES, bulk_stages, copy_memory
 
 _STREAM_DRAW = 0x88E0
-_MAP_WRITE_BIT = 0x2
+MAP_WRITE_BIT = 0x2
 _STAGING_BYTES = 1 << 20
 _ALIGNMENT = 256
 
@@ -43,15 +43,18 @@ class Writer:
     def write_small(self, buffer: Buffer, data: NDArray[Any]) -> None:
         """This waits for the device only if that is far behind."""
         gl = self._context.gl
-        self._before_write(buffer)
-        gl.MemoryBarrier(BUFFER_UPDATE_BARRIER_BIT)
         if self._used + data.nbytes > _STAGING_BYTES:  # new memory; pending copies keep the old
             gl.BindBuffer(COPY_WRITE_BUFFER, self._shared.glo)
             gl.BufferData(COPY_WRITE_BUFFER, _STAGING_BYTES, None, _STREAM_DRAW)
             self._used = 0
         self._shared.write(data, self._used)
-        self._context.copy_buffer(buffer, self._shared, data.nbytes, self._used, 0)
+        self.copy(buffer, self._shared, data.nbytes, self._used)
         self._used += data.nbytes + -data.nbytes % _ALIGNMENT
+
+    def copy(self, buffer: Buffer, staging: Buffer, size: int, start: int) -> None:
+        self._before_write(buffer)
+        self._context.barrier(BUFFER_UPDATE_BARRIER_BIT, False)
+        self._context.copy_buffer(buffer, staging, size, start, 0)
         self._throttle.count(1)
 
     def write(self, buffer: Buffer, data: NDArray[Any]) -> None:
@@ -62,7 +65,7 @@ class Writer:
         for done in range(0, data.nbytes, chunk):
             size, staging = min(data.nbytes - done, chunk), next(stages)
             gl.BindBuffer(COPY_WRITE_BUFFER, staging.glo)
-            address = gl.MapBufferRange(COPY_WRITE_BUFFER, 0, size, _MAP_WRITE_BIT)
+            address = gl.MapBufferRange(COPY_WRITE_BUFFER, 0, size, MAP_WRITE_BIT)
             if address:
                 copy_memory(address, source + done, size)
             if not address or not gl.UnmapBuffer(COPY_WRITE_BUFFER):

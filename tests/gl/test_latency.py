@@ -1,0 +1,161 @@
+"""The warm path stays short, and the quick ways to transfer give what the plain ones give."""
+
+import collections
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+import gles_backend as gb
+from gles_backend.gl.contexts import functions
+from gles_backend.gl.device import driver_of
+from gles_backend.gl.memory import mapped
+from gles_backend.tensor.transfer import download
+from tests.support import assert_same, sample
+
+GAIN = gb.Kernel.from_source("""
+    uniform float gain;
+    layout(binding = 0) readonly buffer A { float src[]; };
+    layout(binding = 1) buffer B { float dst[]; };
+    void main() { dst[gl_GlobalInvocationID.x] = src[gl_GlobalInvocationID.x] * gain + 1.0; }""")
+
+
+@pytest.fixture
+def plain_device():
+    with gb.Device(check=False, tune=False, limits="native") as opened:
+        yield opened
+    opened.close()
+
+
+@pytest.fixture(params=["mapped", "without buffer storage"])
+def each_way(request, monkeypatch):
+    if request.param != "mapped":
+        never = dict.fromkeys(("gl", "gles"), (1000, {}))
+        monkeypatch.setitem(functions._PROMOTED, "BufferStorage", never)
+    with gb.Device() as opened:
+        assert request.param == "mapped" or not driver_of(opened)._ring
+        yield opened
+    opened.close()
+
+
+def count_calls(device, function):
+    """The Python calls of a warm `function` on both threads, and its calls into the driver."""
+    driver, counts = driver_of(device), collections.Counter()
+
+    def profile(frame, event, called):
+        if event == "call" and "gles_backend" in frame.f_globals.get("__name__", "gles_backend"):
+            counts["python"] += 1
+        elif event == "c_call" and type(getattr(called, "__self__", None)).__module__ == "mgl":
+            counts["gl"] += 1
+
+    def counted(call):
+        return lambda *arguments: counts.update(["gl"]) or call(*arguments)
+
+    gl = driver.context.gl
+    for name in ("UseProgram", "DispatchCompute", "GetError"):
+        setattr(gl, name, counted(getattr(gl, name)))
+    for _ in range(12):
+        function()
+    device.synchronize()
+    counts.clear()
+    driver.worker.post(sys.setprofile, profile)
+    sys.setprofile(profile)
+    try:
+        for _ in range(20):
+            function()
+    finally:
+        sys.setprofile(None)
+        driver.call(sys.setprofile, None)
+    return counts["python"] / 20, counts["gl"] / 20
+
+
+@pytest.mark.parametrize(
+    ("name", "most"), [("a + b", (12, 3)), ("Kernel.run", (12, 3)), ("Program", (24, 120))]
+)
+def test_the_warm_path_is_short(plain_device, name, most):
+    a, b = gb.ones(64), gb.ones(64)
+
+    def twenty(x):
+        for _ in range(20):
+            GAIN.run(src=x, dst=(x := gb.empty(64)), gain=0.5)
+        return x
+
+    program = gb.record(twenty, a)
+    calls = {
+        "a + b": lambda: a + b,
+        "Kernel.run": lambda: GAIN.run(src=a, dst=b, gain=2.0),
+        "Program": lambda: program(a),
+    }
+    python, gl = count_calls(plain_device, calls[name])
+    assert 0 < python <= most[0]
+    assert 2 <= gl <= most[1]
+
+
+def test_an_operator_within_jit_takes_few_calls(plain_device):
+    a = gb.ones(64)
+    function = gb.jit(lambda x: [x := x * a for _ in range(100)][-1])
+    assert count_calls(plain_device, lambda: function(a))[0] <= 100 * 4 + 40
+
+
+def test_an_unrolled_plan_sees_other_buffers_and_work_in_between(plain_device):
+    def function(x):
+        for gain in (2.0, 3.0, 2.0, 2.0):
+            GAIN.run(src=x, dst=(x := gb.empty(4)), gain=gain)
+        return x
+
+    program, held = gb.record(function, gb.zeros(4)), []
+    for n in range(20):
+        held.append(program(gb.full(4, float(n))))
+        GAIN.run(src=held[-1], dst=(other := gb.empty(4)), gain=-1.0 - n % 2)
+        assert other.tolist() == [(24 * n + 19) * (-1 - n % 2) + 1] * 4
+    assert any(own.function for own in driver_of(plain_device)._dispatcher._repeated.values())
+
+
+def test_uploads_go_round_the_ring_behind_queued_work(each_way):
+    sizes = [mapped.RING_HALF_BYTES // n + n for n in (3, 5, 2, 900, 7)] * 4
+    totals = [
+        gb.asarray(np.full(size, n, "uint8"))[:: size - 1] + 1 for n, size in enumerate(sizes)
+    ]
+    assert [total.tolist() for total in totals] == [[n + 1] * 2 for n in range(len(sizes))]
+
+
+def test_downloads_of_any_bytes(each_way):
+    array = sample((mapped.SLOT_BYTES + 9,), "uint8")
+    x = gb.asarray(array)
+    parts = [slice(1, 2), slice(3, 9), slice(4, 8), slice(2, 2000), slice(9, None), slice(None)]
+    for part in parts:
+        assert_same(x[part], array[part])
+    for together in (parts[:4], parts):
+        for got, part in zip(download([x[part] for part in together]), together, strict=True):
+            np.testing.assert_array_equal(got, array[part])
+
+
+def test_data_that_equals_the_marker(each_way):
+    for words in ([mapped._UNWRITTEN], [mapped._UNWRITTEN, 1], [1, mapped._UNWRITTEN]):
+        assert (gb.asarray(np.uint32(words)) + 0).tolist() == words
+
+
+def test_more_readers_than_slots(each_way):
+    results, start = {}, threading.Barrier(12)
+
+    def read(n):
+        x = gb.full(100, float(n), device=each_way)
+        start.wait()
+        results[n] = {(x + 1).numpy().sum().item() for _ in range(20)}
+
+    threads = [threading.Thread(target=read, args=(n,)) for n in range(12)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert results == {n: {100 * (n + 1)} for n in range(12)}
+
+
+def test_a_bad_index_gives_its_slot_back(plain_device):
+    x, mailbox = gb.zeros((3, 3)), driver_of(plain_device)._mailbox
+    for _ in range(20):
+        with pytest.raises(IndexError):
+            x[gb.asarray([3]), gb.asarray([0])]
+    plain_device.synchronize()
+    assert not mailbox or len(mailbox._free) == mapped._SLOTS
