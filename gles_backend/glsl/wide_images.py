@@ -30,7 +30,7 @@ def with_wide_images(device: Device, shader: Shader, names: Collection[str]) -> 
         return shader
     unit = read(device, written_source(device, replace(shader, guarded=False)))
     for stuck in unit.unparsed:
-        if any(_is_image(variable) for variable in stuck.mentioned):
+        if any(variable.type.is_image for variable in stuck.mentioned):
             raise stuck.error
     formats = _add_format_parameters(unit)
     for variable in unit.variables:
@@ -47,7 +47,7 @@ def with_wide_images(device: Device, shader: Shader, names: Collection[str]) -> 
     def round_texels(node: n.SyntaxNode) -> n.SyntaxNode | None:
         if not isinstance(node, n.Call):
             return None
-        images = [given for given in node.arguments if _is_image(given)]
+        images = [given for given in node.arguments if given.type.is_image]
         if node.function:
             node.arguments += map(format_of, images)
         elif images and node.name == "imageLoad":
@@ -67,15 +67,10 @@ def _add_format_parameters(unit: n.Unit) -> dict[n.Variable | None, str]:
     """A function may get images of several formats, so each comes with the code of its own."""
     formats: dict[n.Variable | None, str] = {}
     for function in unit.every(n.Function):
-        for at, image in enumerate(list(filter(_is_image, function.parameters))):
+        for at, image in enumerate([own for own in function.parameters if own.type.is_image]):
             formats[image] = name = f"gb_format_{at}"
             function.parameters.append(n.Variable(name, INT, "int", n.Qualifiers(["highp"])))
     return formats
-
-
-def _is_image(node: n.Variable | n.Expression) -> bool:
-    texture = node.type.innermost.texture
-    return bool(texture and texture.is_image)
 
 
 def _code(form: Format) -> int:

@@ -218,9 +218,9 @@ def test_only_what_is_written_after_a_barrier_is_pinned(body, is_pinned):
     text = f"""shared int s; void wait(); void put(out int to) {{ to = 1; }}
         void add() {{ atomicAdd(s, 1); }} void main() {{ int k; {body} }}
         void wait() {{ barrier(); }}"""
-    source = Source("", tuple(map(Line, ["#version 430", *text.splitlines()])))
-    workarounds.nvidia.pin_shared_reads(unit := parse(source, preprocess(source)))
-    assert ("shared int s[1];" in print_unit(unit).text) == is_pinned
+    assert (
+        "shared int s[1];" in after_pass(workarounds.nvidia.pin_shared_reads, text)
+    ) == is_pinned
 
 
 @pytest.mark.parametrize(
@@ -292,6 +292,66 @@ def test_arguments_are_evaluated_from_left_to_right(value, expected, nvidia_pass
         check=check,
     ).run(x=x, global_size=1)
     assert x[0, :3].tolist() == expected
+
+
+def after_pass(apply, text):
+    source = Source("", tuple(map(Line, ["#version 430", *text.splitlines()])))
+    apply(unit := parse(source, preprocess(source)))
+    return print_unit(unit).text
+
+
+CHAINED = f"""{ONE} struct Pair {{ int low, high; }};
+    layout(std430) buffer X {{ int x[]; }};
+    layout(std430) writeonly buffer W {{ Pair pair; int two[2]; int w[]; }};
+    int put(int at) {{ return w[at] = 2 * at; }}
+    void main() {{
+        int k = x[0];
+        x[0] = w[k++] = w[3] = 7;
+        x[1] = put(k);
+        if ((w[2] = k + 4) == 5) x[2] = (pair = Pair(3, 4)).high + (two = int[2](10, 20))[1];
+        w[4] = 8, w[5] = 9;
+    }}"""
+
+
+def test_the_value_of_a_store_to_a_writeonly_buffer(nvidia_passes, check):
+    x, w, two = np.zeros(3, "int32"), np.zeros(6, "int32"), np.zeros(2, "int32")
+    pair = np.zeros((), [("low", "i4"), ("high", "i4")])
+    gb.Kernel.from_source(CHAINED, check=check).run(x=x, w=w, two=two, pair=pair, global_size=1)
+    assert (x.tolist(), w.tolist()) == ([7, 2, 24], [7, 2, 5, 7, 8, 9])
+    assert (pair.item(), two.tolist()) == ((3, 4), [10, 20])
+
+
+def test_only_stores_whose_value_is_used_get_a_temporary():
+    text = after_pass(workarounds.nvidia.hold_stored_values, CHAINED)
+    assert len(re.findall(r"\((?:w\[.*?]|pair|two) = gb_stored", text)) == 6
+    assert "w[4] = 8, w[5] = 9;" in text
+
+
+PASSING_IMAGES = f"""{ONE} layout(r32f) writeonly uniform highp image2D a[2];
+    uniform int n;
+    void put(writeonly highp image2D, int, float);
+    void both(writeonly highp image2D to[2], writeonly highp image2D other) {{
+        put(to[0], 0, 1.0); put(other, 0, 2.0); put(to[INDEX], 1, 3.0);
+    }}
+    void put(writeonly highp image2D to, int b, float v) {{
+        float a = v;
+        imageStore(to, ivec2(b, 0), vec4(a));
+    }}
+    layout(rgba16f) writeonly uniform highp image2D b;
+    void main() {{ both(a, b); put(b, 1, 4.0); put(a[1], 0, 5.0); }}"""
+
+
+def test_functions_that_take_images(nvidia_passes, each_api, check):
+    index = "n" if each_api.api == "gl" else "1"  # ES 3.1 takes only constants
+    a, b = [np.zeros((1, 2), "float32") for _ in range(2)], np.zeros((1, 2, 4), "float16")
+    kernel = gb.Kernel.from_source(PASSING_IMAGES, defines={"INDEX": index}, check=check)
+    kernel.run(a=a, b=b, n=1, global_size=1)
+    assert [a[0].tolist(), a[1].tolist(), b[..., 0].tolist()] == [[[1, 0]], [[5, 3]], [[2, 4]]]
+
+
+def test_no_image_parameter_is_left():
+    source = PASSING_IMAGES.replace("INDEX", "n")
+    assert after_pass(workarounds.nvidia.specialize_image_functions, source).count("image2D") == 2
 
 
 def test_an_error_keeps_its_line(nvidia_passes):

@@ -113,6 +113,12 @@ class Type:
             result = Type(self.name, element=result, length=length)
         return result
 
+    @property
+    def is_image(self) -> bool:
+        """Whether it is an image, or an array of them."""
+        texture = self.innermost.texture
+        return bool(texture and texture.is_image)
+
     def leaves(self) -> Iterator[Type]:
         """The type of each member that is no struct, through all arrays and structs."""
         inner = self.innermost

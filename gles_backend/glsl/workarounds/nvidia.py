@@ -10,6 +10,7 @@ from ..accesses import find_accesses, with_callees
 from ..syntax import infer
 from ..syntax import nodes as n
 from ..syntax.builtins import OUT_ARGUMENTS
+from .image_parameters import specialize_image_functions
 
 # No compiler can fold this zero, and no driver takes 2^31 groups. The second shift shows that it is
 # a multiple of 4, so that neighbouring loads still merge into vectors.
@@ -154,4 +155,53 @@ def _side_effects(unit: n.Unit) -> set[n.SyntaxNode]:
     return effects
 
 
-PASSES = (order_arguments, hide_fetch_coordinates, hide_converted_bools, pin_shared_reads)
+def hold_stored_values(unit: n.Unit) -> None:
+    """NVIDIA takes the value of `b[i] = v` for a read of `b`, and rejects it if `b` is writeonly.
+
+    Where that value is used, the assignment becomes `(b[i] = t = v, t)`.
+    """
+    for function in unit.every(n.Function):
+        writes = (a.user for a in find_accesses(function) if a.is_of("writeonly") and a.stores)
+        stores = {store for store in writes if isinstance(store, n.Assign)}
+        if function.body and (used := stores - _discarded(function)):
+            _hold(function.body, used, unit.is_es)
+
+
+def _hold(body: n.Compound, stores: set[n.Assign], is_es: bool) -> None:
+    temporaries: list[n.Variable] = []
+
+    def change(node: n.SyntaxNode) -> n.SyntaxNode | None:
+        if not isinstance(node, n.Assign) or node not in stores:
+            return None
+        precision = infer.spelled_precision(node, is_es)
+        held = infer.variable(f"gb_stored{len(temporaries)}", node.type, precision)
+        held.specifier = str(node.type)  # it may be an array
+        temporaries.append(held)
+        node.source = infer.assign("=", infer.name(held), node.source)
+        return _in_place_of(node, "({0}, {1})", node, infer.name(held))
+
+    n.rewrite(body, change)
+    body.statements[:0] = temporaries
+
+
+def _discarded(function: n.Function) -> set[n.SyntaxNode | None]:
+    """The nodes whose value, if they have one, nothing uses."""
+    found: set[n.SyntaxNode | None] = set()
+    for node in n.walk(function):
+        if isinstance(node, n.Compound):
+            found.update(node.statements)
+        elif isinstance(node, n.Loop):
+            found.update([*node.start, node.step])
+        elif isinstance(node, n.Binary) and node.operator == ",":
+            found.update(node.children() if node in found else [node.left])
+    return found
+
+
+PASSES = (
+    hold_stored_values,
+    order_arguments,
+    hide_fetch_coordinates,
+    hide_converted_bools,
+    pin_shared_reads,
+    specialize_image_functions,
+)
