@@ -170,5 +170,7 @@ def _compile(
             f"local_size is {local_size}, but {name} fixes its own at {reflection.local_size}"
         )
     defaults = initial_values(device, found.unit) if found.unit.is_es else {}
-    interface = describe(name, found, reflection, lowered, defaults)
+    interface = describe(
+        name, found, reflection, lowered, defaults, bool(shader.is_checked_on(device))
+    )
     return Compiled(shader, found, interface, reflection.local_size if is_fixed else None, program)

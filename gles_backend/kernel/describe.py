@@ -7,13 +7,20 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
 from ..errors import ArgumentError
-from ..gl.programs.reflection import IMAGE, SAMPLER, ActiveBlock, ActiveVariable, Reflection
+from ..gl.programs.reflection import (
+    IMAGE,
+    SAMPLER,
+    ActiveBlock,
+    ActiveVariable,
+    GlslType,
+    Reflection,
+)
 from ..glsl.lowering import Lowered
 from ..glsl.resources import image_format
 from ..glsl.scan import Scan, Usage
 from ..glsl.strides import strided_axes
 from ..glsl.syntax.types import Type
-from ..runtime.uniforms import element_bytes
+from ..runtime.uniforms import DTYPES, element_bytes
 from ..tensor.attributes import AXES
 from .interface import Interface, Parameter, Path
 
@@ -24,7 +31,12 @@ _UNFILTERED = {
 
 
 def describe(
-    name: str, scan: Scan, reflection: Reflection, lowered: Lowered, defaults: Mapping[str, bytes]
+    name: str,
+    scan: Scan,
+    reflection: Reflection,
+    lowered: Lowered,
+    defaults: Mapping[str, bytes],
+    is_checked: bool,
 ) -> Interface:
     leaves: dict[str, list[ActiveVariable]] = {}
     owners: dict[str, ActiveBlock] = {}
@@ -50,6 +62,10 @@ def describe(
             continue
         listed = leaves.get(variable, ())
         found = tuple(leaf for leaf in listed if leaf.type not in (SAMPLER, IMAGE))
+        if is_checked and usage.is_used and declaration.has("uniform") and not declaration.block:
+            # The driver may have optimized out what only a check needs, such as an index.
+            declared = _declared_leaves(variable, declaration.type)
+            found = tuple({leaf.name: leaf for leaf in (*found, *declared)}.values())
         type_name = lowered.types.get(variable, str(declaration.type))
         is_required = usage.is_used and bool(listed) and not declaration.initialiser
         parameter = Parameter(variable, "uniform", type_name, is_required, found)
@@ -94,6 +110,21 @@ def describe(
             takes_stride_w=parameters.pop(f"{tensor}_stride_w", None) is not None,
         )
     return Interface(name, _with_arrays_of_blocks(parameters, lowered))
+
+
+def _declared_leaves(name: str, kind: Type) -> Iterator[ActiveVariable]:
+    """A loose uniform's numbers, as a driver lists them if all are active."""
+    inner = kind.element or kind
+    if inner.scalar in DTYPES and kind.components:
+        own = GlslType(inner.name, inner.scalar, inner.shape)
+        yield ActiveVariable(
+            name + "[0]" * bool(kind.element), own, kind.length or 1, -1, -1, -1, 0, 0
+        )
+    elif kind.element:
+        for index in range(kind.length or 0):
+            yield from _declared_leaves(f"{name}[{index}]", kind.element)
+    for member, variable in kind.members.items():
+        yield from _declared_leaves(f"{name}.{member}", variable.type)
 
 
 def wrong_shifts(interface: Interface, scan: Scan) -> Iterator[str]:

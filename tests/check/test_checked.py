@@ -371,3 +371,22 @@ def test_operators_give_no_finding(open_device, dtype):
         array.reshape(-1)[5:50] *= 2
         assert_same(gb.max(x[:, 1:], axis=1), array[:, 1:].max(axis=1))
         assert_same(x, array)
+
+
+@pytest.mark.parametrize(
+    ("declared", "index", "given"),
+    [
+        ("uniform int n;", "n", lambda at: at),
+        ("uniform ivec2 n[3];", "n[2].y", lambda at: [[0, 0], [0, 0], [0, at]]),
+        ("uniform mat2x3 n;", "int(n[1][2])", lambda at: [[0, 0], [0, 0], [0, at]]),
+        ("struct S { int at; }; uniform S n[2];", "n[1].at", lambda at: [{"at": 0}, {"at": at}]),
+    ],
+    ids=["number", "array", "matrix", "structs"],
+)
+def test_an_index_that_the_driver_optimizes_out(declared, index, given):
+    main = f"void main() {{ vec4 q = vec4(x[0]); x[1] = q[{index}]; }}"
+    kernel = gb.Kernel.from_source(f"buffer X {{ float x[]; }}; {declared} {main}", check=True)
+    kernel.run(x=(x := np.float32([3, 0])), n=given(3), global_size=1)
+    assert x.tolist() == [3, 3]
+    with pytest.raises(gb.CheckError, match="out-of-bounds-read: q, once at index 4"):
+        kernel.run(x=x, n=given(4), global_size=1)
