@@ -8,7 +8,6 @@ that came from `empty`, or received a copy from such storage.
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Mapping
 from pathlib import PurePath
 
@@ -17,8 +16,6 @@ from ..glsl.shader import Shader
 
 POISON = 0x7FD57AA3  # a quiet NaN as a float32; as two float16, 54368 and a NaN
 POISON_SHADER = "private/poison.cs"
-
-_poisoned: weakref.WeakSet[Storage] = weakref.WeakSet()
 
 
 def role_of(shader: Shader) -> str:
@@ -31,6 +28,7 @@ def role_of(shader: Shader) -> str:
 
 def follow_poison(role: str, bound: Mapping[int, Storage]) -> set[int]:
     """Note a launch on these storages. Returns the bindings that may hold the marker."""
-    if role == "fills" or (role == "copies" and not _poisoned.isdisjoint(bound.values())):
-        _poisoned.update(bound.values())
-    return {binding for binding, storage in bound.items() if storage in _poisoned}
+    if role == "fills" or (role == "copies" and any(own.is_poisoned for own in bound.values())):
+        for storage in bound.values():
+            storage.is_poisoned = True
+    return {binding for binding, storage in bound.items() if storage.is_poisoned}

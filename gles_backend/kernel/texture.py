@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import weakref
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -59,13 +59,17 @@ class Texture:
         self.data, self.filter, self.wrap = data, filter, wrap
         self.mipmaps = tuple(mipmaps) if isinstance(mipmaps, list | tuple) else bool(mipmaps)
 
+    @functools.cached_property
+    def _uploads(self) -> dict[int, tuple[NDArray[Any], Tensor]]:
+        """For each level on the host, what it held at its last upload, and that upload."""
+        return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_uploads"}
+
     def __repr__(self) -> str:
         levels = self.mipmaps if isinstance(self.mipmaps, bool) else f"{len(self.mipmaps)} given"
         return f"<Texture {self.filter}, {self.wrap}, mipmaps {levels}>"
-
-
-_uploads: weakref.WeakKeyDictionary[Texture, dict[int, tuple[NDArray[Any], Tensor]]]
-_uploads = weakref.WeakKeyDictionary()
 
 
 def levels_of(texture: Texture) -> list[Any]:
@@ -76,7 +80,7 @@ def levels_of(texture: Texture) -> list[Any]:
 
 def uploaded(texture: Texture, level: int, array: NDArray[Any], dtype: DType, on: Device) -> Tensor:
     """A level that is on the host. An array cannot tell of a change, so it is compared."""
-    known = _uploads.setdefault(texture, {})
+    known = texture._uploads  # noqa: SLF001
     old, tensor = known.get(level, (array, None))
     bits = f"u{array.itemsize}"
     is_alike = tensor is not None and (tensor.device, tensor.dtype, old.dtype) == (

@@ -27,7 +27,6 @@ from ..ops.reduce.reduce import any_true
 from ..runtime.guards import Fault
 from ..runtime.recording import forbid, recording
 from ..runtime.recordings import plan_constant
-from ..runtime.replay import shared
 from ..tensor.access import layout_of, storage_of
 from ..tensor.dtypes import FLOAT32, INT32, DType
 from ..tensor.tensor import Tensor
@@ -111,7 +110,7 @@ class Planner:
         """The host's copy goes at once, so that a model is never held twice. Scalars stay."""
         if value not in self.weights:
             self.weights[value] = to_device(self.graph.constants[value], self.device)
-            shared.add(storage_of(self.weights[value]))
+            storage_of(self.weights[value]).is_shared = True
             if value not in self._read_by_host and self.weights[value].size > 1:
                 del self.graph.constants[value]
         return self.weights[value]

@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Callable, Hashable
 
-from ..gl.memory.pool import Storage
 from ..symbolic.tape import is_traced
 from ..tensor.access import layout_of, storage_of
 from ..tensor.tensor import Tensor
 from .recording import record, recording
-from .replay import shared
-
-_results: weakref.WeakKeyDictionary[Storage, dict[Hashable, Tensor]] = weakref.WeakKeyDictionary()
 
 
 def is_constant(tensor: Tensor) -> bool:
@@ -32,8 +27,10 @@ def derive(source: Tensor, key: Hashable, body: Callable[[], Tensor]) -> Tensor:
     """
     if not is_constant(source) or is_traced((layout_of(source), key)):
         return body()
-    known, key = _results.setdefault(storage_of(source), {}), (layout_of(source), key)
+    storage, key = storage_of(source), (layout_of(source), key)
+    known: dict[Hashable, Tensor] = storage.derived or {}
+    storage.derived = known
     if key not in known:
         known[key] = record(source.device, {}, body, None).run(source.device, {}, None)
-        shared.add(storage_of(known[key]))
+        storage_of(known[key]).is_shared = True
     return known[key]

@@ -25,7 +25,7 @@ from ..tensor.tensor import Tensor
 from ..tracing import tracing
 from .barriers import with_barriers
 from .guards import Fault, Guard
-from .replay import Plan, Waits, shared
+from .replay import Plan, Waits
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -103,7 +103,8 @@ def overflow_flag() -> Tensor:
 def atomic_counters() -> Tensor:
     """Counters of finished work groups, for last-block reductions. A launch leaves them at zero."""
     device = recording().device
-    shared.add(storage := driver_of(device).atomic_counters)
+    storage = driver_of(device).atomic_counters
+    storage.is_shared = True
     return Tensor(device, storage, dense((ATOMIC_COUNTERS,), UINT32))
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import threading
-import weakref
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -24,9 +23,6 @@ from ..tensor.tensor import Tensor
 from .guards import Guard, require_between
 
 _BYTES_PER_DISPATCH = 2048  # of the host's memory, roughly
-
-# Constants that something else keeps alive, such as a model's weights. They cost a plan nothing.
-shared: weakref.WeakSet[Storage] = weakref.WeakSet()
 
 
 @dataclass(frozen=True)
@@ -67,7 +63,7 @@ class Plan:
     @property
     def nbytes(self) -> int:
         """The memory that keeping it takes, on the host and on the device."""
-        own = sum(storage.nbytes for storage in self.constants if storage not in shared)
+        own = sum(storage.nbytes for storage in self.constants if not storage.is_shared)
         return own + _BYTES_PER_DISPATCH * len(self.dispatches)
 
     def run(self, device: Device, inputs: Iterable[Storage], out: Tensor | None) -> Any:

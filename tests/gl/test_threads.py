@@ -1,3 +1,4 @@
+import gc
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -6,6 +7,9 @@ import numpy as np
 import pytest
 
 import gles_backend as gb
+from gles_backend.runtime.constants import derive
+from gles_backend.runtime.recording import record
+from gles_backend.tensor.access import storage_of
 from tests.support import assert_same, run_python, sample
 
 
@@ -96,6 +100,36 @@ def test_ctrl_c_reaches_the_caller_while_tensors_are_made_and_dropped():
         print(caught)
     """)
     assert (result.stdout, result.stderr) == ("2000\n", "")
+
+
+def poisoned():
+    return gb.empty(4)
+
+
+def constant_with_a_derived_one():
+    x = gb.ones(4)
+    record(x.device, {}, lambda: derive(x, "doubled", lambda: x * 2), None)
+    assert storage_of(x).derived
+    return x
+
+
+def uploaded_texture():
+    look = gb.Kernel.from_source("""uniform sampler2D t; buffer B { float x[]; };
+        void main() { x[0] = texelFetch(t, ivec2(0), 0).x; }""")
+    look.run(t=(texture := gb.Texture(np.float16([[1]]))), x=gb.zeros(1), global_size=1)
+    return texture
+
+
+@pytest.mark.parametrize("make", [poisoned, constant_with_a_derived_one, uploaded_texture])
+def test_no_python_code_runs_when_data_is_dropped(make, open_device):
+    """Python would swallow a Ctrl-C that arrived in it."""
+    with open_device(check=make is poisoned):
+        value, called = make(), []
+    gc.collect()
+    sys.setprofile(lambda frame, event, _: event == "call" and called.append(frame.f_code))
+    del value
+    sys.setprofile(None)
+    assert called == []
 
 
 def test_ctrl_c_leaves_the_device_usable():

@@ -6,7 +6,7 @@ import contextlib
 import functools
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, cast
 
 from moderngl import Buffer
@@ -19,9 +19,17 @@ _HUGE_BYTES = 32 << 20
 
 
 class Storage:
-    """The bytes behind a tensor and its views. While a plan is recorded, it has no buffer yet."""
+    """The bytes behind a tensor and its views. While a plan is recorded, it has no buffer yet.
 
-    __slots__ = ("__weakref__", "_owner", "buffer", "nbytes")
+    What other layers know of a storage is in attributes, and not in weak sets, whose callbacks are
+    Python code. Few storages set them, so they are no slots, and cost an allocation nothing.
+    """
+
+    __slots__ = ("__dict__", "__weakref__", "_owner", "buffer", "nbytes")
+
+    is_shared = False  # a constant that something other than plans keeps alive, such as a weight
+    is_poisoned = False  # it may hold the marker of check/poison.py
+    derived: dict[Hashable, Any] | None = None  # the results of runtime/constants.py
 
     def __init__(self, nbytes: int, buffer: Buffer | None = None) -> None:
         self.nbytes = nbytes
