@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import ArgumentError, require_within
-from ..glsl.shader import Triple
+from ..glsl.shader import Triple, built_in
+from ..runtime.launch import launch
+from ..runtime.recording import allocate, overflow_flag
+from ..tensor.dtypes import UINT32
 from ..tensor.layout import as_integers
 from ..tensor.tensor import Tensor
 from .geometry import as_triple
@@ -17,7 +20,8 @@ class Groups:
     """A `global_size` in whole work groups and with no guard, as `glDispatchCompute` takes it.
 
     With a tensor of three uint32 for `x`, the dispatch is indirect: the device reads the counts
-    once all earlier work is done, and the host does not wait for them.
+    once all earlier work is done, and the host does not wait for them. If one exceeds
+    `limits.group_count`, nothing runs, and the next read raises `LimitError`.
 
     >>> count = gb.Kernel.from_source('''
     ...     layout(local_size_x = 8) in;
@@ -53,6 +57,22 @@ def invocations(groups: Groups, local_size: Triple | None, name: str) -> Triple:
     if not local_size:
         raise ArgumentError(f"Groups need a size, but {name} has none; give it a local_size")
     return groups.x * local_size[0], groups.y * local_size[1], groups.z * local_size[2]
+
+
+def within_limits(counts: Tensor) -> Tensor:
+    """Record a copy of an indirect dispatch's counts that is safe to dispatch with."""
+    safe = allocate((3,), UINT32)
+    launch(
+        built_in("private/group_counts.cs", (3, 1, 1)),
+        (3, 1, 1),
+        1,
+        src=counts.reshape(3),
+        dst=safe,
+        flag=overflow_flag(),
+        limits=counts.device.limits.group_count,
+        gb_writes=("dst", "flag"),
+    )
+    return safe
 
 
 def read_back(counts: Tensor) -> Groups:

@@ -19,7 +19,7 @@ from ..runtime.plan import planned
 from ..symbolic.numbers import encoded
 from ..symbolic.tape import Traced
 from ..tensor import views
-from ..tensor.access import layout_of, storage_of
+from ..tensor.access import layout_of
 from ..tensor.attributes import AXES, resolve_step
 from ..tensor.binding import BufferBinding
 from ..tensor.layout import Shape
@@ -31,7 +31,7 @@ from .blocks import Part, assemble
 from .call import KernelCall, Use
 from .compiled import Compiled
 from .geometry import Extent, resolve_global_size
-from .groups import Groups, invocations
+from .groups import Groups, invocations, within_limits
 from .interface import Parameter
 from .staging import Needs, Staging, room_for, with_rank, without_row_padding
 
@@ -103,9 +103,7 @@ def run(
         **_assemble_blocks(members, stage, global_size is None),
     }
     if counts is not None:
-        written = {storage_of(t) for parameter, _, t in given if parameter.is_written}
-        is_steady = layout_of(counts).is_contiguous and storage_of(counts) not in written
-        arguments["gb_groups"] = counts if is_steady else counts.copy()
+        arguments["gb_groups"] = within_limits(counts)
     images.fill(textures, compiled.program)
     arguments.update((i.parameter.name, i.argument(global_size is None)) for i in textures)
     looped = {}

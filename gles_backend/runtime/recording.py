@@ -94,10 +94,11 @@ def zeroed(layout: Layout, nbytes: int) -> Tensor:
 
 
 def overflow_flag() -> Tensor:
-    """The word that a shader sets to have the next read warn of an integer that has wrapped."""
+    """The words that a shader sets to have the next read report a value that was too large."""
     current = recording()
     current.may_overflow = True
-    return Tensor(current.device, driver_of(current.device).overflow.storage, dense((1,), UINT32))
+    storage = driver_of(current.device).overflow.storage
+    return Tensor(current.device, storage, dense((storage.nbytes // 4,), UINT32))
 
 
 def atomic_counters() -> Tensor:

@@ -40,6 +40,29 @@ def test_one_shader_sizes_the_next_with_one_plan(open_device):
     assert_same(seen, covered(1, 1) + covered(2, 1) + covered(3, 1))
 
 
+@pytest.mark.parametrize("way", ["eager", "jit", "record"])
+@pytest.mark.parametrize("axis", range(3))
+def test_counts_above_the_limit_raise_at_the_next_read(axis, way, open_device):
+    kernel = gb.Kernel.from_source(
+        "layout(local_size_x = 1) in; buffer B { uint n; }; void main() { atomicAdd(n, 1u); }"
+    )
+    with open_device(limits="minimum", check=False):
+        n, counts = gb.zeros((), "uint32"), gb.asarray([1, 1, 1], "uint32")
+
+        def run():
+            kernel.run(n=n, global_size=gb.Groups(counts[::-1]))
+
+        run = gb.record(run) if way == "record" else gb.jit(run) if way == "jit" else run
+        n[...], counts[2 - axis] = 0, 65536
+        run()
+        with pytest.raises(gb.LimitError, match=f"groups in {'xyz'[axis]} was 65536"):
+            n.item() if axis else gb.synchronize()
+        assert n.item() == 0
+        counts[2 - axis] = 65535
+        run()
+        assert n.item() == 65535
+
+
 def test_bad_groups():
     for counts in [(-1,), (1.0,), (1, 2.5), (gb.zeros(2, "uint32"),), (gb.zeros(3),), ("x",)]:
         with pytest.raises(gb.ArgumentError):
