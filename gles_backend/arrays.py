@@ -29,13 +29,14 @@ bool = _np.bool_
 int8, int16, int32, int64 = _np.int8, _np.int16, _np.int32, _np.int64
 uint8, uint16, uint32, uint64 = _np.uint8, _np.uint16, _np.uint32, _np.uint64
 float16, float32, float64 = _np.float16, _np.float32, _np.float64
+complex64, complex128 = _np.complex64, _np.complex128
 
 # The standard's names for functions that have NumPy's.
-concat, pow, bitwise_invert, conj = _concatenate, _power, invert, real
+concat, pow, bitwise_invert = _concatenate, _power, invert
 
 # NumPy's other names.
 arcsin, arccos, arctan, arctan2 = asin, acos, atan, atan2
 arcsinh, arccosh, arctanh = asinh, acosh, atanh
 left_shift, right_shift, mod, around = bitwise_left_shift, bitwise_right_shift, remainder, round
 deg2rad, rad2deg, amax, amin = radians, degrees, _reduce.max, _reduce.min
-ndarray, bool_ = _Tensor, bool
+ndarray, bool_, conjugate = _Tensor, bool, conj

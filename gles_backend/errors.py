@@ -16,7 +16,7 @@ class Error(Exception):
     """The base of every exception that this library raises.
 
     >>> try:
-    ...     gb.zeros(3, "complex64")
+    ...     gb.zeros(3, "datetime64")
     ... except gb.Error as error:
     ...     print(type(error).__name__)
     ArgumentError

@@ -6,20 +6,20 @@
 #ifndef GB_HELPERS_CONVERT_CS_H
 #define GB_HELPERS_CONVERT_CS_H
 
-// The low three bits are the size in bytes, and the rest is the kind.
+// The low four bits are the size in bytes, and the rest is the kind.
 #define DTYPE_UINT8 1
 #define DTYPE_UINT16 2
 #define DTYPE_UINT32 4
-#define DTYPE_INT8 9
-#define DTYPE_INT16 10
-#define DTYPE_INT32 12
-#define DTYPE_FLOAT16 18
-#define DTYPE_FLOAT32 20
-#define DTYPE_BOOL 25
+#define DTYPE_INT8 17
+#define DTYPE_INT16 18
+#define DTYPE_INT32 20
+#define DTYPE_FLOAT16 34
+#define DTYPE_FLOAT32 36
+#define DTYPE_BOOL 49
 
-#define DTYPE_SIZE(dtype) ((dtype) & 7)
-#define DTYPE_IS_SIGNED(dtype) ((dtype) >> 3 == 1)
-#define DTYPE_IS_FLOAT(dtype) ((dtype) >> 3 == 2)
+#define DTYPE_SIZE(dtype) ((dtype) & 15)
+#define DTYPE_IS_SIGNED(dtype) ((dtype) >> 4 == 1)
+#define DTYPE_IS_FLOAT(dtype) ((dtype) >> 4 == 2)
 
 #define ROUND_TOWARD_ZERO 0
 #define ROUND_FLOOR 1

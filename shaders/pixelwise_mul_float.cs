@@ -13,7 +13,7 @@ layout(local_size_x = LOCAL_SIZE_X, local_size_y = LOCAL_SIZE_Y, local_size_z = 
 
 #include "ops/elementwise/result.h"
 
-uint compute(uint index, float src1, float src2) { return finish(src1 * src2 * scale); }
+Bits compute(uint index, float src1, float src2) { return finish(src1 * src2 * scale); }
 
 #else
 

@@ -55,6 +55,12 @@ class Shader:
         """Add the library's own macros, which may have parameters."""
         return replace(self, defines=(*self.defines, *macros.items()))
 
+    def with_headers(self, *names: str | bool | None, after: bool = False) -> Shader:
+        """Put shipped headers before the source, or after it. Only strings count as names."""
+        extra = [line for name in names if isinstance(name, str) for line in _shipped(name).lines]
+        lines = (*self.source.lines, *extra) if after else (*extra, *self.source.lines)
+        return replace(self, source=Source(self.source.name, lines)) if extra else self
+
 
 def built_in(name: str, local_size: Triple, /, **defines: object) -> Shader:
     """A shipped shader, which brings its own guard."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -31,7 +32,7 @@ class ViewAccess:
     """How an invocation reaches its lanes of a view; with several, of views that alternate."""
 
     views: tuple[View, ...]
-    kind: str  # "VECTOR", "INTERLEAVED", "ONE" or "LANES"
+    kind: str  # "VECTOR", "INTERLEAVED", "ONE", "LANES" or "WIDE"
 
     @property
     def layout(self) -> Layout:
@@ -39,7 +40,8 @@ class ViewAccess:
 
     @property
     def element_bytes(self) -> int:
-        return 4 * self.layout.dtype.itemsize if self.kind in ("VECTOR", "INTERLEAVED") else 4
+        itemsize = self.layout.dtype.itemsize
+        return 4 * itemsize if self.kind in ("VECTOR", "INTERLEAVED") else max(itemsize, 4)
 
 
 def accesses(
@@ -59,7 +61,9 @@ def accesses(
 
     def settled(given: list[ViewAccess]) -> Iterator[ViewAccess]:
         for access in given:
-            if len(kinds[access.views[0].storage]) == 1 or access.kind == "ONE":
+            if access.layout.dtype.itemsize == 8:
+                yield ViewAccess(access.views, "WIDE")
+            elif len(kinds[access.views[0].storage]) == 1 or access.kind == "ONE":
                 yield access
             else:
                 yield from (ViewAccess((view,), "LANES") for view in access.views)
@@ -69,9 +73,9 @@ def accesses(
 
 def _kind(layout: Layout, apart: int = 1) -> str:
     *outer, (width, stride) = layout.axes
-    if outer and width % 4:
-        return "LANES"
     itemsize = layout.dtype.itemsize
+    if itemsize == 8 or (outer and width % 4):
+        return "LANES"
     is_aligned = not any(start % (4 * itemsize) for start in (layout.offset, *layout.strides[:-1]))
     return (
         "ONE" if not stride else "VECTOR" if is_aligned and stride == apart * itemsize else "LANES"
@@ -142,12 +146,14 @@ class KernelCode:
             given = f"{len(results)}, {dtype}, {ptr}, {element}, {place}{last}"
             kind = "RAGGED" if access.kind == "VECTOR" and kernel.row % 4 else access.kind
             calls.append(f"FUSED_STORE_{kind}({given})")
-            results += [kernel.stores[view] for view in access.views]
-        results += () if stores else kernel.stores.values()
+            results += self._words(access.views)
+        results += () if stores else self._words(kernel.writes)
         results += [at for at in self._passes.held if at not in results]
         names = self._compute(dict(zip(kernel.reads, reads, strict=True)), results)
+        halves = itertools.cycle((".x", ".y"))
+        yields = (names[at] + (next(halves) if kernel.is_wide(at) else "") for at in results)
         self.macros |= {
-            "FUSED_YIELDS(X)": " ".join(f"X({n}, {names[at]})" for n, at in enumerate(results)),
+            "FUSED_YIELDS(X)": " ".join(f"X({n}, {bits})" for n, bits in enumerate(yields)),
             "FUSED_STORES": " ".join(calls),
             "FUSED_LANES": str(lanes),
             "FUSED_SPACING": str(spacing or 1),
@@ -161,6 +167,11 @@ class KernelCode:
             self.macros["GB_NATIVE_HALF"] = "1"
         sizes = [math.prod(self._shape[-axes:]) for axes in range(1, MAX_RANK)]
         self.arguments |= {"fused_axes": [*map(divisor, sizes)], "fused_views": self._views or None}
+
+    def _words(self, stored: Sequence[View]) -> list[int]:
+        """The term behind each result that these stores take."""
+        terms = [self._kernel.stores[view] for view in stored]
+        return [at for at in terms for _ in range(1 + self._kernel.is_wide(at))]
 
     def _declare(
         self,
@@ -205,7 +216,14 @@ class KernelCode:
             name, row_value = f"t{at}", passes.per_row.get(at)
             held = f"fused_results[{results.index(at)}]" if at in passes.held else "uvec4(0u)"
             when = f"{passes.computing[at]}, {held}"
-            if term.kind == "load":
+            is_wide = self._kernel.is_wide(at)
+            if term.kind == "load" and is_wide:
+                place = ", ".join(self._describe(reads[term.what]))
+                loads += [
+                    f"X({name}_{x}, {when}, FUSED_LOAD_{x}, {place})" for x in ("LOW", "HIGH")
+                ]
+                name = f"uvec2({name}_LOW[lane], {name}_HIGH[lane])"
+            elif term.kind == "load":
                 place = ", ".join(self._describe(access := reads[term.what]))
                 loads.append(f"X({name}, {when}, FUSED_LOAD_{access.kind}, {place})")
                 name += "[lane]"
@@ -213,7 +231,7 @@ class KernelCode:
                 value: Any = term.scalar.value
                 self.arguments[f"fused_{name}"] = term.scalar.number or value.tobytes()
                 scalars.append(f"uvec2 fused_{name};")
-                name = f"fused_{name}.x"
+                name = f"fused_{name}" if is_wide else f"fused_{name}.x"
             elif term.kind == "step":
                 formula = term.what._replace(dtype=FLOAT32) if at in self._unrounded else term.what
                 function = formulas.setdefault(formula, f"fused_formula{len(formulas)}")
@@ -221,7 +239,7 @@ class KernelCode:
                 is_bare = at in self._final or formula == WIDEN_HALF
                 call = call if is_bare else f"({call} ^ fused_zero.x)"
                 if row_value is None:
-                    steps.append(f"X({name}, {when}, {call})")
+                    steps.append(f"X({_bits_type(formula)}, {name}, {when}, {call})")
                 else:
                     row_steps.append(f"X({row_value}, {passes.ready[at]}, {call})")
             elif term.kind == "reduction":
@@ -255,13 +273,16 @@ def _arguments(term: Term, names: Sequence[str]) -> Iterator[str]:
     for at, (_, kind, dtype) in enumerate(term.what.parameters):
         name, repeats = names[term.arguments[at]], term.arguments[:at].count(term.arguments[at])
         bits = f"({name} ^ fused_zero[{repeats % 4}])" if repeats else name
-        yield f"READ_{kind}({name.removesuffix('.x')}, {dtype_macro(dtype)}, {bits})"
+        yield f"READ_{kind}(unused, {dtype_macro(dtype)}, {bits})"
 
 
 def _definition(formula: Formula, name: str) -> str:
     dtype = dtype_macro(formula.dtype)
     parameters = ", ".join(f"{kind} {own}" for own, kind, _ in formula.parameters)
     finish = f"{dtype}, {str(formula.saturates).lower()}, {formula.rounding}"
-    return (
-        f"X({name}, ({parameters}), {finish}, ({formula.expression.replace('DST_DTYPE', dtype)}))"
-    )
+    expression = formula.expression.replace("DST_DTYPE", dtype)
+    return f"X({_bits_type(formula)}, {name}, ({parameters}), {finish}, ({expression}))"
+
+
+def _bits_type(formula: Formula) -> str:
+    return "uvec2" if formula.dtype.itemsize == 8 else "uint"

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from ..gl.device import Device
 from ..gl.memory.pool import Storage
 from ..ops.axes import binding_room
 from ..ops.elementwise.loop import Input
+from ..ops.wide import header_for
 from ..runtime.family import family_of
 from ..runtime.split import MOST_INDICES, middle
 from ..symbolic.sizes import extent, interval
@@ -60,6 +61,12 @@ class Term(NamedTuple):
     arguments: tuple[int, ...] = ()
     scalar: Input | None = None
 
+    @property
+    def dtype(self) -> DType:
+        if self.kind in ("load", "step"):
+            return cast(DType, (self.what.layout if self.kind == "load" else self.what).dtype)
+        return self.scalar.value.dtype if self.scalar else FLOAT32
+
 
 @dataclass(eq=False)
 class FusedKernel(Instruction):
@@ -96,6 +103,22 @@ class FusedKernel(Instruction):
     def counts(self) -> Counter[str]:
         return Counter(term.kind for term in self.terms)
 
+    @cached_property
+    def header(self) -> str | None:
+        """The header that its types need, if any has eight bytes."""
+        formulas = [term.what for term in self.terms if term.kind == "step"]
+        types = [kind for formula in formulas for _, kind, _ in formula.parameters]
+        return header_for([term.dtype for term in self.terms], types)
+
+    def is_wide(self, term: int) -> bool:
+        return self.terms[term].dtype.itemsize == 8
+
+    @property
+    def _keeps_wide_apart(self) -> bool:
+        """Elements of eight bytes need buffers of their own type, and are no part of rows."""
+        sizes = {(v.storage, v.layout.dtype.itemsize == 8) for v in (*self.reads, *self.writes)}
+        return not self.header or (not self.row and len(sizes) == len(self.spans()))
+
     @property
     def is_in_place(self) -> bool:
         return any(load.storage is store.storage for load in self.reads for store in self.writes)
@@ -116,8 +139,8 @@ class FusedKernel(Instruction):
         changes = [0] * (len(self.terms) + 1)
         for at, term in enumerate(self.terms):
             if term.kind != "scalar":
-                changes[0 if term.kind == "load" else at] += 1
-                changes[ends[at]] -= 1
+                changes[0 if term.kind == "load" else at] += 1 + self.is_wide(at)
+                changes[ends[at]] -= 1 + self.is_wide(at)
         return int(np.cumsum(changes).max())
 
     def fits(
@@ -129,6 +152,7 @@ class FusedKernel(Instruction):
             len(spans) + taken <= most_buffers(device)
             and self.size < MOST_INDICES
             and self.shape is not None
+            and self._keeps_wide_apart
             and self.counts["step"] <= MOST_STEPS
             and self.counts["reduction"] <= MOST_REDUCTIONS
             and self.live_values <= most_values(registers)

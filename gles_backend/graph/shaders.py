@@ -9,7 +9,6 @@ from typing import Any
 
 from ..gl.device import Device
 from ..glsl.shader import Shader, built_in
-from ..glsl.source import Source
 from ..ops.elementwise.result import is_special
 from ..runtime.deferred import Inlined
 from ..runtime.family import Family, family_of
@@ -69,22 +68,23 @@ def _launch_rows(device: Device, kernel: FusedKernel) -> None:
 def _spreads(kernel: FusedKernel, family: Family) -> bool:
     """Whether neighbouring invocations should take neighbouring elements, for want of vectors."""
     reads, writes = accesses(kernel.reads, kernel.writes, True)
-    has_words = all(own.kind != "INTERLEAVED" and own.layout.dtype.itemsize == 4 for own in writes)
+    has_words = all(own.kind != "INTERLEAVED" and own.layout.dtype.itemsize >= 4 for own in writes)
     is_scattered = any(
-        own.kind == "LANES" and own.layout.dtype.itemsize == 4 and not own.layout.repeats_elements
+        own.kind in ("LANES", "WIDE")
+        and own.layout.dtype.itemsize >= 4
+        and not own.layout.repeats_elements
         for own in (*reads, *writes)
     )
     return family.coalesces_loads and has_words and is_scattered
 
 
 def _with_headers(shader: Shader, kernel: FusedKernel, after: bool = False) -> Shader:
-    """With the functions of special.h if a formula calls one. `after` appends values.h."""
-    lines = shader.source.lines
+    """With the headers that its types and formulas need. `after` appends values.h."""
     special = any(is_special(term.what.expression) for term in kernel.terms if term.kind == "step")
-    extra = built_in("ops/special.h", (1, 1, 1)).source.lines if special else ()
+    shader = shader.with_headers(kernel.header)
     if after:
-        lines = (*lines, *extra, *built_in("ops/fused/values.h", (1, 1, 1)).source.lines)
-    return replace(shader, source=Source(shader.source.name, lines if after else (*extra, *lines)))
+        return shader.with_headers(special and "ops/special.h", "ops/fused/values.h", after=True)
+    return shader.with_headers(special and "ops/special.h")
 
 
 class _Spliced(Inlined):

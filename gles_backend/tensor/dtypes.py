@@ -1,4 +1,4 @@
-"""The nine dtypes, and how others narrow to them."""
+"""The dtypes, and how others narrow to them."""
 
 from __future__ import annotations
 
@@ -11,12 +11,17 @@ from ..errors import ArgumentError, OutOfMemoryError, RangeError
 
 DType = np.dtype[Any]
 
-NAMES = ("float32", "float16", "int8", "uint8", "int16", "uint16", "int32", "uint32", "bool")
-FLOAT32, FLOAT16, INT8, UINT8, INT16, UINT16, INT32, UINT32, BOOL = map(np.dtype, NAMES)
+NAMES = (
+    "float32", "float16", "int8", "uint8", "int16", "uint16", "int32", "uint32", "bool",
+    "int64", "uint64", "complex64",
+)  # fmt: skip
+FLOAT32, FLOAT16, INT8, UINT8, INT16, UINT16, INT32, UINT32, BOOL = map(np.dtype, NAMES[:9])
+INT64, UINT64, COMPLEX64 = map(np.dtype, NAMES[9:])
 
 _STORED: dict[tuple[str, int], DType] = {
     **{(dtype.kind, dtype.itemsize): dtype for dtype in map(np.dtype, NAMES)},
     ("f", 8): FLOAT32,
+    ("c", 16): COMPLEX64,
     ("i", 8): INT32,
     ("u", 8): UINT32,
 }
@@ -24,6 +29,11 @@ _DLPACK_ADDRESSABLE = (1, 3, 11, 13)  # kDLCPU, kDLCUDAHost, kDLROCMHost and kDL
 
 
 def resolve_dtype(dtype: DTypeLike) -> DType:
+    """The dtype that a caller asks for."""
+    return stored_dtype(dtype)
+
+
+def stored_dtype(dtype: DTypeLike) -> DType:
     """The dtype that stores `dtype`: native byte order, and 32 bits in place of 64."""
     try:
         given = np.dtype(dtype)
@@ -76,15 +86,19 @@ def as_numpy(obj: object) -> NDArray[Any]:
 
 
 def host_array(obj: object, dtype: DTypeLike | None = None) -> NDArray[Any]:
-    """`obj` as a C-ordered array of one of the nine dtypes."""
+    """`obj` as a C-ordered array of a dtype that tensors have."""
     array = as_numpy(obj)
     if array.dtype == object and array.size and all(type(item) is int for item in array.flat):
         dtype = INT32 if dtype is None else resolve_dtype(dtype)
         if dtype.kind in "iu":  # integers past 64 bits fit a float or nothing
             require_in_range(array.min(), array.max(), dtype)
         array = np.asarray(np.clip(array, -(2**200), 2**200), np.float64)
-    own = resolve_dtype(array.dtype)
+    own = stored_dtype(array.dtype)
     target = own if dtype is None else resolve_dtype(dtype)
+    if own.kind == "c" and target.kind not in "cb":
+        raise ArgumentError(
+            f"{target} cannot hold complex numbers; take their real, imag or abs first"
+        )
     if target.kind in "iu" and array.size and (own.kind == "f" or array.itemsize == 8):
         require_in_range(array.min().item(), array.max().item(), target)
     if array.dtype == target and array.flags.c_contiguous:

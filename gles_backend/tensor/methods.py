@@ -46,7 +46,7 @@ class Methods(Operators):
     clip, round, dot, trace = map(_method, ("clip", "round", "dot", "trace"))
     ravel, squeeze, swapaxes, diagonal = map(_method, ("ravel", "squeeze", "swapaxes", "diagonal"))
     take, repeat, nonzero = map(_method, ("take", "repeat", "nonzero"))
-    argsort, searchsorted = map(_method, ("argsort", "searchsorted"))
+    argsort, searchsorted, conj = map(_method, ("argsort", "searchsorted", "conj"))
 
     @property
     def itemsize(self: Any) -> int:
@@ -62,6 +62,26 @@ class Methods(Operators):
     def mT(self: Any) -> Tensor:
         """A view with the last two axes exchanged."""
         return gb.matrix_transpose(self)
+
+    @property
+    def real(self: Any) -> Tensor:
+        """A view of the real parts."""
+        return gb.real(self)
+
+    @real.setter
+    def real(self: Any, value: Any) -> None:
+        gb.real(self)[...] = value
+
+    @property
+    def imag(self: Any) -> Tensor:
+        """A view of the imaginary parts, or zeros for a real dtype."""
+        return gb.imag(self)
+
+    @imag.setter
+    def imag(self: Any, value: Any) -> None:
+        if self.dtype.kind != "c":
+            raise ArgumentError(f"a tensor of {self.dtype} has no imaginary parts to set")
+        gb.imag(self)[...] = value
 
     def flatten(self: Any) -> Tensor:
         """A copy on one axis, in row order."""
@@ -86,7 +106,7 @@ class Methods(Operators):
         return gb.asarray(self, device=device)
 
     def __complex__(self: Any) -> complex:
-        return complex(float(self))
+        return complex(self._value())
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
         if api_version is not None:

@@ -13,7 +13,7 @@ import numpy as np
 from ..errors import ArgumentError, BadIndexError
 from ..symbolic.sizes import Size, clamped
 from ..symbolic.tape import current_tape
-from .dtypes import DType
+from .dtypes import FLOAT32, DType
 from .layout import NO_PADDING, Layout, Shape, as_integers, dense_strides, intern
 
 _BASIC = (slice, int, np.integer, Size)
@@ -218,6 +218,13 @@ def merged(layout: Layout) -> Layout:
     """The same elements in the same order, on as few axes as possible."""
     shape, strides = zip(*layout.axes, strict=True)
     return layout.view(shape, strides)
+
+
+def component(layout: Layout, which: int) -> Layout:
+    """The real parts of complex numbers, or with 1 the imaginary ones."""
+    return intern(
+        layout.shape, layout.strides, layout.offset + 4 * which, FLOAT32, None, NO_PADDING
+    )
 
 
 def reinterpret(layout: Layout, dtype: DType) -> Layout:

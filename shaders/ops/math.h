@@ -5,6 +5,12 @@
 
 #include "helpers_convert_cs.h"
 
+// The dtypes of ops/wide.h.
+#define DTYPE_UINT64 8
+#define DTYPE_INT64 24
+#define DTYPE_COMPLEX64 72
+#define DTYPE_IS_INTEGER(dtype) ((dtype) < 32)
+
 #define GB_INF uintBitsToFloat(0x7f800000u)
 #define GB_NAN uintBitsToFloat(0x7fc00000u)
 #define GB_LN2 0.693147181
@@ -18,6 +24,14 @@ bool gb_is_zero(float x) { return gb_size_bits(x) < 0x800000u; }  // or denormal
 bool gb_ordered(float a, float b) { return max(gb_size_bits(a), gb_size_bits(b)) <= 0x7f800000u; }
 bool gb_ordered(int a, int b) { return true; }
 bool gb_ordered(uint a, uint b) { return true; }
+
+// Operators as functions, for code that takes the types of ops/wide.h too.
+#define GB_OPERATORS(T)                                      \
+    T gb_add(T a, T b) { return a + b; }                     \
+    T gb_multiply(T a, T b) { return a * b; }                \
+    T gb_select(bool c, T a, T b) { return c ? a : b; }      \
+    bool gb_less(T a, T b) { return a < b; }
+GB_OPERATORS(float) GB_OPERATORS(int) GB_OPERATORS(uint)
 
 // The usual `a & M | b & ~M` is wrong on Mesa 22 llvmpipe with AVX-512. If M is a constant and a
 // `?:` chooses between that and `a`, LLVM 15 gives its masked vpternlog the wrong truth table.

@@ -1,103 +1,114 @@
-// Integers past 32 bits, for the results and comparisons that NumPy works out in 64.
+// Elements of eight bytes: their bits are a uvec2, with the low word or the real part first.
+//
+// The host puts this header, or ops/complex.h, before any shader that meets such a dtype. Other
+// headers see that by WIDE, so shaders of narrower dtypes pay nothing. The functions here overload
+// those of helpers_typed_cs.h and ops/elementwise/formulas.h, and take the narrower dtypes too.
 
-#ifndef GB_WIDE_H
-#define GB_WIDE_H
+#ifndef WIDE
+#define WIDE
 
-#include "helpers_typed_cs.h"
-#include "ops/math.h"
+#include "ops/elementwise/formulas.h"
+#include "ops/int64.h"
 
-// A sign and a 64-bit size. Zero is never negative.
-struct Wide {
-    bool is_negative;
-    uint high, low;
-};
+#define DTYPE_IS_WIDE(dtype) (DTYPE_SIZE(dtype) == 8)
 
-Wide gb_wide(bool is_negative, uint high, uint low)
+// The dtype to give to a 32-bit function, whose shifts would be out of range for a wide one.
+#define GB_NARROW(dtype) (dtype == DTYPE_COMPLEX64 ? DTYPE_FLOAT32 : DTYPE_IS_WIDE(dtype) ? dtype - 4 : dtype)
+
+// From bits. The integer functions take integer dtypes, and wrap.
+
+int gb_extend(int dtype, uvec2 bits) { return gb_extend(GB_NARROW(dtype), bits.x); }
+int gb_decode_int(int dtype, uvec2 bits) { return gb_decode_int(GB_NARROW(dtype), bits.x); }
+uint gb_decode_uint(int dtype, uvec2 bits) { return gb_decode_uint(GB_NARROW(dtype), bits.x); }
+Pair gb_decode_Pair(int dtype, uvec2 bits) { return gb_decode_Pair(dtype, bits.x); }
+
+Int64 gb_decode_Int64(int dtype, uvec2 bits)
 {
-    return Wide(is_negative && (high | low) != 0u, high, low);
+    int low = gb_extend(dtype, bits);
+    return Int64(uint(low), DTYPE_IS_WIDE(dtype) ? bits.y : DTYPE_IS_SIGNED(dtype) ? uint(low >> 31) : 0u);
 }
 
-Wide gb_decode_Wide(int dtype, uint bits)
+Uint64 gb_decode_Uint64(int dtype, uvec2 bits) { return gb_unsigned(gb_decode_Int64(dtype, bits)); }
+
+bool gb_decode_bool(int dtype, uvec2 bits)
 {
-    int value = gb_extend(dtype, bits);
-    bool is_negative = DTYPE_IS_SIGNED(dtype) && value < 0;
-    return Wide(is_negative, 0u, uint(is_negative ? gb_negative(value) : value));
+    return gb_decode_bool(GB_NARROW(dtype), DTYPE_IS_WIDE(dtype) ? bits.x | bits.y : bits.x);
 }
 
-uint gb_wrap(Wide x) { return x.is_negative ? 0u - x.low : x.low; }
-
-uint gb_saturate(int dtype, Wide x)
+float gb_decode_float(int dtype, uvec2 bits)
 {
-    uint most = x.is_negative ? 0u - uint(gb_lowest(dtype)) : gb_highest(dtype);
-    x.low = x.high != 0u ? most : min(x.low, most);
-    return gb_wrap(x);
+    if (dtype == DTYPE_INT64) return gb_to_float(Int64(bits.x, bits.y));
+    if (dtype == DTYPE_UINT64) return gb_to_float(Uint64(bits.x, bits.y));
+    return gb_decode_float(GB_NARROW(dtype), bits.x);
 }
 
-// Rounded once: the bits that are shifted out leave a mark in the lowest one.
-float gb_to_float(Wide x)
-{
-    int extra = findMSB(x.high) + 1, spare = 32 - max(extra, 1);
-    uint top = x.high << spare | x.low >> 1 >> max(extra - 1, 0) | uint(x.low << spare != 0u);
-    float size = extra == 0 ? float(x.low) : float(top) * intBitsToFloat((127 + extra) << 23);
-    return x.is_negative ? -size : size;
-}
+// A Triple is a Pair for 64 bits: the multiple of 2^40 towards zero, that of 2^16, and the rest.
+#define Triple vec3
 
-// The operands from here on have no high word.
-
-Wide gb_negative(Wide x) { return gb_wide(!x.is_negative, 0u, x.low); }
-
-Wide gb_add(Wide a, Wide b)
-{
-    if (a.is_negative == b.is_negative) return Wide(a.is_negative, uint(a.low > ~b.low), a.low + b.low);
-    return gb_wide(a.low > b.low ? a.is_negative : b.is_negative, 0u, max(a.low, b.low) - min(a.low, b.low));
-}
-
-Wide gb_multiply(Wide a, Wide b)
-{
-    uint high, low;
-    umulExtended(a.low, b.low, high, low);
-    return gb_wide(a.is_negative != b.is_negative, high, low);
-}
-
-bool gb_less(Wide a, Wide b) { return gb_add(a, gb_negative(b)).is_negative; }
-Wide gb_max(Wide a, Wide b) { if (gb_less(a, b)) return b; return a; }
-Wide gb_min(Wide a, Wide b) { if (gb_less(a, b)) return a; return b; }
-
-Wide gb_floor_divide(Wide a, Wide b)
-{
-    bool is_negative = a.is_negative != b.is_negative;
-    uint away = uint(is_negative && gb_leftover(a.low, b.low) != 0u);
-    return gb_wide(is_negative, 0u, gb_quotient(a.low, b.low) + away);
-}
-
-Wide gb_remainder(Wide a, Wide b)
-{
-    uint rest = gb_leftover(a.low, b.low);
-    return gb_wide(b.is_negative, 0u, a.is_negative != b.is_negative && rest != 0u ? b.low - rest : rest);
-}
-
-int gb_power(Wide a, Wide b)
-{
-    return b.is_negative && a.low != 1u ? 0 : int(gb_power(gb_wrap(a), b.low));
-}
-
-// A Pair holds any element exactly: its multiple of 256 towards zero, and the rest.
-#define Pair vec2
-
-Pair gb_decode_Pair(int dtype, uint bits)
+Triple gb_decode_Triple(int dtype, uvec2 bits)
 {
     if (DTYPE_IS_FLOAT(dtype)) {
-        float x = gb_decode_float(dtype, bits), coarse = trunc(x * (1.0 / 256.0)) * 256.0;
-        return gb_is_finite(x) ? vec2(coarse, x - coarse) : vec2(x, 0.0);
+        float x = gb_decode_float(dtype, bits);
+        vec2 units = vec2(1099511627776.0, 65536.0), whole = trunc(x * (1.0 / units)) * units;
+        if (abs(x) >= 1e20 || !gb_is_finite(x)) return vec3(x, 0.0, 0.0);
+        return vec3(whole.x, whole.y - whole.x, x - whole.y);
     }
-    Wide x = gb_decode_Wide(dtype, bits);
-    return vec2(x.low & ~255u, x.low & 255u) * (x.is_negative ? -1.0 : 1.0);
+    Int64 x = gb_decode_Int64(dtype, bits);
+    bool is_negative = DTYPE_IS_SIGNED(dtype) && gb_is_negative(x);
+    x = gb_negated_if(is_negative, x);
+    vec3 digits = vec3(x.high >> 8, gb_funnel(x.high & 255u, x.low, 16u), x.low & 0xffffu);
+    return digits * vec3(1099511627776.0, 65536.0, 1.0) * (is_negative ? -1.0 : 1.0);
 }
 
-// Two floats that compare as the pairs do.
-vec2 gb_deciding(Pair a, Pair b)
+vec2 gb_deciding(Triple a, Triple b)
 {
-    return gb_ordered(a.x, b.x) && a.x == b.x ? vec2(a.y, b.y) : vec2(a.x, b.x);
+    return gb_ordered(a.x, b.x) && a.x == b.x ? gb_deciding(a.yz, b.yz) : vec2(a.x, b.x);
 }
+
+// To bits, as gb_convert.
+
+uvec2 gb_convert_wide(int dtype, bool saturates, int rounding, float x)
+{
+    if (!DTYPE_IS_WIDE(dtype) || dtype == DTYPE_COMPLEX64) {
+        return uvec2(gb_convert(GB_NARROW(dtype), saturates, rounding, x), 0u);
+    }
+    float whole = round_to_integer(x, rounding);
+    Uint64 wrapped = gb_wrap64(whole);
+    uvec2 bits = uvec2(wrapped.low, wrapped.high);
+    if (!saturates || gb_is_nan(x)) return bits;
+    if (dtype == DTYPE_UINT64) return whole < 0.0 ? uvec2(0u) : whole >= 1.8446744e19 ? uvec2(~0u) : bits;
+    return abs(whole) < 9.223372e18 ? bits : whole < 0.0 ? uvec2(0u, 0x80000000u) : uvec2(~0u, 0x7fffffffu);
+}
+
+uvec2 gb_convert_wide(int dtype, bool saturates, int rounding, Uint64 x)
+{
+    if (dtype == DTYPE_BOOL) return uvec2(!gb_is_zero(x), 0u);
+    if (!DTYPE_IS_INTEGER(dtype)) return gb_convert_wide(dtype, false, rounding, gb_to_float(x));
+    uint top = gb_highest(GB_NARROW(dtype));
+    if (saturates) x = gb_min(x, Uint64(DTYPE_IS_WIDE(dtype) ? ~0u : top, DTYPE_IS_WIDE(dtype) ? top : 0u));
+    return uvec2(x.low & gb_mask(GB_NARROW(dtype)), x.high);
+}
+
+uvec2 gb_convert_wide(int dtype, bool saturates, int rounding, Int64 x)
+{
+    if (dtype != DTYPE_BOOL && !DTYPE_IS_INTEGER(dtype)) return gb_convert_wide(dtype, false, rounding, gb_to_float(x));
+    if (saturates && dtype != DTYPE_INT64) {
+        x = gb_max(x, gb_decode_Int64(DTYPE_INT32, uvec2(gb_lowest(GB_NARROW(dtype)))));
+    }
+    return gb_convert_wide(dtype, saturates && !gb_is_negative(x), rounding, gb_unsigned(x));
+}
+
+#define GB_CONVERT_WIDE(T, own)                                                                     \
+    uvec2 gb_convert_wide(int dtype, bool saturates, int rounding, T x)                             \
+    {                                                                                               \
+        if (!DTYPE_IS_WIDE(dtype)) return uvec2(gb_convert(dtype, saturates, rounding, x), 0u);     \
+        return gb_convert_wide(dtype, saturates, rounding, gb_decode_Int64(own, uvec2(uint(x))));   \
+    }
+GB_CONVERT_WIDE(int, DTYPE_INT32)
+GB_CONVERT_WIDE(uint, DTYPE_UINT32)
+GB_CONVERT_WIDE(bool, DTYPE_UINT32)
+
+// A value of any type as another, which is one that has a gb_decode function.
+#define GB_CAST(decode, dtype, saturates, x) decode(dtype, gb_convert_wide(dtype, saturates, ROUND_TOWARD_ZERO, x))
 
 #endif

@@ -179,7 +179,9 @@ CASES = {
         radians sin sinh sqrt tan tanh signbit""",
         unary([*FLOATS, "int16"]),
     ),
-    **_each("abs isfinite isinf isnan logical_not real imag ones_like zeros_like", unary(DTYPES)),
+    **_each(
+        "abs isfinite isinf isnan logical_not real imag conj ones_like zeros_like", unary(DTYPES)
+    ),
     **_each("ceil floor trunc negative positive sign square", unary(NUMBERS)),
     "reciprocal": unary(FLOATS),
     "invert": unary([*INTEGERS, "bool"]),

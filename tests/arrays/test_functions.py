@@ -101,6 +101,7 @@ def test_no_function_is_left_out():
         if name[0] != "_" and callable(value) and not isinstance(value, type)
     }
     assert functions - set(CASES) == {
+        "angle",
         "can_cast",
         "finfo",
         "iinfo",

@@ -12,7 +12,7 @@ import pytest
 import gles_backend as gb
 from tests.support import ROOT, assert_same, narrowed
 
-LEFT_OUT = {"complex64", "complex128", "fft", "linalg"}
+LEFT_OUT = {"fft", "linalg"}
 STANDARD = [
     name for name in strict.__all__ if "strict" not in name.lower() and name not in LEFT_OUT
 ]

@@ -87,7 +87,7 @@ def test_values_that_do_not_fit(arguments):
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
-        (lambda: gb.asarray([1j]), "complex128 is not supported"),
+        (lambda: gb.asarray([1j], "float32"), "cannot hold complex numbers"),
         (lambda: gb.asarray(["a"]), "not supported"),
         (lambda: gb.asarray([[1], [2, 3]]), "cannot read"),
         (lambda: gb.zeros(2, "bfloat"), "bfloat"),

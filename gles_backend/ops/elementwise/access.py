@@ -42,18 +42,21 @@ class Mapping:
         """The cheapest way for an invocation to read its lanes of a view."""
         itemsize = layout.dtype.itemsize
         vector = self.lanes * itemsize
+        is_loadable = 4 <= vector <= VECTOR_BYTES  # not so where bytes meet elements of eight
         *outer, (width, stride) = layout.axes
         if self.lanes == 1 or (stride == 0 and not outer):
             return "ONE"
         if self.width:
             crosses_rows = width % self.width != 0
-        elif layout.is_contiguous and layout.offset % vector == self.head * itemsize:
+        elif (
+            is_loadable and layout.is_contiguous and layout.offset % vector == self.head * itemsize
+        ):
             return "DENSE"
         else:
             crosses_rows = bool(outer) and (self.head != 0 or width % self.lanes != 0)
         if crosses_rows:
             return "GATHER"
-        if stride != itemsize:
+        if stride != itemsize or not is_loadable:
             return "LINE" if stride else "ONE"
         starts = (
             self.width,
@@ -88,14 +91,15 @@ def _lanes(family: Family, work: int, out: Layout, inputs: Sequence[Layout]) -> 
     if they are loaded one by one, and for the temporaries of its formula.
     """
     most = VECTOR_BYTES // max(layout.dtype.itemsize for layout in (out, *inputs))
+    most = max(most, 4 // out.dtype.itemsize)  # less than a word would need atomics
     if family.has_spare_registers:
         return most
-    for lanes in (most, 4):
+    for lanes in (most, min(most, 4)):
         flat = _flat(out, lanes)
         is_whole = flat.access(out) in ("DENSE", "ROWS")
         vectors = ("DENSE", "ROWS", "ONE") if is_whole else ("ONE",)
         scattered = sum(flat.access(layout) not in vectors for layout in inputs)
-        each = len(inputs) + 3 * scattered + min(work // 8, 6)
+        each = sum(1 + (x.dtype.itemsize == 8) for x in inputs) + 3 * scattered + min(work // 8, 6)
         if lanes * each <= family.registers * 3 // 4:
             return lanes
     return 1

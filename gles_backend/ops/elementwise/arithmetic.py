@@ -2,32 +2,34 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from ...errors import ArgumentError
 from ...runtime.plan import planned, with_options
 from ...symbolic.numbers import kind_of, value_of
-from ...tensor.dtypes import BOOL, FLOAT32, UINT32, DType, resolve_dtype
+from ...tensor.dtypes import BOOL, FLOAT32, UINT8, DType, stored_dtype
 from ...tensor.quant import Quant
 from ...tensor.tensor import Tensor
 from ..activation import Activation, resolve_activation
 from ..operands import Operand, Scalar, checked, output, require_plain
+from ..wide import exact_type, glsl_type
 from .loop import Input
 from .result import (
     Epilogue,
     Value,
     as_input,
     evaluate,
-    glsl_type,
     is_quantized,
     promote,
     quantized_output,
     result_shape,
 )
-from .table import ROWS, Row
+from .table import COMPLEX, ROWS, Row
 
 _NAMES = "abc"
 
@@ -55,17 +57,19 @@ def apply(
         raise ArgumentError("an integer cannot be raised to a negative power; make one a float")
     if cast and out is not None and np.can_cast(dtype, out.dtype, "same_kind"):
         dtype = out.dtype
-    out = output(out, result_shape(values, out), resolve_dtype(dtype))
+    out = output(out, result_shape(values, out), stored_dtype(dtype))
+    if row.compares:
+        values, computed = _comparable(name, values, computed)
+    if row.compares and computed.kind == "f" and computed.itemsize == 8:  # which float32 is not
+        exact = exact_type(*(value.dtype for value in values))
+        inputs = [Input(n, value, exact) for n, value in zip(_NAMES, values, strict=False)]
+        return evaluate(row.expression.replace("COMPARE", "COMPARE_PAIRS"), inputs, out, epilogue)
 
-    expression, glsl = row.expression, "bool" if name.startswith("logical") else _type(computed)
-    if row.compares and _compares_inexactly(values, computed):
-        inputs = [_pair(n, value_of(value)) for n, value in zip(_NAMES, values, strict=False)]
-        return evaluate(row.wide, inputs, out, epilogue)
-    if row.wide and _mixes_signs(values, computed):
-        expression, glsl = row.wide, "Wide"
-    elif overflow == "saturate" and computed.kind in "iu" and out.dtype.itemsize == 4:
+    computed = BOOL if name.startswith("logical") else _computing(computed)
+    expression = row.expression_for(computed)
+    if overflow == "saturate" and computed.kind in "iu" and out.dtype.itemsize >= 4:
         expression = row.saturated
-    computed = BOOL if glsl == "bool" else computed
+    glsl = "bool" if name.startswith("logical") else glsl_type(computed)
     inputs = [as_input(n, value, glsl, computed) for n, value in zip(_NAMES, values, strict=False)]
     return evaluate(expression, inputs, out, epilogue)
 
@@ -75,59 +79,61 @@ def operator(name: str, cast: bool = False) -> Callable[..., Tensor]:
     return with_options(apply, name=name, **({"cast": True} if cast else {}))
 
 
-def _type(computed: DType) -> str:
-    return glsl_type(resolve_dtype(computed))
+def _computing(dtype: DType) -> DType:
+    return dtype if dtype.kind in "iu" else stored_dtype(dtype)
 
 
 def _dtypes(name: str, row: Row, values: Sequence[Value]) -> tuple[DType, DType]:
     """The dtype that NumPy would compute in, and that of its result."""
     common = promote(values)
-    if row.compares:
-        return common, BOOL
-    try:
-        computed, *_, result = row.like.resolve_dtypes((*[common] * len(values), None))
-    except TypeError:
-        raise ArgumentError(
-            f"{name} does not take {resolve_dtype(common)}; use astype first"
-        ) from None
-    return computed, result
+    if common.kind != "c" or name in COMPLEX:
+        if row.compares:
+            return common, BOOL
+        with contextlib.suppress(TypeError):
+            computed, *_, result = row.like.resolve_dtypes((*[common] * len(values), None))
+            return computed, result
+    if common == np.float64:
+        shown = " with ".join(str(value.dtype) for value in values if isinstance(value, Tensor))
+    else:
+        shown = str(stored_dtype(common))
+    advice = "take real, imag or abs" if common.kind == "c" else "use astype"
+    raise ArgumentError(f"{name} does not take {shown or 'floats'}; {advice} first")
 
 
-def _mixes_signs(values: Sequence[Value], computed: DType) -> bool:
-    """Whether uint32 meets a signed integer, so that neither int nor uint holds both."""
-    return computed.kind == "i" and any(isinstance(v, Tensor) and v.dtype == UINT32 for v in values)
+def _comparable(name: str, values: list[Any], common: DType) -> tuple[list[Any], DType]:
+    """Operands that compare as these do, and their common dtype.
 
-
-def _compares_inexactly(values: Sequence[Value], computed: DType) -> bool:
-    """Whether the common dtype, narrowed to 32 bits, might change an operand."""
-    if not any(isinstance(value, Tensor) for value in values):
-        return False  # two Python scalars narrow, as any operands do
-    if computed.itemsize == 8 or computed.kind not in "iu":
-        return computed.itemsize == 8
-    info = np.iinfo(computed)
-    return any(not isinstance(v, Tensor) and not info.min <= v <= info.max for v in values)
-
-
-def _pair(name: str, value: Tensor | Scalar) -> Input:
-    """An operand as the shader's Pair. A scalar only has to compare rightly with integers."""
-    if isinstance(value, Tensor):
-        return Input(name, value, "Pair")
-    if value != value:
-        return Input(name, np.array([math.nan, 0], FLOAT32), "Exact")
-    value = max(-(2**33), min(value, 2**33))
-    value = value if value == math.floor(value) else math.floor(value) + 0.5
-    coarse = math.trunc(value / 256) * 256
-    return Input(name, np.array([coarse, value - coarse], FLOAT32), "Exact")
+    Beside integers, a Python number becomes one of their dtype, or else an infinity or NaN.
+    """
+    is_number = [not isinstance(value, Tensor) for value in values]
+    if sum(is_number) != 1:  # two Python scalars narrow, as any operands do
+        return values, stored_dtype(common) if all(is_number) else common
+    at = is_number.index(True)
+    number, dtype = values[at], values[1 - at].dtype
+    if dtype.kind in "fc":
+        return values, common
+    info = np.iinfo(UINT8 if dtype == BOOL else dtype)
+    if kind_of(number) is float and math.isfinite(number := value_of(number)):
+        if number != math.floor(number) and name in ("equal", "not_equal"):
+            number = math.nan
+        else:  # x < 2.5 as x < 3, and x <= 2.5 as x <= 2
+            is_up = (name in ("less", "greater_equal")) == (at == 1)
+            number = math.ceil(number) if is_up else math.floor(number)
+    fits = info.min <= number <= info.max
+    if not fits and number == number:
+        number = math.inf if number > 0 else -math.inf
+    return [number, values[1]] if at == 0 else [values[0], number], info.dtype if fits else FLOAT32
 
 
 @planned
 def select(condition: Operand, a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
     flag, *values = checked([condition, a, b])
     require_plain("where", flag, *values)
-    dtype = resolve_dtype(promote(values))
+    dtype = stored_dtype(promote(values))
     out = output(out, result_shape([flag, *values], out), dtype)
     inputs = [as_input(n, v, glsl_type(dtype), dtype) for n, v in zip(_NAMES, values, strict=False)]
-    return evaluate("c ? a : b", [*inputs, as_input("c", flag, "bool", BOOL)], out, Epilogue())
+    expression = "gb_select(c, a, b)" if dtype.itemsize == 8 else "c ? a : b"
+    return evaluate(expression, [*inputs, as_input("c", flag, "bool", BOOL)], out, Epilogue())
 
 
 @planned
@@ -139,10 +145,9 @@ def limit(
     }
     values = checked([x, *bounds.values()])
     require_plain("clip", *values)
-    computed = promote(values)
-    dtype = resolve_dtype(computed)
+    dtype = stored_dtype(promote(values))
     out = output(out, result_shape(values, out), dtype)
-    glsl = "Wide" if _mixes_signs(values, computed) else glsl_type(dtype)
+    glsl = glsl_type(_computing(promote(values)))
     expression, inputs = "a", [as_input("a", values[0], glsl, dtype)]
     for name, call, bound in zip("bc", bounds, values[1:], strict=False):
         if dtype.kind in "iu" and not isinstance(bound, Tensor):

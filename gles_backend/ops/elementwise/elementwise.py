@@ -9,7 +9,8 @@ from ...runtime.plan import planned
 from ...tensor.dtypes import BOOL, DType, resolve_dtype
 from ...tensor.tensor import Tensor
 from ..operands import Operand, checked, output, require_plain
-from .result import Epilogue, as_input, evaluate, glsl_type, promote, result_shape
+from ..wide import glsl_type
+from .result import Epilogue, as_input, evaluate, promote, result_shape
 
 MAX_OPERANDS = 64
 

@@ -13,7 +13,8 @@ from ...tensor.layout import Shape
 from ...tensor.tensor import Tensor
 from ...tensor.transfer import upload
 from ..axes import along
-from .result import Epilogue, Value, as_input, evaluate, glsl_type, result_shape
+from ..wide import glsl_type
+from .result import Epilogue, Value, as_input, evaluate, result_shape
 
 _WRAP = Epilogue()
 

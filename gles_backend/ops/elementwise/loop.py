@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -17,7 +17,7 @@ from ...symbolic.tape import Traced
 from ...tensor import views
 from ...tensor.access import labelled, layout_of, storage_of
 from ...tensor.binding import BufferBinding
-from ...tensor.dtypes import FLOAT32, INT8, dtype_macro
+from ...tensor.dtypes import FLOAT32, INT8, DType, dtype_macro
 from ...tensor.layout import VECTOR_BYTES
 from ...tensor.quant import Quant
 from ...tensor.tensor import Tensor
@@ -32,6 +32,7 @@ from ..axes import (
     merged,
 )
 from ..operands import BUFFER_ELEMENTS, is_in_place, may_overlap
+from ..wide import header_for
 from .access import choose_mapping
 
 
@@ -59,6 +60,7 @@ class Body:
     defines: Mapping[str, object] = field(default_factory=dict)
     uniforms: Mapping[str, object] = field(default_factory=dict)
     work: int = 8
+    dtypes: tuple[DType, ...] = ()  # of the tensors among its uniforms
 
 
 _WORK_PER_LOAD = 2
@@ -81,7 +83,8 @@ def map_views(body: Body, inputs: Sequence[Input], out: Tensor) -> None:
     stacked = (
         list(tensors)[limits.storage_blocks - 2 :] if len(tensors) >= limits.storage_blocks else []
     )
-    most = binding_room(limits) // (4 * len(stacked)) - VECTOR_BYTES if stacked else out.size
+    each = 4 * _words(tensors[name] for name in stacked) * len(stacked)
+    most = binding_room(limits) // each - VECTOR_BYTES if stacked else out.size
     for piece, *sources in pieces(in_memory_order([out, *tensors.values()]), out.ndim, most):
         cut = dict(zip(tensors, sources, strict=True))
         stack = _stack(cut, stacked) if stacked else None
@@ -100,10 +103,15 @@ def _readable(tensor: Tensor, out: Tensor) -> Tensor:
     return view
 
 
+def _words(tensors: Iterable[Tensor]) -> int:
+    """The words that an element of any of them fits in."""
+    return 2 if any(tensor.dtype.itemsize == 8 for tensor in tensors) else 1
+
+
 def _stack(tensors: dict[str, Tensor], names: Sequence[str]) -> Tensor:
     """Replace the named tensors by copies in one new storage, and return that."""
-    size = tensors[names[0]].size
-    stack = allocate((len(names), size + -size % VECTOR_BYTES), FLOAT32)
+    size, words = tensors[names[0]].size, _words(tensors[name] for name in names)
+    stack = allocate((len(names), words * (size + -size % VECTOR_BYTES)), FLOAT32)
     for row, name in zip(stack, names, strict=True):
         source = tensors[name]
         copy = row.view(source.dtype)[:size].reshape(source.shape)
@@ -140,11 +148,13 @@ def launch_loop(
         if stack is not None and storage_of(value) is storage_of(stack):
             access, buffer, within = "GATHER", "stack", stack
             arguments["stack"] = stack
-        _, shift = buffers[buffer] = _element(value, access, lanes)
+        _, shift = buffers[buffer] = _element(value if within is None else within, access, lanes)
         arguments.update(_describe(name, value, within))
         entries.append(f"T({shared}, {access}, {name}_attrs, {name}_view, {buffer}_ptr, {shift})")
 
-    vectors = 1 if mapping.width else _vectors(body, out)
+    dtypes = (out.dtype, *body.dtypes, *(item.value.dtype for item in inputs))
+    header = header_for(dtypes, (item.type for item in inputs))
+    vectors = 1 if mapping.width or header else _vectors(body, out)
     element, shift = _element(out, out_access, lanes)
     declared = (
         f"X({slot}, {name}Buffer, {kind}, {name}_ptr, {name}_shift, {log2})"
@@ -163,7 +173,8 @@ def launch_loop(
         DST_SHIFT=shift,
     ).with_macros({"BUFFERS(X)": " ".join(declared), "INPUTS(T, S)": " ".join(entries)})
     work = lanes * vectors * (body.work + _WORK_PER_LOAD * len(layouts))
-    launch(shader, (-(-mapping.invocations(out.size) // vectors), 1, 1), work, **arguments)
+    invocations = -(-mapping.invocations(out.size) // vectors)
+    launch(shader.with_headers(header), (invocations, 1, 1), work, **arguments)
 
 
 def _vectors(body: Body, out: Tensor) -> int:
@@ -180,4 +191,4 @@ def _describe(name: str, tensor: Tensor, within: Tensor | None = None) -> dict[s
 
 def _element(tensor: Tensor, access: str, lanes: int) -> tuple[str, int]:
     is_vector = access in ("DENSE", "ROWS", "RAGGED")
-    return BUFFER_ELEMENTS[lanes * tensor.dtype.itemsize if is_vector else 4]
+    return BUFFER_ELEMENTS[max((lanes if is_vector else 1) * tensor.dtype.itemsize, 4)]

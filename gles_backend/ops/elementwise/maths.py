@@ -6,23 +6,72 @@ from functools import partial
 
 from ...runtime.plan import planned
 from ...runtime.recording import allocate
-from ...tensor.dtypes import BOOL, FLOAT32
+from ...tensor import views
+from ...tensor.access import layout_of, with_layout
+from ...tensor.dtypes import BOOL, COMPLEX64, FLOAT32, UINT64
 from ...tensor.tensor import Tensor
 from ..layout.copying import copy
 from ..layout.creation import zeros_like
 from ..operands import Operand, as_float, as_integer, as_tensor, checked, output, require_plain
+from ..wide import glsl_type
 from .arithmetic import apply
-from .formula import formula
+from .formula import constant, formula
 from .functions import binary, unary
-from .result import Epilogue, as_input, evaluate, result_shape
+from .result import Epilogue, as_input, evaluate, promote, result_shape
+from .table import ROWS
 
 __all__ = [
-    "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "bitwise_and", "bitwise_left_shift",
-    "bitwise_or", "bitwise_right_shift", "bitwise_xor", "ceil", "copysign", "cos", "cosh",
-    "degrees", "exp2", "expm1", "floor", "fmod", "hypot", "imag", "invert", "isclose", "isfinite",
-    "isinf", "isnan", "log1p", "log2", "log10", "logaddexp", "logical_xor", "nextafter", "positive",
-    "radians", "real", "reciprocal", "remainder", "rint", "round", "sign", "signbit", "sin",
-    "sinh", "square", "tan", "tanh", "trunc",
+    "acos",
+    "acosh",
+    "angle",
+    "asin",
+    "asinh",
+    "atan",
+    "atan2",
+    "atanh",
+    "bitwise_and",
+    "bitwise_left_shift",
+    "bitwise_or",
+    "bitwise_right_shift",
+    "bitwise_xor",
+    "ceil",
+    "conj",
+    "copysign",
+    "cos",
+    "cosh",
+    "degrees",
+    "exp2",
+    "expm1",
+    "floor",
+    "fmod",
+    "hypot",
+    "imag",
+    "invert",
+    "isclose",
+    "isfinite",
+    "isinf",
+    "isnan",
+    "log1p",
+    "log2",
+    "log10",
+    "logaddexp",
+    "logical_xor",
+    "nextafter",
+    "positive",
+    "radians",
+    "real",
+    "reciprocal",
+    "remainder",
+    "rint",
+    "round",
+    "sign",
+    "signbit",
+    "sin",
+    "sinh",
+    "square",
+    "tan",
+    "tanh",
+    "trunc",
 ]  # fmt: skip
 
 _unary, _binary = partial(unary, module=__name__), partial(binary, module=__name__)
@@ -97,9 +146,16 @@ def _round(x: Operand, *, decimals: int, out: Tensor | None = None) -> Tensor:
     x = as_tensor(x)
     require_plain("round", x)
     out = output(out, x.shape, x.dtype)
-    if x.dtype.kind != "f":
+    if x.dtype.kind == "c" and decimals:
+        for part in (real, imag):
+            _round(part(x), decimals=decimals, out=part(out))
+        return out
+    if x.dtype.kind not in "fc":
         if decimals >= 0:
             return copy(x, out=out)
+        if x.dtype.itemsize == 8:
+            expression = "gb_round_to_multiple(a, b)" if decimals > -20 else "0"
+            return formula(expression, x, constant(10 ** min(-decimals, 19), UINT64), out=out)
         expression = "gb_round_to_multiple(a, uint(b))" if decimals > -10 else "0"
         return formula(expression, x, 10 ** min(-decimals, 9), out=out)
     if not decimals:
@@ -127,27 +183,57 @@ def isclose(
 def _isclose(*operands: Operand, equal_nan: bool) -> Tensor:
     values = checked(operands)
     require_plain("isclose", *values)
-    inputs = [as_input(name, x, "float", FLOAT32) for name, x in zip("abcd", values, strict=True)]
+    dtype = COMPLEX64 if promote(values).kind == "c" else FLOAT32
+    inputs = [
+        as_input(name, x, glsl_type(own), own)
+        for name, x, own in zip("abcd", values, (dtype, dtype, FLOAT32, FLOAT32), strict=True)
+    ]
+    gap, equal = (ROWS[name].expression_for(dtype) for name in ("subtract", "equal"))
     expression = (
-        "gb_is_finite(a) && gb_is_finite(b) ? abs(a - b) <= d + c * abs(b) : COMPARE(a, ==, b)"
+        f"gb_is_finite(a) && gb_is_finite(b) ? gb_abs({gap}) <= d + c * gb_abs(b) : {equal}"
         + " || (gb_is_nan(a) && gb_is_nan(b))" * equal_nan
     )
     return evaluate(expression, inputs, allocate(result_shape(values, None), BOOL), Epilogue())
 
 
 def real(x: Operand) -> Tensor:
-    """`x` itself, since there are no complex dtypes. So is `conj`.
+    """A view of the real parts, or `x` itself if it is not complex.
 
-    >>> gb.real([1.5]).tolist()
+    >>> gb.real([1.5 + 2j]).tolist()
     [1.5]
     """
-    return as_tensor(x)
+    x = as_tensor(x)
+    return with_layout(x, views.component(layout_of(x), 0)) if x.dtype.kind == "c" else x
 
 
 def imag(x: Operand) -> Tensor:
-    """Zeros like `x`, since there are no complex dtypes.
+    """A view of the imaginary parts, or zeros if `x` is not complex.
 
-    >>> gb.imag([1.5]).tolist()
-    [0.0]
+    >>> gb.imag([1.5 + 2j]).tolist()
+    [2.0]
     """
-    return zeros_like(x)
+    x = as_tensor(x)
+    return (
+        with_layout(x, views.component(layout_of(x), 1)) if x.dtype.kind == "c" else zeros_like(x)
+    )
+
+
+def conj(x: Operand, *, out: Tensor | None = None) -> Tensor:
+    """The complex conjugate, or a copy if `x` is not complex.
+
+    >>> gb.conj([1 + 2j]).tolist()
+    [(1-2j)]
+    """
+    x = as_tensor(x, out)
+    return apply(x, name="conj", out=out) if x.dtype.kind == "c" else copy(x, out=out)
+
+
+def angle(z: Operand, deg: bool = False) -> Tensor:
+    """The angle from the positive real axis, from -pi to pi, or with `deg` in degrees.
+
+    >>> gb.angle([1j, -1], deg=True).round().tolist()
+    [90.0, 180.0]
+    """
+    z = as_tensor(z)
+    turned = atan2(imag(z) if z.dtype.kind == "c" else 0.0, real(z))
+    return degrees(turned) if deg else turned

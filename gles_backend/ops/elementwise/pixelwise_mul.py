@@ -11,7 +11,17 @@ from numpy.typing import DTypeLike
 from ...errors import ArgumentError
 from ...runtime.plan import planned
 from ...tensor.access import labelled
-from ...tensor.dtypes import BOOL, FLOAT32, INT16, INT32, UINT32, DType, resolve_dtype
+from ...tensor.dtypes import (
+    BOOL,
+    COMPLEX64,
+    FLOAT32,
+    INT16,
+    INT32,
+    UINT32,
+    DType,
+    resolve_dtype,
+    stored_dtype,
+)
 from ...tensor.quant import Quant
 from ...tensor.tensor import Tensor
 from ..activation import Activation, resolve_activation
@@ -74,13 +84,15 @@ def _pixelwise_mul(
     defines: dict[str, object] = {}
     # From 2**-65 on, every product is below one half, so the shift need go no further.
     shift = min(max(1 - math.frexp(scale)[1], 0), 96)
+    if promote(values).kind == "c" or dtype == COMPLEX64:
+        raise ArgumentError("pixelwise_mul does not take complex numbers; use multiply")
     if quant is None and (out.dtype if dtype is None and out is not None else dtype) == INT32:
         values = _codes(values)
     if is_quantized(values, quant, out):
         out = quantized_output(values, quant, out, dtype)
         shader, glsl, common = "pixelwise_mul_int.cs", "float", FLOAT32
     else:
-        common = resolve_dtype(promote(values))
+        common = stored_dtype(promote(values))
         out = output(out, result_shape(values, out), _result_dtype(common, dtype, out))
         if out.dtype == BOOL:
             raise ArgumentError("pixelwise_mul cannot give bool; give dtype=, or use logical_and")
@@ -88,7 +100,7 @@ def _pixelwise_mul(
             shader, glsl = "pixelwise_mul_float.cs", "float"
         else:
             shader, defines = "pixelwise_mul_int.cs", _integer_method(values, scale, shift)
-            glsl = "int" if "LARGEST" in defines else "Wide"
+            glsl = "int" if "LARGEST" in defines else "Int64"
     inputs = [
         as_input(name, value, glsl, _scalar_dtype(value, common))
         for name, value in zip(_NAMES, values, strict=True)

@@ -16,15 +16,17 @@ from ...errors import ArgumentError, require_choice
 from ...glsl.includes import include_dir
 from ...symbolic.numbers import Symbol, encoded, kind_of
 from ...tensor import views
-from ...tensor.dtypes import FLOAT16, FLOAT32, UINT32, DType, require_in_range, resolve_dtype
+from ...tensor.dtypes import FLOAT16, FLOAT32, DType, require_in_range, stored_dtype
 from ...tensor.layout import Shape
 from ...tensor.quant import Quant, check_quant
 from ...tensor.tensor import Tensor
 from ..activation import Activation, activation_defines, activation_uniforms
 from ..operands import Scalar, output, shape_of
+from ..wide import glsl_type
 from .loop import Body, Input, map_elements
 
 _WORK_PER_CALL = 32  # the multiply-adds of a function such as gb_exp
+_SHORT_CALL = re.compile(r"gb_(add|subtract|multiply|select|less|equal|and|or|xor|not|conj)\(")
 OVERFLOWS = ("wrap", "saturate")
 ROUNDINGS = ("toward_zero", "floor", "nearest_even", "nearest_away")
 
@@ -58,19 +60,15 @@ class Epilogue:
             **activation_defines(self.activation),
         }
         text = str(defines.get("EXPRESSION", ""))
-        calls = len(re.findall(r"\w\(", text)) + bool(self.activation)
-        work = 8 + len(re.findall(r"[-+*/?]", text)) + _WORK_PER_CALL * calls
+        short = len(_SHORT_CALL.findall(text))
+        calls = len(re.findall(r"\w\(", text)) - short + bool(self.activation)
+        work = 8 + len(re.findall(r"[-+*/?]", text)) + 4 * short + _WORK_PER_CALL * calls
         uniforms |= activation_uniforms(self.activation)
         return Body(shader, {**defines, **own}, uniforms, work)
 
 
-def glsl_type(dtype: DType) -> str:
-    """The type in which the shaders compute with a dtype."""
-    return "float" if dtype.kind == "f" else "uint" if dtype == UINT32 else "int"
-
-
 def promote(values: Sequence[Value]) -> DType:
-    """NumPy's common dtype, in which Python scalars are weak. It may have 64 bits."""
+    """NumPy's common dtype, in which Python scalars are weak. It may be float64 or complex128."""
     weak = (value.dtype if isinstance(value, Tensor) else kind_of(value)(0) for value in values)
     return np.result_type(*weak)
 
@@ -79,7 +77,7 @@ def as_input(name: str, value: Value, glsl: str, dtype: DType) -> Input:
     """An operand for a computation in `dtype`. A Python scalar has to fit that."""
     if isinstance(value, Tensor):
         return Input(name, value, "Real" if value.quant else glsl)
-    stored = resolve_dtype(dtype)
+    stored = dtype if dtype.kind in "iu" else stored_dtype(dtype)
     if not isinstance(value, Symbol):
         return Input(name, _scalar(value, stored), glsl)
     number = encoded(_scalar_bytes, stored, value)
@@ -97,7 +95,7 @@ def _scalar(value: Scalar, dtype: DType) -> NDArray[Any]:
     """A Python scalar as NumPy would round it for `dtype`; float16 widens again for the shader."""
     if dtype.kind in "iu":
         require_in_range(value, value, dtype)
-    elif dtype.kind == "f" and isinstance(value, int):
+    elif dtype.kind in "fc" and isinstance(value, int):
         value = float(max(-(2**200), min(value, 2**200)))
     with np.errstate(over="ignore"):
         rounded = np.array(value, dtype)
@@ -164,6 +162,10 @@ def convert_into(
     x: Tensor, out: Tensor, overflow: str | None = None, rounding: str = "toward_zero"
 ) -> Tensor:
     """By default integers wrap and floats saturate."""
+    if x.dtype.kind == "c" and out.dtype.kind not in "cb":
+        raise ArgumentError(
+            f"{out.dtype} cannot hold complex numbers; take their real, imag or abs first"
+        )
     is_real = x.dtype.kind == "f" or bool(x.quant) or bool(out.quant)
     if overflow is None:
         overflow = "saturate" if is_real else "wrap"

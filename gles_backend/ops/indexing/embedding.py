@@ -20,12 +20,12 @@ from ...tensor.tensor import Tensor
 from ..axes import broadcast, take
 from ..elementwise.formula import formula
 from ..elementwise.loop import Body
-from ..elementwise.result import glsl_type
 from ..layout.copying import fill
 from ..layout.staging import staged
 from ..operands import Operand, as_tensor, output, require_plain
 from ..reduce.reduce import any_true
 from ..reduce.reduce import max as largest
+from ..wide import glsl_type
 from ..window.mapped import map_axes
 
 

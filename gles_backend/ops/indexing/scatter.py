@@ -15,8 +15,8 @@ from ...tensor.tensor import Tensor
 from ..axes import binding_room, group_size, resolve_axis
 from ..elementwise.convert import assign
 from ..elementwise.formula import as_dtype, formula, positions
-from ..elementwise.result import glsl_type
 from ..layout.generate import counting
+from ..wide import glsl_type
 from .embedding import gather_unchecked
 from .gather import element_places, slice_places
 

@@ -14,6 +14,7 @@ from ..axes import binding_room
 from ..elementwise.formula import formula
 from ..elementwise.loop import Body, Input, map_elements
 from ..operands import Operand, as_tensor, require_plain
+from ..wide import exact_type
 from .sort import sort
 
 __all__ = ["isin", "searchsorted"]
@@ -45,13 +46,16 @@ def _search(table: Tensor, values: Tensor, *, is_right: bool) -> Tensor:
     require_plain("searchsorted", table, values)
     most = max(binding_room(table.device.limits) // max(abs(table.strides[0]), 1), 1)
     # A table past one binding comes in blocks, whose counts add up.
-    total = None
+    total, key = None, exact_type(table.dtype, values.dtype)
     for start in range(0, max(table.size, 1), most):
         block, counts = unpadded(table)[start : start + most], allocate(values.shape, INT32)
         defines = {"TABLE_DTYPE": dtype_macro(table.dtype), "RIGHT": is_right}
+        defines |= {"KEY": key, "READ_KEY": f"READ_{key}"}
         work = _WORK_PER_STEP * (block.size.bit_length() + 1)
-        body = Body("search.cs", defines, {"table": block, "size": block.size}, work)
-        map_elements(body, [Input("value", values, "Pair")], counts)
+        body = Body(
+            "search.cs", defines, {"table": block, "size": block.size}, work, (table.dtype,)
+        )
+        map_elements(body, [Input("value", values, key)], counts)
         total = counts if total is None else total + counts
     assert total is not None
     return total

@@ -40,7 +40,7 @@ def join_at_once(parts: Sequence[Tensor], rows: int, out: Tensor) -> bool:
     shader = built_in(
         "concatenate.cs",
         (group_size(out), 1, 1),
-        DTYPE=f"DTYPE_UINT{8 * itemsize}",
+        DTYPE=f"DTYPE_UINT{8 * min(itemsize, 4)}",
         PARTS=len(parts),
     )
     launch(

@@ -15,7 +15,7 @@ from ...symbolic.numbers import Symbol, encoded
 from ...tensor import views
 from ...tensor.access import layout_of, storage_of, with_layout
 from ...tensor.binding import fits_binding
-from ...tensor.dtypes import DType, host_array, resolve_dtype
+from ...tensor.dtypes import DType, host_array, stored_dtype
 from ...tensor.layout import Layout, as_integers, as_shape
 from ...tensor.tensor import Tensor
 from ..axes import one_axis, take
@@ -143,7 +143,7 @@ def concatenate(
 
 @planned
 def _concatenate(*values: Any, axis: int | None, out: Tensor | None = None) -> Tensor:
-    dtype = resolve_dtype(promote(checked(values)))
+    dtype = stored_dtype(promote(checked(values)))
     parts = [as_tensor(v if isinstance(v, Tensor) else host_array(v, dtype)) for v in values]
     if axis is None:
         parts, axis = [part.reshape(-1) for part in parts], 0

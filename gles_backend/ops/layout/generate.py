@@ -26,7 +26,7 @@ def fill_in_order(body: Body, out: Tensor, **words: Tensor) -> Tensor:
 
     Each of `words` is one uint that it reads.
     """
-    flat, most = out.reshape(-1), binding_room(out.device.limits) // 16 * 4
+    flat, most = out.reshape(-1), binding_room(out.device.limits) // 16 * 16 // max(out.itemsize, 4)
     for first in range(0, flat.size, most):
         piece = flat[first : first + most]
         inputs = [Input(name, broadcast(word, piece.shape), "uint") for name, word in words.items()]
@@ -54,13 +54,17 @@ def sequence(
     with np.errstate(over="ignore"):
         rounded = np.array(ends, float).astype(FLOAT32)
     uniforms = {
-        "start": divmod(words[0] % 2**64, 2**32),
-        "step_size": divmod(words[1] % 2**64, 2**32),
+        "start": _in_words(words[0]),
+        "step_size": _in_words(words[1]),
         "ends": rounded,
         "exponent": exponent,
         "last_index": max(count - 1, 0),
     }
     return fill_in_order(Body("range.cs", {}, uniforms, work=32), out)
+
+
+def _in_words(value: int) -> list[int]:
+    return [(value >> shift) % 2**32 for shift in (0, 32, 64)]
 
 
 def counting(count: int, beside: Tensor) -> Tensor:

@@ -45,7 +45,8 @@ def _as_transposed_images(src: Tensor, dst: Tensor) -> list[Tensor] | None:
             axes[-1] = (axes[-1][0] * length, to, start)
         elif length > 1:
             axes.append((length, to, start))
-    itemsize = src.dtype.itemsize
+    if (itemsize := src.dtype.itemsize) == 8:  # a run of these fills a sector soon enough
+        return None
     rows = next((axis for axis in axes[:-1] if axis[2] == itemsize), None)
     if not rows or len(axes) > 4 or min(rows[0], axes[-1][0]) < _SMALLEST_TILED_SIDE:
         return None

@@ -22,13 +22,13 @@ from ...tensor.transfer import upload
 from ...tracing import snapshot
 from ..axes import binding_room, group_size
 from ..elementwise.formula import formula, widened
-from ..elementwise.result import glsl_type
 from ..indexing.embedding import as_index, guard_range
 from ..indexing.scatter import scatter_into
 from ..indexing.search import searchsorted
 from ..layout.copying import concatenate, fill
 from ..layout.generate import counting
 from ..operands import Operand, as_integer, as_tensor, require_plain
+from ..wide import glsl_type
 from . import reduce
 
 __all__ = ["bincount", "histogram"]

@@ -27,8 +27,8 @@ from ..axes import (
     merged,
     take,
 )
-from ..elementwise.result import glsl_type
 from ..operands import BUFFER_ELEMENTS
+from ..wide import glsl_type
 
 _BATCH = 4  # loads in flight
 _FEWEST_VECTORS = 8  # in a ragged run; with fewer, too many are partial

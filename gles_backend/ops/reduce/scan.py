@@ -17,9 +17,9 @@ from ...tensor.dtypes import INT32, DType, dtype_macro
 from ...tensor.tensor import Tensor
 from ..axes import binding_room, divisor, group_size, has_vectors, take
 from ..elementwise.formula import as_dtype, widened
-from ..elementwise.result import glsl_type
 from ..layout.copying import fill
 from ..operands import BUFFER_ELEMENTS
+from ..wide import glsl_type
 from ..window.pad import pad_axes
 from .passes import Reduction, reduce_into
 from .products import running_products

@@ -140,6 +140,7 @@ class _Job:
             work=self.body.work + 4 * len(axes),
             defines={**self.body.defines, **defines},
             uniforms={**self.body.uniforms, **uniforms},
+            dtypes=(src.dtype,),
         )
         pairs = zip(self.beside, beside, strict=True)
         launch_loop(body, [Input(name, tensor, kind) for (name, _, kind), tensor in pairs], dst)

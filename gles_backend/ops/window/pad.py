@@ -135,7 +135,7 @@ def pad_axes(
         raise ArgumentError(f"mode {mode!r} has no elements to repeat in the shape {source.shape}")
     else:
         with np.errstate(over="ignore"):
-            bits = host_array(value if mode == "constant" else 0, x.dtype).tobytes().ljust(4, b"\0")
+            bits = host_array(value if mode == "constant" else 0, x.dtype).tobytes().ljust(8, b"\0")
         map_axes(Body("pad.cs", {mode.upper(): True}, {"border_bits": bits}), source, out, borders)
     return out
 

@@ -17,4 +17,4 @@ layout(local_size_x = LOCAL_SIZE_X) in;
 OVERLOADS
 #endif
 
-uint compute(uint index INPUT_PARAMETERS) { return finish(EXPRESSION); }
+Bits compute(uint index INPUT_PARAMETERS) { return finish(EXPRESSION); }

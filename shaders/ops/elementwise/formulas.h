@@ -3,7 +3,8 @@
 #ifndef GB_FORMULAS_H
 #define GB_FORMULAS_H
 
-#include "ops/wide.h"
+#include "helpers_typed_cs.h"
+#include "ops/math.h"
 
 #define COMPARE(a, op, b) (gb_ordered(a, b) && (a) op (b))
 #define COMPARE_PAIRS(a, op, b) COMPARE(gb_deciding(a, b).x, op, gb_deciding(a, b).y)
@@ -36,6 +37,40 @@ uint gb_wrap(float whole)
     int shift = int(bits >> 23 & 255u) - 150;
     uint low = abs(shift) > 31 ? 0u : digits << clamp(shift, 0, 31) >> clamp(-shift, 0, 31);
     return bits >> 31 != 0u ? 0u - low : low;
+}
+
+// A computed value as the bits of a dtype. `saturates` and `rounding` concern integer dtypes.
+
+uint gb_convert(int dtype, bool saturates, int rounding, bool x) { return gb_encode(dtype, x); }
+uint gb_convert(int dtype, bool saturates, int rounding, int x) { return saturates ? gb_saturate(dtype, x) : gb_encode(dtype, x); }
+uint gb_convert(int dtype, bool saturates, int rounding, uint x) { return saturates ? gb_saturate(dtype, x) : gb_encode(dtype, x); }
+
+uint gb_convert(int dtype, bool saturates, int rounding, float x)
+{
+    if (!DTYPE_IS_INTEGER(dtype)) return gb_encode(dtype, x);
+    float whole = round_to_integer(x, rounding);
+    return saturates ? gb_saturate(dtype, whole) : gb_wrap(whole);
+}
+
+// A Pair holds any element of up to 32 bits exactly: its multiple of 256 towards zero, and the rest.
+#define Pair vec2
+
+Pair gb_decode_Pair(int dtype, uint bits)
+{
+    if (DTYPE_IS_FLOAT(dtype)) {
+        float x = gb_decode_float(dtype, bits), coarse = trunc(x * (1.0 / 256.0)) * 256.0;
+        return gb_is_finite(x) ? vec2(coarse, x - coarse) : vec2(x, 0.0);
+    }
+    int x = gb_extend(dtype, bits);
+    bool is_negative = DTYPE_IS_SIGNED(dtype) && x < 0;
+    uint size = uint(is_negative ? gb_negative(x) : x);
+    return vec2(size & ~255u, size & 255u) * (is_negative ? -1.0 : 1.0);
+}
+
+// Two floats that compare as the pairs do.
+vec2 gb_deciding(Pair a, Pair b)
+{
+    return gb_ordered(a.x, b.x) && a.x == b.x ? vec2(a.y, b.y) : vec2(a.x, b.x);
 }
 
 #endif

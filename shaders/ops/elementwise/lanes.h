@@ -11,7 +11,7 @@ uvec4 widen(uvec4 words) { return words; }
 
 uint get_lane(uvec4 words, int dtype, int lane)
 {
-    int at = lane * DTYPE_SIZE(dtype);
+    int at = lane * DTYPE_SIZE(dtype) & 15;
     return words[at >> 2] >> 8 * (at & 3);
 }
 
@@ -27,7 +27,7 @@ uint get_extended_lane(uvec4 words, int dtype, int lane)
 
 void put_lane(inout uvec4 words, int dtype, int lane, uint bits)
 {
-    int at = lane * DTYPE_SIZE(dtype);
+    int at = lane * DTYPE_SIZE(dtype) & 15;
     words[at >> 2] |= (bits & gb_mask(dtype)) << 8 * (at & 3);
 }
 
@@ -46,11 +46,38 @@ void put_lane(inout uvec4 words, int dtype, int lane, uint bits)
 #define READ_int(own, dtype, bits) gb_decode_int(dtype, bits)
 #define READ_uint(own, dtype, bits) gb_decode_uint(dtype, bits)
 #define READ_bool(own, dtype, bits) gb_decode_bool(dtype, bits)
-#define READ_Wide(own, dtype, bits) gb_decode_Wide(dtype, bits)
 #define READ_Pair(own, dtype, bits) gb_decode_Pair(dtype, bits)
-#define READ_Exact(own, dtype, bits) uintBitsToFloat(own)  // a scalar's Pair, made by the host
 #define Real float
+
+// Bits holds one element of any dtype in the shader, and LOAD_BITS takes it from a buffer of words.
+#ifndef WIDE
+
 #define Bits uint
-#define Exact vec2
+#define GB_CONVERT gb_convert
+#define LOAD_BITS GB_LOAD_BITS
+
+#else
+
+#define Bits uvec2
+#define GB_CONVERT gb_convert_wide
+#define LOAD_BITS(dtype, ptr, at) \
+    uvec2(GB_LOAD_BITS(dtype, ptr, at), DTYPE_IS_WIDE(dtype) ? ptr[(uint(at) >> 2) + 1u] : 0u)
+#define READ_Int64(own, dtype, bits) gb_decode_Int64(dtype, uvec2(bits))
+#define READ_Uint64(own, dtype, bits) gb_decode_Uint64(dtype, uvec2(bits))
+#define READ_Complex(own, dtype, bits) gb_decode_Complex(dtype, uvec2(bits))
+#define READ_Triple(own, dtype, bits) gb_decode_Triple(dtype, uvec2(bits))
+
+uvec2 get_wide_lane(uvec4 words, int dtype, int lane)
+{
+    return !DTYPE_IS_WIDE(dtype) ? uvec2(get_lane(words, dtype, lane), 0u) : lane == 0 ? words.xy : words.zw;
+}
+
+void put_lane(inout uvec4 words, int dtype, int lane, uvec2 bits)
+{
+    if (!DTYPE_IS_WIDE(dtype)) put_lane(words, dtype, lane, bits.x);
+    else words = lane == 0 ? uvec4(bits, words.zw) : uvec4(words.xy, bits);
+}
+
+#endif
 
 #endif

@@ -1,13 +1,14 @@
 // The loop of every elementwise shader. It fetches the inputs, calls
 //
-//     uint compute(uint index INPUT_PARAMETERS)
+//     Bits compute(uint index INPUT_PARAMETERS)
 //
 // for each element, and stores the bits that come back. The including shader defines `compute`
 // after this header, and may define OWN_PARAMS before it, as more members of the uniform block.
 //
 // One invocation covers VECTORS times LANES consecutive elements of the output, in row order; LANES
-// make up to 16 bytes of the widest dtype. Each view has its own axes, so views need only agree on
-// their number of elements. With a RAGGED output, an invocation stays within one line.
+// make up to 16 bytes of the widest dtype, or else one word of the output. Each view has its own
+// axes, so views need only agree on their number of elements. With a RAGGED output, an invocation
+// stays within one line.
 //
 // Defines:
 //   BUFFERS(X)    X(the arguments of TENSOR_DECLARATION but the last) for each input buffer
@@ -79,6 +80,26 @@ struct Place {
 #define DENSE_INDEX(attrs, shift) ((attrs.offset_first_element_in_bytes >> shift) + place.vector)
 
 // Lanes that are not an invocation's own repeat one that is, so it touches no other's elements.
+#ifdef WIDE
+
+#define REGISTERS(name, type, read, dtype, access, attrs, view, ptr, shift) uvec2 name[LANES];
+#define FETCH(name, type, read, dtype, access, attrs, view, ptr, shift) {                           \
+    uint start, at;                                                                                 \
+    GB_LOCATE(start, place.first + uint(place.low), attrs, view.axes);                              \
+    if (access == DENSE || access == ROWS) {                                                        \
+        uvec4 words = widen(ptr[access == DENSE ? DENSE_INDEX(attrs, shift) : start >> shift]);     \
+        for (int lane = 0; lane < LANES; ++lane) name[lane] = get_wide_lane(words, dtype, lane);    \
+    } else for (int lane = 0; lane < LANES; ++lane) {                                               \
+        int own = access == ONE ? place.low : clamp(lane, place.low, place.high);                   \
+        at = start + uint(own - place.low) * attrs.stride_x;                                        \
+        if (access == GATHER) { GB_LOCATE(at, place.first + uint(own), attrs, view.axes); }         \
+        name[lane] = widen(ptr[at >> shift]).xy >> GB_BIT_OF(dtype, at);                            \
+        if (DTYPE_IS_WIDE(dtype) && shift == 2) name[lane].y = widen(ptr[(at >> 2) + 1u]).x;        \
+    } }
+#define TENSOR_ARGUMENT(name, type, read, dtype, access, attrs, view, ptr, shift) , read(view, dtype, name[lane])
+
+#else
+
 #define FETCH_LINE(words, dtype, at, stride, ptr)                                         \
     for (int lane = 0; lane < LANES; ++lane) {                                            \
         uint own = at + uint(clamp(lane, place.low, place.high) - place.low) * stride;    \
@@ -106,15 +127,17 @@ struct Place {
         else if (access == ROWS) name[nth] = widen(ptr[at >> shift]);                    \
         else put_lane(name[nth], dtype, each, widen(ptr[at >> shift]).x >> GB_BIT_OF(dtype, at)); \
     }
+#define TENSOR_ARGUMENT(name, type, read, dtype, access, attrs, view, ptr, shift) \
+    , read(view, EXTENDED_DTYPE(dtype), get_extended_lane(name[nth], dtype, access == ONE ? 0 : lane))
+
+#endif
 
 #define TENSOR_PARAMETER(name, type, read, dtype, access, attrs, view, ptr, shift) , type name
 #define SCALAR_PARAMETER(name, type, read, dtype, bits) , type name
 #define INPUT_PARAMETERS INPUTS(TENSOR_PARAMETER, SCALAR_PARAMETER)
-#define TENSOR_ARGUMENT(name, type, read, dtype, access, attrs, view, ptr, shift) \
-    , read(view, EXTENDED_DTYPE(dtype), get_extended_lane(name[nth], dtype, access == ONE ? 0 : lane))
-#define SCALAR_ARGUMENT(name, type, read, dtype, bits) , read(bits, dtype, bits.x)
+#define SCALAR_ARGUMENT(name, type, read, dtype, bits) , read(bits, dtype, Bits(bits))
 
-uint compute(uint index INPUT_PARAMETERS);
+Bits compute(uint index INPUT_PARAMETERS);
 
 GB_LOCATOR(locate_dst, dst_attrs, dst_view.axes)
 
@@ -122,7 +145,7 @@ uvec4 own_bits(Place place)
 {
     uvec4 mine = uvec4(0u);
     for (int lane = 0; lane < LANES; ++lane) {
-        put_lane(mine, DST_DTYPE, lane, uint(lane - place.low) <= uint(place.high - place.low) ? ~0u : 0u);
+        put_lane(mine, DST_DTYPE, lane, Bits(uint(lane - place.low) <= uint(place.high - place.low) ? ~0u : 0u));
     }
     return mine;
 }
@@ -172,7 +195,7 @@ Place place_of(int nth)
 
 void store(Place place, uvec4 words)
 {
-#if DST_ACCESS == ONE
+#if DST_ACCESS == ONE && DTYPE_SIZE(DST_DTYPE) < 8
     GB_STORE_BITS(DST_DTYPE, dst_ptr, locate_dst(place.first), words.x);
 #else
     uint at = DST_ACCESS == DENSE ? DENSE_INDEX(dst_attrs, dst_shift) : locate_dst(place.first) >> dst_shift;
@@ -203,7 +226,7 @@ void main()
         if (nth == 0 || place.high >= 0) {
             uvec4 words = uvec4(0u);
             for (int lane = 0; lane < LANES; ++lane) {
-                uint bits = compute(place.first + uint(lane) INPUTS(TENSOR_ARGUMENT, SCALAR_ARGUMENT));
+                Bits bits = compute(place.first + uint(lane) INPUTS(TENSOR_ARGUMENT, SCALAR_ARGUMENT));
                 put_lane(words, DST_DTYPE, lane, bits);
             }
             store(place, words);

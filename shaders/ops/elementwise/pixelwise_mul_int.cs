@@ -1,4 +1,4 @@
-// dst = src1 * src2 * scale for integers, with an exact 64-bit product, and for quantized tensors.
+// dst = src1 * src2 * scale for integers of up to 32 bits, with an exact product, and for quantized tensors.
 //
 // Defines: those of ops/elementwise/loop.h and ops/elementwise/result.h, and one of
 //   BY_SHIFT   the scale is 2^-scale_shift, applied exactly
@@ -14,18 +14,19 @@ layout(local_size_x = LOCAL_SIZE_X) in;
 
 #if defined(QUANTIZE)
 
-uint compute(uint index, Real src1, Real src2) { return finish(src1 * src2 * scale); }
+Bits compute(uint index, Real src1, Real src2) { return finish(src1 * src2 * scale); }
 
 #elif defined(BY_FLOAT)
 
-uint compute(uint index, Wide src1, Wide src2)
+Bits compute(uint index, Int64 src1, Int64 src2)
 {
-    return finish(gb_to_float(gb_multiply(src1, src2)) * scale);
+    float size = gb_to_float(gb_multiply(gb_magnitude(src1), gb_magnitude(src2)));
+    return finish((gb_is_negative(src1) != gb_is_negative(src2) ? -size : size) * scale);
 }
 
 #elif defined(LARGEST)
 
-uint compute(uint index, int src1, int src2)
+Bits compute(uint index, int src1, int src2)
 {
     int product = src1 * src2;
     bool is_negative = SIGNED != 0 && product < 0, is_floor = ROUNDING == ROUND_FLOOR;
@@ -53,7 +54,7 @@ struct Dropped {
 };
 
 #ifdef BY_255
-Dropped divide(inout Wide x)
+Dropped divide(inout Uint64 x)
 {
     uint middle = x.high % 255u << 16 | x.low >> 16, low = middle % 255u << 16 | x.low & 0xffffu;
     x.high /= 255u;
@@ -62,7 +63,7 @@ Dropped divide(inout Wide x)
 }
 #else
 // Shifts by up to 32 bits, and returns those that fell off, at the top of a word.
-uint shift_out(inout Wide x, uint n)
+uint shift_out(inout Uint64 x, uint n)
 {
     if (n == 0u) return 0u;
     uint fallen = x.low << 32u - n;
@@ -71,7 +72,7 @@ uint shift_out(inout Wide x, uint n)
     return fallen;
 }
 
-Dropped divide(inout Wide x)
+Dropped divide(inout Uint64 x)
 {
     uint last = min(scale_shift, 32u), middle = min(scale_shift - last, 32u);
     uint earlier = shift_out(x, min(scale_shift - last - middle, 32u));
@@ -81,17 +82,17 @@ Dropped divide(inout Wide x)
 }
 #endif
 
-uint compute(uint index, Wide src1, Wide src2)
+Bits compute(uint index, Int64 src1, Int64 src2)
 {
-    Wide x = gb_multiply(src1, src2);
+    Uint64 x = gb_multiply(gb_magnitude(src1), gb_magnitude(src2));
+    bool is_negative = gb_is_negative(src1) != gb_is_negative(src2);
     Dropped rest = divide(x);
     bool is_odd = (x.low & 1u) != 0u;
-    bool grows = ROUNDING == ROUND_FLOOR ? x.is_negative && (rest.has_half || rest.has_more)
+    bool grows = ROUNDING == ROUND_FLOOR ? is_negative && (rest.has_half || rest.has_more)
                : ROUNDING == ROUND_NEAREST_EVEN ? rest.has_half && (rest.has_more || is_odd)
                : ROUNDING == ROUND_NEAREST_AWAY && rest.has_half;
-    x.low += uint(grows);
-    x.high += uint(grows && x.low == 0u);
-    return finish(x);
+    x = gb_add(x, Uint64(uint(grows), 0u));
+    return is_negative ? finish(gb_signed(gb_negative(x))) : finish(x);
 }
 
 #endif

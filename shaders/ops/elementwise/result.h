@@ -12,33 +12,33 @@
 #define OWN_PARAMS vec2 activation_parameters; float scale; uint scale_shift;
 #include "ops/elementwise/loop.h"
 
-#define IS_INTEGER_DST (!DTYPE_IS_FLOAT(DST_DTYPE) && DST_DTYPE != DTYPE_BOOL)
-
-#if defined(SATURATE) && IS_INTEGER_DST
-uint finish(int x) { return gb_saturate(DST_DTYPE, x); }
-uint finish(uint x) { return gb_saturate(DST_DTYPE, x); }
-uint finish(Wide x) { return gb_saturate(DST_DTYPE, x); }
+#ifdef SATURATE
+#define SATURATES true
 #else
-uint finish(int x) { return gb_encode(DST_DTYPE, x); }
-uint finish(uint x) { return gb_encode(DST_DTYPE, x); }
-uint finish(Wide x) { return gb_encode(DST_DTYPE, int(gb_wrap(x))); }
+#define SATURATES false
+#endif
+#ifndef ROUNDING
+#define ROUNDING ROUND_TOWARD_ZERO
 #endif
 
-uint finish(bool x) { return gb_encode(DST_DTYPE, x); }
+#define FINISH(T) Bits finish(T x) { return GB_CONVERT(DST_DTYPE, SATURATES, ROUNDING, x); }
+FINISH(bool) FINISH(int) FINISH(uint)
+#ifdef WIDE
+FINISH(Int64) FINISH(Uint64)
+#endif
+#ifdef GB_COMPLEX_H
+FINISH(Complex)
+#endif
 
-uint finish(float x)
+Bits finish(float x)
 {
 #ifdef ACTIVATION
     x = ACTIVATION(x, activation_parameters.x, activation_parameters.y);
 #endif
-#if defined(QUANTIZE)
-    return uint(quantize(DST_DTYPE, x, dst_view.scale, dst_view.zero_point));
-#elif !IS_INTEGER_DST
-    return gb_encode(DST_DTYPE, x);
-#elif defined(SATURATE)
-    return CONVERT_SAT_ROUND(uint, DST_DTYPE, x, ROUNDING);
+#ifdef QUANTIZE
+    return Bits(uint(quantize(DST_DTYPE, x, dst_view.scale, dst_view.zero_point)));
 #else
-    return gb_wrap(round_to_integer(x, ROUNDING));
+    return GB_CONVERT(DST_DTYPE, SATURATES, ROUNDING, x);
 #endif
 }
 

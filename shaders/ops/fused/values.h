@@ -2,17 +2,18 @@
 // itself. The host also puts it after a reduction or a product, to stand for one of their tensors.
 //
 // All views have one shape, so an element's coordinates are found once and serve them all. Between
-// two formulas a value is the bits of its dtype, exactly as if it had been stored.
+// two formulas a value is the bits of its dtype, exactly as if it had been stored. A value of eight
+// bytes is a uvec2, which takes two loads and two results, and has a buffer of uvec2 to itself.
 //
 // Defines:
-//   FUSED_LANES, FUSED_SPACING  an invocation's elements, 1 or 4, and how far apart they are
+//   FUSED_LANES, FUSED_SPACING  an invocation's elements, up to 4, and how far apart they are
 //   FUSED_RANK, FUSED_VIEWS, FUSED_RESULTS   counts
 //   FUSED_IN_ROW       the lanes differ only in their last coordinate
 //   FUSED_BUFFERS(X)   X(slot, block, element, ptr, access)
 //   FUSED_SCALARS      the members of the uniform block that hold scalars
-//   FUSED_FORMULAS(X)  X(name, (parameters), dtype, saturates, rounding, (expression))
+//   FUSED_FORMULAS(X)  X(type, name, (parameters), dtype, saturates, rounding, (expression))
 //   FUSED_LOADS(X)     X(name, passes, held, one of the FUSED_LOAD macros, dtype, ptr, locate, view)
-//   FUSED_STEPS(X)     X(name, passes, held, call of a formula)
+//   FUSED_STEPS(X)     X(type, name, passes, held, call of a formula)
 //   FUSED_YIELDS(X)    X(result, bits)
 //   FUSED_MORE_PARAMS  further members of the uniform block, if any
 //   FUSED_STORES       calls of the FUSED_STORE macros
@@ -107,46 +108,24 @@ uvec4 fused_pack_halves(int dtype, uvec4 lanes) { return widen(pack4_half(uintBi
     name = uvec4(GB_LOAD_BITS(dtype, ptr, at));
 #define FUSED_LOAD_LANES(name, dtype, ptr, locate, view) \
     FUSED_EACH_LANE { uint at = locate(view, lane); name[lane] = GB_LOAD_BITS(dtype, ptr, at); }
+#define FUSED_LOAD_LOW(name, dtype, ptr, locate, view) FUSED_EACH_LANE name[lane] = ptr[locate(view, lane) >> 3].x;
+#define FUSED_LOAD_HIGH(name, dtype, ptr, locate, view) FUSED_EACH_LANE name[lane] = ptr[locate(view, lane) >> 3].y;
 
-// Computing. These are `finish` of ops/elementwise/result.h, with its defines as arguments.
-
-uint fused_bits(int dtype, bool saturates, int rounding, bool x) { return gb_encode(dtype, x); }
-
-uint fused_bits(int dtype, bool saturates, int rounding, int x)
-{
-    return saturates ? gb_saturate(dtype, x) : gb_encode(dtype, x);
-}
-
-uint fused_bits(int dtype, bool saturates, int rounding, uint x)
-{
-    return saturates ? gb_saturate(dtype, x) : gb_encode(dtype, x);
-}
-
-uint fused_bits(int dtype, bool saturates, int rounding, Wide x)
-{
-    return saturates ? gb_saturate(dtype, x) : gb_encode(dtype, int(gb_wrap(x)));
-}
-
-uint fused_bits(int dtype, bool saturates, int rounding, float x)
-{
-    if (DTYPE_IS_FLOAT(dtype) || dtype == DTYPE_BOOL) return gb_encode(dtype, x);
-    float whole = round_to_integer(x, rounding);
-    return saturates ? gb_saturate(dtype, whole) : gb_wrap(whole);
-}
+// Computing
 
 // The host writes `^ fused_zero.x` after each call whose result is computed on, and the compiler
 // does not know that this is zero. So it cannot regroup two formulas, skip a rounding between them,
 // or take `(a + b) - b` for `a`. The other components disguise an argument that a formula gets
 // twice, since `a - a` is not always 0.
-#define FUSED_FORMULA(name, parameters, dtype, saturates, rounding, expression) \
-    uint name parameters { return fused_bits(dtype, saturates, rounding, expression); }
+#define FUSED_FORMULA(type, name, parameters, dtype, saturates, rounding, expression) \
+    type name parameters { return type(GB_CONVERT(dtype, saturates, rounding, expression)); }
 FUSED_FORMULAS(FUSED_FORMULA)
 
 #define FUSED_NEEDS(passes) ((passes >> pass & 1) != 0)
 #define FUSED_LOAD(name, passes, held, load, dtype, ptr, locate, view) \
     uvec4 name = held;                                                 \
     if (FUSED_NEEDS(passes)) { load(name, dtype, ptr, locate, view) }
-#define FUSED_STEP(name, passes, held, call) uint name = FUSED_NEEDS(passes) ? call : held[lane];
+#define FUSED_STEP(type, name, passes, held, call) type name = FUSED_NEEDS(passes) ? call : type(held[lane]);
 #define FUSED_YIELD(result, bits) fused_results[result][lane] = bits;
 
 // From the elements at `fused_places` to `fused_results`. `fused_given` is a product's result.
@@ -206,6 +185,11 @@ void fused_evaluate(uint first, uvec4 given)
         GB_STORE_BITS(dtype, ptr, locate(view, lane), fused_results[result][lane] & gb_mask(dtype)); \
     }
 
+#define FUSED_STORE_WIDE(result, dtype, ptr, element, locate, view)                                  \
+    FUSED_EACH_LANE if (FUSED_IS_INSIDE(lane)) {                                                     \
+        ptr[locate(view, lane) >> 3] = uvec2(fused_results[result][lane], fused_results[result + 1][lane]); \
+    }
+
 // `count` results whose elements alternate in memory, as the channels of an image do.
 #define FUSED_STORE_INTERLEAVED(result, dtype, ptr, element, locate, view, count)                \
     for (int vector = 0; vector < count; ++vector) {                                             \
@@ -222,6 +206,7 @@ void fused_store(uint first) { FUSED_STORES }
 uvec4 fused_fetch(int dtype, uint at)
 {
     fused_evaluate(fused_origin + at / uint(DTYPE_SIZE(dtype)), uvec4(0u));
+    if (DTYPE_SIZE(dtype) == 8) return uvec4(fused_results[0].xy, fused_results[FUSED_RESULTS - 1].xy).xzyw;
     return fused_pack(dtype, fused_results[0]) << GB_BIT_OF(dtype, at);
 }
 

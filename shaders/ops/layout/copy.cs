@@ -6,4 +6,4 @@
 layout(local_size_x = LOCAL_SIZE_X) in;
 #include "ops/elementwise/loop.h"
 
-uint compute(uint index, Bits src) { return src; }
+Bits compute(uint index, Bits src) { return src; }

@@ -53,8 +53,8 @@ uint offset_of(int map, int place)
     return uint(clamp(place, pieces[map].low, pieces[map].high) - pieces[map].low) * pieces[map].stride;
 }
 
-uint load_bits(uint at) { return GB_LOAD_BITS(SRC_DTYPE, src_ptr, at) & gb_mask(SRC_DTYPE); }
-float load_float(uint at) { return LOAD_TYPED(float, SRC_DTYPE, src_ptr, at); }
+Bits load_bits(uint at) { return LOAD_BITS(SRC_DTYPE, src_ptr, at) & gb_mask(min(DTYPE_SIZE(SRC_DTYPE), 4)); }
+float load_float(uint at) { return gb_decode_float(SRC_DTYPE, LOAD_BITS(SRC_DTYPE, src_ptr, at)); }
 
 // place * slope + start, as a whole number and 32 bits of fraction. The slope has 64 bits of
 // fraction. A float would put the samples of a long axis in the wrong places.

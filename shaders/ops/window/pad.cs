@@ -10,10 +10,10 @@ struct Map {
     int shift;     // from a place in dst to one in src; never negative where src repeats
     uvec4 period;  // after which it does, as a divisor
 };
-#define MORE_PARAMS uint border_bits;
+#define MORE_PARAMS uvec2 border_bits;
 #include "ops/window/mapped.h"
 
-uint compute(uint index)
+Bits compute(uint index)
 {
     int places[MAPS];
     uint at = find(index, places);
@@ -32,6 +32,6 @@ uint compute(uint index)
 #endif
         at += offset_of(map, place);
     }
-    uint bits = load_bits(at);
-    return is_inside ? bits : border_bits;
+    Bits bits = load_bits(at);
+    return is_inside ? bits : Bits(border_bits);
 }

@@ -144,7 +144,7 @@ def test_quantized_int16_into_plain_int32():
     [
         ({"b": np.zeros(4)}, r"shapes \(3,\) and \(4,\) do not broadcast"),
         ({"b": np.zeros((2, 3))}, r"out has shape \(3,\), but the result has shape \(2, 3\)"),
-        ({"b": np.zeros(3, complex)}, "complex128"),
+        ({"b": np.zeros(3, complex)}, "complex"),
         ({"b": None}, "an operand must be"),
         ({"scale": np.inf}, "finite"),
         ({"scale": 10**400}, "finite"),

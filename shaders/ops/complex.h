@@ -1,0 +1,202 @@
+// complex64, with the functions that ops/math.h and ops/special.h have for float.
+//
+// Branch cuts are C's and NumPy's: on a cut, the sign of a zero chooses the side. It is a struct and
+// not a vec2, so that `a * b` does not compile.
+
+#ifndef GB_COMPLEX_H
+#define GB_COMPLEX_H
+
+#include "ops/wide.h"
+#include "ops/special.h"
+
+struct Complex { float re, im; };
+
+Complex gb_decode_Complex(int dtype, uvec2 bits)
+{
+    return Complex(gb_decode_float(dtype, bits), dtype == DTYPE_COMPLEX64 ? uintBitsToFloat(bits.y) : 0.0);
+}
+
+// Any other dtype but bool gets the real part.
+uvec2 gb_convert_wide(int dtype, bool saturates, int rounding, Complex z)
+{
+    uvec2 bits = floatBitsToUint(vec2(z.re, z.im));
+    if (dtype == DTYPE_BOOL) return uvec2(gb_decode_bool(DTYPE_COMPLEX64, bits), 0u);
+    return dtype == DTYPE_COMPLEX64 ? bits : gb_convert_wide(dtype, saturates, rounding, z.re);
+}
+
+Complex gb_select(bool c, Complex a, Complex b) { return Complex(c ? a.re : b.re, c ? a.im : b.im); }
+bool gb_is_zero(Complex z) { return gb_is_zero(z.re) && gb_is_zero(z.im); }
+bool gb_is_nan(Complex z) { return !gb_ordered(z.re, z.im); }
+bool gb_is_inf(Complex z) { return gb_is_inf(z.re) || gb_is_inf(z.im); }
+bool gb_is_finite(Complex z) { return gb_is_finite(z.re) && gb_is_finite(z.im); }
+
+// NumPy's order: by the real parts, and then by the imaginary ones.
+bool gb_ordered(Complex a, Complex b) { return !gb_is_nan(a) && !gb_is_nan(b); }
+bool gb_equal(Complex a, Complex b) { return gb_ordered(a, b) && a.re == b.re && a.im == b.im; }
+bool gb_less(Complex a, Complex b) { return gb_ordered(a, b) && (a.re == b.re ? a.im < b.im : a.re < b.re); }
+Complex gb_max(Complex a, Complex b) { return gb_select(gb_is_nan(a) || !gb_is_nan(b) && !gb_less(a, b), a, b); }
+Complex gb_min(Complex a, Complex b) { return gb_select(gb_is_nan(a) || !gb_is_nan(b) && !gb_less(b, a), a, b); }
+
+Complex gb_conj(Complex z) { return Complex(z.re, gb_negative(z.im)); }
+Complex gb_negative(Complex z) { return Complex(gb_negative(z.re), gb_negative(z.im)); }
+Complex gb_times_i(Complex z) { return Complex(gb_negative(z.im), z.re); }
+Complex gb_over_i(Complex z) { return Complex(z.im, gb_negative(z.re)); }
+Complex gb_scaled(Complex z, float factor) { return Complex(z.re * factor, z.im * factor); }
+Complex gb_round(Complex z) { return Complex(gb_round(z.re), gb_round(z.im)); }
+Complex gb_add(Complex a, Complex b) { return Complex(a.re + b.re, a.im + b.im); }
+Complex gb_subtract(Complex a, Complex b) { return Complex(a.re - b.re, a.im - b.im); }
+Complex gb_multiply(Complex a, Complex b) { return Complex(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re); }
+float gb_abs(Complex z) { return gb_hypot(z.re, z.im); }
+float gb_larger_part(Complex z) { return uintBitsToFloat(max(gb_size_bits(z.re), gb_size_bits(z.im))); }
+
+// Smith's method, which never squares the divisor.
+Complex gb_divide(Complex a, Complex b)
+{
+    if (gb_is_zero(b)) return Complex(gb_divide(a.re, 0.0), gb_divide(a.im, 0.0));
+    bool is_steep = gb_size_bits(b.im) > gb_size_bits(b.re);
+    a = gb_select(is_steep, gb_over_i(a), a);
+    b = gb_select(is_steep, gb_over_i(b), b);
+    float slope = gb_divide(b.im, b.re), size = b.re + b.im * slope;
+    return Complex(gb_divide(a.re + a.im * slope, size), gb_divide(a.im - a.re * slope, size));
+}
+
+Complex gb_reciprocal(Complex z) { return gb_divide(Complex(1.0, 0.0), z); }
+
+// A factor that keeps the magnitude finite.
+float gb_headroom(Complex z) { return gb_larger_part(z) > 1e37 ? 0.25 : 1.0; }
+
+Complex gb_sign(Complex z)
+{
+    if (gb_is_inf(z.re) != gb_is_inf(z.im)) {
+        return Complex(gb_is_inf(z.re) ? sign(z.re) : 0.0, gb_is_inf(z.im) ? sign(z.im) : 0.0);
+    }
+    z = gb_scaled(z, gb_headroom(z));
+    float size = gb_is_zero(z) ? 1.0 : gb_abs(z);
+    return Complex(gb_divide(z.re, size), gb_divide(z.im, size));
+}
+
+Complex gb_sqrt(Complex z)
+{
+    if (gb_is_inf(z.im)) return Complex(GB_INF, z.im);
+    float room = gb_headroom(z);
+    float larger = gb_sqrt(0.5 * (abs(z.re) * room + gb_abs(gb_scaled(z, room)))) * (room < 1.0 ? 2.0 : 1.0);
+    float smaller = gb_is_zero(larger) ? 0.0 : gb_divide(0.5 * abs(z.im), larger);
+    bool is_left = gb_sign_bit(z.re) != 0u;
+    return Complex(is_left ? smaller : larger, gb_with_sign(is_left ? larger : smaller, gb_sign_bit(z.im)));
+}
+
+// A product in which an exact zero stays zero, even beside an infinity or a NaN.
+float gb_times(float a, float b)
+{
+    return gb_is_zero(a) || gb_is_zero(b) ? uintBitsToFloat(gb_sign_bit(a) ^ gb_sign_bit(b)) : a * b;
+}
+
+Complex gb_exp(Complex z)
+{
+    float root = gb_exp(0.5 * z.re);  // e^re may overflow where a part of the result does not
+    return Complex(gb_times(gb_times(root, gb_cos(z.im)), root), gb_times(gb_times(root, gb_sin(z.im)), root));
+}
+
+Complex gb_two_to(Complex z) { return gb_exp(gb_scaled(z, GB_LN2)); }
+
+Complex gb_expm1(Complex z)
+{
+    Complex whole = gb_exp(z);
+    float sine = gb_sin(0.5 * z.im), versine = 2.0 * sine * sine;
+    return Complex(abs(z.re) < 1.0 ? gb_expm1(z.re) * (1.0 - versine) - versine : whole.re - 1.0, whole.im);
+}
+
+// log |z|
+float gb_log_abs(Complex z)
+{
+    float larger = gb_larger_part(z), smaller = min(abs(z.re), abs(z.im)), room = gb_headroom(z);
+    bool is_near_one = gb_is_finite(z) && larger > 0.7 && larger < 1.4;
+    return is_near_one ? 0.5 * gb_log_one_plus((larger - 1.0) * (larger + 1.0) + smaller * smaller)
+                       : gb_log(gb_abs(gb_scaled(z, room))) + (room < 1.0 ? 2.0 * GB_LN2 : 0.0);
+}
+
+Complex gb_log(Complex z) { return Complex(gb_log_abs(z), gb_atan2(z.im, z.re)); }
+Complex gb_log2(Complex z) { return gb_scaled(gb_log(z), GB_LOG2_E); }
+Complex gb_log10(Complex z) { return gb_scaled(gb_log(z), 0.434294482); }
+
+Complex gb_log_one_plus(Complex z)
+{
+    Complex whole = gb_log(Complex(1.0 + z.re, z.im));
+    bool is_small = gb_is_finite(z) && gb_larger_part(z) < 0.25;
+    return Complex(is_small ? 0.5 * gb_log_one_plus(z.re * (2.0 + z.re) + z.im * z.im) : whole.re, whole.im);
+}
+
+Complex gb_power(Complex a, Complex b)
+{
+    if (gb_is_zero(b)) return Complex(1.0, 0.0);
+    if (gb_is_zero(a)) return gb_select(COMPARE(b.re, >, 0.0), Complex(0.0, 0.0), Complex(GB_NAN, GB_NAN));
+    if (!gb_is_zero(b.im) || !COMPARE(abs(b.re), <, 100.0) || trunc(b.re) != b.re) {
+        return gb_exp(gb_multiply(b, gb_log(a)));
+    }
+    // By squaring, which is exact where the products are.
+    uint rest = uint(abs(b.re));
+    Complex result = a;
+    for (int bit = findMSB(rest) - 1; bit >= 0; --bit) {
+        result = gb_multiply(result, result);
+        result = gb_select((rest >> bit & 1u) != 0u, gb_multiply(result, a), result);
+    }
+    return gb_select(b.re < 0.0, gb_reciprocal(result), result);
+}
+
+Complex gb_sinh(Complex z) { return Complex(gb_times(gb_sinh(z.re), gb_cos(z.im)), gb_times(gb_cosh(z.re), gb_sin(z.im))); }
+Complex gb_cosh(Complex z) { return Complex(gb_times(gb_cosh(z.re), gb_cos(z.im)), gb_times(gb_sinh(z.re), gb_sin(z.im))); }
+
+Complex gb_tanh(Complex z)
+{
+    float sine = gb_sin(z.im), cosine = gb_cos(z.im), s = gb_sinh(z.re);
+    if (COMPARE(abs(z.re), >, 15.0)) {
+        return Complex(gb_is_finite(z.im) || gb_is_inf(z.re) ? sign(z.re) : GB_NAN,
+                       gb_times(4.0 * sine * cosine, gb_exp(-2.0 * abs(z.re))));
+    }
+    float below = s * s + cosine * cosine;  // unlike cosh 2x + cos 2y, this does not cancel
+    return Complex(gb_divide(s * sqrt(1.0 + s * s), below), gb_is_zero(z.im) ? z.im : gb_divide(sine * cosine, below));
+}
+
+Complex gb_sin(Complex z) { return gb_over_i(gb_sinh(gb_times_i(z))); }
+Complex gb_cos(Complex z) { return gb_cosh(gb_times_i(z)); }
+Complex gb_tan(Complex z) { return gb_over_i(gb_tanh(gb_times_i(z))); }
+
+// Kahan's formulas, as (Re asin z, Re acos z, Im asin z). Far from 0 they would overflow, and the
+// first term of the series is enough.
+vec3 gb_arcs(Complex z)
+{
+    bool is_far = gb_is_inf(z) || COMPARE(gb_larger_part(z), >, 1e6);
+    Complex below = gb_sqrt(Complex(1.0 - z.re, gb_negative(z.im))), above = gb_sqrt(Complex(1.0 + z.re, z.im));
+    float height = is_far ? gb_log_abs(z) + GB_LN2 : gb_asinh(below.re * above.im - below.im * above.re);
+    return vec3(gb_atan2(z.re, gb_abs(is_far ? z.im : below.re * above.re - below.im * above.im)),
+                gb_atan2(is_far ? gb_abs(z.im) : below.re, is_far ? z.re : above.re) * (is_far ? 1.0 : 2.0),
+                gb_with_sign(height, gb_sign_bit(z.im)));
+}
+
+Complex gb_asin(Complex z) { vec3 arcs = gb_arcs(z); return Complex(arcs.x, arcs.z); }
+Complex gb_acos(Complex z) { vec3 arcs = gb_arcs(z); return Complex(arcs.y, gb_negative(arcs.z)); }
+Complex gb_asinh(Complex z) { return gb_over_i(gb_asin(gb_times_i(z))); }
+
+Complex gb_acosh(Complex z)
+{
+    vec3 arcs = gb_arcs(z);
+    return Complex(gb_abs(arcs.z), gb_with_sign(arcs.y, gb_sign_bit(z.im)));
+}
+
+Complex gb_atanh(Complex z)
+{
+    float x = abs(z.re), rest = 1.0 - x, re, im;
+    if (gb_is_inf(z) || COMPARE(gb_larger_part(z), >, 1e6)) {
+        re = gb_is_inf(z) ? 0.0 : gb_reciprocal(z).re;
+        im = gb_is_nan(z.im) ? z.im : GB_HALF_PI;
+    } else {
+        re = rest == 0.0 && abs(z.im) < 1e-6 ? 0.5 * (GB_LN2 - gb_log(abs(z.im)))
+           : 0.25 * gb_log_one_plus(gb_divide(4.0 * x, rest * rest + z.im * z.im));
+        im = 0.5 * gb_atan2(2.0 * z.im, rest * (1.0 + x) - z.im * z.im);
+    }
+    return Complex(gb_with_sign(re, gb_sign_bit(z.re)), gb_with_sign(im, gb_sign_bit(z.im)));
+}
+
+Complex gb_atan(Complex z) { return gb_over_i(gb_atanh(gb_times_i(z))); }
+
+#endif
