@@ -41,8 +41,7 @@ def jit(function: Function) -> Function:
             tracing.set(trace)
             return function(*arguments, **keywords)
         finally:
-            trace.is_open = False
             tracing.set(None)
-            trace.flush()
+            trace.close()
 
     return cast(Function, call)

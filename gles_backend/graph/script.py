@@ -28,6 +28,7 @@ class OperatorCall:
     input_count: int
     plan: Plan
     gives_out: bool  # whether it returns `out`, which may be None
+    only_result: Any  # its bytes and layout, if that is all that the call makes and returns
     others: Recordings | None = None  # they check other numbers
     accepted: set[tuple[Any, ...]] = field(default_factory=set)  # numbers that it was checked with
     was_used: bool = False
@@ -41,7 +42,9 @@ class OperatorCall:
         )
         gives_out = plan.extras is None and not any(layout for _, layout in plan.results)
         gives_out &= bool(plan.results) or operands[-1] is None
-        return cls(job, tuple(described), len(slots), plan, gives_out)
+        is_usual = len(plan.allocations) == 1 and plan.extras is None and not plan.waits
+        only_result = is_usual and (plan.allocations[0], plan.results[0][1])
+        return cls(job, tuple(described), len(slots), plan, gives_out, only_result)
 
 
 class ScriptStep(NamedTuple):

@@ -69,7 +69,7 @@ _Batch = tuple[_BatchKey, list[Storage], list[Storage | None]]  # with its input
 
 def wired(notes: Sequence[Note]) -> tuple[Any, tuple[int, ...], list[Any], list[Any], list[Any]]:
     """The calls, the `wiring` for `link`, the numbers, the storages made, and the other ones."""
-    calls, numbers, inputs, results = zip(*notes, strict=True) if notes else [()] * 4
+    calls, numbers, inputs, results = zip(*notes) if notes else [()] * 4  # noqa: B905
     made, used = [*_flatten(results)], [*_flatten(inputs)]
     # A storage goes by the first of its places, which `setdefault` finds without a loop in Python.
     places = dict(zip(made, itertools.count()))
@@ -95,6 +95,7 @@ class Trace:
 
     is_open, is_snapshot = True, False
     _device: Any = None
+    _noting: Any = None  # the same, until the trace is closed
     _plans: Any = None
     _batch: _Batch | None = None  # stays here if Ctrl-C interrupts its compilation
     _is_flushing, _uploaded_bytes = False, 0
@@ -113,35 +114,41 @@ class Trace:
         out: Any,
     ) -> Any:
         """Every operator within `jit` comes through here, so the usual case makes no call."""
-        if device is not self._device or len(self._notes) >= MAX_CALLS or not self.is_open:
-            if self._notes:
+        notes = self._notes
+        if device is not self._noting or len(notes) >= MAX_CALLS:
+            if notes:
                 self.flush()
             if not self.is_open:
                 return RUN_NOW
-            driver_of(device).worker.require_open()
-            self._device, self._plans = device, driver_of(device).plans
+            if (driver := driver_of(device)).worker.refusal:
+                driver.worker.require_open()
+            self._device, self._noting, self._plans = device, device, driver.plans
         try:
             call = self._plans.get(key)
         except TypeError:  # an option that cannot be hashed
             return RUN_NOW
         if not call or numbers not in call.accepted:
             call = _checked(key, call, numbers, device, slots, operands, out)
-        plan, call.was_used = call.plan, True
-        if plan.waits:  # the caller has to see its errors and its output now
-            return RUN_NOW
+        call.was_used = True
         if len(open_traces) > 1:
-            settle(slots, [s for s, slot in slots.items() if slot in plan.writes], but=self)
-        if len(plan.allocations) == 1 and plan.extras is None:
+            settle(slots, [s for s, slot in slots.items() if slot in call.plan.writes], but=self)
+        if call.only_result:
             storage, tensor = _new(Pending), _new(Tensor)
-            storage.nbytes = plan.allocations[0]
-            self._notes.append((call, numbers, slots, (storage,)))
-            tensor._device, tensor._storage, tensor._layout = device, storage, plan.results[0][1]  # noqa: SLF001
+            storage.nbytes, tensor._layout = call.only_result  # noqa: SLF001
+            tensor._device, tensor._storage = device, storage  # noqa: SLF001
+            notes.append((call, numbers, slots, (storage,)))
             return tensor
+        if (plan := call.plan).waits:  # the caller has to see its errors and its output now
+            return RUN_NOW
         made = [*map(Pending, plan.allocations)]
         self._notes.append((call, numbers, slots, made))
         return (
             out if call.gives_out else plan.returned(device, [*slots, *plan.constants, *made], out)
         )
+
+    def close(self) -> None:
+        self.is_open, self._noting = False, None
+        self.flush()
 
     def link(self, operands: Sequence[Any]) -> None:
         pass
@@ -205,7 +212,7 @@ class Trace:
         except Exception:
             self._batch = None
             raise
-        for (slot, _), pending in zip(plan.results, filter(None, kept), strict=True):
+        for (slot, _), pending in zip(plan.results, filter(None, kept)):  # noqa: B905
             pending.take_over(storages[slot])
             storages[slot] = pending
         self._batch = None

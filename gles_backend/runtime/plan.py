@@ -77,16 +77,16 @@ def run(job: Job, operands: Sequence[Any], out: Any = None, is_fused: bool = Fal
     device, key, numbers = signature(job, slots, operands, out)
     if not device:
         return _run_converted(job, operands, out, is_fused)
-    if current_recording.get():
+    if open_traces and (trace := tracing.get()) and (not is_fused or trace.is_snapshot):
+        device = default_device() if device is True else device
+        result = trace.note(key, numbers, slots, device, operands, out)
+        if result is not RUN_NOW:
+            return result
+    elif current_recording.get():  # which has no trace
         return enter(job, operands, out)
     if device is True:
         device = default_device()
     if open_traces:
-        trace = tracing.get()
-        if trace and (not is_fused or trace.is_snapshot):
-            result = trace.note(key, numbers, slots, device, operands, out)
-            if result is not RUN_NOW:
-                return result
         settle(slots)
     try:
         plan = driver_of(device).plans.get((key, numbers))

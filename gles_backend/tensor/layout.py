@@ -210,6 +210,8 @@ def new_layout(shape: Shape, dtype: DType, quant: Quant | None, padding: Any) ->
 
 def as_integers(name: str, value: Any) -> Shape:
     """One integer or several, as a tuple."""
+    if type(value) is int:
+        return (value,)
     if type(value) in (tuple, list) and _INTEGERS.issuperset(map(type, value)):
         return tuple(value)
     try:

@@ -69,11 +69,11 @@ def _work(program: Callable[..., Any], *arrays: NDArray[Any], is_small: bool = F
         if cupy := optional("cupy"):
             peers["CuPy"] = partial(program, cupy, *map(cupy.asarray, arrays))
     expected, function = program(np, *arrays), partial(program, gb)
-    fused = gb.record(function, *tensors) if is_small else gb.jit(function)
-    if is_small:
-        peers[f"{OURS}, jit"] = partial(gb.jit(function), *tensors)
+    forms = {"jit": gb.jit(function), "Program": gb.record(function, *tensors)}
+    ours = forms.pop("Program" if is_small else "jit")
+    peers |= {f"{OURS}, {name}": partial(form, *tensors) for name, form in forms.items()}
     return Work(
-        partial(fused, *tensors),
+        partial(ours, *tensors),
         expected,
         peers,
         {"PyTorch": 4.0} if is_small else _TARGETS,

@@ -125,7 +125,11 @@ def broadcast_to(x: Operand, shape: int | tuple[int, ...], *, out: Tensor | None
     [[1, 2], [1, 2]]
     """
     x = as_tensor(x, out)
-    return _viewed(x, views.broadcast(layout_of(x), as_shape(shape)), out)
+    return _viewed(x, views.remembered(_broadcast, layout_of(x), *as_shape(shape)), out)
+
+
+def _broadcast(layout: Layout, *shape: int) -> Layout:
+    return views.broadcast(layout, shape)
 
 
 def concatenate(

@@ -11,8 +11,8 @@ import numpy as np
 
 from ...errors import ArgumentError
 from ...tensor import views
-from ...tensor.access import as_strided, layout_of
-from ...tensor.layout import Shape, as_integers, as_shape
+from ...tensor.access import as_strided, layout_of, with_layout
+from ...tensor.layout import Layout, Shape, as_integers, as_shape
 from ...tensor.tensor import Tensor
 from ..axes import broadcast, one_axis, resolve_axis, take
 from ..operands import Operand, as_integer, as_tensor
@@ -33,9 +33,13 @@ def expand_dims(x: Operand, axis: _Axes = 0) -> Tensor:
     (1, 2, 1)
     """
     x, given = as_tensor(x), as_integers("axis", axis)
-    rank = x.ndim + len(given)
-    new = views.resolve_axes(given, rank)
-    return x[tuple(None if place in new else slice(None) for place in range(rank))]
+    return with_layout(x, views.remembered(_expanded, layout_of(x), *given))
+
+
+def _expanded(layout: Layout, *axes: int) -> Layout:
+    rank = len(layout.shape) + len(axes)
+    new = views.resolve_axes(axes, rank)
+    return views.index(layout, tuple(None if at in new else slice(None) for at in range(rank)))
 
 
 def squeeze(x: Operand, axis: _Axes | None = None) -> Tensor:

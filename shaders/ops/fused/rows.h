@@ -21,20 +21,6 @@
 #ifndef GB_FUSED_ROWS_H
 #define GB_FUSED_ROWS_H
 
-uint row_start, thread;
-uint row_values[ROW_VALUE_COUNT];
-bool is_whole;  // the current quad needs no bounds checks; a constant once the loops are unrolled
-
-#ifdef ALIGNED
-#define FUSED_IS_INSIDE(lane) (is_whole || first - row_start < row_length)
-#else
-#define FUSED_IS_INSIDE(lane) (is_whole || first + uint(lane * FUSED_SPACING) - row_start < row_length)
-#endif
-#define FUSED_MORE_PARAMS uint row_count, row_length, iterations;
-
-// One value for a row, which its first quad stores.
-#define FUSED_STORE_ONE(result, dtype, ptr, element, locate, view) \
-    if (first <= row_start) { GB_STORE_BITS(dtype, ptr, locate(view, 0), fused_results[result].x & gb_mask(dtype)); }
 #include "ops/fused/values.h"
 
 FusedPlace row_place;
