@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import math
 import pickle
 import resource
@@ -47,6 +48,19 @@ VOXELS = gb.Kernel.from_source("""
         seen[(at.z * 3 + at.y) * 4 + at.x].value = texelFetch(volume, at, 0).x;
     }""")
 handed_on: list[gb.Tensor | None] = [None] * 16  # so that other threads drop them
+
+
+def _blend(x: Any, y: Any, gain: float) -> Any:
+    x += y * gain
+    return (x - y).max(-1) + (x[1:] @ y.T).min()
+
+
+JITTED = gb.jit(_blend)
+
+
+@functools.cache
+def _program() -> gb.Program:
+    return gb.record(_blend, gb.zeros((3, 4)), gb.zeros((3, 4)), 1.0)
 
 
 class Case:
@@ -161,6 +175,34 @@ class Case:
                 x[0] += 1
                 a[0] += 1
 
+    def fused(self) -> None:
+        """A jitted function and a Program, with new numbers, on any view."""
+        self.dtype, gain = "float32", float(self.random.integers(1000))
+        (a, x, base, whole), (b, y, _, _) = self.operand((3, 4)), self.operand((3, 4))
+        fused = JITTED if self.pick([False, True]) else _program()
+        _same(fused(x, y, gain), _blend(a, b, gain))
+        _same(whole, base)
+
+    def transfers(self) -> None:
+        """Arrays on both sides of what goes through mapped memory, and several in flight."""
+        sizes = [self.pick([1, 5, 4000, 262_145, 1_500_001, 4_200_000]) for _ in range(3)]
+        arrays = [np.resize(self.random.integers(0, 256, 251, np.uint8), size) for size in sizes]
+        for array, tensor in zip(arrays, [*map(gb.asarray, arrays)], strict=True):
+            _same(tensor[len(array) // 3 :], array[len(array) // 3 :])
+
+    def indices(self) -> None:
+        """Indices that have passed their check are checked again once they are written."""
+        a, x, _, _ = self.operand((7, 4))
+        places = gb.asarray(given := self.random.integers(0, 7, 5, np.int32))
+        for _turn in range(2):
+            _same(x[places], a[given])
+        places[self.random.integers(5)] = 7
+        try:
+            x[places]
+        except IndexError:
+            return
+        raise AssertionError("a bad index did not raise")
+
     def failure(self) -> None:
         _, x, base, whole = self.operand()
         calls: list[Callable[[], object]] = [
@@ -181,6 +223,7 @@ class Case:
     def run(self) -> None:
         steps = [self.reduction, self.copies, self.normalization, self.kernel, self.failure]
         steps += [self.array_in_place, self.moving_views, self.shared_weight]
+        steps += [self.fused, self.transfers, self.indices]
         self.pick([self.arithmetic, self.arithmetic, self.host_arrays, self.textures, *steps])()
 
 

@@ -38,6 +38,7 @@ Observer = Callable[[Dispatch, float], None]
 # the GPU early; later ones double, since the GPU is busy meanwhile and each pause costs a flush.
 DISPATCH_COST = 256 << 10
 _FIRST_BATCH, _LARGEST_BATCH = 64 << 20, 1 << 30
+_LONGEST_QUEUE = 224  # calls. The throttle lets the GPU lag by so many, so it works in both turns
 _SMALL_UPLOAD = 64 << 10
 _STORAGE = "GL_EXT_buffer_storage"
 MAX_PLANS, MAX_PLAN_BYTES = 4096, 128 << 20
@@ -82,7 +83,7 @@ class Driver:
     def __init__(self, api: str, index: int | None, chip: Chip | None = None) -> None:
         self.chip = chip
         self.worker = Worker()
-        self._enqueue = self.worker.enqueue
+        self._enqueue, self._backlog = self.worker.enqueue, self.worker.backlog
         try:
             self.context = self.worker.call(open_context, api, index)
             has_threads = self.worker.call(start_compiler_threads, self.context)
@@ -154,7 +155,7 @@ class Driver:
         """Queue dispatches. Each sees the writes of all that were queued before it."""
         self._enqueue((self._run, (dispatches, buffers), None))
         self._room -= cost or DISPATCH_COST
-        if self._room <= 0:
+        if self._room <= 0 or self._backlog() >= _LONGEST_QUEUE:
             self._catch_up()
 
     def upload(self, data: NDArray[Any]) -> Storage:
@@ -184,8 +185,7 @@ class Driver:
             self.worker.post(self._writer.write_small, storage.buffer, data.copy())
         else:
             self.call(self._writer.write, storage.buffer, data)
-        self._room -= DISPATCH_COST
-        if self._room <= 0:
+        if self._backlog() >= _LONGEST_QUEUE:
             self._catch_up()
 
     def download(self, storage: Storage, offset: int, into: NDArray[Any]) -> None:
@@ -227,7 +227,9 @@ class Driver:
                 observer(dispatch, seconds)
 
     def _catch_up(self) -> None:
-        self._room = self._batch = min(2 * (self._batch - self._room), _LARGEST_BATCH)
+        self._room = self._batch = min(
+            2 * max(self._batch - self._room, _FIRST_BATCH), _LARGEST_BATCH
+        )
         self.call(self._dispatcher.flush)
 
     def _start_compiling(self, source: str) -> None:

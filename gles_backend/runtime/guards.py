@@ -35,6 +35,10 @@ class Guard(NamedTuple):
     stop: int
     due: int = 0
 
+    @property
+    def test(self) -> tuple[Layout, int, int]:
+        return self.layout, self.start, self.stop
+
 
 def require_between(values: NDArray[Any], faults: tuple[Fault, ...], start: int, stop: int) -> None:
     """Raise for the first value that is out of range. There is a fault for each, or one for all."""

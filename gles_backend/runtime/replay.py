@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -23,6 +23,7 @@ from ..tensor.tensor import Tensor
 from .guards import Guard, require_between
 
 _BYTES_PER_DISPATCH = 2048  # of the host's memory, roughly
+_MOST_PASSED = 64  # guards that a storage remembers
 
 
 @dataclass(frozen=True)
@@ -90,10 +91,15 @@ class Plan:
         buffers, self.was_used = [], True
         for storage in storages:  # a comprehension is a call, before Python 3.12
             buffers.append(storage.buffer)
-        if self.waits:
-            self._issue_in_parts(driver, storages, buffers, self.waits)
-        elif self.dispatches:
-            driver.submit(self.dispatches, buffers, self.cost)
+        try:
+            if self.waits and not self._has_passed(storages, self.waits):
+                self._issue_in_parts(driver, storages, buffers, self.waits)
+            elif self.dispatches:
+                driver.submit(self.dispatches, buffers, self.cost)
+        finally:
+            for slot in self.writes:
+                if storages[slot].passed is not None:
+                    storages[slot].passed = None
         if self.may_overflow:
             driver.overflow.may_be_set = True
 
@@ -112,6 +118,13 @@ class Plan:
             ),
         )
         return replace(self, dispatches=self.dispatches[kept.start : kept.stop], waits=waits)
+
+    def _has_passed(self, storages: Sequence[Storage], waits: Waits) -> bool:
+        """Whether there is nothing to wait for, as with a table of indices that is used again."""
+        for own in waits.guards:
+            if own.slot in self.writes or own.test not in (storages[own.slot].passed or ()):
+                return False
+        return not waits.reports
 
     def _report(self, driver: Driver, storages: Sequence[Storage], waits: Waits) -> CheckReport:
         """One with the listeners of the debugging tools, once they have had their rehearsals."""
@@ -142,7 +155,7 @@ class Plan:
     ) -> None:
         report = report or self._report(driver, storages, waits)
         launches = {own.steps.start: own for own in waits.reports}
-        awaited: deque[tuple[Guard, Any, Download]] = deque()
+        awaited: deque[tuple[Guard, Any, set[Hashable], Download]] = deque()
         guards, done = list(waits.guards[::-1]), 0
         try:
             with waits.turn:
@@ -156,16 +169,23 @@ class Plan:
                         own = guards.pop()
                         values = np.empty(own.layout.size, own.layout.dtype)
                         part = buffers[own.slot], own.layout.offset, values
-                        awaited.append((own, values, driver.start_download([part])))
+                        # A write from now on takes this set away from the storage.
+                        passed = storages[own.slot].passed = _few(storages[own.slot].passed)
+                        awaited.append((own, values, passed, driver.start_download([part])))
                     while awaited and awaited[0][0].due == stop:
-                        own, values, download = awaited.popleft()
+                        own, values, passed, download = awaited.popleft()
                         download.wait()
                         require_between(values, own.faults, own.start, own.stop)
+                        passed.add(own.test)
         finally:
             for *_, download in awaited:
                 download.abandon()
             report.print()
         report.raise_findings()
+
+
+def _few(passed: set[Hashable] | None) -> set[Hashable]:
+    return passed if passed and len(passed) < _MOST_PASSED else set()
 
 
 @contextlib.contextmanager

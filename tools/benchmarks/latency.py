@@ -55,15 +55,18 @@ def _frame() -> Work:
     return Work(lambda: (255 - gb.asarray(frame)).numpy(), 255 - frame, peers, {"PyTorch": 1.2})
 
 
-def _embedding() -> Work:
-    """We wait to check the indices, so that a bad one raises. PyTorch ends its context later."""
+def _embedding(are_new: bool) -> Work:
+    """We wait to check new indices, so that a bad one raises. PyTorch ends its context later."""
     table, indices = sample((8000, 384)), np.random.default_rng(0).integers(0, 8000, 2048, "int32")
-    work = _beside(lambda table, indices: table[indices], table, indices, target=0.7)
-    ours = partial(gb.nn.embedding, gb.asarray(indices), gb.asarray(table))
-    if torch := cuda():
-        peer = partial(torch.nn.functional.embedding, *to_cuda(indices, table))
-        work = replace(work, peers={"PyTorch": peer})
-    return replace(work, ours=ours)
+
+    def look_up(table: Any, indices: Any) -> Any:
+        indices = indices + 0 if are_new else indices
+        if isinstance(table, np.ndarray):
+            return table[indices]
+        nn = gb.nn if isinstance(table, gb.Tensor) else cuda().nn.functional
+        return nn.embedding(indices, table)
+
+    return _beside(look_up, table, indices, target=0.7)
 
 
 def _session() -> Work:
@@ -140,7 +143,8 @@ def rows() -> Rows:
         "small call, a slice and a new number": _new_number,
         "small call, sum().item()": partial(_beside, lambda a: a.sum().item(), a, target=0.8),
         "a 640×480 frame up, one operator, and down": _frame,
-        "embedding of 3 MB": _embedding,
+        "embedding of 3 MB, the same indices": partial(_embedding, False),
+        "embedding of 3 MB, new indices": partial(_embedding, True),
         "x[mask] of 4 MB": lambda: _beside(
             lambda x, mask: x[mask], sample(1 << 20), sample(1 << 20, seed=1) > 0, target=0.7
         ),

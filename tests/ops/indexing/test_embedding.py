@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import gles_backend as gb
+from gles_backend.gl.device import driver_of
 from gles_backend.ops.indexing.embedding import gather_unchecked, out_of_range
 from gles_backend.runtime.plan import planned
 from tests.networks import assert_takes_any_view, reference, scattered
@@ -105,3 +106,28 @@ def test_a_table_of_147_mib(minimum_device, rng):
 def test_bad_arguments(options, message):
     with pytest.raises(gb.ArgumentError, match=message):
         gb.nn.embedding(**{"input": [0], "weight": [[1.0]], **options})
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda indices: indices.__iadd__(2),
+        lambda indices: indices.view("uint8").__setitem__(4, 3),
+        gb.jit(lambda indices: indices.__imul__(3)),
+        lambda indices: gb.Kernel.from_source(
+            "buffer B { int at[]; }; void main() { at[gl_GlobalInvocationID.x] += 2; }"
+        ).run(at=indices),
+    ],
+)
+def test_indices_are_waited_for_once_and_again_after_a_write(device, monkeypatch, write):
+    table, indices, reads = gb.asarray([5.0, 6.0, 7.0]), gb.asarray(np.int32([0, 1])), []
+    driver, start = driver_of(device), driver_of(device).start_download
+    monkeypatch.setattr(driver, "start_download", lambda parts: reads.append(1) or start(parts))
+    assert [table[indices].tolist() for _ in range(3)] == [[5, 6]] * 3
+    assert len(reads) == 1 or device.check
+    with pytest.raises(IndexError):
+        table[:1][indices]
+    write(indices)
+    for _ in range(2):
+        with pytest.raises(IndexError, match="index 3 is out of range"):
+            table[indices]
