@@ -139,6 +139,10 @@ class CheckError(Error):
         return "\n".join(map(str, self.findings))
 
 
+class PrecisionError(Error, AssertionError):
+    """16-bit arithmetic moves a result further than `gb.debug.precision` was to allow."""
+
+
 class BadIndexError(ArgumentError, IndexError):
     """An index or axis is out of range; NumPy programs catch this as `IndexError`."""
 

@@ -20,12 +20,9 @@ from ..glsl.source import Line, Source
 from ..glsl.syntax.nodes import Unit, Variable
 from ..glsl.syntax.printer import print_unit
 from .memory import BlockValue, buffer_variables, cell_width
-from .passes.halves import set_low_precision
 from .printing import Prints, add_prints
 from .wrapper import Wrapper, reporting
 
-# With this define, as 16 or 32, floats of a low precision are held in that many bits.
-MEDIUMP_BITS = "GB_MEDIUMP_BITS"
 _LOOP = re.compile(r"\b(?:for|while)\b")
 
 
@@ -59,7 +56,7 @@ def is_verbatim(device: Device, shader: Shader) -> bool:
     """Whether the driver can have the text as it is, unless it is checked."""
     source = written_source(device, shader)
     # By the text, since another local size may take another branch of an #if.
-    if "printf" in source.text or shader.mediump_bits:
+    if "printf" in source.text:
         return False
     if _LOOP.search(source.text) and caps_loops(device):
         return False
@@ -80,9 +77,6 @@ def edited(
     if prints.formats:
         wrapper.include("prints.h")
         wrapper.declarations += prints.declarations
-    if shader.mediump_bits:
-        set_low_precision(unit)
-        wrapper.include("halves.h", GB_ROUNDING_BITS=shader.mediump_bits)
     return unit, prints
 
 

@@ -52,7 +52,8 @@ class CheckReport:
 
         def read(start: int, count: int) -> NDArray[np.uint32]:
             words = np.empty(count, np.uint32)
-            driver.download(storage, 4 * start, words)
+            if count:
+                driver.download(storage, 4 * start, words)
             return words
 
         for number, step in enumerate(steps):

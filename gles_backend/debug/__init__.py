@@ -1,5 +1,7 @@
 """Seeing inside shaders. Each tool is a pass of check/tools.py, a listener, and a report."""
 
 from .coverage import coverage
+from .precision import precision
+from .trace import trace
 
-__all__ = ["coverage"]
+__all__ = ["coverage", "precision", "trace"]

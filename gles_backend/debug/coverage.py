@@ -196,7 +196,6 @@ class _Counter(Listener):
 
     def collect(self, launch: ReportLayout, read: Read) -> None:
         own: Points = launch.tools[self.tool]
-        words = read(0, own.words) if own.words else np.zeros(0, np.uint32)
-        bits = np.unpackbits(words.view(np.uint8), bitorder="little").tolist()
+        bits = np.unpackbits(read(0, own.words).view(np.uint8), bitorder="little").tolist()
         for file, line, number, way, bit in own.points:
             self._result.add(own.files[file], line, number, way, bits[bit])

@@ -11,6 +11,8 @@ from ..text import format_table
 
 Tone = Literal["", "good", "partial", "bad"]
 
+_MOST_PRINTED_ROWS = 400
+
 
 @dataclass(frozen=True)
 class Heading:
@@ -107,7 +109,12 @@ def _as_text(part: Part) -> str:
         case Heading() | Paragraph():
             return part.text
         case Table():
-            return format_table(part.rows)
+            rows = part.rows
+            if len(rows) > _MOST_PRINTED_ROWS:
+                half, blank = _MOST_PRINTED_ROWS // 2, [""] * (len(rows[0]) - 2)
+                gap = ["...", *blank, f"{len(rows) - 2 * half} rows are not printed"]
+                rows = [*rows[:half], gap, *rows[-half:]]
+            return format_table(rows)
         case Listing():
             return "\n".join([f"{part.name}:", *_listed(part)])
         case Details():

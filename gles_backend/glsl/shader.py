@@ -46,7 +46,6 @@ class Shader:
     texts: tuple[str, ...] = ()
     portability_warnings: tuple[Finding, ...] = ()
     files: tuple[tuple[str, str], ...] = ()  # those of a user's source, before it was changed
-    mediump_bits: str = ""  # "16" or "32", to decide that in place of the driver
 
     def is_checked_on(self, device: Device) -> Check:
         return device.check if self.check is None else self.check

@@ -7,7 +7,7 @@ import weakref
 from dataclasses import dataclass, field, replace
 
 from ..cache import Cache
-from ..check.analysis import MEDIUMP_BITS, is_verbatim
+from ..check.analysis import is_verbatim
 from ..check.portability import find_portability_warnings
 from ..check.prepare import analyze
 from ..check.printing import lift_texts
@@ -116,7 +116,6 @@ def compile_kernel(
     has_own_macros = not local_size and _DEFINES_LOCAL_SIZE.search(source.text)
     shader = Shader(source, defines, None if has_own_macros else local_size or (1, 1, 1))
     shader = replace(shader, is_users=True, check=check, texts=texts, files=files)
-    shader = replace(shader, mediump_bits=dict(defines).get(MEDIUMP_BITS, ""))
     try:
         if shader.is_checked_on(device) == "strict":
             warnings = find_portability_warnings(

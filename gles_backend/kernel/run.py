@@ -16,6 +16,7 @@ from ..glsl.shader import Triple
 from ..glsl.wide_images import with_wide_images
 from ..runtime.launch import MAX_DISPATCHES, argument_name, launch
 from ..runtime.plan import planned
+from ..runtime.recording import recording
 from ..symbolic.numbers import encoded
 from ..symbolic.tape import Traced
 from ..tensor import views
@@ -26,6 +27,7 @@ from ..tensor.layout import Shape
 from ..tensor.signature import Words
 from ..tensor.tensor import Tensor
 from . import elements, images, tuning
+from .argument_views import argument_views
 from .arguments import encode
 from .blocks import Part, assemble
 from .call import KernelCall, Use
@@ -123,11 +125,14 @@ def run(
             outer = layout.view(layout.shape[:-rank], layout.strides[:-rank])
             arguments[f"{name}_stride_w"] = outer.axes[0][1] if outer.size > 1 else 0
     for position in np.ndindex(slices):
+        positions = {}
         for name, (bound, shape) in looped.items():
-            own = tuple(map(int.__mod__, position[-len(shape) :], shape))
+            own = positions[name] = tuple(map(int.__mod__, position[-len(shape) :], shape))
             arguments[name] = replace(bound, tensor=bound.tensor[own])
         for name, variable in filled.items():
             arguments[name] = _as_output(arguments[name], variable, sizes[name])
+        if recording().debug_tools:
+            arguments["gb_views"] = tuple(argument_views(given, arguments, positions))
         if program := launch(shader, size, 0, **arguments):
             compiled.note_launch(program, size)
     images.finish(textures)

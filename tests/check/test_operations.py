@@ -13,7 +13,8 @@ import numpy as np
 import pytest
 
 import gles_backend as gb
-from gles_backend.check.analysis import MEDIUMP_BITS
+from gles_backend.check.tools import listening
+from gles_backend.debug.precision import _Chooser
 from gles_backend.glsl.syntax.builtins import FUNCTIONS, signatures
 from gles_backend.glsl.syntax.types import built_in_type, numeric
 from tests.check.cases import outcome
@@ -183,8 +184,8 @@ def assert_all_compile(chosen, precision):
     for batch in batches(chosen):
         assert run(batch, precision, "false")[0] == 0.125
         if precision == "mediump":
-            rounded = run(batch, precision, "false", check=False, defines={MEDIUMP_BITS: 16})
-            assert rounded[0] == 0.125
+            with listening(_Chooser()):
+                assert run(batch, precision, "false", check=False)[0] == 0.125
 
 
 def narrowest():

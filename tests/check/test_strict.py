@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import gles_backend as gb
-from gles_backend.check.analysis import MEDIUMP_BITS
 from tests.check.cases import assert_cases, outcome, picked
 from tests.support import assert_same, run_python
 
@@ -199,31 +198,3 @@ def test_an_output_that_data_addresses_may_stay_empty():
     assert [(f.kind, f.tensor) for f in outcome(kernel, **tensors, count=0)] == [
         ("unwritten", "scattered")
     ]
-
-
-def test_updates_are_held_in_16_bits_too():
-    text = """layout(std430) buffer X { float x[]; };
-        void main() {
-            mediump float sum = 0.0, count = 0.0, sums[2] = float[](0.0, 0.0);
-            mediump mat2 m = mat2(0);
-            int turn = 0;
-            for (int k = 0; k < 8192; ++k) {
-                sum += x[k]; count++; m += x[k]; sums[turn++ & 1] -= 1.0;
-            }
-            x[0] = sum; x[1] = count--; x[2] = m[1][0]; x[3] = sums[1]; x[4] = float(turn);
-        }"""
-    for bits, expected in [(16, [2048, 2048, 2048, -2048]), (32, [8192, 8192, 8192, -4096])]:
-        kernel = gb.Kernel.from_source(text, defines={MEDIUMP_BITS: bits})
-        kernel.run(x=(x := np.ones(8192, "f4")), global_size=1)
-        assert x[:5].tolist() == [*expected, 8192]
-
-
-def test_mediump_can_be_held_in_16_bits_on_any_driver(rng):
-    edges = [0, 2**-25, 3 * 2**-25, 1 + 2**-11, 1 + 3 * 2**-11, 65519, 65520, -np.inf, np.nan]
-    x = np.float32([*edges, *rng.normal(size=500) * 10 ** rng.uniform(-9, 6, 500)])
-    text = """buffer X { float x[]; };
-        void main() { uint i = gl_GlobalInvocationID.x; mediump float h = x[i]; x[i] = h; }"""
-    for bits, dtype in [(16, "float16"), (32, "float32")]:
-        gb.Kernel.from_source(text, defines={MEDIUMP_BITS: bits}).run(x=(held := x.copy()))
-        with np.errstate(over="ignore"):
-            assert_same(held, x.astype(dtype).astype("float32"))

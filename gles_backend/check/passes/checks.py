@@ -63,10 +63,14 @@ class Checks(Rewriter):
 
 
 def _clear_names(unit: n.Unit) -> None:
-    """Rename what would clash with the checks' own names."""
+    """Rename what would clash with the checks' own names. A pass's variables have no line."""
     for node in n.walk(unit):
         for own in (node.result, *node.parameters) if isinstance(node, n.Function) else (node,):
-            if isinstance(own, n.Variable) and not own.has("uniform", "buffer", "shared"):
+            if (
+                isinstance(own, n.Variable)
+                and own.line
+                and not own.has("uniform", "buffer", "shared")
+            ):
                 own.name = OWN * (own.name.startswith("gb_") and own.name != "gb_main") + own.name
 
 

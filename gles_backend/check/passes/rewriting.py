@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -93,6 +94,13 @@ class Rewriter:
             steps.append(_Sequence("", value.arguments[:-1]))
             value = value.arguments[-1]
         steps.append(code(f"{held.variable.name} = {{0}}", value))
+        return held
+
+    def assign(self, value: n.Expression, steps: Steps, precision: str = "") -> n.Name:
+        """As `hold`, for a pass before the checks, which have to see where the value goes."""
+        held = self.temporary(value.type, precision or value.precision)
+        held.line = value.line
+        steps.append(infer.assign("=", copy.copy(held), value, value.line))
         return held
 
     def transform(

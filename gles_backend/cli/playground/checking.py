@@ -4,13 +4,9 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-import numpy as np
-
-from ...check.analysis import MEDIUMP_BITS
-from ...check.instrument import blind_spots, has_precisions
-from ...check.passes.halves import has_low_floats
+from ...check.instrument import blind_spots
 from ...check.prepare import analyze
 from ...errors import CheckError, Finding
 from ...gl.device import Device
@@ -66,8 +62,6 @@ def run_checked(
     )
     lines = [f"check: {count if warnings else 'no findings'}"]
     lines.append(f"not checked: {'; '.join(_unchecked(device, compiled))}")
-    if has_precisions(compiled.scan.unit) and has_low_floats(compiled.scan.unit):
-        lines += _movements(request, job)
     return Checked(results, warnings, "\n".join(lines))
 
 
@@ -79,25 +73,3 @@ def _unchecked(device: Device, compiled: Compiled) -> Iterator[str]:
     if names := [name for name in written if not usages[name].variable.has("writeonly")]:
         yield f"whether all of {' and '.join(names)} is written, which takes writeonly"
     yield from blind_spots(device, analyze(device, compiled.shader))
-
-
-def _movements(request: Request, job: Job) -> Iterator[str]:
-    with silenced():
-        narrow, wide = (
-            job.results(
-                load_kernel(
-                    replace(request, defines={**request.defines, MEDIUMP_BITS: bits}), False
-                )
-            )
-            for bits in ("16", "32")
-        )
-    for name, array in wide.items():
-        a, b = narrow[name].astype(float), array.astype(float)
-        is_finite = np.isfinite(a) & np.isfinite(b)
-        moved = np.abs(a[is_finite] - b[is_finite]).max(initial=0)
-        text = f"precision: {name} moves by up to {moved:.3g} between 32-bit and 16-bit mediump"
-        if largest := np.abs(b[is_finite]).max(initial=0):
-            text += f" ({100 * moved / largest:.2g}% of its largest value)"
-        if lost := np.count_nonzero(np.isfinite(b) & ~is_finite):
-            text += f", and {lost} of its values are no longer finite"
-        yield text

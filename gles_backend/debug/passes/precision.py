@@ -1,0 +1,223 @@
+"""Running floats in 16 bits or in 32, whatever the driver would do, as a uniform chooses.
+
+Everything becomes highp, and values pass through private/halves.h. GLSL ES gives an operation the
+highest precision of its operands, so each value has a set of variables that decide it: it is
+rounded if all of them have 16 bits. The uniform has a bit for each such set.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ...check.analysis import Analysis
+from ...check.instrument import require_parsed
+from ...check.passes.rewriting import Rewriter, code
+from ...check.passes.simplify import expand_updates, move_initialisers
+from ...check.tools import Tool
+from ...check.wrapper import Wrapper
+from ...glsl.accesses import find_accesses
+from ...glsl.syntax import infer
+from ...glsl.syntax import nodes as n
+from ...glsl.syntax.builtins import resolve
+from ...glsl.syntax.types import BOOL
+from ..sources import SourceFile, files_of, is_authors
+
+_LOW = ("mediump", "lowp")
+# Phones square in 16 bits here, which overflows from 256 on.
+_SQUARING = ("length", "distance", "normalize")
+
+
+class Declaration(NamedTuple):
+    """A float variable, parameter, member, result, sampler or image of the author's."""
+
+    name: str
+    file: str
+    line: int
+    precision: str
+
+
+# Besides declarations, a set may hold these, for what has one precision whatever is chosen.
+HIGH, LOW = Declaration("", "", 0, "highp"), Declaration("", "", 0, "mediump")
+Deciders = frozenset[Declaration]
+
+
+@dataclass(frozen=True, eq=False)
+class Roundings:
+    """`sets` are in the order of their bits. The tool's word holds a loop's most iterations."""
+
+    files: dict[str, SourceFile]
+    sets: list[Deciders]
+
+
+@dataclass(frozen=True)
+class PrecisionTool(Tool):
+    name, order = "precision", 10
+
+    def rewrite(self, unit: n.Unit, plain: Analysis, wrapper: Wrapper) -> Roundings:
+        require_parsed(unit, "Precision cannot be measured in this, though the driver compiles it")
+        move_initialisers(unit)
+        rewriter = Rewriter(unit, "gb_h")
+        expand_updates(rewriter, lambda target: target.type.scalar == "float")
+        sets = _Rounder(unit, rewriter.functions).sets
+        _make_highp(unit)
+        loops = [x for x in n.walk(*rewriter.functions) if isinstance(x, n.Loop) and _may_run_on(x)]
+        wrapper.include("halves.h", GB_SET_WORDS=len(sets) // 32 + 1)
+        for at, loop in enumerate(loops):
+            wrapper.declarations.append(f"highp uint gb_iterations{at} = 0u;")
+            wrapper.closing.append(f"gb_note_iterations(gb_iterations{at});")
+            test = n.Code(f"(gb_iterations{at}++ <= gb_most_iterations - 1u)", type=BOOL)
+            loop.condition = infer.binary("&&", loop.condition, test) if loop.condition else test
+        return Roundings(files_of(plain.shader), list(sets))
+
+
+def _may_run_on(loop: n.Loop) -> bool:
+    """In 16 bits 2048 + 1 is 2048, so only a loop that just counts in integers surely ends."""
+    if not (loop.start and loop.condition and loop.step):
+        return True
+    for node in n.walk(*loop.start, loop.condition, loop.step):
+        if isinstance(node, n.Name) and not node.is_constant:
+            is_steady = node.variable in loop.start or node.variable.has("uniform")
+            if node.type.scalar not in ("int", "uint") or not is_steady:
+                return True
+    return any(a.variable in loop.start and a.mode != "read" for a in find_accesses(loop.body))
+
+
+def _is_constant(node: n.SyntaxNode) -> bool:
+    """Whether it has to stay a constant expression."""
+    if isinstance(node, n.Variable):
+        return node.has("const") and bool(node.initialiser and node.initialiser.is_constant)
+    return isinstance(node, n.Expression) and node.is_constant
+
+
+def _is_formula(node: n.SyntaxNode) -> bool:
+    """Whether it calls a built-in function of numbers."""
+    is_built_in = isinstance(node, n.Call) and not node.function
+    return is_built_in and all(getattr(x, "type", BOOL).scalar for x in node.children())
+
+
+class _Rounder:
+    def __init__(self, unit: n.Unit, functions: list[n.Function]) -> None:
+        self._unit, self.sets = unit, dict[Deciders, int]()
+        self._low_types = {
+            own.specifier for own in unit.every(n.Precision) if own.precision in _LOW
+        }
+        self._deciders: dict[n.SyntaxNode, Deciders] = {}
+        self._rounded: dict[n.SyntaxNode, list[Deciders]] = defaultdict(list)
+        accesses = list(find_accesses(*functions))
+        self._reads = {access.whole for access in accesses if access.mode == "read"}
+        # A plain local variable is rounded where it is read. Others may be copied or kept whole.
+        parameters = {own for function in functions for own in function.parameters}
+        self._stores = {
+            access.user
+            for access in accesses
+            if access.mode == "write" and access.variable
+            if access.variable in parameters
+            or access.is_of("buffer")
+            or not access.path[0].type.scalar
+        }
+        for node in list(n.walk(*functions))[::-1]:
+            if isinstance(node, n.Expression):
+                self._deciders[node] = self._decide(node)
+            if not _is_constant(node):
+                self._choose(node)
+        for function in functions:
+            n.rewrite(function, self._change)
+
+    def _of(self, variable: n.Variable, suffix: str = "") -> Deciders:
+        inner, precision = variable.type.innermost, variable.precision
+        if inner.texture:  # the host makes them highp by default
+            is_low = variable.has(*_LOW) or inner.name in self._low_types
+            precision = precision if is_low else "highp"
+        is_float = (inner.texture.scalar if inner.texture else inner.scalar) == "float"
+        if is_float and is_authors(self._unit, variable) and not variable.name.startswith("gb_"):
+            line = self._unit.source.line(variable.line)
+            return frozenset(
+                [Declaration(variable.name + suffix, line.file, line.number, precision)]
+            )
+        return _fixed(precision)
+
+    def _decide(self, node: n.Expression) -> Deciders:
+        operands: list[n.SyntaxNode] = node.children()
+        match node:
+            case _ if node.type.innermost.scalar == "bool" or node.type.innermost.members:
+                operands = []
+            case n.Name():
+                return self._of(node.variable)
+            case n.Field():
+                return self._of(node.member)
+            case n.Call(function=n.Function() as function):
+                return (
+                    self._of(function.result, "()")
+                    if function.line
+                    else self._deciders[operands[0]]
+                )
+            case n.Call():
+                signature = resolve(node.name, tuple(given.type for given in node.arguments))
+                if signature and signature.precision:
+                    return _fixed(signature.precision)
+                operands = operands[:1] if operands and node.arguments[0].type.texture else operands
+            case n.Index() | n.Assign() | n.Binary(operator="<<" | ">>"):
+                operands = operands[:1]
+            case n.Conditional() | n.Binary(operator=","):
+                operands = operands[1:]
+            case n.Length():
+                operands = []
+        return frozenset().union(*(self._deciders[operand] for operand in operands))
+
+    def _choose(self, node: n.SyntaxNode) -> None:
+        """How its operands are rounded. One with no precision, as a literal, takes the others'."""
+        operands = [x for x in node.children() if isinstance(x, n.Expression)]
+        together = frozenset().union(*(self._deciders[operand] for operand in operands))
+        is_operation = _is_formula(node) or (isinstance(node, n.Binary) and node.operator != ",")
+        for operand in (own for own in operands if own.type.scalar == "float"):
+            is_made = isinstance(operand, n.Binary | n.Call | n.Construct) or (
+                isinstance(operand, n.Unary) and operand.is_constant
+            )
+            if not self._deciders[operand] and is_operation:
+                self._rounded[operand].append(together)
+            elif is_made or operand in self._reads:
+                self._rounded[operand].append(self._deciders[operand])
+        if (
+            isinstance(node, n.Assign)
+            and node in self._stores
+            and node.source.type.scalar == "float"
+        ):
+            self._rounded[node.source].append(self._deciders[node.target])
+
+    def _bits(self, sets: list[Deciders]) -> Iterator[n.Expression]:
+        for own in dict.fromkeys(sets):
+            if own and HIGH not in own:
+                yield code(f"gb_is_half({self.sets.setdefault(own, len(self.sets))}u)")
+
+    def _change(self, node: n.SyntaxNode) -> n.SyntaxNode | None:
+        if not isinstance(node, n.Expression):
+            return None
+        value, is_varying_formula = node, _is_formula(node) and not node.is_constant
+        if isinstance(node, n.Call) and node.name in _SQUARING and is_varying_formula:
+            for bit in self._bits([self._deciders[node]] * (node.type.scalar == "float")):
+                node.name, node.arguments = f"gb_{node.name}", [*node.arguments, bit]
+        for bit in self._bits(self._rounded.get(node, [])):
+            value = code("gb_rounded({0}, {1})", value, bit, like=node)
+            value.line = node.line
+        return value
+
+
+def _fixed(precision: str) -> Deciders:
+    return frozenset([LOW if precision in _LOW else HIGH] if precision else [])
+
+
+def _make_highp(unit: n.Unit) -> None:
+    for node in n.walk(unit):
+        declared: list[n.SyntaxNode] = [node]
+        if isinstance(node, n.Function):
+            declared = [node.result, *node.parameters]
+        elif isinstance(node, n.Struct | n.Block):
+            declared = [*node.members]
+        for own in declared:
+            if isinstance(own, n.Precision | n.Variable | n.Expression) and own.precision in _LOW:
+                own.precision = "highp"
+            if isinstance(own, n.Variable):
+                own.qualifiers.words = ["highp" if w in _LOW else w for w in own.qualifiers.words]
