@@ -1,13 +1,16 @@
 """The pytest plugin.
 
 pytest loads this into every suite once the package is installed. So it lives beside the package,
-not in it, and imports nothing of it until a test needs a fixture.
+not in it, and imports nothing of it until a test needs a fixture, or `--shader-cov` is given.
 """
 
 from __future__ import annotations
 
+import contextlib
+import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -15,6 +18,102 @@ if TYPE_CHECKING:
     from gles_backend import Device
 
 _APIS = ("gl", "gles")
+_REPORTS = ("term", "annotate", "lcov:FILE", "html:FILE")
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("gles-backend", "coverage of compute shaders")
+    group.addoption("--shader-cov", action="store_true", help="measure the coverage of kernels")
+    group.addoption(
+        "--shader-cov-report",
+        action="append",
+        default=[],
+        metavar="KIND",
+        help="term for the table alone, annotate for the source too, lcov:FILE or html:FILE",
+    )
+    group.addoption(
+        "--shader-cov-fail-under",
+        type=float,
+        metavar="N",
+        help="fail if less than N percent of the statements ran",
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    least, reports = config.option.shader_cov_fail_under, config.option.shader_cov_report
+    if least is not None and not 0 <= least <= 100:
+        raise pytest.UsageError(f"--shader-cov-fail-under is {least}; give 0 to 100")
+    for report in reports:
+        kind, _, file = report.partition(":")
+        if (f"{kind}:FILE" if file else report) not in _REPORTS:
+            raise pytest.UsageError(f"--shader-cov-report is {report}; give {', '.join(_REPORTS)}")
+    if config.option.shader_cov or reports or least is not None:
+        config.pluginmanager.register(_ShaderCoverage(config), "gles-backend-coverage")
+
+
+class _ShaderCoverage:
+    """One `gb.debug.coverage` block around the run. Workers of xdist send theirs at the end."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        import gles_backend as gb
+
+        self._config, self._lines, self._block = config, list[str](), contextlib.ExitStack()
+        self._coverage = self._block.enter_context(gb.debug.coverage())
+        config.add_cleanup(self._block.close)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        self._coverage.merge(getattr(node, "workeroutput", {}).get("shader_coverage", ()))
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        from gles_backend.debug.document import as_text
+        from gles_backend.debug.page import page
+
+        self._block.close()
+        coverage, options = self._coverage, self._config.option
+        if hasattr(self._config, "workeroutput"):
+            self._config.workeroutput["shader_coverage"] = coverage.state()
+            return
+        if options.collectonly:
+            return
+        reports = [report.partition(":") for report in options.shader_cov_report]
+        is_annotated = "annotate" in options.shader_cov_report
+        self._lines.append(str(coverage) if is_annotated else as_text([coverage.table()]))
+        for kind, _, file in (report for report in reports if report[2]):
+            text = coverage.lcov() if kind == "lcov" else page("Shader coverage", coverage.parts())
+            path = self._config.invocation_params.dir / Path(file).expanduser()
+            try:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_text(text, "utf-8", "replace")
+                self._lines.append(f"wrote {file}")
+            except OSError as error:
+                self._fail(session, f"cannot write {file}: {error.strerror}")
+        if coverage.percent < (least := options.shader_cov_fail_under or 0):
+            self._fail(session, f"{coverage.percent:.2f}% of the statements ran, not {least:g}%")
+
+    def _fail(self, session: pytest.Session, reason: str) -> None:
+        self._lines.append(f"FAILED: {reason}")
+        session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._lines:
+            terminalreporter.section("shader coverage")
+            terminalreporter.write_line("\n".join(self._lines))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> None:
+    """The library's errors are about the caller's line, so their tracebacks leave its own out."""
+    library, failure = sys.modules.get("gles_backend"), call.excinfo
+    if not (library and failure and isinstance(failure.value, library.Error)):
+        return
+
+    def is_users(entry: Any) -> bool:
+        module = entry.frame.f_globals.get("__name__", "")
+        return module.partition(".")[0] not in ("gles_backend", "contextlib")
+
+    if not item.config.getoption("fulltrace", False):
+        failure.traceback = failure.traceback.filter(is_users)
 
 
 @pytest.fixture(scope="session")

@@ -21,6 +21,7 @@ from benchmarks import (
     calls,
     checked,
     conv,
+    debugging,
     elementwise,
     fused,
     harness,
@@ -60,6 +61,7 @@ FAMILIES = (
     latency,
     calls,
     checked,
+    debugging,
     workarounds,
     scaling,
 )

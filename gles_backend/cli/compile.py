@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import json
 import os
 import sys
+from collections.abc import Iterator
+from typing import Any
 
 import gles_backend as gb
 
 from . import chip_reports, console, files
 
-SUMMARY = "compile a shader without running it, for this device or for phones and boards"
+SUMMARY = "compile shaders without running them, for this device or for phones and boards"
 
 # Endings that promise other contents.
 _NOT_GLSL = (
@@ -23,7 +26,7 @@ _NOT_GLSL = (
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "example: gles-backend compile blur.cs -D RADIUS=2 --chip all"
     parser.add_argument(
-        "shader", metavar="SHADER", help="a file, or a shipped name such as first.cs"
+        "shaders", nargs="+", metavar="SHADER", help="files, or shipped names such as first.cs"
     )
     console.add_compile_options(parser)
     parser.add_argument("--local-size", metavar="X,Y,Z", help="invocations in a work group")
@@ -47,25 +50,45 @@ def run(options: argparse.Namespace) -> int:
         )
     if options.disassemble and not options.chip:
         raise gb.ArgumentError("--disassemble needs --chip, as in --chip mali-g610")
+    if options.output is not None and len(options.shaders) > 1:
+        raise gb.ArgumentError(f"-o takes one shader, but {len(options.shaders)} were given")
+    if options.output is not None and options.api != "gl":
+        options.api = "gles"
+    kernels: dict[str, gb.Kernel] = {}
+    entries: list[dict[str, Any]] = []  # for --json
+    for name in dict.fromkeys(options.shaders):
+        with _reported(name, entries):
+            kernels[name] = _load(name, options)
+    status = console.WRONG_CALL if entries else console.SUCCESS
+    if kernels:
+        status = max(
+            status, (_for_chips if options.chip else _for_device)(kernels, options, entries)
+        )
+    if options.output is not None and status == console.SUCCESS:
+        with _reported(options.shaders[0], failures := list[dict[str, Any]]()):
+            _export(*kernels.popitem(), options)
+        entries, status = failures or entries, console.WRONG_CALL if failures else status
+    if options.json:
+        entries.sort(key=lambda entry: options.shaders.index(entry["shader"]))
+        print(json.dumps(entries, indent=2 if options.chip else None))
+    return status
+
+
+@contextlib.contextmanager
+def _reported(name: str, entries: list[dict[str, Any]]) -> Iterator[None]:
+    """One shader's error does not keep the others from being compiled."""
     try:
-        kernel = _load(options)
-        if options.output is not None and options.api != "gl":
-            options.api = "gles"
-        status = _for_chips(kernel, options) if options.chip else _for_device(kernel, options)
-        if options.output is not None and status == console.SUCCESS:
-            _export(kernel, options)
-        return status
-    except gb.CompileError as error:
-        if options.json:
-            print(json.dumps([{"shader": options.shader, **chip_reports.error_as_json(error)}]))
+        yield
+    except (gb.CompileError, gb.LimitError) as error:
+        entries.append({"shader": name, **chip_reports.error_as_json(error)})
+        sys.stdout.flush()
         print(chip_reports.for_editors(error), file=sys.stderr)
-        return console.WRONG_CALL
 
 
-def _load(options: argparse.Namespace) -> gb.Kernel:
+def _load(name: str, options: argparse.Namespace) -> gb.Kernel:
     size = options.local_size
     return gb.Kernel(
-        options.shader,
+        name,
         defines=console.read_defines(options),
         local_size=None if size is None else console.read_integers("--local-size", size),
         include_dirs=console.read_include_dirs(options),
@@ -73,22 +96,25 @@ def _load(options: argparse.Namespace) -> gb.Kernel:
     )
 
 
-def _for_device(kernel: gb.Kernel, options: argparse.Namespace) -> int:
+def _for_device(
+    kernels: dict[str, gb.Kernel], options: argparse.Namespace, entries: list[dict[str, Any]]
+) -> int:
     from ..kernel.kernel import definition_of
 
     with console.open_device(options) as device:
-        definition_of(kernel).compile(device)
-    target = console.describe_device(device)
-    if options.json:
-        print(json.dumps([{"device": target, "shader": options.shader, "accepted": True}]))
-    else:
-        print(f"{options.shader}: accepted by {target}")
-    return console.SUCCESS
+        target = console.describe_device(device)
+        for name, kernel in kernels.items():
+            with _reported(name, entries):
+                definition_of(kernel).compile(device)
+                entries.append({"device": target, "shader": name, "accepted": True})
+                if not options.json:
+                    print(f"{name}: accepted by {target}")
+    return console.SUCCESS if all(entry["accepted"] for entry in entries) else console.WRONG_CALL
 
 
-def _export(kernel: gb.Kernel, options: argparse.Namespace) -> None:
+def _export(name: str, kernel: gb.Kernel, options: argparse.Namespace) -> None:
     path = options.output
-    if os.path.realpath(path) == os.path.realpath(options.shader):
+    if os.path.realpath(path) == os.path.realpath(name):
         raise gb.ArgumentError(f"-o is {path}, which is the shader itself; name another file")
     with console.open_device(options):
         exported = kernel.export(options.api)
@@ -99,11 +125,12 @@ def _export(kernel: gb.Kernel, options: argparse.Namespace) -> None:
         print(f"wrote {path} and {path}.json")
 
 
-def _for_chips(kernel: gb.Kernel, options: argparse.Namespace) -> int:
-    shaders = {chip: {options.shader: kernel} for chip in chip_reports.chosen_chips(options)}
+def _for_chips(
+    kernels: dict[str, gb.Kernel], options: argparse.Namespace, entries: list[dict[str, Any]]
+) -> int:
+    shaders = dict.fromkeys(chip_reports.chosen_chips(options), kernels)
     outcomes = chip_reports.compile_all(shaders, options.disassemble)
-    if options.json:
-        print(json.dumps(list(map(chip_reports.as_json, outcomes)), indent=2))
-    else:
+    entries += map(chip_reports.as_json, outcomes)
+    if not options.json:
         print(chip_reports.format_outcomes(outcomes))
     return chip_reports.report_errors(outcomes)

@@ -28,7 +28,7 @@ def is_npy(path: str) -> bool:
 
 
 @contextlib.contextmanager
-def _explained(action: str, path: str) -> Iterator[None]:
+def explained(action: str, path: str) -> Iterator[None]:
     """Decoders raise every kind of exception at a damaged file, and warn about harmless ones."""
     try:
         with warnings.catch_warnings():
@@ -43,7 +43,7 @@ def _explained(action: str, path: str) -> Iterator[None]:
 
 def read_npy(path: str) -> Array:
     """A .npy file, in C order and native byte order."""
-    with _explained("read", path):
+    with explained("read", path):
         try:
             # Mapping it checks the header against the file's length before anything is allocated.
             mapped = np.lib.format.open_memmap(path, "r")
@@ -71,7 +71,7 @@ def read_image(path: str) -> Array:
     """An upright image as (C, H, W) float32 in 0..1. It has alpha only if that hides something."""
     from PIL import Image, ImageOps, UnidentifiedImageError
 
-    with _explained("read", path):
+    with explained("read", path):
         try:
             opened = Image.open(path)
         except UnidentifiedImageError:
@@ -167,7 +167,7 @@ def image_format(path: str) -> str:
 
 def require_writable(path: str) -> None:
     """Raise now for a file that could not be written once the work is done."""
-    with _explained("write", path):
+    with explained("write", path):
         folder = os.path.dirname(os.path.realpath(path))
         if not os.path.isdir(folder):
             raise ValueError(f"there is no folder {folder}")
@@ -185,7 +185,7 @@ def replacing(path: str) -> Iterator[BinaryIO]:
     require_writable(path)
     target = os.path.realpath(path)
     draft = os.path.join(os.path.dirname(target), f".{os.urandom(8).hex()}.part")
-    with _removed_afterwards(draft), _explained("write", path):
+    with _removed_afterwards(draft), explained("write", path):
         old = os.stat(target) if os.path.exists(target) else None
         mode = 0o600 if old else 0o666  # nobody may open it before it has the old one's mode
         with open(draft, "x+b", opener=lambda name, flags: os.open(name, flags, mode)) as file:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 
+from ..errors import Error
 from . import console, values
 
 SUMMARY = "run, check, compare and time a compute shader"
@@ -53,6 +55,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     repeated(group, "--feed", metavar="INPUT=OUTPUT", help="copy an output back after each step")
     group.add_argument("--clock", metavar="NAME", help="multiply a uniform by the step's number")
 
+    group = parser.add_argument_group("debugging")
+    group.add_argument("--trace", metavar="X,Y,Z", help="show all that this invocation does")
+    group.add_argument("--why", metavar="NAME[I,J]", help="trace whichever one writes this element")
+    group.add_argument(
+        "--precision",
+        action="store_true",
+        help="how far 16 bits move the results, by variable; fails above --atol",
+    )
+    group.add_argument("--coverage", action="store_true", help="which lines and branches ran")
+
     group = parser.add_argument_group("results")
     repeated(group, "-o", "--output", metavar="[NAME=]FILE", help="write a .npy file, image or GIF")
     repeated(
@@ -62,7 +74,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="compare with a value, or with what reference() returns in a Python file",
     )
     group.add_argument("--rtol", type=float, metavar="X", help="relative tolerance for --expect")
-    group.add_argument("--atol", type=float, metavar="X", help="absolute tolerance for --expect")
+    group.add_argument(
+        "--atol", type=float, metavar="X", help="absolute tolerance for --expect and --precision"
+    )
     group.add_argument(
         "--plot",
         nargs="?",
@@ -70,18 +84,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="draw inputs, outputs and differences (default: plot.png)",
     )
+    group.add_argument("--report", metavar="FILE.html", help="write all of it as one web page")
+    group.add_argument("--json", action="store_true", help="print one JSON object, not text")
     group.add_argument("--bench", action="store_true", help="time a range of local sizes")
     group.add_argument("--watch", action="store_true", help="run again whenever a file is saved")
     console.add_device_options(parser)
 
 
 def run(options: argparse.Namespace) -> int:
+    from .playground.outcome import Outcome
     from .playground.request import Request
     from .playground.trial import run_trial
     from .playground.watch import watch
 
-    request = Request.from_options(options)
-    with console.open_device(options) as device:
+    with contextlib.ExitStack() as stack:
+        try:
+            request = Request.from_options(options)
+            device = stack.enter_context(console.open_device(options))
+        except Error as error:
+            if options.json:
+                print(Outcome(options.shader, error=error).as_json())
+            raise
         if options.watch:
             watch(request, lambda: run_trial(request, device))
         return run_trial(request, device)

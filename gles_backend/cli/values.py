@@ -15,14 +15,15 @@ from ..errors import ArgumentError, require_within
 from ..tensor import dtypes
 from ..tensor.dtypes import DType, require_in_range
 from ..tensor.layout import MAX_RANK
-from . import files
+from . import files, frames
 from .files import Array
 
 GENERATORS = ("random", "zeros", "ones", "arange")
 DTYPES = (*dtypes.NAMES, "float64", "int64", "uint64")
 SYNTAX = (
-    "a .npy file, an image, numbers such as 1.5 or 1,2,3, or a generator such as random:3x55x55 "
-    "(also zeros, ones and arange); a suffix such as :uint8 picks the dtype"
+    "a .npy file, an image, a raw frame such as frame.yuv:nv12:1920x1080, numbers such as 1.5 or "
+    "1,2,3, or a generator such as random:3x55x55 (also zeros, ones and arange); a suffix such as "
+    ":uint8 picks the dtype"
 )
 
 _NAMED = re.compile(r"[A-Za-z_][\w.\[\]]*=")
@@ -56,12 +57,12 @@ def is_assignment(word: str) -> bool:
 def split_dtype(text: str) -> tuple[str, DType | None]:
     """A value without its suffix, and the dtype that the suffix names."""
     body, colon, suffix = text.rpartition(":")
-    if not colon or os.path.exists(text):
+    if not colon or os.path.exists(text) or frames.parse(text):
         return text, None
     if suffix in DTYPES:
         return body, np.dtype(suffix)
     is_generator = ":" in body and body.partition(":")[0] in GENERATORS
-    if is_generator or os.path.isfile(body) or parse_numbers(body):
+    if is_generator or os.path.isfile(body) or parse_numbers(body) or frames.parse(body):
         raise ArgumentError(f"in {text}, {suffix!r} is no dtype; use {', '.join(dtypes.NAMES)}")
     return text, None
 
@@ -82,6 +83,12 @@ def _number(word: str) -> float:
     return float(re.sub(r"(?<=[0-9.])f$", "", word))
 
 
+def path_of(text: str) -> str:
+    """The file that a value would come from."""
+    body, _ = split_dtype(text)
+    return frame.path if (frame := frames.parse(body)) else body
+
+
 def is_image(text: str) -> bool:
     body, _ = split_dtype(text)
     return os.path.isfile(body) and not files.is_npy(body) and parse_numbers(body) is None
@@ -99,6 +106,11 @@ def read_value(name: str, text: str, *, dtype: DTypeLike = "float32", rgba: bool
     if numbers := parse_numbers(body):
         array = np.array(numbers, object)
         return convert(name, array if len(numbers) > 1 else array.reshape(()), target)
+    if frame := frames.parse(body):
+        levels = frames.read(frame)
+        if target.kind == "f":
+            return (levels / np.float32(np.iinfo(levels.dtype).max)).astype(target)
+        return levels if suffix is None else convert(name, levels, suffix)
     if not os.path.exists(body):
         if generator in GENERATORS:
             return generate(name, generator, _parse_shape(text, generator, shape), target)
@@ -107,6 +119,7 @@ def read_value(name: str, text: str, *, dtype: DTypeLike = "float32", rgba: bool
     if files.is_npy(body):
         array = files.read_npy(body)
         return array if suffix is None else convert(name, array, suffix)
+    frames.require_header(body)
     planes = files.read_image(body)
     return from_fractions(files.as_rgba(planes) if rgba else planes, target)
 

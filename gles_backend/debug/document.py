@@ -57,10 +57,11 @@ class Listing:
 
 
 @dataclass(frozen=True)
-class Pictures:
-    """Each is a caption and a PNG file. They are left out of text."""
+class Picture:
+    """Text leaves it out."""
 
-    items: Sequence[tuple[str, bytes]]
+    description: str
+    png: bytes
 
 
 @dataclass(frozen=True)
@@ -71,11 +72,16 @@ class Details:
     parts: Sequence[Part]
 
 
-Part = Heading | Paragraph | Table | Listing | Pictures | Details
+Part = Heading | Paragraph | Table | Listing | Picture | Details
 
 
 class Report:
     """It prints as annotated source, and displays as that in Jupyter."""
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether it exceeds a limit that it was given."""
+        return False
 
     def parts(self) -> Sequence[Part]:
         raise NotImplementedError

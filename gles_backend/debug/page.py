@@ -6,7 +6,7 @@ import base64
 from collections.abc import Iterator, Sequence
 from html import escape
 
-from .document import Details, Heading, Listing, Paragraph, Part, Pictures, Table
+from .document import Details, Heading, Listing, Paragraph, Part, Picture, Table
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 # Colours are translucent, and text inherits its own, so that it suits light and dark notebooks.
@@ -32,10 +32,7 @@ _STYLE = """
 .gb-report .partial { background: #d2992233; }
 .gb-report .bad { background: #f8514933; }
 .gb-report summary { cursor: pointer; margin: .4em 0; }
-.gb-report .pictures { display: flex; flex-wrap: wrap; gap: 1em; }
-.gb-report figure { margin: 0; width: 330px; }
-.gb-report img { max-width: 100%; image-rendering: pixelated; outline: 1px solid #8885; }
-.gb-report figcaption { font-size: .9em; overflow-wrap: anywhere; }
+.gb-report img { max-width: 100%; margin: .6em 0; }
 """
 
 
@@ -74,13 +71,9 @@ def _lines(part: Part) -> Iterator[str]:
             yield "</table></div>"
         case Listing():
             yield from _listing(part)
-        case Pictures():
-            yield '<div class="pictures">'
-            for caption, png in part.items:
-                data, text = base64.b64encode(png).decode(), escape(caption)
-                yield f'<figure><img alt="{text}" src="data:image/png;base64,{data}">'
-                yield f"<figcaption>{text}</figcaption></figure>"
-            yield "</div>"
+        case Picture():
+            data = base64.b64encode(part.png).decode()
+            yield f'<img alt="{escape(part.description)}" src="data:image/png;base64,{data}">'
         case Details():
             yield f"<details><summary>{escape(part.summary)}</summary>"
             yield from (line for inner in part.parts for line in _lines(inner))

@@ -52,8 +52,8 @@ def precision(function: Callable[[], Any], *, atol: float | None = None) -> Prec
     if atol is not None:
         _require_tolerance(atol)
     report = PrecisionReport(function)
-    if atol is not None and report.error > atol:
-        report.tolerance = atol
+    report.tolerance = atol
+    if report.has_failed:
         raise PrecisionError(f"16 bits move the results by more than {atol:g}\n{report}")
     return report
 
@@ -113,6 +113,10 @@ class PrecisionReport(Report):
         self.variables = sorted(
             found, key=lambda own: (-own.error, own.precision == "highp", own.file, own.line)
         )
+
+    @property
+    def has_failed(self) -> bool:
+        return self.tolerance is not None and self.error > self.tolerance
 
     def needs_highp(self, atol: float) -> list[str]:
         """The names of the variables that must have 32 bits; all others together may be mediump."""
@@ -174,8 +178,9 @@ class PrecisionReport(Report):
             )
         text += f"\n  {self.failure}" * bool(self.failure)
         if self.tolerance is not None:
+            text += f"\n  that is {'MORE than' if self.has_failed else 'within'} the tolerance"
             names = ", ".join(self.needs_highp(self.tolerance)) or "nothing"
-            text += f"\n  within {self.tolerance:.3g}, highp is needed for {names}"
+            text += f" of {self.tolerance:.3g}, for which highp is needed for: {names}"
         return text
 
     def parts(self) -> list[Part]:
@@ -195,8 +200,10 @@ class PrecisionReport(Report):
             is_bad = any(own in needed and own.precision != "highp" for own in variables)
             return Mark("", [*map(note, variables)], "bad" if is_bad else "")
 
-        is_over = limit is not None and self.error > limit
-        parts: list[Part] = [Paragraph(self.summary(), "bad" if is_over else ""), Table(rows)]
+        parts: list[Part] = [
+            Paragraph(self.summary(), "bad" if self.has_failed else ""),
+            Table(rows),
+        ]
         for file, lines in notes.items():
             marks = {line: mark(variables) for line, variables in lines.items()}
             parts.append(Listing(file, self._chooser.sources.files[file].text, marks))

@@ -28,9 +28,9 @@ def test_strict_findings_warn_or_fail(cli):
 
 def test_how_far_the_result_moves_in_16_bits(cli):
     Path("a.cs").write_text(SHADER)
-    result = cli("run a.cs x=1,2,3,4,5,6,7,8 --strict")
+    result = cli("run a.cs x=1,2,3,4,5,6,7,8 --strict --precision")
     assert result.status == 0 and "check: no findings\nnot checked: " in result.out
-    moved = float(re.search(r"precision: x moves by up to (\S+)", result.out)[1])
+    moved = float(re.search(r"move the results by up to (\S+),", result.out)[1])
     assert 2**-13 < moved < 2**-10
 
 

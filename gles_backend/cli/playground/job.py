@@ -158,6 +158,10 @@ class Job:
             for film in () if (count - 1 - step) % every else films:
                 slot = film.values[0].slot
                 film.frames.append(frame_of(slot, self._tensors[slot.name].numpy()))
+        return self.outputs()
+
+    def outputs(self) -> dict[str, Array]:
+        """As the latest run has left them."""
         return {name: self._tensors[name].numpy() for name in self._outputs}
 
     def _feed_back(self) -> None:

@@ -33,9 +33,16 @@ class _Panel:
 
 
 def draw(
-    values: dict[str, SlotValue], results: dict[str, Array], expectations: dict[str, Expectation]
+    values: dict[str, SlotValue],
+    results: dict[str, Array],
+    expectations: dict[str, Expectation],
+    moved: dict[str, Array] | None = None,
 ) -> Figure:
-    panels = [panel for panel in _panels(values, results, expectations) if panel.array.size]
+    """`moved` holds how far 16 bits move each output."""
+    panels = _panels(values, results, expectations)
+    for name, change in (moved or {}).items():
+        panels.append(_Panel(f"{name}, 16 bits against 32", change, values[name].slot, True))
+    panels = [_unstacked(panel) for panel in panels if panel.array.size]
     if not panels:
         raise ArgumentError("there is nothing to plot: the shader has no tensor with elements")
     rows = math.ceil(len(panels) / _COLUMNS)
@@ -66,7 +73,7 @@ def _panels(
         elif alike:
             change = difference(array, alike[0].array)
             panels.append(_Panel(f"{name} - input {alike[0].slot.name}", change, slot, True))
-    return [_unstacked(panel) for panel in panels]
+    return panels
 
 
 def _unstacked(panel: _Panel) -> _Panel:

@@ -58,6 +58,12 @@ class Request:
     repeat: int
     feeds: dict[str, str]
     clock: str | None
+    trace: Integers | None
+    why: tuple[str, Integers] | None
+    precision: bool
+    coverage: bool
+    json: bool
+    report: str | None
 
     @classmethod
     def from_options(cls, options: argparse.Namespace) -> Request:
@@ -70,6 +76,8 @@ class Request:
                 raise ArgumentError(f"--{name} is {getattr(options, name)}; give 0 or more")
         if options.strict and options.no_check:
             raise ArgumentError("give --strict or --no-check, not both")
+        if options.trace is not None and options.why is not None:
+            raise ArgumentError("give --trace or --why, not both")
         if options.watch:
             _require_extra("watchfiles", "--watch")
         if options.groups is not None and options.global_size is not None:
@@ -104,6 +112,12 @@ class Request:
             repeat=options.repeat,
             feeds=split_assignments(options.feed, "INPUT=OUTPUT"),
             clock=options.clock,
+            trace=None if options.trace is None else read_integers("--trace", options.trace),
+            why=None if options.why is None else _element(options.why),
+            precision=options.precision,
+            coverage=options.coverage,
+            json=options.json,
+            report=options.report,
         )
         for name, sides in request.paddings.items():
             require_within(f"the padding of {name}", max(sides), MAX_PADDING, "for --padding")
@@ -112,13 +126,15 @@ class Request:
 
     @property
     def destinations(self) -> list[str]:
-        return [*(path for _, path in self.outputs), *([] if self.plot is None else [self.plot])]
+        return [*(path for _, path in self.outputs), *filter(None, [self.plot, self.report])]
 
     def require_destinations(self) -> None:
         if self.plot is not None:
             if is_assignment(self.plot) or not self.plot.lower().endswith(_PLOT_ENDINGS):
                 raise ArgumentError(f"--plot is {self.plot!r}; give a file such as plot.png")
             _require_extra("matplotlib", "--plot")
+        if self.report is not None and not self.report.lower().endswith((".html", ".htm")):
+            raise ArgumentError(f"--report is {self.report!r}; give a file such as report.html")
         for _, path in self.outputs:
             if not files.is_npy(path):
                 files.image_format(path)
@@ -140,6 +156,12 @@ def _require_extra(module: str, option: str) -> None:
 def _name_or_integers(option: str, text: str | None) -> Integers | str | None:
     is_name = text is None or re.fullmatch(r"[A-Za-z_][\w.\[\]]*", text)
     return text if is_name else read_integers(option, text or "")
+
+
+def _element(text: str) -> tuple[str, Integers]:
+    if not (found := re.fullmatch(r"([A-Za-z_][\w.\[\]]*?)(?:\[([^][]*)\])?", text.strip())):
+        raise ArgumentError(f"--why is {text!r}; give an output and an index, as in 'dst[12,37]'")
+    return found[1], read_integers("the index of --why", found[2]) if found[2] else ()
 
 
 def _sampler_state(text: str) -> dict[str, Any]:

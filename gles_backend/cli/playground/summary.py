@@ -16,19 +16,26 @@ def format_number(number: np.generic) -> str:
     return f"{float(number):.6g}" if number.dtype.kind == "f" else str(number)
 
 
+def _is_short(value: SlotValue) -> bool:
+    return value.slot.is_uniform and value.array.size <= 4
+
+
+def shown(value: SlotValue) -> str:
+    """The numbers of a short uniform, and the shape and dtype of anything else."""
+    array = value.array
+    if _is_short(value):
+        return ",".join(map(format_number, array.flat))
+    return f"{array.shape} {array.dtype}"
+
+
 def describe_arguments(slots: list[Slot], values: dict[str, SlotValue]) -> str:
     rows = []
     for slot in slots:
         if not (value := values.get(slot.name)):
             rows.append([slot.name, slot.role, "", "optional"])
             continue
-        array = value.array
-        shown = f"{array.shape} {array.dtype}"
-        is_typed = False
-        if slot.is_uniform and array.size <= 4:
-            is_typed = bool(parse_numbers(value.source))
-            shown = ",".join(map(format_number, array.flat))
-        rows.append([slot.name, slot.role, shown, "" if is_typed else value.source])
+        is_typed = _is_short(value) and parse_numbers(value.source)
+        rows.append([slot.name, slot.role, shown(value), "" if is_typed else value.source])
     return format_table(rows) or "  no arguments"
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
@@ -18,26 +19,39 @@ from ...text import format_seconds
 from .. import console, files
 from . import bench, hints, summary
 from .checking import run_checked
+from .debugging import run_tools
 from .expect import compare, load_expectations
 from .inputs import gather, with_sample_launch
-from .job import Job, load_kernel
-from .outputs import find_destinations
+from .job import Job, load_kernel, silenced
+from .outcome import Outcome
+from .outputs import Destination, find_destinations
 from .request import Request
 from .slots import find_slots
 
 
 def run_trial(request: Request, device: Device) -> int:
+    outcome = Outcome(request.shader, device=console.describe_device(device))
     try:
-        unchecked = load_kernel(request, check=False)
-        try:
-            with _each_warning_once():
-                return _run(request, device, unchecked)
-        finally:
-            if request.show_source:
-                print(_source(unchecked, device))
+        with silenced() if request.json else contextlib.nullcontext(), _each_warning_once():
+            unchecked = load_kernel(request, check=False)
+            try:
+                _run(request, device, unchecked, outcome)
+            finally:
+                if request.show_source:
+                    _say(outcome, _source(unchecked, device))
     except Error as error:
         hints.add_hints(error, request)
-        raise
+        outcome.error = error
+    if request.json:
+        print(outcome.as_json(), flush=True)
+    if outcome.error:
+        raise outcome.error
+    return outcome.status
+
+
+def _say(outcome: Outcome, text: str) -> None:
+    outcome.remarks.append(text.strip())
+    print(text, flush=True)
 
 
 @contextlib.contextmanager
@@ -68,57 +82,101 @@ def _source(kernel: Kernel, device: Device) -> str:
         return f"the source, with its defines and includes:\n{source.text}"
 
 
-def _run(request: Request, device: Device, unchecked: Kernel) -> int:
+def _run(request: Request, device: Device, unchecked: Kernel, outcome: Outcome) -> None:
     compiled = definition_of(unchecked).compile(device)
     slots = find_slots(compiled, device)
-    values = gather(request, compiled, slots)
+    values = outcome.values = gather(request, compiled, slots)
     is_guessed = _is_guessed(request, compiled)
     request = with_sample_launch(request, values)
     destinations = find_destinations(request, values)
-    expectations = load_expectations(request, values)
+    outcome.expectations = load_expectations(request, values)
+    outcome.files = dict(compiled.shader.files)
     job = Job(request, values)
-    print(f"{request.shader} on {console.describe_device(device)}")
+    print(f"{request.shader} on {outcome.device}")
     print(summary.describe_arguments(slots, values), flush=True)
-    dispatch = job.dispatch(compiled, device)
-    print(f"dispatch: {dispatch}", end="\n\n", flush=True)
+    outcome.dispatch = job.dispatch(compiled, device)
+    print(f"dispatch: {outcome.dispatch}", end="\n\n", flush=True)
 
     films = [destination for destination in destinations if destination.is_film]
     try:
-        checked = run_checked(request, job, unchecked, device, films)
+        with _printing_into(outcome):
+            checked = run_checked(request, job, unchecked, device, films)
     except CheckError as error:
-        status = console.report(error)
-        _note_guess(is_guessed, dispatch, error.findings)
-        return status
-    _note_guess(is_guessed, dispatch, checked.warnings)
-    results = checked.results
-    for name, array in results.items():
-        print(summary.describe_output(name, array))
-    print(f"\n{checked.summary}")
-    if device.limits == Limits():
-        print(f"limits: {_fit(checked.warnings, device)}")
-    print(f"time: {format_seconds(job.seconds(unchecked, runs=5))}", flush=True)
-    if request.bench:
-        print(bench.sweep(request, compiled, job, results))
+        outcome.status, outcome.faults = console.report(error), error.findings
+        outcome.results, destinations = job.outputs(), []
+        _note_guess(is_guessed, outcome.dispatch, error.findings)
+    else:
+        outcome.results, outcome.warnings = checked.results, checked.warnings
+        _note_guess(is_guessed, outcome.dispatch, checked.warnings)
+        for name, array in outcome.results.items():
+            print(summary.describe_output(name, array))
+        _say(outcome, f"\n{checked.summary}")
+        if device.limits == Limits():
+            _say(outcome, f"limits: {_fit(checked.warnings, device)}")
+        outcome.seconds = job.seconds(unchecked, runs=5)
+        _say(outcome, f"time: {format_seconds(outcome.seconds)}")
+        if request.bench:
+            _say(outcome, bench.sweep(request, compiled, job, outcome.results))
+        _compare(request, outcome)
 
-    status = console.SUCCESS
-    for name, expectation in expectations.items():
-        is_met, text = compare(name, results[name], expectation, request)
+    kernel = load_kernel(request, check=True) if outcome.faults else unchecked
+    outcome.reports = run_tools(request, job, kernel, bool(outcome.faults))
+    for report in outcome.reports.values():
+        print(f"\n{report}")
+        outcome.status = console.FAILED if report.has_failed else outcome.status
+    if request.precision and outcome.faults:
+        _say(outcome, "precision: not measured, since the check failed")
+    _write(request, outcome, destinations)
+
+
+@contextlib.contextmanager
+def _printing_into(outcome: Outcome) -> Iterator[None]:
+    """Keeps a copy of what `printf` says, which still appears at once."""
+    terminal = sys.stdout
+
+    class Copier(io.StringIO):
+        def write(self, text: str) -> int:
+            terminal.write(text)
+            return super().write(text)
+
+        def flush(self) -> None:
+            terminal.flush()
+
+    with contextlib.redirect_stdout(Copier()) as copy:
+        try:
+            yield
+        finally:
+            outcome.printed = copy.getvalue()
+
+
+def _compare(request: Request, outcome: Outcome) -> None:
+    for name, expectation in outcome.expectations.items():
+        is_met, text = compare(name, outcome.results[name], expectation, request)
         print(text)
-        status = status if is_met else console.FAILED
+        outcome.comparisons[name] = is_met, text
+        outcome.status = outcome.status if is_met else console.FAILED
 
-    with contextlib.ExitStack() as drafts:  # all files appear, or none
+
+def _write(request: Request, outcome: Outcome, destinations: Sequence[Destination]) -> None:
+    """All files appear, or none. After a fault there is only the report."""
+    results, plot = outcome.results, None if outcome.faults else request.plot
+    with contextlib.ExitStack() as drafts:
         for destination in destinations:
             destination.save(drafts.enter_context(files.replacing(destination.path)), results)
-        if request.plot:
+        if plot:
             from .plot import draw
 
-            file = drafts.enter_context(files.replacing(request.plot))
-            draw(values, results, expectations).savefig(file, format=request.plot.split(".")[-1])
-    for destination in destinations:
-        print(f"wrote {destination.path}{destination.remark(results)}")
-    if request.plot:
-        print(f"wrote {request.plot}")
-    return status
+            file = drafts.enter_context(files.replacing(plot))
+            draw(outcome.values, results, outcome.expectations).savefig(
+                file, format=plot.split(".")[-1]
+            )
+        if request.report:
+            page = outcome.as_html()
+            drafts.enter_context(files.replacing(request.report)).write(page)
+    remarks = {destination.path: destination.remark(results) for destination in destinations}
+    outcome.written = [*remarks, *filter(None, [plot, request.report])]
+    for path in outcome.written:
+        print(f"wrote {path}{remarks.get(path, '')}")
 
 
 def _is_guessed(request: Request, compiled: Compiled) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import sys
 import time
 from collections.abc import Callable
 from typing import NoReturn
@@ -11,7 +12,7 @@ from typing import NoReturn
 from ...errors import ArgumentError, Error
 from ...glsl.includes import File, expand, find_file, find_shipped, read_file
 from ..console import report
-from ..values import split_dtype
+from ..values import path_of
 from .request import Request
 
 _QUIET_MILLISECONDS = 100
@@ -21,6 +22,7 @@ def watch(request: Request, trial: Callable[[], int]) -> NoReturn:
     """Only Ctrl-C ends this."""
     import watchfiles
 
+    said = sys.stderr if request.json else sys.stdout
     while True:
         paths = watched_paths(request)
         # Folders, since editors save by putting a new file in the old one's place.
@@ -42,10 +44,10 @@ def watch(request: Request, trial: Callable[[], int]) -> NoReturn:
                 trial()
             except (Error, MemoryError) as error:
                 report(error)
-            print("\nwatching for changes; Ctrl-C stops", flush=True)
+            print("\nwatching for changes; Ctrl-C stops", file=said, flush=True)
             saved = next(filter(None, (paths & {path for _, path in batch} for batch in batches)))
         names = ", ".join(sorted(map(os.path.basename, saved)))
-        print(f"\n--- {time.strftime('%H:%M:%S')} {names} changed ---", flush=True)
+        print(f"\n--- {time.strftime('%H:%M:%S')} {names} changed ---", file=said, flush=True)
 
 
 def watched_paths(request: Request) -> set[str]:
@@ -62,5 +64,5 @@ def watched_paths(request: Request) -> set[str]:
     levels = (text for _, text in request.mipmaps)
     for text in [*request.values.values(), *request.expectations.values(), *levels]:
         with contextlib.suppress(Error):
-            paths.append(split_dtype(text)[0])
+            paths.append(path_of(text))
     return {*map(os.path.realpath, paths)} - {*map(os.path.realpath, request.destinations)}

@@ -1,0 +1,32 @@
+"""The playground's runs under the tools of `gb.debug`."""
+
+from __future__ import annotations
+
+import contextlib
+
+import gles_backend as gb
+
+from ...debug.document import Report
+from ...errors import CheckError
+from .job import Job, silenced
+from .request import Request
+
+
+def run_tools(request: Request, job: Job, kernel: gb.Kernel, has_faults: bool) -> dict[str, Report]:
+    """Each report under its key in `--json`. A shader with faults is given with its checks on."""
+    blocks: dict[str, contextlib.AbstractContextManager[Report]] = {}
+    if request.trace is not None or request.why:
+        blocks["trace"] = gb.debug.trace(request.trace, element=request.why)
+    if request.coverage:
+        blocks["coverage"] = gb.debug.coverage()
+    reports = {}
+    with silenced():
+        for name, block in blocks.items():
+            with block as reports[name], contextlib.suppress(CheckError):
+                job.results(kernel)
+        if request.precision and not has_faults:
+            reports["precision"] = report = gb.debug.precision(lambda: job.results(kernel))
+            if request.atol is not None:
+                report.tolerance = request.atol
+                report.needs_highp(request.atol)  # now, while printf is silenced
+    return reports
