@@ -46,6 +46,8 @@ __array_api_version__ = "2025.12"
 # These wait for their first use, which saves much of the import. `onnx` and `tflite` are optional.
 if _typing.TYPE_CHECKING:
     from . import debug as debug
+    from . import fft as fft
+    from . import lib as lib
     from . import nn as nn
     from . import onnx as onnx
     from . import pickling as pickling
@@ -79,7 +81,7 @@ else:
     }
 
     def __getattr__(name):
-        if name in ("debug", "nn", "onnx", "pickling", "random", "tflite"):
+        if name in ("debug", "fft", "lib", "nn", "onnx", "pickling", "random", "tflite"):
             return _importlib.import_module(f".{name}", __name__)
         if name == "__all__":  # a star import leaves Python's own `all`, `round` and `random` alone
             kept = {*vars(_builtins), "random"} - {"abs", "max", "min", "sum"}
@@ -93,5 +95,5 @@ else:
     def __dir__():
         found = {**vars(_importlib.import_module(".arrays", __name__)), **globals()}
         public = (n for n in found if n[0] != "_" and not isinstance(found[n], _types.ModuleType))
-        others = ("__array_api_version__", "__version__", "debug", "nn", "packing", "random")
-        return sorted({*public, *_HOMES, *others})
+        modules = ("debug", "fft", "lib", "nn", "packing", "random")
+        return sorted({*public, *_HOMES, *modules, "__array_api_version__", "__version__"})

@@ -5,8 +5,11 @@
 import numpy as _np
 
 from .ops.dtypes import *
+from .ops.elementwise.functions import abs as _abs
 from .ops.elementwise.functions import power as _power
 from .ops.elementwise.maths import *
+from .ops.fft.windows import *
+from .ops.indexing.coordinates import *
 from .ops.indexing.search import *
 from .ops.indexing.selection import *
 from .ops.indexing.sort import *
@@ -19,7 +22,11 @@ from .ops.matmul.contractions import *
 from .ops.reduce import reduce as _reduce
 from .ops.reduce.cumulative import *
 from .ops.reduce.histogram import *
+from .ops.reduce.quantiles import *
 from .ops.reduce.statistics import *
+from .ops.signal.convolve import *
+from .ops.signal.gradient import *
+from .ops.signal.interp import *
 from .tensor.tensor import Tensor as _Tensor
 
 e, inf, nan, pi, newaxis = _np.e, _np.inf, _np.nan, _np.pi, None
@@ -39,4 +46,4 @@ arcsin, arccos, arctan, arctan2 = asin, acos, atan, atan2
 arcsinh, arccosh, arctanh = asinh, acosh, atanh
 left_shift, right_shift, mod, around = bitwise_left_shift, bitwise_right_shift, remainder, round
 deg2rad, rad2deg, amax, amin = radians, degrees, _reduce.max, _reduce.min
-ndarray, bool_, conjugate = _Tensor, bool, conj
+ndarray, bool_, conjugate, absolute = _Tensor, bool, conj, _abs

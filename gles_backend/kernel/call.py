@@ -63,8 +63,10 @@ class KernelCall:
                 tensor = elements.from_columns(leaf, tensor)
             elif parameter.kind == "member":
                 tensor = elements.without_gaps(leaf, tensor)
-        if parameter.is_written and layout_of(tensor).repeats_elements:
-            raise ArgumentError(f"the shader writes {use.name}, so it cannot be a broadcast view")
+        if parameter.is_written and layout_of(tensor).overlaps_itself:
+            raise ArgumentError(
+                f"the shader writes {use.name}, so it cannot be a broadcast view or sliding windows"
+            )
         self.tensors.append(tensor)
         self.uses.append(use)
 

@@ -99,8 +99,11 @@ def output(out: Tensor | None, shape: Shape, dtype: DType, quant: Quant | None =
 
 
 def require_writable(out: Tensor) -> None:
-    if layout_of(out).repeats_elements:
-        raise ArgumentError("out is a broadcast view, whose elements share memory; copy() it first")
+    if layout_of(out).overlaps_itself:
+        raise ArgumentError(
+            "out is a broadcast view or sliding windows, whose elements share memory; "
+            "copy() it first"
+        )
 
 
 def may_overlap(a: Tensor, b: Tensor) -> bool:

@@ -58,7 +58,7 @@ def with_options(function: Callable[..., Any], **options: Any) -> Callable[..., 
     return functools.partial(run, job_of(function.__wrapped__, **options))  # type: ignore[attr-defined]
 
 
-def job_of(function: Callable[..., Any], **options: Any) -> Job:
+def job_of(function: Callable[..., Any], /, **options: Any) -> Job:
     return function, *options.items(), *map(type, options.values())
 
 

@@ -99,6 +99,16 @@ class Layout:
         return bool(self.size) and any(stride == 0 for _, stride in self.axes)
 
     @property
+    def overlaps_itself(self) -> bool:
+        """Whether elements may share memory, as those of a broadcast or of sliding windows do."""
+        reach = self.dtype.itemsize
+        for stride, length in sorted((abs(stride), length) for length, stride in self.axes):
+            if stride < reach:
+                return bool(self.size)
+            reach += (length - 1) * stride
+        return False
+
+    @property
     def padded(self) -> Layout:
         """The view that includes the padding."""
         return self if self.padding == NO_PADDING else self.grown(self.padding)

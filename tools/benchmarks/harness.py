@@ -118,8 +118,9 @@ def check(work: Work) -> None:
     taken = device.memory_in_use + pool.idle_bytes - before
     if work.extra_bytes is not None and taken > work.extra_bytes + _PROBE_BYTES:
         raise AssertionError(f"a call took {taken} bytes, not at most {work.extra_bytes}")
-    error = np.abs(np.subtract(np.asarray(result[work.part]), work.expected, dtype=np.float32))
-    if not (error <= work.atol + work.rtol * np.abs(work.expected, dtype=np.float32)).all():
+    expected = np.asarray(work.expected, "complex64" if np.iscomplexobj(work.expected) else "f4")
+    error = np.abs(np.subtract(np.asarray(result[work.part]), expected, dtype=expected.dtype))
+    if not (error <= work.atol + work.rtol * np.abs(expected)).all():
         raise AssertionError(f"the result is wrong, by up to {error.max()}")
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar, overload
 
@@ -141,7 +142,8 @@ def add(
     activation: _Activation = None,
     out: Tensor | None = None,
 ) -> Tensor:
-    """`a + b`. Integers "wrap" or "saturate".
+    """`a + b`. Integers "wrap" or "saturate". `add.at(x, key, b)` adds to `x[key]` in place, once
+    for each time that an index occurs; `subtract`, `multiply`, `maximum` and `minimum` have it too.
 
     >>> gb.add(np.uint8([1, 250]), 10, overflow="saturate").numpy().tolist()
     [11, 255]
@@ -221,3 +223,13 @@ def clip(
     [2, 5, 6]
     """
     return limit(x, min, max, out=out)
+
+
+def _at(operation: Callable[..., Tensor], a: Tensor, indices: Any, b: Operand) -> None:
+    from ..indexing.at import update_at
+
+    update_at(operation, a, indices, b)
+
+
+for _operation in (add, subtract, multiply, maximum, minimum):
+    vars(_operation)["at"] = functools.partial(_at, _operation)

@@ -63,11 +63,11 @@ def nonzero(x: Operand) -> tuple[Tensor, ...]:
     if not x.ndim:
         raise ArgumentError("nonzero needs an axis, but the tensor has rank 0")
     places = flatnonzero(x)
-    return (places,) if x.ndim == 1 else _unravel(places, shape=x.shape)
+    return (places,) if x.ndim == 1 else unravel(places, shape=x.shape)
 
 
 @planned
-def _unravel(places: Tensor, *, shape: Shape) -> tuple[Tensor, ...]:
+def unravel(places: Tensor, *, shape: Shape) -> tuple[Tensor, ...]:
     steps = zip(dense_strides(shape, 1), shape, strict=True)
     return tuple(formula("uint(a) / uint(b) % uint(c)", places, *step) for step in steps)
 

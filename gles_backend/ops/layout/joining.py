@@ -27,7 +27,7 @@ from .copying import concatenate, copy_into
 from .generate import counting, repeat_axis
 from .shapes import expand_dims
 
-__all__ = ["hstack", "pad", "repeat", "roll", "stack", "tile", "vstack"]
+__all__ = ["append", "dstack", "hstack", "pad", "repeat", "roll", "stack", "tile", "vstack"]
 
 _PAD_MODES = {
     "constant": "constant", "edge": "replicate", "reflect": "reflect", "symmetric": "symmetric",
@@ -70,6 +70,25 @@ def hstack(arrays: Iterable[Operand]) -> Tensor:
     """
     parts = [x[(None,) * (1 - x.ndim)] for x in _tensors(arrays)]
     return concatenate(parts, int(any(x.ndim > 1 for x in parts)))
+
+
+def dstack(arrays: Iterable[Operand]) -> Tensor:
+    """Join along the third axis, where a matrix is one plane and a vector is one row of one.
+
+    >>> gb.dstack([[1, 2], [3, 4]]).tolist()
+    [[[1, 3], [2, 4]]]
+    """
+    planes = [x[(None,) * (2 - x.ndim)] for x in _tensors(arrays)]
+    return concatenate([x[..., None] if x.ndim == 2 else x for x in planes], 2)
+
+
+def append(arr: Operand, values: Operand, axis: int | None = None) -> Tensor:
+    """`values` after `arr` along an axis, or both flattened if it is None.
+
+    >>> gb.append([[1, 2]], 3).tolist()
+    [1, 2, 3]
+    """
+    return concatenate(_tensors([arr, values]), axis)
 
 
 def _own(result: Tensor, x: Tensor) -> Tensor:

@@ -21,24 +21,33 @@ from .norms import extreme
 
 __all__ = ["all", "allclose", "any", "array_equal", "count_nonzero", "median", "std", "var"]
 
-_Axes = int | tuple[int, ...] | None
+Axes = int | tuple[int, ...] | None
 
 
-def _over(function: Any, x: Operand, axis: _Axes, keepdims: bool, **options: Any) -> Tensor:
-    """Run a function of a tensor and its axes, which keeps them, as one plan."""
+def over(function: Any, x: Operand, axis: Axes, keepdims: bool, **options: Any) -> Tensor:
+    """Run a function of a tensor and its axes, as one plan. It gives a result for each place on
+    the other axes, in row order, and that for each place in the shape `leading`.
+    """
     axes = None if axis is None else as_integers("axis", axis)
     return _planned_over(x, function=function, axes=axes, keepdims=bool(keepdims), **options)
 
 
 @planned
 def _planned_over(
-    x: Operand, *, function: Any, axes: Shape | None, keepdims: bool, **options: Any
+    x: Operand,
+    *,
+    function: Any,
+    axes: Shape | None,
+    keepdims: bool,
+    leading: Shape = (),
+    **options: Any,
 ) -> Tensor:
     x = as_tensor(x)
     require_plain("a reduction", x)
     axes = views.resolve_axes(axes, x.ndim)
     result: Tensor = function(x, axes, **options)
-    return result.reshape([n for a, n in enumerate(result.shape) if keepdims or a not in axes])
+    shape = [1 if a in axes else n for a, n in enumerate(x.shape) if keepdims or a not in axes]
+    return result.reshape([*leading, *shape])
 
 
 def _truth(x: Tensor, axes: Shape, is_any: bool) -> Tensor:
@@ -50,7 +59,7 @@ def _count(x: Tensor, axes: Shape) -> Tensor:
     return reduce.sum(as_dtype(x, BOOL), axes, keepdims=True)
 
 
-def _float_dtype(x: Tensor) -> DType:
+def float_dtype(x: Tensor) -> DType:
     return x.dtype if x.dtype.kind == "f" else FLOAT32
 
 
@@ -67,7 +76,7 @@ def _spread(x: Tensor, axes: Shape, correction: float, is_root: bool) -> Tensor:
     variance = "gb_max(a - b * (b / c), 0.0) / d" if count > correction else "GB_NAN"
     expression = f"gb_sqrt({variance})" if is_root else variance
     return formula(
-        expression, squares, drift, float(count), count - correction, dtype=_float_dtype(x)
+        expression, squares, drift, float(count), count - correction, dtype=float_dtype(x)
     )
 
 
@@ -77,49 +86,53 @@ def _correction(correction: float, ddof: float) -> float:
     return as_float("correction", correction or ddof)
 
 
-def _median(x: Tensor, axes: Shape) -> Tensor:
+def sorted_rows(x: Tensor, axes: Shape) -> Tensor:
+    """A matrix with the elements along `axes` in each row, in order and with NaN last."""
     kept = [axis for axis in range(x.ndim) if axis not in axes]
-    shape = tuple(1 if axis in axes else length for axis, length in enumerate(x.shape))
-    count = math.prod(x.shape[axis] for axis in axes)
-    if not count:
-        return formula("GB_NAN", out=allocate(shape, _float_dtype(x)))
-    rows = sort(x.transpose([*kept, *axes]).reshape(math.prod(shape), count))
+    shape = [math.prod(x.shape[axis] for axis in group) for group in (kept, axes)]
+    return sort(x.transpose([*kept, *axes]).reshape(shape))
+
+
+def _median(x: Tensor, axes: Shape) -> Tensor:
+    rows = sorted_rows(x, axes)
+    if not (count := rows.shape[1]):
+        return formula("GB_NAN", out=allocate((len(rows),), float_dtype(x)))
     middle = "float(a)" if count % 2 else "0.5 * float(a) + 0.5 * float(b)"
     picked = rows[:, (count - 1) // 2], rows[:, count // 2], rows[:, -1]
     expression = f"gb_is_nan(float(c)) ? GB_NAN : {middle}"
-    return formula(expression, *picked, dtype=_float_dtype(x)).reshape(shape)
+    return formula(expression, *picked, dtype=float_dtype(x))
 
 
-def all(x: Operand, axis: _Axes = None, *, keepdims: bool = False) -> Tensor:
+def all(x: Operand, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Whether every element is non-zero.
 
     >>> gb.all([[1, 0], [2, 3]], axis=1).tolist()
     [False, True]
     """
-    return _over(_truth, x, axis, keepdims, is_any=False)
+    return over(_truth, x, axis, keepdims, is_any=False)
 
 
-def any(x: Operand, axis: _Axes = None, *, keepdims: bool = False) -> Tensor:
+def any(x: Operand, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Whether any element is non-zero.
 
     >>> gb.any([[1, 0], [0, 0]], axis=1).tolist()
     [True, False]
     """
-    return _over(_truth, x, axis, keepdims, is_any=True)
+    return over(_truth, x, axis, keepdims, is_any=True)
 
 
-def count_nonzero(x: Operand, axis: _Axes = None, *, keepdims: bool = False) -> Tensor:
+def count_nonzero(x: Operand, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """How many elements are non-zero, in int32.
 
     >>> gb.count_nonzero([0.0, 2.0, np.nan]).item()
     2
     """
-    return _over(_count, x, axis, keepdims)
+    return over(_count, x, axis, keepdims)
 
 
 def var(
     x: Operand,
-    axis: _Axes = None,
+    axis: Axes = None,
     *,
     correction: float = 0.0,
     ddof: float = 0,
@@ -130,14 +143,12 @@ def var(
     >>> gb.var([1, 3, 5], ddof=1).item()
     4.0
     """
-    return _over(
-        _spread, x, axis, keepdims, correction=_correction(correction, ddof), is_root=False
-    )
+    return over(_spread, x, axis, keepdims, correction=_correction(correction, ddof), is_root=False)
 
 
 def std(
     x: Operand,
-    axis: _Axes = None,
+    axis: Axes = None,
     *,
     correction: float = 0.0,
     ddof: float = 0,
@@ -148,16 +159,16 @@ def std(
     >>> gb.std([1, 5]).item()
     2.0
     """
-    return _over(_spread, x, axis, keepdims, correction=_correction(correction, ddof), is_root=True)
+    return over(_spread, x, axis, keepdims, correction=_correction(correction, ddof), is_root=True)
 
 
-def median(x: Operand, axis: _Axes = None, *, keepdims: bool = False) -> Tensor:
+def median(x: Operand, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """The middle element, or the mean of the middle two, or NaN if there is one.
 
     >>> gb.median([9, 1, 2, 5]).item()
     3.5
     """
-    return _over(_median, x, axis, keepdims)
+    return over(_median, x, axis, keepdims)
 
 
 def allclose(

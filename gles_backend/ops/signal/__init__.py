@@ -1,0 +1,1 @@
+"""NumPy's functions of sampled signals, as compositions of other operators."""

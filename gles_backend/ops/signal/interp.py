@@ -1,0 +1,75 @@
+"""Piecewise linear interpolation."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...errors import ArgumentError
+from ...runtime.fusing import fused
+from ...runtime.plan import planned
+from ...tensor.tensor import Tensor
+from ..elementwise.formula import widened
+from ..elementwise.functions import clip, where
+from ..indexing.embedding import gather_unchecked
+from ..indexing.search import searchsorted
+from ..indexing.sort import argsort
+from ..layout.copying import concatenate
+from ..operands import Operand, as_float, as_tensor, require_plain
+from .differences import difference
+
+__all__ = ["interp"]
+
+
+def interp(
+    x: Operand,
+    xp: Operand,
+    fp: Operand,
+    left: Operand | None = None,
+    right: Operand | None = None,
+    period: float | None = None,
+) -> Tensor:
+    """At each of `x`, the value of the polyline through `fp` at the rising coordinates `xp`.
+
+    Outside them it is `left` or `right`, by default the nearest of `fp`. With a `period` the
+    coordinates wrap around instead, and may come in any order.
+
+    >>> gb.interp([-1, 1.5, 3], [0, 1, 2], [10, 20, 40], right=0).tolist()
+    [10.0, 30.0, 0.0]
+    """
+    if period is not None and not (period := abs(as_float("period", period))):
+        raise ArgumentError("period is 0; give another number, or None")
+    return _interp(x, xp, fp, left, right, period=period)
+
+
+@planned
+@fused
+def _interp(x: Any, xp: Any, fp: Any, left: Any, right: Any, *, period: float | None) -> Tensor:
+    x, xp, fp = map(as_tensor, (x, xp, fp))
+    require_plain("interp", x, xp, fp)
+    if xp.ndim != 1 or xp.shape != fp.shape or not xp.size:
+        raise ArgumentError(
+            f"xp has shape {xp.shape} and fp {fp.shape}; give vectors of one length, at least 1"
+        )
+    if "c" in (x.dtype.kind, xp.dtype.kind):
+        raise ArgumentError("the coordinates are complex; only fp may be")
+    fp = fp if fp.dtype.kind == "c" else widened(fp)
+    if period:
+        x, xp, left, right = widened(x) % period, widened(xp) % period, None, None
+        order = argsort(xp)
+        xp, fp = (gather_unchecked(each, order, axis=0) for each in (xp, fp))
+        xp = concatenate([xp[-1:] - period, xp, xp[:1] + period])
+        fp = concatenate([fp[-1:], fp, fp[:1]])
+    count = searchsorted(xp, x, "right")
+    x0, f0, x1, f1 = (
+        gather_unchecked(table, places, axis=0)
+        for places in (clip(count - 1, 0, None), clip(count, None, len(xp) - 1))
+        for table in (xp, fp)
+    )
+    share = difference(x, x0) / difference(x1, x0)
+    # An infinite sample cancels in one of these two, but not in the other.
+    rise = f1 - f0
+    from_left, from_right = f0 + share * rise, f1 - (1 - share) * rise
+    y = where(f0 == f1, f0, where(from_left != from_left, from_right, from_left))
+    y = where(count == 0, f0 if left is None else left, y)
+    y = where(count == len(xp), f0 if right is None else right, y)
+    return where(x != x, x, where(x == x0, f0, y))

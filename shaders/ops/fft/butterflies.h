@@ -1,0 +1,121 @@
+// Roots of unity, and forward transforms of 2, 4, 8 or 16 points, or of an odd prime up to 13.
+//
+// They work in place on `points`. Every `first` and `radix` is a constant once the calls are
+// inlined, so the loops unroll and the points stay in registers.
+//
+// Defines: POINTS, the number that one invocation holds.
+
+vec2 points[POINTS];
+
+vec2 times(vec2 a, vec2 b) { return vec2(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x); }
+vec2 times_minus_i(vec2 a) { return vec2(a.y, -a.x); }
+
+// exp(-2 pi i power / order), for a power below the order, where `step` is pi / 2 / order.
+//
+// GLSL's own sin and cos may be off by 2^-11. Here whole quarter turns are taken off in integers,
+// which is exact, and the Taylor series of the rest is within float32's rounding.
+vec2 root(uint power, uint order, float step)
+{
+    uint quarters = uint(float(power) * (step * 2.54647909) + 0.5);  // 8 / pi
+    float x = float(int(4u * power - quarters * order)) * step, xx = x * x;
+    float sine = x + x * xx * (-1.0 / 6.0 + xx * (1.0 / 120.0 + xx * (-1.0 / 5040.0 + xx / 362880.0)));
+    float cosine = 1.0 + xx * (-0.5 + xx * (1.0 / 24.0 + xx * (-1.0 / 720.0 + xx * 2.4641e-5)));
+    bool is_odd = (quarters & 1u) != 0u;
+    uvec2 sizes = floatBitsToUint(mix(vec2(cosine, sine), vec2(sine, cosine), bvec2(is_odd)));
+    return uintBitsToFloat(sizes ^ ((quarters + uvec2(1u, 2u) & 2u) << 30));
+}
+
+void butterfly2(inout vec2 a, inout vec2 b)
+{
+    vec2 difference = a - b;
+    a += b;
+    b = difference;
+}
+
+void butterfly4(inout vec2 a, inout vec2 b, inout vec2 c, inout vec2 d)
+{
+    vec2 sum = a + c, difference = a - c, odd_sum = b + d, odd_difference = times_minus_i(b - d);
+    a = sum + odd_sum;
+    b = difference + odd_difference;
+    c = sum - odd_sum;
+    d = difference - odd_difference;
+}
+
+// `a` times exp(-2 pi i power / 16), for the powers that a butterfly needs.
+vec2 times_sixteenth(vec2 a, int power)
+{
+    const vec2 first = vec2(0.923879533, -0.382683432);
+    if (power % 4 == 1) a = times(a, first);
+    if (power % 4 == 2) a = (a + times_minus_i(a)) * 0.707106781;
+    if (power % 4 == 3) a = times(a, -first.yx);
+    return power >= 8 ? -a : power >= 4 ? times_minus_i(a) : a;
+}
+
+// The place in which a butterfly leaves its result `k`.
+int place_of(int k, int radix) { return radix == 8 || radix == 16 ? k % 4 * (radix / 4) + k / 4 : k; }
+
+#define POINT(k) points[(first + (k)) % POINTS]  // the remainder keeps dead branches in bounds
+
+// Transforms of the columns, twiddle factors, and transforms of the rows, of 4 by `width` points.
+void butterfly_by_rows(int first, int width)
+{
+    for (int x = 0; x < width; ++x) {
+        butterfly4(POINT(x), POINT(width + x), POINT(2 * width + x), POINT(3 * width + x));
+    }
+    for (int y = 0; y < 4; ++y) {
+        int at = y * width;
+        for (int x = 1; x < width; ++x) POINT(at + x) = times_sixteenth(POINT(at + x), 4 / width * x * y);
+        if (width == 2) butterfly2(POINT(at), POINT(at + 1));
+        if (width == 4) butterfly4(POINT(at), POINT(at + 1), POINT(at + 2), POINT(at + 3));
+    }
+}
+
+// The cosine and sine of 2 pi k / p, for k from 1 to p / 2, and p = 3, 5, 7, 11 and 13.
+const vec2 PRIME_ROOTS[17] = vec2[17](
+    vec2(-0.5, 0.866025404),
+    vec2(0.309016994, 0.951056516), vec2(-0.809016994, 0.587785252),
+    vec2(0.623489802, 0.781831482), vec2(-0.222520934, 0.974927912),
+    vec2(-0.900968868, 0.433883739),
+    vec2(0.841253533, 0.540640817), vec2(0.415415013, 0.909631995),
+    vec2(-0.142314838, 0.989821442), vec2(-0.654860734, 0.755749574),
+    vec2(-0.959492974, 0.281732557),
+    vec2(0.885456026, 0.464723172), vec2(0.568064747, 0.822983866),
+    vec2(0.12053668, 0.992708874), vec2(-0.354604887, 0.935016243),
+    vec2(-0.748510748, 0.663122658), vec2(-0.970941817, 0.239315664)
+);
+
+vec2 prime_root(int power, int prime)
+{
+    int start = prime == 3 ? 0 : prime == 5 ? 1 : prime == 7 ? 3 : prime == 11 ? 6 : 11;
+    vec2 found = PRIME_ROOTS[clamp(start + min(power, prime - power) - 1, 0, 16)];
+    return 2 * power < prime ? found : vec2(found.x, -found.y);
+}
+
+// Points k and prime - k have conjugate factors, so their sum and difference halve the work.
+void butterfly_of_prime(int first, int prime)
+{
+    vec2 sums[6], differences[6], zeroth = POINT(0);
+    for (int k = 0; k < prime / 2; ++k) {
+        sums[k % 6] = POINT(k + 1) + POINT(prime - 1 - k);
+        differences[k % 6] = times_minus_i(POINT(k + 1) - POINT(prime - 1 - k));
+        POINT(0) += sums[k % 6];
+    }
+    for (int j = 1; j <= prime / 2; ++j) {
+        vec2 even = zeroth, odd = vec2(0.0);
+        for (int k = 0; k < prime / 2; ++k) {
+            vec2 factor = prime_root(j * (k + 1) % prime, prime);
+            even += factor.x * sums[k % 6];
+            odd += factor.y * differences[k % 6];
+        }
+        POINT(j) = even + odd;
+        POINT(prime - j) = even - odd;
+    }
+}
+
+void butterfly(int first, int radix)
+{
+    if (radix == 2) butterfly2(POINT(0), POINT(1));
+    else if (radix == 4) butterfly4(POINT(0), POINT(1), POINT(2), POINT(3));
+    else if (radix % 2 == 0) butterfly_by_rows(first, radix / 4);
+    else butterfly_of_prime(first, radix);
+}

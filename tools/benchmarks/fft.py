@@ -1,0 +1,46 @@
+"""Fourier transforms, beside cuFFT through PyTorch."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+import gles_backend as gb
+
+from .harness import Call, Rows, Work, cuda, sample, scaled, to_cuda
+
+_POINTS = 1 << 25  # in a batch
+_CHECKED = slice(None, None, 97)  # of its transforms
+
+
+def _work(name: str, shape: tuple[int, ...], target: float | None = None) -> Work:
+    count, half = max(scaled(_POINTS) // int(np.prod(shape)), 1), shape[-1] // 2 + 1
+    if name.startswith("r"):
+        x = sample((count, *shape))
+    else:
+        x = sample((count, *shape[:-1], 2 * (half if name == "irfft" else shape[-1])))
+        x = x.view(np.complex64)
+    peers: dict[str, Call] = {"NumPy": partial(getattr(np.fft, name), x)}
+    if cuda():
+        peers = {"PyTorch": partial(getattr(cuda().fft, name), *to_cuda(x))}
+    expected = getattr(np.fft, name)(x[_CHECKED])
+    return Work(
+        partial(getattr(gb.fft, name), gb.asarray(x)),
+        expected,
+        peers,
+        {"PyTorch": target} if target else {},
+        nbytes=x.nbytes + count * expected[0].nbytes,
+        atol=1e-6 * float(np.abs(expected).max()),
+        part=_CHECKED,
+    )
+
+
+def rows() -> Rows:
+    cases = [(name, (1 << n,), 0.7) for name in ("fft", "rfft") for n in range(8, 13)]
+    others = [("irfft", (1024,)), ("rfft", (400,)), ("fft2", (1024, 1024))]
+    others += [("fft", (length,)) for length in (64, 1000, 1009, 1 << 20)]
+    return {
+        f"batched {case[0]} of {'×'.join(map(str, case[1]))}": partial(_work, *case)
+        for case in (*cases, *others)
+    }
