@@ -13,6 +13,8 @@ PAGE = Path(__file__).resolve().parents[1] / "docs/api.md"
 MODULES: dict[str, ModuleType] = {
     "gb": gb,
     "gb.debug": gb.debug,
+    "gb.fft": gb.fft,
+    "gb.lib.stride_tricks": gb.lib.stride_tricks,
     "gb.nn": gb.nn,
     "gb.onnx": gb.onnx,
     "gb.packing": gb.packing,

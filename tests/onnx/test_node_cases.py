@@ -27,6 +27,10 @@ CORRECTED_IN_1_24 = [
     f"test_resize_downsample_scales_{mode}_align_corners" for mode in ("linear", "cubic")
 ]
 
+# Where the result is exactly 0, these expect the rounding error of NumPy's float32 transform, which
+# is above their own tolerance. So they are held to the transform in float64, within half a unit in
+# the last place of its largest term.
+EXPECT_ROUNDING_ERRORS = ["test_dft_inverse", "test_dft_inverse_opset19"]
 
 # Operators that no other quick test runs, and two that are refused.
 SAMPLED = """celu depthtospace dequantizelinear det expand gemm mod pad
@@ -49,7 +53,11 @@ def names_in(model):
 
 
 def outcome(case):
-    model, data_sets = case.model, case.data_sets
+    model, data_sets, atol = case.model, case.data_sets, case.atol
+    if case.name in EXPECT_ROUNDING_ERRORS:
+        ((inputs, _),) = data_sets
+        exact = np.fft.ifft(as_array(inputs[0]).astype(float).view(complex), axis=1).view(float)
+        data_sets, atol = [(inputs, [np.float32(exact)])], 2.0**-25 * abs(exact).max()
     if case.name in CORRECTED_IN_1_24 and onnx.__version__.startswith("1.23."):
         names = [port.name for port in model.graph.input]
         data_sets = [(x, runtime(model, dict(zip(names, x, strict=True)))) for x, _ in data_sets]
@@ -66,7 +74,7 @@ def outcome(case):
     for outputs, expected in runs:
         for actual, wanted in zip(outputs, map(as_array, expected), strict=True):
             if actual.dtype.kind == "f":
-                np.testing.assert_allclose(actual, wanted, case.rtol, case.atol, strict=True)
+                np.testing.assert_allclose(actual, wanted, case.rtol, atol, strict=True)
             else:
                 np.testing.assert_array_equal(actual, wanted, strict=True)
     return "passed"

@@ -10,9 +10,8 @@ from ... import fft
 from ...errors import ArgumentError
 from ...ops.axes import has_vectors, resolve_axis
 from ...ops.elementwise.formula import as_dtype, constant, formula, positions, widened
-from ...ops.fft.fft import COMPLEX64
 from ...ops.window.sliding import sliding_window_view
-from ...tensor.dtypes import FLOAT32, DType
+from ...tensor.dtypes import COMPLEX64, FLOAT32, DType
 from ...tensor.layout import as_shape
 from ...tensor.tensor import Tensor
 from .table import operator

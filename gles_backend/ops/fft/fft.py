@@ -19,7 +19,7 @@ from ...runtime.launch import launch
 from ...runtime.recording import allocate
 from ...runtime.split import pieces
 from ...tensor.access import as_strided, unpadded
-from ...tensor.dtypes import FLOAT32
+from ...tensor.dtypes import COMPLEX64, FLOAT32
 from ...tensor.layout import power_of_two
 from ...tensor.tensor import Tensor
 from ..axes import binding_room, divisor, take
@@ -27,7 +27,6 @@ from ..elementwise.formula import as_dtype, constant
 from ..layout.shapes import moveaxis
 from .passes import Pass, passes_for
 
-COMPLEX64 = np.dtype("complex64")
 _WORK_PER_POINT = 48  # in multiply-adds, for one stage
 
 
@@ -37,7 +36,7 @@ class _End:
 
     tensor: Tensor
     is_conjugated: bool = False
-    period: int = 0  # if it is half of a Hermitian spectrum, the length of the whole
+    period: int = 0  # if it is a real signal's spectrum, or half of one, the length of the whole
     factors: Tensor | None = None
     scale: float = 1.0
 
@@ -79,9 +78,10 @@ def transform(
         src = moveaxis(x.copy(), axis, -1)
         batches = _as_batches(src if _fits(src) else src.copy(), rows)
     assert batches
+    is_of_reals = x.dtype == FLOAT32 and not from_half
     for source, target in pieces(batches, 2, most=room // padded):
         first = _End(source, is_inverse, length * from_half)
-        last = _End(target, is_inverse, length * to_half, scale=scale)
+        last = _End(target, is_inverse, length * is_of_reals, scale=scale)
         if is_smooth:
             _stockham(first, last, length)
         else:
@@ -158,7 +158,7 @@ def _chirp_tables(device: Device, length: int, padded: int) -> tuple[Tensor, Ten
         chirp = np.exp(places * places % (2 * length) * (-1j * np.pi / length))
         taps = np.concatenate([chirp, np.zeros(padded - 2 * length + 1), chirp[:0:-1]])
         response = np.fft.fft(taps, norm="forward")
-        tables = tuple(constant(x.astype(COMPLEX64).view(FLOAT32)) for x in (chirp, response))
+        tables = tuple(constant(x.astype(COMPLEX64)) for x in (chirp, response))
         plans.put(key, tables, 8 * (length + padded))
     return tables  # type: ignore[no-any-return]
 
@@ -176,8 +176,8 @@ def _launch(chosen: Pass, src: _End, dst: _End, length: int, done: int) -> None:
         LENGTH=chosen.length,
         THREADS=chosen.threads,
         POINTS=chosen.points,
-        STAGES=len(chosen.radices),
-        RADICES=", ".join(map(str, chosen.radices)),
+        SCHEDULE=chosen.schedule(),
+        PITCH=chosen.pitch or False,
         SPLIT=parts > 1,
         TWIDDLED=done > 1,
         Y_FIRST=parts > 1 and is_y_first,
@@ -196,7 +196,7 @@ def _launch(chosen: Pass, src: _End, dst: _End, length: int, done: int) -> None:
         shader,
         (-(-lines // group_lines) * group_lines * chosen.threads, 1, 1),
         _WORK_PER_POINT * chosen.points * (len(chosen.radices) + 1),
-        group_lines * chosen.line_bytes,
+        8 * group_lines * chosen.pitch,
         src=src.tensor,
         dst=dst.tensor,
         before=src.factors,
@@ -209,7 +209,7 @@ def _launch(chosen: Pass, src: _End, dst: _End, length: int, done: int) -> None:
         period=src.period or dst.period,
         src_length=src_length,
         dst_length=dst_length,
-        step=math.pi / 2 / (done * chosen.length),
+        angle_step=math.pi / 2 / (done * chosen.length),
         src_sign=-1.0 if src.is_conjugated else 1.0,
         scale=(dst.scale, -dst.scale if dst.is_conjugated else dst.scale),
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from ...gl.device import Device
@@ -10,7 +11,6 @@ from ...runtime.family import family_of
 from ...tensor.layout import Shape
 
 _PRIMES = (13, 11, 7, 5, 3, 2)  # that have a butterfly
-_MOST_STAGES = 5
 _LARGEST_GROUP = 256
 _USUAL_GROUP = 128
 _LEAST_COLUMNS = 4  # so many neighbouring points fill a 32-byte sector
@@ -32,15 +32,64 @@ class Pass:
     @property
     def points(self) -> int:
         """The most that an invocation holds at once."""
-        return max(-(-self.length // (radix * self.threads)) * radix for radix in self.radices)
+        return max(self._rounds(radix) * radix for radix in self.radices)
 
     @property
-    def line_bytes(self) -> int:
-        return _line_bytes(self.length) if len(self.radices) > 1 else 0
+    def pitch(self) -> int:
+        """The points from one line to the next in shared memory, or 0 if none is needed."""
+        return _pitch(self.length) if len(self.radices) > 1 else 0
 
     def group_lines(self, by_columns: bool) -> int:
         wanted = max(_USUAL_GROUP // self.threads, _USUAL_COLUMNS if by_columns else 1)
         return min(wanted, self.most_lines)
+
+    def schedule(self) -> str:
+        """The shader's SCHEDULE."""
+        calls = []
+        for stage, radix in enumerate(self.radices):
+            is_last = stage == len(self.radices) - 1
+            calls.append(f"begin_stage({radix}, {math.prod(self.radices[:stage])});")
+            calls += self._each_round(radix, _later_butterfly if stage else _first_butterfly)
+            if is_last:
+                calls += ["if (has_line) {", *self._each_round(radix, _results, "to_dst"), "}"]
+            else:
+                calls += ["SYNCHRONIZE;"] * (stage > 0)  # all have read what is overwritten next
+                calls += [*self._each_round(radix, _results, "to_shared"), "SYNCHRONIZE;"]
+                calls += ["choose_line(DST_COLUMNS == 1);"] * (stage == 0)
+        return " ".join(calls)
+
+    def _rounds(self, radix: int) -> int:
+        return -(-self.length // (radix * self.threads))
+
+    def _each_round(self, radix: int, body: Callable[..., Iterable[str]], *more: str) -> list[str]:
+        return [
+            f"if (begin_round({at})) {{ {' '.join(body(at * radix, radix, *more))} }}"
+            for at in range(self._rounds(radix))
+        ]
+
+
+def _first_butterfly(first: int, radix: int) -> Iterable[str]:
+    yield from (f"points[{first + k}] = from_src({k});" for k in range(radix))
+    yield _butterfly(first, radix)
+
+
+def _later_butterfly(first: int, radix: int) -> Iterable[str]:
+    """Most twiddle factors are the product of two others, which is cheaper than a polynomial."""
+    yield f"points[{first}] = from_shared(0);"
+    for k in range(1, radix):
+        factor = f"times(w[{k - k % 4}], w[{k % 4}])" if k > 4 and k % 4 else f"twiddle({k})"
+        yield f"w[{k}] = {factor}; points[{first + k}] = times(from_shared({k}), w[{k}]);"
+    yield _butterfly(first, radix)
+
+
+def _butterfly(first: int, radix: int) -> str:
+    return f"butterfly_of_prime({first}, {radix});" if radix % 2 else f"butterfly{radix}({first});"
+
+
+def _results(first: int, radix: int, function: str) -> Iterable[str]:
+    for k in range(radix):
+        place = k % 4 * (radix // 4) + k // 4 if radix in (8, 16) else k
+        yield f"{function}({k}, points[{first + place}]);"
 
 
 def passes_for(length: int, device: Device, by_columns: bool) -> list[Pass] | None:
@@ -55,15 +104,16 @@ def passes_for(length: int, device: Device, by_columns: bool) -> list[Pass] | No
         return None
     if not family.shared_memory_pays:
         return [_pass(radix, largest, device) for radix in _radices(length, largest)]
+    points = largest if family.stages_tiles else 4  # with 8, too few waves fit an Adreno
     for count in range(1, len(primes) + 1):
         lengths = [1] * count
         for prime in primes:
             lengths[lengths.index(min(lengths))] *= prime
-        found = [_pass(each, largest, device) for each in lengths]
+        found = [_pass(each, points, device) for each in lengths]
         least = _LEAST_COLUMNS if by_columns or count > 1 else 1
-        if all(p.most_lines >= least and len(p.radices) <= _MOST_STAGES for p in found):
+        if all(each.most_lines >= least for each in found):
             return found
-    return [_pass(1, largest, device)]
+    return [_pass(1, largest, device)]  # a length of 1 has no primes
 
 
 def _prime_factors(length: int, largest: int) -> list[int] | None:
@@ -79,21 +129,22 @@ def _radices(length: int, largest: int) -> Shape:
     """The powers of two come first, where they give strides that suit the banks."""
     found = []
     for radix in (16, 8, 4, *_PRIMES[::-1]):
-        while radix <= largest and length % radix == 0:
+        while (radix <= largest or radix % 2) and length % radix == 0:
             found.append(radix)
             length //= radix
     return tuple(found) or (1,)
 
 
-def _line_bytes(length: int) -> int:
-    return 8 * (length + length // 16 | 1)
+def _pitch(length: int) -> int:
+    """With the shader's gaps, and odd, so that neighbouring lines start in different banks."""
+    return length + length // 16 | 1
 
 
 def _pass(length: int, most_points: int, device: Device) -> Pass:
     radices, limits = _radices(length, most_points), device.limits
-    threads = max(-(-length // (most_points // radix * radix)) for radix in radices)
+    threads = max(-(-length // (max(most_points // radix, 1) * radix)) for radix in radices)
     group = min(_LARGEST_GROUP, limits.group_invocations, family_of(device).largest_group)
     lines = group // threads
     if len(radices) > 1:
-        lines = min(lines, limits.shared_bytes // _line_bytes(length))
+        lines = min(lines, limits.shared_bytes // (8 * _pitch(length)))
     return Pass(radices, threads, lines)

@@ -1,7 +1,7 @@
 // Roots of unity, and forward transforms of 2, 4, 8 or 16 points, or of an odd prime up to 13.
 //
-// They work in place on `points`. Every `first` and `radix` is a constant once the calls are
-// inlined, so the loops unroll and the points stay in registers.
+// They work in place on `points`. Every `first` and `prime` is a constant once the calls are
+// inlined, so the points stay in registers.
 //
 // Defines: POINTS, the number that one invocation holds.
 
@@ -10,14 +10,14 @@ vec2 points[POINTS];
 vec2 times(vec2 a, vec2 b) { return vec2(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x); }
 vec2 times_minus_i(vec2 a) { return vec2(a.y, -a.x); }
 
-// exp(-2 pi i power / order), for a power below the order, where `step` is pi / 2 / order.
+// exp(-2 pi i power / order), for a power below the order, where `angle_step` is pi / 2 / order.
 //
 // GLSL's own sin and cos may be off by 2^-11. Here whole quarter turns are taken off in integers,
-// which is exact, and the Taylor series of the rest is within float32's rounding.
-vec2 root(uint power, uint order, float step)
+// which is exact, and a polynomial of the rest is within float32's rounding.
+vec2 root(uint power, uint order, float angle_step)
 {
-    uint quarters = uint(float(power) * (step * 2.54647909) + 0.5);  // 8 / pi
-    float x = float(int(4u * power - quarters * order)) * step, xx = x * x;
+    uint quarters = uint(float(power) * (angle_step * 2.54647909) + 0.5);  // 8 / pi
+    float x = float(int(4u * power - quarters * order)) * angle_step, xx = x * x;
     float sine = x + x * xx * (-1.0 / 6.0 + xx * (1.0 / 120.0 + xx * (-1.0 / 5040.0 + xx / 362880.0)));
     float cosine = 1.0 + xx * (-0.5 + xx * (1.0 / 24.0 + xx * (-1.0 / 720.0 + xx * 2.4641e-5)));
     bool is_odd = (quarters & 1u) != 0u;
@@ -25,14 +25,14 @@ vec2 root(uint power, uint order, float step)
     return uintBitsToFloat(sizes ^ ((quarters + uvec2(1u, 2u) & 2u) << 30));
 }
 
-void butterfly2(inout vec2 a, inout vec2 b)
+void dft2(inout vec2 a, inout vec2 b)
 {
     vec2 difference = a - b;
     a += b;
     b = difference;
 }
 
-void butterfly4(inout vec2 a, inout vec2 b, inout vec2 c, inout vec2 d)
+void dft4(inout vec2 a, inout vec2 b, inout vec2 c, inout vec2 d)
 {
     vec2 sum = a + c, difference = a - c, odd_sum = b + d, odd_difference = times_minus_i(b - d);
     a = sum + odd_sum;
@@ -41,33 +41,33 @@ void butterfly4(inout vec2 a, inout vec2 b, inout vec2 c, inout vec2 d)
     d = difference - odd_difference;
 }
 
-// `a` times exp(-2 pi i power / 16), for the powers that a butterfly needs.
-vec2 times_sixteenth(vec2 a, int power)
+// `a` times exp(-2 pi i / 8).
+vec2 times_eighth(vec2 a) { return (a + times_minus_i(a)) * 0.707106781; }
+
+#define P(k) points[(first + (k)) % POINTS]  // the remainder keeps unused butterflies in bounds
+
+void butterfly2(int first) { dft2(P(0), P(1)); }
+void butterfly4(int first) { dft4(P(0), P(1), P(2), P(3)); }
+
+// These two see the points as four rows. They transform the columns, apply twiddle factors, and
+// transform the rows, which leaves result k in row k % 4 and column k / 4.
+void butterfly8(int first)
 {
-    const vec2 first = vec2(0.923879533, -0.382683432);
-    if (power % 4 == 1) a = times(a, first);
-    if (power % 4 == 2) a = (a + times_minus_i(a)) * 0.707106781;
-    if (power % 4 == 3) a = times(a, -first.yx);
-    return power >= 8 ? -a : power >= 4 ? times_minus_i(a) : a;
+    dft4(P(0), P(2), P(4), P(6)); dft4(P(1), P(3), P(5), P(7));
+    P(3) = times_eighth(P(3)), P(5) = times_minus_i(P(5)), P(7) = times_minus_i(times_eighth(P(7)));
+    dft2(P(0), P(1)); dft2(P(2), P(3)); dft2(P(4), P(5)); dft2(P(6), P(7));
 }
 
-// The place in which a butterfly leaves its result `k`.
-int place_of(int k, int radix) { return radix == 8 || radix == 16 ? k % 4 * (radix / 4) + k / 4 : k; }
-
-#define POINT(k) points[(first + (k)) % POINTS]  // the remainder keeps dead branches in bounds
-
-// Transforms of the columns, twiddle factors, and transforms of the rows, of 4 by `width` points.
-void butterfly_by_rows(int first, int width)
+void butterfly16(int first)
 {
-    for (int x = 0; x < width; ++x) {
-        butterfly4(POINT(x), POINT(width + x), POINT(2 * width + x), POINT(3 * width + x));
-    }
-    for (int y = 0; y < 4; ++y) {
-        int at = y * width;
-        for (int x = 1; x < width; ++x) POINT(at + x) = times_sixteenth(POINT(at + x), 4 / width * x * y);
-        if (width == 2) butterfly2(POINT(at), POINT(at + 1));
-        if (width == 4) butterfly4(POINT(at), POINT(at + 1), POINT(at + 2), POINT(at + 3));
-    }
+    const vec2 w1 = vec2(0.923879533, -0.382683432), w3 = -w1.yx;
+    dft4(P(0), P(4), P(8), P(12)); dft4(P(1), P(5), P(9), P(13));
+    dft4(P(2), P(6), P(10), P(14)); dft4(P(3), P(7), P(11), P(15));
+    P(5) = times(P(5), w1), P(6) = times_eighth(P(6)), P(7) = times(P(7), w3);
+    P(9) = times_eighth(P(9)), P(10) = times_minus_i(P(10)), P(11) = times_minus_i(times_eighth(P(11)));
+    P(13) = times(P(13), w3), P(14) = times_minus_i(times_eighth(P(14))), P(15) = times(P(15), -w1);
+    dft4(P(0), P(1), P(2), P(3)); dft4(P(4), P(5), P(6), P(7));
+    dft4(P(8), P(9), P(10), P(11)); dft4(P(12), P(13), P(14), P(15));
 }
 
 // The cosine and sine of 2 pi k / p, for k from 1 to p / 2, and p = 3, 5, 7, 11 and 13.
@@ -94,28 +94,20 @@ vec2 prime_root(int power, int prime)
 // Points k and prime - k have conjugate factors, so their sum and difference halve the work.
 void butterfly_of_prime(int first, int prime)
 {
-    vec2 sums[6], differences[6], zeroth = POINT(0);
+    vec2 sums[6], differences[6], zeroth = P(0);
     for (int k = 0; k < prime / 2; ++k) {
-        sums[k % 6] = POINT(k + 1) + POINT(prime - 1 - k);
-        differences[k % 6] = times_minus_i(POINT(k + 1) - POINT(prime - 1 - k));
-        POINT(0) += sums[k % 6];
+        sums[k] = P(k + 1) + P(prime - 1 - k);
+        differences[k] = times_minus_i(P(k + 1) - P(prime - 1 - k));
+        P(0) += sums[k];
     }
     for (int j = 1; j <= prime / 2; ++j) {
         vec2 even = zeroth, odd = vec2(0.0);
         for (int k = 0; k < prime / 2; ++k) {
             vec2 factor = prime_root(j * (k + 1) % prime, prime);
-            even += factor.x * sums[k % 6];
-            odd += factor.y * differences[k % 6];
+            even += factor.x * sums[k];
+            odd += factor.y * differences[k];
         }
-        POINT(j) = even + odd;
-        POINT(prime - j) = even - odd;
+        P(j) = even + odd;
+        P(prime - j) = even - odd;
     }
-}
-
-void butterfly(int first, int radix)
-{
-    if (radix == 2) butterfly2(POINT(0), POINT(1));
-    else if (radix == 4) butterfly4(POINT(0), POINT(1), POINT(2), POINT(3));
-    else if (radix % 2 == 0) butterfly_by_rows(first, radix / 4);
-    else butterfly_of_prime(first, radix);
 }

@@ -2,16 +2,20 @@
 //
 // A pass splits a transform into `parts` interleaved ones of LENGTH points, here called lines. With
 // one part it is the whole transform. THREADS invocations share a line, and each holds up to POINTS
-// of it. They take it through STAGES of butterflies, between which it goes through shared memory.
+// of it. They take it through stages of butterflies, between which it goes through shared memory.
 //
 // Defines:
-//   LENGTH, THREADS, POINTS, STAGES (up to 5), and RADICES: one for each stage
+//   LENGTH, THREADS, POINTS
+//   SCHEDULE       the calls that make up the stages. ops/fft/passes.py spells them out, since Mesa
+//                  does not unroll such long loops, and the points would not stay in registers
+//   PITCH          of the lines in shared memory, if there are several stages
 //   SPLIT          there are several parts
 //   TWIDDLED       earlier passes have made transforms of `done` points
 //   Y_FIRST        consecutive lines differ in y, and not in their part
 //   SRC_COLUMNS    1 if neighbouring invocations load from neighbouring lines; DST_COLUMNS for stores
 //   SRC_REAL       src is float32; DST_REAL keeps only the real parts
-//   SRC_HERMITIAN  src is the first half of a real signal's spectrum, and DST_HERMITIAN likewise
+//   SRC_HERMITIAN  src is the first half of a real signal's spectrum
+//   DST_HERMITIAN  dst is such a spectrum or its half, so its first and middle terms are real
 //   PADDED         src ends before the transform does, and CROPPED says so of dst
 //   BEFORE, AFTER  src is multiplied by `before`, and dst by the conjugate of `after`
 
@@ -29,7 +33,7 @@ SHADER_PARAMS_DECLARATION
     uint lines, parts;
     uint period;           // of a Hermitian spectrum
     uint src_length, dst_length;
-    float step;            // of the twiddle factors between passes; see `root`
+    float angle_step;      // of the twiddle factors between passes; see `root`
     float src_sign;        // of the imaginary parts: an inverse is a transform between conjugates
     vec2 scale;
 };
@@ -128,123 +132,79 @@ void store(uint x, vec2 value)
 #endif
 }
 
-// In a stage, an invocation takes every THREADS-th butterfly, and the last round may be short.
-#define EACH_BUTTERFLY(radix)                                            \
-    for (int turn = 0; turn * THREADS < LENGTH / radix; ++turn)          \
-        if ((turn + 1) * THREADS <= LENGTH / radix || BUTTERFLY < uint(LENGTH / radix))
-#define BUTTERFLY (thread + uint(turn * THREADS))
-#define INPUT(k) points[turn * radix + k]
-#define OUTPUT(k) points[turn * radix + place_of(k, radix)]
+// The stage at hand, which joins `radix` transforms of `joined` points each. Both are constants
+// once the schedule is inlined.
+int radix, joined;
+uint butterfly;
 
-// The position of this line within the transforms that earlier passes have made.
-uint phase()
+void begin_stage(int own_radix, int own_joined) { radix = own_radix, joined = own_joined; }
+
+// An invocation takes every THREADS-th butterfly of its line, so the last round may be short.
+bool begin_round(int number)
 {
-    uint rest = 0u;
-#ifdef TWIDDLED
-    rest = part;
+    butterfly = thread + uint(number * THREADS);
+    return (number + 1) * THREADS <= LENGTH / radix || butterfly < uint(LENGTH / radix);
+}
+
+// Where the butterfly's input `k` lies in the line, as does its result `k` in the last stage.
+uint position(int k) { return butterfly + uint(k * (LENGTH / radix)); }
+
+// The frequency of this line within the transforms that earlier passes have made.
+uint frequency()
+{
+    uint rest = part;
     gb_take(rest, done);
-#endif
     return rest;
 }
 
-void first_stage(int radix)
+vec2 from_src(int k)
 {
-    EACH_BUTTERFLY(radix) {
-        for (int k = 0; k < radix; ++k) INPUT(k) = load(part + (BUTTERFLY + uint(k * (LENGTH / radix))) * PARTS);
+    vec2 value = load(part + position(k) * PARTS);
 #ifdef TWIDDLED
-        for (int k = 0; k < radix; ++k) {
-            uint power = phase() * (BUTTERFLY + uint(k * (LENGTH / radix)));
-            INPUT(k) = times(INPUT(k), root(power, done.x * uint(LENGTH), step));
-        }
+    value = times(value, root(frequency() * position(k), done.x * uint(LENGTH), angle_step));
 #endif
-        butterfly(turn * radix, radix);
-    }
+    return value;
 }
 
-void store_results(int radix)
+void to_dst(int k, vec2 value)
 {
 #ifdef TWIDDLED
-    uint stride = done.x;
+    store((part - frequency()) * uint(LENGTH) + frequency() + position(k) * done.x, value);
 #else
-    const uint stride = 1u;
+    store(part * uint(LENGTH) + position(k), value);
 #endif
-    uint start = (part - phase()) * uint(LENGTH) + phase();
-    EACH_BUTTERFLY(radix) {
-        for (int k = 0; k < radix; ++k) store(start + (BUTTERFLY + uint(k * (LENGTH / radix))) * stride, OUTPUT(k));
-    }
 }
 
-#if STAGES > 1
-// A gap after every 16 points and an odd pitch keep neighbouring invocations in different banks.
-#define PITCH (LENGTH + LENGTH / 16 | 1)
+#ifdef PITCH
 shared vec2 exchange[GROUP_LINES * PITCH];
+#define SYNCHRONIZE memoryBarrierShared(); barrier()
 
-// Of point `start + offset`. Where the constant `offset` can stand apart, it costs no instruction.
+// Of point `start + offset`. A gap after every 16 points keeps neighbouring invocations in different
+// banks. Where the constant `offset` can stand apart, it costs no instruction.
 uint slot(uint start, int offset)
 {
     uint apart = offset % 16 == 0 ? uint(offset) : 0u, rest = start + uint(offset) - apart;
     return own_line * uint(PITCH) + rest + rest / 16u + (apart + apart / 16u);
 }
 
-// Hand on the results of a stage, which has joined transforms of `joined` points.
-void write_shared(int radix, int joined)
+void to_shared(int k, vec2 value)
 {
-    EACH_BUTTERFLY(radix) {
-        uint within = BUTTERFLY % uint(joined), start = (BUTTERFLY - within) * uint(radix) + within;
-        for (int k = 0; k < radix; ++k) exchange[slot(start, k * joined)] = OUTPUT(k);
-    }
+    uint within = butterfly % uint(joined);
+    exchange[slot((butterfly - within) * uint(radix) + within, k * joined)] = value;
 }
 
-void later_stage(int radix, int joined)
+vec2 from_shared(int k) { return exchange[slot(butterfly, k * (LENGTH / radix))]; }
+
+vec2 twiddle(int k)
 {
     uint order = uint(joined * radix);
-    float own_step = 1.57079633 / float(order);
-    EACH_BUTTERFLY(radix) {
-        for (int k = 0; k < radix; ++k) INPUT(k) = exchange[slot(BUTTERFLY, k * (LENGTH / radix))];
-        // Most twiddle factors are the product of two others, which is cheaper than the series.
-        uint within = BUTTERFLY % uint(joined);
-        vec2 low[4], high = vec2(1.0, 0.0);
-        for (int k = 1; k < radix; ++k) {
-            if (k < 4) low[k % 4] = root(within * uint(k), order, own_step);
-            if (k % 4 == 0) high = root(within * uint(k), order, own_step);
-            INPUT(k) = times(INPUT(k), k < 4 ? low[k % 4] : k % 4 == 0 ? high : times(high, low[k % 4]));
-        }
-        butterfly(turn * radix, radix);
-    }
+    return root(butterfly % uint(joined) * uint(k), order, 1.57079633 / float(order));
 }
 #endif
-
-const int STAGE_RADIX[STAGES] = int[STAGES](RADICES);
-
-#define SYNCHRONIZE() memoryBarrierShared(); barrier()
-
-// The stages are spelled out, since a compiler need not unroll so long a loop.
-#define STAGE(n)                                \
-    write_shared(STAGE_RADIX[n - 1], joined);   \
-    SYNCHRONIZE();                              \
-    if (n == 1) choose_line(DST_COLUMNS == 1);  \
-    joined *= STAGE_RADIX[n - 1];               \
-    later_stage(STAGE_RADIX[n], joined)
 
 void main()
 {
+    vec2 w[16];  // the twiddle factors of a butterfly
     choose_line(SRC_COLUMNS == 1);
-    first_stage(STAGE_RADIX[0]);
-    int joined = 1;
-#if STAGES > 1
-    STAGE(1);
-#endif
-#if STAGES > 2
-    SYNCHRONIZE();
-    STAGE(2);
-#endif
-#if STAGES > 3
-    SYNCHRONIZE();
-    STAGE(3);
-#endif
-#if STAGES > 4
-    SYNCHRONIZE();
-    STAGE(4);
-#endif
-    if (has_line) store_results(STAGE_RADIX[STAGES - 1]);
+    SCHEDULE
 }

@@ -146,7 +146,7 @@ def test_every_pass_fits_the_minimum_limits(family):
             assert np.prod([each.length for each in passes]) == length
             for each in passes:
                 lines = each.group_lines(by_columns=True)
-                assert 0 < lines * each.threads <= 128 and lines * each.line_bytes <= 16384
+                assert 0 < lines * each.threads <= 128 and 8 * lines * each.pitch <= 16384
     device.close()
 
 
