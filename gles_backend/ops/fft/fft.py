@@ -160,7 +160,7 @@ def _chirp_tables(device: Device, length: int, padded: int) -> tuple[Tensor, Ten
         response = np.fft.fft(taps, norm="forward")
         tables = tuple(constant(x.astype(COMPLEX64)) for x in (chirp, response))
         plans.put(key, tables, 8 * (length + padded))
-    return tables  # type: ignore[no-any-return]
+    return tables
 
 
 def _launch(chosen: Pass, src: _End, dst: _End, length: int, done: int) -> None:
