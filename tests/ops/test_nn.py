@@ -13,7 +13,7 @@ from tests.networks import reference
 from tests.support import FLOATS, assert_close, assert_same
 from tests.views import draw_operand
 
-IN_PYTHON = [n for n in gb.nn.__all__ if inspect.isfunction(getattr(torch.nn.functional, n))]
+IN_PYTHON = [n for n in gb.nn.__all__ if inspect.isfunction(getattr(torch.nn.functional, n, None))]
 
 
 @pytest.mark.parametrize("name", sorted(set(IN_PYTHON) - {"max_pool2d"}))  # which takes *args there
