@@ -77,7 +77,7 @@ def test_the_reference_is_current():
 def test_all_lists_what_is_there(name):
     module = MODULES[name]
     home = (
-        module.__name__ if module in (gb.packing, gb.random) else "gles_backend"
+        module.__name__ if module in (gb.fft, gb.packing, gb.random) else "gles_backend"
     )  # the others only re-export
     offered = {
         key

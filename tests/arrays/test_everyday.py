@@ -73,6 +73,7 @@ OTHERS = """
     xp.absolute(m)
 """
 READ_BACK = ["xp.argwhere(m > 0)", "xp.argwhere(v > 9)", "xp.argwhere(v[0])"]
+EXPRESSIONS = " ".join([QUICK, OTHERS, *READ_BACK])
 
 
 def lines(text):

@@ -1,5 +1,7 @@
 """Every function against NumPy, and against array-api-strict wherever that takes the call."""
 
+import re
+
 import array_api_strict as strict
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from hypothesis import strategies as st
 
 import gles_backend as gb
 from gles_backend import arrays
+from tests.arrays import test_everyday
 from tests.arrays.cases import CASES, SPECIAL, Draw
 from tests.support import assert_close, narrowed
 
@@ -100,7 +103,8 @@ def test_no_function_is_left_out():
         for name, value in vars(arrays).items()
         if name[0] != "_" and callable(value) and not isinstance(value, type)
     }
-    assert functions - set(CASES) == {
+    everyday = re.findall(r"xp\.(\w+)", test_everyday.EXPRESSIONS)
+    assert functions - {*CASES, *everyday} == {
         "angle",
         "can_cast",
         "finfo",

@@ -45,6 +45,11 @@ def test_every_name_of_the_standard():
         x.__array_namespace__(api_version="1999.12")
 
 
+def test_the_fft_extension():
+    for name in strict.fft.__all__:
+        require_signature(getattr(gb.fft, name), getattr(strict.fft, name))
+
+
 def test_dtypes_answer_as_the_standard_s_do():
     info = gb.__array_namespace_info__()
     dtypes = info.dtypes()

@@ -24,6 +24,7 @@ CALLS = {
     "fused rows": (gb.jit(lambda x: x / gb.sum(x * x, 1, keepdims=True)), (8192, 1000)),
     "transpose": (lambda x: x.T.copy(), (4096, 2000)),
     "windows": (lambda x: gb.normalization_layer(x, "in_map_2d"), (4096, 55, 55)),
+    "fft": (gb.fft.fft, (4096, 1024)),
     "tiles": (lambda x: x @ x.mT, (512, 130, 200)),
     "few rows": (lambda x: x[:7] @ x.T, (16_384, 1000)),
     "attention": (planned(lambda x: attend(Attention(x, x, x), x.dtype)), (128, 2, 200, 64)),

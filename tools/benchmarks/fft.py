@@ -14,7 +14,7 @@ _POINTS = 1 << 25  # in a batch
 _CHECKED = slice(None, None, 97)  # of its transforms
 
 
-def _work(name: str, shape: tuple[int, ...], target: float | None = None) -> Work:
+def _work(name: str, shape: tuple[int, ...], target: float | None) -> Work:
     count, half = max(scaled(_POINTS) // int(np.prod(shape)), 1), shape[-1] // 2 + 1
     if name.startswith("r"):
         x = sample((count, *shape))
@@ -37,10 +37,11 @@ def _work(name: str, shape: tuple[int, ...], target: float | None = None) -> Wor
 
 
 def rows() -> Rows:
-    cases = [(name, (1 << n,), 0.7) for name in ("fft", "rfft") for n in range(8, 13)]
+    aimed = [(name, (1 << n,)) for name in ("fft", "rfft") for n in range(8, 13)]
     others = [("irfft", (1024,)), ("rfft", (400,)), ("fft2", (1024, 1024))]
     others += [("fft", (length,)) for length in (64, 1000, 1009, 1 << 20)]
     return {
-        f"batched {case[0]} of {'×'.join(map(str, case[1]))}": partial(_work, *case)
-        for case in (*cases, *others)
+        f"batched {name} of {'×'.join(map(str, shape))}": partial(_work, name, shape, target)
+        for cases, target in ((aimed, 0.7), (others, None))
+        for name, shape in cases
     }

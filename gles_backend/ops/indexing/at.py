@@ -43,8 +43,9 @@ def update_at(operation: _Operation, x: Tensor, key: Any, value: Operand) -> Non
     indices, unchecked = _integers(parsed)
     for at, size in unchecked:
         require_indices(indices[at], size)
-    options = {"ranks": parsed.ranks, "first": parsed.first}
-    _update(parsed.view, value, *indices, operation=operation, **options)
+    _update(
+        parsed.view, value, *indices, ranks=parsed.ranks, first=parsed.first, operation=operation
+    )
 
 
 @planned

@@ -77,7 +77,7 @@ def _gradient(f: Tensor, steps: Any, *, axis: int, order: int) -> Tensor:
     def step(at: int) -> Any:
         return steps if is_even else steps[at]
 
-    def slope(at: int) -> Tensor:
+    def slope(at: int) -> Any:
         return difference(f[at + 1], f[at]) / step(at)
 
     if is_even:
