@@ -86,7 +86,8 @@ def mel_weight_matrix(
     shape = as_shape((length // 2 + 1, bands))
     if rate <= 0 or not all(0 <= (length + 1) * edge // rate < shape[0] for edge in edges):
         raise ArgumentError(f"the edges are {edges} Hz; keep them within half the rate of {rate}")
-    mels = np.linspace(*np.log1p(np.divide(edges, 700)), bands + 2, endpoint=False)
+    low, high = np.log1p(np.divide(edges, 700))
+    mels = np.linspace(low, high, bands + 2, endpoint=False)
     hertz = np.concatenate([edges[:1], 700 * np.expm1(mels[1:])])
     corners = constant(((length + 1) * hertz // rate).astype(np.int32))
     sides = "a < c ? float(a - b) / float(max(c - b, 1)) : float(d - a) / float(max(d - c, 1))"
