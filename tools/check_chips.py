@@ -36,7 +36,7 @@ def main() -> int:
     )
     parser.add_argument("chip", choices=gb.chips())
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--only", default="", help="those whose name starts with this")
+    parser.add_argument("only", nargs="?", default="", help="those whose name starts with this")
     parser.add_argument("--verbose", action="store_true", help="print every shader's figures")
     options = parser.parse_args()
     paths = sorted(options.folder.glob(f"{options.only}*.comp"))

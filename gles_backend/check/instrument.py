@@ -153,7 +153,8 @@ def _add_checks(
     ).add()
     if variant.check == "strict":
         # Built-in operators define what they give for infinities and NaNs, as NumPy does.
-        ArithmeticChecks(checks, ranges, plain.shader.is_users, has_precisions(unit)).add()
+        is_users = plain.shader.is_users  # built-in ones use mediump only where it is float16
+        ArithmeticChecks(checks, ranges, is_users, is_users and has_precisions(unit)).add()
     checks.finish()
 
     place_bits = max(min(bits_for(len(shadows.places) + 1), variant.spare_bits), 1)

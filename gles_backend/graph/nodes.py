@@ -152,7 +152,7 @@ class MatMul(DeferredCall):
     def options(self) -> tuple[Any, ...]:
         own = self.product
         window = own.stride, own.dilation, *map(int, own.padding)
-        return *own.addends, own.activation, own.is_exact, *window
+        return *own.addends, own.activation, own.is_exact, own.allows_half, *window
 
     def reading(self, change: Change) -> MatMul:
         named = {"a": self.product.a, "b": self.product.b, **self.product.addends}

@@ -109,6 +109,7 @@ class Graph:
     """`element_types` holds TensorProto's codes, and `ranks` and `sizes` what the model fixes.
 
     `fixed_inputs` names the inputs that have an initializer. They are constants, not `inputs`.
+    With `allows_half`, products of float16 operands may use 16-bit arithmetic.
     """
 
     nodes: list[Node] = field(default_factory=list)
@@ -121,6 +122,7 @@ class Graph:
     sizes: dict[int, int] = field(default_factory=dict)
     counter: Iterator[int] = field(default_factory=lambda: itertools.count(1))
     metadata: Metadata | None = None
+    allows_half: bool = False
 
     def new_value(self) -> int:
         return next(self.counter)  # from 1, so that a value is true and None is false

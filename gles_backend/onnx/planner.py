@@ -24,6 +24,7 @@ from ..ops.elementwise.formula import as_dtype
 from ..ops.layout.copying import concatenate, copy
 from ..ops.matmul.codes import is_packed
 from ..ops.reduce.reduce import any_true
+from ..runtime.family import family_of
 from ..runtime.guards import Fault
 from ..runtime.recording import forbid, recording
 from ..runtime.recordings import plan_constant
@@ -38,6 +39,7 @@ from .operators.table import OVERFLOW, Counted, Operator
 from .placement import place
 from .shape_arithmetic import as_array, as_numbers, compute
 from .stages import Stage
+from .weights import output_axes, upload_for_products
 
 Value = Tensor | Array
 Progress = Callable[[Sequence[Node]], Iterable[Node]]
@@ -100,6 +102,7 @@ class Planner:
         self.weights: dict[int, Tensor] = {}
         self.progress: Progress = iter  # sees the nodes as they are planned
         self._lock = threading.Lock()
+        self._output_axes = output_axes(graph) if family_of(device).packs_operands else {}
         self._read_by_host = {
             value
             for node in graph.nodes
@@ -109,7 +112,12 @@ class Planner:
     def weight(self, value: int) -> Tensor:
         """The host's copy goes at once, so that a model is never held twice. Scalars stay."""
         if value not in self.weights:
-            self.weights[value] = to_device(self.graph.constants[value], self.device)
+            array, axis = self.graph.constants[value], self._output_axes.get(value)
+            self.weights[value] = (
+                to_device(array, self.device)
+                if axis is None
+                else upload_for_products(array, axis, self.device)
+            )
             storage_of(self.weights[value]).is_shared = True
             if value not in self._read_by_host and self.weights[value].size > 1:
                 del self.graph.constants[value]
@@ -138,7 +146,11 @@ class Planner:
             else:
                 given[value] = np.frombuffer(host.contents, host.dtype).reshape(host.shape)
         with self._lock:
-            return _Recorder(self, given, finite).run(stage, self.progress)
+            recording().allows_half = self.graph.allows_half
+            try:
+                return _Recorder(self, given, finite).run(stage, self.progress)
+            finally:
+                recording().allows_half = False  # a Program's recording goes on
 
 
 class _Recorder:

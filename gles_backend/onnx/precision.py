@@ -75,6 +75,7 @@ def narrow_products(graph: Graph, kept: Collection[Node]) -> None:
     A node stays in float32 if it meets another float32 value, such as a mask or an angle, or if
     float16 cannot hold one of its constants.
     """
+    graph.allows_half = True
 
     def choose(node: Node, narrow: Collection[int]) -> Collection[int]:
         if node in kept or graph.element_types.get(node.outputs[0] or 0) != _SINGLE:

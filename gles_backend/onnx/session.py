@@ -31,7 +31,8 @@ class Session:
     If every output needs something unsupported, this raises `UnsupportedError`; if only some do, a
     run that asks for those does. The first run with each shape of inputs makes a plan, and later
     ones replay it. Any thread may run a session. ONNX Runtime's options are accepted and ignored.
-    With `precision="float16"`, a float32 model's weights and values are stored in float16.
+    With `precision="float16"`, a float32 model's weights and values are stored in float16,
+    and products use 16-bit arithmetic on GPUs where that is quicker, with long sums in float32.
 
     >>> from onnx.parser import parse_model
     >>> session = gb.onnx.Session(parse_model('''<opset_import: ["": 22]>

@@ -56,6 +56,8 @@ class Family:
     # Whether products first copy their operands into the order in which they read them. With few
     # registers, this leaves them for sums instead of addresses.
     packs_operands: bool = False
+    # Whether a 16-bit multiply-add takes half the time. Only models that ask for it get them.
+    half_arithmetic_pays: bool = False
     # The most multiply-adds in one dispatch, or their like in other work, so that the kernel's
     # watchdog does not end it. Panfrost allows a job half a second.
     work_per_dispatch: int = NO_WATCHDOG
@@ -129,7 +131,7 @@ MOBILE = Family(
 RASPBERRY_PI = replace(
     MOBILE, name="raspberry-pi", processors=8, invocations_to_fill=1024, shared_copies_per_group=1
 )
-MALI = replace(MOBILE, name="mali")
+MALI = replace(MOBILE, name="mali", half_arithmetic_pays=True)
 
 ADRENO = replace(
     MOBILE,

@@ -46,6 +46,7 @@ class Recording:
     guards: list[Guard] = field(default_factory=list)
     may_overflow: bool = False
     must_wait: bool = False  # whether `jit` has to run it at once, with its inputs' values
+    allows_half: bool = False  # whether the products that are made now may use 16-bit arithmetic
     written: set[Storage] = field(default_factory=set)  # by calls that were never lowered
     varying: set[Storage] = field(default_factory=set)  # uploads that differ with the sizes
     graph: TakesDeferredCalls | None = None  # takes the `deferrable` calls, to fuse them
@@ -74,6 +75,16 @@ def device_of(values: Sequence[object]) -> Device:
             return value.device
     current = current_recording.get()
     return current.device if current else default_device()
+
+
+def is_constant(tensor: Tensor) -> bool:
+    """Whether it has the same contents in every run of the plan, as a model's weights do.
+
+    A caller's own tensors may change between calls, and come in as the plan's inputs.
+    """
+    storage, current = storage_of(tensor), recording()
+    may_change = storage in current.inputs or storage in current.varying
+    return not may_change and storage.buffer is not None
 
 
 def allocate(shape: Shape, dtype: DType, quant: Quant | None = None) -> Tensor:

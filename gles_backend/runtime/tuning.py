@@ -19,9 +19,8 @@ from ..glsl.includes import include_dir
 from ..tensor.access import layout_of, storage_of
 from ..tensor.binding import binding_range
 from ..tensor.tensor import Tensor
-from .constants import is_constant
 from .family import family_of
-from .recording import record, recording
+from .recording import is_constant, record, recording
 from .replay import Plan
 
 Candidate = TypeVar("Candidate", bound=Hashable)

@@ -20,7 +20,8 @@ class Interpreter:
 
     It has the methods of LiteRT's `Interpreter`, and `run` and `run_on_device` as in an ONNX
     `Session`. If the model needs anything unsupported, `UnsupportedError` lists it all. With
-    `precision="float16"`, weights and values are stored in float16. `num_threads` is ignored.
+    `precision="float16"`, weights and values are stored in float16, and products use 16-bit
+    arithmetic on GPUs where that is quicker. `num_threads` is ignored.
 
     >>> gb.tflite.Interpreter(model_content=b"not a model")
     Traceback (most recent call last):

@@ -76,12 +76,17 @@ def make(architecture, images):
     return net.model(architecture(net), images)
 
 
-@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-4), ("float16", 1e-2)])
+@pytest.mark.parametrize(
+    ("dtype", "precision", "tolerance"),
+    [("float32", "float32", 1e-4), ("float16", "float32", 1e-2), ("float16", "float16", 1e-2)],
+)
 @pytest.mark.parametrize("architecture", [resnet18, mobilenet_v2])
-def test_scores(architecture, dtype, tolerance, rng):
+def test_scores(architecture, dtype, precision, tolerance, rng):
     images = rng.standard_normal((1, 3, 224, 224), "float32")
     (expected,) = runtime(make(architecture, images), {"x": images})
     feeds = {"x": images.astype(dtype)}
-    (scores,) = gb.onnx.Session(make(architecture, feeds["x"])).run(None, feeds)
+    (scores,) = gb.onnx.Session(make(architecture, feeds["x"]), precision=precision).run(
+        None, feeds
+    )
     assert scores.dtype == dtype
     assert_near(scores.astype("float32"), expected, tolerance)

@@ -7,9 +7,6 @@ import numpy as np
 import pytest
 
 import gles_backend as gb
-from gles_backend.runtime.constants import derive
-from gles_backend.runtime.recording import record
-from gles_backend.tensor.access import storage_of
 from tests.support import assert_same, run_python, sample
 
 
@@ -106,13 +103,6 @@ def poisoned():
     return gb.empty(4)
 
 
-def constant_with_a_derived_one():
-    x = gb.ones(4)
-    record(x.device, {}, lambda: derive(x, "doubled", lambda: x * 2), None)
-    assert storage_of(x).derived
-    return x
-
-
 def uploaded_texture():
     look = gb.Kernel.from_source("""uniform sampler2D t; buffer B { float x[]; };
         void main() { x[0] = texelFetch(t, ivec2(0), 0).x; }""")
@@ -120,7 +110,7 @@ def uploaded_texture():
     return texture
 
 
-@pytest.mark.parametrize("make", [poisoned, constant_with_a_derived_one, uploaded_texture])
+@pytest.mark.parametrize("make", [poisoned, uploaded_texture])
 def test_no_python_code_runs_when_data_is_dropped(make, open_device):
     """Python would swallow a Ctrl-C that arrived in it."""
     with open_device(check=make is poisoned):

@@ -9,6 +9,7 @@ import gles_backend as gb
 from gles_backend.gl.device import driver_of
 from gles_backend.onnx import planner
 from gles_backend.onnx.diagnostics import plans_of
+from gles_backend.runtime.family import family_of
 from tests.onnx.support import agree, assert_near, build, operators, parse, runtime
 from tests.support import assert_same, run_python, sample
 
@@ -186,11 +187,12 @@ def test_outputs_share_no_memory():
 
 def test_weights_upload_once_plans_replay_and_all_is_freed(device):
     before = driver_of(device).plans_made
+    padding = 4 * W[:, 0].nbytes if family_of(device).packs_operands else 0  # to 104 outputs
     session = gb.onnx.Session(LINEAR)
     for seed, batch in enumerate([3, 0, 3, 2, 3]):
         x = sample((batch, 64), seed=seed)
         assert_near(session.run(None, {"x": x})[0], x @ W)
-        assert device.memory_in_use == W.nbytes
+        assert device.memory_in_use == W.nbytes + padding
     assert driver_of(device).plans_made - before == 3
     assert not session._planner.graph.constants  # the host keeps no copy
     del session

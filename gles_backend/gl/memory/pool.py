@@ -29,7 +29,6 @@ class Storage:
 
     is_shared = False  # a constant that something other than plans keeps alive, such as a weight
     is_poisoned = False  # it may hold the marker of check/poison.py
-    derived: dict[Hashable, Any] | None = None  # the results of runtime/constants.py
     passed: set[Hashable] | None = None  # the guards that it has passed since it was last written
 
     def __init__(self, nbytes: int, buffer: Buffer | None = None) -> None:

@@ -8,9 +8,11 @@ from typing import Any
 
 from ...glsl.shader import built_in
 from ...runtime.launch import launch
-from ...tensor.access import layout_of, with_layout
+from ...runtime.recording import is_constant
+from ...tensor.access import as_strided, layout_of, storage_of, with_layout
 from ...tensor.binding import binding_range
 from ...tensor.dtypes import dtype_macro
+from ...tensor.layout import round_up
 from ...tensor.tensor import Tensor
 from ..activation import activation_defines, activation_uniforms
 from ..axes import divisor, has_vectors
@@ -101,6 +103,19 @@ def run_shader(
 
 def stride_of(tensor: Tensor, axis: int) -> int:
     return tensor.strides[axis] // tensor.dtype.itemsize if tensor.shape[axis] > 1 else 0
+
+
+def in_vectors(tensor: Tensor, axis: int, width: int) -> Tensor | None:
+    """A view in which `axis` runs through memory in whole, aligned vectors, if there is one.
+
+    The last vector of a constant may reach into its padding, whose products are then dropped.
+    """
+    if is_constant(tensor):
+        shape = list(tensor.shape)
+        shape[axis] = round_up(shape[axis], width)
+        padded = as_strided(tensor, shape, tensor.strides)
+        tensor = padded if layout_of(padded).span.stop <= storage_of(tensor).nbytes else tensor
+    return tensor if has_vectors(tensor, axis, width) else None
 
 
 def has_quads(tensor: Tensor) -> bool:

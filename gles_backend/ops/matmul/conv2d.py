@@ -9,6 +9,7 @@ from typing import Any
 
 from ...errors import ArgumentError, require_choice, require_within
 from ...runtime.plan import planned
+from ...runtime.recording import recording
 from ...tensor.access import unpadded
 from ...tensor.layout import Shape, as_integers
 from ...tensor.tensor import Tensor
@@ -139,7 +140,7 @@ def fused_conv2d(
     filters = weight.reshape(1, 1, groups, len(weight) // groups, *weight.shape[1:])
     product = Product(filters, by_group(x), unpadded(out), bias, residual, function, stride)
     product = replace(product, dilation=dilation, padding=(pads[0], pads[1]), is_exact=is_exact)
-    compute(product.with_results(by_group))
+    compute(replace(product.with_results(by_group), allows_half=recording().allows_half))
     return out
 
 

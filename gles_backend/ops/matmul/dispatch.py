@@ -118,6 +118,8 @@ def _launch(product: Product, variant: Variant) -> None:
         step = max(variant.depth, 4) if isinstance(variant, Tiled | Direct) else 4
         if isinstance(variant, Mobile) and variant.slides:  # its parts hold whole channels
             step = math.prod(product.window)
+        if isinstance(variant, Mobile) and variant.half_run:
+            step = variant.half_run
         length = round_up(-(-product.inner // variant.parts), step)
         parts = allocate((-(-product.inner // length), *dst.shape), FLOAT32)
         bare = replace(product, dst=parts[0], bias=None, residual=None, activation=None)

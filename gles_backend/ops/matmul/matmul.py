@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from ...errors import ArgumentError
 from ...runtime.plan import planned
+from ...runtime.recording import recording
 from ...tensor import views
 from ...tensor.access import layout_of, unpadded, with_layout
 from ...tensor.dtypes import resolve_dtype
@@ -123,7 +125,7 @@ def fused_matmul(
         apart = fused_matmul(a, b, *map(operands.get, addends), activation=function)
         return copy(apart.reshape(shape), out=out)
     for product in products:
-        compute(product)
+        compute(replace(product, allows_half=recording().allows_half))
     return out
 
 

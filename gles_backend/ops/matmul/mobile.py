@@ -7,8 +7,9 @@ from dataclasses import replace
 from typing import Any
 
 from ...glsl.probes import converts_halves_exactly
-from ...runtime.constants import derive
 from ...runtime.recording import allocate
+from ...tensor import views
+from ...tensor.access import layout_of, with_layout
 from ...tensor.dtypes import FLOAT16, FLOAT32, DType
 from ...tensor.layout import Shape, round_up
 from ...tensor.tensor import Tensor
@@ -17,6 +18,7 @@ from .arguments import (
     ACCESS_COST,
     Grid,
     OperandAccess,
+    in_vectors,
     result_accesses,
     right_access,
     run_shader,
@@ -32,9 +34,9 @@ _PACKED_AT_ONCE = 8  # values of k for an invocation, which share the work of fi
 
 def multiply(product: Product, variant: Mobile, parts: int, uniforms: dict[str, Any]) -> None:
     """`uniforms` describe the parts of k."""
-    defines: dict[str, object] = {"ROWS": variant.rows}
+    defines: dict[str, object] = {"ROWS": variant.rows, "PANELS": True}
     if variant.slides:
-        defines |= _window_defines(product)
+        defines |= {"WINDOW_X": product.window[1]} if variant.half_run else _window_defines(product)
     if variant.packs_b:
         right = OperandAccess(_packed_b(product, variant), 4)
     else:
@@ -43,7 +45,22 @@ def multiply(product: Product, variant: Mobile, parts: int, uniforms: dict[str, 
     if variant.reads_codes and find_reader(product.a):  # a stand-in for tuning has no codes
         left = OperandAccess(product.a.reshape(*product.a.shape[:-3], 1, 1, product.inner), 4, True)
     else:
-        left = OperandAccess(_packed_a(product, variant.rows), 4)
+        panels = _as_panels(product, variant)
+        panels = _packed_a(product, variant) if panels is None else panels
+        left = OperandAccess(panels, variant.rows if panels.dtype == FLOAT16 else 4)
+    height, width = product.window if variant.slides else (1, 1)
+    if variant.half_run:
+        ways = ([0] * (width - 1) + [1]) * height
+        ways = [*ways[:-1], 2] * (variant.half_run // len(ways))
+        defines["HALF_RUN"] = " ".join(f"STEP({way})" for way in ways)
+    plane, line = (stride_of(right.tensor, axis) // 4 for axis in (BATCH_RANK, -2))
+    line *= product.dilation[0]
+    back = (width - 1) * plane if variant.half_run else 0
+    uniforms = uniforms | {
+        "a_step": stride_of(left.tensor, -1) // left.width,
+        "b_steps": (plane, line - back, plane - (height - 1) * line),
+        "one_and_zero": (1.0, 0.0),
+    }
     operands = {"a": left, "b": right, **_results(product)}
     places = _places(product.dst.shape, -(-product.rows // variant.rows), variant.strip)
     work = 4 * variant.rows * (uniforms["part_length"] + ACCESS_COST * len(operands))
@@ -69,14 +86,15 @@ def axis_past_room(product: Product, variant: Mobile) -> str:
     """The axis to halve if a packed operand would be too large, or else ""."""
     room = min(_MOST_PACKED_BYTES, product.dst.device.limits.storage_block_bytes)
     panels: Shape = (round_up(product.rows, variant.rows), product.inner)
-    copies = [(product.a, panels, A_AXES[BATCH_RANK:])]
+    packs_a = _as_panels(product, variant) is None
+    copies = [(product.a, panels, A_AXES[BATCH_RANK:])] if packs_a else []
     if variant.packs_b:
         copies.append(
             (product.b, _packed_b_shape(product, variant), ("image", "y", "x", *INNER_AXES))
         )
     for tensor, shape, axes in copies:
         batch = dict(zip(BATCH_AXES, _distinct(tensor).shape, strict=False))
-        if math.prod((*batch.values(), *shape)) * _packed_dtype(tensor).itemsize > room:
+        if math.prod((*batch.values(), *shape)) * _packed_dtype(tensor, variant).itemsize > room:
             lengths = batch | {axis: product.length(axis) for axis in axes}
             # Halving k is the last resort, since the halves pass their sums through memory.
             return max(lengths, key=lambda n: (n not in INNER_AXES and lengths[n] > 64, lengths[n]))
@@ -96,8 +114,10 @@ def _results(product: Product) -> dict[str, OperandAccess]:
 
 
 def _right(product: Product, depth: int) -> OperandAccess:
+    if not product.has_window and (quads := in_vectors(product.b, -1, 4)) is not None:
+        return OperandAccess(quads, 4)
     access = right_access(product, depth)
-    return access if access.is_along_k or has_vectors(product.b) else OperandAccess(product.b)
+    return access if access.is_along_k else OperandAccess(product.b)
 
 
 def _places(shape: Shape, blocks: int, most: int) -> dict[str, Any]:
@@ -123,52 +143,64 @@ def _distinct(tensor: Tensor) -> Tensor:
     return tensor[tuple(slice(None if step else 1) for step in tensor.strides[:BATCH_RANK])]
 
 
-def _packed_dtype(tensor: Tensor) -> DType:
+def _packed_dtype(tensor: Tensor, variant: Mobile) -> DType:
     """Where float16 has to be converted by integer arithmetic, that stays out of the inner loop."""
-    is_kept = tensor.dtype == FLOAT16 and converts_halves_exactly(tensor.device)
+    is_kept = tensor.dtype == FLOAT16 and (
+        variant.half_run or converts_halves_exactly(tensor.device)
+    )
     return tensor.dtype if is_kept else FLOAT32
 
 
-def _packed_a(product: Product, rows: int) -> Tensor:
-    """Panels of `rows` rows, as a view with the axes (batch, row in its panel, 1, panel, k)."""
-    a, panels = _distinct(product.a), -(-product.rows // rows)
-    batch, inner = a.shape[:BATCH_RANK], product.inner
+def _as_panels(product: Product, variant: Mobile) -> Tensor | None:
+    """The view that `_packed_a` would give, if the rows of `a` lie side by side already."""
+    a = product.a
+    flat = views.reshape(layout_of(a), (*a.shape[:-3], product.inner))
+    if not flat or flat.strides[-1] <= 0 or find_reader(a) or a.dtype != _packed_dtype(a, variant):
+        return None
+    if (whole := in_vectors(with_layout(a, flat), BATCH_RANK, variant.rows)) is None:
+        return None
+    panels = whole.reshape(*a.shape[:BATCH_RANK], -1, 1, variant.rows, product.inner)
+    return panels.transpose(0, 1, 2, 5, 4, 3, 6)
 
-    def pack() -> Tensor:
-        packed = allocate((*batch, panels, inner, 1, rows), _packed_dtype(a))
-        flat = a.reshape(*a.shape[:-3], inner, 1, 1)
-        matrix = flat.transpose(0, 1, 2, 4, 5, 6, 3)
-        dst = packed.transpose(0, 1, 2, 4, 5, 3, 6)
-        _pack(Product(flat, matrix, matrix), dst, (*matrix.shape[:-1], panels * rows), rows // 4)
-        return packed.transpose(0, 1, 2, 6, 5, 3, 4)
 
-    return derive(a, ("panels", rows), pack)
+def _packed_a(product: Product, variant: Mobile) -> Tensor:
+    """Panels of rows, as a view with the axes (batch, row in its panel, 1, panel, k)."""
+    a, rows, inner = _distinct(product.a), variant.rows, product.inner
+    panels = -(-product.rows // rows)
+    packed = allocate((*a.shape[:BATCH_RANK], panels, inner, 1, rows), _packed_dtype(a, variant))
+    flat = a.reshape(*a.shape[:-3], inner, 1, 1)
+    matrix = flat.transpose(0, 1, 2, 4, 5, 6, 3)
+    dst = packed.transpose(0, 1, 2, 4, 5, 3, 6)
+    _pack(Product(flat, matrix, matrix), dst, (*matrix.shape[:-1], panels * rows), rows // 4)
+    return packed.transpose(0, 1, 2, 6, 5, 3, 4)
 
 
 def _packed_b_shape(product: Product, variant: Mobile) -> Shape:
     images, height, width = product.dst.shape[-3:]
     if not variant.slides:
         return product.inner, images, height, round_up(width, 4)
-    height, width = product.reach((height, round_up(width, 4)))
-    return product.length("channel"), images, height, round_up(width, 4)
+    height, reach = product.reach((height, round_up(width, 4)))
+    if variant.half_run:
+        return product.length("channel") * product.window[1], images, height, round_up(width, 4)
+    return product.length("channel"), images, height, round_up(reach, 4)
 
 
 def _packed_b(product: Product, variant: Mobile) -> Tensor:
     b = _distinct(product.b)
     shape = (*b.shape[:BATCH_RANK], *_packed_b_shape(product, variant))
-
-    def pack() -> Tensor:
-        packed = allocate(shape, _packed_dtype(b))
-        if variant.slides:  # a window of one tap copies the image with its padding
-            source = Product(product.a[..., :1, :1], b, packed, padding=product.padding)
-        else:
-            source = replace(product, b=b, dst=packed[..., : product.length("x")])
-        # Along k, narrow strips keep a subgroup's loads as close together as its stores.
-        _pack(source, packed, shape, 4 if source.runs_along_k else 16)
-        return packed
-
-    window = (product.window, product.stride, product.dilation, product.padding)
-    return derive(b, (shape, window, variant.slides), pack)
+    packed = allocate(shape, _packed_dtype(b, variant))
+    if variant.slides and variant.half_run:  # im2col along x alone
+        line, stride = product.a[..., :1, :], (1, product.stride[1])
+        source = Product(
+            line, b, packed, stride=stride, dilation=product.dilation, padding=product.padding
+        )
+    elif variant.slides:  # a window of one tap copies the image with its padding
+        source = Product(product.a[..., :1, :1], b, packed, padding=product.padding)
+    else:
+        source = replace(product, b=b, dst=packed[..., : product.length("x")])
+    # Along k, narrow strips keep a subgroup's loads as close together as its stores.
+    _pack(source, packed, shape, 4 if source.runs_along_k else 16)
+    return packed
 
 
 def _pack(source: Product, dst: Tensor, shape: Shape, strip: int) -> None:

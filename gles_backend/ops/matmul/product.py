@@ -38,7 +38,8 @@ class Product:
     rows, which then count as zeros.
     A matrix product has a window of one element and one image of one line. The pairs are (y, x);
     `padding` lies before the image, and after it lies as much as `dst` needs. With
-    `is_exact` the terms are integers, and nothing but they may be added up.
+    `is_exact` the terms are integers, and nothing but they may be added up. With `allows_half`,
+    short sums of float16 operands may be computed in 16 bits.
     """
 
     a: Tensor
@@ -51,6 +52,7 @@ class Product:
     dilation: Pair = (1, 1)
     padding: Pair = (0, 0)
     is_exact: bool = False
+    allows_half: bool = False
 
     @property
     def family(self) -> Family:

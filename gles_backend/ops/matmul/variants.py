@@ -7,15 +7,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ...gl.limits import Limits
-from ...runtime.constants import is_constant
 from ...runtime.family import Tile, TileSpeed
 from ...runtime.launch import prefers_texels
 from ...symbolic.sizes import typical
 from ...tensor import views
 from ...tensor.access import layout_of, with_layout
+from ...tensor.dtypes import FLOAT16
 from ...tensor.layout import power_of_two, round_up
 from ..axes import has_vectors
 from . import winograd
+from .arguments import in_vectors
 from .codes import find_reader
 from .product import BATCH_RANK, Product
 
@@ -28,6 +29,11 @@ FEW_USES = 31  # of each element of an operand; with more, a packed copy repays 
 # Of each code of a quantized weight. Each invocation decodes what it reads, so with more uses it is
 # less work to expand the weight once in each run.
 FEW_DECODED_USES = 64
+
+# How many terms may be summed in 16 bits. Fewer would not repay adding them to the 32-bit sum. The
+# error grows with the root of their number, and the shader's code in proportion.
+HALF_RUNS = range(36, 11, -1)
+_LARGEST_HALF_WINDOW = 7 * 7  # which has to be one run
 
 _READS_PER_DISPATCH = 32_000  # the elements that a processor reads in the time of one
 _WIDEST_HELD = 7  # side of a depthwise window whose whole patch an invocation loads at once
@@ -91,9 +97,10 @@ class Winograd:
 class Mobile:
     """matmul_mobile.cs. `strip` is the most quads of columns that neighbouring invocations take.
 
-    Its `a` is packed in panels, unless it `reads_codes` of a quantized one as they are. With
+    Its `a` is read in panels, unless it `reads_codes` of a quantized one as they are. With
     `slides`, `b` is copied as a padded image, for the window to slide over. Otherwise `packs_b`
-    copies it as a matrix, which for a window is im2col.
+    copies it as a matrix, which for a window is im2col. `half_run` terms at a time are summed in 16
+    bits, if it is not 0; the padded image then has a copy for each column of the window.
     """
 
     rows: int
@@ -102,6 +109,7 @@ class Mobile:
     strip: int = 16
     parts: int = 1
     reads_codes: bool = False
+    half_run: int = 0
 
 
 Variant = Tiled | Direct | Depthwise | Mobile | Winograd
@@ -134,7 +142,7 @@ def candidates(product: Product, usual: Variant) -> Iterator[Variant]:
         yield from _for_gpu(product)[:4]
     elif isinstance(usual, Mobile) and not usual.reads_codes:
         yield from (replace(usual, rows=4), replace(usual, strip=4), replace(usual, strip=64))
-        if not product.has_window:
+        if not product.has_window and not usual.half_run:
             yield replace(usual, packs_b=not usual.packs_b)
     elif not product.family.stages_tiles and not product.family.packs_operands:
         yield from _for_software(product)[:3]
@@ -184,8 +192,7 @@ def _for_mobile(product: Product) -> Direct | Mobile:
     variant: Direct | Mobile
     threads = 1
     if product.rows == 1 and not product.has_window:
-        # Where b runs along k, a tile's threads read consecutive vectors of one column.
-        threads = min(power_of_two(product.inner // 64), 16) if product.runs_along_k else 1
+        threads = min(power_of_two(product.inner // 64), _most_vector_threads(product))
         axis = BATCH_RANK if product.runs_along_k else -1
         is_deep = product.inner % 4 == 0 and has_vectors(product.b, axis)
         variant = Direct((1, 4), 4 if is_deep else 1, product.family.product_group, threads)
@@ -193,10 +200,22 @@ def _for_mobile(product: Product) -> Direct | Mobile:
     else:
         has_few_uses = product.columns <= FEW_DECODED_USES
         variant = (has_few_uses and _code_reader(product)) or _mobile_tile(product)
+        if run := _half_run(product, variant):
+            variant = replace(variant, rows=8, half_run=run)
         invocations = count_tiles(product, (variant.rows, 4))
     filling = product.family.invocations_to_fill // typical(invocations)
     parts = min(filling, product.inner // (256 * threads), 64)
     return replace(variant, parts=max(parts, _fewest_parts(product, threads)))
+
+
+def _most_vector_threads(product: Product) -> int:
+    """For a tile of a vector times a matrix. Along k, they read consecutive vectors of a column."""
+    if product.runs_along_k:
+        return 16
+    wanted = product.family.invocations_to_fill // typical(count_tiles(product, (1, 4)))
+    # The tiles of a group still read 64 bytes of each row, which is a cache line.
+    most = product.family.product_group * product.b.dtype.itemsize // 16
+    return 1 if find_reader(product.b) else min(power_of_two(wanted), most)
 
 
 def _code_reader(product: Product) -> Mobile | None:
@@ -217,8 +236,22 @@ def _mobile_tile(product: Product) -> Mobile:
         # The addresses of a window take the registers of four rows.
         return Mobile(8, packs_b=True) if product.rows >= 8 else Mobile(4)
     few = FEW_DECODED_USES if find_reader(product.b) else FEW_USES
-    repays = product.rows > (FEW_ROWS if is_constant(product.b) else few)
-    return Mobile(rows, packs_b=repays and not has_vectors(product.b))
+    return Mobile(rows, packs_b=product.rows > few and in_vectors(product.b, -1, 4) is None)
+
+
+def _half_run(product: Product, variant: Mobile) -> int:
+    """The longest run of 16-bit terms that divides k into whole channels, or else 0."""
+    if not (product.allows_half and product.family.half_arithmetic_pays and product.rows > 4):
+        return 0
+    if any(t.dtype != FLOAT16 for t in (product.a, product.b)) or variant.reads_codes:
+        return 0
+    if not variant.packs_b and (
+        product.has_window or find_reader(product.b) or in_vectors(product.b, -1, 4) is None
+    ):
+        return 0
+    taps = math.prod(product.window) if variant.slides else 1
+    runs = (*HALF_RUNS, _LARGEST_HALF_WINDOW)
+    return next((run for run in runs if run % taps == 0 and product.inner % run == 0), 0)
 
 
 def _can_slide(product: Product) -> bool:

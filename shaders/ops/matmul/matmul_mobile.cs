@@ -2,11 +2,12 @@
 // memory, which on Mali and the Raspberry Pi is no faster than the cache.
 //
 // One invocation covers ROWS (4 or 8) by 4 sums. The group's y picks a part of k. `a` comes in
-// panels of ROWS rows, with the rows of one k side by side, so that each k takes ROWS / 4 loads.
+// panels of ROWS rows, with the rows of one k side by side, so that each k takes one or two loads.
 // With A_BITS it comes as its codes instead, which lie along k; ROWS is then 4, and b lies in quads.
 //
 // Defines: ROWS. With WINDOW_X, STRIDE_X and DILATION_X, b is an image that holds its own padding,
 // in aligned vectors. All taps of one line of the window then share the loads of that line.
+// With HALF_RUN, both operands are float16 in vectors, and ops/matmul/half.h multiplies them.
 
 #define COLUMNS 4
 layout(local_size_x = LOCAL_SIZE_X) in;
@@ -16,16 +17,34 @@ vec4 sums[ROWS];
 int a_at = 0;  // in vectors
 
 #ifndef A_BITS
+// The rows of the next k.
+vec4[ROWS / 4] next_a()
+{
+    vec4 a[ROWS / 4];
+#if A_WIDTH == 8
+    a = unpack8_half(a_ptr[a_at]);
+#else
+    for (int i = 0; i < ROWS / 4; ++i) a[i] = decode(A_DTYPE, a_ptr[a_at + i]);
+#endif
+    a_at += a_step;
+    return a;
+}
+
 // Adds the products of the next k.
 void accumulate(vec4 b)
 {
-    for (int i = 0; i < ROWS / 4; ++i) {
-        vec4 a = decode(A_DTYPE, a_ptr[a_at + i]);
-        for (int row = 0; row < 4; ++row) sums[4 * i + row] += a[row] * b;
-    }
-    a_at += ROWS / 4;
+    vec4 a[ROWS / 4] = next_a();
+    for (int row = 0; row < ROWS; ++row) sums[row] += a[row / 4][row % 4] * b;
 }
 #endif
+
+// The vector at the top left of a quad's windows, in the channel that begins at k.
+int first_line(Place place, int k, int stride_x, int planes_per_channel)
+{
+    int plane = take(k, per_channel) * planes_per_channel;
+    return start_of(b_view, place.matrix) + place.left * stride_x + place.image * b_view.pixel.z
+         + place.y * stride.y * b_view.pixel.y + plane * b_view.row >> 2;
+}
 
 // This never breaks, but it gives each k of an unrolled loop its own basic block. Within one block,
 // the compilers start the loads and products of all k at once, and spill.
@@ -44,14 +63,12 @@ void multiply(Place place, int start, int end)
         }
     }
 }
+#elif defined(HALF_RUN)
+#include "ops/matmul/half.h"
 #elif defined(WINDOW_X)
 void multiply(Place place, int start, int end)
 {
-    ivec3 steps = ivec3(b_view.pixel.yz, b_view.row) >> 2;  // in vectors, to the next y, image, channel
-    int tap = start, channel = take(tap, per_channel);
-    int top = (start_of(b_view, place.matrix) + place.left * STRIDE_X >> 2)
-            + place.y * stride.y * steps.x + place.image * steps.y + channel * steps.z;
-    int at = top, line = 0;
+    int at = first_line(place, start, STRIDE_X, 1), line = 0;
     for (int k = start; k < end; k += WINDOW_X) {
         for (int x = 0; x < WINDOW_X; ++x) {
             FENCE(k, x, end);
@@ -61,8 +78,7 @@ void multiply(Place place, int start, int end)
             accumulate(GB_EACH(vec4, TAP));
         }
         bool is_last = ++line == window_height;
-        top += is_last ? steps.z : 0;
-        at = is_last ? top : at + dilation.y * steps.x;
+        at += is_last ? b_steps.z : b_steps.y;
         line = is_last ? 0 : line;
     }
 }
@@ -87,7 +103,8 @@ void main()
     int start = int(gl_WorkGroupID.y) * part_length, top = place.block * ROWS;
     int count = min(rows - top, ROWS);
     Cursor cursor = cursor_of(place, top);
-    a_at = start_of(a_view, place.matrix) + place.block * a_view.pixel.y + start * ROWS >> 2;
+    a_at = start_of(a_view, place.matrix) + place.block * a_view.pixel.y + start * a_view.pixel.x;
+    a_at >>= A_WIDTH == 8 ? 3 : 2;
     for (int i = 0; i < ROWS; ++i) sums[i] = vec4(0.0);
     multiply(place, start, min(start + part_length, inner));
 

@@ -61,6 +61,11 @@ UNIFORM uint tiles, thread_shift;
 UNIFORM int window_height;
 UNIFORM uvec4 per_strip;                                // see mobile.h
 UNIFORM int residual_rows;
+#ifdef PANELS                                           // for matmul_mobile.cs, in vectors:
+UNIFORM int a_step;                                     // to the next k
+UNIFORM ivec3 b_steps;                                  // to the next tap, line and channel
+UNIFORM mediump vec2 one_and_zero;                      // see half.h
+#endif
 #if defined(A_BITS) || defined(B_BITS)
 UNIFORM Codes a_codes, b_codes;
 #endif

@@ -12,7 +12,6 @@ from gles_backend.ops.matmul import mobile
 from gles_backend.ops.matmul.matmul import fused_matmul
 from gles_backend.runtime import launch
 from gles_backend.runtime.family import choose_family, family_of
-from gles_backend.runtime.plan import planned
 from gles_backend.runtime.recording import allocate, record
 from tests.products import check, check_conv, check_random_conv, check_random_matmul, picker, upload
 from tests.support import sample
@@ -55,8 +54,19 @@ def shaders_of(profile):
         ((3, 20), (20, 37), {"right": "transposed"}),
         ((1, 1200), (1200, 37), {"right": "transposed"}),
         ((1, 601), (601, 36), {}),
+        ((40, 20), (20, 36), {"left": "transposed"}),
     ],
-    ids=["aligned", "transposed", "batch", "images", "parts", "few rows", "threads", "vector"],
+    ids=[
+        "aligned",
+        "transposed",
+        "batch",
+        "images",
+        "parts",
+        "few rows",
+        "threads",
+        "vector",
+        "panels",
+    ],
 )
 def test_matmul(a, b, options):
     check_fused(a, b, **options)
@@ -130,24 +140,6 @@ def test_no_dispatch_outlasts_the_watchdog(device, multiply, a, b, work):
     plan = record(device, {}, lambda: multiply(allocate(a, float32), allocate(b, float32)), None)
     groups = [math.prod(step.groups) for step in plan.dispatches if "mobile" in step.name]
     assert work * max(groups) / sum(groups) <= 250e6
-
-
-def test_constant_weights_are_packed_once_for_all_plans(device):
-    weight = sample((40, 20), seed=1)
-    constant = gb.asarray(weight)
-    layer = planned(lambda x: gb.nn.linear(x, constant))
-    for rows, packs in [(40, 2), (40, 1), (48, 1)]:
-        x = sample((rows, 20))
-        with gb.profile() as profile:
-            check(lambda _, x=x: layer(x), np.matmul, x, weight.T)
-        assert shaders_of(profile).count("matmul_pack") == packs
-
-
-def test_packed_weights_go_with_their_constant(device):
-    x, weight = gb.empty((40, 20)), sample((40, 20))
-    before = device.memory_in_use
-    record(device, {}, lambda: gb.nn.linear(allocate(x.shape, x.dtype), weight), None)
-    assert device.memory_in_use == before
 
 
 def test_a_callers_weights_may_change():
