@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from functools import partial
+import math
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import gles_backend as gb
 
@@ -14,13 +17,16 @@ _POINTS = 1 << 25  # in a batch
 _CHECKED = slice(None, None, 97)  # of its transforms
 
 
+@cache
+def _noise() -> NDArray[Any]:
+    return sample(2 * scaled(_POINTS))
+
+
 def _work(name: str, shape: tuple[int, ...], target: float | None) -> Work:
-    count, half = max(scaled(_POINTS) // int(np.prod(shape)), 1), shape[-1] // 2 + 1
-    if name.startswith("r"):
-        x = sample((count, *shape))
-    else:
-        x = sample((count, *shape[:-1], 2 * (half if name == "irfft" else shape[-1])))
-        x = x.view(np.complex64)
+    count = scaled(_POINTS) // math.prod(shape)
+    shape = (count, *shape[:-1], shape[-1] // 2 + 1 if name == "irfft" else shape[-1])
+    x = (_noise() if name == "rfft" else _noise().view(np.complex64))[: math.prod(shape)]
+    x = x.reshape(shape)
     peers: dict[str, Call] = {"NumPy": partial(getattr(np.fft, name), x)}
     if cuda():
         peers = {"PyTorch": partial(getattr(cuda().fft, name), *to_cuda(x))}

@@ -15,6 +15,7 @@ import numpy as np
 from ...errors import require_within
 from ...gl.device import Device, driver_of
 from ...glsl.shader import built_in
+from ...runtime.family import family_of
 from ...runtime.launch import launch
 from ...runtime.recording import allocate
 from ...runtime.split import pieces
@@ -22,7 +23,7 @@ from ...tensor.access import as_strided, unpadded
 from ...tensor.dtypes import COMPLEX64, FLOAT32
 from ...tensor.layout import power_of_two
 from ...tensor.tensor import Tensor
-from ..axes import binding_room, divisor, take
+from ..axes import binding_room, divisor, has_vectors, take
 from ..elementwise.formula import as_dtype, constant
 from ..layout.shapes import moveaxis
 from .passes import Pass, passes_for
@@ -39,6 +40,7 @@ class _End:
     period: int = 0  # if it is a real signal's spectrum, or half of one, the length of the whole
     factors: Tensor | None = None
     scale: float = 1.0
+    is_paired: bool = False  # whether it is a real signal, seen as complex numbers
 
 
 def transform(
@@ -82,7 +84,9 @@ def transform(
     for source, target in pieces(batches, 2, most=room // padded):
         first = _End(source, is_inverse, length * from_half)
         last = _End(target, is_inverse, length * is_of_reals, scale=scale)
-        if is_smooth:
+        if (to_half or from_half) and _pairs_up(source if to_half else target, length):
+            _in_pairs(first, last, length)
+        elif is_smooth:
             _stockham(first, last, length)
         else:
             _bluestein(first, last, length, padded)
@@ -139,6 +143,27 @@ def _stockham(src: _End, dst: _End, length: int) -> None:
         src, done = result, done * each.length
 
 
+def _pairs_up(signal: Tensor, length: int) -> bool:
+    """Whether a real signal can be read as complex numbers, whose transform fits one group."""
+    is_whole = signal.shape[2] == length and has_vectors(signal, width=2)
+    if not is_whole or not family_of(signal.device).stages_tiles:
+        return False
+    passes = passes_for(length // 2, signal.device, by_columns=False)
+    return passes is not None and len(passes) == 1 and passes[0].pitch > 0
+
+
+def _in_pairs(src: _End, dst: _End, length: int) -> None:
+    """A real transform by a complex one of half the length."""
+    passes = passes_for(length // 2, src.tensor.device, by_columns=False)
+    assert passes
+    if src.period:
+        dst = _End(dst.tensor.view(COMPLEX64), scale=dst.scale, is_paired=True)
+    else:
+        src = _End(src.tensor.view(COMPLEX64), is_paired=True)
+        dst = replace(dst, period=0, scale=dst.scale / 2)
+    _launch(passes[0], src, dst, length // 2, 1)
+
+
 def _bluestein(src: _End, dst: _End, length: int, padded: int) -> None:
     chirp, response = _chirp_tables(src.tensor.device, length, padded)
     spectrum = _scratch(dst.tensor, padded)
@@ -176,7 +201,7 @@ def _launch(chosen: Pass, src: _End, dst: _End, length: int, done: int) -> None:
         LENGTH=chosen.length,
         THREADS=chosen.threads,
         POINTS=chosen.points,
-        SCHEDULE=chosen.schedule(),
+        SCHEDULE=chosen.schedule(src.is_paired),
         PITCH=chosen.pitch or False,
         SPLIT=parts > 1,
         TWIDDLED=done > 1,
@@ -187,6 +212,9 @@ def _launch(chosen: Pass, src: _End, dst: _End, length: int, done: int) -> None:
         DST_REAL=dst.tensor.dtype == FLOAT32,
         SRC_HERMITIAN=bool(src.period),
         DST_HERMITIAN=bool(dst.period),
+        DST_PAIRS=dst.is_paired,
+        SRC_DENSE=int(src.tensor.strides[2] == src.tensor.dtype.itemsize),
+        DST_DENSE=int(dst.tensor.strides[2] == dst.tensor.dtype.itemsize),
         PADDED=src_length < (src.period // 2 + 1 if src.period else length),
         CROPPED=dst_length < length,
         BEFORE=src.factors is not None,

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 
 from ...gl.device import Device
 from ...runtime.family import family_of
-from ...tensor.layout import Shape
+from ...tensor.layout import Shape, round_up
 
 _PRIMES = (13, 11, 7, 5, 3, 2)  # that have a butterfly
 _LARGEST_GROUP = 256
-_USUAL_GROUP = 128
+_USUAL_GROUP = 64  # small groups drift apart, so some load while others compute
+_MOST_POINTS = 16
+_WARP = 32
 _LEAST_COLUMNS = 4  # so many neighbouring points fill a 32-byte sector
 _USUAL_COLUMNS = 16
 
@@ -41,21 +43,28 @@ class Pass:
 
     def group_lines(self, by_columns: bool) -> int:
         wanted = max(_USUAL_GROUP // self.threads, _USUAL_COLUMNS if by_columns else 1)
-        return min(wanted, self.most_lines)
+        sizes = (n for n in range(wanted, self.most_lines) if self._fills_warps(n))
+        return next(sizes, self.most_lines)
 
-    def schedule(self) -> str:
-        """The shader's SCHEDULE."""
+    def _fills_warps(self, lines: int) -> bool:
+        return lines * self.threads >= 0.85 * round_up(lines * self.threads, _WARP)
+
+    def schedule(self, is_unpaired: bool) -> str:
+        """The shader's SCHEDULE. If `is_unpaired`, the results go through shared memory too."""
         calls = []
         for stage, radix in enumerate(self.radices):
             is_last = stage == len(self.radices) - 1
             calls.append(f"begin_stage({radix}, {math.prod(self.radices[:stage])});")
             calls += self._each_round(radix, _later_butterfly if stage else _first_butterfly)
-            if is_last:
+            if is_last and not is_unpaired:
                 calls += ["if (has_line) {", *self._each_round(radix, _results, "to_dst"), "}"]
             else:
                 calls += ["SYNCHRONIZE;"] * (stage > 0)  # all have read what is overwritten next
                 calls += [*self._each_round(radix, _results, "to_shared"), "SYNCHRONIZE;"]
                 calls += ["choose_line(DST_COLUMNS == 1);"] * (stage == 0)
+        if is_unpaired:
+            rounds = range(self.length // 2 // self.threads + 1)
+            calls += ["if (has_line) {", *(f"unpair({at});" for at in rounds), "}"]
         return " ".join(calls)
 
     def _rounds(self, radix: int) -> int:
@@ -98,7 +107,7 @@ def passes_for(length: int, device: Device, by_columns: bool) -> list[Pass] | No
     `by_columns` says that neighbours in memory belong to different transforms.
     """
     family = family_of(device)
-    largest = 16 if family.has_spare_registers else 8
+    largest = _MOST_POINTS if family.has_spare_registers else 8
     primes = _prime_factors(length, largest)
     if primes is None:
         return None

@@ -16,6 +16,9 @@
 //   SRC_REAL       src is float32; DST_REAL keeps only the real parts
 //   SRC_HERMITIAN  src is the first half of a real signal's spectrum
 //   DST_HERMITIAN  dst is such a spectrum or its half, so its first and middle terms are real
+//   DST_PAIRS      dst is a real signal, seen as half as many complex numbers. Where src is one,
+//                  the schedule ends with `unpair`. Either way there is one part
+//   SRC_DENSE      1 if the points of a transform are neighbours in src; DST_DENSE likewise
 //   PADDED         src ends before the transform does, and CROPPED says so of dst
 //   BEFORE, AFTER  src is multiplied by `before`, and dst by the conjugate of `after`
 
@@ -39,20 +42,20 @@ SHADER_PARAMS_DECLARATION
 };
 
 #ifdef SRC_REAL
-TENSOR_DECLARATION(0, srcBuffer, float, src_ptr, src_shift, 2, readonly);
+TENSOR_DECLARATION(0, srcBuffer, float, src_ptr, src_shift, 2, restrict readonly);
 #else
-TENSOR_DECLARATION(0, srcBuffer, vec2, src_ptr, src_shift, 3, readonly);
+TENSOR_DECLARATION(0, srcBuffer, vec2, src_ptr, src_shift, 3, restrict readonly);
 #endif
 #ifdef DST_REAL
-TENSOR_DECLARATION(1, dstBuffer, float, dst_ptr, dst_shift, 2, writeonly);
+TENSOR_DECLARATION(1, dstBuffer, float, dst_ptr, dst_shift, 2, restrict writeonly);
 #else
-TENSOR_DECLARATION(1, dstBuffer, vec2, dst_ptr, dst_shift, 3, writeonly);
+TENSOR_DECLARATION(1, dstBuffer, vec2, dst_ptr, dst_shift, 3, restrict writeonly);
 #endif
 #ifdef BEFORE
-TENSOR_DECLARATION(2, beforeBuffer, vec2, before_ptr, before_shift, 3, readonly);
+TENSOR_DECLARATION(2, beforeBuffer, vec2, before_ptr, before_shift, 3, restrict readonly);
 #endif
 #ifdef AFTER
-TENSOR_DECLARATION(3, afterBuffer, vec2, after_ptr, after_shift, 3, readonly);
+TENSOR_DECLARATION(3, afterBuffer, vec2, after_ptr, after_shift, 3, restrict readonly);
 #endif
 
 #ifdef SPLIT
@@ -84,7 +87,9 @@ void choose_line(bool by_columns)
 #endif
 }
 
-#define LINE_START(attrs) (attrs.offset_first_element_in_bytes + y * attrs.stride_y + z * attrs.stride_z)
+#define ELEMENT(attrs, shift, is_dense, x)                                                     \
+    (((attrs.offset_first_element_in_bytes + y * attrs.stride_y + z * attrs.stride_z) >> shift) \
+     + (is_dense == 1 ? x : x * uint(int(attrs.stride_x) >> shift)))
 
 vec2 load(uint x)
 {
@@ -97,7 +102,7 @@ vec2 load(uint x)
 #ifdef PADDED
     is_inside = is_inside && from < src_length;
 #endif
-    uint at = (LINE_START(src_attrs) + (is_inside ? from : 0u) * src_attrs.stride_x) >> src_shift;
+    uint at = ELEMENT(src_attrs, src_shift, SRC_DENSE, (is_inside ? from : 0u));
 #ifdef SRC_REAL
     vec2 value = vec2(src_ptr[at], 0.0);
 #else
@@ -124,7 +129,7 @@ void store(uint x, vec2 value)
 #ifdef DST_HERMITIAN
     value.y = x == 0u || 2u * x == period ? 0.0 : value.y;
 #endif
-    uint at = (LINE_START(dst_attrs) + x * dst_attrs.stride_x) >> dst_shift;
+    uint at = ELEMENT(dst_attrs, dst_shift, DST_DENSE, x);
 #ifdef DST_REAL
     dst_ptr[at] = value.x;
 #else
@@ -135,14 +140,15 @@ void store(uint x, vec2 value)
 // The stage at hand, which joins `radix` transforms of `joined` points each. Both are constants
 // once the schedule is inlined.
 int radix, joined;
-uint butterfly;
+uint butterfly, round_start;
 
 void begin_stage(int own_radix, int own_joined) { radix = own_radix, joined = own_joined; }
 
 // An invocation takes every THREADS-th butterfly of its line, so the last round may be short.
 bool begin_round(int number)
 {
-    butterfly = thread + uint(number * THREADS);
+    round_start = uint(number * THREADS);
+    butterfly = thread + round_start;
     return (number + 1) * THREADS <= LENGTH / radix || butterfly < uint(LENGTH / radix);
 }
 
@@ -157,9 +163,25 @@ uint frequency()
     return rest;
 }
 
+vec2 fixed_root(uint power, int order) { return root(power, uint(order), 1.57079633 / float(order)); }
+
+// The root of `(thread + offset) * k`. A constant `offset` gives a constant factor, so all offsets
+// share one polynomial.
+vec2 thread_root(uint offset, int k, int order)
+{
+    vec2 own = fixed_root(thread * uint(k), order);
+    return offset == 0u ? own : times(own, fixed_root(offset * uint(k), order));
+}
+
 vec2 from_src(int k)
 {
     vec2 value = load(part + position(k) * PARTS);
+#ifdef DST_PAIRS
+    // The even results are the transform of the sum, and the odd ones of the turned difference.
+    vec2 other = load(position(k) + uint(LENGTH));
+    vec2 turn = thread_root(round_start + uint(k * (LENGTH / radix)), 1, 2 * LENGTH);
+    value = value + other - times_minus_i(times(value - other, turn));
+#endif
 #ifdef TWIDDLED
     value = times(value, root(frequency() * position(k), done.x * uint(LENGTH), angle_step));
 #endif
@@ -197,8 +219,22 @@ vec2 from_shared(int k) { return exchange[slot(butterfly, k * (LENGTH / radix))]
 
 vec2 twiddle(int k)
 {
-    uint order = uint(joined * radix);
-    return root(butterfly % uint(joined) * uint(k), order, 1.57079633 / float(order));
+    if (joined * radix == LENGTH) return thread_root(round_start, k, LENGTH);
+    return fixed_root(butterfly % uint(joined) * uint(k), joined * radix);
+}
+
+// Terms k and LENGTH - k of the pairs' transform hold those of the even and of the odd samples'.
+// Join them into these two terms of the real signal's. `scale` includes the factor of a half.
+void unpair(int number)
+{
+    uint offset = uint(number * THREADS), k = thread + offset;
+    if ((number + 1) * THREADS > LENGTH / 2 && k > uint(LENGTH / 2)) return;
+    vec2 own = exchange[slot(thread, number * THREADS)];
+    vec2 mirrored = exchange[slot(k == 0u ? 0u : uint(LENGTH) - k, 0)] * vec2(1.0, -1.0);
+    vec2 even = own + mirrored;
+    vec2 odd = times(times_minus_i(own - mirrored), thread_root(offset, 1, 2 * LENGTH));
+    store(k, even + odd);
+    if (2u * k != uint(LENGTH)) store(uint(LENGTH) - k, (even - odd) * vec2(1.0, -1.0));
 }
 #endif
 

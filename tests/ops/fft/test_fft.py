@@ -36,7 +36,19 @@ def test_each_path(each_kind):
     """Several stages, several passes, an odd radix, a chirp, and both halves."""
     check("fft", signal("fft", (3, 1024)))
     check("rfft", signal("rfft", (5, 80)))
+    check("irfft", signal("irfft", (5, 41)))
     check("irfft", signal("irfft", (12, 3)), 23, axis=0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("length", [12, 90, 512, 8192])
+def test_real_signals_in_pairs(pretending, length):
+    with pretending("gpu"):
+        for name in ("rfft", "ihfft", "irfft", "hfft"):
+            check(name, signal(name, (3, length)), length)
+        check("irfft", signal("irfft", (3, 4)), length)
+        check("rfft", x := sample((length, 3)).T.copy(), tensor=gb.asarray(x[::-1])[::-1])
+        assert not gb.fft.rfft(x).numpy()[:, [0, -1]].imag.any()
 
 
 @pytest.mark.slow
