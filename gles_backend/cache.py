@@ -84,6 +84,7 @@ class Cache(dict[Hashable, Value]):
             self._aside, self.nbytes = {}, sum(self._sizes.values())
 
     def clear(self) -> None:
+        self.drop(lambda _: True)
         self._aside = {}
         super().clear()
 

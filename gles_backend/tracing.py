@@ -26,6 +26,9 @@ class Tracer(Protocol):
     def note_upload(self, storage: Any) -> None:
         """An array has gone to the device."""
 
+    def note_memory(self, nbytes: int) -> None:
+        """A call that runs at once is about to take so much."""
+
     def keep(self, storage: Any) -> None:
         """Let this upload carry its contents from one call of a Program to the next."""
 
@@ -51,9 +54,10 @@ def settle(read: Collection[Any], written: Collection[Any] = (), but: object = N
 
 
 def flush() -> None:
-    """Submit the work that this thread has noted."""
+    """Submit the work that this thread has noted, and any that Ctrl-C has left behind."""
     if trace := tracing.get():
         trace.flush()
+    settle(())
 
 
 def snapshot() -> Tracer | None:

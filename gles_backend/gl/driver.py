@@ -48,13 +48,13 @@ drivers: weakref.WeakSet[Driver] = weakref.WeakSet()
 
 
 class Download:
-    """Reads that have been queued. Either `wait` for them or `abandon` them, once."""
+    """Reads that have been queued. Either `wait` for them, once, or drop this."""
 
-    __slots__ = ("_driver", "_slot")
+    __slots__ = ("__weakref__", "_driver", "_slot")
 
     def __init__(self, driver: Driver, parts: Sequence[Part]) -> None:
         self._driver = driver
-        self._slot = driver._mailbox and driver._mailbox.start(parts)
+        self._slot = driver._mailbox and driver._mailbox.start(parts, self)
         for part in () if self._slot else parts:
             driver.worker.post(driver._reader.read, *part)
 
@@ -68,10 +68,6 @@ class Download:
         except DeviceError as error:
             raise driver.worker.fail(error) from None
         driver._note_wait()
-
-    def abandon(self) -> None:
-        if self._slot:
-            self._driver._mailbox.abandon(*self._slot)  # type: ignore[union-attr]
 
 
 class Driver:
@@ -151,8 +147,16 @@ class Driver:
         if self._compiles_ahead and source not in self.programs:
             self.worker.post(self._start_compiling, source)
 
-    def submit(self, dispatches: Sequence[Dispatch], buffers: list[Any], cost: int) -> None:
-        """Queue dispatches. Each sees the writes of all that were queued before it."""
+    def submit(
+        self, dispatches: Sequence[Dispatch], buffers: list[Any], cost: int, owed: Any = None
+    ) -> None:
+        """Queue dispatches. Each sees the writes of all that were queued before it.
+
+        The list `owed` is emptied as they are queued, so it tells after Ctrl-C whether they were.
+        Python looks for signals after a call, and there is none in between.
+        """
+        if owed:
+            del owed[:]
         self._enqueue((self._run, (dispatches, buffers), None))
         self._room -= cost or DISPATCH_COST
         if self._room <= 0 or self._backlog() >= _LONGEST_QUEUE:

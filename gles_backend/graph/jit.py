@@ -36,12 +36,14 @@ def jit(function: Function) -> Function:
     def call(*arguments: Any, **keywords: Any) -> Any:
         if (outer := tracing.get()) and outer.is_open:
             return function(*arguments, **keywords)
-        open_traces.add(trace := Trace())
+        trace = Trace()
         try:
+            open_traces.add(trace)
             tracing.set(trace)
             return function(*arguments, **keywords)
         finally:
+            trace.is_open = False  # if Ctrl-C ends it here, the next use of a device flushes it
             tracing.set(None)
-            trace.close()
+            trace.flush()
 
     return cast(Function, call)

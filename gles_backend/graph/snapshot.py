@@ -67,6 +67,9 @@ class Snapshot:
     def note_upload(self, storage: Storage) -> None:
         self.uploads.add(storage)
 
+    def note_memory(self, nbytes: int) -> None:
+        pass
+
     def keep(self, storage: Storage) -> None:
         self.uploads.remove(storage)
 

@@ -7,6 +7,7 @@ the calling code matters, so no plan can go stale.
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import threading
 import weakref
@@ -26,8 +27,9 @@ from ..tracing import RUN_NOW, open_traces, settle
 from .graph import Fuser
 from .script import OperatorCall, Script, link
 
-# A longer function, or one that uploads more, runs in several plans, so that memory stays flat.
-MAX_CALLS, MAX_UPLOADED_BYTES = 4096, 128 << 20
+# Noted calls keep their inputs alive. So a longer function, or one that takes more memory for
+# uploads and calls that run at once, runs in several plans.
+MAX_CALLS, MAX_NEW_BYTES = 4096, 128 << 20
 _MAX_ACCEPTED = 256
 
 _flushing = threading.RLock()  # one for all traces, since any thread may flush any of them
@@ -42,6 +44,10 @@ class Pending(Storage):
 
     def __init__(self, nbytes: int) -> None:
         self.nbytes = nbytes
+
+    def lose_values(self) -> None:
+        with contextlib.suppress(AttributeError):
+            del self.buffer, self._owner
 
     def __getattr__(self, name: str) -> NoReturn:
         if name != "buffer":
@@ -64,7 +70,6 @@ class Note(NamedTuple):
 
 # The calls, their wiring, which of their results are still in use, and the key of their numbers.
 _BatchKey = tuple[tuple[OperatorCall, ...], tuple[int, ...], tuple[bool, ...], tuple[Any, ...]]
-_Batch = tuple[_BatchKey, list[Storage], list[Storage | None]]  # with its inputs and results
 
 
 def wired(notes: Sequence[Note]) -> tuple[Any, tuple[int, ...], list[Any], list[Any], list[Any]]:
@@ -95,10 +100,9 @@ class Trace:
 
     is_open, is_snapshot = True, False
     _device: Any = None
-    _noting: Any = None  # the same, until the trace is closed
     _plans: Any = None
-    _batch: _Batch | None = None  # stays here if Ctrl-C interrupts its compilation
-    _is_flushing, _uploaded_bytes = False, 0
+    _batch: Any = ()  # the sealed calls, until the driver has them
+    _is_flushing, _new_bytes = False, 0
     _touched: tuple[int, set[Storage], set[Storage]] | None = None  # by so many notes
 
     def __init__(self) -> None:
@@ -115,14 +119,14 @@ class Trace:
     ) -> Any:
         """Every operator within `jit` comes through here, so the usual case makes no call."""
         notes = self._notes
-        if device is not self._noting or len(notes) >= MAX_CALLS:
-            if notes:
+        if not self.is_open:
+            return RUN_NOW
+        if device is not self._device or len(notes) >= MAX_CALLS:
+            if self._device:
                 self.flush()
-            if not self.is_open:
-                return RUN_NOW
             if (driver := driver_of(device)).worker.refusal:
                 driver.worker.require_open()
-            self._device, self._noting, self._plans = device, device, driver.plans
+            self._device, self._plans = device, driver.plans
         try:
             call = self._plans.get(key)
         except TypeError:  # an option that cannot be hashed
@@ -146,10 +150,6 @@ class Trace:
             out if call.gives_out else plan.returned(device, [*slots, *plan.constants, *made], out)
         )
 
-    def close(self) -> None:
-        self.is_open, self._noting = False, None
-        self.flush()
-
     def link(self, operands: Sequence[Any]) -> None:
         pass
 
@@ -160,13 +160,16 @@ class Trace:
         pass
 
     def note_upload(self, storage: Storage) -> None:
-        self._uploaded_bytes += storage.nbytes
-        if self._uploaded_bytes > MAX_UPLOADED_BYTES:
+        self.note_memory(storage.nbytes)
+
+    def note_memory(self, nbytes: int) -> None:
+        self._new_bytes += nbytes
+        if self._new_bytes > MAX_NEW_BYTES:
             self.flush()
 
     def settle(self, read: Collection[Storage], written: Collection[Storage]) -> None:
         with _flushing:
-            if self._batch or self._conflicts(read, written):
+            if self._batch or not self.is_open or self._conflicts(read, written):
                 self.flush()
 
     def flush(self) -> None:
@@ -174,7 +177,7 @@ class Trace:
             if self._is_flushing:
                 return
             try:
-                self._is_flushing, self._uploaded_bytes = True, 0
+                self._is_flushing, self._new_bytes = True, 0
                 if self._batch:
                     self._submit()
                 if self._notes:
@@ -182,7 +185,7 @@ class Trace:
                     self._submit()
             finally:
                 self._is_flushing = False
-                if not (self.is_open or self._batch):
+                if not (self.is_open or self._batch or self._notes):
                     open_traces.discard(self)
 
     def _conflicts(self, read: Collection[Storage], written: Collection[Storage]) -> bool:
@@ -197,26 +200,33 @@ class Trace:
         """Let go of the calls' results, to see which of them anything else still holds."""
         notes = self._notes[:]  # another thread may be adding to them
         calls, wiring, numbers, made, inputs = wired(notes)
-        watched, self._touched = [*map(weakref.ref, made)], None
-        del self._notes[: len(notes)], notes, made
-        kept = [*map(weakref.ref.__call__, watched)]
-        self._batch = (calls, wiring, tuple(map(bool, kept)), tuple(numbers)), inputs, kept
+        count, self._touched = len(notes), None
+        self._batch = [calls, wiring, tuple(numbers), inputs, [*map(weakref.ref, made)]]
+        del self._notes[:count]
 
     def _submit(self) -> None:
-        (key, storages, kept), driver = cast(_Batch, self._batch), driver_of(self._device)
+        """After Ctrl-C this starts again, unless the driver has taken the batch and emptied it."""
+        calls, wiring, numbers, inputs, watched = batch = self._batch
+        driver, results = driver_of(self._device), [*map(weakref.ref.__call__, watched)]
+        key, kept = (calls, wiring, tuple(map(bool, results)), numbers), [*filter(None, results)]
+        plan = None
         try:
             if driver.worker.refusal:
                 driver.worker.require_open()
-            plan = driver.plans.get(key) or _find(self._device, key, storages)
-            storages = [*storages, *plan.constants, *map(driver.pool.allocate, plan.allocations)]
-        except Exception:
-            self._batch = None
+            plan = driver.plans.get(key) or _find(self._device, key, inputs)
+            storages = [*inputs, *plan.constants, *map(driver.pool.allocate, plan.allocations)]
+            for (slot, _), pending in zip(plan.results, kept):  # noqa: B905
+                pending.take_over(storages[slot])
+                storages[slot] = pending
+            plan.issue(driver, storages, batch)
+        except BaseException as error:
+            # A checked plan is queued in parts, so its results may be half made.
+            if isinstance(error, Exception) if batch else plan and plan.waits:
+                del batch[:]
+                for pending in kept:
+                    pending.lose_values()
             raise
-        for (slot, _), pending in zip(plan.results, filter(None, kept)):  # noqa: B905
-            pending.take_over(storages[slot])
-            storages[slot] = pending
-        self._batch = None
-        plan.issue(driver, storages)
+        del batch[:]
 
 
 def _find(device: Device, key: _BatchKey, inputs: Sequence[Storage]) -> Plan:

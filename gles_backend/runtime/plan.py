@@ -94,8 +94,11 @@ def run(job: Job, operands: Sequence[Any], out: Any = None, is_fused: bool = Fal
         return run(hashable(job), operands, out)
     if not plan:
         plan = _find(device, (key, numbers), slots, operands, out)
-    if open_traces and plan.writes:
-        settle((), [storage for storage, slot in slots.items() if slot in plan.writes])
+    if open_traces:
+        if plan.writes:
+            settle((), [storage for storage, slot in slots.items() if slot in plan.writes])
+        if trace := tracing.get():
+            trace.note_memory(sum(plan.allocations))
     return plan.run(device, slots, out)
 
 

@@ -86,16 +86,18 @@ class Plan:
             return (*tensors, *self.extras)
         return tensors[0] if tensors else None
 
-    def issue(self, driver: Driver, storages: Sequence[Storage]) -> None:
-        """Run it on a storage for each slot."""
+    def issue(self, driver: Driver, storages: Sequence[Storage], owed: Any = None) -> None:
+        """Run it on a storage for each slot. `owed` is emptied once it may not run again."""
         buffers, self.was_used = [], True
         for storage in storages:  # a comprehension is a call, before Python 3.12
             buffers.append(storage.buffer)
         try:
             if self.waits and not self._has_passed(storages, self.waits):
+                if owed and self.writes:
+                    del owed[:]
                 self._issue_in_parts(driver, storages, buffers, self.waits)
             elif self.dispatches:
-                driver.submit(self.dispatches, buffers, self.cost)
+                driver.submit(self.dispatches, buffers, self.cost, owed)
         finally:
             for slot in self.writes:
                 if storages[slot].passed is not None:
@@ -157,6 +159,7 @@ class Plan:
         launches = {own.steps.start: own for own in waits.reports}
         awaited: deque[tuple[Guard, Any, set[Hashable], Download]] = deque()
         guards, done = list(waits.guards[::-1]), 0
+        given = len(storages) - len(self.allocations)  # `writes` says nothing of the others
         try:
             with waits.turn:
                 for stop in sorted({*waits.stops, len(self.dispatches)}):
@@ -169,8 +172,9 @@ class Plan:
                         own = guards.pop()
                         values = np.empty(own.layout.size, own.layout.dtype)
                         part = buffers[own.slot], own.layout.offset, values
-                        # A write from now on takes this set away from the storage.
-                        passed = storages[own.slot].passed = _few(storages[own.slot].passed)
+                        passed = _few(storages[own.slot].passed)
+                        if own.slot < given:  # a write from now on takes the set away again
+                            storages[own.slot].passed = passed
                         awaited.append((own, values, passed, driver.start_download([part])))
                     while awaited and awaited[0][0].due == stop:
                         own, values, passed, download = awaited.popleft()
@@ -178,8 +182,7 @@ class Plan:
                         require_between(values, own.faults, own.start, own.stop)
                         passed.add(own.test)
         finally:
-            for *_, download in awaited:
-                download.abandon()
+            awaited.clear()
             report.print()
         report.raise_findings()
 

@@ -158,4 +158,4 @@ def test_a_bad_index_gives_its_slot_back(plain_device):
         with pytest.raises(IndexError):
             x[gb.asarray([3]), gb.asarray([0])]
     plain_device.synchronize()
-    assert not mailbox or len(mailbox._free) == mapped._SLOTS
+    assert not mailbox or not mailbox._owners

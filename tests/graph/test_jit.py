@@ -408,7 +408,7 @@ def test_objects_are_freed(x):
 
 def test_a_long_function_runs_in_parts(device, monkeypatch):
     monkeypatch.setattr(trace, "MAX_CALLS", 8)
-    monkeypatch.setattr(trace, "MAX_UPLOADED_BYTES", 1 << 13)
+    monkeypatch.setattr(trace, "MAX_NEW_BYTES", 1 << 13)
     frame, peaks = np.ones(1024, "float32"), []
 
     @gb.jit
@@ -424,6 +424,22 @@ def test_a_long_function_runs_in_parts(device, monkeypatch):
         assert_same(function(gb.zeros(1024)), 100 * frame)
     assert len(profile.dispatches) > 50 // 8 + 50 // 3
     assert max(peaks) <= 6 * frame.nbytes
+
+
+def test_results_of_calls_that_run_at_once_do_not_pile_up(device, monkeypatch):
+    monkeypatch.setattr(trace, "MAX_NEW_BYTES", 1 << 13)
+    ones, peaks = gb.ones(1024), []
+    double = gb.record(lambda x: x * 2, ones)
+
+    @gb.jit
+    def function(total):
+        for _ in range(50):
+            total += double(ones)
+            peaks.append(device.memory_in_use)
+        return total
+
+    assert function(gb.zeros(1024)).tolist() == [100] * 1024
+    assert max(peaks) <= 6 * ones.nbytes
 
 
 def test_the_cache_stays_flat_over_many_numbers(device):

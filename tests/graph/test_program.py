@@ -271,3 +271,16 @@ def test_it_fuses_as_jit_does(name):
     assert [d.shader for d in ours] == [d.shader for d in theirs]
     for a, b in zip(actual, expected, strict=True):
         np.testing.assert_array_equal(a, b)
+
+
+def test_indices_that_it_changed_after_their_check_are_checked_again(x):
+    def function(first):
+        places = first + 1
+        chosen = x[places]
+        places += 100
+        return chosen, places
+
+    first = gb.asarray(np.int32([0, 1]))
+    _, places = gb.record(function, first)(first)
+    with pytest.raises(IndexError, match="101"):
+        x[places]

@@ -88,26 +88,28 @@ class Mailbox:
         self._buffer, memory = _mapped(context, _SLOTS * SLOT_BYTES, MAP_READ_BIT)
         self._words = memory.view(np.uint32)
         self._view, self._peek = memory.data, self._words.data  # quicker than NumPy for a few bytes
-        self._free = list(range(0, len(self._words), SLOT_BYTES // 4))
+        self._slots = range(0, len(self._words), SLOT_BYTES // 4)
+        self._owners: dict[int, Any] = {}  # a weak reference for each slot that is taken
 
-    def start(self, parts: Sequence[Part]) -> tuple[Any, ...] | None:
-        """Queue the copies, if they fit a slot and one is free. The result is for `finish`."""
-        try:
-            first = stop = self._free.pop()
-        except IndexError:
+    def start(self, parts: Sequence[Part], owner: object) -> tuple[Any, ...] | None:
+        """Queue the copies, if they fit a slot and one is free. The result is for `finish`.
+
+        If `owner` is dropped before that, as after Ctrl-C or an error, the worker frees the slot.
+        """
+        watch = self._worker.when_dropped
+        for first in self._slots:
+            if self._owners.setdefault(first, watch(owner, self._abandon, first))() is owner:
+                break
+        else:
             return None
-        copies, arrays = [], []
-        for (
-            buffer,
-            offset,
-            into,
-        ) in parts:  # whole words, so that each is the marker's or the data's
-            count = (offset % 4 + into.nbytes + 3) // 4
+        copies, arrays, stop = [], [], first
+        for buffer, offset, into in parts:
+            count = (offset % 4 + into.nbytes + 3) // 4  # each word is the marker or the data's
             copies.append((buffer, 4 * count, offset - offset % 4, 4 * stop))
             arrays.append((into, 4 * stop + offset % 4))
             stop += count
         if 4 * (stop - first) > SLOT_BYTES:
-            self._free.append(first)
+            del self._owners[first]
             return None
         with self._worker.mapped_memory:
             self._worker.require_open()
@@ -121,22 +123,18 @@ class Mailbox:
     def finish(self, first: int, stop: int, arrays: Sequence[tuple[NDArray[Any], int]]) -> None:
         """Wait for the copies, and fill the arrays."""
         worker = self._worker
-        try:
-            worker.call(self._flush)
-            if not self._take(first, stop, arrays, _SPIN_SECONDS):
-                worker.call(self._wait)
-                if not self._take(first, stop, arrays, 0):
-                    worker.call(self._reader.finish)  # which tells lost work from such data
-                    self._take(first, stop, arrays, None)
-        except BaseException:
-            self.abandon(first)
-            raise
-        self._free.append(first)
+        worker.call(self._flush)
+        if not self._take(first, stop, arrays, _SPIN_SECONDS):
+            worker.call(self._wait)
+            if not self._take(first, stop, arrays, 0):
+                worker.call(self._reader.finish)  # which tells lost work from such data
+                self._take(first, stop, arrays, None)
+        del self._owners[first]
 
-    def abandon(self, first: int, *_: object) -> None:
+    def _abandon(self, first: int) -> None:
         """Free a slot once the device has stopped writing to it."""
-        self._worker.post(self._wait)
-        self._worker.post(self._free.append, first)
+        self._wait()
+        del self._owners[first]
 
     def _take(
         self, first: int, stop: int, arrays: Sequence[tuple[NDArray[Any], int]], spin: float | None
