@@ -86,6 +86,15 @@ def test_a_number_that_did_not_go_as_it_was_is_fixed(x, body):
             call()
 
 
+def test_a_number_that_is_assigned_by_a_mask_or_indices_may_change(x):
+    def function(x, low, first):
+        x[x < 3] = low
+        x[[0]] = first
+
+    gb.record(function, gb.zeros(4), 1.0, 1.0)(x, -5.0, 7.0)
+    assert x.tolist() == [7, -5, 3, 4]
+
+
 def test_integers_as_indices_shapes_and_operands():
     x = gb.asarray(np.uint8([1, 2, 3, 4]))
     program = gb.record(lambda x, n, at, rows: x.reshape(rows, -1)[at] + n, x, 1, 1, 2)

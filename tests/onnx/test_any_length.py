@@ -86,6 +86,23 @@ def test_fused_nodes_leave_the_length_open(reusing):
     assert recordings(model, feeds) <= 4
 
 
+@pytest.mark.parametrize(
+    "node",
+    [
+        "MaxPool <kernel_shape = [2, 2], strides = [2, 2]>",
+        "AveragePool <kernel_shape = [3, 3], pads = [1, 1, 1, 1]>",
+    ],
+)
+def test_pooling_leaves_the_height_open(reusing, node):
+    model = parse(f"(float[1, 4, h, 8] x) => (y) {{ y = {node} (x) }}")
+    assert recordings(model, ({"x": sample((1, 4, h, 8))} for h in range(20, 32))) <= 3
+
+
+def test_nonzero_takes_another_shape():
+    model = parse("(float[n, m] x) => (y) { r = Relu (x)  y = NonZero (r) }")
+    recordings(model, ({"x": sample(shape)} for shape in [(2, 3), (4, 5), (6, 5)]))
+
+
 def test_new_batch_sizes(reusing):
     assert recordings(CLASSIFIER, map(classifying, [1, *range(33, 65)])) <= 6
 

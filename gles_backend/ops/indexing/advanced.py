@@ -88,7 +88,7 @@ def write(x: Tensor, key: Any, value: Operand) -> None:
     parsed = _parse(x, key)
     require_writable(parsed.view)
     are_masks = [index.dtype == BOOL for index in parsed.indices]
-    is_uniform = math.prod(np.shape(value)) == 1
+    is_uniform = isinstance(value, int | float) or math.prod(np.shape(value)) == 1
     if are_masks == [True] and is_uniform:  # which needs no count
         return _fill_where(parsed.view, as_tensor(parsed.indices[0], x), value)
     indices, unchecked = _integers(parsed)

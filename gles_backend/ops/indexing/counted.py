@@ -27,6 +27,7 @@ def true_places(x: Tensor) -> tuple[Tensor, Tensor]:
 
 def coordinates(places: Tensor, shape: Shape) -> Tensor:
     """For each axis of `shape`, a row with the indices of these places."""
+    shape = tuple(map(int, shape))  # a table holds no symbols
     strides, lengths = (constant(part, INT32)[:, None] for part in (dense_strides(shape, 1), shape))
     return formula("uint(a) / uint(b) % uint(c)", places, strides, lengths)
 

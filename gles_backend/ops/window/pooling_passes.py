@@ -72,11 +72,12 @@ class Windows:
 
     def uniforms(self) -> dict[str, Any]:
         names = ("size", "taps", "stride", "before", "part_taps", "counted")
+        slope = Fraction(self.size, self.count) if self.is_adaptive else Fraction(0)
         return {
             **{name: getattr(self, name) for name in names},
             "dilation": divisor(self.dilation),
             "parts": divisor(self.parts),
-            **LinearMap.of(Fraction(self.size * self.is_adaptive, self.count)).uniforms(),
+            **LinearMap.of(slope).uniforms(),
         }
 
 
