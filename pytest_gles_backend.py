@@ -107,13 +107,16 @@ def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) ->
     library, failure = sys.modules.get("gles_backend"), call.excinfo
     if not (library and failure and isinstance(failure.value, library.Error)):
         return
-
-    def is_users(entry: Any) -> bool:
-        module = entry.frame.f_globals.get("__name__", "")
-        return module.partition(".")[0] not in ("gles_backend", "contextlib")
-
-    if not item.config.getoption("fulltrace", False):
-        failure.traceback = failure.traceback.filter(is_users)
+    if item.config.getoption("fulltrace", False):
+        return
+    kept = failure.tb
+    while following := kept.tb_next:
+        package = following.tb_frame.f_globals.get("__name__", "").partition(".")[0]
+        if package in ("gles_backend", "contextlib"):
+            kept.tb_next = following.tb_next
+        else:
+            kept = following
+    failure.traceback = type(failure.traceback)(failure.tb)
 
 
 @pytest.fixture(scope="session")

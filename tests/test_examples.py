@@ -22,8 +22,9 @@ MODULES = [
     if ">>> " in path.read_text()
 ]
 MANUAL = Path(os.environ.get("MANUAL_FOLDER", ROOT))  # tools/check_release.py gives an older one
+SLOW_PAGES = ("playground.md", "tutorial-debugging.md")
 PAGES = [
-    pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.name == "playground.md"))
+    pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.name in SLOW_PAGES))
     for page in [MANUAL / "README.md", *sorted(MANUAL.glob("docs/*.md"))]
     if "```python" in page.read_text()
 ]
@@ -37,8 +38,12 @@ def test_docstrings(name):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_page(page, tmp_path, monkeypatch):
-    """A page's blocks run in order. One that opens with a file's name in a comment is that file."""
+    """A page's blocks run in order. One that opens with a file's name in a comment is that file.
+
+    A diff replaces one line of the file that it names.
+    """
     monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
     Image.radial_gradient("L").resize((32, 24)).save("mask.png")
     Image.linear_gradient("L").resize((32, 24)).convert("RGB").save("photo.jpg")
     (tmp_path / "classifier.tflite").write_bytes(classifier().content())
@@ -46,6 +51,11 @@ def test_page(page, tmp_path, monkeypatch):
     for language, code in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.S | re.M):
         if file := re.match(r"(?://|#) (\w+\.(?:cs|h|py))\b", code):
             (tmp_path / file[1]).write_text(code)
+        elif language == "diff":
+            name, old, new = re.fullmatch(r"--- (.*)\n-(.*)\n\+(.*)\n", code).groups()
+            text = (tmp_path / name).read_text()
+            assert old in text
+            (tmp_path / name).write_text(text.replace(old, new))
         elif language == "sh":
             for line in code.splitlines():
                 check_command(line, "...")
@@ -63,7 +73,9 @@ def test_page(page, tmp_path, monkeypatch):
 
 def check_command(line, shown):
     """It prints what is shown, and its status is 0 unless a comment says otherwise."""
-    if re.match(r"gles-backend (info|demo|run|model classifier)\b|pytest -q$", line):
+    if re.match(
+        r"gles-backend (info|demo|run|model classifier)\b|pytest -q( +--shader-cov| +#|$)", line
+    ):
         status, printed = run_command(*shlex.split(line, comments=True))
         stated = re.search(r"# status (\d)", line)
         assert status == (int(stated[1]) if stated else 0), printed

@@ -61,3 +61,57 @@ def test_one(gles_chip, texels):
     assert gb.default_device().limits.buffer_texels == texels
 """)
     assert "test_all[mali-g610] PASSED" in out and " 7 passed in " in out
+
+
+COVERED = """
+import pytest
+import gles_backend as gb
+
+@pytest.mark.parametrize("value, path", [(-1, "a.cs"), (1, "./a.cs")])
+def test_sign(value, path):
+    gb.Kernel(path, defines={"UP": value > 0}).run(x=gb.full(1, float(value)))
+"""
+SHADER = """buffer B { float x[]; };
+void main() {
+    if (x[0] < 0.0) x[0] = 0.0;
+#ifdef UP
+    if (x[0] > 9.0)
+        x[0] = 9.0;
+#endif
+}"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("workers, least, status", [(0, 75, 0), (2, 76, 1)])
+def test_coverage_merges_tests_defines_and_workers(run_suite, tmp_path, workers, least, status):
+    (tmp_path / "a.cs").write_text(SHADER)
+    (tmp_path / "test_mine.py").write_text(COVERED)
+    reports = "--shader-cov-report=lcov:out/a.info", "--shader-cov-report=html:a.html"
+    done = run_pytest(
+        "-p", "xdist.plugin", f"-n{workers}", *reports, f"--shader-cov-fail-under={least}"
+    )
+    assert done.returncode == status and "a.cs  4           75%  4         75%    6" in done.stdout
+    records = (tmp_path / "out/a.info").read_text().split()
+    assert {f"SF:{tmp_path / 'a.cs'}", "DA:3,1", "DA:5,1", "DA:6,0", "BRH:3", "LF:3"} <= {*records}
+    assert "never true" in (tmp_path / "a.html").read_text()
+    assert "give term, annotate" in run_pytest("--shader-cov-report=lcov").stderr
+
+
+def test_a_failure_ends_at_the_users_line(run_suite):
+    out = run_suite("""
+import gles_backend as gb
+
+@gb.jit
+def step(x):
+    text = "buffer B { float x[]; }; void main() { x[9] = 1.0; }"
+    gb.Kernel.from_source(text, check=True).run(x=x)
+
+def test_fault():
+    step(gb.zeros(1))
+
+def test_block():
+    with gb.debug.trace(0):
+        pass
+""")
+    assert "test_mine.py:7: CheckError" in out and "test_mine.py:13: ArgumentError" in out
+    assert "gles_backend/" not in out and "contextlib" not in out

@@ -104,7 +104,9 @@ class Outcome:
 
             moved = getattr(self.reports.get("precision"), "differences", {})
             figure = draw(self.values, self.results, self.expectations, moved)
-            figure.savefig(png := io.BytesIO(), format="png", metadata={"Software": None})
+            figure.savefig(
+                png := io.BytesIO(), format="png", bbox_inches="tight", metadata={"Software": None}
+            )
             yield Picture("The inputs, the outputs and their differences", png.getvalue())
 
     def _findings(self) -> Iterator[Part]:
