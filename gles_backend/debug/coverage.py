@@ -96,7 +96,7 @@ class Coverage(Report):
 
         A line has the count of its least run statement.
         """
-        records = []
+        records: list[str] = []
         for name, own in self._by_file():
             file, lines = self._sources.files[name], _by_line(own)
             records += "TN:", f"SF:{file.path if name == file.name else name}"

@@ -8,7 +8,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextvars import copy_context
-from dataclasses import dataclass
+from dataclasses import asdict, astuple, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,7 +63,8 @@ def _require_tolerance(atol: object) -> None:
         raise ArgumentError(f"atol is {atol!r}; give a number from 0")
 
 
-class Worst(NamedTuple):
+@dataclass(frozen=True)
+class Worst:
     """An element of the `result` of that name, and what it is in 32 bits and in 16."""
 
     result: str
@@ -172,7 +173,7 @@ class PrecisionReport(Report):
     def summary(self) -> str:
         text = f"precision: 16 bits move the results by up to {self.error:.3g}, as written"
         if self.worst:
-            name, index, wide, narrow = self.worst
+            name, index, wide, narrow = astuple(self.worst)
             text += (
                 f"\n  the worst is {name}{list(index) or ''}: {narrow:.7g} in place of {wide:.7g}"
             )
@@ -211,7 +212,7 @@ class PrecisionReport(Report):
 
     def as_json(self) -> dict[str, Any]:
         def plain(own: Any) -> dict[str, Any]:
-            worst = own.worst and own.worst._asdict()
+            worst = own.worst and asdict(own.worst)
             return {"error": own.error, "worst": worst, "failure": own.failure}
 
         needed = None if self.tolerance is None else self.needs_highp(self.tolerance)

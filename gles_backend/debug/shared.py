@@ -39,7 +39,8 @@ class SharedMemory:
     ) -> None:
         self._types = {name: kind for name, kind in variables.items() if _is_numeric(kind)}
         self._words = {
-            name: np.ma.masked_all(k.components, np.uint32) for name, k in variables.items()
+            name: np.ma.MaskedArray(np.zeros(k.components, np.uint32), True)
+            for name, k in variables.items()
         }
         self._known = 2**32 if is_whole else int(log[-1, 1])  # intervals between barriers
         self._intervals: dict[int, dict[Cell, list[tuple[Write, list[int]]]]] = defaultdict(dict)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
+import functools
 import threading
 from collections import deque
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -135,17 +135,34 @@ class Plan:
             driver.plans.clear()  # it was recorded while another thread's block ended
         for at, listener in enumerate(listeners):
             if launches := [own for own in waits.reports if listener.tool in own.tools]:
-
-                def rehearse(other: tools.Listener, stop: int = launches[-1].steps.stop) -> None:
-                    report, part = CheckReport([*listeners, other], other), self.part(range(stop))
-                    own = replace(part.waits or waits, turn=waits.turn)
-                    with _undone(driver, [storages[slot] for slot in self.writes]):
-                        Plan._issue_in_parts(
-                            part, driver, storages, [s.buffer for s in storages], own, report
-                        )
-
+                part = self.part(range(launches[-1].steps.stop))
+                rehearse = functools.partial(
+                    Plan._rehearse, part, driver, storages, listeners, waits
+                )
                 listeners[at] = listener.before_plan(launches, rehearse)
         return CheckReport(listeners)
+
+    def _rehearse(
+        self,
+        driver: Driver,
+        storages: Sequence[Storage],
+        others: Sequence[tools.Listener],
+        waits: Waits,
+        listener: tools.Listener,
+    ) -> None:
+        """Run it for one listener, and undo its writes. Errors are left to the real run."""
+        saved = {
+            slot: np.empty(round_up(storages[slot].nbytes, 4), np.uint8) for slot in self.writes
+        }
+        for slot, data in saved.items():
+            driver.download(storages[slot], 0, data)
+        own = Waits(self.waits.reports if self.waits else (), (), waits.turn)
+        buffers, report = [s.buffer for s in storages], CheckReport([*others, listener], listener)
+        try:
+            self._issue_in_parts(driver, storages, buffers, own, report)
+        finally:
+            for slot, data in saved.items():
+                driver.write(storages[slot], data)
 
     def _issue_in_parts(
         self,
@@ -189,15 +206,3 @@ class Plan:
 
 def _few(passed: set[Hashable] | None) -> set[Hashable]:
     return passed if passed and len(passed) < _MOST_PASSED else set()
-
-
-@contextlib.contextmanager
-def _undone(driver: Driver, written: Sequence[Storage]) -> Iterator[None]:
-    saved = {storage: np.empty(round_up(storage.nbytes, 4), np.uint8) for storage in written}
-    for storage, data in saved.items():
-        driver.download(storage, 0, data)
-    try:
-        yield
-    finally:
-        for storage, data in saved.items():
-            driver.write(storage, data)

@@ -49,7 +49,7 @@ def test_only_chosen_groups_run_in_full_and_all_run_once():
     text = """layout(local_size_x = 2) in; buffer B { uint x[]; };
         void main() { uvec3 at = gl_GlobalInvocationID;
             x[(at.z * 3u + at.y) * 2u * gl_NumWorkGroups.x + at.x] += gl_WorkGroupID.x + 1u; }"""
-    x = np.zeros((2, 3, 8), "u4")
+    x = gb.zeros((2, 3, 8), "uint32")
     with listening(counter := Counter([(1, 1, 0), (3, 1, 0), (0, 2, 1), (9, 0, 0)])):
         gb.Kernel.from_source(text).run(x=x)
-    assert counter.counts == [6] and (x == np.arange(8) // 2 + 1).all()
+    assert counter.counts == [6] and (x.numpy() == np.arange(8) // 2 + 1).all()

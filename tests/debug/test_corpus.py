@@ -20,6 +20,7 @@ def run_with_all_tools(name, check):
     for output, expected in case.expected.items():
         assert_close(results[output].astype("f8"), expected, atol=1e-4 * np.abs(expected).max())
     assert c.percent > 90 and not {(s.file, s.line) for s in t.steps} & {*c.missed}
+    assert str(t) and all(step.file == "<string>" for step in t.steps)
     assert all(step.writers for step in t.steps if step.remark and not step.element)
 
 

@@ -1,4 +1,5 @@
 import threading
+from dataclasses import astuple
 
 import numpy as np
 import pytest
@@ -77,7 +78,7 @@ def test_the_variable_at_fault(each_api):
     work = job(HEAD + SUM, np.ones(4096, "f4"), 1, gain=1.0)
     with gb.profile() as profile:
         report = gb.debug.precision(work)
-    assert report.error == 0.5 and report.worst == ("result", (0,), 1.0, 0.5)
+    assert report.error == 0.5 and astuple(report.worst) == ("result", (0,), 1.0, 0.5)
     first, *others = report.variables
     assert (first.name, first.file, first.line, first.error) == ("sum", "p.cs", 5, 0.5)
     assert {own.name: own.error for own in others} == dict.fromkeys(["gain", "x", "y", "weight"], 0)
@@ -87,7 +88,7 @@ def test_the_variable_at_fault(each_api):
         gb.debug.precision(work, atol=0.1)
 
 
-def test_llvmpipes_own_16_bits_agree(open_device, rng):
+def test_embedded_llvmpipes_own_16_bits_agree(open_device, rng):
     text = f"""#version 310 es
         {HEAD}
         void main() {{
@@ -120,12 +121,12 @@ def test_texture_coordinates_in_a_pipeline(each_api):
     fetch = gb.Kernel.from_source(
         """precision mediump float; uniform sampler2D src; buffer Y { highp float y[]; };
         void main() {
-            vec2 uv = vec2((float(gl_GlobalInvocationID.x) + 0.5) / 3000.0, 0.5);
+            vec2 uv = vec2((float(gl_GlobalInvocationID.x) + 0.5) / 750.0, 0.5);
             y[gl_GlobalInvocationID.x] = textureLod(src, uv, 0.0).x;
         }""",
         name="fetch.cs",
     )
-    stripes = gb.Texture((np.arange(3000, dtype="f4") % 2)[None], filter="nearest")
+    stripes = gb.Texture((np.arange(750, dtype="f4") % 2)[None], filter="nearest", wrap="repeat")
 
     @gb.jit
     def pipeline():
@@ -134,8 +135,10 @@ def test_texture_coordinates_in_a_pipeline(each_api):
         return {"z": z}
 
     report = gb.debug.precision(pipeline)
-    u = h((np.arange(3000) + 0.5) / 3000).astype(float) * 3000
-    is_clear = abs(u - np.rint(u)) > 0.01  # of the texels' edges
+    exact = (np.arange(3000) + 0.5) / 750
+    u = h(exact).astype(float) * 750
+    # Drivers differ at the edges of texels, and in the last bit of a quotient.
+    is_clear = (abs(u - np.rint(u)) > 0.01) & (h(exact * 0.999999) == h(exact * 1.000001))
     is_wrong = np.floor(u) % 2 != np.arange(3000) % 2
     assert is_wrong.any() and (report.differences["z"] == 3 * is_wrong)[is_clear].all()
     assert report.needs_highp(0.01) == ["uv"] and report.worst.result == "z"

@@ -249,3 +249,20 @@ def test_an_element_that_nothing_writes():
 def test_wrong_choices(choice, words):
     with pytest.raises(gb.ArgumentError, match=words), gb.debug.trace(**choice):
         gb.Kernel.from_source(WALK).run(src=gb.ones(5), dst=gb.zeros(4), global_size=4)
+
+
+def test_the_tools_add_no_findings(each_api):
+    text = """buffer B { float b[]; }; uniform int n;
+        void fill(out float v) { v = 7.0; }
+        void main() {
+            vec4 v; v.xy = vec2(1);
+            mat3 m; m[0].xy = m[1].xy = vec2(2);
+            float a[3]; a[n] = vec2(v).y + mat2(m)[1].y;
+            v.zw[n - 2] = 5.0; fill(b[n - 3]);
+        }"""
+    with pytest.raises(gb.CheckError) as caught, gb.debug.trace(0) as t:
+        gb.Kernel.from_source(text, check=True).run(b=gb.zeros(1), n=3)
+    assert [(f.kind, f.tensor) for f in caught.value.findings] == [("out-of-bounds-write", "a")]
+    assert {("v.zw[1]", 5), ("b[0]", 7)} <= {(step.name, step.value) for step in t.steps}
+    kernel = gb.Kernel.from_source(text.replace("a[n]", "a[0]"), check=True)
+    assert not gb.debug.precision(lambda: (kernel.run(b=(b := gb.zeros(1)), n=3), b)).error

@@ -69,11 +69,11 @@ def expand_updates(rewriter: Rewriter, is_wanted: Callable[[n.Expression], bool]
 
         for step in reversed(_indexings(node.target)):
             step.index = step.index if step.index.is_constant else held(step.index)
-        old = clone(node.target)
+        old = _clone(node.target)
         is_old_used = isinstance(node, n.Step) and not (
             node.is_prefix or node in rewriter.is_discarded
         )
-        operand = clone(old := held(old)) if is_old_used else old
+        operand = _clone(old := held(old)) if is_old_used else old
         source = node.source if isinstance(node, n.Assign) else one_of(node.type.scalar)
         operator = node.operator[:-1]
         value = infer.binary(operator, operand, source, node.line)
@@ -99,10 +99,10 @@ def _indexings(target: n.Expression) -> list[n.Index]:
     return found
 
 
-def clone(node: Any) -> Any:
+def _clone(node: Any) -> Any:
     """A node may stand in a tree only once."""
     made = copy.copy(node)
     for name in node.CHILDREN:
         child = getattr(node, name)
-        setattr(made, name, list(map(clone, child)) if type(child) is list else clone(child))
+        setattr(made, name, list(map(_clone, child)) if type(child) is list else _clone(child))
     return made

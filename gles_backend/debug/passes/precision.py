@@ -15,7 +15,7 @@ from typing import NamedTuple
 from ...check.analysis import Analysis
 from ...check.instrument import require_parsed
 from ...check.passes.rewriting import Rewriter, code
-from ...check.passes.simplify import expand_updates, move_initialisers
+from ...check.passes.simplify import expand_updates, move_initialisers, simplify_swizzles
 from ...check.tools import Tool
 from ...check.wrapper import Wrapper
 from ...glsl.accesses import find_accesses
@@ -60,6 +60,7 @@ class PrecisionTool(Tool):
         require_parsed(unit, "Precision cannot be measured in this, though the driver compiles it")
         move_initialisers(unit)
         rewriter = Rewriter(unit, "gb_h")
+        simplify_swizzles(rewriter)
         expand_updates(rewriter, lambda target: target.type.scalar == "float")
         sets = _Rounder(unit, rewriter.functions).sets
         _make_highp(unit)
@@ -170,6 +171,11 @@ class _Rounder:
     def _choose(self, node: n.SyntaxNode) -> None:
         """How its operands are rounded. One with no precision, as a literal, takes the others'."""
         operands = [x for x in node.children() if isinstance(x, n.Expression)]
+        is_cast = (
+            isinstance(node, n.Construct) and node.type.scalar == "float" and len(operands) == 1
+        )
+        if is_cast and operands[0] in self._reads:  # it may take only a part, which is then rounded
+            return
         together = frozenset().union(*(self._deciders[operand] for operand in operands))
         is_operation = _is_formula(node) or (isinstance(node, n.Binary) and node.operator != ",")
         for operand in (own for own in operands if own.type.scalar == "float"):

@@ -16,7 +16,7 @@ from ...check.instrument import require_parsed
 from ...check.memory import locate, packed
 from ...check.passes.barriers import is_barrier
 from ...check.passes.rewriting import Rewriter, Steps, code, in_order
-from ...check.passes.simplify import clone, expand_updates, move_initialisers
+from ...check.passes.simplify import expand_updates, move_initialisers, simplify_swizzles
 from ...check.tools import Tool
 from ...check.wrapper import Wrapper
 from ...glsl.accesses import Access, find_accesses
@@ -90,6 +90,7 @@ class _Tracer(Rewriter):
             for at, (name, usage) in enumerate(plain.scan.variables.items(), 1)
             if usage.is_written
         }
+        simplify_swizzles(self)
         updated = {a.whole for a in find_accesses(*self.functions) if a.is_of(*_MEMORY)}
         expand_updates(self, updated.__contains__)
         self._loads: dict[n.SyntaxNode, Access] = {}
@@ -144,9 +145,9 @@ class _Tracer(Rewriter):
                     return [node, *self._declared(node)]
             case n.If() | n.Conditional() | n.Loop() if node.condition:
                 name = getattr(node, "keyword", "if" if isinstance(node, n.If) else "?:")
-                node.condition = self._decided(name, node.condition)
+                node.condition = self._decided(name, node.condition, node)
             case n.Switch():
-                node.selector = self._decided("switch", node.selector)
+                node.selector = self._decided("switch", node.selector, node)
             case n.Jump(keyword="return", result=n.Expression() as result):
                 site, precision = self._site("return", "return", node), function.result.precision
                 node.result = self._recorded(site, result, Steps(), precision=precision)
@@ -173,10 +174,11 @@ class _Tracer(Rewriter):
             value = self.assign(value, steps, value.precision or precision)
         return in_order([*steps, *self._step(site, value, indices)], value)
 
-    def _decided(self, name: str, test: n.Expression) -> n.Expression:
+    def _decided(self, name: str, test: n.Expression, owner: n.SyntaxNode) -> n.Expression:
         if test.is_constant:
             return test
-        return self._recorded(self._site("branch", name, test), test, Steps())
+        site = self._site("branch", name, test if test.line else owner)  # a pass's code has none
+        return self._recorded(site, test, Steps())
 
     def _place(self, kind: str, access: Access, steps: Steps) -> _Place:
         variable, indices, scalars = access.variable, list[str](), list[str]()
@@ -213,15 +215,8 @@ class _Tracer(Rewriter):
         if access.whole.precision not in ("mediump", "lowp"):
             return self._recorded(place.site, access.whole, steps, place.indices)
         # In a temporary of that precision, a driver might round what it otherwise would not.
-        value = self._read(access, steps)
+        value = _peek(access)
         return in_order([*steps, *self._step(place.site, value, place.indices)], access.whole)
-
-    def _read(self, access: Access, steps: Steps) -> n.Expression:
-        """What is there now. With a computed index, the checks have to keep this within bounds."""
-        is_fixed = all(x.index.is_constant for x in access.path if isinstance(x, n.Index))
-        if is_fixed or not can_record(access.whole.type):
-            return access.whole
-        return self.assign(clone(access.whole), steps, "highp")
 
     def _written(self, access: Access, place: _Place, words: list[str]) -> Steps:
         """Compare a write with the wanted element, or log it."""
@@ -241,7 +236,7 @@ class _Tracer(Rewriter):
         return [*self._written(access, place, words), *self._step(place.site, value, place.indices)]
 
     def _assignment(self, node: n.Assign | n.Step, access: Access) -> n.Expression:
-        is_memory, steps, after = access.is_of(*_MEMORY), Steps(), Steps()
+        is_memory, steps = access.is_of(*_MEMORY), Steps()
         place = self._place("store" if is_memory else "assign", access, steps)
         if is_memory and isinstance(node, n.Assign) and can_record(node.type):
             source = node.source
@@ -249,8 +244,7 @@ class _Tracer(Rewriter):
                 source = n.Code(f"{node.type}({{0}})", [source], type=node.type)
             node.source = self.assign(source, steps, source.precision or node.precision)
             return in_order([*steps, *self._stored(access, place, node.source)], node)
-        after += self._stored(access, place, self._read(access, after))
-        return self._followed(node, steps, after)
+        return self._followed(node, steps, self._stored(access, place, _peek(access)))
 
     def _followed(self, node: n.Expression, before: Steps, after: Steps) -> n.Expression:
         if not after:
@@ -273,7 +267,7 @@ class _Tracer(Rewriter):
             if access.mode == "atomic":
                 return self._atomic(node, access)
             place = self._place("store" if access.is_of(*_MEMORY) else "assign", access, before)
-            after += self._stored(access, place, self._read(access, after))
+            after += self._stored(access, place, _peek(access))
         return self._followed(node, before, after)
 
     def _atomic(self, node: n.Call, access: Access) -> n.Expression | None:
@@ -310,6 +304,24 @@ class _Tracer(Rewriter):
             return self._recorded(site, node, steps, indices)
         node.arguments[-1] = self.assign(node.arguments[-1], steps)
         return in_order([*steps, *self._step(site, node.arguments[-1], indices)], node)
+
+
+def _peek(access: Access) -> n.Expression:
+    """A read of a place whose indices are held. It is text, so the checks neither report nor
+    guard it, and it keeps its own indices within bounds."""
+    texts = [text_of(access.path[-1 - len(access.steps)])]
+    for step in access.steps:
+        if not isinstance(step, n.Index):
+            texts.append(f"{texts[-1]}.{text_of(step).rpartition('.')[2]}")
+            continue
+        at, base = text_of(step.index), texts[-1]
+        if step.index.value is None:
+            at = f"uint({at}) < uint({step.base.type.count or f'{base}.length()'}) ? int({at}) : 0"
+        if isinstance(step.base, n.Swizzle):  # see workarounds/mesa.py
+            lanes = step.base.lanes
+            at, base = f"ivec{len(lanes)}{lanes}[{at}]", texts[-2]
+        texts.append(f"{base}[{at}]")
+    return n.Code(texts[-1], type=access.whole.type)
 
 
 def _name_of(function: n.Function) -> str:
