@@ -81,7 +81,9 @@ class ReportLayout:
 
     `tools` holds what each has noted of the shader, and `light` is the program without the code
     that they run only in some groups. If it `is_quiet`, only they report. `firsts` holds the first
-    group of each dispatch. An indirect launch has the `extent` of one group.
+    group of each dispatch. An indirect launch has the `extent` of one group. `bound_bytes` has
+    the size of each argument, and `texel_bytes` that of each texture's texels. `family` is the
+    device's.
     """
 
     name: str
@@ -109,6 +111,9 @@ class ReportLayout:
     light: LinkedProgram | None
     is_quiet: bool
     is_indirect: bool
+    bound_bytes: Mapping[str, int]
+    texel_bytes: Mapping[str, int]
+    family: Any = None
     steps: range = range(0)
     firsts: tuple[tuple[int, ...], ...] = ()
     views: tuple[ArgumentView, ...] = ()

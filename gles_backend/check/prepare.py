@@ -15,6 +15,7 @@ from ..gl.limits import MAX_TENSOR_BYTES, Limits
 from ..gl.programs.program import LinkedProgram
 from ..glsl.probes import caps_loops
 from ..glsl.shader import Shader, Triple
+from ..symbolic.sizes import extent as size_of
 from ..tensor.binding import BufferBinding, TextureBinding
 from ..tensor.layout import round_up
 from . import analysis
@@ -84,6 +85,8 @@ def prepare(
     if binding is None:
         if shader.is_users:
             raise analysis.no_room(device, shader)
+        if tools:
+            warn(f"gb.debug leaves out a launch: {analysis.no_room(device, shader)}")
         return plain.program, None, {}
     x, y, z = map(round_up, global_size, local)
     groups, extent = tuple(map(int.__floordiv__, (x, y, z), local)), (x, y, z)
@@ -167,6 +170,9 @@ def prepare(
         built.light,
         is_quiet,
         is_indirect,
+        {name: size_of(bound.bytes) for name, bound in tensors.items()}
+        | {name: bound.texture.nbytes for name, bound in textures.items()},
+        {name: bound.texture.format.nbytes for name, bound in textures.items()},
     )
     return program, layout, values
 

@@ -27,6 +27,11 @@ def files_of(shader: Shader) -> dict[str, SourceFile]:
     }
 
 
+def short_name(file: str) -> str:
+    """A shipped shader goes by its path among those."""
+    return file.removeprefix(os.path.join(include_dir(), ""))
+
+
 def is_authors(unit: Unit, node: SyntaxNode) -> bool:
     """Whether it comes from neither a pass, the host nor a shipped header.
 

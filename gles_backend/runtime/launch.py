@@ -150,7 +150,8 @@ def _record(
             recorded = len(current.dispatches)
             steps, firsts = range(recorded, recorded + len(pieces)), tuple(p[0] for p in pieces)
             views = arguments.get("gb_views", ())
-            current.reports.append(replace(report, steps=steps, firsts=firsts, views=views))
+            report = replace(report, steps=steps, firsts=firsts, views=views)
+            current.reports.append(replace(report, family=family_of(device)))
     elif shader.rebased:
         program = compile_shader(device, shader)
     values.update((f"{name}_attrs", bound) for name, bound in tensors.items())

@@ -46,7 +46,7 @@ class Case:
 class Sizes(random.Random):
     """Draws lengths. All amounts of work are divided by `shrink`."""
 
-    shrink = 1
+    shrink: float = 1
 
     def length(self, low: float, high: float) -> int:
         """Even on a logarithmic scale. One in four is rounded to a multiple of 8."""
@@ -55,7 +55,7 @@ class Sizes(random.Random):
 
     def count_of(self, each: int, low: float = 2**19, high: float = 2**25) -> int:
         """How many things of size `each` make up an amount between the bounds."""
-        return max(self.length(low, high) // self.shrink // each, 1)
+        return max(int(self.length(low, high) / self.shrink) // each, 1)
 
     def rows(self, shortest: int = 30, longest: int = 8000) -> Shape:
         length = self.length(shortest, longest)
@@ -129,7 +129,7 @@ def _normalize(draw: Sizes) -> Case:
 
 def _product(draw: Sizes) -> Case:
     """PyTorch's float16 products run on tensor cores, so only those bound by memory are fair."""
-    inner, columns = (draw.length(256, 8000) // math.isqrt(draw.shrink) for _ in range(2))
+    inner, columns = (int(draw.length(256, 8000) / math.sqrt(draw.shrink)) for _ in range(2))
     rows = draw.choice([1, draw.length(2, 16), draw.length(17, 64), draw.length(65, 4000)])
     dtype = draw.choice(("float32", "float16")) if rows == 1 else "float32"
     a = Operand((rows, inner), dtype)
@@ -206,7 +206,7 @@ _FAMILIES: dict[Callable[[Sizes], Case], int] = {
 }
 
 
-def cases(seed: int, shrink: int = 1) -> list[Case]:
+def cases(seed: int, shrink: float = 1) -> list[Case]:
     """Each case has a stream of its own, so a change to one family leaves the others alone."""
     drawn = []
     for family, count in _FAMILIES.items():

@@ -25,7 +25,7 @@ def _noise(dtype: str) -> NDArray[Any]:
     return (noise if dtype.startswith("float") else (noise + 1) * 127.5).astype(dtype)
 
 
-def _stored_shape(operand: Operand) -> Shape:
+def stored_shape(operand: Operand) -> Shape:
     *outer, last = shape = operand.shape
     return {
         "dense": shape,
@@ -52,10 +52,10 @@ def _view(stored: Any, operand: Operand) -> Any:
 def _array(operand: Operand, place: int) -> NDArray[Any]:
     if operand.below:
         return np.random.default_rng(place).integers(0, operand.below, operand.shape, np.int32)
-    return np.resize(_noise(operand.dtype)[1000 * place :], _stored_shape(operand))
+    return np.resize(_noise(operand.dtype)[1000 * place :], stored_shape(operand))
 
 
-def _call(expression: str, names: dict[str, Any], case: Case, stored: list[Any]) -> Call:
+def call_of(expression: str, names: dict[str, Any], case: Case, stored: list[Any]) -> Call:
     views = dict(zip("abc", map(_view, stored, case.operands), strict=False))
     call: Call = eval(f"lambda: {expression}", names | views)
     return call
@@ -67,13 +67,13 @@ def _work(case: Case) -> Work:
     arrays = [_array(operand, place) for place, operand in enumerate(case.operands)]
     tensors = [torch.from_numpy(array).to("cuda" if cuda() else "cpu") for array in arrays]
     wide = [tensor.double() if tensor.is_floating_point() else tensor for tensor in tensors]
-    theirs = _call(case.in_torch or case.expression, names, case, tensors)
-    expected = _call(case.in_torch or case.expression, names, case, wide)()
+    theirs = call_of(case.in_torch or case.expression, names, case, tensors)
+    expected = call_of(case.in_torch or case.expression, names, case, wide)()
     is_half = theirs().dtype == torch.float16
     is_exact = not expected.is_floating_point()
     peer = "PyTorch" if cuda() else "PyTorch on the CPU"
     return Work(
-        _call(case.expression, {"xp": gb, "nn": gb.nn}, case, list(map(gb.asarray, arrays))),
+        call_of(case.expression, {"xp": gb, "nn": gb.nn}, case, list(map(gb.asarray, arrays))),
         expected.float().cpu().numpy(),
         {peer: theirs},
         {"PyTorch": _LEAST_SPEED},

@@ -26,6 +26,10 @@ class Format(NamedTuple):
     is_normalized: bool = False
 
     @property
+    def nbytes(self) -> int:
+        return self.channels * np.dtype(self.dtype).itemsize
+
+    @property
     def prefix(self) -> str:
         """That of its image and vector types in GLSL."""
         return "" if self.is_normalized or self.dtype[0] == "f" else self.dtype[0]
@@ -109,8 +113,7 @@ class GLTexture:
         return {"3D": 3, "1DArray": 1}.get(self.kind, 2)
 
     def nbytes_at(self, level: int) -> int:
-        texel = self.format.channels * np.dtype(self.format.dtype).itemsize
-        return math.prod(self.size_at(level)) * texel
+        return math.prod(self.size_at(level)) * self.format.nbytes
 
     def size_at(self, level: int) -> tuple[int, int, int]:
         x, y, z = (

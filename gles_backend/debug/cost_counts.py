@@ -1,0 +1,260 @@
+"""From the counters and samples of one launch to the work of each of its lines."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..check.layout import ReportLayout
+from ..check.tools import Read, Request
+from ..glsl.source import Line
+from ..runtime.family import MOBILE, SOFTWARE, Family
+from .passes.cost import BUCKETS, LINE_BITS, LINE_BYTES, STRIPES, Ledger, Site
+
+KINDS = ("float32", "float16", "integer", "conversion", "special", "division")
+SAMPLED_INVOCATIONS = 4096
+_MOST_SAMPLE_WORDS = 1 << 20
+_BUFFER_TEXEL_BYTES = 16  # built-in operators read vectors of float32 this way
+
+Tally = defaultdict[str, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Counts:
+    """Sums over all invocations. docs/cost.md defines each."""
+
+    float32: int = 0
+    float16: int = 0
+    integer: int = 0
+    conversion: int = 0
+    special: int = 0
+    division: int = 0
+    loads: int = 0
+    stores: int = 0
+    texture_fetches: int = 0
+    bytes_loaded: int = 0
+    bytes_stored: int = 0
+    shared_accesses: int = 0
+    shared_bytes: int = 0
+    atomics: int = 0
+    barriers: int = 0
+    cache_lines: int = 0
+    idle_lanes: int = 0
+
+    @property
+    def arithmetic(self) -> int:
+        """Operations of all kinds. A multiply-add counts 2."""
+        return sum(getattr(self, kind) for kind in KINDS)
+
+
+NAMES = tuple(own.name for own in fields(Counts))
+
+
+def rounded(tally: Mapping[str, float]) -> dict[str, Any]:
+    return {name: round(tally.get(name, 0)) for name in NAMES}
+
+
+def new_tally() -> Tally:
+    return defaultdict(float)
+
+
+def add(total: Tally, more: Mapping[str, float]) -> None:
+    for name, count in more.items():
+        total[name] += count
+
+
+@dataclass(frozen=True)
+class LaunchWork:
+    """All that an estimate needs of a launch.
+
+    A tally has the names of `Counts`. With `issued_` before one, it includes the idle lanes.
+    `waits` are loads that an invocation has to finish before it can start the next. `traffic` has a
+    tally for each argument: its `bytes`, and those `read` and `written`, in whole cache lines.
+    """
+
+    shader: str
+    source: str = field(repr=False)
+    is_users: bool
+    family: str
+    subgroup_size: int
+    invocations_to_fill: int
+    dispatches: int
+    groups: int
+    group_size: int
+    sampled_groups: int
+    tally: Mapping[str, float]
+    traffic: Mapping[str, Mapping[str, float]]
+
+
+def subgroup_size(family: Family) -> int:
+    """A software renderer's would tell nobody anything, so it has that of most boards."""
+    return (MOBILE if family.name == SOFTWARE.name else family).subgroup_size
+
+
+def _sample(launch: ReportLayout, ledger: Ledger) -> tuple[int, int]:
+    """One group of how many is sampled, and the most of those."""
+    size = math.prod(launch.local_size)
+    lanes = min(SAMPLED_INVOCATIONS, _MOST_SAMPLE_WORDS // ledger.record_words)
+    most, groups = max(lanes // size, 1), math.prod(launch.extent) // size
+    if launch.is_indirect:
+        return 1, most
+    every = -(-groups // most)
+    return every, groups // every
+
+
+def request(launch: ReportLayout, ledger: Ledger) -> Request:
+    every, slots = _sample(launch, ledger)
+    records = slots * math.prod(launch.local_size) * ledger.record_words
+    sample = np.array([every, slots, ledger.counter_count], np.uint32)
+    return Request(
+        2 * STRIPES * ledger.counter_count + records, {"gb_cost_sample": sample.tobytes()}
+    )
+
+
+class _Samples:
+    """`lanes[counter]` is the lanes of the subgroups that ran it, for each that took part.
+
+    `lines[probe]` is the cache lines of the subgroups' accesses, for each lane's access.
+    """
+
+    def __init__(self, records: NDArray[np.uint32], ledger: Ledger, width: int) -> None:
+        counters, size = ledger.counter_count, records.shape[1]
+        records = records[records[:, 0, 0] != 0]
+        self.groups = len(records)
+        records = np.pad(records, [(0, 0), (0, -size % width), (0, 0)])
+        records = records.reshape(-1, width, ledger.record_words)
+        counts = records[:, :, :counters].astype(np.int64)
+        visits = records[:, :, counters:].reshape(len(records), width, ledger.probes, BUCKETS)
+        hashes = visits >> LINE_BITS
+        together = (hashes == hashes.max(1, keepdims=True)) & (hashes != 0)
+
+        # The busiest lane ran a known number of times, and was in a known share of the samples.
+        own = together[:, :, :counters]
+        scale = own.any(1).sum(-1) / np.maximum(own.sum(-1).max(1), 1)
+        seen = _distinct(hashes[:, :, :counters]).sum(-1)
+        runs = np.maximum(counts.max(1) * scale, seen).clip(counts.max(1), counts.sum(1))
+        active = counts.sum((0, 1))
+        self.lanes = np.where(active, width * runs.sum(0) / np.maximum(active, 1), 1).tolist()
+        lines, lanes = _distinct(visits * together).sum((0, 2)), together.sum((0, 1, 3))
+        self.lines = np.where(lanes, lines / np.maximum(lanes, 1), 1).tolist()
+
+
+def _distinct(values: NDArray[Any]) -> NDArray[Any]:
+    """The number of different values but 0 among the lanes."""
+    ordered = np.sort(values, 1)
+    return (ordered[:, 0] != 0) + (ordered[:, 1:] != ordered[:, :-1]).sum(1)  # type: ignore[no-any-return]
+
+
+def _runs(ledger: Ledger, totals: list[int]) -> list[float]:
+    """Of each region. Copies of one point share its counter, as their parents' runs suggest."""
+    weights = [1.0] * len(ledger.parents)
+    for _ in range(4):
+        sums, runs = _sums(ledger, weights), list[float]()
+        for region, parent in enumerate(ledger.parents):
+            at = ledger.counters.get(region)
+            runs.append(runs[parent] if at is None else totals[at] * weights[region] / sums[at])
+        weights = [runs[parent] + 1e-9 for parent in ledger.parents]
+    return runs
+
+
+def _sums(ledger: Ledger, weights: list[float]) -> dict[int, float]:
+    sums: dict[int, float] = defaultdict(float)
+    for region, at in ledger.counters.items():
+        sums[at] += weights[region]
+    return sums
+
+
+def read_launch(
+    launch: ReportLayout, ledger: Ledger, read: Read
+) -> tuple[LaunchWork, dict[Line, Tally]]:
+    words, size = read(0, request(launch, ledger).words), math.prod(launch.local_size)
+    stripes, records = np.split(words, [2 * STRIPES * ledger.counter_count])
+    totals = stripes.view("<u8").reshape(STRIPES, -1).sum(0).tolist()
+    width = subgroup_size(launch.family)
+    samples = _Samples(records.reshape(-1, size, ledger.record_words), ledger, width)
+    runs, issued = _runs(ledger, totals), list[float]()
+    for region, parent in enumerate(ledger.parents):
+        at = ledger.counters.get(region)
+        issued.append(issued[parent] if at is None else runs[region] * samples.lanes[at])
+
+    lines: dict[Line, Tally] = defaultdict(new_tally)
+    traffic: dict[str, Tally] = defaultdict(new_tally)
+    for (line, region, site), work in ledger.work.items():
+        own = new_tally()
+        add(own, {name: count * runs[region] for name, count in work.items()})
+        if site and runs[region]:
+            per_lane = issued[region] / runs[region] / width
+            _add_access(own, traffic, site, launch, samples, per_lane)
+        add(own, {f"issued_{name}": count * issued[region] for name, count in work.items()})
+        if site:
+            own[f"issued_{site.space}_bytes"] = (
+                max(site.nbytes, 4) * sum(work.values()) * issued[region]
+            )
+        add(lines[line], own)
+
+    statements: dict[tuple[Line, int], Tally] = defaultdict(new_tally)
+    for statement, line, region, copies in ledger.statements:
+        active, idle = copies * runs[region], copies * (issued[region] - runs[region])
+        add(statements[line, statement], {"executions": active, "idle_lanes": idle})
+    for (line, _), own in statements.items():
+        if own["executions"] > lines[line]["executions"]:
+            lines[line].update(own)
+
+    total = new_tally()
+    for tally in lines.values():
+        add(total, tally)
+    total["waits"] = sum(depth * issued[region] for region, depth in ledger.waits.items())
+    work_done = LaunchWork(
+        launch.name,
+        ledger.source,
+        bool(ledger.files),
+        launch.family.name,
+        width,
+        launch.family.invocations_to_fill,
+        len(launch.steps),
+        totals[0] // size,
+        size,
+        samples.groups,
+        dict(total),
+        {name: dict(own) for name, own in traffic.items()},
+    )
+    return work_done, lines
+
+
+def _add_access(
+    own: Tally,
+    traffic: dict[str, Tally],
+    site: Site,
+    launch: ReportLayout,
+    samples: _Samples,
+    per_lane: float,
+) -> None:
+    """`per_lane` is the instructions of subgroups for each access of a lane."""
+    reads, writes = own["loads"] + own["texture_fetches"], own["stores"]
+    accesses = reads + writes + own["atomics"]
+    nbytes = site.nbytes or launch.texel_bytes.get(site.name, _BUFFER_TEXEL_BYTES)
+    if site.space == "texture":  # the layout is the driver's, so texels are taken to be neighbours
+        lines = nbytes / LINE_BYTES
+    else:
+        lines = per_lane if site.probe is None else samples.lines[site.probe]
+        lines *= -(-nbytes // LINE_BYTES)
+    if site.space == "shared":
+        own.update(shared_accesses=reads + writes, shared_bytes=(reads + writes) * nbytes)
+        own.update(loads=0, stores=0, shared_lines=accesses * lines, shared_atomics=own["atomics"])
+        own["shared_instructions"] = accesses * per_lane
+        return
+    own.update(bytes_loaded=reads * nbytes, bytes_stored=writes * nbytes)
+    own["texture_lines" if site.space == "texture" else "cache_lines"] = accesses * lines
+    argument = traffic[site.name]
+    argument["bytes"] = launch.bound_bytes.get(site.name) or max(
+        launch.bound_bytes.values(), default=0
+    )
+    argument["read"] += (reads + own["atomics"]) * lines * LINE_BYTES
+    argument["written"] += (writes + own["atomics"]) * lines * LINE_BYTES
+    argument["atomics"] += own["atomics"]
