@@ -8,13 +8,10 @@ from dataclasses import dataclass
 
 from ...gl.device import Device
 from ...runtime.family import family_of
-from ...tensor.layout import Shape, round_up
+from ...tensor.layout import Shape
 
 _PRIMES = (13, 11, 7, 5, 3, 2)  # that have a butterfly
 _LARGEST_GROUP = 256
-_USUAL_GROUP = 64  # small groups drift apart, so some load while others compute
-_MOST_POINTS = 16
-_WARP = 32
 _LEAST_COLUMNS = 4  # so many neighbouring points fill a 32-byte sector
 _USUAL_COLUMNS = 16
 
@@ -26,6 +23,7 @@ class Pass:
     radices: Shape
     threads: int
     most_lines: int  # that fit a group
+    wave: int  # the invocations that a group needs to leave no lane idle
 
     @property
     def length(self) -> int:
@@ -42,12 +40,9 @@ class Pass:
         return _pitch(self.length) if len(self.radices) > 1 else 0
 
     def group_lines(self, by_columns: bool) -> int:
-        wanted = max(_USUAL_GROUP // self.threads, _USUAL_COLUMNS if by_columns else 1)
-        sizes = (n for n in range(wanted, self.most_lines) if self._fills_warps(n))
-        return next(sizes, self.most_lines)
-
-    def _fills_warps(self, lines: int) -> bool:
-        return lines * self.threads >= 0.85 * round_up(lines * self.threads, _WARP)
+        """As few as will do. Small groups drift apart, so some load while others compute."""
+        wanted = max(self.wave // self.threads, _USUAL_COLUMNS if by_columns else 1)
+        return min(wanted, self.most_lines)
 
     def schedule(self, is_unpaired: bool) -> str:
         """The shader's SCHEDULE. If `is_unpaired`, the results go through shared memory too."""
@@ -107,7 +102,7 @@ def passes_for(length: int, device: Device, by_columns: bool) -> list[Pass] | No
     `by_columns` says that neighbours in memory belong to different transforms.
     """
     family = family_of(device)
-    largest = _MOST_POINTS if family.has_spare_registers else 8
+    largest = 16 if family.has_spare_registers else 8
     primes = _prime_factors(length, largest)
     if primes is None:
         return None
@@ -150,10 +145,10 @@ def _pitch(length: int) -> int:
 
 
 def _pass(length: int, most_points: int, device: Device) -> Pass:
-    radices, limits = _radices(length, most_points), device.limits
+    radices, limits, family = _radices(length, most_points), device.limits, family_of(device)
     threads = max(-(-length // (max(most_points // radix, 1) * radix)) for radix in radices)
-    group = min(_LARGEST_GROUP, limits.group_invocations, family_of(device).largest_group)
+    group = min(_LARGEST_GROUP, limits.group_invocations, family.largest_group)
     lines = group // threads
     if len(radices) > 1:
         lines = min(lines, limits.shared_bytes // (8 * _pitch(length)))
-    return Pass(radices, threads, lines)
+    return Pass(radices, threads, lines, wave=32 if family.has_spare_registers else 64)
