@@ -54,9 +54,8 @@ class Step:
         elif self.kind == "call":
             text = f"call {self.name}"
         elif self.kind in ("branch", "return"):
-            text = self.name + (f"{':' * (self.kind == 'branch')} {value}") * (
-                self.value is not None
-            )
+            label = f"{self.name.removesuffix(':')}:" if self.kind == "branch" else self.name
+            text = self.name if self.value is None else f"{label} {value}"
         else:
             verb = "" if self.kind == "assign" else f"{self.kind} "
             text = f"{verb}{self.name} {'was' if self.kind == 'atomic' else '='} {value}"
