@@ -46,7 +46,7 @@ def test_built_in_operators_are_seen_and_fuse_as_ever(device):
 
 
 def test_only_chosen_groups_run_in_full_and_all_run_once():
-    text = """layout(local_size_x = 2) in; buffer B { uint x[]; };
+    text = """layout(local_size_x = 2) in; layout(std430) buffer B { uint x[]; };
         void main() { uvec3 at = gl_GlobalInvocationID;
             x[(at.z * 3u + at.y) * 2u * gl_NumWorkGroups.x + at.x] += gl_WorkGroupID.x + 1u; }"""
     x = gb.zeros((2, 3, 8), "uint32")
