@@ -77,6 +77,6 @@ def integer_product(a: Tensor, b: Tensor, out: Tensor) -> Tensor:
         )
     if is_wide:
         sign = "uint(int(a) >> 31)" if out.dtype.kind == "i" else "0u"
-        flag = overflow_flag()
+        flag = overflow_flag()[:1]
         formula("a | uint(b)", flag, any_true(f"b != {sign}", low, high), out=flag)
     return convert_into(low.reshape(out.shape), out)
