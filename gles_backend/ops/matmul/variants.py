@@ -32,7 +32,7 @@ FEW_DECODED_USES = 64
 
 # How many terms may be summed in 16 bits. Fewer would not repay adding them to the 32-bit sum. The
 # error grows with the root of their number, and the shader's code in proportion.
-HALF_RUNS = range(36, 11, -1)
+_HALF_RUNS = range(36, 11, -1)
 _LARGEST_HALF_WINDOW = 7 * 7  # which has to be one run
 
 _READS_PER_DISPATCH = 32_000  # the elements that a processor reads in the time of one
@@ -243,14 +243,14 @@ def _half_run(product: Product, variant: Mobile) -> int:
     """The longest run of 16-bit terms that divides k into whole channels, or else 0."""
     if not (product.allows_half and product.family.half_arithmetic_pays and product.rows > 4):
         return 0
-    if any(t.dtype != FLOAT16 for t in (product.a, product.b)) or variant.reads_codes:
+    if any(t.dtype != FLOAT16 for t in (product.a, product.b, product.dst)) or variant.reads_codes:
         return 0
     if not variant.packs_b and (
         product.has_window or find_reader(product.b) or in_vectors(product.b, -1, 4) is None
     ):
         return 0
     taps = math.prod(product.window) if variant.slides else 1
-    runs = (*HALF_RUNS, _LARGEST_HALF_WINDOW)
+    runs = (*_HALF_RUNS, _LARGEST_HALF_WINDOW)
     return next((run for run in runs if run % taps == 0 and product.inner % run == 0), 0)
 
 
