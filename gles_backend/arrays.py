@@ -31,7 +31,7 @@ from .tensor.tensor import Tensor as _Tensor
 
 e, inf, nan, pi, newaxis = _np.e, _np.inf, _np.nan, _np.pi, None
 
-# The dtypes are NumPy's own. Those of 64 bits stand for the ones of 32.
+# The dtypes are NumPy's own. Asking for float64 or complex128 raises.
 bool = _np.bool_
 int8, int16, int32, int64 = _np.int8, _np.int16, _np.int32, _np.int64
 uint8, uint16, uint32, uint64 = _np.uint8, _np.uint16, _np.uint32, _np.uint64

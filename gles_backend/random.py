@@ -73,7 +73,7 @@ class Generator:
         low: int,
         high: int | None = None,
         size: _Size = None,
-        dtype: DTypeLike = "int32",
+        dtype: DTypeLike = "int64",
         endpoint: bool = False,
     ) -> Tensor:
         """Uniform from `low` up to `high`, or from 0 up to `low`; with it only if `endpoint`."""
@@ -105,7 +105,7 @@ class Generator:
             return take(a, self.choice(len(a), size, replace), 0)
         count, shape = as_integer("a", a), _shape(size)
         if replace:
-            return self.integers(count, size=shape)
+            return self.integers(count, size=shape, dtype="int32" if count <= 2**31 else "int64")
         if math.prod(shape) > count:
             raise ArgumentError(f"size is {size}, but there are only {count} to choose from")
         return self.permutation(count)[: math.prod(shape)].reshape(shape)
@@ -172,7 +172,7 @@ def randn(*shape: int) -> Tensor:
 
 
 def randint(
-    low: int, high: int | None = None, size: _Size = None, dtype: DTypeLike = "int32"
+    low: int, high: int | None = None, size: _Size = None, dtype: DTypeLike = "int64"
 ) -> Tensor:
     """As `Generator.integers`.
 

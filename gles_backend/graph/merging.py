@@ -92,13 +92,10 @@ class _Merger:
             return None
         if others or not self._only_passes(store, load) or load.layout.size > kernel.size:
             return None
-        slots = [0] if node.reduction.overflow else [0, 2]
-        if not store.is_whole or not kernel.fits(
-            self._device, 3 - len(slots), with_stores=False, may_cut=False
-        ):
+        if not store.is_whole or not kernel.fits(self._device, 1, with_stores=False, may_cut=False):
             return None
         src = moved_to(
-            node.src, FusedPrologue(self._device, kernel, store.storage.nbytes, slots, 3)
+            node.src, FusedPrologue(self._device, kernel, store.storage.nbytes, [0, 2], 3)
         )
         return Spliced(replace(node, src=src), kernel.reads, node.writes)
 

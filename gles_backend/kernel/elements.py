@@ -15,7 +15,7 @@ from ..errors import ArgumentError, warn
 from ..gl.programs.reflection import ActiveVariable
 from ..runtime import uniforms
 from ..tensor.access import layout_of
-from ..tensor.dtypes import FLOAT32, DType, resolve_dtype
+from ..tensor.dtypes import FLOAT32, DType, narrow_dtype
 from ..tensor.layout import NO_PADDING, Layout, Shape, dense_strides, intern, round_up
 from ..tensor.tensor import Tensor
 
@@ -36,12 +36,14 @@ def narrowed(leaf: ActiveVariable, dtype: DType, is_python: bool) -> DType:
     if scalar == "float":
         adapts = is_python
     else:
-        adapts = dtype.kind != "f" and (is_python or dtype.itemsize == 8)
-    return uniforms.DTYPES[scalar] if adapts else resolve_dtype(dtype)
+        adapts = dtype.kind not in "fc" and (is_python or dtype.itemsize == 8)
+    return uniforms.DTYPES[scalar] if adapts else narrow_dtype(dtype)
 
 
 def require_dtype(name: str, declared: str, leaf: ActiveVariable, given: DType) -> None:
-    scalar, dtype = leaf.type.scalar, resolve_dtype(given)
+    scalar, dtype = leaf.type.scalar, narrow_dtype(given)
+    if dtype.kind == "c":
+        raise ArgumentError(f"{name} is {given}, which GLSL lacks; give its view('float32')")
     if scalar == "float":
         fits = dtype == FLOAT32 or (dtype.kind == "f" and not _is_plain_array(leaf))
         advice = "only float32; convert it, or declare the buffer as uint and unpack"
@@ -89,7 +91,7 @@ def without_gaps(leaf: ActiveVariable, tensor: Values) -> Values:
     shape, stored = leaf.type.shape[::-1], stored_shape(leaf)
     stored = (4,) if shape == (3,) else stored  # also outside arrays, where people pad it by hand
     is_stored = stored != shape and tensor.shape[-len(stored) :] == stored
-    if not is_stored or tensor.dtype.itemsize != 4 or tensor.ndim < len(stored) + leaf.is_array:
+    if not is_stored or tensor.dtype.itemsize < 4 or tensor.ndim < len(stored) + leaf.is_array:
         return tensor
     if len(shape) < 2:
         return tensor[..., : shape[0]] if shape else tensor[..., 0]

@@ -12,7 +12,7 @@ from ..tensor.dtypes import DType, host_array
 from ..tensor.transfer import upload
 
 # No likely result as an integer or as a float (-1.3e38), and no NaN, which a texture may alter.
-_UNWRITTEN = 0xFEC5A3E1
+UNWRITTEN = 0xFEC5A3E1
 
 
 class HostOutput:
@@ -28,7 +28,7 @@ class HostOutput:
         else:
             with np.errstate(all="ignore"):
                 sent = array.astype(dtype, order="C")
-            sent.view(np.uint32)[sent != array] = _UNWRITTEN
+            sent.view(np.uint32)[sent != array] = UNWRITTEN
         self.tensor = upload(sent, device)
         self._array, self._sent = array, sent.copy()
 

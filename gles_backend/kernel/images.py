@@ -15,7 +15,7 @@ from ..gl.programs.program import LinkedProgram
 from ..gl.textures.texture import DEPTH, FORMATS, Format, GLTexture, axes_in
 from ..tensor.access import layout_of, storage_of
 from ..tensor.binding import TextureBinding
-from ..tensor.dtypes import INT32, UINT32, DType, resolve_dtype
+from ..tensor.dtypes import INT32, UINT32, DType, narrow_dtype
 from ..tensor.layout import Shape
 from ..tensor.tensor import Tensor
 from . import transfers
@@ -47,7 +47,7 @@ def narrowed(parameter: Parameter, dtype: DType, is_read: bool = True) -> DType:
             return np.dtype((form if is_read else form.widened).dtype)
         if parameter.type.startswith(("usampler", "isampler")):
             return UINT32 if parameter.type[0] == "u" else INT32
-    return resolve_dtype(dtype)
+    return narrow_dtype(dtype)
 
 
 def filters_float32(device: Device) -> bool:

@@ -30,6 +30,7 @@ from . import elements, images, tuning
 from .argument_views import argument_views
 from .arguments import encode
 from .blocks import Part, assemble
+from .by_value import ByValue, stand_ins
 from .call import KernelCall, Use
 from .compiled import Compiled
 from .geometry import Extent, resolve_global_size
@@ -68,6 +69,8 @@ def run(
     """`counts` are those of an indirect dispatch. `values` are the tensors, then the uniforms."""
     parameters, words = compiled.interface.bindable, dict[str, Any]()
     given = [(parameters[use.name], use, tensor) for use, tensor in zip(uses, values, strict=False)]
+    by_value = ByValue(given)
+    given = by_value.given
     for to, value in zip(uniforms, values[len(uses) :], strict=True):
         words |= {to: value} if isinstance(to, str) else {to.name: encoded(encode, to, value)}
     operands, members, textures, size = _lay_out(compiled, given, global_size, step)
@@ -137,13 +140,14 @@ def run(
             compiled.note_launch(program, size)
     images.finish(textures)
     stage.finish()
+    by_value.finish()
 
 
 def global_size_of(compiled: Compiled, call: KernelCall, global_size: Any, step: Any) -> Triple:
     """The invocations that `run` would launch."""
     parameters, pairs = compiled.interface.bindable, zip(call.uses, call.tensors, strict=True)
     given = [(parameters[use.name], use, tensor) for use, tensor in pairs]
-    return _lay_out(compiled, given, global_size, step)[-1]
+    return _lay_out(compiled, stand_ins(given), global_size, step)[-1]
 
 
 def _lay_out(

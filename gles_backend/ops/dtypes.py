@@ -1,4 +1,4 @@
-"""The Array API's questions about dtypes and devices. A 64-bit dtype answers as its 32-bit one."""
+"""The Array API's questions about dtypes and devices."""
 
 from __future__ import annotations
 
@@ -11,7 +11,16 @@ from numpy.typing import DTypeLike
 from ..errors import ArgumentError, require_choice
 from ..gl.device import Device, default_device
 from ..symbolic.numbers import SCALARS, kind_of
-from ..tensor.dtypes import FLOAT32, INT32, NAMES, DType, resolve_dtype
+from ..tensor.dtypes import (
+    COMPLEX64,
+    FLOAT32,
+    INT32,
+    INT64,
+    NAMES,
+    DType,
+    resolve_dtype,
+    stored_dtype,
+)
 from ..tensor.layout import MAX_RANK
 from ..tensor.tensor import Tensor
 
@@ -21,6 +30,7 @@ _KINDS = {
     "bool": "b", "signed integer": "i", "unsigned integer": "u", "integral": "iu",
     "real floating": "f", "complex floating": "c", "numeric": "iufc",
 }  # fmt: skip
+_WEAK = (*SCALARS, complex)
 _Kind = DTypeLike | tuple[DTypeLike, ...]
 
 
@@ -43,14 +53,20 @@ class IntegerInfo:
     dtype: DType
 
 
-def _stored(value: Any, kinds: str = "biuf") -> DType:
+def _stored(value: Any, kinds: str = "biufc") -> DType:
     has_dtype = isinstance(value, Tensor | np.ndarray | np.generic)
-    dtype = resolve_dtype(value.dtype if has_dtype else value)
+    dtype = stored_dtype(value.dtype) if has_dtype else resolve_dtype(value)
     if dtype.kind not in kinds:
         raise ArgumentError(
-            f"the dtype is {dtype}; give {'a float' if kinds == 'f' else 'an integer'}"
+            f"the dtype is {dtype}; give {'a float' if kinds == 'fc' else 'an integer'}"
         )
     return dtype
+
+
+def _described(value: Any) -> DType:
+    """A question about a double's dtype asks for no tensor of it, and so has an answer."""
+    is_named = isinstance(value, type | np.dtype)
+    return np.dtype(value) if is_named and value in (np.float64, np.complex128) else _stored(value)
 
 
 def finfo(type: DTypeLike | Tensor, /) -> FloatInfo:
@@ -59,7 +75,7 @@ def finfo(type: DTypeLike | Tensor, /) -> FloatInfo:
     >>> gb.finfo(gb.float16).max
     65504.0
     """
-    info = np.finfo(_stored(type, "f"))
+    info = np.finfo(_stored(type, "fc"))
     eps, most, tiny = float(info.eps), float(info.max), float(info.smallest_normal)
     return FloatInfo(info.bits, eps, most, -most, tiny, tiny, info.dtype)
 
@@ -68,7 +84,7 @@ def iinfo(type: DTypeLike | Tensor, /) -> IntegerInfo:
     """The `bits`, `max` and `min` of an integer `dtype`.
 
     >>> gb.iinfo(gb.int64).max
-    2147483647
+    9223372036854775807
     """
     info = np.iinfo(dtype := _stored(type, "iu"))
     return IntegerInfo(info.bits, info.max, info.min, dtype)
@@ -80,7 +96,7 @@ def can_cast(from_: DTypeLike | Tensor, to: DTypeLike, /) -> bool:
     >>> gb.can_cast(gb.uint8, gb.int16), gb.can_cast(gb.int32, gb.float32)
     (True, False)
     """
-    return np.can_cast(_stored(from_), resolve_dtype(to))
+    return np.can_cast(_described(from_), _described(to))
 
 
 def result_type(*arrays_and_dtypes: Any) -> DType:
@@ -91,8 +107,8 @@ def result_type(*arrays_and_dtypes: Any) -> DType:
     """
     if not arrays_and_dtypes:
         raise ArgumentError("result_type needs at least one tensor or dtype")
-    given = (kind_of(x)(0) if kind_of(x) in SCALARS else _stored(x) for x in arrays_and_dtypes)
-    return resolve_dtype(np.result_type(*given))
+    given = (kind_of(x)(0) if kind_of(x) in _WEAK else _stored(x) for x in arrays_and_dtypes)
+    return stored_dtype(np.result_type(*given))
 
 
 def isdtype(dtype: DTypeLike, kind: _Kind) -> bool:
@@ -105,15 +121,15 @@ def isdtype(dtype: DTypeLike, kind: _Kind) -> bool:
         return any(isdtype(dtype, each) for each in kind)
     if isinstance(kind, str):
         require_choice("kind", kind, _KINDS)
-        return _stored(dtype).kind in _KINDS[kind]
-    return _stored(dtype) == _stored(kind)
+        return _described(dtype).kind in _KINDS[kind]
+    return _described(dtype) == _described(kind)
 
 
 class __array_namespace_info__:
     """What this namespace of the Array API offers.
 
     >>> list(gb.__array_namespace_info__().dtypes(kind="signed integer"))
-    ['int8', 'int16', 'int32']
+    ['int8', 'int16', 'int32', 'int64']
     """
 
     def capabilities(self) -> dict[str, Any]:
@@ -128,12 +144,12 @@ class __array_namespace_info__:
         """Only the default device, since each other one is opened by making a `Device`."""
         return (default_device(),)
 
-    def default_dtypes(self, *, device: Device | None = None) -> dict[str, DType | None]:
-        """The dtypes that Python numbers and positions get. There is no complex one."""
+    def default_dtypes(self, *, device: Device | None = None) -> dict[str, DType]:
+        """The dtypes that Python numbers and positions get."""
         return {
             "real floating": FLOAT32,
-            "complex floating": None,
-            "integral": INT32,
+            "complex floating": COMPLEX64,
+            "integral": INT64,
             "indexing": INT32,
         }
 

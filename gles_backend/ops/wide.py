@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from ..tensor import views
+from ..tensor.access import layout_of, with_layout
 from ..tensor.dtypes import COMPLEX64, INT64, UINT32, UINT64, DType
+from ..tensor.tensor import Tensor
 
 _WIDE_TYPES = {INT64: "Int64", UINT64: "Uint64", COMPLEX64: "Complex"}
 
@@ -14,6 +17,18 @@ def glsl_type(dtype: DType) -> str:
     if dtype.kind == "f":
         return "float"
     return _WIDE_TYPES.get(dtype, "uint" if dtype == UINT32 else "int")
+
+
+def choice(condition: str, chosen: str, other: str, dtype: DType) -> str:
+    """GLSL that picks one of two values of a dtype. GLSL ES need not take structs in `?:`."""
+    form = "gb_select({}, {}, {})" if dtype.itemsize == 8 else "{} ? {} : {}"
+    return form.format(condition, chosen, other)
+
+
+def words(x: Tensor, dtype: DType) -> tuple[Tensor, Tensor]:
+    """Views of the low and high words of 64-bit integers, or of real and imaginary parts."""
+    low, high = (with_layout(x, views.component(layout_of(x), dtype, at)) for at in (0, 4))
+    return low, high
 
 
 def exact_type(*dtypes: DType) -> str:

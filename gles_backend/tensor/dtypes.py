@@ -22,19 +22,30 @@ _STORED: dict[tuple[str, int], DType] = {
     **{(dtype.kind, dtype.itemsize): dtype for dtype in map(np.dtype, NAMES)},
     ("f", 8): FLOAT32,
     ("c", 16): COMPLEX64,
-    ("i", 8): INT32,
-    ("u", 8): UINT32,
 }
 _DLPACK_ADDRESSABLE = (1, 3, 11, 13)  # kDLCPU, kDLCUDAHost, kDLROCMHost and kDLCUDAManaged
 
 
 def resolve_dtype(dtype: DTypeLike) -> DType:
-    """The dtype that a caller asks for."""
-    return stored_dtype(dtype)
+    """The dtype that a caller asks for. Python's `float` and `complex` name the default ones."""
+    stored = stored_dtype(dtype)
+    if stored.kind in "fc" and dtype is not float and dtype is not complex:
+        if (given := np.dtype(dtype)).itemsize > stored.itemsize:
+            raise ArgumentError(
+                f"GPUs of OpenGL ES have no {given.name}, so no tensor does; write {stored} if its "
+                "24 bits are enough, count in int64, or compute this part with NumPy"
+            )
+    return stored
+
+
+def narrow_dtype(dtype: DTypeLike) -> DType:
+    """As `stored_dtype`, with the 32-bit integers of GLSL in place of those of 64."""
+    stored = stored_dtype(dtype)
+    return {INT64: INT32, UINT64: UINT32}.get(stored, stored)
 
 
 def stored_dtype(dtype: DTypeLike) -> DType:
-    """The dtype that stores `dtype`: native byte order, and 32 bits in place of 64."""
+    """The dtype that stores `dtype`: in native byte order, and in single precision."""
     try:
         given = np.dtype(dtype)
         return _STORED[given.kind, given.itemsize]
@@ -73,23 +84,31 @@ def from_any_device(obj: Any) -> NDArray[Any]:
     return np.from_dlpack(obj, device="cpu")
 
 
-def as_numpy(obj: object) -> NDArray[Any]:
-    """Anything that NumPy can read, as an array."""
+def as_numpy(obj: object, dtype: DTypeLike | None = None) -> NDArray[Any]:
+    """Anything that NumPy can read, as an array that has lost no digit which `dtype` would keep."""
     if type(obj) is not np.ndarray and isinstance(obj, np.ndarray) and np.ma.is_masked(obj):
         raise ArgumentError("a tensor has no mask; give array.filled(value) or array.compressed()")
     try:
         if hasattr(obj, "__dlpack__") and not hasattr(obj, "__array__"):
             return from_any_device(obj)
-        return np.asarray(obj)
+        array = np.asarray(obj)
     except (TypeError, ValueError, BufferError, RuntimeError) as error:
         raise ArgumentError(f"NumPy cannot read this {type(obj).__name__}: {error}") from None
+    if dtype is not None and isinstance(obj, list | tuple) and array.dtype.kind == "f":
+        # NumPy makes floats of integers that lie among floats, or on both sides of 2^63.
+        if array.size and (target := resolve_dtype(dtype)) in (INT64, UINT64):
+            exact = np.array(obj, object)
+            ends = array if np.isnan(array).any() else exact
+            require_in_range(ends.min(), ends.max(), target)
+            return exact.astype(target)
+    return array
 
 
 def host_array(obj: object, dtype: DTypeLike | None = None) -> NDArray[Any]:
     """`obj` as a C-ordered array of a dtype that tensors have."""
-    array = as_numpy(obj)
+    array = as_numpy(obj, dtype)
     if array.dtype == object and array.size and all(type(item) is int for item in array.flat):
-        dtype = INT32 if dtype is None else resolve_dtype(dtype)
+        dtype = INT64 if dtype is None else resolve_dtype(dtype)
         if dtype.kind in "iu":  # integers past 64 bits fit a float or nothing
             require_in_range(array.min(), array.max(), dtype)
         array = np.asarray(np.clip(array, -(2**200), 2**200), np.float64)
@@ -99,7 +118,8 @@ def host_array(obj: object, dtype: DTypeLike | None = None) -> NDArray[Any]:
         raise ArgumentError(
             f"{target} cannot hold complex numbers; take their real, imag or abs first"
         )
-    if target.kind in "iu" and array.size and (own.kind == "f" or array.itemsize == 8):
+    may_not_fit = own.kind == "f" or (array.itemsize == 8 and own != target)
+    if target.kind in "iu" and array.size and may_not_fit:
         require_in_range(array.min().item(), array.max().item(), target)
     if array.dtype == target and array.flags.c_contiguous:
         return array

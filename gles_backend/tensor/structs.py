@@ -14,7 +14,7 @@ from ..errors import ArgumentError, BadIndexError
 from ..gl.device import Device
 from . import views
 from .access import layout_of, storage_of
-from .dtypes import UINT8, UINT32, DType, as_numpy, host_array, resolve_dtype
+from .dtypes import UINT8, UINT32, DType, as_numpy, host_array, narrow_dtype, resolve_dtype
 from .layout import NO_PADDING, Layout, Shape, as_integers, dense, dense_strides, intern
 from .tensor import Tensor
 from .transfer import upload_storage
@@ -72,13 +72,13 @@ def fields_of(dtype: DType) -> dict[str, tuple[DType, int]]:
 
 
 def stored_dtype(dtype: DType) -> DType:
-    """A structured dtype as it is, unless a field has to be narrowed or aligned."""
+    """A structured dtype as it is, unless a field has to be aligned or narrowed for GLSL."""
     names = dtype.names or ()
     formats, offsets = [], []
     for name in names:
         field, offset = fields_of(dtype)[name]
         try:
-            base = stored_dtype(field.base) if field.base.names else resolve_dtype(field.base)
+            base = stored_dtype(field.base) if field.base.names else narrow_dtype(field.base)
         except ArgumentError as error:
             raise ArgumentError(f"in the field {name}, {error}") from None
         formats.append(np.dtype((base, field.shape)))

@@ -17,7 +17,7 @@ from ..gl.device import Device, driver_of
 from ..gl.memory.pool import Storage
 from ..tracing import open_traces, settle, tracing
 from . import views
-from .dtypes import DType, new_array, require_destination, resolve_dtype
+from .dtypes import DType, host_array, new_array, require_destination, resolve_dtype
 from .layout import Layout, Shape
 from .methods import Methods
 from .quant import Quant
@@ -182,6 +182,8 @@ class Tensor(Methods):
         return cast(Tensor, _advanced().read(self, key))
 
     def __setitem__(self, key: Any, value: Tensor | ArrayLike) -> None:
+        if type(value) is list and self.dtype.kind in "iu":
+            value = host_array(value, self.dtype)  # as in NumPy, Python's numbers have to fit
         if not views.has_arrays(key):
             return gb.ops.elementwise.convert.assign(self[key], value)
         _advanced().write(self, key, value)

@@ -12,7 +12,7 @@ from ..gl.device import Device, driver_of
 from ..gl.memory.pool import Storage
 from ..tracing import open_traces, tracing
 from . import views
-from .dtypes import as_numpy, host_array, new_array, resolve_dtype
+from .dtypes import as_numpy, host_array, new_array, resolve_dtype, stored_dtype
 from .layout import new_layout, require_size
 from .quant import Quant, check_quant
 from .tensor import Tensor
@@ -25,9 +25,10 @@ def upload(
     quant: Quant | None = None,
     padding: Any = 0,
 ) -> Tensor:
-    array = as_numpy(obj)
+    array = as_numpy(obj, dtype)
     if array.dtype != object:  # refuse a huge array before copying it
-        require_size(array.size * resolve_dtype(array.dtype if dtype is None else dtype).itemsize)
+        stored = stored_dtype(array.dtype) if dtype is None else resolve_dtype(dtype)
+        require_size(array.size * stored.itemsize)
     array = host_array(array, dtype)
     check_quant(quant, array.dtype)
     layout, nbytes = new_layout(array.shape, array.dtype, quant, padding)

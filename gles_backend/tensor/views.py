@@ -13,7 +13,7 @@ import numpy as np
 from ..errors import ArgumentError, BadIndexError
 from ..symbolic.sizes import Size, clamped
 from ..symbolic.tape import current_tape
-from .dtypes import FLOAT32, DType
+from .dtypes import DType
 from .layout import NO_PADDING, Layout, Shape, as_integers, dense_strides, intern
 
 _BASIC = (slice, int, np.integer, Size)
@@ -220,11 +220,9 @@ def merged(layout: Layout) -> Layout:
     return layout.view(shape, strides)
 
 
-def component(layout: Layout, which: int) -> Layout:
-    """The real parts of complex numbers, or with 1 the imaginary ones."""
-    return intern(
-        layout.shape, layout.strides, layout.offset + 4 * which, FLOAT32, None, NO_PADDING
-    )
+def component(layout: Layout, dtype: DType, offset: int = 0) -> Layout:
+    """What lies so many bytes on from each element, such as a complex number's imaginary part."""
+    return intern(layout.shape, layout.strides, layout.offset + offset, dtype, None, NO_PADDING)
 
 
 def reinterpret(layout: Layout, dtype: DType) -> Layout:

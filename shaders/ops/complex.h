@@ -34,6 +34,7 @@ bool gb_is_finite(Complex z) { return gb_is_finite(z.re) && gb_is_finite(z.im); 
 bool gb_ordered(Complex a, Complex b) { return !gb_is_nan(a) && !gb_is_nan(b); }
 bool gb_equal(Complex a, Complex b) { return gb_ordered(a, b) && a.re == b.re && a.im == b.im; }
 bool gb_less(Complex a, Complex b) { return gb_ordered(a, b) && (a.re == b.re ? a.im < b.im : a.re < b.re); }
+bool gb_at_most(Complex a, Complex b) { return gb_ordered(a, b) && !gb_less(b, a); }
 Complex gb_max(Complex a, Complex b) { return gb_select(gb_is_nan(a) || !gb_is_nan(b) && !gb_less(a, b), a, b); }
 Complex gb_min(Complex a, Complex b) { return gb_select(gb_is_nan(a) || !gb_is_nan(b) && !gb_less(b, a), a, b); }
 
@@ -48,6 +49,9 @@ Complex gb_subtract(Complex a, Complex b) { return Complex(a.re - b.re, a.im - b
 Complex gb_multiply(Complex a, Complex b) { return Complex(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re); }
 float gb_abs(Complex z) { return gb_hypot(z.re, z.im); }
 float gb_larger_part(Complex z) { return uintBitsToFloat(max(gb_size_bits(z.re), gb_size_bits(z.im))); }
+
+int gb_exponent(Complex z) { return gb_exponent(gb_abs(z)); }
+Complex gb_ldexp(Complex z, int n) { return Complex(gb_ldexp(z.re, n), gb_ldexp(z.im, n)); }
 
 // Smith's method, which never squares the divisor.
 Complex gb_divide(Complex a, Complex b)

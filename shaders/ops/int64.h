@@ -30,6 +30,7 @@ uint gb_funnel(uint high, uint low, uint n) { return low >> n | high << 1 << 31u
     bool gb_is_finite(T x) { return true; }                                                     \
     bool gb_ordered(T a, T b) { return true; }                                                  \
     bool gb_equal(T a, T b) { return a.low == b.low && a.high == b.high; }                      \
+    bool gb_at_most(T a, T b) { return !gb_less(b, a); }                                        \
     T gb_max(T a, T b) { return gb_select(gb_less(a, b), b, a); }                               \
     T gb_min(T a, T b) { return gb_select(gb_less(a, b), a, b); }                               \
     T gb_clamp(T x, T low, T high) { return gb_min(gb_max(x, low), high); }                     \
@@ -52,6 +53,11 @@ uint gb_funnel(uint high, uint low, uint n) { return low >> n | high << 1 << 31u
         uint high, low;                                                                         \
         umulExtended(a.low, b.low, high, low);                                                  \
         return T(low, high + a.low * b.high + a.high * b.low);                                  \
+    }                                                                                           \
+    Uint64 gb_distance(T a, T b)                                                                \
+    {                                                                                           \
+        T gap = gb_subtract(gb_max(a, b), gb_min(a, b));                                        \
+        return Uint64(gap.low, gap.high);                                                       \
     }                                                                                           \
     T gb_negative(T x) { return gb_subtract(T(0u, 0u), x); }                                    \
     T gb_negated_if(bool c, T x) { return gb_select(c, gb_negative(x), x); }                    \

@@ -30,6 +30,7 @@ bool gb_ordered(uint a, uint b) { return true; }
     T gb_add(T a, T b) { return a + b; }                     \
     T gb_multiply(T a, T b) { return a * b; }                \
     T gb_select(bool c, T a, T b) { return c ? a : b; }      \
+    float gb_to_float(T x) { return float(x); }              \
     bool gb_less(T a, T b) { return a < b; }
 GB_OPERATORS(float) GB_OPERATORS(int) GB_OPERATORS(uint)
 

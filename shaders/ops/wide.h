@@ -109,6 +109,6 @@ GB_CONVERT_WIDE(uint, DTYPE_UINT32)
 GB_CONVERT_WIDE(bool, DTYPE_UINT32)
 
 // A value of any type as another, which is one that has a gb_decode function.
-#define GB_CAST(decode, dtype, saturates, x) decode(dtype, gb_convert_wide(dtype, saturates, ROUND_TOWARD_ZERO, x))
+#define GB_CAST(decode, dtype, x) decode(dtype, gb_convert_wide(dtype, false, ROUND_TOWARD_ZERO, x))
 
 #endif

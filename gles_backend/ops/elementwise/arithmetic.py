@@ -17,7 +17,7 @@ from ...tensor.quant import Quant
 from ...tensor.tensor import Tensor
 from ..activation import Activation, resolve_activation
 from ..operands import Operand, Scalar, checked, output, require_plain
-from ..wide import exact_type, glsl_type
+from ..wide import choice, exact_type, glsl_type
 from .loop import Input
 from .result import (
     Epilogue,
@@ -65,7 +65,7 @@ def apply(
         inputs = [Input(n, value, exact) for n, value in zip(_NAMES, values, strict=False)]
         return evaluate(row.expression.replace("COMPARE", "COMPARE_PAIRS"), inputs, out, epilogue)
 
-    computed = BOOL if name.startswith("logical") else _computing(computed)
+    computed = BOOL if name.startswith("logical") else stored_dtype(computed)
     expression = row.expression_for(computed)
     if overflow == "saturate" and computed.kind in "iu" and out.dtype.itemsize >= 4:
         expression = row.saturated
@@ -77,10 +77,6 @@ def apply(
 def operator(name: str, cast: bool = False) -> Callable[..., Tensor]:
     """`apply` for one row, as a quicker function of a tuple of operands and `out`."""
     return with_options(apply, name=name, **({"cast": True} if cast else {}))
-
-
-def _computing(dtype: DType) -> DType:
-    return dtype if dtype.kind in "iu" else stored_dtype(dtype)
 
 
 def _dtypes(name: str, row: Row, values: Sequence[Value]) -> tuple[DType, DType]:
@@ -132,7 +128,7 @@ def select(condition: Operand, a: Operand, b: Operand, *, out: Tensor | None = N
     dtype = stored_dtype(promote(values))
     out = output(out, result_shape([flag, *values], out), dtype)
     inputs = [as_input(n, v, glsl_type(dtype), dtype) for n, v in zip(_NAMES, values, strict=False)]
-    expression = "gb_select(c, a, b)" if dtype.itemsize == 8 else "c ? a : b"
+    expression = choice("c", "a", "b", dtype)
     return evaluate(expression, [*inputs, as_input("c", flag, "bool", BOOL)], out, Epilogue())
 
 
@@ -147,7 +143,7 @@ def limit(
     require_plain("clip", *values)
     dtype = stored_dtype(promote(values))
     out = output(out, result_shape(values, out), dtype)
-    glsl = glsl_type(_computing(promote(values)))
+    glsl = glsl_type(dtype)
     expression, inputs = "a", [as_input("a", values[0], glsl, dtype)]
     for name, call, bound in zip("bc", bounds, values[1:], strict=False):
         if dtype.kind in "iu" and not isinstance(bound, Tensor):

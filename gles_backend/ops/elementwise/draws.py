@@ -35,8 +35,10 @@ def draw(
     state: Tensor, *, kind: str, shape: Shape, dtype: DType, ends: tuple[int, int] = (0, 0)
 ) -> Tensor:
     """The next "uniform", "normal" or "integer" numbers. Integers include both of their `ends`."""
-    uniforms = {"lowest": ends[0] % 2**32, "choices": (ends[1] - ends[0] + 1) % 2**32}
-    body = Body("random.cs", {kind.upper(): True}, uniforms, work=128)
+    choices = ends[1] - ends[0] + 1
+    given = {"lowest": ends[0] % 2**64, "choices": choices % 2**64}
+    uniforms = {name: divmod(value, 2**32)[::-1] for name, value in given.items()}
+    body = Body("random.cs", {kind.upper(): True, "LONG": choices > 2**32}, uniforms, work=128)
     out = fill_in_order(body, allocate(shape, dtype), key=state[0], draw=state[1])
     state[1:] += 1
     return out

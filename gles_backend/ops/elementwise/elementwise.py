@@ -6,7 +6,7 @@ from numpy.typing import DTypeLike
 
 from ...errors import ArgumentError, CompileError, ExpressionError, require_within
 from ...runtime.plan import planned
-from ...tensor.dtypes import BOOL, DType, resolve_dtype
+from ...tensor.dtypes import BOOL, DType, resolve_dtype, stored_dtype
 from ...tensor.tensor import Tensor
 from ..operands import Operand, checked, output, require_plain
 from ..wide import glsl_type
@@ -25,8 +25,9 @@ def elementwise(
 ) -> Tensor:
     """One GLSL expression over broadcast operands, in one dispatch. The expression is code.
 
-    Inside it every operand is a scalar of the promoted type: float, int, uint or bool. The result
-    has the promoted dtype unless `dtype` is given, and is converted to it as by `astype`.
+    Inside it every operand is a scalar of the promoted type: float, int, uint, bool, a 64-bit integer
+    or a complex number. The result has the promoted dtype unless `dtype` is given, and is converted
+    to it as by `astype`.
 
     >>> gb.elementwise("a > 1 ? a * b : -c", a=[1.0, 2.0], b=[10.0, 20.0], c=0.5).numpy().tolist()
     [-0.5, 40.0]
@@ -52,13 +53,16 @@ def _elementwise(
     require_within("the number of operands", len(operands), MAX_OPERANDS, "for elementwise")
     values = checked(operands)
     require_plain("elementwise", *values)
-    common = resolve_dtype(promote(values))
-    glsl = "bool" if common == BOOL else "uint" if common.kind == "u" else glsl_type(common)
+    common = stored_dtype(promote(values))
+    glsl = "bool" if common == BOOL else glsl_type(common)
+    glsl = "uint" if glsl == "int" and common.kind == "u" else glsl
     # The shader's names are the library's own, so that an operand may be called anything.
     own = {name: Typed(f"in{index}", glsl) for index, name in enumerate(names)}
     result, overloads = translate(text, own)
     inputs = [as_input(t.code, v, glsl, common) for t, v in zip(own.values(), values, strict=True)]
     out = output(out, result_shape(values, out), common if dtype is None else dtype)
+    if result.type == "Complex" and out.dtype.kind not in "cb":
+        raise ArgumentError(f"the result is complex, which {out.dtype} cannot hold")
     epilogue = Epilogue("saturate" if result.type == "float" else "wrap")
     try:
         return evaluate(result.code, inputs, out, epilogue, OVERLOADS=overloads or False)

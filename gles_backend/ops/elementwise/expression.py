@@ -21,7 +21,7 @@ from ...glsl.syntax.expressions import (
     ParseError,
 )
 from ...glsl.syntax.infer import COMPARISONS, LOGICAL
-from .table import BUILT_INS
+from .table import BUILT_INS, COMPLEX, ROWS
 
 MAX_LENGTH = 4096
 MAX_DEPTH = 64
@@ -34,7 +34,26 @@ _TOKEN = re.compile(
 _INTEGER = re.compile(r"(0[xX][0-9a-fA-F]+|0|[1-9]\d*)([uU]?)", re.ASCII)
 _FLOAT = re.compile(r"((?:\d+\.\d*|\.\d+)(?:[eE][-+]?\d+)?|\d+[eE][-+]?\d+)[fF]?", re.ASCII)
 
-_SCALARS = ("bool", "int", "uint", "float")  # each converts to those after it
+_CASTS = ("bool", "int", "uint", "float")
+_SCALARS = ("bool", "int", "uint", "Int64", "Uint64", "float", "Complex")  # each converts onwards
+_INTEGERS = _SCALARS[1:5]
+_DTYPES = {
+    "bool": "BOOL", "int": "INT32", "uint": "UINT32", "float": "FLOAT32",
+    "Int64": "INT64", "Uint64": "UINT64", "Complex": "COMPLEX64",
+}  # fmt: skip
+
+# The types of ops/wide.h are structs, so the rows of the table stand in for operators on them.
+_WIDE = ("Int64", "Uint64", "Complex")
+_OPERATORS = {
+    "+": "add", "-": "subtract", "*": "multiply", "/": "quotient", "%": "fmod",
+    "&": "bitwise_and", "|": "bitwise_or", "^": "bitwise_xor", "<<": "bitwise_left_shift",
+    ">>": "bitwise_right_shift", "==": "equal", "!=": "not_equal", "<": "less", ">": "greater",
+    "<=": "less_equal", ">=": "greater_equal",
+}  # fmt: skip
+_WIDE_FUNCTIONS = {
+    "bitCount": "gb_bit_count", "findLSB": "gb_lowest_bit", "findMSB": "gb_highest_bit",
+    "bitfieldReverse": "gb_reverse_bits",
+}  # fmt: skip
 _VECTORS = ("vec2", "vec3", "vec4")
 
 # Name: (argument type or None for their common one, result type or None for the same, arities).
@@ -70,7 +89,15 @@ class Typed(NamedTuple):
     type: str
 
     def to(self, target: str) -> str:
-        return self.code if target == self.type else f"{target}({self.code})"
+        if target == self.type:
+            return self.code
+        if self.type == "Complex" and target != "bool":
+            raise ExpressionError(f"in the expression, a complex number cannot become a {target}")
+        if target in _VECTORS and self.type in _WIDE:
+            return f"{target}({self.to('float')})"
+        if target in _WIDE or self.type in _WIDE:
+            return f"GB_CAST(gb_decode_{target}, DTYPE_{_DTYPES[target]}, {self.code})"
+        return f"{target}({self.code})"
 
 
 def translate(expression: str, operands: Mapping[str, Typed]) -> tuple[Typed, str]:
@@ -153,15 +180,18 @@ class _Translation:
 
     def _select(self, condition: Typed, chosen: Typed, other: Typed) -> Typed:
         kind = self._common([chosen, other], "bool")
-        return Typed(f"({condition.to('bool')} ? {chosen.to(kind)} : {other.to(kind)})", kind)
+        form = "gb_select({}, {}, {})" if kind in _WIDE else "({} ? {} : {})"
+        return Typed(form.format(condition.to("bool"), chosen.to(kind), other.to(kind)), kind)
 
     def _binary(self, operator: str, left: Typed, right: Typed) -> Typed:
         if operator in LOGICAL:
             return Typed(f"({left.to('bool')} {operator} {right.to('bool')})", "bool")
         kind = self._common([left, right], "int")
-        if operator in ("|", "^", "&", "<<", ">>", "%") and kind not in ("int", "uint"):
+        if operator in ("|", "^", "&", "<<", ">>", "%") and kind not in _INTEGERS:
             hint = "; write mod(a, b)" if operator == "%" else ""
             raise self.error(f"{operator} takes integers, not {kind}{hint}")
+        if kind in _WIDE:
+            return _wide_binary(operator, left.to(kind), right.to(kind), kind)
         if operator in ("<<", ">>"):
             kind = self._common([left], "int")
             function = "gb_shift_left" if operator == "<<" else "gb_shift_right"
@@ -187,8 +217,11 @@ class _Translation:
         if self._text.startswith(("++", "--"), self._column):
             raise self.error(f"{operator * 2} would change an operand; write a {operator} 1")
         kind = "bool" if operator == "!" else self._common([operand], "int")
-        if operator == "~" and kind not in ("int", "uint"):
+        if operator == "~" and kind not in _INTEGERS:
             raise self.error(f"~ takes integers, not {kind}")
+        if kind in _WIDE:
+            function = {"-": "gb_negative", "~": "gb_not", "+": ""}[operator]
+            return Typed(f"{function}({operand.code})", kind)
         return Typed(f"({operator}{operand.to(kind)})", kind)
 
     def _swizzle(self, lanes: str, value: Typed) -> Typed:
@@ -207,19 +240,24 @@ class _Translation:
             value = int(number[1], 0)
             is_unsigned = number[2] or value >= 2**31
             return Typed(f"{value}u", "uint") if is_unsigned else Typed(str(value), "int")
+        is_wide = any(operand.type in _WIDE for operand in self._operands.values())
+        if is_wide and number and len(token) < 24 and (value := int(number[1], 0)) < 2**64:
+            kind = "Uint64" if number[2] or value >= 2**63 else "Int64"
+            return Typed(f"{kind}({value % 2**32}u, {value >> 32}u)", kind)
         if token.isidentifier():
             raise self.error(f"{token!r} is not one of the operands: {', '.join(self._operands)}")
         raise self.error(f"expected a value but found {token!r}")
 
     def _call(self, name: str, arguments: list[Typed]) -> Typed:
         if name in _VECTORS:
-            return Typed(f"{name}({', '.join(argument.code for argument in arguments)})", name)
-        if name not in _FUNCTIONS and name not in _SCALARS:
+            parts = (x.to("float") if x.type in _WIDE else x.code for x in arguments)
+            return Typed(f"{name}({', '.join(parts)})", name)
+        if name not in _FUNCTIONS and name not in _CASTS:
             raise self.error(f"there is no function {name!r}")
         least, result, arities = _FUNCTIONS.get(name, (None, None, (1,)))
         if len(arguments) not in arities:
             raise self.error(f"{name} takes {' or '.join(map(str, arities))} arguments")
-        if name in _SCALARS:
+        if name in _CASTS:
             return _cast(arguments[0], name)
         if name == "mix" and arguments[2].type == "bool":  # a NaN that is not chosen stays out
             return self._select(*arguments[::-1])
@@ -228,9 +266,21 @@ class _Translation:
         if kind in _VECTORS and result == "bool":
             raise self.error(f"{name} takes a scalar, not a {kind}")
         function = BUILT_INS.get((name, len(arguments)), name)
+        if kind == "Complex":
+            if not any(ROWS[row].expression.startswith(f"{function}(a") for row in COMPLEX):
+                raise self.error(f"{name} does not take complex numbers")
+            result = "float" if name == "abs" else result
+        elif kind in _WIDE:
+            function = _WIDE_FUNCTIONS.get(name, function)
         if kind in _VECTORS and function != name:
             self.overloads.add(f"OVERLOAD_{len(arguments)}({function}, {kind}, {kind[-1]})")
         return Typed(f"{function}({', '.join(a.to(kind) for a in arguments)})", result or kind)
+
+
+def _wide_binary(operator: str, a: str, b: str, kind: str) -> Typed:
+    row = ROWS["divide" if (operator, kind) == ("/", "Complex") else _OPERATORS[operator]]
+    code = re.sub(r"\b[ab]\b", lambda name: a if name[0] == "a" else b, row.wide or row.expression)
+    return Typed(f"({code})", "bool" if row.compares else kind)
 
 
 def _cast(value: Typed, target: str) -> Typed:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from ...runtime.recording import allocate, recording
 from ...runtime.recordings import plan_constant
 from ...symbolic.numbers import kind_of
 from ...symbolic.sizes import apply
-from ...tensor.dtypes import FLOAT32, INT32, DType
+from ...tensor.dtypes import FLOAT32, INT32, DType, as_numpy, narrow_dtype
 from ...tensor.layout import Shape
 from ...tensor.tensor import Tensor
 from ...tensor.transfer import upload
@@ -27,7 +30,7 @@ def formula(
     epilogue: Epilogue = _WRAP,
     **named: Value,
 ) -> Tensor:
-    """Operands without a name are a, b, c and so on. Each is a float, int or uint by its own dtype.
+    """Operands without a name are a, b, c and so on. Each has the GLSL type of its own dtype.
 
     The result has the dtype of the first, which is a tensor, unless another is given.
     """
@@ -48,19 +51,29 @@ def formula(
 
 
 def constant(values: object, dtype: DType | None = None) -> Tensor:
-    """A small table that the plan keeps."""
-    return upload(values, recording().device, dtype)
+    """A small table that the plan keeps. By default it has 32 bits."""
+    array = as_numpy(values)
+    return upload(array, recording().device, narrow_dtype(array.dtype) if dtype is None else dtype)
+
+
+def _count_to(length: int) -> NDArray[Any]:
+    return np.arange(length, dtype=INT32)
 
 
 def positions(shape: Shape, axis: int) -> Tensor:
     """Each element's position along an axis, in a shape that broadcasts to `shape`."""
-    table = plan_constant(upload, apply(np.arange, shape[axis]))
+    table = plan_constant(upload, apply(_count_to, shape[axis]))
     return table.reshape(along(shape[axis], axis, len(shape)))
 
 
 def widened(x: Tensor) -> Tensor:
     """`x` in float32, for results that take several dispatches."""
     return as_dtype(x, FLOAT32)
+
+
+def as_places(x: Tensor) -> Tensor:
+    """Indices of up to 32 bits. Those that had more stay out of any range."""
+    return x.astype(INT32, overflow="saturate") if x.itemsize == 8 else x
 
 
 def as_dtype(x: Tensor, dtype: DType) -> Tensor:

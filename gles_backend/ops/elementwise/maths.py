@@ -6,14 +6,12 @@ from functools import partial
 
 from ...runtime.plan import planned
 from ...runtime.recording import allocate
-from ...tensor import views
-from ...tensor.access import layout_of, with_layout
 from ...tensor.dtypes import BOOL, COMPLEX64, FLOAT32, UINT64
 from ...tensor.tensor import Tensor
 from ..layout.copying import copy
 from ..layout.creation import zeros_like
 from ..operands import Operand, as_float, as_integer, as_tensor, checked, output, require_plain
-from ..wide import glsl_type
+from ..wide import glsl_type, words
 from .arithmetic import apply
 from .formula import constant, formula
 from .functions import binary, unary
@@ -203,7 +201,7 @@ def real(x: Operand) -> Tensor:
     [1.5]
     """
     x = as_tensor(x)
-    return with_layout(x, views.component(layout_of(x), 0)) if x.dtype.kind == "c" else x
+    return words(x, FLOAT32)[0] if x.dtype.kind == "c" else x
 
 
 def imag(x: Operand) -> Tensor:
@@ -213,9 +211,7 @@ def imag(x: Operand) -> Tensor:
     [2.0]
     """
     x = as_tensor(x)
-    return (
-        with_layout(x, views.component(layout_of(x), 1)) if x.dtype.kind == "c" else zeros_like(x)
-    )
+    return words(x, FLOAT32)[1] if x.dtype.kind == "c" else zeros_like(x)
 
 
 def conj(x: Operand, *, out: Tensor | None = None) -> Tensor:

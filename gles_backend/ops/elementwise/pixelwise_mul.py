@@ -8,7 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ...errors import ArgumentError
+from ...errors import ArgumentError, RangeError
+from ...runtime.guards import Fault
 from ...runtime.plan import planned
 from ...tensor.access import labelled
 from ...tensor.dtypes import (
@@ -19,6 +20,7 @@ from ...tensor.dtypes import (
     INT32,
     UINT32,
     DType,
+    narrow_dtype,
     resolve_dtype,
     stored_dtype,
 )
@@ -26,6 +28,7 @@ from ...tensor.quant import Quant
 from ...tensor.tensor import Tensor
 from ..activation import Activation, resolve_activation
 from ..operands import Operand, Scalar, as_float, checked, output
+from ..wide import words
 from .loop import map_elements
 from .result import Epilogue, as_input, is_quantized, promote, quantized_output, result_shape
 
@@ -99,6 +102,7 @@ def _pixelwise_mul(
         if "f" in (common.kind, out.dtype.kind):
             shader, glsl = "pixelwise_mul_float.cs", "float"
         else:
+            values = [_in_32_bits(value) for value in values]
             shader, defines = "pixelwise_mul_int.cs", _integer_method(values, scale, shift)
             glsl = "int" if "LARGEST" in defines else "Int64"
     inputs = [
@@ -107,6 +111,18 @@ def _pixelwise_mul(
     ]
     map_elements(epilogue.body(shader, out, defines, scale=scale, scale_shift=shift), inputs, out)
     return out
+
+
+def _in_32_bits(value: Tensor | Scalar) -> Tensor | Scalar:
+    """The exact product has 64 bits, so wider tensors go by value."""
+    if not isinstance(value, Tensor) or value.itemsize < 8:
+        return value
+    from ..indexing.embedding import guard_range
+
+    info = np.iinfo(dtype := narrow_dtype(value.dtype))
+    fault = Fault(RangeError, f"does not fit {dtype}; use multiply", "in pixelwise_mul, the factor")
+    guard_range(value, fault=fault, start=info.min, stop=info.max + 1)
+    return words(value, dtype)[0]
 
 
 def _codes(values: Sequence[Tensor | Scalar]) -> list[Tensor | Scalar]:

@@ -26,7 +26,9 @@ from ..wide import glsl_type
 from .loop import Body, Input, map_elements
 
 _WORK_PER_CALL = 32  # the multiply-adds of a function such as gb_exp
-_SHORT_CALL = re.compile(r"gb_(add|subtract|multiply|select|less|equal|and|or|xor|not|conj)\(")
+_SHORT_CALL = re.compile(
+    r"gb_(add|subtract|multiply|select|less|at_most|equal|and|or|xor|not|conj)\("
+)
 OVERFLOWS = ("wrap", "saturate")
 ROUNDINGS = ("toward_zero", "floor", "nearest_even", "nearest_away")
 
@@ -77,7 +79,7 @@ def as_input(name: str, value: Value, glsl: str, dtype: DType) -> Input:
     """An operand for a computation in `dtype`. A Python scalar has to fit that."""
     if isinstance(value, Tensor):
         return Input(name, value, "Real" if value.quant else glsl)
-    stored = dtype if dtype.kind in "iu" else stored_dtype(dtype)
+    stored = stored_dtype(dtype)
     if not isinstance(value, Symbol):
         return Input(name, _scalar(value, stored), glsl)
     number = encoded(_scalar_bytes, stored, value)

@@ -124,9 +124,9 @@ ROWS = {
     "equal": _comparison(np.equal, "==", "gb_equal(a, b)"),
     "not_equal": _comparison(np.not_equal, "==", "!gb_equal(a, b)", prefix="!"),
     "less": _comparison(np.less, "<", "gb_less(a, b)"),
-    "less_equal": _comparison(np.less_equal, "<=", "gb_ordered(a, b) && !gb_less(b, a)"),
+    "less_equal": _comparison(np.less_equal, "<=", "gb_at_most(a, b)"),
     "greater": _comparison(np.greater, ">", "gb_less(b, a)"),
-    "greater_equal": _comparison(np.greater_equal, ">=", "gb_ordered(a, b) && !gb_less(a, b)"),
+    "greater_equal": _comparison(np.greater_equal, ">=", "gb_at_most(b, a)"),
 }
 
 # The rows that take complex numbers.

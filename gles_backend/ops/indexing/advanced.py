@@ -30,6 +30,7 @@ from ..elementwise.functions import where
 from ..layout.generate import counting
 from ..layout.shapes import moveaxis
 from ..operands import Operand, as_tensor, require_writable
+from ..wide import words
 from .embedding import as_index, gather, gather_unchecked, require_indices
 from .scatter import is_last, scatter_into
 from .selection import flatnonzero, select
@@ -172,7 +173,13 @@ def _integers(key: _Key) -> tuple[list[Tensor], _Unchecked]:
                 unchecked.append((at, lengths[0]))
             else:
                 require_indices(index, lengths[0])
+    given = [index if isinstance(index, Tensor) else index.astype(INT32) for index in given]
     return [as_tensor(index, key.view) for index in given], tuple(unchecked)
+
+
+def _low_word(index: Tensor) -> Tensor:
+    """All that matters of an index that is checked."""
+    return words(index, INT32)[0] if index.itemsize == 8 else index
 
 
 def _table(view: Tensor, indices: Sequence[Tensor], ranks: Shape) -> tuple[Tensor, Tensor]:
@@ -193,7 +200,9 @@ def _table(view: Tensor, indices: Sequence[Tensor], ranks: Shape) -> tuple[Tenso
             for n, stride in group:
                 inner //= n
                 place = "(int(b) < 0 ? int(b) + c : int(b))" if len(group) == 1 else "b / e % c"
-                places = formula(f"a + {place} * d", places, index, n, stride // unit, inner)
+                places = formula(
+                    f"a + {place} * d", places, _low_word(index), n, stride // unit, inner
+                )
     shape, strides = (length, *view.shape[count:]), (unit, *view.strides[count:])
     return as_strided(view, shape, strides, offset), places
 
@@ -241,7 +250,7 @@ def _write(
     if not updates.size:
         return
     table, places = _table(_bits(view), indices, ranks)
-    places = formula("int(a) < 0 ? int(a) + b : int(a)", places, len(table), dtype=INT32)
+    places = formula("int(a) < 0 ? int(a) + b : int(a)", _low_word(places), len(table), dtype=INT32)
     layout, size = layout_of(table), view.dtype.itemsize
     start, step = (layout.offset - layout.span.start) // size, table.strides[0] // size
     is_kept = is_last(places, len(table)) if may_differ else True

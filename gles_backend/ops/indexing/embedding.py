@@ -18,15 +18,18 @@ from ...tensor.binding import fits_binding
 from ...tensor.dtypes import INT32, UINT32, as_numpy
 from ...tensor.tensor import Tensor
 from ..axes import broadcast, take
-from ..elementwise.formula import formula
+from ..elementwise.formula import as_places, formula
 from ..elementwise.loop import Body
-from ..layout.copying import fill
+from ..layout.copying import concatenate, fill
 from ..layout.staging import staged
 from ..operands import Operand, as_tensor, output, require_plain
 from ..reduce.reduce import any_true
 from ..reduce.reduce import max as largest
+from ..reduce.reduce import min as smallest
 from ..wide import glsl_type
 from ..window.mapped import map_axes
+
+_OUTSIDE = "uint(a) - uint(b) >= uint(c) - uint(b)"  # of b up to c
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,7 @@ def embedding(
     input = input if input.size else input.astype(INT32)  # NumPy takes [] for floats
     _require_integers(input)
     require_indices(input, len(table), from_end=False)
-    return gather_unchecked(table, input, axis=0, out=out)
+    return gather_unchecked(table, input.astype(INT32), axis=0, out=out)
 
 
 def _require_integers(indices: Tensor | NDArray[Any]) -> None:
@@ -125,9 +128,11 @@ def guard_range(x: Tensor, *, fault: Fault, start: int, stop: int) -> None:
     if x.size and not stop:  # any of them is wrong
         x = x[(*[slice(1)] * x.ndim, ...)]
     elif layout_of(x).nbytes > MAX_GUARDED_BYTES or not layout_of(x).is_contiguous:
-        kept = "uint(a) - uint(b) >= uint(c) - uint(b) ? uint(a) : 0u"
-        wrong = largest(formula(kept, x, start, stop, dtype=UINT32))
-        x = wrong.view(INT32) if x.dtype.kind == "i" else wrong
+        if x.itemsize == 8:
+            x = concatenate([smallest(x), largest(x)], None)
+        else:
+            wrong = largest(formula(f"{_OUTSIDE} ? uint(a) : 0u", x, start, stop, dtype=UINT32))
+            x = wrong.view(INT32) if x.dtype.kind == "i" else wrong
     if x.size:
         guard(x, [fault], start, stop)
 
@@ -146,7 +151,7 @@ def out_of_range(indices: Tensor, *, size: int, from_end: bool = True) -> Tensor
     """A flag of rank 0 that is nonzero if an index is outside an axis of `size`."""
     _require_integers(indices)
     lowest = -size if from_end and indices.dtype.kind == "i" else 0
-    return any_true("uint(a) - uint(b) >= uint(c) - uint(b)", indices, lowest, size)
+    return any_true(_OUTSIDE, as_places(indices), lowest, size)
 
 
 @planned

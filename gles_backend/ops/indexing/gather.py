@@ -13,7 +13,7 @@ from ...runtime.plan import planned
 from ...tensor.layout import Shape, dense_strides
 from ...tensor.tensor import Tensor
 from ..axes import broadcast, resolve_axis
-from ..elementwise.formula import constant, formula, positions
+from ..elementwise.formula import as_places, constant, formula, positions
 from .embedding import gather_unchecked
 
 
@@ -21,7 +21,7 @@ def _ravel(shape: Shape, indices: Sequence[Tensor]) -> Tensor:
     """The places, in row order, that an index for each axis of `shape` leads to."""
     places = constant(0)
     for index, length, stride in zip(indices, shape, dense_strides(shape, 1), strict=True):
-        places = formula("a + (b < 0 ? b + c : b) * d", places, index, length, stride)
+        places = formula("a + (b < 0 ? b + c : b) * d", places, as_places(index), length, stride)
     return places
 
 

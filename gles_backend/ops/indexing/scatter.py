@@ -10,7 +10,7 @@ from ...runtime.launch import launch
 from ...runtime.plan import planned
 from ...runtime.recording import allocate
 from ...tensor.access import layout_of
-from ...tensor.dtypes import FLOAT32, INT32, UINT32, dtype_macro
+from ...tensor.dtypes import FLOAT32, INT32, INT64, UINT32, UINT64, dtype_macro
 from ...tensor.tensor import Tensor
 from ..axes import binding_room, group_size, resolve_axis
 from ..elementwise.convert import assign
@@ -19,6 +19,7 @@ from ..layout.generate import counting
 from ..wide import glsl_type
 from .embedding import gather_unchecked
 from .gather import element_places, slice_places
+from .sort import topk
 
 COMBINATIONS = {
     "none": None, "add": "a + b", "mul": "a * b", "max": "gb_max(a, b)", "min": "gb_min(a, b)",
@@ -40,7 +41,7 @@ def scatter(x: Tensor, places: Tensor, updates: Tensor, *, combine: str = "none"
     """
     if updates.shape != places.shape:
         raise ArgumentError(f"these indices take updates of shape {places.shape}")
-    wide = FLOAT32 if x.dtype.kind == "f" else UINT32 if x.dtype == UINT32 else INT32
+    wide = x.dtype if x.itemsize >= 4 else FLOAT32 if x.dtype.kind == "f" else INT32
     out = allocate(x.shape, wide)
     assign(out, x)
     scatter_into(out.reshape(-1), places, as_dtype(updates, wide), combine)
@@ -50,21 +51,26 @@ def scatter(x: Tensor, places: Tensor, updates: Tensor, *, combine: str = "none"
 def scatter_into(flat: Tensor, places: Tensor, updates: Tensor, combine: str = "none") -> None:
     """`scatter` in place, on a contiguous vector that has the dtype of `updates`.
 
-    Elements below 32 bits can only be replaced, and the updates of one place have to be equal.
+    Elements below 32 bits can only be replaced. Unless they have 32 bits, the updates that replace
+    one element have to be equal.
     """
+    if flat.itemsize == 8 and combine not in ("none", "add") and places.size:
+        places, updates = _combined(flat, places.reshape(-1), updates.reshape(-1), combine)
+        combine = "none"
     places, updates = (
         (x if layout_of(x).is_contiguous else x.copy()).reshape(-1) for x in (places, updates)
     )
-    glsl = glsl_type(flat.dtype)
+    glsl = "float" if flat.dtype.kind == "c" else glsl_type(flat.dtype)
     shader = built_in(
         "scatter.cs",
         (group_size(flat), 1, 1),
         TYPE=glsl,
         DTYPE=dtype_macro(flat.dtype),
         ATOMIC=flat.dtype.itemsize == 4 and _ATOMICS[glsl].get(combine, False),
+        CARRIES=flat.dtype in (INT64, UINT64) and combine == "add",
         COMBINE=COMBINATIONS[combine] or False,
     )
-    most = binding_room(flat.device.limits) // 4
+    most = binding_room(flat.device.limits) // max(flat.itemsize, 4)
     for first in range(0, flat.size, most):
         dst = flat[first : first + most]
         for start in range(0, places.size, most):
@@ -80,6 +86,23 @@ def scatter_into(flat: Tensor, places: Tensor, updates: Tensor, combine: str = "
                 first=first,
                 room=dst.size,
             )
+
+
+def _combined(flat: Tensor, places: Tensor, updates: Tensor, combine: str) -> tuple[Tensor, Tensor]:
+    """Each place once, with its final value, since GLSL has no atomics of 64 bits.
+
+    Sorted by place, the updates go through a segmented scan whose reach doubles at each step.
+    """
+    places, order = topk(places, places.size, largest=False)
+    totals = gather_unchecked(updates, order, axis=0)
+    call = {"mul": "gb_multiply(a, b)"}.get(combine, COMBINATIONS[combine])
+    for step in range((places.size - 1).bit_length()):
+        early, late = slice(None, -1 << step), slice(1 << step, None)
+        pairs = totals[late], totals[early], places[late], places[early]
+        formula(f"gb_select(c == d, {call}, a)", *pairs, out=totals[late])
+    totals = formula(f"{call}", gather_unchecked(flat, places, axis=0), totals)
+    formula("a == b ? -1 : a", places[:-1], places[1:], out=places[:-1])
+    return places, totals
 
 
 @planned

@@ -7,9 +7,13 @@ from typing import Any
 from ...errors import ArgumentError, require_choice
 from ...runtime.plan import planned
 from ...tensor import views
+from ...tensor.dtypes import INT32, UINT8, UINT32
 from ...tensor.tensor import Tensor
 from ..axes import one_axis, resolve_axis
+from ..elementwise.formula import formula
 from ..operands import Operand, as_integer, as_tensor, require_plain
+from ..wide import words
+from .gather import gather_elements
 from .order import Order, first_in_order
 
 __all__ = ["argsort", "sort", "topk"]
@@ -82,5 +86,25 @@ def _first(x: Operand, *, count: int | None, axis: int, order: Order) -> tuple[T
     shape = (*x.shape[:axis], count, *x.shape[axis + 1 :])
     return tuple(
         found.reshape(outer, inner, count).transpose(0, 2, 1).reshape(shape)
-        for found in first_in_order(rows, count, order).values()
+        for found in (_by_keys if x.itemsize == 8 else first_in_order)(rows, count, order).values()
     )
+
+
+def _by_keys(rows: Tensor, count: int, order: Order) -> dict[str, Tensor]:
+    """`first_in_order` for elements of eight bytes: a stable sort by each word, the least first."""
+    if rows.dtype.kind == "c":  # as in NumPy, all with a NaN come last
+        nans = formula("2 * int(gb_is_nan(a.re)) + int(gb_is_nan(a.im))", rows, dtype=UINT8)
+        keys = [rows.imag, rows.real, nans]
+    else:
+        keys = [words(rows, UINT32)[0], words(rows, INT32 if rows.dtype.kind == "i" else UINT32)[1]]
+    by_key, places = Order(order.descending, values=False), None
+    for key in keys:
+        wanted = count if key is keys[-1] else rows.shape[1]
+        if places is None:
+            places = first_in_order(key, wanted, by_key)["positions"]
+        else:
+            found = first_in_order(gather_elements(key, places, axis=1), wanted, by_key)
+            places = gather_elements(places, found["positions"], axis=1)
+    assert places is not None
+    values = {"values": gather_elements(rows, places, axis=1)} if order.values else {}
+    return values | ({"positions": places} if order.positions else {})

@@ -9,6 +9,7 @@ from ...runtime.recording import allocate
 from ...tensor.dtypes import BOOL, INT32
 from ...tensor.tensor import Tensor
 from ..elementwise.formula import formula
+from ..elementwise.table import ROWS
 from ..operands import Operand, as_tensor
 from ..reduce.cumulative import diff
 from ..reduce.scan import accumulate
@@ -75,7 +76,7 @@ def _heads(ordered: Tensor, *, equal_nan: bool) -> Tensor:
     """Whether each element is the first of its value."""
     heads = allocate(ordered.shape, BOOL)
     heads[:1] = True
-    differs = "!COMPARE(a, ==, b)" + " && gb_ordered(b, b)" * equal_nan
+    differs = ROWS["not_equal"].expression_for(ordered.dtype) + " && gb_ordered(b, b)" * equal_nan
     formula(differs, ordered[1:], ordered[:-1], out=heads[1:])
     return heads
 

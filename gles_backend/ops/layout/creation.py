@@ -26,6 +26,7 @@ from ...tensor.dtypes import (
     host_array,
     is_compound,
     resolve_dtype,
+    stored_dtype,
 )
 from ...tensor.layout import Layout, Padding, Shape, as_integers, as_shape, dense, new_layout
 from ...tensor.quant import Quant, check_quant
@@ -52,7 +53,7 @@ def asarray(
 ) -> Tensor:
     """Upload anything that NumPy can read. A tensor that needs no change comes back as it is.
 
-    64-bit values narrow to 32 bits, and a tensor changes its dtype as by `astype`. `quant` labels
+    Doubles narrow to 32 bits, and a tensor changes its dtype as by `astype`. `quant` labels
     integer codes. `padding` is a count or (top, right, bottom, left): zeroed elements around each
     plane. A structured array gives a tensor of structs, whose fields are views: `t["name"]`.
     `copy` is True for a copy in any case, or False to raise where one is needed.
@@ -72,7 +73,7 @@ def asarray(
         structs.require_no_options(quant, padding)
         own = obj.device if isinstance(obj, Tensor) and device is None else resolve_device(device)
         return structs.as_structs(obj, dtype, own)
-    source = obj if isinstance(obj, Tensor) else as_numpy(obj)
+    source = obj if isinstance(obj, Tensor) else as_numpy(obj, dtype)
     if quant is not None and source.dtype.kind == "f" and source.size:
         raise ArgumentError("quant= only labels integer codes; for real values use quantize")
     if not isinstance(source, Tensor):
@@ -225,7 +226,8 @@ def _like(
     x: Operand, dtype: DTypeLike | None, quant: Quant | None, device: Device | None
 ) -> dict[str, Any]:
     model = x if isinstance(x, Tensor) else as_numpy(x)
-    dtype = model.dtype if dtype is None else dtype
+    if dtype is None:
+        dtype = model.dtype if is_compound(model.dtype) else stored_dtype(model.dtype)
     stored = np.dtype(dtype) if is_compound(dtype) else resolve_dtype(dtype)
     if isinstance(model, Tensor):
         device = model.device if device is None else device

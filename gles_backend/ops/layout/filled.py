@@ -13,14 +13,14 @@ from numpy.typing import DTypeLike
 from ...errors import ArgumentError, require_choice
 from ...gl.device import Device, resolve_device
 from ...runtime.plan import planned
-from ...tensor.dtypes import FLOAT32, INT32, from_any_device, resolve_dtype
+from ...tensor.dtypes import COMPLEX64, FLOAT32, INT64, from_any_device, resolve_dtype
 from ...tensor.layout import as_shape
 from ...tensor.methods import ExchangeError
 from ...tensor.tensor import Tensor
 from ..axes import along
 from ..operands import Operand, as_integer, as_tensor, require_plain
 from .copying import broadcast_to
-from .creation import asarray, full, full_like, zeros
+from .creation import asarray, empty, full, full_like, zeros
 from .generate import sequence, triangle
 from .shapes import diagonal
 
@@ -102,6 +102,8 @@ def _range(
     stored = resolve_dtype(dtype)
     if stored.kind == "b":
         raise ArgumentError("a range cannot be bool; give a numeric dtype")
+    if stored.kind == "c":
+        return _range(start, step, count, FLOAT32, device).astype(stored)
     return sequence(resolve_device(device), start=start, step=step, count=count, dtype=stored)
 
 
@@ -125,8 +127,8 @@ def arange(
     is_whole = all(isinstance(value, int) for value in (start, stop, step))
     # The quotient of floats is rounded as in NumPy, where it settles the length.
     steps = Fraction(int(stop - start), int(step)) if is_whole else (stop - start) / step
-    dtype = (INT32 if is_whole else FLOAT32) if dtype is None else dtype
-    if resolve_dtype(dtype).kind != "f":
+    dtype = (INT64 if is_whole else FLOAT32) if dtype is None else dtype
+    if resolve_dtype(dtype).kind in "biu":
         start, step = int(start), int(start + step) - int(start)
     return _range(start, step, math.ceil(min(max(steps, 0), 2**62)), dtype, device)
 
@@ -146,6 +148,11 @@ def linspace(
     [-1.0, -0.5, 0.0, 0.5, 1.0]
     """
     (count,) = as_shape(as_integer("num", num))
+    if isinstance(start, complex | np.complex64) or isinstance(stop, complex | np.complex64):
+        out = empty(count, COMPLEX64, device=device)
+        out.real = linspace(start.real, stop.real, count, endpoint, device=device)
+        out.imag = linspace(start.imag, stop.imag, count, endpoint, device=device)
+        return asarray(out, dtype)
     first, last = Fraction(_exact("start", start)), Fraction(_exact("stop", stop))
     step = (last - first) / max(count - bool(endpoint), 1)
     return _range(first, step, count, FLOAT32 if dtype is None else dtype, device)

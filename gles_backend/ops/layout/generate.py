@@ -16,8 +16,9 @@ from ...tensor.dtypes import FLOAT32, INT32, DType, require_in_range
 from ...tensor.tensor import Tensor
 from ..axes import binding_room, broadcast, resolve_axis
 from ..elementwise.convert import astype
-from ..elementwise.formula import constant, formula, positions
+from ..elementwise.formula import as_places, constant, formula, positions
 from ..elementwise.loop import Body, Input, launch_loop
+from ..wide import choice
 from .copying import broadcast_to
 
 
@@ -91,12 +92,15 @@ def one_hot(indices: Tensor, off: Tensor, on: Tensor, *, count: int, axis: int) 
     if indices.dtype != INT32:  # wrapped, a large index would count from the end
         indices = astype(indices, INT32, overflow="saturate")
     indices = indices[(*[slice(None)] * axis, None)]
-    return formula("c == d || c + e == d ? b : a", off, on, indices, positions(shape, axis), count)
+    expression = choice("c == d || c + e == d", "b", "a", off.dtype)
+    return formula(expression, off, on, indices, positions(shape, axis), count)
 
 
 @planned
 def triangle(x: Tensor, diagonal: Tensor | int | None = None, *, upper: bool) -> Tensor:
     """Each matrix with zeros on one side of a diagonal, which counts up from the main one."""
     rows, columns = positions(x.shape, x.ndim - 2), positions(x.shape, x.ndim - 1)
-    expression, zero = f"c - b {'>=' if upper else '<='} d ? a : e", constant(0, x.dtype)
+    expression = choice(f"c - b {'>=' if upper else '<='} d", "a", "e", x.dtype)
+    diagonal = as_places(diagonal) if isinstance(diagonal, Tensor) else diagonal
+    zero = constant(0, x.dtype)
     return formula(expression, x, rows, columns, 0 if diagonal is None else diagonal, zero)

@@ -10,7 +10,7 @@ import numpy as np
 from ...errors import ArgumentError
 from ...runtime.plan import planned
 from ...tensor import views
-from ...tensor.dtypes import FLOAT32, resolve_dtype
+from ...tensor.dtypes import FLOAT32, stored_dtype
 from ...tensor.layout import Shape, as_integers, as_shape
 from ...tensor.tensor import Tensor
 from ..axes import one_axis
@@ -80,7 +80,7 @@ def dot(a: Operand, b: Operand) -> Tensor:
 
 
 def vecdot(a: Operand, b: Operand, *, axis: int = -1) -> Tensor:
-    """The dot products of the vectors along an axis. The other axes broadcast.
+    """The dot products of the vectors along an axis, with `a` conjugated. Other axes broadcast.
 
     >>> gb.vecdot([[1, 2], [3, 4]], [10, 1]).tolist()
     [12, 34]
@@ -93,12 +93,16 @@ def vecdot(a: Operand, b: Operand, *, axis: int = -1) -> Tensor:
 
 @planned
 def _vecdot(a: Tensor, b: Tensor) -> Tensor:
-    dtype = resolve_dtype(promote([a, b]))
+    dtype = stored_dtype(promote([a, b]))
+    if dtype.kind == "c":
+        return reduce.sum(a.conj() * b, -1)
     if dtype.kind != "f":
         return matmul(a[..., None, :], b[..., None])[..., 0, 0]
     require_plain("vecdot", a, b)
     # Tiles of a product would be all but empty, with one result in each.
-    return as_dtype(reduce.sum(formula("float(a) * float(b)", a, b, dtype=FLOAT32), -1), dtype)
+    return as_dtype(
+        reduce.sum(formula("gb_to_float(a) * gb_to_float(b)", a, b, dtype=FLOAT32), -1), dtype
+    )
 
 
 def outer(a: Operand, b: Operand) -> Tensor:

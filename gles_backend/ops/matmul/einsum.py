@@ -11,7 +11,7 @@ from ...errors import ArgumentError
 from ...runtime.plan import planned
 from ...tensor import views
 from ...tensor.access import as_strided
-from ...tensor.dtypes import FLOAT32, resolve_dtype
+from ...tensor.dtypes import FLOAT32, stored_dtype
 from ...tensor.tensor import Tensor
 from .. import reduce
 from ..axes import broadcast
@@ -30,7 +30,7 @@ def contract(*operands: Tensor, equation: str) -> Tensor:
     """Contract from left to right, each pair as one batched matrix product."""
     require_plain("einsum", *operands)
     terms, wanted = _parse(equation, operands)
-    dtype = resolve_dtype(promote(operands))
+    dtype = stored_dtype(promote(operands))
     # All sums are made in the common dtype, but float16 would round or overflow between products.
     is_one_product = dtype.kind == "f" and len(terms) == 2
     inner = FLOAT32 if dtype.kind == "f" else dtype
@@ -88,7 +88,7 @@ def _summed(term: _Term, kept: set[str]) -> _Term:
     if axes and x.dtype.kind == "f":
         x = reduce.sum(x, axes, dtype=FLOAT32)
     elif axes:
-        x = as_dtype(reduce.sum(x, axes), x.dtype)
+        x = reduce.sum(x, axes, dtype=x.dtype)
     return x, [label for label in labels if label in kept]
 
 

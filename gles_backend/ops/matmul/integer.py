@@ -7,16 +7,14 @@ import math
 from ...glsl.shader import built_in
 from ...runtime.family import family_of
 from ...runtime.launch import launch
-from ...runtime.recording import allocate, overflow_flag
+from ...runtime.recording import allocate
 from ...runtime.split import Box, part, split
-from ...tensor.binding import BufferBinding
 from ...tensor.dtypes import UINT32, dtype_macro
 from ...tensor.tensor import Tensor
 from ..axes import divisor, group_size
-from ..elementwise.formula import formula
 from ..elementwise.result import convert_into
 from ..layout.copying import fill
-from ..reduce.reduce import any_true
+from ..wide import header_for
 
 _MOST_DEPTH = 1024  # terms for one invocation, which keeps its loops below llvmpipe's cap
 _LEAST_DEPTH = 64  # with fewer, the atomic sums of the parts would cost more than they gain
@@ -25,21 +23,18 @@ _LEAST_DEPTH = 64  # with fewer, the atomic sums of the parts would cost more th
 def integer_product(a: Tensor, b: Tensor, out: Tensor) -> Tensor:
     """`out = a @ b` for stacks of matrices that have the same batch axes.
 
-    A result wraps into the dtype of `out`. If that has 32 bits, the next read warns of it.
+    A result wraps into the dtype of `out`.
     """
     count, (rows, inner), columns = math.prod(a.shape[:-2]), a.shape[-2:], b.shape[-1]
     a, b = a.reshape(count, rows, inner), b.reshape(count, inner, columns)
-    is_wide = out.dtype.itemsize == 4
-    words = allocate((count, rows, columns, 1 + is_wide), UINT32)
+    words = allocate((count, rows, columns), out.dtype if out.itemsize == 8 else UINT32)
     fill(0, words)
-    low, high = words[..., 0], words[..., -1]
     shader = built_in(
         "matmul_integer.cs",
         (group_size(out), 1, 1),
         A_DTYPE=dtype_macro(a.dtype),
         B_DTYPE=dtype_macro(b.dtype),
-        WIDE=is_wide,
-    )
+    ).with_headers(header_for([words.dtype]))
 
     def views(box: Box) -> list[Tensor]:
         batch, down, across, terms = box
@@ -64,7 +59,7 @@ def integer_product(a: Tensor, b: Tensor, out: Tensor) -> Tensor:
             32 * min(depth, inner),
             a=left,
             b=right,
-            sums=BufferBinding(sums[..., 0], within=sums),
+            sums=sums,
             gb_writes=["sums"],
             per_batch=divisor(per_batch),
             per_part=divisor(tiles),
@@ -75,8 +70,4 @@ def integer_product(a: Tensor, b: Tensor, out: Tensor) -> Tensor:
             inner=inner,
             depth=depth,
         )
-    if is_wide:
-        sign = "uint(int(a) >> 31)" if out.dtype.kind == "i" else "0u"
-        flag = overflow_flag()[:1]
-        formula("a | uint(b)", flag, any_true(f"b != {sign}", low, high), out=flag)
-    return convert_into(low.reshape(out.shape), out)
+    return convert_into(words.reshape(out.shape), out)

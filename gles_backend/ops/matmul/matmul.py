@@ -9,14 +9,15 @@ from functools import partial
 
 from ...errors import ArgumentError
 from ...runtime.plan import planned
-from ...runtime.recording import recording
+from ...runtime.recording import allocate, recording
 from ...tensor import views
 from ...tensor.access import layout_of, unpadded, with_layout
-from ...tensor.dtypes import resolve_dtype
+from ...tensor.dtypes import COMPLEX64, FLOAT32, stored_dtype
 from ...tensor.layout import Shape
 from ...tensor.tensor import Tensor
 from ..activation import Activation, resolve_activation
 from ..axes import broadcast
+from ..elementwise.formula import formula
 from ..layout.copying import copy
 from ..operands import Operand, may_overlap, operand, output, require_plain
 from .codes import factor, into, product_dtype
@@ -34,7 +35,7 @@ def matmul(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
 
     Axes before the last two count matrices, and broadcast. An operand with one axis is a vector.
     Any views will do, transposed ones too. Floats are summed in float32. Integers
-    are exact and wrap; if a result of 32 bits does, the next read gives a RuntimeWarning.
+    are exact, and wrap in their common dtype.
 
     >>> gb.matmul([[1.0, 2.0], [3.0, 4.0]], [10.0, 1.0]).numpy()
     array([12., 34.], dtype=float32)
@@ -96,7 +97,7 @@ def fused_matmul(
     """
     a, b = operand("matmul", "a", a), operand("matmul", "b", b)
     batch, shape = _shapes(a.shape, b.shape)
-    dtype = resolve_dtype(product_dtype(a, b))
+    dtype = stored_dtype(product_dtype(a, b))
     if dtype.kind == "f":
         a, b = (x if x.dtype.kind == "f" or x.quant else x.astype(dtype) for x in (a, b))
     elif bias is not None or residual is not None or activation is not None:
@@ -108,10 +109,13 @@ def fused_matmul(
         if (tensor := addend("matmul", name, value, shape)) is not None
     }
     function = resolve_activation(activation)
+    a, b = a[None] if a.ndim == 1 else a, b[:, None] if b.ndim == 1 else b
+    if dtype.kind == "c":
+        product = _complex_product(a, b).reshape(shape)
+        return product if out is None else copy(product, out=out)
     out = output(out, shape, dtype)
     if not out.size:
         return out
-    a, b = a[None] if a.ndim == 1 else a, b[:, None] if b.ndim == 1 else b
     operands = {
         name: broadcast(tensor, (*batch, *tensor.shape[-2:]))
         for name, tensor in {"a": a, "b": b}.items()
@@ -127,6 +131,21 @@ def fused_matmul(
     for product in products:
         compute(replace(product, allows_half=recording().allows_half))
     return out
+
+
+def _complex_product(a: Tensor, b: Tensor) -> Tensor:
+    """As one real product, of rows in which real and imaginary parts alternate.
+
+    A real part of `a` meets a row of `b`, and the imaginary part after it meets i times that row.
+    """
+    require_plain("a complex product", a, b)
+    steps = 2 if a.dtype.kind == "c" else 1
+    rows = allocate((*b.shape[:-2], steps * b.shape[-2], b.shape[-1]), COMPLEX64)
+    rows[..., ::steps, :] = b
+    if steps == 2:
+        formula("gb_times_i(a)", rows[..., ::2, :], out=rows[..., 1::2, :])
+        a = (a if a.strides[-1] == a.itemsize else a.copy()).view(FLOAT32)
+    return fused_matmul(a, rows.view(FLOAT32), None, None).view(COMPLEX64)
 
 
 def _shapes(a: Shape, b: Shape) -> tuple[Shape, Shape]:

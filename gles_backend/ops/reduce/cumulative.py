@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from ...errors import ArgumentError
 from ...runtime.plan import planned
-from ...tensor.dtypes import BOOL, FLOAT32, DType, resolve_dtype
+from ...tensor.dtypes import BOOL, DType, resolve_dtype, stored_dtype
 from ...tensor.tensor import Tensor
 from ..axes import broadcast, one_axis, resolve_axis, take
 from ..elementwise.arithmetic import apply
@@ -15,8 +14,7 @@ from ..elementwise.formula import as_dtype, constant
 from ..elementwise.result import promote
 from ..layout.copying import concatenate, reshape
 from ..operands import Operand, as_integer, as_tensor, checked, require_plain
-from .passes import Reduction
-from .reduce import accumulator, may_overflow
+from .reduce import accumulator, as_terms, total_dtype
 from .scan import accumulate
 
 __all__ = ["cumprod", "cumsum", "cumulative_prod", "cumulative_sum", "diff"]
@@ -29,7 +27,7 @@ def cumulative_sum(
     dtype: DTypeLike | None = None,
     include_initial: bool = False,
 ) -> Tensor:
-    """Running sums, with the dtypes and the warning of `sum`. Only a vector needs no `axis`.
+    """Running sums, with the dtypes of `sum`. Only a vector needs no `axis`.
 
     >>> gb.cumulative_sum([1, 2, 3], include_initial=True).tolist()
     [0, 1, 3, 6]
@@ -77,7 +75,6 @@ def _cumulative(
         x,
         axis=None if axis is None else one_axis("axis", axis),
         dtype=None if dtype is None else resolve_dtype(dtype),
-        warns=dtype is None or np.dtype(dtype).itemsize == 8,
         has_initial=has_initial,
         is_product=is_product,
     )
@@ -89,7 +86,6 @@ def _accumulate(
     *,
     axis: int | None,
     dtype: DType | None,
-    warns: bool,
     has_initial: bool,
     is_product: bool,
 ) -> Tensor:
@@ -99,14 +95,9 @@ def _accumulate(
     if axis is None and x.ndim > 1:
         raise ArgumentError(f"the shape is {x.shape}; give the axis to accumulate along")
     axis = resolve_axis(axis or 0, x.ndim)
-    if dtype is None:
-        dtype = x.dtype if x.dtype.kind == "f" else accumulator(x.dtype)
-    elif dtype != FLOAT32 and not np.can_cast(x.dtype, dtype):
-        x = x.astype(dtype)
-    wide = accumulator(dtype)
-    reduction = Reduction("PRODUCT" if is_product else "SUM", wide)
-    warns = warns and may_overflow(reduction, x.dtype, x.shape[axis])
-    return as_dtype(accumulate(x, axis, wide, is_product, has_initial, warns), dtype)
+    dtype = total_dtype(x.dtype) if dtype is None else dtype
+    totals = accumulate(as_terms(x, dtype), axis, accumulator(dtype), is_product, has_initial)
+    return as_dtype(totals, dtype)
 
 
 def diff(
@@ -134,7 +125,7 @@ def _diff(
         raise ArgumentError(f"n is {n}; give a count from 0 up")
     if n and (before is not None or after is not None):  # NumPy joins nothing on for 0
         parts = checked([part for part in (before, x, after) if part is not None])
-        dtype = resolve_dtype(promote(parts))
+        dtype = stored_dtype(promote(parts))
         parts = [p if isinstance(p, Tensor) else constant(p, dtype) for p in parts]
         edge = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
         x = concatenate([p if p.ndim else broadcast(p, edge) for p in parts], axis)

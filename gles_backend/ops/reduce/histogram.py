@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ from ..indexing.search import searchsorted
 from ..layout.copying import concatenate, fill
 from ..layout.generate import counting
 from ..operands import Operand, as_integer, as_tensor, require_plain
-from ..wide import glsl_type
+from ..wide import glsl_type, words
 from . import reduce
 
 __all__ = ["bincount", "histogram"]
@@ -56,6 +57,7 @@ def bincount(x: Operand, weights: Operand | None = None, minlength: int = 0) -> 
         if least < 0:
             raise ArgumentError(f"bincount takes integers from 0 up, but one is {least}")
         bins = max(bins, greatest + 1)
+    x = words(x, INT32)[0] if x.itemsize == 8 else x
     if weights is None:
         return _count(x, None, bins=bins)
     return _weigh(x, _weights(weights, x), bins=bins)
@@ -78,6 +80,8 @@ def histogram(
     """
     x = as_tensor(x, weights, bins)
     require_plain("histogram", x)
+    if x.dtype.kind == "c":
+        raise ArgumentError("histogram does not take complex64; take real, imag or abs first")
     ends = range if isinstance(range, tuple | list) and len(range) == 2 else ()
     if type(bins) is int and ends and all(type(end) in (int, float) for end in ends):
         weights = None if weights is None else as_tensor(weights, x)
@@ -97,15 +101,17 @@ def _in_equal_bins(
 def _histogram(
     x: Tensor, edges: NDArray[Any], density: bool | None, weights: Operand | None
 ) -> tuple[Tensor, Tensor]:
-    bounds = _thresholds(edges, np.dtype(f"{glsl_type(x.dtype)}32"))
+    bounds = _thresholds(edges, x.dtype if x.itemsize == 8 else np.dtype(f"{glsl_type(x.dtype)}32"))
     thresholds = upload(bounds, x.device)
     flat, count = x.reshape(-1), len(edges) - 1
-    if weights is None:
+    if weights is None and x.itemsize == 8:
+        totals = _count(_bin_numbers(flat, thresholds), None, bins=count)
+    elif weights is None:
         totals = _count(flat, thresholds, bins=count, guess=_guess(edges, bounds))
     else:
         totals = _weigh(_bin_numbers(flat, thresholds), _weights(weights, x), bins=count)
     if density:
-        totals = totals / as_tensor(np.diff(edges), x) / reduce.sum(totals)
+        totals = totals / as_tensor(np.diff(edges), x) / reduce.sum(totals, dtype=totals.dtype)
     return totals, upload(edges, x.device, FLOAT32)
 
 
@@ -151,7 +157,14 @@ def _thresholds(edges: NDArray[Any], dtype: DType) -> NDArray[Any]:
     Bins beyond all values of the dtype are left out.
     """
     exact = edges.astype(np.float64)
-    if dtype.kind == "f":
+    if dtype.itemsize == 8:  # in Python's integers; past 2^53, one counts as its nearest float64
+        info, ends = np.iinfo(dtype), exact.clip(-(2**65), 2**65)
+        slack = [int(gap) for gap in np.spacing(abs(ends)) // 2 * (edges.dtype.kind == "f")]
+        given = (ends if edges.dtype.kind == "f" else edges).tolist()
+        starts = [max(math.ceil(e) - gap, info.min) for e, gap in zip(given, slack, strict=True)]
+        lows, greatest = np.array(starts[:-1], object), math.floor(given[-1]) + slack[-1]
+        greatest = min(greatest, info.max)
+    elif dtype.kind == "f":
         with np.errstate(over="ignore"):
             near = exact.astype(dtype)
         lows = np.where(near < exact, np.nextafter(near, np.inf), near)[:-1]
@@ -160,7 +173,7 @@ def _thresholds(edges: NDArray[Any], dtype: DType) -> NDArray[Any]:
         info = np.iinfo(dtype)
         lows, greatest = np.ceil(exact[:-1]).clip(info.min), min(np.floor(exact[-1]), info.max)
     lows = lows[lows <= greatest]
-    return np.append(lows, greatest if lows.size else 0).astype(dtype)
+    return np.append(lows.astype(dtype), np.array(greatest if lows.size else 0).astype(dtype))
 
 
 def _guess(edges: NDArray[Any], thresholds: NDArray[Any]) -> tuple[float, ...]:
@@ -226,7 +239,7 @@ def _count(
 def _bin_numbers(x: Tensor, thresholds: Tensor) -> Tensor:
     """The bin of each element, or -1."""
     following = searchsorted(thresholds[:-1], x, side="right")
-    return formula("COMPARE(b, <=, c) ? a - 1 : -1", following, x, thresholds[-1])
+    return formula("gb_ordered(b, b) && !gb_less(c, b) ? a - 1 : -1", following, x, thresholds[-1])
 
 
 @planned

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import math
-
-import numpy as np
-
 from ...tensor.dtypes import FLOAT32
 from ...tensor.layout import Shape
 from ...tensor.tensor import Tensor
 from ..elementwise.formula import constant, formula
+from ..elementwise.table import ROWS
 from ..layout.copying import broadcast_to
 from . import reduce
+from .passes import neutral
 
 
 def sum_of(expression: str, x: Tensor, axes: Shape, *others: Tensor) -> Tensor:
@@ -23,12 +21,9 @@ def extreme(x: Tensor, axes: Shape, is_largest: bool) -> Tensor:
     """Of no elements, this is the dtype's other end."""
     if x.size:
         return (reduce.max if is_largest else reduce.min)(x, axes, keepdims=True)
-    if x.dtype.kind in "iu":
-        ends: tuple[object, object] = np.iinfo(x.dtype).max, np.iinfo(x.dtype).min
-    else:
-        ends = (math.inf, -math.inf) if x.dtype.kind == "f" else (True, False)
+    end = neutral("MAXIMUM" if is_largest else "MINIMUM", x.dtype)
     shape = tuple(1 if axis in axes else length for axis, length in enumerate(x.shape))
-    return broadcast_to(constant(ends[is_largest], x.dtype), shape)
+    return broadcast_to(constant(end, x.dtype), shape)
 
 
 def log_sum_exp(x: Tensor, axes: Shape) -> Tensor:
@@ -39,5 +34,9 @@ def log_sum_exp(x: Tensor, axes: Shape) -> Tensor:
 def lp_norm(x: Tensor, axes: Shape, p: int) -> Tensor:
     if p == 1:
         return sum_of("gb_abs(a)", x, axes)
-    total = sum_of("a * a" if p == 2 else f"gb_power(abs(a), {p:d}.0)", x, axes)
-    return formula("gb_sqrt(a)", total) if p == 2 else formula("gb_power(a, b)", total, 1 / p)
+    total = sum_of(
+        ROWS["square"].expression_for(x.dtype) if p == 2 else f"gb_power(abs(a), {p:d}.0)", x, axes
+    )
+    if p == 2:
+        return formula("gb_sqrt(a)" if x.dtype.kind == "f" else "gb_sqrt(gb_to_float(a))", total)
+    return formula("gb_power(a, b)", total, 1 / p)

@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ...gl.driver import ATOMIC_COUNTERS
 from ...glsl.shader import built_in
 from ...runtime.deferred import Inlined
 from ...runtime.family import Family, family_of
 from ...runtime.launch import launch
-from ...runtime.recording import allocate, atomic_counters, deferrable, overflow_flag
+from ...runtime.recording import allocate, atomic_counters, deferrable
 from ...runtime.split import find_cut, part, whole
+from ...tensor import views
 from ...tensor.access import layout_of, storage_of, unpadded, with_layout
 from ...tensor.binding import BufferBinding
 from ...tensor.dtypes import FLOAT32, INT32, UINT32, DType, dtype_macro
@@ -28,7 +33,7 @@ from ..axes import (
     take,
 )
 from ..operands import BUFFER_ELEMENTS
-from ..wide import glsl_type
+from ..wide import glsl_type, header_for
 
 _BATCH = 4  # loads in flight
 _FEWEST_VECTORS = 8  # in a ragged run; with fewer, too many are partial
@@ -42,46 +47,63 @@ _MOST_ITERATIONS = 256  # keeps rounding errors small, and loops far below llvmp
 class Reduction:
     """`operation` is a define of reduce.cs. With `positions`, a position follows each result.
 
-    With `overflow`, a result that does not fit sets the device's flag. Partial results are then
-    pairs too, which say what they have lost. With `finishes`, the last pass stores only the
-    positions, or the values in the dtype of `dst`, divided by `count` if there is one.
+    With `finishes`, the last pass stores only the positions, or the values in the dtype of `dst`,
+    divided by `count` if there is one.
     """
 
     operation: str
     accumulator: DType
     positions: bool = False
-    overflow: bool = False
     reads_pairs: bool = False
-    is_partial: bool = False
     first_position: int = 0
     finishes: bool = False
     count: int = 0
 
     def new(self, *shape: int) -> Tensor:
         """A tensor for results. Its pairs are seen through their values."""
-        if self.positions or (self.overflow and self.is_partial):
+        if self.positions:
             return allocate((*shape, 2), self.accumulator)[..., 0]
         return allocate(shape, self.accumulator)
 
     @property
-    def partial(self) -> Reduction:
-        return replace(self, is_partial=True)
+    def of_results(self) -> Reduction:
+        return replace(self, reads_pairs=self.positions, first_position=0)
 
     @property
-    def of_results(self) -> Reduction:
-        return replace(self, reads_pairs=self.positions or self.overflow, first_position=0)
+    def result_bytes(self) -> int:
+        return self.accumulator.itemsize * (1 + self.positions)
 
 
 def mean_of(count: int) -> Reduction:
     return Reduction("SUM", FLOAT32, finishes=True, count=count)
 
 
+def neutral(operation: str, dtype: DType) -> NDArray[Any]:
+    """The value that changes no result of an operation."""
+    if operation in ("SUM", "PRODUCT"):
+        return np.array(operation == "PRODUCT", dtype)
+    if dtype.kind in "iu":
+        ends: tuple[Any, Any] = np.iinfo(dtype).max, np.iinfo(dtype).min
+    else:
+        top = complex(math.inf, math.inf) if dtype.kind == "c" else math.inf
+        ends = (True, False) if dtype.kind == "b" else (top, -top)
+    return np.array(ends[operation == "MAXIMUM"], dtype)
+
+
+def accumulator_defines(operation: str, dtype: DType) -> dict[str, str]:
+    """Those that reduce.cs and scan.cs share."""
+    low, high = np.frombuffer(neutral(operation, dtype).tobytes().ljust(8, b"\0"), UINT32)
+    return {
+        "ACCUMULATOR": dtype_macro(dtype),
+        "TYPE": glsl_type(dtype),
+        "READ": f"READ_{glsl_type(dtype)}",
+        "NEUTRAL_BITS": f"uvec2({low}u, {high}u)",
+    }
+
+
 def positions_beside(values: Tensor) -> Tensor:
     """The positions that go with the results of a reduction that has them."""
-    layout = layout_of(values)
-    return with_layout(values, layout.view(layout.shape, layout.strides, layout.offset + 4)).view(
-        INT32
-    )
+    return with_layout(values, views.component(layout_of(values), INT32, values.itemsize))
 
 
 def reduce_axes(operation: str, x: Tensor, axes: tuple[int, ...]) -> Tensor:
@@ -107,7 +129,7 @@ def reduce_into(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
     if axis < dst.ndim:
         reduce_into(low, take(dst, axis, None, cut), reduction)
         return reduce_into(high, take(dst, axis, cut, None), reduction)
-    first = reduction.partial
+    first = replace(reduction, finishes=False)
     halves = first.new(dst.size, 2).reshape(*dst.shape, 2)
     reduce_into(low, halves[..., 0], first)
     reduce_into(high, halves[..., 1], replace(first, first_position=first.first_position + cut))
@@ -147,15 +169,17 @@ def _launch(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
             break
     is_last_block = parts > 1 and _suits_last_block(src, outputs, threads, parts)
     is_whole = parts == 1 or is_last_block
-    results = dst if is_whole else reduction.partial.new(parts, dst.size)
+    results = dst if is_whole else reduction.new(parts, dst.size)
     stored = merged(results)
-    is_last = is_whole and not reduction.is_partial
-    reports, finishes = reduction.overflow and is_last, reduction.finishes and is_last
+    finishes = reduction.finishes and is_whole
     element, shift = BUFFER_ELEMENTS[
-        8 if reduction.reads_pairs else max(lanes * src.dtype.itemsize, 4)
+        reduction.result_bytes if reduction.reads_pairs else max(lanes * src.dtype.itemsize, 4)
     ]
+    result, result_shift = BUFFER_ELEMENTS[reduction.result_bytes]
+    is_widening = reduction.accumulator.itemsize == 8 and reduction.accumulator.kind in "iu"
+    folds = is_widening and reduction.operation == "SUM" and src.itemsize < 4 and not is_across
     has_quads = is_across and lanes == 4 and has_vectors(stored)
-    has_pairs = reduction.positions or reduction.overflow
+    has_pairs = reduction.result_bytes > 4 and not folds
     is_cramped = (
         (has_pairs or is_ragged) and lanes > 1 and not family_of(src.device).has_spare_registers
     )
@@ -165,10 +189,11 @@ def _launch(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
         (group, 1, 1),
         **{reduction.operation: True},
         DTYPE=dtype_macro(src.dtype),
-        TYPE=glsl_type(reduction.accumulator),
+        **accumulator_defines(reduction.operation, reduction.accumulator),
         POSITIONS=reduction.positions,
-        OVERFLOW=reduction.overflow,
-        REPORTS=reports,
+        RESULT=result,
+        RESULT_SHIFT=result_shift,
+        FOLDS=folds and lanes > 1,
         DST_DTYPE=finishes and dtype_macro(dst.dtype),
         PACKED=finishes and has_quads and dst.dtype.itemsize < 4,
         MEAN=finishes and reduction.count != 0,
@@ -184,11 +209,14 @@ def _launch(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
         LAST_BLOCK=is_last_block,
         FEW_AXES=have_few_axes(flat, reduced, stored),
     )
+    item_bytes = reduction.accumulator.itemsize + 4 * reduction.positions
     launch(
-        shader,
+        shader.with_headers(header_for([src.dtype, stored.dtype, reduction.accumulator])),
         (outputs * parts * threads, 1, 1),
         iterations * lanes * _WORK_PER_ELEMENT,
-        (8 * (lanes if is_across else 1) + 4 * is_last_block) * group * (threads > 1),
+        (max(item_bytes, 8) * (lanes if is_across else 1) + 4 * is_last_block)
+        * group
+        * (threads > 1),
         src=src,
         kept=BufferBinding(flat, within=src),
         kept_axes=describe_axes(flat),
@@ -196,10 +224,9 @@ def _launch(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
         reduced_axes=describe_axes(reduced),
         dst=stored,
         dst_axes=describe_axes(stored),
-        flag=overflow_flag() if reports else None,
-        partials=allocate((dst.size, parts, 2), UINT32) if is_last_block else None,
+        partials=allocate((dst.size, parts, 2), reduction.accumulator) if is_last_block else None,
         counters=atomic_counters()[:outputs] if is_last_block else None,
-        gb_writes=("dst", "flag", "partials", "counters"),
+        gb_writes=("dst", "partials", "counters"),
         outputs=outputs,
         loads=loads,
         parts=parts,
@@ -220,13 +247,14 @@ def _lanes(x: Tensor, is_rigid: bool) -> tuple[int, bool]:
     its runs start, and on a GPU with the registers for it, 16 bytes at a time.
     """
     family, itemsize = family_of(x.device), x.dtype.itemsize
+    quad = min(4, VECTOR_BYTES // itemsize)
     if not is_rigid and x.strides[-1] == itemsize and x.size >= 4 * family.invocations_to_fill:
         is_fused = isinstance(storage_of(x), Inlined)  # a fused kernel has at most four lanes
         is_wide = family.coalesces_loads and family.has_spare_registers and not is_fused
-        for lanes in (VECTOR_BYTES // itemsize if is_wide else 4, 4):
+        for lanes in (VECTOR_BYTES // itemsize if is_wide else quad, quad):
             if x.shape[-1] >= _FEWEST_VECTORS * lanes:
                 return lanes, not has_vectors(x, width=lanes)
-    return 4 if has_vectors(x) else 1, False
+    return quad if has_vectors(x, width=quad) else 1, False
 
 
 def _groups(src: Tensor, is_across: bool) -> list[int]:
@@ -263,7 +291,7 @@ def _suits_last_block(src: Tensor, outputs: int, threads: int, parts: int) -> bo
         and min(limits.storage_blocks, limits.storage_bindings) >= _BINDINGS
         and not isinstance(storage_of(src), Inlined)
         and outputs <= ATOMIC_COUNTERS
-        and 32 * outputs * parts <= limits.storage_block_bytes  # four lanes of pairs
+        and 64 * outputs * parts <= limits.storage_block_bytes  # four lanes of pairs
         and threads > 1
         and parts <= _PARTS_PER_THREAD * threads
     )

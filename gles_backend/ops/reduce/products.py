@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ...runtime.recording import allocate
-from ...tensor.dtypes import FLOAT32, INT32
+from ...tensor.dtypes import INT32
 from ...tensor.tensor import Tensor
 from ..elementwise.formula import formula
 from ..window.pad import pad_axes
@@ -46,13 +46,13 @@ class _Scaled(NamedTuple):
 def _normalized(x: Tensor, exponents: Tensor | int = 0) -> _Scaled:
     """The bound keeps a block's sum of exponents within int32."""
     return _Scaled(
-        formula("gb_ldexp(a, -gb_exponent(a))", x, dtype=FLOAT32),
+        formula("gb_ldexp(a, -gb_exponent(a))", x),
         formula("clamp(gb_exponent(a) + b, -0x7fffff, 0x7fffff)", x, exponents, dtype=INT32),
     )
 
 
 def product(x: Tensor) -> Tensor:
-    """Along the middle one of three axes, none of them empty, in float32."""
+    """Along the middle one of three axes, none of them empty, in float32 or complex64."""
     scaled = _normalized(x)
     while scaled.significands.shape[1] > 1:
         totals = []

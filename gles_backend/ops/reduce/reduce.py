@@ -11,14 +11,14 @@ from numpy.typing import DTypeLike
 from ...errors import ArgumentError, require_within
 from ...runtime.family import family_of
 from ...runtime.plan import planned
-from ...runtime.recording import allocate, recording
+from ...runtime.recording import recording
 from ...tensor import views
 from ...tensor.access import layout_of, with_layout
-from ...tensor.dtypes import BOOL, FLOAT32, INT32, UINT32, DType, resolve_dtype
+from ...tensor.dtypes import BOOL, FLOAT32, INT32, INT64, UINT32, UINT64, DType, resolve_dtype
 from ...tensor.layout import Shape, as_integers
 from ...tensor.tensor import Tensor
 from ..axes import has_vectors
-from ..elementwise.formula import constant, formula, widened
+from ..elementwise.formula import as_dtype, constant, formula
 from ..elementwise.result import Value, convert_into, result_shape
 from ..layout.copying import copy_into, fill
 from ..operands import Operand, as_tensor, output, require_plain
@@ -36,10 +36,9 @@ def sum(
     keepdims: bool = False,
     out: Tensor | None = None,
 ) -> Tensor:
-    """The sum, accumulated in 32 bits. Integers give int32, or uint32 if unsigned.
+    """The sum. Integers give int64, or uint64 if unsigned, and floats are summed in float32.
 
-    If that wraps, the next read gives a RuntimeWarning. With `dtype`, the elements are converted to
-    it and so is the result, which then wraps without a warning unless `dtype` has 64 bits.
+    With `dtype`, the elements are converted to it, and so is the result.
 
     >>> gb.sum([[1, 5], [3, 2]], axis=0).numpy().tolist()
     [4, 7]
@@ -93,7 +92,7 @@ def mean(
     out: Tensor | None = None,
     dtype: DTypeLike | None = None,
 ) -> Tensor:
-    """The mean, accumulated in float32. Integers give float32, unless `dtype` says otherwise.
+    """The mean, accumulated in float32 or complex64. Integers give float32, unless `dtype` says otherwise.
 
     >>> gb.mean([[1, 5], [3, 2]], axis=0).numpy().tolist()
     [2.0, 3.5]
@@ -133,10 +132,7 @@ def _reduce(
 ) -> Tensor:
     axes = None if axis is None else as_integers("axis", axis)
     stored = None if dtype is None else resolve_dtype(dtype)
-    warns = dtype is None or np.dtype(dtype).itemsize == 8
-    return _reduce_over(
-        x, name=name, axes=axes, keepdims=bool(keepdims), dtype=stored, warns=warns, out=out
-    )
+    return _reduce_over(x, name=name, axes=axes, keepdims=bool(keepdims), dtype=stored, out=out)
 
 
 @planned
@@ -147,23 +143,21 @@ def _reduce_over(
     axes: Shape | None,
     keepdims: bool,
     dtype: DType | None,
-    warns: bool,
     out: Tensor | None = None,
 ) -> Tensor:
     x = as_tensor(x)
     require_plain(name, x)
-    if dtype is not None and dtype != FLOAT32 and not np.can_cast(x.dtype, dtype):
-        x = convert_into(x, allocate(x.shape, dtype))
+    if dtype is not None:  # a mean divides the sum, so that must not wrap in place of the terms
+        x = as_dtype(x, dtype) if name == "mean" and dtype.kind in "iu" else as_terms(x, dtype)
     if name.startswith("arg") and axes is not None and len(axes) != 1:
         raise ArgumentError(f"axis is {axes}, but {name} takes one axis or None")
     reduced = sorted(views.resolve_axes(axes, x.ndim))
     kept = [a for a in range(x.ndim) if a not in reduced]
     shape = tuple(1 if a in reduced else n for a, n in enumerate(x.shape) if keepdims or a in kept)
     count = math.prod(x.shape[a] for a in reduced)
-    reduction, usual = _choose(name, x.dtype if dtype is None else dtype)
-    dtype = usual if dtype is None else dtype
-    if warns and may_overflow(reduction, x.dtype, count):
-        reduction = replace(reduction, overflow=True)
+    reduction, dtype = _choose(name, x.dtype, dtype)
+    if name == "sum" and _sums_in_32_bits(x.dtype, reduction.accumulator, count):
+        reduction = replace(reduction, accumulator=INT32)
     if reduction.positions:
         require_within(f"the number of elements for {name}", count, 2**31, "of an int32 position")
     if not count and name not in ("sum", "prod", "mean"):
@@ -179,8 +173,8 @@ def _reduce_over(
         return out
 
     source = x.transpose([*kept, *reduced])
-    if name == "prod" and reduction.accumulator == FLOAT32:
-        rows = widened(source).reshape(out.size, count, 1)
+    if name == "prod" and reduction.accumulator.kind in "fc":
+        rows = as_dtype(source, reduction.accumulator).reshape(out.size, count, 1)
         return convert_into(product(rows).reshape(shape), out)
     results = out.reshape(-1) if is_direct else reduction.new(out.size)
     # Axes of length 1 go, which leaves room under the rank limit for an axis of partial results.
@@ -195,7 +189,8 @@ def _reduce_over(
     if reduction.positions:
         copy_into(positions_beside(results), out)
     elif name == "mean":
-        formula("a / b", results, float(count), out=out)
+        quotient = "Complex(a.re / b, a.im / b)" if results.dtype.kind == "c" else "a / b"
+        formula(quotient, results, float(count), out=out)
     else:
         convert_into(results, out)
     return out
@@ -214,28 +209,54 @@ def _may_finish(reduction: Reduction, out: Tensor, has_quads: bool) -> bool:
     """Whether the last pass should store the result itself, which saves a dispatch.
 
     It stores narrow elements by atomics, unless an invocation has four neighbours. In a graph, the
-    fuser does better with a separate node.
+    fuser does better with a separate node, unless that would only widen a sum.
     """
-    is_few = out.dtype.itemsize == 4 or out.size <= family_of(out.device).invocations_to_fill
+    if reduction.accumulator.kind == "c" and not reduction.positions:
+        return False
+    if reduction.operation == "SUM" and out.dtype in (INT64, UINT64):
+        return reduction.accumulator == INT32
+    is_few = out.dtype.itemsize >= 4 or out.size <= family_of(out.device).invocations_to_fill
     rounds = reduction.accumulator.kind == "f" and out.dtype.kind != "f" and not reduction.positions
     return (is_few or has_quads) and not rounds and not recording().graph
 
 
 def accumulator(dtype: DType) -> DType:
+    """The dtype of 32 bits or more in which shaders combine elements of this one."""
+    if dtype.itemsize == 8:
+        return dtype
     return FLOAT32 if dtype.kind == "f" else UINT32 if dtype.kind == "u" else INT32
 
 
-def _choose(name: str, dtype: DType) -> tuple[Reduction, DType]:
+def total_dtype(dtype: DType) -> DType:
+    """NumPy's dtype for a sum or a product."""
+    return dtype if dtype.kind in "fc" else UINT64 if dtype.kind == "u" else INT64
+
+
+def as_terms(x: Tensor, dtype: DType) -> Tensor:
+    """`x`, converted unless its total in `dtype` comes out the same without that."""
+    converts_as_read = dtype == FLOAT32 and x.dtype.kind != "c"
+    wraps_alike = x.dtype.kind in "iu" and dtype.kind in "iu" and dtype.itemsize >= 4
+    return x if converts_as_read or wraps_alike or np.can_cast(x.dtype, dtype) else x.astype(dtype)
+
+
+def _sums_in_32_bits(given: DType, dtype: DType, count: int) -> bool:
+    """Whether so many terms cannot pass 31 bits. Each byte of a bool counts as 0 or 1."""
+    if dtype not in (INT64, UINT64):
+        return False
+    return count << (0 if given == BOOL else 8 * given.itemsize) < 2**31
+
+
+def _choose(name: str, given: DType, dtype: DType | None) -> tuple[Reduction, DType]:
     """How to reduce, and the result's dtype."""
-    wide = accumulator(dtype)
-    if name in ("sum", "prod", "mean"):
-        reduction = Reduction(
-            "PRODUCT" if name == "prod" else "SUM", FLOAT32 if name == "mean" else wide
-        )
-        return reduction, dtype if dtype.kind == "f" else reduction.accumulator
-    is_position = name.startswith("arg")
-    reduction = Reduction("MAXIMUM" if name.endswith("max") else "MINIMUM", wide, is_position)
-    return reduction, INT32 if is_position else dtype
+    if name == "mean":
+        dtype = (given if given.kind in "fc" else FLOAT32) if dtype is None else dtype
+        return Reduction("SUM", dtype if dtype.kind == "c" else FLOAT32), dtype
+    if name in ("sum", "prod"):
+        dtype = total_dtype(given) if dtype is None else dtype
+        return Reduction("PRODUCT" if name == "prod" else "SUM", accumulator(dtype)), dtype
+    operation, is_position = "MAXIMUM" if name.endswith("max") else "MINIMUM", name[:3] == "arg"
+    dtype = given if dtype is None else dtype
+    return Reduction(operation, accumulator(dtype), is_position), INT32 if is_position else dtype
 
 
 def any_true(expression: str, first: Tensor, *others: Value) -> Tensor:
@@ -244,12 +265,3 @@ def any_true(expression: str, first: Tensor, *others: Value) -> Tensor:
         return formula(f"int({expression})", first, *others, dtype=INT32).reshape(())
     found = formula(expression, first, *others, dtype=BOOL)
     return _reduce(found, "max", None, False, None, INT32) if found.size else constant(0)
-
-
-def may_overflow(reduction: Reduction, dtype: DType, count: int) -> bool:
-    if reduction.accumulator.kind == "f" or reduction.operation not in ("SUM", "PRODUCT"):
-        return False
-    if reduction.operation == "PRODUCT":
-        return count > 1 and dtype.kind != "b"
-    largest = 1 if dtype.kind == "b" else np.iinfo(dtype).max + (dtype.kind == "i")
-    return count > 1 and count * largest > np.iinfo(reduction.accumulator).max

@@ -9,7 +9,7 @@ from ...errors import ArgumentError
 from ...runtime.plan import planned
 from ...runtime.recording import allocate
 from ...tensor import views
-from ...tensor.dtypes import BOOL, FLOAT32, DType
+from ...tensor.dtypes import BOOL, FLOAT32, INT32, DType
 from ...tensor.layout import Shape, as_integers
 from ...tensor.tensor import Tensor
 from ..elementwise.formula import as_dtype, formula
@@ -56,11 +56,11 @@ def _truth(x: Tensor, axes: Shape, is_any: bool) -> Tensor:
 
 
 def _count(x: Tensor, axes: Shape) -> Tensor:
-    return reduce.sum(as_dtype(x, BOOL), axes, keepdims=True)
+    return reduce.sum(as_dtype(x, BOOL), axes, dtype=INT32, keepdims=True)
 
 
 def float_dtype(x: Tensor) -> DType:
-    return x.dtype if x.dtype.kind == "f" else FLOAT32
+    return x.dtype if x.dtype.kind in "fc" else FLOAT32
 
 
 def _spread(x: Tensor, axes: Shape, correction: float, is_root: bool) -> Tensor:
@@ -68,9 +68,16 @@ def _spread(x: Tensor, axes: Shape, correction: float, is_root: bool) -> Tensor:
 
     The second also sums the deviations, which removes the rounding error of the mean.
     """
+    if x.dtype.kind == "c":
+        total = _spread(x.real, axes, correction, False) + _spread(x.imag, axes, correction, False)
+        return formula("gb_sqrt(a)", total) if is_root else total
+    if x.itemsize == 8 and x.size:  # float32 would round large integers that lie close together
+        first = x[tuple(slice(1 if axis in axes else None) for axis in range(x.ndim))]
+        gap = "gb_to_float(gb_distance(a, b)) * (gb_less(a, b) ? -1.0 : 1.0)"
+        x = formula(gap, x, first, dtype=FLOAT32)
     count = math.prod(x.shape[axis] for axis in axes)
     mean = formula("a / b", reduce.sum(x, axes, dtype=FLOAT32, keepdims=True), float(count))
-    deviations = formula("float(a) - b", x, mean, dtype=FLOAT32)
+    deviations = formula("gb_to_float(a) - b", x, mean, dtype=FLOAT32)
     drift = reduce.sum(deviations, axes, keepdims=True)
     squares = reduce.sum(formula("a * a", deviations), axes, keepdims=True)
     variance = "gb_max(a - b * (b / c), 0.0) / d" if count > correction else "GB_NAN"
@@ -97,9 +104,11 @@ def _median(x: Tensor, axes: Shape) -> Tensor:
     rows = sorted_rows(x, axes)
     if not (count := rows.shape[1]):
         return formula("GB_NAN", out=allocate((len(rows),), float_dtype(x)))
-    middle = "float(a)" if count % 2 else "0.5 * float(a) + 0.5 * float(b)"
+    middle = "gb_to_float(a)" if count % 2 else "0.5 * gb_to_float(a) + 0.5 * gb_to_float(b)"
     picked = rows[:, (count - 1) // 2], rows[:, count // 2], rows[:, -1]
-    expression = f"gb_is_nan(float(c)) ? GB_NAN : {middle}"
+    expression = f"gb_ordered(c, c) ? {middle} : GB_NAN"
+    if x.dtype.kind == "c":
+        expression = "gb_select(gb_is_nan(c), c, gb_add(gb_scaled(a, 0.5), gb_scaled(b, 0.5)))"
     return formula(expression, *picked, dtype=float_dtype(x))
 
 

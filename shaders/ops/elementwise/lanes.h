@@ -49,17 +49,20 @@ void put_lane(inout uvec4 words, int dtype, int lane, uint bits)
 #define READ_Pair(own, dtype, bits) gb_decode_Pair(dtype, bits)
 #define Real float
 
-// Bits holds one element of any dtype in the shader, and LOAD_BITS takes it from a buffer of words.
+// Bits holds one element of any dtype in the shader. GET_BITS takes it from a vector, and LOAD_BITS
+// from a buffer of words.
 #ifndef WIDE
 
 #define Bits uint
 #define GB_CONVERT gb_convert
+#define GET_BITS get_lane
 #define LOAD_BITS GB_LOAD_BITS
 
 #else
 
 #define Bits uvec2
 #define GB_CONVERT gb_convert_wide
+#define GET_BITS get_wide_lane
 #define LOAD_BITS(dtype, ptr, at) \
     uvec2(GB_LOAD_BITS(dtype, ptr, at), DTYPE_IS_WIDE(dtype) ? ptr[(uint(at) >> 2) + 1u] : 0u)
 #define READ_Int64(own, dtype, bits) gb_decode_Int64(dtype, uvec2(bits))

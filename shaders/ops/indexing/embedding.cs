@@ -15,14 +15,18 @@ struct Map {
 
 uint from_start(int number) { return uint(number) + (number < 0 ? maps[0].size : 0u); }
 uint from_start(uint number) { return number; }
+#ifdef WIDE
+uint from_start(Uint64 number) { return number.high == 0u ? number.low : ~0u; }
+uint from_start(Int64 number) { return int(number.high) == int(number.low) >> 31 ? from_start(int(number.low)) : ~0u; }
+#endif
 
-uint compute(uint index INPUT_PARAMETERS)
+Bits compute(uint index INPUT_PARAMETERS)
 {
 #ifndef EARLIER
-    const uint earlier = 0u;
+    const Bits earlier = Bits(0u);
 #endif
     int places[MAPS];
     uint place = from_start(number) - maps[0].block_start;
-    uint bits = load_bits(find(index, places) + offset_of(0, int(place)));
+    Bits bits = load_bits(find(index, places) + offset_of(0, int(place)));
     return place < maps[0].block_size ? bits : earlier;
 }

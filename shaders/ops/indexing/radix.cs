@@ -59,7 +59,7 @@ TENSOR_DECLARATION(1, digitsBuffer, uint, digits_ptr, digits_shift, 2, readonly)
 
 #define SCAN_TYPE uint
 #define SCAN_IDENTITY 0u
-#define SCAN_OPERATOR +
+#define SCAN_COMBINE(a, b) (a + b)
 #include "ops/reduce/group_scan.h"
 
 // An item has its digit in bits 16 to 23, and in the low 16 its place in the tile before sorting.

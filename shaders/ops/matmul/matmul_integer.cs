@@ -1,14 +1,15 @@
 // sums += a @ b over one part of the inner axis, for integers and bools of any two dtypes.
 //
-// a is (batch, rows, inner), b is (batch, inner, columns), and sums holds a (low, high) pair of
-// words for each result. Those are exact in 64 bits, so the parts may arrive in any order.
+// a is (batch, rows, inner), and b is (batch, inner, columns). The sums wrap in 32 bits, or with
+// ops/wide.h in 64, so the parts may arrive in any order.
 //
-// Defines: A_DTYPE and B_DTYPE, and WIDE unless only the low words are wanted. One invocation
-// covers `depth` terms of 2 by 4 results.
+// Defines: A_DTYPE and B_DTYPE. One invocation covers `depth` terms of 2 by 4 results.
 
 layout(local_size_x = LOCAL_SIZE_X) in;
 #include "helpers_typed_cs.h"
 #include "ops/axes.h"
+#include "ops/elementwise/lanes.h"
+#include "ops/math.h"
 
 SHADER_PARAMS_DECLARATION
 {
@@ -24,21 +25,15 @@ TENSOR_DECLARATION(1, aBuffer, uint, a_ptr, a_shift, 2, readonly);
 TENSOR_DECLARATION(2, bBuffer, uint, b_ptr, b_shift, 2, readonly);
 
 #define AT(attrs, y, x) (attrs.offset_first_element_in_bytes + batch * attrs.stride_z + (y) * attrs.stride_y + (x) * attrs.stride_x)
-#define IS_NEGATIVE(dtype, word) (DTYPE_IS_SIGNED(dtype) && int(word) < 0)
 
-void add_product(inout uvec2 sum, uint a, uint b)
-{
 #ifdef WIDE
-    uint high, low, carry;
-    umulExtended(a, b, high, low);
-    // Read as unsigned, a negative factor is 2^32 too large.
-    high -= (IS_NEGATIVE(A_DTYPE, a) ? b : 0u) + (IS_NEGATIVE(B_DTYPE, b) ? a : 0u);
-    sum.x = uaddCarry(sum.x, low, carry);
-    sum.y += high + carry;
+#define Sum Uint64
+#define READ READ_Uint64
 #else
-    sum.x += a * b;
+#define Sum uint
+#define READ READ_uint
 #endif
-}
+#define LOAD_TERM(dtype, ptr, at) READ(unused, dtype, LOAD_BITS(dtype, ptr, at))
 
 void main()
 {
@@ -48,16 +43,16 @@ void main()
     uint row = 2u * gb_take(rest, per_row), across = per_row.x;
 
     // An invocation's columns lie apart, so that neighbours read neighbouring elements of b.
-    uvec2 sums[8];
-    for (int n = 0; n < 8; ++n) sums[n] = uvec2(0u);
+    Sum sums[8];
+    for (int n = 0; n < 8; ++n) sums[n] = READ(unused, DTYPE_UINT32, 0u);
     uvec2 a_at = AT(a_attrs, min(row + uvec2(0u, 1u), rows - 1u), first);
     uvec4 b_at = AT(b_attrs, first, min(rest + across * uvec4(0u, 1u, 2u, 3u), columns - 1u));
     for (uint k = min(depth, inner - first); k > 0u; --k) {
-        uvec2 left;
-        for (int i = 0; i < 2; ++i) left[i] = LOAD_TYPED(uint, A_DTYPE, a_ptr, a_at[i]);
+        Sum left[2];
+        for (int i = 0; i < 2; ++i) left[i] = LOAD_TERM(A_DTYPE, a_ptr, a_at[i]);
         for (int j = 0; j < 4; ++j) {
-            uint right = LOAD_TYPED(uint, B_DTYPE, b_ptr, b_at[j]);
-            for (int i = 0; i < 2; ++i) add_product(sums[4 * i + j], left[i], right);
+            Sum right = LOAD_TERM(B_DTYPE, b_ptr, b_at[j]);
+            for (int i = 0; i < 2; ++i) sums[4 * i + j] = gb_add(sums[4 * i + j], gb_multiply(left[i], right));
         }
         a_at += a_attrs.stride_x;
         b_at += b_attrs.stride_y;
@@ -66,9 +61,11 @@ void main()
     for (uint n = 0u; n < 8u; ++n) {
         uint y = row + n / 4u, x = rest + across * (n % 4u), at = AT(sums_attrs, y, x) >> 2;
         if (y < rows && x < columns) {
-            uint before = atomicAdd(sums_ptr[at], sums[n].x);
 #ifdef WIDE
-            atomicAdd(sums_ptr[at + 1u], sums[n].y + uint(before > ~sums[n].x));
+            uint before = atomicAdd(sums_ptr[at], sums[n].low);
+            atomicAdd(sums_ptr[at + 1u], sums[n].high + uint(before > ~sums[n].low));
+#else
+            atomicAdd(sums_ptr[at], sums[n]);
 #endif
         }
     }

@@ -1,6 +1,6 @@
 // A scan across neighbouring threads of a work group, through shared memory.
 //
-// Defines: SCAN_TYPE, SCAN_IDENTITY, and SCAN_OPERATOR, which is + or *.
+// Defines: SCAN_TYPE, SCAN_IDENTITY, and SCAN_COMBINE(earlier, later).
 
 #ifndef GB_GROUP_SCAN_H
 #define GB_GROUP_SCAN_H
@@ -18,7 +18,7 @@ SCAN_TYPE scan_threads(SCAN_TYPE own, uint threads, out SCAN_TYPE total)
     barrier();
     for (uint gap = 1u; gap < threads; gap *= 4u) {
         for (uint k = 1u; k < 4u; ++k) {
-            if (thread >= k * gap) own = scanned[side][slot - k * gap] SCAN_OPERATOR own;
+            if (thread >= k * gap) own = SCAN_COMBINE(scanned[side][slot - k * gap], own);
         }
         side ^= 1u;
         scanned[side][slot] = own;
@@ -26,7 +26,9 @@ SCAN_TYPE scan_threads(SCAN_TYPE own, uint threads, out SCAN_TYPE total)
         barrier();
     }
     total = scanned[side][slot | threads - 1u];
-    return thread == 0u ? SCAN_IDENTITY : scanned[side][slot - 1u];
+    own = SCAN_IDENTITY;
+    if (thread != 0u) own = scanned[side][slot - 1u];
+    return own;
 }
 
 #endif

@@ -5,15 +5,17 @@
 // and neighbouring threads read neighbouring memory. Another pass reduces the parts.
 //
 // Defines:
-//   DTYPE, TYPE   of src's elements, and of the 32-bit accumulator
+//   DTYPE         of src's elements
+//   ACCUMULATOR   a dtype of 32 or 64 bits, with its GLSL TYPE and the macro to READ that
+//   NEUTRAL_BITS  those of the value that changes no result, as a uvec2
 //   SUM, PRODUCT, MAXIMUM or MINIMUM
 //   POSITIONS     track where the extreme is; dst then holds (value, position) pairs
-//   OVERFLOW      track whether an integer sum or product fits; the pairs are then (value, excess)
-//   REPORTS       with OVERFLOW, in the last pass: store only values, and set the flag for the host
 //   DST_DTYPE     in the last pass: store only positions, or only values as this dtype
 //   PACKED        with DST_DTYPE, four narrow results make whole words
 //   MEAN          with DST_DTYPE, divide them by `count` first
 //   PAIRS         src holds such pairs, from an earlier pass
+//   RESULT        the uint or uvec that holds a value or a pair
+//   FOLDS         the lanes of a load are summed in 32 bits, and only then widened
 //   LANES         elements per load: 1, or up to 16 in a buffer of ELEMENT, whose size is 1 << SHIFT
 //   BATCH         loads in flight, as a uint; `iterations` is a multiple of it
 //   ACROSS        neighbours in memory belong to neighbouring outputs, not to the same one
@@ -26,8 +28,8 @@
 layout(local_size_x = LOCAL_SIZE_X) in;
 #include "helpers_typed_cs.h"
 #include "ops/axes.h"
+#include "ops/elementwise/formulas.h"
 #include "ops/elementwise/lanes.h"
-#include "ops/math.h"
 
 SHADER_PARAMS_DECLARATION
 {
@@ -51,11 +53,15 @@ uvec4 fused_fetch(int dtype, uint at);
 #else
 TENSOR_DECLARATION(0, srcBuffer, ELEMENT, src_ptr, src_shift, SHIFT, readonly);
 #endif
-#ifdef REPORTS
-TENSOR_DECLARATION(2, flagBuffer, uint, flag_ptr, flag_shift, 2, restrict);
-#endif
 #if defined(DST_DTYPE)
+#if DTYPE_SIZE(DST_DTYPE) == 8
+TENSOR_DECLARATION(1, dstBuffer, uvec2, dst_ptr, dst_shift, 3, writeonly);
+#define STORE_FINISHED(at, bits) dst_ptr[at >> dst_shift] = bits
+#else
 TENSOR_DECLARATION(1, dstBuffer, uint, dst_ptr, dst_shift, 2, restrict);
+#define STORE_FINISHED(at, bits) GB_STORE_BITS(DST_DTYPE, dst_ptr, at, uint(bits))
+#endif
+#define FINISHED_BITS(item) GB_CONVERT(DST_DTYPE, false, ROUND_TOWARD_ZERO, FINISHED(item))
 #if defined(POSITIONS)
 #define FINISHED(item) item.extra
 #elif defined(MEAN)
@@ -63,12 +69,8 @@ TENSOR_DECLARATION(1, dstBuffer, uint, dst_ptr, dst_shift, 2, restrict);
 #else
 #define FINISHED(item) item.value
 #endif
-#elif (defined(POSITIONS) || defined(OVERFLOW)) && !defined(REPORTS)
-TENSOR_DECLARATION(1, dstBuffer, uvec2, dst_ptr, dst_shift, 3, writeonly);
-#define STORED(item) uvec2(bits_of(item.value), item.extra)
 #else
-TENSOR_DECLARATION(1, dstBuffer, uint, dst_ptr, dst_shift, 2, writeonly);
-#define STORED(item) bits_of(item.value)
+TENSOR_DECLARATION(1, dstBuffer, RESULT, dst_ptr, dst_shift, RESULT_SHIFT, writeonly);
 #endif
 
 GB_LOCATOR(locate_kept, kept_attrs, kept_axes)
@@ -83,22 +85,29 @@ GB_LOCATOR(locate_dst, dst_attrs, dst_axes)
 #define STRIDE LANES
 #endif
 
-// With POSITIONS, `extra` is the position. With OVERFLOW it is zero unless `value` has wrapped: for
-// a sum it counts the multiples of 2^32 that are lost, which later terms may bring back.
+#ifdef FOLDS
+#define ITEMS 1
+#else
+#define ITEMS LANES
+#endif
+
+// With POSITIONS, `extra` is the position.
 struct Item {
     TYPE value;
     uint extra;
 };
 
-uint bits_of(float x) { return floatBitsToUint(x); }
-uint bits_of(int x) { return uint(x); }
-uint bits_of(uint x) { return x; }
-float from_bits(float like, uint bits) { return uintBitsToFloat(bits); }
-int from_bits(int like, uint bits) { return int(bits); }
-uint from_bits(uint like, uint bits) { return bits; }
+#define DECODE(dtype, bits) READ(unused, dtype, Bits(bits))
+#define WORDS_PER_VALUE (DTYPE_SIZE(ACCUMULATOR) / 4)
 
-bool wraps(uint a, uint b) { uint high, low; umulExtended(a, b, high, low); return high != 0u; }
-bool wraps(int a, int b) { int high, low; imulExtended(a, b, high, low); return high != low >> 31; }
+Item from_words(uvec4 words) { return Item(DECODE(ACCUMULATOR, words.xy), words[WORDS_PER_VALUE]); }
+
+RESULT to_words(Item item)
+{
+    uvec4 words = uvec4(uvec2(GB_CONVERT(ACCUMULATOR, false, ROUND_TOWARD_ZERO, item.value)), 0u, 0u);
+    words[WORDS_PER_VALUE] = item.extra;
+    return RESULT(words);
+}
 
 #ifdef POSITIONS
 #define FIRST_EXTRA(position) (first_position + (position))
@@ -106,52 +115,28 @@ bool wraps(int a, int b) { int high, low; imulExtended(a, b, high, low); return 
 #define FIRST_EXTRA(position) 0u
 #endif
 
-float lowest(float like) { return -GB_INF; }
-int lowest(int like) { return int(0x80000000u); }
-uint lowest(uint like) { return 0u; }
-float highest(float like) { return GB_INF; }
-int highest(int like) { return 0x7fffffff; }
-uint highest(uint like) { return ~0u; }
-
 // The neutral value goes with the first position. It is an extreme only if that element is too.
-#if defined(MAXIMUM)
-#define EXTREME gb_max
-#define BEATS >
-#define NEUTRAL Item(lowest(TYPE(0)), FIRST_EXTRA(0u))
-#elif defined(MINIMUM)
-#define EXTREME gb_min
-#define BEATS <
-#define NEUTRAL Item(highest(TYPE(0)), FIRST_EXTRA(0u))
-#elif defined(SUM)
-#define NEUTRAL Item(TYPE(0), 0u)
-#else
-#define NEUTRAL Item(TYPE(1), 0u)
-#endif
+#define NEUTRAL Item(DECODE(ACCUMULATOR, NEUTRAL_BITS), FIRST_EXTRA(0u))
 
-#ifdef POSITIONS
 // As in NumPy, NaN beats every number.
-bool beats(TYPE b, TYPE a) { return gb_ordered(a, a) && (!gb_ordered(b, b) || b BEATS a); }
+#if defined(MAXIMUM)
+#define COMBINE gb_max
+bool beats(TYPE b, TYPE a) { return gb_ordered(a, a) && (!gb_ordered(b, b) || gb_less(a, b)); }
+#elif defined(MINIMUM)
+#define COMBINE gb_min
+bool beats(TYPE b, TYPE a) { return gb_ordered(a, a) && (!gb_ordered(b, b) || gb_less(b, a)); }
+#elif defined(SUM)
+#define COMBINE gb_add
+#else
+#define COMBINE gb_multiply
 #endif
 
 Item combine(Item a, Item b)
 {
-#if defined(OVERFLOW) && defined(SUM)
-    TYPE sum = a.value + b.value;
-    bool is_negative = b.value < TYPE(0);
-    a.extra += b.extra + (is_negative ? 0u - uint(sum > a.value) : uint(sum < a.value));
-    a.value = sum;
-#elif defined(OVERFLOW)
-    bool has_zero = (bits_of(a.value) | a.extra) == 0u || (bits_of(b.value) | b.extra) == 0u;
-    a.extra = uint(!has_zero && ((a.extra | b.extra) != 0u || wraps(a.value, b.value)));
-    a.value *= b.value;
-#elif defined(SUM)
-    a.value += b.value;
-#elif defined(PRODUCT)
-    a.value *= b.value;
-#elif !defined(POSITIONS)
-    a.value = EXTREME(a.value, b.value);
-#else
+#ifdef POSITIONS
     if (b.extra < a.extra ? !beats(a.value, b.value) : beats(b.value, a.value)) a = b;  // the first of equals
+#else
+    a.value = COMBINE(a.value, b.value);
 #endif
     return a;
 }
@@ -167,11 +152,9 @@ Item follow(Item a, Item b)
 #endif
 }
 
-#define DECODE(type, bits) GB_DECODE(type, DTYPE, bits)
-
 // An index past the end repeats the last load. That changes no extreme, and a sum or product
 // takes its neutral value instead.
-void read(uint base, uint index, out Item items[LANES])
+void read(uint base, uint index, out Item items[ITEMS])
 {
 #if defined(RAGGED)
     uint vector = min(index, loads - 1u), position = 0u;
@@ -190,53 +173,60 @@ void read(uint base, uint index, out Item items[LANES])
     uint at = base + locate_reduced(position) - reduced_attrs.offset_first_element_in_bytes;
 #endif
 #ifdef FUSED_LANES
-    ELEMENT stored = ELEMENT(fused_fetch(DTYPE, at));
+    uvec4 words = fused_fetch(DTYPE, at);
 #else
-    ELEMENT stored = src_ptr[at >> SHIFT];
+    uvec4 words = widen(src_ptr[at >> SHIFT]);
 #endif
+#ifdef RAGGED
+    uint width = index < loads ? run.w : 0u;
+    bool is_partial = max(column, column + uint(LANES - 1)) >= width;
+#endif
+
 #if defined(PAIRS)
-    items[0] = Item(DECODE(TYPE, stored.x), stored.y);
+    items[0] = from_words(words);
 #elif LANES == 1
-    items[0] = Item(DECODE(TYPE, stored >> GB_BIT_OF(DTYPE, at)), FIRST_EXTRA(position));
+    items[0] = Item(DECODE(DTYPE, words.xy >> GB_BIT_OF(DTYPE, at)), FIRST_EXTRA(position));
+#elif defined(FOLDS)
+#ifdef RAGGED
+    if (is_partial) {
+        uvec4 inside = uvec4(0u);
+        for (int lane = 0; lane < LANES; ++lane) put_lane(inside, DTYPE, lane, column + uint(lane) < width ? ~0u : 0u);
+        words &= inside;
+    }
+#endif
+    int total = 0;
+    for (int lane = 0; lane < LANES; ++lane) total += gb_extend(EXTENDED_DTYPE(DTYPE), get_extended_lane(words, DTYPE, lane));
+    items[0] = Item(DECODE(DTYPE_INT32, total), 0u);
 #else
     for (int lane = 0; lane < LANES; ++lane) {
-        int byte_ = lane * DTYPE_SIZE(DTYPE);
-#if SHIFT == 2
-        uint word = stored;
-#else
-        uint word = stored[byte_ >> 2];
-#endif
-        items[lane].value = DECODE(TYPE, word >> 8 * (byte_ & 3));
+        items[lane].value = DECODE(DTYPE, GET_BITS(words, DTYPE, lane));
         items[lane].extra = FIRST_EXTRA(position + uint(STRIDE > 1 ? lane : 0));
     }
 #endif
-#if defined(RAGGED)
-    uint width = index < loads ? run.w : 0u;
-    if (max(column, column + uint(LANES - 1)) >= width) {
+
+#if defined(RAGGED) && !defined(FOLDS)
+    if (is_partial) {
         for (int lane = 0; lane < LANES; ++lane) if (column + uint(lane) >= width) items[lane] = NEUTRAL;
     }
-#elif defined(SUM) || defined(PRODUCT)
-    for (int lane = 0; lane < LANES; ++lane) {
-        items[lane].value = index < loads ? items[lane].value : NEUTRAL.value;
-        items[lane].extra = index < loads ? items[lane].extra : 0u;
-    }
+#elif !defined(RAGGED) && (defined(SUM) || defined(PRODUCT))
+    for (int lane = 0; lane < ITEMS; ++lane) items[lane].value = gb_select(index < loads, items[lane].value, NEUTRAL.value);
 #endif
 }
 
-void read_batch(uint base, uint index, out Item items[LANES])
+void read_batch(uint base, uint index, out Item items[ITEMS])
 {
-    Item next[LANES];
+    Item next[ITEMS];
     read(base, index, items);
     for (uint k = 1u; k < BATCH; ++k) {
         read(base, index + (k << thread_shift), next);
-        for (int lane = 0; lane < LANES; ++lane) items[lane] = follow(items[lane], next[lane]);
+        for (int lane = 0; lane < ITEMS; ++lane) items[lane] = follow(items[lane], next[lane]);
     }
 }
 
 #ifdef COOPERATIVE
 
 shared TYPE values[RESULTS][LOCAL_SIZE_X];
-#if defined(POSITIONS) || defined(OVERFLOW)
+#ifdef POSITIONS
 shared uint extras[RESULTS][LOCAL_SIZE_X];
 #define SHARED_ITEM(lane, slot) Item(values[lane][slot], extras[lane][slot])
 #define SHARE(lane, slot, item) values[lane][slot] = item.value, extras[lane][slot] = item.extra
@@ -248,7 +238,7 @@ shared uint extras[RESULTS][LOCAL_SIZE_X];
 #define FAN_IN 8u
 
 // A tree reduction through shared memory, which leaves the result of each part with its thread 0.
-void reduce_threads(inout Item items[LANES], uint thread, uint neighbour)
+void reduce_threads(inout Item items[ITEMS], uint thread, uint neighbour)
 {
     uint slot = gl_LocalInvocationIndex, threads = 1u << thread_shift;
     for (uint apart = 1u; apart < threads; apart *= FAN_IN) {
@@ -259,7 +249,7 @@ void reduce_threads(inout Item items[LANES], uint thread, uint neighbour)
             bool is_there = k * apart < threads;
             for (int lane = 0; lane < RESULTS; ++lane) {
                 Item both = combine(items[lane], SHARED_ITEM(lane, slot + (is_there ? k * apart * neighbour : 0u)));
-                items[lane].value = is_there ? both.value : items[lane].value;
+                items[lane].value = gb_select(is_there, both.value, items[lane].value);
                 items[lane].extra = is_there ? both.extra : items[lane].extra;
             }
         }
@@ -270,7 +260,7 @@ void reduce_threads(inout Item items[LANES], uint thread, uint neighbour)
 
 #ifdef LAST_BLOCK
 
-TENSOR_DECLARATION(3, partialsBuffer, uvec2, partials_ptr, partials_shift, 3, coherent);
+TENSOR_DECLARATION(3, partialsBuffer, RESULT, partials_ptr, partials_shift, RESULT_SHIFT, coherent);
 TENSOR_DECLARATION(4, countersBuffer, uint, counters_ptr, counters_shift, 2, coherent);
 #define PARTIAL(part, lane) partials_ptr[(target * parts + (part)) * uint(RESULTS) + uint(lane)]
 shared bool is_last[LOCAL_SIZE_X];
@@ -278,15 +268,13 @@ shared bool is_last[LOCAL_SIZE_X];
 // Last-block reduction. Thread 0 writes the partial result and increments an atomic counter. If that
 // was the output's last part, its threads load all partial results, and the function returns true.
 // No work group waits for another, and the order of the sum does not depend on which finishes last.
-bool reduce_if_last(inout Item items[LANES], uint thread, uint neighbour, uint target, uint part)
+bool reduce_if_last(inout Item items[ITEMS], uint thread, uint neighbour, uint target, uint part)
 {
     uint leader = gl_LocalInvocationIndex - thread * neighbour;
     if (thread == 0u) {
         bool is_own = target < outputs && part < parts;
         if (is_own) {
-            for (int lane = 0; lane < RESULTS; ++lane) {
-                PARTIAL(part, lane) = uvec2(bits_of(items[lane].value), items[lane].extra);
-            }
+            for (int lane = 0; lane < RESULTS; ++lane) PARTIAL(part, lane) = to_words(items[lane]);
             memoryBarrierBuffer();
             is_own = atomicAdd(counters_ptr[target], 1u) == parts - 1u;
             if (is_own) atomicExchange(counters_ptr[target], 0u);  // for the next dispatch
@@ -300,8 +288,7 @@ bool reduce_if_last(inout Item items[LANES], uint thread, uint neighbour, uint t
     for (int lane = 0; lane < RESULTS; ++lane) items[lane] = NEUTRAL;
     for (uint other = thread; other < parts; other += 1u << thread_shift) {
         for (int lane = 0; lane < RESULTS; ++lane) {
-            uvec2 partial = PARTIAL(other, lane);
-            items[lane] = combine(items[lane], Item(from_bits(TYPE(0), partial.x), partial.y));
+            items[lane] = combine(items[lane], from_words(widen(PARTIAL(other, lane))));
         }
     }
     return true;
@@ -325,13 +312,13 @@ void main()
     uint base = locate_kept(min(target, outputs - 1u) * uint(RESULTS));
     uint index = (min(part, parts - 1u) * iterations << thread_shift) + thread;
 
-    Item items[LANES], next[LANES];
+    Item items[ITEMS], next[ITEMS];
     read_batch(base, index, items);
     for (uint done = BATCH; done < iterations; done += BATCH) {
         read_batch(base, index + (done << thread_shift), next);
-        for (int lane = 0; lane < LANES; ++lane) items[lane] = follow(items[lane], next[lane]);
+        for (int lane = 0; lane < ITEMS; ++lane) items[lane] = follow(items[lane], next[lane]);
     }
-    for (int lane = RESULTS; lane < LANES; ++lane) items[0] = combine(items[0], items[lane]);
+    for (int lane = RESULTS; lane < ITEMS; ++lane) items[0] = combine(items[0], items[lane]);
 
 #ifdef COOPERATIVE
     reduce_threads(items, thread, neighbour);
@@ -344,18 +331,15 @@ void main()
     if (thread != 0u || target >= outputs || part >= parts) return;
 #ifdef PACKED
     uvec4 words = uvec4(0u);
-    for (int lane = 0; lane < 4; ++lane) put_lane(words, DST_DTYPE, lane, gb_encode(DST_DTYPE, FINISHED(items[lane])));
+    for (int lane = 0; lane < 4; ++lane) put_lane(words, DST_DTYPE, lane, FINISHED_BITS(items[lane]));
     for (int k = 0; k < DTYPE_SIZE(DST_DTYPE); ++k) dst_ptr[(locate_dst(4u * target) >> 2) + uint(k)] = words[k];
 #endif
     for (int lane = 0; lane < RESULTS; ++lane) {
         uint at = locate_dst((part * outputs + target) * uint(RESULTS) + uint(lane));
 #ifndef DST_DTYPE
-        STORE(dst_ptr, at >> dst_shift, STORED(items[lane]));
+        STORE(dst_ptr, at >> dst_shift, to_words(items[lane]));
 #elif !defined(PACKED)
-        STORE_TYPED(DST_DTYPE, dst_ptr, at, FINISHED(items[lane]));
-#endif
-#ifdef REPORTS
-        if (items[lane].extra != 0u) atomicOr(flag_ptr[0], 1u);
+        STORE_FINISHED(at, FINISHED_BITS(items[lane]));
 #endif
     }
 }
