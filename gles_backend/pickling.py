@@ -29,8 +29,10 @@ from .tensor.transfer import upload
 
 __all__ = ["load"]
 
-VERSION = 2
-_PLAIN, _STRUCTS = 1, 2  # whatever format 1 can hold stays in it, for older readers
+VERSION = 3
+# Whatever an older format can hold stays in it, for older readers. The third adds no field, but
+# they would narrow its elements of eight bytes.
+_PLAIN, _STRUCTS, _WIDE = 1, 2, 3
 
 
 class _Unpickler(pickle.Unpickler):
@@ -65,7 +67,7 @@ def reduce_tensor(tensor: Tensor) -> tuple[Any, ...]:
     if array.dtype.names:
         little = array.astype(array.dtype.newbyteorder("<"), copy=False)
         stored = {"dtype": _describe(array.dtype), "shape": array.shape, "data": little.tobytes()}
-        return restore_tensor, (_STRUCTS, stored)
+        return restore_tensor, (_WIDE if _has_wide(array.dtype) else _STRUCTS, stored)
     state = {
         "dtype": array.dtype.name,
         "padded_shape": array.shape,
@@ -73,19 +75,24 @@ def reduce_tensor(tensor: Tensor) -> tuple[Any, ...]:
         "quant": tensor.quant and (tensor.quant.scale, tensor.quant.zero_point),
         "data": np.asarray(array, array.dtype.newbyteorder("<")).tobytes(),
     }
-    return restore_tensor, (_PLAIN, state)
+    return restore_tensor, (_WIDE if _has_wide(array.dtype) else _PLAIN, state)
 
 
 def restore_tensor(version: int, state: dict[str, Any]) -> Tensor:
-    if version == _STRUCTS and isinstance(state["dtype"], dict):
+    if version in (_STRUCTS, _WIDE) and isinstance(state["dtype"], dict):
         dtype = np.dtype(cast(Any, state["dtype"]))
         native = np.frombuffer(state["data"], dtype.newbyteorder("<")).astype(dtype, copy=False)
         return as_structs(native.reshape(state["shape"]), None, default_device())
-    _require_known(version)
+    _require_known(_PLAIN if version == _WIDE else version)
     array = np.frombuffer(state["data"], np.dtype(state["dtype"]).newbyteorder("<"))
     quant = state["quant"] and Quant(*state["quant"])
     whole = upload(array.reshape(state["padded_shape"]), default_device(), quant=quant)
     return with_padding_from(whole, Padding(*state["padding"])) if any(state["padding"]) else whole
+
+
+def _has_wide(dtype: DType) -> bool:
+    fields = [field.base for field, _ in fields_of(dtype).values()]
+    return any(map(_has_wide, fields)) if dtype.names else dtype.itemsize == 8
 
 
 def _describe(dtype: DType) -> Any:

@@ -34,10 +34,12 @@ def sample(shape, dtype="float32", seed=0):
 
 
 def narrowed(array):
-    """A NumPy result with 64-bit values cut to 32 bits."""
+    """A NumPy result in single precision."""
     array = np.asarray(array)
     with np.errstate(over="ignore"):
-        return array.astype(f"{array.dtype.kind}4") if array.itemsize == 8 else array
+        return array.astype(
+            {"float64": "f4", "complex128": "c8"}.get(array.dtype.name, array.dtype)
+        )
 
 
 def assert_same(actual, expected):

@@ -53,6 +53,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="run without fusion, and name the first node whose output has a NaN or an infinity",
     )
+    parser.add_argument(
+        "--narrow-doubles", action="store_true", help="compute an ONNX model's float64 in float32"
+    )
     images = parser.add_argument_group("images, which are read in 0..1")
     images.add_argument(
         "--fit", action="store_true", help="scale and crop them to the size that the model takes"
@@ -72,7 +75,12 @@ def run(options: argparse.Namespace) -> int:
             raise ArgumentError("--chip only compiles; leave out -o, --profile and --find-nan")
         return chip_reports.report_work(options, lambda: _run_once(options))
     with open_device(options) as device:
-        session = SteppedSession(load(options.model), device, finite=options.find_nan)
+        session = SteppedSession(
+            load(options.model),
+            device,
+            finite=options.find_nan,
+            narrow_doubles=options.narrow_doubles,
+        )
         names = [port.name for port in session.get_outputs()]
         targets = _by_name(options.output, session.get_outputs())
         _require_targets(targets, names)
@@ -114,7 +122,7 @@ def _run_once(options: argparse.Namespace) -> None:
     """Without inputs it runs on zeros, of length 1 where the model leaves a length open."""
     from ..onnx.diagnostics import SteppedSession
 
-    session = SteppedSession(load(options.model))
+    session = SteppedSession(load(options.model), narrow_doubles=options.narrow_doubles)
     ports = session.get_inputs()
     if options.inputs or any(port.shape is None for port in ports):
         feeds = _read_inputs(session, options)

@@ -19,7 +19,8 @@ from . import files, frames
 from .files import Array
 
 GENERATORS = ("random", "zeros", "ones", "arange")
-DTYPES = (*dtypes.NAMES, "float64", "int64", "uint64")
+_REAL = [name for name in dtypes.NAMES if name != "complex64"]
+DTYPES = (*_REAL, "float64")
 SYNTAX = (
     "a .npy file, an image, a raw frame such as frame.yuv:nv12:1920x1080, numbers such as 1.5 or "
     "1,2,3, or a generator such as random:3x55x55 (also zeros, ones and arange); a suffix such as "
@@ -63,7 +64,7 @@ def split_dtype(text: str) -> tuple[str, DType | None]:
         return body, np.dtype(suffix)
     is_generator = ":" in body and body.partition(":")[0] in GENERATORS
     if is_generator or os.path.isfile(body) or parse_numbers(body) or frames.parse(body):
-        raise ArgumentError(f"in {text}, {suffix!r} is no dtype; use {', '.join(dtypes.NAMES)}")
+        raise ArgumentError(f"in {text}, {suffix!r} is no dtype; use {', '.join(_REAL)}")
     return text, None
 
 

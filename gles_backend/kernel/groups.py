@@ -9,7 +9,7 @@ from ..errors import ArgumentError, require_within
 from ..glsl.shader import Triple, built_in
 from ..runtime.launch import launch
 from ..runtime.recording import allocate, overflow_flag
-from ..tensor.dtypes import UINT32
+from ..tensor.dtypes import UINT32, UINT64
 from ..tensor.layout import as_integers
 from ..tensor.tensor import Tensor
 from .geometry import as_triple
@@ -41,7 +41,7 @@ class Groups:
     def __post_init__(self) -> None:
         x, rest = self.x, as_integers("y and z", (self.y, self.z))
         if isinstance(x, Tensor):
-            if x.size != 3 or x.dtype.name not in ("uint32", "int32") or rest != (1, 1):
+            if x.size != 3 or x.dtype.kind not in "iu" or x.itemsize < 4 or rest != (1, 1):
                 raise ArgumentError(
                     f"Groups got {x.dtype} of shape {x.shape}; an indirect dispatch takes three "
                     "uint32 and nothing else"
@@ -62,6 +62,8 @@ def invocations(groups: Groups, local_size: Triple | None, name: str) -> Triple:
 def within_limits(counts: Tensor) -> Tensor:
     """Record a copy of an indirect dispatch's counts that is safe to dispatch with."""
     safe = allocate((3,), UINT32)
+    if counts.itemsize == 8:  # by value, so one that is negative or too large stays above the limit
+        counts = counts.view(UINT64).astype(UINT32, overflow="saturate")
     launch(
         built_in("private/group_counts.cs", (3, 1, 1)),
         (3, 1, 1),
@@ -77,7 +79,7 @@ def within_limits(counts: Tensor) -> Tensor:
 
 def read_back(counts: Tensor) -> Groups:
     """What an indirect dispatch would run."""
-    x, y, z = map(int, counts.numpy().ravel().view("uint32"))
+    x, y, z = map(int, counts.numpy().ravel().view(f"u{counts.itemsize}"))
     for axis, count, most in zip("xyz", (x, y, z), counts.device.limits.group_count, strict=True):
         require_within(f"the indirect number of groups in {axis}", count, most, "group_count")
     return Groups(x, y, z)

@@ -33,10 +33,14 @@ class SteppedSession(Session):
     """With `finite`, nothing is fused, and the first NaN or infinity raises `NotFiniteError`."""
 
     def __init__(
-        self, model: Model | Graph, device: Device | None = None, finite: bool = False
+        self,
+        model: Model | Graph,
+        device: Device | None = None,
+        finite: bool = False,
+        **options: Any,
     ) -> None:
         self._fuses = not finite
-        super().__init__(model, device)
+        super().__init__(model, device, **options)
         require_support(self)
 
     def input_dtype(self, name: str) -> DType:

@@ -1,7 +1,7 @@
-"""float32 programs that PyTorch's TorchScript exporter writes in float64.
+"""Computing a model's doubles in float32: if the caller asks, or if it is a float32 program.
 
-It folds `torch.arange(w) + 0.5` into a constant of doubles, and casts to double whatever meets
-that. PyTorch itself computes all of it in float32, and so does this library.
+PyTorch's TorchScript exporter folds `torch.arange(w) + 0.5` into a constant of doubles, and casts
+to double whatever meets that. PyTorch itself computes all of it in float32.
 """
 
 from __future__ import annotations
@@ -15,13 +15,15 @@ from ..tensor.dtypes import FLOAT32
 from .graph import Array, Graph, Node, present
 
 
-def narrow_doubles(graph: Graph) -> None:
-    """Change nothing unless all the data in float64 has that cause; other models are refused."""
+def narrow_doubles(graph: Graph, is_asked: bool) -> None:
+    """Unasked, this changes nothing unless all the data in float64 has that cause."""
     doubles = {value for value, code in graph.element_types.items() if code == TensorProto.DOUBLE}
     data = set(graph.inputs)
     grids = {value for value in doubles if _is_grid(graph.constant(value))}  # and what they lead to
     for node in graph.nodes:
-        if node.op not in ("Shape", "Size") and not data.isdisjoint(node.reads):
+        if is_loop := is_asked and node.op == "Loop":
+            narrow_doubles(node.attributes["body"], is_asked)
+        if is_loop or (node.op not in ("Shape", "Size") and not data.isdisjoint(node.reads)):
             data.update(present(node.outputs))
         if not grids.isdisjoint(node.inputs):
             grids.update(doubles.intersection(node.outputs))
@@ -32,7 +34,7 @@ def narrow_doubles(graph: Graph) -> None:
     }
     outputs = doubles.intersection(value for value, _ in graph.outputs)
     is_explained = outputs <= grids and not any(grids.isdisjoint(n.inputs) for n in readers)
-    if not is_explained or not doubles.isdisjoint(graph.inputs):
+    if not is_asked and not (is_explained and doubles.isdisjoint(graph.inputs)):
         return
     graph.element_types |= dict.fromkeys(doubles & data, TensorProto.FLOAT)
     on_host, nodes = doubles - data, list[Node]()

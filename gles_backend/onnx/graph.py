@@ -13,6 +13,7 @@ from onnx import NodeProto, TensorProto, defs, helper
 
 from ..errors import ArgumentError
 from ..symbolic.sizes import Size
+from ..tensor.dtypes import INT64 as INT64
 from ..tensor.dtypes import NAMES, DType
 
 Array = NDArray[Any]
@@ -23,9 +24,8 @@ UNJUDGED = "?"  # as a node's operator: one that may be fine, but follows an unk
 LARGEST_FOLDED = 4096
 PACKED = "packed weight"  # the operator that stands for a quantized weight
 CAUSAL = "causal mask"  # and one whose second input is the last key that each query sees
-INT64 = np.dtype("int64")
 DTYPES: dict[int, DType] = {
-    helper.np_dtype_to_tensor_dtype(dtype): dtype for dtype in (*map(np.dtype, NAMES), INT64)
+    helper.np_dtype_to_tensor_dtype(dtype): dtype for dtype in map(np.dtype, NAMES)
 }
 
 

@@ -55,6 +55,8 @@ class Placement:
                 f"\n  {fault}" + f": node{'s' * (len(names) > 1)} {', '.join(names)}" * bool(names)
                 for fault, names in sorted(named.items())
             )
+            if "the dtype float64" in named:
+                listed += "\nAn ONNX model can compute its doubles in float32: see narrow_doubles."
             raise UnsupportedError(f"the model uses what gles-backend does not support:{listed}")
 
 
@@ -109,9 +111,7 @@ def _host_part(graph: Graph) -> tuple[set[Node], set[int]]:
         deciding.update(condition for condition, _ in node.guards)
         if operator := OPERATORS.get(node.op):
             deciding.update(operator.host_values(node))
-        # Beside a count, a list of bounds may hold the largest int64, which no shader can.
-        is_possible = node in possible or (node.op == "Concat" and can_fold(node))
-        if is_possible and not _measures(node) and not deciding.isdisjoint(node.outputs):
+        if node in possible and not _measures(node) and not deciding.isdisjoint(node.outputs):
             deciding.update(node.reads)
             host_nodes.add(node)
     return host_nodes, deciding

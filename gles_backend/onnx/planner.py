@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from onnx import helper
 
-from ..errors import ArgumentError, Error, RangeError
+from ..errors import ArgumentError, Error
 from ..gl.device import Device
 from ..gl.memory.pool import Storage
 from ..graph.graph import Fuser
@@ -29,13 +29,13 @@ from ..runtime.guards import Fault
 from ..runtime.recording import forbid, recording
 from ..runtime.recordings import plan_constant
 from ..tensor.access import layout_of, storage_of
-from ..tensor.dtypes import FLOAT32, INT32, DType
+from ..tensor.dtypes import INT32, DType
 from ..tensor.tensor import Tensor
 from ..tensor.transfer import upload
 from .attention import Chain
-from .graph import INT64, Array, Graph, Node, UnsupportedError, integers, present
+from .graph import INT64, Array, Graph, Node, integers, present
 from .operators import OPERATORS
-from .operators.table import OVERFLOW, Counted, Operator
+from .operators.table import Counted, Operator
 from .placement import place
 from .shape_arithmetic import as_array, as_numbers, compute
 from .stages import Stage
@@ -114,7 +114,7 @@ class Planner:
         if value not in self.weights:
             array, axis = self.graph.constants[value], self._output_axes.get(value)
             self.weights[value] = (
-                to_device(array, self.device)
+                upload(array, self.device)
                 if axis is None
                 else upload_for_products(array, axis, self.device)
             )
@@ -196,7 +196,11 @@ class _Recorder:
             if isinstance(made, Counted):
                 self.counted.append((len(results), made.axis))
                 self._counts.append(as_dtype(made.count, INT32).reshape(1))
-            tensor = made.tensor if isinstance(made, Counted) else self._tensor(value)
+            tensor = (
+                self._typed(value, made.tensor)
+                if isinstance(made, Counted)
+                else self._tensor(value)
+            )
             tensor = copy(tensor) if is_packed(tensor) else tensor
             self.tensors.append(value)
             results.append(_owned(tensor, taken) if stage.is_final else tensor)
@@ -253,13 +257,7 @@ class _Recorder:
         inputs = [
             value and self._input(operator, node, at, value) for at, value in enumerate(node.inputs)
         ]
-        results = self._call(operator, node, inputs)
-        if operator.overflows and self._graph.dtype(node.outputs[0]) == INT64:
-            floats = [astype(x, FLOAT32) if isinstance(x, Tensor) else x for x in inputs]
-            (rough,) = self._call(operator, node, floats)
-            flag = any_true("!gb_is_finite(a) || abs(a - float(b)) > 1e9", rough, results[0])
-            self._forbid(node, flag, RangeError, OVERFLOW)
-        return results
+        return self._call(operator, node, inputs)
 
     def _input(self, operator: Operator, node: Node, position: int, value: int) -> Any:
         if operator.takes_numbers and len(node.inputs) == 2:
@@ -293,14 +291,19 @@ class _Recorder:
         assert not isinstance(array, Tensor), "placement keeps such values on the host"
         return array
 
+    def _typed(self, value: int, tensor: Tensor) -> Tensor:
+        """Positions are int32 on the device, and int64 in a model."""
+        is_narrow = tensor.dtype == INT32 and self._graph.dtype(value) == INT64
+        return astype(tensor, INT64) if is_narrow else tensor
+
     def _tensor(self, value: int) -> Tensor:
         given, planner = self._values[value], self._planner
         if isinstance(given, Tensor):
-            return given
+            return self._typed(value, given)
         if value in self._graph.constants:
             return planner.weight(value)
         if value not in self._uploads:
-            self._uploads[value] = plan_constant(to_device, as_array(given))
+            self._uploads[value] = plan_constant(upload, as_array(given))
         return self._uploads[value]
 
 
@@ -331,10 +334,3 @@ def _owned(tensor: Tensor, taken: set[Storage]) -> Tensor:
     taken.add(storage)
     is_own = not is_shared and layout.is_contiguous and layout.nbytes == storage.nbytes
     return tensor if is_own else copy(tensor)
-
-
-def to_device(array: Array, device: Device) -> Tensor:
-    try:
-        return upload(array, device)
-    except RangeError as error:
-        raise UnsupportedError(f"int64 is held as int32, and {error}") from None

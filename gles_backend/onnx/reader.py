@@ -37,7 +37,7 @@ _LARGEST_HINT = 64  # elements of a constant that type inference gets to see
 INVALID = (ValidationError, InferenceError, defs.SchemaError, ValueError, TypeError, LookupError)
 
 
-def read(model: Model | Graph) -> Graph:
+def read(model: Model | Graph, narrows: bool = False) -> Graph:
     if isinstance(model, Graph):  # from another format, by way of a Draft
         return model
     source = ModelSource(model)
@@ -46,7 +46,7 @@ def read(model: Model | Graph) -> Graph:
             f"{source.shown} is not a whole ONNX model: it lacks outputs or an opset"
         )
     try:
-        return _Reader(source).read()
+        return _Reader(source).read(narrows)
     except (UnsupportedError, UnreadableError):
         raise
     except INVALID as error:
@@ -78,7 +78,7 @@ class _Reader:
         self._types: dict[int, TypeProto] = {}
         self._node_count = 0
 
-    def read(self) -> Graph:
+    def read(self, narrows: bool) -> Graph:
         graph, source = self._graph, self._model.graph
         scope = _Scope({}, protos.opsets(self._model.opset_import))
         if scope.opsets.get("", 0) > (known := defs.onnx_opset_version()):
@@ -97,7 +97,7 @@ class _Reader:
         graph.inputs = {v: port for v, port in graph.inputs.items() if port.name not in fixed}
         graph.fixed_inputs = fixed
         graph.prune()
-        narrow_doubles(graph)
+        narrow_doubles(graph, narrows)
         graph.prune()
         return graph
 

@@ -15,9 +15,10 @@ from ..gl.device import Device, driver_of
 from ..ops.layout.copying import concatenate
 from ..runtime.plan import Job, forget, job_of, run
 from ..tensor.tensor import Tensor
+from ..tensor.transfer import upload
 from .graph import INT64, Array, Graph, Node, UnsupportedError, needed_for
 from .placement import MAX_SHAPE_VALUES
-from .planner import HostFeed, Planner, Value, to_device
+from .planner import HostFeed, Planner, Value
 from .stages import Stage, schedule
 
 MAX_TRIP_COUNT = 1 << 20
@@ -108,7 +109,7 @@ class Runner:
         return np.array(np.asarray(given), self.planner.graph.dtype(value))
 
     def _as_tensor(self, given: Value) -> Tensor:
-        return given if isinstance(given, Tensor) else to_device(given, self.planner.device)
+        return given if isinstance(given, Tensor) else upload(given, self.planner.device)
 
     def repeat(self, loop: Node, given: Sequence[Value | None], launch: Launch) -> list[Value]:
         """Run this graph as the body of a loop. The host waits only for the condition."""

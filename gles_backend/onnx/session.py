@@ -8,9 +8,9 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from ..errors import ArgumentError, RangeError, require_choice
+from ..errors import ArgumentError, require_choice
 from ..gl.device import Device, resolve_device
-from ..tensor.dtypes import DType, as_numpy, new_array, resolve_dtype
+from ..tensor.dtypes import FLOAT32, INT32, INT64, DType, as_numpy, new_array
 from ..tensor.tensor import Tensor
 from ..tensor.transfer import download, upload
 from .fusion import fuse
@@ -24,6 +24,9 @@ from .runner import Launch, Runner
 
 Given = TypeVar("Given")
 
+# A Tensor may also be fed in these, since it has no doubles, and its positions are int32.
+_NARROWER: dict[DType, DType] = {np.dtype("f8"): FLOAT32, INT64: INT32}
+
 
 class Session:
     """An ONNX model, given as a path, bytes or ModelProto, ready to run on a device.
@@ -33,6 +36,7 @@ class Session:
     ones replay it. Any thread may run a session. ONNX Runtime's options are accepted and ignored.
     With `precision="float16"`, a float32 model's weights and values are stored in float16,
     and products use 16-bit arithmetic on GPUs where that is quicker, with long sums in float32.
+    A model of doubles is refused, unless `narrow_doubles` has it computed in float32.
 
     >>> from onnx.parser import parse_model
     >>> session = gb.onnx.Session(parse_model('''<opset_import: ["": 22]>
@@ -51,6 +55,7 @@ class Session:
         provider_options: object = None,
         *,
         precision: str = "float32",
+        narrow_doubles: bool = False,
         path_or_bytes: Model | None = None,
         sess_options: object = None,
         disabled_optimizers: object = None,
@@ -59,7 +64,7 @@ class Session:
         require_choice("precision", precision, ("float32", "float16"))
         if type(device).__name__ == "SessionOptions":  # ONNX Runtime's second argument
             device = None
-        graph = read(_either("model", model, "path_or_bytes", path_or_bytes))
+        graph = read(_either("model", model, "path_or_bytes", path_or_bytes), narrow_doubles)
         placement = place(graph)
         lost = {value for node in placement.blocked for value in node.outputs}
         # This comes before fusion renames anything, and before a device opens.
@@ -71,9 +76,8 @@ class Session:
         self._inputs = {port.name: value for value, port in graph.inputs.items()}
         self._outputs = {port.name: value for value, port in graph.outputs}
         self._dtypes = {value: DTYPES[code] for value, code in _port_types(graph, lost).items()}
-        self._dtypes |= {
-            v: np.dtype("float64") for v, port in graph.outputs if port.type == "tensor(double)"
-        }
+        ports = (*graph.inputs.items(), *graph.outputs)
+        self._dtypes |= {v: np.dtype("f8") for v, port in ports if port.type == "tensor(double)"}
 
     def _optimize(self, graph: Graph, placement: Placement, precision: str) -> None:
         kept = placement.host_nodes | placement.blocked
@@ -156,7 +160,7 @@ class Session:
     def run_on_device(
         self, output_names: Sequence[str] | None, feeds: Mapping[str, Any]
     ) -> list[Tensor]:
-        """As `run`, but the outputs are new Tensors, with 32-bit dtypes in place of 64.
+        """As `run`, but the outputs are new Tensors.
 
         >>> from onnx.parser import parse_model
         >>> model = parse_model('''<opset_import: ["": 22]>
@@ -193,7 +197,7 @@ class Session:
         """A feed as a Tensor, or as an array if its values decide shapes."""
         planner, dtype = self._planner, self._dtypes[value]
         if isinstance(given, Tensor):
-            if given.quant or (given.dtype != dtype and given.dtype != resolve_dtype(dtype)):
+            if given.quant or given.dtype not in (dtype, _NARROWER.get(dtype, dtype)):
                 raise _wrong_dtype(name, "quantized" if given.quant else given.dtype, dtype)
             if given.device is not planner.device:
                 raise ArgumentError(
@@ -205,10 +209,7 @@ class Session:
         _require_shape(planner.graph.inputs[value], given.shape)
         if value in planner.placement.deciding:
             return cast(Value, given)
-        try:
-            return given if isinstance(given, Tensor) else upload(given, planner.device)
-        except RangeError as error:
-            raise RangeError(f"the input {name!r} is held as int32, but {error}") from None
+        return given if isinstance(given, Tensor) else upload(given, planner.device)
 
     def _wrong_names(self, feeds: object) -> ArgumentError:
         if not isinstance(feeds, Mapping):

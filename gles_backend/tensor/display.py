@@ -58,7 +58,7 @@ def as_picture(tensor: Tensor) -> Picture | None:
     elif tensor.ndim == 3 and tensor.shape[2] not in (1, 3, 4):
         tensor = tensor.transpose(1, 2, 0)
     is_shaped = tensor.ndim == 3 and tensor.shape[2] in (1, 3, 4)
-    if not is_shaped or tensor.dtype.names or min(tensor.shape[:2]) < _SMALLEST_SIDE:
+    if not is_shaped or tensor.dtype.kind not in "biuf" or min(tensor.shape[:2]) < _SMALLEST_SIDE:
         return None
     step = -(-max(tensor.shape[:2]) // _LARGEST_SIDE)
     values = labelled(tensor, None)[::step, ::step].numpy()

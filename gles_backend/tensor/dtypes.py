@@ -29,12 +29,12 @@ _DLPACK_ADDRESSABLE = (1, 3, 11, 13)  # kDLCPU, kDLCUDAHost, kDLROCMHost and kDL
 def resolve_dtype(dtype: DTypeLike) -> DType:
     """The dtype that a caller asks for. Python's `float` and `complex` name the default ones."""
     stored = stored_dtype(dtype)
-    if stored.kind in "fc" and dtype is not float and dtype is not complex:
-        if (given := np.dtype(dtype)).itemsize > stored.itemsize:
-            raise ArgumentError(
-                f"GPUs of OpenGL ES have no {given.name}, so no tensor does; write {stored} if its "
-                "24 bits are enough, count in int64, or compute this part with NumPy"
-            )
+    is_default = dtype is float or dtype is complex
+    if stored.kind in "fc" and not is_default and np.dtype(dtype).itemsize > stored.itemsize:
+        raise ArgumentError(
+            f"there is no {np.dtype(dtype).name} on the device; write {stored} if 7 digits are "
+            "enough, or else count in int64, or compute this part with NumPy"
+        )
     return stored
 
 
@@ -94,13 +94,13 @@ def as_numpy(obj: object, dtype: DTypeLike | None = None) -> NDArray[Any]:
         array = np.asarray(obj)
     except (TypeError, ValueError, BufferError, RuntimeError) as error:
         raise ArgumentError(f"NumPy cannot read this {type(obj).__name__}: {error}") from None
-    if dtype is not None and isinstance(obj, list | tuple) and array.dtype.kind == "f":
-        # NumPy makes floats of integers that lie among floats, or on both sides of 2^63.
-        if array.size and (target := resolve_dtype(dtype)) in (INT64, UINT64):
-            exact = np.array(obj, object)
-            ends = array if np.isnan(array).any() else exact
-            require_in_range(ends.min(), ends.max(), target)
-            return exact.astype(target)
+    # NumPy makes floats of integers that lie among floats, or on both sides of 2^63.
+    may_round = dtype is not None and isinstance(obj, list | tuple) and array.dtype.kind == "f"
+    if may_round and array.size and (target := resolve_dtype(dtype)) in (INT64, UINT64):
+        exact = np.array(obj, object)
+        ends = array if np.isnan(array).any() else exact
+        require_in_range(ends.min(), ends.max(), target)
+        return exact.astype(target)
     return array
 
 

@@ -99,9 +99,9 @@ class Interpreter:
         """A copy of an output of the last `invoke`, of an input or of a variable."""
         main, ports = self._main, self._main.ports
         if tensor_index in main.results:
-            return main.download(tensor_index, main.results[tensor_index])
+            return main.download(main.results[tensor_index])
         if tensor_index in ports.inputs or tensor_index in ports.variables:
-            return main.download(tensor_index, self._input(tensor_index))
+            return main.download(self._input(tensor_index))
         if tensor_index in ports.outputs:
             raise ArgumentError(f"the output {ports.outputs[tensor_index]!r} needs invoke() first")
         raise ArgumentError(

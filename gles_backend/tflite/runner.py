@@ -68,10 +68,8 @@ class SubgraphRunner:
             )
         return given
 
-    def download(self, index: int, value: Array | Tensor) -> Array:
-        if isinstance(value, Tensor):
-            return value.numpy().astype(self.source.tensors[index].dtype, copy=False)
-        return value.copy()
+    def download(self, value: Array | Tensor) -> Array:
+        return value.numpy() if isinstance(value, Tensor) else value.copy()
 
     def details(self, index: int, shape: Shape | None = None) -> dict[str, Any]:
         """With LiteRT's keys."""
@@ -108,8 +106,8 @@ class SignatureRunner:
         runner.resize({index: value.shape for index, value in given.items()})
         feeds = {runner.ports.inputs[index]: value for index, value in given.items()}
         made = runner.run([runner.ports.outputs[at] for at in self._outputs.values()], feeds)
-        pairs = zip(self._outputs.items(), made, strict=False)
-        return {name: runner.download(index, tensor) for (name, index), tensor in pairs}
+        pairs = zip(self._outputs, made, strict=False)
+        return {name: runner.download(tensor) for name, tensor in pairs}
 
     def get_input_details(self) -> dict[str, dict[str, Any]]:
         return {name: self._runner.details(index) for name, index in self._inputs.items()}

@@ -111,4 +111,13 @@ GB_CONVERT_WIDE(bool, DTYPE_UINT32)
 // A value of any type as another, which is one that has a gb_decode function.
 #define GB_CAST(decode, dtype, x) decode(dtype, gb_convert_wide(dtype, false, ROUND_TOWARD_ZERO, x))
 
+// As in ops/special.h.
+Int64 gb_whole_power(Int64 a, float b)
+{
+    float size = gb_power(gb_to_float(a), b), near = roundEven(size);
+    if (trunc(b) == b && abs(b) < 2e9) return gb_power(a, GB_CAST(gb_decode_Int64, DTYPE_INT64, b));
+    size = abs(size - near) < 1e-6 * abs(size) ? near : size;
+    return gb_decode_Int64(DTYPE_INT64, gb_convert_wide(DTYPE_INT64, true, ROUND_TOWARD_ZERO, size));
+}
+
 #endif

@@ -20,5 +20,5 @@ void main()
     uint count = src_ptr[(src_attrs.offset_first_element_in_bytes + axis * src_attrs.stride_x) >> 2];
     bool fits = count <= limits[axis];
     dst_ptr[axis] = fits ? count : 0u;
-    if (!fits) atomicMax(flag_ptr[1u + axis], count);
+    if (!fits) atomicMax(flag_ptr[axis], count);
 }

@@ -7,20 +7,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...errors import LimitError, warn
+from ...errors import LimitError
 from .pool import Storage
 
 if TYPE_CHECKING:
     from ..driver import Driver
 
-WORDS = 4
+WORDS = 3
 
 
 class OverflowFlag:
     """Words that shaders set. The next read or `synchronize` after such a shader looks at them.
 
-    The first says that an integer has wrapped. The others hold, for each axis, the largest group
-    count that an indirect dispatch was skipped for.
+    They hold, for each axis, the largest group count that an indirect dispatch was skipped for.
     """
 
     may_be_set = False
@@ -37,15 +36,8 @@ class OverflowFlag:
         self._driver.download(self.storage, 0, words)
         if words.any():
             self._driver.write(self.storage, np.zeros_like(words))
-        if words[0]:
-            warn(
-                "an integer sum or product on the device overflowed 32 bits and has wrapped; "
-                'give it dtype="float32", or a 32-bit dtype if it is meant to wrap',
-                RuntimeWarning,
-            )
-        if words[1:].any():
-            axis = int(words[1:].argmax())
+            axis = int(words.argmax())
             raise LimitError(
                 f"an earlier indirect dispatch did not run: its number of groups in {'xyz'[axis]} "
-                f"was {words[1 + axis]}, which is above the limit group_count"
+                f"was {words[axis]}, which is above the limit group_count"
             )

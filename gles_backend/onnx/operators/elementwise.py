@@ -9,19 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import RangeError
 from ...ops.activation import Activation
 from ...ops.elementwise import functions
 from ...ops.elementwise.arithmetic import apply
-from ...ops.elementwise.formula import as_dtype, formula
+from ...ops.elementwise.formula import as_dtype, as_places, formula
 from ...ops.elementwise.result import Epilogue
 from ...ops.elementwise.table import ROWS
 from ...ops.layout.copying import copy
-from ...ops.reduce.reduce import any_true
-from ...tensor.dtypes import BOOL, FLOAT32, UINT32, DType, resolve_dtype
+from ...tensor.dtypes import BOOL, FLOAT32, DType
 from ...tensor.tensor import Tensor
-from ..graph import INT64, Array, Graph, Node
-from .table import OVERFLOW, Forbid, operator
+from ..graph import Array
+from .table import operator
 
 _Bound = Tensor | Array | float | None
 
@@ -43,8 +41,7 @@ def _row(name: str) -> Callable[..., Tensor]:
 
 
 for _op, _name in _ROWS.items():
-    _overflows = _op in ("Abs", "Mul", "Neg", "PRelu", "Sub")
-    operator(_op, overflows=_overflows, takes_numbers=_op in ("Mul", "Sub"))(_row(_name))
+    operator(_op, takes_numbers=_op in ("Mul", "Sub"))(_row(_name))
 for _op in _FUNCTIONS:
     operator(_op, floats=True)(_row(_op.lower()))
 operator("Max")(lambda *values: functools.reduce(functions.maximum, values))
@@ -52,7 +49,7 @@ operator("Min")(lambda *values: functools.reduce(functions.minimum, values))
 operator("Where")(functions.where)
 
 
-@operator("Add", "Sum", overflows=True, takes_numbers=True)
+@operator("Add", "Sum", takes_numbers=True)
 def add(*given: Tensor | None, activation: Activation | None = None) -> Tensor:
     terms = [term for term in given if term is not None]
     if len(terms) == 1:
@@ -73,9 +70,7 @@ def _float_sum(terms: Sequence[Tensor]) -> Tensor:
 
 
 @operator("Div", takes_numbers=True)
-def divide(a: Any, b: Any, *, result_dtype: DType, forbid: Forbid) -> Tensor:
-    if result_dtype == INT64:
-        forbid(any_true("a < -0x7fffffff && b == -1", a, b), RangeError, OVERFLOW)
+def divide(a: Any, b: Any, *, result_dtype: DType) -> Tensor:
     return apply(a, b, name="exact_divide" if result_dtype.kind == "f" else "quotient")
 
 
@@ -84,21 +79,19 @@ def modulo(a: Tensor, b: Tensor, *, fmod: int) -> Tensor:
     return apply(a, b, name="fmod" if fmod else "remainder")
 
 
-@operator("Pow", overflows=True, takes_numbers=True)
-def power(a: Any, b: Any, *, result_dtype: DType, forbid: Forbid) -> Tensor:
+@operator("Pow", takes_numbers=True)
+def power(a: Any, b: Any) -> Tensor:
     if float in (type(a), type(b)):
         return formula("a * a", a) if type(b) is float and b == 2 else apply(a, b, name="power")
     if a.dtype.kind != "f" and b.dtype.kind != "f":
-        return formula("gb_power(a, int(b))", a, b)
+        if a.itemsize == 8:
+            return formula("gb_power(a, b)", a, b.astype(a.dtype, overflow="saturate", copy=False))
+        return formula("gb_power(a, int(b))", a, as_places(b))
     if b.dtype.kind != "f":  # as a float, a long exponent would always be even
-        return formula(
-            "gb_with_sign(gb_power(abs(a), float(b)), gb_sign_bit(a) * (uint(b) & 1u))", a, b
-        )
+        odd = f"gb_sign_bit(a) * ({'b.low' if b.itemsize == 8 else 'uint(b)'} & 1u)"
+        return formula(f"gb_with_sign(gb_power(abs(a), gb_to_float(b)), {odd})", a, b)
     expression = "gb_power(float(a), float(b))" if a.dtype.kind == "f" else "gb_whole_power(a, b)"
-    result = formula(expression, a, b, epilogue=Epilogue("saturate"))
-    if result_dtype == INT64 and a.dtype.kind != "f":  # saturated, it may be near the true value
-        forbid(any_true("a == 0x7fffffff && b != 1.0", result, b), RangeError, OVERFLOW)
-    return result
+    return formula(expression, a, b, epilogue=Epilogue("saturate"))
 
 
 @operator("IsInf")
@@ -109,33 +102,23 @@ def is_inf(x: Tensor, *, detect_negative: int, detect_positive: int) -> Tensor:
 
 @operator("Clip", known=["min", "max"])
 def clip(x: Tensor, min: _Bound = None, max: _Bound = None) -> Tensor:
-    """As numbers, the bounds may lie beyond int32."""
     return functions.clip(x, *(b.item() if isinstance(b, np.ndarray) else b for b in (min, max)))
 
 
-def _needs_64_bits(node: Node, graph: Graph) -> str | None:
-    return "of int64" if graph.dtype(node.inputs[0]) == INT64 else None
-
-
-@operator("BitShift", refusal=_needs_64_bits, choices={"direction": ("LEFT", "RIGHT")})
+@operator("BitShift", choices={"direction": ("LEFT", "RIGHT")})
 def bit_shift(x: Tensor, count: Tensor, *, direction: str) -> Tensor:
     return apply(x, count, name=f"bitwise_{direction.lower()}_shift")
 
 
-@operator("BitCast", ignores=["to"], refusal=_needs_64_bits)
+@operator("BitCast", ignores=["to"])
 def bit_cast(x: Tensor, *, result_dtype: DType) -> Tensor:
     return copy(x).view(result_dtype)
 
 
 # `saturate` and `round_mode` concern only 8-bit floats.
 @operator("Cast", ignores=["to", "saturate", "round_mode"])
-def cast(x: Tensor, *, result_dtype: DType, forbid: Forbid) -> Tensor:
-    if result_dtype == INT64 and x.dtype == UINT32:
-        forbid(any_true("a > 0x7fffffffu", x), RangeError, OVERFLOW)
-    elif result_dtype == INT64 and x.dtype.kind == "f":
-        outside = "!gb_is_finite(a) || a < -2147483648.0 || a >= 2147483648.0"
-        forbid(any_true(outside, x), RangeError, OVERFLOW)
-    return as_dtype(x, resolve_dtype(result_dtype))
+def cast(x: Tensor, *, result_dtype: DType) -> Tensor:
+    return as_dtype(x, result_dtype)
 
 
 # The activations that can be fused into the node before.

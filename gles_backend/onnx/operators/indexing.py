@@ -17,7 +17,7 @@ from ...symbolic.sizes import apply, require
 from ...tensor.layout import as_shape
 from ...tensor.tensor import Tensor
 from ...tensor.transfer import upload
-from ..graph import INT64, Array, Graph, Node
+from ..graph import INT64, Array
 from .table import Forbid, Ints, operator
 
 
@@ -58,16 +58,7 @@ def gather_nd(x: Tensor, indices: Tensor, *, batch_dims: int = 0, forbid: Forbid
     return gather.gather_slices(x, indices, batch_rank=batch_dims)
 
 
-def _may_overflow(node: Node, graph: Graph) -> str | None:
-    if node.attributes.get("reduction") in ("add", "mul") and graph.dtype(node.inputs[0]) == INT64:
-        return "that adds or multiplies int64"
-    return None
-
-
-_SCATTERS: dict[str, Any] = {
-    "choices": {"reduction": scatter.COMBINATIONS},
-    "refusal": _may_overflow,
-}
+_SCATTERS: dict[str, Any] = {"choices": {"reduction": scatter.COMBINATIONS}}
 
 
 @operator("ScatterElements", "Scatter", folds=False, **_SCATTERS)

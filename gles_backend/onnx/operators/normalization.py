@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from ...ops import reduce
 from ...ops.axes import resolve_axis
-from ...ops.elementwise.formula import as_dtype, formula, positions
+from ...ops.elementwise.formula import as_dtype, as_places, formula, positions
 from ...ops.normalization.batch_norm import normalize_channels
 from ...ops.normalization.layer_norm import normalize, statistics
 from ...ops.normalization.normalization_layer import local_response_norm
@@ -93,7 +93,7 @@ operator("LRN", folds=False)(local_response_norm)
 @operator(CAUSAL, folds=False)
 def mask_later_keys(scores: Tensor, last_keys: Tensor) -> Tensor:
     keys = positions(scores.shape, scores.ndim - 1)
-    return formula("b <= c ? a : gb_negative(GB_INF)", scores, keys, last_keys)
+    return formula("b <= c ? a : gb_negative(GB_INF)", scores, keys, as_places(last_keys))
 
 
 def _hardmax(x: Tensor, axis: int) -> Tensor:

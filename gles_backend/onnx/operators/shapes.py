@@ -16,7 +16,7 @@ from ...ops.layout.generate import repeat_axis, sequence
 from ...ops.window.pad import pad_axes
 from ...runtime.recording import device_of
 from ...tensor import views
-from ...tensor.dtypes import DType, resolve_dtype
+from ...tensor.dtypes import FLOAT32, DType, stored_dtype
 from ...tensor.layout import as_shape
 from ...tensor.tensor import Tensor
 from ..graph import Array, Graph, Node, UnsupportedError, integers
@@ -139,7 +139,11 @@ def space_to_depth(x: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
 
 @operator("ConstantOfShape", host=["shape"])
 def constant_of_shape(shape: Ints, *, value: Array | None = None) -> Tensor:
-    element = constant(np.float32(0) if value is None else value.reshape(()))
+    element = (
+        constant(0, FLOAT32)
+        if value is None
+        else constant(value.reshape(()), stored_dtype(value.dtype))
+    )
     return broadcast_to(element, as_shape(shape))
 
 
@@ -154,7 +158,7 @@ def range_of(start: float, limit: float, delta: float, *, result_dtype: DType) -
         start=start,
         step=delta,
         count=max(count, 0),
-        dtype=resolve_dtype(result_dtype),
+        dtype=result_dtype,
     )
 
 

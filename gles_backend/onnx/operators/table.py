@@ -5,10 +5,11 @@ one parameter serves where a later opset turned an attribute into an input. It m
 
     version        the opset that last changed the operator
     outputs        how many the node has
-    result_dtype   the model's dtype for the first output, which may be int64
+    result_dtype   the model's dtype for the first output
     forbid         a `Forbid`, to make a run raise if a flag on the device is set
 
-It runs while a plan is recorded, and returns a tensor or a list of them.
+It runs while a plan is recorded, and returns a tensor or a list of them. Positions and counts may
+be int32 where the model has int64.
 """
 
 from __future__ import annotations
@@ -29,8 +30,6 @@ Forbid = Callable[[Tensor, type[Error], str], None]
 Refusal = Callable[[Node, Graph], str | None]
 Ints = Sequence[int]
 
-OVERFLOW = "a result does not fit int32, in which int64 is held"
-
 
 @dataclass(frozen=True)
 class Counted:
@@ -48,9 +47,8 @@ class Operator:
 
     With `folds`, the host may compute it on constants and shapes: by the function itself if that
     `takes_arrays`, and otherwise by ONNX's reference. With `floats`, the first input has to be a
-    float. With `overflows`, an int64 result is checked against a run in float32. Only the given
-    `choices` of some attributes are allowed. An attribute that the function does not take is
-    refused, unless it has `choices` or is among `ignores`.
+    float. Only the given `choices` of some attributes are allowed. An attribute that the function
+    does not take is refused, unless it has `choices` or is among `ignores`.
     With `takes_numbers`, one of two float inputs comes as a Python number if it is a constant of
     rank 0, so that it takes no buffer of a fused kernel.
     With `counts`, a result may be `Counted`, and whatever reads it runs in a later stage.
@@ -64,7 +62,6 @@ class Operator:
     takes_arrays: bool = False
     takes_numbers: bool = False
     floats: bool = False
-    overflows: bool = False
     counts: bool = False
     choices: Mapping[str, Collection[object]] = field(default_factory=dict)
     ignores: Collection[str] = ()

@@ -8,7 +8,7 @@ from typing import Any
 from ...errors import ArgumentError, BadIndexError
 from ...ops import reduce
 from ...ops.activation import Activation
-from ...ops.elementwise.formula import as_dtype
+from ...ops.elementwise.formula import as_dtype, as_places
 from ...ops.matmul.convolve import Window, convolve, convolve_transposed
 from ...ops.reduce.norms import lp_norm
 from ...ops.reduce.reduce import any_true
@@ -187,6 +187,7 @@ def max_unpool(
     if len(shape) != x.ndim or places.shape != x.shape:
         raise ArgumentError(f"the indices and the output's shape {shape} do not fit the input")
     y = unpool(x, places, shape=shape)
+    places = as_places(places)
     is_outside = any_true("a < 0 || a >= b", places, y.size)
     forbid(is_outside, BadIndexError, "an index is outside the output")
     return y

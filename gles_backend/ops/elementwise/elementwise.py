@@ -25,9 +25,9 @@ def elementwise(
 ) -> Tensor:
     """One GLSL expression over broadcast operands, in one dispatch. The expression is code.
 
-    Inside it every operand is a scalar of the promoted type: float, int, uint, bool, a 64-bit integer
-    or a complex number. The result has the promoted dtype unless `dtype` is given, and is converted
-    to it as by `astype`.
+    Inside it every operand is a scalar of the promoted type: float, int, uint, bool, a 64-bit
+    integer or a complex number. The result has the promoted dtype unless `dtype` is given, and is
+    converted to it as by `astype`.
 
     >>> gb.elementwise("a > 1 ? a * b : -c", a=[1.0, 2.0], b=[10.0, 20.0], c=0.5).numpy().tolist()
     [-0.5, 40.0]

@@ -11,7 +11,7 @@ from ...errors import ArgumentError, BadIndexError, require_within
 from ...gl.memory.pool import capacity_for
 from ...runtime.plan import planned
 from ...tensor.access import with_layout
-from ...tensor.dtypes import BOOL
+from ...tensor.dtypes import BOOL, INT32
 from ...tensor.layout import Shape, dense, dense_strides
 from ...tensor.tensor import Tensor
 from ..axes import along, one_axis, resolve_axis

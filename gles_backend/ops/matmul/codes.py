@@ -27,7 +27,7 @@ from ...tensor.layout import Shape, dense, dense_strides, round_up
 from ...tensor.tensor import Tensor
 from ..axes import divisor, group_size, resolve_axis
 from ..elementwise.convert import dequantize, quantize
-from ..elementwise.formula import formula
+from ..elementwise.formula import as_places, formula
 from ..elementwise.quantization import require_parameter
 from ..operands import Operand, float_operand
 
@@ -157,7 +157,7 @@ def into(out: Tensor | None, multiply: Callable[..., Tensor]) -> Tensor:
 
 def unpack_rows(table: Tensor, indices: Tensor) -> Tensor:
     """`table[indices]` for a packed matrix. An index that is out of range gives some row."""
-    rows = formula("int(a)", indices, dtype=INT32).reshape(-1)
+    rows = formula("int(a)", as_places(indices), dtype=INT32).reshape(-1)
     out = allocate((rows.size, table.shape[1]), table.dtype)
     _unpack(table, rows, out)
     return out.reshape(*indices.shape, table.shape[1])

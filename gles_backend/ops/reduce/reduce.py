@@ -92,7 +92,7 @@ def mean(
     out: Tensor | None = None,
     dtype: DTypeLike | None = None,
 ) -> Tensor:
-    """The mean, accumulated in float32 or complex64. Integers give float32, unless `dtype` says otherwise.
+    """The mean, summed in single precision. Integers give float32, unless `dtype` says otherwise.
 
     >>> gb.mean([[1, 5], [3, 2]], axis=0).numpy().tolist()
     [2.0, 3.5]
