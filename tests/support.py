@@ -14,6 +14,7 @@ ROOT = Path(__file__).resolve().parent.parent
 FLOATS = ["float32", "float16"]
 INTEGERS = ["int8", "uint8", "int16", "uint16", "int32", "uint32"]
 DTYPES = [*FLOATS, *INTEGERS, "bool"]
+WIDE = ["int64", "uint64", "complex64"]
 HEADER = """
 layout(local_size_x = LOCAL_SIZE_X, local_size_y = LOCAL_SIZE_Y, local_size_z = LOCAL_SIZE_Z) in;
 #include "helpers_cs.h"
@@ -25,10 +26,16 @@ def sample(shape, dtype="float32", seed=0):
     generator, dtype = np.random.default_rng(seed), np.dtype(dtype)
     if dtype.kind == "f":
         return generator.uniform(-4, 4, shape).astype(dtype)
+    if dtype.kind == "c":
+        return np.asarray(generator.uniform(-4, 4, (*np.empty(shape).shape, 2)) @ [1, 1j], dtype)
     if dtype.kind == "b":
         return np.asarray(generator.random(shape) < 0.5)
     info = np.iinfo(dtype)
-    special = np.array([info.min, info.max, info.max - 1, 0, 1, 2, 3, 7, -1, -2, -7]).astype(dtype)
+    small = np.array([0, 1, 2, 3, 7, -1, -2, -7]).astype(dtype)
+    special = np.concatenate([np.array([info.min, info.max, info.max - 1], dtype), small])
+    if dtype.itemsize == 8:  # where a word ends
+        edges = [2**31 - 1, 2**31, 2**32 - 1, 2**32, 2**32 + 1, -(2**31), -(2**32), 2**53 + 1]
+        special = np.concatenate([special, np.int64(edges).astype(dtype)])
     anything = generator.integers(info.min, info.max, shape, dtype, endpoint=True)
     return np.where(generator.random(shape) < 0.5, anything, generator.choice(special, shape))
 

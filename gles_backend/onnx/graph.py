@@ -25,7 +25,9 @@ LARGEST_FOLDED = 4096
 PACKED = "packed weight"  # the operator that stands for a quantized weight
 CAUSAL = "causal mask"  # and one whose second input is the last key that each query sees
 DTYPES: dict[int, DType] = {
-    helper.np_dtype_to_tensor_dtype(dtype): dtype for dtype in map(np.dtype, NAMES)
+    helper.np_dtype_to_tensor_dtype(dtype): dtype
+    for dtype in map(np.dtype, NAMES)
+    if dtype.kind != "c"
 }
 
 

@@ -142,10 +142,7 @@ class Interpreter:
 
     def run(self, output_names: Sequence[str] | None, feeds: Mapping[str, Any]) -> list[Array]:
         """The named outputs, or all of them, from a dict of inputs by their tensors' names."""
-        main, tensors = self._main, self.run_on_device(output_names, feeds)
-        numbers = {name: index for index, name in main.ports.outputs.items()}
-        indices = [numbers[name] for name in output_names] if output_names else main.source.outputs
-        return list(map(main.download, indices, tensors))
+        return [tensor.numpy() for tensor in self.run_on_device(output_names, feeds)]
 
     def run_on_device(
         self, output_names: Sequence[str] | None, feeds: Mapping[str, Any]

@@ -8,6 +8,9 @@ from tests.views import broadcastable, draw_operand
 
 NUMBERS = [*FLOATS, *INTEGERS]
 SIGNED = [*FLOATS, "int8", "int16", "int32"]
+# These give positions or counts, which are int32 where NumPy's are int64.
+POSITIONS = """argmax argmin argsort argwhere bincount count_nonzero flatnonzero histogram nonzero
+    searchsorted unique unique_all unique_counts unique_inverse unravel_index""".split()
 SPECIAL = [0.0, -0.0, 1, -1, 0.5, -0.5, 2.5, 1e-3, 30, np.inf, -np.inf, np.nan]
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import gles_backend as gb
 from gles_backend import arrays
 from tests.arrays import test_everyday
-from tests.arrays.cases import CASES, SPECIAL, Draw
+from tests.arrays.cases import CASES, POSITIONS, SPECIAL, Draw
 from tests.support import assert_close, narrowed
 
 STANDARD_NAMES = {"power": "pow", "invert": "bitwise_invert", "concatenate": "concat"}
@@ -50,7 +50,9 @@ def widened(value):
 def compare(name, found, expected, exact):
     """`exact` is the result in float64, to measure rounding errors against."""
     for ours, theirs, true in zip(found, expected, exact, strict=True):
-        theirs = theirs if name == "broadcast_shapes" else narrowed(theirs)
+        theirs = narrowed(theirs)
+        if name in POSITIONS and ours.dtype == "int32":
+            theirs = theirs.astype("int32")
         if name == "histogram":  # its edges are always float32
             assert_close(ours.astype("float32"), theirs, atol=1e-3 * (theirs.dtype == "float16"))
         elif name in INEXACT and ours.dtype.kind == "f":

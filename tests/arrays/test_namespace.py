@@ -54,10 +54,12 @@ def test_dtypes_answer_as_the_standard_s_do():
     info = gb.__array_namespace_info__()
     dtypes = info.dtypes()
     assert set(dtypes) == set(strict.__array_namespace_info__().dtypes()) - {
-        "int64", "uint64", "float64", *LEFT_OUT
+        "float64", "complex128"
     }  # fmt: skip
     assert gb.argmax([1]).dtype == info.default_dtypes()["indexing"]
-    assert gb.ones(1, gb.float64).dtype == gb.float32 == gb.finfo(gb.float64).dtype
+    assert gb.arange(1).dtype == info.default_dtypes()["integral"] == gb.int64
+    assert gb.isdtype(gb.float64, "real floating")
+    assert not gb.isdtype(gb.float32, gb.float64)
     for name, dtype in dtypes.items():
         model = getattr(strict, name)
         assert gb.empty(1, dtype=getattr(gb, name), device=info.default_device()).dtype == dtype
@@ -71,7 +73,7 @@ def test_dtypes_answer_as_the_standard_s_do():
                 == narrowed(np.zeros(1, dtype) + np.zeros(1, other)).dtype
             )
         if name != "bool":
-            ask = "finfo" if name == "float32" else "iinfo"
+            ask = "finfo" if dtype.kind in "fc" else "iinfo"
             ours, theirs = vars(getattr(gb, ask)(dtype)), vars(getattr(strict, ask)(model))
             assert all(repr(ours[key]) == repr(theirs[key]) for key in theirs if key != "dtype")
 

@@ -461,7 +461,6 @@ def test_examples(name, part):
     assert_close(main(gb).numpy().astype("float32"), expected, atol=1 if name == "camera" else 1e-3)
 
 
-def test_an_overflow_still_warns():
+def test_a_sum_of_integers_has_64_bits():
     total = gb.jit(lambda x: (x + 1).sum())(gb.asarray(np.int32([2**31 - 2, 0])))
-    with pytest.warns(RuntimeWarning, match="overflowed"):
-        assert total.item() == -(2**31)
+    assert total.item() == 2**31

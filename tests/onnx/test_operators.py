@@ -211,21 +211,39 @@ def test_an_index_out_of_range_fails_only_that_run(body):
         "f = Cast <to = 1> (x) g = Mul (f, f) y = Cast <to = 7> (g)",
     ],
 )
-def test_int64_results_past_32_bits_raise(body):
-    session = agree(body, {"x": np.int64([-46340, 46340])})
-    for value in (46341, 65536):
-        with pytest.raises(OverflowError, match=r"'y'.* int32"):
-            session.run(None, {"x": np.int64([value, value])})
+def test_int64_has_64_bits(body):
+    agree(body, {"x": np.int64([-46341, 2**20])})
 
 
 @pytest.mark.parametrize(
-    ("op", "a", "fits", "overflows"),
+    "body",
     [
-        ("Div", -(2**31), np.int64(-2), np.int64(-1)),
-        pytest.param("Pow", 2, np.float32(30), np.float32(31.2), marks=pytest.mark.slow),
+        "y = Div (x, k)",
+        "y = Mod (x, k)",
+        "y = Pow (k, i)",
+        "f = Cast <to = 1> (i) y = Pow (k, f)",
+        "y = Max (x, k)",
+        "y = CumSum (x, zero)",
+        "v, p = TopK (x, two) y = Add (v, p)",
+        "p = ArgMax (x) y = Mul (p, x)",
+        'y = ScatterElements <reduction = "add"> (x, i, k)',
+        'y = ScatterElements <reduction = "min"> (x, i, k)',
+        "y = ScatterElements (x, order, k)",
+        'u = Cast <to = 13> (x) v = Cast <to = 13> (i) y = BitShift <direction = "LEFT"> (u, v)',
     ],
 )
-def test_int64_results_just_past_32_bits_raise(op, a, fits, overflows):
-    session = agree(f"y = {op} (a, b)", {"a": np.int64([a]), "b": np.array([fits])})
-    with pytest.raises(OverflowError, match=r"'y'.* int32"):
-        session.run(None, {"a": [a], "b": np.array([overflows])})
+def test_operators_of_int64(body):
+    feeds = {"x": np.int64([2**40 + 5, -(2**50), 7]), "k": np.int64([-3, 2**20, -(2**26)])}
+    constants = {"zero": np.int64(0), "two": np.int64([2]), "order": np.int64([2, 0, 1])}
+    agree(body, feeds | {"i": np.int64([2, 2, 0])}, **constants)
+
+
+def test_doubles_are_narrowed_only_on_request():
+    feeds = {"x": np.array([0.5, 3.25]), "n": np.array(3)}
+    body = """y = Loop (n, , x) <body = step (int64 i, bool go, double[2] a) => (bool c, double[2] b)
+        { c = Identity (go) b = Mul (a, w) }> z = Add (y, w)"""
+    model = build(body, feeds, "z", w=np.array([0.1, 2.0]))
+    with pytest.raises(gb.onnx.UnsupportedError, match=r"(?s)float64.*narrow_doubles"):
+        gb.onnx.Session(model)
+    (z,) = gb.onnx.Session(model, narrow_doubles=True).run(None, feeds)
+    np.testing.assert_allclose(z, [0.1005, 28.0], 1e-6, strict=True)

@@ -92,7 +92,7 @@ def test_all_that_is_unsupported_is_listed_at_load():
         e = MatMul (i, i)  g = EyeLike (i)  unused = Det (x) }""")
     with pytest.raises(gb.onnx.UnsupportedError) as caught:
         gb.onnx.Session(model)
-    assert [line.strip() for line in str(caught.value).splitlines()[1:]] == [
+    assert [line.strip() for line in str(caught.value).splitlines()[1:-1]] == [
         "Det: node 'a'",
         "EyeLike of data: node 'g'",
         "MatMul of int32: node 'e'",
@@ -130,7 +130,6 @@ def test_a_few_bytes_cannot_ask_for_any_memory():
         (None, {**FEEDS, "b": [[0.5, 1]]}, "'b' is float64, but the model takes int64"),
         (None, {**FEEDS, "a": np.float32([1, 2])}, r"'a' has shape \(2,\).* takes \(n, 2\)"),
         (None, {**FEEDS, "a": sample((1, 3))}, r"'a' has shape \(1, 3\)"),
-        (None, {**FEEDS, "b": np.int64([[2**31, 0]])}, "'b' is held as int32, but 2147483648"),
         (None, {"a": sample((2, 2)), "b": np.zeros((3, 2), int)}, r"Add 'y' .* \(2, 2\), \(3, 2\)"),
     ],
 )
@@ -160,8 +159,8 @@ def test_feeds_may_be_tensors_views_and_lists(device, open_device):
     z, y = session.run(["z", "y"], {"a": a.T, "b": [[10, 20], [30, 40]]})
     assert_same(y, np.float32([[11, 22], [33, 44]]))
     assert_same(z, np.int64([[10, 20], [30, 40]]))
-    (z,) = session.run_on_device(["z"], {"a": a, "b": gb.asarray(z)})
-    assert (z.device, z.dtype) == (device, "int32")
+    (z,) = session.run_on_device(["z"], {"a": a, "b": gb.asarray(z, "int32")})
+    assert (z.device, z.dtype) == (device, "int64")
     with pytest.raises(gb.ArgumentError, match="the session is on"):
         session.run(None, {"a": gb.asarray(a, device=open_device()), "b": z})
 

@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 import gles_backend as gb
-from tests.support import DTYPES, assert_same, sample
+from tests.support import DTYPES, WIDE, assert_same, sample
 
 SHAPES = hnp.array_shapes(min_dims=0, max_dims=5, min_side=0, max_side=5)
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("dtype", [*DTYPES, *WIDE])
 @pytest.mark.parametrize("shape", [(), (3,), (0, 2), (2, 3, 5), (1, 2) * 4])
 def test_round_trip(dtype, shape):
     x = sample(shape, dtype)
@@ -67,16 +67,36 @@ def test_dlpack():
     assert_same(gb.asarray(Foreign()), np.float32([0, 1, 2]))
 
 
-def test_64_bits_narrow():
+def test_only_doubles_narrow():
     assert_same(gb.asarray([0.1]), np.float32([0.1]))
-    assert_same(gb.asarray([-(2**31), 2**31 - 1]), np.int32([-(2**31), 2**31 - 1]))
-    assert_same(gb.asarray(np.uint64([2**32 - 1])), np.uint32([2**32 - 1]))
-    assert gb.zeros(1, "int64").dtype == np.int32
+    assert_same(gb.asarray([0.1j]), np.complex64([0.1j]))
+    assert_same(gb.asarray([-(2**63), 2**63 - 1]), np.int64([-(2**63), 2**63 - 1]))
+    assert_same(gb.asarray([1, 2**64 - 1], "uint64"), np.uint64([1, 2**64 - 1]))
+    assert_same(gb.asarray([0.5, 2**53 + 1], "int64"), np.int64([0, 2**53 + 1]))
+    assert [gb.zeros(1, kind).dtype for kind in (int, float, complex)] == ["i8", "f4", "c8"]
+    assert gb.zeros_like(np.zeros(1)).dtype == gb.result_type(np.zeros(1)) == "float32"
+
+
+@pytest.mark.parametrize(("dtype", "advice"), [(gb.float64, "float32"), ("c16", "complex64")])
+def test_asking_for_doubles_raises(dtype, advice):
+    x = gb.ones(2)
+    for ask in (gb.asarray, gb.astype, gb.zeros_like, gb.sum, gb.cumsum):
+        with pytest.raises(gb.ArgumentError, match=f"write {advice}"):
+            ask(x, dtype=dtype)
+    with pytest.raises(gb.ArgumentError, match=f"write {advice}"):
+        gb.asarray([1.7e9, 1.7e9 + 0.01], dtype)
 
 
 @pytest.mark.parametrize(
     "arguments",
-    [([2**31],), (np.uint64([2**32]),), ([10**400],), ([256], "uint8"), ([np.nan], "int8")],
+    [
+        ([2**64],),
+        ([2**63], "int64"),
+        ([-1, 2**63], "uint64"),
+        ([10**400],),
+        ([256], "uint8"),
+        ([np.nan], "int8"),
+    ],
 )
 def test_values_that_do_not_fit(arguments):
     with pytest.raises(OverflowError, match="does not fit") as raised:
@@ -102,7 +122,7 @@ def test_values_that_do_not_fit(arguments):
         (lambda: gb.zeros((2, 3)).transpose(0, 0), "twice"),
         (lambda: gb.zeros(3, "uint8").view("float32"), "multiple of 4"),
         (lambda: gb.zeros(5, "uint8")[1:].view("float32"), "copy"),
-        (lambda: gb.zeros(2).view("float64"), "cannot be viewed"),
+        (lambda: gb.zeros(2).view("float64"), "no float64"),
         (lambda: gb.zeros(2).item(), "not a single value"),
         (lambda: bool(gb.zeros(2)), "not a single value"),
         (lambda: gb.asarray([0.5], "uint8", quant=gb.Quant(1.0)), "use quantize"),
@@ -163,7 +183,7 @@ def test_creation():
     assert_same(quantized, np.full((2, 3), 7, np.uint8))
     assert gb.zeros_like(quantized).quant == quantized[0].quant == quantized.copy().quant
     assert gb.empty_like(quantized, "float32").quant is None
-    assert_same(gb.full((2, 2), [1, 2]), np.int32([[1, 2], [1, 2]]))
+    assert_same(gb.full((2, 2), [1, 2]), np.int64([[1, 2], [1, 2]]))
     assert_same(gb.full(3, np.float16(0.1)), np.full(3, 0.1, np.float16))
     assert_same(gb.full(3, True), np.ones(3, bool))
     assert_same(gb.full_like(quantized.T, 2.5, "float16"), np.full((3, 2), 2.5, np.float16))

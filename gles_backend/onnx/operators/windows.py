@@ -186,8 +186,8 @@ def max_unpool(
     shape = as_shape((*x.shape[:2], *lengths) if output_shape is None else output_shape)
     if len(shape) != x.ndim or places.shape != x.shape:
         raise ArgumentError(f"the indices and the output's shape {shape} do not fit the input")
-    y = unpool(x, places, shape=shape)
     places = as_places(places)
+    y = unpool(x, places, shape=shape)
     is_outside = any_true("a < 0 || a >= b", places, y.size)
     forbid(is_outside, BadIndexError, "an index is outside the output")
     return y

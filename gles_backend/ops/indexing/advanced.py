@@ -184,7 +184,7 @@ def _low_word(index: Tensor) -> Tensor:
 
 def _table(view: Tensor, indices: Sequence[Tensor], ranks: Shape) -> tuple[Tensor, Tensor]:
     """A view with one first axis in place of the indexed ones, and the indices along that."""
-    layout, count = layout_of(view), sum(ranks)
+    layout, count, indices = layout_of(view), sum(ranks), [*map(_low_word, indices)]
     groups = zip(_grouped(view.shape, ranks), _grouped(view.strides, ranks), strict=True)
     merged = [layout.view(*group).axes for group in groups]
     axes = [axis for group in merged for axis in group]
@@ -200,9 +200,7 @@ def _table(view: Tensor, indices: Sequence[Tensor], ranks: Shape) -> tuple[Tenso
             for n, stride in group:
                 inner //= n
                 place = "(int(b) < 0 ? int(b) + c : int(b))" if len(group) == 1 else "b / e % c"
-                places = formula(
-                    f"a + {place} * d", places, _low_word(index), n, stride // unit, inner
-                )
+                places = formula(f"a + {place} * d", places, index, n, stride // unit, inner)
     shape, strides = (length, *view.shape[count:]), (unit, *view.strides[count:])
     return as_strided(view, shape, strides, offset), places
 
@@ -250,7 +248,7 @@ def _write(
     if not updates.size:
         return
     table, places = _table(_bits(view), indices, ranks)
-    places = formula("int(a) < 0 ? int(a) + b : int(a)", _low_word(places), len(table), dtype=INT32)
+    places = formula("int(a) < 0 ? int(a) + b : int(a)", places, len(table), dtype=INT32)
     layout, size = layout_of(table), view.dtype.itemsize
     start, step = (layout.offset - layout.span.start) // size, table.strides[0] // size
     is_kept = is_last(places, len(table)) if may_differ else True

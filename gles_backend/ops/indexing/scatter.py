@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from ...errors import ArgumentError
 from ...glsl.shader import built_in
@@ -10,20 +11,21 @@ from ...runtime.launch import launch
 from ...runtime.plan import planned
 from ...runtime.recording import allocate
 from ...tensor.access import layout_of
-from ...tensor.dtypes import FLOAT32, INT32, INT64, UINT32, UINT64, dtype_macro
+from ...tensor.dtypes import FLOAT32, INT32, UINT32, dtype_macro
 from ...tensor.tensor import Tensor
 from ..axes import binding_room, group_size, resolve_axis
 from ..elementwise.convert import assign
-from ..elementwise.formula import as_dtype, formula, positions
+from ..elementwise.formula import as_dtype, as_places, formula, positions
+from ..elementwise.functions import add, maximum, minimum, multiply
 from ..layout.generate import counting
 from ..wide import glsl_type
 from .embedding import gather_unchecked
 from .gather import element_places, slice_places
-from .sort import topk
 
 COMBINATIONS = {
     "none": None, "add": "a + b", "mul": "a * b", "max": "gb_max(a, b)", "min": "gb_min(a, b)",
 }  # fmt: skip
+_OPERATIONS: dict[str, Any] = {"add": add, "mul": multiply, "max": maximum, "min": minimum}
 _WORK_PER_UPDATE = 64  # in multiply-adds: two loads and an atomic
 # Where one built-in does it on the element's bits, a contended place needs no retries.
 _ATOMICS = {
@@ -37,37 +39,38 @@ _ATOMICS = {
 def scatter(x: Tensor, places: Tensor, updates: Tensor, *, combine: str = "none") -> Tensor:
     """A copy of `x` with `updates` at `places`, which count its elements in row order.
 
-    A place outside `x` is skipped. Updates of one place are applied in any order.
+    A place outside `x` is skipped, or raises if elements of eight bytes are combined. Updates
+    of one place are applied in any order.
     """
     if updates.shape != places.shape:
         raise ArgumentError(f"these indices take updates of shape {places.shape}")
     wide = x.dtype if x.itemsize >= 4 else FLOAT32 if x.dtype.kind == "f" else INT32
-    out = allocate(x.shape, wide)
+    out, places = allocate(x.shape, wide), as_places(places)
     assign(out, x)
-    scatter_into(out.reshape(-1), places, as_dtype(updates, wide), combine)
+    if out.itemsize == 8 and combine != "none":  # GLSL has no atomics for these
+        from .at import update_at
+
+        update_at(_OPERATIONS[combine], out.reshape(-1), places, updates)
+    else:
+        scatter_into(out.reshape(-1), places, as_dtype(updates, wide), combine)
     return as_dtype(out, x.dtype)
 
 
 def scatter_into(flat: Tensor, places: Tensor, updates: Tensor, combine: str = "none") -> None:
     """`scatter` in place, on a contiguous vector that has the dtype of `updates`.
 
-    Elements below 32 bits can only be replaced. Unless they have 32 bits, the updates that replace
-    one element have to be equal.
+    Elements that have not 32 bits can only be replaced, by updates that are equal for each place.
     """
-    if flat.itemsize == 8 and combine not in ("none", "add") and places.size:
-        places, updates = _combined(flat, places.reshape(-1), updates.reshape(-1), combine)
-        combine = "none"
     places, updates = (
         (x if layout_of(x).is_contiguous else x.copy()).reshape(-1) for x in (places, updates)
     )
-    glsl = "float" if flat.dtype.kind == "c" else glsl_type(flat.dtype)
+    glsl = glsl_type(flat.dtype)
     shader = built_in(
         "scatter.cs",
         (group_size(flat), 1, 1),
         TYPE=glsl,
         DTYPE=dtype_macro(flat.dtype),
         ATOMIC=flat.dtype.itemsize == 4 and _ATOMICS[glsl].get(combine, False),
-        CARRIES=flat.dtype in (INT64, UINT64) and combine == "add",
         COMBINE=COMBINATIONS[combine] or False,
     )
     most = binding_room(flat.device.limits) // max(flat.itemsize, 4)
@@ -86,23 +89,6 @@ def scatter_into(flat: Tensor, places: Tensor, updates: Tensor, combine: str = "
                 first=first,
                 room=dst.size,
             )
-
-
-def _combined(flat: Tensor, places: Tensor, updates: Tensor, combine: str) -> tuple[Tensor, Tensor]:
-    """Each place once, with its final value, since GLSL has no atomics of 64 bits.
-
-    Sorted by place, the updates go through a segmented scan whose reach doubles at each step.
-    """
-    places, order = topk(places, places.size, largest=False)
-    totals = gather_unchecked(updates, order, axis=0)
-    call = {"mul": "gb_multiply(a, b)"}.get(combine, COMBINATIONS[combine])
-    for step in range((places.size - 1).bit_length()):
-        early, late = slice(None, -1 << step), slice(1 << step, None)
-        pairs = totals[late], totals[early], places[late], places[early]
-        formula(f"gb_select(c == d, {call}, a)", *pairs, out=totals[late])
-    totals = formula(f"{call}", gather_unchecked(flat, places, axis=0), totals)
-    formula("a == b ? -1 : a", places[:-1], places[1:], out=places[:-1])
-    return places, totals
 
 
 @planned

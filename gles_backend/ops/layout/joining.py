@@ -13,7 +13,7 @@ from ...errors import ArgumentError, require_choice
 from ...runtime.plan import planned
 from ...runtime.recording import allocate
 from ...tensor.access import layout_of, storage_of
-from ...tensor.dtypes import FLOAT32, as_numpy
+from ...tensor.dtypes import FLOAT32, INT32, as_numpy
 from ...tensor.layout import Shape, as_integers, as_shape, require_size
 from ...tensor.tensor import Tensor
 from ..axes import one_axis, resolve_axis, take
@@ -137,7 +137,7 @@ def repeat(x: Operand, repeats: Operand, axis: int | None = None) -> Tensor:
     counts = as_tensor(counts, x)
     # In float32 the total is rough, but it cannot wrap.
     require_size(int(reduce.sum(counts, dtype=FLOAT32)))
-    ends = cumsum(counts)
+    ends = cumsum(counts, dtype=INT32)
     sources = searchsorted(ends, counting(int(ends[-1]), x), side="right")
     return gather_unchecked(x, sources, axis=axis)
 

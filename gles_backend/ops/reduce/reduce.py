@@ -38,7 +38,8 @@ def sum(
 ) -> Tensor:
     """The sum. Integers give int64, or uint64 if unsigned, and floats are summed in float32.
 
-    With `dtype`, the elements are converted to it, and so is the result.
+    With `dtype`, the elements are converted to it, and so is the result. An `out` of 32-bit
+    integers counts as that `dtype`.
 
     >>> gb.sum([[1, 5], [3, 2]], axis=0).numpy().tolist()
     [4, 7]
@@ -147,6 +148,8 @@ def _reduce_over(
 ) -> Tensor:
     x = as_tensor(x)
     require_plain(name, x)
+    if dtype is None and out is not None and name in ("sum", "prod") and x.dtype.kind in "biu":
+        dtype = out.dtype if out.dtype.kind in "iu" and out.itemsize >= 4 else None
     if dtype is not None:  # a mean divides the sum, so that must not wrap in place of the terms
         x = as_dtype(x, dtype) if name == "mean" and dtype.kind in "iu" else as_terms(x, dtype)
     if name.startswith("arg") and axes is not None and len(axes) != 1:

@@ -189,7 +189,7 @@ def pool(
     require_choice("kind", kind, ("max", "average", "lp", "scaled_lp"))
     x = as_tensor(x)
     require_plain("pooling", x)
-    if kind != "max" or x.dtype.itemsize == 4:
+    if kind != "max" or x.dtype.itemsize >= 4:
         float_operand("pooling", "input", x)
     rank = len(kernel)
     if not 1 <= rank <= min(x.ndim, 3) or 0 in x.shape[-rank:]:

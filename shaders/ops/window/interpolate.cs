@@ -19,7 +19,7 @@ struct Map {
 };
 #include "ops/window/mapped.h"
 
-uint compute(uint index)
+Bits compute(uint index)
 {
     int places[MAPS];
     uint at = find(index, places), lows[MAPS], highs[MAPS];
@@ -51,7 +51,7 @@ uint compute(uint index)
         float x = load_float(own);
         total += weight > 0.0 ? weight * x : 0.0;
     }
-    return gb_encode(DST_DTYPE, total);
+    return Bits(gb_encode(DST_DTYPE, total));
 #else
     for (int map = 0; map < MAPS; ++map) at += lows[map];
     return load_bits(at);

@@ -157,7 +157,7 @@ def test_saturation(dtypes):
 
 
 def test_integer_edge_cases():
-    assert gb.floor_divide([-(2**31), 5, 2**31 - 1], [-1, 0, -3]).numpy().tolist() == [
+    assert gb.floor_divide(np.int32([-(2**31), 5, 2**31 - 1]), np.int32([-1, 0, -3])).tolist() == [
         -(2**31), 0, (2**31 - 1) // -3,
     ]  # fmt: skip
     assert gb.power([2, -1, 1, -1], [-1, -3, -2, -2]).numpy().tolist() == [0, -1, 1, 1]
@@ -271,16 +271,24 @@ def test_in_place_operators():
         x += 1
     x[1:3] *= np.float32([0.5, 2])
     assert x is alias and x.numpy().tolist() == [100, 50, 200, 100, 100]
-    with pytest.raises(gb.ArgumentError, match="out is int32, but the result is float32"):
+    with pytest.raises(gb.ArgumentError, match="out is int64, but the result is float32"):
         operator.itruediv(gb.asarray([1]), 2)
 
 
 @pytest.mark.parametrize("name", ["less", "equal", "greater_equal"])
 def test_comparing_two_python_scalars(name):
-    for a, b in [(0.2, 0.3), (0.3, 0.2), (1, 1.5), (1e20, 2e20), (-3, 2), (True, 1)]:
+    for a, b in [
+        (0.2, 0.3),
+        (0.3, 0.2),
+        (1, 1.5),
+        (1e20, 2e20),
+        (-3, 2),
+        (True, 1),
+        (2**40, 2**41),
+    ]:
         assert getattr(gb, name)(a, b).item() == getattr(np, name)(a, b)
     with pytest.raises(OverflowError):
-        getattr(gb, name)(2**40, 2**41)
+        getattr(gb, name)(2**70, 2**71)
 
 
 @pytest.mark.parametrize("name", ["sin", "cos"])

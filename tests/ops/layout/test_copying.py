@@ -111,7 +111,7 @@ def test_concatenate_promotes_and_may_overlap():
     assert_same(gb.concatenate([np.uint8([1]), 2], None), np.uint8([1, 2]))
     x = gb.asarray(np.arange(40))
     gb.concatenate([x[25:], x[:25]], out=x)
-    assert_same(x, np.roll(np.arange(40, dtype=np.int32), 15))
+    assert_same(x, np.roll(np.arange(40), 15))
     quantized = gb.zeros(2, "int8", quant=gb.Quant(0.5))
     assert gb.concatenate([quantized, quantized]).quant == quantized.quant
 

@@ -21,18 +21,10 @@ def test_against_numpy(left, right, dtypes):
     assert_same(gb.matmul(a, b), narrowed(a @ b))
 
 
-@pytest.mark.parametrize(
-    ("terms", "wraps"),
-    [
-        ([2**30, 2**30], True),
-        ([-(2**30), -(2**30)], False),
-        ([2**30] * 200 + [-(2**30)] * 199, False),
-    ],
-)
-def test_only_a_result_that_wraps_warns(terms, wraps, recwarn):
-    found = gb.dot(terms, [1] * len(terms)).item()
-    assert [w.category for w in recwarn] == [RuntimeWarning] * wraps
-    assert (found == sum(terms)) != wraps
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+def test_a_result_wraps_in_the_common_dtype(dtype):
+    terms = np.array([2**30] * 201 + [-(2**30)] * 199, dtype)
+    assert_same(gb.dot(terms, np.ones_like(terms)), np.dot(terms, np.ones_like(terms)))
 
 
 @pytest.mark.slow

@@ -1,5 +1,3 @@
-import warnings
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -17,6 +15,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def check(name, x, tensor=None, **options):
     found = getattr(gb, name)(x if tensor is None else tensor, **options)
     expected = narrowed(getattr(np, name)(x, **options))
+    if name.startswith("arg"):
+        return assert_same(found, expected.astype("int32"))
     if name not in ("sum", "prod", "mean") or expected.dtype.kind != "f":
         return assert_same(found, expected)
     reduce = getattr(np, name)
@@ -190,16 +190,12 @@ def test_an_earlier_call_makes_no_axis_acceptable():
         gb.sum(x, 1.0)
 
 
-def read_with_warnings(tensor):
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        return tensor.numpy(), [(warning.category, warning.filename) for warning in caught]
-
-
 @pytest.mark.parametrize(
     ("name", "x", "axis"),
     [
         ("sum", np.full(70_000, 65535, "uint16"), None),
+        ("sum", np.full((3, 4096 * 700 + 1), 255, "uint8")[:, 1:], None),
+        ("sum", np.full(70_003, -32768, "int16")[1:], None),
         ("sum", np.full((70_000, 4), -32768, "int16"), 0),
         ("sum", np.int32([[1, 2], [2**31 - 1, 1]]), 1),
         ("sum", np.int32([[1, 2], [2**31 - 1, 0], [-(2**31), 0]]), 1),
@@ -212,27 +208,20 @@ def read_with_warnings(tensor):
         ("prod", np.int32([65536, 65536, 0]), None),
     ],
 )
-def test_a_result_that_wraps_warns_at_the_next_read(name, x, axis):
-    read_with_warnings(gb.zeros(1))
-    exact = np.asarray(getattr(np, name)(x, axis))
-    tensor = getattr(gb, name)(x, axis)
-    result, caught = read_with_warnings(tensor)
-    assert_same(result, exact.astype(result.dtype))
-    assert caught == [(RuntimeWarning, __file__)] * bool((result != exact).any())
-    assert read_with_warnings(tensor)[1] == []
+def test_integers_accumulate_in_64_bits(name, x, axis):
+    check(name, x, axis=axis)
 
 
 def test_dtype():
-    read_with_warnings(gb.zeros(1))
     x = np.full(70_000, 65535, "uint16")
     assert_close(gb.sum(x, dtype="float32"), 70_000 * 65535, "float32")
     for values, dtype in [
         (x, "uint32"),
+        (x, "int64"),
+        (np.int64([2**40 + 3, -5]), "int32"),
+        (np.int8([-1, -2]), "uint64"),
         (x[:3], "uint8"),
         (np.float32([1.5, 2.75]), "int32"),
         (x[:2], "bool"),
     ]:
-        result, caught = read_with_warnings(gb.sum(values, dtype=dtype))
-        assert_same(result, values.sum(dtype=dtype))
-        assert caught == []
-    assert len(read_with_warnings(gb.sum(x, dtype="int64"))[1]) == 1
+        assert_same(gb.sum(values, dtype=dtype), values.sum(dtype=dtype))

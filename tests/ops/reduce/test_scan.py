@@ -54,19 +54,28 @@ def test_past_a_binding(kind, pretending):
 
 
 @pytest.mark.parametrize(
-    ("function", "values", "wraps"),
+    ("function", "values"),
     [
-        (gb.cumsum, [2**31 - 1, *[0] * 40, 1, -5], True),
-        (gb.cumsum, [-(2**31), *[0] * 15, 2**31 - 1, 2**31 - 1, *[0] * 20], False),
-        (gb.cumprod, [2**16, 2**15], True),
-        (gb.cumprod, [0, *[2**16] * 40], False),
+        (
+            gb.cumsum,
+            [2**31 - 1, *[0] * 40, 1, -5],
+        ),
+        (
+            gb.cumsum,
+            [-(2**31), *[0] * 15, 2**31 - 1, 2**31 - 1, *[0] * 20],
+        ),
+        (
+            gb.cumprod,
+            [2**16, 2**15],
+        ),
+        (
+            gb.cumprod,
+            [0, *[2**16] * 40],
+        ),
     ],
 )
-def test_a_result_that_wraps_warns(function, values, wraps, recwarn):
-    """What a tile holds on its own may wrap without any result doing so."""
-    found = function(values).numpy()
-    assert [w.category for w in recwarn] == [RuntimeWarning] * wraps
-    assert_same(found, narrowed(getattr(np, function.__name__)(values)))
+def test_integers_accumulate_in_64_bits(function, values):
+    assert_same(function(np.int32(values)), getattr(np, function.__name__)(values))
 
 
 @pytest.mark.parametrize("length", [100, 129, 17001])
