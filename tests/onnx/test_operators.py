@@ -240,9 +240,10 @@ def test_operators_of_int64(body):
 
 def test_doubles_are_narrowed_only_on_request():
     feeds = {"x": np.array([0.5, 3.25]), "n": np.array(3)}
-    body = """y = Loop (n, , x) <body = step (int64 i, bool go, double[2] a) => (bool c, double[2] b)
+    body = """y = Loop (n, , x) <body = g (int64 i, bool go, double[2] a) => (bool c, double[2] b)
         { c = Identity (go) b = Mul (a, w) }> z = Add (y, w)"""
     model = build(body, feeds, "z", w=np.array([0.1, 2.0]))
+    model.graph.output[0].type.CopyFrom(model.graph.input[0].type)
     with pytest.raises(gb.onnx.UnsupportedError, match=r"(?s)float64.*narrow_doubles"):
         gb.onnx.Session(model)
     (z,) = gb.onnx.Session(model, narrow_doubles=True).run(None, feeds)

@@ -144,11 +144,12 @@ def test_comparisons_across_dtypes_are_exact():
 
 
 @pytest.mark.parametrize("dtype", WIDE)
-@pytest.mark.parametrize("family", ["gpu", pytest.param(None, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("family", ["full gpu", "small gpu", "software"])
+@pytest.mark.slow
 def test_long_rows_past_a_binding(dtype, family, pretending, rng):
     x = sample((3, 2100), dtype)
     x = np.round(x * 4) if dtype == "complex64" else x  # whose sums are then exact
-    with pretending(family or "mali-g610", 16384):
+    with pretending(family, 16384):
         tensor = gb.asarray(x)
         for name, axis in [("sum", 0), ("sum", None), ("max", 1), ("cumsum", 1), ("sort", 1)]:
             assert_same(getattr(gb, name)(tensor, axis), getattr(np, name)(x, axis))
@@ -189,11 +190,10 @@ def test_an_expression_of_64_bits():
     assert gb.elementwise("a * a / 2 + abs(a)", a=[3 + 4j]).item() == 1.5 + 12j
 
 
-def test_more_inputs_than_bindings(open_device):
-    with open_device(limits="minimum").as_default():
-        operands = {name: sample(37, "int64", seed) for seed, name in enumerate("abcde")}
-        found = gb.elementwise("a + b + c + d + e + f", **operands, f=np.int8([1] * 37))
-        assert_same(found, sum(operands.values()) + 1)
+def test_more_inputs_than_bindings(minimum_device):
+    operands = {name: sample(37, "int64", seed) for seed, name in enumerate("abcde")}
+    found = gb.elementwise("a + b + c + d + e + f", **operands, f=np.int8([1] * 37))
+    assert_same(found, sum(operands.values()) + 1)
 
 
 def test_random_integers_of_64_bits():

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import gles_backend as gb
