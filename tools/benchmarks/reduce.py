@@ -25,6 +25,16 @@ def total(axis: int | None, count: int = 10240) -> Work:
     return Work(lambda: gb.sum(x, axis), expected, peers, {"PyTorch": 0.8}, a.nbytes, atol=atol)
 
 
+def _integer_total(dtype: str) -> Work:
+    shape = scaled(10240), 32768 // np.dtype(dtype).itemsize
+    a = np.random.default_rng(0).integers(0, 127, shape, dtype)
+    x = gb.asarray(a)
+    peers: dict[str, Call] = (
+        {"PyTorch": partial(cuda().sum, *to_cuda(a))} if cuda() else {"NumPy": a.sum}
+    )
+    return Work(x.sum, np.asarray(a.sum()), peers, {"PyTorch": 0.8}, a.nbytes, rtol=0)
+
+
 def _transpose() -> Work:
     a = sample((scaled(5120), 8192))
     x, out = gb.asarray(a), gb.empty(a.shape[::-1])
@@ -39,7 +49,9 @@ def _transpose() -> Work:
 
 def rows() -> Rows:
     axes = {"all axes": None, "the last axis": -1, "the first axis": 0}
+    integers = ("uint8", "int16", "int32", "int64")
     return {
         **{f"sum over {name}": partial(total, axis) for name, axis in axes.items()},
+        **{f"sum of {dtype}": partial(_integer_total, dtype) for dtype in integers},
         "transpose": _transpose,
     }
