@@ -117,7 +117,7 @@ bitwise_and = _binary("bitwise_and", "`a & b`.", "[5, 6], 3", "[1, 2]")
 bitwise_or = _binary("bitwise_or", "`a | b`.", "[4, 6], 3", "[7, 7]")
 bitwise_xor = _binary("bitwise_xor", "`a ^ b`.", "[5, 6], 3", "[6, 5]")
 invert = _unary("invert", "`~x`.", "[0, 5]", "[-1, -6]")
-bitwise_left_shift = _binary("bitwise_left_shift", "`a << b`.", "1, [3, 40]", "[8, 0]")
+bitwise_left_shift = _binary("bitwise_left_shift", "`a << b`.", "1, [3, 70]", "[8, 0]")
 bitwise_right_shift = _binary("bitwise_right_shift", "`a >> b`.", "-8, [1, 40]", "[-4, -1]")
 
 
