@@ -74,9 +74,12 @@ def _call(case: Case | str) -> Call:
     return _textbook(case, 4 if gb.default_device().is_software else _COPIES)
 
 
-def _seconds(call: Call) -> float:
-    """The median of the GPU's own timer."""
+def _seconds(call: Call, waking: float) -> float:
+    """The median of the GPU's own timer, once it has had work for long enough to raise its clock."""
     call()
+    end = time.time() + waking
+    while time.time() < end:
+        call()
     with gb.profile() as profile:
         for _ in range(7):
             call()
@@ -99,9 +102,9 @@ def _work(jobs: Any, deadline: float, counted: Any, turn: Any, results: Any) -> 
             print(f"{case}: {error}", file=sys.stderr)
     counted.wait()
     with turn:
-        for seed, case, launches in done:
+        for number, (seed, case, launches) in enumerate(done):
             row = {"name": str(case), "is_corpus": isinstance(case, str), "launches": launches}
-            results.put((seed, row | {"seconds": _seconds(_call(case))}))
+            results.put((seed, row | {"seconds": _seconds(_call(case), 0.1 if number else 1.0)}))
     results.put(None)
 
 
@@ -158,7 +161,7 @@ def scores(timed: Sequence[float], estimated: Sequence[float]) -> tuple[float, f
 
 def judge(options: argparse.Namespace) -> int:
     head, rows = load(options.file)
-    gflops, gbps = (float(head[name].split()[0]) for name in ("arithmetic", "bandwidth"))
+    gflops, gbps = options.rates or (float(head[k].split()[0]) for k in ("arithmetic", "bandwidth"))
     timed = np.array([row["seconds"] for row in rows])
     estimated = np.array(estimates(rows, gflops, gbps))
     is_corpus = np.array([row["is_corpus"] for row in rows])
@@ -207,6 +210,9 @@ def main() -> int:
     own.set_defaults(run=collect)
     own = commands.add_parser("judge")
     own.add_argument("file", type=Path)
+    own.add_argument(
+        "--rates", type=float, nargs=2, metavar=("GFLOPS", "GBPS"), help="for selftest's"
+    )
     own.add_argument("--plot", type=Path)
     own.set_defaults(run=judge)
     options = parser.parse_args()

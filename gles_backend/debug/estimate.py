@@ -19,26 +19,26 @@ from ..chips.table import CHIPS
 from ..errors import ArgumentError, DeviceError, Error, require_choice
 from ..runtime.family import family_named
 from ..text import format_seconds
-from .cost_counts import LaunchWork
+from .cost_counts import KINDS, LaunchWork
 from .document import Paragraph, Part, Report, Table
+from .passes.cost import LINE_BYTES
 from .sources import short_name
 
 _SHADERS_SHOWN = 8
 
 
 class Model(NamedTuple):
-    """Each is a time, as a number of one lane's multiply-adds at the peak, unless it says so."""
+    """Fitted to an NVIDIA H200. The first five are times, in multiply-adds of one lane."""
 
-    integer: float = 1
-    conversion: float = 2
-    special: float = 4
-    division: float = 20
-    cache_line: float = 64
-    access_byte: float = 1
+    special: float = 2.5
+    division: float = 35
+    cache_line: float = 40
+    access_byte: float = 0.6
     barrier: float = 8
-    group: float = 100
-    atomic: float = 1e-9  # seconds, for each on one cache line
-    wait: float = 8  # as the time for so many bytes from memory, if the GPU is full
+    wait: float = (
+        16  # a load's latency, as the time to read so many bytes for each of a full GPU's lanes
+    )
+    contention: float = 0.0008  # of that latency, for each write to one cache line
     saturation: float = 0.125  # the share of a full GPU's invocations that keeps its units busy
 
 
@@ -119,9 +119,8 @@ def _instructions(tally: Mapping[str, float], half: float, model: Model) -> floa
     def issued(kind: str) -> float:
         return tally.get(f"issued_{kind}", 0) - tally.get(f"issued_fused_{kind}", 0)
 
-    weights = {"float32": 1, "float16": half} | model._asdict()
-    kinds = "float32", "float16", "integer", "conversion", "special", "division"
-    return float(sum(issued(kind) * weights[kind] for kind in kinds))
+    weights = {"float16": half, "special": model.special, "division": model.division}
+    return sum(issued(kind) * weights.get(kind, 1) for kind in KINDS)
 
 
 def _accesses(tally: Mapping[str, float], model: Model) -> float:
@@ -158,17 +157,20 @@ def estimate_launch(
     read, written = (sum(min(a[way], a["bytes"]) for a in arguments) for way in ("read", "written"))
     memory = written / machine.copy + max(read - written, 0) / machine.read
     memory -= max(written - read, 0) / machine.read
-    contended = max((a["atomics"] / max(a["bytes"] / 64, 1) for a in arguments), default=0)
+    latency = model.wait * work.invocations_to_fill / machine.read
+    writes = (
+        (a["written"] + LINE_BYTES * a["atomics"]) / max(a["bytes"], LINE_BYTES) for a in arguments
+    )
     units = {
         "arithmetic": instructions * slot / busy,
         "load/store": accesses * slot / busy,
         "memory": memory,
         "latency": tally["waits"] * model.wait / machine.read / full,
-        "atomics": contended * model.atomic,
-        "dispatch": work.groups * model.group * slot,
+        "contention": max(writes, default=0) * model.contention * latency,
     }
-    seconds = max(units.values()) + work.dispatches * machine.dispatch
-    units["dispatch"] += work.dispatches * machine.dispatch
+    seconds = math.hypot(*units.values())  # they overlap, but never wholly
+    units["dispatch"] = work.dispatches * machine.dispatch
+    seconds += units["dispatch"]
     limit = max(tally["float32"] / machine.float32 + tally["float16"] / machine.float16, memory)
     bound, spills = max(units, key=units.__getitem__), compiled.spills if compiled else 0
     return LaunchEstimate(short_name(work.shader), seconds, bound, limit, units, spills, occupancy)
@@ -245,7 +247,8 @@ def _machine(
         )
         notes.append(f"{gflops:g} GFLOP/s: as given")
     else:
-        single = published("float32", 1e-9, "GFLOP/s")
+        single = published("float32_product", 1e-9, "GFLOP/s in a product")
+        single = single or published("float32", 1e-9, "GFLOP/s")
         half = published("float16", 1e-9, "GFLOP/s in float16") or single
     if gbps:
         read, copy = gbps * 1e9, 0.0

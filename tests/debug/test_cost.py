@@ -1,11 +1,13 @@
 """Every expected count here was worked out by hand from the shader beside it."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import gles_backend as gb
+from gles_backend.runtime.family import choose_family, family_of
 from tests.check import corpus
 from tests.onnx.support import build
 from tests.support import assert_close, assert_same, sample
@@ -16,6 +18,16 @@ layout(std430) buffer Y { float y[]; };
 uniform int n; %s
 void main() { uint i = gl_GlobalInvocationID.x;
 """
+
+
+@pytest.fixture
+def of_16():
+    """Subgroups of 16, on whatever GPU the tests run."""
+    device = gb.default_device()
+    before = family_of(device)
+    choose_family(device, replace(before, subgroup_size=16))
+    yield
+    choose_family(device, before)
 
 
 def counted(body, declarations="", size=64, x=None, n=0, check=False):
@@ -32,7 +44,7 @@ def counted(body, declarations="", size=64, x=None, n=0, check=False):
 
 
 @pytest.mark.parametrize("check", [False, True])
-def test_a_loop_counts_each_iteration(each_api, check):
+def test_a_loop_counts_each_iteration(each_api, of_16, check):
     c, lines = counted(
         """float sum = 0.0;
         for (int k = 0; k < n; ++k)
@@ -84,6 +96,15 @@ def test_what_any_compiler_removes_is_not_counted():
     assert (c.loads, c.integer, c.float32, lines[4].float32) == (64, 0, 64 * 4, 64 * 3)
 
 
+def test_a_short_loop_over_an_array_is_unrolled():
+    c, _ = counted(
+        """float v[3] = float[](x[0], x[1], x[2]);
+        for (int k = 0; k < v.length(); ++k) v[k] *= 2.0;
+        y[i] = v[0] + v[2];"""
+    )
+    assert (c.integer, c.float32, c.loads) == (0, 64 * 3, 64 * 2)
+
+
 def test_a_store_makes_a_load_count_again():
     c, _ = counted("float a = y[i]; y[i] = a + x[0]; y[i] = y[i] * x[0];")
     assert (c.loads, c.stores) == (64 * 3, 64 * 2)
@@ -92,7 +113,7 @@ def test_a_store_makes_a_load_count_again():
 @pytest.mark.parametrize(
     ("index", "each"), [("i", 1), ("i + 1u", 2), ("2u * i", 2), ("16u * i", 16), ("i / 32u", 1)]
 )
-def test_cache_lines_of_a_subgroup(index, each):
+def test_cache_lines_of_a_subgroup(of_16, index, each):
     _, lines = counted(f"float v = x[{index}];\ny[i] = v;")
     assert (lines[6].cache_lines, lines[7].cache_lines) == (4 * each, 4)
 
@@ -103,7 +124,7 @@ def test_subgroups_are_those_of_the_imitated_chip():
     assert (lines[6].idle_lanes, c.cache_lines) == (64, 2 * (1 + 2))  # groups of 32 in waves of 64
 
 
-def test_idle_lanes_in_branches():
+def test_idle_lanes_in_branches(of_16):
     _, lines = counted(
         """float v = x[i];
         if (i % 4u == 0u)
@@ -239,7 +260,7 @@ def test_a_model_at_several_sizes():
         assert (c.special, c.bytes_loaded, c.bytes_stored) == (size, 4 * size, 4 * size)
 
 
-def test_the_report():
+def test_the_report(of_16):
     c, _ = counted("y[i] = x[16u * i] * 2.0;  // <b>")
     assert "64    6 | y[i] = x[16u * i] * 2.0;" in str(c)
     assert "128 operations (64 float32, 64 integer)" in str(c)

@@ -279,11 +279,19 @@ class Flow(Expressions):
 
     def _iterations(self, node: n.Loop) -> int | None:
         """How often a `for` loop runs, if constants alone decide that and it is short."""
-        if not (node.condition and node.step) or _has_effects(node.condition, node.step):
+        if not (node.condition and node.step) or self._written_in(node.condition):
             return None
-        tested = {own.variable for own in n.walk(node.condition) if isinstance(own, n.Name)}
-        stepped = {own.variable for own in n.walk(node.step) if isinstance(own, n.Name)}
-        if (tested | stepped) & self._written_in(node.body) or self._written_in(node.condition):
+        calls = (own for own in n.walk(node.condition, node.step) if isinstance(own, n.Call))
+        used = {
+            a.variable
+            for a in find_accesses(n.Compound([node.condition, node.step]))
+            if a.mode != "length"
+        }
+        if (  # trying the header out has to leave no trace
+            any(own.function or own.name not in ("min", "max", "clamp") for own in calls)
+            or any(own and own.has("buffer", "shared") for own in used)
+            or used & self._written_in(node.body)
+        ):
             return None
         before, scope = self.variables, self.values.scope
         self.variables, self.values.scope = dict(before), []
@@ -296,12 +304,3 @@ class Flow(Expressions):
             return None
         finally:
             self.variables, self.values.scope = before, scope
-
-
-def _has_effects(*nodes: n.SyntaxNode) -> bool:
-    """Whether to try them out would leave a trace."""
-    return any(
-        (isinstance(own, n.Call) and (own.function or own.name not in ("min", "max", "clamp")))
-        or (isinstance(own, n.Name) and own.variable.has("buffer", "shared"))
-        for own in n.walk(*nodes)
-    )
