@@ -75,7 +75,7 @@ def _call(case: Case | str) -> Call:
 
 
 def _seconds(call: Call, waking: float) -> float:
-    """The median of the GPU's own timer, once it has had work for long enough to raise its clock."""
+    """The median of the GPU's own timer, after enough work to raise its clock."""
     call()
     end = time.time() + waking
     while time.time() < end:

@@ -57,19 +57,27 @@ def compile_all(
         return [outcome for outcomes in pool.map(for_chip, shaders) for outcome in outcomes]
 
 
-def report_work(options: argparse.Namespace, work: Callable[[], object]) -> int:
-    """Do some work on an imitation of each chip, and show how its shaders compile there."""
+def report_work(options: argparse.Namespace, prepare: Callable[[], Callable[[], object]]) -> int:
+    """Do some work on an imitation of each chip. Show how its shaders compile, and what it costs.
+
+    The second run is counted, since the first also packs weights.
+    """
     from ..chips.toolchain import find_toolchain
 
-    shaders = {}
+    shaders, costs = {}, {}
     for chip in chosen_chips(options):
         find_toolchain()  # a missing one should not have to wait for the work
         imitation = argparse.Namespace(api="gles", device=options.device, limits=chip)
-        with open_device(imitation, check=False), gb.profile() as profile:
-            work()
+        with open_device(imitation, check=False):
+            with gb.profile() as profile:
+                (work := prepare())()
+            with gb.debug.cost() as costs[chip]:
+                work()
         shaders[chip] = _variants(profile.dispatches)
     outcomes = compile_all(shaders)
     print(format_outcomes(outcomes))
+    for chip, cost in costs.items():
+        print(f"\n== {chip}\n{cost}\n\n{cost.estimate(chip)}")
     return report_errors(outcomes)
 
 

@@ -6,7 +6,7 @@ import argparse
 import math
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -62,7 +62,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     images.add_argument("--mean", metavar="R,G,B", help="subtract this from each channel")
     images.add_argument("--std", metavar="R,G,B", help="then divide by this")
-    chip_reports.add_chip_option(parser, "report how the model's shaders compile for this chip")
+    chip_reports.add_chip_option(
+        parser, "compile the model's shaders for this chip, and estimate its time"
+    )
     add_device_options(parser)
 
 
@@ -72,8 +74,10 @@ def run(options: argparse.Namespace) -> int:
 
     if options.chip:
         if options.output or options.profile or options.find_nan:
-            raise ArgumentError("--chip only compiles; leave out -o, --profile and --find-nan")
-        return chip_reports.report_work(options, lambda: _run_once(options))
+            raise ArgumentError(
+                "--chip only compiles and estimates; leave out -o, --profile and --find-nan"
+            )
+        return chip_reports.report_work(options, lambda: _prepare_run(options))
     with open_device(options) as device:
         session = SteppedSession(
             load(options.model),
@@ -118,7 +122,7 @@ def load(path: str) -> str | Graph:
     return translate(read(path), keeps_state=False).graph
 
 
-def _run_once(options: argparse.Namespace) -> None:
+def _prepare_run(options: argparse.Namespace) -> Callable[[], object]:
     """Without inputs it runs on zeros, of length 1 where the model leaves a length open."""
     from ..onnx.diagnostics import SteppedSession
 
@@ -129,7 +133,7 @@ def _run_once(options: argparse.Namespace) -> None:
     else:
         shapes = {p.name: [n if isinstance(n, int) else 1 for n in p.shape or ()] for p in ports}
         feeds = {name: np.zeros(shape, session.input_dtype(name)) for name, shape in shapes.items()}
-    session.run(None, feeds)
+    return lambda: session.run(None, feeds)
 
 
 def _bar(items: Sequence[Any], stage: str) -> Iterable[Any]:

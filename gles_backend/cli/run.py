@@ -64,6 +64,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="how far 16 bits move the results, by variable; fails above --atol",
     )
     group.add_argument("--coverage", action="store_true", help="which lines and branches ran")
+    group.add_argument(
+        "--cost",
+        action="store_true",
+        help="the work of each line; with --limits CHIP, an estimate of the time there",
+    )
 
     group = parser.add_argument_group("results")
     repeated(group, "-o", "--output", metavar="[NAME=]FILE", help="write a .npy file, image or GIF")

@@ -160,7 +160,10 @@ class Cost(Report):
                 own.bytes_stored,
                 own.cache_lines,
             )
-            place, text = f"{own.file}:{own.line}", own.text[:47] + "..." * (len(own.text) > 47)
+            place, text = (
+                f"{short_name(own.file)}:{own.line}",
+                own.text[:47] + "..." * (len(own.text) > 47),
+            )
             if own.share:
                 rows.append([place, f"{own.share:.0%}", *map(_short, counts), _idle(own), text])
         parts: list[Part] = [Paragraph(self._summary()), Table(rows)]

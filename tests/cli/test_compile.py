@@ -10,6 +10,7 @@ from onnx import TensorProto, helper, numpy_helper, save
 
 import gles_backend as gb
 from tests.support import ROOT
+from tests.tflite.support import classifier
 
 WIDE = "// row\nlayout(local_size_x = N) in;\nbuffer B { int x[]; };\nvoid main() { x[0] = 1; }"
 
@@ -73,6 +74,11 @@ def test_a_model(cli):
     save(helper.make_model(helper.make_graph(nodes, "net", [x], [y], [weights])), "net.onnx")
     status, out, _ = cli("onnx net.onnx --chip mali-g610")
     assert status == 0 and re.search(r"matmul.* yes .*\n(.*\n)*.*softmax.* yes ", out)
+    assert "estimate for mali-g610, not a timing" in out and "left out" not in out
+    Path("net.tflite").write_bytes(classifier().content())
+    assert (
+        "no estimate for adreno-750, only counts" in cli("model net.tflite --chip adreno-750").out
+    )
     assert cli("onnx net.onnx --chip all --profile").refused("only compiles")
 
 

@@ -39,6 +39,15 @@ def test_each_tool_as_text(run):
     assert "^ load src[3] = 4.0" in run("--trace 3").out
 
 
+def test_cost_counts_only_the_shader_and_estimates_for_an_imitated_chip(run):
+    found = json.loads(run("--json --cost --limits mali-g610 --report r.html").out)["cost"]
+    assert (found["launches"], found["bytes_loaded"], found["bytes_stored"]) == (1, 16, 16)
+    assert found["estimates"]["mali-g610"]["bound"] == "dispatch"
+    page = Path("r.html").read_text()
+    assert "estimate for mali-g610, not a timing" in page and html.escape(HOSTILE) in page
+    assert " 4    9 |     dst[i] = v;" in f" {run('--cost').out}".replace("\n", "\n ")
+
+
 def test_precision_fails_above_the_tolerance(run):
     assert run("--precision --atol 1e-4").status == 0
     failed = run("--precision --atol 1e-5")

@@ -6,8 +6,10 @@ import contextlib
 
 import gles_backend as gb
 
+from ...debug.cost import Cost
 from ...debug.document import Report
 from ...errors import CheckError
+from ...gl.device import driver_of
 from .job import Job, silenced
 from .request import Request
 
@@ -19,14 +21,21 @@ def run_tools(request: Request, job: Job, kernel: gb.Kernel, has_faults: bool) -
         blocks["trace"] = gb.debug.trace(request.trace, element=request.why)
     if request.coverage:
         blocks["coverage"] = gb.debug.coverage()
+    if request.cost:
+        blocks["cost"] = gb.debug.cost()
     reports = {}
     with silenced():
         for name, block in blocks.items():
+            job.reset()
             with block as reports[name], contextlib.suppress(CheckError):
-                job.results(kernel)
+                job.run_steps(kernel)
         if request.precision and not has_faults:
             reports["precision"] = report = gb.debug.precision(lambda: job.results(kernel))
             if request.atol is not None:
                 report.tolerance = request.atol
                 report.needs_highp(request.atol)  # now, while printf is silenced
+    if isinstance(cost := reports.get("cost"), Cost) and (
+        chip := driver_of(gb.default_device()).chip
+    ):
+        cost.estimates[chip.name] = cost.estimate(chip.name)
     return reports

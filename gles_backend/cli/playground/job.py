@@ -142,7 +142,11 @@ class Job:
 
     def results(self, kernel: gb.Kernel, films: Sequence[Destination] = ()) -> dict[str, Array]:
         """After all steps. Each film gets frames at even distances, the last step's among them."""
-        self._reset()
+        self.reset()
+        self.run_steps(kernel, films)
+        return self.outputs()
+
+    def run_steps(self, kernel: gb.Kernel, films: Sequence[Destination] = ()) -> None:
         count = self._request.repeat
         every = -(-count // MOST_FRAMES)
         for step in range(count):
@@ -158,7 +162,6 @@ class Job:
             for film in () if (count - 1 - step) % every else films:
                 slot = film.values[0].slot
                 film.frames.append(frame_of(slot, self._tensors[slot.name].numpy()))
-        return self.outputs()
 
     def outputs(self) -> dict[str, Array]:
         """As the latest run has left them."""
@@ -179,13 +182,13 @@ class Job:
         """The device's best time for a run. A first one, in which it may compile, is left out."""
         times: list[float] = []
         while len(times) < 2 or (len(times) <= runs and sum(times[1:]) < _ENOUGH_SECONDS):
-            self._reset()  # a shader that works in place may take another time on its own output
+            self.reset()  # a shader that works in place may take another time on its own output
             with silenced(), gb.profile() as profile:
                 self._launch(kernel)
             times.append(profile.seconds)
         return max(min(times[1:]), 1e-9)
 
-    def _reset(self) -> None:
+    def reset(self) -> None:
         self._set_clock(0)
         for name in [*self._outputs, *self._feeds]:
             self._tensors[name][...] = self._values[name].array

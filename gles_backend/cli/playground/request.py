@@ -62,6 +62,7 @@ class Request:
     why: tuple[str, Integers] | None
     precision: bool
     coverage: bool
+    cost: bool
     json: bool
     report: str | None
 
@@ -116,6 +117,7 @@ class Request:
             why=None if options.why is None else _element(options.why),
             precision=options.precision,
             coverage=options.coverage,
+            cost=options.cost,
             json=options.json,
             report=options.report,
         )
