@@ -158,3 +158,10 @@ def test_windows_see_their_tensor_and_cannot_be_written():
 def test_bad_arguments(expression, message):
     with pytest.raises(gb.ArgumentError, match=message):
         eval(expression, {"gb": gb, "np": np, "x": gb.zeros(4)})
+
+
+@pytest.mark.slow
+def test_timestamps_are_subtracted_before_they_are_rounded():
+    times = gb.asarray(1_700_000_000_000_000_000 + np.int64([0, 10, 30, 40]))
+    assert_close(gb.interp(times[:3] + 5, times, [0, 1, 2, 3]), [0.5, 1.25, 2.5])
+    assert_close(gb.gradient(times), [10, 15, 15, 10])

@@ -34,6 +34,7 @@ def test_keys(key):
     [
         *[("add", "uint8"), ("add", "bool"), ("add", "int64"), ("subtract", "uint32")],
         *[("multiply", "int16"), ("maximum", "float16"), ("minimum", "int32")],
+        ("add", "complex64"),
     ],
 )
 def test_operations(name, dtype):
