@@ -48,6 +48,7 @@ if _typing.TYPE_CHECKING:
     from . import debug as debug
     from . import fft as fft
     from . import lib as lib
+    from . import linalg as linalg
     from . import nn as nn
     from . import onnx as onnx
     from . import pickling as pickling
@@ -81,7 +82,7 @@ else:
     }
 
     def __getattr__(name):
-        if name in ("debug", "fft", "lib", "nn", "onnx", "pickling", "random", "tflite"):
+        if name in ("debug", "fft", "lib", "linalg", "nn", "onnx", "pickling", "random", "tflite"):
             return _importlib.import_module(f".{name}", __name__)
         if name == "__all__":  # a star import leaves Python's own `all`, `round` and `random` alone
             kept = {*vars(_builtins), "random"} - {"abs", "max", "min", "sum"}
@@ -95,5 +96,5 @@ else:
     def __dir__():
         found = {**vars(_importlib.import_module(".arrays", __name__)), **globals()}
         public = (n for n in found if n[0] != "_" and not isinstance(found[n], _types.ModuleType))
-        modules = ("debug", "fft", "lib", "nn", "packing", "random")
+        modules = ("debug", "fft", "lib", "linalg", "nn", "packing", "random")
         return sorted({*public, *_HOMES, *modules, "__array_api_version__", "__version__"})

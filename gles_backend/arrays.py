@@ -18,6 +18,7 @@ from .ops.layout.copying import concatenate as _concatenate
 from .ops.layout.filled import *
 from .ops.layout.joining import *
 from .ops.layout.shapes import *
+from .ops.linalg.products import cross as cross
 from .ops.matmul.contractions import *
 from .ops.reduce import reduce as _reduce
 from .ops.reduce.cumulative import *

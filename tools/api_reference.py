@@ -15,6 +15,7 @@ MODULES: dict[str, ModuleType] = {
     "gb.debug": gb.debug,
     "gb.fft": gb.fft,
     "gb.lib.stride_tricks": gb.lib.stride_tricks,
+    "gb.linalg": gb.linalg,
     "gb.nn": gb.nn,
     "gb.onnx": gb.onnx,
     "gb.packing": gb.packing,

@@ -35,13 +35,15 @@ class UnsupportedError(ArgumentError):
     """A model is valid, but uses operators or dtypes that cannot run here. All are listed.
 
     >>> from onnx.parser import parse_model
-    >>> model = parse_model('<opset_import: ["": 22]> g (float[2,2] x) => (float y) {y = Det(x)}')
+    >>> model = parse_model('<opset_import: ["": 22]> g (string[1] x) => (string[1] y) '
+    ...                     '{y = StringNormalizer(x)}')
     >>> try:
     ...     gb.onnx.Session(model)
     ... except gb.onnx.UnsupportedError as error:
     ...     print(error)
     the model uses what gles-backend does not support:
-      Det: node 'y'
+      StringNormalizer: node 'y'
+      the dtype string
     """
 
 

@@ -66,6 +66,8 @@ class Family:
     shared_copies_per_group: int = 0
     largest_group: int = 1024  # invocations in a group of a shader that streams through memory
     product_group: int = 1024  # and of a product that keeps its sums in registers
+    # The floats of a matrix that one invocation can factorize without spilling.
+    matrix_words: int = 16
 
 
 NVIDIA = Family(
@@ -78,6 +80,7 @@ NVIDIA = Family(
     coalesces_loads=True,
     prefers_texels=False,
     has_spare_registers=True,
+    matrix_words=32,
     stages_tiles=True,
     has_last_block_reduction=True,
     tiles=(
@@ -107,6 +110,7 @@ DESKTOP = replace(
     invocations_to_fill=64_000,
     registers=64,
     has_spare_registers=False,
+    matrix_words=16,
     work_per_dispatch=2**34,  # a laptop's GPU may also be drawing the screen
 )
 
@@ -129,7 +133,12 @@ MOBILE = Family(
 
 # On these two, shared memory is ordinary memory behind the ordinary cache.
 RASPBERRY_PI = replace(
-    MOBILE, name="raspberry-pi", processors=8, invocations_to_fill=1024, shared_copies_per_group=1
+    MOBILE,
+    name="raspberry-pi",
+    processors=8,
+    invocations_to_fill=1024,
+    shared_copies_per_group=1,
+    matrix_words=9,
 )
 MALI = replace(MOBILE, name="mali", half_arithmetic_pays=True)
 
@@ -157,6 +166,7 @@ SOFTWARE = Family(
     coalesces_loads=False,
     prefers_texels=True,
     has_spare_registers=True,
+    matrix_words=32,
 )
 
 # The first pattern that is found in a renderer's name, or a chip's, decides. Zink, ANGLE, D3D12 and

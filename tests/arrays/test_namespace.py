@@ -205,7 +205,7 @@ def test_wrong_calls(call):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["kmeans", "heat", "camera", "mel_spectrogram"])
+@pytest.mark.parametrize("name", ["kmeans", "heat", "camera", "mel_spectrogram", "align_points"])
 def test_an_example_gives_the_same_with_either_module(name):
     program = runpy.run_path(str(ROOT / "examples" / f"{name}.py"))["main"]
     found = program(gb)

@@ -452,7 +452,8 @@ def test_the_cache_stays_flat_over_many_numbers(device):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("name", "part"), [("heat", "step"), ("camera", "develop"), ("kmeans", "kmeans")]
+    ("name", "part"),
+    [("heat", "step"), ("camera", "develop"), ("kmeans", "kmeans"), ("align_points", "align")],
 )
 def test_examples(name, part):
     main = runpy.run_path(str(ROOT / "examples" / f"{name}.py"))["main"]

@@ -32,7 +32,7 @@ CORRECTED_IN_1_24 = [
 # the last place of its largest term.
 EXPECT_ROUNDING_ERRORS = ["test_dft_inverse", "test_dft_inverse_opset19"]
 
-# Operators that no other quick test runs, and two that are refused.
+# Operators that no other quick test runs, and one that is refused.
 SAMPLED = """celu depthtospace dequantizelinear det expand gemm mod pad
     quantizelinear range reducelogsumexp shrink tile trilu unique where""".split()
 

@@ -88,15 +88,15 @@ def test_a_damaged_file_raises_only_our_errors(rng):
 def test_all_that_is_unsupported_is_listed_at_load():
     model = parse("""(double[2, 2] d, float[1, 1, 4, 4] x, int32[2, 2] i)
         => (double a, b, e, g) {
-        a = Det (d)  b = my.Gadget (x)
-        e = MatMul (i, i)  g = EyeLike (i)  unused = Det (x) }""")
+        a = my.Widget (d)  b = my.Gadget (x)
+        e = MatMul (i, i)  g = EyeLike (i)  unused = my.Widget (x) }""")
     with pytest.raises(gb.onnx.UnsupportedError) as caught:
         gb.onnx.Session(model)
     assert [line.strip() for line in str(caught.value).splitlines()[1:-1]] == [
-        "Det: node 'a'",
         "EyeLike of data: node 'g'",
         "MatMul of int32: node 'e'",
         "my.Gadget: node 'b'",
+        "my.Widget: node 'a'",
         "the dtype float64",
     ]
     assert not gb.onnx.Backend.is_compatible(model) and gb.onnx.Backend.is_compatible(ADD)

@@ -27,6 +27,9 @@ CALLS = {
     "fft": (gb.fft.fft, (4096, 1024)),
     "tiles": (lambda x: x @ x.mT, (512, 130, 200)),
     "few rows": (lambda x: x[:7] @ x.T, (16_384, 1000)),
+    "elimination": (gb.linalg.det, (1024, 40, 40)),
+    "reflections": (lambda x: gb.linalg.qr(x).Q, (1024, 40, 9)),
+    "rotations": (lambda x: gb.linalg.eigh(x)[1], (1024, 20, 20)),
     "attention": (planned(lambda x: attend(Attention(x, x, x), x.dtype)), (128, 2, 200, 64)),
 }
 

@@ -10,6 +10,7 @@ from ...errors import ArgumentError
 from ...ops.activation import Activation
 from ...ops.elementwise.formula import as_dtype, constant, formula, widened
 from ...ops.layout.copying import broadcast_to
+from ...ops.linalg.lu import det
 from ...ops.matmul.einsum import contract
 from ...ops.matmul.matmul import fused_matmul
 from ...ops.matmul.recurrent import gru_cell, lstm_cell, rnn_cell, unroll
@@ -76,6 +77,11 @@ def gemm(
 
 
 operator("Einsum", folds=False, floats=True)(contract)
+
+
+@operator("Det", folds=False, floats=True)
+def determinant(x: Tensor) -> Tensor:
+    return as_dtype(det(x), x.dtype)
 
 
 def _register_layer(op: str, cell: Callable[..., list[Tensor]], *activations: bytes) -> None:

@@ -1,0 +1,66 @@
+"""Stacks of matrices, as the factorizations take and give them."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ...errors import require_within
+from ...runtime.recording import allocate
+from ...tensor.dtypes import COMPLEX64, FLOAT32, DType
+from ...tensor.tensor import Tensor
+from ..elementwise.formula import as_dtype
+from ..layout.shapes import diagonal
+from ..operands import Operand, operand, require_plain
+from .errors import LinAlgError
+from .workspace import MAX_COLUMNS
+
+EPSILON = float(np.finfo(np.float32).eps)
+
+
+def working_dtype(*tensors: Tensor) -> DType:
+    return COMPLEX64 if any(x.dtype.kind == "c" for x in tensors) else FLOAT32
+
+
+def require_matrices(name: str, x: Tensor, is_square: bool = False) -> None:
+    if x.ndim < 2:
+        raise LinAlgError(f"{name} needs two axes or more, but the shape is {x.shape}")
+    if is_square and x.shape[-1] != x.shape[-2]:
+        raise LinAlgError(f"{name} needs square matrices, but the shape is {x.shape}")
+
+
+def matrices(name: str, value: Operand, is_square: bool = False) -> Tensor:
+    """An operand that can be factorized, in float32 or complex64."""
+    x = operand(name, "the matrix", value)
+    require_plain(name, x)
+    require_matrices(name, x, is_square)
+    what = f"in {name}, the shorter side of a matrix"
+    require_within(what, min(x.shape[-2:]), MAX_COLUMNS, "for a factorization")
+    return as_dtype(x, working_dtype(x))
+
+
+def stack_of(x: Tensor, rank: int = 2) -> Tensor:
+    """`x` with three axes. Its last `rank` axes belong to one matrix."""
+    batch, own = x.shape[: x.ndim - rank], x.shape[x.ndim - rank :]
+    return x.reshape(math.prod(batch), *(1, 1, *own)[-2:])
+
+
+def result(x: Tensor, *shape: int, dtype: DType | None = None) -> Tensor:
+    """A new tensor with this shape for each matrix of `x`."""
+    return allocate((*x.shape[:-2], *shape), x.dtype if dtype is None else dtype)
+
+
+def identities(x: Tensor, rows: int, columns: int) -> Tensor:
+    out = result(x, rows, columns)
+    out[...] = 0
+    diagonal(out, 0, -2, -1)[...] = 1
+    return out
+
+
+def adjoint(x: Tensor) -> Tensor:
+    return conjugate(x).mT
+
+
+def conjugate(x: Tensor) -> Tensor:
+    return x.conj() if x.dtype.kind == "c" else x

@@ -1,0 +1,141 @@
+"""Launching a factorization: where shaders/ops/linalg/workspace.h keeps each matrix."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from ...glsl.shader import built_in
+from ...runtime.family import family_of
+from ...runtime.guards import Fault
+from ...runtime.launch import launch
+from ...runtime.recording import allocate, forbid
+from ...runtime.split import pieces
+from ...tensor.access import with_layout
+from ...tensor.dtypes import UINT32
+from ...tensor.layout import dense, power_of_two
+from ...tensor.tensor import Tensor
+from ..axes import binding_room, group_size
+from .errors import LinAlgError
+
+MAX_COLUMNS = 128
+REGISTER_SIDE = 4
+
+_STATES, _VECTORS = 8, 4  # STATES and MOST_VECTORS in the shader
+_LAST_STEP = 1 << 30
+_LOOP_BUDGET = 32_000  # for a dispatch: half of what Mesa 22's llvmpipe allows an invocation
+_ITERATION_COST = 8  # in multiply-adds
+
+Block = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Factorization:
+    """A shader, and the rows and columns of its blocks V and B. A is the input matrix.
+
+    `steps` is at least the number of its steps. One of them makes at most a few passes over the
+    blocks and a few along one side, or `passes_per_step` of the latter.
+    """
+
+    shader: str
+    steps: int
+    v: Block = (0, 0)
+    b: Block = (0, 0)
+    defines: Mapping[str, object] = field(default_factory=dict)
+    sides: int = 0  # the columns of `rhs` that one workspace takes
+    passes_per_step: int = 4
+    error: str = ""  # raised if the one matrix fails; without it, a failure gives NaN
+
+
+def fits_registers(x: Tensor) -> bool:
+    """Whether one invocation takes a matrix. Otherwise a work group does."""
+    side = max(x.shape[-2:])
+    words = side * side * x.dtype.itemsize // 4
+    return side <= REGISTER_SIDE and words <= family_of(x.device).matrix_words
+
+
+def factorize(job: Factorization, src: Tensor, **others: Tensor | None) -> None:
+    """All are stacks of rank 3. The others are `rhs`, and the results `dst` and `second`."""
+    if not src.size:
+        return
+    tensors = {"src": src} | {name: x for name, x in others.items() if x is not None}
+    results = [name for name in ("dst", "second") if name in tensors]
+    rows, columns = src.shape[1:]
+    defines = {"ROWS": rows, "COLUMNS": columns, "V_COLUMNS": job.v[1], "B_COLUMNS": job.b[1]}
+    defines |= {"COMPLEX": src.dtype.kind == "c", "REPORTS": bool(job.error)}
+    types = {}
+    for name in results:
+        is_complex = tensors[name].dtype.kind == "c"
+        types[name.upper()] = "vec2" if is_complex else "float"
+        defines[f"{name.upper()}_SHIFT"] = 2 + is_complex
+    in_registers = fits_registers(src)
+    home = _in_registers(job, src) if in_registers else _in_group(job, src)
+    all_defines = {**defines, **types, **job.defines, **home.defines}
+    shader = built_in(job.shader, (home.group, 1, 1), **all_defines)
+    right_sides = tensors["rhs"].shape[2] if job.sides else 0
+    chunks = -(-right_sides // job.sides) if job.sides else 1
+    most = binding_room(src.device.limits) // (chunks * home.size * src.dtype.itemsize)
+    for views in pieces([*tensors.values()], 1, max(most, 1)):
+        items = len(views[0]) * chunks
+        bound = dict(zip(tensors, views, strict=True))
+        if job.error or not in_registers:
+            bound["work"] = allocate((items, home.size), src.dtype)
+        for first in range(0, job.steps, home.steps):
+            last = first + home.steps
+            launch(
+                shader,
+                (items if in_registers else items * home.group, 1, 1),
+                min(home.steps, job.steps) * home.iterations * _ITERATION_COST,
+                home.shared_bytes,
+                **bound,
+                gb_writes=[*results, "work"],
+                rows=rows,
+                items=items,
+                workspace_size=home.size,
+                first_step=first,
+                last_step=last if last < job.steps else _LAST_STEP,
+                chunks=chunks,
+                right_sides=right_sides,
+            )
+        if job.error:
+            forbid(with_layout(bound["work"], dense((1,), UINT32)), Fault(LinAlgError, job.error))
+
+
+@dataclass(frozen=True)
+class _Home:
+    """Where the workspace of a matrix is."""
+
+    group: int
+    defines: Mapping[str, object]
+    size: int  # its elements in `work`
+    steps: int  # in one dispatch
+    iterations: int  # at least those of an invocation's loops in one step
+    shared_bytes: int = 0
+
+
+def _in_registers(job: Factorization, x: Tensor) -> _Home:
+    return _Home(group_size(x, 64), {"IN_REGISTERS": True}, 1, job.steps, x.shape[1] * x.shape[2])
+
+
+def _in_group(job: Factorization, x: Tensor) -> _Home:
+    rows, columns = x.shape[1:]
+    size = _STATES + _VECTORS * columns + rows * (columns + job.v[1]) + job.b[0] * job.b[1]
+    widest = max(columns, job.v[1])
+    across = min(power_of_two(widest), 32)
+    group, held = 32 if size <= 1024 else 64, 0
+    if family_of(x.device).stages_tiles:  # on an Adreno, so much shared memory costs occupancy
+        group = group_size(x, 32 if size <= 512 or across <= 8 else 256 if size <= 8192 else 1024)
+        room = (x.device.limits.shared_bytes - 16 * group) // x.dtype.itemsize
+        held = min(power_of_two(size), room) if size <= room else 0
+    defines: dict[str, object] = {"GRID_COLUMNS": across, "SHARED": held or False}
+    defines["LAST_STEP"] = _LAST_STEP
+    if rows > columns:  # so that each number of points to fit does not compile a shader
+        defines["ROWS"] = "rows"
+
+    # Leaving a loop counts as an iteration.
+    down, turns = group // across, -(-widest // across)
+    over_block = (-(-rows // down) + 2) * (turns + 2)
+    along_side = (rows + 2) * -(-columns // group)
+    iterations = 4 * over_block + 2 * down * turns + job.passes_per_step * along_side + 64
+    shared_bytes = 16 * group + held * x.dtype.itemsize
+    return _Home(group, defines, size, max(_LOOP_BUDGET // iterations, 1), iterations, shared_bytes)

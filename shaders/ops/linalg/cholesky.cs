@@ -1,0 +1,40 @@
+// dst = the lower triangular L whose product with its conjugate transpose is `src`.
+//
+// It fails at a pivot that is negative, or is no more than the rounding error of its element.
+//
+// Defines: those of matrix.h.
+
+layout(local_size_x = LOCAL_SIZE_X) in;
+#define HERMITIAN
+#include "ops/linalg/matrix.h"
+
+#define N COLUMNS
+#define LEAST_PIVOT OWN_VECTOR
+
+void begin() { EACH(k, 0, N) VECTOR(LEAST_PIVOT, k) = max(2.0 * EPSILON * real(A(k, k)), 0.0); }
+
+void eliminate(int k)
+{
+    float pivot = real(A(k, k));
+    bool is_positive = gb_is_finite(pivot) && !gb_is_zero(pivot) && pivot > VECTOR(LEAST_PIVOT, k);
+    float root = sqrt(is_positive ? pivot : 1.0);
+    EACH(i, k + 1, N) A(i, k) = is_positive ? A(i, k) / root : scalar(0.0);
+    synchronize();
+    if (is_leader) A(k, k) = scalar(root);
+    if (is_leader && !is_positive) STATE(FAILED) = 1.0;
+    DOWN(i, k + 1, N) ACROSS(j, k + 1, i + 1) A(i, j) -= times(A(i, k), conjugate(A(j, k)));
+}
+
+void finish()
+{
+    report(has_failed() && is_finite_input());
+    DOWN(i, 0, N) ACROSS(j, 0, N) STORE_DST(i, j, j <= i ? A(i, j) : scalar(0.0));
+}
+
+void algorithm()
+{
+    STEP(load());
+    STEP(begin());
+    STEPS(k, N, eliminate(k));
+    STEP(finish());
+}

@@ -1,0 +1,83 @@
+// What all factorizations begin with: their tensors, and the scale of the input.
+//
+// Defines: those of workspace.h; HERMITIAN, to read only the lower triangle of `src`; and the types
+// DST and SECOND of the results that there are, with DST_SHIFT and SECOND_SHIFT.
+
+#ifndef GB_LINALG_MATRIX_H
+#define GB_LINALG_MATRIX_H
+
+#include "ops/linalg/workspace.h"
+
+TENSOR_DECLARATION(0, srcBuffer, Scalar, src_ptr, src_shift, SCALAR_SHIFT, restrict readonly);
+#ifdef DST
+TENSOR_DECLARATION(1, dstBuffer, DST, dst_ptr, dst_shift, DST_SHIFT, restrict writeonly);
+#endif
+#ifdef SECOND
+TENSOR_DECLARATION(2, secondBuffer, SECOND, second_ptr, second_shift, SECOND_SHIFT, restrict writeonly);
+#endif
+
+// After a failure, every element is NaN.
+#define STORE_DST(i, j, value) dst_ptr[AT(dst_attrs, dst_shift, i, j)] = has_failed() ? DST(GB_NAN) : (value)
+#define STORE_SECOND(i, j, value) \
+    second_ptr[AT(second_attrs, second_shift, i, j)] = has_failed() ? SECOND(GB_NAN) : (value)
+
+// States. The first is that of `report`.
+#define FAILED 1
+#define SCALE 2  // the largest exponent in the matrix
+#define OWN_STATE 3
+
+// Vectors.
+#define COLUMN_SCALE 0  // the largest exponent in each column
+#define OWN_VECTOR 1
+
+bool has_failed() { return STATE(FAILED) != 0.0; }
+bool is_finite_input() { return STATE(SCALE) < NOT_FINITE; }
+
+Scalar source(int i, int j)
+{
+#ifdef HERMITIAN
+    Scalar x = src_ptr[AT(src_attrs, src_shift, max(i, j), min(i, j))];
+    return i == j ? scalar(real(x)) : i < j ? conjugate(x) : x;
+#else
+    return src_ptr[AT(src_attrs, src_shift, i, j)];
+#endif
+}
+
+void load_column(int j)
+{
+    float largest = OF_ZERO;
+    DOWN(i, 0, j < COLUMNS ? ROWS : 0) {
+        Scalar x = source(i, j);
+        A(i, j) = x;
+        largest = max(largest, exponent(x));
+    }
+    largest = total(vec4(0.0, 0.0, 0.0, largest)).w;
+    if (is_top && j < COLUMNS) VECTOR(COLUMN_SCALE, j) = largest;
+}
+
+// Fills A and the scales. A matrix with an infinity or a NaN has failed, and becomes all zeros.
+void load()
+{
+    LANES(j, COLUMNS, load_column(j));
+    synchronize();
+    if (is_leader) {
+        float largest = OF_ZERO;
+        FOR(j, 0, COLUMNS) largest = max(largest, VECTOR(COLUMN_SCALE, j));
+        STATE(SCALE) = largest;
+        STATE(FAILED) = largest < NOT_FINITE ? 0.0 : 1.0;
+    }
+    synchronize();
+    DOWN(i, 0, ROWS) ACROSS(j, 0, COLUMNS) A(i, j) = is_finite_input() ? A(i, j) : scalar(0.0);
+}
+
+// Both bring the largest element to between 1 and 2, so that no square overflows.
+void scale_matrix() { DOWN(i, 0, ROWS) ACROSS(j, 0, COLUMNS) A(i, j) = scaled(A(i, j), -STATE(SCALE)); }
+
+void scale_columns()
+{
+    DOWN(i, 0, ROWS) ACROSS(j, 0, COLUMNS) A(i, j) = scaled(A(i, j), -VECTOR(COLUMN_SCALE, j));
+}
+
+void set_v_to_identity() { DOWN(i, 0, COLUMNS) ACROSS(j, 0, COLUMNS) V(i, j) = identity(i, j); }
+
+#endif

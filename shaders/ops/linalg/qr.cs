@@ -1,0 +1,87 @@
+// Householder QR, with LAPACK's signs: dst = the first V_COLUMNS columns of Q, and second = R.
+//
+// Column k of A stays as its reflector found it, and each use works the reflector out again, in the
+// pass over the rows that it needs anyway.
+//
+// Defines: those of matrix.h; POSITIVE, for the Q that goes with a diagonal of R that is not
+// negative.
+
+layout(local_size_x = LOCAL_SIZE_X) in;
+#include "ops/linalg/matrix.h"
+
+#define RANK min(ROWS, COLUMNS)
+#define DIAGONAL OWN_VECTOR  // of R
+
+// Applies reflector k to column j of V, or its conjugate transpose to that of A.
+void reflect_column(int k, int j, bool is_q)
+{
+    bool is_active = is_q ? j >= k && j < V_COLUMNS : j > k && j < COLUMNS;
+    Scalar alpha = A(k, k), head = scalar(0.0), product = scalar(0.0);
+    if (is_active) head = is_q ? V(k, j) : A(k, j);
+    float tail = 0.0;
+    DOWN(i, k + 1, is_active || j == k ? ROWS : 0) {
+        Scalar x = A(i, k);
+        tail += squared(x);
+        product += times(conjugate(x), is_q ? V(i, j) : A(i, j));
+    }
+    vec4 sums = total(vec4(real(product), imaginary(product), tail, 0.0));
+    bool is_needed = sums.z + imaginary(alpha) * imaginary(alpha) > NEGLIGIBLE;
+    float beta = is_needed ? -phase(real(alpha)) * sqrt(squared(alpha) + sums.z) : real(alpha);
+    if (!is_q && is_top && j == k) VECTOR(DIAGONAL, k) = beta;
+    if (!is_active || !is_needed) return;
+
+    // The reflector is I - tau v v^H, where v is 1 and then the tail times `factor`.
+    Scalar tau = (scalar(beta) - alpha) / beta, factor = quotient(scalar(1.0), alpha - scalar(beta));
+    Scalar change = times(is_q ? tau : conjugate(tau), head + times(conjugate(factor), scalar(sums.x, sums.y)));
+    factor = times(factor, change);
+    if (is_q) {
+        if (is_top) V(k, j) = head - change;
+        DOWN(i, k + 1, ROWS) V(i, j) -= times(A(i, k), factor);
+    } else {
+        if (is_top) A(k, j) = head - change;
+        DOWN(i, k + 1, ROWS) A(i, j) -= times(A(i, k), factor);
+    }
+}
+
+void reduce(int k) { LANES(j, COLUMNS, reflect_column(k, j, false)); }
+
+#ifdef SECOND
+void store_r()
+{
+    DOWN(i, 0, RANK) ACROSS(j, 0, COLUMNS) {
+        Scalar x = i == j ? scalar(VECTOR(DIAGONAL, i)) : i < j ? A(i, j) : scalar(0.0);
+        STORE_SECOND(i, j, scaled(x, VECTOR(COLUMN_SCALE, j)));
+    }
+}
+#endif
+
+#ifdef DST
+void begin_q()
+{
+    DOWN(i, 0, ROWS) ACROSS(j, 0, V_COLUMNS) {
+        Scalar x = identity(i, j);
+#ifdef POSITIVE
+        if (j < RANK) x *= phase(VECTOR(DIAGONAL, j));
+#endif
+        V(i, j) = x;
+    }
+}
+
+void accumulate(int k) { LANES(j, V_COLUMNS, reflect_column(k, j, true)); }
+void store_q() { DOWN(i, 0, ROWS) ACROSS(j, 0, V_COLUMNS) STORE_DST(i, j, V(i, j)); }
+#endif
+
+void algorithm()
+{
+    STEP(load());
+    STEP(scale_columns());
+    STEPS(k, RANK, reduce(k));
+#ifdef SECOND
+    STEP(store_r());
+#endif
+#ifdef DST
+    STEP(begin_q());
+    STEPS(k, RANK, accumulate(RANK - 1 - k));
+    STEP(store_q());
+#endif
+}

@@ -1,0 +1,85 @@
+// The arithmetic of a matrix's elements: a Scalar is a float, or with COMPLEX a vec2.
+
+#ifndef GB_LINALG_SCALAR_H
+#define GB_LINALG_SCALAR_H
+
+#include "ops/math.h"
+
+#define EPSILON 1.1920929e-7
+#define NEGLIGIBLE 1e-30  // beside 1. Sums of squares above it have lost nothing to underflow.
+
+// Exponents are kept in floats. Zero has the lowest, and an infinity or a NaN has NOT_FINITE.
+#define OF_ZERO -1000.0
+#define NOT_FINITE 128.0
+
+float exponent(float x) { return gb_is_zero(x) ? OF_ZERO : float(int(gb_size_bits(x) >> 23) - 127); }
+
+// x * 2^power, exactly and for any power. What would be denormal is zero. It has no term in common
+// with `exponent`, which a compiler would keep in a register for each element.
+float scaled(float x, float power)
+{
+    int bits = floatBitsToInt(x), field = bits >> 23 & 255, moved = field + int(power);
+    float result = moved > 254 ? x * GB_INF : intBitsToFloat(bits + (int(power) << 23));
+    return field == 255 ? x : min(field, moved) < 1 ? 0.0 : result;
+}
+
+float times(float a, float b) { return a * b; }
+float conjugate(float x) { return x; }
+float real(float x) { return x; }
+float imaginary(float x) { return 0.0; }
+float magnitude(float x) { return abs(x); }
+float phase(float x) { return x < 0.0 ? -1.0 : 1.0; }
+float quotient(float a, float b) { return a / b; }
+
+#ifdef COMPLEX
+#define Scalar vec2
+#define SCALAR_SHIFT 3
+#define REAL_PART(variable) variable.x
+
+vec2 scalar(float re, float im) { return vec2(re, im); }
+float exponent(vec2 z) { return max(exponent(z.x), exponent(z.y)); }
+vec2 scaled(vec2 z, float power) { return vec2(scaled(z.x, power), scaled(z.y, power)); }
+vec2 times(vec2 a, vec2 b) { return vec2(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x); }
+vec2 conjugate(vec2 z) { return vec2(z.x, -z.y); }
+float real(vec2 z) { return z.x; }
+float imaginary(vec2 z) { return z.y; }
+
+// Dividing by this keeps the squares of the parts in range.
+float larger_part(vec2 z) { return max(max(abs(z.x), abs(z.y)), 1.17549435e-38); }
+float magnitude(vec2 z) { return larger_part(z) * length(z / larger_part(z)); }
+vec2 phase(vec2 z) { return normalize(z / larger_part(z) + vec2(exponent(z) == OF_ZERO ? 2.0 : 0.0, 0.0)); }
+
+vec2 quotient(vec2 a, vec2 b)
+{
+    vec2 direction = b / larger_part(b);
+    return times(a, conjugate(direction)) / dot(b, direction);
+}
+#else
+#define Scalar float
+#define SCALAR_SHIFT 2
+#define REAL_PART(variable) variable
+
+float scalar(float re, float im) { return re; }
+#endif
+
+Scalar scalar(float re) { return scalar(re, 0.0); }
+Scalar identity(int i, int j) { return scalar(i == j ? 1.0 : 0.0); }
+float squared(Scalar x) { return dot(x, x); }
+
+// A plane rotation. `drop` is 1 - cosine, with which a small angle adds no error of its own.
+struct Rotation {
+    Scalar sine;
+    float drop;
+};
+
+Rotation rotation(Scalar sine, float cosine) { return Rotation(sine, squared(sine) / (1.0 + cosine)); }
+
+// For two rows, what `r` is for two columns: together they make a similarity transform.
+Rotation for_rows(Rotation r) { return Rotation(conjugate(r.sine), r.drop); }
+
+#define ROTATE(r, p, q) GB_STATEMENT(                               \
+    Scalar old_p = p; Scalar old_q = q;                             \
+    p = old_p - (times(conjugate(r.sine), old_q) + r.drop * old_p); \
+    q = old_q + (times(r.sine, old_p) - r.drop * old_q))
+
+#endif

@@ -1,0 +1,224 @@
+// The eigenvalues of any square matrix in `second`, and its eigenvectors in the columns of `dst`.
+//
+// The matrix is balanced, and Givens rotations make it a Hessenberg matrix. The QR algorithm, with
+// Wilkinson's shift, then makes it triangular. V collects the rotations, and B gets the eigenvectors
+// of the triangle.
+//
+// Defines: those of matrix.h, with COMPLEX; REAL_INPUT if no element has an imaginary part;
+// BALANCING_ROUNDS; SWEEPS, after which it fails. Without DST there is no V or B.
+
+layout(local_size_x = LOCAL_SIZE_X) in;
+#include "ops/linalg/matrix.h"
+
+#define N COLUMNS
+#define LOW OWN_STATE  // the rows of the block that has yet to split, from LOW to HIGH
+#define HIGH (OWN_STATE + 1)
+#define TRIES (OWN_STATE + 2)  // since the last eigenvalue was found
+#define NORM (OWN_STATE + 3)
+#define BALANCE OWN_VECTOR  // each row has been divided, and its column multiplied, by 2 to this
+#define CHANGE (OWN_VECTOR + 1)
+#define ROW_SIZE (OWN_VECTOR + 2)
+#define COLUMN_SIZE COLUMN_SCALE
+
+float size_of(Scalar z) { return abs(z.x) + abs(z.y); }
+
+void begin()
+{
+    scale_matrix();
+#ifdef DST
+    set_v_to_identity();
+#endif
+    EACH(i, 0, N) VECTOR(BALANCE, i) = 0.0;
+}
+
+// All rows move at once, so each goes only part of the way to the size of its column. Balancing costs
+// the eigenvectors accuracy, so rows and columns that add little to the norm are left alone.
+void balance()
+{
+    EACH(i, 0, N) {
+        float row = 0.0, column = 0.0;
+        FOR(j, 0, N) {
+            row += size_of(A(i, j));
+            column += size_of(A(j, i));
+        }
+        VECTOR(ROW_SIZE, i) = row;
+        VECTOR(COLUMN_SIZE, i) = column;
+    }
+    synchronize();
+    EACH(i, 0, N) {
+        float least = 1e-36;
+        FOR(j, 0, N) least = max(least, sqrt(VECTOR(ROW_SIZE, j)) * sqrt(VECTOR(COLUMN_SIZE, j)) / 16.0);
+        float change = trunc((log2(VECTOR(ROW_SIZE, i) + least) - log2(VECTOR(COLUMN_SIZE, i) + least)) / 3.0);
+        VECTOR(CHANGE, i) = change;
+        VECTOR(BALANCE, i) += change;
+    }
+    synchronize();
+    DOWN(i, 0, N) ACROSS(j, 0, N) A(i, j) = scaled(A(i, j), VECTOR(CHANGE, j) - VECTOR(CHANGE, i));
+}
+
+void measure()
+{
+    EACH(i, 0, N) {
+        float row = 0.0;
+        FOR(j, 0, N) row = max(row, size_of(A(i, j)));
+        VECTOR(ROW_SIZE, i) = row;
+    }
+    synchronize();
+    if (!is_leader) return;
+    float norm = 0.0;
+    FOR(i, 0, N) norm = max(norm, VECTOR(ROW_SIZE, i));
+    STATE(NORM) = norm;
+    STATE(HIGH) = float(N - 1);
+    STATE(TRIES) = 0.0;
+}
+
+// The similarity transform on rows k and k + 1 that would turn a column (f, g) into (r, 0). If
+// `column` is not negative, that is the one.
+void transform(int k, Scalar f, Scalar g, int column)
+{
+    vec2 sides = vec2(magnitude(f), magnitude(g));
+    sides = gb_is_zero(sides.y) ? vec2(1.0, 0.0) : normalize(sides / max(sides.x, sides.y));
+    Rotation r = rotation(-sides.y * times(conjugate(phase(g)), phase(f)), sides.x), left = for_rows(r);
+    synchronize();
+    EACH(j, 0, N) {
+        ROTATE(left, A(k, j), A(k + 1, j));
+        if (j == column) A(k + 1, j) = scalar(0.0);
+    }
+    synchronize();
+    EACH(i, 0, N) {
+        ROTATE(r, A(i, k), A(i, k + 1));
+#ifdef DST
+        ROTATE(r, V(i, k), V(i, k + 1));
+#endif
+    }
+    synchronize();
+}
+
+void clear_below(int k, int column) { transform(k, A(k, column), A(k + 1, column), column); }
+void make_hessenberg(int j) { IN_TURN(up, 0, N - 2 - j, clear_below(N - 2 - up, j)); }
+
+// Drops negligible elements below the diagonal, and finds the last block that is left.
+void deflate()
+{
+    if (!is_leader) return;
+    int low = 0, high = 0, start = 0;
+    FOR(k, 1, N) {
+        float beside = max(size_of(A(k - 1, k - 1)) + size_of(A(k, k)), 1e-4 * STATE(NORM));
+        if (size_of(A(k, k - 1)) <= max(0.5 * EPSILON * beside, NEGLIGIBLE)) {
+            A(k, k - 1) = scalar(0.0);
+            start = k;
+        } else {
+            low = start;
+            high = k;
+        }
+    }
+    STATE(TRIES) = float(high) == STATE(HIGH) ? STATE(TRIES) + 1.0 : 1.0;
+    STATE(LOW) = float(low);
+    STATE(HIGH) = float(high);
+}
+
+Scalar square_root(Scalar z)
+{
+    float larger = sqrt(0.5 * (magnitude(z) + abs(z.x))), smaller = 0.5 * z.y / max(larger, NEGLIGIBLE);
+    return z.x >= 0.0 ? vec2(larger, smaller) : vec2(smaller, larger);
+}
+
+// The eigenvalue of [[a, b], [c, d]] that is nearer to d. Every tenth try breaks a cycle instead.
+Scalar shift_for(Scalar a, Scalar b, Scalar c, Scalar d)
+{
+    if (int(STATE(TRIES)) % 10 == 0) return d + size_of(c) * vec2(0.75, 0.4);
+    float size = size_of(a - d) + size_of(b) + size_of(c);
+    Scalar gap = 0.5 * (a - d) / size, product = times(b / size, c / size);
+    Scalar root = square_root(times(gap, gap) + product);
+    Scalar sum = gap + phase(dot(gap, root)) * root;
+    return size_of(sum) < NEGLIGIBLE ? d : d - size * quotient(product, sum);
+}
+
+void chase(int k, int low, Scalar shift)
+{
+    int column = k == low ? k : max(k - 1, 0);
+    Scalar f = A(k, k) - shift, g = A(k + 1, k);
+    FOR(j, max(k - 1, 0), k) if (j == column) {
+        f = A(k, j);
+        g = A(k + 1, j);
+    }
+    transform(k, f, g, k == low ? -1 : column);
+}
+
+void iterate()
+{
+    int low = int(STATE(LOW)), high = int(STATE(HIGH));
+    Scalar shift = scalar(0.0);
+    FOR(k, max(high, 1), min(high + 1, N)) shift = shift_for(A(k - 1, k - 1), A(k - 1, k), A(k, k - 1), A(k, k));
+    IN_TURN(k, low, min(high, N - 1), chase(k, low, shift));
+    deflate();
+}
+
+#ifdef DST
+// Row i of the triangle's eigenvectors. Equal eigenvalues are taken to differ by a rounding error.
+void substitute(int i)
+{
+    EACH(j, i, N) {
+        Scalar sum = scalar(0.0), gap = A(j, j) - A(i, i);
+        FOR(k, i + 1, j + 1) sum += times(A(i, k), B(k, j));
+        float least = max(EPSILON * max(size_of(A(j, j)), 1e-4 * STATE(NORM)), NEGLIGIBLE);
+        Scalar x = i == j ? scalar(1.0) : quotient(sum, size_of(gap) < least ? scalar(least) : gap);
+        B(i, j) = x;
+        if (size_of(x) > 1e4) FOR(k, i, j + 1) B(k, j) /= size_of(x);
+    }
+}
+
+// Column j of V B, in place, and without the balancing.
+void transform_back(int j)
+{
+    EACH(i, 0, N) {
+        Scalar sum = scalar(0.0);
+        FOR(k, 0, j + 1) sum += times(V(i, k), B(k, j));
+        V(i, j) = scaled(sum, VECTOR(BALANCE, i));
+    }
+}
+#endif
+
+void store_column(int j, bool is_real)
+{
+#ifdef DST
+    // As in LAPACK, a vector has length 1 and its largest element is real.
+    Scalar largest = scalar(0.0);
+    FOR(i, 0, N) if (magnitude(V(i, j)) > magnitude(largest)) largest = V(i, j);
+    float sum = 0.0;
+    FOR(i, 0, N) {
+        V(i, j) = quotient(V(i, j), largest);
+        sum += squared(V(i, j));
+    }
+    FOR(i, 0, N) STORE_DST(i, j, V(i, j) / sqrt(sum));
+#endif
+    STORE_SECOND(0, j, scaled(is_real ? scalar(A(j, j).x) : A(j, j), STATE(SCALE)));
+}
+
+void finish()
+{
+    if (is_leader && STATE(HIGH) != 0.0) STATE(FAILED) = 1.0;
+    synchronize();
+#ifdef REAL_INPUT
+    // Complex shifts leave rounding errors in the imaginary parts of real eigenvalues.
+    EACH(j, 0, N) store_column(j, abs(A(j, j).y) <= 4.0 * sqrt(float(N)) * EPSILON * STATE(NORM));
+#else
+    EACH(j, 0, N) store_column(j, false);
+#endif
+}
+
+void algorithm()
+{
+    STEP(load());
+    STEP(begin());
+    ITERATE(unused, 1, BALANCING_ROUNDS, true, balance());
+    STEP(measure());
+    STEPS(j, max(N - 2, 0), make_hessenberg(j));
+    STEP(deflate());
+    ITERATE(unused, 1, SWEEPS, STATE(HIGH) != 0.0, iterate());
+#ifdef DST
+    STEPS(k, N, substitute(N - 1 - k));
+    STEPS(k, N, transform_back(N - 1 - k));
+#endif
+    STEP(finish());
+}

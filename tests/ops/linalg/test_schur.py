@@ -1,0 +1,48 @@
+"""eig and eigvals."""
+
+import numpy as np
+import pytest
+
+import gles_backend as gb
+from tests.matrices import assert_small, double, hard, normal, size, sizes
+
+
+def check(a):
+    values, vectors = gb.linalg.eig(a)
+    assert values.dtype == vectors.dtype == "complex64"
+    values, vectors, n = double(values), double(vectors), a.shape[-1]
+    np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), 1, rtol=1e-5)
+    assert_small(a @ vectors - vectors * values[:, None], size(a) * np.sqrt(n), n)
+    # No eigenvalue is there twice in place of another.
+    assert_small((values.sum(1) - double(a).trace(0, 1, 2))[:, None, None], size(a) * n**0.5, n)
+
+
+@pytest.mark.parametrize(("n", "dtype"), sizes([(4, "float32")], [1, 3, 9]))
+def test_residuals(n, dtype):
+    cycle, jordan = np.roll(np.eye(n), 1, 0), np.eye(n) + np.eye(n, k=1)
+    special = np.array([cycle, jordan, jordan.T, np.eye(n, k=1), np.eye(n, k=-1)], dtype)
+    sparse = normal((500 if n < 5 else 0, n, n)).round().astype(dtype)
+    check(np.concatenate([hard(n, n, dtype), special, sparse]))
+
+
+@pytest.mark.slow
+def test_the_widest_matrix():
+    check(normal((1, 128, 128)).astype("float32"))
+
+
+@pytest.mark.slow
+def test_balancing_keeps_the_eigenvalues_of_a_badly_scaled_matrix():
+    x, scales = normal((7, 7)), np.geomspace(1e-6, 1e6, 7)
+    found = gb.linalg.eigvals(np.float32(x * scales / scales[:, None])).numpy()
+    expected = np.linalg.eigvals(x)
+    assert abs(found[:, None] - expected).min(0).max() < 2e-5
+    assert (found.imag == 0).sum() == (expected.imag == 0).sum() > 0
+
+
+@pytest.mark.slow
+def test_the_roots_of_a_polynomial():
+    roots = np.array([-300, -20, -1, 2, 10, 100, 1000])
+    companion = np.eye(7, k=-1)
+    companion[0] = -np.poly(roots)[1:]
+    found = gb.linalg.eigvals(companion).numpy()
+    np.testing.assert_allclose(np.sort(found), roots, rtol=1e-4)
