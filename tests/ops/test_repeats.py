@@ -7,8 +7,6 @@ they do that only once groups compete for a processor.
 import pytest
 
 import gles_backend as gb
-from gles_backend.ops.matmul.attention import Attention, attend
-from gles_backend.runtime.plan import planned
 
 CALLS = {
     "top-k": (lambda x: gb.topk(x, 50)[1], (512, 50_000)),
@@ -30,7 +28,7 @@ CALLS = {
     "elimination": (gb.linalg.det, (1024, 40, 40)),
     "reflections": (lambda x: gb.linalg.qr(x).Q, (1024, 40, 9)),
     "rotations": (lambda x: gb.linalg.eigh(x)[1], (1024, 20, 20)),
-    "attention": (planned(lambda x: attend(Attention(x, x, x), x.dtype)), (128, 2, 200, 64)),
+    "attention": (lambda x: gb.nn.scaled_dot_product_attention(x, x, x), (128, 2, 200, 64)),
 }
 
 
