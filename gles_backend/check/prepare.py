@@ -77,7 +77,7 @@ def prepare(
     """
     plain, check = analyze(device, shader), shader.is_checked_on(device)
     found, local = plain.scan, plain.program.reflection.local_size
-    tests_loops = found.has_loops and caps_loops(device)
+    tests_loops = found.has_loops and not shader.is_exported and caps_loops(device)
     is_quiet = not (check or tests_loops or found.prints)
     if is_quiet and not tools:
         return plain.program, None, {}

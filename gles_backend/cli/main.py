@@ -13,7 +13,7 @@ from typing import NoReturn
 
 from .. import __version__
 from ..errors import ArgumentError, Error
-from . import chips, compile, demo, info, model, run, selftest
+from . import chips, compile, demo, export, info, model, profile, run, selftest
 from .console import WRONG_CALL, report
 from .crashes import supervised
 
@@ -27,6 +27,8 @@ COMMANDS = [
     compile,
     chips,
     model,
+    export,
+    profile,
 ]
 
 

@@ -53,6 +53,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="run without fusion, and name the first node whose output has a NaN or an infinity",
     )
+    add_model_options(parser)
+    chip_reports.add_chip_option(
+        parser, "compile the model's shaders for this chip, and estimate its time"
+    )
+    add_device_options(parser)
+
+
+def add_model_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--narrow-doubles", action="store_true", help="compute an ONNX model's float64 in float32"
     )
@@ -62,10 +70,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     images.add_argument("--mean", metavar="R,G,B", help="subtract this from each channel")
     images.add_argument("--std", metavar="R,G,B", help="then divide by this")
-    chip_reports.add_chip_option(
-        parser, "compile the model's shaders for this chip, and estimate its time"
-    )
-    add_device_options(parser)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -123,17 +127,24 @@ def load(path: str) -> str | Graph:
 
 
 def _prepare_run(options: argparse.Namespace) -> Callable[[], object]:
-    """Without inputs it runs on zeros, of length 1 where the model leaves a length open."""
     from ..onnx.diagnostics import SteppedSession
 
     session = SteppedSession(load(options.model), narrow_doubles=options.narrow_doubles)
-    ports = session.get_inputs()
-    if options.inputs or any(port.shape is None for port in ports):
-        feeds = _read_inputs(session, options)
-    else:
-        shapes = {p.name: [n if isinstance(n, int) else 1 for n in p.shape or ()] for p in ports}
-        feeds = {name: np.zeros(shape, session.input_dtype(name)) for name, shape in shapes.items()}
+    feeds = example_feeds(session, options)
     return lambda: session.run(None, feeds)
+
+
+def example_feeds(session: SteppedSession, options: argparse.Namespace) -> dict[str, Array]:
+    """Without inputs, each open length is 1. Floats and bytes are random, and indices are 0."""
+    ports, feeds = session.get_inputs(), {}
+    if options.inputs or any(port.shape is None for port in ports):
+        return _read_inputs(session, options)
+    for port in ports:
+        shape = tuple(n if isinstance(n, int) else 1 for n in port.shape or ())
+        dtype = session.input_dtype(port.name)
+        generator = "random" if dtype.kind == "f" or dtype.itemsize == 1 else "zeros"
+        feeds[port.name] = values.generate(port.name, generator, shape, dtype)
+    return feeds
 
 
 def _bar(items: Sequence[Any], stage: str) -> Iterable[Any]:

@@ -105,9 +105,6 @@ class Driver:
         imports = wants_imports(self.context)
         memory = ImportedMemory(self.context, self.worker.post) if imports else self.context
         self._hidden: frozenset[str] = frozenset()
-        if chip and self.context.api == "gles":
-            self._hidden = self.context.extensions - chip.extensions
-            self.context.extensions -= self._hidden
         self.pool = Pool(
             self.call,
             memory.create_buffer,
@@ -116,7 +113,7 @@ class Driver:
         )
         self.programs: Cache[LinkedProgram] = Cache(512)
         self._compiling: Cache[LinkedProgram] = Cache(256)  # the worker's own
-        self._compiles_ahead = has_threads and not chip
+        self._compiles_ahead = has_threads
         self.plans: Cache[Any] = Cache(MAX_PLANS, MAX_PLAN_BYTES)
         self.overflow = OverflowFlag(self)
         self.programs_made = self.plans_made = 0
@@ -124,6 +121,15 @@ class Driver:
         self._run: Callable[[Sequence[Dispatch], list[Any]], object] = self._dispatcher.run
         self._observers: list[Observer] = []
         drivers.add(self)
+        if chip:
+            self.imitate(chip)
+
+    def imitate(self, chip: Chip) -> None:
+        """Take on a chip's family, GLSL version and extensions, before any shader is compiled."""
+        self.chip, self._compiles_ahead = chip, False
+        if self.context.api == "gles":
+            self._hidden = self.context.extensions - chip.extensions
+            self.context.extensions -= self._hidden
 
     def close(self) -> None:
         self.worker.stop(self.context.release)

@@ -10,6 +10,7 @@ from .resources import complete_resources, drop_initialisers, separate_members
 from .scan import Scan, find_usages, scan
 from .shader import Shader, full_source
 from .source import Source
+from .standalone import drop_prints
 from .syntax.nodes import Unit
 from .workarounds import for_every_driver
 
@@ -23,12 +24,15 @@ def _named(device: Device, shader: Shader) -> Unit:
     """The tree once each variable has the name and the storage by which it takes its argument."""
     unit = read(device, written_source(device, shader))
     separate_members(unit)
+    if shader.is_exported:
+        drop_prints(unit)
     return unit
 
 
 def scan_shader(device: Device, shader: Shader) -> Scan:
     unit = _named(device, shader)
-    return scan(unit, tokens_of(device, unit.source))
+    found = scan(unit, tokens_of(device, unit.source))
+    return replace(found, prints=False) if shader.is_exported else found
 
 
 def completed(device: Device, shader: Shader, is_for_checks: bool = False) -> Unit:

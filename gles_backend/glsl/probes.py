@@ -39,9 +39,8 @@ def _run_probe(device: Device, name: str, words: NDArray[Any]) -> NDArray[Any]:
     return result
 
 
-@_once_per_device
-def converts_halves_exactly(device: Device) -> bool:
-    """Whether `packHalf2x16` rounds to nearest even, and subnormals survive both ways."""
+def half_probe() -> tuple[NDArray[Any], NDArray[Any]]:
+    """The words for probe_half.cs, and what an exact driver makes of them."""
     ties = [1 + 2**-11, 1 + 3 * 2**-11, 2**-25, 3 * 2**-25, 65520]
     others = [1 + 2**-11 + 2**-23, 1.0009, 2**-24, 2**-25 + 2**-40, 2**-15, 65519, 1e9, np.inf, 0]
     values = np.array([*ties, *others], np.float32)
@@ -49,8 +48,14 @@ def converts_halves_exactly(device: Device) -> bool:
     with np.errstate(over="ignore"):
         halves = values.astype(np.float16)
     bits, widened = halves.view(np.uint16), halves.astype(np.float32).view(np.uint32)
-    found = _run_probe(device, "probe_half.cs", np.stack([values.view(np.uint32), bits], axis=1))
-    return bool((found[:, 0] == bits).all() and (found[:, 1] == widened).all())
+    return np.stack([values.view(np.uint32), bits], axis=1), np.stack([bits, widened], axis=1)
+
+
+@_once_per_device
+def converts_halves_exactly(device: Device) -> bool:
+    """Whether `packHalf2x16` rounds to nearest even, and subnormals survive both ways."""
+    words, expected = half_probe()
+    return np.array_equal(_run_probe(device, "probe_half.cs", words), expected)
 
 
 @_once_per_device

@@ -96,9 +96,9 @@ def claim_range(taken: set[int], count: int) -> int:
     return first
 
 
-def set_packing(unit: n.Unit) -> None:
+def set_packing(unit: n.Unit, of_buffers: str = "std430") -> None:
     """Give each block a standard layout, as Vulkan does. GL would let the driver choose."""
-    defaults = {"buffer": "std430", "uniform": "std140"}
+    defaults = {"buffer": of_buffers, "uniform": "std140"}
     for item in unit.items:
         if isinstance(item, n.Block | n.Defaults):
             layout = item.qualifiers.layout

@@ -46,6 +46,7 @@ class Shader:
     texts: tuple[str, ...] = ()
     portability_warnings: tuple[Finding, ...] = ()
     files: tuple[tuple[str, str], ...] = ()  # those of a user's source, before it was changed
+    is_exported: bool = False  # then it prints nothing, and reports nothing to Python
 
     def is_checked_on(self, device: Device) -> Check:
         return device.check if self.check is None else self.check
@@ -98,7 +99,7 @@ def compile_source(device: Device, source: Source, is_users: bool = True) -> Lin
         program = driver_of(device).program(compiled.text)
     except CompileError as error:
         raise compiled.explain(error.log) from None
-    program.source = source.text
+    program.source, program.is_users = source.text, is_users
     _require_within_limits(program, device.limits, source.name)
     _sources[program] = source
     return program

@@ -13,16 +13,17 @@ from .unused import drop_unused
 
 def make_standalone(unit: n.Unit, is_guarded: bool) -> str:
     """Returns the name of the guard's uniform, or nothing if there is no guard."""
-    _drop_prints(unit)
+    drop_prints(unit)
     drop_unused(unit)
     complete_resources(unit, find_usages(unit), is_explicit=True)
     set_packing(unit)
+    _rename_temporaries(unit)
     guard = _add_guard(unit) if is_guarded else ""
     _add_locations(unit)
     return guard
 
 
-def _drop_prints(unit: n.Unit) -> None:
+def drop_prints(unit: n.Unit) -> None:
     """Arguments that have an effect of their own stay."""
 
     for node in n.walk(unit):
@@ -45,6 +46,15 @@ def _without_print(node: n.SyntaxNode) -> list[n.SyntaxNode]:
 def _joined(parts: list[n.SyntaxNode]) -> n.Code:
     places = "".join(f"{{{at}}}, " for at in range(len(parts)))
     return n.Code(f"({places}0)", [part for part in parts if isinstance(part, n.Expression)])
+
+
+def _rename_temporaries(unit: n.Unit) -> None:
+    """Those of workarounds, since no name in an app's shader should be the library's."""
+    variables = [node for node in n.walk(unit) if isinstance(node, n.Variable)]
+    if own := [variable for variable in variables if variable.name.startswith("gb_operand")]:
+        fresh = fresh_names(unit)
+        for variable in own:
+            variable.name = fresh(variable.name.removeprefix("gb_"))
 
 
 def _add_guard(unit: n.Unit) -> str:

@@ -89,13 +89,13 @@ class ProgramParameter:
         if is_alike and not shift % binding_alignment(given.device):
             return with_layout(given, layout.shifted(shift))
         copy = allocate_layout(layout, self.nbytes)
-        _assign(copy.padded, with_layout(given, own).padded)
+        assign(copy.padded, with_layout(given, own).padded)
         return copy
 
     def finish(self, given: Any, used: Any) -> None:
         """Copy what the Program wrote back to a tensor that `accept` has copied."""
         if self.is_written and storage_of(used) is not storage_of(given):
-            _assign(given.padded if any(layout_of(used).padding) else given, used.padded)
+            assign(given.padded if any(layout_of(used).padding) else given, used.padded)
 
     def _require_same(self, given: Any) -> None:
         if given is self.value:
@@ -137,7 +137,7 @@ def _described(layout: Layout) -> str:
     return f"{layout.shape} {layout.dtype}{f', {layout.quant}' * bool(layout.quant)}{padding}"
 
 
-def _assign(target: Tensor, value: Tensor) -> None:
+def assign(target: Tensor, value: Tensor) -> None:
     kind = StructTensor if target.dtype.names else Tensor
     with_class(target, kind)[...] = with_class(value, kind)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import os
 import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -66,7 +67,7 @@ class _View(NamedTuple):
 
 
 @dataclass(eq=False)
-class _Body:
+class ProgramBody:
     """The planned function behind a Program. It holds no tensor, since the cache holds it.
 
     Its operands are the arguments for `parameters`, and then each captured storage as bytes.
@@ -153,6 +154,22 @@ class Program:
         values = [with_class(next(rest), kind) if kind else own for kind, own in self._returned]
         return rebuild(self._results, iter(values))
 
+    def export(self, folder: str | os.PathLike[str], name: str = "program") -> None:
+        """Write it as C99 for OpenGL ES 3.1: `NAME.h`, `NAME.c`, their data, and a runner.
+
+        It has to be recorded on an ES device, whose limits and shader variants the C gets. State
+        and weights are taken as they are now, and the runner's example is the recorded one.
+
+        >>> import os, tempfile
+        >>> with gb.Device("gles"), tempfile.TemporaryDirectory() as folder:
+        ...     gb.record(lambda x: x * 2, gb.zeros(3)).export(folder, "twice")
+        ...     sorted(os.listdir(folder))
+        ['CMakeLists.txt', 'main.c', 'twice.bin', 'twice.c', 'twice.example', 'twice.h']
+        """
+        from ..export.files import export  # it is made of this layer, and so lies above it
+
+        export(parts_of(self), folder, name)
+
     def __repr__(self) -> str:
         return f"<Program ({', '.join(map(str, self._parameters))}) on {self._device.renderer}>"
 
@@ -176,6 +193,19 @@ class Program:
         operands = [parameter.operand(leaf) for parameter, leaf in pairs]
         with uploads.writing([own.is_written for own in self._parameters]):
             return run(self._job, (*operands, *self._captured, self._device), None, True)  # type: ignore[no-any-return]
+
+
+class ProgramParts(NamedTuple):
+    """The body takes an operand for each of `examples`, then `captured`, and then the device."""
+
+    body: ProgramBody
+    examples: Sequence[Any]
+    captured: Sequence[Tensor]
+    device: Device
+
+
+def parts_of(program: Program) -> ProgramParts:
+    return ProgramParts(program._job[0], program._examples, program._captured, program._device)
 
 
 def _stand_in(example: Any, tape: Tape, at: int) -> Any:
@@ -212,9 +242,9 @@ def _as_result(value: Any) -> tuple[type[Tensor] | None, Any]:
 
 def _link(
     trace: Snapshot, names: Sequence[str], given: Sequence[Any], results: Sequence[Tensor]
-) -> tuple[_Body, list[Tensor]]:
+) -> tuple[ProgramBody, list[Tensor]]:
     """The body of the Program, and the storages that it captures."""
-    pinned = trace.tape.guarded_inputs()
+    pinned = {*trace.tape.inputs_of(trace.tape.guards)}
     trace.tape.finish(None)
     calls, wiring, numbers, storages, inputs = wired(trace.notes)
     steps, views = link(calls, wiring)
@@ -240,14 +270,14 @@ def _link(
         )
         for at, (name, x) in enumerate(zip(names, given, strict=True))
     ]
-    body = _Body(
+    body = ProgramBody(
         parameters,
         Script(steps),
         [(x.place, None) if isinstance(x, Traced) else (None, x) for x in numbers],
         [view(inputs[at], layout) for at, layout in views],
         [view(storage_of(x), layout_of(x)) for x in results],
         {roots[s] for s in written if s in roots},
-        [*map(roots.__getitem__, trace.uploads & {*written, *map(storage_of, results)})],
+        sorted(map(roots.__getitem__, trace.uploads & {*written, *map(storage_of, results)})),
     )
     device = trace.device or device_of(results)
     return body, [Tensor(device, s, dense((s.nbytes,), UINT8)) for s in captured]

@@ -10,6 +10,7 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 from ..gl.memory.pool import Storage
+from ..runtime.recording import recording
 from ..tensor import views
 from ..tensor.access import layout_of, storage_of, with_layout
 from ..tensor.tensor import Tensor
@@ -39,15 +40,24 @@ def share_common(nodes: Sequence[Instruction], kept: Collection[Storage]) -> lis
                 ages = [versions[view.storage] for view in read]
                 key = (type(node), node.options(), (*read,), (*made,), *ages)
                 first = known.setdefault(key, node)
-                if first is not node and own not in kept and own not in fixed:
-                    for ours, theirs in zip(node.numbers(), first.numbers(), strict=True):
-                        if ours:  # the plan then serves only numbers that are equal too
-                            ours.tape.guard(operator.eq, ours, theirs)
+                is_dropped = first is not node and own not in kept and own not in fixed
+                if is_dropped and _guard_equal_numbers(node, first):
                     names[own] = storage_of(first.targets()[0])
                     continue
         versions.update(_written(node))
         result.append(node)
     return result
+
+
+def _guard_equal_numbers(node: DeferredCall, first: DeferredCall) -> bool:
+    """Have the plan serve only numbers that are equal too. An export has no other plan."""
+    pairs = zip(node.numbers(), first.numbers(), strict=True)
+    distinct = [(a, b) for a, b in pairs if a and b and a.place != b.place]
+    if distinct and recording().is_for_export:
+        return False
+    for ours, theirs in distinct:
+        ours.tape.guard(operator.eq, ours, theirs)
+    return True
 
 
 def _written(node: Instruction) -> set[Storage]:

@@ -244,7 +244,8 @@ def fill(images: Sequence[Image], program: LinkedProgram) -> None:
     for texture, image in {image.texture: image for image in images}.items():
         if not image.levels[0].size:
             raise ArgumentError(f"{image.parameter.name} is empty, which an image cannot be")
-        transfers.fill(texture, image.levels, texture not in written, program)
+        is_external = "External" in image.parameter.type
+        transfers.fill(texture, image.levels, texture not in written, is_external, program)
 
 
 def finish(images: Sequence[Image]) -> None:

@@ -19,17 +19,24 @@ from ..tensor.binding import TextureBinding, fits_binding
 from ..tensor.dtypes import FLOAT32, dtype_macro
 from ..tensor.tensor import Tensor
 
+_COPY = "private/image_copy.cs"
 _WORK_PER_TEXEL = 32  # to load or store one, in multiply-adds
 
 
 def fill(
-    texture: GLTexture, levels: Sequence[Tensor], is_kept: bool, program: LinkedProgram
+    texture: GLTexture,
+    levels: Sequence[Tensor],
+    is_kept: bool,
+    is_external: bool,
+    program: LinkedProgram,
 ) -> None:
     """Levels are (D, H, W, C), and the missing ones are generated.
 
     If the result `is_kept`, a later run skips these dispatches unless the tensors may have changed.
     """
     dispatches, number = recording().dispatches, 0
+    first = layout_of(levels[0])
+    source = first.nbytes if first.is_contiguous and not first.offset else 0, is_external
     for level in range(texture.levels):
         start, is_given = len(dispatches), level < len(levels)
         if texture.is_depth:
@@ -40,7 +47,7 @@ def fill(
             _generate(texture, level)
         for at in range(start, len(dispatches)):
             if use := dispatches[at].textures:
-                use = replace(use, fill=Fill(texture, number, level, is_given, is_kept))
+                use = replace(use, fill=Fill(texture, number, level, is_given, is_kept, *source))
                 dispatches[at], number = replace(dispatches[at], textures=use), number + 1
 
 
@@ -61,13 +68,18 @@ def copy(texels: Tensor, texture: GLTexture, level: int, to_tensor: bool) -> Non
         texels[...] = whole
 
 
+def is_copy(dispatch: Dispatch) -> bool:
+    """Whether it only copies between the tensor of its one range and its one texture."""
+    return dispatch.name == built_in(_COPY, (1, 1, 1)).source.name
+
+
 def _copy_box(texels: Tensor, image: TextureBinding, first: Sequence[int], to_tensor: bool) -> None:
     depth, height, width, channels = texels.shape
     form, dtype, layout = image.texture.format, texels.dtype, layout_of(texels)
     starts = (layout.offset, *layout.strides[:3], channels * dtype.itemsize)
     is_packed = layout.strides[3] == dtype.itemsize and not any(start % 4 for start in starts)
     shader = _shader(
-        "private/image_copy.cs",
+        _COPY,
         image.texture,
         TO_TENSOR=to_tensor,
         TEXEL=f"{form.prefix}vec4",

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..cache import Cache
-from ..errors import ArgumentError, LimitError
+from ..errors import ArgumentError, LimitError, TraceError
 from ..gl.device import Device, driver_of
 from ..ops.layout.copying import concatenate
 from ..runtime.plan import Job, forget, job_of, run
 from ..tensor.tensor import Tensor
 from ..tensor.transfer import upload
 from .graph import INT64, Array, Graph, Node, UnsupportedError, needed_for
+from .operators import OPERATORS
 from .placement import MAX_SHAPE_VALUES
 from .planner import HostFeed, Planner, Value
 from .stages import Stage, schedule
@@ -66,11 +68,15 @@ class Runner:
                 return [value for _, value in made]
             values.update(made)
             for loop in stage.loops:
-                if all(_is_true(self._find(v, values)) == wanted for v, wanted in loop.guards):
-                    given = [self._find(value, values) if value else None for value in loop.inputs]
-                    outputs = self._bodies[loop].repeat(loop, given, launch)
-                    values.update(zip(loop.outputs, outputs, strict=True))  # type: ignore[arg-type]
+                with _reading_for(loop, "decides by values on the device how often it runs"):
+                    self._run_loop(loop, values, launch)
         return [self._find(value, values) for value in results]
+
+    def _run_loop(self, loop: Node, values: dict[int, Value], launch: Launch) -> None:
+        if all(_is_true(self._find(v, values)) == wanted for v, wanted in loop.guards):
+            given = [self._find(value, values) if value else None for value in loop.inputs]
+            outputs = self._bodies[loop].repeat(loop, given, launch)
+            values.update(zip(loop.outputs, outputs, strict=True))  # type: ignore[arg-type]
 
     def _schedule(self, nodes: Sequence[Node], results: Sequence[int]) -> list[Stage]:
         return schedule(nodes, results, self.planner.placement, self._constants, self._is_for_user)
@@ -95,18 +101,25 @@ class Runner:
             feeds.append((value, HostFeed(array.shape, array.dtype, contents)))
         job = job_of(self.planner, stage=stage, feeds=tuple(feeds), finite=self._finite)
         *tensors, outputs = launch(job, operands)
-        return outputs.named(tensors)  # type: ignore[no-any-return]
+        if not outputs.counted:
+            return outputs.named(tensors)  # type: ignore[no-any-return]
+        counting = next(n for n in stage.nodes if n.op in OPERATORS and OPERATORS[n.op].counts)
+        with _reading_for(counting, "has a result whose shape depends on values"):
+            return outputs.named(tensors)  # type: ignore[no-any-return]
 
     def _as_array(self, value: int, given: Value, stage: Stage) -> Array:
         if isinstance(given, np.ndarray) and value not in self.planner.graph.inputs:
             return given
-        if given.size > MAX_SHAPE_VALUES:
-            reader = next(node for node in stage.nodes if value in node.reads)
+        host_reads = self.planner.placement.host_reads
+        readers = (node for node in stage.nodes if value in host_reads(node))
+        reader = next(readers, None) or next((x for x in stage.nodes if value in x.reads), None)
+        if reader and given.size > MAX_SHAPE_VALUES:
             raise UnsupportedError(
                 f"{reader.label} makes a shape or branch depend on {given.size} values; the limit "
                 f"is {MAX_SHAPE_VALUES}, since data is never computed on the host"
             )
-        return np.array(np.asarray(given), self.planner.graph.dtype(value))
+        with _reading_for(reader, "makes a shape or branch depend on values on the device"):
+            return np.array(np.asarray(given), self.planner.graph.dtype(value))
 
     def _as_tensor(self, given: Value) -> Tensor:
         return given if isinstance(given, Tensor) else upload(given, self.planner.device)
@@ -139,6 +152,20 @@ class Runner:
         if len({tuple(part.shape for part in row) for row in rows}) > 1:
             raise ArgumentError(f"{loop.label} cannot stack results that differ in shape")
         return [*state[1:], *map(concatenate, zip(*rows, strict=True))]
+
+
+@contextlib.contextmanager
+def _reading_for(node: Node | None, reason: str) -> Iterator[None]:
+    """While a Program is recorded there is nothing to read. The error then names the node."""
+    try:
+        yield
+    except TraceError as error:
+        if not node or error.__suppress_context__:  # a node within this loop has been named
+            raise
+        raise TraceError(
+            f"{node.label} {reason}. The host would have to read those in the middle of a run, "
+            "which a Program and its export cannot; cut the model before this node"
+        ) from None
 
 
 def _is_true(condition: Value) -> bool:

@@ -95,7 +95,12 @@ def launch(
             tensors = tensors | {k: v for k, v in more.items() if isinstance(v, BufferBinding)}
     has_halves = any(bound.tensor.dtype == FLOAT16 for bound in tensors.values())
     if has_halves and converts_halves_exactly(device):
-        shader = shader.with_macros({"GB_NATIVE_HALF": "1"})
+        # A user's shader may have its macros expanded here, before an export has met its driver.
+        shader = shader.with_macros(
+            {"GB_HAS_HALVES" if current.is_for_export else "GB_NATIVE_HALF": "1"}
+        )
+    if current.is_for_export:
+        shader = replace(shader, check=False, is_exported=True)
     rest = functools.partial(_record, shader, global_size, work, shared, tensors, arguments)
     if current.postponed is None:
         return rest()
@@ -118,7 +123,7 @@ def _record(
     device = current.device
     images = {name: value for name, value in arguments.items() if isinstance(value, TextureBinding)}
     is_checked = shader.is_checked_on(device)
-    tools = tools_for(shader, current.debug_tools)
+    tools = tools_for(shader, () if shader.is_exported else current.debug_tools)
     may_report = is_checked or not shader.is_verbatim or tools
     if may_report:
         from ..check import prepare  # pcpp is slow to import, and unchecked operators do without it

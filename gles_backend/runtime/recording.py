@@ -45,6 +45,7 @@ class Recording:
     reports: list[ReportLayout] = field(default_factory=list)
     guards: list[Guard] = field(default_factory=list)
     may_overflow: bool = False
+    is_for_export: bool = False  # whether C will run it, on some other driver
     must_wait: bool = False  # whether `jit` has to run it at once, with its inputs' values
     allows_half: bool = False  # whether the products that are made now may use 16-bit arithmetic
     written: set[Storage] = field(default_factory=set)  # by calls that were never lowered
@@ -151,12 +152,16 @@ def forbid(flags: Tensor, *faults: Fault) -> None:
 
 
 def record(
-    device: Device, inputs: dict[Storage, int], body: Callable[[], Any], out: Tensor | None
+    device: Device,
+    inputs: dict[Storage, int],
+    body: Callable[[], Any],
+    out: Tensor | None,
+    is_for_export: bool = False,
 ) -> Plan:
     """`body` returns None, a tensor, or a tuple of tensors after which other values may follow."""
     driver_of(device).worker.require_open()
     driver_of(device).plans_made += 1
-    current = Recording(device, inputs, dict(inputs))
+    current = Recording(device, inputs, dict(inputs), is_for_export=is_for_export)
     # A context of its own, so that not even Ctrl-C can leave this thread recording.
     context = copy_context()
     context.run(current_recording.set, current)

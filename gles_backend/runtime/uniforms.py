@@ -12,6 +12,7 @@ import numpy as np
 
 from ..errors import ArgumentError
 from ..gl.programs.reflection import ActiveVariable
+from ..symbolic.tape import Traced
 from ..tensor.dtypes import FLOAT32, INT32, UINT32, as_numpy, require_in_range
 from ..tensor.layout import Shape
 
@@ -91,6 +92,20 @@ def placed(block: bytes, members: Iterable[tuple[ActiveVariable, bytes]]) -> byt
     for variable, words in members:
         place(contents, variable, words)
     return bytes(contents)
+
+
+def traced_members(block: Traced) -> list[tuple[ActiveVariable, Traced]]:
+    """The members that a tape has `placed` in a block, each with its encoded words."""
+    step_of = block.tape.step_of
+    _, (_, members) = step_of(block)
+    pairs = (step_of(member)[1] for member in step_of(members)[1])
+    return [(variable.value, words) for variable, words in pairs]
+
+
+def offsets_of(variable: ActiveVariable) -> list[int]:
+    """Where `place` puts each of the encoded words."""
+    indices = np.ndindex(shape_of(variable))
+    return [variable.offset + sum(map(int.__mul__, at, strides_of(variable))) for at in indices]
 
 
 def as_loose(variable: ActiveVariable, words: bytes) -> bytes:

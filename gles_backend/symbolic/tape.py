@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any
 
@@ -59,9 +59,32 @@ class Tape:
         self._checks.add(place := self.step(function, *operands))
         return place
 
-    def guarded_inputs(self) -> set[int]:
-        """The places of those on which a guard depends."""
-        return {place for place in self._needed(self._guards) if place < self._input_count}
+    @property
+    def guards(self) -> list[Traced]:
+        """The steps whose values other inputs have to give too."""
+        return [Traced(self, place) for place in sorted(self._guards)]
+
+    def inputs_of(self, value: Any) -> list[int]:
+        """The places of the inputs on which a value depends, or any part of it."""
+        place = self._varying_place(value)
+        needed = self._needed([] if place is None else [place])
+        return [place for place in needed if place < self._input_count]
+
+    def step_of(self, traced: Traced) -> tuple[Function, list[Traced]]:
+        """The function and the operands that gave a value, which is no input or constant."""
+        function, operands = self._steps[traced.place]
+        return function, [Traced(self, place) for place in operands]
+
+    def value_at(self, traced: Traced, inputs: Mapping[int, Any]) -> Any:
+        """What a value would be if the inputs at these places were others. It tests no guard."""
+        values = dict(inputs)
+        for place in self._needed([traced.place]):
+            if place in self._steps:
+                function, operands = self._steps[place]
+                values[place] = function(*map(values.__getitem__, operands))
+            else:
+                values.setdefault(place, self.values[place])
+        return values[traced.place]
 
     def substitute(self, traced: Traced) -> Any:
         """The plain value, which stands for `traced` wherever that very object turns up."""
@@ -70,14 +93,8 @@ class Tape:
 
     def at_sizes(self, traced: Traced, change: Callable[[int], int]) -> Any:
         """What a value would be if each size were changed. Those changed sizes are guarded."""
-        values = self.values.copy()
-        for place in self._needed([traced.place]):
-            if place < self._input_count:
-                values[place] = self.guard(change, Traced(self, place))
-            elif place in self._steps:
-                function, operands = self._steps[place]
-                values[place] = function(*map(values.__getitem__, operands))
-        return values[traced.place]
+        places = self.inputs_of(traced)
+        return self.value_at(traced, {at: self.guard(change, Traced(self, at)) for at in places})
 
     def finish(self, result: Any) -> Any:
         """End the tape, and return `result` with values in place of its symbols."""

@@ -14,6 +14,7 @@ from ..onnx.session import Session
 from ..tensor.dtypes import as_numpy
 from ..tensor.layout import Shape
 from ..tensor.tensor import Tensor
+from ..tensor.transfer import upload
 from .model import Model, SignatureDef
 from .translation import initial_value, translate
 
@@ -40,10 +41,12 @@ class SubgraphRunner:
         self.session = Session(ports.graph, self.device, precision=self._precision)
         self.ports, self.results = ports, dict[int, Tensor]()
         self.values = {at: x for at, x in self.values.items() if x.shape == ports.shapes[at]}
-        self.reset()
+        for at in ports.variables:
+            self.values[at] = upload(initial_value(self.source.tensors[at]), self.device)
 
     def reset(self) -> None:
-        self.values |= {at: initial_value(self.source.tensors[at]) for at in self.ports.variables}
+        for at in self.ports.variables:
+            self.values[at][...] = initial_value(self.source.tensors[at])
 
     def run(self, names: Sequence[str] | None, feeds: Mapping[str, Any]) -> list[Tensor]:
         """By the graph's names. The model's variables are fed, and take their next values."""
@@ -54,7 +57,11 @@ class SubgraphRunner:
         if ports.variables and isinstance(feeds, Mapping):
             feeds = {**feeds, **{name: self.values[at] for at, name in ports.variables.items()}}
         made = self.session.run_on_device([*wanted, *ports.carried.values()], feeds)
-        self.values |= zip(ports.carried, made[len(wanted) :], strict=True)
+        for at, value in zip(ports.carried, made[len(wanted) :], strict=True):
+            if at in ports.variables:  # in place, so that a Program carries the state on too
+                self.values[at][...] = value
+            else:
+                self.values[at] = value
         return made[: len(wanted)]
 
     def accepted(self, index: int, value: Any) -> Array | Tensor:

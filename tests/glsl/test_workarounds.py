@@ -278,7 +278,11 @@ def test_the_minimum_of_converted_bools(least, nvidia_passes, check):
         ("ivec3(max(next(), 2 * next()), ivec2(next(), next()))", [4, 3, 4]),
     ],
 )
-def test_arguments_are_evaluated_from_left_to_right(value, expected, nvidia_passes, check):
+@pytest.mark.parametrize("passes", ["each_api", "nvidia_passes"])
+def test_arguments_are_evaluated_from_left_to_right(
+    value, expected, passes, check, request, each_api
+):
+    request.getfixturevalue(passes)
     x = np.zeros((1, 4), "int32")
     gb.Kernel.from_source(
         f"""{ONE} layout(std430) buffer X {{ ivec4 x[]; }};

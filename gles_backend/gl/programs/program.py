@@ -57,6 +57,7 @@ class LinkedProgram:
     """
 
     last_use = 0
+    is_users = False  # whether it gets the workarounds for drivers
     counter_binding: int | None = None  # of the counter of group_counter.py, if it has one
 
     def __init__(self, worker: Worker, gl: Functions, source: str) -> None:

@@ -19,6 +19,16 @@ _CUBE_MAP_SEAMLESS = 0x884F
 _IDLE_BYTES, _IDLE_TEXTURES = 256 << 20, 64
 
 
+def sampler_state(texture: GLTexture) -> dict[int, int]:
+    within = _LINEAR if texture.is_filtered else _NEAREST
+    state = {
+        _MAG_FILTER: within,
+        _MIN_FILTER: _MIPMAPPED[within] if texture.levels > 1 else within,
+        **dict.fromkeys(_WRAP_S_T_R, WRAPS[texture.wrap]),
+    }
+    return state | {_COMPARE_MODE: _COMPARE_REF_TO_TEXTURE} if texture.is_depth else state
+
+
 @dataclass(eq=False)
 class Resident:
     """`fills` are the dispatches whose results it still holds, each with the buffer that it read.
@@ -94,15 +104,7 @@ class TexturePool:
         return Resident(name, texture, buffer)
 
     def _set_state(self, texture: GLTexture) -> None:
-        within = _LINEAR if texture.is_filtered else _NEAREST
-        state = {
-            _MAG_FILTER: within,
-            _MIN_FILTER: _MIPMAPPED[within] if texture.levels > 1 else within,
-            **dict.fromkeys(_WRAP_S_T_R, WRAPS[texture.wrap]),
-        }
-        if texture.is_depth:
-            state[_COMPARE_MODE] = _COMPARE_REF_TO_TEXTURE
-        for parameter, value in state.items():
+        for parameter, value in sampler_state(texture).items():
             self._gl.TexParameteri(texture.target, parameter, value)
         if texture.kind.startswith("Cube") and self._context.api == "gl":
             self._gl.Enable(_CUBE_MAP_SEAMLESS)  # ES always filters across the faces' edges

@@ -128,6 +128,9 @@ class Fill(NamedTuple):
 
     If it `reads_buffer`, that is its first range. If its result `is_kept`, nothing else writes the
     texture, and the dispatch is skipped while the texture still holds that result.
+
+    An export lets an app's own texture stand in for a tensor that starts its buffer and is
+    contiguous; `dense_bytes` is the size of such a one. It `is_external` for samplerExternalOES.
     """
 
     texture: GLTexture
@@ -135,6 +138,8 @@ class Fill(NamedTuple):
     level: int
     reads_buffer: bool
     is_kept: bool
+    dense_bytes: int
+    is_external: bool
 
 
 @dataclass(frozen=True)

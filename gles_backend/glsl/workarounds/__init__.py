@@ -2,8 +2,8 @@
 
 `for_every_driver` is for bugs that any machine may have, and goes into exported shaders too.
 `for_device` is only for the driver at hand: it changes the text on its way to the compiler, after
-all other passes. Built-in shaders avoid these bugs by hand, since to parse them would slow every
-first call.
+all other passes. An exported Program has a text for each such driver. Built-in shaders avoid these
+bugs by hand, since to parse them would slow every first call.
 """
 
 from __future__ import annotations
@@ -31,18 +31,23 @@ _sources: weakref.WeakKeyDictionary[Device, Cache[Source]] = weakref.WeakKeyDict
 def for_every_driver(unit: Unit, is_for_checks: bool) -> None:
     """The checks map an index into a swizzle themselves, so that a finding names the variable."""
     mesa.flatten_swizzles(unit, maps_indices=not is_for_checks)
+    nvidia.order_arguments(unit, "gb_operand")
     mesa.widen_measured_arrays(unit)
     mesa.state_cube_array_precision(unit)
 
 
 def passes_for(device: Device, source: Source) -> Sequence[Pass]:
     context = driver_of(device).context
-    if context.vendor.startswith("NVIDIA"):
+    return passes_for_driver(context.vendor, context.renderer, context.version, source)
+
+
+def passes_for_driver(vendor: str, renderer: str, version: str, source: Source) -> Sequence[Pass]:
+    if vendor.startswith("NVIDIA"):
         return nvidia.PASSES
     passes: list[Pass] = []
-    if _OLD_MESA.search(context.version) and mesa.may_index_vectors(source):
+    if _OLD_MESA.search(version) and mesa.may_index_vectors(source):
         passes.append(mesa.compute_indexed_vectors)
-    if llvmpipe.may_misselect_bits(context.renderer, source):
+    if llvmpipe.may_misselect_bits(renderer, source):
         passes.append(llvmpipe.hide_merged_bits)
     return passes
 
@@ -50,15 +55,17 @@ def passes_for(device: Device, source: Source) -> Sequence[Pass]:
 def for_device(device: Device, source: Source) -> Source:
     """The text that this device's compiler gets in place of `source`."""
     cache, lines = _sources.setdefault(device, Cache(64)), source.lines
-    return cache.get(lines) or cache.put(lines, _after(passes_for(device, source), device, source))
+    return cache.get(lines) or cache.put(
+        lines, after_passes(passes_for(device, source), device, source)
+    )
 
 
 def without_crashes(device: Device, source: Source) -> Source:
     """For a text that has been through no pass, and is to be compiled but not run."""
-    return _after([mesa.flatten_swizzles, mesa.widen_measured_arrays], device, source)
+    return after_passes([mesa.flatten_swizzles, mesa.widen_measured_arrays], device, source)
 
 
-def _after(passes: Sequence[Pass], device: Device, source: Source) -> Source:
+def after_passes(passes: Sequence[Pass], device: Device, source: Source) -> Source:
     """The source itself, if the passes find nothing to change."""
     if not passes:
         return source

@@ -87,10 +87,12 @@ def _in_place_of(node: n.Expression, template: str, *arguments: n.Expression) ->
     )
 
 
-def order_arguments(unit: n.Unit) -> None:
-    """NVIDIA does not evaluate a call's arguments from left to right, as GLSL demands.
+def order_arguments(unit: n.Unit, prefix: str = "gb_argument") -> None:
+    """NVIDIA does not evaluate a call's arguments from left to right, as GLSL demands. Mesa and
+    ANGLE read a variable only after all other arguments.
 
-    Where one has a side effect, as in `f(k, bump(k))`, they go through temporaries.
+    Where one has a side effect, as in `f(k, bump(k))`, they go through temporaries. That is done
+    for every driver, and for NVIDIA once more, on what the checks have added.
     """
     effects = _side_effects(unit)
     temporaries: list[n.Variable] = []
@@ -106,12 +108,13 @@ def order_arguments(unit: n.Unit) -> None:
             given = node.arguments[at]
             if given.type.scalar and at not in written:
                 precision = infer.spelled_precision(given, unit.is_es)
-                held = infer.variable(f"gb_argument{len(temporaries)}", given.type, precision)
+                held = infer.variable(f"{prefix}{len(temporaries)}", given.type, precision)
                 temporaries.append(held)
                 node.arguments[at] = infer.name(held)
                 steps.append(infer.assign("=", infer.name(held), given))
-        places = ", ".join(f"{{{at}}}" for at in range(len(steps) + 1))
-        effects.add(sequence := _in_place_of(node, f"({places})", *steps, node))
+        sequence: n.Expression = node
+        for step in steps[::-1]:
+            effects.add(sequence := infer.binary(",", step, sequence, node.line))
         return sequence
 
     for function in unit.every(n.Function):

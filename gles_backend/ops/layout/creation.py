@@ -14,7 +14,7 @@ from ...gl.device import Device, resolve_device
 from ...glsl.shader import built_in
 from ...runtime.launch import launch
 from ...runtime.plan import planned
-from ...runtime.recording import allocate_layout, zeroed
+from ...runtime.recording import allocate_layout, recording, zeroed
 from ...runtime.split import pieces
 from ...symbolic.numbers import SCALARS, kind_of
 from ...tensor.access import labelled, layout_of, storage_of, with_layout
@@ -120,7 +120,7 @@ def _create(
 ) -> Tensor:
     check_quant(quant, dtype)
     layout, nbytes = new_layout(shape, dtype, quant, padding)
-    if value is None and device.check:
+    if value is None and device.check and not recording().is_for_export:
         return _poisoned(layout, nbytes)
     tensor = (zeroed if any(layout.padding) else allocate_layout)(layout, nbytes)
     if value is not None:

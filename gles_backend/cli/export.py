@@ -1,0 +1,161 @@
+"""`gles-backend export`."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import os
+import runpy
+import shlex
+import sys
+import traceback
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import gles_backend as gb
+
+from ..errors import ArgumentError, CompileError, Error
+from ..gl.device import Device, driver_of
+from ..gl.limits import Limits
+from ..text import format_table
+from . import model, values
+from .console import SUCCESS
+
+if TYPE_CHECKING:
+    from ..graph.program import ProgramParts
+
+SUMMARY = "export a model or a Python function as C for OpenGL ES 3.1"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "source", metavar="MODEL|FILE.py:FUNCTION", help="an .onnx or .tflite file, or a function"
+    )
+    parser.add_argument(
+        "inputs",
+        nargs="*",
+        metavar="NAME=VALUE",
+        help=f"the example for an input, which fixes its shape and dtype: {values.SYNTAX}",
+    )
+    parser.add_argument("-o", "--output", required=True, metavar="FOLDER", help="for the files")
+    parser.add_argument("--name", default="program", help="of the files, and the prefix in the C")
+    parser.add_argument(
+        "--chip",
+        choices=gb.chips(),
+        metavar="NAME",
+        help=f"suit this chip, and not every phone: {', '.join(gb.chips())}",
+    )
+    parser.add_argument("--precision", choices=["float32", "float16"], help="of a float32 model")
+    parser.add_argument("--device", type=int, metavar="INDEX", help="the one to record on")
+    model.add_model_options(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    from ..export.files import export, require_target
+
+    require_target(options.output, options.name)
+    path, colon, function = options.source.rpartition(":")
+    if options.source.endswith(".py"):
+        raise ArgumentError(f"name the function to export, as in {options.source}:main")
+    with _imitation(options):
+        is_function = colon and path.endswith(".py")
+        parts, names = _of_function(path, function, options) if is_function else _of_model(options)
+        ports = export(parts, options.output, options.name)
+    outputs = iter(names)
+    rows = [
+        [
+            port.name,
+            "output" if port.before is None else "input" if port.after is None else "in and out",
+            str(port.dtype),
+            "number" if port.slot is None else str(port.shape),
+            next(outputs, "") if port.before is None else "",
+        ]
+        for port in ports
+    ]
+    print(f"exported for {options.chip or 'any OpenGL ES 3.1 device'}")
+    print(format_table(rows), end="\n" * bool(rows))
+    folder = shlex.quote(options.output)
+    print(f"to try it: cd {folder} && cc -std=c99 -O2 *.c -lEGL -lGLESv2 -lm -o run && ./run")
+    return SUCCESS
+
+
+@contextlib.contextmanager
+def _imitation(options: argparse.Namespace) -> Iterator[None]:
+    """An ES device like the chip, or like the least of phones, as the default one."""
+    from ..chips.table import Chip
+
+    device = Device("gles", options.device, options.chip or "minimum", check=False, tune=False)
+    with contextlib.closing(device), device:
+        if not options.chip:
+            driver_of(device).imitate(Chip("any phone", "", "", "", 310, Limits(), frozenset()))
+        yield
+
+
+def _of_model(options: argparse.Namespace) -> tuple[ProgramParts, list[str]]:
+    """The Program, and the model's own names for its results."""
+    from ..graph.program import parts_of
+    from ..onnx.diagnostics import SteppedSession
+
+    source, precision = model.load(options.source), options.precision or "float32"
+    session = SteppedSession(source, precision=precision, narrow_doubles=options.narrow_doubles)
+    feeds, names = model.example_feeds(session, options), [p.name for p in session.get_outputs()]
+    runner: Any = session
+    if not isinstance(source, str):  # only an Interpreter keeps the state of a recurrent model
+        runner = gb.tflite.Interpreter(options.source, precision=precision)
+
+    def call(*given: Any) -> Any:
+        return runner.run_on_device(None, dict(zip(feeds, given, strict=True)))
+
+    parts = parts_of(gb.record(call, *feeds.values()))
+    if runner is not session:
+        runner.reset_all_variables()
+    pairs = zip(parts.body.parameters, feeds, strict=True)
+    parts.body.parameters = [replace(parameter, name=name) for parameter, name in pairs]
+    return parts, names
+
+
+def _of_function(
+    path: str, name: str, options: argparse.Namespace
+) -> tuple[ProgramParts, list[str]]:
+    from ..graph.program import parts_of
+
+    if any([options.precision, options.narrow_doubles, options.fit, options.mean, options.std]):
+        raise ArgumentError("--precision, --narrow-doubles, --fit, --mean and --std are for models")
+    if not os.path.isfile(path):
+        raise ArgumentError(f"there is no file {path}")
+    given = {
+        key: _argument(key, text) for key, text in values.split_assignments(options.inputs).items()
+    }
+    with _as_script(path):
+        function = runpy.run_path(path, run_name="exported").get(name)
+        if not callable(function):
+            raise ArgumentError(f"{path} has no function {name}")
+        return parts_of(gb.record(function, **given)), []
+
+
+def _argument(name: str, text: str) -> Any:
+    """One number with no dtype is a Python number."""
+    numbers = values.parse_numbers(text)
+    if numbers and len(numbers) == 1 and text[0] not in "[(":
+        return numbers[0]
+    is_whole = numbers and all(type(number) is int for number in numbers)
+    return values.read_value(name, text, dtype="int32" if is_whole else "float32")
+
+
+@contextlib.contextmanager
+def _as_script(path: str) -> Iterator[None]:
+    """The file can import its neighbours, and what it raises is its own error, with its line."""
+    sys.path.insert(0, folder := os.path.dirname(os.path.realpath(path)))
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        frames = [own for own in traceback.extract_tb(error.__traceback__) if own.filename == path]
+        if isinstance(error, Error) and (
+            not frames or path in str(error) or isinstance(error, CompileError)
+        ):
+            raise
+        place = f"{path}:{frames[-1].lineno}" if frames else path
+        raise ArgumentError(f"{place}: {type(error).__name__}: {error}") from None
+    finally:
+        sys.path.remove(folder)

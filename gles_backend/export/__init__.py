@@ -1,0 +1,1 @@
+"""A Program as C: its plan becomes tables, which the runtime in `c/` replays."""

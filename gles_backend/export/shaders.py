@@ -1,0 +1,189 @@
+"""A program of this device as one text for any driver.
+
+The runtime puts macros on top that say what it has found out about its own driver (c/driver.c), so
+that nothing which was only right for this machine is fixed in the text.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import os
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from ..errors import ArgumentError, CompileError
+from ..gl.device import Device, driver_of
+from ..gl.programs.program import LinkedProgram
+from ..gl.programs.reflection import Reflection
+from ..glsl import assemble
+from ..glsl.preprocess import extension_of
+from ..glsl.resources import set_packing
+from ..glsl.shader import built_in, full_source, source_of
+from ..glsl.source import Source
+from ..glsl.syntax import nodes as n
+from ..glsl.workarounds import Pass, after_passes, passes_for_driver
+
+# The vendor, renderer and version of a driver that has all the bugs known of its kind.
+_DRIVERS = {
+    "GB_FOR_NVIDIA": ("NVIDIA", "", ""),
+    "GB_FOR_LLVMPIPE": ("", "llvmpipe (LLVM 15", "Mesa 22.3"),
+    "GB_FOR_MESA": ("", "", "Mesa 22.3"),
+}
+_HALVES = re.compile(r"^#define GB_(?:NATIVE_HALF|HAS_HALVES) 1$", re.M)
+_IF_EXACT = "#ifdef GB_EXACT_HALVES\n#define GB_NATIVE_HALF 1\n#endif"
+_LOOP = re.compile(r"\b(?:for|while)\b")
+_EXTERNAL = """#ifdef GB_EXTERNAL_TEXTURES
+#extension GL_OES_EGL_image_external_essl3 : require
+#define GB_EXTERNAL_SAMPLER samplerExternalOES
+#else
+#define GB_EXTERNAL_SAMPLER sampler2D
+#endif
+"""
+# As in gl/programs/group_counter.py and private/report.h. The 2 is one that no compiler knows.
+_MAIN = """
+#if defined(GB_COUNTS_GROUPS) || defined(GB_TESTS_LOOPS)
+layout(binding = {0}, offset = 0) uniform highp atomic_uint gb_groups_done;
+layout(binding = {0}, offset = 4) uniform highp atomic_uint gb_loops_cut;
+#endif
+void main() {{
+    gb_exported_main();
+#ifdef GB_TESTS_LOOPS
+    highp uint gb_count = 0u, gb_wanted = 2u + (gl_NumWorkGroups.x >> 31u);
+    while (gb_count < gb_wanted) ++gb_count;
+    if (gb_count < gb_wanted) atomicCounterIncrement(gb_loops_cut);
+#endif
+#ifdef GB_COUNTS_GROUPS
+    barrier();
+    if (gl_LocalInvocationIndex == 0u) atomicCounterIncrement(gb_groups_done);
+#endif
+}}
+"""
+
+
+@dataclass(frozen=True, eq=False)
+class PortableShader:
+    """`text` lacks its #version. `reflection` has the offsets of its blocks on every driver."""
+
+    name: str
+    version: int
+    text: str
+    reflection: Reflection
+    extensions: Sequence[str] = ()
+    counter: int = -1
+    may_loop_long: bool = False
+
+    @property
+    def has_halves(self) -> bool:
+        return _IF_EXACT in self.text
+
+
+def half_probe_shader(device: Device) -> PortableShader:
+    source = full_source(built_in("private/probe_half.cs", (1, 1, 1)), device.api)
+    return PortableShader("probe_half.cs", 310, _body(source), Reflection((1, 1, 1), [], [], []))
+
+
+def portable(device: Device, program: LinkedProgram, external: Collection[str]) -> PortableShader:
+    """`external` names the samplers that an app may give external textures."""
+    source = source_of(program)
+    version, reflection = source.lines[0].code, program.reflection
+    general, special = source, dict[str, Source]()
+    if program.is_users:
+        packing, reflection = _find_packing(device, source, reflection)
+        last: list[Pass] = [packing, functools.partial(_make_external, external)]
+        general = after_passes(last, device, source)
+        for macro, driver in _DRIVERS.items():
+            own = after_passes([*passes_for_driver(*driver, source), *last], device, source)
+            special |= {macro: own} if own.text != general.text else {}
+    branches = [
+        f"#{'elif' if at else 'if'} defined({macro})\n{_renamed(own)}"
+        for at, (macro, own) in enumerate(special.items())
+    ]
+    text = (
+        f"{''.join(branches)}#else\n{_renamed(general)}#endif\n" if branches else _renamed(general)
+    )
+    taken = {block.binding for block in reflection.counter_blocks}
+    counter = next(binding for binding in itertools.count() if binding not in taken)
+    text = _EXTERNAL * bool(external) + _HALVES.sub(_IF_EXACT, text) + _MAIN.format(counter)
+    may_loop_long = program.is_users and bool(_LOOP.search(general.text))
+    # A user's own names may hide `barrier`, and its counters may take every binding.
+    if program.is_users and not _linked(device, f"{version}\n#define GB_COUNTS_GROUPS\n{text}"):
+        counter = -1
+    return PortableShader(
+        os.path.basename(source.name),
+        int(re.findall(r"\d+", version)[0]),
+        text,
+        reflection,
+        _needed_extensions(device, f"{version}\n{text}"),
+        counter,
+        may_loop_long,
+    )
+
+
+def _body(source: Source) -> str:
+    return "".join(f"{line.code}\n" for line in source.lines[1:] if line.code.strip())
+
+
+def _renamed(source: Source) -> str:
+    return _body(assemble.rename_main(source, "gb_exported_main"))
+
+
+def _linked(device: Device, text: str) -> LinkedProgram | None:
+    try:
+        return driver_of(device).program(text)
+    except CompileError:
+        return None
+
+
+def _find_packing(device: Device, source: Source, recorded: Reflection) -> tuple[Pass, Reflection]:
+    """Each driver lays out a block with no standard layout in its own way. Uniform blocks can be
+    filled anew, but tensors already have the offsets that this driver reported."""
+    members = {member for block in recorded.storage_blocks for member in block.members}
+    for standard in ("std430", "std140"):
+        packing = functools.partial(set_packing, of_buffers=standard)
+        text = after_passes([packing], device, source).text
+        if text == source.text:
+            return packing, recorded
+        if program := _linked(device, text):
+            found = program.reflection
+            if members <= {member for block in found.storage_blocks for member in block.members}:
+                return packing, found
+    raise ArgumentError(
+        f"{source.name} leaves the layout of a buffer to the driver, and another driver may choose "
+        "other offsets; declare it with layout(std430)"
+    )
+
+
+def _make_external(names: Collection[str], unit: n.Unit) -> None:
+    """Lowering has made plain samplers of these, and of the parameters that they are passed to."""
+    found = {v for v in unit.every(n.Variable) if v.name in names}
+    calls = [x for x in n.walk(unit) if isinstance(x, n.Call) and x.function] if found else []
+    known = 0
+    while known < len(found):
+        known = len(found)
+        for call, function in itertools.product(calls, unit.every(n.Function)):
+            assert call.function
+            kinds = [own.type for own in function.parameters]
+            if (function.name, kinds) == (
+                call.name,
+                [own.type for own in call.function.parameters],
+            ):
+                pairs = zip(call.arguments, function.parameters, strict=True)
+                found |= {own for x, own in pairs if isinstance(x, n.Name) and x.variable in found}
+    for variable in found:
+        variable.specifier = "GB_EXTERNAL_SAMPLER"
+        if not variable.has(*n.PRECISIONS):
+            variable.qualifiers.words.append("highp")
+
+
+def _needed_extensions(device: Device, text: str) -> list[str]:
+    """Those that it requires, or does not compile without. One that it tests for is optional."""
+    lines = dict.fromkeys(re.findall(r"^[ \t]*#[ \t]*extension\b.*", text, re.M))
+    return [
+        name
+        for line in lines
+        if (name := extension_of(line)) != "all"
+        and not re.search(rf"^[ \t]*#[ \t]*(?:el)?if.*\b{re.escape(name)}\b", text, re.M)
+        and not _linked(device, text.replace(line, "#error" if "require" in line else ""))
+    ]
