@@ -50,7 +50,7 @@ def rows() -> Rows:
     small = ("solve", "inv", "eigh", "svd")
     return {
         **{f"linalg.{f} of 100,000 3x3": partial(_stack, f, 100_000, 3, 2.0) for f in small},
+        "linalg.lstsq of 1Mx8": _fit,
         **{f"linalg.{f} of 1000 32x32": partial(_stack, f, 1000, 32) for f in ("solve", "svd")},
         **{f"linalg.{f} of one 128x128": partial(_stack, f, 1, 128) for f in ("solve", "svd")},
-        "linalg.lstsq of 1Mx8": _fit,
     }

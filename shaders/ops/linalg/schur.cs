@@ -136,21 +136,18 @@ Scalar shift_for(Scalar a, Scalar b, Scalar c, Scalar d)
 
 void chase(int k, int low, Scalar shift)
 {
-    int column = k == low ? k : max(k - 1, 0);
-    Scalar f = A(k, k) - shift, g = A(k + 1, k);
-    FOR(j, max(k - 1, 0), k) if (j == column) {
-        f = A(k, j);
-        g = A(k + 1, j);
-    }
-    transform(k, f, g, k == low ? -1 : column);
+    int before = max(k - 1, 0);
+    Scalar f = k == low ? A(k, k) - shift : A(k, before), g = k == low ? A(k + 1, k) : A(k + 1, before);
+    transform(k, f, g, k == low ? -1 : before);
 }
 
 void iterate()
 {
     int low = int(STATE(LOW)), high = int(STATE(HIGH));
     Scalar shift = scalar(0.0);
-    FOR(k, max(high, 1), min(high + 1, N)) shift = shift_for(A(k - 1, k - 1), A(k - 1, k), A(k, k - 1), A(k, k));
-    IN_TURN(k, low, min(high, N - 1), chase(k, low, shift));
+    FOR(k, 1, N) if (k == high) shift = shift_for(A(k - 1, k - 1), A(k - 1, k), A(k, k - 1), A(k, k));
+    // NVIDIA rejects a constant index past an array's end, unless a constant bound rules it out.
+    IN_TURN(k, 0, N - 1, if (k >= low && k < high) chase(k, low, shift));
     deflate();
 }
 
