@@ -1,7 +1,8 @@
-"""Find the faces in a photograph with MediaPipe's BlazeFace, and draw their boxes.
+"""Find the faces in a photograph with MediaPipe's BlazeFace, draw their boxes, and export as C.
 
     pip install '.[tflite]' matplotlib
     python examples/find_faces.py [PHOTOGRAPH] [-o faces.png] [--model FILE.tflite]
+    cd detector && cc -std=c99 -O2 *.c -lEGL -lGLESv2 -lm -o run && ./run
 
 The model is face_detection_short_range.tflite, for faces within two metres of the camera. Without
 `--model`, it is taken from MediaPipe's wheel, which pip downloads and does not install.
@@ -43,7 +44,7 @@ def download():
 def detect(interpreter, pixels, anchors):
     """All on the device: each anchor's box, as corners from 0 to 1, and its chance of a face."""
     offsets, logits = interpreter.run_on_device(None, {"input": pixels[None] / 127.5 - 1})
-    centres, halves = anchors + offsets[0, :, :2] / SIDE, offsets[0, :, 2:4] / (2 * SIDE)
+    centres, halves = offsets[0, :, :2] / SIDE + anchors, offsets[0, :, 2:4] / (2 * SIDE)
     corners = gb.concat([centres - halves, centres + halves], axis=1)
     return corners, gb.activation(logits[0, :, 0], "logistic")
 
@@ -64,10 +65,11 @@ def merge(boxes, chances, least_chance=0.5, overlap=0.3):
 
 
 def find_faces(interpreter, image):
-    """A box in pixels, and a chance, for each face."""
-    square = ImageOps.pad(image, (SIDE, SIDE), centering=(0, 0))
-    found = detect(interpreter, gb.asarray(np.asarray(square)), gb.asarray(ANCHORS))
-    return [(box * max(image.size), chance) for box, chance in merge(*map(np.asarray, found))]
+    """A box in pixels and a chance for each face, and the Program that found them."""
+    square = np.asarray(ImageOps.pad(image, (SIDE, SIDE), centering=(0, 0)))
+    program = gb.record(lambda pixels: detect(interpreter, pixels, ANCHORS), square)
+    found = merge(*map(np.asarray, program(square)))
+    return [(box * max(image.size), chance) for box, chance in found], program
 
 
 def read(path=None):
@@ -83,15 +85,17 @@ if __name__ == "__main__":
     parser.add_argument("photograph", nargs="?", help="by default, Matplotlib's sample")
     parser.add_argument("-o", "--output", default="faces.png", help="the picture with its boxes")
     parser.add_argument("--model", type=Path, help="face_detection_short_range.tflite")
+    parser.add_argument("--export", default="detector", help="the folder for the C")
+    parser.add_argument("--chip", default="mali-g610", choices=gb.chips(), help="to export for")
     options = parser.parse_args()
     image = read(options.photograph)
     model = options.model.read_bytes() if options.model else download()
-    faces, pen = (
-        find_faces(gb.tflite.Interpreter(model_content=model), image),
-        ImageDraw.Draw(image),
-    )
+    with gb.Device(limits=options.chip):
+        faces, program = find_faces(gb.tflite.Interpreter(model_content=model), image)
+        program.export(options.export, "detector")
+    pen = ImageDraw.Draw(image)
     for box, chance in faces:
         pen.rectangle(box.tolist(), outline="lime", width=1 + max(image.size) // 200)
         print(f"{chance:.0%} at {box.round().astype(int).tolist()}")
     image.save(options.output)
-    print(f"{len(faces)} found; wrote {options.output}")
+    print(f"{len(faces)} found; wrote {options.output}, and the C in {options.export}")

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image, ImageOps
 
 import gles_backend as gb
+from tests.export.support import PLAIN
 from tests.support import ROOT
 from tests.tflite.support import invoke, reference
 from tools import mediapipe_peer
@@ -72,3 +73,5 @@ def test_the_example_finds_each_face(tmp_path, monkeypatch, capsys):
     centres = sorted(((box[:2] + box[2:]) / 2).tolist() for box, _ in faces)
     np.testing.assert_allclose(centres, [[265, 225], [777, 225]], atol=20)
     assert "2 found" in capsys.readouterr().out and Image.open("faces.png").size == pair.size
+    PLAIN.build(tmp_path / "detector")
+    assert PLAIN.report(tmp_path / "detector")["verdict"] == "agrees"

@@ -49,6 +49,7 @@ class Work:
     most_over: tuple[str, float] | None = None  # a peer, and the most seconds more than its time
     is_timed_once: bool = False  # for work of many seconds
     seconds: float | None = None  # for work that timed itself, in a process of its own
+    timings: dict[str, Timing] | None = None  # the same, with those of its peers
     batch_seconds: float = 0.02
 
 
@@ -126,6 +127,8 @@ def check(work: Work) -> None:
 
 def measure(work: Work) -> dict[str, Timing]:
     """Wall-clock time in batches that end in a wait. The contenders take turns."""
+    if work.timings:
+        return work.timings
     if work.seconds is not None:
         return {OURS: Timing(work.seconds, 0.0)}
     calls = {OURS: work.ours, **work.peers}

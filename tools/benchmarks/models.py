@@ -46,7 +46,7 @@ np.save("scores.npy", scores)
 """
 
 
-def _network(name: str) -> Any:
+def random_network(name: str) -> Any:
     """Random weights, and random statistics so that folding batch norm is put to the test."""
     torch = cuda()
     torch.manual_seed(0)
@@ -62,7 +62,7 @@ def _network(name: str) -> Any:
     return network
 
 
-def _export(network: Any, images: Any) -> bytes:
+def as_onnx(network: Any, images: Any) -> bytes:
     file = io.BytesIO()
     cuda().backends.mha.set_fastpath_enabled(False)  # which has no form in ONNX
     with warnings.catch_warnings():
@@ -93,7 +93,7 @@ def _as_graph(call: Call) -> Call:
 
 def _work(network: Any, x: Any, targets: dict[str, float]) -> tuple[Work, Any]:
     """The row, and the session behind it."""
-    session, feeds = gb.onnx.Session(_export(network, x)), {"images": gb.asarray(x)}
+    session, feeds = gb.onnx.Session(as_onnx(network, x)), {"images": gb.asarray(x)}
     peer = partial(network.cuda(), *to_cuda(x))
     result = peer()
     expected = (result[0] if isinstance(result, tuple) else result).cpu().numpy()
@@ -109,7 +109,7 @@ def _work(network: Any, x: Any, targets: dict[str, float]) -> tuple[Work, Any]:
 
 
 def _classify(name: str, batch: int) -> Work:
-    network, images = _network(name), sample((batch, 3, 224, 224))
+    network, images = random_network(name), sample((batch, 3, 224, 224))
     work, session = _work(network, images, {_PEER: 1.5, _GRAPH: 0.9} if batch == 1 else {_PEER: 1})
     work.ours()
     (plan,) = plans_of(session)
@@ -125,7 +125,7 @@ def _classify(name: str, batch: int) -> Work:
 
 
 def _beside_tensor_cores() -> Work:
-    network, images = _network("resnet50"), sample((32, 3, 224, 224))
+    network, images = random_network("resnet50"), sample((32, 3, 224, 224))
     work, _ = _work(network, images, {})
     form = {"dtype": cuda().float16, "memory_format": cuda().channels_last}
     peer = partial(copy.deepcopy(network).to(**form), to_cuda(images)[0].to(**form))
@@ -145,9 +145,9 @@ def _lstm(batch: int) -> Work:
 
 def _first_run() -> Work:
     """From a loaded session to the first result, in a process whose driver has no shader cache."""
-    network, images = _network("resnet50"), sample((1, 3, 224, 224))
+    network, images = random_network("resnet50"), sample((1, 3, 224, 224))
     folder = tempfile.TemporaryDirectory()
-    Path(folder.name, "model.onnx").write_bytes(_export(network, images))
+    Path(folder.name, "model.onnx").write_bytes(as_onnx(network, images))
     np.save(Path(folder.name, "images.npy"), images)
     variables = {
         "__GL_SHADER_DISK_CACHE": "0",
