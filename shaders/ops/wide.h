@@ -93,7 +93,7 @@ uvec2 gb_convert_wide(int dtype, bool saturates, int rounding, Int64 x)
 {
     if (dtype != DTYPE_BOOL && !DTYPE_IS_INTEGER(dtype)) return gb_convert_wide(dtype, false, rounding, gb_to_float(x));
     if (saturates && dtype != DTYPE_INT64) {
-        x = gb_max(x, gb_decode_Int64(DTYPE_INT32, uvec2(gb_lowest(GB_NARROW(dtype)))));
+        x = gb_max(x, gb_decode_Int64(DTYPE_INT32, uvec2(gb_lowest(GB_NARROW(dtype)), 0u)));
     }
     return gb_convert_wide(dtype, saturates && !gb_is_negative(x), rounding, gb_unsigned(x));
 }
@@ -102,7 +102,7 @@ uvec2 gb_convert_wide(int dtype, bool saturates, int rounding, Int64 x)
     uvec2 gb_convert_wide(int dtype, bool saturates, int rounding, T x)                             \
     {                                                                                               \
         if (!DTYPE_IS_WIDE(dtype)) return uvec2(gb_convert(dtype, saturates, rounding, x), 0u);     \
-        return gb_convert_wide(dtype, saturates, rounding, gb_decode_Int64(own, uvec2(uint(x))));   \
+        return gb_convert_wide(dtype, saturates, rounding, gb_decode_Int64(own, uvec2(x, 0u)));     \
     }
 GB_CONVERT_WIDE(int, DTYPE_INT32)
 GB_CONVERT_WIDE(uint, DTYPE_UINT32)

@@ -18,7 +18,7 @@ LONG = WIDE[:2]
 BINARY = """add subtract multiply floor_divide remainder fmod maximum minimum power bitwise_and
     bitwise_xor bitwise_left_shift bitwise_right_shift less less_equal equal""".split()
 # NumPy takes complex numbers in these, though it has to drop a part or to invent an order.
-REAL_ONLY = """astype histogram percentile quantile reciprocal""".split()
+REAL_ONLY = """astype cumulative_sum cumulative_prod histogram percentile quantile reciprocal""".split()
 
 
 def edges(dtype):
@@ -56,6 +56,8 @@ def check(name, dtype, data, wrap=lambda function: function):
     try:
         expected = run(getattr(np, name), arguments, options, lambda x: x)
     except TypeError:
+        if dtype == "uint64":  # which NumPy refuses as counts
+            return
         with pytest.raises(gb.ArgumentError):
             ours()
         return

@@ -73,8 +73,9 @@ def _spread(x: Tensor, axes: Shape, correction: float, is_root: bool) -> Tensor:
         return formula("gb_sqrt(a)", total) if is_root else total
     if x.itemsize == 8 and x.size:  # float32 would round large integers that lie close together
         first = x[tuple(slice(1 if axis in axes else None) for axis in range(x.ndim))]
-        gap = "gb_to_float(gb_distance(a, b)) * (gb_less(a, b) ? -1.0 : 1.0)"
-        x = formula(gap, x, first, dtype=FLOAT32)
+        gap = "gb_to_float(gb_distance(a, b)) * (gb_less(a, b) ? -c : c)"
+        gaps = formula(gap, x, first, 2.0**-32, dtype=FLOAT32)  # or their squares could overflow
+        return _spread(gaps, axes, correction, is_root) * 2.0 ** (32 if is_root else 64)
     count = math.prod(x.shape[axis] for axis in axes)
     mean = formula("a / b", reduce.sum(x, axes, dtype=FLOAT32, keepdims=True), float(count))
     deviations = formula("gb_to_float(a) - b", x, mean, dtype=FLOAT32)

@@ -65,10 +65,15 @@ void put_lane(inout uvec4 words, int dtype, int lane, uint bits)
 #define GET_BITS get_wide_lane
 #define LOAD_BITS(dtype, ptr, at) \
     uvec2(GB_LOAD_BITS(dtype, ptr, at), DTYPE_IS_WIDE(dtype) ? ptr[(uint(at) >> 2) + 1u] : 0u)
-#define READ_Int64(own, dtype, bits) gb_decode_Int64(dtype, uvec2(bits))
-#define READ_Uint64(own, dtype, bits) gb_decode_Uint64(dtype, uvec2(bits))
-#define READ_Complex(own, dtype, bits) gb_decode_Complex(dtype, uvec2(bits))
-#define READ_Triple(own, dtype, bits) gb_decode_Triple(dtype, uvec2(bits))
+
+// Not uvec2(bits), since NVIDIA fails to compile that of a fused kernel's `v[lane]`.
+uvec2 two_words(uint bits) { return uvec2(bits, 0u); }
+uvec2 two_words(uvec2 bits) { return bits; }
+
+#define READ_Int64(own, dtype, bits) gb_decode_Int64(dtype, two_words(bits))
+#define READ_Uint64(own, dtype, bits) gb_decode_Uint64(dtype, two_words(bits))
+#define READ_Complex(own, dtype, bits) gb_decode_Complex(dtype, two_words(bits))
+#define READ_Triple(own, dtype, bits) gb_decode_Triple(dtype, two_words(bits))
 
 uvec2 get_wide_lane(uvec4 words, int dtype, int lane)
 {

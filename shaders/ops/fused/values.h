@@ -206,7 +206,9 @@ void fused_store(uint first) { FUSED_STORES }
 uvec4 fused_fetch(int dtype, uint at)
 {
     fused_evaluate(fused_origin + at / uint(DTYPE_SIZE(dtype)), uvec4(0u));
-    if (DTYPE_SIZE(dtype) == 8) return uvec4(fused_results[0].xy, fused_results[FUSED_RESULTS - 1].xy).xzyw;
+#if FUSED_RESULTS == 2
+    if (DTYPE_SIZE(dtype) == 8) return uvec4(fused_results[0].x, fused_results[1].x, fused_results[0].y, fused_results[1].y);
+#endif
     return fused_pack(dtype, fused_results[0]) << GB_BIT_OF(dtype, at);
 }
 
