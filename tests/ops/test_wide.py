@@ -18,7 +18,8 @@ LONG = WIDE[:2]
 BINARY = """add subtract multiply floor_divide remainder fmod maximum minimum power bitwise_and
     bitwise_xor bitwise_left_shift bitwise_right_shift less less_equal equal""".split()
 # NumPy takes complex numbers in these, though it has to drop a part or to invent an order.
-REAL_ONLY = """astype cumulative_sum cumulative_prod histogram percentile quantile reciprocal""".split()
+REAL_ONLY = """astype cumulative_sum cumulative_prod histogram percentile quantile
+    reciprocal""".split()
 
 
 def edges(dtype):

@@ -29,11 +29,13 @@ def integer_product(a: Tensor, b: Tensor, out: Tensor) -> Tensor:
     a, b = a.reshape(count, rows, inner), b.reshape(count, inner, columns)
     words = allocate((count, rows, columns), out.dtype if out.itemsize == 8 else UINT32)
     fill(0, words)
+    tile_rows = 2 if out.itemsize < 8 or family_of(out.device).has_spare_registers else 1
     shader = built_in(
         "matmul_integer.cs",
         (group_size(out), 1, 1),
         A_DTYPE=dtype_macro(a.dtype),
         B_DTYPE=dtype_macro(b.dtype),
+        ROWS=tile_rows,
     ).with_headers(header_for([words.dtype]))
 
     def views(box: Box) -> list[Tensor]:
@@ -49,7 +51,7 @@ def integer_product(a: Tensor, b: Tensor, out: Tensor) -> Tensor:
         left, right, sums = views(box)
         count, rows, columns, inner = map(len, box)
         across = -(-columns // 4)
-        tiles = -(-rows // 2) * across
+        tiles = -(-rows // tile_rows) * across
         wanted = count * tiles * inner // family_of(out.device).invocations_to_fill
         depth = min(max(wanted, _LEAST_DEPTH), _MOST_DEPTH)
         per_batch = tiles * -(-inner // depth)

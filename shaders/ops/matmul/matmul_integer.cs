@@ -3,7 +3,7 @@
 // a is (batch, rows, inner), and b is (batch, inner, columns). The sums wrap in 32 bits, or with
 // ops/wide.h in 64, so the parts may arrive in any order.
 //
-// Defines: A_DTYPE and B_DTYPE. One invocation covers `depth` terms of 2 by 4 results.
+// Defines: A_DTYPE, B_DTYPE and ROWS. One invocation covers `depth` terms of ROWS by 4 results.
 
 layout(local_size_x = LOCAL_SIZE_X) in;
 #include "helpers_typed_cs.h"
@@ -40,25 +40,25 @@ void main()
     uint rest = gl_GlobalInvocationID.x;
     if (rest >= jobs) return;
     uint batch = gb_take(rest, per_batch), first = gb_take(rest, per_part) * depth;
-    uint row = 2u * gb_take(rest, per_row), across = per_row.x;
+    uint row = uint(ROWS) * gb_take(rest, per_row), across = per_row.x;
 
     // An invocation's columns lie apart, so that neighbours read neighbouring elements of b.
-    Sum sums[8];
-    for (int n = 0; n < 8; ++n) sums[n] = READ(unused, DTYPE_UINT32, 0u);
+    Sum sums[4 * ROWS];
+    for (int n = 0; n < 4 * ROWS; ++n) sums[n] = READ(unused, DTYPE_UINT32, 0u);
     uvec2 a_at = AT(a_attrs, min(row + uvec2(0u, 1u), rows - 1u), first);
     uvec4 b_at = AT(b_attrs, first, min(rest + across * uvec4(0u, 1u, 2u, 3u), columns - 1u));
     for (uint k = min(depth, inner - first); k > 0u; --k) {
-        Sum left[2];
-        for (int i = 0; i < 2; ++i) left[i] = LOAD_TERM(A_DTYPE, a_ptr, a_at[i]);
+        Sum left[ROWS];
+        for (int i = 0; i < ROWS; ++i) left[i] = LOAD_TERM(A_DTYPE, a_ptr, a_at[i]);
         for (int j = 0; j < 4; ++j) {
             Sum right = LOAD_TERM(B_DTYPE, b_ptr, b_at[j]);
-            for (int i = 0; i < 2; ++i) sums[4 * i + j] = gb_add(sums[4 * i + j], gb_multiply(left[i], right));
+            for (int i = 0; i < ROWS; ++i) sums[4 * i + j] = gb_add(sums[4 * i + j], gb_multiply(left[i], right));
         }
         a_at += a_attrs.stride_x;
         b_at += b_attrs.stride_y;
     }
 
-    for (uint n = 0u; n < 8u; ++n) {
+    for (uint n = 0u; n < uint(4 * ROWS); ++n) {
         uint y = row + n / 4u, x = rest + across * (n % 4u), at = AT(sums_attrs, y, x) >> 2;
         if (y < rows && x < columns) {
 #ifdef WIDE
