@@ -22,7 +22,10 @@ def _work(name: str, arrays: list[Any], target: float | None = None) -> Work:
 
     peers: dict[str, Call] = {"NumPy": partial(call, np, *arrays)}
     if cuda():
-        peers = {"PyTorch": partial(call, cuda(), *to_cuda(*arrays))}
+        # cuSOLVER's eigh fails on 100,000 matrices at once.
+        most = 16_384 if name == "eigh" else len(arrays[0])
+        parts = list(zip(*(x.split(most) for x in to_cuda(*arrays)), strict=True))
+        peers = {"PyTorch": lambda: [call(cuda(), *part) for part in parts]}
     return Work(
         partial(call, gb, *map(gb.asarray, arrays)),
         call(np, *(array.astype(np.float64) for array in arrays)),
