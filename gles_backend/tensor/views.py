@@ -239,7 +239,7 @@ def reinterpret(layout: Layout, dtype: DType) -> Layout:
             f"multiple of {new} bytes; the shape is {shape} and the strides are {strides}"
         )
     outer = [step if n > 1 else 0 for n, step in zip(shape[:-1], strides[:-1], strict=True)]
-    if any(value % new for value in (layout.offset, *outer)):
+    if 0 not in shape and any(value % new for value in (layout.offset, *outer)):
         raise ArgumentError(f"these rows do not start on a multiple of {new} bytes; copy() first")
     shape = (*shape[:-1], shape[-1] * old // new)
     return intern(shape, (*outer, new), layout.offset, dtype, None, NO_PADDING)

@@ -39,8 +39,6 @@ def _eig(a: Operand) -> tuple[Tensor, Tensor]:
     """
     a = matrices("eig", a, is_square=True)
     values, vectors = _schur(a, True, _BALANCING_ROUNDS)
-    if not a.size:
-        return values, vectors
     plain_values, plain_vectors = _schur(a, True, 0)
     residual = matmul(as_dtype(a, COMPLEX64), vectors) - vectors * values[..., None, :]
     is_good = matrix_norm(residual) <= matrix_norm(a) * (4 * a.shape[-1] * EPSILON)
