@@ -127,7 +127,7 @@ def test_all():
 
 
 @pytest.mark.slow
-def test_all_with_symbols_for_their_sizes(monkeypatch):
+def test_symbols_for_every_size(monkeypatch):
     """As from a session's second shape on. No operator may fail on symbols: nothing hides that."""
     monkeypatch.setattr(plan, "Recordings", lambda first: Recordings(first and [-1] * len(first)))
     check(load_model_tests(kind="node"))

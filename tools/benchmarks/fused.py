@@ -69,7 +69,10 @@ def _work(program: Callable[..., Any], *arrays: NDArray[Any], is_small: bool = F
         if cupy := optional("cupy"):
             peers["CuPy"] = partial(program, cupy, *map(cupy.asarray, arrays))
     expected, function = program(np, *arrays), partial(program, gb)
-    forms = {"jit": gb.jit(function), "Program": gb.record(function, *tensors)}
+    forms: dict[str, Callable[..., Any]] = {
+        "jit": gb.jit(function),
+        "Program": gb.record(function, *tensors),
+    }
     ours = forms.pop("Program" if is_small else "jit")
     peers |= {f"{OURS}, {name}": partial(form, *tensors) for name, form in forms.items()}
     return Work(
