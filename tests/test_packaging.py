@@ -33,6 +33,7 @@ def test_a_wheel_works_outside_the_checkout(tmp_path):
         return {path.relative_to(folder) for path in folder.rglob("*.*") if path.suffix != ".pyc"}
 
     assert shaders(site / "gles_backend/shaders") == shaders(ROOT / "shaders")
+    assert shaders(site / "gles_backend/export/c") == shaders(ROOT / "gles_backend/export/c")
     assert (site / "gles_backend/py.typed").is_file()
     code = "import gles_backend as gb; print(gb.include_dir(), gb.pixelwise_mul(3.0, 4.0).item())"
     assert python("-c", code).split() == [str(site / "gles_backend/shaders"), "12.0"]

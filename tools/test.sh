@@ -4,6 +4,7 @@ set -euo pipefail
 source "$(dirname "$0")/environment.sh"
 # Only tests outside the default suite, which -m selects, need the other packages.
 if [[ " $*" == *" -m"* ]]; then prepare slow; else prepare test; fi
+install_system_packages gcc libc6-dev libegl-dev libgles-dev  # for the exports
 cd "$root"
 ruff check .
 ruff format --check .

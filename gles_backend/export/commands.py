@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 from ..errors import LimitError
@@ -20,14 +20,13 @@ from ..tensor.layout import VECTOR_BYTES, dense, round_up
 from .numbers import Numbers
 from .planning import Planned
 from .shaders import PortableShader, portable
+from .stream import Command, Stream
 from .textures import assign_textures
 from .values import Arena, Contents, block_arena, block_contents, loose_contents
 
 Key = TypeVar("Key", bound=Hashable)
-Command = tuple[Any, ...]  # its name and its arguments, each an int or an expression in C
 
 HEADER_BYTES = 32  # of the control buffer and of the status buffer
-_FLUSH_EVERY = 16  # dispatches; until a flush, the GPU may not start on any of them
 _FIRST_FACE = 0x8515
 _STORAGE, _COPIES = "GL_SHADER_STORAGE_BARRIER_BIT", "GL_BUFFER_UPDATE_BARRIER_BIT"
 _TEXTURES = "GL_TEXTURE_FETCH_BARRIER_BIT", "GL_SHADER_IMAGE_ACCESS_BARRIER_BIT"
@@ -42,36 +41,6 @@ class Uniform(NamedTuple):
     shader: int
     name: str
     type: GlslType
-
-
-@dataclass
-class Stream:
-    """Commands that leave out what is bound or set already. A barrier waits until it is needed."""
-
-    commands: list[Command] = field(default_factory=list)
-    held: dict[Hashable, Command] = field(default_factory=dict)
-    barrier: set[str] = field(default_factory=set)
-    loads: list[float] = field(default_factory=list)  # of the dispatches since the last flush
-
-    def change(self, what: Hashable, *command: Any) -> None:
-        if self.held.get(what) != command:
-            self.held[what] = command
-            self.commands.append(command)
-
-    def add(self, *command: Any) -> None:
-        self.commands.append(command)
-
-    def make_room(self, load: float) -> None:
-        """Some drivers submit all up to a flush as one job, which a watchdog limits."""
-        if len(self.loads) >= _FLUSH_EVERY or (any(self.loads) and sum(self.loads) + load > 1):
-            self.add("GB_FLUSH")
-            self.loads.clear()
-        self.loads.append(load)
-
-    def fence(self, *bits: str) -> None:
-        if all_bits := sorted({*self.barrier, *bits}):
-            self.add("GB_BARRIER", " | ".join(all_bits))
-        self.barrier.clear()
 
 
 def index_of(table: dict[Key, int], key: Key, first: int = 0) -> int:

@@ -21,10 +21,8 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
-@pytest.mark.parametrize(
-    "make",
-    [pytest.param(x, marks=[slow] * (x is not pipelines.operators)) for x in pipelines.PIPELINES],
-)
+@slow
+@pytest.mark.parametrize("make", pipelines.PIPELINES)
 def test_it_gives_what_python_gives(make, tmp_path):
     # Weights that are constants may be packed, and their products then add in another order.
     agree(*make(), tmp_path, tolerance=1e-5 * (make is pipelines.operators))
@@ -193,6 +191,74 @@ def test_a_users_shader_has_a_branch_for_each_driver_with_bugs(tmp_path):
         (tmp_path / "seen").write_bytes(np.int32([3, 0]).tobytes())
         HERE.report(tmp_path, *"--input count=100000 --input seen=seen --output seen=long".split())
         assert (tmp_path / "long").read_bytes() == seen.tobytes()
+
+
+@slow
+def test_float16_is_exact_on_a_driver_that_rounds_it_wrongly(tmp_path):
+    """A macro on top of each shader makes this driver such a one."""
+    kernel = gb.Kernel.from_source("""
+        #include "helpers_cs.h"
+        buffer X { vec4 x[]; };
+        buffer Y { uvec2 y[]; };
+        void main() { y[gl_GlobalInvocationID.x] = pack4_half(x[gl_GlobalInvocationID.x]); }""")
+
+    def function(x):
+        kernel.run(x=x, y=(y := gb.empty(64, "float16")), global_size=16)
+        return y, (x * 2).astype("float16")
+
+    gb.record(function, sample(64)).export(tmp_path)
+    (tmp_path / "wrong.c").write_text(r"""#include <GLES3/gl31.h>
+        void __real_glShaderSource(GLuint, GLsizei, const char *const *, const GLint *);
+        void __wrap_glShaderSource(GLuint to, GLsizei n, const char **parts, const GLint *sizes)
+        {
+            const char *macro = "#define packHalf2x16(v) (packHalf2x16(v) & 0xfffefffeu)\n";
+            const char *all[] = {parts[0], macro, parts[1]};
+            const GLint lengths[] = {sizes[0], -1, sizes[1]};
+            __real_glShaderSource(to, n + 1, all, lengths);
+        }""")
+    PLAIN.build(tmp_path, flags=["-Wl,--wrap=glShaderSource"])
+    assert PLAIN.report(tmp_path, "--tolerance", "0")["verdict"] == "agrees"
+
+
+@slow
+def test_every_kind_of_texture(tmp_path, open_device):
+    kernel = gb.Kernel.from_source("""#version 320 es
+        layout(local_size_x = 1) in;
+        struct Pair { highp sampler2D low, high; };
+        uniform Pair pair;
+        uniform highp sampler2DArray layers[2];
+        uniform highp samplerCube cube;
+        uniform highp samplerCubeShadow shadows;
+        uniform highp sampler2DArrayShadow depths;
+        uniform highp samplerBuffer line;
+        layout(r32i) uniform highp iimage3D cells;
+        layout(rgba8) writeonly uniform highp image2D wide;
+        layout(std430) buffer B { float seen[]; };
+        void main() {
+            seen[0] = texelFetch(pair.low, ivec2(1), 0).x - texelFetch(pair.high, ivec2(0), 0).x;
+            seen[1] = texelFetch(layers[0], ivec3(1), 0).x + texelFetch(layers[1], ivec3(0), 0).x;
+            seen[2] = textureLod(cube, vec3(0.3, -1.0, 0.3), 0.0).x + texelFetch(line, 5).x;
+            for (int n = 0; n < 8; ++n) {
+                seen[3] += texture(shadows, vec4(0.4, 0.4, -1.0, float(n) / 8.0));
+                seen[4] += texture(depths, vec4(0.2, 0.7, 3.0, float(n) / 8.0));
+            }
+            imageStore(cells, ivec3(1), imageLoad(cells, ivec3(0, 1, 1)) + 1);
+            imageStore(wide, ivec2(1), vec4(0.3));
+        }""")
+
+    def function(x, cells, wide):
+        seen, faces = gb.zeros(5), gb.Texture(x / 8 + 0.5, filter="nearest")
+        given = {"pair": {"low": x[0], "high": x[1]}, "layers": [x, x * 2], "line": x.reshape(-1)}
+        given |= {"cube": faces, "shadows": faces, "depths": faces, "cells": cells, "wide": wide}
+        kernel.run(given, seen=seen, global_size=1)
+        return seen
+
+    def arguments(seed):
+        cells = gb.asarray(sample((2, 2, 2), "int32", seed))
+        return {"x": sample((6, 2, 2), seed=seed), "cells": cells, "wide": gb.ones((2, 2, 4)) / 7}
+
+    with open_device(api="gles", limits="native"):
+        agree(function, arguments, tmp_path)
 
 
 @slow

@@ -17,6 +17,11 @@
 
 enum { GB_AGREES, GB_FAILED, GB_WRONG_CALL };
 
+/* EGL's platforms, and ANGLE's attributes. Not every system's headers name them. */
+enum { GB_DEVICE = 0x313F, GB_SURFACELESS = 0x31DD, GB_GBM = 0x31D7, GB_ANGLE = 0x3202 };
+enum { GB_ANGLE_TYPE = 0x3203, GB_VULKAN = 0x3450, GB_ANGLE_NATIVE_PLATFORM = 0x348F };
+enum { GB_ANGLE_DEVICE_TYPE = 0x3209, GB_HARDWARE = 0x320A, GB_SWIFTSHADER = 0x3487 };
+
 #ifdef __GNUC__
 __attribute__((format(printf, 1, 2), noreturn))
 #endif
@@ -61,10 +66,12 @@ static void gb_close_context(void)
 /* It asks to be told of resets, under either name that EGL has for that. */
 static int gb_open_display(EGLDisplay display)
 {
-    const EGLint strategies[] = {0x31BD, 0x3138, EGL_NONE},
-                 one_pixel[] = {EGL_WIDTH, 1, EGL_HEIGHT, 1, EGL_NONE};
-    EGLint wanted[] = {EGL_SURFACE_TYPE, EGL_PBUFFER_BIT, EGL_RENDERABLE_TYPE, 0x40, EGL_NONE},
-           count = 0;
+    const EGLint strategies[] = {EGL_CONTEXT_OPENGL_RESET_NOTIFICATION_STRATEGY_KHR,
+                                 EGL_CONTEXT_OPENGL_RESET_NOTIFICATION_STRATEGY_EXT, EGL_NONE};
+    const EGLint one_pixel[] = {EGL_WIDTH, 1, EGL_HEIGHT, 1, EGL_NONE};
+    EGLint wanted[] = {EGL_SURFACE_TYPE, EGL_PBUFFER_BIT, EGL_RENDERABLE_TYPE,
+                       EGL_OPENGL_ES3_BIT_KHR, EGL_NONE};
+    EGLint count = 0;
     EGLContext context = EGL_NO_CONTEXT;
     EGLConfig config = NULL;
     EGLSurface surface;
@@ -74,7 +81,9 @@ static int gb_open_display(EGLDisplay display)
         eglChooseConfig(display, wanted, &config, 1, &count);
     }
     for (int n = 0; n < 3 && !context; ++n) {
-        const EGLint version[] = {0x3098, 3, 0x30FB, 1, strategies[n], 0x31BF, EGL_NONE};
+        const EGLint version[] = {
+            EGL_CONTEXT_MAJOR_VERSION_KHR, 3,       EGL_CONTEXT_MINOR_VERSION_KHR, 1, strategies[n],
+            EGL_LOSE_CONTEXT_ON_RESET_KHR, EGL_NONE};
         context = eglCreateContext(display, config, EGL_NO_CONTEXT, version);
     }
     if (context && eglMakeCurrent(display, EGL_NO_SURFACE, EGL_NO_SURFACE, context))
@@ -105,7 +114,7 @@ static int gb_open_device(const char *index)
             char own[16];
             snprintf(own, sizeof own, "%d", n);
             if ((*index && strcmp(index, own)) ||
-                !gb_open_display(gb_display_of(0x313F, devices[n], NULL)))
+                !gb_open_display(gb_display_of(GB_DEVICE, devices[n], NULL)))
                 continue;
             if (takes_software || *index || n + 1 == count || !gb_is_software()) return 1;
             gb_close_context();
@@ -119,13 +128,18 @@ static const char *gb_variable(const char *name) { return getenv(name) ? getenv(
 static void gb_open_context(void)
 {
     const char *const names[] = {"device", "angle", "swiftshader", "surfaceless", "gbm", "default"};
-    const EGLenum platforms[] = {0, 0x3202, 0x3202, 0x31DD, 0x31D7, 0};
+    const EGLenum platforms[] = {0, GB_ANGLE, GB_ANGLE, GB_SURFACELESS, GB_GBM, 0};
     const char *wanted = gb_variable("GLES_BACKEND_PLATFORM"),
                *index = gb_variable("GLES_BACKEND_DEVICE");
     for (int n = 0; n < 6; ++n) {
-        const EGLint angle[] = {0x3203,  0x3450, 0x348F, 0x31DD, 0x3209, n == 1 ? 0x320A : 0x3487,
+        const EGLint angle[] = {GB_ANGLE_TYPE,
+                                GB_VULKAN,
+                                GB_ANGLE_NATIVE_PLATFORM,
+                                GB_SURFACELESS,
+                                GB_ANGLE_DEVICE_TYPE,
+                                n == 1 ? GB_HARDWARE : GB_SWIFTSHADER,
                                 EGL_NONE};
-        const EGLint *attributes = platforms[n] == 0x3202 ? angle : NULL;
+        const EGLint *attributes = platforms[n] == GB_ANGLE ? angle : NULL;
 #ifdef __ANDROID__
         if (!*wanted && n < 5) continue;
 #endif
