@@ -36,6 +36,8 @@ _HALF_RUNS = range(36, 11, -1)
 _LARGEST_HALF_WINDOW = 7 * 7  # which has to be one run
 
 _READS_PER_DISPATCH = 32_000  # the elements that a processor reads in the time of one
+# On phones and boards: the fewest terms in a part of k, and those that take as long as a dispatch.
+_SHORTEST_PART, _TERMS_PER_DISPATCH = 48, 96
 _WIDEST_HELD = 7  # side of a depthwise window whose whole patch an invocation loads at once
 _COMPILE_COST = 2000  # llvmpipe's time to compile one accumulator, in loads, over a hundred calls
 
@@ -204,7 +206,10 @@ def _for_mobile(product: Product) -> Direct | Mobile:
             variant = replace(variant, rows=8, half_run=run)
         invocations = count_tiles(product, (variant.rows, 4))
     filling = product.family.invocations_to_fill // typical(invocations)
-    parts = min(filling, product.inner // (256 * threads), 64)
+    terms = typical(product.inner) // threads
+    parts = min(filling, terms // _SHORTEST_PART, 64)
+    if parts and terms - terms // parts < _TERMS_PER_DISPATCH:
+        parts = 1
     return replace(variant, parts=max(parts, _fewest_parts(product, threads)))
 
 
@@ -230,8 +235,10 @@ def _code_reader(product: Product) -> Mobile | None:
 def _mobile_tile(product: Product) -> Mobile:
     rows = 8 if product.rows > 4 else 4
     if product.has_window:
-        if _can_slide(product):
-            is_wide = product.reach((1, 4))[1] > 9  # its pixels take the registers of four rows
+        is_wide = product.reach((1, 4))[1] > 9  # its pixels take the registers of four rows
+        # With a stride, taps share few loads, and many filters repay im2col with its eight rows.
+        is_repaid = is_wide and product.stride[1] > 1 and product.rows > 2 * FEW_USES
+        if _can_slide(product) and (_may_halve(product) or not is_repaid):
             return Mobile(4 if is_wide else rows, packs_b=True, slides=True)
         # The addresses of a window take the registers of four rows.
         return Mobile(8, packs_b=True) if product.rows >= 8 else Mobile(4)
@@ -239,9 +246,13 @@ def _mobile_tile(product: Product) -> Mobile:
     return Mobile(rows, packs_b=product.rows > few and in_vectors(product.b, -1, 4) is None)
 
 
+def _may_halve(product: Product) -> bool:
+    return product.allows_half and product.family.half_arithmetic_pays
+
+
 def _half_run(product: Product, variant: Mobile) -> int:
     """The longest run of 16-bit terms that divides k into whole channels, or else 0."""
-    if not (product.allows_half and product.family.half_arithmetic_pays and product.rows > 4):
+    if not _may_halve(product) or product.rows <= 4:
         return 0
     if any(t.dtype != FLOAT16 for t in (product.a, product.b, product.dst)) or variant.reads_codes:
         return 0

@@ -174,6 +174,9 @@ def _launch_variant(
     run = 1
     if "RADIUS_Y" in defines:
         run, defines["AHEAD"] = _run_length(dst, across, access, window)
+        defines["RELOADS"] = (
+            bool(radius_x and radius_y) and not family_of(dst.device).has_spare_registers
+        )
     grid = (across, -(-height // run), images)
     launch(
         built_in(
@@ -206,12 +209,12 @@ def _launch_variant(
 
 def _unrolled_radii(dst: Tensor, window: Neighbourhood) -> tuple[str, ...]:
     """RADIUS_X if the registers hold the part of a row that a window spans, and RADIUS_Y if they
-    also hold the window's other rows. With 64, only a short column with a cheap power fits."""
+    also hold the window's other rows. With 64, only a small window with a cheap power fits."""
     radius_y, radius_x = window.radii
     is_roomy = family_of(dst.device).has_spare_registers
     if max(window.radii) > _LARGEST_KEPT_RADIUS or (radius_x > 4 and not is_roomy):
         return ()
-    keeps_rows = is_roomy or (not radius_x and radius_y <= 2 and window.has_cheap_power)
+    keeps_rows = is_roomy or (radius_x <= radius_y <= 2 and window.has_cheap_power)
     return _UNROLLED[keeps_rows]
 
 
@@ -230,6 +233,7 @@ def _run_length(dst: Tensor, across: int, access: str, window: Neighbourhood) ->
 
     A GPU's memory likes short runs, and the rows that two runs share come from the cache. But both
     runs compute on those rows, so a run doubles for each thing that makes arithmetic the limit.
+    A GPU with few registers has little arithmetic to spare, and gets long runs.
     """
     images, height, _ = dst.shape
     radius_y, radius_x = window.radii
@@ -240,6 +244,7 @@ def _run_length(dst: Tensor, across: int, access: str, window: Neighbourhood) ->
     else:
         costs = (is_half, access in ("PAIRS", "ADJACENT"), window.period, radius_y and radius_x)
         best = max(2 * radius_y, 4 if access == "SPREAD" else 2) << sum(map(bool, costs))
+        best = best if family.has_spare_registers else max(best, 8 * radius_y)
         filling = height * across * images // family.invocations_to_fill
         longest = max(min(best, filling), 2 * radius_y, 1)
         is_large = access == "VECTOR" and min(window.radii) > 2

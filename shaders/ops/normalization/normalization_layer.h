@@ -17,6 +17,7 @@
 //   RADIUS_X, RADIUS_Y  without the second, each result reads its rows afresh; without both, each of
 //                       its elements. The radii are then uniforms
 //   AHEAD               rows that are loaded together, to hide the latency of memory
+//   RELOADS             only the rows' sums of squares stay in registers, and each centre is read again
 //   JOINED_ROWS         a row is several of `period` columns end to end, and windows stay within those
 //   TEXELS              src is read through a buffer texture, which needs VECTOR and float32
 //   QUARTERS            see normalized.h
@@ -189,7 +190,25 @@ void read_row(int y, out vec4 values, out vec4 energy)
 
 #endif
 
-#if defined(RADIUS_Y)
+#if defined(RELOADS)
+
+// The first iterations only fill the window. Apart, their loads would start at once, and spill.
+void slide(int first, int stop)
+{
+    const int kept = 2 * RADIUS_Y;
+    vec4 above[kept], values, energy;
+    for (int k = 0; k < kept; ++k) above[k] = vec4(0.0);
+    for (int y = first - kept; y < stop; ++y) {
+        read_row(dst_origin.y + y + RADIUS_Y, values, energy);
+        vec4 sum = energy;
+        for (int k = 0; k < kept; k += 2) sum += above[k] + above[k + 1];
+        for (int k = 1; k < kept; ++k) above[k - 1] = above[k];
+        above[kept - 1] = energy;
+        if (y >= first) store(y, load(0, dst_origin.y + y), sum);
+    }
+}
+
+#elif defined(RADIUS_Y)
 
 void slide(int first, int stop)
 {

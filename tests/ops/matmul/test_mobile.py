@@ -107,6 +107,20 @@ def test_convolution(x, weight, options):
     check_conv(x, weight, **options)
 
 
+def test_a_wide_window_with_a_stride_and_many_filters_is_a_matrix_product():
+    with gb.profile() as profile:
+        check_conv((1, 3, 17, 19), (64, 3, 7, 7), pads=(3, 3, 3, 3), stride=(2, 2))
+    [product] = (own for own in profile.dispatches if "matmul_mobile" in own.shader)
+    assert "#define ROWS 8" in product.source and "#define WINDOW_X" not in product.source
+
+
+@pytest.mark.parametrize(("inner", "parts"), [(96, 1), (384, 8)])
+def test_a_small_product_is_split_to_fill_the_gpu(inner, parts):
+    with gb.profile() as profile:
+        check_fused((16, inner), (inner, 36))
+    assert [own.groups[1] for own in profile.dispatches if "matmul_mobile" in own.shader] == [parts]
+
+
 def test_float16_that_the_driver_does_not_convert(monkeypatch):
     for module in (mobile, launch):
         monkeypatch.setattr(module, "converts_halves_exactly", lambda device: False)

@@ -57,6 +57,18 @@ def test_the_variants_for_gpus(shape, dtype, kind, size, pretending):
 
 
 @pytest.mark.parametrize(
+    ("width", "dtype", "size"), [(13, "float32", 5), (12, "float32", 3), (13, "float16", 5)]
+)
+def test_a_board_keeps_the_sums_of_rows(width, dtype, size, open_device):
+    with open_device(limits="raspberry-pi-5"):
+        check(sample((2, 19, width), dtype), "in_map_2d", size, 5, 0.6, 1.25)
+        x = gb.asarray(sample((64, 64, width), dtype))
+        with gb.debug.cost() as c:
+            gb.normalization_layer(x, "in_map_2d", size, 5, 0.6, 1.25)
+    assert c.loads < 4.5 * x.size  # to read five rows afresh for each result takes up to 12
+
+
+@pytest.mark.parametrize(
     ("shape", "dtype", "kind", "size"),
     [
         ((2, 9, 6, 8), "float32", "cross_map", 5),
