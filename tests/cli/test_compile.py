@@ -73,7 +73,7 @@ def test_a_model(cli):
     weights = numpy_helper.from_array(np.eye(8, dtype="float32"), "w")
     save(helper.make_model(helper.make_graph(nodes, "net", [x], [y], [weights])), "net.onnx")
     status, out, _ = cli("onnx net.onnx --chip mali-g610")
-    assert status == 0 and re.search(r"matmul.* yes .*\n(.*\n)*.*softmax.* yes ", out)
+    assert status == 0 and re.search(r"matmul.* yes .*\n(.*\n)*.*fused.* yes ", out)
     assert "estimate for mali-g610, not a timing" in out and "left out" not in out
     Path("net.tflite").write_bytes(classifier().content())
     assert (

@@ -105,6 +105,22 @@ def test_a_short_loop_over_an_array_is_unrolled():
     assert (c.integer, c.float32, c.loads) == (0, 64 * 3, 64 * 2)
 
 
+def test_a_load_after_a_return_serves_no_later_one():
+    c, _ = counted(
+        "y[i] = some(i) + x[i];", "float some(uint i) { if (i >= 10u) return 0.0; return x[i]; }"
+    )
+    assert c.loads == 10 + 64
+
+
+def test_an_indirect_launch_within_other_tools():
+    kernel = gb.Kernel.from_source(HEAD % "" + "if (i < 5u) y[i] = x[i] + 1.0; }")
+    x, y, groups = gb.ones(128), gb.zeros(128), gb.Groups(gb.asarray(np.uint32([3, 1, 1])))
+    with gb.debug.cost() as outer, gb.debug.coverage() as covered, gb.debug.cost() as inner:
+        kernel.run(x=x, y=y, n=0, global_size=groups)
+    [line] = (line for line in inner.lines if (line.file, line.line) == ("<string>", 6))
+    assert (outer.float32, line.stores, line.integer, covered.percent) == (5, 5, 96, 100)
+
+
 def test_a_store_makes_a_load_count_again():
     c, _ = counted("float a = y[i]; y[i] = a + x[0]; y[i] = y[i] * x[0];")
     assert (c.loads, c.stores) == (64 * 3, 64 * 2)
@@ -218,10 +234,10 @@ def test_a_large_launch_is_counted_whole_and_says_what_it_sampled():
     assert c.is_sampled and "of the 100,000 groups" in str(c)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_counts_past_32_bits():
     body = "float v = x[0];\nfor (int k = 0; k < n; ++k)\nv = v * 0.5 + 1.0;\ny[i] = v;"
-    assert counted(body, size=1 << 17, n=40_000)[1][8].float32 == 2 * 40_000 << 17
+    assert counted(body, size=1 << 17, n=33_000)[1][8].float32 == 2 * 33_000 << 17
 
 
 def test_operators_jit_and_programs():

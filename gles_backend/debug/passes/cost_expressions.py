@@ -11,6 +11,7 @@ from ...glsl.syntax.builtins import OUT_ARGUMENTS
 from .cost_values import Operation, Point, Value, Values, Work
 
 Variables = dict[n.Variable, Value]
+Way = tuple[Point | None, Callable[[], Any]]  # of a branch: its counter, and what follows it
 Selector = n.Field | n.Swizzle | n.Index
 _QUERIES = ("Size", "Samples", "QueryLevels", "QueryLod")
 
@@ -40,7 +41,7 @@ class Expressions:
     variables: Variables
     writes = 0  # it changes wherever memory may have
 
-    def branch(self, test: Any, ways: Sequence[tuple[Point | None, Callable[[], Any]]]) -> Value:
+    def branch(self, test: Any, ways: Sequence[Way]) -> Value:
         raise NotImplementedError
 
     def call(self, node: n.Call, function: n.Function) -> Value:
@@ -90,14 +91,14 @@ class Expressions:
             if name == ",":
                 value = self.evaluate(right)
             elif name in ("&&", "||") and _needs_branch(right):
-                ways = [self._way(right), (None, partial(tuple, [name == "||"]))]
+                ways: list[Way] = [self._way(right), (None, partial(tuple, [name == "||"]))]
                 value = self.branch(value[0], ways if name == "&&" else ways[::-1])
             else:
                 nodes = node.left, right
                 value = self.values.binary(name, node.type, nodes, value, self.evaluate(right))
         return value
 
-    def _way(self, node: n.Expression) -> tuple[Point | None, Callable[[], Any]]:
+    def _way(self, node: n.Expression) -> Way:
         is_plain = isinstance(node, n.Name | n.Literal) and not _is_in_memory(node)
         return None if is_plain else Point("value", node), lambda: self.evaluate(node)
 

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from ...check.passes.barriers import holders_of
 from ...glsl.accesses import find_accesses, with_callees
 from ...glsl.syntax import nodes as n
-from .cost_expressions import Expressions, Variables
+from .cost_expressions import Expressions, Variables, Way
 from .cost_values import Operation, Point, Region, Value, Values
 
 MAX_UNROLLED = 32  # iterations of one loop, as in Mesa
@@ -57,22 +57,21 @@ class Flow(Expressions):
                 (self._statement if variable.initialiser else self._declare)(variable)
         self._block(main)
 
-    def branch(self, test: Any, ways: Sequence[tuple[Point | None, Callable[[], Any]]]) -> Value:
+    def branch(self, test: Any, ways: Sequence[Way]) -> Value:
         """Follow the first way if `test` holds, and else the second."""
         values, varies = self.values, isinstance(test, Operation)
-        region, scope, line, before = values.region, values.scope, values.line, self.variables
+        region, line, before = values.region, values.line, self.variables
         values.roots.append(test)
         ends = []
         for point, follow in ways if varies else [ways[not test]]:
             if varies:
-                self.variables, self._is_reached, values.scope = dict(before), True, [True]
+                self.variables, self._is_reached = dict(before), True
             if point:
                 self._open(point, region, varies)
-            value = follow() or ()
+            with values.within(varies):
+                value = follow() or ()
             ends += [_Exit("", self.variables, value)] * self._is_reached
-            if varies:
-                values.scope.clear()
-            values.region, values.scope, values.line = region, scope, line
+            values.region, values.line = region, line
         return self._join(ends)
 
     def call(self, node: n.Call, function: n.Function) -> Value:
@@ -89,7 +88,8 @@ class Flow(Expressions):
         self.variables.update(given)
         self._exits = []
         if function.body:
-            self._block(function.body)
+            with values.within(False):
+                self._block(function.body)
         unset = self._unset(function.result)
         result = self._join([*self._exits, *[_Exit("", self.variables, unset)] * self._is_reached])
         values.region, values.line, self._exits, self._is_reached = region, line, outer, True
@@ -159,9 +159,11 @@ class Flow(Expressions):
             case n.If():
                 self._if(node)
             case n.Loop():
-                self._loop(node)
+                with values.within(False):
+                    self._loop(node)
             case n.Switch():
-                self._switch(node)
+                with values.within(True):
+                    self._switch(node)
             case n.Jump():
                 value = self.evaluate(node.result) if node.result else ()
                 self._exits.append(_Exit(node.keyword, dict(self.variables), value))
@@ -169,9 +171,10 @@ class Flow(Expressions):
         values.region = region
         if self._is_reached and node in self._jumping:
             self._open(Point("after", node), region, len(self._exits) > pending)
+            values.scopes += [object()] * (len(self._exits) > pending)
 
     def _if(self, node: n.If) -> None:
-        other: tuple[Point | None, Callable[[], None]] = None, lambda: None
+        other: Way = None, lambda: None
         if isinstance(node.other, n.If):
             other = Point("value", node.other.condition), partial(self._else_if, node.other)
         elif node.other:
@@ -192,20 +195,16 @@ class Flow(Expressions):
         labels = {case: case.label and self.evaluate(case.label)[0] for case in cases}
         varies = any(isinstance(own, Operation) for own in (selector, *labels.values()))
         wanted = selector if selector in labels.values() else None
-        entry, scope = self.variables, values.scope
-        self._is_reached, values.scope = False, [True]
+        entry, depth, self._is_reached = self.variables, len(values.scopes) - 1, False
         for own in node.body.statements:
             if isinstance(own, n.Case):
                 if varies or labels[own] == wanted:
-                    values.scope.clear()
-                    values.scope = [True]
+                    values.scopes[depth:] = [object()]
                     self._arrive("", len(self._exits), _Exit("", dict(entry)))
                 if self._is_reached:
                     self._open(Point("after", own), region, varies)
             elif self._is_reached:
                 self._statement(own)
-        values.scope.clear()
-        values.scope = scope
         may_skip = None not in labels.values() and (varies or wanted is None)
         self._arrive("break", pending, *[_Exit("", entry)] * may_skip)
 
@@ -225,8 +224,10 @@ class Flow(Expressions):
         for _ in range(iterations):
             if self._is_reached:
                 self._open(start, region, len(self._exits) > pending)
+                depth = len(values.scopes)
                 self._block(node.body)
-                self._arrive("continue", pending)
+                if self._arrive("continue", pending):
+                    values.scopes[depth:] = [object()] * (len(self._exits) > pending)
             if self._is_reached and node.step:
                 values.line = line
                 self.evaluate(node.step)
@@ -235,12 +236,7 @@ class Flow(Expressions):
 
     def _repeat(self, node: n.Loop) -> None:
         """A loop that stays one: a first test, then the body with the step and the next test."""
-        values, pending, line, scope = (
-            self.values,
-            len(self._exits),
-            self.values.line,
-            self.values.scope,
-        )
+        values, pending, line = self.values, len(self._exits), self.values.line
         if node.condition and node.keyword != "do":
             values.roots.append(first := self.evaluate(node.condition)[0])
             if first is False:
@@ -251,7 +247,8 @@ class Flow(Expressions):
             if name in self._written_in(node)
         }
         self.variables = self.variables | carried
-        entry, values.scope = dict(self.variables), [True]
+        entry = dict(self.variables)
+        values.scopes.append(object())
         self.writes += 1
         self._open(Point("start", node.body), values.region, True)
         body = values.region
@@ -267,8 +264,7 @@ class Flow(Expressions):
             for name, joins in carried.items():
                 for join, last in zip(joins, self.variables[name], strict=False):
                     join.operands.append(last)
-        values.scope.clear()
-        values.scope, self._is_reached = scope, False
+        self._is_reached = False
         self._arrive("break", pending, _Exit("", entry))
 
     def _written_in(self, node: n.SyntaxNode) -> set[n.Variable | None]:
@@ -293,14 +289,12 @@ class Flow(Expressions):
             or used & self._written_in(node.body)
         ):
             return None
-        before, scope = self.variables, self.values.scope
-        self.variables, self.values.scope = dict(before), []
-        try:
+        before, self.variables, found = self.variables, dict(self.variables), None
+        with self.values.within(True):
             for count in range(min(MAX_UNROLLED, _MAX_COPIES // self._copies) + 1):
-                test = self.evaluate(node.condition)[0]
-                if test is not True:
-                    return count if test is False else None
+                if (test := self.evaluate(node.condition)[0]) is not True:
+                    found = count if test is False else None
+                    break
                 self.evaluate(node.step)
-            return None
-        finally:
-            self.variables, self.values.scope = before, scope
+        self.variables = before
+        return found

@@ -6,9 +6,10 @@ nothing needs is not counted. cost_flow.py follows the statements, and calls thi
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ...glsl.syntax import nodes as n
@@ -89,7 +90,7 @@ class Operation:
     line: int
     is_constant: bool = False
     access: n.Expression | None = None
-    scope: list[bool] = field(default_factory=list)  # not empty while later code can use it
+    scope: object = None
 
 
 def is_float(kind: Type) -> bool:
@@ -100,11 +101,21 @@ class Values:
     """New operations belong to `region` and `line`. `roots` are needed whatever uses them."""
 
     def __init__(self, region: Region, has_precisions: bool) -> None:
-        self.region, self.line, self.scope = region, 0, [True]
+        self.region, self.line = region, 0
+        # A scope begins where some invocations go another way. What it made is lost when it ends.
+        self.scopes = [object()]
         self.roots: list[Any] = []
         self._has_precisions = has_precisions
         self._all: list[Operation] = []
         self._made: dict[Hashable, Operation] = {}
+
+    @contextlib.contextmanager
+    def within(self, is_new_scope: bool) -> Iterator[None]:
+        """Scopes that begin in this block end with it."""
+        depth = len(self.scopes)
+        self.scopes += [object()] * is_new_scope
+        yield
+        del self.scopes[depth:]
 
     def new(self, name: str, operands: Sequence[Any] = (), work: Work = ()) -> Operation:
         self._all.append(Operation(name, [*operands], work, self.region, self.line))
@@ -112,9 +123,9 @@ class Values:
 
     def shared(self, name: str, key: Hashable, operands: Sequence[Any], work: Work) -> Operation:
         found = self._made.get(key := (name, key, *operands))
-        if not (found and found.scope):
+        if not (found and found.scope in self.scopes):
             found = self._made[key] = self.new(name, operands, work)
-            found.scope = self.scope
+            found.scope = self.scopes[-1]
             found.is_constant = bool(operands) and all(map(_is_constant, operands))
         return found
 
