@@ -109,6 +109,7 @@ def test_no_function_is_left_out():
     assert functions - {*CASES, *everyday} == {
         "angle",
         "can_cast",
+        "cross",
         "finfo",
         "iinfo",
         "isdtype",

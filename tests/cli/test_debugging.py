@@ -20,7 +20,7 @@ void main() {{
     mediump float v = src[i + SHIFT];
     if (v < 0.0)
         v = 0.0;
-    if (i == 1u) printf("<b>%g", v);
+    if (i == 1u) printf("<b>%g", src[1]);
     dst[i] = v;
 }}"""
 

@@ -90,7 +90,7 @@ def test_a_crash_of_the_compiler_names_the_shader_and_the_driver(command):
     done = run_python(f"""
         import ctypes, resource, sys
         from gles_backend.cli.main import main
-        from gles_backend.gl.programs.program import Program
+        from gles_backend.gl.programs.program import LinkedProgram as Program
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         linked = Program.linked
         Program.linked = lambda self: ctypes.string_at(0) if "gain" in self.source else linked(self)

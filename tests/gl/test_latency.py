@@ -1,6 +1,8 @@
 """The warm path stays short, and the quick ways to transfer give what the plain ones give."""
 
 import collections
+import functools
+import operator
 import sys
 import threading
 
@@ -94,7 +96,7 @@ def test_the_warm_path_is_short(plain_device, name, most):
 
 def test_an_operator_within_jit_takes_few_calls(plain_device):
     a = gb.ones(64)
-    function = gb.jit(lambda x: [x := x * a for _ in range(100)][-1])
+    function = gb.jit(lambda x: functools.reduce(operator.mul, [a] * 100, x))
     assert count_calls(plain_device, lambda: function(a))[0] <= 100 * 4 + 40
 
 
@@ -150,6 +152,17 @@ def test_more_readers_than_slots(each_way):
     for thread in threads:
         thread.join()
     assert results == {n: {100 * (n + 1)} for n in range(12)}
+
+
+def test_a_slot_that_another_thread_has_looked_at_is_freed_once(plain_device):
+    driver, x = driver_of(plain_device), gb.ones(1)
+    if not driver._mailbox:
+        pytest.skip("this driver's reads wait for it")
+    reading = driver.start_download([(x._storage.buffer, 0, np.empty(1, "float32"))])
+    seen = list(driver._mailbox._owners.values())
+    reading.wait()
+    del reading
+    assert seen and x.item() == 1
 
 
 def test_a_bad_index_gives_its_slot_back(plain_device):

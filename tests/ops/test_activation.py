@@ -41,7 +41,7 @@ def test_fused_before_rounding():
         (lambda: gb.Activation("relu", 6), "relu has no parameter a"),
         (lambda: gb.Activation("bounded_relu", 6, -6), "no parameter b"),
         (lambda: gb.activation([1.0], 3), "give a name"),
-        (lambda: gb.add([1], 2, activation="relu"), "not int32"),
+        (lambda: gb.add([1], 2, activation="relu"), "not int64"),
     ],
 )
 def test_bad_arguments(call, cause):

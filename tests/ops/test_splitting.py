@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import gles_backend as gb
 from tests import references
-from tests.support import assert_close, assert_same, narrowed, sample
+from tests.support import assert_close, assert_same, sample
 from tests.views import broadcastable, draw_operand
 
 SHAPES = st.sampled_from([(5001,), (70, 67), (3, 2048), (2000, 3), (3, 5, 20, 24)])
@@ -51,11 +51,11 @@ def test_copies(tiny):
 
 @settings(max_examples=20)
 @given(st.data(), SHAPES, st.sampled_from(["sum", "argmax"]))
-@pytest.mark.filterwarnings("ignore:an integer sum")
 def test_reductions(tiny, data, shape, name):
     x, tensor, _, _ = draw_operand(data, shape, "int32")
     axis = data.draw(st.sampled_from([None, *range(len(shape))]))
-    assert_same(getattr(gb, name)(tensor, axis), narrowed(getattr(np, name)(x, axis)))
+    dtype = "int32" if name == "argmax" else "int64"  # positions stay int32
+    assert_same(getattr(gb, name)(tensor, axis), getattr(np, name)(x, axis).astype(dtype))
 
 
 @pytest.mark.slow

@@ -89,16 +89,18 @@ class Mailbox:
         self._words = memory.view(np.uint32)
         self._view, self._peek = memory.data, self._words.data  # quicker than NumPy for a few bytes
         self._slots = range(0, len(self._words), SLOT_BYTES // 4)
-        self._owners: dict[int, Any] = {}  # a weak reference for each slot that is taken
+        # For each slot that is taken, a list with the weak reference that watches its owner. Other
+        # threads see that list, so emptying it is the only sure way to end the watch.
+        self._owners: dict[int, list[object]] = {}
 
     def start(self, parts: Sequence[Part], owner: object) -> tuple[Any, ...] | None:
         """Queue the copies, if they fit a slot and one is free. The result is for `finish`.
 
         If `owner` is dropped before that, as after Ctrl-C or an error, the worker frees the slot.
         """
-        watch = self._worker.when_dropped
         for first in self._slots:
-            if self._owners.setdefault(first, watch(owner, self._abandon, first))() is owner:
+            claim = [self._worker.when_dropped(owner, self._abandon, first)]
+            if self._owners.setdefault(first, claim) is claim:
                 break
         else:
             return None
@@ -109,7 +111,7 @@ class Mailbox:
             arrays.append((into, 4 * stop + offset % 4))
             stop += count
         if 4 * (stop - first) > SLOT_BYTES:
-            del self._owners[first]
+            self._owners.pop(first).clear()
             return None
         with self._worker.mapped_memory:
             self._worker.require_open()
@@ -129,7 +131,7 @@ class Mailbox:
             if not self._take(first, stop, arrays, 0):
                 worker.call(self._reader.finish)  # which tells lost work from such data
                 self._take(first, stop, arrays, None)
-        del self._owners[first]
+        self._owners.pop(first).clear()
 
     def _abandon(self, first: int) -> None:
         """Free a slot once the device has stopped writing to it."""

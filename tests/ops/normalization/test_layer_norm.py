@@ -94,7 +94,7 @@ def test_huge(minimum_device, shape):
         ((2,), "last lengths"),
         (((),), "last lengths"),
         ((3, [1.0]), "weight has shape"),
-        ((3, None, [1, 2, 3]), "bias is int32"),
+        ((3, None, [1, 2, 3]), "bias is int64"),
         ((3, None, None, "small"), "eps is"),
     ],
 )
