@@ -95,7 +95,7 @@ def test_wrong_options(run):
 def test_a_page_is_written_after_a_fault_too(run):
     assert run("--report r.html --trace 1", shift=1).status == 1
     page = Path("r.html").read_text()
-    assert "out-of-bounds-read" in page and "data:image/png" in page and "&lt;b&gt;inf" in page
+    assert "out-of-bounds-read" in page and "data:image/png" in page and "&lt;b&gt;0.1" in page
     assert (
         html.escape(HOSTILE) in page
         and "<script" not in page
