@@ -95,8 +95,9 @@ def as_numpy(obj: object, dtype: DTypeLike | None = None) -> NDArray[Any]:
     except (TypeError, ValueError, BufferError, RuntimeError) as error:
         raise ArgumentError(f"NumPy cannot read this {type(obj).__name__}: {error}") from None
     # NumPy makes floats of integers that lie among floats, or on both sides of 2^63.
-    may_round = dtype is not None and isinstance(obj, list | tuple) and array.dtype.kind == "f"
-    if may_round and array.size and (target := resolve_dtype(dtype)) in (INT64, UINT64):
+    if dtype is None or not isinstance(obj, list | tuple) or array.dtype.kind != "f":
+        return array
+    if array.size and (target := resolve_dtype(dtype)) in (INT64, UINT64):
         exact = np.array(obj, object)
         ends = array if np.isnan(array).any() else exact
         require_in_range(ends.min(), ends.max(), target)

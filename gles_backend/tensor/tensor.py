@@ -182,7 +182,7 @@ class Tensor(Methods):
         return cast(Tensor, _advanced().read(self, key))
 
     def __setitem__(self, key: Any, value: Tensor | ArrayLike) -> None:
-        if type(value) is list and self.dtype.kind in "iu":
+        if isinstance(value, list) and self.dtype.kind in "iu":
             value = host_array(value, self.dtype)  # as in NumPy, Python's numbers have to fit
         if not views.has_arrays(key):
             return gb.ops.elementwise.convert.assign(self[key], value)

@@ -111,8 +111,8 @@ def fused_matmul(
     function = resolve_activation(activation)
     a, b = a[None] if a.ndim == 1 else a, b[:, None] if b.ndim == 1 else b
     if dtype.kind == "c":
-        product = _complex_product(a, b).reshape(shape)
-        return product if out is None else copy(product, out=out)
+        result = _complex_product(a, b).reshape(shape)
+        return result if out is None else copy(result, out=out)
     out = output(out, shape, dtype)
     if not out.size:
         return out
