@@ -16,7 +16,7 @@ import numpy as np
 from ..errors import ArgumentError
 from ..glsl.defines import float_literal
 from ..ops.activation import Activation
-from ..ops.elementwise.formula import as_dtype, formula, positions
+from ..ops.elementwise.formula import as_dtype, as_places, formula, positions
 from ..ops.matmul.attention import Attention
 from ..ops.matmul.scaled_dot_product_attention import attend
 from ..runtime.recording import allocate
@@ -181,7 +181,7 @@ class Chain:
             raise _OtherError
         if (number := self._number(value)) is not None:
             return float_literal(number)
-        self._terms[value] = self._tensor(value)
+        self._terms[value] = as_places(self._tensor(value))
         return f"t{list(self._terms).index(value)}"
 
     def _number(self, value: int | None) -> float | None:

@@ -5,10 +5,6 @@
 
 #include "helpers_convert_cs.h"
 
-// The dtypes of ops/wide.h.
-#define DTYPE_UINT64 8
-#define DTYPE_INT64 24
-#define DTYPE_COMPLEX64 72
 #define DTYPE_IS_INTEGER(dtype) ((dtype) < 32)
 
 #define GB_INF uintBitsToFloat(0x7f800000u)

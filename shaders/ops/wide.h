@@ -10,6 +10,10 @@
 #include "ops/elementwise/formulas.h"
 #include "ops/int64.h"
 
+// Only here, so that a shader which cannot read these fails to compile.
+#define DTYPE_UINT64 8
+#define DTYPE_INT64 24
+#define DTYPE_COMPLEX64 72
 #define DTYPE_IS_WIDE(dtype) (DTYPE_SIZE(dtype) == 8)
 
 // The dtype to give to a 32-bit function, whose shifts would be out of range for a wide one.

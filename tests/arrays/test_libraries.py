@@ -40,7 +40,6 @@ def test_array_api_extra():
             "at": lambda x, _: extra.at(x, x > 2).set(0.0, copy=True),
             "apply_where": lambda x, _: extra.apply_where(x > 2, x, lambda a: a * a, fill_value=0),
             "atleast_nd": lambda x, _: extra.atleast_nd(x, ndim=4),
-            "cov": lambda x, _: extra.cov(x.T),
             "create_diagonal": lambda x, _: extra.create_diagonal(x[0], offset=1),
             "isclose": lambda x, _: extra.isclose(x, x[0], atol=1),
             "kron": lambda x, _: extra.kron(x, x[:2]),
@@ -53,6 +52,8 @@ def test_array_api_extra():
             "sinc": lambda x, _: extra.sinc(x),
         }
     )
+    with pytest.raises(gb.ArgumentError, match="no float64"):
+        extra.cov(gb.ones((2, 3)))
 
 
 def scipy_programs():

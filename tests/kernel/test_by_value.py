@@ -27,7 +27,7 @@ def kernel():
 def test_both_ways(kernel, wrap):
     x, total = gb.asarray([5, -1, 0, 0, 7])[::-1], gb.asarray(-20)
     y = gb.asarray([2**32 + 7, 1, -3, 2**40, 9])
-    wrap(lambda: kernel.run(x=x, y=y, total=total))()
+    wrap(lambda: kernel.run(x=x, y=y, total=total, global_size=5))()
     assert_same(y, np.int64([7, 1, -3, 2**32 - 1, 5]))
     assert_same(total, np.int64(-9))
 

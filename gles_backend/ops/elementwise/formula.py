@@ -56,14 +56,18 @@ def constant(values: object, dtype: DType | None = None) -> Tensor:
     return upload(array, recording().device, narrow_dtype(array.dtype) if dtype is None else dtype)
 
 
-def _count_to(length: int) -> NDArray[Any]:
-    return np.arange(length, dtype=INT32)
+def _arange(start: int, stop: int) -> NDArray[Any]:
+    return np.arange(start, stop, dtype=INT32)
+
+
+def counting_from(start: int, stop: int) -> Tensor:
+    """A table of the int32 from `start` up to `stop`, which may be symbols."""
+    return plan_constant(upload, apply(_arange, start, stop))
 
 
 def positions(shape: Shape, axis: int) -> Tensor:
     """Each element's position along an axis, in a shape that broadcasts to `shape`."""
-    table = plan_constant(upload, apply(_count_to, shape[axis]))
-    return table.reshape(along(shape[axis], axis, len(shape)))
+    return counting_from(0, shape[axis]).reshape(along(shape[axis], axis, len(shape)))
 
 
 def widened(x: Tensor) -> Tensor:

@@ -18,7 +18,7 @@ from ..elementwise.convert import assign
 from ..elementwise.formula import as_dtype, as_places, formula, positions
 from ..elementwise.functions import add, maximum, minimum, multiply
 from ..layout.generate import counting
-from ..wide import glsl_type
+from ..wide import glsl_type, header_for
 from .embedding import gather_unchecked
 from .gather import element_places, slice_places
 
@@ -72,7 +72,7 @@ def scatter_into(flat: Tensor, places: Tensor, updates: Tensor, combine: str = "
         DTYPE=dtype_macro(flat.dtype),
         ATOMIC=flat.dtype.itemsize == 4 and _ATOMICS[glsl].get(combine, False),
         COMBINE=COMBINATIONS[combine] or False,
-    )
+    ).with_headers(header_for([flat.dtype]))
     most = binding_room(flat.device.limits) // max(flat.itemsize, 4)
     for first in range(0, flat.size, most):
         dst = flat[first : first + most]

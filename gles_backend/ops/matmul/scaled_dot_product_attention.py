@@ -8,24 +8,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from ...errors import ArgumentError, require_switch
 from ...glsl.defines import float_literal
 from ...runtime.fusing import fused
 from ...runtime.plan import planned
-from ...runtime.recordings import plan_constant
 from ...runtime.split import Box, part, whole
-from ...symbolic.sizes import apply
 from ...tensor import views
 from ...tensor.access import layout_of
 from ...tensor.dtypes import BOOL, FLOAT32
 from ...tensor.layout import Shape
 from ...tensor.tensor import Tensor
-from ...tensor.transfer import upload
 from ..axes import broadcast
 from ..elementwise.dropout import drop, probability, seed_words
-from ..elementwise.formula import formula, positions, widened
+from ..elementwise.formula import counting_from, formula, positions, widened
 from ..elementwise.result import convert_into
 from ..layout.copying import fill
 from ..layout.staging import staged
@@ -163,7 +158,7 @@ def attend(job: Attention, out: Tensor, dropout: tuple[Tensor, float] | None = N
     if not dropout and job.suits_shader() and attention.pays(job):
         return attention.run_shader(job, out)
     if job.last_key is not None:
-        lasts = plan_constant(upload, apply(np.arange, job.last_key, job.last_key + rows[-1]))
+        lasts = counting_from(job.last_key, job.last_key + rows[-1])
         count = len(job.terms)
         line = f"t{count} <= t{count + 1} ? s{len(job.score)} : -GB_INF"
         terms = [*job.terms, positions((keys,), 0), lasts[:, None]]
