@@ -50,7 +50,7 @@ def test_integers_past_24_bits_are_exact():
 @pytest.mark.parametrize("bins", [3, 4096, 9000])
 def test_bincount(bins, each_kind, rng):
     x = rng.integers(0, bins, 50_000, "int32")
-    assert_same(gb.bincount(gb.asarray(x)[::-1]), narrowed(np.bincount(x)))
+    assert_same(gb.bincount(gb.asarray(x)[::-1]), np.int32(np.bincount(x)))
 
 
 @pytest.mark.slow

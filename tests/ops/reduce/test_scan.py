@@ -34,7 +34,7 @@ def test_lengths_around_a_tile(length, each_kind):
     x = sample(length, "int32")
     expected = np.append(np.int32(0), x.cumsum(dtype="int32"))
     assert_same(gb.cumulative_sum(x, dtype="int32", include_initial=True), expected)
-    assert_same(gb.flatnonzero(x > 0), narrowed(np.flatnonzero(x > 0)))
+    assert_same(gb.flatnonzero(x > 0), np.int32(np.flatnonzero(x > 0)))
 
 
 @pytest.mark.slow
@@ -50,7 +50,7 @@ def test_past_a_binding(kind, pretending):
     with pretending(kind, 4096):
         assert_same(gb.cumsum(x, dtype="int32"), x.cumsum(dtype="int32"))
         assert_same(gb.cumsum(x, 0, "int32"), x.cumsum(0, "int32"))
-        assert_same(gb.flatnonzero(x), narrowed(np.flatnonzero(x)))
+        assert_same(gb.flatnonzero(x), np.int32(np.flatnonzero(x)))
 
 
 @pytest.mark.parametrize(
