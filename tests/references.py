@@ -93,8 +93,8 @@ def _absdiff(a, b):
     distance = np.where(a > b, a - b, b - a)
     if distance.dtype.kind != "i":
         return distance
-    stored = np.dtype(f"i{min(distance.itemsize, 4)}")
-    return np.minimum(abs(np.int64(a) - np.int64(b)), np.iinfo(stored).max).astype(stored)
+    exact = abs(np.asarray(a).astype(object) - np.asarray(b).astype(object))
+    return np.array(np.minimum(exact, np.iinfo(distance.dtype).max), distance.dtype)
 
 
 ELEMENTWISE = {

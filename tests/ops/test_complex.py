@@ -17,10 +17,16 @@ def assert_near(tensor, expected, units=8):
     np.testing.assert_allclose(got[finite], expected[finite], rtol=units * 2**-23, atol=1e-37)
 
 
+MORE = """acosh angle asin asinh atan cos cosh expm1 log1p log2 log10 negative reciprocal round sign
+    sin sinh square tan isnan isfinite""".split()
+
+
 @pytest.mark.parametrize(
     "name",
-    """abs acos acosh angle asin asinh atan atanh conj cos cosh exp expm1 log log1p log2 log10
-    negative reciprocal round sign sin sinh sqrt square tan tanh isnan isfinite""".split(),
+    [
+        *"abs acos atanh conj exp log sqrt tanh".split(),
+        *(pytest.param(name, marks=pytest.mark.slow) for name in MORE),
+    ],
 )
 def test_complex_functions_take_the_side_of_each_cut_that_numpy_takes(name):
     with np.errstate(all="ignore"):

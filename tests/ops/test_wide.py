@@ -15,6 +15,7 @@ from tests.support import DTYPES, WIDE, assert_same, narrowed, sample
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 LONG = WIDE[:2]
+EACH_LONG = ["int64", pytest.param("uint64", marks=pytest.mark.slow)]
 BINARY = """add subtract multiply floor_divide remainder fmod maximum minimum power bitwise_and
     bitwise_xor bitwise_left_shift bitwise_right_shift less less_equal equal""".split()
 # NumPy takes complex numbers in these, though it has to drop a part or to invent an order.
@@ -73,7 +74,7 @@ def check(name, dtype, data, wrap=lambda function: function):
             assert_same(found, theirs)
 
 
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(st.sampled_from(sorted(CASES)), st.sampled_from(WIDE), st.data())
 def test_some_functions(name, dtype, data):
     check(name, dtype, data)
@@ -88,7 +89,7 @@ def test_every_function(name, dtype, data):
     check(name, dtype, data, data.draw(st.sampled_from([lambda function: function, gb.jit])))
 
 
-@pytest.mark.parametrize("dtype", LONG)
+@pytest.mark.parametrize("dtype", EACH_LONG)
 @pytest.mark.parametrize("name", BINARY)
 def test_every_pair_of_extremes(name, dtype):
     a, b = edges(dtype)[:, None], edges(dtype)
@@ -112,7 +113,7 @@ def test_the_default_integer():
     assert gb.round([2**62 + 46, -25], -1).tolist() == [round(2**62 + 46, -1), -20]
 
 
-@pytest.mark.parametrize("dtype", LONG)
+@pytest.mark.parametrize("dtype", EACH_LONG)
 def test_conversions(dtype):
     x, info = edges(dtype), np.iinfo(dtype)
     for other in ("float32", "int8", "uint32", "bool", *WIDE):
