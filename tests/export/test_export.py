@@ -126,18 +126,20 @@ def test_weights_are_stored_packed_and_temporaries_share_memory(tmp_path, open_d
     with open_device(limits="mali-g610"):
         weights = [gb.asarray(sample((96, 96, 3, 3), seed=seed) / 70) for seed in range(6)]
 
-        def function(x):
-            for weight in weights:
+        def function(x, depth=6):
+            for weight in weights[:depth]:
                 x = gb.nn.conv2d(x, weight, padding=1)
             return x
 
         def arguments(seed):
             return {"x": sample((1, 96, 16, 16), seed=seed)}
 
-        report = agree(function, arguments, tmp_path, PLAIN, 1e-4)
-    size, layer, data = 96 * 96 * 9 * 4, 96 * 16 * 16 * 4, (tmp_path / "program.bin").read_bytes()
+        shallow = agree(lambda x: function(x, 3), arguments, tmp_path / "a", PLAIN, 1e-4)
+        deep = agree(lambda x: function(x), arguments, tmp_path / "b", PLAIN, 1e-4)
+    size, layer, data = 96 * 96 * 9 * 4, 96 * 16 * 16 * 4, (tmp_path / "b/program.bin").read_bytes()
     assert 6 * size < len(data) < 7 * size and weights[1].numpy().tobytes()[:64] not in data
-    assert report["device_bytes"] < 6 * size + 10 * layer  # each layer has over four of its own
+    # Three more layers add their weights, and not one temporary.
+    assert deep["device_bytes"] - shallow["device_bytes"] < 3 * size + layer
 
 
 def test_independent_dispatches_have_no_barrier_between_them(tmp_path):

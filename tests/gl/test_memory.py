@@ -79,6 +79,7 @@ def growth(code):
         print(resident() - before)""",
         timeout=600,
         GLES_BACKEND_CHECK="0",
+        MALLOC_ARENA_MAX="1",  # malloc_trim leaves what is free at the top of a thread's arena
     )
     assert result.returncode == 0, result.stderr
     return float(result.stdout)

@@ -67,7 +67,7 @@ def check(name):
         session = gb.onnx.Session(model, device)
         assert_near(session.run(None, feeds)[0], expected, 1e-3)
         held = device.memory_in_use + device._driver.pool.idle_bytes
-    (plan,) = plans_of(session)
+        (plan,) = plans_of(session)
     return max(held, memory_of(plan)) / weight_bytes
 
 
