@@ -195,6 +195,7 @@ void main()
     // Those past the last row repeat it, since all invocations have to reach the barriers.
     row_start = min(row, row_count - 1u) * row_length;
     row_place = fused_place(row_start);
+    for (int value = 0; value < ROW_VALUE_COUNT; ++value) row_values[value] = 0u;  // every pass yields all results
     // No loop, so that `pass` is a constant whether or not a compiler would unroll one.
     reduce(0);
 #if LAST_PASS > 1
