@@ -29,12 +29,14 @@ def report(error: Exception) -> int:
     return WRONG_CALL
 
 
+def repeated(group: argparse._ActionsContainer, *flags: str, metavar: str, help: str) -> None:
+    """Add an option that may be given any number of times."""
+    group.add_argument(*flags, action="append", default=[], metavar=metavar, help=help)
+
+
 def add_compile_options(group: argparse._ActionsContainer) -> None:
-    for flags, metavar, help in [
-        (("-D", "--define"), "NAME[=VALUE]", "define a macro, as GLSL code"),
-        (("-I", "--include"), "FOLDER", "look for includes here too"),
-    ]:
-        group.add_argument(*flags, action="append", default=[], metavar=metavar, help=help)
+    repeated(group, "-D", "--define", metavar="NAME[=VALUE]", help="define a macro, as GLSL code")
+    repeated(group, "-I", "--include", metavar="FOLDER", help="look for includes here too")
 
 
 def read_defines(options: argparse.Namespace) -> dict[str, str]:

@@ -15,7 +15,7 @@ from ..errors import ArgumentError, require_within
 from ..tensor.dtypes import DType
 from ..text import format_seconds, format_table
 from . import chip_reports, files, values
-from .console import FAILED, SUCCESS, add_device_options, describe_device, open_device
+from .console import FAILED, SUCCESS, add_device_options, describe_device, open_device, repeated
 from .files import Array
 
 if TYPE_CHECKING:
@@ -39,11 +39,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="[NAME=]VALUE",
         help=f"an input of the model, whose only one needs no name: {values.SYNTAX}",
     )
-    parser.add_argument(
+    repeated(
+        parser,
         "-o",
         "--output",
-        action="append",
-        default=[],
         metavar="[NAME=]FILE",
         help="save an output as .npy or as an image; the only one needs no name",
     )

@@ -7,6 +7,7 @@ import contextlib
 
 from ..errors import Error
 from . import console, values
+from .console import repeated
 
 SUMMARY = "run, check, compare and time a compute shader"
 
@@ -26,9 +27,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME=VALUE",
         help=f"{values.SYNTAX}. Without any input, the shader runs on sample data",
     )
-
-    def repeated(group: argparse._ArgumentGroup, *flags: str, metavar: str, help: str) -> None:
-        group.add_argument(*flags, action="append", default=[], metavar=metavar, help=help)
 
     group = parser.add_argument_group("compiling")
     console.add_compile_options(group)
