@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
+import fcntl
 import functools
 import importlib
 import statistics
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -52,6 +55,10 @@ class Work:
     timings: dict[str, Timing] | None = None  # the same, with those of its peers
     batch_seconds: float = 0.02
 
+    @property
+    def has_timed_itself(self) -> bool:
+        return self.seconds is not None or self.timings is not None
+
 
 Rows = dict[str, Callable[[], Work]]
 
@@ -91,7 +98,8 @@ def to_cuda(*arrays: NDArray[Any]) -> list[Any]:
 
 def compiled(function: Callable[..., Any]) -> Any:
     """torch.compile at its best: specialised to the shapes of the first call."""
-    cuda().compiler.reset()
+    limits = cuda()._dynamo.config  # rows share functions, and each is one more compile of them
+    limits.recompile_limit = limits.accumulated_recompile_limit = 1000
     return cuda().compile(function, dynamic=False)
 
 
@@ -108,6 +116,25 @@ def sample(shape: int | tuple[int, ...], dtype: str = "float32", seed: int = 0) 
 def scaled(count: int) -> int:
     """A size for a GPU, made smaller for a software renderer."""
     return count // 16 if gb.default_device().is_software else count
+
+
+@contextlib.contextmanager
+def turn(is_timing: bool) -> Iterator[None]:
+    """Many processes may prepare work at once, but one that times has the machine to itself."""
+    with open(sys.executable, "rb") as shared_by_all:
+        fcntl.flock(shared_by_all, fcntl.LOCK_EX if is_timing else fcntl.LOCK_SH)
+        yield
+
+
+def prepare(make: Callable[[], Work]) -> Work:
+    """Check the result, and let the peers compile."""
+    check(work := make())
+    for peer in () if work.is_timed_once or work.has_timed_itself else work.peers.values():
+        peer()
+    gb.synchronize()
+    if cuda():
+        cuda().cuda.synchronize()
+    return work
 
 
 def check(work: Work) -> None:
