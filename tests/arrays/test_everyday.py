@@ -122,6 +122,22 @@ def test_a_long_convolution():
     assert_close(gb.convolve(a, v), np.convolve(a.astype(float), v), atol=1e-3)
 
 
+@pytest.mark.parametrize("mode", ["full", "same", "valid"])
+@pytest.mark.parametrize(
+    "dtype", ["float32", *(pytest.param(t, marks=pytest.mark.slow) for t in ("f2", "complex64"))]
+)
+def test_an_infinite_tap_spares_the_results_that_it_is_no_part_of(mode, dtype):
+    a = np.array([1, -2, 3, 0, 5, 6, 7, 8, -9], dtype)
+    for taps in ([np.inf, 1, 2, 3], [1, 2, 3, np.nan], [1, -np.inf, 2, 3]):
+        v = np.array(taps, dtype)
+        with np.errstate(all="ignore"):
+            terms = a[::-1, None] * v
+            full = np.array([terms.diagonal(k).sum() for k in range(-8, 4)], dtype)
+        expected = full[{"full": np.s_[:], "same": np.s_[1:-2], "valid": np.s_[3:-3]}[mode]]
+        assert_same(gb.convolve(a, v, mode), expected)
+        assert_same(gb.convolve(v, a, mode), expected)
+
+
 def test_windows_see_their_tensor_and_cannot_be_written():
     x = gb.zeros(6)
     windows = gb.lib.stride_tricks.sliding_window_view(x, 3)

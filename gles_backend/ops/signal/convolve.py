@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from ...errors import ArgumentError, require_choice
+from ...runtime.fusing import fused
 from ...runtime.plan import planned
 from ...runtime.recording import allocate
+from ...tensor.dtypes import BOOL
 from ...tensor.tensor import Tensor
 from ..dtypes import result_type
-from ..elementwise.formula import as_dtype
+from ..elementwise.formula import as_dtype, counting_from, formula, widened
+from ..elementwise.functions import where
 from ..matmul.convolve import Window
 from ..matmul.convolve import convolve as cross_correlate
 from ..operands import Operand, as_tensor, require_plain
@@ -39,13 +42,35 @@ def _convolve(a: Tensor, v: Tensor, *, mode: str) -> Tensor:
     dtype = result_type(a, v)
     v, a = sorted((as_dtype(x.reshape(-1), dtype) for x in (v, a)), key=len)
     taps, reach = v[::-1], len(v) - 1
-    pads = {"full": (reach, reach), "same": (len(v) // 2, reach // 2), "valid": (0, 0)}[mode]
-    if dtype.kind == "f":
-        window = Window(len(v), 1, 1, *pads)
-        y = cross_correlate(a[None, None], taps[None, None], None, None, [window], groups=1)
-        return y.reshape(-1)
-    windows = sliding_window_view(pad_axes(a, pads=(pads,)), len(v))
-    out, rows = allocate((len(windows),), dtype), max(_MOST_TERMS // len(v), 1)
+    before, after = {"full": (reach, reach), "same": (len(v) // 2, reach // 2), "valid": (0, 0)}[
+        mode
+    ]
+    if dtype.kind != "f":
+        out = allocate((before + len(a) + after - reach,), dtype)
+        return _sum_windows(a, taps, (before, after), out)
+    window = Window(len(v), 1, 1, before, after)
+    out = cross_correlate(a[None, None], taps[None, None], None, None, [window], groups=1)[0, 0]
+    # That pads with zeros, which an infinite or NaN tap turns into NaN. So the ends are redone.
+    if before:
+        _sum_windows(a[:reach], taps, (before, 0), out[:before])
+    if after:
+        _sum_windows(a[-reach:], taps, (0, after), out[-after:])
+    return out
+
+
+@fused
+def _sum_windows(a: Tensor, taps: Tensor, pads: tuple[int, int], out: Tensor) -> Tensor:
+    """Each window of the padded `a` times the taps, without the terms that lie in the padding."""
+    if a.dtype.kind == "f":
+        a, taps = widened(a), widened(taps)
+    windows = sliding_window_view(pad_axes(a, pads=(pads,)), len(taps))
+    places = counting_from(-pads[0], len(taps) - pads[0])
+    rows = max(_MOST_TERMS // len(taps), 1)
     for start in range(0, len(out), rows):
-        out[start : start + rows] = reduce.sum(windows[start : start + rows] * taps, 1)
+        terms = windows[start : start + rows] * taps
+        if a.dtype.kind in "fc" and any(pads):
+            starts = counting_from(start, start + len(terms))[:, None]
+            inside = formula("a + b >= 0 && a + b < c", starts, places, len(a), dtype=BOOL)
+            terms = where(inside, terms, 0)
+        out[start : start + rows] = reduce.sum(terms, 1)
     return out
