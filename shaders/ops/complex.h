@@ -64,16 +64,27 @@ Complex gb_divide(Complex a, Complex b)
     return Complex(gb_divide(a.re + a.im * slope, size), gb_divide(a.im - a.re * slope, size));
 }
 
-Complex gb_reciprocal(Complex z) { return gb_divide(Complex(1.0, 0.0), z); }
+Complex gb_reciprocal(Complex z)
+{
+    bool is_steep = gb_size_bits(z.im) > gb_size_bits(z.re);
+    float larger = is_steep ? z.im : z.re, smaller = is_steep ? z.re : z.im;
+    float slope = gb_divide(smaller, larger), size = larger + smaller * slope;
+    return Complex(gb_divide(is_steep ? slope : 1.0, size), gb_negative(gb_divide(is_steep ? 1.0 : slope, size)));
+}
 
 // A factor that keeps the magnitude finite.
 float gb_headroom(Complex z) { return gb_larger_part(z) > 1e37 ? 0.25 : 1.0; }
 
+// The direction of an infinity, or else z with zeros for its NaNs.
+Complex gb_direction(Complex z)
+{
+    if (!gb_is_inf(z)) return Complex(gb_is_nan(z.re) ? 0.0 : z.re, gb_is_nan(z.im) ? 0.0 : z.im);
+    return Complex(gb_is_inf(z.re) ? sign(z.re) : 0.0, gb_is_inf(z.im) ? sign(z.im) : 0.0);
+}
+
 Complex gb_sign(Complex z)
 {
-    if (gb_is_inf(z.re) != gb_is_inf(z.im)) {
-        return Complex(gb_is_inf(z.re) ? sign(z.re) : 0.0, gb_is_inf(z.im) ? sign(z.im) : 0.0);
-    }
+    if (gb_is_inf(z.re) != gb_is_inf(z.im)) return gb_direction(z);
     z = gb_scaled(z, gb_headroom(z));
     float size = gb_is_zero(z) ? 1.0 : gb_abs(z);
     return Complex(gb_divide(z.re, size), gb_divide(z.im, size));
@@ -95,10 +106,17 @@ float gb_times(float a, float b)
     return gb_is_zero(a) || gb_is_zero(b) ? uintBitsToFloat(gb_sign_bit(a) ^ gb_sign_bit(b)) : a * b;
 }
 
+// An infinite `size` with an unknown angle is still an infinity, which C writes as (inf, NaN).
+Complex gb_keep_infinity(float size, float angle, Complex z)
+{
+    return gb_select(floatBitsToUint(size) == 0x7f800000u && !gb_is_finite(angle), Complex(GB_INF, GB_NAN), z);
+}
+
 Complex gb_exp(Complex z)
 {
     float root = gb_exp(0.5 * z.re);  // e^re may overflow where a part of the result does not
-    return Complex(gb_times(gb_times(root, gb_cos(z.im)), root), gb_times(gb_times(root, gb_sin(z.im)), root));
+    Complex w = Complex(gb_times(gb_times(root, gb_cos(z.im)), root), gb_times(gb_times(root, gb_sin(z.im)), root));
+    return gb_keep_infinity(z.re, z.im, w);
 }
 
 Complex gb_two_to(Complex z) { return gb_exp(gb_scaled(z, GB_LN2)); }
@@ -130,38 +148,66 @@ Complex gb_log_one_plus(Complex z)
     return Complex(is_small ? 0.5 * gb_log_one_plus(z.re * (2.0 + z.re) + z.im * z.im) : whole.re, whole.im);
 }
 
+// C's product, in which an infinity times anything but zero is an infinity. NumPy's `*` is not that.
+Complex gb_multiply_infinities(Complex a, Complex b)
+{
+    Complex plain = gb_multiply(a, b), unit = gb_multiply(gb_direction(a), gb_direction(b));
+    bool is_lost = gb_is_nan(plain.re) && gb_is_nan(plain.im) && (gb_is_inf(a) || gb_is_inf(b));
+    return gb_select(is_lost, Complex(gb_is_zero(unit.re) ? GB_NAN : gb_with_sign(GB_INF, gb_sign_bit(unit.re)),
+                                      gb_is_zero(unit.im) ? GB_NAN : gb_with_sign(GB_INF, gb_sign_bit(unit.im))), plain);
+}
+
 Complex gb_power(Complex a, Complex b)
 {
     if (gb_is_zero(b)) return Complex(1.0, 0.0);
     if (gb_is_zero(a)) return gb_select(COMPARE(b.re, >, 0.0), Complex(0.0, 0.0), Complex(GB_NAN, GB_NAN));
     if (!gb_is_zero(b.im) || !COMPARE(abs(b.re), <, 100.0) || trunc(b.re) != b.re) {
-        return gb_exp(gb_multiply(b, gb_log(a)));
+        return gb_exp(gb_multiply_infinities(b, gb_log(a)));
     }
-    // By squaring, which is exact where the products are.
-    uint rest = uint(abs(b.re));
-    Complex result = a;
-    for (int bit = findMSB(rest) - 1; bit >= 0; --bit) {
-        result = gb_multiply(result, result);
-        result = gb_select((rest >> bit & 1u) != 0u, gb_multiply(result, a), result);
+    // By squaring, which is exact where the products are. Which parts of an overflow become NaN
+    // depends on the order, so it is NumPy's: from the lowest bit, and from 1 for all but 1 to 3.
+    bool is_started = b.re < 0.0 || b.re > 3.0;
+    Complex result = Complex(1.0, 0.0);
+    for (uint rest = uint(abs(b.re)); rest != 0u; rest >>= 1) {
+        if ((rest & 1u) != 0u) {
+            result = gb_select(is_started, gb_multiply(result, a), a);
+            is_started = true;
+        }
+        a = gb_multiply(a, a);
     }
-    return gb_select(b.re < 0.0, gb_reciprocal(result), result);
+    return gb_select(b.re < 0.0, gb_divide(Complex(1.0, 0.0), result), result);
 }
 
-Complex gb_sinh(Complex z) { return Complex(gb_times(gb_sinh(z.re), gb_cos(z.im)), gb_times(gb_cosh(z.re), gb_sin(z.im))); }
-Complex gb_cosh(Complex z) { return Complex(gb_times(gb_cosh(z.re), gb_cos(z.im)), gb_times(gb_sinh(z.re), gb_sin(z.im))); }
+Complex gb_sinh(Complex z)
+{
+    Complex w = Complex(gb_times(gb_sinh(z.re), gb_cos(z.im)), gb_times(gb_cosh(z.re), gb_sin(z.im)));
+    return gb_keep_infinity(gb_abs(z.re), z.im, w);
+}
+
+Complex gb_cosh(Complex z)
+{
+    Complex w = Complex(gb_times(gb_cosh(z.re), gb_cos(z.im)), gb_times(gb_sinh(z.re), gb_sin(z.im)));
+    return gb_keep_infinity(gb_abs(z.re), z.im, w);
+}
 
 Complex gb_tanh(Complex z)
 {
     float sine = gb_sin(z.im), cosine = gb_cos(z.im), s = gb_sinh(z.re);
-    if (COMPARE(abs(z.re), >, 15.0)) {
-        return Complex(gb_is_finite(z.im) || gb_is_inf(z.re) ? sign(z.re) : GB_NAN,
-                       gb_times(4.0 * sine * cosine, gb_exp(-2.0 * abs(z.re))));
+    if (!gb_is_finite(z.im)) {
+        if (gb_is_inf(z.re)) return Complex(sign(z.re), gb_with_sign(0.0, gb_sign_bit(z.im)));
+        return Complex(gb_is_zero(z.re) ? z.re : GB_NAN, GB_NAN);
     }
+    if (COMPARE(abs(z.re), >, 15.0)) return Complex(sign(z.re), gb_times(4.0 * sine * cosine, gb_exp(-2.0 * abs(z.re))));
     float below = s * s + cosine * cosine;  // unlike cosh 2x + cos 2y, this does not cancel
     return Complex(gb_divide(s * sqrt(1.0 + s * s), below), gb_is_zero(z.im) ? z.im : gb_divide(sine * cosine, below));
 }
 
-Complex gb_sin(Complex z) { return gb_over_i(gb_sinh(gb_times_i(z))); }
+Complex gb_sin(Complex z)
+{
+    Complex w = gb_over_i(gb_sinh(gb_times_i(z)));
+    return Complex(w.re, gb_is_nan(w.re) && gb_is_inf(w.im) ? GB_INF : w.im);
+}
+
 Complex gb_cos(Complex z) { return gb_cosh(gb_times_i(z)); }
 Complex gb_tan(Complex z) { return gb_over_i(gb_tanh(gb_times_i(z))); }
 
@@ -169,6 +215,7 @@ Complex gb_tan(Complex z) { return gb_over_i(gb_tanh(gb_times_i(z))); }
 // first term of the series is enough.
 vec3 gb_arcs(Complex z)
 {
+    if (gb_is_zero(z.re) && gb_is_nan(z.im)) return vec3(z.re, GB_HALF_PI, z.im);
     bool is_far = gb_is_inf(z) || COMPARE(gb_larger_part(z), >, 1e6);
     Complex below = gb_sqrt(Complex(1.0 - z.re, gb_negative(z.im))), above = gb_sqrt(Complex(1.0 + z.re, z.im));
     float height = is_far ? gb_log_abs(z) + GB_LN2 : gb_asinh(below.re * above.im - below.im * above.re);
@@ -198,7 +245,7 @@ Complex gb_atanh(Complex z)
            : 0.25 * gb_log_one_plus(gb_divide(4.0 * x, rest * rest + z.im * z.im));
         im = 0.5 * gb_atan2(2.0 * z.im, rest * (1.0 + x) - z.im * z.im);
     }
-    return Complex(gb_with_sign(re, gb_sign_bit(z.re)), gb_with_sign(im, gb_sign_bit(z.im)));
+    return Complex(gb_with_sign(gb_is_zero(z.re) ? 0.0 : re, gb_sign_bit(z.re)), gb_with_sign(im, gb_sign_bit(z.im)));
 }
 
 Complex gb_atan(Complex z) { return gb_over_i(gb_atanh(gb_times_i(z))); }

@@ -34,6 +34,48 @@ def test_complex_functions_take_the_side_of_each_cut_that_numpy_takes(name):
     assert_near(getattr(gb, name)(PLANE), expected)
 
 
+EDGES = [0.0, -0.0, 1.0, -2.0, 0.5, 3.0, 4.0, np.inf, -np.inf, np.nan]
+RIM = np.complex64([complex(re, im) for re in EDGES for im in EDGES])
+
+
+def assert_same_parts(tensor, expected):
+    """Each part by itself, so that it matters which is infinite and which NaN."""
+    got = tensor.numpy()
+    for part in (np.real, np.imag):
+        np.testing.assert_allclose(part(got), part(expected), rtol=1e-4, atol=1e-4)
+
+
+RARER = "acosh asin asinh atan cos cosh exp2 log log1p reciprocal sign sqrt tan".split()
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *"acos atanh exp sin sinh tanh".split(),
+        *(pytest.param(name, marks=pytest.mark.slow) for name in RARER),
+    ],
+)
+def test_complex_functions_at_infinities_and_nans(name):
+    with np.errstate(all="ignore"):
+        assert_same_parts(getattr(gb, name)(RIM), getattr(np, name)(RIM))
+
+
+@pytest.mark.parametrize("name", ["multiply", "divide", "pow"])
+def test_complex_arithmetic_at_infinities_and_nans(name):
+    is_special = ~np.isfinite(RIM[:, None]) | ~np.isfinite(RIM)
+    a, b = (x[is_special] for x in np.broadcast_arrays(RIM[:, None], RIM))
+    with np.errstate(all="ignore"):
+        assert_same_parts(getattr(gb, name)(a, b), getattr(np, name)(a, b))
+
+
+def test_expm1_at_infinities_is_the_array_api_standards():
+    """NumPy gives NaN for all imaginary parts here."""
+    inf, nan = np.inf, np.nan
+    given = [complex(inf, 0), complex(inf, inf), complex(-inf, nan), complex(nan, 0)]
+    expected = [complex(inf, 0), complex(inf, nan), complex(-1, 0), complex(nan, 0)]
+    assert_same_parts(gb.expm1(np.complex64(given)), expected)
+
+
 @pytest.mark.parametrize("name", "add subtract multiply divide maximum less equal".split())
 def test_complex_arithmetic(name):
     with np.errstate(all="ignore"):
