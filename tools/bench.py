@@ -41,6 +41,7 @@ from benchmarks import (
     nn,
     normalization,
     onnx_runtime,
+    programs,
     quantized,
     reduce,
     results,
@@ -79,7 +80,8 @@ FAMILIES = (
 
 
 def all_rows(seed: int) -> harness.Rows:
-    return {name: make for own in FAMILIES for name, make in own.rows().items()} | sweep.rows(seed)
+    chosen = {name: make for own in FAMILIES for name, make in own.rows().items()}
+    return chosen | programs.rows(seed) | sweep.rows(seed)
 
 
 def describe_device() -> str:
@@ -141,7 +143,7 @@ def main() -> int:
     parser.add_argument("pattern", nargs="?", default="", type=re.compile, help="a regex for rows")
     parser.add_argument("-o", "--output", type=Path, default=Path("bench-results"), help="a folder")
     parser.add_argument("--load", type=Path, help="take the rows from a results.json, and run none")
-    parser.add_argument("--seed", type=int, default=0, help="of the sweep; tune on another than 0")
+    parser.add_argument("--seed", type=int, default=0, help="of drawn rows; do not tune on 0")
     parser.add_argument(
         "-j", "--jobs", type=int, default=1, help="processes that prepare rows, and then take turns"
     )

@@ -11,7 +11,7 @@ from pathlib import Path
 from .harness import COPY, CUBLAS, OURS, Timing, Work
 
 # Rows whose names begin with these are also judged together, by their geometric mean.
-LEAST_MEANS = {"sweep, ": 1.15, "model, ": 1.25, "TFLite, ": 2.0}
+LEAST_MEANS = {"sweep, ": 1.15, "program, ": 1.2, "model, ": 1.25, "TFLite, ": 2.0}
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,8 @@ def series(results: Sequence[Result]) -> dict[str, dict[int, Result]]:
 
 
 def singles(results: Sequence[Result]) -> list[Result]:
-    return [result for result in results if not result.name.startswith(("scaling, ", "sweep, "))]
+    apart = "scaling, ", "sweep, ", "program, "
+    return [result for result in results if not result.name.startswith(apart)]
 
 
 @dataclass(frozen=True)
