@@ -53,7 +53,7 @@ class CheckReport:
         def read(start: int, count: int) -> NDArray[np.uint32]:
             words = np.empty(count, np.uint32)
             if count:
-                driver.download(storage, 4 * start, words)
+                driver.download((storage.buffer, 4 * start, words))
             return words
 
         for number, step in enumerate(steps):

@@ -16,13 +16,14 @@ from ..errors import CompileError, DeviceError
 from .commands.dispatch import Dispatch, Dispatcher
 from .commands.throttle import Throttle
 from .commands.timer import time_each
+from .contexts.spin import Baton, has_cores_to_spare
 from .contexts.worker import Worker
 from .discovery import open_context
-from .memory.mapped import RING_HALF_BYTES, Mailbox, Part, UploadRing
+from .memory.mapped import RING_HALF_BYTES, Mailbox, UploadRing
 from .memory.nvidia import ImportedMemory, wants_imports
 from .memory.overflow import OverflowFlag
 from .memory.pool import Pool, Storage
-from .memory.readback import Reader
+from .memory.readback import Part, Reader
 from .memory.upload import Writer
 from .programs.group_counter import GroupCounter, with_counter
 from .programs.program import LinkedProgram, start_compiler_threads
@@ -45,29 +46,6 @@ MAX_PLANS, MAX_PLAN_BYTES = 4096, 128 << 20
 ATOMIC_COUNTERS = 16384
 
 drivers: weakref.WeakSet[Driver] = weakref.WeakSet()
-
-
-class Download:
-    """Reads that have been queued. Either `wait` for them, once, or drop this."""
-
-    __slots__ = ("__weakref__", "_driver", "_slot")
-
-    def __init__(self, driver: Driver, parts: Sequence[Part]) -> None:
-        self._driver = driver
-        self._slot = driver._mailbox and driver._mailbox.start(parts, self)
-        for part in () if self._slot else parts:
-            driver.worker.post(driver._reader.read, *part)
-
-    def wait(self) -> None:
-        driver = self._driver
-        try:
-            if self._slot:
-                driver._mailbox.finish(*self._slot)  # type: ignore[union-attr]
-            else:
-                driver.worker.call(int)
-        except DeviceError as error:
-            raise driver.worker.fail(error) from None
-        driver._note_wait()
 
 
 class Driver:
@@ -93,24 +71,22 @@ class Driver:
             )
             self._writer = self.worker.call(Writer, self.context, throttle, self._dispatcher.forget)
             self._reader = self.worker.call(Reader, self.context, self._counter)
-            self._ring = self._mailbox = None
+            self._ring: UploadRing | None = None
+            self._downloads: Reader | Mailbox = self._reader
             if self.context.gl.has("BufferStorage") and (not chip or _STORAGE in chip.extensions):
-                own = self.worker, self.context
-                self._ring = self.worker.call(UploadRing, *own, self._writer)
+                self._ring = self.worker.call(UploadRing, self.worker, self.context, self._writer)
                 if self.context.stops_at_lost_job and not counts:
-                    self._mailbox = self.worker.call(Mailbox, *own, self._reader)
+                    self._downloads = self.worker.call(Mailbox, self.context, self._reader)
+            # A software renderer needs the cores itself, and a phone's GPU answers too late.
+            if not (self.context.is_software or self.context.is_embedded) and has_cores_to_spare():
+                self.worker.baton = Baton()
         except BaseException:
             self.worker.stop(self.context.release if hasattr(self, "context") else lambda: None)
             raise
         imports = wants_imports(self.context)
         memory = ImportedMemory(self.context, self.worker.post) if imports else self.context
         self._hidden: frozenset[str] = frozenset()
-        self.pool = Pool(
-            self.call,
-            memory.create_buffer,
-            lambda buffer: self.worker.post(memory.delete_buffer, buffer),
-            self.worker.when_dropped,
-        )
+        self.pool = Pool(self.worker, self.call, memory.create_buffer, memory.delete_buffer)
         self.programs: Cache[LinkedProgram] = Cache(512)
         self._compiling: Cache[LinkedProgram] = Cache(256)  # the worker's own
         self._compiles_ahead = has_threads
@@ -198,13 +174,17 @@ class Driver:
         if self._backlog() >= _LONGEST_QUEUE:
             self._catch_up()
 
-    def download(self, storage: Storage, offset: int, into: NDArray[Any]) -> None:
-        """Fill a contiguous array."""
-        Download(self, [(storage.buffer, offset, into)]).wait()
+    def download(self, *parts: Part) -> None:
+        """Fill these arrays, and those of `start_download`, with what their buffers hold."""
+        try:
+            self.worker.call(self._downloads.read, parts)
+        except DeviceError as error:
+            raise self.worker.fail(error) from None
+        self._note_wait()
 
-    def start_download(self, parts: Sequence[Part]) -> Download:
-        """Have the arrays filled with what their buffers hold after all work so far."""
-        return Download(self, parts)
+    def start_download(self, *parts: Part) -> None:
+        """Read the buffers after all work so far, and let the device go on with later work."""
+        self.worker.post(self._downloads.start_reading, parts)
 
     def synchronize(self) -> None:
         self.call(self._reader.finish)

@@ -35,7 +35,7 @@ def _run_probe(device: Device, name: str, words: NDArray[Any]) -> NDArray[Any]:
     dispatch = Dispatch(program, (len(words), 1, 1), ((0, 0, 0, words.nbytes),), (), (), name=name)
     driver.submit([dispatch], [storage.buffer], 0)
     result = np.empty_like(words)
-    driver.download(storage, 0, result)
+    driver.download((storage.buffer, 0, result))
     return result
 
 

@@ -41,7 +41,7 @@ def initial_values(device: Device, unit: n.Unit) -> dict[str, bytes]:
     storage, raw = driver.pool.allocate(block.size), np.empty(block.size, np.uint8)
     dispatch = Dispatch(program, (1, 1, 1), ((0, 0, 0, block.size),), (), (), name="initialisers")
     driver.submit([dispatch], [storage.buffer], 0)
-    driver.download(storage, 0, raw)
+    driver.download((storage.buffer, 0, raw))
     return {
         leaf.name.removeprefix("gb_values."): np.ndarray(
             uniforms.shape_of(leaf), np.uint32, raw, leaf.offset, uniforms.strides_of(leaf)

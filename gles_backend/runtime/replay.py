@@ -16,7 +16,7 @@ from ..check.layout import ReportLayout
 from ..check.report import CheckReport
 from ..gl.commands.dispatch import Dispatch
 from ..gl.device import Device, driver_of
-from ..gl.driver import Download, Driver
+from ..gl.driver import Driver
 from ..gl.memory.pool import Storage
 from ..tensor.layout import Layout, round_up
 from ..tensor.tensor import Tensor
@@ -155,7 +155,7 @@ class Plan:
             slot: np.empty(round_up(storages[slot].nbytes, 4), np.uint8) for slot in self.writes
         }
         for slot, data in saved.items():
-            driver.download(storages[slot], 0, data)
+            driver.download((storages[slot].buffer, 0, data))
         own = Waits(self.waits.reports if self.waits else (), (), waits.turn)
         buffers, report = [s.buffer for s in storages], CheckReport([*others, listener], listener)
         try:
@@ -174,7 +174,7 @@ class Plan:
     ) -> None:
         report = report or self._report(driver, storages, waits)
         launches = {own.steps.start: own for own in waits.reports}
-        awaited: deque[tuple[Guard, Any, set[Hashable], Download]] = deque()
+        awaited: deque[tuple[Guard, Any, set[Hashable]]] = deque()
         guards, done = list(waits.guards[::-1]), 0
         given = len(storages) - len(self.allocations)  # `writes` says nothing of the others
         try:
@@ -188,18 +188,18 @@ class Plan:
                     while guards and guards[-1].step == stop:
                         own = guards.pop()
                         values = np.empty(own.layout.size, own.layout.dtype)
-                        part = buffers[own.slot], own.layout.offset, values
+                        driver.start_download((buffers[own.slot], own.layout.offset, values))
                         passed = _few(storages[own.slot].passed)
                         if own.slot < given:  # a write from now on takes the set away again
                             storages[own.slot].passed = passed
-                        awaited.append((own, values, passed, driver.start_download([part])))
+                        awaited.append((own, values, passed))
+                    if awaited and awaited[0][0].due == stop:
+                        driver.download()
                     while awaited and awaited[0][0].due == stop:
-                        own, values, passed, download = awaited.popleft()
-                        download.wait()
+                        own, values, passed = awaited.popleft()
                         require_between(values, own.faults, own.start, own.stop)
                         passed.add(own.test)
         finally:
-            awaited.clear()
             report.print()
         report.raise_findings()
 

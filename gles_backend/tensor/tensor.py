@@ -149,14 +149,14 @@ class Tensor(Methods):
         if not layout.size:
             driver.worker.require_open()
         elif layout.is_contiguous and type(out) is np.ndarray and out.flags.c_contiguous:
-            driver.download(self._storage, layout.offset, out)
+            driver.download((self._storage.buffer, layout.offset, out))
         elif layout.repeats_elements:  # each distinct element travels once
             out[...] = self[tuple(slice(None if step else 1) for step in layout.strides)].numpy()
         elif not layout.is_contiguous and len(layout.span) > _SMALL_SPAN:
             self.copy().numpy(out=out)
         else:
             raw = new_array(len(layout.span), np.uint8)
-            driver.download(self._storage, layout.span.start, raw)
+            driver.download((self._storage.buffer, layout.span.start, raw))
             offset = layout.offset - layout.span.start
             out[...] = np.ndarray(layout.shape, layout.dtype, raw, offset, layout.strides)
         return out

@@ -56,7 +56,7 @@ def download(tensors: Sequence[Tensor]) -> list[NDArray[Any]]:
     arrays = [new_array(x.shape, x.dtype) for x in tensors]
     parts = [(x._storage.buffer, x._layout.offset, a) for x, a in zip(tensors, arrays, strict=True)]
     if parts:
-        driver_of(tensors[0].device).start_download(parts).wait()
+        driver_of(tensors[0].device).download(*parts)
     return arrays
 
 

@@ -5,12 +5,13 @@ import functools
 import operator
 import sys
 import threading
+import time
 
 import numpy as np
 import pytest
 
 import gles_backend as gb
-from gles_backend.gl.contexts import functions
+from gles_backend.gl.contexts import functions, spin
 from gles_backend.gl.device import driver_of
 from gles_backend.gl.memory import mapped
 from gles_backend.tensor.transfer import download
@@ -30,13 +31,14 @@ def plain_device():
     opened.close()
 
 
-@pytest.fixture(params=["mapped", "without buffer storage"])
+@pytest.fixture(params=["mapped", "spinning", "without buffer storage"])
 def each_way(request, monkeypatch):
-    if request.param != "mapped":
+    if request.param == "without buffer storage":
         never = dict.fromkeys(("gl", "gles"), (1000, {}))
         monkeypatch.setitem(functions._PROMOTED, "BufferStorage", never)
     with gb.Device() as opened:
-        assert request.param == "mapped" or not driver_of(opened)._ring
+        assert request.param != "without buffer storage" or not driver_of(opened)._ring
+        driver_of(opened).worker.baton = spin.Baton() if request.param == "spinning" else None
         yield opened
     opened.close()
 
@@ -123,9 +125,10 @@ def test_uploads_go_round_the_ring_behind_queued_work(each_way):
 
 
 def test_downloads_of_any_bytes(each_way):
-    array = sample((mapped.SLOT_BYTES + 9,), "uint8")
+    array = sample((mapped.MAILBOX_BYTES + 9,), "uint8")
     x = gb.asarray(array)
     parts = [slice(1, 2), slice(3, 9), slice(4, 8), slice(2, 2000), slice(9, None), slice(None)]
+    parts += [slice(1, 16384), slice(1, 16385), slice(12, None)]
     for part in parts:
         assert_same(x[part], array[part])
     for together in (parts[:4], parts):
@@ -134,11 +137,12 @@ def test_downloads_of_any_bytes(each_way):
 
 
 def test_data_that_equals_the_marker(each_way):
-    for words in ([mapped._UNWRITTEN], [mapped._UNWRITTEN, 1], [1, mapped._UNWRITTEN]):
+    marker = mapped._UNWRITTEN
+    for words in ([marker], [marker, 1], [1, marker], [1] * 5000 + [marker]):
         assert (gb.asarray(np.uint32(words)) + 0).tolist() == words
 
 
-def test_more_readers_than_slots(each_way):
+def test_many_readers(each_way):
     results, start = {}, threading.Barrier(12)
 
     def read(n):
@@ -154,21 +158,35 @@ def test_more_readers_than_slots(each_way):
     assert results == {n: {100 * (n + 1)} for n in range(12)}
 
 
-def test_a_slot_that_another_thread_has_looked_at_is_freed_once(plain_device):
-    driver, x = driver_of(plain_device), gb.ones(1)
-    if not driver._mailbox:
-        pytest.skip("this driver's reads wait for it")
-    reading = driver.start_download([(x._storage.buffer, 0, np.empty(1, "float32"))])
-    seen = list(driver._mailbox._owners.values())
-    reading.wait()
-    del reading
-    assert seen and x.item() == 1
+def test_reads_that_nobody_waits_for_give_their_room_back(plain_device):
+    driver, x = driver_of(plain_device), gb.arange(mapped.MAILBOX_BYTES // 12, dtype="int32")
+    arrays = [np.zeros(x.shape, x.dtype) for _ in range(8)]
+    for array in arrays:
+        driver.start_download((x._storage.buffer, 0, array))
+    assert x[5].item() == 5
+    assert (np.array(arrays) == np.arange(x.size)).all()
+    assert not getattr(driver._downloads, "_used", 0)
 
 
-def test_a_bad_index_gives_its_slot_back(plain_device):
-    x, mailbox = gb.zeros((3, 3)), driver_of(plain_device)._mailbox
-    for _ in range(20):
-        with pytest.raises(IndexError):
-            x[gb.asarray([3]), gb.asarray([0])]
-    plain_device.synchronize()
-    assert not mailbox or not mailbox._owners
+def test_a_long_wait_sleeps_and_lets_other_threads_run(plain_device):
+    worker, released = driver_of(plain_device).worker, threading.Event()
+    worker.baton = spin.Baton()
+    threading.Timer(0.3, released.set).start()
+    start = time.thread_time()
+    assert worker.call(released.wait, 60)
+    assert time.thread_time() - start < 0.05
+    start = worker.call(time.thread_time)
+    time.sleep(0.3)
+    assert worker.call(time.thread_time) - start < 0.05
+
+
+def test_a_spin_ends_when_the_turn_comes_back(monkeypatch):
+    monkeypatch.setattr(spin, "_count", lambda: 10**13)  # hours
+    baton = spin.Baton()
+    waiting = threading.Thread(target=baton.pass_to_worker, daemon=True)
+    waiting.start()
+    waiting.join(0.05)
+    assert waiting.is_alive()
+    baton.tell_caller()
+    waiting.join(60)
+    assert not waiting.is_alive()

@@ -99,6 +99,30 @@ def test_ctrl_c_reaches_the_caller_while_tensors_are_made_and_dropped():
     assert (result.stdout, result.stderr) == ("2000\n", "")
 
 
+def test_ctrl_c_loses_no_buffer():
+    result = run_python("""
+        import itertools, random, signal
+        from gles_backend.gl.memory import pool
+        pool.IDLE_BUFFERS = 3
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        driver, sizes = gb.default_device()._driver, [4, 4, 8, 300, 300, 600, 4, 900, 1200, 1500]
+        before = len(driver.context._buffers)
+        for k in range(3000):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-5, 1e-4))
+                while True:
+                    for size in random.sample(sizes, 2) * 8:
+                        driver.pool.allocate(size)
+            except KeyboardInterrupt:
+                pass
+        gb.synchronize()
+        live = driver.pool.live_bytes
+        gb.synchronize()
+        print(live, len(driver.context._buffers) - before)
+    """)
+    assert (result.stdout, result.stderr) == ("0 3\n", "")
+
+
 def poisoned():
     return gb.empty(4)
 

@@ -19,6 +19,7 @@ from queue import SimpleQueue
 from typing import Any, ClassVar, TypeVar
 
 from ...errors import DeviceError, Error
+from .spin import Baton
 
 Result = TypeVar("Result")
 _Reply = SimpleQueue[tuple[Any, Exception | None]]
@@ -51,6 +52,7 @@ class Worker:
         self.is_idle, self.backlog = self._queue.empty, self._queue.qsize
         self.enqueue = self._queue.put  # as `post`, for a hot path that has seen no refusal
         self.watches: dict[int, object] = {}  # results of `when_dropped`, by a program's name
+        self.baton: Baton | None = None  # with one, the threads spin before they sleep
         self._stopping = threading.RLock()
         # Another thread holds this while it uses mapped memory, which goes with the context.
         self.mapped_memory = threading.RLock()
@@ -58,6 +60,7 @@ class Worker:
         self._cleanup: Callable[[], None] | None = None
         self._thread = threading.Thread(target=self._serve, name="gles-backend", daemon=True)
         self._thread.start()
+        self._ident = self._thread.ident
 
     @classmethod
     def require_unforked(cls) -> None:
@@ -85,14 +88,18 @@ class Worker:
 
     def call(self, function: Callable[..., Result], *arguments: object) -> Result:
         """Run a command after all earlier ones, and return its result."""
-        self.require_open()  # also before the lock, which a fork may have copied while held
-        if threading.get_ident() == self._thread.ident:  # where the garbage collector runs too
+        if self.refusal:  # also before the lock, which a fork may have copied while held
+            raise DeviceError(self.refusal)
+        if threading.get_ident() == self._ident:  # where the garbage collector runs too
             raise Error("a finalizer cannot wait for a device; it may only drop tensors")
         reply: _Reply = SimpleQueue()
         with self._stopping:
-            self.require_open()
+            if self.refusal:
+                raise DeviceError(self.refusal)
             self._queue.put((function, arguments, reply))
         try:
+            if self.baton:
+                self.baton.pass_to_worker()
             result, error = reply.get()
         except BaseException:  # from a signal's handler
             self._is_abandoned = True
@@ -144,8 +151,9 @@ class Worker:
             libc.on_exit(libc._exit, None)
 
     def _serve(self) -> None:
+        get = self._queue.get
         while True:
-            function, arguments, reply = self._queue.get()
+            function, arguments, reply = get()
             if not self.refusal:
                 try:
                     result = function(*arguments)
@@ -164,7 +172,13 @@ class Worker:
             elif reply:
                 reply.put((None, DeviceError(self.refusal)))
             result = None
-            del function, arguments, reply  # an idle thread keeps nothing alive
+            del function, arguments  # an idle thread keeps nothing alive
+            if reply:
+                reply = None
+                if self.baton and self.is_idle():
+                    self.baton.pass_to_caller()
+                elif self.baton:
+                    self.baton.tell_caller()
 
     def _is_cleanup(self, function: object) -> bool:
         with self._stopping:

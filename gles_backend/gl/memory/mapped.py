@@ -1,7 +1,7 @@
 """Small transfers through staging buffers that stay mapped, where the driver has buffer storage.
 
-The caller's own thread copies to and from that memory. So an upload need not wait for the worker,
-and a download need not wait for the driver. Both classes are made on the worker's thread.
+An upload then need not wait for the worker, and a download need not ask the driver whether it has
+arrived. Both classes are made on the worker's thread.
 """
 
 from __future__ import annotations
@@ -19,22 +19,20 @@ from ...errors import DeviceError
 from ..commands.throttle import fence, wait_for
 from ..contexts.context import BUFFER_UPDATE_BARRIER_BIT, COPY_WRITE_BUFFER, MAP_READ_BIT, Context
 from ..contexts.worker import Worker
-from .readback import Reader
+from .readback import Part, Reader
 from .upload import MAP_WRITE_BIT, Writer
 
 _PERSISTENT_AND_COHERENT_BITS, _CLIENT_STORAGE_BIT = 0x40 | 0x80, 0x200
 _ALIGNMENT = 256
 
 RING_HALF_BYTES = 4 << 20
-SLOT_BYTES, _SLOTS = 256 << 10, 8
+MAILBOX_BYTES = 4 << 20
+_WATCHED_BYTES = 16 << 10  # above this, a fence is quicker than looking at every word
 _UNWRITTEN = 0x7FC5A3E1  # as a float, a NaN that no arithmetic gives
-_SPIN_SECONDS = 60e-6  # about what it costs to have the worker wait instead
-
-# A buffer, an offset in it, and the contiguous array that is to get its bytes from there on.
-Part = tuple[Any, int, NDArray[Any]]
+_WATCHED_SECONDS = 100e-6  # with the GIL held. A longer wait is left to the driver
 
 
-def _mapped(context: Context, size: int, access: int) -> tuple[Buffer, NDArray[np.uint8]]:
+def _mapped(context: Context, size: int, access: int) -> tuple[Buffer, memoryview]:
     gl, buffer = context.gl, context.create_buffer(size)
     gl.BindBuffer(COPY_WRITE_BUFFER, buffer.glo)
     flags = access | _PERSISTENT_AND_COHERENT_BITS
@@ -43,7 +41,7 @@ def _mapped(context: Context, size: int, access: int) -> tuple[Buffer, NDArray[n
     context.check_errors()
     if not address:
         raise DeviceError("the context was lost")
-    return buffer, np.ctypeslib.as_array((ctypes.c_ubyte * size).from_address(address))
+    return buffer, memoryview((ctypes.c_ubyte * size).from_address(address)).cast("B")
 
 
 class UploadRing:
@@ -66,7 +64,7 @@ class UploadRing:
                 self._next, self._end = start, start + RING_HALF_BYTES
             start = self._next
             self._next = start + size + -size % _ALIGNMENT
-            self._bytes[start : start + size] = data.reshape(-1).view(np.uint8)
+            self._bytes[start : start + size] = np.frombuffer(data, np.uint8).data
             worker.enqueue((self._writer.copy, (buffer, self._buffer, size, start), None))
 
     def _wait_for_other_half(self) -> None:
@@ -76,96 +74,61 @@ class UploadRing:
 
 
 class Mailbox:
-    """Slots to which the device copies small results, while the caller watches them.
+    """Memory to which the device copies results, while the worker watches it.
 
-    A slot is first filled with a marker. Once no word holds that any more, the copy has arrived, in
-    whatever order its words did. If that takes long, or the data has such a word, the worker waits.
-    It is for drivers that run nothing after a lost job, where a copy thus vouches for earlier work.
+    The place of a result is first filled with a marker. Once no word holds that any more, the copy
+    has arrived, in whatever order its words did. It is for drivers that run nothing after a lost
+    job, where a copy thus vouches for all earlier work. Its methods are those of `Reader`.
     """
 
-    def __init__(self, worker: Worker, context: Context, reader: Reader) -> None:
-        self._worker, self._context, self._reader = worker, context, reader
-        self._buffer, memory = _mapped(context, _SLOTS * SLOT_BYTES, MAP_READ_BIT)
-        self._words = memory.view(np.uint32)
-        self._view, self._peek = memory.data, self._words.data  # quicker than NumPy for a few bytes
-        self._slots = range(0, len(self._words), SLOT_BYTES // 4)
-        # For each slot that is taken, a list with the weak reference that watches its owner. Other
-        # threads see that list, so emptying it is the only sure way to end the watch.
-        self._owners: dict[int, list[object]] = {}
+    def __init__(self, context: Context, reader: Reader) -> None:
+        self._context, self._gl, self._reader = context, context.gl, reader
+        self._buffer, self._bytes = _mapped(context, MAILBOX_BYTES, MAP_READ_BIT)
+        self._words, self._array = self._bytes.cast("I"), np.frombuffer(self._bytes, np.uint32)
+        self._awaited: list[tuple[NDArray[Any], int]] = []  # each with the start of its bytes
+        self._used = 0  # words
 
-    def start(self, parts: Sequence[Part], owner: object) -> tuple[Any, ...] | None:
-        """Queue the copies, if they fit a slot and one is free. The result is for `finish`.
-
-        If `owner` is dropped before that, as after Ctrl-C or an error, the worker frees the slot.
-        """
-        for first in self._slots:
-            claim = [self._worker.when_dropped(owner, self._abandon, first)]
-            if self._owners.setdefault(first, claim) is claim:
-                break
-        else:
-            return None
-        copies, arrays, stop = [], [], first
+    def start_reading(self, parts: Sequence[Part]) -> None:
+        context = self._context
+        context.barrier(BUFFER_UPDATE_BARRIER_BIT, False)
         for buffer, offset, into in parts:
-            count = (offset % 4 + into.nbytes + 3) // 4  # each word is the marker or the data's
-            copies.append((buffer, 4 * count, offset - offset % 4, 4 * stop))
-            arrays.append((into, 4 * stop + offset % 4))
-            stop += count
-        if 4 * (stop - first) > SLOT_BYTES:
-            self._owners.pop(first).clear()
-            return None
-        with self._worker.mapped_memory:
-            self._worker.require_open()
-            if stop - first == 1:
-                self._peek[first] = _UNWRITTEN
+            before = offset % 4
+            count = (before + into.nbytes + 3) // 4  # so that each word is the marker or the data's
+            if 4 * (self._used + count) > MAILBOX_BYTES:
+                self._reader.start_reading([(buffer, offset, into)])
+                continue
+            first, stop = self._used, self._used + count
+            if count == 1 or 4 * stop > _WATCHED_BYTES:
+                self._words[stop - 1] = _UNWRITTEN
             else:
-                self._words[first:stop] = _UNWRITTEN
-        self._worker.enqueue((self._copy, (copies,), None))
-        return first, stop, arrays
+                self._array[first:stop] = _UNWRITTEN
+            context.copy_buffer(self._buffer, buffer, 4 * count, offset - before, 4 * first)
+            self._awaited.append((into, 4 * first + before))
+            self._used = stop
 
-    def finish(self, first: int, stop: int, arrays: Sequence[tuple[NDArray[Any], int]]) -> None:
-        """Wait for the copies, and fill the arrays."""
-        worker = self._worker
-        worker.call(self._flush)
-        if not self._take(first, stop, arrays, _SPIN_SECONDS):
-            worker.call(self._wait)
-            if not self._take(first, stop, arrays, 0):
-                worker.call(self._reader.finish)  # which tells lost work from such data
-                self._take(first, stop, arrays, None)
-        self._owners.pop(first).clear()
+    def read(self, parts: Sequence[Part]) -> None:
+        if parts:
+            self.start_reading(parts)
+        awaited, used = self._awaited, self._used
+        if not awaited:
+            return
+        self._awaited, self._used = [], 0
+        if 4 * used > _WATCHED_BYTES or not self._watch(used):
+            has_come = wait_for(self._gl, fence(self._gl))
+            if not has_come or self._words[used - 1] == _UNWRITTEN:
+                self._reader.finish()  # which tells lost work from data that equals the marker
+            self._context.require_no_reset()
+            self._context.check_errors()
+        for into, start in awaited:
+            np.frombuffer(into, np.uint8).data[:] = self._bytes[start : start + into.nbytes]
 
-    def _abandon(self, first: int) -> None:
-        """Free a slot once the device has stopped writing to it."""
-        self._wait()
-        del self._owners[first]
-
-    def _take(
-        self, first: int, stop: int, arrays: Sequence[tuple[NDArray[Any], int]], spin: float | None
-    ) -> bool:
-        """Fill the arrays, unless a marker is left after `spin` seconds."""
-        with self._worker.mapped_memory:
-            self._worker.require_open()
-            peek, deadline = self._peek, time.perf_counter() + (spin or 0)
-            while spin is not None and (
-                peek[stop - 1] == _UNWRITTEN
-                or (stop - first > 1 and (self._words[first:stop] == _UNWRITTEN).any())
-            ):
-                if time.perf_counter() > deadline:
-                    return False
-            for into, start in arrays:
-                into.reshape(-1).view(np.uint8).data[:] = self._view[start : start + into.nbytes]
-        return True
-
-    def _copy(self, copies: Sequence[tuple[Buffer, int, int, int]]) -> None:
-        self._context.barrier(BUFFER_UPDATE_BARRIER_BIT, False)
-        for copy in copies:
-            self._context.copy_buffer(self._buffer, *copy)
-
-    def _flush(self) -> None:
-        self._context.gl.Flush()
+    def _watch(self, used: int) -> bool:
+        """Whether all these words arrive soon."""
+        self._gl.Flush()
         self._context.require_no_reset()
         self._context.check_errors()
-
-    def _wait(self) -> None:
-        if not wait_for(self._context.gl, fence(self._context.gl)):
-            self._context.gl.Finish()
-        self._context.require_no_reset()
+        words, deadline = self._words, time.perf_counter() + _WATCHED_SECONDS
+        while words[used - 1] == _UNWRITTEN or (used > 1 and _UNWRITTEN in self._array[:used]):
+            if time.perf_counter() > deadline:
+                return False
+        return True

@@ -33,7 +33,7 @@ class OverflowFlag:
 
     def report(self) -> None:
         self.may_be_set, words = False, np.zeros(WORDS, np.uint32)
-        self._driver.download(self.storage, 0, words)
+        self._driver.download((self.storage.buffer, 0, words))
         if words.any():
             self._driver.write(self.storage, np.zeros_like(words))
             axis = int(words.argmax())

@@ -1,17 +1,22 @@
-"""Device memory: buffers that return to a bounded pool when their last tensor goes."""
+"""Device memory: buffers that return to a bounded pool when their last tensor goes.
+
+Ctrl-C must not lose a buffer. Python looks for signals only around calls and at the end of a loop's
+body, so the statements that move a buffer from one state to the next have no call between them.
+"""
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import threading
 import weakref
+from collections import defaultdict
 from collections.abc import Callable, Hashable
 from typing import Any, cast
 
 from moderngl import Buffer
 
 from ...errors import OutOfMemoryError
+from ..contexts.worker import Worker
 
 IDLE_BYTES = 256 << 20
 IDLE_BUFFERS = 1024
@@ -41,21 +46,28 @@ class Storage:
 
 
 class _Loan:
-    """A buffer that is out of the pool, and returns when its storage is dropped.
+    """A buffer of the pool. While it is lent, it returns when its storage is dropped.
 
     The pool watches that through weak references whose callbacks are written in C. Python would
     swallow a Ctrl-C that arrived in a `__del__`, or in any callback of its own.
     """
 
-    __slots__ = ("buffer", "give_back", "nbytes", "reference", "watch")
+    __slots__ = ("buffer", "capacity", "give_back", "nbytes", "reference", "watch")
 
-    def __init__(self, buffer: Buffer, nbytes: int, returned: dict[_Loan, object]) -> None:
-        self.buffer, self.nbytes = buffer, nbytes
+    def __init__(self, buffer: Buffer, capacity: int, returned: _Returned) -> None:
+        self.buffer, self.capacity, self.nbytes = buffer, capacity, 0
         self.give_back: Any = functools.partial(returned.__setitem__, self)
         self.reference: object = None
         self.watch: object = None
 
 
+class _Returned(dict[_Loan, object]):
+    """Loans whose storage has gone, but which the pool still counts as live."""
+
+    taken: Any = property(dict.popitem)  # as an attribute it is no call, and is still atomic
+
+
+@functools.lru_cache(maxsize=1024)
 def capacity_for(nbytes: int) -> int:
     """Round up so that similar sizes share buffers, wasting at most an eighth or 2 MiB.
 
@@ -73,19 +85,18 @@ class Pool:
 
     def __init__(
         self,
+        worker: Worker,
         call: Callable[..., Any],
         create: Callable[[int], Buffer],
         delete: Callable[[Buffer], None],
-        when_dropped: Callable[[Storage, Callable[[], object]], object],
     ) -> None:
-        """`create` has to run through `call`. `when_dropped` is the worker's."""
-        self._call, self._create, self._delete = call, create, delete
-        self._when_dropped = when_dropped
+        """`create` and `delete` need the worker's thread, where `call` runs a function."""
+        self._worker, self._call, self._create, self._delete = worker, call, create, delete
         self._lock = threading.Lock()
-        self._lent: set[_Loan] = set()
-        self._returned: dict[_Loan, object] = {}
-        self._by_capacity: dict[int, list[Buffer]] = {}
-        self._by_age: dict[Buffer, int] = {}
+        self._loans: dict[_Loan, None] = {}  # all of them
+        self._returned = _Returned()
+        self._by_capacity: defaultdict[int, dict[_Loan, None]] = defaultdict(dict)
+        self._by_age: dict[_Loan, None] = {}
         self._live_bytes = 0
         self.idle_bytes = 0
 
@@ -95,23 +106,23 @@ class Pool:
         return self._live_bytes
 
     def allocate(self, nbytes: int) -> Storage:
-        try:  # each step is atomic, so a loop's own temporary needs no lock
-            loan, _ = self._returned.popitem()
+        """A loop usually asks for the size that it has just dropped, which takes no lock."""
+        loan = None
+        try:
+            loan, _ = self._returned.taken
             if loan.nbytes == nbytes < _HUGE_BYTES:
                 storage = Storage(nbytes, loan.buffer)
-                loan.reference = weakref.ref(storage, loan.give_back)
+                loan.reference, loan = weakref.ref(storage, loan.give_back), None
                 return storage
-            loan.give_back(None)
         except KeyError:
             pass
+        finally:
+            if loan:
+                self._returned[loan] = None
         with self._lock:
             self._collect()
-            capacity = capacity_for(nbytes)
-            if idle := self._by_capacity.get(capacity):
-                buffer = idle.pop()
-                self.idle_bytes -= self._by_age.pop(buffer, 0)
-                self._live_bytes += nbytes
-                return self._lend(buffer, nbytes)
+            if idle := self._by_capacity[capacity_for(nbytes)]:
+                return self._lend(next(reversed(idle)), nbytes)
         # Without the lock, since this waits for the worker, where the garbage collector may run.
         try:
             return cast(Storage, self._call(self._new_storage, nbytes))
@@ -122,22 +133,27 @@ class Pool:
 
     def _new_storage(self, nbytes: int) -> Storage:
         """On the worker's thread, so that the buffer has an owner even if Ctrl-C ends the wait."""
-        buffer = self._create(capacity_for(nbytes))
+        capacity = capacity_for(nbytes)
+        loan = _Loan(self._create(capacity), capacity, self._returned)
         with self._lock:
-            self._live_bytes += nbytes
-            return self._lend(buffer, nbytes, is_new=True)
+            self._loans[loan] = self._by_age[loan] = self._by_capacity[capacity][loan] = None
+            self.idle_bytes += capacity
+            return self._lend(loan, nbytes, is_new=True)
 
-    def _lend(self, buffer: Buffer, nbytes: int, is_new: bool = False) -> Storage:
+    def _lend(self, loan: _Loan, nbytes: int, is_new: bool = False) -> Storage:
         """Returned buffers wait for the next allocation, but there may be none.
 
         So the worker also trims the pool after a buffer that grew it, or a huge one, returns.
         """
-        storage, loan = Storage(nbytes, buffer), _Loan(buffer, nbytes, self._returned)
-        self._lent.add(loan)
+        storage = Storage(nbytes, loan.buffer)
         # Python calls the newest weak reference's callback first, so this one has to be the older.
         if is_new or nbytes >= _HUGE_BYTES:
-            loan.watch = self._when_dropped(storage, self._tidy)
+            loan.watch = self._worker.when_dropped(storage, self._tidy)
         loan.reference = weakref.ref(storage, loan.give_back)
+        del self._by_age[loan], self._by_capacity[loan.capacity][loan]
+        loan.nbytes = nbytes
+        self._live_bytes += nbytes
+        self.idle_bytes -= loan.capacity
         return storage
 
     def _tidy(self) -> None:
@@ -145,18 +161,14 @@ class Pool:
             self._collect()
 
     def _collect(self) -> None:
-        returned = []
-        with contextlib.suppress(KeyError):
-            while self._returned:
-                returned.append(self._returned.popitem()[0])
-        for loan in reversed(returned):
-            self._lent.remove(loan)
-            buffer, nbytes, loan.give_back = loan.buffer, loan.nbytes, None
-            capacity = capacity_for(nbytes)
-            self._live_bytes -= nbytes
-            self.idle_bytes += capacity
-            self._by_capacity.setdefault(capacity, []).append(buffer)
-            self._by_age[buffer] = capacity
+        for loan in [*self._returned]:
+            try:
+                del self._returned[loan]
+            except KeyError:  # another thread has taken it
+                continue
+            self._by_age[loan] = self._by_capacity[loan.capacity][loan] = None
+            self._live_bytes -= loan.nbytes
+            self.idle_bytes += loan.capacity
         if self.idle_bytes > IDLE_BYTES or len(self._by_age) > IDLE_BUFFERS:
             self._trim(max(IDLE_BYTES, self._live_bytes))
 
@@ -164,9 +176,9 @@ class Pool:
         while self._by_age and (
             self.idle_bytes > allowed_bytes or len(self._by_age) > IDLE_BUFFERS
         ):
-            buffer = next(iter(self._by_age))
-            capacity = self._by_age.pop(buffer)
-            self.idle_bytes -= capacity
-            if buffer in (idle := self._by_capacity[capacity]):  # Ctrl-C may have come between
-                idle.remove(buffer)
-                self._delete(buffer)
+            loan = next(iter(self._by_age))
+            del self._loans[loan], self._by_age[loan], self._by_capacity[loan.capacity][loan]
+            self.idle_bytes -= loan.capacity
+            loan.give_back = loan.reference = None  # which refer to it
+            if not self._worker.refusal:
+                self._worker.enqueue((self._delete, (loan.buffer,), None))

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,9 @@ _HEADER = 64
 _Header = ctypes.c_uint32 * 2
 _FIRST_STAMP = 0x5EA1_0000
 _STAMPS = np.arange(64, dtype=np.uint32) + _FIRST_STAMP
+
+# A buffer, an offset in it, and the contiguous array that is to get its bytes from there on.
+Part = tuple[Any, int, NDArray[Any]]
 
 
 class _Staging:
@@ -79,8 +83,14 @@ class Reader:
         self._large = [_Staging(context, self._stamps, _CHUNK) for _ in range(2)]
         self._bulk: list[_Staging] = []
 
-    def read(self, buffer: Buffer, offset: int, into: NDArray[Any]) -> None:
-        """Fill a contiguous array from a buffer, once all earlier work is done."""
+    def read(self, parts: Sequence[Part]) -> None:
+        """Fill these arrays, and those of `start_reading`, once all earlier work is done."""
+        for part in parts:
+            self._read(*part)
+
+    start_reading = read
+
+    def _read(self, buffer: Buffer, offset: int, into: NDArray[Any]) -> None:
         self._context.gl.MemoryBarrier(BUFFER_UPDATE_BARRIER_BIT)
         address, total = into.ctypes.data, into.nbytes
         stages = self._stages_for(total)

@@ -122,7 +122,7 @@ def test_bad_arguments(options, message):
 def test_indices_are_waited_for_once_and_again_after_a_write(device, monkeypatch, write):
     table, indices, reads = gb.asarray([5.0, 6.0, 7.0]), gb.asarray(np.int32([0, 1])), []
     driver, start = driver_of(device), driver_of(device).start_download
-    monkeypatch.setattr(driver, "start_download", lambda parts: reads.append(1) or start(parts))
+    monkeypatch.setattr(driver, "start_download", lambda part: reads.append(1) or start(part))
     assert [table[indices].tolist() for _ in range(3)] == [[5, 6]] * 3
     assert len(reads) == 1 or device.check
     with pytest.raises(IndexError):
