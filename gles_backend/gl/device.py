@@ -171,6 +171,8 @@ def default_device() -> Device:
     global _default
     if entered := _entered.get():
         return entered[-1]
+    if _default and not _default._driver.worker.refusal:
+        return _default
     Worker.require_unforked()
     with _opening_default:
         if _default is None or not _default._close.alive:

@@ -11,7 +11,8 @@ import gles_backend as gb
 from ..errors import ArgumentError, Check, require_choice
 from ..gl.device import default_device
 from ..glsl.includes import File, Finder, find_file, find_shipped, read_file
-from ..runtime.plan import planned
+from ..runtime.plan import job_of
+from ..runtime.plan import run as run_job
 from ..runtime.recording import device_of
 from ..symbolic.numbers import SCALARS, Number
 from ..tensor.access import layout_of, storage_of
@@ -114,11 +115,12 @@ class Kernel:
             global_size = as_triple("global_size", global_size, 0)
         if type(step) not in _NORMAL and not _are_ints(step):
             step = resolve_step(step)
-        values = arguments.values()
-        if _PLAIN.issuperset(map(type, values)):
-            _run_plain(*values, how=(self, global_size, step, *arguments))
+        values = [*arguments.values()]
+        if _PLAIN.issuperset(map(type, values)):  # the job is that of `job_of`, without its call
+            run_job((_run_plain, ("how", (self, global_size, step, *arguments)), tuple), values)
         elif _PLANNED.issuperset(map(type, values)):
-            _run_plain(*map(_as_operand, values), how=(self, global_size, step, *arguments))
+            job = job_of(_run_plain, how=(self, global_size, step, *arguments))
+            run_job(job, [*map(_as_operand, values)])
         else:
             self._run(arguments, global_size, step)
 
@@ -189,7 +191,6 @@ def from_definition(definition: Definition, cls: type[Kernel] = Kernel) -> Kerne
     return kernel
 
 
-@planned
 def _run_plain(*values: Any, how: tuple[Any, ...]) -> None:
     """With only tensors and numbers, sorting the arguments is part of the plan too."""
     kernel, size, step, *names = how  # one keyword is quicker to pass and look up than four

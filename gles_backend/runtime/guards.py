@@ -42,7 +42,10 @@ class Guard(NamedTuple):
 
 def require_between(values: NDArray[Any], faults: tuple[Fault, ...], start: int, stop: int) -> None:
     """Raise for the first value that is out of range. There is a fault for each, or one for all."""
-    if values.size and not start <= values.min().item() <= values.max().item() < stop:
+    if not values.size:
+        return
+    # NumPy's argmin starts several times as quickly as its min.
+    if values.item(values.argmin()) < start or values.item(values.argmax()) >= stop:
         at = int(((values < start) | (values >= stop)).argmax())
         kind, message, subject = faults[min(at, len(faults) - 1)]
         raise kind(f"{subject} {values.flat[at]} {message}" if subject else message)

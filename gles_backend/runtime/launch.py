@@ -325,6 +325,8 @@ def _loose_value(
     words = _words(uniform, values)
     if not words:
         return program.initial_values[uniform.name]
+    if len(uniform.type.shape) < 2:  # a call with a new number pays for this
+        return apply(bytes.ljust, words, len(program.initial_values[uniform.name]), b"\0")
     return apply(uniforms.as_loose, uniform, words)
 
 

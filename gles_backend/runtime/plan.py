@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 from ..cache import Cache
 from ..check import tools
@@ -33,6 +33,7 @@ from .replay import Plan
 
 # A function, the name and value of each of its options, and then their types, as 1.0 equals 1.
 Job = tuple[Any, ...]
+Result = TypeVar("Result")
 _Key = tuple[Any, ...]
 _Slots = dict[Storage, int]
 
@@ -53,7 +54,7 @@ def planned(function: Function) -> Function:
     return cast(Function, call)
 
 
-def with_options(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+def with_options(function: Callable[..., Result], **options: Any) -> Callable[..., Result]:
     """A planned function whose options are looked at once. It takes a tuple of operands."""
     return functools.partial(run, job_of(function.__wrapped__, **options))  # type: ignore[attr-defined]
 
@@ -89,11 +90,11 @@ def run(job: Job, operands: Sequence[Any], out: Any = None, is_fused: bool = Fal
     if open_traces:
         settle(slots)
     try:
-        plan = driver_of(device).plans.get((key, numbers))
+        plan = driver_of(device).plans.get(key := (key, numbers))
     except TypeError:
         return run(hashable(job), operands, out)
     if not plan:
-        plan = _find(device, (key, numbers), slots, operands, out)
+        plan = _find(device, key, slots, operands, out)
     if open_traces:
         if plan.writes:
             settle((), [storage for storage, slot in slots.items() if slot in plan.writes])
@@ -143,10 +144,12 @@ def _find(device: Device, key: _Key, slots: _Slots, operands: Sequence[Any], out
     A function with the attribute `has_open_sizes` takes symbols for the sizes of its tensors too,
     and all its numbers are sizes.
     """
-    plans, job, values = driver_of(device).plans, key[0][0], numbers_in(key[1])
-    general = key[0], Recordings
+    plans: Cache[Any] = driver_of(device).plans
+    job, general, values = key[0][0], (key[0], Recordings), numbers_in(key[1])
+    plan: Plan
     if (known := plans.get(general)) and (plan := known.evaluate(values)):
-        return cast(Plan, plans.put_if_repeated(key, plan))
+        plans.put_if_repeated(key, plan)
+        return plan
     if moved := at_origin(device, [*operands, out]):
         plan, regions = plan_for(device, job, moved[:-1], moved[-1])
         return cast(Plan, plans.put_if_repeated(key, relocated(plan, regions, slots)))

@@ -35,11 +35,11 @@ class Waits:
     # The plan reaches the worker in parts, and its textures must not be shared between them.
     turn: threading.Lock = field(default_factory=threading.Lock)
 
-    @property
-    def stops(self) -> set[int]:
+    @functools.cached_property
+    def stops(self) -> tuple[int, ...]:
         """The dispatches before which the host has something to do."""
         ends = (end for own in self.reports for end in (own.steps.start, own.steps.stop))
-        return {*ends, *(end for own in self.guards for end in (own.step, own.due))}
+        return tuple(sorted({*ends, *(end for x in self.guards for end in (x.step, x.due))}))
 
 
 @dataclass(slots=True, eq=False)  # as a Dispatch, it never changes
@@ -75,10 +75,11 @@ class Plan:
         for nbytes in self.allocations:
             storages.append(driver.pool.allocate(nbytes))
         self.issue(driver, storages)
-        if self.extras is None and len(self.results) == 1:  # the usual case, without a call
-            slot, layout = self.results[0]
+        if self.extras is not None:
+            return self.returned(device, storages, out)
+        for slot, layout in self.results:  # the usual cases, without a call
             return Tensor(device, storages[slot], layout) if layout else out
-        return self.returned(device, storages, out)
+        return None
 
     def returned(self, device: Device, storages: Sequence[Storage], out: Tensor | None) -> Any:
         tensors = [Tensor(device, storages[s], at) if at else out for s, at in self.results]
@@ -172,15 +173,17 @@ class Plan:
         waits: Waits,
         report: CheckReport | None = None,
     ) -> None:
-        report = report or self._report(driver, storages, waits)
-        launches = {own.steps.start: own for own in waits.reports}
+        launches: dict[int, ReportLayout] = {}
+        if waits.reports:
+            report = report or self._report(driver, storages, waits)
+            launches = {own.steps.start: own for own in waits.reports}
         awaited: deque[tuple[Guard, Any, set[Hashable]]] = deque()
         guards, done = list(waits.guards[::-1]), 0
         given = len(storages) - len(self.allocations)  # `writes` says nothing of the others
         try:
             with waits.turn:
-                for stop in sorted({*waits.stops, len(self.dispatches)}):
-                    if done < stop and done in launches:
+                for stop in (*waits.stops, len(self.dispatches)):
+                    if report and done < stop and done in launches:
                         report.run(driver, launches[done], self.dispatches[done:stop], storages)
                     elif done < stop:
                         driver.submit(self.dispatches[done:stop], buffers, 0)
@@ -200,8 +203,10 @@ class Plan:
                         require_between(values, own.faults, own.start, own.stop)
                         passed.add(own.test)
         finally:
-            report.print()
-        report.raise_findings()
+            if report:
+                report.print()
+        if report:
+            report.raise_findings()
 
 
 def _few(passed: set[Hashable] | None) -> set[Hashable]:

@@ -17,9 +17,10 @@ NAMES = (
 )  # fmt: skip
 FLOAT32, FLOAT16, INT8, UINT8, INT16, UINT16, INT32, UINT32, BOOL = map(np.dtype, NAMES[:9])
 INT64, UINT64, COMPLEX64 = map(np.dtype, NAMES[9:])
+STORED_DTYPES = frozenset(map(np.dtype, NAMES))
 
 _STORED: dict[tuple[str, int], DType] = {
-    **{(dtype.kind, dtype.itemsize): dtype for dtype in map(np.dtype, NAMES)},
+    **{(dtype.kind, dtype.itemsize): dtype for dtype in STORED_DTYPES},
     ("f", 8): FLOAT32,
     ("c", 16): COMPLEX64,
 }

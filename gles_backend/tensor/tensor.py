@@ -163,7 +163,7 @@ class Tensor(Methods):
 
     def item(self) -> Any:
         """The only element, as a Python scalar."""
-        if self.size != 1:
+        if self._layout.size != 1:
             raise ArgumentError(f"a tensor of shape {self.shape} is not a single value")
         return self.numpy().item()
 

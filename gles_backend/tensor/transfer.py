@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,19 +13,32 @@ from ..gl.device import Device, driver_of
 from ..gl.memory.pool import Storage
 from ..tracing import open_traces, tracing
 from . import views
-from .dtypes import as_numpy, host_array, new_array, resolve_dtype, stored_dtype
-from .layout import new_layout, require_size
+from .dtypes import (
+    STORED_DTYPES,
+    DType,
+    as_numpy,
+    host_array,
+    new_array,
+    resolve_dtype,
+    stored_dtype,
+)
+from .layout import Layout, Shape, dense, new_layout, require_size
 from .quant import Quant, check_quant
 from .tensor import Tensor
 
 
 def upload(
-    obj: object,
+    obj: Any,
     device: Device,
     dtype: DTypeLike | None = None,
     quant: Quant | None = None,
     padding: Any = 0,
 ) -> Tensor:
+    has_options = dtype is not None or quant is not None or type(padding) is not int or padding
+    is_ready = type(obj) is np.ndarray and obj.flags.c_contiguous and obj.dtype in STORED_DTYPES
+    if is_ready and not has_options:
+        layout = _dense(obj.shape, obj.dtype)
+        return Tensor(device, upload_storage(device, obj), layout)
     array = as_numpy(obj, dtype)
     if array.dtype != object:  # refuse a huge array before copying it
         stored = stored_dtype(array.dtype) if dtype is None else resolve_dtype(dtype)
@@ -39,6 +53,11 @@ def upload(
             np.ndarray(layout.shape, layout.dtype, raw, layout.offset, layout.strides)[...] = array
         array = raw
     return Tensor(device, upload_storage(device, array), layout)
+
+
+@functools.lru_cache(maxsize=1024)
+def _dense(shape: Shape, dtype: DType) -> Layout:
+    return dense(shape, stored_dtype(dtype))
 
 
 def upload_storage(device: Device, data: NDArray[Any]) -> Storage:

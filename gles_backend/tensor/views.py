@@ -74,11 +74,11 @@ def index(layout: Layout, key: Any) -> Layout:
     """Basic indexing: integers, slices, None and one ellipsis."""
     flat: list[Any] = []  # before Python 3.12, a slice has no hash
     for part in key if isinstance(key, tuple) else (key,):
-        if type(part) is slice:
-            flat += slice, part.start, part.stop, part.step
-        else:
-            flat.append(part)
-    return remembered(_indexed, layout, *flat)  # type: ignore[no-any-return]
+        flat += (slice, part.start, part.stop, part.step) if type(part) is slice else (part,)
+    for part in flat:
+        if type(part) not in _PLAIN:
+            return _indexed(layout, *flat)
+    return (_indexed if current_tape.get() else _remembered_index)(layout, *flat)
 
 
 def _indexed(layout: Layout, *flat: Any) -> Layout:
@@ -117,6 +117,9 @@ def _indexed(layout: Layout, *flat: Any) -> Layout:
         else:
             raise BadIndexError(f"index {part} is out of range for axis {axis} of length {length}")
     return _keeping_planes(layout, shape, strides, offset)
+
+
+_remembered_index = functools.lru_cache(maxsize=4096)(_indexed)
 
 
 def _has_symbols(part: slice, length: object) -> bool:

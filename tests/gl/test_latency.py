@@ -180,13 +180,22 @@ def test_a_long_wait_sleeps_and_lets_other_threads_run(plain_device):
     assert worker.call(time.thread_time) - start < 0.05
 
 
+def test_spins_that_run_out_of_time_become_rare():
+    baton, spins = spin.Baton(), []
+    spin_once = baton._caller._spin
+    baton._caller._spin = lambda: spins.append(1) or spin_once()
+    for _ in range(1000):
+        baton.pass_to_worker()
+    assert 2 < len(spins) < 16
+
+
 def test_a_spin_ends_when_the_turn_comes_back(monkeypatch):
-    monkeypatch.setattr(spin, "_count", lambda: 10**13)  # hours
+    monkeypatch.setattr(spin, "CALLER_SECONDS", 3600)
     baton = spin.Baton()
     waiting = threading.Thread(target=baton.pass_to_worker, daemon=True)
     waiting.start()
     waiting.join(0.05)
     assert waiting.is_alive()
-    baton.tell_caller()
+    baton.pass_to_caller(spins=False)
     waiting.join(60)
     assert not waiting.is_alive()

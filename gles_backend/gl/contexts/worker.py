@@ -175,10 +175,8 @@ class Worker:
             del function, arguments  # an idle thread keeps nothing alive
             if reply:
                 reply = None
-                if self.baton and self.is_idle():
-                    self.baton.pass_to_caller()
-                elif self.baton:
-                    self.baton.tell_caller()
+                if self.baton:
+                    self.baton.pass_to_caller(self.is_idle())
 
     def _is_cleanup(self, function: object) -> bool:
         with self._stopping:

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from ...errors import DeviceError
 from ..commands.throttle import fence, wait_for
 from ..contexts.context import BUFFER_UPDATE_BARRIER_BIT, COPY_WRITE_BUFFER, MAP_READ_BIT, Context
+from ..contexts.spin import CALLER_SECONDS, let_others_run
 from ..contexts.worker import Worker
 from .readback import Part, Reader
 from .upload import MAP_WRITE_BIT, Writer
@@ -29,7 +30,7 @@ RING_HALF_BYTES = 4 << 20
 MAILBOX_BYTES = 4 << 20
 _WATCHED_BYTES = 16 << 10  # above this, a fence is quicker than looking at every word
 _UNWRITTEN = 0x7FC5A3E1  # as a float, a NaN that no arithmetic gives
-_WATCHED_SECONDS = 100e-6  # with the GIL held. A longer wait is left to the driver
+_GIL_SECONDS = 50e-6  # for so long the worker watches without letting other threads run
 
 
 def _mapped(context: Context, size: int, access: int) -> tuple[Buffer, memoryview]:
@@ -113,22 +114,22 @@ class Mailbox:
         if not awaited:
             return
         self._awaited, self._used = [], 0
-        if 4 * used > _WATCHED_BYTES or not self._watch(used):
-            has_come = wait_for(self._gl, fence(self._gl))
+        made = fence(self._gl) if 4 * used > _WATCHED_BYTES else self._gl.Flush()
+        self._context.check_errors()  # while the device is busy
+        if not self._watch(used if made else 1, used) or made:
+            has_come = wait_for(self._gl, made or fence(self._gl))
             if not has_come or self._words[used - 1] == _UNWRITTEN:
                 self._reader.finish()  # which tells lost work from data that equals the marker
-            self._context.require_no_reset()
-            self._context.check_errors()
+        self._context.require_no_reset()
         for into, start in awaited:
             np.frombuffer(into, np.uint8).data[:] = self._bytes[start : start + into.nbytes]
 
-    def _watch(self, used: int) -> bool:
-        """Whether all these words arrive soon."""
-        self._gl.Flush()
-        self._context.require_no_reset()
-        self._context.check_errors()
-        words, deadline = self._words, time.perf_counter() + _WATCHED_SECONDS
-        while words[used - 1] == _UNWRITTEN or (used > 1 and _UNWRITTEN in self._array[:used]):
-            if time.perf_counter() > deadline:
+    def _watch(self, first: int, last: int) -> bool:
+        """Whether these words, counted from 1, arrive soon. The driver's own wait wakes late."""
+        words, others, start = self._words, self._array[first - 1 : last - 1], time.perf_counter()
+        while words[last - 1] == _UNWRITTEN or (first < last and _UNWRITTEN in others):
+            if (waited := time.perf_counter() - start) > CALLER_SECONDS:
                 return False
+            if waited > _GIL_SECONDS:
+                let_others_run()
         return True

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar, overload
 
+from ...runtime.plan import with_options
 from ...tensor.quant import Quant
 from ...tensor.tensor import Tensor
 from ..activation import Activation
@@ -71,6 +72,8 @@ def binary(name: str, *docs: str, module: str = __name__) -> _Binary:
 
 
 def _arithmetic(name: str, *docs: str, overflow: str = "wrap") -> _Arithmetic:
+    plain = with_options(apply, name=name, overflow=overflow)
+
     def function(
         a: Operand,
         b: Operand,
@@ -79,6 +82,8 @@ def _arithmetic(name: str, *docs: str, overflow: str = "wrap") -> _Arithmetic:
         activation: _Activation = None,
         out: Tensor | None = None,
     ) -> Tensor:
+        if quant is activation is None:
+            return plain((a, b), out)
         return apply(
             a, b, name=name, overflow=overflow, quant=quant, activation=activation, out=out
         )

@@ -66,17 +66,17 @@ def embedding(
     >>> gb.nn.embedding([2, 0], [[1, 2], [3, 4], [5, 6]]).numpy().tolist()
     [[5, 6], [1, 2]]
     """
-    unsupported = {
-        "padding_idx": padding_idx is not None,
-        "max_norm": max_norm is not None,
-        "norm_type": norm_type != 2.0,
-        "scale_grad_by_freq": scale_grad_by_freq,
-        "sparse": sparse,
-    }
-    for name, is_given in unsupported.items():
-        if is_given:
-            effect = "rescales the table in place" if "norm" in name else "only affects gradients"
-            raise ArgumentError(f"{name} {effect}, which is not supported; leave it out")
+    if scale_grad_by_freq or sparse or norm_type != 2.0 or not padding_idx is max_norm is None:
+        given = {
+            "padding_idx": padding_idx is not None,
+            "max_norm": max_norm is not None,
+            "norm_type": norm_type != 2.0,
+            "scale_grad_by_freq": scale_grad_by_freq,
+            "sparse": sparse,
+        }
+        name = next(filter(given.get, given))
+        effect = "rescales the table in place" if "norm" in name else "only affects gradients"
+        raise ArgumentError(f"{name} {effect}, which is not supported; leave it out")
     table = as_tensor(weight, input, out)
     if table.ndim != 2:
         raise ArgumentError(f"weight has shape {table.shape}; give (embeddings, their length)")

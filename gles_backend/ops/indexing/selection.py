@@ -41,9 +41,14 @@ def select(x: Tensor | None, mask: Tensor) -> Tensor:
 
     It waits for their number. Similar numbers share a plan, as similar sizes share buffers.
     """
-    count = reduce.sum(mask, dtype=INT32).item()
+    count = _count(mask).item()
     found = _select(x, mask, room=count and min(capacity_for(4 * count) // 4, mask.size))
     return with_layout(found, dense((count,), found.dtype))
+
+
+@planned
+def _count(mask: Tensor) -> Tensor:
+    return reduce.sum(mask, dtype=INT32)
 
 
 @planned
