@@ -7,6 +7,17 @@ they do that only once groups compete for a processor.
 import pytest
 
 import gles_backend as gb
+from gles_backend.ops.matmul import lstm_step
+from gles_backend.runtime.plan import planned
+from gles_backend.runtime.recording import allocate
+
+
+@planned
+def _lstm(x):
+    weights = (x[0, :160] - 0.5, x[0, 160:320] - 0.5, None)
+    lstm_step.run(x, weights, [x[0], x[0]], None, False, out := allocate(x.shape, x.dtype))
+    return out
+
 
 CALLS = {
     "top-k": (lambda x: gb.topk(x, 50)[1], (512, 50_000)),
@@ -28,6 +39,7 @@ CALLS = {
     "elimination": (gb.linalg.det, (1024, 40, 40)),
     "reflections": (lambda x: gb.linalg.qr(x).Q, (1024, 40, 9)),
     "rotations": (lambda x: gb.linalg.eigh(x)[1], (1024, 20, 20)),
+    "lstm": (_lstm, (8, 1024, 40)),
     "attention": (lambda x: gb.nn.scaled_dot_product_attention(x, x, x), (128, 2, 200, 64)),
 }
 

@@ -127,7 +127,7 @@ def _register_layer(op: str, cell: Callable[..., list[Tensor]], *activations: by
         for side in range(len(w)):
             if peepholes is not None:
                 options["peepholes"] = peepholes[side]
-            step = functools.partial(cell, **options)
+            step = functools.partial(cell, **options) if options else cell
             weights = w[side], r[side], None if biases is None else biases[side]
             states, is_reversed = [first[side] for first in firsts], side or direction == "reverse"
             states = unroll(step, x, weights, states, lengths, bool(is_reversed), every[:, side])

@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 from ...tensor.tensor import Tensor
 from ..elementwise.formula import formula, widened
+from . import lstm_step
 from .matmul import fused_matmul
 
 Cell = Callable[[Tensor, Tensor, Tensor | None, list[Tensor]], list[Tensor]]
@@ -67,6 +68,8 @@ def unroll(
     `x` is (steps, batch, inputs), and `weights` are W, R and their two biases in one vector.
     Past its length, a sequence gives zeros and keeps its states.
     """
+    if cell is lstm_cell and lstm_step.pays(out):
+        return lstm_step.run(x, weights, states, lengths, is_reversed, out)
     w, r, biases = weights
     w_bias, r_bias = (None, None) if biases is None else biases.reshape(2, -1)
     inputs, states = fused_matmul(widened(x), w.T, w_bias, None), list(map(widened, states))

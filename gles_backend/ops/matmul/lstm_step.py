@@ -1,0 +1,84 @@
+"""An LSTM with one dispatch for each step: shaders/ops/matmul/lstm_step.cs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...glsl.shader import built_in
+from ...runtime.family import family_of
+from ...runtime.launch import launch
+from ...runtime.recording import allocate
+from ...tensor.access import layout_of
+from ...tensor.binding import binding_range
+from ...tensor.dtypes import FLOAT32, INT32
+from ...tensor.layout import power_of_two
+from ...tensor.tensor import Tensor
+from ..axes import binding_room
+from ..elementwise.formula import formula, positions, widened
+from ..elementwise.result import convert_into
+from .arguments import ACCESS_COST
+from .matmul import fused_matmul
+
+_THREADS, _GROUP = 32, 64
+# Multiply-adds of a step for each invocation that fills the device. With more, a product's larger
+# tiles repay the second dispatch.
+_LAUNCH_BOUND = 400
+
+
+def pays(out: Tensor) -> bool:
+    """Whether a layer with this result of (steps, batch, units) is quicker so, and fits."""
+    steps, batch, units = out.shape
+    family, largest = family_of(out.device), 16 * units * max(units, (steps + 2) * batch)
+    return bool(
+        out.size
+        and family.coalesces_loads
+        and 4 * units * units * batch <= _LAUNCH_BOUND * family.invocations_to_fill
+        and largest <= binding_room(out.device.limits)
+    )
+
+
+def run(
+    x: Tensor,
+    weights: tuple[Tensor, Tensor, Tensor | None],
+    states: list[Tensor],
+    lengths: Tensor | None,
+    is_reversed: bool,
+    out: Tensor,
+) -> list[Tensor]:
+    """As `recurrent.unroll`, for a cell without peepholes."""
+    w, r, biases = weights
+    steps, batch, units = out.shape
+    w_bias, r_bias = (None, None) if biases is None else biases.reshape(2, -1)
+    # The cells, and then each step's hidden state, with the first one before or after them.
+    stored = allocate((steps + 2, batch, units), FLOAT32)
+    first, last = (steps + 1, 1) if is_reversed else (1, steps + 1)
+    stored[first], stored[0] = states
+    if r.dtype != FLOAT32 or not layout_of(r).is_contiguous:
+        r = convert_into(r, allocate(r.shape, FLOAT32))
+    arguments: dict[str, Any] = {
+        "states": stored,
+        "weights": r,
+        "first_weight": (layout_of(r).offset - binding_range(layout_of(r)).start) // 4,
+        "inputs": fused_matmul(widened(x), w.T, w_bias, r_bias),
+        "units": units,
+        "batch": batch,
+        "gb_writes": ("states",),
+    }
+    if lengths is not None:
+        arguments["lengths"] = convert_into(lengths, allocate(lengths.shape, INT32))
+    is_roomy = family_of(x.device).has_spare_registers
+    rows = min(power_of_two(batch), 8 if is_roomy else 2)
+    defines = {"ROWS": rows, "DEPTH": min(32 // rows, 8) if is_roomy else 1, "THREADS": _THREADS}
+    shader = built_in("lstm_step.cs", (_GROUP, 1, 1), **defines, LENGTHS=lengths is not None)
+    size = (units * _THREADS, -(-batch // rows), 1)
+    work = -(-units // _THREADS) * (4 * rows + ACCESS_COST * (4 + rows))
+    for step in range(steps)[:: -1 if is_reversed else 1]:
+        old, new = (step + 2, step + 1) if is_reversed else (step + 1, step + 2)
+        places = {"old_hidden": old * batch * units, "new_hidden": new * batch * units}
+        launch(shader, size, work, 16 * rows * (_GROUP + 1), **arguments, **places, step=step)
+    every = stored[1:-1] if is_reversed else stored[2:]
+    if lengths is None:
+        convert_into(every, out)
+    else:
+        formula("b < c ? a : 0.0", every, positions((steps, 1, 1), 0), lengths[:, None], out=out)
+    return [stored[last], stored[0]]
