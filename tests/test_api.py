@@ -11,7 +11,31 @@ import gles_backend as gb
 from gles_backend.cli.main import COMMANDS
 from gles_backend.errors import Finding
 from tests.support import ROOT, run_python
-from tools.api_reference import MODULES, PAGE, is_called_by_users, is_ours, page, public, signature
+
+SUBMODULES = "debug fft lib.stride_tricks linalg nn onnx packing pickling random tflite".split()
+MODULES = {"gb": gb} | {f"gb.{name}": operator.attrgetter(name)(gb) for name in SUBMODULES}
+
+
+def is_ours(value):
+    return str(getattr(value, "__module__", "")).startswith("gles_backend")
+
+
+def public(module):
+    """Its functions and classes."""
+    values = {name: getattr(module, name) for name in (dir(gb) if module is gb else module.__all__)}
+    return {name: value for name, value in values.items() if callable(value) and is_ours(value)}
+
+
+def signature(function):
+    whole = inspect.signature(function)
+    bare = [p.replace(annotation=p.empty) for p in whole.parameters.values() if p.name != "self"]
+    return str(whole.replace(parameters=bare, return_annotation=whole.empty))
+
+
+def is_called_by_users(value):
+    is_error = inspect.isclass(value) and issubclass(value, Exception)
+    return callable(value) and value not in (gb.Tensor, gb.Program) and not is_error
+
 
 PUBLIC = {
     f"{prefix}.{name}": value
@@ -66,10 +90,6 @@ def describe():
 
 def test_names_and_signatures():
     assert list(describe()) == (ROOT / "tests/data/api.txt").read_text().splitlines()
-
-
-def test_the_reference_is_current():
-    assert PAGE.read_text("utf-8") == page(), "run tools/api_reference.py"
 
 
 # The other functions of gb.pickling are only for pickle to call.

@@ -5,6 +5,7 @@ import importlib
 import os
 import re
 import shlex
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -22,10 +23,16 @@ MODULES = [
     if ">>> " in path.read_text()
 ]
 MANUAL = Path(os.environ.get("MANUAL_FOLDER", ROOT))  # tools/check_release.py gives an older one
-SLOW_PAGES = ("playground.md", "tutorial-debugging.md")
+SLOW_PAGES = ("debug.md", "examples.md", "models.md", "playground.md", "ship.md")
+# The other commands install something, or need a download, the chips' compilers or a phone.
+RUNS_HERE = re.compile(
+    r"gles-backend (info|demo|run|export|model classifier)\b|pytest -q( +--shader-cov| +#|$)"
+)
 PAGES = [
-    pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.name in SLOW_PAGES))
-    for page in [MANUAL / "README.md", *sorted(MANUAL.glob("docs/*.md"))]
+    pytest.param(
+        page, id=str(page.relative_to(MANUAL)), marks=[pytest.mark.slow] * (page.name in SLOW_PAGES)
+    )
+    for page in [MANUAL / "README.md", *sorted(MANUAL.glob("docs/**/*.md"))]
     if "```python" in page.read_text()
 ]
 
@@ -49,7 +56,7 @@ def test_page(page, tmp_path, monkeypatch):
     (tmp_path / "classifier.tflite").write_bytes(classifier().content())
     names = {"__name__": "example"}
     for language, code in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.S | re.M):
-        if file := re.match(r"(?://|#) (\w+\.(?:cs|h|py))\b", code):
+        if file := re.match(r"(?://|#) (\w+\.(?:c|cs|h|py))\b", code):
             (tmp_path / file[1]).write_text(code)
         elif language == "diff":
             name, old, new = re.fullmatch(r"--- (.*)\n-(.*)\n\+(.*)\n", code).groups()
@@ -73,12 +80,15 @@ def test_page(page, tmp_path, monkeypatch):
 
 def check_command(line, shown):
     """It prints what is shown, and its status is 0 unless a comment says otherwise."""
-    if re.match(
-        r"gles-backend (info|demo|run|model classifier)\b|pytest -q( +--shader-cov| +#|$)", line
-    ):
+    if line.startswith("cc "):
+        done = subprocess.run(line, shell=True, capture_output=True, text=True)
+        status, printed = done.returncode, done.stdout + done.stderr
+    elif RUNS_HERE.match(line):
         status, printed = run_command(*shlex.split(line, comments=True))
-        stated = re.search(r"# status (\d)", line)
-        assert status == (int(stated[1]) if stated else 0), printed
-        shown = re.sub(r"^(\S+\.cs on|time:) .*", r"\1 ...", shown, flags=re.M)
-        printed = re.sub(r"^limits: .*\n", "", printed, flags=re.M)  # only some devices say so
-        assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), printed
+    else:
+        return
+    stated = re.search(r"# status (\d)", line)
+    assert status == (int(stated[1]) if stated else 0), printed
+    shown = re.sub(r"^(\S+\.cs on|time:) .*", r"\1 ...", shown, flags=re.M)
+    printed = re.sub(r"^limits: .*\n", "", printed, flags=re.M)  # only some devices say so
+    assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), printed

@@ -29,3 +29,17 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - run: tools/test.sh
+
+  docs:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: tools/docs.sh
+      - uses: actions/upload-artifact@v4
+        with:
+          name: site
+          path: build/site

@@ -1,6 +1,6 @@
 """How the elements of an argument become those of a GLSL variable, by the driver's reflection.
 
-Everything that a dtype or a shape means to a buffer is decided here. docs/writing-shaders.md has
+Everything that a dtype or a shape means to a buffer is decided here. docs/kernels.md has
 the same rules as a table.
 """
 
