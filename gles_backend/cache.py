@@ -6,9 +6,10 @@ import contextlib
 import json
 import os
 import threading
+import weakref
 from collections.abc import Callable, Hashable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 Value = TypeVar("Value")
 
@@ -96,6 +97,20 @@ class Cache(dict[Hashable, Value]):
     def _remove(self, key: Hashable) -> None:
         self.pop(key, None)
         self.nbytes -= self._sizes.pop(key, 0)
+
+
+class DeviceCache(Generic[Value]):
+    """A `Cache` for each device. The entries are freed with their device."""
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
+        self._caches: weakref.WeakKeyDictionary[object, Cache[Value]] = weakref.WeakKeyDictionary()
+
+    def get(self, device: object, key: Hashable, make: Callable[[], Value]) -> Value:
+        """Return the entry for `key`, and call `make` for it the first time."""
+        cache = self._caches.setdefault(device, Cache(self._capacity))
+        found = cache.get(key)
+        return cache.put(key, make()) if found is None else found
 
 
 def cache_folder() -> Path:

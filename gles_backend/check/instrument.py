@@ -88,7 +88,7 @@ def instrument(
     program = compile_source(device, source, plain.shader.is_users)
     if variant.samples:
         lines = (Line("#define GB_IN_FULL 0") if x.code == _IN_FULL else x for x in source.lines)
-        light = compile_source(device, Source(source.name, tuple(lines)), plain.shader.is_users)
+        light = compile_source(device, source.with_lines(lines), plain.shader.is_users)
         if light.units.items() <= program.units.items():
             built = replace(built, light=light)
     return program, built

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import struct
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -142,6 +143,11 @@ class ReportLayout:
         axes = zip(member, self.local_size, _unflatten(lane, self.local_size), strict=True)
         x, y, z = (at - at % size + own for at, size, own in axes)
         return x, y, z
+
+
+def words_of(*values: int) -> bytes:
+    """The value of a uint or uvec uniform."""
+    return struct.pack(f"{len(values)}I", *values)
 
 
 def bits_for(count: int) -> int:

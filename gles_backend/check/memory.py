@@ -10,9 +10,7 @@ from dataclasses import dataclass, field
 from ..gl.programs.reflection import ActiveVariable, Reflection
 from ..glsl.accesses import Access
 from ..glsl.syntax import nodes as n
-from ..glsl.syntax.types import Type
-
-_PREFIXES = {"float": "", "int": "i", "uint": "u", "bool": "b"}
+from ..glsl.syntax.types import Type, numeric
 
 
 @dataclass(frozen=True)
@@ -87,9 +85,8 @@ def _value(leaf: ActiveVariable) -> BlockValue:
     apart = leaf.matrix_stride // 4
     is_matrix = len(kind.shape) == 2
     column, lane = (1, apart) if is_matrix and leaf.is_row_major else (apart, 1)
-    node = BlockValue(
-        offset, f"{_PREFIXES[kind.scalar]}vec{kind.shape[-1]}", node, kind.shape[-1], lane
-    )
+    vector = numeric(kind.scalar, kind.shape[-1:])
+    node = BlockValue(offset, vector.name, node, vector.components, lane)
     return BlockValue(offset, kind.name, node, kind.shape[0], column) if is_matrix else node
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Iterator
 
@@ -14,7 +13,7 @@ from ..glsl import assemble, vulkan
 from ..glsl.passes import written_source
 from ..glsl.preprocess import extension_of
 from ..glsl.reading import compiles, read, tokens_of
-from ..glsl.resources import declared_format
+from ..glsl.resources import binding_space, declared_format
 from ..glsl.scan import Scan, scan
 from ..glsl.shader import Shader, compile_source
 from ..glsl.source import HOST, Line
@@ -22,8 +21,13 @@ from ..glsl.syntax import nodes as n
 from ..glsl.workarounds import without_crashes
 from .findings import not_portable
 
-# What ES 3.1 guarantees a compute shader, besides the fields of `Limits`.
-_MINIMUMS = {"samplers": 16, "images": 4, "atomic counters": 8, "uniform components": 1024}
+# What ES 3.1 guarantees a compute shader besides the fields of `Limits`, by `binding_space`.
+_MINIMUMS = {
+    "sampler": ("samplers", 16),
+    "image": ("images", 4),
+    "counter": ("atomic counters", 8),
+    "": ("uniform components", 1024),
+}
 _READ_AND_WRITTEN = ("r32f", "r32i", "r32ui")
 
 _Warning = tuple[Line, str, str]
@@ -57,46 +61,38 @@ def _is_for_vulkan(unit: n.Unit) -> bool:
 
 def _rewritten(found: Scan, has_local_size: bool) -> Iterator[_Warning]:
     unit = found.unit
-    line, version = unit.source.line, unit.source.lines[0]
+    version = unit.source.lines[0]
     if unit.is_es and version.number != 1:
         yield version, "#version", "in ES it has to be the first line, before any comment"
     if not (found.declares_local_size or has_local_size):
         yield version, "local size", "there is none; declare layout(local_size_x = ...) in;"
     stated = {item.specifier for item in unit.every(n.Precision)}
-    bindings: Counter[tuple[str, int | None]] = Counter()
+    at_zero: set[str] = set()
     for item in unit.items:
-        space = ""
-        if isinstance(item, n.Block) and "buffer" in item.qualifiers.words:
-            space = "buffer"
-        elif isinstance(item, n.Variable) and (texture := item.type.innermost.texture):
-            space = "image" * texture.is_image
-            is_stated = item.has(*n.PRECISIONS) or item.specifier in stated
-            usage = found.variables.get(item.name)
-            if unit.is_es and not is_stated and not item.precision:
-                yield (
-                    line(item.line),
-                    item.name,
-                    f"ES has no default precision for {item.specifier}; write highp",
-                )
-            elif unit.is_es and not is_stated and usage and usage.is_read:
-                yield (
-                    line(item.line),
-                    item.name,
-                    "it is lowp by default, so a phone may give 8 bits from -2 to 2; "
-                    "the host made it highp. Write its precision",
-                )
-            if texture.is_image:
-                yield from ((line(item.line), item.name, why) for why in _image(item, unit.is_es))
-        # An app for the desktop can set bindings itself.
-        if space and unit.is_es and isinstance(item, n.Block | n.Variable):
-            key = space, item.qualifiers.number("binding") or 0
-            bindings[key] += 1
-            if bindings[key] > 1 and not key[1] and "set" not in item.qualifiers.layout:
-                yield (
-                    line(item.line),
-                    item.name,
-                    f"like another {space} it has binding 0; write layout(binding = N)",
-                )
+        if not isinstance(item, n.Block | n.Variable):
+            continue
+        line, space = unit.source.line(item.line), binding_space(item)
+        if isinstance(item, n.Variable) and space in ("image", "sampler"):
+            if unit.is_es and not item.has(*n.PRECISIONS) and item.specifier not in stated:
+                yield from ((line, item.name, why) for why in _default_precision(item, found))
+            if space == "image":
+                yield from ((line, item.name, why) for why in _image(item, unit.is_es))
+        # A desktop app can set bindings through the API, but an ES app cannot.
+        if unit.is_es and space in ("buffer", "image") and not item.qualifiers.number("binding"):
+            if space in at_zero and "set" not in item.qualifiers.layout:
+                why = f"like another {space} it has binding 0; write layout(binding = N)"
+                yield line, item.name, why
+            at_zero.add(space)
+
+
+def _default_precision(texture: n.Variable, found: Scan) -> Iterator[str]:
+    if not texture.precision:
+        yield f"ES has no default precision for {texture.specifier}; write highp"
+    elif (usage := found.variables.get(texture.name)) and usage.is_read:
+        yield (
+            "it is lowp by default, so a phone may give 8 bits from -2 to 2; "
+            "the host made it highp. Write its precision"
+        )
 
 
 def _image(image: n.Variable, is_es: bool) -> Iterator[str]:
@@ -109,13 +105,10 @@ def _image(image: n.Variable, is_es: bool) -> Iterator[str]:
 
 def _rejected(device: Device, found: Scan) -> Iterator[_Warning]:
     source = without_crashes(device, found.unit.source)
+    if not found.declares_local_size:
+        source = assemble.declare(source, "layout(local_size_x = 1) in;")
     try:
-        compile_source(
-            device,
-            source
-            if found.declares_local_size
-            else assemble.declare(source, "layout(local_size_x = 1) in;"),
-        )
+        compile_source(device, source)
     except CompileError as error:
         place = error.file, error.line
         line = next((x for x in source.lines if (x.file, x.number) == place), source.lines[0])
@@ -141,24 +134,12 @@ def _past_the_minimum(found: Scan) -> Iterator[_Warning]:
         variable = usage.variable
         if not usage.is_used or variable.block:
             continue
-        line, kind = unit.source.line(variable.line), variable.type.innermost
-        what, count = "uniform components", variable.type.components
-        if kind.texture or kind.name == "atomic_uint":
-            what = (
-                "atomic counters"
-                if not kind.texture
-                else "images"
-                if kind.texture.is_image
-                else "samplers"
-            )
-            count = math.prod(length or 1 for length in variable.type.lengths)
-        if totals[what] <= _MINIMUMS[what] < totals[what] + count:
-            yield (
-                line,
-                variable.name,
-                f"it makes {totals[what] + count} {what}, but ES 3.1 guarantees {_MINIMUMS[what]}",
-            )
-        totals[what] += count
+        line, space = unit.source.line(variable.line), binding_space(variable)
+        what, most = _MINIMUMS[space]
+        total = totals[space] + (variable.type.array_size if space else variable.type.components)
+        if totals[space] <= most < total:
+            yield line, variable.name, f"it makes {total} {what}, but ES 3.1 guarantees {most}"
+        totals[space] = total
         form = FORMATS.get(declared_format(variable))
         if form and not form.is_in_es:
             yield line, variable.name, f"ES 3.1 has the format {form.name} only by an extension"

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import math
-import weakref
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any, TypeVar
 
-from ..cache import Cache
+from ..cache import DeviceCache
 from ..errors import Finding, require_within, warn
 from ..gl.device import Device, driver_of
 from ..gl.limits import MAX_TENSOR_BYTES, Limits
@@ -21,37 +19,24 @@ from ..tensor.layout import round_up
 from . import analysis
 from .analysis import Analysis
 from .findings import not_portable
-from .instrument import Variant, instrument
-from .layout import (
-    HEADER_WORDS,
-    MAX_PLACE_BITS,
-    SITE_WORDS,
-    ReportLayout,
-    bits_for,
-)
+from .instrument import Instrumented, Variant, instrument
+from .layout import HEADER_WORDS, MAX_PLACE_BITS, SITE_WORDS, ReportLayout, bits_for, words_of
 from .passes.shadows import FENCE_WORDS, VOTE_WORDS
 from .poison import role_of
 from .report import MAX_PRINTS
 from .tools import MAX_TOOL_WORDS, Tool
-from .views import Views, words_of
+from .views import Views
 
 MAX_SCRATCH_WORDS = 1 << 22
-_MOST_HANDOVERS = 1 << 20
+_MAX_HANDOVERS = 1 << 20
 
-Result = TypeVar("Result")
-
-_caches: weakref.WeakKeyDictionary[Device, Cache[Any]] = weakref.WeakKeyDictionary()
-
-
-def _cached(make: Callable[..., Result], device: Device, *arguments: Hashable) -> Result:
-    """Few are kept, since each holds a shader's tokens, and plans keep their own programs."""
-    cache, key = _caches.setdefault(device, Cache(64)), (make, arguments)
-    found: Result = cache.get(key) or cache.put(key, make(device, *arguments))
-    return found
+# These caches are small, since each entry holds a shader's tokens. Plans keep their own programs.
+_analyses = DeviceCache[Analysis](32)
+_instrumented = DeviceCache[tuple[LinkedProgram, Instrumented]](32)
 
 
 def analyze(device: Device, shader: Shader) -> Analysis:
-    return _cached(analysis.analyze, device, shader)
+    return _analyses.get(device, shader, lambda: analysis.analyze(device, shader))
 
 
 def most_groups(device: Device, shader: Shader) -> int:
@@ -106,13 +91,15 @@ def prepare(
     is_indirect = "gb_groups" in tensors
     samples = any(tool.samples for tool in tools) and not is_indirect
     variant = replace(variant, tools=tools, samples=samples)
-    program, built = _cached(instrument, device, plain, variant)
+    program, built = _instrumented.get(
+        device, (plain, variant), lambda: instrument(device, plain, variant)
+    )
 
     start = HEADER_WORDS + SITE_WORDS * len(built.sites)
     scratch = range(start, start + built.scratch_words * math.prod(piece))
     synchronizes = found.calls_barrier and local != (1, 1, 1)
     scopes = math.prod(groups) << (0 if synchronizes else bits_for(math.prod(local)))
-    handovers = min(scopes, _MOST_HANDOVERS) * built.hands_over
+    handovers = min(scopes, _MAX_HANDOVERS) * built.hands_over
     handover_words = 1 + 4 * handovers
     print_words = MAX_PRINTS * built.prints.record_words if built.prints.formats else 0
     planes = (3 if built.hands_over else 2 if synchronizes else 1) + built.counts_fences
@@ -145,34 +132,34 @@ def prepare(
     )
     is_unguarded = is_strict and found.group_use == "none" and not shader.guarded
     layout = ReportLayout(
-        shader.source.name,
-        binding,
-        extent,
-        local,
-        global_size if is_unguarded else None,
-        synchronizes,
-        built.sites,
-        built.places,
-        built.place_bits,
-        views.subjects,
-        frozenset(variable.name for variable in found.unit.variables if variable.has("shared")),
-        tuple(views.outputs(shadow.start, built.uncertain, built.scattered)),
-        warnings if is_strict else (),
-        views.copies,
-        role,
-        views.read_textures,
-        scratch,
-        shadow,
-        built.prints,
-        prints_start,
-        prints_start + print_words,
-        built.tools,
-        built.light,
-        is_quiet,
-        is_indirect,
-        {name: size_of(bound.bytes) for name, bound in tensors.items()}
+        name=shader.source.name,
+        binding=binding,
+        extent=extent,
+        local_size=local,
+        asked=global_size if is_unguarded else None,
+        synchronizes=synchronizes,
+        sites=built.sites,
+        places=built.places,
+        place_bits=built.place_bits,
+        subjects=views.subjects,
+        shared=frozenset(v.name for v in found.unit.variables if v.has("shared")),
+        outputs=tuple(views.outputs(shadow.start, built.uncertain, built.scattered)),
+        portability_warnings=warnings if is_strict else (),
+        copies=views.copies,
+        role=role,
+        read_textures=views.read_textures,
+        scratch=scratch,
+        shadow=shadow,
+        prints=built.prints,
+        prints_start=prints_start,
+        words=prints_start + print_words,
+        tools=built.tools,
+        light=built.light,
+        is_quiet=is_quiet,
+        is_indirect=is_indirect,
+        bound_bytes={name: size_of(bound.bytes) for name, bound in tensors.items()}
         | {name: bound.texture.nbytes for name, bound in textures.items()},
-        {name: bound.texture.format.nbytes for name, bound in textures.items()},
+        texel_bytes={name: bound.texture.format.nbytes for name, bound in textures.items()},
     )
     return program, layout, values
 

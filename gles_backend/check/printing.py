@@ -71,7 +71,7 @@ def lift_texts(source: Source, defines: Defines) -> tuple[Source, Defines, tuple
         for line in source.lines
     )
     defines = tuple((name, _STRING.sub(lift, value)) for name, value in defines)
-    return Source(source.name, lines), defines, tuple(texts)
+    return source.with_lines(lines), defines, tuple(texts)
 
 
 @dataclass

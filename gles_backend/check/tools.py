@@ -25,11 +25,11 @@ from ..gl.programs.program import LinkedProgram
 from ..glsl.shader import Shader, Triple
 from ..tensor.layout import Layout, Shape
 from ..tracing import flush
+from .layout import ReportLayout, words_of
 
 if TYPE_CHECKING:
     from ..glsl.syntax.nodes import Unit
     from .analysis import Analysis
-    from .layout import ReportLayout
     from .wrapper import Wrapper
 
 MAX_TOOL_WORDS = 1 << 22  # that checked mode leaves free for all tools together
@@ -150,7 +150,10 @@ class ToolRun:
         for tool, listener in {own.tool: own for own in present}.items():
             if tool in launch.tools:
                 request, self._starts[tool] = listener.request(launch), self.words
-                self._uniforms |= {**request.uniforms, f"gb_{tool.name}_start": _bytes(self.words)}
+                self._uniforms |= {
+                    **request.uniforms,
+                    f"gb_{tool.name}_start": words_of(self.words),
+                }
                 self.words += request.words
                 self._skips_others |= request.skips_others
                 if tool.samples and self._groups is not None:
@@ -166,8 +169,10 @@ class ToolRun:
             return
         for start, counts, is_chosen in _boxes(first, step.groups, sorted(self._groups)):
             if is_chosen or not self._skips_others:
-                values["gb_first_group"] = _bytes(*start)
-                values["gb_first_invocation"] = _bytes(*np.multiply(start, self._launch.local_size))
+                values["gb_first_group"] = words_of(*start)
+                values["gb_first_invocation"] = words_of(
+                    *np.multiply(start, self._launch.local_size)
+                )
                 box = replace(step, groups=counts, barrier=True)
                 yield _with_values(box, step.program if is_chosen else light, values)
 
@@ -199,7 +204,3 @@ def _boxes(
         own, lengths = list(first), list(counts)
         own[axis], lengths[axis] = low, high - low
         yield from _boxes(own, lengths, inside, axis - 1)
-
-
-def _bytes(*values: int) -> bytes:
-    return np.array(values, np.uint32).tobytes()

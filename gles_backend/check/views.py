@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import struct
 from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
@@ -18,7 +17,7 @@ from ..tensor.dtypes import UINT32
 from ..tensor.layout import Layout, dense
 from .analysis import Analysis
 from .findings import not_portable
-from .layout import Output, Subject
+from .layout import Output, Subject, words_of
 from .sites import BufferCheck, TextureGuard, is_allowed
 
 
@@ -191,10 +190,6 @@ class Views:
 
 def _in_binding(layout: Layout, bound: BufferBinding) -> Layout:
     return layout.view(layout.shape, layout.strides, layout.offset - bound.bytes.start)
-
-
-def words_of(*values: int) -> bytes:
-    return struct.pack(f"{len(values)}I", *values)
 
 
 def _owners(

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..check.layout import ReportLayout
+from ..check.layout import ReportLayout, words_of
 from ..check.tools import Read, Request
 from ..glsl.source import Line
 from ..runtime.family import MOBILE, SOFTWARE, Family
@@ -19,7 +19,7 @@ from .passes.cost import BUCKETS, LINE_BITS, LINE_BYTES, STRIPES, Ledger, Site
 
 KINDS = ("float32", "float16", "integer", "conversion", "special", "division")
 SAMPLED_INVOCATIONS = 4096
-_MOST_SAMPLE_WORDS = 1 << 20
+_MAX_SAMPLE_WORDS = 1 << 20
 _BUFFER_TEXEL_BYTES = 16  # built-in operators read vectors of float32 this way
 
 Tally = defaultdict[str, float]
@@ -100,7 +100,7 @@ def subgroup_size(family: Family) -> int:
 def _sample(launch: ReportLayout, ledger: Ledger) -> tuple[int, int]:
     """One group of how many is sampled, and the most of those."""
     size = math.prod(launch.local_size)
-    lanes = min(SAMPLED_INVOCATIONS, _MOST_SAMPLE_WORDS // ledger.record_words)
+    lanes = min(SAMPLED_INVOCATIONS, _MAX_SAMPLE_WORDS // ledger.record_words)
     most, groups = max(lanes // size, 1), math.prod(launch.extent) // size
     if launch.is_indirect:
         return 1, most
@@ -111,10 +111,8 @@ def _sample(launch: ReportLayout, ledger: Ledger) -> tuple[int, int]:
 def request(launch: ReportLayout, ledger: Ledger) -> Request:
     every, slots = _sample(launch, ledger)
     records = slots * math.prod(launch.local_size) * ledger.record_words
-    sample = np.array([every, slots, ledger.counter_count], np.uint32)
-    return Request(
-        2 * STRIPES * ledger.counter_count + records, {"gb_cost_sample": sample.tobytes()}
-    )
+    uniforms = {"gb_cost_sample": words_of(every, slots, ledger.counter_count)}
+    return Request(2 * STRIPES * ledger.counter_count + records, uniforms)
 
 
 class _Samples:

@@ -11,7 +11,7 @@ from ..text import format_table
 
 Tone = Literal["", "good", "partial", "bad"]
 
-_MOST_PRINTED_ROWS = 400
+_MAX_PRINTED_ROWS = 400
 
 
 @dataclass(frozen=True)
@@ -116,8 +116,8 @@ def _as_text(part: Part) -> str:
             return part.text
         case Table():
             rows = part.rows
-            if len(rows) > _MOST_PRINTED_ROWS:
-                half, blank = _MOST_PRINTED_ROWS // 2, [""] * (len(rows[0]) - 2)
+            if len(rows) > _MAX_PRINTED_ROWS:
+                half, blank = _MAX_PRINTED_ROWS // 2, [""] * (len(rows[0]) - 2)
                 gap = ["...", *blank, f"{len(rows) - 2 * half} rows are not printed"]
                 rows = [*rows[:half], gap, *rows[-half:]]
             return format_table(rows)

@@ -14,9 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..check.layout import ReportLayout
+from ..check.layout import ReportLayout, words_of
 from ..check.tools import Listener, Read, Request, listening
-from ..check.views import words_of
 from ..errors import ArgumentError, CheckError, LimitError, PrecisionError
 from .document import Listing, Mark, Paragraph, Part, Report, Table
 from .passes.precision import LOW, Declaration, PrecisionTool, Roundings

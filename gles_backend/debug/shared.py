@@ -13,7 +13,7 @@ from ..glsl.syntax.types import Type
 from .passes.records import INDICES, MAX_PARTS, VALUES, Site, word_type
 
 DTYPES = {"float": np.float32, "int": np.int32, "uint": np.uint32, "bool": np.uint32}
-_MOST_KEPT_BYTES = 64 << 20
+_MAX_KEPT_BYTES = 64 << 20
 
 Cell = tuple[str, int]  # a variable, and a word of it
 Arrays = dict[str, "np.ma.MaskedArray[Any, Any]"]
@@ -72,7 +72,7 @@ class SharedMemory:
         for name, kind in self._types.items():
             if name not in self._arrays:
                 self._kept_bytes += 5 * kind.components
-                if self._kept_bytes > _MOST_KEPT_BYTES:
+                if self._kept_bytes > _MAX_KEPT_BYTES:
                     return None
                 self._arrays[name] = dict(_members(name, kind, self._words[name].copy()))
         return {key: array for name in self._types for key, array in self._arrays[name].items()}

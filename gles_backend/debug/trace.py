@@ -17,9 +17,8 @@ from typing import Any
 
 import numpy as np
 
-from ..check.layout import ReportLayout
+from ..check.layout import ReportLayout, words_of
 from ..check.tools import Listener, Read, Request, listening
-from ..check.views import words_of
 from ..errors import ArgumentError, require_within
 from ..glsl.shader import Triple
 from .passes.records import HEADER_WORDS, RECORD_WORDS, Sites

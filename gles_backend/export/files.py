@@ -22,7 +22,7 @@ _LIBRARY = "tables.c", "driver.c", "run.c", "resources.c"
 _RUNNER = "context.c", "compare.c", "timing.c", "report.c", "main.c"
 # C reserves names with two underscores, and the others would meet the runner's or GL's own.
 _NAME = re.compile(r"(?!(?:main|gb|gl|egl)$|gb_)[a-z][a-z0-9]*(?:_[a-z0-9]+)*", re.I | re.A)
-_MOST_NAME_LENGTH = 64
+_MAX_NAME_LENGTH = 64
 _IDENTITY_BYTES = 16
 # The runner's, as a share of a value's size. Hardware filters textures with 8 bits of a coordinate.
 _TOLERANCE, _LOW_PRECISION_TOLERANCE = 1e-3, 1e-2
@@ -53,9 +53,9 @@ def export(parts: ProgramParts, folder: str | os.PathLike[str], name: str) -> li
 
 
 def require_target(folder: str | os.PathLike[str], name: str) -> None:
-    if not (isinstance(name, str) and len(name) <= _MOST_NAME_LENGTH and _NAME.fullmatch(name)):
+    if not (isinstance(name, str) and len(name) <= _MAX_NAME_LENGTH and _NAME.fullmatch(name)):
         raise ArgumentError(
-            f"name is {name!r}, but it starts the names in the C: give up to {_MOST_NAME_LENGTH} "
+            f"name is {name!r}, but it starts the names in the C: give up to {_MAX_NAME_LENGTH} "
             "ASCII letters and digits with single underscores between, but not main, gb, gl or egl"
         )
     if not isinstance(folder, str | os.PathLike) or not os.fspath(folder):

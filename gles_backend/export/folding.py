@@ -14,7 +14,7 @@ from ..gl.memory.pool import Storage
 from ..runtime.recording import Recording
 from ..symbolic.tape import is_traced
 
-_MOST_GROWTH = 1.25  # of the data, as when rows are padded; a broadcast is cheaper to redo
+_MAX_GROWTH = 1.25  # of the data, as when rows are padded; a broadcast is cheaper to redo
 
 
 def fold_constants(current: Recording, results: Collection[Storage]) -> None:
@@ -34,7 +34,7 @@ def fold_constants(current: Recording, results: Collection[Storage]) -> None:
         before, after = (sum(storages[slot].nbytes for slot in x) for x in (read, written))
         if (
             read <= constants
-            and 0 < after <= _MOST_GROWTH * before
+            and 0 < after <= _MAX_GROWTH * before
             and all(writers[slot] == 1 and storages[slot] not in results for slot in written)
             and lasting.isdisjoint(written)
             and not any(step.textures or is_traced(step) for step in own.values())

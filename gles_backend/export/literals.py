@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-_MOST_BYTES = 1000  # of a string; C99 promises 4095
+_MAX_BYTES = 1000  # of a string; C99 promises 4095
 
 
-def text(value: str, most: int = _MOST_BYTES) -> str:
+def text(value: str, most: int = _MAX_BYTES) -> str:
     """A string literal. It escapes all that could end it, or start a trigraph or a comment."""
     data = value.encode(errors="backslashreplace").replace(b"\0", b"\\0")
     data = data[:most].decode(errors="ignore").encode()

@@ -15,7 +15,7 @@ from .commands import Commands
 # The name of a limit without its GL_MAX_, its index or -1, what is needed, and what ES guarantees.
 Need = tuple[str, int, int, int]
 
-_LEAST = Limits()
+_MINIMUM = Limits()
 _BY_KIND = {"Buffer": "GL_EXT_texture_buffer", "CubeArray": "GL_EXT_texture_cube_map_array"}
 
 
@@ -23,10 +23,12 @@ def needed_limits(commands: Commands) -> dict[tuple[str, int], int]:
     limits = commands.planned.device.limits
     needs = [need for _, step in commands.dispatches for need in _of_dispatch(step, limits)]
     needs += (need for row in commands.textures.rows if row for need in _of_texture(row))
-    if limits.shared_bytes > _LEAST.shared_bytes:
+    if limits.shared_bytes > _MINIMUM.shared_bytes:
         texts = dict.fromkeys(step.program.source for _, step in commands.dispatches)
         sizes = (shared_bytes(text) for text in texts if "shared " in text)
-        needs.append(("COMPUTE_SHARED_MEMORY_SIZE", -1, max(sizes, default=0), _LEAST.shared_bytes))
+        needs.append(
+            ("COMPUTE_SHARED_MEMORY_SIZE", -1, max(sizes, default=0), _MINIMUM.shared_bytes)
+        )
     return {
         (f"GL_MAX_{name}", index): needed
         for name, index, needed, guaranteed in sorted(needs)
@@ -59,30 +61,30 @@ def _of_dispatch(step: Dispatch, limits: Limits) -> Iterator[Need]:
         "COMPUTE_WORK_GROUP_INVOCATIONS",
         -1,
         math.prod(found.local_size),
-        _LEAST.group_invocations,
+        _MINIMUM.group_invocations,
     )
     for axis in range(3):
-        yield "COMPUTE_WORK_GROUP_SIZE", axis, found.local_size[axis], _LEAST.local_size[axis]
+        yield "COMPUTE_WORK_GROUP_SIZE", axis, found.local_size[axis], _MINIMUM.local_size[axis]
         # A shader checks the counts of an indirect dispatch against the recorded limit.
         groups = step.groups[axis] or limits.group_count[axis]
-        yield "COMPUTE_WORK_GROUP_COUNT", axis, groups, _LEAST.group_count[axis]
+        yield "COMPUTE_WORK_GROUP_COUNT", axis, groups, _MINIMUM.group_count[axis]
     images, samplers = (
         sum(own.array_size for own in found.loose_uniforms if own.type == kind)
         for kind in (IMAGE, SAMPLER)
     )
     buffers = len(found.storage_blocks)
-    yield "COMPUTE_SHADER_STORAGE_BLOCKS", -1, buffers, _LEAST.storage_blocks
-    yield "COMBINED_SHADER_OUTPUT_RESOURCES", -1, buffers + images, _LEAST.buffers_and_images
-    yield "COMPUTE_UNIFORM_BLOCKS", -1, len(found.uniform_blocks), _LEAST.uniform_blocks
-    yield "COMPUTE_IMAGE_UNIFORMS", -1, images, _LEAST.image_units
+    yield "COMPUTE_SHADER_STORAGE_BLOCKS", -1, buffers, _MINIMUM.storage_blocks
+    yield "COMBINED_SHADER_OUTPUT_RESOURCES", -1, buffers + images, _MINIMUM.buffers_and_images
+    yield "COMPUTE_UNIFORM_BLOCKS", -1, len(found.uniform_blocks), _MINIMUM.uniform_blocks
+    yield "COMPUTE_IMAGE_UNIFORMS", -1, images, _MINIMUM.image_units
     yield "COMPUTE_TEXTURE_IMAGE_UNITS", -1, samplers, 16
     for block in found.uniform_blocks:
-        yield "UNIFORM_BLOCK_SIZE", -1, block.size, _LEAST.uniform_block_bytes
+        yield "UNIFORM_BLOCK_SIZE", -1, block.size, _MINIMUM.uniform_block_bytes
         yield "UNIFORM_BUFFER_BINDINGS", -1, block.binding + 1, 36
     for binding, _, _, size in step.ranges:
         if binding >= 0:
-            yield "SHADER_STORAGE_BUFFER_BINDINGS", -1, binding + 1, _LEAST.storage_bindings
-            yield "SHADER_STORAGE_BLOCK_SIZE", -1, size, _LEAST.storage_block_bytes
+            yield "SHADER_STORAGE_BUFFER_BINDINGS", -1, binding + 1, _MINIMUM.storage_bindings
+            yield "SHADER_STORAGE_BLOCK_SIZE", -1, size, _MINIMUM.storage_block_bytes
         elif binding == TEXELS:
             yield "TEXTURE_BUFFER_SIZE", -1, size // 16, 1 << 16
         elif binding <= COUNTERS:
@@ -91,15 +93,15 @@ def _of_dispatch(step: Dispatch, limits: Limits) -> Iterator[Need]:
         if is_sampled:
             yield "COMBINED_TEXTURE_IMAGE_UNITS", -1, unit + 1, 48
         else:
-            yield "IMAGE_UNITS", -1, unit + 1, _LEAST.image_units
+            yield "IMAGE_UNITS", -1, unit + 1, _MINIMUM.image_units
 
 
 def _of_texture(texture: GLTexture) -> Iterator[Need]:
     if texture.kind == "Buffer":
         yield "TEXTURE_BUFFER_SIZE", -1, texture.size[0], 1 << 16
     elif texture.kind == "3D":
-        yield "3D_TEXTURE_SIZE", -1, max(texture.size), _LEAST.image_size_3d
+        yield "3D_TEXTURE_SIZE", -1, max(texture.size), _MINIMUM.image_size_3d
     else:
         name = "CUBE_MAP_TEXTURE_SIZE" if "Cube" in texture.kind else "TEXTURE_SIZE"
-        yield name, -1, max(texture.size[:2]), _LEAST.image_size
-        yield "ARRAY_TEXTURE_LAYERS", -1, texture.size[2], _LEAST.image_layers
+        yield name, -1, max(texture.size[:2]), _MINIMUM.image_size
+        yield "ARRAY_TEXTURE_LAYERS", -1, texture.size[2], _MINIMUM.image_layers

@@ -10,15 +10,18 @@ import functools
 import itertools
 import os
 import re
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from ..errors import ArgumentError, CompileError
-from ..gl.device import Device, driver_of
+from ..errors import ArgumentError
+from ..gl.device import Device
 from ..gl.programs.program import LinkedProgram
 from ..gl.programs.reflection import Reflection
 from ..glsl import assemble
+from ..glsl.accesses import closure
 from ..glsl.preprocess import extension_of
+from ..glsl.reading import linked
 from ..glsl.resources import set_packing
 from ..glsl.shader import built_in, full_source, source_of
 from ..glsl.source import Source
@@ -108,7 +111,7 @@ def portable(device: Device, program: LinkedProgram, external: Collection[str]) 
     text = _EXTERNAL * bool(external) + _HALVES.sub(_IF_EXACT, text) + _MAIN.format(counter)
     may_loop_long = program.is_users and bool(_LOOP.search(general.text))
     # A user's own names may hide `barrier`, and its counters may take every binding.
-    if program.is_users and not _linked(device, f"{version}\n#define GB_COUNTS_GROUPS\n{text}"):
+    if program.is_users and not linked(device, f"{version}\n#define GB_COUNTS_GROUPS\n{text}"):
         counter = -1
     return PortableShader(
         os.path.basename(source.name),
@@ -129,13 +132,6 @@ def _renamed(source: Source) -> str:
     return _body(assemble.rename_main(source, "gb_exported_main"))
 
 
-def _linked(device: Device, text: str) -> LinkedProgram | None:
-    try:
-        return driver_of(device).program(text)
-    except CompileError:
-        return None
-
-
 def _find_packing(device: Device, source: Source, recorded: Reflection) -> tuple[Pass, Reflection]:
     """Each driver lays out a block with no standard layout in its own way. Uniform blocks can be
     filled anew, but tensors already have the offsets that this driver reported."""
@@ -145,7 +141,7 @@ def _find_packing(device: Device, source: Source, recorded: Reflection) -> tuple
         text = after_passes([packing], device, source).text
         if text == source.text:
             return packing, recorded
-        if program := _linked(device, text):
+        if program := linked(device, text):
             found = program.reflection
             if members <= {member for block in found.storage_blocks for member in block.members}:
                 return packing, found
@@ -157,21 +153,16 @@ def _find_packing(device: Device, source: Source, recorded: Reflection) -> tuple
 
 def _make_external(names: Collection[str], unit: n.Unit) -> None:
     """Lowering has made plain samplers of these, and of the parameters that they are passed to."""
-    found = {v for v in unit.every(n.Variable) if v.name in names}
-    calls = [x for x in n.walk(unit) if isinstance(x, n.Call) and x.function] if found else []
-    known = 0
-    while known < len(found):
-        known = len(found)
-        for call, function in itertools.product(calls, unit.every(n.Function)):
-            assert call.function
-            kinds = [own.type for own in function.parameters]
-            if (function.name, kinds) == (
-                call.name,
-                [own.type for own in call.function.parameters],
-            ):
-                pairs = zip(call.arguments, function.parameters, strict=True)
-                found |= {own for x, own in pairs if isinstance(x, n.Name) and x.variable in found}
-    for variable in found:
+    passed_to: dict[object, list[n.Variable]] = defaultdict(list)
+    for call in n.find(n.Call, unit) if names else ():
+        for function in unit.every(n.Function) if call.function else ():
+            if call.function and function.signature == call.function.signature:  # prototypes too
+                for argument, parameter in zip(call.arguments, function.parameters, strict=True):
+                    if isinstance(argument, n.Name):
+                        passed_to[argument.variable].append(parameter)
+    samplers = (variable for variable in unit.every(n.Variable) if variable.name in names)
+    for variable in closure(samplers, passed_to.__getitem__):
+        assert isinstance(variable, n.Variable)
         variable.specifier = "GB_EXTERNAL_SAMPLER"
         if not variable.has(*n.PRECISIONS):
             variable.qualifiers.words.append("highp")
@@ -185,5 +176,5 @@ def _needed_extensions(device: Device, text: str) -> list[str]:
         for line in lines
         if (name := extension_of(line)) != "all"
         and not re.search(rf"^[ \t]*#[ \t]*(?:el)?if.*\b{re.escape(name)}\b", text, re.M)
-        and not _linked(device, text.replace(line, "#error" if "require" in line else ""))
+        and not linked(device, text.replace(line, "#error" if "require" in line else ""))
     ]

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from .syntax import nodes as n
-from .syntax.builtins import OUT_ARGUMENTS
+from .syntax.builtins import OUT_ARGUMENTS, is_pure
 
 _SELECTORS = (n.Field, n.Swizzle, n.Index)
 
@@ -70,10 +70,15 @@ def find_accesses(*roots: n.SyntaxNode) -> Iterator[Access]:
             is_inner = place == 0 and isinstance(user, _SELECTORS)
             if is_inner or not isinstance(child, (n.Name, *_SELECTORS)):
                 continue
-            path: list[n.Expression] = [child]
-            while isinstance(path[-1], _SELECTORS):
-                path.append(path[-1].base)
-            yield Access(path[::-1], user, _mode(user, place))
+            yield Access(path_of(child), user, _mode(user, place))
+
+
+def path_of(node: n.Expression) -> list[n.Expression]:
+    """The steps of `a.b[i].xy`, starting with `a`, which may be any value."""
+    path = [node]
+    while isinstance(path[-1], _SELECTORS):
+        path.append(path[-1].base)
+    return path[::-1]
 
 
 def _mode(user: n.SyntaxNode, place: int) -> str:
@@ -105,11 +110,54 @@ def reachable(unit: n.Unit) -> list[n.SyntaxNode]:
 
 def with_callees(*roots: n.SyntaxNode) -> list[n.SyntaxNode]:
     """The roots, and each function that they call, directly or not."""
-    reached = list(roots)
+    return closure(roots, lambda root: (x.function for x in n.find(n.Call, root) if x.function))
+
+
+def enclosing(
+    functions: Sequence[n.Function], nodes: Iterable[n.SyntaxNode], through_calls: bool = True
+) -> set[n.SyntaxNode]:
+    """These nodes and their ancestors. With `through_calls`, a call contains its callee's body."""
+    parents: dict[n.SyntaxNode, list[n.SyntaxNode]] = {}
+    for node in n.walk(*functions):
+        callee = node.function if through_calls and isinstance(node, n.Call) else None
+        for child in filter(None, [*node.children(), callee]):
+            parents.setdefault(child, []).append(node)
+    return set(closure(nodes, lambda node: parents.get(node, ())))
+
+
+def closure(
+    start: Iterable[n.SyntaxNode], successors: Callable[[n.SyntaxNode], Iterable[n.SyntaxNode]]
+) -> list[n.SyntaxNode]:
+    """The transitive closure of `start` under `successors`, in breadth-first order."""
+    reached = list(start)
     seen = set(reached)
-    for root in reached:
-        for node in n.walk(root):
-            if isinstance(node, n.Call) and node.function and node.function not in seen:
-                seen.add(node.function)
-                reached.append(node.function)
+    for node in reached:
+        for successor in successors(node):
+            if successor not in seen:
+                seen.add(successor)
+                reached.append(successor)
     return reached
+
+
+def built_in_calls(*roots: n.SyntaxNode) -> list[n.Call]:
+    return [call for call in n.find(n.Call, *roots) if not call.function]
+
+
+def is_pure_call(node: n.SyntaxNode) -> bool:
+    """Whether it calls a built-in function whose result depends only on its arguments."""
+    return isinstance(node, n.Call) and not node.function and is_pure(node.name)
+
+
+def may_have_effects(root: n.SyntaxNode) -> bool:
+    """Whether evaluating it twice, or not at all, could change what the shader does."""
+    kinds = n.Assign | n.Step | n.Call
+    return any(isinstance(node, kinds) and not is_pure_call(node) for node in n.walk(root))
+
+
+def expression_statements(function: n.Function) -> Iterator[n.SyntaxNode]:
+    """Each statement, and the start and step of each loop. Nothing uses the values of these."""
+    for node in n.walk(function):
+        if isinstance(node, n.Compound):
+            yield from node.statements
+        elif isinstance(node, n.Loop):
+            yield from filter(None, [*node.start, node.step])

@@ -13,6 +13,7 @@ LOCAL_SIZE_MACROS = ("LOCAL_SIZE_X", "LOCAL_SIZE_Y", "LOCAL_SIZE_Z")
 
 _DIRECTIVE = re.compile(r"\s*#\s*(\w+)")
 _MACROS_AND_CONDITIONALS = {"define", "undef", "if", "ifdef", "ifndef", "elif", "else", "endif"}
+_MAIN = re.compile(r"(?<!\.)\bmain(?=\s*(?:\(|$))")
 _REBASED = {
     "gl_GlobalInvocationID": "(gl_GlobalInvocationID + gb_first_invocation)",
     "gl_WorkGroupID": "(gl_WorkGroupID + gb_first_group)",
@@ -31,7 +32,7 @@ def with_preamble(source: Source, api: str, defines: Defines) -> Source:
     own = next((index for index, line in enumerate(lines) if _directive(line) == "version"), None)
     version = Line(VERSIONS[api]) if own is None else lines.pop(own)
     macros = [Line(f"#define {name} {value}") for name, value in defines]
-    return Source(source.name, (version, *macros, *lines))
+    return source.with_lines((version, *macros, *lines))
 
 
 def with_local_size(source: Source) -> Source:
@@ -42,13 +43,7 @@ def with_local_size(source: Source) -> Source:
 
 def rename_main(source: Source, name: str) -> Source:
     """In a call, a definition or a macro, but not where it is the name of a variable."""
-    lines = (
-        line._replace(code=re.sub(r"\bmain(?=\s*(?:\(|$))", name, line.code))
-        if "main" in line.code
-        else line
-        for line in source.lines
-    )
-    return Source(source.name, tuple(lines))
+    return source.sub(_MAIN, name)
 
 
 def with_guard(source: Source) -> Source:
@@ -67,18 +62,14 @@ def with_guard(source: Source) -> Source:
         Line("uniform highp uvec3 gb_global_size;"),
         Line(f"void main() {{ if ({test}) gb_main(); }}"),
     )
-    return Source(source.name, (*renamed, *wrapper))
+    return source.with_lines((*renamed, *wrapper))
 
 
 def with_rebased_groups(source: Source) -> Source:
     """Let several dispatches look like one, for a launch with more groups than the driver takes."""
     built_in = re.compile(rf"\b(?:{'|'.join(_REBASED)})\b")
-    lines = tuple(
-        line._replace(code=built_in.sub(lambda match: _REBASED[match[0]], line.code))
-        for line in source.lines
-    )
     uniforms = "uniform highp uvec3 gb_first_invocation, gb_first_group, gb_group_count;"
-    return declare(Source(source.name, lines), uniforms)
+    return declare(source.sub(built_in, lambda match: _REBASED[match[0]]), uniforms)
 
 
 def with_directives_of(rewritten: Source, original: Source) -> Source:
@@ -87,7 +78,7 @@ def with_directives_of(rewritten: Source, original: Source) -> Source:
     pcpp takes much that GLSL forbids, such as an undefined name in an `#if` of GLSL ES.
     """
     kept = (line for line in original.lines if _directive(line) in _MACROS_AND_CONDITIONALS)
-    return Source(rewritten.name, (*rewritten.lines, *kept, Line("")))
+    return rewritten.with_lines((*rewritten.lines, *kept, Line("")))
 
 
 def declare(source: Source, *declarations: str) -> Source:
@@ -101,4 +92,4 @@ def declare(source: Source, *declarations: str) -> Source:
         if pending and depth == 0:
             position, pending = index + 1, False
     lines = source.lines
-    return Source(source.name, (*lines[:position], *map(Line, declarations), *lines[position:]))
+    return source.with_lines((*lines[:position], *map(Line, declarations), *lines[position:]))

@@ -12,15 +12,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ..errors import require_within
-from .accesses import find_accesses
+from .accesses import find_accesses, may_have_effects, path_of
 from .resources import fresh_names
 from .syntax import nodes as n
-from .syntax.builtins import is_pure
 from .syntax.infer import literal
 from .syntax.printer import text_of
 from .syntax.types import VOID
 
-_MOST_BLOCKS = 128
+_MAX_BLOCKS = 128
 
 Position = tuple[int, ...]
 
@@ -72,7 +71,7 @@ def _positions(unit: n.Unit, instance: n.Variable) -> list[Position]:
     if min(lengths) < 1:
         raise unit.error(instance, f"the length of `{instance.name}' must be a positive constant")
     count = math.prod(lengths)
-    require_within(f"the number of blocks in {instance.name}", count, _MOST_BLOCKS, "for an array")
+    require_within(f"the number of blocks in {instance.name}", count, _MAX_BLOCKS, "for an array")
     return list(itertools.product(*map(range, lengths)))
 
 
@@ -96,7 +95,8 @@ def _redirect(
         ):
             return literal(str(node.value))
         if isinstance(node, n.Field) and node in deciders:
-            choice = _Choice(n.Code("", line=node.line), node.member, _indices(node.base))
+            indices = [step.index for step in path_of(node) if isinstance(step, n.Index)]
+            choice = _Choice(n.Code("", line=node.line), node.member, indices)
             _require_usable(unit, choice, spellings[node.member], needs_constants)
             is_fixed = None not in (position := tuple(index.value for index in choice.indices))
             choice.code.template = spellings[node.member][position] if is_fixed else ""
@@ -109,10 +109,6 @@ def _redirect(
         return (n.Text if is_statement else n.Code)(text, line=old.line)
 
     n.rewrite(unit, redirect)
-
-
-def _indices(node: n.Expression) -> list[n.Expression]:
-    return [*_indices(node.base), node.index] if isinstance(node, n.Index) else []
 
 
 def _require_usable(
@@ -147,12 +143,3 @@ def _decided(
     form = "if ({}) {{ {} }} else " if is_statement else "{} ? ({}) : "
     tests = "".join(form.format(*branch) for branch in branches[:-1])
     return f"{tests}{{ {branches[-1][1]} }}" if is_statement else f"({tests}({branches[-1][1]}))"
-
-
-def may_have_effects(root: n.SyntaxNode) -> bool:
-    """Whether to evaluate it twice, or not at all, could change what the shader does."""
-    return any(
-        isinstance(node, n.Assign | n.Step)
-        or (isinstance(node, n.Call) and (bool(node.function) or not is_pure(node.name)))
-        for node in n.walk(root)
-    )

@@ -36,7 +36,7 @@ def assuming(source: Source, names: Collection[str], present: Collection[str]) -
         line if extension_of(line.code) else line._replace(code=_EXTENSION.sub(renamed, line.code))
         for line in source.lines
     )
-    return Source(source.name, (Line("#define GB_PRESENT 1"), *lines))
+    return source.with_lines((Line("#define GB_PRESENT 1"), *lines))
 
 
 def joined(names: Sequence[str], variants: Mapping[frozenset[str], Source]) -> str:

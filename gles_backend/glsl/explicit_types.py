@@ -37,11 +37,7 @@ def drop_extensions(unit: n.Unit) -> bool:
 
 def with_ordinary_names(source: Source) -> Source:
     """`int32_t` as `int`, `f32vec4` as `vec4`, and so on."""
-    lines = (
-        line._replace(code=_SYNONYM.sub(lambda word: str(built_in_type(word[0])), line.code))
-        for line in source.lines
-    )
-    return Source(source.name, tuple(lines))
+    return source.sub(_SYNONYM, lambda word: str(built_in_type(word[0])))
 
 
 def _needs_extension(word: str) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from .conversions import spell_out_conversions
 from .syntax import nodes as n
-from .syntax.infer import assign, literal, name
+from .syntax.infer import explicit_sizes, literal, split_initialiser
 
 
 def needs_porting(unit: n.Unit) -> bool:
@@ -21,13 +21,13 @@ def port_to_es(unit: n.Unit) -> None:
     for qualifiers, key in _computed_layouts(unit):
         qualifiers.layout[key] = literal(str(qualifiers.number(key)))
     n.rewrite(unit, _as_constructor)
-    late = [node for node in n.walk(unit) if isinstance(node, n.Variable) and _starts_late(node)]
+    late = [variable for variable in n.find(n.Variable, unit) if _starts_late(variable)]
     for variable in late:
         variable.qualifiers.words = [word for word in variable.qualifiers.words if word != "const"]
-    main = next((f for f in unit.every(n.Function) if f.name == "main" and f.body), None)
+    main = unit.defined("main")
     if main and main.body:
         before = set(unit.items[: unit.items.index(main)])
-        main.body.statements[:0] = [_assignment(v) for v in late if v in before]
+        main.body.statements[:0] = [split_initialiser(v) for v in late if v in before]
 
 
 def _computed_layouts(unit: n.Unit) -> Iterator[tuple[n.Qualifiers, str]]:
@@ -58,20 +58,9 @@ def _starts_late(node: n.SyntaxNode) -> bool:
 
 def _as_constructor(node: n.SyntaxNode) -> n.SyntaxNode | None:
     if isinstance(node, n.Construct) and _is_list(node):
-        node.name, node.sizes = node.type.name, _lengths(node)
+        node.name, node.sizes = node.type.name, explicit_sizes(node)
     elif isinstance(node, n.Swizzle) and _is_spread(node):
         if len(node.letters) == 1:  # it may be assigned to
             return node.base
         return n.Construct(node.type.name, [], [node.base], is_constant=node.is_constant)
     return None
-
-
-def _assignment(variable: n.Variable) -> n.SyntaxNode:
-    value, variable.initialiser = variable.initialiser, None
-    assert value
-    variable.sizes = _lengths(variable)
-    return assign("=", name(variable), value, variable.line)
-
-
-def _lengths(node: n.Construct | n.Variable) -> list[n.Expression | None]:
-    return node.sizes if None in node.type.lengths else [literal(str(k)) for k in node.type.lengths]

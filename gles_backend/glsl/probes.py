@@ -2,41 +2,42 @@
 
 from __future__ import annotations
 
-import functools
-import weakref
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..cache import DeviceCache
 from ..gl.commands.dispatch import Dispatch
 from ..gl.device import Device, driver_of
+from ..gl.programs.program import LinkedProgram
 from .shader import built_in, compile_shader
+
+_results = DeviceCache[bool](8)
 
 
 def _once_per_device(probe: Callable[[Device], bool]) -> Callable[[Device], bool]:
-    results: weakref.WeakKeyDictionary[Device, bool] = weakref.WeakKeyDictionary()
-
-    @functools.wraps(probe)
-    def cached(device: Device) -> bool:
-        if device not in results:
-            results[device] = probe(device)
-        return results[device]
-
-    return cached
+    return lambda device: _results.get(device, probe, lambda: probe(device))
 
 
-def _run_probe(device: Device, name: str, words: NDArray[Any]) -> NDArray[Any]:
-    """Run one invocation per row on a single buffer, at once, whatever plan is being recorded."""
+def run_on_buffer(device: Device, program: LinkedProgram, rows: NDArray[Any]) -> NDArray[Any]:
+    """Run one work group for each row, on a single buffer that holds them, and read it back.
+
+    This runs at once, even while a plan is being recorded.
+    """
     driver = driver_of(device)
-    program = compile_shader(device, built_in(f"private/{name}", (1, 1, 1)))
-    storage = driver.upload(words)
-    dispatch = Dispatch(program, (len(words), 1, 1), ((0, 0, 0, words.nbytes),), (), (), name=name)
+    storage, result = driver.upload(rows), np.empty_like(rows)
+    whole = ((0, 0, 0, rows.nbytes),)
+    dispatch = Dispatch(program, (len(rows), 1, 1), whole, (), (), name="probe")
     driver.submit([dispatch], [storage.buffer], 0)
-    result = np.empty_like(words)
     driver.download((storage.buffer, 0, result))
     return result
+
+
+def _run_probe(device: Device, name: str, rows: NDArray[Any]) -> NDArray[Any]:
+    program = compile_shader(device, built_in(f"private/{name}", (1, 1, 1)))
+    return run_on_buffer(device, program, rows)
 
 
 def half_probe() -> tuple[NDArray[Any], NDArray[Any]]:
@@ -61,8 +62,6 @@ def converts_halves_exactly(device: Device) -> bool:
 @_once_per_device
 def caps_loops(device: Device) -> bool:
     """Whether long loops stop early, as they do after 65535 iterations on Mesa 22's llvmpipe."""
-    iterations = 1 << 17
-    return bool(
-        _run_probe(device, "probe_loops.cs", np.array([[iterations, 0]], np.uint32))[0, 1]
-        < iterations
-    )
+    wanted = 1 << 17
+    [(_, done)] = _run_probe(device, "probe_loops.cs", np.array([[wanted, 0]], np.uint32))
+    return bool(done < wanted)

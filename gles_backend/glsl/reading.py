@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-import weakref
 from functools import partial
 
-from ..cache import Cache
+from ..cache import DeviceCache
 from ..errors import CompileError
 from ..gl.device import Device, driver_of
+from ..gl.programs.program import LinkedProgram
 from .preprocess import Preprocessed, preprocess
 from .source import Source
 from .syntax.nodes import Unit
 from .syntax.parser import parse
 
-_caches: weakref.WeakKeyDictionary[Device, Cache[Preprocessed]] = weakref.WeakKeyDictionary()
+_tokens = DeviceCache[Preprocessed](64)
 
 
 def tokens_of(device: Device, source: Source) -> Preprocessed:
     """These are kept, since pcpp takes far longer than the parser."""
-    cache = _caches.setdefault(device, Cache(64))
     extensions = driver_of(device).context.extensions
     holds = partial(_holds, device, source.lines[0].code)
-    return cache.get(source.lines) or cache.put(source.lines, preprocess(source, extensions, holds))
+    return _tokens.get(device, source.lines, lambda: preprocess(source, extensions, holds))
 
 
 def read(device: Device, source: Source) -> Unit:
@@ -29,15 +28,18 @@ def read(device: Device, source: Source) -> Unit:
     return parse(source, tokens_of(device, source))
 
 
-def compiles(device: Device, version: str, directives: str = "") -> bool:
-    """Whether the driver takes an empty shader that starts with these lines."""
+def linked(device: Device, text: str) -> LinkedProgram | None:
+    """The program, or None if the driver rejects the text."""
     try:
-        driver_of(device).program(
-            f"{version}\n{directives}\nlayout(local_size_x = 1) in;\nvoid main() {{}}\n"
-        )
+        return driver_of(device).program(text)
     except CompileError:
-        return False
-    return True
+        return None
+
+
+def compiles(device: Device, version: str, directives: str = "") -> bool:
+    """Whether the driver accepts an empty shader that starts with these lines."""
+    text = f"{version}\n{directives}\nlayout(local_size_x = 1) in;\nvoid main() {{}}\n"
+    return linked(device, text) is not None
 
 
 def _holds(device: Device, version: str, condition: str) -> bool:

@@ -6,17 +6,16 @@ GL programs set bindings through the API, but ES fixes them in the text, so thes
 from __future__ import annotations
 
 import itertools
-import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 
 from .preprocess import tokenize
 from .scan import Usage
 from .syntax import nodes as n
-from .syntax.infer import literal
+from .syntax.infer import literal, split_initialiser
 from .syntax.printer import print_unit
 
-_MOST_BINDINGS = 1024
+_MAX_BINDINGS = 1024
 DEFAULT_FORMATS = {"float": "rgba32f", "int": "rgba32i", "uint": "rgba32ui"}
 
 
@@ -85,8 +84,8 @@ def bindings_of(item: n.Block | n.Variable) -> range:
 def _count(item: n.Block | n.Variable) -> int:
     """The bindings that it takes. More than any driver has count as one, for it to reject."""
     variable = item.instance if isinstance(item, n.Block) else item
-    count = math.prod(length or 1 for length in variable.type.lengths) if variable else 1
-    return count if 0 < count <= _MOST_BINDINGS else 1
+    count = variable.type.array_size if variable else 1
+    return count if 0 < count <= _MAX_BINDINGS else 1
 
 
 def claim_range(taken: set[int], count: int) -> int:
@@ -115,9 +114,14 @@ def drop_initialisers(unit: n.Unit) -> None:
     """ES has none for uniforms, so the host sets their values."""
     for variable in unit.every(n.Variable):
         if variable.has("uniform") and variable.initialiser:
-            variable.initialiser = None
-            if None not in variable.type.lengths:
-                variable.sizes = [literal(str(length)) for length in variable.type.lengths]
+            split_initialiser(variable)
+
+
+def drop_writeonly(unit: n.Unit) -> None:
+    """Make every buffer readable, for instrumentation that reads what the shader only writes."""
+    for block in unit.every(n.Block):
+        for qualifiers in (block.qualifiers, *(member.qualifiers for member in block.members)):
+            qualifiers.words = [word for word in qualifiers.words if word != "writeonly"]
 
 
 def fresh_names(unit: n.Unit) -> Callable[[str], str]:

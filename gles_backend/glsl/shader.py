@@ -59,7 +59,7 @@ class Shader:
         """Put shipped headers before the source, or after it. Only strings count as names."""
         extra = [line for name in names if isinstance(name, str) for line in _shipped(name).lines]
         lines = (*self.source.lines, *extra) if after else (*extra, *self.source.lines)
-        return replace(self, source=Source(self.source.name, lines)) if extra else self
+        return replace(self, source=self.source.with_lines(lines)) if extra else self
 
 
 def built_in(name: str, local_size: Triple, /, **defines: object) -> Shader:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -62,6 +63,13 @@ class Source:
     @cached_property
     def text(self) -> str:
         return "".join(f"{line.code}\n" for line in self.lines)
+
+    def with_lines(self, lines: Iterable[Line]) -> Source:
+        return Source(self.name, tuple(lines))
+
+    def sub(self, pattern: re.Pattern[str], new: str | Callable[[re.Match[str]], str]) -> Source:
+        """Apply `re.sub` to the code of each line."""
+        return self.with_lines(x._replace(code=pattern.sub(new, x.code)) for x in self.lines)
 
     def line(self, number: int) -> Line:
         """The line that a compiler calls `number`."""

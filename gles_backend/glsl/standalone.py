@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .block_arrays import may_have_effects
+from .accesses import may_have_effects
 from .resources import binding_space, claim_range, complete_resources, fresh_names, set_packing
 from .scan import find_usages
 from .syntax import nodes as n
@@ -24,11 +24,9 @@ def make_standalone(unit: n.Unit, is_guarded: bool) -> str:
 
 
 def drop_prints(unit: n.Unit) -> None:
-    """Arguments that have an effect of their own stay."""
-
-    for node in n.walk(unit):
-        if isinstance(node, n.Compound):
-            node.statements = [kept for old in node.statements for kept in _without_print(old)]
+    """Remove each call of printf, but keep the arguments that have side effects."""
+    for block in n.find(n.Compound, unit):
+        block.statements = [kept for old in block.statements for kept in _without_print(old)]
     # What is left stands inside an expression, as in the step of a loop.
     n.rewrite(unit, lambda node: _joined(_without_print(node)) if _is_print(node) else None)
 
@@ -50,18 +48,17 @@ def _joined(parts: list[n.SyntaxNode]) -> n.Code:
 
 def _rename_temporaries(unit: n.Unit) -> None:
     """Those of workarounds, since no name in an app's shader should be the library's."""
-    variables = [node for node in n.walk(unit) if isinstance(node, n.Variable)]
-    if own := [variable for variable in variables if variable.name.startswith("gb_operand")]:
+    if temporaries := [v for v in n.find(n.Variable, unit) if v.name.startswith("gb_operand")]:
         fresh = fresh_names(unit)
-        for variable in own:
+        for variable in temporaries:
             variable.name = fresh(variable.name.removeprefix("gb_"))
 
 
 def _add_guard(unit: n.Unit) -> str:
     """A size of 0 wraps around and lets all invocations run, so an app need not set it."""
     name = fresh_names(unit)("global_size")
-    main = next(f for f in unit.every(n.Function) if f.name == "main" and f.body)
-    assert main.body
+    main = unit.defined("main")
+    assert main and main.body
     test = f"if (any(greaterThan(gl_GlobalInvocationID, {name} - 1u))) return;"
     main.body.statements.insert(0, n.Text(test))
     size = n.Variable(name, numeric("uint", (3,)), "uvec3", n.Qualifiers(["uniform", "highp"]))

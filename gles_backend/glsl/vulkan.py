@@ -139,8 +139,7 @@ def combine_samplers(unit: n.Unit) -> None:
 
     def combine(node: n.SyntaxNode) -> n.SyntaxNode | list[n.SyntaxNode] | None:
         if isinstance(node, n.Construct) and node.type.texture and len(node.arguments) == 2:
-            named = next(x for x in n.walk(node.arguments[0]) if isinstance(x, n.Name))
-            named.variable.specifier = node.name
+            n.find(n.Name, node.arguments[0])[0].variable.specifier = node.name
             return node.arguments[0]
         is_state = isinstance(node, n.Variable) and node.specifier in ("sampler", "samplerShadow")
         return [] if is_state else None

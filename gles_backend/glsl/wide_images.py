@@ -41,7 +41,7 @@ def with_wide_images(device: Device, shader: Shader, names: Collection[str]) -> 
             formats[variable] = str(_code(declared))
 
     def format_of(image: n.Expression) -> n.Code:
-        root = next((x.variable for x in n.walk(image) if isinstance(x, n.Name)), None)
+        root = next((name.variable for name in n.find(n.Name, image)), None)
         return n.Code(formats.get(root, "0"))
 
     def round_texels(node: n.SyntaxNode) -> n.SyntaxNode | None:

@@ -62,7 +62,7 @@ def standalone_texts(
         except CompileError as error:  # its own #error, as a rule
             reason = str(error).splitlines()[0].partition(": ")[2].removeprefix("#error ")
             first, *rest = texts[own].lines
-            texts[present] = Source(source.name, (first, Line(f"#error {reason}"), *rest))
+            texts[present] = source.with_lines((first, Line(f"#error {reason}"), *rest))
             continue
         other = completed(device, assumed)
         make_standalone(other, is_guarded)

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..gl.commands.dispatch import Dispatch
-from ..gl.device import Device, driver_of
+from ..gl.device import Device
+from ..glsl.probes import run_on_buffer
 from ..glsl.shader import compile_source
 from ..glsl.syntax import nodes as n
 from ..glsl.syntax.printer import print_unit
@@ -37,11 +37,8 @@ def initial_values(device: Device, unit: n.Unit) -> dict[str, bytes]:
         n.Text(f"void main() {{ if (gl_LocalInvocationIndex == 0u) {{ {stores}}} }}"),
     ]
     program = compile_source(device, print_unit(replace(unit, items=items)))
-    driver, (block,) = driver_of(device), program.reflection.storage_blocks
-    storage, raw = driver.pool.allocate(block.size), np.empty(block.size, np.uint8)
-    dispatch = Dispatch(program, (1, 1, 1), ((0, 0, 0, block.size),), (), (), name="initialisers")
-    driver.submit([dispatch], [storage.buffer], 0)
-    driver.download((storage.buffer, 0, raw))
+    [block] = program.reflection.storage_blocks
+    raw = run_on_buffer(device, program, np.zeros((1, block.size), np.uint8))
     return {
         leaf.name.removeprefix("gb_values."): np.ndarray(
             uniforms.shape_of(leaf), np.uint32, raw, leaf.offset, uniforms.strides_of(leaf)

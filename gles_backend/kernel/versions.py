@@ -75,17 +75,17 @@ def adapt_version(device: Device, source: Source, is_native: bool = False) -> Ad
     choices = (*([] if is_ported or is_for_desktop else [own]), *NEWEST_FIRST[api])
     chosen = own and next((version for version in choices if _accepts(device, version)), own)
     if chosen == own:
-        return Adapted(Source(source.name, tuple(lines)))
+        return Adapted(source.with_lines(lines))
     lines[at] = lines[at]._replace(code=f"#version {chosen}")
     advice = (
         f"This device does not take #version {own}, so the shader was compiled as "
         f"#version {chosen}. Change the lines above to suit that"
     )
     if not is_ported:
-        return Adapted(Source(source.name, tuple(lines)), advice)
+        return Adapted(source.with_lines(lines), advice)
     offered = [name for name in LIKE_DESKTOP if name in driver_of(device).context.extensions]
     lines[at + 1 : at + 1] = (Line(f"#extension {name} : enable") for name in offered)
-    ported = assemble.declare(Source(source.name, tuple(lines)), *private_lines("desktop.h"))
+    ported = assemble.declare(source.with_lines(lines), *private_lines("desktop.h"))
     return Adapted(ported, f"{advice}, or {_USE_DESKTOP}", True)
 
 

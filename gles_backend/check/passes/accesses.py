@@ -10,8 +10,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from ...glsl.accesses import Access
+from ...glsl.resources import drop_writeonly
 from ...glsl.syntax import infer
 from ...glsl.syntax import nodes as n
+from ...glsl.syntax.infer import code
 from ...glsl.syntax.printer import text_of
 from ...glsl.syntax.types import BOOL, UINT, UNKNOWN, VOID
 from ..memory import BlockValue
@@ -20,7 +22,7 @@ from .checks import Checks
 from .masks import Masks
 from .poison import Poison
 from .ranges import Ranges
-from .rewriting import Steps, code, in_order
+from .rewriting import Steps, in_order
 from .shadows import Shadows
 from .textures import Textures
 
@@ -60,10 +62,9 @@ class AccessChecks:
                     self._safe.update([step] if is_safe or step.index.is_constant else [])
 
     def add(self) -> None:
-        # NVIDIA takes an assignment inside `?:` for a read. The driver has judged the plain text.
-        for block in self._checks.unit.every(n.Block):
-            for own in (block.qualifiers, *(member.qualifiers for member in block.members)):
-                own.words = [word for word in own.words if word != "writeonly"]
+        # NVIDIA treats an assignment inside `?:` as a read. The driver has already validated the
+        # qualifiers, when it compiled the shader without checks.
+        drop_writeonly(self._checks.unit)
         self._checks.transform(self._change)
         for function in self._checks.functions:
             self._masks.enter(function)
@@ -173,7 +174,7 @@ class AccessChecks:
             if is_safe and not step.type.components:  # an index of samplers has to stay as it is
                 continue
             own = steps if variable else []
-            wide = "gb_wide({0})" if step.index.precision in ("mediump", "lowp") else "{0}"
+            wide = "gb_wide({0})" if step.index.precision in n.LOW_PRECISIONS else "{0}"
             held = self._checks.hold(n.Code(f"uint({wide})", [step.index], type=UINT), own)
             if not is_safe:
                 tests.append(

@@ -12,12 +12,13 @@ from ...glsl.accesses import find_accesses
 from ...glsl.syntax import infer
 from ...glsl.syntax import nodes as n
 from ...glsl.syntax.builtins import OUT_ARGUMENTS, is_pure
+from ...glsl.syntax.infer import code
 from ...glsl.syntax.printer import text_of
 from ..sites import Site
 from .checks import Checks
 from .domains import FITS, FORMULAS, LANEWISE, OF_WHOLE_VECTORS, RANGES, UNDEFINED, overflow_test
 from .ranges import Ranges
-from .rewriting import Steps, bits_of, code, components, in_order
+from .rewriting import Steps, bits_of, components, in_order
 from .simplify import one_of
 
 _SCALARS = ("float", "int", "uint")

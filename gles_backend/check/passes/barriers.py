@@ -9,15 +9,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ...glsl.accesses import enclosing, is_pure_call
 from ...glsl.syntax import nodes as n
-from ...glsl.syntax.builtins import is_pure
+from ...glsl.syntax.infer import code
 from ...glsl.syntax.printer import text_of
 from ...glsl.syntax.types import BOOL
 from ..sites import Site, is_allowed
 from .checks import Checks
 from .jumps import lower_jumps
 from .ranges import writes_by_variable
-from .rewriting import Steps, code, in_order
+from .rewriting import Steps, in_order
 
 _SAME_IN_A_GROUP = ("gl_WorkGroupID", "gl_NumWorkGroups", "gl_WorkGroupSize")
 _BARRIERS = ("barrier", "gb_barrier", "gb_pass_barrier")
@@ -28,32 +29,13 @@ def is_barrier(node: n.SyntaxNode) -> bool:
     return isinstance(node, n.Call) and node.name in _BARRIERS and not node.function
 
 
-def holders_of(
-    functions: Sequence[n.Function], nodes: Sequence[n.SyntaxNode], through_calls: bool = True
-) -> set[n.SyntaxNode]:
-    """These nodes, and all that contain one, by default also by way of other functions."""
-    above: dict[n.SyntaxNode, list[n.SyntaxNode]] = {}
-    for node in n.walk(*functions):
-        below = (
-            [node.function] if through_calls and isinstance(node, n.Call) and node.function else []
-        )
-        for part in (*node.children(), *below):
-            above.setdefault(part, []).append(node)
-    found, pending = set(nodes), list(nodes)
-    while pending:
-        parents = [parent for parent in above.get(pending.pop(), ()) if parent not in found]
-        found.update(parents)
-        pending += parents
-    return found
-
-
 def _checked_barriers(checks: Checks) -> list[n.SyntaxNode]:
     calls = filter(is_barrier, n.walk(*checks.functions))
     return [call for call in calls if not is_allowed(_KIND, checks.line(call))]
 
 
 def structure_jumps(checks: Checks) -> None:
-    synchronizing = holders_of(checks.functions, _checked_barriers(checks))
+    synchronizing = enclosing(checks.functions, _checked_barriers(checks))
     for function in checks.functions:
         if function in synchronizing:
             lower_jumps(function, synchronizing)
@@ -61,7 +43,7 @@ def structure_jumps(checks: Checks) -> None:
 
 def add_votes(checks: Checks) -> None:
     barriers = set(_checked_barriers(checks))
-    synchronizing = holders_of(checks.functions, list(barriers))
+    synchronizing = enclosing(checks.functions, barriers)
     uniform = _Uniformity(checks.functions)
     voting: set[n.SyntaxNode] = set()
 
@@ -145,10 +127,6 @@ class _Uniformity:
                     is_fixed or variable in self._variables or variable.name in _SAME_IN_A_GROUP
                 ):
                     return False
-            elif isinstance(node, n.Call | n.Code | n.Assign | n.Step) and not _is_formula(node):
+            elif isinstance(node, n.Call | n.Code | n.Assign | n.Step) and not is_pure_call(node):
                 return False
         return True
-
-
-def _is_formula(node: n.SyntaxNode) -> bool:
-    return isinstance(node, n.Call) and not node.function and is_pure(node.name)

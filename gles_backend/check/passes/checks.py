@@ -52,10 +52,9 @@ class Checks(Rewriter):
         """Give each site a slot, and empty the slots where `main` would use one twice."""
         super().finish()
         slots: dict[int, int] = {}
-        for node in n.walk(*self.functions):
-            if isinstance(node, _Note):
-                slot = slots.setdefault(node.site, len(slots) % SLOTS)
-                node.template = f"gb_note{slot}{node.template}"
+        for note in n.find(_Note, *self.functions):
+            slot = slots.setdefault(note.site, len(slots) % SLOTS)
+            note.template = f"gb_note{slot}{note.template}"
         for function in self.functions:
             if function.name in ("main", "gb_main") and function.body:
                 _add_flushes(function.body, slots)
@@ -86,7 +85,7 @@ def _add_flushes(body: n.Compound, slots: dict[int, int]) -> None:
         elif isinstance(node, n.If):
             stack += filter(None, [node.other, node.chosen])
         else:
-            own = {slots[x.site]: x.site for x in n.walk(node) if isinstance(x, _Note)}
+            own = {slots[x.site]: x.site for x in n.find(_Note, node)}
             if any(owners.get(slot, site) != site for slot, site in own.items()):
                 flushes.add(node)
                 owners.clear()

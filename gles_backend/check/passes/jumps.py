@@ -7,8 +7,9 @@ import functools
 
 from ...glsl.syntax import infer
 from ...glsl.syntax import nodes as n
+from ...glsl.syntax.infer import code
 from ...glsl.syntax.types import BOOL, VOID
-from .rewriting import code, declared
+from .rewriting import declared
 
 _WAYS = {"continue": 1, "break": 2, "return": 3}
 
@@ -102,13 +103,8 @@ class _Lowering:
                 guarded.append(statement)
             elif not isinstance(statement, n.Variable):
                 guarded.append(guard(n.Compound([statement])))
-            elif (given := statement.initialiser) and not given.is_constant:
-                statement.initialiser, statement.sizes = None, []
-                statement.specifier = str(statement.type)
-                words = statement.qualifiers.words
-                words[:] = [word for word in words if word != "const"]
-                target = infer.name(statement, statement.line)
-                guarded += statement, guard(n.Compound([infer.assign("=", target, given)]))
+            elif statement.initialiser and not statement.initialiser.is_constant:
+                guarded += statement, guard(n.Compound([infer.split_initialiser(statement)]))
             else:
                 guarded.append(statement)
             line = statement.line if self.ways.get(statement) else line

@@ -11,11 +11,12 @@ from collections.abc import Sequence
 
 from ...glsl.accesses import Access
 from ...glsl.syntax import nodes as n
+from ...glsl.syntax.infer import code
 from ...glsl.syntax.printer import text_of
 from ...glsl.syntax.types import VOID, Type
 from ..sites import Site
 from .checks import Checks
-from .rewriting import Steps, code
+from .rewriting import Steps
 
 MAX_COMPONENTS = 4096
 _FULL = "0xffffu"

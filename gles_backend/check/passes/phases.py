@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from ...glsl.accesses import Access
+from ...glsl.accesses import Access, enclosing
 from ...glsl.syntax import nodes as n
-from .barriers import holders_of, is_barrier
+from .barriers import is_barrier
 
 _RETRIES = ("atomicCompSwap", "atomicMin", "atomicMax")
 
@@ -21,7 +21,7 @@ class Phases:
     """
 
     def __init__(self, functions: Sequence[n.Function], accesses: Sequence[Access]) -> None:
-        self._synchronizing = holders_of(functions, list(filter(is_barrier, n.walk(*functions))))
+        self._synchronizing = enclosing(functions, filter(is_barrier, n.walk(*functions)))
         self._merged: dict[object, object] = {}
         self._parts: list[tuple[object, n.SyntaxNode]] = []
         self._ended: list[object] = []  # the phases that may end in a barrier
@@ -89,7 +89,7 @@ class Phases:
                 phase = self._flow(statement, phase)
             last = self._flow(node.step, self._flow(node.body, self._flow(node.condition, phase)))
             return self._merge(phase, last)
-        calls = [x for x in n.walk(node) if isinstance(x, n.Call) and x in self._synchronizing]
+        calls = [call for call in n.find(n.Call, node) if call in self._synchronizing]
         if calls == [node] and (callee := calls[0].function):
             self._parts += (phase, node), ((callee, "exit"), node)
             self._merge(phase, (callee, "entry"))

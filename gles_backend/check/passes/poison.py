@@ -6,13 +6,14 @@ from collections.abc import Collection
 
 from ...glsl.accesses import Access
 from ...glsl.syntax import nodes as n
+from ...glsl.syntax.infer import code
 from ...glsl.syntax.printer import text_of
 from ..sites import Site
 from .checks import Checks
-from .rewriting import Steps, bits_of, code, components, in_order
+from .rewriting import Steps, bits_of, components, in_order
 from .shadows import outer_index
 
-_MOST_COMPONENTS = 64
+_MAX_COMPONENTS = 64
 _DETAIL = "it is read, but nothing has written it since gb.empty made the tensor"
 # The other atomics are how a part of a word is stored.
 _READING_ATOMICS = ("atomicAdd", "atomicMin", "atomicMax")
@@ -33,7 +34,7 @@ class Poison:
 
     def read(self, access: Access, is_inside: str, steps: Steps) -> n.Expression:
         """Add the steps for a read whose indices are held. Returns its value."""
-        if self._applies(access) and access.whole.precision not in ("mediump", "lowp"):
+        if self._applies(access) and access.whole.precision not in n.LOW_PRECISIONS:
             held = self._checks.hold(access.whole, steps)
             steps += self._note(access, held, is_inside)
             return held
@@ -67,7 +68,7 @@ class Poison:
     def _applies(self, access: Access) -> bool:
         kind = access.whole.type
         has_words = all(leaf.scalar in ("float", "int", "uint") for leaf in kind.leaves())
-        return access.variable in self and has_words and 0 < kind.components <= _MOST_COMPONENTS
+        return access.variable in self and has_words and 0 < kind.components <= _MAX_COMPONENTS
 
     def _note(self, access: Access, value: n.Expression, is_inside: str) -> Steps:
         """As for a variable, an array or struct may be copied as long as something is in it."""

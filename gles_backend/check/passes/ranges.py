@@ -30,9 +30,8 @@ class Ranges:
         self._local_size = local_size
         self._writes = writes_by_variable(functions)
         self._known: dict[n.SyntaxNode, Range] = {}
-        loops = (node for node in n.walk(*functions) if isinstance(node, n.Loop))
-        self._conditions: dict[n.SyntaxNode | None, n.Loop] = {
-            loop.condition: loop for loop in loops
+        self._conditions: dict[object, n.Loop] = {
+            x.condition: x for x in n.find(n.Loop, *functions)
         }
         for function in functions:
             n.rewrite(function, self._visit)
@@ -55,7 +54,7 @@ class Ranges:
 
     def _keep(self, node: n.Variable | n.Expression, found: Range | None) -> None:
         low, high = _LIMITS.get(str(node.type), (0, -1))
-        if node.precision in ("mediump", "lowp"):
+        if node.precision in n.LOW_PRECISIONS:
             high = min(high, 127)
         if found and low <= found[0] <= found[1] <= high:
             self._known[node] = found

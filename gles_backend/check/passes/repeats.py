@@ -9,9 +9,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from ...glsl.accesses import Access
+from ...glsl.accesses import Access, is_pure_call
 from ...glsl.syntax import nodes as n
-from ...glsl.syntax.builtins import is_pure
 from ...glsl.syntax.printer import text_of
 
 
@@ -49,7 +48,7 @@ def _is_straight(statement: n.SyntaxNode) -> bool:
     return isinstance(statement, n.Expression | n.Variable) and not any(
         isinstance(node, n.Conditional | n.Code)
         or (isinstance(node, n.Binary) and node.operator in ("&&", "||"))
-        or (isinstance(node, n.Call) and (node.function or not is_pure(node.name)))
+        or (isinstance(node, n.Call) and not is_pure_call(node))
         for node in n.walk(statement)
     )
 
@@ -61,7 +60,7 @@ def _element(
     if not access.is_of("buffer", "shared"):
         return None
     indices = (step.index for step in access.path if isinstance(step, n.Index))
-    used = [node.variable for node in n.walk(*indices) if isinstance(node, n.Name)]
+    used = [name.variable for name in n.find(n.Name, *indices)]
     if any(variable in changing or variable.has("buffer", "shared") for variable in used):
         return None
     return access.variable, text_of(access.whole), *((own, writes[own]) for own in used)

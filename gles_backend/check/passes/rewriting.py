@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ...glsl.accesses import reachable
+from ...glsl.accesses import expression_statements, reachable
 from ...glsl.source import Line
 from ...glsl.syntax import infer
 from ...glsl.syntax import nodes as n
+from ...glsl.syntax.infer import code
 from ...glsl.syntax.printer import text_of
 from ...glsl.syntax.types import Type
 
@@ -27,13 +28,6 @@ def in_order(steps: Sequence[n.Expression], last: n.Expression) -> n.Expression:
     if not steps:
         return last
     return _Sequence("", [*steps, last], type=last.type, precision=last.precision)
-
-
-def code(template: str, *arguments: n.Expression, like: n.Expression | None = None) -> n.Code:
-    node = n.Code(template, list(arguments))
-    if like:
-        node.type, node.precision = like.type, like.precision
-    return node
 
 
 def declared(kind: Type, precision: str = "") -> str:
@@ -110,7 +104,7 @@ class Rewriter:
         self._passes += 1
         for function in self.functions:
             assert function.body
-            self.is_discarded = set(_discarded(function))
+            self.is_discarded = set(expression_statements(function))
             self._temporaries = {}
 
             def visit(node: n.SyntaxNode, function: n.Function = function) -> Any:
@@ -129,14 +123,6 @@ class Rewriter:
             elif isinstance(node, _Sequence):
                 node.arguments = [x for own in node.arguments for x in _separated(own)]
                 node.template = f"({', '.join(f'{{{at}}}' for at in range(len(node.arguments)))})"
-
-
-def _discarded(function: n.Function) -> Iterator[n.SyntaxNode]:
-    for node in n.walk(function):
-        if isinstance(node, n.Compound):
-            yield from node.statements
-        elif isinstance(node, n.Loop):
-            yield from (*node.start, *filter(None, [node.step]))
 
 
 def _separated(node: Any) -> Iterator[Any]:

@@ -6,9 +6,11 @@ private/shadow.h has the code, and says what a cell holds.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-from ...glsl.accesses import Access
+from ...glsl.accesses import Access, built_in_calls
 from ...glsl.syntax import nodes as n
+from ...glsl.syntax.infer import code
 from ...glsl.syntax.printer import text_of
 from ...glsl.syntax.types import UINT, numeric
 from ..memory import BlockValue, cell_width, locate, packed
@@ -16,10 +18,10 @@ from ..sites import BufferCheck, Place, Site, allows_any, is_allowed
 from .checks import Checks
 from .phases import Phases
 from .repeats import find_repeats
-from .rewriting import Steps, code
+from .rewriting import Steps
 
 VOTE_WORDS = 4
-_MOST_UNROLLED_CELLS = 16
+_MAX_UNROLLED_CELLS = 16
 FENCE_WORDS = 2  # for each invocation
 # Whether each fence orders writes to buffers, and to images. The last reaches only its own group.
 _FENCES = {
@@ -28,6 +30,15 @@ _FENCES = {
     "memoryBarrierImage": "0u, 1u",
     "groupMemoryBarrier": "1u, 1u",
 }
+
+
+class Cells(NamedTuple):
+    """The shadow cells of one access: `offsets` from `base`. Each string is GLSL."""
+
+    base: str
+    offsets: Sequence[int]
+    is_inside: str
+    shown_index: str
 
 
 def outer_index(access: Access) -> str:
@@ -81,10 +92,10 @@ class Shadows:
         self.repeats = find_repeats(
             checks.functions, accesses, lambda a: not allows_any(checks.line(a.path[0]))
         )
-        calls = [x for x in n.walk(*checks.functions) if isinstance(x, n.Call) and not x.function]
+        calls = built_in_calls(*checks.functions)
         self.hands_over = (
             any(map(_is_device_fence, calls))
-            and any(call.name.startswith(("atomic", "imageAtomic")) for call in calls)
+            and any(call.is_atomic for call in calls)
             and any(variable.has("coherent", "volatile") for variable in checks.unit.variables)
         )
 
@@ -108,15 +119,13 @@ class Shadows:
         terms = [start, *(f"uint({text_of(i)}) * {stride // width}u" for i, stride in moves)]
         cells = sorted({word // width for word in words})
         index = outer_index(access)
+        target = Cells(" + ".join(terms), cells, is_inside, index)
         if variable not in self._shared:
-            return self.touch_buffer(
-                access, variable, mode, " + ".join(terms), cells, is_inside, index
-            )
+            return self.touch_buffer(access, mode, target)
         steps: Steps = []
-        at = text_of(self._checks.hold(n.Code(f"({' + '.join(terms)})", type=UINT), steps))
         name = "gb_look_at_shared" if access in self._phases.quiet else "gb_touch_shared"
         state = "atomic" if access in self._phases.peeks else mode
-        seen = self._mark(steps, name, access, variable, state, at, cells, is_inside, index)
+        seen = self._mark(steps, name, access, state, target)
         is_blind = isinstance(access.user, n.Call) and access.user.name == "atomicExchange"
         if mode != "write" and not (is_blind and access.user in self._checks.is_discarded):
             # An array or struct may be copied with gaps, as long as something is in it.
@@ -126,37 +135,18 @@ class Shadows:
             steps += self._checks.note(site, failed, index)
         return steps
 
-    def touch_buffer(
-        self,
-        access: Access,
-        variable: n.Variable,
-        mode: str,
-        at: str,
-        cells: Sequence[int],
-        is_inside: str,
-        index: str,
-    ) -> Steps:
-        """Or an image. An atomic counts as a read: it conflicts only with a plain write."""
+    def touch_buffer(self, access: Access, mode: str, target: Cells) -> Steps:
+        """Check an access to a buffer or image. Like a read, an atomic races only with a write."""
         steps: Steps = []
-        at = text_of(self._checks.hold(n.Code(f"({at})", type=UINT), steps))
-        state = "read" if mode == "atomic" else mode
-        self._mark(steps, "gb_touch_buffer", access, variable, state, at, cells, is_inside, index)
+        self._mark(steps, "gb_touch_buffer", access, "read" if mode == "atomic" else mode, target)
         return steps
 
-    def _mark(
-        self,
-        steps: Steps,
-        function: str,
-        access: Access,
-        variable: n.Variable,
-        mode: str,
-        at: str,
-        cells: Sequence[int],
-        is_inside: str,
-        index: str,
-    ) -> str:
-        """Add the steps that mark cells and note a race. Returns the name of what they saw."""
-        checks, line = self._checks, self._checks.line(access.path[0])
+    def _mark(self, steps: Steps, function: str, access: Access, mode: str, target: Cells) -> str:
+        """Add the steps that tag the cells and note a race. Returns the name of their result."""
+        checks, line, variable = self._checks, self._checks.line(access.path[0]), access.variable
+        assert variable
+        base, cells, is_inside, index = target
+        at = text_of(checks.hold(n.Code(f"({base})", type=UINT), steps))
         mode = "write" if mode == "update" else mode
         is_quiet = function == "gb_look_at_shared"
         place = 0
@@ -166,7 +156,7 @@ class Shadows:
         is_coherent, is_image = variable.has("coherent", "volatile"), access.whole.type.texture
         memory = f"bvec2({bool(is_image)}, {is_coherent})".lower()
         how = f"GB_{mode.upper()}, {place}u, {memory}"
-        if len(cells) > _MOST_UNROLLED_CELLS:
+        if len(cells) > _MAX_UNROLLED_CELLS:
             span = f"{at} + {cells[0]}u, {cells[-1] + 1 - cells[0]}u"
             function, calls = f"{function}_span", [span]
         seen = text_of(checks.hold(n.Code("uvec3(0u)", type=numeric("uint", (3,))), steps))
@@ -185,9 +175,7 @@ class Shadows:
             if self.fences:
                 steps.append(code(f"gb_count_fence(uvec2({_FENCES[call.name]}))"))
             return steps, []
-        if not self.hands_over or call.function or is_on_shared:
-            return [], []
-        if not call.name.startswith(("atomic", "imageAtomic")):
+        if not (self.hands_over and call.is_atomic) or is_on_shared:
             return [], []
         is_read = call not in self._checks.is_discarded
         return [code("gb_release()")], [code("gb_acquire()")] if is_read else []

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable
-from typing import Any
 
+from ...glsl.accesses import path_of
 from ...glsl.syntax import infer
 from ...glsl.syntax import nodes as n
 from ...glsl.workarounds.mesa import merged_swizzle
@@ -31,8 +30,7 @@ def simplify_swizzles(rewriter: Rewriter) -> None:
 
 def move_initialisers(unit: n.Unit) -> None:
     """Turn the global initialisers that are not constant into the first statements of `main`."""
-    functions = {function.name: function for function in unit.every(n.Function) if function.body}
-    main = functions.get("gb_main") or functions.get("main")
+    main = unit.defined("gb_main") or unit.defined("main")
     if not (main and main.body):
         return
     given = {
@@ -44,13 +42,7 @@ def move_initialisers(unit: n.Unit) -> None:
     has_list = any(isinstance(value, n.Construct) and not value.name for value in given.values())
     if has_list or not given.keys() <= set(unit.items[: unit.items.index(main)]):
         return
-    assignments: list[n.SyntaxNode] = []
-    for item, value in given.items():
-        item.initialiser = None
-        if item.type.element:  # its length may have come from the initialiser
-            item.specifier, item.sizes = str(item.type), []
-        assignments.append(infer.assign("=", infer.name(item, item.line), value, item.line))
-    main.body.statements[:0] = assignments
+    main.body.statements[:0] = map(infer.split_initialiser, given)
 
 
 def expand_updates(rewriter: Rewriter, is_wanted: Callable[[n.Expression], bool]) -> None:
@@ -67,13 +59,14 @@ def expand_updates(rewriter: Rewriter, is_wanted: Callable[[n.Expression], bool]
         def held(value: n.Expression) -> n.Expression:
             return rewriter.assign(value, steps, "highp")
 
-        for step in reversed(_indexings(node.target)):
-            step.index = step.index if step.index.is_constant else held(step.index)
-        old = _clone(node.target)
+        for step in path_of(node.target):
+            if isinstance(step, n.Index) and not step.index.is_constant:
+                step.index = held(step.index)
+        old = n.clone(node.target)
         is_old_used = isinstance(node, n.Step) and not (
             node.is_prefix or node in rewriter.is_discarded
         )
-        operand = _clone(old := held(old)) if is_old_used else old
+        operand = n.clone(old := held(old)) if is_old_used else old
         source = node.source if isinstance(node, n.Assign) else one_of(node.type.scalar)
         operator = node.operator[:-1]
         value = infer.binary(operator, operand, source, node.line)
@@ -89,20 +82,3 @@ def expand_updates(rewriter: Rewriter, is_wanted: Callable[[n.Expression], bool]
 def one_of(scalar: str) -> n.Literal:
     """What `++` adds. ES converts no operand implicitly."""
     return infer.literal({"float": "1.0", "uint": "1u"}.get(scalar, "1"))
-
-
-def _indexings(target: n.Expression) -> list[n.Index]:
-    found = []
-    while isinstance(target, n.Index | n.Field | n.Swizzle):
-        found += [target] if isinstance(target, n.Index) else []
-        target = target.base
-    return found
-
-
-def _clone(node: Any) -> Any:
-    """A node may stand in a tree only once."""
-    made = copy.copy(node)
-    for name in node.CHILDREN:
-        child = getattr(node, name)
-        setattr(made, name, list(map(_clone, child)) if type(child) is list else _clone(child))
-    return made

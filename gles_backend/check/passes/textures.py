@@ -6,17 +6,17 @@ sampler has a uniform with its size, and with where its shadow starts or how man
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 from ...glsl.accesses import Access
 from ...glsl.syntax import nodes as n
+from ...glsl.syntax.infer import code
 from ...glsl.syntax.printer import text_of
 from ...glsl.syntax.types import BOOL, TextureType, numeric
 from ..sites import Site, TextureGuard
 from .checks import Checks
-from .rewriting import Steps, code
-from .shadows import Shadows
+from .rewriting import Steps
+from .shadows import Cells, Shadows
 
 _MODES = {"imageLoad": "read", "imageStore": "write"}
 _WITH_LEVELS = ("1D", "2D", "3D", "Cube")
@@ -31,7 +31,7 @@ class Textures:
         variables = {variable.name: variable for variable in checks.unit.variables}
         self._shadowed = {guard.name for guard in guards if guard.has_shadow}
         for number, (name, _) in enumerate(guards):
-            count = math.prod(length or 1 for length in variables[name].type.lengths)
+            count = variables[name].type.array_size
             self._declare(variables[name], f"gb_texture{number}", "uniform ", count)
         for function in checks.functions if guards else ():
             for parameter in function.parameters:
@@ -42,12 +42,6 @@ class Textures:
 
     def __contains__(self, variable: n.Variable | None) -> bool:
         return variable in self._facts
-
-    @staticmethod
-    def _texture(variable: n.Variable) -> TextureType:
-        texture = variable.type.innermost.texture
-        assert texture
-        return texture
 
     def _declare(self, variable: n.Variable, name: str, storage: str, count: int) -> None:
         self._facts[variable] = name
@@ -69,7 +63,8 @@ class Textures:
         if access.variable not in self or not isinstance(call, n.Call) or call.function:
             return []
         assert access.variable
-        texture = self._texture(access.variable)
+        texture = access.variable.type.innermost.texture
+        assert texture
         if texture.is_image:
             return self._touch(access, call, facts, is_discarded) if call.arguments[1:] else []
         return self._sample(access.variable.name, texture, call, facts)
@@ -101,7 +96,7 @@ class Textures:
             steps += self._outside(variable.name, call, f"!{is_inside}", texel, axes)
         if not (variable.name in self._shadowed if variable.is_global else self._shadowed):
             return steps
-        return steps + self._shadows.touch_buffer(access, variable, mode, at, [0], is_inside, index)
+        return steps + self._shadows.touch_buffer(access, mode, Cells(at, [0], is_inside, index))
 
     def _outside(self, name: str, call: n.Call, failed: str, texel: str, axes: int) -> Steps:
         detail = f"the texel ({', '.join(f'{{{at}}}' for at in range(axes))}) is outside it"

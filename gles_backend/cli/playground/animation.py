@@ -12,10 +12,10 @@ from .. import files
 from ..files import Array
 from .slots import Slot
 
-MOST_FRAMES = 100
+MAX_FRAMES = 100
 _MILLISECONDS = 40
 _LARGEST_SIDE, _SMALLEST_SIDE, _CANVAS = 512, 128, 320
-_MOST_POINTS = 1 << 16
+_MAX_POINTS = 1 << 16
 
 
 def is_gif(path: str) -> bool:
@@ -25,7 +25,7 @@ def is_gif(path: str) -> bool:
 def frame_of(slot: Slot, array: Array) -> Array:
     """As much of an output as a frame shows: (N, 2) points, or (H, W, C) pixels."""
     if slot.is_vectors and array.ndim == 2:
-        return array[:: -(-len(array) // _MOST_POINTS) or 1, :2].astype(np.float64)
+        return array[:: -(-len(array) // _MAX_POINTS) or 1, :2].astype(np.float64)
     if slot.is_volume and len(array):
         array = array[len(array) // 2]
     pixels = files.as_pixels(array, slot.is_image or slot.is_vectors)

@@ -14,7 +14,7 @@ from ...kernel.arguments import sort_arguments
 from ...kernel.compiled import Compiled
 from ...kernel.run import global_size_of
 from ..files import Array
-from .animation import MOST_FRAMES, frame_of
+from .animation import MAX_FRAMES, frame_of
 from .inputs import read_for
 from .outputs import Destination
 from .request import UNNAMED, Integers, Request
@@ -148,7 +148,7 @@ class Job:
 
     def run_steps(self, kernel: gb.Kernel, films: Sequence[Destination] = ()) -> None:
         count = self._request.repeat
-        every = -(-count // MOST_FRAMES)
+        every = -(-count // MAX_FRAMES)
         for step in range(count):
             if step:
                 self._feed_back()

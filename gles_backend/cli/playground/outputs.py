@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import files
 from ..files import Array
-from .animation import MOST_FRAMES, frame_of, is_gif, save_gif
+from .animation import MAX_FRAMES, frame_of, is_gif, save_gif
 from .expect import find_output
 from .request import Request
 from .slots import SlotValue
@@ -32,7 +32,7 @@ class Destination:
         elif self.is_film:
             save_gif(file, self.frames)
         elif is_gif(self.path) and slot.is_volume:
-            step = -(-len(array) // MOST_FRAMES)
+            step = -(-len(array) // MAX_FRAMES)
             save_gif(file, [frame_of(slot, layer[None]) for layer in array[::step]])
         else:
             files.save(file, self.path, array, slot.is_image)

@@ -19,8 +19,8 @@ from .expect import Expectation, difference
 from .slots import Slot, SlotValue
 
 _COLUMNS = 4
-_MOST_PLANES = 16
-_MOST_POINTS = 1024
+_MAX_PLANES = 16
+_MAX_POINTS = 1024
 _NOT_FINITE = "#ff00ff"
 
 
@@ -85,7 +85,7 @@ def _unstacked(panel: _Panel) -> _Panel:
 
 def _draw_line(axes: Axes, panel: _Panel) -> None:
     line = np.atleast_1d(panel.array)
-    factor = math.ceil(len(line) / (4 * _MOST_POINTS))
+    factor = math.ceil(len(line) / (4 * _MAX_POINTS))
     line = _shrunk(line[None, :, None], 1, factor)[0, :, 0]
     positions, is_finite = factor * np.arange(len(line)), np.isfinite(line)
     axes.plot(positions, line, ".-" if len(line) <= 100 else "-", linewidth=0.8)
@@ -98,7 +98,7 @@ def _draw_planes(axes: Axes, panel: _Panel) -> None:
     if pixels is None or pixels.shape[-1] == 2:
         pixels = _tiled(axes, panel.array if pixels is None else np.moveaxis(pixels, -1, 0))
     height, width = pixels.shape[:2]
-    pixels = _shrunk(pixels, math.ceil(height / _MOST_POINTS), math.ceil(width / _MOST_POINTS))
+    pixels = _shrunk(pixels, math.ceil(height / _MAX_POINTS), math.ceil(width / _MAX_POINTS))
     pixels = _strongest(pixels, 2)[..., None] if panel.is_difference else pixels[..., :3]
     finite = pixels[np.isfinite(pixels)]
     low, high = (finite.min(), finite.max()) if finite.size else (0, 0)
@@ -125,8 +125,8 @@ def _draw_planes(axes: Axes, panel: _Panel) -> None:
 def _tiled(axes: Axes, array: Array) -> Array:
     """The first planes in a grid, as (H, W, 1)."""
     count, (height, width) = math.prod(array.shape[:-2]), array.shape[-2:]
-    across = math.ceil(math.sqrt(min(count, _MOST_PLANES)))
-    down = math.ceil(min(count, _MOST_PLANES) / across)
+    across = math.ceil(math.sqrt(min(count, _MAX_PLANES)))
+    down = math.ceil(min(count, _MAX_PLANES) / across)
     planes = np.zeros((down * across, height, width))
     planes[:count] = array.reshape(count, height, width)[: len(planes)]
     axes.set_xlabel(f"{min(count, len(planes))} of {count} planes, {across} to a row", fontsize=8)

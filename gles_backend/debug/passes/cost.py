@@ -16,16 +16,15 @@ from typing import NamedTuple
 from ...check.analysis import Analysis
 from ...check.instrument import has_precisions, require_parsed
 from ...check.memory import locate, packed
-from ...check.passes.rewriting import code
 from ...check.tools import Tool
 from ...check.wrapper import Wrapper
 from ...errors import LimitError
-from ...glsl.accesses import Access
+from ...glsl.accesses import Access, path_of
 from ...glsl.source import HOST, Line
 from ...glsl.syntax import nodes as n
+from ...glsl.syntax.infer import code
 from ...glsl.syntax.types import UINT
 from ..sources import SourceFile, files_of, is_authors
-from .cost_expressions import path_of
 from .cost_flow import Flow
 from .cost_values import Operation, Point, Region
 

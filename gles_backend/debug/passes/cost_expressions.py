@@ -6,22 +6,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from ...glsl.accesses import path_of
 from ...glsl.syntax import nodes as n
 from ...glsl.syntax.builtins import OUT_ARGUMENTS
 from .cost_values import Operation, Point, Value, Values, Work
 
 Variables = dict[n.Variable, Value]
 Way = tuple[Point | None, Callable[[], Any]]  # of a branch: its counter, and what follows it
-Selector = n.Field | n.Swizzle | n.Index
 _QUERIES = ("Size", "Samples", "QueryLevels", "QueryLod")
-
-
-def path_of(node: n.Expression) -> list[n.Expression]:
-    """From a name, or any other value, through its fields, indices and swizzles."""
-    path = [node]
-    while isinstance(path[-1], Selector):
-        path.append(path[-1].base)
-    return path[::-1]
 
 
 def _is_in_memory(node: n.SyntaxNode) -> bool:

@@ -11,8 +11,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from ...check.passes.barriers import holders_of
-from ...glsl.accesses import find_accesses, with_callees
+from ...glsl.accesses import enclosing, find_accesses, with_callees
 from ...glsl.syntax import nodes as n
 from .cost_expressions import Expressions, Variables, Way
 from .cost_values import Operation, Point, Region, Value, Values
@@ -39,8 +38,9 @@ class Flow(Expressions):
         self, unit: n.Unit, has_precisions: bool, is_shown: Callable[[n.SyntaxNode], bool]
     ) -> None:
         functions = [function for function in unit.every(n.Function) if function.body]
-        main = next(function.body for function in functions if function.name == "main")
-        assert main
+        entry = unit.defined("main")
+        assert entry and entry.body
+        main = entry.body
         self.regions = [Region(Point("start", main), None)]
         self.counted = {self.regions[0].point: None}
         self.statements: Counter[tuple[n.SyntaxNode, Region]] = Counter()
@@ -48,8 +48,7 @@ class Flow(Expressions):
         self._is_shown, self._is_reached, self._copies = is_shown, True, 1
         self._exits: list[_Exit] = []  # the jumps that have not arrived yet
         self._written: dict[n.SyntaxNode, set[n.Variable | None]] = {}
-        jumps = [node for node in n.walk(*functions) if isinstance(node, n.Jump)]
-        self._jumping = holders_of(functions, jumps, through_calls=False)
+        self._jumping = enclosing(functions, n.find(n.Jump, *functions), through_calls=False)
         for variable in unit.every(n.Variable):
             if variable.has("const"):
                 self._declare(variable)
@@ -277,7 +276,7 @@ class Flow(Expressions):
         """How often a `for` loop runs, if constants alone decide that and it is short."""
         if not (node.condition and node.step) or self._written_in(node.condition):
             return None
-        calls = (own for own in n.walk(node.condition, node.step) if isinstance(own, n.Call))
+        calls = n.find(n.Call, node.condition, node.step)
         used = {
             a.variable
             for a in find_accesses(n.Compound([node.condition, node.step]))

@@ -148,7 +148,7 @@ class Values:
         if not floats:
             return "integer"
         precision = max((node.precision for node in floats), key=n.PRECISIONS.index)
-        is_low = self._has_precisions and precision in ("lowp", "mediump")
+        is_low = self._has_precisions and precision in n.LOW_PRECISIONS
         return "float16" if is_low or floats[0].type.scalar == "float16_t" else "float32"
 
     def scalar(self, name: str, result: Type, kind: str, *operands: Any) -> Any:

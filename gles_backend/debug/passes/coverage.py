@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ...check.analysis import Analysis
-from ...check.passes.barriers import holders_of
-from ...check.passes.rewriting import code
 from ...check.tools import Tool
 from ...check.wrapper import Wrapper
 from ...errors import warn
+from ...glsl.accesses import enclosing
 from ...glsl.syntax import nodes as n
+from ...glsl.syntax.infer import code
 from ..sources import SourceFile, files_of, is_authors
 
 
@@ -66,8 +66,7 @@ class _Marker:
         self._numbers: Counter[tuple[str, int, bool]] = Counter()
         self._counted: set[tuple[int, int]] = set()
         functions = [f for f in unit.every(n.Function) if f.body and is_authors(unit, f)]
-        jumps = [node for node in n.walk(*functions) if isinstance(node, n.Jump)]
-        self._jumping = holders_of(functions, jumps, through_calls=False)
+        self._jumping = enclosing(functions, n.find(n.Jump, *functions), through_calls=False)
         # The bit that is set whenever a statement starts, if there is one yet.
         self._entries: dict[n.SyntaxNode | None, int | None] = {}
         for node in list(n.walk(*functions)):

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from ...check.analysis import Analysis
 from ...check.instrument import require_parsed
-from ...check.passes.rewriting import Rewriter, code
+from ...check.passes.rewriting import Rewriter
 from ...check.passes.simplify import expand_updates, move_initialisers, simplify_swizzles
 from ...check.tools import Tool
 from ...check.wrapper import Wrapper
@@ -22,10 +22,10 @@ from ...glsl.accesses import find_accesses
 from ...glsl.syntax import infer
 from ...glsl.syntax import nodes as n
 from ...glsl.syntax.builtins import resolve
+from ...glsl.syntax.infer import code
 from ...glsl.syntax.types import BOOL
 from ..sources import SourceFile, files_of, is_authors
 
-_LOW = ("mediump", "lowp")
 # Phones square in 16 bits here, which overflows from 256 on.
 _SQUARING = ("length", "distance", "normalize")
 
@@ -64,7 +64,7 @@ class PrecisionTool(Tool):
         expand_updates(rewriter, lambda target: target.type.scalar == "float")
         sets = _Rounder(unit, rewriter.functions).sets
         _make_highp(unit)
-        loops = [x for x in n.walk(*rewriter.functions) if isinstance(x, n.Loop) and _may_run_on(x)]
+        loops = filter(_may_run_on, n.find(n.Loop, *rewriter.functions))
         wrapper.include("halves.h", GB_SET_WORDS=len(sets) // 32 + 1)
         for at, loop in enumerate(loops):
             wrapper.declarations.append(f"highp uint gb_iterations{at} = 0u;")
@@ -103,7 +103,7 @@ class _Rounder:
     def __init__(self, unit: n.Unit, functions: list[n.Function]) -> None:
         self._unit, self.sets = unit, dict[Deciders, int]()
         self._low_types = {
-            own.specifier for own in unit.every(n.Precision) if own.precision in _LOW
+            own.specifier for own in unit.every(n.Precision) if own.precision in n.LOW_PRECISIONS
         }
         self._deciders: dict[n.SyntaxNode, Deciders] = {}
         self._rounded: dict[n.SyntaxNode, list[Deciders]] = defaultdict(list)
@@ -130,7 +130,7 @@ class _Rounder:
     def _of(self, variable: n.Variable, suffix: str = "") -> Deciders:
         inner, precision = variable.type.innermost, variable.precision
         if inner.texture:  # the host makes them highp by default
-            is_low = variable.has(*_LOW) or inner.name in self._low_types
+            is_low = variable.has(*n.LOW_PRECISIONS) or inner.name in self._low_types
             precision = precision if is_low else "highp"
         is_float = (inner.texture.scalar if inner.texture else inner.scalar) == "float"
         if is_float and is_authors(self._unit, variable) and not variable.name.startswith("gb_"):
@@ -212,7 +212,7 @@ class _Rounder:
 
 
 def _fixed(precision: str) -> Deciders:
-    return frozenset([LOW if precision in _LOW else HIGH] if precision else [])
+    return frozenset([LOW if precision in n.LOW_PRECISIONS else HIGH] if precision else [])
 
 
 def _make_highp(unit: n.Unit) -> None:
@@ -223,7 +223,12 @@ def _make_highp(unit: n.Unit) -> None:
         elif isinstance(node, n.Struct | n.Block):
             declared = [*node.members]
         for own in declared:
-            if isinstance(own, n.Precision | n.Variable | n.Expression) and own.precision in _LOW:
+            if (
+                isinstance(own, n.Precision | n.Variable | n.Expression)
+                and own.precision in n.LOW_PRECISIONS
+            ):
                 own.precision = "highp"
             if isinstance(own, n.Variable):
-                own.qualifiers.words = ["highp" if w in _LOW else w for w in own.qualifiers.words]
+                own.qualifiers.words = [
+                    "highp" if w in n.LOW_PRECISIONS else w for w in own.qualifiers.words
+                ]

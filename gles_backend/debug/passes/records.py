@@ -16,9 +16,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ...check.passes.rewriting import Steps, code, components
+from ...check.passes.rewriting import Steps, components
 from ...glsl.source import Line
 from ...glsl.syntax import nodes as n
+from ...glsl.syntax.infer import code
 from ...glsl.syntax.types import Type
 from ..sources import SourceFile
 

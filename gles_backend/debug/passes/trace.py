@@ -15,12 +15,14 @@ from ...check.analysis import Analysis
 from ...check.instrument import require_parsed
 from ...check.memory import locate, packed
 from ...check.passes.barriers import is_barrier
-from ...check.passes.rewriting import Rewriter, Steps, code, in_order
+from ...check.passes.rewriting import Rewriter, Steps, in_order
 from ...check.passes.simplify import expand_updates, move_initialisers, simplify_swizzles
 from ...check.tools import Tool
 from ...check.wrapper import Wrapper
-from ...glsl.accesses import Access, find_accesses
+from ...glsl.accesses import Access, built_in_calls, find_accesses
+from ...glsl.resources import drop_writeonly
 from ...glsl.syntax import nodes as n
+from ...glsl.syntax.infer import code
 from ...glsl.syntax.printer import text_of
 from ...glsl.syntax.types import VOID
 from ..sources import files_of, is_authors
@@ -54,8 +56,7 @@ class TraceTool(Tool):
         wrapper.opening.append("gb_begin_trace();")
         wrapper.closing.append("gb_end_trace();")
         shared = {own.name: own.type for own in unit.variables if own.has("shared")}
-        calls = (x for x in n.walk(*tracer.functions) if isinstance(x, n.Call) and not x.function)
-        has_atomics = any("atomic" in call.name.lower() for call in calls)
+        has_atomics = any(call.is_atomic for call in built_in_calls(*tracer.functions))
         sites = tracer.recorder.sites
         return Sites(
             files_of(plain.shader), sites, tracer.numbers, shared, has_atomics, _unbound(plain)
@@ -101,9 +102,7 @@ class _Tracer(Rewriter):
                     self._loads[access.whole] = access
                 elif access.mode not in ("read", "length"):
                     self._targets[access.user].append(access)
-        for block in unit.every(n.Block):  # an `out` argument is read after the call
-            for own in (block.qualifiers, *(member.qualifiers for member in block.members)):
-                own.words = [word for word in own.words if word != "writeonly"]
+        drop_writeonly(unit)  # an `out` argument is read back after the call
         self.transform(self._change)
         for function in self.functions:
             self._enter(function)
@@ -212,7 +211,7 @@ class _Tracer(Rewriter):
 
     def _load(self, access: Access) -> n.Expression:
         place = self._place("load", access, steps := Steps())
-        if access.whole.precision not in ("mediump", "lowp"):
+        if access.whole.precision not in n.LOW_PRECISIONS:
             return self._recorded(place.site, access.whole, steps, place.indices)
         # In a temporary of that precision, a driver might round what it otherwise would not.
         value = _peek(access)
@@ -287,11 +286,9 @@ class _Tracer(Rewriter):
             return None
         node.arguments[1] = self.assign(at, steps := Steps())
         indices = words_of(node.arguments[1])[: records.MAX_INDICES]
-        root = next(x.variable for x in n.walk(image) if isinstance(x, n.Name))
+        root = n.find(n.Name, image)[0].variable
         kind = {"imageStore": "store"}.get(node.name, "atomic" if "Atomic" in node.name else "load")
-        is_fixed = all(
-            x.is_constant for x in n.walk(image) if isinstance(x, n.Expression) and x.type.scalar
-        )
+        is_fixed = all(x.is_constant for x in n.find(n.Expression, image) if x.type.scalar)
         name = text_of(image) if is_fixed else f"{root.name}[?]"
         name += f"({', '.join(['{}'] * len(indices))})"
         scalars = (records.word_type(at.type.scalar),) * len(indices)

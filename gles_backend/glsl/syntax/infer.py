@@ -12,6 +12,7 @@ from .nodes import (
     Assign,
     Binary,
     Call,
+    Code,
     Conditional,
     Construct,
     Expression,
@@ -66,6 +67,28 @@ def variable(word: str, kind: Type, precision: str) -> Variable:
     """The declaration of a number, vector or matrix."""
     qualifiers = Qualifiers([precision] if precision else [])
     return Variable(word, kind, kind.name, qualifiers, precision=precision)
+
+
+def code(template: str, *arguments: Expression, like: Expression | None = None) -> Code:
+    """GLSL text with `{0}`, `{1}`... for the arguments, and the type and precision of `like`."""
+    node = Code(template, list(arguments))
+    if like:
+        node.type, node.precision = like.type, like.precision
+    return node
+
+
+def split_initialiser(declared: Variable) -> Assign:
+    """Remove a variable's initialiser, and return the assignment that takes its place."""
+    value, declared.initialiser = declared.initialiser, None
+    assert value
+    declared.sizes = explicit_sizes(declared)
+    declared.qualifiers.words = [word for word in declared.qualifiers.words if word != "const"]
+    return assign("=", name(declared, declared.line), value, declared.line)
+
+
+def explicit_sizes(node: Construct | Variable) -> list[Expression | None]:
+    """An array's sizes as literals, including those that only its initialiser gave."""
+    return node.sizes if None in node.type.lengths else [literal(str(k)) for k in node.type.lengths]
 
 
 def spelled_precision(value: Expression, is_es: bool) -> str:

@@ -7,15 +7,17 @@ tree as deep, so passes use `walk` and `rewrite`, and do not recurse.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import copy
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar, cast
 
 from ...errors import CompileError
 from ..source import Source
 from .types import UNKNOWN, Type
 
 PRECISIONS = ("", "lowp", "mediump", "highp")
+LOW_PRECISIONS = ("lowp", "mediump")
 _LANES = {letter: lane for names in ("xyzw", "rgba", "stpq") for lane, letter in enumerate(names)}
 
 
@@ -144,6 +146,10 @@ class Call(Expression):
     arguments: list[Expression]
     function: Function | None = None
 
+    @property
+    def is_atomic(self) -> bool:
+        return not self.function and self.name.startswith(("atomic", "imageAtomic"))
+
 
 @dataclass(eq=False, repr=False)
 class Construct(Expression):
@@ -244,6 +250,11 @@ class Function(SyntaxNode):
     def name(self) -> str:
         return self.result.name
 
+    @property
+    def signature(self) -> tuple[object, ...]:
+        """The name and parameter types, which a prototype shares with its definition."""
+        return self.name, *(parameter.type for parameter in self.parameters)
+
 
 @dataclass(eq=False, repr=False)
 class Compound(SyntaxNode):
@@ -339,6 +350,10 @@ class Unit(SyntaxNode):
         lists = (item.members if isinstance(item, Block) else [item] for item in self.items)
         return [item for found in lists for item in found if isinstance(item, Variable)]
 
+    def defined(self, name: str) -> Function | None:
+        """The first function of this name that has a body."""
+        return next((f for f in self.every(Function) if f.name == name and f.body), None)
+
     def error(self, node: SyntaxNode, message: str) -> CompileError:
         return self.source.line(node.line).error(message)
 
@@ -354,6 +369,25 @@ def walk(*roots: SyntaxNode) -> Iterator[SyntaxNode]:
         yield node
         if node.CHILDREN:
             stack += node.children()[::-1]
+
+
+def find(kind: type[Kind], *roots: SyntaxNode) -> list[Kind]:
+    """Every node of one kind, in the order of the text."""
+    return [node for node in walk(*roots) if isinstance(node, kind)]
+
+
+def clone(root: Kind, substitutes: Mapping[Variable, Expression] | None = None) -> Kind:
+    """A deep copy, since a node may occur only once in a tree. `substitutes` replace variables."""
+    copies: dict[SyntaxNode | None, Any] = {None: None}
+    for node in list(walk(root))[::-1]:
+        if substitutes and isinstance(node, Name) and node.variable in substitutes:
+            copies[node] = substitutes[node.variable]
+            continue
+        copies[node] = made = copy.copy(node)
+        for name in node.CHILDREN:
+            child = getattr(node, name)
+            setattr(made, name, [*map(copies.get, child)] if type(child) is list else copies[child])
+    return cast(Kind, copies[root])
 
 
 def rewrite(

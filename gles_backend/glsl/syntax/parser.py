@@ -31,15 +31,11 @@ def parse(source: Source, preprocessed: Preprocessed) -> Unit:
     """A new tree, which the caller may change."""
     parser = _Parser(source, preprocessed)
     items = parser.sequence(parser.item, "")
-    defined = {_signature(f): f for f in items if isinstance(f, Function) and f.body}
+    defined = {f.signature: f for f in items if isinstance(f, Function) and f.body}
     for call in parser.calls:
         if call.function and not call.function.body:
-            call.function = defined.get(_signature(call.function), call.function)
+            call.function = defined.get(call.function.signature, call.function)
     return Unit(items, source, preprocessed.is_es, parser.unparsed, parser.is_respelled)
-
-
-def _signature(function: Function) -> tuple[object, ...]:
-    return function.name, *(parameter.type for parameter in function.parameters)
 
 
 class _Parser(DeclarationParser):

@@ -69,6 +69,11 @@ class Type:
         return (self.length, *self.element.lengths) if self.element else ()
 
     @property
+    def array_size(self) -> int:
+        """The number of innermost elements. An unknown length counts as 1, as does a non-array."""
+        return math.prod(length or 1 for length in self.lengths)
+
+    @property
     def innermost(self) -> Type:
         return self.element.innermost if self.element else self
 

@@ -9,10 +9,9 @@ bugs by hand, since to parse them would slow every first call.
 from __future__ import annotations
 
 import re
-import weakref
 from collections.abc import Callable, Sequence
 
-from ...cache import Cache
+from ...cache import DeviceCache
 from ...gl.device import Device, driver_of
 from ..assemble import with_directives_of
 from ..reading import read
@@ -25,7 +24,7 @@ Pass = Callable[[Unit], None]
 
 _OLD_MESA = re.compile(r"\bMesa (?:1\d|2[0-3])\.")
 
-_sources: weakref.WeakKeyDictionary[Device, Cache[Source]] = weakref.WeakKeyDictionary()
+_sources = DeviceCache[Source](64)
 
 
 def for_every_driver(unit: Unit, is_for_checks: bool) -> None:
@@ -54,9 +53,8 @@ def passes_for_driver(vendor: str, renderer: str, version: str, source: Source) 
 
 def for_device(device: Device, source: Source) -> Source:
     """The text that this device's compiler gets in place of `source`."""
-    cache, lines = _sources.setdefault(device, Cache(64)), source.lines
-    return cache.get(lines) or cache.put(
-        lines, after_passes(passes_for(device, source), device, source)
+    return _sources.get(
+        device, source.lines, lambda: after_passes(passes_for(device, source), device, source)
     )
 
 

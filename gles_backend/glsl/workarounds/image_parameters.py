@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, cast
+from typing import cast
 
+from ..accesses import path_of
 from ..syntax import infer
 from ..syntax import nodes as n
 from ..syntax.printer import text_of
@@ -28,16 +27,18 @@ def specialize_image_functions(unit: n.Unit) -> None:
     after: dict[n.SyntaxNode, list[n.SyntaxNode]] = {item: [] for item in unit.items}
     callers = [f for f in unit.every(n.Function) if f.body and f not in generic]
     for caller in callers:
-        for call in [node for node in n.walk(caller) if isinstance(node, n.Call)]:
+        for call in n.find(n.Call, caller):
             if not (function := call.function) or function not in generic:
                 continue
             parameters, call.arguments, images = _without_images(function, call.arguments)
             key = function, *map(text_of, images.values())
             if key not in copies:
-                copies[key] = own = _specialized(function, len(copies), parameters, images)
+                own = copies[key] = n.clone(function, images)
+                own.result = replace(function.result, name=f"gb_images{len(copies)}")
+                own.parameters = parameters
                 callers.append(own)
                 # Its prototype precedes every caller, and its body follows the uniforms.
-                first = next(other for other in generic if _is_same(other, function))
+                first = next(other for other in generic if other.signature == function.signature)
                 last = max([function, *map(_root, images.values())], key=unit.items.index)
                 before[first].append(replace(own, body=None))
                 after[last].append(own)
@@ -53,29 +54,19 @@ def _takes_images(function: n.Function) -> bool:
     return any(parameter.type.is_image for parameter in function.parameters)
 
 
-def _is_same(a: n.Function, b: n.Function) -> bool:
-    return a.name == b.name and [p.type for p in a.parameters] == [p.type for p in b.parameters]
-
-
-def _base(image: n.Expression) -> n.Expression:
-    while isinstance(image, n.Index | n.Field):
-        image = image.base
-    return image
-
-
 def _root(image: n.Expression) -> n.Variable:
-    return cast(n.Name, _base(image)).variable
+    return cast(n.Name, path_of(image)[0]).variable
 
 
 def _can_resolve(unit: n.Unit) -> bool:
     """Not if an image is a member of a struct parameter, or a function was never defined."""
 
     def is_known(image: n.Expression) -> bool:
-        root = _base(image)
+        root = path_of(image)[0]
         return isinstance(root, n.Name) and (root.variable in unit.items or root.type.is_image)
 
-    for call in n.walk(*unit.every(n.Function)):
-        if isinstance(call, n.Call) and call.function and _takes_images(call.function):
+    for call in n.find(n.Call, *unit.every(n.Function)):
+        if call.function and _takes_images(call.function):
             pairs = zip(call.function.parameters, call.arguments, strict=True)
             images = [given for parameter, given in pairs if parameter.type.is_image]
             if not call.function.body or not all(map(is_known, images)):
@@ -117,24 +108,3 @@ def _without_images(
             parameters.append(parameter)
             remaining.append(given)
     return parameters, remaining, images
-
-
-def _specialized(
-    function: n.Function,
-    number: int,
-    parameters: list[n.Variable],
-    images: Mapping[n.Variable, n.Expression],
-) -> n.Function:
-    copies: dict[n.SyntaxNode, Any] = {}
-    for node in list(n.walk(function))[::-1]:
-        if isinstance(node, n.Name) and node.variable in images:
-            copies[node] = images[node.variable]
-            continue
-        copies[node] = own = copy.copy(node)
-        for name in node.CHILDREN:
-            child = getattr(node, name)
-            setattr(
-                own, name, [copies[x] for x in child] if type(child) is list else copies.get(child)
-            )
-    result = replace(function.result, name=f"gb_images{number}")
-    return replace(function, result=result, parameters=parameters, body=copies[function].body)

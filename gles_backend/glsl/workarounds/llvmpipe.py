@@ -6,6 +6,7 @@ import re
 
 from ..source import HOST, Line, Source
 from ..syntax import nodes as n
+from ..syntax.infer import code
 
 _LLVM = re.compile(r"llvmpipe \(LLVM (\d+)")
 _FIRST_RIGHT = 23  # 14, 15, 16 and 19 are wrong; 20 to 22 were not tried
@@ -52,5 +53,5 @@ def _merges(operator: str, *operands: n.Expression) -> bool:
 def _hidden(value: n.Expression) -> n.Expression:
     if value.is_constant or value.type.scalar not in ("int", "uint"):
         return value
-    code = f"(({{0}}) ^ {value.type.scalar}(gl_NumWorkGroups.x >> 31u))"
-    return n.Code(code, [value], line=value.line, type=value.type, precision=value.precision)
+    zero = f"{value.type.scalar}(gl_NumWorkGroups.x >> 31u)"
+    return code(f"(({{0}}) ^ {zero})", value, like=value)

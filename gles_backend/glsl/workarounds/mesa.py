@@ -13,7 +13,6 @@ from ..syntax import infer
 from ..syntax import nodes as n
 from ..syntax.types import Type, built_in_type, numeric
 
-_LOW_PRECISIONS = ("lowp", "mediump")
 _OWN = re.compile("g[bl]_")  # names of the library and of GL
 _INDEXED_NAME = re.compile(rf"(?<!\.)\b(?!{_OWN.pattern})(\w+)\s*\[")
 _WHOLE_NAME = re.compile(r"(?<!\.)\b\w+\b(?!\s*(?:\[|\.\s*length))")
@@ -102,13 +101,13 @@ def widen_measured_arrays(unit: n.Unit) -> None:
     passes through a function of the old precision, so arithmetic on it keeps that precision.
     """
     arrays = (v for v in unit.variables if v.has("buffer") and v.type.lengths[:1] == (None,))
-    narrow = {array for array in arrays if array.precision in _LOW_PRECISIONS}
+    narrow = {array for array in arrays if array.precision in n.LOW_PRECISIONS}
     accesses = list(find_accesses(unit)) if narrow else []
     measured = narrow & {a.variable for a in accesses if a.mode == "length" and not a.steps}
     if not measured:
         return
     for array in measured:
-        others = (word for word in array.qualifiers.words if word not in _LOW_PRECISIONS)
+        others = (word for word in array.qualifiers.words if word not in n.LOW_PRECISIONS)
         array.qualifiers = replace(array.qualifiers, words=[*others, "highp"])
     reads = {a.whole for a in accesses if a.variable in measured and a.mode == "read"}
     through = _Functions(unit, "narrow", lambda value: value)

@@ -6,16 +6,16 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..accesses import find_accesses, with_callees
+from ..accesses import built_in_calls, expression_statements, find_accesses, with_callees
 from ..syntax import infer
 from ..syntax import nodes as n
 from ..syntax.builtins import OUT_ARGUMENTS
+from ..syntax.infer import code
 from .image_parameters import specialize_image_functions
 
 # No compiler can fold this zero, and no driver takes 2^31 groups. The second shift shows that it is
 # a multiple of 4, so that neighbouring loads still merge into vectors.
 _ZERO = "int(gl_NumWorkGroups.x >> 31u << 2u)"
-_WITH_EFFECTS = ("atomic", "imageAtomic")
 
 
 def pin_shared_reads(unit: n.Unit) -> None:
@@ -35,7 +35,7 @@ def pin_shared_reads(unit: n.Unit) -> None:
         if isinstance(node, n.Variable) and node in shared:
             return replace(node, sizes=[infer.literal("1"), *node.sizes])
         if isinstance(node, n.Name) and node in uses:
-            return _in_place_of(node, f"{node.variable.name}[{_ZERO}]")
+            return code(f"{node.variable.name}[{_ZERO}]", like=node)
         return None
 
     n.rewrite(unit, change)
@@ -47,19 +47,19 @@ def _written_after_barriers(unit: n.Unit) -> set[n.Variable | None]:
     """In the first statement of `main` that can reach a barrier of any kind, or in a later one."""
 
     def has_no_barrier(statement: n.SyntaxNode) -> bool:
-        nodes = n.walk(*with_callees(statement))
-        return not any(isinstance(x, n.Call) and "barrier" in x.name.lower() for x in nodes)
+        calls = n.find(n.Call, *with_callees(statement))
+        return not any("barrier" in call.name.lower() for call in calls)
 
-    bodies = (f.body for f in unit.every(n.Function) if f.name == "main" and f.body)
-    late = itertools.dropwhile(has_no_barrier, (x for body in bodies for x in body.statements))
+    main = unit.defined("main")
+    late = itertools.dropwhile(has_no_barrier, main.body.statements if main and main.body else ())
     accesses = find_accesses(*with_callees(*late))
     return {access.variable for access in accesses if access.mode not in ("read", "length")}
 
 
 def hide_fetch_coordinates(unit: n.Unit) -> None:
     """NVIDIA 580's `texelFetch` gives zeros for a coordinate such as `4 - x`."""
-    for call in [node for node in n.walk(*unit.every(n.Function)) if isinstance(node, n.Call)]:
-        if call.name.startswith("texelFetch") and not call.function and call.arguments[1:]:
+    for call in built_in_calls(*unit.every(n.Function)):
+        if call.name.startswith("texelFetch") and call.arguments[1:]:
             call.arguments[1] = _hidden(call.arguments[1])
 
 
@@ -78,13 +78,7 @@ def hide_converted_bools(unit: n.Unit) -> None:
 
 def _hidden(value: n.Expression) -> n.Expression:
     """The same ints, of which the compiler no longer knows how they came about."""
-    return _in_place_of(value, f"({{0}} ^ {_ZERO})", value)
-
-
-def _in_place_of(node: n.Expression, template: str, *arguments: n.Expression) -> n.Code:
-    return n.Code(
-        template, list(arguments), line=node.line, type=node.type, precision=node.precision
-    )
+    return code(f"({{0}} ^ {_ZERO})", value, like=value)
 
 
 def order_arguments(unit: n.Unit, prefix: str = "gb_argument") -> None:
@@ -129,7 +123,7 @@ def _written_arguments(node: n.Call | n.Construct) -> Sequence[int]:
         return ()
     if node.function:
         return [at for at, own in enumerate(node.function.parameters) if own.has("out", "inout")]
-    return (0,) if node.name.startswith(_WITH_EFFECTS) else OUT_ARGUMENTS.get(node.name, ())
+    return (0,) if node.is_atomic else OUT_ARGUMENTS.get(node.name, ())
 
 
 def _side_effects(unit: n.Unit) -> set[n.SyntaxNode]:
@@ -181,21 +175,17 @@ def _hold(body: n.Compound, stores: set[n.Assign], is_es: bool) -> None:
         held.specifier = str(node.type)  # it may be an array
         temporaries.append(held)
         node.source = infer.assign("=", infer.name(held), node.source)
-        return _in_place_of(node, "({0}, {1})", node, infer.name(held))
+        return code("({0}, {1})", node, infer.name(held), like=node)
 
     n.rewrite(body, change)
     body.statements[:0] = temporaries
 
 
-def _discarded(function: n.Function) -> set[n.SyntaxNode | None]:
+def _discarded(function: n.Function) -> set[n.SyntaxNode]:
     """The nodes whose value, if they have one, nothing uses."""
-    found: set[n.SyntaxNode | None] = set()
-    for node in n.walk(function):
-        if isinstance(node, n.Compound):
-            found.update(node.statements)
-        elif isinstance(node, n.Loop):
-            found.update([*node.start, node.step])
-        elif isinstance(node, n.Binary) and node.operator == ",":
+    found = set(expression_statements(function))
+    for node in n.find(n.Binary, function):
+        if node.operator == ",":
             found.update(node.children() if node in found else [node.left])
     return found
 
