@@ -1,4 +1,4 @@
-"""A shader with the host's changes but no checks, from which every checked variant starts."""
+"""Compiling a shader without checks, which is the starting point of every checked variant."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _LOOP = re.compile(r"\b(?:for|while)\b")
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
-    """A shader without checks. Its program reports the author's errors, and the layouts."""
+    """The unchecked program reports the author's compile errors, and the layout of each buffer."""
 
     shader: Shader
     scan: Scan
@@ -53,9 +53,9 @@ class Analysis:
 
 
 def is_verbatim(device: Device, shader: Shader) -> bool:
-    """Whether the driver can have the text as it is, unless it is checked."""
+    """Whether an unchecked run can pass the text to the driver without any rewriting."""
     source = written_source(device, shader)
-    # By the text, since another local size may take another branch of an #if.
+    # This searches the text, not the tree, since another local size may take another #if branch.
     if "printf" in source.text:
         return False
     if _LOOP.search(source.text) and caps_loops(device):
@@ -71,7 +71,7 @@ def _is_changed(device: Device, unit: Unit) -> bool:
 def edited(
     device: Device, shader: Shader, found: Scan, wrapper: Wrapper, is_for_checks: bool = False
 ) -> tuple[Unit, Prints]:
-    """A new tree after the passes that need no launch. What they call goes into `wrapper`."""
+    """A new tree after the passes that are the same for every launch. `wrapper` gets their GLSL."""
     unit = completed(device, shader, is_for_checks)
     prints = add_prints(unit, shader.texts) if found.prints else Prints()
     if prints.formats:
@@ -104,7 +104,7 @@ def analyze(device: Device, shader: Shader) -> Analysis:
 
 
 def free_binding(device: Device, plain: Analysis) -> int | None:
-    """A binding for the report buffer, by the driver's own limits."""
+    """An unused binding for the report buffer, within the real driver's limits, or None."""
     limits = driver_of(device).context.limits
     blocks = plain.program.reflection.storage_blocks
     taken = [block.binding for block in blocks if block.name != REPORT_BLOCK]

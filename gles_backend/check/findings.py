@@ -1,4 +1,4 @@
-"""Turning the words of a report into findings."""
+"""Decoding the report buffer into findings."""
 
 from __future__ import annotations
 
@@ -34,9 +34,9 @@ def not_portable(line: Line, name: str, detail: str) -> Iterator[Finding]:
 def find_all(
     launch: ReportLayout, words: NDArray[np.uint32], poisoned: Collection[int | None]
 ) -> list[Finding]:
-    """`poisoned` holds the bindings that may have the marker, and None if a texture may."""
+    """`poisoned` has the bindings that may hold the poison value, and None if a texture may."""
     found = list(_failures(launch, words, poisoned))
-    # A barrier that was not run explains races, and a read that races may have come too early.
+    # Hide follow-on findings. A divergent barrier causes races, and a race causes early reads.
     if any(finding.kind == "divergent-barrier" for finding in found):
         found = [f for f in found if f.kind != "race" and f.tensor not in launch.shared]
     else:
@@ -94,7 +94,10 @@ def _failures(
 
 
 def _is_between_copies(launch: ReportLayout, name: str, others: set[str]) -> bool:
-    """A function's parameter and an array of images have no subject, and may be any copy."""
+    """Whether the race is between images that got separate copies of one tensor.
+
+    An image parameter or an array of images is not among the `subjects`, and may be any copy.
+    """
     names = {name, *others}
     if any(own in launch.subjects and own not in launch.copies for own in names):
         return False
@@ -104,7 +107,7 @@ def _is_between_copies(launch: ReportLayout, name: str, others: set[str]) -> boo
 def _conflicting_access(
     launch: ReportLayout, site: Site, by: Triple, tag: int, reason: int
 ) -> tuple[set[str], str]:
-    """The names that the conflicting access used, and its description, from a tag of shadow.h."""
+    """Decode a tag of shadow.h into the variables of the other access, and a description of it."""
     is_in_group = reason != 0
     owner_bits = launch.local_bits if is_in_group else 29 - launch.place_bits
     rest, owner = divmod(tag, 1 << owner_bits)
@@ -112,7 +115,7 @@ def _conflicting_access(
     state &= 7
     other = launch.in_group_of(by, owner) if is_in_group else launch.owner(owner)
     kind = state - 1 + state % 2
-    # With more places than numbers, several have each number.
+    # If the tag has too few bits, several accesses share each number.
     places = launch.places[place - 1 :: (1 << launch.place_bits) - 1]
     likely = [own for own in places if own.mode == _MODES[kind]] or places
     lines = dict.fromkeys(

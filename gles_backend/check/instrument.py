@@ -1,4 +1,4 @@
-"""The program for a launch that reports back: with checks, tools, printf or the loop test."""
+"""Building the instrumented program: with checks, debugging tools, printf or the loop test."""
 
 from __future__ import annotations
 
@@ -39,10 +39,11 @@ _IN_FULL = "#define GB_IN_FULL 1"
 
 @dataclass(frozen=True)
 class Variant:
-    """All that a launch decides about the text. `spare_bits` are what a tag has for its place.
+    """Everything about a launch that changes the instrumented text.
 
-    `poisoned` names the variables whose reads are compared with the marker of poison.py. If it
-    `samples`, its dispatches may be cut up, and it is compiled twice: in full, and not.
+    `spare_bits` are the bits that a shadow tag has left for the number of an access. `poisoned`
+    names the variables whose reads are compared with the poison value. With `samples`, the shader
+    is compiled twice, with and without the tools' costly code, and its dispatches may be cut up.
     """
 
     binding: int
@@ -58,10 +59,10 @@ class Variant:
 
 @dataclass(frozen=True, eq=False)
 class Instrumented:
-    """What the host has to know of the text; `Checks` and `Shadows` explain most fields.
+    """What the host needs to read this program's report. `Checks` and `Shadows` explain most.
 
-    Outputs that are `uncertain` need not be written at all, and `scattered` ones only if they have
-    to be filled.
+    Outputs that are `uncertain` are never reported as unwritten. `scattered` ones, whose indices
+    depend on data, are reported only if they have to be filled.
     """
 
     prints: Prints
@@ -110,7 +111,7 @@ def instrumented_source(
 
 
 def blind_spots(device: Device, plain: Analysis) -> tuple[str, ...]:
-    """What the checks leave out in this shader, each as a phrase."""
+    """A phrase for each thing that the checks cannot see in this shader."""
     usages = plain.scan.variables.items()
     textures = tuple(
         TextureGuard(name) for name, usage in usages if usage.variable.type.innermost.texture
@@ -125,7 +126,7 @@ def require_parsed(unit: n.Unit, advice: str) -> None:
 
 
 def has_precisions(unit: n.Unit) -> bool:
-    """They mean nothing in a file that was written for the desktop."""
+    """Whether precision qualifiers apply. They mean nothing in a shader for desktop GL."""
     version = unit.source.lines[0]
     return version.file == HOST or "es" in version.text.partition("//")[0].split()
 

@@ -1,4 +1,4 @@
-"""Where everything lies in the buffer of one instrumented launch, as private/report.h lists it."""
+"""The layout of one instrumented launch's report buffer, as private/report.h describes it."""
 
 from __future__ import annotations
 
@@ -27,10 +27,10 @@ MAX_PLACE_BITS = 8
 
 
 @dataclass(frozen=True)
-class Subject:
-    """A tensor in a binding: its first byte, and the size and number of its buffer elements.
+class BoundTensor:
+    """A tensor as a finding describes it: its first byte in the binding, and its buffer elements.
 
-    `view` is its layout there, if the shader finds its way by strides. A texture has no `binding`.
+    `view` is its layout there, if the shader addresses it by strides. A texture has no `binding`.
     """
 
     name: str
@@ -49,7 +49,7 @@ class Subject:
         shape, rest, position = self.view.shape, index * self.element_bytes, {}
         for axis, stride in sorted(enumerate(self.view.strides), key=lambda pair: -abs(pair[1])):
             is_skipped = not stride or (shape[axis] == 1 and axis < len(shape) - 1)
-            # Towards zero, so that the element before the first is -1 in x, not a row earlier.
+            # Round to zero, so that the element before the first is -1 in x, not a row earlier.
             position[axis] = 0 if is_skipped else int(rest / stride)
             rest -= position[axis] * stride
         return f"that is {[position[axis] for axis in range(len(shape))]} in the shape {shape}"
@@ -59,10 +59,11 @@ class Subject:
 class Output:
     """Elements of a binding that have to be written: all if `must_fill`, and else at least one.
 
-    With no shadow, nothing writes them. `width` is the number of words in a cell.
+    `shadow` is where its shadow memory starts, or None if the shader has no write to it. `width` is
+    the number of words that one shadow cell covers.
     """
 
-    subject: Subject
+    subject: BoundTensor
     line: Line
     layout: Layout
     shadow: int | None
@@ -72,19 +73,20 @@ class Output:
 
 @dataclass(frozen=True)
 class ReportLayout:
-    """One launch's buffer of `words` words. `steps` are its dispatches within the plan.
+    """One launch's report buffer, which has `words` words, and all that is needed to decode it.
 
-    `shadow` is the first plane. `shared` names the shared variables. `asked` is the global size,
-    if the launch runs past that only because it is strict. `synchronizes` says whether its groups
-    have barriers and several invocations. `portability_warnings` are findings about its text.
-    `copies` gives the texture of each image whose tensor also fills another. `role` is from
-    poison.py, and `read_textures` are those from which it takes texels.
+    The launch: `steps` are its dispatches within the plan, and `firsts` has the first group of
+    each. `extent` counts its invocations, or those of one group if it `is_indirect`. `asked` is the
+    requested global size, if strict mode runs whole groups past that. `synchronizes` means that its
+    groups have barriers and several invocations. `family` is the device's.
 
-    `tools` holds what each has noted of the shader, and `light` is the program without the code
-    that they run only in some groups. If it `is_quiet`, only they report. `firsts` holds the first
-    group of each dispatch. An indirect launch has the `extent` of one group. `bound_bytes` has
-    the size of each argument, and `texel_bytes` that of each texture's texels. `family` is the
-    device's.
+    The checks: `shadow` is the first plane of shadow memory, and `shared` names the shared
+    variables. `copies` has the texture of each image whose tensor also fills another image. `role`
+    comes from poison.py, and `read_textures` are the textures that it reads.
+
+    The tools: `tools` has the result of each one's pass. `light` is the program without the code
+    that they run only in some groups. With `is_quiet`, nothing but tools reports. `bound_bytes` has
+    the size of each argument, and `texel_bytes` the size of a texel of each texture.
     """
 
     name: str
@@ -96,7 +98,7 @@ class ReportLayout:
     sites: tuple[Site, ...]
     places: tuple[Place, ...]
     place_bits: int
-    subjects: Mapping[str, Subject]
+    subjects: Mapping[str, BoundTensor]
     shared: frozenset[str]
     outputs: tuple[Output, ...]
     portability_warnings: tuple[Finding, ...]
@@ -121,7 +123,7 @@ class ReportLayout:
 
     @property
     def written_bindings(self) -> set[int | None]:
-        """Those of the buffers in which it watches a write."""
+        """The bindings of the buffers to which the shader has a checked write."""
         subjects = (self.subjects.get(own.name) for own in self.places if own.mode != "read")
         return {subject.binding for subject in subjects if subject} - {None}
 
@@ -133,7 +135,7 @@ class ReportLayout:
         return _unflatten(number, self.extent)
 
     def owner(self, number: int) -> Triple:
-        """The invocation that a tag names by its group and its place in that."""
+        """The global ID of the invocation that a tag names by its group and its local index."""
         group, lane = divmod(number, 1 << self.local_bits)
         x, y, z = map(int.__floordiv__, self.extent, self.local_size)
         x, y, z = map(int.__mul__, _unflatten(group, (x, y, z)), self.local_size)
@@ -151,7 +153,7 @@ def words_of(*values: int) -> bytes:
 
 
 def bits_for(count: int) -> int:
-    """Those of the numbers below `count`."""
+    """The number of bits that the numbers below `count` need."""
     return (count - 1).bit_length()
 
 

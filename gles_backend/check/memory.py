@@ -1,4 +1,4 @@
-"""The shape of a buffer variable, rebuilt as a tree from the leaves that the driver lists."""
+"""The memory layout of a buffer variable, rebuilt as a tree from the driver's reflection."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class BlockValue:
 
     @property
     def words(self) -> range:
-        """Those of an array or struct include its gaps, which nothing else can touch."""
+        """The words that it covers. An array or struct includes its padding, which nothing uses."""
         return range(self.offset, self.end, self.stride if self.is_vector else 1)
 
 
@@ -91,7 +91,7 @@ def _value(leaf: ActiveVariable) -> BlockValue:
 
 
 def packed(kind: Type, offset: int = 0) -> BlockValue:
-    """The layout that the shadow gives a shared variable: no gaps."""
+    """The layout of a shared variable in shadow memory, which has no padding."""
     fields, at = {}, offset
     for name, member in kind.members.items():
         fields[name], at = packed(member.type, at), at + member.type.components
@@ -104,7 +104,7 @@ def packed(kind: Type, offset: int = 0) -> BlockValue:
 def locate(
     node: BlockValue, steps: Sequence[n.Expression]
 ) -> tuple[list[tuple[n.Expression, int]], Sequence[int]]:
-    """The indices and strides on the way to a part of a variable, and its words at index 0."""
+    """The (index, stride) pairs of an access, and the words that it touches if each index is 0."""
     moves: list[tuple[n.Expression, int]] = []
     for step in steps:
         if isinstance(step, n.Swizzle):
@@ -118,7 +118,7 @@ def locate(
 
 
 def cell_width(node: BlockValue, accesses: Sequence[Access]) -> int:
-    """The most words that can have one cell of a shadow, since no access takes only some."""
+    """The most words that can share one shadow cell, such that no access touches only some."""
     width = node.offset
     for access in accesses:
         if access.mode != "length":

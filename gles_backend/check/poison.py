@@ -1,9 +1,9 @@
-"""Reads of a `gb.empty` tensor that nothing has written.
+"""Detecting reads of a `gb.empty` tensor that nothing has written.
 
-On a checked device `empty` fills its words with a marker, and checked reads compare what they load
-with it. So any write clears the state, checked or not, a copy carries it along, and the check adds
-no access to memory. Integer data can equal the marker by chance, so a match counts only in storage
-that came from `empty`, or received a copy from such storage.
+On a checked device, `empty` fills its words with a poison value, and checked reads compare what
+they load with it. So any write clears the state, checked or not, a copy carries it along, and the
+check adds no memory access. Integer data can equal the poison by chance, so a match counts only in
+storage that came from `empty`, or that received a copy from such storage.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ POISON_SHADER = "private/poison.cs"
 
 
 def role_of(shader: Shader) -> str:
-    """Whether it "fills" memory with the marker, only "copies" memory, or "reads" it."""
+    """Whether the shader "fills" memory with poison, only "copies" memory, or "reads" it."""
     path = PurePath(shader.source.name)
     if shader.is_users or path.parent.name not in ("private", "layout"):
         return "reads"
@@ -27,7 +27,7 @@ def role_of(shader: Shader) -> str:
 
 
 def follow_poison(role: str, bound: Mapping[int, Storage]) -> set[int]:
-    """Note a launch on these storages. Returns the bindings that may hold the marker."""
+    """Propagate poison through one launch. Returns the bindings that may hold it."""
     if role == "fills" or (role == "copies" and any(own.is_poisoned for own in bound.values())):
         for storage in bound.values():
             storage.is_poisoned = True

@@ -1,4 +1,4 @@
-"""What keeps a file from running elsewhere as it is written, though this library rewrites it."""
+"""Portability warnings: what this library fixes in a shader, but an app's driver would not."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ _Warning = tuple[Line, str, str]
 def find_portability_warnings(
     device: Device, shader: Shader, has_local_size: bool
 ) -> tuple[Finding, ...]:
-    """`shader` is as its author wrote it. One with no #version leaves its details to the host."""
+    """`shader` is as its author wrote it. Without a #version it is not meant to stand alone."""
     source = written_source(device, shader)
     try:
         found = scan(read(device, source), tokens_of(device, source))
@@ -54,7 +54,7 @@ def find_portability_warnings(
 
 
 def _is_for_vulkan(unit: n.Unit) -> bool:
-    """Then it is no fault that GL's driver rejects it."""
+    """Whether it is Vulkan's GLSL, which a GL driver is expected to reject."""
     extensions = {extension_of(line.code) for line in unit.every(n.Text)}
     return vulkan.is_vulkan(unit) or not extensions.isdisjoint(vulkan.EXTENSIONS)
 

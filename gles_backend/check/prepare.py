@@ -1,4 +1,4 @@
-"""Preparing a launch that reports back: its program, its buffer and its uniforms."""
+"""Preparing an instrumented launch: its program, its report buffer and its uniforms."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def analyze(device: Device, shader: Shader) -> Analysis:
 
 
 def most_groups(device: Device, shader: Shader) -> int:
-    """In one checked dispatch, since each group needs a shadow for its shared memory."""
+    """The most groups in one checked dispatch, each of which needs shadow for shared memory."""
     plain = analyze(device, shader)
     fences = FENCE_WORDS * math.prod(plain.program.reflection.local_size)
     words = VOTE_WORDS + plain.scan.shared_bytes // 4 + fences

@@ -46,7 +46,7 @@ class PrintFormat(NamedTuple):
 
 
 def _show(flags: str, letter: str, value: float) -> str:
-    """The shader says what type a value has, so a wrong letter cannot print nonsense."""
+    """Format one value by the type that the shader recorded, even if the conversion is wrong."""
     if letter in "diuxXo" and isinstance(value, float):
         letter = "g"
     elif letter in "uxXo":
@@ -55,7 +55,7 @@ def _show(flags: str, letter: str, value: float) -> str:
 
 
 def lift_texts(source: Source, defines: Defines) -> tuple[Source, Defines, tuple[str, ...]]:
-    """Put a name in place of each string, so that no later step can take its words for code."""
+    """Replace each string by a name `gb_textN`, so that no later pass takes its words for code."""
     if "printf" not in source.text and not any("printf" in value for _, value in defines):
         return source, defines, ()
     texts: list[str] = []
@@ -100,7 +100,7 @@ class Prints:
 
 
 def add_prints(unit: Unit, texts: Sequence[str]) -> Prints:
-    from ..glsl.syntax import nodes as n  # only the formats are on the path of built-in operators
+    from ..glsl.syntax import nodes as n  # built-in operators never load the tree
 
     prints = Prints()
     is_defined = any(function.name == "printf" for function in unit.every(n.Function))

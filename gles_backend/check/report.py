@@ -1,4 +1,4 @@
-"""Reading what an instrumented launch left in its buffer, and saying it."""
+"""Running an instrumented launch, and printing or raising what its report buffer holds."""
 
 from __future__ import annotations
 
@@ -25,7 +25,10 @@ _CUT_SHORT, _OUT_OF_EPOCHS = 1, 2
 
 @dataclass
 class CheckReport:
-    """What all the launches of one call have to say. In a rehearsal, only `rehearser` hears it."""
+    """The findings and prints of all launches of one call.
+
+    In a rehearsal, which is a dry run for a debugging tool, only `rehearser` gets any results.
+    """
 
     listeners: Sequence[Listener] = ()
     rehearser: Listener | None = None
@@ -57,7 +60,7 @@ class CheckReport:
             return words
 
         for number, step in enumerate(steps):
-            if number and launch.scratch:  # the groups of each dispatch take it in turn
+            if number and launch.scratch:  # each dispatch reuses the scratch, so clear it
                 driver.write(
                     storage, np.pad(read(0, launch.scratch.start), (0, len(launch.scratch)))
                 )
@@ -76,19 +79,7 @@ class CheckReport:
                 "races within it were not looked for after that"
             )
         for finding in find_all(launch, words, self._poisoned(launch, steps[0], storages)):
-            key = finding.kind, finding.tensor, finding.file, finding.line
-            earlier = self.findings.get(key)
-            if earlier and finding.kind != "not-portable":
-                finding = replace(earlier, count=earlier.count + finding.count)
-            elif (
-                earlier
-                and finding.detail not in earlier.detail
-                and finding in launch.portability_warnings
-            ):
-                finding = replace(earlier, detail=f"{earlier.detail}; {finding.detail}")
-            elif earlier:
-                continue
-            self.findings[key] = finding
+            self._add(finding, finding in launch.portability_warnings)
         kept = min(int(words[1]), MAX_PRINTS - len(self.printed))
         self.dropped += int(words[1]) - kept
         if kept:
@@ -98,10 +89,20 @@ class CheckReport:
             for record in records[np.argsort(records[:, 0], kind="stable")[:kept]]:
                 self.printed.append(launch.prints.formats[record[1]].render(record[2:]))
 
+    def _add(self, finding: Finding, is_static: bool) -> None:
+        """Merge it with any on the same line and tensor. A static one comes from the text alone."""
+        key = finding.kind, finding.tensor, finding.file, finding.line
+        if not (earlier := self.findings.get(key)):
+            self.findings[key] = finding
+        elif finding.kind != "not-portable":
+            self.findings[key] = replace(earlier, count=earlier.count + finding.count)
+        elif is_static and finding.detail not in earlier.detail:
+            self.findings[key] = replace(earlier, detail=f"{earlier.detail}; {finding.detail}")
+
     def _poisoned(
         self, launch: ReportLayout, step: Dispatch, storages: Sequence[Storage]
     ) -> set[int | None]:
-        """The bindings that may hold the marker of poison.py, and None if a texture may."""
+        """The bindings that may hold the poison value, and None if a texture may."""
         bindings = follow_poison(launch.role, {at: storages[slot] for at, slot, *_ in step.ranges})
         if bindings and launch.role == "copies" and step.textures:
             self.poisoned_textures.update(texture for _, _, texture, _ in step.textures.bound)

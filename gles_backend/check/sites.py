@@ -11,11 +11,11 @@ _ALLOW = re.compile(r"(?://|/\*)\s*gb:\s*allow\s+([-\w]+(?:\s*,\s*[-\w]+)*)")
 
 
 class Site(NamedTuple):
-    """One possible finding, which comes with up to three words of facts.
+    """One check in the shader. When it fails, it records up to three words.
 
-    `detail` is a format for those facts, which have the type `scalar`. Without one, the first
-    fact is an index into a tensor's view. A race has the facts that private/shadow.h describes.
-    A read that has met the marker of poison.py names what it loaded as `poison`: "word" or "texel".
+    `detail` is a format string for those words, which have the type `scalar`. Without it, the first
+    word is an index into the tensor. For a race they are as private/shadow.h describes. A check for
+    the poison value has `poison` set to what it loads: "word" or "texel".
     """
 
     kind: str
@@ -27,7 +27,7 @@ class Site(NamedTuple):
 
 
 class Place(NamedTuple):
-    """An access to memory that records its number in the shadow, so that a race can name it."""
+    """A memory access that records its number in shadow memory, so that a race can name it."""
 
     line: Line
     name: str
@@ -35,9 +35,9 @@ class Place(NamedTuple):
 
 
 class BufferCheck(NamedTuple):
-    """How to check one buffer variable. `axes` counts the strides between the gaps in its view.
+    """How to check one buffer variable. `axes` counts the strided axes of its view.
 
-    `width` is the number of words that have one cell of the shadow, or 0 if it has no shadow.
+    `width` is the number of words that one shadow cell covers, or 0 if it has no shadow.
     """
 
     name: str

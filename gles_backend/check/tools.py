@@ -1,10 +1,10 @@
-"""Debugging tools, as further passes of the instrumentation. `gb.debug` defines them.
+"""The hooks for debugging tools, which are further instrumenting passes. `gb.debug` has them.
 
 A `Tool` rewrites shaders when a plan is recorded. A `Listener` belongs to one `with` block: when
-the plan runs, it sets the tool's uniforms and reads what the tool's code left in the report buffer.
+the plan runs, it sets the tool's uniforms and reads the tool's part of the report buffer.
 
-While any tool is active, each device's plans are set aside, and operators record others. So no
-warm call ever asks whether a block is open.
+While any tool is active, each device's plans are set aside, and operators record new ones. So a
+warm call never has to test whether a block is open.
 """
 
 from __future__ import annotations
@@ -32,18 +32,18 @@ if TYPE_CHECKING:
     from .analysis import Analysis
     from .wrapper import Wrapper
 
-MAX_TOOL_WORDS = 1 << 22  # that checked mode leaves free for all tools together
+MAX_TOOL_WORDS = 1 << 22  # the words that checked mode leaves free for all tools
 
-Read = Callable[[int, int], NDArray[np.uint32]]  # so many words, from a start within a tool's own
+Read = Callable[[int, int], NDArray[np.uint32]]  # takes an offset in the tool's words, and a count
 
 
 @dataclass(frozen=True)
 class Tool:
     """A pass. Equal tools share their programs. They run in rising `order`, before the checks.
 
-    Its words in `gb_report_words` start as zeros, at the uniform `gb_NAME_start`. If all its
-    uniforms are 0 it has to write nothing, since another thread's block may have just ended. If it
-    `samples`, its costly code stands under `#if GB_IN_FULL`, for the groups that a request names.
+    Its words in `gb_report_words` begin at the uniform `gb_NAME_start`, and are zeroed. If all its
+    uniforms are 0 it must write nothing, since another thread's block may have just ended. If it
+    `samples`, its costly code is under `#if GB_IN_FULL`, and runs only in the requested groups.
     """
 
     name: ClassVar[str]
@@ -73,9 +73,9 @@ class ArgumentView(NamedTuple):
 
 @dataclass(frozen=True)
 class Request:
-    """What a listener wants of one launch: so many words, and values for loose uniforms.
+    """What a listener needs for one launch: words of the report buffer, and values of uniforms.
 
-    Without `groups`, all of them run in full. With `skips_others`, the rest do not run at all.
+    `groups` run the tool's costly code; None means all. With `skips_others`, no other group runs.
     """
 
     words: int = 0
@@ -85,16 +85,17 @@ class Request:
 
 
 class Listener:
-    """Any thread may call it. Of several with equal tools, the innermost makes the requests."""
+    """Any thread may call its methods. If blocks nest, the innermost one makes the requests."""
 
     tool: Tool
 
     def before_plan(
         self, launches: Sequence[ReportLayout], rehearse: Callable[[Listener], None]
     ) -> Listener:
-        """Gives the listener for one run of a plan with these launches.
+        """Return the listener to use for one run of a plan with these launches.
 
-        `rehearse` runs the plan for another listener, and then undoes what that has written.
+        `rehearse` does a dry run: it runs the plan for another listener, and then undoes its
+        writes.
         """
         return self
 
@@ -102,7 +103,7 @@ class Listener:
         raise NotImplementedError
 
     def collect(self, launch: ReportLayout, read: Read) -> None:
-        """The launch has run."""
+        """Read the tool's words, once the launch has run."""
 
 
 listeners: tuple[Listener, ...] = ()
@@ -112,7 +113,7 @@ _switching = threading.Lock()
 
 @contextlib.contextmanager
 def listening(listener: Listener) -> Iterator[None]:
-    """On every device and in every thread. What `jit` has noted runs at both ends."""
+    """Activate a listener on all devices and threads. Pending `jit` work runs at both ends."""
     flush()
     _switch(lambda: (*listeners, listener))
     try:
@@ -139,7 +140,7 @@ def tools_for(shader: Shader, tools: Sequence[Tool]) -> tuple[Tool, ...]:
 
 
 class ToolRun:
-    """The tools' part in one launch. Their words follow all others, and end at `words`."""
+    """The tools' share of one launch. Their words come last in the buffer, and end at `words`."""
 
     def __init__(self, launch: ReportLayout, present: Sequence[Listener]) -> None:
         self._launch, self.words = launch, launch.words
@@ -161,7 +162,7 @@ class ToolRun:
                     self._groups = None if wanted is None else {*self._groups, *wanted}
 
     def dispatches(self, number: int, step: Dispatch) -> Iterator[Dispatch]:
-        """What runs in place of this one of the launch's dispatches."""
+        """The dispatches that replace `step`, which is dispatch `number` of the launch."""
         light, first = self._launch.light, self._launch.firsts[number]
         values = {uniform.name: data for uniform, data in step.loose_values} | self._uniforms
         if not light or self._groups is None:
@@ -191,7 +192,7 @@ def _with_values(step: Dispatch, program: LinkedProgram, values: Mapping[str, by
 def _boxes(
     first: Sequence[int], counts: Sequence[int], chosen: Sequence[Triple], axis: int = 2
 ) -> Iterator[tuple[Triple, Triple, bool]]:
-    """A box of groups, cut so that each chosen one is a box of its own, in the order of the IDs."""
+    """Cut a box of groups so that each chosen group is a box of its own, in the order of IDs."""
     start, stop = first[axis], first[axis] + counts[axis]
     spans = [range(at, at + count) for at, count in zip(first, counts, strict=True)]
     inside = [group for group in chosen if all(map(range.__contains__, spans, group))]

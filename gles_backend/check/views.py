@@ -1,4 +1,4 @@
-"""What the buffers and textures of one launch let a shader touch, and where their shadows lie."""
+"""The valid range of each buffer and texture in one launch, and the position of its shadow."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from ..tensor.dtypes import UINT32
 from ..tensor.layout import Layout, dense
 from .analysis import Analysis
 from .findings import not_portable
-from .layout import Output, Subject, words_of
+from .layout import BoundTensor, Output, words_of
 from .sites import BufferCheck, TextureGuard, is_allowed
 
 
@@ -77,10 +77,10 @@ class Views:
 
     @property
     def poisonable(self) -> frozenset[str]:
-        """The variables in which a word that equals the marker was not written.
+        """The variables in which a word that equals the poison value is surely unwritten.
 
-        Of a word that lies only partly in a view, a few written bytes could equal it. Built-in
-        operators read their outputs only in order to store such parts.
+        If a word lies only partly in a view, its few written bytes could match by chance. Built-in
+        operators read their outputs only in order to store such partial words.
         """
         is_users, usages = self._plain.shader.is_users, self._plain.scan.variables
         buffers = (
@@ -104,7 +104,7 @@ class Views:
                 yield from not_portable(line, name, detail)
 
     @property
-    def subjects(self) -> dict[str, Subject]:
+    def subjects(self) -> dict[str, BoundTensor]:
         return {name: self._subject(name) for name in (*self._owners, *self._textures)}
 
     def uniforms(self, shadow: range) -> Iterator[tuple[str, bytes]]:
@@ -131,18 +131,18 @@ class Views:
     def _usage(self, element: str) -> Usage:
         return self._plain.scan.variables[element.partition("[")[0]]
 
-    def _subject(self, name: str) -> Subject:
+    def _subject(self, name: str) -> BoundTensor:
         if name in self._textures:
-            return Subject(name, 0, 4, self._texels(name))
+            return BoundTensor(name, 0, 4, self._texels(name))
         argument = name.removesuffix("_ptr")
         if name not in self._owners:  # the driver dropped it, since nothing uses it
-            return Subject(argument, 0, 4)
+            return BoundTensor(argument, 0, 4)
         bound = self._owners[name]
         view = _in_binding(layout_of(bound.tensor), bound)
         start = view.offset + 4 * self._plain.layouts[name].offset
         has_attributes = f"{argument}_attrs" in self._plain.scan.variables
         size, length = self._element_bytes(name), len(self._inside(name))
-        return Subject(
+        return BoundTensor(
             argument, start, size, view if has_attributes else None, length, self._bindings[name]
         )
 
@@ -218,10 +218,10 @@ def _has_whole_words(bound: BufferBinding) -> bool:
 def _shadows(
     plain: Analysis, owners: Mapping[str, BufferBinding]
 ) -> tuple[dict[str, int], dict[str, int], int]:
-    """Where the shadow of each variable's binding starts, its cells' width, and the cells of all.
+    """Returns each variable's shadow offset, its cell width, and the total number of cells.
 
-    Views that overlap share one, so that a race between two names for one tensor is seen. What
-    nothing writes needs none.
+    Views that overlap share one shadow, so that a race between two names for one tensor is seen. A
+    variable that nothing writes needs none.
     """
     groups: list[list[str]] = []
     stops: dict[object, tuple[int, list[str]]] = {}

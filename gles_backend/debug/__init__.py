@@ -1,4 +1,4 @@
-"""Seeing inside shaders. Each tool is a pass of check/tools.py, a listener, and a report."""
+"""Tools that look inside running shaders: trace, precision, coverage and cost."""
 
 from .cost import cost
 from .coverage import coverage

@@ -1,4 +1,4 @@
-"""The work that shaders really did, line by line."""
+"""`gb.debug.cost`: the work that shaders really did, line by line."""
 
 from __future__ import annotations
 
@@ -25,10 +25,21 @@ from .cost_counts import (
 )
 from .document import Listing, Mark, Paragraph, Part, Report, Table
 from .estimate import Estimate, estimate, weight_of
-from .passes.cost import LINE_BYTES, CostTool, Ledger
+from .passes.cost import LINE_BYTES, CostTool, StaticCost
 from .sources import Sources, short_name
 
 _LINES_SHOWN = 12
+_COLUMNS = (
+    "line",
+    "share",
+    "executions",
+    "arithmetic",
+    "loaded",
+    "stored",
+    "cache lines",
+    "idle",
+    "",
+)
 
 
 @contextlib.contextmanager
@@ -36,9 +47,9 @@ def cost() -> Iterator[Cost]:
     """Count the work of every shader, built-in ones too, while the `with` block lasts.
 
     The result has totals such as `arithmetic` (a multiply-add counts 2), `bytes_loaded`,
-    `bytes_stored` and `cache_lines`. Each of its `lines`, dearest first, has the same, and `file`,
-    `line` and `executions`. `estimate(chip)` turns them into an estimate of the time on a chip. It
-    prints as annotated source.
+    `bytes_stored` and `cache_lines`. Each of its `lines`, most expensive first, has the same
+    counts, and `file`, `line` and `executions`. `estimate(chip)` estimates the time on a chip. The
+    result prints as annotated source.
 
     >>> kernel = gb.Kernel.from_source('''buffer B { float x[]; };
     ...     void main() {
@@ -58,9 +69,9 @@ def cost() -> Iterator[Cost]:
 
 @dataclass(frozen=True, kw_only=True)
 class LineCost(Counts):
-    """`executions` and `idle_lanes` are those of the line's most run statement.
+    """The counts of one line. `executions` and `idle_lanes` are for its most executed statement.
 
-    `share` is its part of all lines' instructions and cache lines, weighted as in an estimate.
+    `share` is its fraction of all instructions and cache lines, weighted as in an estimate.
     """
 
     file: str
@@ -71,7 +82,7 @@ class LineCost(Counts):
 
 
 class Cost(Report):
-    """It has each attribute of `Counts`, as a total."""
+    """The result of `cost`. It has each attribute of `Counts`, as a total over all launches."""
 
     def __init__(self) -> None:
         self.launches: list[LaunchWork] = []
@@ -96,7 +107,7 @@ class Cost(Report):
 
     @property
     def lines(self) -> list[LineCost]:
-        """Those that ran, dearest first."""
+        """The lines that ran, most expensive first."""
         whole = sum(map(weight_of, self._lines.values())) or 1
         lines = (
             LineCost(
@@ -113,25 +124,26 @@ class Cost(Report):
 
     @property
     def is_sampled(self) -> bool:
-        """Whether cache lines and idle lanes come from only some groups. All else never does."""
+        """Whether cache lines and idle lanes come from a sample of groups. The rest is exact."""
         return any(own.sampled_groups < own.groups for own in self.launches)
 
     def estimate(
         self, chip: str | None = None, *, gflops: float | None = None, gbps: float | None = None
     ) -> Estimate:
-        """An estimate of the time on one of `chips()`, with its `seconds` and its `bound`.
+        """Estimate the time on a chip. The result has `seconds`, and `bound` for the bottleneck.
 
-        `gflops` and `gbps` replace the published rates; `gles-backend selftest` measures both. With
-        no chip they describe the device that counted. Without rates, `seconds` is None.
+        `chip` is one of `chips()`. `gflops` (GFLOP/s) and `gbps` (GB/s) replace its published
+        rates; `gles-backend selftest` measures both. With no chip, they describe the device that
+        did the counting. If no rates are known, `seconds` is None.
         """
         return estimate(self.launches, chip, gflops, gbps)
 
-    def add(self, ledger: Ledger, launch: LaunchWork, lines: Mapping[Any, Tally]) -> None:
+    def add(self, static: StaticCost, launch: LaunchWork, lines: Mapping[Any, Tally]) -> None:
         with self._lock:
             self.launches.append(launch)
             for line, tally in lines.items():
                 if tally["executions"]:
-                    file = ledger.files.get(line.file)
+                    file = static.files.get(line.file)
                     name = self._sources.name_of(file) if file else short_name(line.file)
                     add(self._lines[name, line.number, line.text.strip()], tally)
 
@@ -139,33 +151,7 @@ class Cost(Report):
         if not self.launches:
             return [Paragraph("cost: no shader ran")]
         lines = self.lines
-        rows = [
-            [
-                "line",
-                "share",
-                "executions",
-                "arithmetic",
-                "loaded",
-                "stored",
-                "cache lines",
-                "idle",
-                "",
-            ]
-        ]
-        for own in lines[:_LINES_SHOWN]:
-            counts = (
-                own.executions,
-                own.arithmetic,
-                own.bytes_loaded,
-                own.bytes_stored,
-                own.cache_lines,
-            )
-            place, text = (
-                f"{short_name(own.file)}:{own.line}",
-                own.text[:47] + "..." * (len(own.text) > 47),
-            )
-            if own.share:
-                rows.append([place, f"{own.share:.0%}", *map(_short, counts), _idle(own), text])
+        rows = [_COLUMNS, *(_row(line) for line in lines[:_LINES_SHOWN] if line.share)]
         parts: list[Part] = [Paragraph(self._summary()), Table(rows)]
         for name, file in self._sources.files.items():
             marks = {own.line: _mark(own) for own in lines if own.file == name}
@@ -195,11 +181,22 @@ class Cost(Report):
         )
         if not self.is_sampled:
             return f"{text}."
-        some, groups = (
-            sum(own.sampled_groups for own in launches),
-            sum(own.groups for own in launches),
-        )
+        some = sum(launch.sampled_groups for launch in launches)
+        groups = sum(launch.groups for launch in launches)
         return f"{text}, from a sample of {some:,} of the {groups:,} groups."
+
+
+def _row(line: LineCost) -> tuple[str, ...]:
+    place = f"{short_name(line.file)}:{line.line}"
+    counts = (
+        line.executions,
+        line.arithmetic,
+        line.bytes_loaded,
+        line.bytes_stored,
+        line.cache_lines,
+    )
+    text = line.text[:47] + "..." * (len(line.text) > 47)
+    return place, f"{line.share:.0%}", *map(_short, counts), _idle(line), text
 
 
 def _short(count: int) -> str:
@@ -240,5 +237,5 @@ class _Counter(Listener):
         return request(launch, launch.tools[self.tool])
 
     def collect(self, launch: ReportLayout, read: Read) -> None:
-        ledger: Ledger = launch.tools[self.tool]
-        self._result.add(ledger, *read_launch(launch, ledger, read))
+        static: StaticCost = launch.tools[self.tool]
+        self._result.add(static, *read_launch(launch, static, read))

@@ -15,7 +15,7 @@ from ..check.layout import ReportLayout, words_of
 from ..check.tools import Read, Request
 from ..glsl.source import Line
 from ..runtime.family import MOBILE, SOFTWARE, Family
-from .passes.cost import BUCKETS, LINE_BITS, LINE_BYTES, STRIPES, Ledger, Site
+from .passes.cost import BUCKETS, LINE_BITS, LINE_BYTES, STRIPES, Site, StaticCost
 
 KINDS = ("float32", "float16", "integer", "conversion", "special", "division")
 SAMPLED_INVOCATIONS = 4096
@@ -71,11 +71,12 @@ def add(total: Tally, more: Mapping[str, float]) -> None:
 
 @dataclass(frozen=True)
 class LaunchWork:
-    """All that an estimate needs of a launch.
+    """What an estimate needs to know about one launch.
 
-    A tally has the names of `Counts`. With `issued_` before one, it includes the idle lanes.
-    `waits` are loads that an invocation has to finish before it can start the next. `traffic` has a
-    tally for each argument: its `bytes`, and those `read` and `written`, in whole cache lines.
+    `tally` has the names of `Counts`, and with the prefix `issued_` the same including idle lanes.
+    Its `waits` counts the loads that an invocation has to finish before it can start the next.
+    `traffic` has each argument's size as `bytes`, and the bytes `read` and `written` in whole cache
+    lines.
     """
 
     shader: str
@@ -93,14 +94,14 @@ class LaunchWork:
 
 
 def subgroup_size(family: Family) -> int:
-    """A software renderer's would tell nobody anything, so it has that of most boards."""
+    """The width to count with. A software renderer's is of no interest, so it gets a phone's."""
     return (MOBILE if family.name == SOFTWARE.name else family).subgroup_size
 
 
-def _sample(launch: ReportLayout, ledger: Ledger) -> tuple[int, int]:
-    """One group of how many is sampled, and the most of those."""
+def _sample(launch: ReportLayout, static: StaticCost) -> tuple[int, int]:
+    """Returns `every` and `slots`: one group in `every` is sampled, up to `slots` of them."""
     size = math.prod(launch.local_size)
-    lanes = min(SAMPLED_INVOCATIONS, _MAX_SAMPLE_WORDS // ledger.record_words)
+    lanes = min(SAMPLED_INVOCATIONS, _MAX_SAMPLE_WORDS // static.record_words)
     most, groups = max(lanes // size, 1), math.prod(launch.extent) // size
     if launch.is_indirect:
         return 1, most
@@ -108,27 +109,28 @@ def _sample(launch: ReportLayout, ledger: Ledger) -> tuple[int, int]:
     return every, groups // every
 
 
-def request(launch: ReportLayout, ledger: Ledger) -> Request:
-    every, slots = _sample(launch, ledger)
-    records = slots * math.prod(launch.local_size) * ledger.record_words
-    uniforms = {"gb_cost_sample": words_of(every, slots, ledger.counter_count)}
-    return Request(2 * STRIPES * ledger.counter_count + records, uniforms)
+def request(launch: ReportLayout, static: StaticCost) -> Request:
+    every, slots = _sample(launch, static)
+    records = slots * math.prod(launch.local_size) * static.record_words
+    uniforms = {"gb_cost_sample": words_of(every, slots, static.counter_count)}
+    return Request(2 * STRIPES * static.counter_count + records, uniforms)
 
 
 class _Samples:
-    """`lanes[counter]` is the lanes of the subgroups that ran it, for each that took part.
+    """Ratios from the sampled groups.
 
-    `lines[probe]` is the cache lines of the subgroups' accesses, for each lane's access.
+    `lanes[counter]` is the number of lanes issued for each active lane. `lines[probe]` is the
+    number of cache lines touched for each lane's access.
     """
 
-    def __init__(self, records: NDArray[np.uint32], ledger: Ledger, width: int) -> None:
-        counters, size = ledger.counter_count, records.shape[1]
+    def __init__(self, records: NDArray[np.uint32], static: StaticCost, width: int) -> None:
+        counters, size = static.counter_count, records.shape[1]
         records = records[records[:, 0, 0] != 0]
         self.groups = len(records)
         records = np.pad(records, [(0, 0), (0, -size % width), (0, 0)])
-        records = records.reshape(-1, width, ledger.record_words)
+        records = records.reshape(-1, width, static.record_words)
         counts = records[:, :, :counters].astype(np.int64)
-        visits = records[:, :, counters:].reshape(len(records), width, ledger.probes, BUCKETS)
+        visits = records[:, :, counters:].reshape(len(records), width, static.probes, BUCKETS)
         hashes = visits >> LINE_BITS
         together = (hashes == hashes.max(1, keepdims=True)) & (hashes != 0)
 
@@ -144,46 +146,46 @@ class _Samples:
 
 
 def _distinct(values: NDArray[Any]) -> NDArray[Any]:
-    """The number of different values but 0 among the lanes."""
+    """The number of distinct non-zero values among the lanes."""
     ordered = np.sort(values, 1)
     return (ordered[:, 0] != 0) + (ordered[:, 1:] != ordered[:, :-1]).sum(1)  # type: ignore[no-any-return]
 
 
-def _runs(ledger: Ledger, totals: list[int]) -> list[float]:
-    """Of each region. Copies of one point share its counter, as their parents' runs suggest."""
-    weights = [1.0] * len(ledger.parents)
+def _runs(static: StaticCost, totals: list[int]) -> list[float]:
+    """How often each region ran. Inlined copies share a counter, in proportion to their parents."""
+    weights = [1.0] * len(static.parents)
     for _ in range(4):
-        sums, runs = _sums(ledger, weights), list[float]()
-        for region, parent in enumerate(ledger.parents):
-            at = ledger.counters.get(region)
+        sums, runs = _sums(static, weights), list[float]()
+        for region, parent in enumerate(static.parents):
+            at = static.counters.get(region)
             runs.append(runs[parent] if at is None else totals[at] * weights[region] / sums[at])
-        weights = [runs[parent] + 1e-9 for parent in ledger.parents]
+        weights = [runs[parent] + 1e-9 for parent in static.parents]
     return runs
 
 
-def _sums(ledger: Ledger, weights: list[float]) -> dict[int, float]:
+def _sums(static: StaticCost, weights: list[float]) -> dict[int, float]:
     sums: dict[int, float] = defaultdict(float)
-    for region, at in ledger.counters.items():
+    for region, at in static.counters.items():
         sums[at] += weights[region]
     return sums
 
 
 def read_launch(
-    launch: ReportLayout, ledger: Ledger, read: Read
+    launch: ReportLayout, static: StaticCost, read: Read
 ) -> tuple[LaunchWork, dict[Line, Tally]]:
-    words, size = read(0, request(launch, ledger).words), math.prod(launch.local_size)
-    stripes, records = np.split(words, [2 * STRIPES * ledger.counter_count])
+    words, size = read(0, request(launch, static).words), math.prod(launch.local_size)
+    stripes, records = np.split(words, [2 * STRIPES * static.counter_count])
     totals = stripes.view("<u8").reshape(STRIPES, -1).sum(0).tolist()
     width = subgroup_size(launch.family)
-    samples = _Samples(records.reshape(-1, size, ledger.record_words), ledger, width)
-    runs, issued = _runs(ledger, totals), list[float]()
-    for region, parent in enumerate(ledger.parents):
-        at = ledger.counters.get(region)
+    samples = _Samples(records.reshape(-1, size, static.record_words), static, width)
+    runs, issued = _runs(static, totals), list[float]()
+    for region, parent in enumerate(static.parents):
+        at = static.counters.get(region)
         issued.append(issued[parent] if at is None else runs[region] * samples.lanes[at])
 
     lines: dict[Line, Tally] = defaultdict(new_tally)
     traffic: dict[str, Tally] = defaultdict(new_tally)
-    for (line, region, site), work in ledger.work.items():
+    for (line, region, site), work in static.work.items():
         own = new_tally()
         add(own, {name: count * runs[region] for name, count in work.items()})
         if site and runs[region]:
@@ -197,7 +199,7 @@ def read_launch(
         add(lines[line], own)
 
     statements: dict[tuple[Line, int], Tally] = defaultdict(new_tally)
-    for statement, line, region, copies in ledger.statements:
+    for statement, line, region, copies in static.statements:
         active, idle = copies * runs[region], copies * (issued[region] - runs[region])
         add(statements[line, statement], {"executions": active, "idle_lanes": idle})
     for (line, _), own in statements.items():
@@ -207,11 +209,11 @@ def read_launch(
     total = new_tally()
     for tally in lines.values():
         add(total, tally)
-    total["waits"] = sum(depth * issued[region] for region, depth in ledger.waits.items())
+    total["waits"] = sum(depth * issued[region] for region, depth in static.waits.items())
     work_done = LaunchWork(
         launch.name,
-        ledger.source,
-        bool(ledger.files),
+        static.source,
+        bool(static.files),
         launch.family.name,
         width,
         launch.family.invocations_to_fill,
@@ -233,7 +235,7 @@ def _add_access(
     samples: _Samples,
     per_lane: float,
 ) -> None:
-    """`per_lane` is the instructions of subgroups for each access of a lane."""
+    """Add one access's traffic. `per_lane` is the subgroup instructions for each lane's access."""
     reads, writes = own["loads"] + own["texture_fetches"], own["stores"]
     accesses = reads + writes + own["atomics"]
     nbytes = site.nbytes or launch.texel_bytes.get(site.name, _BUFFER_TEXEL_BYTES)

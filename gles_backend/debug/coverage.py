@@ -19,7 +19,7 @@ from .sources import SourceFile, Sources
 
 @contextlib.contextmanager
 def coverage() -> Iterator[Coverage]:
-    """Note which statements and branches of users' kernels run while the `with` block lasts.
+    """Record which statements and branches of users' kernels run while the `with` block lasts.
 
     The result has `missed`, the (file, line) of each statement that no invocation ran, and
     `percent`; also `missed_branches`, `branch_percent` and `lcov()`. It prints as annotated source.
@@ -40,7 +40,7 @@ def coverage() -> Iterator[Coverage]:
 
 
 class _Key(NamedTuple):
-    """A statement, or a branch if it has a `way`."""
+    """A statement, or with a `way` such as "true", one outcome of a branch."""
 
     file: str
     line: int
@@ -49,7 +49,7 @@ class _Key(NamedTuple):
 
 
 class Coverage(Report):
-    """Each statement and branch of the kernels that ran, with the launches that reached it."""
+    """The result of `coverage`. It counts the launches that reached each statement and branch."""
 
     def __init__(self) -> None:
         self._sources = Sources()
@@ -69,12 +69,12 @@ class Coverage(Report):
 
     @property
     def percent(self) -> float:
-        """Of the statements. It is 0 if no kernel ran."""
+        """The percentage of statements that ran. It is 0 if no kernel ran."""
         return _percent(*self._count(False)) if self._hits else 0.0
 
     @property
     def branch_percent(self) -> float:
-        """Of the branches."""
+        """The percentage of branch outcomes that were taken."""
         return _percent(*self._count(True)) if self._hits else 0.0
 
     def add(self, file: SourceFile, line: int, number: int, way: str, hits: int) -> None:
@@ -82,7 +82,7 @@ class Coverage(Report):
             self._hits[_Key(self._sources.name_of(file), line, number, way)] += hits
 
     def state(self) -> list[Any]:
-        """Plain lists, for `merge` in another process."""
+        """The counts as plain lists, for `merge` in another process."""
         files = self._sources.files
         return [[[*files[name]], [[*k[1:], n] for k, n in own]] for name, own in self._by_file()]
 
@@ -161,7 +161,7 @@ class Coverage(Report):
         return list(files.items())
 
     def _count(self, of_branches: bool, file: str | None = None) -> tuple[int, int]:
-        """How many were reached, and how many there are."""
+        """The number of statements or branches that were reached, and their total."""
         points = self._hits.items()
         own = [n for key, n in points if bool(key.way) == of_branches and file in (None, key.file)]
         return sum(map(bool, own)), len(own)
@@ -181,7 +181,7 @@ def _percent(reached: int, count: int) -> float:
 
 
 def _shown(reached: int, count: int) -> int:
-    """Rounded down, so that 100% means all."""
+    """A percentage that is rounded down, so that 100% means all."""
     return 100 * reached // count if count else 100
 
 

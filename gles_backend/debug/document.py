@@ -1,4 +1,4 @@
-"""What reports are made of. They print from here, and page.py turns the same parts into HTML."""
+"""The parts that reports are made of, and their plain text. page.py turns them into HTML."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class Heading:
 
 @dataclass(frozen=True)
 class Paragraph:
-    """Its lines and spaces stay as they are."""
+    """Preformatted text."""
 
     text: str
     tone: Tone = ""
@@ -58,7 +58,7 @@ class Listing:
 
 @dataclass(frozen=True)
 class Picture:
-    """Text leaves it out."""
+    """A PNG, which only the HTML shows."""
 
     description: str
     png: bytes
@@ -66,7 +66,7 @@ class Picture:
 
 @dataclass(frozen=True)
 class Details:
-    """Parts that a page folds away."""
+    """Parts that are collapsed in the HTML."""
 
     summary: str
     parts: Sequence[Part]
@@ -76,7 +76,7 @@ Part = Heading | Paragraph | Table | Listing | Picture | Details
 
 
 class Report:
-    """It prints as annotated source, and displays as that in Jupyter."""
+    """A tool's result. It prints as annotated source, and displays as HTML in Jupyter."""
 
     @property
     def has_failed(self) -> bool:
@@ -87,7 +87,7 @@ class Report:
         raise NotImplementedError
 
     def as_json(self) -> dict[str, Any]:
-        """What the playground prints of it with `--json`."""
+        """Its entry in the output of `gles-backend run --json`."""
         raise NotImplementedError
 
     def __str__(self) -> str:
@@ -102,7 +102,7 @@ class Report:
 
 
 def lines_of(text: str) -> list[str]:
-    """As the compiler counts them."""
+    """Split a file into lines as the compiler numbers them."""
     return re.split(r"\r\n|\r|\n", text.removeprefix("\ufeff").rstrip("\r\n"))
 
 

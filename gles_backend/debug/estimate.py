@@ -10,6 +10,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from numbers import Real
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -28,17 +29,16 @@ _SHADERS_SHOWN = 8
 
 
 class Model(NamedTuple):
-    """Fitted to an NVIDIA H200. The first five are times, in multiply-adds of one lane."""
+    """Factors fitted to an NVIDIA H200. The first five are times, in multiply-adds of one lane."""
 
     special: float = 2.5
     division: float = 35
     cache_line: float = 40
     access_byte: float = 0.6
     barrier: float = 8
-    wait: float = (
-        16  # a load's latency, as the time to read so many bytes for each of a full GPU's lanes
-    )
-    contention: float = 0.0008  # of that latency, for each write to one cache line
+    # A load's latency, as the time to read this many bytes for each lane of a full GPU.
+    wait: float = 16
+    contention: float = 0.0008  # the share of that latency that each write to one cache line adds
     saturation: float = 0.125  # the share of a full GPU's invocations that keeps its units busy
 
 
@@ -46,7 +46,7 @@ MODEL = Model()
 
 
 class Machine(NamedTuple):
-    """FLOP/s, bytes/s and seconds. `copy` counts each byte once, though it is read and written."""
+    """Rates in FLOP/s and bytes/s, and seconds for a dispatch. `copy` counts each byte once."""
 
     float32: float
     float16: float
@@ -57,7 +57,7 @@ class Machine(NamedTuple):
 
 @dataclass(frozen=True)
 class LaunchEstimate:
-    """`units` has the seconds that each unit needs. `limit` is the least that the rates allow."""
+    """`units` has the seconds that each hardware unit needs. `limit` is the roofline time."""
 
     shader: str
     seconds: float
@@ -70,7 +70,7 @@ class LaunchEstimate:
 
 @dataclass(frozen=True, repr=False)
 class Estimate(Report):
-    """`seconds`, `bound` and `limit` are None without rates. `notes` say what it rests on."""
+    """`seconds`, `bound` and `limit` are None without rates. `notes` state its assumptions."""
 
     chip: str
     seconds: float | None
@@ -83,7 +83,8 @@ class Estimate(Report):
         notes = "".join(f"\n  {note}" for note in self.notes)
         if self.seconds is None or self.limit is None:
             return [Paragraph(f"no estimate for {self.chip}, only counts:{notes}", "partial")]
-        rows, shaders = [["shader", "launches", "estimate", "bound by", "of the limit"]], {}  # type: ignore[var-annotated]
+        rows = [["shader", "launches", "estimate", "bound by", "of the limit"]]
+        shaders: dict[str, list[LaunchEstimate]] = {}
         for launch in self.launches:
             shaders.setdefault(launch.shader, []).append(launch)
         for name, own in sorted(shaders.items(), key=lambda item: -_seconds(item[1])):
@@ -108,7 +109,7 @@ def _share(part: float, whole: float) -> str:
 
 
 def _bound(launches: Sequence[LaunchEstimate]) -> str:
-    """That of the launches that take most of the time."""
+    """The bottleneck that accounts for most of these launches' time."""
     times: Counter[str] = Counter()
     for launch in launches:
         times[launch.bound] += launch.seconds  # type: ignore[assignment]
@@ -135,7 +136,7 @@ def _accesses(tally: Mapping[str, float], model: Model) -> float:
 
 
 def weight_of(tally: Mapping[str, float]) -> float:
-    """What orders the lines of a report."""
+    """The relative cost of some counts, by which a report sorts its lines."""
     return _instructions(tally, 0.5, MODEL) + _accesses(tally, MODEL)
 
 
@@ -168,7 +169,7 @@ def estimate_launch(
         "latency": tally["waits"] * model.wait / machine.read / full,
         "contention": max(writes, default=0) * model.contention * latency,
     }
-    seconds = math.hypot(*units.values())  # they overlap, but never wholly
+    seconds = math.hypot(*units.values())  # the units overlap in time, but never fully
     units["dispatch"] = work.dispatches * machine.dispatch
     seconds += units["dispatch"]
     limit = max(tally["float32"] / machine.float32 + tally["float16"] / machine.float16, memory)
@@ -210,7 +211,7 @@ def estimate(
 def _compile(
     chip: str, launches: Sequence[LaunchWork], compiled: dict[str, Compiled]
 ) -> Iterator[str]:
-    """Fill `compiled`, and say what is missing from it."""
+    """Fill `compiled` with the chip compiler's reports, and yield a note for each failure."""
     shaders = {
         own.source: SimpleNamespace(source=own.source, shader=own.shader) for own in launches
     }
@@ -228,7 +229,7 @@ def _machine(
     chip: str | None, gflops: float | None, gbps: float | None
 ) -> tuple[Machine | None, list[str]]:
     for name, value in ("gflops", gflops), ("gbps", gbps):
-        if value is not None and not (isinstance(value, int | float) and 0 < value < math.inf):
+        if value is not None and not (isinstance(value, Real) and 0 < float(value) < math.inf):
             raise ArgumentError(f"{name} is {value!r}; give a positive number")
     rates, notes = CHIPS[chip].rates if chip else None, []
 
@@ -241,7 +242,7 @@ def _machine(
         return float(rate.value)
 
     if gflops:
-        single = gflops * 1e9
+        single = float(gflops) * 1e9
         half = single * (
             rates.float16.value / rates.float32.value if rates and rates.float16 else 1
         )
@@ -251,7 +252,7 @@ def _machine(
         single = single or published("float32", 1e-9, "GFLOP/s")
         half = published("float16", 1e-9, "GFLOP/s in float16") or single
     if gbps:
-        read, copy = gbps * 1e9, 0.0
+        read, copy = float(gbps) * 1e9, 0.0
         notes.append(f"{gbps:g} GB/s: as given")
     else:
         read, copy = published("read", 1e-9, "GB/s read"), published("copy", 1e-9, "GB/s copied")

@@ -37,7 +37,7 @@ _STYLE = """
 
 
 def page(title: str, parts: Sequence[Part]) -> str:
-    """A whole file."""
+    """A complete HTML document."""
     return (
         '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'

@@ -23,19 +23,20 @@ from .sources import Sources
 
 Results = dict[str, NDArray[np.float64]]
 
-_NOISE = 1e-5  # of the largest value, by which float atomics may make two runs differ
+_NOISE = 1e-5  # float atomics may make two runs differ by this share of the largest value
 
 
 def precision(function: Callable[[], Any], *, atol: float | None = None) -> PrecisionReport:
-    """Compare what users' kernels give with `mediump` in 16 bits and in 32, alike on any driver.
+    """Measure how far 16-bit `mediump` arithmetic moves the results of users' kernels.
 
     `function` runs kernels on fresh data and returns their results: arrays or tensors, or tuples,
-    lists and dicts of them. It is called once for each variable, and three times more.
+    lists and dicts of them. It is called once for each variable, and three times more. The 16 bits
+    are emulated, so every driver gives the same answer. If `atol` is given, a larger error raises
+    an AssertionError that shows the report.
 
-    The result has `error`, the largest difference as the shaders are written, and `worst`, where
-    that is. Each of `variables` has a `name`, `file`, `line` and the `error` when it alone has 16
-    bits, worst first. `needs_highp(atol)` names those that have to keep 32. With `atol` here, a
-    larger `error` raises an AssertionError that shows the report.
+    The result has `error`, the largest difference as the shaders are written, and `worst`, which
+    says where that is. Each of its `variables`, worst first, has a `name`, `file`, `line`, and the
+    `error` when it alone has 16 bits. `needs_highp(atol)` names those that must keep 32 bits.
 
     >>> count = gb.Kernel.from_source('''buffer B { uint n; };
     ...     void main() { mediump float sum = float(n); sum += 1.0; n = uint(sum); }''')
@@ -64,7 +65,7 @@ def _require_tolerance(atol: object) -> None:
 
 @dataclass(frozen=True)
 class Worst:
-    """An element of the `result` of that name, and what it is in 32 bits and in 16."""
+    """The element that differs most: the name of its `result`, its `index`, and both its values."""
 
     result: str
     index: tuple[int, ...]
@@ -92,7 +93,7 @@ class _Outcome(NamedTuple):
 
 
 class PrecisionReport(Report):
-    """`differences` holds each result's, as written. With a `tolerance`, it prints advice too."""
+    """The result of `precision`. `differences` has the error of each element of each result."""
 
     tolerance: float | None = None
 
@@ -119,11 +120,15 @@ class PrecisionReport(Report):
         return self.tolerance is not None and self.error > self.tolerance
 
     def needs_highp(self, atol: float) -> list[str]:
-        """The names of the variables that must have 32 bits; all others together may be mediump."""
+        """The names of the variables that need 32 bits, to keep the error within `atol`.
+
+        All the others may be mediump together.
+        """
         return [*dict.fromkeys(own.name for own in self.highp_variables(atol))]
 
     def highp_variables(self, atol: float) -> list[Variable]:
-        """Those of `needs_highp`, with their places. It calls the function again.
+        """The variables of `needs_highp`, with their files and lines. This calls the function
+        again.
 
         Errors add up, so each choice is tried: the least harmful variables get 16 bits first.
         """
@@ -220,7 +225,7 @@ class PrecisionReport(Report):
 
 
 def _arrays(name: str, value: Any) -> Iterator[tuple[str, NDArray[np.float64]]]:
-    """Copies, since the function may write to the same memory again."""
+    """A named copy of each array in a result, since the function may overwrite its memory."""
     if isinstance(value, Mapping):
         for key, item in value.items():
             yield from _arrays(str(key) if name == "result" else f"{name}[{key!r}]", item)
@@ -260,7 +265,7 @@ def _compare(wide: Results, narrow: Results, differences: Results | None = None)
 
 
 class _Chooser(Listener):
-    """Other threads' kernels keep all their bits."""
+    """Selects the variables that have 16 bits. Kernels in other threads are not affected."""
 
     tool = PrecisionTool()
 

@@ -1,4 +1,4 @@
-"""A group's shared memory through time, rebuilt from the log of its writes."""
+"""The history of a group's shared memory, rebuilt from the log of its writes."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class Write(NamedTuple):
 
 
 class SharedMemory:
-    """Ask it about moments in their order. Without `is_whole`, the log was cut short."""
+    """Queries have to come in the order of time. `is_whole` is False if the log overflowed."""
 
     def __init__(
         self,
@@ -63,11 +63,11 @@ class SharedMemory:
         self._arrays: dict[str, Arrays] = {}
 
     def knows(self, barriers: int, and_after: bool) -> bool:
-        """Whether the log covers all before so many barriers and, if asked, up to the next."""
+        """Whether the log reaches this many barriers, or with `and_after` one more."""
         return barriers + and_after <= self._known
 
     def at_barrier(self, barriers: int) -> Arrays | None:
-        """Words that nothing has written are masked. A struct gives an array for each member."""
+        """The arrays at a barrier, with unwritten words masked. A struct gives one per member."""
         self._advance(barriers)
         for name, kind in self._types.items():
             if name not in self._arrays:
@@ -80,7 +80,7 @@ class SharedMemory:
     def writes_seen(
         self, cells: Sequence[Cell], barriers: int, is_own: Callable[[Write], bool], position: int
     ) -> tuple[list[Write], list[Write]]:
-        """The writes that a read has to see, and others' since the barrier, which it may see."""
+        """The writes that a read must see, and those of other invocations that race with it."""
         self._advance(barriers)
         seen, racing = list[Write](), list[Write]()
         for cell in cells:
@@ -102,8 +102,11 @@ class SharedMemory:
 
 
 def _outcome(writes: Sequence[tuple[Write, list[int]]]) -> Any:
-    """Atomics may be logged out of order. Each takes the value that another has left, so the last
-    is the one that none takes."""
+    """The value that these writes leave in a word.
+
+    Atomics may be logged out of order. Each reads the value that another one wrote, so the final
+    value is the one that none reads.
+    """
     left: Counter[int] = Counter()
     for write, values in writes:
         if write.site.kind == "atomic":

@@ -28,12 +28,12 @@ def files_of(shader: Shader) -> dict[str, SourceFile]:
 
 
 def short_name(file: str) -> str:
-    """A shipped shader goes by its path among those."""
+    """A shipped shader's path relative to `include_dir`. Other names are unchanged."""
     return file.removeprefix(os.path.join(include_dir(), ""))
 
 
-def is_authors(unit: Unit, node: SyntaxNode) -> bool:
-    """Whether it comes from neither a pass, the host nor a shipped header.
+def is_user_code(unit: Unit, node: SyntaxNode) -> bool:
+    """Whether the user wrote this node, and not a pass, the library or a shipped header.
 
     What a macro expands to belongs to the line that uses it.
     """

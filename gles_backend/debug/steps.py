@@ -29,11 +29,12 @@ class Writer(NamedTuple):
 
 @dataclass(frozen=True)
 class Step:
-    """`kind` is "assign", "load", "store", "atomic", "branch", "call", "return" or "barrier".
+    """One thing that an invocation did.
 
-    A vector's `value` is a tuple, a matrix's a tuple of columns, and a struct's a dict. An atomic
-    has the value that it found, and a barrier a dict of the group's shared arrays. `element` is
-    where an access falls in its argument, and `writers` are those of a shared value that is read.
+    `kind` is "assign", "load", "store", "atomic", "branch", "call", "return" or "barrier". A
+    vector's `value` is a tuple, a matrix's a tuple of columns, and a struct's a dict. An atomic has
+    the value that it found, and a barrier a dict of the group's shared arrays. `element` is the
+    argument and index of an access. For a read of shared memory, `writers` wrote the value.
     """
 
     kind: str
@@ -94,7 +95,7 @@ class Reader:
         self._memory, self._rename = memory, rename
 
     def steps(self, records: NDArray[np.uint32]) -> Iterator[Step]:
-        """Of consecutive records. A step that lacks some of its parts is left out."""
+        """Decode consecutive records. A step that lacks some of its parts is left out."""
         for at, head in enumerate(records[:, 0].tolist()):
             site = self._sites[head // MAX_PARTS]
             if not head % MAX_PARTS and at + site.parts <= len(records):

@@ -1,8 +1,8 @@
-"""All that one invocation does.
+"""`gb.debug.trace`: every step of one invocation.
 
 Code that records values may be optimized differently, and so round differently. The traced group
-therefore runs in a rehearsal, whose writes are undone, and the results come from a run without that
-code. Only a shader with atomics is traced in the real run, since no two of its runs need agree.
+therefore runs in a dry run, whose writes are undone, and the results come from a run without that
+code. Only a shader with atomics is traced in the real run, since two of its runs need not agree.
 """
 
 from __future__ import annotations
@@ -43,10 +43,12 @@ def trace(
 ) -> Iterator[Trace]:
     """Follow one invocation through each user's kernel that runs while the `with` block lasts.
 
-    Give its global ID, or as `element` an argument's name and an index: whichever invocation writes
-    that. `kernel` keeps to the shader of that name. The result has `steps`, each with its `file`,
-    `line`, `kind`, `name` and `value`. A launch of more than `limit` keeps its start and end, and
-    `dropped` counts the others. It prints as annotated source.
+    `invocation` is its global ID, as x, (x, y) or (x, y, z). Or give `element`, an argument's name
+    and an index, to follow whichever invocation writes that. `kernel` restricts the trace to the
+    shader of that name. A launch with more than `limit` steps keeps only its first and last ones.
+
+    The result has `steps`, each with its `file`, `line`, `kind`, `name` and `value`, and `dropped`
+    counts the steps that were left out. It prints as annotated source.
 
     >>> double = gb.Kernel.from_source('''buffer B { float x[]; };
     ...     void main() { uint i = gl_GlobalInvocationID.x; x[i] *= 2.0; }''')
@@ -57,9 +59,9 @@ def trace(
     """
     if (invocation is None) == (element is None):
         raise ArgumentError('give either invocation=(x, y, z) or element=("dst", (row, column))')
-    if type(limit) is not int or limit < 2:
+    if not isinstance(limit, int | np.integer) or limit < 2:
         raise ArgumentError(f"limit is {limit!r}; give a whole number from 2")
-    require_within("limit", limit, MAX_STEPS, "for a trace")
+    require_within("limit", limit := int(limit), MAX_STEPS, "for a trace")
     if element is None:
         x, y, z, *rest = *_integers("invocation", invocation), 0, 0, 0
         if min(x, y, z) < 0 or max(x, y, z) >= 2**32 or len(rest) not in (1, 2, 3):
@@ -84,7 +86,7 @@ def _integers(name: str, value: Any) -> tuple[int, ...]:
 
 @dataclass
 class _Goal:
-    """`wanted` is for gb_wanted of private/trace.h. `writers` counts the invocations that do."""
+    """`wanted` is gb_wanted of private/trace.h. `writers` counts the invocations that write it."""
 
     invocation: Triple | None
     wanted: tuple[int, ...] = (0, 0, 0, 0)
@@ -98,7 +100,7 @@ class _Tracer(Listener):
     element: Element | None
     kernel: str | None
     limit: int
-    seen: dict[str, None] = field(default_factory=dict)  # what did not match, in words
+    seen: dict[str, None] = field(default_factory=dict)  # why each launch did not match
     lock: threading.Lock = field(default_factory=threading.Lock)
     tool = TraceTool()
 
@@ -148,7 +150,7 @@ class _Tracer(Listener):
 
 @dataclass(eq=False)
 class _Search(Listener):
-    """Runs no group in full, and finds who writes the elements."""
+    """Finds the invocations that write the wanted elements, without recording any steps."""
 
     goals: dict[range, _Goal]
     tool = TraceTool()
@@ -165,7 +167,7 @@ class _Search(Listener):
 
 @dataclass(eq=False)
 class _Record(Listener):
-    """Nothing needs the results of a rehearsal's `last` launch, so one group of it is enough."""
+    """Records the steps. A dry run's `last` launch feeds nothing, so only one group of it runs."""
 
     tracer: _Tracer
     goals: dict[range, _Goal]

@@ -30,7 +30,7 @@ class TracedLaunch:
 
 
 class Trace(Report):
-    """`launches` has the `kernel`, `invocation`, `steps` and `notes` of each launch by itself."""
+    """The result of `trace`. Its `launches` have a `kernel`, `invocation`, `steps` and `notes`."""
 
     def __init__(self) -> None:
         self.launches: list[TracedLaunch] = []
@@ -39,17 +39,17 @@ class Trace(Report):
 
     @property
     def steps(self) -> list[Step]:
-        """Those of all launches, in order."""
+        """The steps of all launches, in order."""
         return [step for launch in self.launches for step in launch.steps]
 
     @property
     def invocation(self) -> Triple | None:
-        """The one that was followed last."""
+        """The global ID of the invocation that was followed last."""
         return next((own.invocation for own in self.launches[::-1] if own.invocation), None)
 
     @property
     def dropped(self) -> int:
-        """The steps that were left out between the start and the end."""
+        """The number of steps that were left out between the start and the end."""
         return sum(self._lost) + sum(launch.dropped for launch in self.launches)
 
     def add(self, launch: TracedLaunch) -> None:

@@ -1,1 +1,1 @@
-"""Shader text in, shader text out: includes, defines, line maps and the scan."""
+"""The GLSL front end: includes, the preprocessor, the syntax tree, and the passes over it."""

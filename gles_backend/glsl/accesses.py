@@ -1,4 +1,4 @@
-"""Where a shader names a variable or a part of one, and what it does with it there."""
+"""Finding where a shader reads and writes its variables, and other queries over the tree."""
 
 from __future__ import annotations
 
@@ -13,10 +13,10 @@ _SELECTORS = (n.Field, n.Swizzle, n.Index)
 
 @dataclass(eq=False)
 class Access:
-    """`path` leads from a name, or any other value, through its fields, indices and swizzles.
+    """One use of a variable or a part of one, such as `a.b[i].xy`.
 
-    `user` is the node that takes the whole of that. `mode` is "read", "write", "update" for both,
-    "atomic", or "length" if the value is not touched.
+    `path` has a node for each step, from `a` to the whole. `user` is the parent of the whole.
+    `mode` is "read", "write", "update" for both, "atomic", or "length" if the value is not touched.
     """
 
     path: list[n.Expression]
@@ -29,7 +29,7 @@ class Access:
 
     @property
     def variable(self) -> n.Variable | None:
-        """In a block, this is the member."""
+        """The variable that is accessed. For a block, this is the member and not the instance."""
         root = self.path[0]
         if not isinstance(root, n.Name):
             return None
@@ -38,7 +38,7 @@ class Access:
         return root.variable
 
     def is_of(self, *qualifiers: str) -> bool:
-        """Whether it is to a variable with any of these qualifiers."""
+        """Whether the variable has any of these qualifiers."""
         return bool(self.variable and self.variable.has(*qualifiers))
 
     @property
@@ -58,7 +58,7 @@ class Access:
 
     @property
     def parameter(self) -> n.Variable | None:
-        """The parameter of one of the shader's own functions that it is passed to."""
+        """The parameter that it is passed to, in a call of one of the shader's own functions."""
         if isinstance(self.user, n.Call) and self.user.function:
             return self.user.function.parameters[self.user.arguments.index(self.whole)]
         return None
@@ -101,7 +101,7 @@ def _mode(user: n.SyntaxNode, place: int) -> str:
 
 
 def reachable(unit: n.Unit) -> list[n.SyntaxNode]:
-    """What may run: `main`, the global variables' initialisers, and all that they call."""
+    """The code that may run: `main`, the global initialisers, and every function that they call."""
     functions = [function for function in unit.every(n.Function) if function.body]
     if unit.unparsed:
         return [*unit.every(n.Variable), *unit.every(n.Unparsed), *functions]

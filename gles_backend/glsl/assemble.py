@@ -42,19 +42,16 @@ def with_local_size(source: Source) -> Source:
 
 
 def rename_main(source: Source, name: str) -> Source:
-    """In a call, a definition or a macro, but not where it is the name of a variable."""
+    """Rename `main` in calls, definitions and macros, but not where it names a variable."""
     return source.sub(_MAIN, name)
 
 
 def with_guard(source: Source) -> Source:
-    """Run `main` only in invocations inside the uniform `gb_global_size`.
-
-    A size of 0 wraps around and lets all run, so the text still works where nothing sets it.
-    """
+    """Run `main` only in the invocations whose ID is below the uniform `gb_global_size`."""
     if not re.search(r"\bmain\b", source.text):
         raise CompileError(f"{source.name} has no main(); write void main() {{ ... }}", source.name)
     renamed = rename_main(source, "gb_main").lines
-    # With operators, since the shader's own names may hide functions such as `all`.
+    # This uses only operators, since the shader's own names may hide functions such as `all`.
     test = " && ".join(
         f"gl_GlobalInvocationID[{axis}] < gb_global_size[{axis}]" for axis in range(3)
     )
@@ -66,16 +63,16 @@ def with_guard(source: Source) -> Source:
 
 
 def with_rebased_groups(source: Source) -> Source:
-    """Let several dispatches look like one, for a launch with more groups than the driver takes."""
+    """Offset the built-in IDs by uniforms, so that a launch can be cut into several dispatches."""
     built_in = re.compile(rf"\b(?:{'|'.join(_REBASED)})\b")
     uniforms = "uniform highp uvec3 gb_first_invocation, gb_first_group, gb_group_count;"
     return declare(source.sub(built_in, lambda match: _REBASED[match[0]]), uniforms)
 
 
 def with_directives_of(rewritten: Source, original: Source) -> Source:
-    """Append the macros and conditionals that rewriting has used up, for the driver to judge.
+    """Append the original's macros and conditionals, so that the driver still validates them.
 
-    pcpp takes much that GLSL forbids, such as an undefined name in an `#if` of GLSL ES.
+    pcpp accepts much that GLSL forbids, such as an undefined name in an `#if` of GLSL ES.
     """
     kept = (line for line in original.lines if _directive(line) in _MACROS_AND_CONDITIONALS)
     return rewritten.with_lines((*rewritten.lines, *kept, Line("")))

@@ -1,6 +1,6 @@
-"""A pass that gives each block of an array of blocks a declaration of its own.
+"""A pass that splits an array of interface blocks into separate blocks.
 
-GL binds them one by one anyway. After this, so do arguments and checks, by the usual rules.
+GL binds them one by one anyway. After this pass, arguments and checks need no rules for arrays.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ Position = tuple[int, ...]
 
 
 class _Choice(NamedTuple):
-    """A member of whichever block the `indices` pick. `code` stands for it in the tree."""
+    """A member of the block that `indices` select. `code` is its placeholder in the tree."""
 
     code: n.Code
     member: n.Variable
@@ -37,7 +37,7 @@ def arrays_of_blocks(unit: n.Unit) -> list[n.Block]:
 
 
 def split_blocks(unit: n.Unit, needs_constants: bool) -> dict[str, tuple[str, Position]]:
-    """Returns, for each new member, the name of the old one and the position of its block.
+    """Split the arrays. Returns each new member's original name, and the index of its block.
 
     With `needs_constants`, as in GLSL ES, the index of a buffer block has to be a constant.
     """
@@ -78,7 +78,7 @@ def _positions(unit: n.Unit, instance: n.Variable) -> list[Position]:
 def _redirect(
     unit: n.Unit, spellings: dict[n.Variable, dict[Position, str]], needs_constants: bool
 ) -> None:
-    # An index that varies is decided around the whole of what is done to the member.
+    # A dynamic index becomes a chain of tests around the whole operation on the member.
     deciders = {
         step: access.whole if access.mode == "read" else access.user
         for access in find_accesses(unit)

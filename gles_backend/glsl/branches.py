@@ -1,7 +1,7 @@
-"""Keeping an `#if` that asks for an extension, for the driver that gets the shader to decide.
+"""Preserving `#ifdef GL_EXTENSION` in an exported shader, for the target's driver to decide.
 
-The syntax tree has no conditionals. So the shader is read once for each answer, and the texts that
-result are joined under conditionals again.
+The syntax tree has no conditionals. So the shader is parsed once for each combination of
+extensions, and the resulting texts are merged under conditionals again.
 """
 
 from __future__ import annotations
@@ -19,13 +19,13 @@ _EXTENSION = re.compile(r"\bGL_(?!FRAGMENT_|ES_)[A-Z\d]+_\w+")
 
 
 def tested_extensions(source: Source) -> list[str]:
-    """Those whose macros it uses, in the order of the text."""
+    """The extensions whose macros the shader uses, in the order of the text."""
     codes = (line.code for line in source.lines if not extension_of(line.code))
     return list(dict.fromkeys(name for code in codes for name in _EXTENSION.findall(code)))
 
 
 def assuming(source: Source, names: Collection[str], present: Collection[str]) -> Source:
-    """The shader for a driver that has those of `names` that are `present`."""
+    """The shader as a driver sees it that has, of the extensions in `names`, only `present`."""
 
     def renamed(found: re.Match[str]) -> str:
         if found[0] not in names:
@@ -40,10 +40,10 @@ def assuming(source: Source, names: Collection[str], present: Collection[str]) -
 
 
 def joined(names: Sequence[str], variants: Mapping[frozenset[str], Source]) -> str:
-    """`variants` has the text for each set of `names`. What they have in common stands once."""
+    """Merge the text for each subset of `names` into one, in which shared lines appear once."""
 
     def parts(rest: Sequence[str], present: frozenset[str]) -> list[str]:
-        """A conditional is one part, so that no outer one can cut through it."""
+        """A whole conditional is one part, so that an outer conditional cannot cut through it."""
         if not rest:
             return [f"{line.code}\n" for line in variants[present].lines]
         name, *others = rest

@@ -1,4 +1,4 @@
-"""A pass that spells out the conversions which desktop GLSL makes by itself, and ES rejects."""
+"""A pass that makes the implicit conversions of desktop GLSL explicit, since ES rejects them."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def spell_out_conversions(unit: n.Unit) -> None:
 
 
 def _wanted(node: n.Call | n.Construct) -> Sequence[str]:
-    """The scalar of each parameter, or nothing where the argument stays as it is."""
+    """The scalar type of each parameter, or "" where the argument must not be converted."""
     if isinstance(node, n.Construct):
         members = [member.type.scalar for member in node.type.members.values()]
         return [node.type.element.scalar] * len(node.arguments) if node.type.element else members

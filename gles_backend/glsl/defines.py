@@ -18,7 +18,7 @@ _NOT_ONE_LINE = re.compile(r"[^\t -~]|/\*|\\\s*$")
 
 
 def format_defines(defines: Mapping[str, object]) -> Defines:
-    """Names and GLSL text. True gives 1, False leaves the name undefined, and a string is code."""
+    """Each macro's name and GLSL text. True is 1, False is undefined, and a string is code."""
     if not isinstance(defines, Mapping):
         raise ArgumentError(f"defines is {defines!r}; give a mapping of names to values")
     formatted = []

@@ -1,7 +1,7 @@
-"""Whether a shader makes any use of its invocation's y or z.
+"""Finding out whether a shader uses the y or z of its invocation ID.
 
-Those lanes are followed through copies, casts, swizzles, lanewise arithmetic and calls. They
-count as used once one stands alone as a scalar, or goes anywhere else.
+These components are tracked through copies, casts, swizzles, componentwise arithmetic and calls.
+One counts as used once it is extracted as a scalar, or reaches any other operation.
 """
 
 from __future__ import annotations
@@ -61,7 +61,7 @@ class _Flow:
                             self._copied_to[parameter].append(given)
 
     def after(self, node: n.SyntaxNode, lane: int) -> list[_Lane] | None:
-        """Where a lane goes next, or None if it is used."""
+        """The places that a component flows to next, or None if it is used here."""
         if not isinstance(node, n.Expression):
             following: list[_Lane] = [(reader, lane) for reader in self.readers[node]]
             for target in self._copied_to[node]:

@@ -1,6 +1,6 @@
-"""Shaders that ask for the extensions for 8, 16 and 64-bit types, but can do without them.
+"""Dropping the extensions for 8, 16 and 64-bit types from shaders that do not really need them.
 
-Shared headers often require those for all their users, and call `int` by the name `int32_t`.
+Shared headers often require these for every shader, and spell `int` as `int32_t`.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ _ORDINARY = {"", "bool", "int", "uint", "float", "double"}
 
 
 def drop_extensions(unit: n.Unit) -> bool:
-    """Returns whether it had some and needs none. What nothing uses is dropped either way."""
+    """Drop them if nothing needs them, and return True then. Unused code is dropped either way."""
     lines = [line for line in unit.every(n.Text) if _EXTENSION.fullmatch(extension_of(line.code))]
     if not lines:
         return False
@@ -36,7 +36,7 @@ def drop_extensions(unit: n.Unit) -> bool:
 
 
 def with_ordinary_names(source: Source) -> Source:
-    """`int32_t` as `int`, `f32vec4` as `vec4`, and so on."""
+    """Replace `int32_t` by `int`, `f32vec4` by `vec4`, and so on."""
     return source.sub(_SYNONYM, lambda word: str(built_in_type(word[0])))
 
 

@@ -1,7 +1,7 @@
-"""Reading shader files and putting their includes in place.
+"""Reading shader files and expanding their includes.
 
-Conditionals and macros are left to the driver, which alone knows its own. So a line that is
-at fault under an `#if` becomes an `#error` there, and counts only if that branch is taken.
+Conditionals and macros are left to the driver, since only it knows its predefined macros. So a
+faulty line under an `#if` becomes an `#error`, which matters only if that branch is taken.
 """
 
 from __future__ import annotations
@@ -29,7 +29,7 @@ class File(NamedTuple):
     text: str
 
 
-# Given the including file's name and the name that it asks for, the file or None.
+# Takes the including file's name and the name in its #include. Returns the file, or None.
 Finder = Callable[[str, str], File | None]
 
 
@@ -80,7 +80,7 @@ def expand(file: File, find: Finder) -> Source:
 
 @functools.cache
 def private_lines(name: str) -> tuple[str, ...]:
-    """The code of a header that the host puts into shaders."""
+    """The lines of a header in shaders/private, which the library inserts into shaders."""
     source = expand(read_file(include_dir() / "private" / name), find_shipped)
     return tuple(line.code for line in source.lines if line.code.strip())
 
@@ -135,7 +135,7 @@ class _Expander:
         self._size = 0
         self._stack: list[_Parsed] = []
         # Every conditional branch has a number. A guarded header is skipped while the branch
-        # that it was put in is still open, since its guard is then surely defined.
+        # that included it is still open, since its guard is then surely defined.
         self._branches = [0]
         self._open_branches = {0}
         self._guarded_in: dict[str, int] = {}

@@ -18,7 +18,7 @@ _FOREIGN = re.compile(r"[^\t -\[\]-~]")
 
 
 def split_lines(name: str, text: str) -> list[Line]:
-    """A line for each of the file's. What runs over several stands on the first of them."""
+    """One `Line` for each line of the file. A continued line is joined onto its first."""
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in text:
         raise CompileError(f"{name} is binary or UTF-16; save it as UTF-8 text", name)
@@ -50,7 +50,7 @@ def _joined(text: str, separator: str) -> str:
 
 
 def foreign_character(line: Line) -> str:
-    """A complaint if the line has a character that is no part of GLSL, outside its strings."""
+    """An error message if the line has a character that GLSL forbids, outside its strings."""
     found = _FOREIGN.search(line.code) and _FOREIGN.search(_COMMENT_OR_STRING.sub("", line.code))
     if not found:
         return ""

@@ -1,4 +1,4 @@
-"""Rewriting what GL cannot take or feed into what it can, before anything else reads a shader.
+"""Lowering what GL cannot compile or bind, such as Vulkan's GLSL, before any other pass runs.
 
 The result is text again, so every later pass sees a tree whose types and constants are right.
 """
@@ -33,8 +33,8 @@ _BY_LAYERS = {
 class Options:
     """`local_size` is the caller's, and `switched_off` names the defines that are False.
 
-    A shader that `is_ported` was written for the desktop and runs on ES. One that `is_for_export`
-    keeps the samplers that an app can bind and this library cannot.
+    `is_ported` means that a desktop shader is to run on ES. `is_for_export` keeps the external and
+    multisample samplers, which an app can bind and this library cannot.
     """
 
     local_size: Triple | None = None
@@ -45,7 +45,7 @@ class Options:
 
 @dataclass(frozen=True)
 class Lowered:
-    """`types` holds what samplers were declared as, and `elements` is from `split_blocks`."""
+    """`types` has the declared type of each replaced sampler. `elements` is from `split_blocks`."""
 
     shader: Shader
     types: dict[str, str] = field(default_factory=dict)
@@ -53,10 +53,10 @@ class Lowered:
 
 
 def lower(device: Device, shader: Shader, options: Options) -> Lowered:
-    """The shader itself, if it needs nothing. Otherwise its defines are used up."""
+    """The lowered shader with its defines expanded, or the same shader if it needs no change."""
     unit = read(device, written_source(device, shader))
     is_vulkan = vulkan.is_vulkan(unit) or any(
-        text == "constant_id" for stuck in unit.unparsed for text, _ in stuck.tokens
+        text == "constant_id" for unparsed in unit.unparsed for text, _ in unparsed.tokens
     )
     stand_ins = _stand_ins(unit, options)
     dropped = vulkan.EXTENSIONS | (
@@ -99,7 +99,7 @@ def lower(device: Device, shader: Shader, options: Options) -> Lowered:
 
 
 def with_sampler_precisions(device: Device, shader: Shader) -> Shader:
-    """In ES an image has no default precision, and a sampler's is low or missing."""
+    """Default to highp. In ES, images have no default precision, and samplers have lowp or none."""
     preprocessed = tokens_of(device, written_source(device, shader))
     words = {text for text, _ in preprocessed.tokens if "sampler" in text or "image" in text}
     names = sorted(word for word in words if (kind := built_in_type(word)) and kind.texture)
@@ -139,7 +139,7 @@ def _declarations(unit: n.Unit) -> list[n.Variable]:
 
 
 def _stand_ins(unit: n.Unit, options: Options) -> dict[str, str]:
-    """Only a camera fills an external texture, and only drawing a multisample one."""
+    """The sampler types to replace. Only a camera or a draw call can fill textures of these."""
     found = {}
     for name in {variable.specifier for variable in _declarations(unit)}:
         if name == "samplerExternalOES" and not (options.is_for_export and unit.is_es):

@@ -16,12 +16,12 @@ from .workarounds import for_every_driver
 
 
 def written_source(device: Device, shader: Shader) -> Source:
-    """The text that passes start from. Groups are rebased after them."""
+    """The text that the passes start from. Built-in IDs are rebased only after them."""
     return full_source(replace(shader, rebased=False), device.api)
 
 
 def _named(device: Device, shader: Shader) -> Unit:
-    """The tree once each variable has the name and the storage by which it takes its argument."""
+    """The tree after the passes that give each variable the name of its argument."""
     unit = read(device, written_source(device, shader))
     separate_members(unit)
     if shader.is_exported:
@@ -36,7 +36,7 @@ def scan_shader(device: Device, shader: Shader) -> Scan:
 
 
 def completed(device: Device, shader: Shader, is_for_checks: bool = False) -> Unit:
-    """A new tree, with what the shader leaves to the host filled in, and portable workarounds."""
+    """A new tree with missing bindings and formats filled in, and the portable workarounds."""
     unit = _named(device, shader)
     if shader.is_users:
         complete_resources(unit, find_usages(unit))

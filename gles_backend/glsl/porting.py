@@ -1,4 +1,4 @@
-"""Passes that give the conveniences of desktop GLSL a form that GLSL ES takes."""
+"""Passes that port the features of desktop GLSL to GLSL ES."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from .syntax.infer import explicit_sizes, literal, split_initialiser
 
 
 def needs_porting(unit: n.Unit) -> bool:
-    """Apart from implicit conversions, for which some drivers have an extension."""
+    """Whether it has desktop features besides implicit conversions, which an extension may add."""
     return any(_computed_layouts(unit)) or any(
         _is_list(node) or _is_spread(node) or _starts_late(node) for node in n.walk(unit)
     )
@@ -31,7 +31,7 @@ def port_to_es(unit: n.Unit) -> None:
 
 
 def _computed_layouts(unit: n.Unit) -> Iterator[tuple[n.Qualifiers, str]]:
-    """ES takes only a literal after `binding =` and the like."""
+    """Layout values that are expressions. ES accepts only a literal after `binding =`."""
     for item in unit.items:
         if isinstance(item, n.Variable | n.Block | n.Defaults):
             for key, value in item.qualifiers.layout.items():
@@ -50,7 +50,7 @@ def _is_spread(node: n.SyntaxNode) -> bool:
 
 
 def _starts_late(node: n.SyntaxNode) -> bool:
-    """Whether it is a global or `const` variable whose first value is no constant."""
+    """Whether it is a global or `const` variable whose initialiser is not a constant."""
     if not isinstance(node, n.Variable) or not node.initialiser or node.has("uniform"):
         return False
     return (node.is_global or node.has("const")) and not node.initialiser.is_constant

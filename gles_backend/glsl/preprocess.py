@@ -20,7 +20,7 @@ _TOKEN = re.compile(
     r'"(?:\\.|[^"\\])*"?|[A-Za-z_]\w*|0[xX]\w*|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\w*'
     r"|<<=|>>=|\+\+|--|&&|\|\||\^\^|<<|>>|[-+*/%&|^<>=!]=|\S"
 )
-# pcpp takes a float apart at its point and its exponent's sign, so it gets a name for each.
+# pcpp splits a float at its point and its exponent's sign, so each is hidden in an identifier.
 _FLOAT = re.compile(r"(?<![\w.])(?:(?:\d+\.\d*|\.\d+)(?:[eE][-+]?\d+)?|\d+[eE][-+]?\d+)\w*")
 _FLOAT_NAME = re.compile(r"gb_float_((?:[0-9a-f]{2})+)_")
 _ARITHMETIC = re.compile(r"[-~*/%]|<<|>>|\w{9}")
@@ -60,7 +60,7 @@ def preprocess(
 ) -> Preprocessed:
     """Expand macros and conditionals as a driver with these extensions would.
 
-    `holds` asks that driver about the condition of an `#if`.
+    `holds` asks that driver to evaluate the condition of an `#if`.
     """
     engine = _Engine(source, holds)
     version = _VERSION.match(source.lines[0].code)
@@ -77,7 +77,7 @@ def preprocess(
     try:
         for token in engine.parsegen(named, "shader"):
             text = str(token.value)
-            # Signs and names stay apart, lest `-NEGATIVE` read as a decrement or `F(a)b` as `ab`.
+            # Without spaces, `-NEGATIVE` could become a decrement, and `F(a)b` the name `ab`.
             is_apart = text in ("+", "-") or text.isidentifier()
             restored = _FLOAT_NAME.sub(lambda name: bytes.fromhex(name[1]).decode("latin-1"), text)
             lines.setdefault(token.lineno, []).append(f" {restored} " if is_apart else restored)
@@ -118,10 +118,10 @@ class _Engine(pcpp.Preprocessor):  # type: ignore[misc]
         self.expand_filemacro = self.expand_linemacro = self.expand_countermacro = False
         self.macros.clear()  # C's own, such as __DATE__
         self.define("__FILE__ 0")
-        self.define("__LINE__ __LINE__")  # left for whoever knows the author's numbers
+        self.define("__LINE__ __LINE__")  # the parser fills in the author's line number
 
     def define(self, tokens: Any) -> None:
-        """GLSL forbids a second meaning, but pcpp takes it, and a driver may only warn."""
+        """Reject a redefinition, as GLSL requires. pcpp accepts one, and a driver may only warn."""
         name = None if isinstance(tokens, str) else tokens[0].value
         old = self.macros.get(name)
         super().define(tokens)
@@ -148,12 +148,12 @@ class _Engine(pcpp.Preprocessor):  # type: ignore[misc]
         return expanded
 
     def _evaluate(self, tokens: list[Any], **unknown: Any) -> Any:
-        """Drivers count in 32 or 64 bits, with or without unsigned values; pcpp as Python does."""
+        """Leave arithmetic to the driver, whose integers may be 32 or 64 bits, signed or not."""
         for token in tokens:
             if token.value == "__LINE__":
                 token.type, token.value = self.t_INTEGER, str(self._source.line(self.line).number)
         words = (str(token.value) for token in tokens)
-        # Besides names that are no macros, there are pcpp's own values of `defined`.
+        # An undefined name counts as 0, and pcpp has turned `defined` into 0L or 1L.
         text = "".join("0" if w.isidentifier() else re.sub("^([01])L$", r"\1", w) for w in words)
         if self._holds and _ARITHMETIC.search(text):
             return self._pcpp_evaluator(str(int(self._holds(text))))

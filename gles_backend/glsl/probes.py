@@ -41,7 +41,7 @@ def _run_probe(device: Device, name: str, rows: NDArray[Any]) -> NDArray[Any]:
 
 
 def half_probe() -> tuple[NDArray[Any], NDArray[Any]]:
-    """The words for probe_half.cs, and what an exact driver makes of them."""
+    """The input words for probe_half.cs, and the output of a driver that converts exactly."""
     ties = [1 + 2**-11, 1 + 3 * 2**-11, 2**-25, 3 * 2**-25, 65520]
     others = [1 + 2**-11 + 2**-23, 1.0009, 2**-24, 2**-25 + 2**-40, 2**-15, 65519, 1e9, np.inf, 0]
     values = np.array([*ties, *others], np.float32)

@@ -1,4 +1,4 @@
-"""A shader's text as a syntax tree, the way that one device's driver reads it."""
+"""Preprocessing and parsing a shader with the extensions of one device's driver."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _tokens = DeviceCache[Preprocessed](64)
 
 
 def tokens_of(device: Device, source: Source) -> Preprocessed:
-    """These are kept, since pcpp takes far longer than the parser."""
+    """The preprocessed tokens. They are cached, since pcpp takes far longer than the parser."""
     extensions = driver_of(device).context.extensions
     holds = partial(_holds, device, source.lines[0].code)
     return _tokens.get(device, source.lines, lambda: preprocess(source, extensions, holds))

@@ -1,6 +1,6 @@
-"""Completing the declarations of blocks and images that leave their details to the host.
+"""Passes that fill in the bindings, formats and layouts that a shader leaves out.
 
-GL programs set bindings through the API, but ES fixes them in the text, so these are passes.
+A desktop program can set bindings through the API, but ES takes them only from the text.
 """
 
 from __future__ import annotations
@@ -46,9 +46,9 @@ def separate_members(unit: n.Unit) -> None:
 def complete_resources(
     unit: n.Unit, usages: Mapping[str, Usage], is_explicit: bool = False
 ) -> None:
-    """Add each missing binding and image format, and the access qualifier that ES insists on.
+    """Add each missing binding and image format, and the access qualifier that ES requires.
 
-    A block that is alone of its kind is at binding 0 anyway, which is said if `is_explicit`.
+    The only block of its kind is at binding 0 anyway, which is written out only if `is_explicit`.
     """
     spaces: dict[str, list[n.Block | n.Variable]] = defaultdict(list)
     for item in unit.items:
@@ -68,7 +68,7 @@ def complete_resources(
 
 
 def binding_space(item: n.Block | n.Variable) -> str:
-    """GL numbers the bindings of each kind of resource from 0. Other variables have none."""
+    """The kind of binding that it takes, or "" for none. GL numbers each kind from 0."""
     if isinstance(item, n.Block):
         return "buffer" if "buffer" in item.qualifiers.words else "uniform"
     if texture := item.type.innermost.texture:
@@ -82,14 +82,14 @@ def bindings_of(item: n.Block | n.Variable) -> range:
 
 
 def _count(item: n.Block | n.Variable) -> int:
-    """The bindings that it takes. More than any driver has count as one, for it to reject."""
+    """The number of bindings that it takes. An absurd number counts as 1; the driver rejects it."""
     variable = item.instance if isinstance(item, n.Block) else item
     count = variable.type.array_size if variable else 1
     return count if 0 < count <= _MAX_BINDINGS else 1
 
 
 def claim_range(taken: set[int], count: int) -> int:
-    """Add the lowest run of free numbers to `taken`, and return its first."""
+    """Add the lowest run of `count` free numbers to `taken`, and return its start."""
     first = next(at for at in itertools.count() if taken.isdisjoint(range(at, at + count)))
     taken.update(range(first, first + count))
     return first
@@ -111,7 +111,7 @@ def set_packing(unit: n.Unit, of_buffers: str = "std430") -> None:
 
 
 def drop_initialisers(unit: n.Unit) -> None:
-    """ES has none for uniforms, so the host sets their values."""
+    """Remove the initialisers of uniforms. ES has none, so the host sets those values."""
     for variable in unit.every(n.Variable):
         if variable.has("uniform") and variable.initialiser:
             split_initialiser(variable)
@@ -125,7 +125,7 @@ def drop_writeonly(unit: n.Unit) -> None:
 
 
 def fresh_names(unit: n.Unit) -> Callable[[str], str]:
-    """A function that gives a name like the one asked for, which nothing else in the shader has."""
+    """A function that turns a wanted name into a similar one that the shader does not use yet."""
     taken = set(tokenize(print_unit(unit).text))
 
     def fresh(name: str) -> str:

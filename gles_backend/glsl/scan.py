@@ -1,4 +1,4 @@
-"""What GL does not report about a shader: what it uses, writes and steps through."""
+"""Facts about a shader that GL does not report: what it reads and writes, and its use of groups."""
 
 from __future__ import annotations
 
@@ -22,10 +22,10 @@ _QUERIES = {"imageSize", "imageSamples", "textureSize", "textureQueryLevels", "t
 
 @dataclass(frozen=True)
 class Usage:
-    """A uniform or buffer variable, and what the code that `main` reaches does with it.
+    """How the reachable code uses one uniform or buffer variable.
 
-    `fields` names the struct fields that it uses, and is None if it uses the whole value.
-    `callees` names the built-in functions that get it, also through the shader's own.
+    `fields` names the struct fields that are used, and is None if the whole value is. `callees`
+    names the built-in functions that it is passed to, directly or through other functions.
     """
 
     variable: n.Variable
@@ -38,9 +38,11 @@ class Usage:
 
 @dataclass(frozen=True)
 class Scan:
-    """`group_use` is "none", "extent" (only `gl_NumWorkGroups * gl_WorkGroupSize`) or "other".
+    """The facts about one shader. Its `unit` is shared, and must not be changed.
 
-    `cooperates` means `shared` variables or `barrier()`. Nothing may change `unit`.
+    `group_use` says how results can depend on the work group: "none", "extent" (only through
+    `gl_NumWorkGroups * gl_WorkGroupSize`) or "other". `cooperates` means that it has `shared`
+    variables or `barrier()`. With `takes_local_size`, its local size is `LOCAL_SIZE_X` and so on.
     """
 
     unit: n.Unit
@@ -61,7 +63,7 @@ class Scan:
 
     @property
     def storage_blocks(self) -> int:
-        """How many the shader uses, counting each of an array."""
+        """The number of buffer blocks that the shader uses, counting each element of an array."""
         used = {usage.variable.block for usage in self.variables.values() if usage.is_used}
         blocks = (block for block in used if block and "buffer" in block.qualifiers.words)
         return sum((block.instance and block.instance.type.length) or 1 for block in blocks)
@@ -70,7 +72,7 @@ class Scan:
 def scan(unit: n.Unit, preprocessed: Preprocessed) -> Scan:
     roots = reachable(unit)
     nodes = list(_with_sizes(roots))
-    unread = {text for stuck in unit.unparsed for text, _ in stuck.tokens}
+    unread = {text for unparsed in unit.unparsed for text, _ in unparsed.tokens}
     calls = unread | {node.name for node in nodes if isinstance(node, n.Call) and not node.function}
     has_shared = "shared" in unread or any(variable.has("shared") for variable in unit.variables)
     cooperates = has_shared or "barrier" in calls
@@ -93,13 +95,13 @@ def scan(unit: n.Unit, preprocessed: Preprocessed) -> Scan:
 
 
 def shared_bytes_in(text: str) -> int:
-    """Of the text that a driver got."""
+    """The bytes of shared memory in a complete shader text."""
     source = Source("", tuple(map(Line, text.splitlines())))
     return _shared_bytes(parse(source, preprocess(source)))
 
 
 def _shared_bytes(unit: n.Unit) -> int:
-    """Without padding, and without arrays whose length could not be folded."""
+    """This leaves out padding, and arrays whose length could not be folded."""
     return sum(
         4 * variable.type.components for variable in unit.variables if variable.has("shared")
     )
@@ -129,7 +131,7 @@ def _group_use(nodes: Sequence[n.SyntaxNode]) -> str:
 
 
 def _bare(node: n.Expression) -> tuple[n.Expression, object]:
-    """A vector without the casts around it, and the lanes that are taken from it."""
+    """Strip the casts and swizzles from a vector. Returns it, and the components that they take."""
     lanes: list[int] = list(range(node.type.components))
     while True:
         if (
@@ -152,7 +154,7 @@ def find_usages(unit: n.Unit) -> dict[str, Usage]:
     accesses: dict[n.Variable | None, list[Access]] = defaultdict(list)
     for access in find_accesses(*reachable(unit)):
         accesses[access.variable].append(access)
-    unread = {variable for stuck in unit.unparsed for variable in stuck.mentioned}
+    unread = {variable for unparsed in unit.unparsed for variable in unparsed.mentioned}
     return {
         variable.name: _usage(variable, accesses, unread)
         for variable in unit.variables

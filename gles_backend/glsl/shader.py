@@ -20,7 +20,7 @@ from .includes import expand, find_shipped, include_dir, read_file
 from .source import Source
 
 Triple = tuple[int, int, int]
-REPORT_BLOCK = "gb_Report"  # of shaders/private/report.h; only the driver's own limits apply to it
+REPORT_BLOCK = "gb_Report"  # see private/report.h. An imitated chip's limits do not count it
 COMPILE_LOG = logging.getLogger("gles_backend.compile")  # the command line reads it after a crash
 
 _sources: weakref.WeakKeyDictionary[LinkedProgram, Source] = weakref.WeakKeyDictionary()
@@ -28,11 +28,13 @@ _sources: weakref.WeakKeyDictionary[LinkedProgram, Source] = weakref.WeakKeyDict
 
 @dataclass(frozen=True)
 class Shader:
-    """`local_size` becomes LOCAL_SIZE_X, _Y and _Z. With `guarded`, the host wraps `main`.
+    """A source with everything that decides how it is compiled.
 
-    One that is not verbatim needs its tokens rewritten even when unchecked. `check` overrides the
-    device's. `texts` are the strings that were lifted out of the source. `portability_warnings` are
-    what strict mode has found in its text.
+    `local_size` becomes LOCAL_SIZE_X, _Y and _Z. `guarded` adds a bounds guard around `main`, and
+    `rebased` offsets the built-in IDs. `is_users` is False for built-in shaders. Unless it
+    `is_verbatim`, it has to go through the passes even when unchecked. `check` overrides the
+    device's setting. `texts` are its printf formats, and `portability_warnings` are what strict
+    mode found in its text.
     """
 
     source: Source
@@ -45,8 +47,8 @@ class Shader:
     check: Check | None = None
     texts: tuple[str, ...] = ()
     portability_warnings: tuple[Finding, ...] = ()
-    files: tuple[tuple[str, str], ...] = ()  # those of a user's source, before it was changed
-    is_exported: bool = False  # then it prints nothing, and reports nothing to Python
+    files: tuple[tuple[str, str], ...] = ()  # the name and original text of each user file
+    is_exported: bool = False  # an exported shader has no printf and no report buffer
 
     def is_checked_on(self, device: Device) -> Check:
         return device.check if self.check is None else self.check
@@ -63,7 +65,7 @@ class Shader:
 
 
 def built_in(name: str, local_size: Triple, /, **defines: object) -> Shader:
-    """A shipped shader, which brings its own guard."""
+    """One of the library's shaders. Each has its own bounds guard."""
     return Shader(_shipped(name), format_defines(defines), local_size)
 
 
@@ -83,12 +85,12 @@ def full_source(shader: Shader, api: str) -> Source:
 
 
 def compile_shader(device: Device, shader: Shader) -> LinkedProgram:
-    """The device's program for a shader that is within its limits."""
+    """Compile and link a shader, and check it against the device's limits."""
     return compile_source(device, full_source(shader, device.api), shader.is_users)
 
 
 def compile_source(device: Device, source: Source, is_users: bool = True) -> LinkedProgram:
-    """A user's shader gets this driver's workarounds, which the program's `source` leaves out."""
+    """Compile a complete text. A user's gets this driver's workarounds, but not in `.source`."""
     compiled = source
     if is_users:
         from .workarounds import for_device  # pcpp is slow to import
@@ -118,7 +120,7 @@ def require_local_size(size: Triple, limits: Limits) -> None:
 
 
 def _require_within_limits(program: LinkedProgram, limits: Limits, name: str) -> None:
-    """The driver has checked its own limits; these may be stricter."""
+    """The driver has checked its own limits, but those of an imitated chip may be stricter."""
     reflection = program.reflection
     require_local_size(reflection.local_size, limits)
     buffers = [block for block in reflection.storage_blocks if block.name != REPORT_BLOCK]

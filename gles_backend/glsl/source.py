@@ -24,9 +24,9 @@ _SHOWN_CANDIDATES = 4
 
 
 class Line(NamedTuple):
-    """`code` goes to the driver; `text` is what the author wrote.
+    """One line of a shader. `code` goes to the driver, and `text` is what the author wrote.
 
-    `fault` is what the host found wrong here, which matters only if the line turns out active.
+    `fault` is an error that the library found here. It is raised only if no `#if` skips the line.
     """
 
     code: str
@@ -76,9 +76,10 @@ class Source:
         return self.lines[min(max(number, 1), len(self.lines)) - 1]
 
     def explain(self, log: str) -> CompileError:
-        """Turn a driver's log into an error in the author's terms.
+        """Turn a driver's log into an error with the author's files and line numbers.
 
-        This goes by position in the whole text, since Mesa 22 ignores the file in `#line`.
+        Lines are mapped by their position in the whole text, since Mesa 22 ignores the file in
+        `#line`.
         """
         faults: dict[Line, str] = {}
         for number, message in _LOG_LINE.findall(_CANDIDATES.sub(_on_one_line, log)):
@@ -91,7 +92,7 @@ class Source:
         return CompileError("\n".join(shown), first.file, first.number or None, log)
 
     def _blame(self, line: Line) -> Line:
-        """What the host appends fails only if the text before it was left unfinished."""
+        """An error in appended code means that the author's last line left something open."""
         if line.file == HOST and not line.code.startswith("#"):
             written = (other for other in reversed(self.lines) if other.file != HOST)
             return next((other for other in written if re.match(r"\s*[^#\s]", other.code)), line)

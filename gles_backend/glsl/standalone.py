@@ -1,4 +1,4 @@
-"""Passes that make a shader whole without the host, for an app to ship."""
+"""Passes that make a shader independent of this library, for an app to ship."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from .unused import drop_unused
 
 
 def make_standalone(unit: n.Unit, is_guarded: bool) -> str:
-    """Returns the name of the guard's uniform, or nothing if there is no guard."""
+    """Returns the name of the bounds guard's uniform, or "" if there is no guard."""
     drop_prints(unit)
     drop_unused(unit)
     complete_resources(unit, find_usages(unit), is_explicit=True)
@@ -47,7 +47,7 @@ def _joined(parts: list[n.SyntaxNode]) -> n.Code:
 
 
 def _rename_temporaries(unit: n.Unit) -> None:
-    """Those of workarounds, since no name in an app's shader should be the library's."""
+    """Rename the workarounds' temporaries, so that an app's shader has no `gb_` names."""
     if temporaries := [v for v in n.find(n.Variable, unit) if v.name.startswith("gb_operand")]:
         fresh = fresh_names(unit)
         for variable in temporaries:
@@ -55,7 +55,7 @@ def _rename_temporaries(unit: n.Unit) -> None:
 
 
 def _add_guard(unit: n.Unit) -> str:
-    """A size of 0 wraps around and lets all invocations run, so an app need not set it."""
+    """Add a bounds guard. A size of 0 wraps around and lets all run, so an app need not set it."""
     name = fresh_names(unit)("global_size")
     main = unit.defined("main")
     assert main and main.body
@@ -67,7 +67,7 @@ def _add_guard(unit: n.Unit) -> str:
 
 
 def _add_locations(unit: n.Unit) -> None:
-    """For uniforms outside blocks, apart from those that have a binding instead."""
+    """Give a location to each uniform that is outside a block and has no binding."""
     loose = [v for v in unit.every(n.Variable) if v.has("uniform") and not binding_space(v)]
     taken: set[int] = set()
     for variable in loose:

@@ -1,4 +1,4 @@
-"""Along which axes a dialect shader moves through a tensor by its strides."""
+"""Finding the axes on which a shader with tensor attributes uses a tensor's strides."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ _OFFSETS = {
 
 
 def strided_axes(unit: n.Unit, attributes: n.Variable) -> str:
-    """Making an iterator copies all strides, so what counts is which of them are used afterwards.
+    """The letters of those axes, or of all axes if the attributes cannot be tracked.
 
-    Where the attributes or an iterator cannot be followed, that is every axis.
+    Making an iterator copies every stride, so only the later uses of the iterator count.
     """
     if unit.unparsed:
         return _AXES

@@ -1,4 +1,4 @@
-"""Passes that turn Vulkan's spelling of a shader into GL's."""
+"""Passes that turn Vulkan's GLSL into GL's."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from .source import Source
 from .syntax import nodes as n
 from .syntax.infer import literal
 
-# They concern the text alone, which the host has dealt with by the time that a driver sees it.
+# These only affect syntax, which the library has lowered before a driver sees the shader.
 EXTENSIONS = {
     "GL_GOOGLE_include_directive", "GL_GOOGLE_cpp_style_line_directive", "GL_KHR_vulkan_glsl",
     "GL_ARB_shading_language_include", "GL_EXT_control_flow_attributes",
@@ -51,7 +51,7 @@ def constants_of(unit: n.Unit) -> list[n.Variable]:
 
 
 def specialize(unit: n.Unit, values: Mapping[str, str], local_size: Sequence[int] | None) -> None:
-    """Give constants the values of their names, or else that of the local size that they set."""
+    """Set each specialization constant from its define, or from the local size that it sets."""
     sizes = (
         {} if local_size is None else {id_: local_size[axis] for _, axis, id_ in _size_ids(unit)}
     )
@@ -62,7 +62,7 @@ def specialize(unit: n.Unit, values: Mapping[str, str], local_size: Sequence[int
 
 
 def require_values_fit(unit: n.Unit, values: Mapping[str, str]) -> None:
-    """On the tree as it is read again after `specialize`, in which the values are folded."""
+    """Check the defines against their constants' types, once parsing again has folded them."""
     constants = {constant.name: constant for constant in constants_of(unit)}
     for name, text in values.items():
         constant = constants.get(name)
@@ -85,7 +85,9 @@ def _size_ids(unit: n.Unit) -> list[tuple[n.Defaults, int, int | None]]:
 
 
 def fix_local_size(unit: n.Unit, local_size: Sequence[int] | None) -> None:
-    """An axis with an ID takes its constant, the caller's size, its default or the host's."""
+    """Replace each `local_size_x_id` by the first there is of its specialization constant, the
+    caller's size, the shader's default, and LOCAL_SIZE_X.
+    """
     constants = {v.qualifiers.layout.pop("constant_id"): v for v in constants_of(unit)}
     values = {
         key.value: v.initialiser.value for key, v in constants.items() if key and v.initialiser
@@ -97,7 +99,7 @@ def fix_local_size(unit: n.Unit, local_size: Sequence[int] | None) -> None:
         value = values.get(id_, local_size and local_size[axis])
         chosen = next(filter(None, defaults), None) if value is None else literal(str(value))
         item.qualifiers.layout[key] = chosen or n.Code(LOCAL_SIZE_MACROS[axis])
-    # GL wants each declaration of the local size to be the whole of it.
+    # GL requires each declaration of the local size to be complete, so they are merged.
     inputs = [item for item in unit.every(n.Defaults) if "in" in item.qualifiers.words]
     for later in inputs[1:]:
         inputs[0].qualifiers.layout |= later.qualifiers.layout
@@ -105,7 +107,7 @@ def fix_local_size(unit: n.Unit, local_size: Sequence[int] | None) -> None:
 
 
 def merge_sets(unit: n.Unit) -> None:
-    """Vulkan numbers all kinds of resource together, and GL each kind from 0, without sets."""
+    """Turn descriptor sets and push constants into GL's bindings, which count each kind from 0."""
     spaces = defaultdict(list)
     for item in _qualified(unit):
         layout = item.qualifiers.layout
@@ -133,7 +135,7 @@ def _is_separate(variable: n.Variable) -> bool:
 
 
 def combine_samplers(unit: n.Unit) -> None:
-    """A `texture2D` becomes a `sampler2D`, whose argument brings the state of the `sampler`."""
+    """Turn a `texture2D` into a `sampler2D`. Its argument then supplies the sampler state."""
     if not any(map(_is_separate, unit.variables)):
         return
 

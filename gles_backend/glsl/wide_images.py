@@ -1,7 +1,7 @@
-"""Images whose texture has 32 bits to a channel, while the shader declares a narrower format.
+"""Emulating a narrow image format on a texture with 32 bits per channel.
 
-The shader rounds what it loads and stores to the declared format. So it sees and gives the same
-values, and the texels that it does not write keep all their bits.
+The shader rounds what it loads and stores to the declared format, so it computes the same values.
+The texels that it does not write keep all their bits.
 """
 
 from __future__ import annotations
@@ -25,13 +25,13 @@ from .syntax.types import INT
 
 
 def with_wide_images(device: Device, shader: Shader, names: Collection[str]) -> Shader:
-    """`names` are those of the variables to widen."""
+    """The shader with the images in `names` declared as 32-bit, and their texels rounded."""
     if not names:
         return shader
     unit = read(device, written_source(device, replace(shader, guarded=False)))
-    for stuck in unit.unparsed:
-        if any(variable.type.is_image for variable in stuck.mentioned):
-            raise stuck.error
+    for unparsed in unit.unparsed:
+        if any(variable.type.is_image for variable in unparsed.mentioned):
+            raise unparsed.error
     formats = _add_format_parameters(unit)
     for variable in unit.variables:
         if variable.name in names:
@@ -64,7 +64,7 @@ def with_wide_images(device: Device, shader: Shader, names: Collection[str]) -> 
 
 
 def _add_format_parameters(unit: n.Unit) -> dict[n.Variable | None, str]:
-    """A function may get images of several formats, so each comes with the code of its own."""
+    """Add a format parameter for each image parameter, since callers may pass several formats."""
     formats: dict[n.Variable | None, str] = {}
     for function in unit.every(n.Function):
         for at, image in enumerate([own for own in function.parameters if own.type.is_image]):
@@ -74,7 +74,7 @@ def _add_format_parameters(unit: n.Unit) -> dict[n.Variable | None, str]:
 
 
 def _code(form: Format) -> int:
-    """A format as shaders/private/texels.h takes it."""
+    """The number that stands for a format in shaders/private/texels.h."""
     if form.dtype == "float16":
         return 1
     largest = int(np.iinfo(form.dtype).max)

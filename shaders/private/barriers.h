@@ -1,4 +1,4 @@
-// Barriers that never run unless the whole group is there. check/passes/barriers.py explains.
+// Barriers that run only if the whole group reaches them; see check/passes/barriers.py.
 
 highp uint gb_split = 0u;  // the line on which the group disagreed, or 0; the same in all of it
 highp uint gb_votes = 0u;
@@ -19,7 +19,7 @@ void gb_barrier(highp uint gb_site)
     if (gb_split == 0u) {
         gb_pass_barrier();
     } else {
-        // At once: llvmpipe may never resume an invocation after others of its group have ended.
+        // Report now: llvmpipe may never resume an invocation after others of its group have ended.
         gb_report(1u, uvec4(gb_site, gb_split, 0u, 0u));
         gb_is_lost = true;
     }
@@ -39,7 +39,7 @@ bool gb_vote(bool gb_side, highp uint gb_line)
     return gb_side;
 }
 
-// A loop might never end without its barriers.
+// The vote on a loop's condition. A loop whose barriers are skipped might never end, so it stops.
 bool gb_vote_to_go_on(bool gb_side, highp uint gb_line)
 {
     return gb_vote(gb_side, gb_line) && !gb_is_lost;

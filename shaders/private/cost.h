@@ -33,7 +33,7 @@ highp uint gb_cost_probe(highp uint gb_probe, highp uint gb_path, highp uint gb_
     return 0u;
 }
 
-// Each gives its index back. `gb_before` and `gb_after` are offsets in words.
+// Each returns its index unchanged. `gb_before` and `gb_after` are offsets in words.
 #define GB_COST_INDEX(type) \
 highp type gb_cost_step(highp type gb_i, highp uint gb_stride, highp uint gb_before, out highp uint gb_after) \
 { gb_after = gb_before + uint(gb_i) * gb_stride; return gb_i; } \

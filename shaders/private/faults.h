@@ -1,4 +1,4 @@
-// Keeping an invocation's faults, and reporting them. check/passes/checks.py declares the slots.
+// Recording an invocation's faults, and reporting them. check/passes/checks.py declares the slots.
 
 // The shader's own names may hide GLSL's functions, so checks reach them through these.
 highp uint gb_bits(highp float gb_x) { return floatBitsToUint(gb_x); }
@@ -40,7 +40,7 @@ highp uint gb_within(highp uint gb_byte, highp uvec2 gb_axis)
     return gb_byte - min(gb_byte / gb_axis[0], gb_axis[1]) * gb_axis[0];
 }
 
-// A slot holds the site and the facts of the first fault that came to it, and that site's count.
+// A slot holds the site and the three recorded words of its first fault, and that site's count.
 #define GB_NOTE(gb_count, gb_facts)                          \
     (gb_facts += gb_new * uint(gb_failed && gb_count == 0u), \
      gb_count += uint(gb_failed && gb_facts[0] == gb_new[0]), true)
@@ -48,8 +48,8 @@ highp uint gb_within(highp uint gb_byte, highp uvec2 gb_axis)
 #define GB_PICK(gb_slot, gb_its_count, gb_its_facts) \
     gb_is = uint(gb_k == gb_slot), gb_count += gb_its_count * gb_is, gb_facts += gb_its_facts * gb_is
 
-// No atomic is wide enough for an invocation and its facts together. So each invocation that is
-// the lowest so far enters a ring of 64, and the host picks the lowest from there.
+// No atomic is wide enough for an invocation and its recorded words together. So each invocation
+// that is the lowest so far adds an entry to a ring buffer of 64, where the host finds the lowest.
 void gb_report(highp uint gb_count, highp uvec4 gb_facts)
 {
     if (gb_count == 0u) return;

@@ -1,4 +1,4 @@
-// Floats in 16 bits, where the uniform says so; see debug/passes/precision.py.
+// Rounding floats to 16 bits, for the sets of variables that gb_halves selects; see debug/passes/precision.py.
 
 uniform highp uint gb_halves[GB_SET_WORDS];
 uniform highp uint gb_most_iterations;  // of one loop in one invocation; 0 for no limit

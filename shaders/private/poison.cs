@@ -1,4 +1,4 @@
-// Fills a tensor of words with POISON, the marker of memory that nothing has written; see
+// Fills a tensor of words with POISON, the value that marks unwritten memory; see
 // check/poison.py. One invocation covers one word.
 
 layout(local_size_x = LOCAL_SIZE_X) in;

@@ -5,7 +5,7 @@
 //     scratch, for each group of one dispatch: its votes, the shadow of its shared memory, and
 //         its counts of fences
 //     the shadow of the buffers and images that are written
-//     what each group or invocation has handed over to others
+//     the release and acquire times of each group or invocation
 //     the prints
 //
 // These headers come after the caller's macros, so every name starts with gb_. Nothing here loops
@@ -22,7 +22,7 @@ highp uint gb_flatten(highp uvec3 gb_at, highp uvec2 gb_size)
     return (gb_at[2] * gb_size[1] + gb_at[1]) * gb_size[0] + gb_at[0];
 }
 
-// Once an invocation has spent its budget, every loop ends after one iteration.
+// Detects Mesa 22's loop cap: once an invocation has hit it, every loop ends after one iteration.
 void gb_test_loops()
 {
     highp uint gb_iterations = 0u;

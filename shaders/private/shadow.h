@@ -1,9 +1,11 @@
-// Finding races whatever the order in which invocations run. Each access leaves a tag in a cell:
+// Race detection that does not depend on the order in which invocations run. Each access writes a
+// tag to a cell of shadow memory:
 //
 //     epoch | state (3 bits) | place (GB_PLACE_BITS) | owner
 //
-// The epoch counts the barriers that the group has passed, and the place stands for a line. A tag
-// only ever rises, by atomicMax, so of two accesses in conflict the later sees the earlier.
+// The epoch counts the barriers that the group has passed, the place numbers the access in the
+// source, and the owner is the invocation. Tags are written with atomicMax, so the later of two
+// conflicting accesses sees the earlier.
 //
 // A buffer has up to four planes of cells. The first has no epochs, and tells scopes apart. A scope
 // is a work group if the shader has barriers, and a single invocation if not. The second tells the
@@ -13,8 +15,8 @@
 // An access returns three values: the tag of a conflicting access or 0, the reason for the conflict,
 // and the number of cells that nothing had touched.
 
-#define GB_READ 1u    // 2: by several
-#define GB_ATOMIC 3u  // 4: by several
+#define GB_READ 1u    // 2 means read by several owners
+#define GB_ATOMIC 3u  // 4 means used atomically by several owners
 #define GB_WRITE 5u
 
 // Why two accesses conflict. All but the first have tags of the second plane's kind.
@@ -47,7 +49,7 @@ void gb_end()
     if (gb_epoch == GB_LAST_EPOCH) atomicOr(gb_report_words[0], 2u);
 }
 
-// With more places than their bits can number, several share a number. Only place 0 gets 0.
+// If GB_PLACE_BITS are too few, several places share a number. Only place 0 gets 0.
 highp uint gb_place_number(highp uint gb_place)
 {
     highp uint gb_places = (1u << GB_PLACE_BITS) - 1u;
@@ -68,7 +70,7 @@ highp uvec2 gb_touch(highp uint gb_at, highp uint gb_state, highp uint gb_place,
     highp uint gb_was = (gb_old ^ gb_own) >> gb_shift;
     bool gb_is_other = ((gb_old ^ gb_own) & gb_others) != 0u;
     if (gb_state != GB_WRITE) {
-        // One who has both read and used an atomic is in conflict with any other, as a writer is.
+        // An owner that has both read and used an atomic conflicts with any other, like a writer.
         highp uint gb_next = uint(gb_was == gb_state && gb_is_other) * (gb_state + 1u)
             + uint(gb_was + gb_state == GB_READ + GB_ATOMIC && !gb_is_other) * GB_WRITE;
         if (gb_next != 0u) gb_old = atomicMax(gb_report_words[gb_at], gb_own | gb_next << gb_shift);

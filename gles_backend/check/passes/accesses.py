@@ -1,7 +1,7 @@
-"""Checking every access: its bounds here, and its marks through masks, shadows and textures.
+"""Instrumenting each access: a bounds check here, and those of masks, shadows and textures.
 
-The indices of an access go into temporaries before it. One that is out of bounds is then moved
-inside, and a write to memory through it is skipped, so that the fault does no harm.
+The indices of an access go into temporaries before it. An index that is out of bounds is then
+clamped, and a write to memory through it is skipped, so that the fault does no harm.
 """
 
 from __future__ import annotations
@@ -45,7 +45,7 @@ class AccessChecks:
         for number, guard in enumerate(guards):
             checks.declarations += _view(number, guard, layouts[guard.name])
         self._reads: dict[n.SyntaxNode, Access] = {}
-        # An argument that is assigned to, or opaque, has to stay bare: its checks go to the user.
+        # An lvalue or an opaque argument cannot be wrapped, so its checks go around its parent.
         self._targets: dict[n.SyntaxNode, list[Access]] = defaultdict(list)
         self._safe: set[n.SyntaxNode] = set()
         for access in accesses:
@@ -101,7 +101,7 @@ class AccessChecks:
         is_shadowed = access.variable in self._shadows
         if not access.is_of("buffer", "shared") or (is_inside == "true" and not is_shadowed):
             return in_order(steps, node)
-        # The value comes first: working it out may read the same place, or pass a barrier.
+        # Evaluate the value first, since that may read the same place or pass a barrier.
         skipped: n.Expression | None = code(f"{node.type}(0)") if node.type.scalar else None
         if (
             isinstance(node, n.Assign)
@@ -152,7 +152,7 @@ class AccessChecks:
         return self._checks.hold(value, steps) if value.type.scalar else value
 
     def _hold_indices(self, access: Access, steps: Steps) -> str:
-        """Add the steps for its indices. Returns the test of whether all were within bounds."""
+        """Put its indices in temporaries and check them. Returns GLSL for "all are in bounds"."""
         variable, tests = access.variable, []
         passes = self._masks, self._shadows, self._textures, self._poison
         is_marked = any(variable in own for own in passes)
@@ -213,7 +213,7 @@ def _unless_outside(node: n.Expression, is_inside: str, other: n.Expression | No
 
 
 def _view(number: int, guard: BufferCheck, node: BlockValue) -> list[str]:
-    """The uniforms that describe a view, and the test of an outermost index against them."""
+    """GLSL for the uniforms that describe a view, and a function that tests an index against it."""
     axes = [f"gb_axis{number}_{axis}" for axis in range(guard.axes)]
     test = f"gb_i - gb_view{number}[0] < gb_view{number}[1]"
     if axes:

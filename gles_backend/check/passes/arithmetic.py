@@ -1,7 +1,7 @@
-"""Strict checks of arithmetic: undefined operands, the birth of a NaN, and overflow of a precision.
+"""Strict checks of arithmetic: undefined operands, new NaNs, and overflow of a low precision.
 
-The operation itself stays as it is. The checks work it out again beside it, in 32 bits, so they
-find the same on a driver that has no 16-bit arithmetic.
+The operation itself is unchanged. The checks compute it again in 32 bits, so they find the same
+faults on a driver that has no 16-bit arithmetic.
 """
 
 from __future__ import annotations
@@ -34,7 +34,7 @@ def _fits(lane: str, precision: str, scalar: str) -> str:
 
 
 class ArithmeticChecks:
-    """It runs after the accesses are checked, which leaves the targets of updates pure."""
+    """This runs after `AccessChecks`, so the target of a `+=` has no side effects any more."""
 
     def __init__(self, checks: Checks, ranges: Ranges, finds_nans: bool, has_precisions: bool):
         self._checks, self._ranges = checks, ranges
@@ -95,7 +95,7 @@ class ArithmeticChecks:
     def _operation(
         self, node: n.Expression, name: str, given: list[n.Expression], is_reversed: bool = False
     ) -> tuple[Steps, list[n.Expression]]:
-        """The steps that check it, and its operands for it to use instead."""
+        """Returns the steps that check an operation, and the operands for it to use instead."""
         scalar = node.type.scalar
         operands = given[::-1] if is_reversed else given
         rule = UNDEFINED.get((name, scalar))
@@ -215,7 +215,7 @@ class ArithmeticChecks:
     def _narrowed(
         self, value: n.Expression, target: n.Expression | n.Variable, name: str, at: n.SyntaxNode
     ) -> n.Expression:
-        """A value on its way into a variable of a lower precision than its own."""
+        """Check the range of a value that is stored in a variable of a lower precision."""
         ranks = [n.PRECISIONS.index(own.precision or "highp") for own in (value, target)]
         if not self._is_low(target) or ranks[0] <= ranks[1] or value.type != target.type:
             return value
@@ -226,7 +226,7 @@ class ArithmeticChecks:
         return in_order(steps, wide)
 
     def _input(self, value: n.Expression, name: str) -> n.Expression | None:
-        """What the host supplies may be too large for the precision that it is declared with."""
+        """Check that a uniform, buffer element or texel fits the precision it is declared with."""
         if not self._is_low(value):
             return None
         steps: Steps = []

@@ -1,8 +1,9 @@
-"""Finding barriers that only a part of a group reaches, without ever running one that way.
+"""Detecting barriers in divergent control flow, without ever executing one there.
 
-A real one would hang a GPU. So before any branch that governs a barrier the group votes, while it
-is still whole. If it disagrees, it is split until the end of that statement: no barrier or vote
-runs there, and to reach a barrier is the fault. private/barriers.h has the code.
+That would hang a GPU. So before each branch that controls a barrier, the whole group votes on the
+condition. If the invocations disagree, the group counts as split until the end of that statement:
+no barrier or vote runs there, and reaching a barrier is the fault. The GLSL is in
+private/barriers.h.
 """
 
 from __future__ import annotations
@@ -102,7 +103,7 @@ def add_votes(checks: Checks) -> None:
 
 
 class _Uniformity:
-    """What surely has one value in all the invocations of a group that get to it together."""
+    """Uniformity analysis: the expressions that provably have one value across a work group."""
 
     def __init__(self, functions: Sequence[n.Function]) -> None:
         self._variables: set[n.Variable] = set()

@@ -1,7 +1,7 @@
-"""What all the checks share: the notes in which an invocation keeps its faults.
+"""What all checks share: the slots in registers where an invocation records its faults.
 
-A check is arithmetic on registers, with no branch and no access to memory, since llvmpipe's time
-to compile grows with the square of those. Faults wait in a few slots until they are reported.
+A check is arithmetic on registers, with no branch and no memory access, since llvmpipe's compile
+time grows with the square of their number. A flush writes the slots to the report buffer.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from ..sites import Site, is_allowed
 from .rewriting import Rewriter, Steps
 
 SLOTS = 32
-MAX_FLUSHES = 7  # each has its own accesses to memory
+MAX_FLUSHES = 7  # each flush adds memory accesses, which are slow to compile
 OWN = "gb_own_"
 
 
@@ -24,8 +24,10 @@ class _Note(n.Code):
 
 
 class Checks(Rewriter):
-    """`declarations` go before the shader's own. `blind_spots` say what could not be checked,
-    and `uncertain` names the images that may be written where no check sees it.
+    """The state that the checking passes share.
+
+    `declarations` go before the shader's own. `blind_spots` say what could not be checked, and
+    `uncertain` names the images that may be written where no check sees it.
     """
 
     def __init__(self, unit: n.Unit) -> None:
@@ -41,7 +43,7 @@ class Checks(Rewriter):
         return self.sites.setdefault(site, len(self.sites))
 
     def note(self, site: Site, failed: str, *facts: str) -> Steps:
-        """`failed` and the facts, which are uints, have no side effects."""
+        """Record a fault if `failed`, with up to three uints. None may have side effects."""
         if is_allowed(site.kind, site.line):
             return []
         number = self.number(site)
@@ -49,7 +51,7 @@ class Checks(Rewriter):
         return [_Note(f"({failed}, uvec4({words}))", site=number)]
 
     def finish(self) -> None:
-        """Give each site a slot, and empty the slots where `main` would use one twice."""
+        """Assign each site a slot, and flush the slots wherever `main` would reuse one."""
         super().finish()
         slots: dict[int, int] = {}
         for note in n.find(_Note, *self.functions):
@@ -62,7 +64,7 @@ class Checks(Rewriter):
 
 
 def _clear_names(unit: n.Unit) -> None:
-    """Rename what would clash with the checks' own names. A pass's variables have no line."""
+    """Rename the author's variables that start with `gb_`. Those that passes made have no line."""
     for node in n.walk(unit):
         for own in (node.result, *node.parameters) if isinstance(node, n.Function) else (node,):
             if (
@@ -74,7 +76,7 @@ def _clear_names(unit: n.Unit) -> None:
 
 
 def _add_flushes(body: n.Compound, slots: dict[int, int]) -> None:
-    """Only outside loops: a flush is a loop itself, and llvmpipe caps their iterations."""
+    """Flush only outside loops: a flush is a loop itself, and llvmpipe caps loop iterations."""
     owners: dict[int, int] = {}
     flushes: set[n.SyntaxNode] = set()
     stack: list[n.SyntaxNode] = [body]

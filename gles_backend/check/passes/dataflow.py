@@ -1,4 +1,4 @@
-"""Which values may depend on which, whatever the order of the statements."""
+"""Flow-insensitive data dependence: which values may depend on which."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ def _flows(node: n.SyntaxNode, function: n.Function) -> list[tuple[n.SyntaxNode,
 def scattered_outputs(
     functions: Sequence[n.Function], accesses: Sequence[Access]
 ) -> tuple[frozenset[str], frozenset[str]]:
-    """The outputs whose stores go where an atomic says, and those where any data may say it."""
+    """The outputs whose store indices depend on an atomic, and those that depend on any load."""
     users = _dependents(functions, accesses)
     atomics = [call for call in built_in_calls(*functions) if call.is_atomic]
     loads = [a.whole for a in accesses if a.mode == "read" and a.is_of("buffer", "shared")]

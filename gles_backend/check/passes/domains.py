@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 
 _BITFIELD = "uint({%d}) > 32u || uint({%d}) > 32u - uint({%d})"
-# For each operation and scalar: when GLSL leaves the result undefined, and those words.
+# For each operation and scalar type: the test for an undefined result, and the reason to report.
 UNDEFINED = {
     (name, scalar): rule
     for names, scalars, *rule in [
@@ -65,7 +65,7 @@ RANGES = {
 
 
 def overflow_test(name: str, operands: Sequence[Sequence[str]], is_low: bool) -> tuple[str, str]:
-    """When one of `FORMULAS` overflows for these lanes of its operands, and those words."""
+    """GLSL that tests whether a function of `FORMULAS` overflows, and the reason to report."""
     bits = 16 if is_low else 32
     most, (x, *_), last = _LARGEST[bits], operands[0], operands[-1][0]
     if name in ("sinh", "cosh", "tanh"):

@@ -1,8 +1,8 @@
-"""Reads of an invocation's own variables before anything was written to them.
+"""Detecting reads of uninitialized local and global variables.
 
-A variable has a mask of its own shape, with a uint for each scalar, vector or matrix in it and a
-bit for each of their components. Correct shaders pass half-filled arrays and structs around, so
-to copy one is a fault only if none of it was written.
+Each variable gets a mask of the same shape, with a uint for each scalar, vector or matrix in it,
+and a bit for each component. Correct shaders pass half-filled arrays and structs around, so copying
+one is a fault only if none of it was written.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ _FULL = "0xffffu"
 
 
 def note_missing_returns(checks: Checks) -> None:
-    """A function that ends without `return` gives its caller a value that nothing has written."""
+    """Report a function that ends without `return`, since its result is then undefined."""
     for function in checks.functions:
         assert function.body
         statements = function.body.statements
@@ -68,7 +68,7 @@ class Masks:
         return f"{specifier} {self._names[variable]} = {full if variable.initialiser else empty};"
 
     def declare(self, variable: n.Variable) -> list[n.SyntaxNode] | None:
-        """The statements for a local variable. It starts as 0, lest a loop on it never end."""
+        """Declare a local's mask. A scalar starts as 0, or a loop up to it might never end."""
         if variable not in self:
             return None
         mask = n.Text(self._declaration(variable))
@@ -84,7 +84,7 @@ class Masks:
                 function.body.statements.insert(0, n.Text(reset))
 
     def _mask_type(self, kind: Type) -> tuple[str, str, str]:
-        """Its name, and the constants for nothing written and for everything written."""
+        """The mask's GLSL type, and its constants for nothing written and everything written."""
         if kind.scalar:
             return "highp uint", "0u", _FULL
         key = kind.lengths, id(kind.innermost.members) if kind.innermost.members else None
@@ -107,7 +107,7 @@ class Masks:
         return self._types[key]
 
     def _locate(self, access: Access) -> tuple[str, str]:
-        """The mask of what an access selects, and its bits there if that is no array or struct."""
+        """GLSL for the mask of an access, and for its bits unless it is to an array or struct."""
         assert access.variable
         mask, shifts, lanes = self._names[access.variable], [], None
         for step in access.steps:
@@ -146,7 +146,7 @@ class Masks:
         return [code(f"{mask} |= {bits}" if bits else f"{mask} = {full}")]
 
     def pass_on(self, access: Access, parameter: n.Variable) -> tuple[Steps, Steps]:
-        """What goes before and after a call that takes this as an `out` or `inout` argument."""
+        """The steps before and after a call that takes this as an `out` or `inout` argument."""
         inner, full = self._names[parameter], self._mask_type(parameter.type)[2]
         if access.variable not in self:
             return [code(f"{inner} = {full}")], []
@@ -154,7 +154,7 @@ class Masks:
         last = access.whole
         if not (isinstance(last, n.Index | n.Swizzle) and last.base.type.scalar):
             return [code(f"{inner} = {mask}")], [code(f"{mask} = {inner}")]
-        # Of a part of a vector or matrix, any component stands for all.
+        # For a part of a vector or matrix, one written component counts for all.
         return (
             [code(f"{inner} = uint(({mask} & {bits}) != 0u) * {_FULL}")],
             [code(f"{mask} = {mask} & ~{bits} | uint({inner} != 0u) * {bits}")],

@@ -1,4 +1,4 @@
-"""Which accesses may run between the same two barriers. Those that cannot, cannot race."""
+"""Splitting a shader into phases between barriers. Accesses in different phases cannot race."""
 
 from __future__ import annotations
 
@@ -13,11 +13,12 @@ _RETRIES = ("atomicCompSwap", "atomicMin", "atomicMax")
 
 
 class Phases:
-    """`quiet` holds the reads of shared variables that nothing writes in their phase.
+    """Classifies accesses by their phases. Jumps past barriers must have been lowered already.
 
-    `peeks` holds those that only spare or prepare an atomic after them, as in a loop around
-    atomicCompSwap. They count as atomics. `before_barrier` holds the accesses that a barrier may
-    follow. The shader's jumps must have been structured.
+    `read_only` has the reads of shared variables that nothing writes in the same phase.
+    `early_reads` has the reads that only prepare or avoid a later atomic, as in a loop around
+    atomicCompSwap; they count as atomics. `before_barrier` has the accesses that a barrier may
+    follow.
     """
 
     def __init__(self, functions: Sequence[n.Function], accesses: Sequence[Access]) -> None:
@@ -29,8 +30,8 @@ class Phases:
             if function in self._synchronizing or function.name == "main":
                 self._merge(self._flow(function.body, (function, "entry")), (function, "exit"))
         shared = {a.path[0]: a for a in accesses if a.variable and a.variable.has("shared")}
-        self.quiet = {access for access in shared.values() if access.mode == "read"}
-        self.peeks: set[Access] = set()
+        self.read_only = {access for access in shared.values() if access.mode == "read"}
+        self.early_reads: set[Access] = set()
         phases = defaultdict(list)
         for phase, node in self._parts:
             phases[self._find(phase)].append(node)
@@ -40,11 +41,11 @@ class Phases:
         for roots in phases.values():
             own = [shared[node] for node in self._reached(roots) if node in shared]
             written = {access.variable for access in own if access.mode not in ("read", "length")}
-            self.quiet -= {access for access in own if access.variable in written}
+            self.read_only -= {access for access in own if access.variable in written}
             retries = (a for a in own if a.mode == "atomic" and a.user.name in _RETRIES)  # type: ignore[attr-defined]
             last = {a.variable: a.user.line for a in sorted(retries, key=lambda a: a.user.line)}
             reads = (access for access in own if access.mode == "read")
-            self.peeks.update(a for a in reads if a.whole.line <= last.get(a.variable, 0))
+            self.early_reads.update(a for a in reads if a.whole.line <= last.get(a.variable, 0))
 
     def _reached(self, roots: list[n.SyntaxNode]) -> Iterator[n.SyntaxNode]:
         called: set[n.SyntaxNode] = set()
@@ -94,7 +95,7 @@ class Phases:
             self._parts += (phase, node), ((callee, "exit"), node)
             self._merge(phase, (callee, "entry"))
             return callee, "exit"
-        # Anything else is taken for one phase, with all that starts or ends in it.
+        # Anything else conservatively merges all the phases that start or end in it.
         self._ended.append(phase)
         self._parts.append((phase, node))
         for callee in filter(None, (call.function for call in calls)):

@@ -1,4 +1,4 @@
-"""Comparing what a shader loads with the marker of unwritten memory; see check/poison.py."""
+"""Comparing each load with the poison value of unwritten memory; see check/poison.py."""
 
 from __future__ import annotations
 
@@ -15,15 +15,15 @@ from .shadows import outer_index
 
 _MAX_COMPONENTS = 64
 _DETAIL = "it is read, but nothing has written it since gb.empty made the tensor"
-# The other atomics are how a part of a word is stored.
+# atomicAnd, atomicOr and the like also serve to store part of a word, so they are not reads.
 _READING_ATOMICS = ("atomicAdd", "atomicMin", "atomicMax")
 
 
 class Poison:
-    """`names` are the buffer variables, images and samplers that may hold the marker.
+    """`names` are the buffer variables, images and samplers that may hold the poison value.
 
-    Built-in operators load whole vectors at the edge of a view and ignore the lanes outside, so
-    without `is_exact` only a value that is all marker counts.
+    Built-in operators load whole vectors at the edge of a view and ignore the lanes outside. So
+    without `is_exact`, a vector counts only if all its lanes are poison.
     """
 
     def __init__(self, checks: Checks, names: Collection[str], is_exact: bool) -> None:
@@ -33,7 +33,7 @@ class Poison:
         return bool(variable and variable.has("buffer") and variable.name in self._names)
 
     def read(self, access: Access, is_inside: str, steps: Steps) -> n.Expression:
-        """Add the steps for a read whose indices are held. Returns its value."""
+        """Check a read whose indices are in temporaries. Returns the expression for its value."""
         if self._applies(access) and access.whole.precision not in n.LOW_PRECISIONS:
             held = self._checks.hold(access.whole, steps)
             steps += self._note(access, held, is_inside)
@@ -42,7 +42,7 @@ class Poison:
         return access.whole
 
     def peek(self, access: Access, is_inside: str, steps: Steps) -> None:
-        """Add steps with a load of their own, for an access that has to stay as it is."""
+        """Check an access that cannot be rewritten, by loading the same place once more."""
         reads = access.mode in ("read", "update") or (
             isinstance(access.user, n.Call) and access.user.name in _READING_ATOMICS
         )
@@ -51,7 +51,7 @@ class Poison:
             steps += self._note(access, self._checks.hold(load, steps, "highp"), is_inside)
 
     def sample(self, access: Access, call: n.Call) -> n.Expression:
-        """`call` gets texels from this image or sampler."""
+        """Check the texel that `call` reads from this image or sampler."""
         variable, steps = access.variable, Steps()
         is_texel = call.name.startswith(("tex", "imageLoad")) and call.type.components == 4
         if not (variable and self._names and is_texel and not call.function):
@@ -71,7 +71,7 @@ class Poison:
         return access.variable in self and has_words and 0 < kind.components <= _MAX_COMPONENTS
 
     def _note(self, access: Access, value: n.Expression, is_inside: str) -> Steps:
-        """As for a variable, an array or struct may be copied as long as something is in it."""
+        """As in masks.py, copying an array or struct is a fault only if all of it is unwritten."""
         assert access.variable
         tests = [f"{bits_of(*own)} == GB_POISON" for own in components(value)]
         failed = (" || " if self._is_exact and value.type.scalar else " && ").join(tests)

@@ -1,4 +1,4 @@
-"""The least and greatest value of integer expressions, where the text alone shows them.
+"""Range analysis: static lower and upper bounds of integer expressions.
 
 A check that cannot fail is left out. That keeps short loops small enough for the driver to unroll.
 """
@@ -37,7 +37,7 @@ class Ranges:
             n.rewrite(function, self._visit)
 
     def is_within(self, node: n.Expression, low: int, high: int) -> bool:
-        """Whether all its lanes are, from `low` to `high`."""
+        """Whether every component is known to lie from `low` to `high`, inclusive."""
         if node.value is not None:
             lanes = node.value if isinstance(node.value, tuple) else (node.value,)
             return all(low <= lane <= high for lane in lanes)
@@ -60,7 +60,7 @@ class Ranges:
             self._known[node] = found
 
     def _count(self, loop: n.Loop) -> None:
-        """From its condition on, `i` in `for (i = a; i < b; i += c)` lies between a and b."""
+        """In `for (i = a; i < b; i += c)`, `i` lies between a and b once the condition has held."""
         test, step = loop.condition, loop.step
         if not (isinstance(test, n.Binary) and isinstance(test.left, n.Name)):
             return

@@ -1,7 +1,7 @@
-"""Accesses to memory that repeat an earlier one, so that a check of races would learn nothing.
+"""Finding memory accesses that repeat an earlier one, and so need no race check of their own.
 
-The earlier one must have run for sure, on the same element, and be a write if the later one is. No
-barrier, fence or atomic may lie between them. That is known within a run of plain statements.
+The earlier access must always run, touch the same element, and be a write if the later one is. No
+barrier, fence or atomic may lie between them. This is decided within straight-line code.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ def find_repeats(
     accesses: Sequence[Access],
     is_checked: Callable[[Access], bool],
 ) -> set[Access]:
-    """Only an access that `is_checked` can stand in for later ones."""
+    """The repeated accesses. Only an earlier access that `is_checked` covers later ones."""
     by_node: dict[n.SyntaxNode, Access] = {access.whole: access for access in accesses}
     repeats: set[Access] = set()
     for block in n.walk(*functions):
@@ -44,7 +44,7 @@ def find_repeats(
 
 
 def _is_straight(statement: n.SyntaxNode) -> bool:
-    """Whether all of it runs, and it synchronizes nothing."""
+    """Whether a statement has no branch, and no call that could synchronize."""
     return isinstance(statement, n.Expression | n.Variable) and not any(
         isinstance(node, n.Conditional | n.Code)
         or (isinstance(node, n.Binary) and node.operator in ("&&", "||"))
@@ -56,7 +56,7 @@ def _is_straight(statement: n.SyntaxNode) -> bool:
 def _element(
     access: Access, changing: set[n.Variable | None], writes: Counter[n.Variable | None]
 ) -> object:
-    """What is equal for two accesses to one element, or None if its indices may be changing."""
+    """A key that is equal for accesses to the same element, or None if its indices may change."""
     if not access.is_of("buffer", "shared"):
         return None
     indices = (step.index for step in access.path if isinstance(step, n.Index))

@@ -1,4 +1,4 @@
-"""What any pass that instruments expressions needs: temporaries, sequences and bits of GLSL."""
+"""What every instrumenting pass needs: temporaries, comma sequences and pieces of GLSL."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ Steps = list[n.Expression]
 
 @dataclass(eq=False, repr=False)
 class _Sequence(n.Code):
-    """Expressions that run in order, however the driver orders operands. The last is the value."""
+    """A comma expression, which fixes the order of evaluation. The last step is its value."""
 
 
 def in_order(steps: Sequence[n.Expression], last: n.Expression) -> n.Expression:
@@ -56,7 +56,7 @@ def bits_of(text: str, scalar: str) -> str:
 
 
 class Rewriter:
-    """Runs passes over the `functions` that may run. `finish` makes the tree fit to print.
+    """Runs passes over the reachable `functions`. Call `finish` before printing the tree.
 
     The names of its temporaries start with `prefix`. During a pass, `is_discarded` holds the
     expressions whose value nothing uses.
@@ -74,7 +74,7 @@ class Rewriter:
         return self.unit.source.line(node.line)
 
     def temporary(self, kind: Type, precision: str = "") -> n.Name:
-        """A variable that is free until the end of the present statement."""
+        """A temporary that nothing else uses until the end of the current statement."""
         specifier = declared(kind, precision)
         self._taken[specifier] += 1
         name = f"{self._prefix}{self._passes}_{len(self._temporaries)}"
@@ -84,14 +84,14 @@ class Rewriter:
     def hold(self, value: n.Expression, steps: Steps, precision: str = "") -> n.Name:
         """Add a step that puts a value in a temporary."""
         held = self.temporary(value.type, precision or value.precision)
-        while isinstance(value, _Sequence):  # side by side, lest a long sum nest as deep
+        while isinstance(value, _Sequence):  # flatten it, or a long sum would nest as deep
             steps.append(_Sequence("", value.arguments[:-1]))
             value = value.arguments[-1]
         steps.append(code(f"{held.variable.name} = {{0}}", value))
         return held
 
     def assign(self, value: n.Expression, steps: Steps, precision: str = "") -> n.Name:
-        """As `hold`, for a pass before the checks, which have to see where the value goes."""
+        """Like `hold`, but with a real assignment node, which the checks can analyze later."""
         held = self.temporary(value.type, precision or value.precision)
         held.line = value.line
         steps.append(infer.assign("=", copy.copy(held), value, value.line))
@@ -126,7 +126,7 @@ class Rewriter:
 
 
 def _separated(node: Any) -> Iterator[Any]:
-    """The steps of a sequence, each of which keeps the line that it checks."""
+    """Flatten nested sequences. A step without a line gets that of the whole."""
     stack = [node]
     while stack:
         if isinstance(step := stack.pop(), _Sequence):

@@ -1,6 +1,6 @@
-"""Races, and reads of shared memory before a write: each access marks the cells of a shadow.
+"""Detecting races and reads of unwritten shared memory, by tagging cells of shadow memory.
 
-private/shadow.h has the code, and says what a cell holds.
+private/shadow.h has the GLSL, and describes the tags.
 """
 
 from __future__ import annotations
@@ -42,7 +42,7 @@ class Cells(NamedTuple):
 
 
 def outer_index(access: Access) -> str:
-    """The index that a finding shows, for an access whose indices are held."""
+    """GLSL for the index that a finding shows. The indices must be in temporaries already."""
     first = next(iter(access.steps), None)
     is_array = isinstance(first, n.Index) and first.base.type.element
     return f"uint({text_of(first.index)})" if isinstance(first, n.Index) and is_array else "0u"
@@ -53,11 +53,11 @@ def _is_device_fence(call: n.Call) -> bool:
 
 
 class Shadows:
-    """`scratch_words` is what one group needs, for its votes and its shared variables.
+    """`scratch_words` is the scratch memory of one group, for its votes and its shared variables.
 
-    A shader that `hands_over` has all that it takes to pass data from one group to another. If a
-    barrier may follow a write to a buffer or image, `fences` is where in the scratch the
-    invocations publish their counts of fences; otherwise it is 0.
+    `hands_over` means that the shader can pass data between groups by release and acquire: it has a
+    fence, an atomic and coherent memory. If a barrier may follow a write to a buffer or image,
+    `fences` is the offset in the scratch where invocations publish their fence counts, and else 0.
     """
 
     def __init__(
@@ -105,7 +105,7 @@ class Shadows:
         return variable in self._shared
 
     def touch(self, access: Access, is_inside: str) -> Steps:
-        """For an access whose indices are all held. There are none if it has no shadow."""
+        """The steps that check an access whose indices are in temporaries, if it has a shadow."""
         variable, mode = access.variable, access.mode
         if not variable or variable not in self or access in self.repeats:
             return []
@@ -123,8 +123,8 @@ class Shadows:
         if variable not in self._shared:
             return self.touch_buffer(access, mode, target)
         steps: Steps = []
-        name = "gb_look_at_shared" if access in self._phases.quiet else "gb_touch_shared"
-        state = "atomic" if access in self._phases.peeks else mode
+        name = "gb_look_at_shared" if access in self._phases.read_only else "gb_touch_shared"
+        state = "atomic" if access in self._phases.early_reads else mode
         seen = self._mark(steps, name, access, state, target)
         is_blind = isinstance(access.user, n.Call) and access.user.name == "atomicExchange"
         if mode != "write" and not (is_blind and access.user in self._checks.is_discarded):
@@ -148,9 +148,9 @@ class Shadows:
         base, cells, is_inside, index = target
         at = text_of(checks.hold(n.Code(f"({base})", type=UINT), steps))
         mode = "write" if mode == "update" else mode
-        is_quiet = function == "gb_look_at_shared"
+        is_read_only = function == "gb_look_at_shared"
         place = 0
-        if not (is_quiet or is_allowed("race", line)):
+        if not (is_read_only or is_allowed("race", line)):
             place = self.places.setdefault(Place(line, variable.name, mode), len(self.places) + 1)
         calls = [f"{at} + {cell}u" for cell in cells]
         is_coherent, is_image = variable.has("coherent", "volatile"), access.whole.type.texture
@@ -161,13 +161,13 @@ class Shadows:
             function, calls = f"{function}_span", [span]
         seen = text_of(checks.hold(n.Code("uvec3(0u)", type=numeric("uint", (3,))), steps))
         steps += (code(f"{seen} = {function}({c}, {how}, {is_inside}, {seen})") for c in calls)
-        if not is_quiet:
+        if not is_read_only:
             site = Site("race", variable.name, line)
             steps += checks.note(site, f"{seen}[0] != 0u", index, f"{seen}[0]", f"{seen}[1]")
         return seen
 
     def around(self, call: n.Call, is_on_shared: bool) -> tuple[Steps, Steps]:
-        """What goes before and after a fence or an atomic, where those can pass data on."""
+        """The steps before and after a fence or an atomic that may release or acquire data."""
         if call.name in _FENCES and not call.function:
             steps: Steps = (
                 [code("gb_fence()")] if self.hands_over and _is_device_fence(call) else []

@@ -1,4 +1,4 @@
-"""Rewrites that keep a shader's meaning, and leave later passes fewer forms to know."""
+"""Canonicalizing passes. They keep a shader's meaning, and leave later passes fewer cases."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def move_initialisers(unit: n.Unit) -> None:
         for item in unit.every(n.Variable)
         if item.initialiser and not (item.initialiser.is_constant or item.has("const", "uniform"))
     }
-    # A list cannot be assigned, and what stays behind must not need what has moved.
+    # Move all or none, as they may depend on each other. A list in braces cannot be assigned.
     has_list = any(isinstance(value, n.Construct) and not value.name for value in given.values())
     if has_list or not given.keys() <= set(unit.items[: unit.items.index(main)]):
         return
@@ -80,5 +80,5 @@ def expand_updates(rewriter: Rewriter, is_wanted: Callable[[n.Expression], bool]
 
 
 def one_of(scalar: str) -> n.Literal:
-    """What `++` adds. ES converts no operand implicitly."""
+    """The literal 1 of a scalar type, since ES converts no operand implicitly."""
     return infer.literal({"float": "1.0", "uint": "1u"}.get(scalar, "1"))

@@ -1,7 +1,7 @@
-"""Races on the texels of images, and loads outside an image, a texture or its levels.
+"""Detecting races on texels, and loads outside an image, a texture or its mipmap levels.
 
-A store outside an image does nothing, and shaders rely on that, so it is no finding. Each image or
-sampler has a uniform with its size, and with where its shadow starts or how many levels it has.
+A store outside an image does nothing, and shaders rely on that, so it is not a finding. Each image
+or sampler gets a uvec4 uniform: its size, then its shadow's start or its number of levels.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ _WITH_LEVELS = ("1D", "2D", "3D", "Cube")
 
 
 class Textures:
-    """`guards` are the variables that have such a uniform, in the order of their numbers."""
+    """`guards` are the variables that get such a uniform, in the order of their numbers."""
 
     def __init__(self, checks: Checks, shadows: Shadows, guards: Sequence[TextureGuard]) -> None:
         self._checks, self._shadows = checks, shadows
@@ -48,7 +48,7 @@ class Textures:
         self._checks.declarations.append(f"{storage}highp uvec4 {name}[{count}];")
 
     def use(self, access: Access, is_discarded: bool) -> Steps:
-        """What goes before the call that takes an image or sampler. Its indices are held."""
+        """The steps before a call that takes an image or sampler, whose indices are held."""
         call, facts = access.user, "uvec4(0u)"
         if access.variable in self and access.whole.type.texture:
             at = "0u"
@@ -70,7 +70,7 @@ class Textures:
         return self._sample(access.variable.name, texture, call, facts)
 
     def _hold(self, call: n.Call, count: int, steps: Steps) -> list[str]:
-        """Hold the arguments after the sampler or image, in their order."""
+        """Put the `count` arguments after the sampler or image in temporaries, in order."""
         held = [self._checks.hold(given, steps, "highp") for given in call.arguments[1 : 1 + count]]
         call.arguments[1 : 1 + count] = held
         return list(map(text_of, held))
@@ -120,7 +120,7 @@ class Textures:
             level = f"gb_level({held[-1]})" if is_real else f"uint({held[-1]})"
             detail = "there is no level {0}: the texture has {1}. Texture(mipmaps=True) makes more"
             failed = f"{level} >= {facts}[3] && {facts}[3] != 0u"
-            if is_real:  # GL clamps it, which is a surprise only where mipmaps are missing
+            if is_real:  # GL clamps the level, which is a surprise only if mipmaps are missing
                 failed += f" && gb_lacks_levels({facts}, uvec3({shrinks}))"
             steps += checks.note(
                 Site("out-of-bounds-read", name, line, detail), failed, level, f"{facts}[3]"

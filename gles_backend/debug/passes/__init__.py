@@ -1,1 +1,1 @@
-"""The tools' changes to shaders. They run before the checks, and have to hide nothing from them."""
+"""The tools' passes. They run before the checks, and must not hide any access from them."""

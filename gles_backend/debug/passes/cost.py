@@ -1,8 +1,8 @@
-"""A counter wherever control flow depends on data, and a probe at each access to memory.
+"""Inserting a counter at each data-dependent branch, and an address probe at each memory access.
 
-What a region does is worked out on the host (cost_flow.py), so the shader only says how often each
-ran. All groups count. A sample of them also tells which lanes ran together, and at which addresses;
-private/cost.h has the method.
+The host works out what one run of each region does (cost_flow.py), so the shader only counts how
+often each ran. Every group counts. A sample of groups also records which lanes ran together, and at
+which addresses; private/cost.h describes how.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ from ...glsl.source import HOST, Line
 from ...glsl.syntax import nodes as n
 from ...glsl.syntax.infer import code
 from ...glsl.syntax.types import UINT
-from ..sources import SourceFile, files_of, is_authors
+from ..sources import SourceFile, files_of, is_user_code
 from .cost_flow import Flow
 from .cost_values import Operation, Point, Region
 
@@ -44,11 +44,11 @@ class Site(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Ledger:
-    """What one run of each region does. Regions are numbered, each after its parent.
+class StaticCost:
+    """The work of one run of each region. Regions are numbered, each after its parent.
 
     `counters` has the counter of each region that has one, which is also the number of its probe.
-    `statements` has (statement, line, region, copies). `source` is the text without any tool.
+    `statements` has (statement, line, region, copies). `source` is the uninstrumented text.
     """
 
     parents: list[int]
@@ -73,10 +73,10 @@ class Ledger:
 class CostTool(Tool):
     name, order, sees_built_ins = "cost", 9, True
 
-    def rewrite(self, unit: n.Unit, plain: Analysis, wrapper: Wrapper) -> Ledger:
+    def rewrite(self, unit: n.Unit, plain: Analysis, wrapper: Wrapper) -> StaticCost:
         require_parsed(unit, "gb.debug.cost cannot read this, though the driver can")
         is_users = plain.shader.is_users
-        is_shown = partial(is_authors if is_users else _is_written, unit)
+        is_shown = partial(is_user_code if is_users else _is_written, unit)
         try:
             flow = Flow(unit, has_precisions(unit), is_shown)
         except RecursionError:
@@ -91,7 +91,7 @@ class CostTool(Tool):
                 work[unit.source.line(own.line), numbers[own.region], site].update(dict(own.work))
         for own, kind in _fused(operations):
             work[unit.source.line(own.line), numbers[own.region], None][f"fused_{kind}"] += 1
-        ledger = Ledger(
+        static = StaticCost(
             [numbers[region.parent or region] for region in flow.regions],
             {numbers[r]: probes.counters[r.point] for r in numbers if r.point in probes.counters},
             probes.count,
@@ -105,7 +105,7 @@ class CostTool(Tool):
             plain.program.source,
         )
         probes.insert(unit)
-        names = [f"gb_cost_count{at}" for at in range(ledger.counter_count)]
+        names = [f"gb_cost_count{at}" for at in range(static.counter_count)]
         wrapper.declarations += (f"highp uint {name} = 0u;" for name in (*names, *probes.offsets))
         sizes = {
             "STRIPES": STRIPES,
@@ -113,13 +113,13 @@ class CostTool(Tool):
             "LINE_BITS": LINE_BITS,
             "LINE_WORDS": LINE_BYTES // 4,
             "COUNTERS": len(names),
-            "RECORD": ledger.record_words,
+            "RECORD": static.record_words,
             "GROUP": math.prod(plain.program.reflection.local_size),
         }
         wrapper.include("cost.h", **{f"GB_COST_{name}": f"{size}u" for name, size in sizes.items()})
         wrapper.opening.append("gb_cost_begin();")
         wrapper.closing.append(f"gb_cost_end(uint[]({', '.join(names)}));")
-        return ledger
+        return static
 
 
 def _is_written(unit: n.Unit, node: n.SyntaxNode) -> bool:
@@ -142,7 +142,7 @@ def _fused(operations: list[Operation]) -> list[tuple[Operation, str]]:
 
 
 def _waits(operations: list[Operation], probes: _Probes) -> dict[Region, int]:
-    """The longest chain of loads, each needing the one before, in each stretch without a branch."""
+    """The longest chain of dependent loads in each stretch of code without a branch."""
     depths: dict[Operation, tuple[Region, int]] = {}
     waits: dict[Region, int] = {}
     for own in operations:
@@ -195,7 +195,9 @@ class _Probes:
         return Site(space, name.removesuffix("_ptr"), 4 * (kind.components or 1), probe)
 
     def insert(self, unit: n.Unit) -> None:
-        """Each function gets its path as a further parameter, and each loop has one of its own."""
+        """Insert the probes. A hash of the calls and iterations so far is passed along as
+        `gb_path`.
+        """
         paths: dict[n.SyntaxNode, str] = {}
         for item in unit.items:
             paths[item] = "0u"

@@ -1,4 +1,4 @@
-"""Following a shader's expressions and its accesses to memory, for cost_flow.py."""
+"""Abstract interpretation of expressions and memory accesses, for cost_flow.py."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ...glsl.syntax.builtins import OUT_ARGUMENTS
 from .cost_values import Operation, Point, Value, Values, Work
 
 Variables = dict[n.Variable, Value]
-Way = tuple[Point | None, Callable[[], Any]]  # of a branch: its counter, and what follows it
+Way = tuple[Point | None, Callable[[], Any]]  # one side of a branch: its counter, and its code
 _QUERIES = ("Size", "Samples", "QueryLevels", "QueryLod")
 
 
@@ -21,17 +21,17 @@ def _is_in_memory(node: n.SyntaxNode) -> bool:
 
 
 def _needs_branch(*nodes: n.Expression) -> bool:
-    """Otherwise a GPU computes both sides, and selects."""
+    """Whether these operands need a real branch. Otherwise a GPU computes both and selects."""
     kinds = n.Call | n.Assign | n.Step
     return any(isinstance(own, kinds) or _is_in_memory(own) for own in n.walk(*nodes))
 
 
 class Expressions:
-    """`variables` holds the value of each variable in registers, at this place in the shader."""
+    """`variables` holds the current value of each variable that lives in registers."""
 
     values: Values
     variables: Variables
-    writes = 0  # it changes wherever memory may have
+    writes = 0  # counts the points at which memory may have changed
 
     def branch(self, test: Any, ways: Sequence[Way]) -> Value:
         raise NotImplementedError
@@ -73,7 +73,7 @@ class Expressions:
         return made
 
     def _chain(self, last: n.Binary) -> Value:
-        """Without recursion, since a sum may have thousands of terms."""
+        """Evaluate a chain of operators without recursion, as a sum may have thousands of terms."""
         chain = [last]
         while isinstance(left := chain[-1].left, n.Binary) and left.value is None:
             chain.append(left)
@@ -145,9 +145,9 @@ class Expressions:
 
 
 class _Reference:
-    """A part of a value, once its indices have been evaluated.
+    """An lvalue or a part of a value, with its indices evaluated.
 
-    In registers, `places` are the scalars that it may stand for: just its own, unless it `varies`.
+    In registers, `_places` are the scalars that it covers, or may cover if an index `_varies`.
     """
 
     def __init__(self, owner: Expressions, node: n.Expression) -> None:

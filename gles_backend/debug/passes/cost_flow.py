@@ -1,4 +1,4 @@
-"""Following a shader's statements as a compiler does: with calls inlined and short loops unrolled.
+"""Abstract interpretation of statements, with calls inlined and short loops unrolled.
 
 This finds the operations of each region, and the points where only a counter can tell how often a
 region runs.
@@ -21,7 +21,7 @@ _MAX_COPIES = 1024  # of the body of nested loops
 
 
 class _Exit(NamedTuple):
-    """A way by which control reaches the end of something. `keyword` is that of its jump."""
+    """The state on one path to a merge point. `keyword` is that of the jump that leads there."""
 
     keyword: str
     variables: Variables
@@ -57,7 +57,7 @@ class Flow(Expressions):
         self._block(main)
 
     def branch(self, test: Any, ways: Sequence[Way]) -> Value:
-        """Follow the first way if `test` holds, and else the second."""
+        """Interpret the first of `ways` if `test` holds, else the second, or both if it varies."""
         values, varies = self.values, isinstance(test, Operation)
         region, line, before = values.region, values.line, self.variables
         values.roots.append(test)
@@ -111,7 +111,7 @@ class Flow(Expressions):
         self.variables[node] = (value + unset)[: max(len(unset), len(value))]
 
     def _join(self, ends: Sequence[_Exit]) -> Value:
-        """Go on from wherever these ways meet."""
+        """Merge the variables of these paths, as phi nodes do, and continue from there."""
 
         def joined(options: Sequence[Value]) -> Value:
             if all(own is options[0] for own in options):
@@ -130,7 +130,7 @@ class Flow(Expressions):
         return joined([end.value for end in ends]) if ends else ()
 
     def _arrive(self, keyword: str, since: int, *others: _Exit) -> bool:
-        """Join the present way with the jumps of one kind, and tell whether there were any."""
+        """Merge the current path with pending jumps of one kind. Returns whether there were any."""
         own = [jump for jump in self._exits[since:] if jump.keyword == keyword]
         self._exits[since:] = [jump for jump in self._exits[since:] if jump.keyword != keyword]
         self._join([*own, *others, *[_Exit("", self.variables)] * self._is_reached])
@@ -234,7 +234,7 @@ class Flow(Expressions):
         self._arrive("break", pending)
 
     def _repeat(self, node: n.Loop) -> None:
-        """A loop that stays one: a first test, then the body with the step and the next test."""
+        """A loop that is not unrolled: a first test, then the body, the step and the next test."""
         values, pending, line = self.values, len(self._exits), self.values.line
         if node.condition and node.keyword != "do":
             values.roots.append(first := self.evaluate(node.condition)[0])
@@ -282,7 +282,7 @@ class Flow(Expressions):
             for a in find_accesses(n.Compound([node.condition, node.step]))
             if a.mode != "length"
         }
-        if (  # trying the header out has to leave no trace
+        if (  # evaluating the header here must have no side effects
             any(own.function or own.name not in ("min", "max", "clamp") for own in calls)
             or any(own and own.has("buffer", "shared") for own in used)
             or used & self._written_in(node.body)

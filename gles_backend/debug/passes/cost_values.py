@@ -1,7 +1,7 @@
-"""A shader's values as scalar operations, less those that any compiler removes.
+"""A shader's values as scalar operations, without those that any compiler removes.
 
-Constants are folded, an operation that is already at hand is used again, and one whose result
-nothing needs is not counted. cost_flow.py follows the statements, and calls this for arithmetic.
+This does constant folding, common subexpression elimination and dead code elimination. cost_flow.py
+interprets the statements, and calls this for arithmetic.
 """
 
 from __future__ import annotations
@@ -55,7 +55,7 @@ _OPERATORS = {
     "equal": "==", "notEqual": "!=", "lessThan": "<", "lessThanEqual": "<=", "greaterThan": ">",
     "greaterThanEqual": ">=", "matrixCompMult": "*", "not": "!",
 }  # fmt: skip
-# The operand that leaves the other as it is, and the one that is itself the result.
+# For each operator, its identity element and its absorbing element.
 _NEUTRAL = {"+": 0, "|": 0, "^": 0, "*": 1, "&": 2**32 - 1, "&&": True, "||": False}
 _NEUTRAL_RIGHT = {"-": 0, "<<": 0, ">>": 0, "/": 1}
 _ABSORBING = {"*": 0, "&": 0, "&&": False, "||": True}
@@ -81,7 +81,7 @@ class Region:
 
 @dataclass(eq=False)
 class Operation:
-    """`access` is the expression that touches memory. A constant was too hard to fold here."""
+    """`access` is the expression that touches memory. If it `is_constant`, a compiler folds it."""
 
     name: str
     operands: list[Any]
@@ -98,11 +98,11 @@ def is_float(kind: Type) -> bool:
 
 
 class Values:
-    """New operations belong to `region` and `line`. `roots` are needed whatever uses them."""
+    """New operations belong to `region` and `line`. `roots` are live even if nothing uses them."""
 
     def __init__(self, region: Region, has_precisions: bool) -> None:
         self.region, self.line = region, 0
-        # A scope begins where some invocations go another way. What it made is lost when it ends.
+        # A scope begins where control flow diverges. Its values cannot be reused after it ends.
         self.scopes = [object()]
         self.roots: list[Any] = []
         self._has_precisions = has_precisions
@@ -134,7 +134,7 @@ class Values:
         return tuple(self.shared("part", at, [whole], ()) for at in range(count))
 
     def needed(self) -> Iterator[Operation]:
-        """In the order in which they were made."""
+        """The live operations, in the order in which they were made."""
         live, stack = set(), list(self.roots)
         while stack:
             if isinstance(own := stack.pop(), Operation) and own not in live:
@@ -143,7 +143,7 @@ class Values:
         return (own for own in self._all if own in live and not own.is_constant)
 
     def kind_of(self, *nodes: n.Expression) -> str:
-        """That of arithmetic on these operands."""
+        """The count that arithmetic on these operands adds to: integer, float16 or float32."""
         floats = [node for node in nodes if is_float(node.type)]
         if not floats:
             return "integer"
@@ -250,7 +250,7 @@ def _spread(value: Value, count: int) -> Value:
 
 
 def _work(name: str, kind: str, operands: Sequence[Any]) -> Work:
-    """A float's sign and absolute value come free with the operation that uses it."""
+    """The cost of one operation. Negation and `abs` of a float are free source modifiers."""
     is_modifier = len(operands) == 1 and name in ("+", "-", "abs") and kind != "integer"
     if name in _FREE or is_modifier:
         return ()

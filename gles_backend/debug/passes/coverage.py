@@ -1,7 +1,7 @@
-"""A bit for each basic block and each way out of a branch.
+"""Inserting a coverage bit for each basic block and each outcome of a branch.
 
-An invocation keeps its bits in registers. At its end it ORs those that are new into the report, so
-nearly all invocations only load a word for each 32 of them.
+An invocation keeps its bits in registers. At its end it ORs the new ones into the report, so nearly
+all invocations only load one word for every 32 bits.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from ...errors import warn
 from ...glsl.accesses import enclosing
 from ...glsl.syntax import nodes as n
 from ...glsl.syntax.infer import code
-from ..sources import SourceFile, files_of, is_authors
+from ..sources import SourceFile, files_of, is_user_code
 
 
 class Point(NamedTuple):
@@ -42,8 +42,8 @@ class CoverageTool(Tool):
     name, order = "coverage", 0
 
     def rewrite(self, unit: n.Unit, plain: Analysis, wrapper: Wrapper) -> Points:
-        for stuck in unit.unparsed[:1]:
-            warn(f"coverage leaves out what it cannot read: {stuck.error}")
+        for unparsed in unit.unparsed[:1]:
+            warn(f"coverage leaves out what it cannot read: {unparsed.error}")
         marker = _Marker(unit)
         words = -(-marker.bits // 32)
         wrapper.declarations += (f"highp uint gb_seen{k} = 0u;" for k in range(words))
@@ -58,14 +58,14 @@ def _setting(bit: int, test: str = "true") -> str:
 
 
 class _Marker:
-    """A constant condition is no branch, since macros and defines are full of them."""
+    """Inserts the bits. A constant condition is not a branch, since macros are full of them."""
 
     def __init__(self, unit: n.Unit) -> None:
         self.bits, self.points, self.functions = 0, list[Point](), list[str]()
         self._unit = unit
         self._numbers: Counter[tuple[str, int, bool]] = Counter()
         self._counted: set[tuple[int, int]] = set()
-        functions = [f for f in unit.every(n.Function) if f.body and is_authors(unit, f)]
+        functions = [f for f in unit.every(n.Function) if f.body and is_user_code(unit, f)]
         self._jumping = enclosing(functions, n.find(n.Jump, *functions), through_calls=False)
         # The bit that is set whenever a statement starts, if there is one yet.
         self._entries: dict[n.SyntaxNode | None, int | None] = {}
@@ -82,14 +82,14 @@ class _Marker:
         return self.bits - 1
 
     def _add(self, node: n.SyntaxNode, bits: dict[str, int]) -> None:
-        if is_authors(self._unit, node):
+        if is_user_code(self._unit, node):
             line = self._unit.source.line(node.line)
             self._numbers[key := (line.file, line.number, "" in bits)] += 1
             number = self._numbers[key] - 1
             self.points += (Point(line.file, line.number, number, *own) for own in bits.items())
 
     def _statement(self, node: n.SyntaxNode, bit: int) -> None:
-        """Those of one line and one basic block, such as a macro's, count as one."""
+        """Statements on one line and in one basic block, such as a macro's, count as one."""
         if (node.line, bit) not in self._counted:
             self._counted.add((node.line, bit))
             self._add(node, {"": bit})
@@ -133,7 +133,7 @@ class _Marker:
                 self._statement(node.other, ways[1])
 
     def _switch(self, node: n.Switch) -> None:
-        """By the selector's value, so that falling into a case does not count as choosing it."""
+        """Test the selector's value, so that falling through into a case does not count."""
         cases = [case for case in node.body.statements if isinstance(case, n.Case)]
         values, kind = [case.label.value for case in cases if case.label], node.selector.type
         if node.selector.is_constant or None in values or kind.name not in ("int", "uint"):

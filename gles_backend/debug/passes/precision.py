@@ -1,7 +1,7 @@
-"""Running floats in 16 bits or in 32, whatever the driver would do, as a uniform chooses.
+"""Emulating 16-bit floats on any driver, for the variables that a uniform selects.
 
 Everything becomes highp, and values pass through private/halves.h. GLSL ES gives an operation the
-highest precision of its operands, so each value has a set of variables that decide it: it is
+highest precision of its operands. So each value has a set of variables, its deciders, and is
 rounded if all of them have 16 bits. The uniform has a bit for each such set.
 """
 
@@ -24,7 +24,7 @@ from ...glsl.syntax import nodes as n
 from ...glsl.syntax.builtins import resolve
 from ...glsl.syntax.infer import code
 from ...glsl.syntax.types import BOOL
-from ..sources import SourceFile, files_of, is_authors
+from ..sources import SourceFile, files_of, is_user_code
 
 # Phones square in 16 bits here, which overflows from 256 on.
 _SQUARING = ("length", "distance", "normalize")
@@ -39,14 +39,14 @@ class Declaration(NamedTuple):
     precision: str
 
 
-# Besides declarations, a set may hold these, for what has one precision whatever is chosen.
+# Besides declarations, a set may hold these, for values whose precision is fixed.
 HIGH, LOW = Declaration("", "", 0, "highp"), Declaration("", "", 0, "mediump")
 Deciders = frozenset[Declaration]
 
 
 @dataclass(frozen=True, eq=False)
 class Roundings:
-    """`sets` are in the order of their bits. The tool's word holds a loop's most iterations."""
+    """`sets` are in the order of their bits. The tool's one word is the longest loop's count."""
 
     files: dict[str, SourceFile]
     sets: list[Deciders]
@@ -75,7 +75,7 @@ class PrecisionTool(Tool):
 
 
 def _may_run_on(loop: n.Loop) -> bool:
-    """In 16 bits 2048 + 1 is 2048, so only a loop that just counts in integers surely ends."""
+    """Whether a loop might not end. Only integer counters are safe: in 16 bits 2048 + 1 is 2048."""
     if not (loop.start and loop.condition and loop.step):
         return True
     for node in n.walk(*loop.start, loop.condition, loop.step):
@@ -133,7 +133,7 @@ class _Rounder:
             is_low = variable.has(*n.LOW_PRECISIONS) or inner.name in self._low_types
             precision = precision if is_low else "highp"
         is_float = (inner.texture.scalar if inner.texture else inner.scalar) == "float"
-        if is_float and is_authors(self._unit, variable) and not variable.name.startswith("gb_"):
+        if is_float and is_user_code(self._unit, variable) and not variable.name.startswith("gb_"):
             line = self._unit.source.line(variable.line)
             return frozenset(
                 [Declaration(variable.name + suffix, line.file, line.number, precision)]
@@ -169,7 +169,7 @@ class _Rounder:
         return frozenset().union(*(self._deciders[operand] for operand in operands))
 
     def _choose(self, node: n.SyntaxNode) -> None:
-        """How its operands are rounded. One with no precision, as a literal, takes the others'."""
+        """Decide how its operands are rounded. A literal takes the precision of the others."""
         operands = [x for x in node.children() if isinstance(x, n.Expression)]
         is_cast = (
             isinstance(node, n.Construct) and node.type.scalar == "float" and len(operands) == 1

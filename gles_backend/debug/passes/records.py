@@ -26,7 +26,7 @@ from ..sources import SourceFile
 HEADER_WORDS, RECORD_WORDS = 8, 10
 INDICES, VALUES = 3, 6  # where they start in a record
 MAX_INDICES, MAX_PARTS = 3, 16
-FIRST_IMAGE = 1 << 16  # of the variables' numbers
+FIRST_IMAGE = 1 << 16  # images are numbered from here, and buffer variables below it
 
 _WORDS = {"float": "float", "int": "int", "uint": "uint", "bool": "bool"}
 _WORDS |= {"double": "float", "float16_t": "float"}
@@ -78,7 +78,7 @@ class Sites:
 
 
 def word_type(scalar: str) -> str:
-    """What a scalar is recorded as."""
+    """The 32-bit type in which a scalar is recorded."""
     return _WORDS[scalar]
 
 
@@ -88,7 +88,7 @@ def can_record(kind: Type) -> bool:
 
 
 def words_of(value: n.Expression) -> list[str]:
-    """Of a value that has no side effects. The checks do not see this read."""
+    """GLSL for each word of a value that has no side effects. The checks do not see this read."""
     return [f"gb_word({_WORDS[scalar]}({text}))" for text, scalar in components(value)]
 
 

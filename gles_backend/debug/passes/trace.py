@@ -25,7 +25,7 @@ from ...glsl.syntax import nodes as n
 from ...glsl.syntax.infer import code
 from ...glsl.syntax.printer import text_of
 from ...glsl.syntax.types import VOID
-from ..sources import files_of, is_authors
+from ..sources import files_of, is_user_code
 from . import records
 from .records import Address, Recorder, Site, Sites, can_record, words_of
 
@@ -73,7 +73,7 @@ def _unbound(plain: Analysis) -> list[str]:
 
 
 class _Place(NamedTuple):
-    """An access whose indices are held. `offset` is that of its first word, as a uint."""
+    """An access whose indices are in temporaries. `offset` is GLSL for its first word."""
 
     site: Site
     indices: list[str]
@@ -84,7 +84,7 @@ class _Place(NamedTuple):
 class _Tracer(Rewriter):
     def __init__(self, unit: n.Unit, plain: Analysis) -> None:
         super().__init__(unit, "gb_s")
-        self.functions = [function for function in self.functions if is_authors(unit, function)]
+        self.functions = [function for function in self.functions if is_user_code(unit, function)]
         self.recorder, self._layouts, self._function = Recorder(), plain.layouts, ""
         self.numbers = {
             name: at + records.FIRST_IMAGE * bool(usage.variable.type.innermost.texture)
@@ -112,7 +112,7 @@ class _Tracer(Rewriter):
         return Site(kind, name, self.line(node), self._function)
 
     def _step(self, site: Site, value: n.Expression, indices: list[str] | None = None) -> Steps:
-        """`value` has no side effects."""
+        """The calls that record one step. `value` must have no side effects."""
         if not can_record(value.type):
             return self.recorder.step(site, indices or ())
         return self.recorder.step(replace(site, type=value.type), indices or (), words_of(value))
@@ -304,8 +304,10 @@ class _Tracer(Rewriter):
 
 
 def _peek(access: Access) -> n.Expression:
-    """A read of a place whose indices are held. It is text, so the checks neither report nor
-    guard it, and it keeps its own indices within bounds."""
+    """Read a place whose indices are in temporaries.
+
+    This is plain text, which the checks neither report nor guard, so it clamps its own indices.
+    """
     texts = [text_of(access.path[-1 - len(access.steps)])]
     for step in access.steps:
         if not isinstance(step, n.Index):

@@ -29,7 +29,7 @@ _ATOMICS = "Add Min Max And Or Xor Exchange"
 _IMAGE_ATOMICS = " ".join(f"imageAtomic{name}" for name in _ATOMICS.split())
 _BUFFER_ATOMICS = " ".join(f"atomic{name}" for name in _ATOMICS.split())
 
-# By the APIs that have them without an extension: GLSL 4.30 is "gl", and GLSL ES 3.10 is "gles".
+# Each key names the APIs that need no extension: GLSL 4.30 is "gl", and GLSL ES 3.10 is "gles".
 TABLE = {
     ("gl", "gles"): f"""
         F (F) radians degrees sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh

@@ -26,7 +26,7 @@ _VARIABLES = {
 
 _ROW = re.compile(r"(?:(\w+p) )?(\w+) \((.*)\) ([^:\n]*):?(.*)")
 _KINDS_IN_ES = {"2D", "3D", "Cube", "2DArray", "2DShadow", "CubeShadow", "2DArrayShadow"}
-# The float, int and uint for which the rows stand, with 32 bits and with those of extensions.
+# What float, int and uint in the table stand for: 32 bits, and the other widths of extensions.
 _WIDTHS = (
     ("float", "int", "uint"),
     ("double", "int64_t", "uint64_t"),
@@ -116,7 +116,7 @@ def _overloads(name: str, width: int, texture: Type | None) -> list[Signature]:
 
 
 def _apis(name: str, row: _Row, texture: Type | None) -> tuple[str, ...] | None:
-    """Those that have this row for this image or sampler, or None if the row is not for it."""
+    """The APIs that have this row for this image or sampler, or None if it does not apply."""
     facts = texture and texture.texture
     if not facts:
         return None if row.kinds else row.apis
@@ -171,7 +171,7 @@ def _texture_words(texture: Type) -> Iterator[dict[str, Type]]:
 
 @functools.lru_cache(maxsize=4096)
 def resolve(name: str, given: tuple[Type, ...]) -> Signature | None:
-    """The overload that takes these types with the nearest conversions, if they leave no doubt."""
+    """The overload that needs the cheapest implicit conversions, or None if that is ambiguous."""
     texture = given[0] if given and given[0].texture else None
     scalars = {kind.scalar for kind in given} - set(_WIDTHS[0])
     widths = [at for at, own in enumerate(_WIDTHS) if not at or scalars.intersection(own)]
@@ -197,7 +197,7 @@ def _cost(signature: Signature, given: Sequence[Type]) -> int | None:
 
 
 def built_in_variable(name: str) -> Variable:
-    """Any name that the shader does not declare. One from an extension has no known type."""
+    """The variable for a name that the shader does not declare. An extension's type is UNKNOWN."""
     specifier = next((key for key, names in _VARIABLES.items() if name in names.split()), "")
     specifier = specifier or ("int" if name.startswith("gl_Max") else "")
     return Variable(name, built_in_type(specifier) or UNKNOWN, precision="highp", is_global=True)
@@ -227,6 +227,6 @@ def result_of(name: str, arguments: Sequence[Expression]) -> tuple[Type, str]:
         )
     if name == "printf":
         return VOID, ""
-    # Extensions keep adding to these, and all give what they take.
+    # Extensions keep adding such functions, and all return the type of their first argument.
     is_like_first = name.startswith(("subgroup", "atomic")) and "Ballot" not in name
     return types[0] if is_like_first and types and types[0].scalar else UNKNOWN, precision

@@ -27,7 +27,7 @@ QUALIFIERS = {
     "restrict", "coherent", "volatile", "highp", "mediump", "lowp", "precise", "invariant",
     "layout", "workgroupcoherent", "devicecoherent",
 }  # fmt: skip
-# Those of compute shaders in GLSL ES. Other images and samplers have none.
+# The default precisions of a compute shader in GLSL ES. Other images and samplers have none.
 _DEFAULT_PRECISIONS = {
     "float": "highp", "int": "highp", "atomic_uint": "highp", "sampler2D": "lowp",
     "samplerCube": "lowp", "samplerExternalOES": "lowp",
@@ -58,7 +58,7 @@ class DeclarationParser(ExpressionParser):
         return word.isidentifier() and self.peek(ahead).isidentifier()
 
     def declaration(self) -> Sequence[SyntaxNode]:
-        """What one declaration declares. After a function, its body or a `;` is still to come."""
+        """Parse one declaration. For a function, this stops before the body or the `;`."""
         line = self.line
         if self.accept("precision"):
             node = Precision(self.identifier(), self.identifier(), line=line)
@@ -96,7 +96,7 @@ class DeclarationParser(ExpressionParser):
         return [*struct, *named]
 
     def _put_storage_last(self, qualifiers: Qualifiers) -> None:
-        """GLSL takes the qualifiers of a block in any order, and Mesa does not."""
+        """GLSL allows a block's qualifiers in any order, but Mesa needs the storage one last."""
         for storage in {"buffer", "uniform"}.intersection(qualifiers.words):
             if self.peek() != "struct" and self.tokens[self.at - 1][0] != storage:
                 qualifiers.words.sort(key=storage.__eq__)
@@ -112,7 +112,7 @@ class DeclarationParser(ExpressionParser):
             while separator == "(" or not self.accept(")"):
                 self.expect(separator)
                 key, separator = self.identifier(), ","
-                qualifiers.layout.pop(key, None)  # of `row_major, column_major`, the last holds
+                qualifiers.layout.pop(key, None)  # in `row_major, column_major`, the last wins
                 qualifiers.layout[key] = self.expression(CONDITIONAL) if self.accept("=") else None
         return qualifiers
 

@@ -1,4 +1,4 @@
-"""Parsing expressions, and what all parsing shares: the place in the tokens, and the scopes."""
+"""Parsing expressions, and the state that all parsers share: the position and the scopes."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ PREFIX, POSTFIX = len(_LEVELS), len(_LEVELS) + 1
 
 
 class ParseError(Exception):
-    """`at` is the position of the token that could not be taken."""
+    """`at` is the position of the unexpected token."""
 
     def __init__(self, message: str, at: int) -> None:
         super().__init__(message)

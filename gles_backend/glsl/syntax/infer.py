@@ -1,4 +1,4 @@
-"""Making expressions, each with the type, precision and value that follow from its operands."""
+"""Constructors of expressions, which infer the type, precision and constant value of each."""
 
 from __future__ import annotations
 
@@ -92,7 +92,7 @@ def explicit_sizes(node: Construct | Variable) -> list[Expression | None]:
 
 
 def spelled_precision(value: Expression, is_es: bool) -> str:
-    """The qualifier of a variable that holds the value."""
+    """The precision qualifier for a temporary that holds this value, or "" if it takes none."""
     has_one = is_es and value.type.scalar in ("float", "int", "uint")
     return (value.precision or "highp") * has_one
 

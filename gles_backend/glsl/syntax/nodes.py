@@ -1,8 +1,8 @@
-"""The nodes of the syntax tree, and the two ways through it.
+"""The nodes of the syntax tree, and the functions that walk, copy and rewrite it.
 
-Nodes compare by identity. A `Name` points to its `Variable`, so hiding is settled by the parser,
-and to rename a variable is to set its `name`. A chain of thousands of `+` or `else if` makes a
-tree as deep, so passes use `walk` and `rewrite`, and do not recurse.
+Nodes compare by identity. A `Name` points to its `Variable`, so the parser has resolved all scopes,
+and setting a variable's `name` renames it everywhere. A chain of thousands of `+` or `else if`
+makes a tree that deep, so passes use `walk` and `rewrite` instead of recursion.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ _LANES = {letter: lane for names in ("xyzw", "rgba", "stpq") for lane, letter in
 
 @dataclass(eq=False, repr=False)
 class SyntaxNode:
-    """`line` counts in the unit's source, and is 0 for what a pass has made."""
+    """`line` is a line number in the unit's source, or 0 for a node that a pass has made."""
 
     CHILDREN: ClassVar[tuple[str, ...]] = ()
     line: int = field(default=0, kw_only=True)
@@ -330,7 +330,7 @@ class Unparsed(SyntaxNode):
 class Unit(SyntaxNode):
     """A whole shader. `items` are its directives, declarations and functions, in order.
 
-    If it `is_respelled`, it was valid in a spelling that drivers reject, and prints in another.
+    `is_respelled` means that it had valid syntax that drivers reject, and now prints differently.
     """
 
     CHILDREN = ("items",)
@@ -341,7 +341,7 @@ class Unit(SyntaxNode):
     is_respelled: bool = False
 
     def every(self, kind: type[Kind]) -> list[Kind]:
-        """The items of one kind."""
+        """The top-level items of one kind."""
         return [item for item in self.items if isinstance(item, kind)]
 
     @property

@@ -1,4 +1,4 @@
-"""Parsing a compute shader of GLSL 4.30 or ES 3.10: statements, and the whole."""
+"""Parsing the statements and top-level items of a compute shader in GLSL 4.30 or ES 3.10."""
 
 from __future__ import annotations
 
@@ -112,7 +112,7 @@ class _Parser(DeclarationParser):
             return Compound(self.sequence(self._statement, "}"), line=line)
 
     def _body(self) -> Compound:
-        """What a condition or loop governs always gets braces."""
+        """The body of an `if` or a loop. It always becomes a block."""
         if self.peek() == "{":
             return self._compound()
         with self._scope():

@@ -1,4 +1,4 @@
-"""A tree as GLSL again. Each line remembers where its code came from, for the driver's errors."""
+"""Printing a tree as GLSL. Each line keeps its original file and number, for compile errors."""
 
 from __future__ import annotations
 

@@ -65,7 +65,7 @@ class Type:
 
     @property
     def lengths(self) -> tuple[int | None, ...]:
-        """Those of an array of arrays, outermost first."""
+        """The length of each dimension of an array, outermost first."""
         return (self.length, *self.element.lengths) if self.element else ()
 
     @property
@@ -125,7 +125,7 @@ class Type:
         return bool(texture and texture.is_image)
 
     def leaves(self) -> Iterator[Type]:
-        """The type of each member that is no struct, through all arrays and structs."""
+        """The types that remain when all arrays and structs are taken apart."""
         inner = self.innermost
         if not inner.members:
             yield inner

@@ -1,9 +1,9 @@
-"""Passes that keep drivers' bugs away from users' shaders, in a module for each driver.
+"""Passes that work around drivers' bugs in users' shaders, in a module for each driver.
 
-`for_every_driver` is for bugs that any machine may have, and goes into exported shaders too.
-`for_device` is only for the driver at hand: it changes the text on its way to the compiler, after
-all other passes. An exported Program has a text for each such driver. Built-in shaders avoid these
-bugs by hand, since to parse them would slow every first call.
+`for_every_driver` runs on every machine, and its changes go into exported shaders too. `for_device`
+runs last, just before compiling, and only for the driver in use. An exported Program has a text for
+each such driver. Built-in shaders avoid these bugs by hand, since parsing them would slow every
+first call.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ _sources = DeviceCache[Source](64)
 
 
 def for_every_driver(unit: Unit, is_for_checks: bool) -> None:
-    """The checks map an index into a swizzle themselves, so that a finding names the variable."""
+    """Checked mode rewrites an index into a swizzle itself, so that findings name the variable."""
     mesa.flatten_swizzles(unit, maps_indices=not is_for_checks)
     nvidia.order_arguments(unit, "gb_operand")
     mesa.widen_measured_arrays(unit)
@@ -59,12 +59,12 @@ def for_device(device: Device, source: Source) -> Source:
 
 
 def without_crashes(device: Device, source: Source) -> Source:
-    """For a text that has been through no pass, and is to be compiled but not run."""
+    """Avoid only the compiler's crashes, for an original text that is compiled but never run."""
     return after_passes([mesa.flatten_swizzles, mesa.widen_measured_arrays], device, source)
 
 
 def after_passes(passes: Sequence[Pass], device: Device, source: Source) -> Source:
-    """The source itself, if the passes find nothing to change."""
+    """Apply the passes. Returns `source` itself if they change nothing."""
     if not passes:
         return source
     unit = read(device, source)

@@ -59,7 +59,7 @@ def _root(image: n.Expression) -> n.Variable:
 
 
 def _can_resolve(unit: n.Unit) -> bool:
-    """Not if an image is a member of a struct parameter, or a function was never defined."""
+    """False if an image is a member of a struct parameter, or a function has no definition."""
 
     def is_known(image: n.Expression) -> bool:
         root = path_of(image)[0]
@@ -75,7 +75,7 @@ def _can_resolve(unit: n.Unit) -> bool:
 
 
 def _rename_hiding_locals(unit: n.Unit, functions: list[n.Function]) -> None:
-    """A parameter or local variable must not hide a uniform that its function is about to name."""
+    """Rename the locals that would hide a uniform which their function is about to use."""
     uniforms = {variable.name for variable in unit.every(n.Variable) if variable.has("uniform")}
     for function in functions:
         for local in (*function.parameters, *n.walk(function)):

@@ -9,19 +9,19 @@ from ..syntax import nodes as n
 from ..syntax.infer import code
 
 _LLVM = re.compile(r"llvmpipe \(LLVM (\d+)")
-_FIRST_RIGHT = 23  # 14, 15, 16 and 19 are wrong; 20 to 22 were not tried
+_FIRST_RIGHT = 23  # LLVM 14, 15, 16 and 19 have the bug; 20 to 22 were not tested
 _HEADER = re.compile(r"(^|/)(helpers_(\w+_)?cs|private/\w+)\.h$")
 _BIT_OPERATION = re.compile(r"(?<![&|])[&|](?![&|])|bitfieldInsert")
 
 
 def may_misselect_bits(renderer: str, source: Source) -> bool:
-    """A test that spares most shaders a parse."""
+    """A quick test of the text, so that most shaders need no parse for `hide_merged_bits`."""
     if not (llvm := _LLVM.search(renderer)) or int(llvm[1]) >= _FIRST_RIGHT:
         return False
-    return any(_BIT_OPERATION.search(line.code) and _is_authors(line) for line in source.lines)
+    return any(_BIT_OPERATION.search(line.code) and _is_user_code(line) for line in source.lines)
 
 
-def _is_authors(line: Line) -> bool:
+def _is_user_code(line: Line) -> bool:
     if line.file == HOST:
         return "gb_" not in line.code.lower()
     return not _HEADER.search(line.file)

@@ -20,10 +20,10 @@ _INDEXED_VALUE = re.compile(r"\)\s*\[")
 
 
 def flatten_swizzles(unit: n.Unit, maps_indices: bool = True) -> None:
-    """Mesa 22 to 26 take `v.zw[n]` for `v[n]` if `v` comes from a buffer, or crash on it.
+    """Mesa 22 to 26 compile `v.zw[n]` as `v[n]` if `v` comes from a buffer, or crash on it.
 
-    It becomes `v[ivec2(2, 3)[n]]`, and `v.zw[1]` becomes `v.w`. So does `v.zw.y`, to which NVIDIA
-    cannot assign behind a check.
+    It becomes `v[ivec2(2, 3)[n]]`, and `v.zw[1]` becomes `v.w`. So does `v.zw.y`, since NVIDIA
+    cannot assign to that once a check surrounds it.
     """
 
     def change(node: n.SyntaxNode) -> n.SyntaxNode | None:
@@ -45,7 +45,7 @@ def flatten_swizzles(unit: n.Unit, maps_indices: bool = True) -> None:
 
 
 def merged_swizzle(node: n.Expression) -> n.Expression:
-    """One swizzle for a swizzle or constant index of another. Anything else stays as it is."""
+    """Merge a swizzle or a constant index into the swizzle before it. Other nodes are unchanged."""
     if isinstance(node, n.Swizzle | n.Index) and isinstance(inner := node.base, n.Swizzle):
         lanes = node.lanes if isinstance(node, n.Swizzle) else (node.index.value,)
         if all(type(lane) is int and lane in range(len(inner.letters)) for lane in lanes):
@@ -54,7 +54,7 @@ def merged_swizzle(node: n.Expression) -> n.Expression:
 
 
 def may_index_vectors(source: Source) -> bool:
-    """A test that spares most shaders a parse: a vector, unlike an array, is also named whole."""
+    """A quick test that saves most shaders a parse: vectors, unlike arrays, are also used whole."""
     lines = [x.code for x in source.lines if x.file != HOST or "gb_" not in x.code.lower()]
     while lines and lines[-1].lstrip()[:1] in ("#", ""):  # macros that nothing can use
         lines.pop()
@@ -64,9 +64,9 @@ def may_index_vectors(source: Source) -> bool:
 
 
 def compute_indexed_vectors(unit: n.Unit) -> None:
-    """Mesa 22 makes such swizzles itself, out of copies: `vec4 r = v; vec2 t = r.zw; t[n]`.
+    """Mesa 22's copy propagation makes the same swizzles from `vec4 r = v; vec2 t = r.zw; t[n]`.
 
-    It does not see through `max(t, t)` until that danger is past, and then drops it.
+    So the vector goes through `max(t, t)`, which Mesa simplifies only after the faulty pass.
     """
     steps = (
         step
@@ -116,14 +116,14 @@ def widen_measured_arrays(unit: n.Unit) -> None:
 
 
 def state_cube_array_precision(unit: n.Unit) -> None:
-    """Mesa overlooks a default precision for `imageCubeArray`."""
+    """Mesa ignores a default precision for `imageCubeArray`, so each variable gets its own."""
     for image in unit.every(n.Variable):
         if image.specifier.endswith("imageCubeArray") and not image.has(*n.PRECISIONS):
             image.qualifiers.words.append("highp")
 
 
 class _Functions:
-    """Functions that return `result(value)`, for each type and precision that they are given."""
+    """Makes a GLSL function that returns `result(value)`, for each type and precision it meets."""
 
     def __init__(
         self, unit: n.Unit, name: str, result: Callable[[n.Expression], n.Expression]
@@ -143,7 +143,7 @@ class _Functions:
         return infer.call(self._made[key].name, [value], [self._made[key]], value.line)
 
     def declare(self) -> None:
-        """After the directives, and before the shader's own names can hide `max`."""
+        """Insert them after the directives, before the shader's own names can hide `max`."""
         items = self._unit.items
         at = next((at for at, item in enumerate(items) if not isinstance(item, n.Text)), 0)
         items[at:at] = self._made.values()

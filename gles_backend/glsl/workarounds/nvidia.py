@@ -19,12 +19,12 @@ _ZERO = "int(gl_NumWorkGroups.x >> 31u << 2u)"
 
 
 def pin_shared_reads(unit: n.Unit) -> None:
-    """NVIDIA 580 reads shared memory at a constant address where the value is used, past barriers.
+    """NVIDIA 580 moves a read of shared memory at a constant address past barriers, to its use.
 
     Inlining and unrolling can make any index constant. So each shared variable that may be written
-    after a barrier becomes an array of one, indexed by a zero that the compiler does not know.
+    after a barrier becomes an array of one, indexed by a zero that the compiler cannot fold.
     """
-    unread = {variable for stuck in unit.unparsed for variable in stuck.mentioned}
+    unread = {variable for unparsed in unit.unparsed for variable in unparsed.mentioned}
     shared = {v for v in unit.every(n.Variable) if v.has("shared") and v.name} - unread
     if shared and not unit.unparsed:
         shared &= _written_after_barriers(unit)
@@ -44,7 +44,7 @@ def pin_shared_reads(unit: n.Unit) -> None:
 
 
 def _written_after_barriers(unit: n.Unit) -> set[n.Variable | None]:
-    """In the first statement of `main` that can reach a barrier of any kind, or in a later one."""
+    """The variables written in or after the first statement of `main` that can reach a barrier."""
 
     def has_no_barrier(statement: n.SyntaxNode) -> bool:
         calls = n.find(n.Call, *with_callees(statement))
@@ -77,16 +77,16 @@ def hide_converted_bools(unit: n.Unit) -> None:
 
 
 def _hidden(value: n.Expression) -> n.Expression:
-    """The same ints, of which the compiler no longer knows how they came about."""
+    """The same integers, XORed with a zero that the optimizer cannot see through."""
     return code(f"({{0}} ^ {_ZERO})", value, like=value)
 
 
 def order_arguments(unit: n.Unit, prefix: str = "gb_argument") -> None:
-    """NVIDIA does not evaluate a call's arguments from left to right, as GLSL demands. Mesa and
-    ANGLE read a variable only after all other arguments.
+    """Evaluate a call's arguments from left to right, as GLSL requires.
 
-    Where one has a side effect, as in `f(k, bump(k))`, they go through temporaries. That is done
-    for every driver, and for NVIDIA once more, on what the checks have added.
+    NVIDIA uses another order, and Mesa and ANGLE read a plain variable after all other arguments.
+    So where one has a side effect, as in `f(k, bump(k))`, they go through temporaries. This runs
+    for every driver, and for NVIDIA once more, on the code that the checks have added.
     """
     effects = _side_effects(unit)
     temporaries: list[n.Variable] = []
@@ -127,7 +127,7 @@ def _written_arguments(node: n.Call | n.Construct) -> Sequence[int]:
 
 
 def _side_effects(unit: n.Unit) -> set[n.SyntaxNode]:
-    """The nodes that change one of the author's variables or images, and all that hold them."""
+    """The nodes that write one of the author's variables or images, and their ancestors."""
     effects: set[n.SyntaxNode] = set()
     callees: set[n.Function | None] = set()
     for function in unit.every(n.Function):
@@ -153,7 +153,7 @@ def _side_effects(unit: n.Unit) -> set[n.SyntaxNode]:
 
 
 def hold_stored_values(unit: n.Unit) -> None:
-    """NVIDIA takes the value of `b[i] = v` for a read of `b`, and rejects it if `b` is writeonly.
+    """NVIDIA treats the value of `b[i] = v` as a read of `b`, and rejects it if `b` is writeonly.
 
     Where that value is used, the assignment becomes `(b[i] = t = v, t)`.
     """
