@@ -21,12 +21,15 @@ from .toolchain import find_toolchain
 
 
 def compile_for(chip: str, shader: object, *, disassemble: bool = False) -> Report:
-    """Compile a `Kernel`, or a dispatch of a `profile`, with one of `chips()`' own compilers.
+    """Compile a shader with the real compiler of a phone or board, and report on the code.
 
-    The report has `instructions`, `registers` (None if not told), `occupancy` (0 to 1), `spills`,
-    `fills`, `bound` (the busiest unit, if told), `loops` (whose bodies count once), `statistics`
-    and `log`, and with `disassemble` the machine code as `disassembly`. A rejected shader raises
-    `CompileError`; a compiler that is missing, crashes or hangs raises `DeviceError`.
+    `chip` is one of `chips()`. `shader` is a `Kernel`, or one of the dispatches of a `profile`.
+    With `disassemble`, the report has the machine code as `disassembly`.
+
+    The report has `instructions`, `registers`, `occupancy` (0 to 1), `spills`, `fills`, `bound`
+    (the busiest unit), `loops` (whose bodies count once), `statistics` and `log`. `registers` and
+    `bound` are None if that compiler does not report them. A rejected shader raises `CompileError`.
+    A compiler that is missing, crashes or hangs raises `DeviceError`.
 
     >>> try:
     ...     assert gb.compile_for("mali-g610", gb.Kernel("first.cs")).spills == 0
@@ -42,7 +45,7 @@ def compile_for(chip: str, shader: object, *, disassemble: bool = False) -> Repo
 def compile_each(
     name: str, shaders: Iterable[object], disassemble: bool = False
 ) -> Iterator[Report | Error]:
-    """For each shader its report, or why it has none. One process compiles all that are new."""
+    """Yield each shader's report or error. One process compiles all that are not in the cache."""
     require_choice("chip", name, CHIPS)
     shaders = list(shaders)
     for shader in shaders:
@@ -82,7 +85,7 @@ def compile_each(
 
 
 def _interpret(chip: Chip, source: Source, reply: Any) -> Report | CompileError | None:
-    """None stands for a reply that is missing, damaged or without figures."""
+    """The report or error in a reply, or None if it is missing, damaged or has no statistics."""
     try:
         if reply["accepted"] is False:
             return source.explain(reply["log"])

@@ -17,7 +17,7 @@ _PACKAGES = ("libegl1", "mesa-drm-shim", "python3")
 
 
 def install(say: Callable[[str], None]) -> None:
-    """The folder gets its name only once the compilers in it have been seen to start."""
+    """Download the compilers. Their folder gets its final name only once they have started."""
     root = installed_root()
     emulator = ", and qemu to run them here" if needs_emulator() else ""
     say(

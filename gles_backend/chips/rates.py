@@ -1,4 +1,4 @@
-"""How fast others say that the chips are. Nothing here was measured by this project."""
+"""Published speeds of the chips, with their sources. This project measured none of them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a chip's compiler says of a shader, in terms that hold for all of them."""
+"""Parsing the statistics of each chip's compiler into one common report."""
 
 from __future__ import annotations
 
@@ -93,6 +93,6 @@ def read_report(chip: Chip, log: str, group: int, printed: str = "") -> Report |
 
 
 def _adreno_wave_size(told: dict[str, float], group: int) -> int:
-    """Mesa doubles it for a group that needs a second wave anyway, if the registers allow."""
+    """Mesa doubles the wave size for a group of more than 64, if the registers allow it."""
     vec4s = told["full"] + (told["half"] + 1) // 2
     return 128 if group > 64 and 2 * vec4s <= _ADRENO_VEC4S else 64

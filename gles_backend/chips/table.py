@@ -39,9 +39,9 @@ class Chip:
         return _MODEL.findall(renderer)[:1] == _MODEL.findall(self.renderer)
 
     def restrict(self, source: str, hidden: frozenset[str]) -> str:
-        """The shader as a more capable driver must see it to judge it as this chip does.
+        """Hide the `hidden` extensions from a more capable driver, and enforce this chip's version.
 
-        An extension under another name is unknown to both `#extension` and `#ifdef`.
+        They are renamed, which makes them unknown to both `#extension` and `#ifdef`.
         """
         if (version := _VERSION.search(source)) and int(version[1]) > self.glsl_version:
             line = source.count("\n", 0, version.start()) + 1
@@ -50,7 +50,7 @@ class Chip:
         return _EXTENSION_NAME.sub(lambda name: name[0] + _ABSENT * (name[0] in hidden), source)
 
     def restore(self, log: str) -> str:
-        """A compiler's log of restricted text, with the names that the author wrote."""
+        """Undo the renaming of `restrict` in a compiler's log."""
         return _EXTENSION_NAME.sub(lambda name: name[0].removesuffix(_ABSENT), log)
 
 

@@ -45,7 +45,7 @@ class Toolchain:
         return [*self.python, "-I", "-S", "-c", _BOOTSTRAP, str(Path(__file__).parents[1])]
 
     def shim(self, chip: Chip) -> Path:
-        """Mesa's own, or for a Pi 5 that this cannot present, a copy with other registers."""
+        """The drm-shim library. If it lacks the Pi 5, this is a copy with patched ID registers."""
         path = self.libraries / f"lib{chip.driver}_noop_drm_shim.so"
         if not path.exists():
             raise DeviceError(f"{path} is missing; build Mesa with -Dgallium-drivers={chip.driver}")

@@ -48,9 +48,10 @@ def index_of(table: dict[Key, int], key: Key, first: int = 0) -> int:
 
 
 class Commands:
-    """`setup` runs when an object is created, and `run` in each run.
+    """`setup` runs when the C object is created, and `run` in each run.
 
-    `buffers` numbers the plan's slots, after the ports. `ends` has the bytes that each one needs.
+    `buffers` gives each slot of the plan a buffer number, after those of the ports. `ends` has the
+    size in bytes that each slot needs.
     """
 
     def __init__(self, planned: Planned) -> None:
@@ -69,7 +70,7 @@ class Commands:
         self.ends: dict[int, int] = defaultdict(int)
         self.backing: dict[int, int] = {}  # the slot that holds the texels of each buffer texture
         self.dispatches: list[tuple[int, Dispatch]] = []
-        self.guards: list[tuple[int, Guard]] = []  # these two start with an offset in the status
+        self.guards: list[tuple[int, Guard]] = []  # this and the next start with a status offset
         self.indirects: list[tuple[int, int, int]] = []
         self.status_bytes = HEADER_BYTES
         self.number_blocks, self.fixed_blocks, self.loose = block_arena(), block_arena(), Arena(4)
@@ -101,7 +102,7 @@ class Commands:
         for uniform, ((count, contents), *others) in values.items():
             if not others and not contents[1]:
                 self._set_uniform(self.setup, uniform, count, contents)
-                self.run.held[uniform] = self.setup.held[uniform]
+                self.run.state[uniform] = self.setup.state[uniform]
 
     def _loose_values(self, step: Dispatch) -> Iterator[tuple[Uniform, int, Contents]]:
         if _only_loads(step):
@@ -138,7 +139,7 @@ class Commands:
         guards, steps = list(plan.waits.guards if plan.waits else ()), dict(self._steps())
         end = len(plan.dispatches)
         if flag is not None:
-            run.fence(_COPIES)
+            run.memory_barrier(_COPIES)
             run.add("GB_COPY", "GB_CONTROL", "4 * GB_ZEROS_AT", self.buffer(flag), 0, 4 * WORDS)
             guards.append(_overflow_guard(flag, end))
         for at in range(end + 1):
@@ -147,39 +148,41 @@ class Commands:
                     (self._copy_to_status(own.slot, own.layout.offset, own.layout.nbytes), own)
                 )
             if at < end and any(own.due == at for _, own in self.guards):
-                run.fence(_COPIES)
+                run.memory_barrier(_COPIES)
                 run.add("GB_CHECK", len(self.guards))
             if at not in steps:
                 continue
             stream = self.setup if at in self.textures.once else run
-            stream.make_room(steps[at].load)
+            stream.flush_if_due(steps[at].load)
             if at in self.textures.transfers:
                 self._add_transfer(self.textures.transfers[at], steps[at])
             else:
                 self._add(stream, steps[at])
         for stream in (self.setup, run):
-            stream.fence()
+            stream.memory_barrier()
             stream.add("GB_FLUSH")
 
     def _copy_to_status(self, slot: int, offset: int, size: int) -> int:
         start, self.status_bytes = self.status_bytes, self.status_bytes + round_up(size, 8)
-        self.run.fence(_COPIES)
+        self.run.memory_barrier(_COPIES)
         self.run.add("GB_COPY", self.buffer(slot), offset, "GB_STATUS", start, size)
         return start
 
     def _add_transfer(self, port: int, step: Dispatch) -> None:
-        """What follows cannot count on anything that this binds, or on a barrier within it."""
-        run, held = self.run, self.run.held.copy()
-        run.fence()
+        """Add a copy that the runtime may skip, so later commands cannot rely on its bindings."""
+        run, state = self.run, self.run.state.copy()
+        run.memory_barrier()
         start = len(run.commands)
         self._add(run, step)
-        run.fence()
+        run.memory_barrier()
         run.commands.insert(start, ("GB_UNLESS_TEXTURE", port, sum(map(len, run.commands[start:]))))
-        run.held = {what: own for what, own in run.held.items() if held.get(what) == own}
+        run.state = {what: own for what, own in run.state.items() if state.get(what) == own}
 
     def _add(self, stream: Stream, step: Dispatch) -> None:
         others = [binding for binding, *_ in step.ranges if binding < 0]
-        stream.fence(*(_BEFORE.get(own, "GL_ATOMIC_COUNTER_BARRIER_BIT") for own in others))
+        stream.memory_barrier(
+            *(_BEFORE.get(own, "GL_ATOMIC_COUNTER_BARRIER_BIT") for own in others)
+        )
         if _only_loads(step):
             self._load_depths(stream, step)
         else:
@@ -270,7 +273,7 @@ class Commands:
 
 
 def _overflow_guard(slot: int, end: int) -> Guard:
-    """For the words of gl/memory/overflow.py."""
+    """The guard that reports an indirect dispatch above the limits; see gl/memory/overflow.py."""
     subject = "an indirect dispatch did not run: its count of"
     faults = (Fault(LimitError, f"groups in {axis} is above the limit", subject) for axis in "xyz")
     return Guard(end, slot, dense((WORDS,), UINT32), tuple(faults), 0, 1, end)

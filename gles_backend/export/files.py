@@ -20,16 +20,22 @@ from .tables import DATA_HEADER_BYTES, Tables
 _SOURCES = Path(__file__).with_name("c")
 _LIBRARY = "tables.c", "driver.c", "run.c", "resources.c"
 _RUNNER = "context.c", "compare.c", "timing.c", "report.c", "main.c"
-# C reserves names with two underscores, and the others would meet the runner's or GL's own.
-_NAME = re.compile(r"(?!(?:main|gb|gl|egl)$|gb_)[a-z][a-z0-9]*(?:_[a-z0-9]+)*", re.I | re.A)
+_NAME = re.compile(r"[a-z][a-z0-9]*(?:_[a-z0-9]+)*", re.I | re.A)  # C reserves double underscores
+# With these, NAME_t would redefine a type of C or POSIX, or NAME.h would hide a standard header.
+_RESERVED = re.compile(
+    r"(?i:main|gb(_.*)?|gl|egl)|u?int(\d+|max|ptr|_.*)|l{0,2}div|s?size|clock(id)?|timer?|float"
+    r"|double|wchar|ptrdiff|fpos|off|pid|mode|key|id|locale|math|strings?|errno|features"
+    r"|std(arg|bool|def|int|io|lib)"
+)
+_DATA_MARK = b"GBEXPORT"
 _MAX_NAME_LENGTH = 64
 _IDENTITY_BYTES = 16
-# The runner's, as a share of a value's size. Hardware filters textures with 8 bits of a coordinate.
+# The runner's relative tolerances. Hardware filters textures with 8 fractional bits.
 _TOLERANCE, _LOW_PRECISION_TOLERANCE = 1e-3, 1e-2
 
 
 def export(parts: ProgramParts, folder: str | os.PathLike[str], name: str) -> list[Port]:
-    """Nothing is written unless all can be."""
+    """Write the export, and return its ports. If anything fails, nothing is written."""
     require_target(folder, name)
     if parts.device.api != "gles":
         raise ArgumentError(
@@ -56,21 +62,33 @@ def require_target(folder: str | os.PathLike[str], name: str) -> None:
     if not (isinstance(name, str) and len(name) <= _MAX_NAME_LENGTH and _NAME.fullmatch(name)):
         raise ArgumentError(
             f"name is {name!r}, but it starts the names in the C: give up to {_MAX_NAME_LENGTH} "
-            "ASCII letters and digits with single underscores between, but not main, gb, gl or egl"
+            "ASCII letters and digits with single underscores between"
+        )
+    if _RESERVED.fullmatch(name):
+        raise ArgumentError(
+            f"name is {name!r}, which clashes with a name of C, GL or the runner; give another, "
+            f"such as my_{name}"
         )
     if not isinstance(folder, str | os.PathLike) or not os.fspath(folder):
         raise ArgumentError(f"folder is {folder!r}; give a path")
     if os.path.lexists(folder) and not os.path.isdir(folder):
         raise ArgumentError(f"{folder} is not a folder")
-    for own in ("main.c", "CMakeLists.txt", f"{name}.c", f"{name}.h"):
-        if os.path.lexists(path := Path(folder, own)) and not _is_generated(path):
+    sources = [
+        Path(folder, file) for file in ("main.c", "CMakeLists.txt", f"{name}.c", f"{name}.h")
+    ]
+    data = [Path(folder, f"{name}.bin"), Path(folder, f"{name}.example")]
+    # The example has no mark of its own, so the other files of this name have to vouch for it.
+    is_exported = any(map(_is_generated, [*sources[2:], data[0]]))
+    for path in sources if is_exported else sources + data:
+        if os.path.lexists(path) and not _is_generated(path):
             raise ArgumentError(f"{path} exists and is not from an export; choose another folder")
 
 
 def _is_generated(path: Path) -> bool:
     try:
         with path.open("rb") as file:
-            return b"Exported by gles-backend." in file.readline(200)
+            head = file.readline(200)
+        return head.startswith(_DATA_MARK) or b"Exported by gles-backend." in head
     except OSError:
         return False
 
@@ -108,7 +126,7 @@ def _files(commands: Commands, tables: Tables, name: str) -> dict[str, bytes]:
     return {
         f"{name}.h": _source(["program.h"], name, header),
         f"{name}.c": _source(_LIBRARY, name, library),
-        f"{name}.bin": b"GBEXPORT" + digest + tables.data,
+        f"{name}.bin": _DATA_MARK + digest + tables.data,
         f"{name}.example": example,
         "main.c": _source(_RUNNER, name, runner),
         "CMakeLists.txt": _source(["CMakeLists.txt"], name, ""),
@@ -116,7 +134,7 @@ def _files(commands: Commands, tables: Tables, name: str) -> dict[str, bytes]:
 
 
 def _example(planned: Planned, identity: bytes) -> tuple[bytes, str]:
-    """The file, and the runner's tables for it."""
+    """The contents of the .example file, and the runner's tables that describe it."""
     data, places, fields = bytearray(identity), [], []
     for at, port in enumerate(planned.ports):
         places.append((len(data), len(data) + len(port.before or b"")))
@@ -130,7 +148,7 @@ def _example(planned: Planned, identity: bytes) -> tuple[bytes, str]:
 
 
 def _source(parts: list[str] | tuple[str, ...], name: str, generated: str) -> bytes:
-    """The name goes into the package's own text first, so that it cannot change a user's."""
+    """Join the C files. The prefix is replaced first, so that it cannot change a user's text."""
     code = "\n".join((_SOURCES / part).read_text("utf-8") for part in parts)
     prefixes = {"program_": f"{name}_", "PROGRAM_": f"{name.upper()}_", "@NAME@": name}
     code = re.sub(r"\bprogram_|\bPROGRAM_|@NAME@", lambda found: prefixes[found[0]], code)

@@ -1,4 +1,4 @@
-"""Work on constants alone, such as packing weights, is done at the export and not in each run."""
+"""Constant folding: work on constants, such as packing weights, is done once while exporting."""
 
 from __future__ import annotations
 
@@ -14,11 +14,11 @@ from ..gl.memory.pool import Storage
 from ..runtime.recording import Recording
 from ..symbolic.tape import is_traced
 
-_MAX_GROWTH = 1.25  # of the data, as when rows are padded; a broadcast is cheaper to redo
+_MAX_GROWTH = 1.25  # enough for padded rows; a broadcast is cheaper to redo than to store
 
 
 def fold_constants(current: Recording, results: Collection[Storage]) -> None:
-    """Run those dispatches of a whole recording, whose results so become its constants."""
+    """Run the dispatches that read only constants, and make their results constants too."""
     driver, storages = driver_of(current.device), list(current.storages)
     steps = enumerate(current.dispatches)
     launches = [

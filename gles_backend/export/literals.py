@@ -1,4 +1,4 @@
-"""Python values as C that is C++ too. A str is code; users' text goes through `text`."""
+"""Python values as C that is valid C++ too. A str is code; users' text goes through `text`."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def initialiser(value: Any) -> str:
 
 
 def table(declaration: str, rows: Sequence[Any], last: Any) -> str:
-    """An array of constants, which ends with a row of zeros shaped like `last`."""
+    """A constant array. It ends with the row `last`, since C has no empty arrays."""
     lines = "".join(f"    {initialiser(row)},\n" for row in [*rows, last])
     return f"static const {declaration}[] = {{\n{lines}}};\n"
 
@@ -51,7 +51,7 @@ def enum(values: Mapping[str, Any]) -> str:
 
 
 def identifiers(names: Iterable[str]) -> list[str]:
-    """Distinct words that are as like the names as C allows."""
+    """A distinct C identifier for each name, as similar to it as possible."""
     found: dict[str, None] = {}
     for name in names:
         word = re.sub("[^A-Za-z0-9]+", "_", name).strip("_")[:64] or "unnamed"

@@ -38,14 +38,8 @@ def needed_limits(commands: Commands) -> dict[tuple[str, int], int]:
 
 def needed_extensions(commands: Commands) -> list[str]:
     names = {name for shader in commands.shaders for name in shader.extensions}
-    steps = (step for _, step in commands.dispatches if step.textures)
-    sampled = (
-        x
-        for step in steps
-        if step.textures
-        for _, is_sampled, x, _ in step.textures.bound
-        if is_sampled
-    )
+    uses = filter(None, (step.textures for _, step in commands.dispatches))
+    sampled = (texture for use in uses for _, is_sampled, texture, _ in use.bound if is_sampled)
     if any(x.is_filtered and x.format.name.endswith("32f") and not x.is_depth for x in sampled):
         names.add("GL_OES_texture_float_linear")
     for texture in filter(None, commands.textures.rows):
@@ -57,12 +51,8 @@ def needed_extensions(commands: Commands) -> list[str]:
 
 def _of_dispatch(step: Dispatch, limits: Limits) -> Iterator[Need]:
     found = step.program.reflection
-    yield (
-        "COMPUTE_WORK_GROUP_INVOCATIONS",
-        -1,
-        math.prod(found.local_size),
-        _MINIMUM.group_invocations,
-    )
+    invocations = math.prod(found.local_size)
+    yield "COMPUTE_WORK_GROUP_INVOCATIONS", -1, invocations, _MINIMUM.group_invocations
     for axis in range(3):
         yield "COMPUTE_WORK_GROUP_SIZE", axis, found.local_size[axis], _MINIMUM.local_size[axis]
         # A shader checks the counts of an indirect dispatch against the recorded limit.

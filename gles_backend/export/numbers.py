@@ -1,4 +1,4 @@
-"""Numbers that are inputs: the bytes of uniforms that they decide, and the values allowed."""
+"""Scalar inputs of an export: the uniform bytes that depend on each, and the values it allows."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ class Patch(NamedTuple):
 
 
 class Condition(NamedTuple):
-    """One of `outcomes` has to come of comparing the input at `place` with `value`."""
+    """Comparing the input at `place` with `value` has to give one of `outcomes`."""
 
     place: int
     outcomes: str
@@ -87,11 +87,11 @@ class Numbers:
         return [*same, *self._conditions]
 
     def fix(self, value: Any) -> None:
-        """Keep all that a value depends on as it was recorded."""
+        """Fix every input that `value` depends on at its recorded value."""
         self.fixed.update(self._tape.inputs_of(value))
 
     def patches(self, words: Traced) -> list[Patch]:
-        """Where inputs lie within encoded words."""
+        """The positions of inputs within an encoded uniform."""
         if words.place not in self._patches:
             places = self._tape.inputs_of(words)
             found = self._match(words, places[0]) if len(places) == 1 else None
@@ -124,8 +124,10 @@ class Numbers:
         self._conditions[Condition(place, "GB_WHOLE", 0, "whole numbers")] = None
 
     def _match(self, words: Traced, place: int) -> list[Patch] | None:
-        """Python encodes a number by any function. This finds the runtime's equal of it, by trying
-        values at which the encodings and the ranges of the dtypes differ."""
+        """Find the C runtime's encoding that matches Python's, which may be any function.
+
+        This tries the values at which the encodings, and the ranges of the dtypes, differ.
+        """
         example = self._tape.values[place]
         sizes = [*map(type(example), _WHOLE), *_FRACTIONS * (type(example) is float)]
         values, encoded = [example, *sizes, *(-size for size in sizes)], []
@@ -155,7 +157,7 @@ class Numbers:
 def _offsets_of(
     encoded: list[tuple[float, bytes]], encode: Callable[[float], bytes], size: int
 ) -> list[int]:
-    """Of the parts that vary with the number, if all of them are its encoding."""
+    """The offsets that vary with the number, or none unless all of them hold its encoding."""
     offsets = []
     for offset in range(0, len(encoded[0][1]) if encoded else 0, size):
         parts = [(value, words[offset : offset + size]) for value, words in encoded]

@@ -51,9 +51,9 @@ class Port:
 
 @dataclass(frozen=True)
 class Planned:
-    """A plan whose uniforms are still symbols of `tape`. It names buffers by the slots of `sizes`.
+    """A plan whose uniforms are still symbols of `tape`.
 
-    `contents` has what the state and the constants start with.
+    `sizes` has the bytes of each slot, and `contents` the initial data of state and constants.
     """
 
     device: Device
@@ -116,7 +116,7 @@ def _record(operands: Sequence[Any], body: ProgramBody) -> tuple[Tensor, ...]:
 
 @fused
 def _call(*operands: Any, body: ProgramBody) -> tuple[Tensor, ...]:
-    """Each result gets a buffer of its own, which it fills."""
+    """Call the Program, and give each result a dense buffer of its own."""
     taken, results = {storage_of(x) for x in operands if isinstance(x, Tensor)}, []
     for x in body(*operands):
         storage, layout = storage_of(x), dense(x.shape, x.dtype, x.quant)
@@ -157,7 +157,7 @@ def _operands(parts: ProgramParts, examples: Sequence[Any], state: Sequence[byte
 
 
 def _within_padding(layout: Layout) -> Layout:
-    """A port holds the padding too, as the border of a dense tensor."""
+    """The layout of a port. It includes the padding, as the border of a dense tensor."""
     whole = dense(layout.padded.shape, layout.dtype, layout.quant)
     if not any(layout.padding):
         return whole
@@ -171,7 +171,7 @@ def _elements(example: Any, device: Device) -> bytes:
 
 
 def _raw(x: Tensor, layout: Layout) -> bytes:
-    """In C order, with zeros in the gaps of structs."""
+    """The bytes of a tensor in C order, with zeros in the padding of structs."""
     array = with_class(
         with_layout(x, layout), StructTensor if layout.dtype.names else Tensor
     ).numpy()

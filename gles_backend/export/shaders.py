@@ -1,7 +1,7 @@
-"""A program of this device as one text for any driver.
+"""Turning a linked program into one GLSL text that suits any driver.
 
-The runtime puts macros on top that say what it has found out about its own driver (c/driver.c), so
-that nothing which was only right for this machine is fixed in the text.
+The C runtime prepends macros that describe the driver it finds (c/driver.c). So the text holds
+nothing that is right only for the machine that exported it.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ from ..glsl.source import Source
 from ..glsl.syntax import nodes as n
 from ..glsl.workarounds import Pass, after_passes, passes_for_driver
 
-# The vendor, renderer and version of a driver that has all the bugs known of its kind.
+# For each kind of driver, the vendor, renderer and version of one that has all its known bugs.
 _DRIVERS = {
     "GB_FOR_NVIDIA": ("NVIDIA", "", ""),
     "GB_FOR_LLVMPIPE": ("", "llvmpipe (LLVM 15", "Mesa 22.3"),
@@ -44,7 +44,7 @@ _EXTERNAL = """#ifdef GB_EXTERNAL_TEXTURES
 #define GB_EXTERNAL_SAMPLER sampler2D
 #endif
 """
-# As in gl/programs/group_counter.py and private/report.h. The 2 is one that no compiler knows.
+# As in gl/programs/group_counter.py and private/report.h. No compiler can fold this loop's bound.
 _MAIN = """
 #if defined(GB_COUNTS_GROUPS) || defined(GB_TESTS_LOOPS)
 layout(binding = {0}, offset = 0) uniform highp atomic_uint gb_groups_done;
@@ -133,8 +133,11 @@ def _renamed(source: Source) -> str:
 
 
 def _find_packing(device: Device, source: Source, recorded: Reflection) -> tuple[Pass, Reflection]:
-    """Each driver lays out a block with no standard layout in its own way. Uniform blocks can be
-    filled anew, but tensors already have the offsets that this driver reported."""
+    """Find the standard layout that gives buffers the offsets they have on this driver.
+
+    Each driver lays out a block without one in its own way. Uniform blocks can be packed again, but
+    tensors already have this driver's offsets.
+    """
     members = {member for block in recorded.storage_blocks for member in block.members}
     for standard in ("std430", "std140"):
         packing = functools.partial(set_packing, of_buffers=standard)
@@ -152,7 +155,7 @@ def _find_packing(device: Device, source: Source, recorded: Reflection) -> tuple
 
 
 def _make_external(names: Collection[str], unit: n.Unit) -> None:
-    """Lowering has made plain samplers of these, and of the parameters that they are passed to."""
+    """Let these samplers, and the parameters they are passed to, be external ones again."""
     passed_to: dict[object, list[n.Variable]] = defaultdict(list)
     for call in n.find(n.Call, unit) if names else ():
         for function in unit.every(n.Function) if call.function else ():
@@ -169,7 +172,7 @@ def _make_external(names: Collection[str], unit: n.Unit) -> None:
 
 
 def _needed_extensions(device: Device, text: str) -> list[str]:
-    """Those that it requires, or does not compile without. One that it tests for is optional."""
+    """The extensions that it does not compile without. One that it tests for is optional."""
     lines = dict.fromkeys(re.findall(r"^[ \t]*#[ \t]*extension\b.*", text, re.M))
     return [
         name

@@ -1,4 +1,4 @@
-"""The textures of a plan: which share a GL object, and for which an app's own can stand in."""
+"""The textures of a plan: which share a GL object, and which an app may replace by its own."""
 
 from __future__ import annotations
 
@@ -97,7 +97,7 @@ def _assign_port(result: Textures, number: int, port: Port, planned: Planned) ->
 def _stand_in(
     port: Port, uses: Sequence[Dispatch], dispatches: Sequence[Dispatch]
 ) -> PortTexture | None:
-    """A texture can stand in for a port that is only ever copied, whole, to and from textures."""
+    """The texture that may replace a port, if that is only copied whole to and from textures."""
     if not uses or not all(map(is_copy, uses)):
         return None
     fills = [fill for step in uses if (fill := _fill_of(step))]

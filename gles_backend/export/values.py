@@ -1,4 +1,4 @@
-"""The values of a plan's uniforms, each stored once, with the places that numbers decide."""
+"""The values of a plan's uniforms, with the patches where scalar inputs go."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ Contents = tuple[bytes, tuple[Patch, ...]]
 
 
 class Arena:
-    """Equal contents are stored once."""
+    """An aligned byte array in which equal contents are stored once."""
 
     def __init__(self, alignment: int) -> None:
         self._alignment, self._offsets = alignment, dict[Contents, int]()
@@ -41,7 +41,7 @@ def loose_contents(words: bytes | Traced, numbers: Numbers) -> Contents:
 def block_contents(
     contents: bytes | Traced, recorded: ActiveBlock, block: ActiveBlock, numbers: Numbers
 ) -> Contents:
-    """What was packed for the `recorded` block, at the offsets of `block`."""
+    """Repack the contents of the `recorded` block at the offsets of `block`."""
     old = contents.value if isinstance(contents, Traced) else contents
     members = {member.name: member for member in block.members}
     new = bytearray(round_up(block.size, 16))

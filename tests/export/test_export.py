@@ -351,6 +351,25 @@ def test_refusals_write_nothing(tmp_path):
     assert contents(tmp_path) == {"main.c": b"int main;"}
 
 
+@pytest.mark.parametrize("file", ["model.bin", "model.example"])
+def test_a_users_data_file_is_not_replaced(tmp_path, file):
+    program = gb.record(lambda x: x + 1, gb.ones(2))
+    (tmp_path / file).write_bytes(b"weights")
+    with pytest.raises(gb.ArgumentError, match="not from an export"):
+        program.export(tmp_path, "model")
+    assert contents(tmp_path) == {file: b"weights"}
+    (tmp_path / file).unlink()
+    program.export(tmp_path, "model")
+    (tmp_path / file).unlink()  # an earlier export is replaced, even if a part has been moved away
+    program.export(tmp_path, "model")
+
+
+@pytest.mark.parametrize("name", ["div", "time", "size", "float", "int8", "math", "string"])
+def test_a_name_that_c_has_is_refused(tmp_path, name):
+    with pytest.raises(gb.ArgumentError, match=f"such as my_{name}"):
+        gb.record(lambda x: x + 1, gb.ones(2)).export(tmp_path, name)
+
+
 def test_desktop_gl_is_refused(tmp_path, open_device):
     with open_device(api="gl"), pytest.raises(gb.ArgumentError, match=r'gb\.Device\("gles"\)'):
         gb.record(lambda x: x + 1, gb.ones(2)).export(tmp_path)

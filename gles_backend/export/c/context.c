@@ -63,7 +63,7 @@ static void gb_close_context(void)
     eglTerminate(display);
 }
 
-/* It asks to be told of resets, under either name that EGL has for that. */
+/* Asks for reset notifications, under either of EGL's names for them. */
 static int gb_open_display(EGLDisplay display)
 {
     const EGLint strategies[] = {EGL_CONTEXT_OPENGL_RESET_NOTIFICATION_STRATEGY_KHR,

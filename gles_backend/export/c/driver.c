@@ -1,4 +1,4 @@
-/* What the driver has, and the shaders for it. */
+/* Checking the driver's limits and extensions, and compiling the shaders for it. */
 
 enum { GB_RESET_STRATEGY = 0x8256, GB_LOSE_CONTEXT_ON_RESET = 0x8252 };
 
@@ -24,7 +24,7 @@ static int gb_has_extension(const char *name)
     return 0;
 }
 
-/* Name all that is lacking at once. */
+/* The error lists every missing limit and extension at once. */
 static program_status gb_check_needs(program_t *self)
 {
     const char *version = gb_string(GL_VERSION), *prefix = "OpenGL ES ";
@@ -100,10 +100,10 @@ static gb_binaries_header gb_describe_binaries(const program_t *self, const char
     const GLenum names[] = {GL_VENDOR, GL_RENDERER, GL_VERSION};
     int choices[] = {self->counts_groups, self->has_external_textures};
     gb_binaries_header header = {{gb_identity[0], gb_identity[1]}, {size, 0}};
-    gb_add_up(header.key, choices, sizeof choices);
+    gb_checksum(header.key, choices, sizeof choices);
     for (int n = 0; n < 3; ++n)
-        gb_add_up(header.key, gb_string(names[n]), strlen(gb_string(names[n])));
-    gb_add_up(header.sums, all + sizeof header, size - sizeof header);
+        gb_checksum(header.key, gb_string(names[n]), strlen(gb_string(names[n])));
+    gb_checksum(header.sums, all + sizeof header, size - sizeof header);
     return header;
 }
 
@@ -228,7 +228,7 @@ static int gb_converts_halves_exactly(program_t *self, int probe, const char *da
     return is_exact;
 }
 
-/* All are started before any is awaited, since a driver may compile them side by side. */
+/* Start all compiles before waiting for any, since a driver may run them in parallel. */
 static program_status gb_create_shaders(program_t *self, const char *data)
 {
     if (GB_PROBE_BYTES > 0) {

@@ -24,7 +24,7 @@ typedef struct {
     double seconds, tolerance;
 } gb_options;
 
-/* All that is allocated, so that a wrong call can leave from anywhere. */
+/* All allocations are global, so that exiting from anywhere leaks nothing. */
 static gb_file gb_data, gb_example, gb_binaries, gb_values[PROGRAM_PORT_COUNT + 1];
 static program_t *gb_pipeline;
 
@@ -35,7 +35,7 @@ static char *gb_allocate(size_t size)
     return bytes;
 }
 
-/* Up to one byte more than `most`, which tells of a file that is too long. A pipe will do. */
+/* Reads up to `most` + 1 bytes, so that the caller can detect a longer file. Pipes work too. */
 static int gb_read(gb_file *into, const char *path, size_t most)
 {
     FILE *file = fopen(path, "rb");

@@ -60,7 +60,7 @@ typedef struct {
 typedef struct {
     const char *shader;
     GLuint groups[3], local_size[3]; /* `groups` are 0 if a buffer holds them */
-    size_t bytes;                    /* of all that it has bound */
+    size_t bytes;                    /* of all its buffers and textures */
 } program_dispatch;
 
 /* Zeros are the defaults. */
@@ -85,10 +85,10 @@ program_status program_create(program_t **self, const void *data, size_t size,
                               const program_options *options);
 void program_destroy(program_t *self);
 
-/* Why the latest call that failed did so. */
+/* The message of the latest call that failed. */
 const char *program_error(const program_t *self);
 
-/* Say where a port lies in later runs. Every port but a number needs that once.
+/* Bind a port for later runs. Every port except a number has to be bound once.
  *
  * Host memory is copied in each run. program_set_output is for all that is written, arguments too.
  * Buffers and textures are used as they are, and no two may overlap if either is written. `offset`

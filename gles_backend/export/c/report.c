@@ -65,7 +65,7 @@ static void gb_print_json(const gb_report *report)
     puts("]}");
 }
 
-/* Dispatches of one name are added up, and the dearest name comes first. */
+/* Dispatches of one name are added up, and the slowest name comes first. */
 static void gb_print_profile(gb_stopwatch *watch)
 {
     for (;;) {

@@ -1,4 +1,4 @@
-/* Making and deleting the GL objects, and saying where the ports lie. */
+/* Creating and deleting the GL objects, and binding the ports. */
 
 static program_status gb_create_buffer(program_t *self, GLuint *buffer, size_t size,
                                        const void *contents, GLenum usage)
@@ -55,7 +55,7 @@ static program_status gb_check_data(program_t *self, const char *data, size_t si
     if (size != gb_data_size)
         return gb_fail(self, PROGRAM_BAD_DATA, "the data is %s: it has %zu bytes, and not %zu",
                        size < gb_data_size ? "cut short" : "too long", size, gb_data_size);
-    gb_add_up(sums, data + header, size - header);
+    gb_checksum(sums, data + header, size - header);
     if (memcmp(sums, gb_data_sums, sizeof sums))
         return gb_fail(self, PROGRAM_BAD_DATA, "the data is damaged: its checksum is wrong");
     return PROGRAM_OK;
@@ -71,7 +71,7 @@ program_status program_create(program_t **created, const void *data, size_t size
         self->has_external_textures |= gb_ports[n].is_external;
     if (gb_check_data(self, (const char *)data, size) || gb_check_needs(self)) return self->failure;
     gb_recognize_driver(self);
-    gb_take_error(); /* the app's own */
+    gb_take_error(); /* clear the app's own errors */
     if (options) gb_load_binaries(self, (const char *)options->binaries, options->binaries_size);
     if (gb_create_shaders(self, (const char *)data) ||
         gb_create_resources(self, (const char *)data))
@@ -112,7 +112,7 @@ static program_status gb_check_port(program_t *self, int port, int place)
     if (self->is_running && self->ports[port].output)
         return gb_fail(self, PROGRAM_BAD_ARGUMENT, "a run has yet to fill %s; finish it first",
                        row->name);
-    if (place != GB_NOWHERE) gb_take_error(); /* the app's own */
+    if (place != GB_NOWHERE) gb_take_error(); /* clear the app's own errors */
     return PROGRAM_OK;
 }
 

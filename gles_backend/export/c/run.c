@@ -99,7 +99,7 @@ static program_status gb_wait(program_t *self, int guards)
     return gb_check_errors(self) ? self->failure : result;
 }
 
-/* After a failed range check, the arguments hold what was written before it. Results stay away. */
+/* After a failed range check, written arguments are downloaded as they are, and results are not. */
 static program_status gb_end_run(program_t *self, int guards, int has_failed)
 {
     program_status result;
@@ -272,7 +272,7 @@ program_status program_start(program_t *self)
     program_status result;
     if (!self || self->failure) return self ? self->failure : PROGRAM_OUT_OF_MEMORY;
     if (gb_check_ports(self)) return PROGRAM_BAD_ARGUMENT;
-    gb_take_error(); /* the app's own */
+    gb_take_error(); /* clear the app's own errors */
     if (gb_has_unread_results(self) && (result = gb_end_run(self, GB_GUARD_COUNT, 0)) != 0)
         return result;
     for (int n = 0; n < PROGRAM_PORT_COUNT; ++n) {
@@ -294,7 +294,7 @@ program_status program_start(program_t *self)
 program_status program_finish(program_t *self)
 {
     if (!self || self->failure) return self ? self->failure : PROGRAM_OUT_OF_MEMORY;
-    gb_take_error(); /* the app's own */
+    gb_take_error(); /* clear the app's own errors */
     return self->is_running ? gb_end_run(self, GB_GUARD_COUNT, 0) : PROGRAM_OK;
 }
 

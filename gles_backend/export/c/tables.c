@@ -118,10 +118,10 @@ typedef void(GL_APIENTRY *gb_texture_range_call)(GLenum, GLenum, GLuint, GLintpt
 typedef GLenum(GL_APIENTRY *gb_reset_status_call)(void);
 
 struct program_t {
-    program_status failure; /* one that lasts */
+    program_status failure; /* a permanent failure */
     char error[1024];
 
-    char defines[160]; /* what the shaders are told of this driver */
+    char defines[160]; /* macros that describe this driver to the shaders */
     int counts_groups, tests_loops, has_external_textures, counter_bindings, compiled_count;
     gb_texture_range_call texture_range;
     gb_reset_status_call reset_status;
@@ -189,8 +189,8 @@ static program_status gb_check_errors(program_t *self)
     return PROGRAM_OK;
 }
 
-/* Fletcher's two sums, over 64-bit words. They go on from what `sums` holds. */
-static void gb_add_up(uint64_t sums[2], const void *bytes, size_t size)
+/* Fletcher's checksum over 64-bit words, continued from `sums`. */
+static void gb_checksum(uint64_t sums[2], const void *bytes, size_t size)
 {
     uint64_t first = sums[0], second = sums[1];
     for (size_t at = 0; at < size; at += 8) {

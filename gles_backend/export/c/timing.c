@@ -64,7 +64,7 @@ static void gb_observe(void *user, int dispatch, int is_after)
     else watch->start = gb_now();
 }
 
-/* The least of three times for each. A software renderer works where its queries do not see it. */
+/* The best of three times for each. A software renderer's timer queries miss its work. */
 static int gb_time_dispatches(program_t *self, gb_stopwatch *watch)
 {
     const char *extensions = (const char *)glGetString(GL_EXTENSIONS);
