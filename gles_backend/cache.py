@@ -31,7 +31,7 @@ class Cache(dict[Hashable, Value]):
         self.nbytes = 0
 
     def put(self, key: Hashable, value: Value, nbytes: int | None = None) -> Value:
-        """An entry has its value's `nbytes`. A huge one is kept, but pushes out only half."""
+        """Store and return `value`. A huge one counts as half the budget, and evicts only that."""
         size = getattr(value, "nbytes", 0) if nbytes is None else nbytes
         size = min(size, self._most_bytes // 2)
         with self._lock:
@@ -51,7 +51,7 @@ class Cache(dict[Hashable, Value]):
         return value
 
     def put_if_repeated(self, key: Hashable, value: Value, nbytes: int | None = None) -> Value:
-        """Keys that come only once, such as those with a time in them, would push others out."""
+        """Store only a key that was offered before. One-off keys would evict useful ones."""
         if (digest := hash(key)) in self._offered:
             return self.put(key, value, nbytes)
         if len(self._offered) >= self._capacity // 4:
@@ -69,7 +69,7 @@ class Cache(dict[Hashable, Value]):
                 self._lock.release()
 
     def set_aside(self, keeps: bool) -> None:
-        """Become empty. If it `keeps` the entries, `restore` brings them back."""
+        """Empty the cache. With `keeps`, the entries are saved for `restore`."""
         with self._lock:
             if keeps:
                 self._aside = {k: (self[k], size) for k, size in self._sizes.items() if k in self}
@@ -132,7 +132,7 @@ def store_json(name: str, value: object) -> None:
 
 
 def store_bytes(name: str, data: bytes) -> None:
-    """Keep a file if the folder can be written. No reader ever sees a part of it."""
+    """Write a cache file atomically. If the folder cannot be written, do nothing."""
     path = cache_folder() / name
     draft = path.with_name(f"{path.name}.{os.getpid()}.{threading.get_ident()}")
     with contextlib.suppress(OSError):

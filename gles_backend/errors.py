@@ -184,13 +184,13 @@ def require_check(value: Check | None) -> Check | None:
 
 
 def require_within(what: str, needed: int, limit: int, name: str) -> None:
-    """Raise if `needed` exceeds the limit called `name`."""
+    """Raise a `LimitError` if `needed` exceeds the limit called `name`."""
     if needed > limit:
         raise LimitError(f"{what} is {needed}, but the limit {name} is {limit}")
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
-    """Warn, in the name of whoever called into the library."""
+    """Issue a warning that points to the line which called into the library."""
     modules = [
         frame.f_globals.get("__name__", "")
         for frame, _ in traceback.walk_stack(inspect.currentframe())

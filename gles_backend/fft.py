@@ -1,8 +1,9 @@
 """Fourier transforms, with the names and arguments of `numpy.fft` and the Array API.
 
-They work in float32, and their complex results are complex64. `n` and `s` crop the input or pad it
-with zeros. `norm` says which direction is divided by the length: "backward", "forward", or "ortho"
-for both by its root.
+They work in float32, and their complex results are complex64. `x` is the input, and `axis` or
+`axes` say where to transform it. `n`, or `s` for several axes, is the length of the transform: the
+input is cropped to that, or padded with zeros. `norm` says which direction is divided by the
+length: "backward", "forward", or "ortho" to divide both by its square root.
 """
 
 from __future__ import annotations
@@ -231,7 +232,7 @@ def irfft2(x: Operand, s: _Ints = None, axes: _Ints = (-2, -1), norm: _Norm = "b
 
 
 def _frequencies(n: int, d: float, dtype: DTypeLike | None, device: Device | None) -> Tensor:
-    """Those from 0 up to half the sampling rate."""
+    """The frequencies from 0 up to half the sampling rate."""
     n, d = as_integer("n", n), as_float("d", d)
     if n < 1 or not d:
         raise ArgumentError(f"n is {n} and d is {d}; give at least 1 point, and a non-zero spacing")

@@ -1,4 +1,4 @@
-"""NumPy twins of the shader's packing helpers, to and from uint32 words along the last axis."""
+"""NumPy versions of the shaders' packing helpers, to and from uint32 words on the last axis."""
 
 from __future__ import annotations
 
@@ -14,7 +14,9 @@ __all__ = ["pack_half", "pack_u8", "unpack_half", "unpack_u8"]
 
 
 def pack_half(values: ArrayLike) -> NDArray[np.uint32]:
-    """Two float16 to a word, the first in the low bits. As in a shader, values are float32 first.
+    """Pack `values` as two float16 in each word, the first in the low bits.
+
+    As in a shader, they are converted to float32 first.
 
     >>> hex(gb.packing.pack_half([1.0, -2.0])[0])
     '0xc0003c00'
@@ -24,7 +26,7 @@ def pack_half(values: ArrayLike) -> NDArray[np.uint32]:
 
 
 def unpack_half(words: ArrayLike) -> NDArray[np.float16]:
-    """The two float16 in each word.
+    """Unpack the two float16 in each of `words`.
 
     >>> gb.packing.unpack_half([0xC0003C00])
     array([ 1., -2.], dtype=float16)
@@ -33,7 +35,7 @@ def unpack_half(words: ArrayLike) -> NDArray[np.float16]:
 
 
 def pack_u8(values: ArrayLike) -> NDArray[np.uint32]:
-    """The low bytes of four integers to a word, the first in the low bits.
+    """Pack the low bytes of integer `values`, four in each word, the first in the low bits.
 
     >>> hex(gb.packing.pack_u8([1, 2, 3])[0])
     '0x30201'
@@ -42,7 +44,7 @@ def pack_u8(values: ArrayLike) -> NDArray[np.uint32]:
 
 
 def unpack_u8(words: ArrayLike) -> NDArray[np.uint8]:
-    """The four bytes in each word.
+    """Unpack the four bytes in each of `words`.
 
     >>> gb.packing.unpack_u8([0x04030201])
     array([1, 2, 3, 4], dtype=uint8)

@@ -110,7 +110,9 @@ def _describe(dtype: DType) -> Any:
 
 
 def reduce_kernel(kernel: Kernel) -> tuple[Any, ...]:
-    """The kernel's own files travel with it; the shipped headers are those of the reader."""
+    """The kernel's own files are stored with it. Shipped headers come from the library that loads
+    it.
+    """
     definition = definition_of(kernel)
     state = {
         "file": tuple(definition.file),

@@ -32,9 +32,10 @@ _Size = int | tuple[int, ...] | None
 
 
 class Generator:
-    """A stream of random numbers on one device. Without a seed, each one differs.
+    """A stream of random numbers on one `device`. Without a `seed`, each stream differs.
 
-    Without a `size`, a result has the shape of its parameters, which may be tensors.
+    In the methods, `size` is the shape of the result. Without it, a result has the shape of its
+    parameters, which may be tensors.
 
     >>> gb.random.Generator(7).integers(1, 7, size=5).tolist()
     [3, 6, 4, 6, 4]
@@ -49,11 +50,11 @@ class Generator:
         return self._state.device
 
     def random(self, size: _Size = None, dtype: DTypeLike = "float32") -> Tensor:
-        """Uniform from 0 up to but without 1."""
+        """Uniform floats of `dtype` from 0 up to, but not including, 1."""
         return self._floats("uniform", size, dtype)
 
     def standard_normal(self, size: _Size = None, dtype: DTypeLike = "float32") -> Tensor:
-        """Normal, with a mean of 0 and a deviation of 1."""
+        """Normal floats of `dtype`, with a mean of 0 and a standard deviation of 1."""
         return self._floats("normal", size, dtype)
 
     def uniform(self, low: Operand = 0.0, high: Operand = 1.0, size: _Size = None) -> Tensor:
@@ -62,9 +63,11 @@ class Generator:
         return elementwise("a + u * (b - a)", u=unit, a=low, b=high, out=unit)
 
     def normal(self, loc: Operand = 0.0, scale: Operand = 1.0, size: _Size = None) -> Tensor:
-        """Normal float32, with a mean of `loc` and a deviation of `scale`."""
-        if not isinstance(scale, Tensor) and (as_numpy(scale) < 0).any():
-            raise ArgumentError(f"scale is {scale}; give a deviation from 0 up")
+        """Normal float32, with a mean of `loc` and a standard deviation of `scale`."""
+        if not isinstance(scale, Tensor):
+            deviations = as_numpy(scale)
+            if deviations.dtype.kind not in "fiub" or (deviations < 0).any():
+                raise ArgumentError(f"scale is {scale!r}; give a deviation from 0 up")
         unit = self.standard_normal(_shape(size, loc, scale))
         return elementwise("a + u * b", u=unit, a=loc, b=scale, out=unit)
 
@@ -76,7 +79,10 @@ class Generator:
         dtype: DTypeLike = "int64",
         endpoint: bool = False,
     ) -> Tensor:
-        """Uniform from `low` up to `high`, or from 0 up to `low`; with it only if `endpoint`."""
+        """Uniform integers from `low` up to `high`, or from 0 up to `low` if there is no `high`.
+
+        The upper end is included only with `endpoint`.
+        """
         low, high = (0, low) if high is None else (low, high)
         least, most = as_integer("low", low), as_integer("high", high) - (not endpoint)
         stored = resolve_dtype(dtype)
@@ -88,8 +94,8 @@ class Generator:
         )
 
     def permutation(self, x: int | Operand, axis: int = 0) -> Tensor:
-        """A copy of `x` in random order along an axis, or so the integers below `x`."""
-        if np.ndim(x):
+        """A copy of `x` shuffled along `axis`. For an integer `x`, a shuffled `arange(x)`."""
+        if _shape_of(x):
             x = as_tensor(x, self._state)
             return take(x, self.permutation(x.shape[resolve_axis(axis, x.ndim)]), axis)
         # Sorting by two keys in turn makes ties, which would keep their order, too rare to matter.
@@ -99,8 +105,8 @@ class Generator:
         return gather_unchecked(first, second, axis=0)
 
     def choice(self, a: int | Operand, size: _Size = None, replace: bool = True) -> Tensor:
-        """Equally likely rows of `a`, or integers below it. Unless `replace`, each at most once."""
-        if np.ndim(a):
+        """Random rows of `a`, or integers below it. Unless `replace`, each comes at most once."""
+        if _shape_of(a):
             a = as_tensor(a, self._state)
             return take(a, self.choice(len(a), size, replace), 0)
         count, shape = as_integer("a", a), _shape(size)
@@ -118,12 +124,16 @@ class Generator:
 
 def _shape(size: _Size, *parameters: Operand) -> Shape:
     if size is None:
-        return views.broadcast_shapes(*map(np.shape, parameters))
+        return views.broadcast_shapes(*map(_shape_of, parameters))
     return as_shape(size)
 
 
+def _shape_of(value: Operand) -> Shape:
+    return np.shape(as_numpy(value) if isinstance(value, list | tuple) else value)
+
+
 def default_rng(seed: int | Generator | None = None, *, device: Device | None = None) -> Generator:
-    """A new `Generator`, or the one that is given.
+    """A new `Generator` with this `seed` on `device`. A `Generator` is returned as it is.
 
     >>> gb.random.default_rng(0).normal(size=(2, 3)).shape
     (2, 3)
@@ -154,7 +164,7 @@ def _stream() -> Generator:
 
 
 def rand(*shape: int) -> Tensor:
-    """Uniform from 0 up to but without 1.
+    """Uniform float32 of this `shape`, from 0 up to, but not including, 1.
 
     >>> gb.random.rand(2, 3).shape
     (2, 3)
@@ -163,7 +173,7 @@ def rand(*shape: int) -> Tensor:
 
 
 def randn(*shape: int) -> Tensor:
-    """Normal, with a mean of 0 and a deviation of 1.
+    """Normal float32 of this `shape`, with a mean of 0 and a standard deviation of 1.
 
     >>> gb.random.randn(2, 3).shape
     (2, 3)

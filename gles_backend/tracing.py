@@ -1,7 +1,7 @@
-"""Operators that have been called but not submitted yet, as the layers below `graph` see them.
+"""The interface of `jit`'s pending work, for the layers below `graph`.
 
-Within `jit` and `record` an operator only notes itself in a trace (graph/trace.py). Whoever needs
-a tensor's values, in whatever thread, first has the traces submit the work that concerns it.
+Within `jit` and `record`, an operator is only noted in a trace (graph/trace.py). Code that needs a
+tensor's values, in any thread, first has the traces submit the work that touches it.
 """
 
 from __future__ import annotations

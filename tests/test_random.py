@@ -73,3 +73,13 @@ def test_permutations_and_choices():
 def test_wrong_calls(call):
     with pytest.raises(gb.ArgumentError):
         call(gb.random.default_rng(0))
+
+
+def test_parameters_that_are_no_arrays_of_numbers():
+    rng, ragged = gb.random.default_rng(0), [[1], [1, 2]]
+    for call in (rng.choice, rng.permutation, rng.uniform, rng.normal):
+        with pytest.raises(gb.ArgumentError):
+            call(ragged)
+    for scale in ("wide", None):
+        with pytest.raises(gb.ArgumentError):
+            rng.normal(0, scale)

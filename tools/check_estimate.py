@@ -30,7 +30,7 @@ from benchmarks import sweep
 from benchmarks.cases import Case, Operand, cases
 
 import gles_backend as gb
-from gles_backend.cli.trials import MEASUREMENTS
+from gles_backend.cli.selftest_cases import MEASUREMENTS
 from gles_backend.debug.cost_counts import LaunchWork
 from gles_backend.debug.estimate import MODEL, Machine, Model, estimate_launch
 

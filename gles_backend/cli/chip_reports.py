@@ -44,8 +44,8 @@ def chosen_chips(options: argparse.Namespace) -> list[str]:
 def compile_all(
     shaders: Mapping[str, Mapping[str, object]], disassemble: bool = False
 ) -> list[Outcome]:
-    """Takes each chip's shaders by name. The chips' compilers run side by side."""
-    from multiprocessing.pool import ThreadPool  # which, at Ctrl-C, waits for no thread
+    """`shaders` has each chip's shaders by name. The chips' compilers run in parallel."""
+    from multiprocessing.pool import ThreadPool  # unlike an executor, it ends at Ctrl-C
 
     from ..chips.compiling import compile_each
 
@@ -66,7 +66,7 @@ def report_work(options: argparse.Namespace, prepare: Callable[[], Callable[[], 
 
     shaders, costs = {}, {}
     for chip in chosen_chips(options):
-        find_toolchain()  # a missing one should not have to wait for the work
+        find_toolchain()  # fail before the work if the compilers are missing
         imitation = argparse.Namespace(api="gles", device=options.device, limits=chip)
         with open_device(imitation, check=False):
             with gb.profile() as profile:
@@ -82,7 +82,7 @@ def report_work(options: argparse.Namespace, prepare: Callable[[], Callable[[], 
 
 
 def _variants(dispatches: Sequence[TimedDispatch]) -> dict[str, object]:
-    """Each text once, named after the first dispatch that used it."""
+    """One dispatch for each distinct shader text, named after its first use."""
     first: dict[str, tuple[str, object]] = {}
     for number, dispatch in enumerate(dispatches, 1):
         first.setdefault(dispatch.source, (f"{dispatch.shader} #{number}", dispatch))

@@ -16,7 +16,7 @@ from . import chip_reports, console, files
 
 SUMMARY = "compile shaders without running them, for this device or for phones and boards"
 
-# Endings that promise other contents.
+# File extensions that suggest something other than GLSL text.
 _NOT_GLSL = (
     ".spv", ".spirv", ".spvasm", ".bin", ".o", ".so", ".dxil", ".hlsl", ".metal", ".msl", ".wgsl",
     ".cl", ".c", ".cpp", ".json", ".npy", ".png",
@@ -29,7 +29,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "shaders", nargs="+", metavar="SHADER", help="files, or shipped names such as first.cs"
     )
     console.add_compile_options(parser)
-    parser.add_argument("--local-size", metavar="X,Y,Z", help="invocations in a work group")
     chip_reports.add_chip_option(parser, "use this chip's own compiler")
     parser.add_argument("--disassemble", action="store_true", help="print the chip's machine code")
     parser.add_argument("--json", action="store_true", help="print a list of objects, not a table")
@@ -76,7 +75,7 @@ def run(options: argparse.Namespace) -> int:
 
 @contextlib.contextmanager
 def _reported(name: str, entries: list[dict[str, Any]]) -> Iterator[None]:
-    """One shader's error does not keep the others from being compiled."""
+    """Print and record a shader's error, so that the other shaders are still compiled."""
     try:
         yield
     except (gb.CompileError, gb.LimitError) as error:
@@ -86,11 +85,10 @@ def _reported(name: str, entries: list[dict[str, Any]]) -> Iterator[None]:
 
 
 def _load(name: str, options: argparse.Namespace) -> gb.Kernel:
-    size = options.local_size
     return gb.Kernel(
         name,
         defines=console.read_defines(options),
-        local_size=None if size is None else console.read_integers("--local-size", size),
+        local_size=console.read_local_size(options),
         include_dirs=console.read_include_dirs(options),
         check=False,
     )

@@ -1,4 +1,4 @@
-"""What the subcommands share: exit statuses, error reports, device options and units."""
+"""What the subcommands share: exit statuses, error reports and common options."""
 
 from __future__ import annotations
 
@@ -7,10 +7,11 @@ import contextlib
 import os
 import re
 import sys
+import traceback
 from collections.abc import Iterator
 
 from ..chips import chips
-from ..errors import ArgumentError, CheckError, CompileError
+from ..errors import ArgumentError, CheckError, CompileError, Error
 from ..gl.device import Device
 from ..gl.discovery import APIS
 
@@ -29,6 +30,20 @@ def report(error: Exception) -> int:
     return WRONG_CALL
 
 
+@contextlib.contextmanager
+def script_errors(path: str) -> Iterator[None]:
+    """Turn what a user's Python file raises into an `ArgumentError` with its file and line."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == path]
+        has_place = path in str(error) or isinstance(error, CompileError)
+        if isinstance(error, Error) and (has_place or not lines):
+            raise
+        place, reason = f"{path}:{lines[-1]}" if lines else path, " ".join(str(error).split())
+        raise ArgumentError(f"{place}: {type(error).__name__}: {reason}") from None
+
+
 def repeated(group: argparse._ActionsContainer, *flags: str, metavar: str, help: str) -> None:
     """Add an option that may be given any number of times."""
     group.add_argument(*flags, action="append", default=[], metavar=metavar, help=help)
@@ -37,6 +52,7 @@ def repeated(group: argparse._ActionsContainer, *flags: str, metavar: str, help:
 def add_compile_options(group: argparse._ActionsContainer) -> None:
     repeated(group, "-D", "--define", metavar="NAME[=VALUE]", help="define a macro, as GLSL code")
     repeated(group, "-I", "--include", metavar="FOLDER", help="look for includes here too")
+    group.add_argument("--local-size", metavar="X,Y,Z", help="invocations in a work group")
 
 
 def read_defines(options: argparse.Namespace) -> dict[str, str]:
@@ -49,6 +65,11 @@ def read_include_dirs(options: argparse.Namespace) -> list[str]:
         if not os.path.isdir(folder):
             raise ArgumentError(f"-I is {folder!r}, but there is no such folder")
     return list(options.include)
+
+
+def read_local_size(options: argparse.Namespace) -> tuple[int, ...] | None:
+    text = options.local_size
+    return None if text is None else read_integers("--local-size", text)
 
 
 def read_integers(option: str, text: str) -> tuple[int, ...]:

@@ -66,7 +66,7 @@ def supervised(command: Callable[[], int]) -> int:
 
 
 def _take_each_interrupt_once() -> None:
-    """A terminal sends Ctrl-C to both processes, and the parent passes its own on."""
+    """Ignore a repeated SIGINT: a terminal sends Ctrl-C to both processes, and one forwards it."""
     latest = -math.inf
 
     def interrupt(*_: object) -> None:
@@ -80,8 +80,11 @@ def _take_each_interrupt_once() -> None:
 
 
 class _Notes(logging.Handler):
-    """Some drivers finish compiling at the first dispatch, when built-in shaders may have come
-    after the user's. So the note names that one too."""
+    """Writes the crash message for the latest shader into the shared memory.
+
+    Some drivers finish compiling only at the first dispatch, by when built-in shaders may have
+    followed the user's. So the message names the user's latest shader too.
+    """
 
     def __init__(self, note: mmap.mmap) -> None:
         super().__init__()

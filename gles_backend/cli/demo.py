@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import math
+import os
 import time
 
 import numpy as np
@@ -34,6 +35,8 @@ def run(options: argparse.Namespace) -> int:
     files.image_format(options.output)
     files.require_writable(options.output)
     source, photo = sample_picture() if options.image is None else _read(options.image)
+    if options.image and os.path.realpath(options.image) == os.path.realpath(options.output):
+        raise gb.ArgumentError(f"the result would replace {options.image}; give another with -o")
     mask = _vignette(*photo.shape[1:])
     with console.open_device(options) as device:
         print(f"device      {console.describe_device(device)}")
@@ -104,8 +107,7 @@ def _side_by_side(before: Array, after: Array) -> Array:
     ]
     for index, (planes, title, caption) in enumerate(panels):
         left, top = unit + index * (column + unit), height + 3 * unit // 2
-        texels = np.rint(files.as_rgba(planes).clip(0, 1) * 255).astype(np.uint8)
-        canvas.paste(Image.fromarray(texels), (left, unit))
+        canvas.paste(Image.fromarray(files.as_bytes(files.as_rgba(planes))), (left, unit))
         draw.text((left, top), title, "#f2f4f8", ImageFont.load_default(unit))
         draw.text((left, top + 1.35 * unit), caption, "#98a2b3", ImageFont.load_default(0.7 * unit))
     return np.asarray(canvas)

@@ -8,19 +8,18 @@ import os
 import runpy
 import shlex
 import sys
-import traceback
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import gles_backend as gb
 
-from ..errors import ArgumentError, CompileError, Error
+from ..errors import ArgumentError
 from ..gl.device import Device, driver_of
 from ..gl.limits import Limits
 from ..text import format_table
 from . import model, values
-from .console import SUCCESS
+from .console import SUCCESS, script_errors
 
 if TYPE_CHECKING:
     from ..graph.program import ProgramParts
@@ -82,7 +81,7 @@ def run(options: argparse.Namespace) -> int:
 
 @contextlib.contextmanager
 def _imitation(options: argparse.Namespace) -> Iterator[None]:
-    """An ES device like the chip, or like the least of phones, as the default one."""
+    """Make an ES device the default, with the limits of the chip or else the ES 3.1 minimum."""
     from ..chips.table import Chip
 
     device = Device("gles", options.device, options.chip or "minimum", check=False, tune=False)
@@ -127,35 +126,21 @@ def _of_function(
     given = {
         key: _argument(key, text) for key, text in values.split_assignments(options.inputs).items()
     }
-    with _as_script(path):
-        function = runpy.run_path(path, run_name="exported").get(name)
-        if not callable(function):
-            raise ArgumentError(f"{path} has no function {name}")
-        return parts_of(gb.record(function, **given)), []
+    sys.path.insert(0, folder := os.path.dirname(os.path.realpath(path)))  # for its own imports
+    try:
+        with script_errors(path):
+            function = runpy.run_path(path, run_name="exported").get(name)
+            if not callable(function):
+                raise ArgumentError(f"{path} has no function {name}")
+            return parts_of(gb.record(function, **given)), []
+    finally:
+        sys.path.remove(folder)
 
 
 def _argument(name: str, text: str) -> Any:
-    """One number with no dtype is a Python number."""
+    """A single number without a dtype becomes a Python number, and anything else an array."""
     numbers = values.parse_numbers(text)
     if numbers and len(numbers) == 1 and text[0] not in "[(":
         return numbers[0]
     is_whole = numbers and all(type(number) is int for number in numbers)
     return values.read_value(name, text, dtype="int32" if is_whole else "float32")
-
-
-@contextlib.contextmanager
-def _as_script(path: str) -> Iterator[None]:
-    """The file can import its neighbours, and what it raises is its own error, with its line."""
-    sys.path.insert(0, folder := os.path.dirname(os.path.realpath(path)))
-    try:
-        yield
-    except (Exception, SystemExit) as error:
-        frames = [own for own in traceback.extract_tb(error.__traceback__) if own.filename == path]
-        if isinstance(error, Error) and (
-            not frames or path in str(error) or isinstance(error, CompileError)
-        ):
-            raise
-        place = f"{path}:{frames[-1].lineno}" if frames else path
-        raise ArgumentError(f"{place}: {type(error).__name__}: {error}") from None
-    finally:
-        sys.path.remove(folder)

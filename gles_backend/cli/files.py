@@ -29,7 +29,7 @@ def is_npy(path: str) -> bool:
 
 @contextlib.contextmanager
 def explained(action: str, path: str) -> Iterator[None]:
-    """Decoders raise every kind of exception at a damaged file, and warn about harmless ones."""
+    """Turn any exception into an `ArgumentError`, and hide the warnings of image decoders."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -68,7 +68,7 @@ def _npy_fault(message: str) -> str:
 
 
 def read_image(path: str) -> Array:
-    """An upright image as (C, H, W) float32 in 0..1. It has alpha only if that hides something."""
+    """An upright image as (C, H, W) float32 in 0..1. An alpha channel that is opaque is dropped."""
     from PIL import Image, ImageOps, UnidentifiedImageError
 
     with explained("read", path):
@@ -98,7 +98,7 @@ def read_image(path: str) -> Array:
 
 
 def _read_deep_colour(path: str, opened: Any) -> Array | None:
-    """Pillow keeps the high bytes of 16-bit colour, or the low ones in the other byte order."""
+    """Read 16-bit colour by decoding twice, since Pillow keeps only one byte of each value."""
     from PIL import Image, ImageOps
 
     def raw_mode(tile: Any) -> str:
@@ -142,6 +142,12 @@ def white_level(dtype: np.dtype[Any]) -> int:
     return 65535 if dtype == np.uint16 else min(255, np.iinfo(dtype).max)
 
 
+def as_bytes(pixels: Array) -> Array:
+    """Pixels of any dtype as uint8. Values are clipped to black and white, and NaN is black."""
+    fractions = np.nan_to_num(pixels.astype(np.float32) / white_level(pixels.dtype))
+    return np.asarray(np.rint(fractions.clip(0, 1) * 255), np.uint8)
+
+
 def as_pixels(array: Array, channels_last: bool = False) -> Array | None:
     """A view as (H, W, C), or None if the array is not shaped like an image."""
     while array.ndim > 3 and len(array) == 1:
@@ -181,7 +187,7 @@ def require_writable(path: str) -> None:
 
 @contextlib.contextmanager
 def replacing(path: str) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only if the block ends well."""
+    """A temporary file that replaces `path` only if the block raises nothing."""
     require_writable(path)
     target = os.path.realpath(path)
     draft = os.path.join(os.path.dirname(target), f".{os.urandom(8).hex()}.part")
@@ -206,7 +212,7 @@ def _copy_permissions(old: os.stat_result, descriptor: int) -> None:
 
 @contextlib.contextmanager
 def _removed_afterwards(path: str) -> Iterator[None]:
-    """Also if SIGTERM or SIGHUP ends the process, which runs no `finally`."""
+    """Remove a file after the block, even on SIGTERM or SIGHUP, which run no `finally`."""
 
     def clean_up() -> None:
         with contextlib.suppress(OSError):
@@ -258,8 +264,7 @@ def _save_image(file: BinaryIO, kind: str, pixels: Array) -> None:
 
     is_deep = pixels.dtype == np.uint16 and pixels.shape[-1] == 1 and kind in ("PNG", "TIFF")
     if not is_deep:
-        fractions = np.nan_to_num(pixels.astype(np.float32) / white_level(pixels.dtype))
-        pixels = np.rint(fractions.clip(0, 1) * 255).astype(np.uint8)
+        pixels = as_bytes(pixels)
     if kind == "JPEG" and pixels.shape[-1] in (2, 4) and pixels[..., -1].min() == 255:
         pixels = pixels[..., :-1]
     Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels).save(file, kind)

@@ -64,7 +64,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run the command line and return its exit status. The process's own runs in a child."""
+    """Run a command line and return its exit status. With no `arguments`, fork for `sys.argv`."""
     if arguments is None:
         return supervised(lambda: main(sys.argv[1:]))
     if isinstance(sys.stdout, io.TextIOWrapper):

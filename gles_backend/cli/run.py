@@ -36,7 +36,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     group = parser.add_argument_group("launching")
     group.add_argument("--global-size", metavar="X,Y,Z", help="invocations, or a tensor's name")
-    group.add_argument("--local-size", metavar="X,Y,Z", help="invocations in a work group")
     repeated(group, "--step", metavar="[NAME=]X,Y,Z", help="elements that one invocation covers")
     repeated(group, "--padding", metavar="NAME=N", help="zeros around each plane; or T,R,B,L")
     repeated(group, "--origin", metavar="NAME=X,Y,Z", help="move a tensor's first element")

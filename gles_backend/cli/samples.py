@@ -21,7 +21,7 @@ def photograph_path() -> Path | None:
 
 
 def sample_picture() -> tuple[str, Array]:
-    """What it is, and (3, 600, 512) float32 values in 0..1."""
+    """A description of the picture, and its (3, 600, 512) float32 values in 0..1."""
     if path := photograph_path():
         return "Matplotlib's sample photograph", files.read_image(str(path))
     y, x = np.ogrid[-1.17:1.17:600j, -1:1:512j]

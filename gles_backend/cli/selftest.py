@@ -1,4 +1,4 @@
-"""`gles-backend selftest`: the report. What it tries is in trials.py."""
+"""`gles-backend selftest`: the report. The cases that it runs are in selftest_cases.py."""
 
 from __future__ import annotations
 
@@ -26,29 +26,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from .trials import CHECKS, MEASUREMENTS
+    from .selftest_cases import CHECKS, MEASUREMENTS
 
     deadline = time.monotonic() + _SECONDS
     _describe_system()
     with console.open_device(options, check=False) as device:
         _describe_device(device)
         print()
-        trials, failed, skipped = {**CHECKS, **MEASUREMENTS}, [], []
-        for name, trial in trials.items():
+        cases, failed, skipped = {**CHECKS, **MEASUREMENTS}, [], []
+        for name, case in cases.items():
             print(f"{name:<16}", end="", flush=True)  # first, in case the driver crashes
             if time.monotonic() > deadline:
                 skipped.append(name)
                 print("not tried: the minute is over")
                 continue
             try:
-                print(trial())
+                print(case())
             except (gb.Error, AssertionError) as error:
                 failed.append(name)
                 print(f"FAILED: {error}")
     if failed:
         print(f"\nFAILED: {', '.join(failed)}. Please paste all of the above into a bug report.")
         return console.FAILED
-    print(f"\n{len(trials) - len(skipped)} passed" + f", {len(skipped)} not tried" * bool(skipped))
+    print(f"\n{len(cases) - len(skipped)} passed" + f", {len(skipped)} not tried" * bool(skipped))
     return console.SUCCESS
 
 

@@ -126,7 +126,7 @@ def read_value(name: str, text: str, *, dtype: DTypeLike = "float32", rgba: bool
 
 
 def from_fractions(fractions: Array, dtype: DType) -> Array:
-    """An image in 0..1 as one of another dtype."""
+    """Convert an image in 0..1 to `dtype`, scaling it to the white level of an integer dtype."""
     if dtype.kind != "f":
         fractions = np.rint(np.nan_to_num(fractions).clip(0, 1) * files.white_level(dtype))
     return fractions.astype(dtype, copy=False)

@@ -22,7 +22,7 @@ def argument_views(
     arguments: Mapping[str, Any],
     positions: Mapping[str, Shape],
 ) -> Iterator[ArgumentView]:
-    """`arguments` are those of the launch, and `positions` the slices that it has of some."""
+    """`arguments` are the launch's. `positions` has the current slice of each looped tensor."""
     for parameter, use, tensor in given:
         name, variable, shape = use.name, parameter.variable, tensor.shape
         if parameter.kind == "image" and not use.leaf:

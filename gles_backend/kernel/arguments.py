@@ -28,9 +28,10 @@ from .texture import Texture, levels_of
 class Arg:
     """A tensor or array with options of its own, as an argument of `Kernel.run`.
 
-    `step` is the elements that one invocation covers, in x or in (x, y, z); 0 keeps every
-    invocation at the start. `origin` moves the first element, into the padding if negative. With
-    `loop=False` the shader, not the host, walks the axes beyond those of its attributes.
+    `tensor` is the data. `step` is the number of elements that one invocation covers, in x or in
+    (x, y, z); 0 keeps every invocation at the start. `origin` moves the first element, into the
+    padding if it is negative. The host normally loops over any axes beyond those of the shader's
+    attributes; `loop=False` leaves them to the shader.
 
     >>> scale = gb.Kernel("pixelwise_mul_float.cs", defines={"SCALE": 1.0})
     >>> x, y = np.float32([1, 2, 3]), np.zeros(3, "float32")

@@ -22,7 +22,7 @@ from .staging import Staging
 
 @dataclass(frozen=True)
 class Part:
-    """The tensor for one leaf of a block. One that is not kept only gives a start value."""
+    """The tensor for one leaf of a block. Unless it `is_kept`, it is not copied back afterwards."""
 
     parameter: Parameter
     leaf: ActiveVariable
@@ -37,7 +37,7 @@ class Part:
 def assemble(
     block: ActiveBlock, parts: Sequence[Part], stage: Staging, must_fill: bool
 ) -> BufferBinding:
-    """The whole block. Parts that lie in one storage just as in the block are not copied."""
+    """Bind the whole block. Parts that already lie in one buffer in its layout are not copied."""
     words = dense((round_up(_size(block, parts), 4) // 4,), UINT32)
     start = _common_start(parts, words.nbytes)
     if start is None:
@@ -46,7 +46,7 @@ def assemble(
             plain, copy = labelled(part.tensor, None), with_layout(whole, part.place)
             copy[...] = plain
             if part.parameter.is_written and part.is_kept:
-                stage.bring_back(part.parameter.name, plain, copy)
+                stage.copy_back(part.parameter.name, plain, copy)
     else:
         whole = with_layout(parts[0].tensor, words.shifted(start))
     outputs = tuple(
@@ -58,7 +58,7 @@ def assemble(
 
 
 def _size(block: ActiveBlock, parts: Sequence[Part]) -> int:
-    # The places come first, since they explain a wrong shape.
+    # `place` is evaluated first, since its error explains a wrong shape.
     grids = [grid_of(part.leaf, part.tensor) for part in parts if part.place]
     lengths = {math.prod(grid) for grid in grids if grid is not None}
     if len(lengths) > 1:
@@ -76,11 +76,8 @@ def _common_start(parts: Sequence[Part], nbytes: int) -> int | None:
     storage, start = storage_of(first.tensor), layout_of(first.tensor).offset - first.place.offset
     for part in parts:
         own, place = layout_of(part.tensor), part.place
-        is_in_place = (own.dtype, own.axes, own.offset - start) == (
-            place.dtype,
-            place.axes,
-            place.offset,
-        )
+        is_alike = own.dtype == place.dtype and own.axes == place.axes
+        is_in_place = is_alike and own.offset - start == place.offset
         is_shared = part.is_kept and own.size and storage_of(part.tensor) is storage
         if not is_in_place or not is_shared:
             return None

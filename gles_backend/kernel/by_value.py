@@ -1,4 +1,4 @@
-"""Tensors of 64-bit integers as arguments of GLSL's 32-bit ones: to the shader, and back."""
+"""Converting int64 and uint64 tensors for a shader's 32-bit integers, and back."""
 
 from __future__ import annotations
 
@@ -23,10 +23,10 @@ Given = tuple[Parameter, Use, Tensor]
 
 
 class ByValue:
-    """`given` has a narrow copy in place of each such tensor. `finish` brings back what is written.
+    """`given` has a 32-bit copy in place of each such tensor. `finish` copies the outputs back.
 
-    A value that the shader may read has to fit. Any other that does not is sent as a marker, as in
-    `HostOutput`, and keeps its 64 bits unless the shader replaces it.
+    A value that the shader may read has to fit. In a pure output, a value that does not fit is sent
+    as a marker, as in `HostOutput`, and keeps its 64 bits unless the shader overwrites it.
     """
 
     def __init__(self, given: Sequence[Given]) -> None:
@@ -65,7 +65,7 @@ class ByValue:
 
 
 def stand_ins(given: Sequence[Given]) -> list[Given]:
-    """The same with the layouts that `ByValue` would give, and no elements behind them."""
+    """The arguments with the layouts that `ByValue` would give them, but without any copying."""
     return [
         (own, use, with_layout(x, _narrow_layout(own, use, x, True)[0]) if _is_wide(x) else x)
         for own, use, x in given

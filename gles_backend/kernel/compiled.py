@@ -36,8 +36,8 @@ _DEFINES_LOCAL_SIZE = re.compile(r"^\s*#\s*define\s+LOCAL_SIZE_[XYZ]\b", re.M)
 class Compiled:
     """`fixed_size` is the local size if the caller or the text gives one.
 
-    `program` is the one that described the interface, and `launched` holds those of its runs.
-    If the kernel is tuned, `winners` holds the local size for each kind of launch so far.
+    `program` is the one whose reflection gave the interface, and `launched` has the programs of its
+    runs. If the kernel is tuned, `winners` has the best local size for each kind of launch so far.
     """
 
     shader: Shader
@@ -56,10 +56,10 @@ class Compiled:
         return bool(self.shader.is_checked_on(device) or self.shader.texts)
 
     def needs_counts(self, device: Device) -> bool:
-        """Whether the host has to know the groups of a dispatch, which then cannot be indirect.
+        """Whether the host has to know the group counts, which rules out an indirect dispatch.
 
         Checks and printf number the invocations. Some drivers allocate shared memory for each group
-        of a dispatch, so `launch` cuts large ones.
+        of a dispatch, so `launch` splits large dispatches.
         """
         allocates = self.scan.shared_bytes and family_of(device).shared_copies_per_group
         return self.is_observed(device) or bool(allocates)
@@ -93,7 +93,7 @@ class Compiled:
         return self.shader
 
     def note_launch(self, program: LinkedProgram, global_size: Triple) -> None:
-        """Check the local size that the program really has: its text may fix a part of it."""
+        """Remember the program, and check its real local size, of which the text may fix a part."""
         local = program.reflection.local_size
         if self.scan.group_use == "extent" and any(map(int.__mod__, global_size, local)):
             raise ArgumentError(
@@ -152,7 +152,7 @@ def _compile(
     is_fixed = is_in_text or bool(local_size)
     if not found.declares_local_size:
         shader = replace(shader, source=assemble.with_local_size(source))
-    # A file that needs nothing from the host is meant for an app, which has no guard to give it.
+    # A self-contained file is meant for an app, which adds no guard, so strict mode adds none.
     is_whole = is_in_text and found.unit.source.lines[0].file != HOST
     if found.group_use == "none" and not (is_whole and shader.is_checked_on(device) == "strict"):
         shader = replace(shader, guarded=True)

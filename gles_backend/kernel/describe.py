@@ -40,11 +40,7 @@ def describe(
 ) -> Interface:
     leaves: dict[str, list[ActiveVariable]] = {}
     owners: dict[str, ActiveBlock] = {}
-    for block in [
-        *reflection.uniform_blocks,
-        *reflection.storage_blocks,
-        *reflection.counter_blocks,
-    ]:
+    for block in reflection.uniform_blocks + reflection.storage_blocks + reflection.counter_blocks:
         for member in block.members:
             leaves.setdefault(str(member.path[0]), []).append(member)
             owners[str(member.path[0])] = block
@@ -113,7 +109,7 @@ def describe(
 
 
 def _declared_leaves(name: str, kind: Type) -> Iterator[ActiveVariable]:
-    """A loose uniform's numbers, as a driver lists them if all are active."""
+    """The leaves of a uniform outside a block, as a driver would list them if all were active."""
     inner = kind.element or kind
     if inner.scalar in DTYPES and kind.components:
         own = GlslType(inner.name, inner.scalar, inner.shape)
@@ -128,7 +124,7 @@ def _declared_leaves(name: str, kind: Type) -> Iterator[ActiveVariable]:
 
 
 def wrong_shifts(interface: Interface, scan: Scan) -> Iterator[str]:
-    """A wrong `element_shift` compiles, and its symptoms point to the wrong lines."""
+    """Warnings for a wrong `NAME_shift`, which compiles and then fails on unrelated lines."""
     constants = {v.name: v.initialiser.value for v in scan.unit.variables if v.initialiser}
     for name, parameter in interface.parameters.items():
         shift = constants.get(f"{name}_shift")

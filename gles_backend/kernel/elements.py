@@ -29,8 +29,8 @@ COLUMNS = "columns"
 def narrowed(leaf: ActiveVariable, dtype: DType, is_python: bool) -> DType:
     """The dtype in which host data goes to the device.
 
-    Python's numbers and NumPy's 64-bit integers have no size that a shader could unpack, so they
-    take the variable's own.
+    Python's numbers and NumPy's 64-bit integers are converted by value to the variable's own type,
+    since they are never packed data that a shader could unpack.
     """
     scalar = leaf.type.scalar
     if scalar == "float":
@@ -59,7 +59,7 @@ def require_dtype(name: str, declared: str, leaf: ActiveVariable, given: DType) 
 
 
 def warn_of_split_vectors(name: str, leaf: ActiveVariable, tensor: Tensor) -> None:
-    """It is right for a shader that treats all lanes alike, and so it is no error."""
+    """Warn if vectors straddle rows. That is right for a shader that treats all lanes alike."""
     lengths = [length for length in tensor.shape if length != 1]
     lanes = math.prod(leaf.type.shape)
     if len(lengths) > 1 and tensor.dtype.itemsize == 4 and lengths[-1] % lanes:
@@ -87,9 +87,9 @@ def stored_shape(leaf: ActiveVariable) -> Shape:
 
 
 def without_gaps(leaf: ActiveVariable, tensor: Values) -> Values:
-    """A view of the values in a tensor that has the block's own layout; any other as it is."""
+    """If a tensor has the block's own padded layout, a view of just its values. Else the tensor."""
     shape, stored = leaf.type.shape[::-1], stored_shape(leaf)
-    stored = (4,) if shape == (3,) else stored  # also outside arrays, where people pad it by hand
+    stored = (4,) if shape == (3,) else stored  # people pad a vec3 by hand outside arrays too
     is_stored = stored != shape and tensor.shape[-len(stored) :] == stored
     if not is_stored or tensor.dtype.itemsize < 4 or tensor.ndim < len(stored) + leaf.is_array:
         return tensor
@@ -99,7 +99,7 @@ def without_gaps(leaf: ActiveVariable, tensor: Values) -> Values:
 
 
 def from_columns(leaf: ActiveVariable, columns: Values) -> Values:
-    """Matrices that are stored column by column, as (rows, columns)."""
+    """View matrices that are stored column by column as (rows, columns)."""
     return columns[..., : leaf.type.shape[1]].transpose(*range(columns.ndim - 2), -1, -2)
 
 
@@ -113,7 +113,7 @@ def grid_of(leaf: ActiveVariable, tensor: Tensor) -> Shape | None:
 
 
 def place_of(leaf: ActiveVariable, tensor: Tensor) -> Layout:
-    """Where in the block a tensor goes, in its own shape. Another dtype means a conversion."""
+    """The layout of a tensor's values in the block. If its dtype differs, they are converted."""
     shape, strides = axes_of(leaf)
     stored, size = uniforms.DTYPES[leaf.type.scalar], tensor.dtype.itemsize
     if (grid := _grid(leaf, tensor)) is not None:
@@ -136,7 +136,7 @@ def place_of(leaf: ActiveVariable, tensor: Tensor) -> Layout:
 
 
 def _grid(leaf: ActiveVariable, tensor: Tensor) -> Shape | None:
-    """The axes that stand for the leaf's first, if each element of the tensor is one value."""
+    """The tensor's axes that map to the leaf's first axis, or None if it holds packed data."""
     shape, _ = axes_of(leaf)
     is_narrow = tensor.dtype.itemsize < 4 and _holds_packed(leaf)
     if is_narrow and (_is_plain_array(leaf) or tensor.dtype.kind == "f"):

@@ -1,4 +1,4 @@
-"""A kernel as standalone GLSL, with a description of how to bind it."""
+"""`Kernel.export`: a kernel as standalone GLSL, with a description of how to bind it."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class Export:
 
 
 def export(definition: Definition, api: str) -> Export:
-    """On the default device if it has that API, or else on one that is opened for this."""
+    """Compile on the default device if it has that API, and otherwise on a temporary one."""
     require_choice("api", api, NEWEST_FIRST)
     if (device := default_device()).api == api:
         return _export(definition, device)
@@ -112,7 +112,7 @@ def _in_order(blocks: list[ActiveBlock]) -> list[ActiveBlock]:
 
 
 def _variable(variable: ActiveVariable) -> Json:
-    """Only what applies to it. A length of 0 is set at run time."""
+    """Describe a variable with only the keys that apply. A length of 0 is set at run time."""
     described: Json = {"name": variable.name.removesuffix("[0]"), "type": variable.type.name}
     is_in_block = variable.location < 0
     if is_in_block:

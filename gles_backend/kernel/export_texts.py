@@ -28,8 +28,10 @@ _ROW, _TILE = (128, 1, 1), (16, 8, 1)  # within the ES 3.1 minimum
 
 @dataclass(frozen=True)
 class Texts:
-    """`whole` has the conditionals. `accepted` are the ways through them that this driver takes,
-    and `scans` are those of all. `guard` names the guard's uniform, if there is one."""
+    """`whole` is the text with its conditionals, and `guard` names the guard's uniform, if any.
+
+    `accepted` are the variants of it that this driver compiles. `scans` are for all variants.
+    """
 
     whole: str
     accepted: list[Source]
@@ -40,7 +42,7 @@ class Texts:
 def standalone_texts(
     device: Device, compiled: Compiled, source: Source, defines: Defines, options: Options
 ) -> Texts:
-    """`compiled` is what this device makes of `source`."""
+    """`compiled` is `source` as compiled for this device."""
     scan, shader = compiled.scan, replace(compiled.shader, guarded=False)
     if compiled.shader.guarded and not compiled.fixed_size:
         shader = replace(shader, local_size=_ROW if scan.is_one_dimensional else _TILE)
@@ -59,7 +61,7 @@ def standalone_texts(
         assumed = replace(shader, source=branches.assuming(source, names, present), defines=defines)
         try:
             assumed, found = _prepared(device, assumed, options)
-        except CompileError as error:  # its own #error, as a rule
+        except CompileError as error:  # usually the shader's own #error
             reason = str(error).splitlines()[0].partition(": ")[2].removeprefix("#error ")
             first, *rest = texts[own].lines
             texts[present] = source.with_lines((first, Line(f"#error {reason}"), *rest))
@@ -83,7 +85,7 @@ def standalone_texts(
 
 
 def _open_extensions(source: Source, api: str) -> list[str]:
-    """Those that the shader tests, and that one driver of that API has and another lacks."""
+    """The extensions that the shader tests for, and that differ between drivers of this API."""
     names = [
         name
         for name in branches.tested_extensions(source)
@@ -95,7 +97,7 @@ def _open_extensions(source: Source, api: str) -> list[str]:
 
 
 def _prepared(device: Device, shader: Shader, options: Options) -> tuple[Shader, Scan]:
-    """As for a run, but with no compiler, since this driver may lack what the text assumes."""
+    """Lower the shader without compiling it, since this driver may lack the assumed extensions."""
     source, defines, _ = lift_texts(shader.source, shader.defines)
     source, _, is_ported = adapt_version(device, source, is_native=True)
     shader = replace(shader, source=source, defines=defines)
@@ -112,7 +114,7 @@ def _used(scan: Scan) -> list[str]:
 
 
 def _bindings(unit: n.Unit) -> list[object]:
-    """All that an app's code depends on."""
+    """Everything in the shader's interface that an app's code depends on."""
 
     def layout(owner: n.Variable | n.Block | None) -> object:
         entries = owner.qualifiers.layout.items() if owner else ()
@@ -142,7 +144,7 @@ def _compiles(device: Device, source: Source) -> bool:
 def _ask_for_least(
     device: Device, texts: dict[frozenset[str], Source], accepted: Sequence[frozenset[str]]
 ) -> None:
-    """The lowest version and the fewest extensions, as far as the host chose them."""
+    """Lower the #version, and drop the extensions that the library added, while it compiles."""
 
     def change(old: Line, *new: Line) -> bool:
         trials = {

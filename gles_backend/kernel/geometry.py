@@ -49,7 +49,7 @@ class Extent:
 
 
 def _as_xyz(counts: Sequence[int]) -> Triple:
-    """The 4D and 5D iterators find w and v in the invocation's z."""
+    """Fold five axes into three. The 4D and 5D iterators get w and v from the invocation's z."""
     return counts[0], counts[1], math.prod(counts[2:])
 
 
@@ -90,7 +90,7 @@ def resolve_global_size(given: Any, extents: Sequence[Extent]) -> Triple:
 
 
 def guarded_local_size(global_size: Triple) -> Triple:
-    """The widest of a few fixed sizes that leaves not many more invocations idle than the best."""
+    """The widest of a few fixed sizes that leaves few more invocations idle than the best one."""
     totals = {size: math.prod(map(round_up, global_size, size)) for size in GUARDED_SIZES}
     allowed = max(1.4 * min(totals.values()), 4096)
     return next(size for size, total in totals.items() if total <= allowed)
@@ -110,7 +110,7 @@ def dividing_local_size(
 
 
 def other_local_sizes(global_size: Triple, limits: Limits, must_divide: bool) -> list[Triple]:
-    """What is worth timing: groups of several volumes, as rows and as tiles."""
+    """The candidates for tuning: groups of several sizes, as rows and as tiles."""
     volumes = [n for n in (32, 64, 128, 256, 512, 1024) if n <= limits.group_invocations]
     if must_divide:
         return [dividing_local_size(global_size, limits, volume) for volume in volumes]

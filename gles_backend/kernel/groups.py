@@ -17,11 +17,12 @@ from .geometry import as_triple
 
 @dataclass(frozen=True)
 class Groups:
-    """A `global_size` in whole work groups and with no guard, as `glDispatchCompute` takes it.
+    """A `global_size` in whole work groups, as `glDispatchCompute` takes it, with no bounds guard.
 
-    With a tensor of three uint32 for `x`, the dispatch is indirect: the device reads the counts
-    once all earlier work is done, and the host does not wait for them. If one exceeds
-    `limits.group_count`, nothing runs, and the next read raises `LimitError`.
+    `x`, `y` and `z` are the numbers of groups. With a tensor of three uint32 for `x`, the dispatch
+    is indirect: the device reads the counts once all earlier work is done, and the host does not
+    wait for them. If one exceeds `limits.group_count`, nothing runs, and the next read raises
+    `LimitError`.
 
     >>> count = gb.Kernel.from_source('''
     ...     layout(local_size_x = 8) in;
@@ -78,7 +79,7 @@ def within_limits(counts: Tensor) -> Tensor:
 
 
 def read_back(counts: Tensor) -> Groups:
-    """What an indirect dispatch would run."""
+    """Download the counts of an indirect dispatch, for a launch that the host has to size."""
     x, y, z = map(int, counts.numpy().ravel().view(f"u{counts.itemsize}"))
     for axis, count, most in zip("xyz", (x, y, z), counts.device.limits.group_count, strict=True):
         require_within(f"the indirect number of groups in {axis}", count, most, "group_count")

@@ -11,15 +11,15 @@ from ..gl.device import Device
 from ..tensor.dtypes import DType, host_array
 from ..tensor.transfer import upload
 
-# No likely result as an integer or as a float (-1.3e38), and no NaN, which a texture may alter.
+# An unlikely result as an integer or as a float (-1.3e38). A texture could alter a NaN.
 UNWRITTEN = 0xFEC5A3E1
 
 
 class HostOutput:
     """A 64-bit array goes to the device in 32 bits, so only the elements that change come back.
 
-    If the shader never reads it, an element that 32 bits cannot hold is sent as a marker. Then its
-    old value can neither be refused, nor be mistaken for the result.
+    If the shader never reads it, an element that does not fit 32 bits is sent as a marker. So its
+    old value neither raises an error nor is mistaken for the result.
     """
 
     def __init__(self, array: NDArray[Any], dtype: DType, device: Device, is_read: bool) -> None:

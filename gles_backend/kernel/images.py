@@ -29,7 +29,7 @@ _SHAPES = {
 
 
 class Sampling(NamedTuple):
-    """A `Texture` without its data. With no `filter`, the sampler's type decides."""
+    """The sampler state of a `Texture`. With no `filter`, the sampler's type decides."""
 
     filter: str = ""
     wrap: str = "clamp"
@@ -105,7 +105,7 @@ class Image:
         return TextureBinding(self.texture, self.parameter.is_sampler, must_fill, origin=origin)
 
     def extent(self, step: Shape, dimensions: int) -> Extent:
-        """A shader that never reads its z walks the layers itself."""
+        """The invocations that it needs. A shader that never reads its z loops over the layers."""
         axes = min(self.texture.axes, max(dimensions, 2))
         lengths = (*self.texture.size[:axes], 1, 1, 1, 1)[:5]
         return Extent(
@@ -199,7 +199,7 @@ def _require_state(parameter: Parameter, texture: GLTexture, state: Sampling) ->
 def size_sources(
     images: Sequence[tuple[Parameter, Extent]], others: list[Extent], is_flat: bool
 ) -> list[Extent]:
-    """The arguments that set the default global size. A shader that writes images covers those."""
+    """The arguments that set the default global size. Written images take precedence."""
     used = [(parameter, extent) for parameter, extent in images if parameter.is_required]
     drawn = [extent for parameter, extent in used if parameter.is_written]
     if drawn and not is_flat:
@@ -249,7 +249,7 @@ def fill(images: Sequence[Image], program: LinkedProgram) -> None:
 
 
 def finish(images: Sequence[Image]) -> None:
-    """Bring back what the shader wrote, and let the textures go."""
+    """Copy written textures back to their tensors, and release all of them."""
     for image in images:
         if image.parameter.is_written:
             transfers.copy(image.levels[0], image.texture, 0, to_tensor=True)

@@ -1,4 +1,4 @@
-"""The values of uniforms' initialisers, which ES lacks. The driver itself works them out."""
+"""Evaluating the initialisers of uniforms, which ES lacks, by running them in a small shader."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from ..runtime import uniforms
 
 
 def initial_values(device: Device, unit: n.Unit) -> dict[str, bytes]:
-    """Encoded, and by the names of the leaves. A shader stores them, as constants, in a buffer."""
+    """The encoded initial value of each leaf, by its name."""
     initialised = [v for v in unit.every(n.Variable) if v.has("uniform") and v.initialiser]
     if not initialised:
         return {}

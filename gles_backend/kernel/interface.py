@@ -63,7 +63,7 @@ class Parameter:
 
     @property
     def is_stand_in(self) -> bool:
-        """Whether the driver got a plainer sampler than the one that was declared."""
+        """Whether lowering replaced its declared sampler type by a plain one."""
         return "External" in self.type or "MS" in self.type
 
     @property

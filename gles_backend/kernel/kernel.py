@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import gles_backend as gb
@@ -36,13 +36,13 @@ _PLANNED = _PLAIN | {StructTensor}
 
 
 class Kernel:
-    """A compute shader from a file, or from the shipped ones if a bare name is not found.
+    """A compute shader from a file. It is read now, and compiled on first use on each device.
 
-    It is read now, and compiled on first use for the device of its tensors. `defines` become
-    macros: a float keeps every float32 bit, True is 1, False is undefined and a string is code.
-    `local_size` fixes the group size, or is "tune" to time several on the first run of each shape.
-    `include_dirs` are searched after the including file's own folder. `check` turns checked mode
-    on or off, or is "strict"; None follows the device.
+    `path` names the file; a bare name that does not exist is looked up among the shipped shaders.
+    `defines` become macros: a float keeps every float32 bit, True is 1, False is undefined and a
+    string is code. `local_size` fixes the size of a work group, or is "tune" to time several on the
+    first run of each shape. `include_dirs` are searched after the including file's own folder.
+    `check` turns checked mode on or off, or is "strict"; None follows the device.
 
     >>> multiply = gb.Kernel("pixelwise_mul_float.cs", defines={"SCALE": 0.5})
     >>> x, y = gb.asarray([1.0, 2.0, 3.0]), gb.empty(3)
@@ -79,9 +79,10 @@ class Kernel:
         include_dirs: Sequence[_Path] = (),
         check: Check | None = None,
     ) -> Kernel:
-        """A kernel from GLSL text. Errors call it `name`."""
+        """A kernel from GLSL `text`. Errors call it `name`. The other options are `Kernel`'s."""
         if not isinstance(text, str):
             raise ArgumentError(f"the source is a {type(text).__name__}; give a string")
+        name = _as_path("name", name)
         find = _finder(include_dirs, name)
         return from_definition(Definition(File(name, text), find, defines, local_size, check), cls)
 
@@ -94,11 +95,12 @@ class Kernel:
         step: int | tuple[int, ...] | None = None,
         **arguments: Any,
     ) -> None:
-        """Run the shader, with an argument for each of its tensors and uniforms.
+        """Run the shader. `arguments` has a value for each of its tensors and uniforms, by name.
 
-        `global_size` counts invocations, or names the tensor that gives it, or is `Groups`; it may
-        be left out when the tensors agree. `step` is the elements that one invocation covers, for
-        tensors whose `Arg` does not say. `mapping` holds arguments of any name, `step` included.
+        `global_size` is the number of invocations, the name of the tensor that gives it, or
+        `Groups`. It may be left out when the tensors agree. `step` is the number of elements that
+        one invocation covers, for tensors without an `Arg` that says so. `mapping` is a dict of
+        further arguments, for a variable whose name is taken, such as `step`.
         """
         if mapping is not None:
             if not isinstance(mapping, Mapping):
@@ -125,10 +127,10 @@ class Kernel:
             self._run(arguments, global_size, step)
 
     def dtype(self, name: str) -> DType:
-        """The NumPy dtype of the elements of a buffer, with the offsets that the driver gives.
+        """The NumPy dtype of the elements of the buffer `name`, with the driver's offsets.
 
-        A tensor of it binds with no copy. Gaps between fields are left out, a bool is a uint32,
-        and a matrix that is stored by columns has them in a field `columns`.
+        A tensor of this dtype is bound without a copy. Padding has no fields, a bool is a uint32,
+        and a column-major matrix is a struct with the field `columns`.
 
         >>> fall = gb.Kernel.from_source('''
         ...     struct Body { vec3 at; vec3 speed; };
@@ -144,7 +146,7 @@ class Kernel:
         return element_dtype(interface.parameters[name])
 
     def export(self, api: str = "gles") -> Export:
-        """The shader as GLSL for "gles" or "gl" that needs nothing from this library.
+        """The shader as GLSL that needs nothing from this library. `api` is "gles" or "gl".
 
         The result has `source`, with includes and defines resolved and every binding explicit, and
         `interface`, a JSON-ready dict of bindings, offsets and the local size.
@@ -198,12 +200,12 @@ def _run_plain(*values: Any, how: tuple[Any, ...]) -> None:
 
 
 def _are_ints(sizes: Any) -> bool:
-    """As 1.0 equals 1, other sequences are normalized before they can find a plan."""
+    """Whether it is a tuple of ints. Others are normalized first, or 1.0 would find 1's plan."""
     return type(sizes) is tuple and {int}.issuperset(map(type, sizes))
 
 
 def _as_operand(value: Any) -> Any:
-    """Plans take only the class Tensor itself, which is how operators come to refuse structs."""
+    """View structs as a plain Tensor. Plans accept only that class, so operators reject structs."""
     is_structs = type(value) is StructTensor
     return Tensor(value.device, storage_of(value), layout_of(value)) if is_structs else value
 
@@ -213,16 +215,23 @@ def _as_argument(value: Any) -> Any:
     return StructTensor(value.device, storage_of(value), layout_of(value)) if is_structs else value
 
 
+def _as_path(what: str, value: object) -> str:
+    if not isinstance(value, str | os.PathLike) or "\0" in (path := os.fsdecode(value)):
+        raise ArgumentError(f"{what} is {value!r}; give a string or a path")
+    return path
+
+
 def _finder(include_dirs: Sequence[_Path], text_name: str | None = None) -> Finder:
-    """Finds the user's own includes. Text has no folder to look in."""
-    if isinstance(include_dirs, str | os.PathLike):
-        include_dirs = [include_dirs]
+    """A finder of the user's own includes. The text called `text_name` has no folder to search."""
+    is_several = isinstance(include_dirs, Iterable) and not isinstance(include_dirs, str)
+    given = include_dirs if is_several else [include_dirs]
+    folders = [_as_path("a folder in include_dirs", folder) for folder in given]
     shipped = os.path.join(gb.include_dir(), "")
 
     def find(including: str, name: str) -> File | None:
         if including.startswith(shipped):
             return None
         beside = [] if including == text_name else [os.path.dirname(including)]
-        return find_file(name, [*beside, *include_dirs])
+        return find_file(name, [*beside, *folders])
 
     return find

@@ -1,7 +1,7 @@
-"""Giving a dialect shader the memory that it expects, on a copy if need be.
+"""Staging copies, for tensors whose layout is not what a shader expects.
 
-Such a shader has no bounds checks. It expects rows that are contiguous and start on a buffer
-element, and room for a whole last step on every axis.
+A shader with tensor attributes has no bounds checks. It expects rows that are contiguous and start
+on a buffer element, and room for a whole last step on every axis.
 """
 
 from __future__ import annotations
@@ -36,13 +36,13 @@ class Needs:
 
 @dataclass
 class Staging:
-    """The copies of one call. `finish` brings back what the shader wrote to them."""
+    """The staging copies of one call. `finish` copies back what the shader wrote to them."""
 
     _copies: dict[tuple[object, ...], Tensor] = field(default_factory=dict)
     _returns: dict[tuple[object, Layout], tuple[Tensor, Tensor]] = field(default_factory=dict)
 
     def strided(self, name: str, tensor: Tensor, needs: Needs, is_written: bool) -> Tensor:
-        """A tensor with attributes."""
+        """The tensor, or a padded and aligned copy, for a buffer that has attributes."""
         layout = layout_of(tensor)
         _require_origin_inside(name, layout, needs.origin)
         room = room_for(layout, needs)
@@ -61,13 +61,13 @@ class Staging:
         copy = self._copies[key]
         if is_written:
             kept = _own_padding(layout, needs)
-            self.bring_back(
+            self.copy_back(
                 name, *(with_layout(t, layout_of(t).grown(kept)) for t in (tensor, copy))
             )
         return copy
 
     def flat(self, name: str, tensor: Tensor, needs: Needs, is_written: bool) -> Tensor:
-        """A plain buffer, which the shader indexes from the start of its binding."""
+        """The tensor, or a dense copy, for a plain buffer that is indexed from 0."""
         layout = layout_of(tensor)
         if any(needs.origin):
             raise ArgumentError(
@@ -88,10 +88,10 @@ class Staging:
             self._copies[key][: layout.size].reshape(layout.shape)[...] = tensor
         copy = self._copies[key]
         if is_written:
-            self.bring_back(name, tensor, copy[: layout.size].reshape(layout.shape))
+            self.copy_back(name, tensor, copy[: layout.size].reshape(layout.shape))
         return copy
 
-    def bring_back(self, name: str, tensor: Tensor, copy: Tensor) -> None:
+    def copy_back(self, name: str, tensor: Tensor, copy: Tensor) -> None:
         _, earlier = self._returns.setdefault(
             (storage_of(tensor), layout_of(tensor)), (tensor, copy)
         )
@@ -104,12 +104,11 @@ class Staging:
 
 
 def without_row_padding(tensor: Tensor, rank: int, needs: Needs, strided: str) -> Tensor:
-    """An input whose rows end inside a buffer element, for a shader that reads on past them.
+    """Lay out an input whose rows end inside a buffer element, for a shader that reads past them.
 
-    A shader that uses no step and no stride can only take the tensor for one dense row.
-    If it walks the z of 1x1 planes, as through the weights of a 1x1
-    convolution, it may take each load for one channel or for several. So each channel's element
-    is filled up with the channels that follow.
+    A shader that uses no step and no stride treats the tensor as one dense row. One that walks the
+    z of 1x1 planes, as in the weights of a 1x1 convolution, may use one channel of each load or
+    several. So each channel's buffer element is filled up with the channels that follow.
     """
     layout, size = layout_of(tensor), tensor.dtype.itemsize
     lanes, outer = needs.element_bytes // size, tensor.shape[:-rank]
@@ -128,7 +127,7 @@ def without_row_padding(tensor: Tensor, rank: int, needs: Needs, strided: str) -
 
 
 def with_rank(tensor: Tensor, rank: int) -> Tensor:
-    """At least `rank` axes, and a unit stride in x even where the length is 1."""
+    """A view with at least `rank` axes, and a unit stride in x even where the length is 1."""
     layout = views.index(layout_of(tensor), (None,) * (rank - tensor.ndim) + (...,))
     if layout.shape[-1] == 1:
         strides = (*layout.strides[:-1], layout.dtype.itemsize)

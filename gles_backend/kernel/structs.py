@@ -16,7 +16,7 @@ from .interface import Parameter
 
 
 def element_dtype(parameter: Parameter) -> DType:
-    """That of one element of an array, or else of the whole variable."""
+    """The dtype of one element of an array, or of the whole variable if it is not an array."""
     if parameter.kind == "array" and parameter.parts[0][1].kind != "image":
         parameter = parameter.parts[0][1]
     parameter.require_supported()
@@ -36,7 +36,7 @@ def element_dtype(parameter: Parameter) -> DType:
 
 
 def _dtype(leaves: Sequence[ActiveVariable], depth: int, itemsize: int = 0) -> DType:
-    """The value that the first `depth` steps of these leaves' paths lead to."""
+    """The dtype of the value at the first `depth` steps of these leaves' paths."""
     first = leaves[0]
     if len(first.path) == depth:
         value = np.dtype((uniforms.DTYPES[first.type.scalar], stored_shape(first)))
@@ -61,7 +61,7 @@ def _array(element: DType, length: int) -> DType:
 def _first_element(
     leaves: Sequence[ActiveVariable], depth: int
 ) -> tuple[list[ActiveVariable], int]:
-    """Its leaves, and the distance to the second if there is one."""
+    """The leaves of an array's first element, and the array's stride, or 0 if it has only one."""
     first, *others = _grouped(leaves, depth).values()
     return first, others[0][0].offset - first[0].offset if others else 0
 

@@ -1,4 +1,4 @@
-"""A sampler's argument with its state."""
+"""`Texture`: the data and the sampler state for a sampler."""
 
 from __future__ import annotations
 
@@ -18,18 +18,19 @@ from ..tensor.transfer import upload
 
 
 class Unchosen(str):
-    """The default filter. Integer samplers take it for "nearest", which is all that they have."""
+    """Marks the default filter, which is "nearest" for integer samplers, as they have no other."""
 
 
 _LINEAR = Unchosen("linear")
 
 
 class Texture:
-    """A tensor or array with the state by which a sampler reads it, as an argument of `Kernel.run`.
+    """A tensor or array with its sampler state, as an argument of `Kernel.run`.
 
-    `filter` is "linear" or "nearest", and `wrap` is "clamp", "repeat" or "mirror". `mipmaps` is
-    True to generate all levels, or a list of those that follow `data`. A run sees the data as it
-    is then, and copies it only if it may have changed.
+    `data` has the shape (H, W) or (H, W, C) for a 2D sampler. `filter` is "linear" or "nearest",
+    and `wrap` is "clamp", "repeat" or "mirror". `mipmaps` is True to generate all levels, or a list
+    of the levels after `data`. Each run sees the current data, and copies it only if it may have
+    changed.
 
     >>> look = gb.Kernel.from_source('''
     ...     uniform sampler2D tiles;
@@ -60,8 +61,8 @@ class Texture:
         self.mipmaps = tuple(mipmaps) if isinstance(mipmaps, list | tuple) else bool(mipmaps)
 
     @functools.cached_property
-    def _uploads(self) -> dict[int, tuple[NDArray[Any], Tensor]]:
-        """For each level on the host, what it held at its last upload, and that upload."""
+    def _uploads(self) -> dict[int, tuple[object, Tensor]]:
+        """For each level that is a host array, its contents at the last upload, and the tensor."""
         return {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -73,22 +74,15 @@ class Texture:
 
 
 def levels_of(texture: Texture) -> list[Any]:
-    """Those that were given. A list of mipmaps may start with the data itself."""
+    """The levels that were given. A list of mipmaps may start with the data itself."""
     others = () if isinstance(texture.mipmaps, bool) else texture.mipmaps
     return [texture.data, *others[bool(others) and others[0] is texture.data :]]
 
 
 def uploaded(texture: Texture, level: int, array: NDArray[Any], dtype: DType, on: Device) -> Tensor:
-    """A level that is on the host. An array cannot tell of a change, so it is compared."""
+    """A host array's tensor. NumPy does not report changes, so its bytes are compared each time."""
     known = texture._uploads  # noqa: SLF001
-    old, tensor = known.get(level, (array, None))
-    bits = f"u{array.itemsize}"
-    is_alike = tensor is not None and (tensor.device, tensor.dtype, old.dtype) == (
-        on,
-        dtype,
-        array.dtype,
-    )
-    if tensor is None or not is_alike or not np.array_equal(old.view(bits), array.view(bits)):
-        tensor = upload(array, on, dtype)
-        known[level] = array.copy(), tensor
-    return tensor
+    contents = on, dtype, array.dtype, array.shape, array.tobytes()
+    if level not in known or known[level][0] != contents:
+        known[level] = contents, upload(array, on, dtype)
+    return known[level][1]

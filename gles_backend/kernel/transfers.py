@@ -1,4 +1,4 @@
-"""Filling a texture from tensors, and bringing it back."""
+"""Copying tensors into textures and back, and generating mipmaps."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ def fill(
 
 
 def release(textures: Sequence[GLTexture]) -> None:
-    """Let the textures go after the latest dispatch."""
+    """Return the textures to their pool after the latest dispatch."""
     dispatches = recording().dispatches
     use = replace(dispatches[-1].textures or TextureUse(), released=tuple(textures))
     dispatches[-1] = replace(dispatches[-1], textures=use)

@@ -19,8 +19,6 @@ from .compiled import Compiled
 from .geometry import other_local_sizes
 from .interface import Parameter
 
-Attempt = Callable[[Triple, Sequence[Tensor]], None]
-
 
 def winner(
     device: Device,
@@ -52,9 +50,9 @@ def fastest(
     device: Device,
     candidates: Sequence[Triple],
     given: Sequence[tuple[Parameter, Tensor]],
-    attempt: Attempt,
+    attempt: Callable[[Triple, Sequence[Tensor]], None],
 ) -> Triple:
-    """`attempt` records a run at a local size, on stand-ins for the given tensors."""
+    """The fastest candidate. `attempt` records one run, on scratch copies of what it writes."""
     written = {storage_of(tensor) for parameter, tensor in given if parameter.is_written}
     read = {storage_of(tensor) for parameter, tensor in given if not parameter.is_write_only}
     both = written & read
@@ -70,7 +68,7 @@ def fastest(
         return Tensor(device, storage, dense((storage.nbytes,), UINT8))[span.start : span.stop]
 
     def from_the_start(size: Triple) -> None:
-        # Every time: a shader that ran on its own results might loop for ever.
+        # Restore the inputs each time, since a shader that ran on its results might never end.
         for storage, span in restored:
             as_bytes(scratch[storage], span)[...] = as_bytes(storage, span)
         attempt(size, stand_ins)

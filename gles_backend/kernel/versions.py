@@ -1,4 +1,4 @@
-"""Running a shader whose own #version, or an extension of it, is not one that the device takes."""
+"""Adapting a shader whose #version or extensions the device does not support."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ _USE_DESKTOP = 'run it on desktop OpenGL with Device(api="gl") or --api gl'
 
 
 class Adapted(NamedTuple):
-    """`advice` is for when it fails to compile. A shader that `is_ported` went from GL to ES."""
+    """`advice` is added to any compile error. `is_ported` means that it went from desktop to ES."""
 
     source: Source
     advice: str = ""
@@ -54,7 +54,7 @@ class Adapted(NamedTuple):
 
 
 def adapt_version(device: Device, source: Source, is_native: bool = False) -> Adapted:
-    """The shader in a version that the device takes. With `is_native`, one of its own API."""
+    """The shader with a #version that the device accepts: one of its own API, if `is_native`."""
     lines, api = list(source.lines), device.api
     at, found = next(
         ((at, found) for at, line in enumerate(lines) if (found := _VERSION.fullmatch(line.code))),
@@ -111,7 +111,7 @@ def blame_extension(device: Device, source: Source, error: CompileError) -> Exte
 
 
 def _lacking(device: Device, source: Source) -> Iterator[Line]:
-    """The shader's active `#extension` lines that are not met, those that `require` first."""
+    """The active `#extension` lines that the driver cannot meet, with `require` lines first."""
     lines = [source.line(number) for number in tokens_of(device, source).directives]
     asking = [line for line in lines if extension_of(line.code) not in ("", "all")]
     for line in sorted(asking, key=lambda line: "require" not in line.code):
@@ -133,6 +133,6 @@ def _has(device: Device, version: str, extension: str) -> bool:
 
 
 def _accepts(device: Device, version: str) -> bool:
-    """Drivers take more versions than their context's own, so this asks the compiler."""
+    """Ask the compiler, since drivers accept more versions than their context's own."""
     line = f"#version {version}"
     return line == assemble.VERSIONS[device.api] or compiles(device, line)

@@ -35,6 +35,13 @@ def test_a_wrong_result_fails(cli, monkeypatch):
     assert cli("demo grey.png").status == 1
 
 
+def test_the_default_output_does_not_replace_the_input(cli):
+    Image.new("L", (4, 4), 99).save("demo.png")
+    assert cli("demo demo.png").refused("replace", "-o")
+    with Image.open("demo.png") as picture:
+        assert picture.size == (4, 4)
+
+
 def test_bad_files(cli):
     assert cli("demo missing.jpg").refused("missing.jpg", "No such file")
     assert cli("demo -o out.txt").refused("out.txt", ".png")

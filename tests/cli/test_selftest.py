@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gles_backend as gb
-from gles_backend.cli import selftest, trials
+from gles_backend.cli import selftest, selftest_cases
 
 
 @pytest.mark.slow
@@ -16,9 +16,9 @@ def test_the_whole_report(cli):
 
 def test_a_wrong_result_fails(cli, monkeypatch):
     monkeypatch.setattr(
-        trials, "CHECKS", {k: trials.CHECKS[k] for k in ("elementwise", "indexing")}
+        selftest_cases, "CHECKS", {k: selftest_cases.CHECKS[k] for k in ("elementwise", "indexing")}
     )
-    monkeypatch.setattr(trials, "MEASUREMENTS", {})
+    monkeypatch.setattr(selftest_cases, "MEASUREMENTS", {})
     monkeypatch.setattr(gb, "exp", lambda x, exp=gb.exp: exp(x) * 1.001)
     status, out, _ = cli("selftest")
     assert status == 1 and "FAILED: exp is 1.0e-03 from NumPy" in out and "ok: embedding" in out
@@ -33,5 +33,5 @@ def test_nothing_starts_after_the_minute(cli, monkeypatch):
 @pytest.mark.parametrize("seed", range(60))
 def test_random_programs(seed):
     """CI runs these with llvmpipe's optimizer on, and on a second driver."""
-    actual, expected = trials.fused(seed)
+    actual, expected = selftest_cases.fused(seed)
     assert np.abs(actual.numpy() - expected).max() <= 2e-6 * np.abs(expected).max()

@@ -223,3 +223,26 @@ def test_a_switch_is_true_or_false():
         for value in ("no", np.array([1, 0])):
             with pytest.raises(gb.ArgumentError, match="True or False"):
                 call(value)
+
+
+def test_names_and_folders_have_to_be_paths():
+    for options in [{"name": 5}, {"name": "a\0"}, {"include_dirs": None}, {"include_dirs": [3]}]:
+        with pytest.raises(gb.ArgumentError, match="give a string or a path"):
+            gb.Kernel.from_source("void main() {}", **options)
+
+
+def test_include_dirs_from_an_iterator_serve_every_include(tmp_path):
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "sub/a.h").write_text("buffer B { int x; };")
+    (tmp_path / "sub/b.h").write_text("void main() { x = 7; }")
+    source, x = '#include "a.h"\n#include "b.h"', gb.zeros((), "int32")
+    gb.Kernel.from_source(source, include_dirs=tmp_path.iterdir()).run(x=x, global_size=1)
+    assert x.item() == 7
+
+
+def test_a_field_may_be_called_main():
+    source = """buffer B { int x; }; struct S { int main; };
+        void main() { x = S(6).main
+            + 1; }"""
+    gb.Kernel.from_source(source).run(x=(x := gb.zeros((), "int32")), global_size=1)
+    assert x.item() == 7

@@ -43,20 +43,20 @@ def save_gif(file: BinaryIO, frames: Sequence[Array]) -> None:
 
     images = []
     for pixels in _drawn(frames) if frames[0].ndim == 2 else frames:
-        fractions = np.nan_to_num(pixels.astype(np.float32) / files.white_level(pixels.dtype))
         # Simulations keep their state in the last channel as often as opacity, so it is left out.
-        colours = np.zeros((*pixels.shape[:2], 3))
-        colours[..., : 3 if pixels.shape[2] == 1 else pixels.shape[2]] = fractions[..., :3]
+        colours = np.zeros((*pixels.shape[:2], 3), np.uint8)
+        colours[..., : 3 if pixels.shape[2] == 1 else pixels.shape[2]] = files.as_bytes(
+            pixels[..., :3]
+        )
         zoom = -(-_SMALLEST_SIDE // max(pixels.shape[:2]))
-        levels = np.rint(colours.clip(0, 1) * 255).astype(np.uint8)
-        images.append(Image.fromarray(levels.repeat(zoom, 0).repeat(zoom, 1)))
+        images.append(Image.fromarray(colours.repeat(zoom, 0).repeat(zoom, 1)))
     images[0].save(
         file, "GIF", save_all=True, append_images=images[1:], duration=_MILLISECONDS, loop=0
     )
 
 
 def _drawn(frames: Sequence[Array]) -> list[Array]:
-    """Points on a square that holds those of all frames, with y upwards."""
+    """Draw each frame's points on a square that fits those of all frames, with y upwards."""
     frames = [points[np.isfinite(points).all(1)] for points in frames]
     every = np.concatenate(frames)
     low, high = (every.min(0), every.max(0)) if len(every) else (np.zeros(2), np.ones(2))

@@ -17,7 +17,7 @@ _RUNS = 20
 
 
 def sweep(request: Request, compiled: Compiled, job: Job, results: dict[str, Array]) -> str:
-    """A table of times. Sizes that the shader or the device refuses are listed below it."""
+    """A table of times. Sizes that the shader or the device rejects are listed below it."""
     others = _ROWS if compiled.scan.is_one_dimensional else _ROWS + _TILES
     is_in_text = compiled.scan.declares_local_size and not compiled.scan.takes_local_size
     own = _label(compiled.fixed_size) if compiled.fixed_size else "automatic"
@@ -59,7 +59,7 @@ def _label(size: Integers) -> str:
 
 
 def _is_close(found: Array, first: Array) -> bool:
-    """Another group size may add floats in another order."""
+    """Compare with a tolerance, since another group size may add floats in another order."""
     if first.dtype.kind != "f":
         return np.array_equal(found, first)
     scale = float(np.abs(first[np.isfinite(first)]).max(initial=0))

@@ -28,30 +28,32 @@ class Checked:
 
 
 def run_checked(
-    request: Request, job: Job, unchecked: Kernel, device: Device, films: Sequence[Destination]
+    request: Request, job: Job, unchecked: Kernel, device: Device, animations: Sequence[Destination]
 ) -> Checked:
-    """Faults raise, and so do the findings of strict mode under --strict."""
+    """Run with checks. Faults raise, and under --strict so do the warnings of strict mode."""
     compiled, strict = definition_of(unchecked).compile(device), load_kernel(request, "strict")
     shader = definition_of(strict).compile(device).shader
     if not request.check:
-        return Checked(job.results(unchecked, films), shader.portability_warnings, "check: off")
-    if (stuck := compiled.scan.unit.unparsed) and not request.strict:
-        summary = f"check: not done, since checked mode cannot read {stuck[0].error}"
-        return Checked(job.results(unchecked, films), shader.portability_warnings, summary)
+        return Checked(
+            job.results(unchecked, animations), shader.portability_warnings, "check: off"
+        )
+    if (unparsed := compiled.scan.unit.unparsed) and not request.strict:
+        summary = f"check: not done, since checked mode cannot read {unparsed[0].error}"
+        return Checked(job.results(unchecked, animations), shader.portability_warnings, summary)
     results, warnings = None, []
     try:
         with silenced():
             results = job.results(strict)
     except CheckError as error:
         warnings = error.findings
-    # One run is enough, unless it was not the run that the user asked to see.
+    # Run again only if the strict run failed, or lacked output or a guard that the user expects.
     if (
         results is None
-        or films
+        or animations
         or compiled.scan.prints
         or shader.guarded != compiled.shader.guarded
     ):
-        results = job.results(load_kernel(request, check=True), films)
+        results = job.results(load_kernel(request, check=True), animations)
     if warnings and request.strict:
         raise CheckError(warnings)
     sys.stdout.flush()

@@ -15,7 +15,7 @@ from .request import Request
 
 
 def run_tools(request: Request, job: Job, kernel: gb.Kernel, has_faults: bool) -> dict[str, Report]:
-    """Each report under its key in `--json`. A shader with faults is given with its checks on."""
+    """Each tool's report, by its key in `--json`. If `has_faults`, `kernel` must be checked."""
     blocks: dict[str, contextlib.AbstractContextManager[Report]] = {}
     if request.trace is not None or request.why:
         blocks["trace"] = gb.debug.trace(request.trace, element=request.why)

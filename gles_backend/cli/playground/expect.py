@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 import runpy
-import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +14,7 @@ from ...errors import ArgumentError
 from ...tensor.dtypes import as_numpy
 from ...text import format_table
 from .. import files, values
+from ..console import script_errors
 from ..files import Array
 from .request import UNNAMED, Request
 from .slots import SlotValue
@@ -26,9 +26,9 @@ _SHOWN = 5
 
 @dataclass(frozen=True)
 class Expectation:
-    """A picture holds only values from black to white, in steps of 1/255.
+    """The expected values of one output. If it `is_picture`, they are clipped 8-bit levels.
 
-    For an image, `array` may have fewer channels than the output, and stands for the first.
+    For an image, `array` may have fewer channels than the output, and then covers the first ones.
     """
 
     array: Array
@@ -108,7 +108,7 @@ def _call_reference(path: str, request: Request, given: dict[str, SlotValue]) ->
         offered[name] = numbers[0] if numbers and len(numbers) == 1 else code
     for name, value in given.items():
         offered[name.replace(".", "_").replace("[", "_").replace("]", "")] = value.array.copy()[()]
-    try:
+    with script_errors(path):
         function = runpy.run_path(path).get("reference")
         if not callable(function):
             raise ArgumentError(f"{path} defines no function named reference")
@@ -122,13 +122,6 @@ def _call_reference(path: str, request: Request, given: dict[str, SlotValue]) ->
                     )
             offered = {p.name: offered[p.name] for p in wanted if p.name in offered}
         return function(**offered)
-    except ArgumentError:
-        raise
-    except (Exception, SystemExit) as error:
-        lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == path]
-        place = f"{path}:{lines[-1]}" if lines else path
-        reason = " ".join(str(error).split())
-        raise ArgumentError(f"{place}: {type(error).__name__}: {reason}") from None
 
 
 def difference(actual: Array, expected: Array) -> Array:

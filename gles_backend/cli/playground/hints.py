@@ -10,7 +10,7 @@ import re
 from ...errors import ArgumentError, CompileError, Error, ExtensionError, LimitError
 from .request import Request, example_names
 
-# By public names, which stay when the words of a message change.
+# The keys are public names, so they still match if a message is reworded.
 _OPTIONS = {
     "include_dirs": "-I FOLDER",
     "local_size": "--local-size X,Y,Z",

@@ -69,7 +69,7 @@ class Job:
         return gb.Groups(self._tensors[groups].reshape(-1)[:3])
 
     def _pairs(self, target: str, source: str) -> Iterator[tuple[str, str]]:
-        """A struct or an array of images is fed part by part."""
+        """The (input, output) slots of one --feed. A struct or array of images has several."""
         ends = [
             name.removeprefix(source)
             for name in self._outputs
@@ -87,11 +87,9 @@ class Job:
             yield target + end, source + end
 
     def _fed(self, *names: str) -> list[gb.Tensor]:
-        """Between images, the channels that both have."""
-        slots, tensors = (
-            [self._values[name].slot for name in names],
-            [self._tensors[name] for name in names],
-        )
+        """The tensors of a --feed. Between images, only the channels that both have."""
+        slots = [self._values[name].slot for name in names]
+        tensors = [self._tensors[name] for name in names]
         if not all(slot.is_image for slot in slots):
             return tensors
         texels = [
@@ -122,11 +120,11 @@ class Job:
 
     @property
     def bytes_moved(self) -> int:
-        """If each input is read once and each output written once."""
+        """The memory traffic if each input is read once and each output is written once."""
         return sum(v.array.nbytes * (v.is_input + v.slot.is_output) for v in self._values.values())
 
     def dispatch(self, compiled: Compiled, device: gb.Device) -> str:
-        """The groups of a run, in words."""
+        """Describe the groups and invocations of a run."""
         if isinstance(self._request.groups, str):
             return f"the groups that {self._request.groups} holds"
         call = sort_arguments(compiled.interface, self._arguments, device)
@@ -140,13 +138,15 @@ class Job:
             *(",".join(map(str, counts)) for counts in (groups, local, size))
         )
 
-    def results(self, kernel: gb.Kernel, films: Sequence[Destination] = ()) -> dict[str, Array]:
-        """After all steps. Each film gets frames at even distances, the last step's among them."""
+    def results(
+        self, kernel: gb.Kernel, animations: Sequence[Destination] = ()
+    ) -> dict[str, Array]:
+        """Run all steps and return the outputs. Animations get evenly spaced frames."""
         self.reset()
-        self.run_steps(kernel, films)
+        self.run_steps(kernel, animations)
         return self.outputs()
 
-    def run_steps(self, kernel: gb.Kernel, films: Sequence[Destination] = ()) -> None:
+    def run_steps(self, kernel: gb.Kernel, animations: Sequence[Destination] = ()) -> None:
         count = self._request.repeat
         every = -(-count // MAX_FRAMES)
         for step in range(count):
@@ -159,16 +159,16 @@ class Job:
                 if count > 1:
                     print(f"in step {step + 1} of {count}:")
                 raise
-            for film in () if (count - 1 - step) % every else films:
-                slot = film.values[0].slot
-                film.frames.append(frame_of(slot, self._tensors[slot.name].numpy()))
+            for animation in () if (count - 1 - step) % every else animations:
+                slot = animation.values[0].slot
+                animation.frames.append(frame_of(slot, self._tensors[slot.name].numpy()))
 
     def outputs(self) -> dict[str, Array]:
-        """As the latest run has left them."""
+        """Download the outputs of the latest run."""
         return {name: self._tensors[name].numpy() for name in self._outputs}
 
     def _feed_back(self) -> None:
-        """All at once, so that two feeds can swap."""
+        """Copy each --feed's output to its input, all at once so that two feeds can swap."""
         pairs = [self._fed(*names) for names in self._feeds.items()]
         copies = [given.copy() if len(pairs) > 1 else given for _, given in pairs]
         for (into, _), copy in zip(pairs, copies, strict=True):
@@ -205,5 +205,5 @@ def _require(names: Sequence[str], what: str, choices: Sequence[str]) -> None:
 
 
 def silenced() -> contextlib.AbstractContextManager[object]:
-    """Keeps a shader's `printf` from repeating itself."""
+    """Discard standard output, so that repeated runs do not repeat a shader's `printf`."""
     return contextlib.redirect_stdout(io.StringIO())

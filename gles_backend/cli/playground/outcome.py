@@ -47,7 +47,7 @@ class Outcome:
     written: list[str] = field(default_factory=list)
 
     def as_json(self) -> str:
-        """One line."""
+        """One line of JSON."""
         place = {name: getattr(self.error, name, None) for name in ("file", "line")}
         findings = [("error", self.faults), ("warning", self.warnings)]
         whole = {

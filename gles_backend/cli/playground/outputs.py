@@ -17,11 +17,11 @@ from .slots import SlotValue
 
 @dataclass
 class Destination:
-    """It has several `values` for a whole struct. If it `is_film`, it gathers `frames`."""
+    """An output file. A struct has several `values`, and an animated GIF collects `frames`."""
 
     path: str
     values: list[SlotValue]
-    is_film: bool = False
+    is_animated: bool = False
     frames: list[Array] = field(default_factory=list)
 
     def save(self, file: BinaryIO, results: dict[str, Array]) -> None:
@@ -29,7 +29,7 @@ class Destination:
         array = results[slot.name]
         if len(self.values) > 1:
             np.save(file, _structured(self.values, results), allow_pickle=False)
-        elif self.is_film:
+        elif self.is_animated:
             save_gif(file, self.frames)
         elif is_gif(self.path) and slot.is_volume:
             step = -(-len(array) // MAX_FRAMES)
@@ -40,7 +40,7 @@ class Destination:
     def remark(self, results: dict[str, Array]) -> str:
         name = self.values[0].slot.name
         array = results[name]
-        if self.is_film:
+        if self.is_animated:
             return f" ({len(self.frames)} frames)"
         white = files.white_level(array.dtype)
         lost = (
@@ -50,7 +50,7 @@ class Destination:
 
 
 def find_destinations(request: Request, values: dict[str, SlotValue]) -> list[Destination]:
-    """Raises now for a file that could not hold its output."""
+    """Match each -o with its output. This raises before the run if a file could not hold it."""
     found = []
     for name, path in request.outputs:
         fields = [
@@ -60,12 +60,12 @@ def find_destinations(request: Request, values: dict[str, SlotValue]) -> list[De
             found.append(Destination(path, fields))
             continue
         output = find_output("-o", name, values)
-        is_film = is_gif(path) and request.repeat > 1
-        if is_film or (is_gif(path) and output.slot.is_volume):
+        is_animated = is_gif(path) and request.repeat > 1
+        if is_animated or (is_gif(path) and output.slot.is_volume):
             frame_of(output.slot, output.array)
         else:
             files.require_shape_fits(path, output.array, output.slot.is_image)
-        found.append(Destination(path, [output], is_film))
+        found.append(Destination(path, [output], is_animated))
     return found
 
 

@@ -135,7 +135,7 @@ def _tiled(axes: Axes, array: Array) -> Array:
 
 
 def _shrunk(pixels: Array, down: int, across: int) -> Array:
-    """Each block's strongest value, so that one wrong element stays in the picture."""
+    """Downsample by each block's largest magnitude, so that one wrong element stays visible."""
     for axis, factor in enumerate((down, across)):
         pixels = np.moveaxis(pixels, axis, 0)
         pixels = np.pad(pixels, [(0, -len(pixels) % factor), (0, 0), (0, 0)], "edge")

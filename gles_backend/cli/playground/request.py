@@ -14,7 +14,7 @@ from ...errors import ArgumentError, require_choice, require_within
 from ...gl.textures.texture import WRAPS
 from ...glsl.includes import include_dir
 from .. import files
-from ..console import read_defines, read_include_dirs, read_integers
+from ..console import read_defines, read_include_dirs, read_integers, read_local_size
 from ..values import is_assignment, split_assignments
 
 Integers = tuple[int, ...]
@@ -95,9 +95,7 @@ class Request:
             strict=options.strict,
             show_source=options.show_source,
             global_size=_name_or_integers("--global-size", options.global_size),
-            local_size=None
-            if options.local_size is None
-            else read_integers("--local-size", options.local_size),
+            local_size=read_local_size(options),
             steps=_named_integers("--step", _optionally_named("--step", options.step)),
             paddings=_named_integers("--padding", split_assignments(options.padding, "NAME=N")),
             origins=_named_integers("--origin", split_assignments(options.origin, "NAME=X,Y,Z")),

@@ -79,7 +79,7 @@ def _shape(slot: Slot, like: SlotValue | None, compiled: Compiled, request: Requ
 
 
 def _texels(slot: Slot, grid: Shape) -> Shape:
-    """The size of an image that goes with a grid. A volume beside flat data is a table."""
+    """The size of an image that goes with a grid. A volume beside 2D data is a lookup table."""
     if slot.parameter.texture_kind.startswith("Cube"):
         return 6, *(1, *grid)[-1:] * 2
     if slot.is_volume and len(grid) < 3 and not slot.is_output:
@@ -88,7 +88,7 @@ def _texels(slot: Slot, grid: Shape) -> Shape:
 
 
 def _in_whole_groups(grid: Shape, compiled: Compiled) -> Shape:
-    """A shader with a local size of its own may count on data that fills its groups."""
+    """Round to whole groups, since a shader with its own local size may have no bounds guard."""
     group = (compiled.fixed_size or (1, 1, 1))[: len(grid)][::-1]
     return tuple(max(length // size, 1) * size for length, size in zip(grid, group, strict=True))
 

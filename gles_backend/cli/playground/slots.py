@@ -1,4 +1,4 @@
-"""A shader's parameters as places for one array each: a struct has a slot for every field."""
+"""Slots: the places in a shader's arguments that take one array each, such as a struct's fields."""
 
 from __future__ import annotations
 
@@ -28,8 +28,11 @@ _PACKINGS = {
 
 @dataclass(frozen=True)
 class Slot:
-    """`path` leads to it in the arguments of `Kernel.run`. `shape` has 0 for a length that the
-    data decides. `packing` is the dtype that the shader packs into its words or texels."""
+    """One array of the arguments. `path` leads to it in the arguments of `Kernel.run`.
+
+    `shape` has 0 for a length that the data decides. `packing` is the dtype that the shader packs
+    into its words or texels.
+    """
 
     path: Path
     parameter: Parameter
@@ -46,7 +49,7 @@ class Slot:
 
     @property
     def dtype(self) -> DType:
-        """For a value that names none."""
+        """The dtype of a value that does not name one."""
         if self.packing is not None:
             return self.packing
         return (
@@ -72,7 +75,7 @@ class Slot:
 
     @property
     def argument(self) -> str:
-        """The name of the whole that it is a part of."""
+        """The name of the argument that this slot is a part of."""
         return str(self.path[0])
 
     @property
@@ -154,14 +157,14 @@ def _field(path: Path, parameter: Parameter, leaf: ActiveVariable) -> Slot:
 
 
 def _statements(unit: n.Unit) -> list[list[n.SyntaxNode]]:
-    """The nodes of each declaration, and of each expression that no other one holds."""
+    """For each full expression in the shader, a list of its nodes."""
     holders = (x for x in n.walk(unit) if not isinstance(x, n.Expression))
     parts = (part for holder in holders for part in holder.children())
     return [list(n.walk(part)) for part in parts if isinstance(part, n.Expression)]
 
 
 def _packing(variable: str, statements: list[list[n.SyntaxNode]]) -> DType | None:
-    """What the statements that touch a buffer pack or unpack."""
+    """Guess a buffer's packed dtype from the pack and unpack calls in statements that use it."""
     calls = [
         node.name
         for nodes in statements

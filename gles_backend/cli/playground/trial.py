@@ -56,7 +56,7 @@ def _say(outcome: Outcome, text: str) -> None:
 
 @contextlib.contextmanager
 def _each_warning_once() -> Iterator[None]:
-    """The checked kernel and the timed ones all have the same portability warnings."""
+    """Show each warning once, since the checked kernel and the timed ones give the same ones."""
     with warnings.catch_warnings():
         show, seen = warnings.showwarning, set()
 
@@ -97,10 +97,10 @@ def _run(request: Request, device: Device, unchecked: Kernel, outcome: Outcome) 
     outcome.dispatch = job.dispatch(compiled, device)
     print(f"dispatch: {outcome.dispatch}", end="\n\n", flush=True)
 
-    films = [destination for destination in destinations if destination.is_film]
+    animations = [destination for destination in destinations if destination.is_animated]
     try:
         with _printing_into(outcome):
-            checked = run_checked(request, job, unchecked, device, films)
+            checked = run_checked(request, job, unchecked, device, animations)
     except CheckError as error:
         outcome.status, outcome.faults = console.report(error), error.findings
         outcome.results, destinations = job.outputs(), []
@@ -131,7 +131,7 @@ def _run(request: Request, device: Device, unchecked: Kernel, outcome: Outcome) 
 
 @contextlib.contextmanager
 def _printing_into(outcome: Outcome) -> Iterator[None]:
-    """Keeps a copy of what `printf` says, which still appears at once."""
+    """Keep a copy of what `printf` prints, which still appears at once."""
     terminal = sys.stdout
 
     class Copier(io.StringIO):
@@ -158,7 +158,7 @@ def _compare(request: Request, outcome: Outcome) -> None:
 
 
 def _write(request: Request, outcome: Outcome, destinations: Sequence[Destination]) -> None:
-    """All files appear, or none. After a fault there is only the report."""
+    """Write all files or none. After a fault, only the report is written."""
     results, plot = outcome.results, None if outcome.faults else request.plot
     with contextlib.ExitStack() as drafts:
         for destination in destinations:
@@ -180,7 +180,7 @@ def _write(request: Request, outcome: Outcome, destinations: Sequence[Destinatio
 
 
 def _is_guessed(request: Request, compiled: Compiled) -> bool:
-    """Iterators that step through tensors say how many invocations they need; groups do not."""
+    """Whether the global size is a guess. It is not if the shader steps through its tensors."""
     is_stepped = any(parameter.stepped for parameter in compiled.interface.parameters.values())
     is_implied = is_stepped and compiled.scan.group_use != "other"
     return request.global_size is None and request.groups is None and not is_implied

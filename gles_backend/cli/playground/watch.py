@@ -25,7 +25,7 @@ def watch(request: Request, trial: Callable[[], int]) -> NoReturn:
     said = sys.stderr if request.json else sys.stdout
     while True:
         paths = watched_paths(request)
-        # Folders, since editors save by putting a new file in the old one's place.
+        # Watch folders, since editors save by putting a new file in the old one's place.
         folders = {folder for folder in map(os.path.dirname, paths) if os.path.isdir(folder)}
         if not folders:
             raise ArgumentError(f"cannot watch {request.shader}: there is no such folder")

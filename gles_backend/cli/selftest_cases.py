@@ -1,6 +1,6 @@
-"""What `selftest` tries on the default device. Each trial returns its line of the report.
+"""What `selftest` runs on the default device. Each case returns its line of the report.
 
-Lengths are odd where they can be, so that the edges of tiles and vectors are tried too.
+Lengths are odd where they can be, so that the edges of tiles and vectors are tested too.
 """
 
 from __future__ import annotations
@@ -149,7 +149,7 @@ def _check(cases: Callable[[], Cases]) -> str:
 
 
 def _seconds(work: Callable[[], object]) -> float:
-    """For one call, from a batch that lasts long enough for a GPU to raise its clocks."""
+    """The time of one call, from a batch that lasts long enough for a GPU to raise its clocks."""
     work()  # which compiles
     gb.synchronize()
     count = 1
