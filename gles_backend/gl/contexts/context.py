@@ -64,6 +64,10 @@ class Context:
         self.is_software = any(name in self.renderer.lower() for name in _SOFTWARE_RENDERERS)
         if self.is_software or "V3D" in self.renderer:  # these compile at the first dispatch
             self.gl.slow.add("DispatchCompute")
+        # llvmpipe compiles a shader again if its buffer texture's buffer has a power of two of
+        # bytes, or if bits 8 to 15 of the range's size are zero, and the next process misses that
+        # program in the disk cache. So we pad both.
+        self.keys_shaders_by_size = self.renderer.startswith("llvmpipe")
         self.is_embedded = bool(_EMBEDDED_RENDERERS.search(self.renderer))
         self.barrier = self.moderngl.mglo.memory_barrier  # quicker to call than through ctypes
         self.copy_buffer: Callable[..., None] = self.moderngl.copy_buffer
@@ -102,7 +106,8 @@ class Context:
 
     def create_buffer(self, size: int, usage: int | None = None) -> moderngl.Buffer:
         self.check_errors()
-        buffer = self.moderngl.buffer(reserve=size)
+        is_padded = self.keys_shaders_by_size
+        buffer = self.moderngl.buffer(reserve=size + 256 | 16 if is_padded else size)
         if usage:  # moderngl knows only the hints for drawing
             self.gl.BindBuffer(COPY_WRITE_BUFFER, buffer.glo)
             self.gl.BufferData(COPY_WRITE_BUFFER, size, None, usage)

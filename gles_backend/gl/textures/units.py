@@ -22,6 +22,7 @@ class TextureUnits:
         self._gl = context.gl
         self.pool = TexturePool(context)
         self._buffer_texture = 0
+        self._size_bit = 256 * context.keys_shaders_by_size
 
     def show_buffer(self, buffer: int, offset: int, size: int) -> None:
         """Let a samplerBuffer on unit 0 read a range of a buffer, during the next dispatch."""
@@ -30,7 +31,7 @@ class TextureUnits:
         self._buffer_texture = gl.query("GenTextures", 1)
         gl.ActiveTexture(_TEXTURE0)
         gl.BindTexture(target, self._buffer_texture)
-        gl.TexBufferRange(target, FORMATS["rgba32f"].code, buffer, offset, size)
+        gl.TexBufferRange(target, FORMATS["rgba32f"].code, buffer, offset, size | self._size_bit)
 
     def needs(self, fill: Fill, identity: tuple[Any, ...]) -> bool:
         """Whether a fill has to run. `identity` is its buffer, then all else that decides it."""
