@@ -11,6 +11,7 @@ from ..gl.device import Device
 from ..onnx.graph import Array
 from ..tensor.layout import Shape, as_shape
 from ..tensor.tensor import Tensor
+from ..tensor.transfer import download
 from .reader import read
 from .runner import SignatureRunner, SubgraphRunner
 
@@ -142,7 +143,7 @@ class Interpreter:
 
     def run(self, output_names: Sequence[str] | None, feeds: Mapping[str, Any]) -> list[Array]:
         """The named outputs, or all of them, from a dict of inputs by their tensors' names."""
-        return [tensor.numpy() for tensor in self.run_on_device(output_names, feeds)]
+        return download(self.run_on_device(output_names, feeds))
 
     def run_on_device(
         self, output_names: Sequence[str] | None, feeds: Mapping[str, Any]
