@@ -14,8 +14,10 @@ from ...tensor.access import unpadded
 from ...tensor.layout import Shape, as_integers
 from ...tensor.tensor import Tensor
 from ..activation import Activation, resolve_activation
+from ..elementwise.loop import Input
+from ..elementwise.result import Epilogue, evaluate
 from ..operands import Operand, float_operand, output
-from .codes import factor, into, product_dtype
+from .codes import factor, find_reader, into, product_dtype
 from .dispatch import compute
 from .product import Pair, Product, addend
 
@@ -131,6 +133,9 @@ def fused_conv2d(
     out = output(out, shape, product_dtype(x, weight))
     if not out.size:
         return out
+    is_pointwise = weight.size == groups == x.shape[-3] and stride == (1, 1) and not any(pads)
+    if is_pointwise and not (find_reader(x) or find_reader(weight)):
+        return _scale_channels(x, weight.reshape(-1, 1, 1), bias, residual, function, out)
 
     def by_group(images: Tensor) -> Tensor:
         batch = images.shape[0] if images.ndim == 4 else 1
@@ -142,6 +147,21 @@ def fused_conv2d(
     product = replace(product, dilation=dilation, padding=(pads[0], pads[1]), is_exact=is_exact)
     compute(replace(product.with_results(by_group), allows_half=recording().allows_half))
     return out
+
+
+def _scale_channels(
+    x: Tensor,
+    scale: Tensor,
+    bias: Tensor | None,
+    residual: Tensor | None,
+    activation: Activation | None,
+    out: Tensor,
+) -> Tensor:
+    """A depthwise window of one tap is elementwise, so the fuser joins it with its neighbours."""
+    named = {"a": x, "b": scale, "c": bias, "d": residual}
+    inputs = [Input(name, value, "float") for name, value in named.items() if value is not None]
+    expression = " + ".join(["a * b", *(addend.name for addend in inputs[2:])])
+    return evaluate(expression, inputs, out, Epilogue(activation=activation))
 
 
 def _pair(name: str, value: Any, least: int) -> Pair:
