@@ -144,7 +144,7 @@ class MatMul(DeferredCall):
     product: Product
 
     def sources(self) -> Sequence[Tensor]:
-        return [self.product.a, self.product.b, *self.product.addends.values()]
+        return self.product.sources
 
     def targets(self) -> Sequence[Tensor]:
         return [self.product.dst]

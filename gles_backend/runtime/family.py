@@ -58,6 +58,8 @@ class Family:
     packs_operands: bool = False
     # Whether a 16-bit multiply-add takes half the time. Only models that ask for it get them.
     half_arithmetic_pays: bool = False
+    # Whether compiling a model's shaders takes as long as a hundred runs, on the one thread.
+    compiles_slowly: bool = False
     # The most multiply-adds in one dispatch, or their like in other work, so that the kernel's
     # watchdog does not end it. Panfrost allows a job half a second.
     work_per_dispatch: int = NO_WATCHDOG
@@ -165,6 +167,7 @@ SOFTWARE = Family(
     shared_memory_pays=False,
     coalesces_loads=False,
     prefers_texels=True,
+    compiles_slowly=True,
     has_spare_registers=True,
     matrix_words=32,
 )

@@ -18,6 +18,7 @@ from ..activation import activation_defines, activation_uniforms
 from ..axes import divisor, has_vectors
 from ..operands import BUFFER_ELEMENTS
 from .codes import find_reader, is_packed
+from .layers import shares_shaders
 from .product import BATCH_RANK, Product
 
 # In the time of this many multiply-adds, a phone's GPU reads or writes one element in memory.
@@ -72,7 +73,7 @@ def run_shader(
         "inner": product.inner,
         **activation_uniforms(product.activation),
     }
-    if "residual" in operands and product.has_short_residual:
+    if "residual" in operands and (product.has_short_residual or shares_shaders(product)):
         defines["SHORT_RESIDUAL"] = True
         arguments["residual_rows"] = operands["residual"].tensor.shape[BATCH_RANK]
     for operand, access in operands.items():

@@ -19,7 +19,7 @@ from ..elementwise.loop import Input
 from ..elementwise.result import Epilogue, evaluate
 from ..layout.copying import broadcast_to, copy_into
 from ..operands import may_overlap
-from . import mobile, variants, winograd
+from . import layers, mobile, variants, winograd
 from .arguments import (
     ACCESS_COST,
     Grid,
@@ -44,7 +44,7 @@ def compute(product: Product) -> None:
     dst = product.dst
     if not dst.size:
         return
-    if any(may_overlap(t, dst) for t in (product.a, product.b, *product.addends.values())):
+    if any(may_overlap(t, dst) for t in product.sources):
         apart = allocate(dst.shape, dst.dtype)
         _split(replace(product, dst=apart))
         copy_into(apart, dst)
@@ -105,7 +105,7 @@ def _oriented(product: Product) -> Product:
     """Transposed if that gives few rows instead of few columns, or makes stores contiguous."""
     packs = product.family.packs_operands
     if min(product.rows, product.columns) <= (variants.FEW_USES if packs else variants.FEW_ROWS):
-        is_better = product.columns < product.rows
+        is_better = product.columns < product.rows and not layers.stays_upright(product)
     else:
         is_better = product.dst.strides[BATCH_RANK] == product.dst.dtype.itemsize
     product = (is_better and product.transposed()) or product
@@ -138,6 +138,7 @@ def _launch(product: Product, variant: Variant) -> None:
 
 def _multiply(product: Product, variant: Variant, parts: Tensor, length: int) -> None:
     """Sum `length` values of k into each of `parts`, of which the first is the product's `dst`."""
+    product = layers.with_shared_activation(product)
     uniforms = {"part_length": length, "part_stride": stride_of(parts, 0), "dst": parts}
     if isinstance(variant, Mobile):
         return mobile.multiply(product, variant, parts.shape[0], uniforms)

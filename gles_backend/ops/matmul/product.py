@@ -97,6 +97,10 @@ class Product:
         return {name: tensor for name, tensor in named.items() if tensor is not None}
 
     @property
+    def sources(self) -> list[Tensor]:
+        return [self.a, self.b, *self.addends.values()]
+
+    @property
     def has_short_residual(self) -> bool:
         return self.residual is not None and self.residual.shape[BATCH_RANK] < self.rows
 

@@ -18,6 +18,7 @@ from ..axes import has_vectors
 from . import winograd
 from .arguments import in_vectors
 from .codes import find_reader
+from .layers import shares_shaders
 from .product import BATCH_RANK, Product
 
 # The most terms that one invocation adds up in a row. This keeps rounding errors small, and loops
@@ -40,6 +41,7 @@ _READS_PER_DISPATCH = 32_000  # the elements that a processor reads in the time 
 _SHORTEST_PART, _TERMS_PER_DISPATCH = 48, 96
 _WIDEST_HELD = 7  # side of a depthwise window whose whole patch an invocation loads at once
 _COMPILE_COST = 2000  # llvmpipe's time to compile one accumulator, in loads, over a hundred calls
+_SHADER_COST = 100  # and the rest of the shader, in accumulators
 
 
 @dataclass(frozen=True)
@@ -184,6 +186,8 @@ def _depthwise(product: Product) -> Depthwise | None:
         return None
     if product.family.packs_operands:
         return Depthwise(8, product.family.product_group)
+    if shares_shaders(product):  # one shader serves lines of any length, and is the smallest
+        return Depthwise(8, is_wide=True)
     is_roomy = product.family.stages_tiles and product.family.has_spare_registers
     if is_roomy and product.stride[1] == 2 and product.dst.dtype.itemsize == 4:
         return Depthwise(4, is_wide=True)  # whose neighbouring invocations read closer together
@@ -280,13 +284,16 @@ def _for_software(product: Product) -> list[Direct]:
     has_vector_columns = not product.has_window and (
         product.runs_along_k or math.prod(product.dst.shape[-2:]) % 4 == 0
     )
-    largest = (32, 32) if not is_deep else (16, 32) if has_vector_columns else (32, 16)
-    tiles = [(1, 8)] if product.rows == 1 else [(4, 4), (4, 16), (16, 16), largest]
+    usual = (16, 8) if is_deep and not has_vector_columns else (8, 16)
+    larger = [] if is_deep else [(16, 16), (32, 32)]  # deep ones of these sizes run no quicker
+    tiles = [(1, 8)] if product.rows == 1 else [(4, 4), (4, 16), usual, *larger]
     compiling = _COMPILE_COST * (10 if product.dst.device.check else 1)
 
     def loads(tile: tuple[int, int]) -> int:
         invocations = round_up(count_tiles(product, tile), product.family.subgroup_size)
-        return typical(invocations * product.inner) * sum(tile) + compiling * math.prod(tile)
+        is_compiled = tile == usual and shares_shaders(product)  # for another layer
+        size = 0 if is_compiled else math.prod(tile) + _SHADER_COST
+        return typical(invocations * product.inner) * sum(tile) + compiling * size
 
     group, parts = product.family.subgroup_size, _fewest_parts(product)
     return [
