@@ -10,7 +10,7 @@ import pytest
 
 import gles_backend as gb
 from tests.graph.programs import PROGRAMS, outcome
-from tests.graph.test_jit import SCALE, X, no_new_plan
+from tests.graph.support import SCALE, X, no_new_plan
 from tests.onnx.support import parse
 from tests.support import assert_close, assert_same, sample
 
