@@ -1,4 +1,4 @@
-"""Stand-ins for numbers and sizes, with which one recording of a plan serves many values.
+"""Symbolic numbers and sizes, with which one recording of a plan serves many values.
 
-Layouts compute with them, so they lie below `tensor`. `runtime/recordings.py` hands them out.
+Layouts compute with them, so they lie below `tensor`. `runtime/recordings.py` creates them.
 """

@@ -1,8 +1,8 @@
-"""The stand-in for a Python number whose value may change from one run of a plan to the next.
+"""Symbols for Python numbers whose value may change from one run of a plan to the next.
 
 A `Symbol` that only ends up in a uniform leaves the plan general. A comparison puts a guard on its
-outcome. Anything else pins it: the plan then serves that value alone. So code that knows nothing
-of symbols stays right, and at worst is recorded for each value.
+outcome. Any other use pins it, which specializes the plan for that one value. So code that knows
+nothing of symbols stays correct, and at worst is recorded again for each value.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ SCALARS = (float, int, bool)
 
 
 class Symbol(Traced):
-    """It passes `isinstance` for its type, but is no subclass, whose value C code would take."""
+    """It passes `isinstance` for its type. A real subclass would let C code read it unguarded."""
 
     __slots__ = ()
 
@@ -63,7 +63,7 @@ def kind_of(value: Any) -> type:
 
 
 def spelled(value: Any) -> str:
-    """As text, NaN equals NaN, and 0.0 differs from -0.0."""
+    """A key for comparing values exactly: as text, NaN equals NaN, and 0.0 differs from -0.0."""
     return hex(value) if type(value) is int else repr(value)
 
 

@@ -45,9 +45,9 @@ def _comparison(function: Function) -> Any:
 
 
 class Size(Symbol):
-    """One that is known to be `factor` times `base` keeps these.
+    """A symbolic size. If it is known to be `factor` times `base`, it remembers those.
 
-    A reshape then gives the very symbol back, and the layers of a model share their steps.
+    A reshape then gives back the same symbol, and the layers of a model share their steps.
     """
 
     __slots__ = ("base", "factor")
@@ -145,7 +145,7 @@ def apply(function: Callable[..., Result], *operands: Any) -> Result:
 
 
 def require(check: Function, *operands: Any) -> None:
-    """`check(*operands)`, which raises or returns None, for these sizes and for all others."""
+    """Call `check(*operands)`, which may raise, now and again for any other sizes."""
     if is_traced(operands):
         cast(Tape, current_tape.get()).guard(check, *operands)
     else:
@@ -153,7 +153,7 @@ def require(check: Function, *operands: Any) -> None:
 
 
 def example(size: int) -> int:
-    """Its value in this run, with no guard: only for a choice that is right for every size."""
+    """The value in this run, with no guard. Use it only for a choice that suits every size."""
     return size.value if isinstance(size, Size) else size
 
 
@@ -210,7 +210,7 @@ def interval(start: int, stop: int) -> range:
 
 
 def extent(places: range) -> int:
-    """`len` for an interval, which leaves a symbol open."""
+    """The length of an interval. Unlike `len`, this does not pin a symbol."""
     return places.stop - places.start
 
 

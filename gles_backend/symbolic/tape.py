@@ -1,8 +1,8 @@
-"""A record of the host's arithmetic on some inputs, which can be done again for other values.
+"""A tape of the host's arithmetic on some inputs, which can be replayed for other values.
 
-Code runs once on symbols (numbers.py). All that it computes from them becomes a step of the
-tape, and all that it decides by them becomes a guard. For other inputs that pass every guard, the
-same code would have taken the same path, so the steps alone give what it would have made.
+Code runs once on symbols (numbers.py). Everything that it computes from them becomes a step of the
+tape, and every branch on them becomes a guard. For other inputs that pass every guard, the code
+would have taken the same path, so replaying the steps gives what it would have made.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ class Traced:
 
 
 class Tape:
-    """`values` holds the inputs, and then each constant and result. Equal steps are made once."""
+    """`values` holds the inputs, then each constant and result. A place is an index into it."""
 
     def __init__(self, inputs: Sequence[Any]) -> None:
         self.values: list[Any] = list(inputs)
@@ -41,7 +41,7 @@ class Tape:
         self._substitutes: dict[int, int] = {}
 
     def step(self, function: Function, *operands: Any) -> int:
-        """The place of `function(*operands)`, which has to depend on nothing else."""
+        """Record `function(*operands)` once, and return its place. It has to be a pure function."""
         key = function, tuple(map(self._place, operands))
         if (place := self._places.get(key)) is None:
             self.values.append(function(*map(self.values.__getitem__, key[1])))
@@ -50,12 +50,12 @@ class Tape:
         return place
 
     def guard(self, function: Function, *operands: Any) -> Any:
-        """`function(*operands)` as a plain value, which other inputs have to give too."""
+        """Return `function(*operands)` as a plain value. Other inputs have to give the same."""
         self._guards.add(place := self.step(function, *operands))
         return self.values[place]
 
     def check(self, function: Function, *operands: Any) -> int:
-        """A step that is taken even if nothing needs its result, since it may raise."""
+        """Record a step that is replayed even if nothing uses its result, since it may raise."""
         self._checks.add(place := self.step(function, *operands))
         return place
 
@@ -76,7 +76,7 @@ class Tape:
         return function, [Traced(self, place) for place in operands]
 
     def value_at(self, traced: Traced, inputs: Mapping[int, Any]) -> Any:
-        """What a value would be if the inputs at these places were others. It tests no guard."""
+        """Evaluate a value with the inputs at these places replaced. No guard is tested."""
         values = dict(inputs)
         for place in self._needed([traced.place]):
             if place in self._steps:
@@ -87,7 +87,7 @@ class Tape:
         return values[traced.place]
 
     def substitute(self, traced: Traced) -> Any:
-        """The plain value, which stands for `traced` wherever that very object turns up."""
+        """Return the plain value, and treat that very object as `traced` wherever it appears."""
         self._substitutes[id(traced.value)] = traced.place
         return traced.value
 

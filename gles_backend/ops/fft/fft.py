@@ -1,8 +1,8 @@
 """The discrete Fourier transform along one axis, of any length and any view.
 
-A length whose prime factors all have a butterfly takes Stockham's passes. Any other becomes a
+A length whose prime factors all have a butterfly uses Stockham's algorithm. Any other becomes a
 convolution with a chirp (Bluestein's algorithm), by two transforms of a power of two. Padding,
-cropping, scaling and the chirp are part of the first load and the last store.
+cropping, scaling and the chirp are fused into the first load and the last store.
 """
 
 from __future__ import annotations
@@ -32,8 +32,8 @@ _WORK_PER_POINT = 48  # in multiply-adds, for one stage
 
 
 @dataclass(frozen=True)
-class _End:
-    """What a pass reads or writes, as (z, y, points), and what happens to it on the way."""
+class _Buffer:
+    """The input or output of a pass, as (z, y, points), and what its loads or stores apply."""
 
     tensor: Tensor
     is_conjugated: bool = False
@@ -80,10 +80,10 @@ def transform(
         src = moveaxis(x.copy(), axis, -1)
         batches = _as_batches(src if _fits(src) else src.copy(), rows)
     assert batches
-    is_of_reals = x.dtype == FLOAT32 and not from_half
+    has_real_input = x.dtype == FLOAT32 and not from_half
     for source, target in pieces(batches, 2, most=room // padded):
-        first = _End(source, is_inverse, length * from_half)
-        last = _End(target, is_inverse, length * is_of_reals, scale=scale)
+        first = _Buffer(source, is_inverse, length * from_half)
+        last = _Buffer(target, is_inverse, length * has_real_input, scale=scale)
         if (to_half or from_half) and _pairs_up(source if to_half else target, length):
             _in_pairs(first, last, length)
         elif is_smooth:
@@ -105,7 +105,7 @@ def _is_along_rows(x: Tensor) -> bool:
 
 
 def _as_batches(src: Tensor, dst: Tensor) -> list[Tensor] | None:
-    """Both as (z, y, points), if all axes but the last merge into two."""
+    """View both as (z, y, points), or return None if the other axes do not merge into two."""
     axes: list[tuple[int, int, int]] = []
     for count, start, to in zip(src.shape[:-1], src.strides, dst.strides, strict=False):
         if count > 1 and axes and axes[-1][1:] == (count * start, count * to):
@@ -122,18 +122,18 @@ def _as_batches(src: Tensor, dst: Tensor) -> list[Tensor] | None:
 
 
 def _has_columns(x: Tensor) -> bool:
-    """Whether neighbouring transforms lie closer than the points of one."""
+    """Whether neighbouring transforms are closer in memory than the points of one transform."""
     return x.shape[1] > 1 and abs(x.strides[1]) < abs(x.strides[2]) and not _is_along_rows(x)
 
 
-def _scratch(like: Tensor, length: int) -> _End:
+def _scratch(like: Tensor, length: int) -> _Buffer:
     depth, height, _ = like.shape
     if _has_columns(like):
-        return _End(allocate((depth, length, height), COMPLEX64).transpose(0, 2, 1))
-    return _End(allocate((depth, height, length), COMPLEX64))
+        return _Buffer(allocate((depth, length, height), COMPLEX64).transpose(0, 2, 1))
+    return _Buffer(allocate((depth, height, length), COMPLEX64))
 
 
-def _stockham(src: _End, dst: _End, length: int) -> None:
+def _stockham(src: _Buffer, dst: _Buffer, length: int) -> None:
     by_columns = _has_columns(src.tensor) or _has_columns(dst.tensor)
     passes, done = passes_for(length, src.tensor.device, by_columns), 1
     assert passes
@@ -152,19 +152,19 @@ def _pairs_up(signal: Tensor, length: int) -> bool:
     return passes is not None and len(passes) == 1 and passes[0].pitch > 0
 
 
-def _in_pairs(src: _End, dst: _End, length: int) -> None:
-    """A real transform by a complex one of half the length."""
+def _in_pairs(src: _Buffer, dst: _Buffer, length: int) -> None:
+    """Compute a real transform as a complex one of half the length."""
     passes = passes_for(length // 2, src.tensor.device, by_columns=False)
     assert passes
     if src.period:
-        dst = _End(dst.tensor.view(COMPLEX64), scale=dst.scale, is_paired=True)
+        dst = _Buffer(dst.tensor.view(COMPLEX64), scale=dst.scale, is_paired=True)
     else:
-        src = _End(src.tensor.view(COMPLEX64), is_paired=True)
+        src = _Buffer(src.tensor.view(COMPLEX64), is_paired=True)
         dst = replace(dst, period=0, scale=dst.scale / 2)
     _launch(passes[0], src, dst, length // 2, 1)
 
 
-def _bluestein(src: _End, dst: _End, length: int, padded: int) -> None:
+def _bluestein(src: _Buffer, dst: _Buffer, length: int, padded: int) -> None:
     chirp, response = _chirp_tables(src.tensor.device, length, padded)
     spectrum = _scratch(dst.tensor, padded)
     _stockham(replace(src, factors=chirp), spectrum, padded)
@@ -188,7 +188,7 @@ def _chirp_tables(device: Device, length: int, padded: int) -> tuple[Tensor, Ten
     return tables
 
 
-def _launch(chosen: Pass, src: _End, dst: _End, length: int, done: int) -> None:
+def _launch(chosen: Pass, src: _Buffer, dst: _Buffer, length: int, done: int) -> None:
     (depth, height, src_length), dst_length = src.tensor.shape, dst.tensor.shape[2]
     parts, is_y_first = length // chosen.length, _has_columns(dst.tensor)
     is_shared = chosen.threads > 1

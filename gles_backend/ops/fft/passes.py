@@ -12,13 +12,13 @@ from ...tensor.layout import Shape
 
 _PRIMES = (13, 11, 7, 5, 3, 2)  # that have a butterfly
 _LARGEST_GROUP = 256
-_LEAST_COLUMNS = 4  # so many neighbouring points fill a 32-byte sector
+_LEAST_COLUMNS = 4  # this many neighbouring points fill a 32-byte sector
 _USUAL_COLUMNS = 16
 
 
 @dataclass(frozen=True)
 class Pass:
-    """Transforms of one length, each in `threads` invocations, with a stage for each radix."""
+    """One dispatch. Each transform, or line, gets `threads` invocations and a stage per radix."""
 
     radices: Shape
     threads: int
@@ -31,7 +31,7 @@ class Pass:
 
     @property
     def points(self) -> int:
-        """The most that an invocation holds at once."""
+        """The most points that an invocation holds in registers at once."""
         return max(self._rounds(radix) * radix for radix in self.radices)
 
     @property
@@ -40,7 +40,7 @@ class Pass:
         return _pitch(self.length) if len(self.radices) > 1 else 0
 
     def group_lines(self, by_columns: bool) -> int:
-        """As few as will do. Small groups drift apart, so some load while others compute."""
+        """The transforms in a group. Few are best: small groups overlap loads with arithmetic."""
         wanted = max(self.wave // self.threads, _USUAL_COLUMNS if by_columns else 1)
         return min(wanted, self.most_lines)
 
@@ -130,7 +130,7 @@ def _prime_factors(length: int, largest: int) -> list[int] | None:
 
 
 def _radices(length: int, largest: int) -> Shape:
-    """The powers of two come first, where they give strides that suit the banks."""
+    """The radix of each stage. Powers of two come first, which avoids bank conflicts."""
     found = []
     for radix in (16, 8, 4, *_PRIMES[::-1]):
         while (radix <= largest or radix % 2) and length % radix == 0:
@@ -140,7 +140,7 @@ def _radices(length: int, largest: int) -> Shape:
 
 
 def _pitch(length: int) -> int:
-    """With the shader's gaps, and odd, so that neighbouring lines start in different banks."""
+    """A line's padded length. It is odd, so that neighbouring lines start in different banks."""
     return length + length // 16 | 1
 
 

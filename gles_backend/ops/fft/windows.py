@@ -1,4 +1,4 @@
-"""The tapers of NumPy, which go before a transform."""
+"""NumPy's window functions."""
 
 from __future__ import annotations
 
