@@ -181,3 +181,15 @@ def test_timestamps_are_subtracted_before_they_are_rounded():
     times = gb.asarray(1_700_000_000_000_000_000 + np.int64([0, 10, 30, 40]))
     assert_close(gb.interp(times[:3] + 5, times, [0, 1, 2, 3]), [0.5, 1.25, 2.5])
     assert_close(gb.gradient(times), [10, 15, 15, 10])
+
+
+@pytest.mark.parametrize("dtype", ["int32", "uint32", "int64"])
+def test_timestamps_wrap_around_a_period_exactly(dtype):
+    x, xp = (np.array(seconds, dtype) + 1_700_000_000 for seconds in ([1, 86_403], [0, 4]))
+    assert gb.interp(x, xp, [0, 1], period=86_400).tolist() == [0.25, 0.75]
+
+
+def test_a_gradient_takes_only_real_spacings():
+    for spacing in ([0, 1j, 3], list("abc"), None, [[1], [1, 2]]):
+        with pytest.raises(gb.ArgumentError):
+            gb.gradient([1, 4, 9], spacing)

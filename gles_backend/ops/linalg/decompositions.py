@@ -39,9 +39,9 @@ def _unstacked(a: Tensor, *stacks: Tensor) -> tuple[Tensor, ...]:
 
 
 def qr(a: Operand, mode: str = "reduced") -> Any:
-    """`Q`, with orthonormal columns, and an upper triangular `R` whose product is `a`.
+    """Factorize `a` into `Q`, with orthonormal columns, and an upper triangular `R`.
 
-    With the mode "complete", `Q` is square. With "r", only `R` is computed and returned.
+    With the `mode` "complete", `Q` is square. With "r", only `R` is computed and returned.
 
     >>> gb.linalg.qr([[3.0, 1.0], [4.0, 2.0]]).R[0, 0].item()
     -5.0
@@ -90,9 +90,10 @@ def _completed(q: Tensor) -> Tensor:
 def svd(
     a: Operand, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
 ) -> Any:
-    """`U`, the singular values `S` from the largest down, and `Vh`, with `U * S @ Vh == a`.
+    """Factorize `a` into `U`, the singular values `S` from the largest down, and `Vh`.
 
-    With `full_matrices`, `U` and `Vh` are square. `hermitian` is a hint that changes nothing.
+    With `full_matrices`, `U` and `Vh` are square. Without `compute_uv`, only `S` is returned.
+    `hermitian` is accepted as in NumPy, and changes nothing.
 
     >>> gb.linalg.svd([[0.0, 2.0], [3.0, 0.0], [0.0, 0.0]], full_matrices=False).S.tolist()
     [3.0, 2.0]
@@ -142,9 +143,9 @@ def _svdvals(a: Operand) -> Tensor:
 
 
 def eigh(a: Operand, UPLO: str = "L") -> EighResult:
-    """The rising `eigenvalues` of each Hermitian matrix, and its `eigenvectors` as columns.
+    """The `eigenvalues` of each Hermitian matrix, ascending, and its `eigenvectors` as columns.
 
-    Only the lower triangle is read, or with "U" the upper one.
+    Only the lower triangle of `a` is read, or the upper one if `UPLO` is "U".
 
     >>> gb.linalg.eigh([[2.0, 1.0], [1.0, 2.0]]).eigenvalues.tolist()
     [1.0, 3.0]

@@ -1,4 +1,4 @@
-"""The one error that needs NumPy, which the chips' compilers run without."""
+"""`LinAlgError` needs NumPy, unlike the other errors, which the chips' compiler process imports."""
 
 import numpy as np
 

@@ -9,7 +9,7 @@ from .workspace import Factorization, factorize
 
 
 def jacobi(x: Tensor, is_hermitian: bool, with_vectors: bool) -> tuple[Tensor, Tensor]:
-    """The values, and what jacobi.cs has in `dst`, for a stack whose matrices are not wide."""
+    """The eigenvalues or singular values, and the `dst` of jacobi.cs. No matrix may be wide."""
     rows, n = x.shape[1:]
     values = result(x, n, dtype=FLOAT32)
     vectors = result(x, (n if is_hermitian else rows + n) * with_vectors, n)

@@ -13,7 +13,7 @@ from ...tensor.tensor import Tensor
 from ..elementwise.formula import as_dtype, formula, widened
 from ..layout.copying import concatenate
 from ..matmul.matmul import matmul
-from ..operands import Operand, operand, require_plain
+from ..operands import Operand, as_float, operand, require_plain
 from ..reduce import reduce
 from .decompositions import qr, svd, svdvals
 from .errors import LinAlgError
@@ -30,7 +30,7 @@ def _per_matrix(tolerance: Any) -> Any:
 
 
 def _cutoff(a: Tensor, s: Tensor, rtol: Any) -> Tensor:
-    """For each matrix, the singular value up to which the others count as 0."""
+    """For each matrix, the threshold up to which a singular value counts as 0."""
     rtol = max(a.shape[-2:]) * EPSILON if rtol is None else rtol
     return formula("a * b", s[..., :1], _per_matrix(rtol))
 
@@ -40,9 +40,9 @@ def _inverted(s: Tensor, cutoff: Tensor) -> Tensor:
 
 
 def _count_above(s: Tensor, cutoff: Tensor) -> Tensor:
-    """It is -1 for a matrix that was not finite."""
-    votes = formula("gb_is_nan(a) ? -1 : a > b ? 1 : 0", s, cutoff, dtype=INT32)
-    return formula("max(a, -1)", reduce.sum(votes, -1, dtype=INT32))
+    """The rank of each matrix, or -1 for one that was not finite."""
+    flags = formula("gb_is_nan(a) ? -1 : a > b ? 1 : 0", s, cutoff, dtype=INT32)
+    return formula("max(a, -1)", reduce.sum(flags, -1, dtype=INT32))
 
 
 def _one_of(**tolerances: Any) -> None:
@@ -110,7 +110,7 @@ def lstsq(
     >>> x.round(3).tolist(), rank.item()
     ([1.0, 2.0], 2)
     """
-    return _lstsq(a, b, None if rcond is None or rcond < 0 else rcond)
+    return _lstsq(a, b, None if rcond is None or as_float("rcond", rcond) < 0 else rcond)
 
 
 @planned

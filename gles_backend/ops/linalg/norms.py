@@ -29,7 +29,7 @@ _POWER_OF_TWO = "uintBitsToFloat(clamp(gb_size_bits(a) & 0x7f800000u, 0x800000u,
 
 
 def _norm_of(x: Tensor, axes: Shape, order: float) -> Tensor:
-    """In float32, and with the axes kept."""
+    """The vector norm over `axes`, in float32 and with those axes kept."""
     x = abs(x) if x.dtype.kind == "c" else widened(x)
     if order == 0:
         return sum_of("gb_size_bits(a) != 0u ? 1.0 : 0.0", x, axes)
@@ -60,7 +60,9 @@ def _finished(norms: Tensor, x: Tensor, axes: Shape, keepdims: bool) -> Tensor:
 def vector_norm(
     x: Operand, *, axis: _Axes = None, keepdims: bool = False, ord: float = 2
 ) -> Tensor:
-    """The norm of order `ord` over some axes, or over all. Order 0 counts what is not zero.
+    """The norm of order `ord` over `axis`, or over all axes. Order 0 counts non-zero elements.
+
+    With `keepdims`, the reduced axes stay with a length of 1.
 
     >>> gb.linalg.vector_norm([[3.0, 4.0], [0.0, 2.0]], axis=1).tolist()
     [5.0, 2.0]
@@ -80,7 +82,9 @@ def _vector_norm(x: Tensor, *, axes: Shape | None, keepdims: bool, order: float)
 
 
 def matrix_norm(x: Operand, *, keepdims: bool = False, ord: float | str | None = "fro") -> Tensor:
-    """The norm of each matrix: "fro", "nuc", or of the order 1, 2, inf or their negatives.
+    """The norm of each matrix. `ord` is "fro", "nuc", or 1, 2, inf or their negatives.
+
+    With `keepdims`, the last two axes stay with a length of 1.
 
     >>> gb.linalg.matrix_norm([[1.0, -2.0], [3.0, 4.0]], ord=1).item()
     6.0

@@ -22,7 +22,7 @@ from .operands import identities, require_matrices
 
 
 def cross(a: Operand, b: Operand, *, axis: int = -1) -> Tensor:
-    """The cross products of the 3-vectors along an axis. The other axes broadcast.
+    """The cross products of the 3-vectors along `axis` of `a` and `b`. The other axes broadcast.
 
     >>> gb.cross([1, 0, 0], [0, 1, 0]).tolist()
     [0, 0, 1]
@@ -44,7 +44,7 @@ def _cross(a: Tensor, b: Tensor, *, axis: int) -> Tensor:
 
 
 def matrix_power(a: Operand, n: int) -> Tensor:
-    """Each matrix to an integer power, by repeated squaring. A negative one begins with `inv`.
+    """Each matrix to the integer power `n`, by repeated squaring. A negative `n` inverts first.
 
     >>> gb.linalg.matrix_power([[1, 1], [1, 0]], 10).tolist()
     [[89, 55], [55, 34]]
@@ -66,7 +66,7 @@ def _matrix_power(a: Tensor, *, n: int) -> Tensor:
 
 
 def diagonal(x: Operand, *, offset: int = 0) -> Tensor:
-    """A view of one diagonal of each matrix. Unlike `gb.diagonal`, it takes the last two axes.
+    """A view of each matrix's diagonal, or the one `offset` above it, over the last two axes.
 
     >>> gb.linalg.diagonal([[[1, 2], [3, 4]]]).tolist()
     [[1, 4]]
@@ -75,7 +75,7 @@ def diagonal(x: Operand, *, offset: int = 0) -> Tensor:
 
 
 def trace(x: Operand, *, offset: int = 0, dtype: DTypeLike | None = None) -> Tensor:
-    """The sum of that `diagonal`.
+    """The sum of each matrix's `diagonal` at `offset`, in `dtype` as for `gb.sum`.
 
     >>> gb.linalg.trace([[[1, 2], [3, 4]]]).tolist()
     [5]

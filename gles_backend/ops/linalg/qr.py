@@ -12,7 +12,7 @@ from .workspace import MAX_COLUMNS, Factorization, factorize
 def householder(
     x: Tensor, q_columns: int, with_r: bool = True, is_positive: bool = False
 ) -> tuple[Tensor, Tensor]:
-    """Q and R of a stack whose matrices each fit one workspace. What is not wanted comes empty."""
+    """Q and R of matrices that each fit one workspace. One that is not asked for is empty."""
     rows, columns = x.shape[1:]
     rank = min(rows, columns)
     q = result(x, rows, q_columns) if rank else identities(x, rows, q_columns)

@@ -65,15 +65,19 @@ def _eigvals(a: Operand) -> Tensor:
 def _schur(a: Tensor, with_vectors: bool, balancing_rounds: int) -> tuple[Tensor, Tensor]:
     n = a.shape[-1]
     sweeps = 60 + 8 * n  # an eigenvalue usually takes two or three
-    defines = {
-        "REAL_INPUT": a.dtype != COMPLEX64,
-        "BALANCING_ROUNDS": balancing_rounds,
-        "SWEEPS": sweeps,
-    }
+    defines = {"REAL_INPUT": a.dtype != COMPLEX64, "SWEEPS": sweeps}
     a, block = as_dtype(a, COMPLEX64), (n, n) if with_vectors else (0, 0)
     values, vectors = result(a, n), result(a, *block)
     steps = 5 + balancing_rounds + 3 * n + sweeps
-    job = Factorization("schur.cs", steps, block, block, defines, passes_per_step=10)
+    job = Factorization(
+        "schur.cs",
+        steps,
+        block,
+        block,
+        defines,
+        passes_per_step=10,
+        balancing_rounds=balancing_rounds,
+    )
     dst = stack_of(vectors) if with_vectors else None
     factorize(job, stack_of(a), dst=dst, second=stack_of(values, 1))
     return values, vectors

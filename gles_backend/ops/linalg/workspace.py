@@ -44,11 +44,12 @@ class Factorization:
     defines: Mapping[str, object] = field(default_factory=dict)
     sides: int = 0  # the columns of `rhs` that one workspace takes
     passes_per_step: int = 4
+    balancing_rounds: int = 0
     error: str = ""  # raised if the one matrix fails; without it, a failure gives NaN
 
 
 def fits_registers(x: Tensor) -> bool:
-    """Whether one invocation takes a matrix. Otherwise a work group does."""
+    """Whether one invocation can factorize a matrix. Otherwise a work group does."""
     side = max(x.shape[-2:])
     words = side * side * x.dtype.itemsize // 4
     return side <= REGISTER_SIDE and words <= family_of(x.device).matrix_words
@@ -69,41 +70,42 @@ def factorize(job: Factorization, src: Tensor, **others: Tensor | None) -> None:
         types[name.upper()] = "vec2" if is_complex else "float"
         defines[f"{name.upper()}_SHIFT"] = 2 + is_complex
     in_registers = fits_registers(src)
-    home = _in_registers(job, src) if in_registers else _in_group(job, src)
-    all_defines = {**defines, **types, **job.defines, **home.defines}
-    shader = built_in(job.shader, (home.group, 1, 1), **all_defines)
+    placement = _in_registers(job, src) if in_registers else _in_group(job, src)
+    all_defines = {**defines, **types, **job.defines, **placement.defines}
+    shader = built_in(job.shader, (placement.group, 1, 1), **all_defines)
     right_sides = tensors["rhs"].shape[2] if job.sides else 0
     chunks = -(-right_sides // job.sides) if job.sides else 1
-    most = binding_room(src.device.limits) // (chunks * home.size * src.dtype.itemsize)
+    most = binding_room(src.device.limits) // (chunks * placement.size * src.dtype.itemsize)
     for views in pieces([*tensors.values()], 1, max(most, 1)):
         items = len(views[0]) * chunks
         bound = dict(zip(tensors, views, strict=True))
         if job.error or not in_registers:
-            bound["work"] = allocate((items, home.size), src.dtype)
-        for first in range(0, job.steps, home.steps):
-            last = first + home.steps
+            bound["work"] = allocate((items, placement.size), src.dtype)
+        for first in range(0, job.steps, placement.steps):
+            last = first + placement.steps
             launch(
                 shader,
-                (items if in_registers else items * home.group, 1, 1),
-                min(home.steps, job.steps) * home.iterations * _ITERATION_COST,
-                home.shared_bytes,
+                (items if in_registers else items * placement.group, 1, 1),
+                min(placement.steps, job.steps) * placement.iterations * _ITERATION_COST,
+                placement.shared_bytes,
                 **bound,
                 gb_writes=[*results, "work"],
                 rows=rows,
                 items=items,
-                workspace_size=home.size,
+                workspace_size=placement.size,
                 first_step=first,
                 last_step=last if last < job.steps else _LAST_STEP,
                 chunks=chunks,
                 right_sides=right_sides,
+                balancing_rounds=job.balancing_rounds,
             )
         if job.error:
             forbid(with_layout(bound["work"], dense((1,), UINT32)), Fault(LinAlgError, job.error))
 
 
 @dataclass(frozen=True)
-class _Home:
-    """Where the workspace of a matrix is."""
+class _Placement:
+    """Where a matrix's workspace lives: in registers, in shared memory or in a buffer."""
 
     group: int
     defines: Mapping[str, object]
@@ -113,11 +115,13 @@ class _Home:
     shared_bytes: int = 0
 
 
-def _in_registers(job: Factorization, x: Tensor) -> _Home:
-    return _Home(group_size(x, 64), {"IN_REGISTERS": True}, 1, job.steps, x.shape[1] * x.shape[2])
+def _in_registers(job: Factorization, x: Tensor) -> _Placement:
+    return _Placement(
+        group_size(x, 64), {"IN_REGISTERS": True}, 1, job.steps, x.shape[1] * x.shape[2]
+    )
 
 
-def _in_group(job: Factorization, x: Tensor) -> _Home:
+def _in_group(job: Factorization, x: Tensor) -> _Placement:
     rows, columns = x.shape[1:]
     size = _STATES + _VECTORS * columns + rows * (columns + job.v[1]) + job.b[0] * job.b[1]
     widest = max(columns, job.v[1])
@@ -129,13 +133,15 @@ def _in_group(job: Factorization, x: Tensor) -> _Home:
         held = min(power_of_two(size), room) if size <= room else 0
     defines: dict[str, object] = {"GRID_COLUMNS": across, "SHARED": held or False}
     defines["LAST_STEP"] = _LAST_STEP
-    if rows > columns:  # so that each number of points to fit does not compile a shader
+    if rows > columns:  # a uniform, so that a new number of rows needs no new shader
         defines["ROWS"] = "rows"
 
     # Leaving a loop counts as an iteration.
-    down, turns = group // across, -(-widest // across)
-    over_block = (-(-rows // down) + 2) * (turns + 2)
+    down, column_steps = group // across, -(-widest // across)
+    over_block = (-(-rows // down) + 2) * (column_steps + 2)
     along_side = (rows + 2) * -(-columns // group)
-    iterations = 4 * over_block + 2 * down * turns + job.passes_per_step * along_side + 64
+    iterations = 4 * over_block + 2 * down * column_steps + job.passes_per_step * along_side + 64
     shared_bytes = 16 * group + held * x.dtype.itemsize
-    return _Home(group, defines, size, max(_LOOP_BUDGET // iterations, 1), iterations, shared_bytes)
+    return _Placement(
+        group, defines, size, max(_LOOP_BUDGET // iterations, 1), iterations, shared_bytes
+    )

@@ -38,6 +38,7 @@ def gradient(
     axes = views.resolve_axes(axis, f.ndim)
     if edge_order not in (1, 2):
         raise ArgumentError(f"edge_order is {edge_order!r}; give 1 or 2")
+    spacings = tuple(map(_real, spacings))
     if not spacings or (len(spacings) == 1 and not np.shape(spacings[0])):
         spacings = (spacings or (1.0,)) * len(axes)
     if len(spacings) != len(axes):
@@ -49,8 +50,17 @@ def gradient(
     return found[0] if len(found) == 1 else found
 
 
+def _real(spacing: Any) -> Any:
+    if isinstance(spacing, int | float):
+        return spacing
+    values = spacing if isinstance(spacing, Tensor) else as_numpy(spacing)
+    if values.dtype.kind not in "fiub":
+        raise ArgumentError(f"a spacing is {values.dtype}; give real numbers")
+    return values if values.ndim else spacing
+
+
 def _steps(spacing: Any, length: int, order: int) -> Any:
-    """One distance, or those between coordinates, which an array gives before it is narrowed."""
+    """One spacing, or the gaps between coordinates, taken before those are narrowed to float32."""
     if length <= order:
         raise ArgumentError(f"an axis has {length} elements; this gradient needs {order + 1}")
     if not (shape := np.shape(spacing)):
@@ -59,8 +69,7 @@ def _steps(spacing: Any, length: int, order: int) -> Any:
         raise ArgumentError(f"the coordinates have shape {shape}; give ({length},), or one number")
     if isinstance(spacing, Tensor):
         return difference(spacing[1:], spacing[:-1])
-    places = as_numpy(spacing)
-    steps = np.diff(places.astype(np.int64 if places.dtype.kind in "iu" else float)).astype(float)
+    steps = np.diff(spacing.astype(np.int64 if spacing.dtype.kind in "iu" else float)).astype(float)
     return steps[0].item() if (steps == steps[0]).all() else steps
 
 

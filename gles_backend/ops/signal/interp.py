@@ -41,6 +41,12 @@ def interp(
     return _interp(x, xp, fp, left, right, period=period)
 
 
+def _wrapped(x: Tensor, period: float) -> Tensor:
+    """`x % period` in float32. Integers such as timestamps wrap first, while they are exact."""
+    is_exact = x.dtype.kind in "iu" and x.itemsize >= 4 and period.is_integer() and period < 2**31
+    return widened(x % int(period)) if is_exact else widened(x) % period
+
+
 @planned
 @fused
 def _interp(x: Any, xp: Any, fp: Any, left: Any, right: Any, *, period: float | None) -> Tensor:
@@ -54,7 +60,7 @@ def _interp(x: Any, xp: Any, fp: Any, left: Any, right: Any, *, period: float | 
         raise ArgumentError("the coordinates are complex; only fp may be")
     fp = fp if fp.dtype.kind == "c" else widened(fp)
     if period:
-        x, xp, left, right = widened(x) % period, widened(xp) % period, None, None
+        x, xp, left, right = _wrapped(x, period), _wrapped(xp, period), None, None
         order = argsort(xp)
         xp, fp = (gather_unchecked(each, order, axis=0) for each in (xp, fp))
         xp = concatenate([xp[-1:] - period, xp, xp[:1] + period])

@@ -5,7 +5,7 @@
 // of the triangle.
 //
 // Defines: those of matrix.h, with COMPLEX; REAL_INPUT if no element has an imaginary part;
-// BALANCING_ROUNDS; SWEEPS, after which it fails. Without DST there is no V or B.
+// SWEEPS, after which it fails. Without DST there is no V or B.
 
 layout(local_size_x = LOCAL_SIZE_X) in;
 #include "ops/linalg/matrix.h"
@@ -208,7 +208,7 @@ void algorithm()
 {
     STEP(load());
     STEP(begin());
-    ITERATE(unused, 1, BALANCING_ROUNDS, true, balance());
+    ITERATE(unused, 1, balancing_rounds, true, balance());
     STEP(measure());
     STEPS(j, max(N - 2, 0), make_hessenberg(j));
     STEP(deflate());

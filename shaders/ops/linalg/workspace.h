@@ -36,7 +36,8 @@ SHADER_PARAMS_DECLARATION
     int rows;  // of A, if ROWS names this
     int items, workspace_size;
     int first_step, last_step;
-    int chunks, right_sides;  // so many workspaces share the columns of one matrix of `rhs`
+    int chunks, right_sides;  // `chunks` workspaces share the columns of one matrix of `rhs`
+    int balancing_rounds;     // for schur.cs; as a define, `eig` would compile that twice
 };
 
 // Row i and column j of one matrix of a tensor, whose elements have 2^shift bytes.

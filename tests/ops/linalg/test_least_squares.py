@@ -47,3 +47,8 @@ def test_pinv_and_rank(rows, columns, dtype):
     assert gb.linalg.matrix_rank(a * 10, tol=0.5)[0].item() == 2
     assert (gb.linalg.matrix_rank(a * np.nan) == -1).all()
     assert np.isnan(gb.linalg.pinv(a * np.nan).numpy()).all()
+
+
+def test_rcond_has_to_be_a_number():
+    with pytest.raises(gb.ArgumentError, match="rcond is 'warn'"):
+        gb.linalg.lstsq(np.eye(2), np.ones(2), "warn")

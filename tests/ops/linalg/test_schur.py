@@ -46,3 +46,9 @@ def test_the_roots_of_a_polynomial():
     companion[0] = -np.poly(roots)[1:]
     found = gb.linalg.eigvals(companion).numpy()
     np.testing.assert_allclose(np.sort(found), roots, rtol=1e-4)
+
+
+def test_eig_compiles_one_shader_for_both_of_its_attempts():
+    with gb.profile() as profile:
+        gb.linalg.eig(normal((3, 3), "float32"))
+    assert len({step.source for step in profile.dispatches if step.shader == "schur.cs"}) == 1
