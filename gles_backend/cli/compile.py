@@ -65,7 +65,7 @@ def run(options: argparse.Namespace) -> int:
         )
     if options.output is not None and status == console.SUCCESS:
         with _reported(options.shaders[0], failures := list[dict[str, Any]]()):
-            _export(*kernels.popitem(), options)
+            _export(kernels[options.shaders[0]], options)
         entries, status = failures or entries, console.WRONG_CALL if failures else status
     if options.json:
         entries.sort(key=lambda entry: options.shaders.index(entry["shader"]))
@@ -110,10 +110,14 @@ def _for_device(
     return console.SUCCESS if all(entry["accepted"] for entry in entries) else console.WRONG_CALL
 
 
-def _export(name: str, kernel: gb.Kernel, options: argparse.Namespace) -> None:
-    path = options.output
-    if os.path.realpath(path) == os.path.realpath(name):
-        raise gb.ArgumentError(f"-o is {path}, which is the shader itself; name another file")
+def _export(kernel: gb.Kernel, options: argparse.Namespace) -> None:
+    from ..kernel.kernel import definition_of
+
+    path, sources = options.output, (file for file, _ in definition_of(kernel).source.files)
+    if os.path.realpath(path) in map(os.path.realpath, sources):
+        raise gb.ArgumentError(
+            f"-o is {path}, which is the shader itself or one of its includes; name another file"
+        )
     with console.open_device(options):
         exported = kernel.export(options.api)
     with files.replacing(path) as glsl, files.replacing(f"{path}.json") as description:

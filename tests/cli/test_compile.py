@@ -95,3 +95,10 @@ def test_the_manuals_examples_that_need_compilers(cli):
 def test_glsl_is_not_written_under_the_name_of_spir_v(cli, tmp_path):
     assert cli("compile first.cs -o x.spv").refused("x.spv", "GLSL text")
     assert not list(tmp_path.iterdir())
+
+
+def test_the_output_does_not_replace_an_include(cli, tmp_path):
+    (tmp_path / "common.h").write_text(header := "buffer B { int x; };")
+    (tmp_path / "a.cs").write_text('#include "common.h"\nvoid main() { x = 1; }')
+    assert cli("compile a.cs -o common.h").refused("one of its includes")
+    assert (tmp_path / "common.h").read_text() == header
