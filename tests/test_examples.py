@@ -33,7 +33,7 @@ PAGES = [
         page, id=str(page.relative_to(MANUAL)), marks=[pytest.mark.slow] * (page.name in SLOW_PAGES)
     )
     for page in [MANUAL / "README.md", *sorted(MANUAL.glob("docs/**/*.md"))]
-    if "```python" in page.read_text()
+    if "\n```python" in page.read_text()
 ]
 
 
