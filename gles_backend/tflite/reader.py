@@ -40,6 +40,7 @@ def _names(enumeration: type) -> dict[int, str]:
 
 _OPERATORS, _TYPES = _names(tflite.BuiltinOperator), _names(tflite.TensorType)
 _OPTIONS, _INDEX_VECTORS = _names(tflite.BuiltinOptions), _names(tflite.SparseIndexVector)
+_LATER_OPTIONS = _names(tflite.BuiltinOptions2)
 _DTYPES = {dtype.name: dtype for dtype in DTYPES.values()} | {"int4": np.dtype("int8")}
 
 
@@ -167,7 +168,10 @@ class _Reader:
         options: dict[str, Any] = {}
         if op.startswith("custom"):
             options["custom"] = self._vector(table, "CustomOptions").tobytes()
-        elif own := _member(table.BuiltinOptions(), _OPTIONS.get(table.BuiltinOptionsType())):
+        elif own := (
+            _member(table.BuiltinOptions(), _OPTIONS.get(table.BuiltinOptionsType()))
+            or _member(table.BuiltinOptions2(), _LATER_OPTIONS.get(table.BuiltinOptions2Type()))
+        ):
             for name, field in _fields(type(own)).items():  # type: ignore[arg-type]
                 is_list = hasattr(own, f"{field}Length")
                 options[name] = self._numbers(own, field) if is_list else getattr(own, field)()

@@ -20,6 +20,7 @@ from ..onnx.graph import UNJUDGED, Array, Graph
 from ..onnx.reader import INVALID
 from ..tensor.dtypes import FLOAT32
 from ..tensor.layout import Shape, require_size
+from .composites import inlined
 from .model import Model, Operation, TensorInfo
 from .operands import Operand, Planar, order_of, quantized
 from .operators import OPERATORS
@@ -59,13 +60,16 @@ def translate(
 
 class _Translator:
     def __init__(self, model: Model, subgraph: int, shapes: Mapping[int, Shape]) -> None:
-        self._source, self._draft, self._shapes = model.subgraphs[subgraph], Draft(), shapes
-        self._tensors = self._source.tensors
         self._invalid = f"{model.shown} " + (
             f"cannot take inputs of shape {', '.join(map(str, shapes.values()))}"
             if shapes
             else "is not a valid TFLite model"
         )
+        try:
+            self._source = inlined(model.subgraphs, subgraph)
+        except ValueError as error:
+            raise ArgumentError(f"{self._invalid}: {error}") from None
+        self._tensors, self._draft, self._shapes = self._source.tensors, Draft(), shapes
         self._operands: dict[int, Operand] = {}
         self._lost: set[int] = set()  # what cannot be computed
         self._assigned: set[int] = set()

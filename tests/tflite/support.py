@@ -107,6 +107,8 @@ class Model:
         code.deprecatedBuiltinCode, code.version = min(code.builtinCode, 127), version
         if not name.isupper():
             code.customCode, step.customOptions = name, options and list(options)
+        elif kind := getattr(schema.BuiltinOptions2, type(options).__name__[:-1], None):
+            step.builtinOptions2, step.builtinOptions2Type = options, kind
         elif options:
             step.builtinOptions = options
             step.builtinOptionsType = getattr(schema.BuiltinOptions, type(options).__name__[:-1])

@@ -21,7 +21,9 @@ from tests.tflite.support import (
     options,
     pool,
 )
+from tests.tflite.test_stablehlo import WITHOUT_KERNELS
 
+# The cases of the switch in `tflite::gpu::NewOperationParser`, as compiled into MediaPipe 0.10.21.
 GPU_DELEGATE = """ABS ADD ADD_N AVERAGE_POOL_2D BATCH_MATMUL CAST CONCATENATION CONV_2D COS CUMSUM
     DENSIFY DEPTHWISE_CONV_2D DEPTH_TO_SPACE DEQUANTIZE DIV ELU EQUAL EXP FLOOR FLOOR_DIV FLOOR_MOD
     FULLY_CONNECTED GATHER GELU GREATER GREATER_EQUAL HARD_SWISH LEAKY_RELU LESS LESS_EQUAL LOG
@@ -30,6 +32,11 @@ GPU_DELEGATE = """ABS ADD ADD_N AVERAGE_POOL_2D BATCH_MATMUL CAST CONCATENATION 
     RESHAPE RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR RSQRT SELECT SELECT_V2 SIGN SIN SLICE SOFTMAX
     SPACE_TO_DEPTH SPLIT SPLIT_V SQRT SQUARE SQUARED_DIFFERENCE STRIDED_SLICE SUB SUM TANH TILE
     TRANSPOSE TRANSPOSE_CONV UNPACK""".split()
+# And the further cases of that switch in the GPU accelerator of ai-edge-litert 2.4.1.
+GPU_DELEGATE += """ARG_MAX ATAN2 BITCAST BITWISE_XOR CEIL DYNAMIC_UPDATE_SLICE EMBEDDING_LOOKUP
+    LOGICAL_NOT LOGICAL_OR REDUCE_ALL REDUCE_ANY REVERSE_V2 RIGHT_SHIFT ROUND
+    STABLEHLO_BROADCAST_IN_DIM STABLEHLO_CBRT STABLEHLO_CLAMP STABLEHLO_COMPOSITE
+    STABLEHLO_REMAINDER STABLEHLO_SHIFT_LEFT TOPK_V2""".split()
 
 
 @dataclass
@@ -82,6 +89,21 @@ case("DEQUANTIZE", Fed(X.array.astype("float16")))
 for dtype in ("int32", "int64", "bool"):
     case("CAST", Fed(WHOLE.array * 0.7), dtype=dtype)
 case("CAST", INTS)
+case("ATAN2", WHOLE, Fed(Y.array.round()))
+for dtype in ("int32", "int8", "uint8", "int16", "uint32"):
+    wide = Fed((X.array * 3e8).astype("int64").astype(dtype))
+    case("BITWISE_XOR", wide, DIVISORS.astype(dtype), dtype=dtype)
+    case("RIGHT_SHIFT", wide, np.array([0, 3, 40, -2]).astype(dtype), dtype=dtype)
+case("STABLEHLO_SHIFT_LEFT", INTS, abs(INTS.array) * 3, dtype="int32")
+case("BITCAST", X, dtype="int32")
+case("BITCAST", X, dtype="uint8")
+case("BITCAST", Fed(INTS.array.astype("int8")), dtype="uint32")
+for size, start in [
+    ((1, 2, 10, 4), [1, 3, 0, 0]),
+    ((2, 3, 4, 1), [5, -1, 9, 2]),
+    (Y.array.shape, [1] * 4),
+]:
+    case("DYNAMIC_UPDATE_SLICE", X, Fed(floats(*size, seed=2)), Fed(np.int32(start)))
 
 for flag in (False, True):
     case("GELU", X, options=options("Gelu", approximate=flag))
@@ -207,6 +229,7 @@ def test_operator(name, inputs, settings):
 def test_every_operator_has_a_case():
     builtins = {name for name in OPERATORS if not name.startswith("custom")}
     elsewhere = {"DENSIFY", "LSTM", "QUANTIZE"}  # below, and in test_weights.py
+    elsewhere |= {"STABLEHLO_COMPOSITE", *WITHOUT_KERNELS}
     assert {case.values[0] for case in CASES} | elsewhere == builtins >= set(GPU_DELEGATE)
 
 

@@ -11,6 +11,7 @@ from onnx import helper
 
 from ...onnx.definitions.builder import Builder, RefusedError, Value
 from ...tensor.dtypes import DType
+from ..composites import COMPOSITE
 from ..model import TensorInfo
 from ..operands import AxisOrder, Operand, like, reshaped
 from .table import Result, operator
@@ -27,7 +28,7 @@ _BINARY = {
     "ADD": "Add", "DIV": "Div", "EQUAL": "Equal", "FLOOR_MOD": "Mod", "GREATER": "Greater",
     "GREATER_EQUAL": "GreaterOrEqual", "LESS": "Less", "LESS_EQUAL": "LessOrEqual",
     "LOGICAL_AND": "And", "LOGICAL_OR": "Or", "MAXIMUM": "Max", "MINIMUM": "Min", "MUL": "Mul",
-    "POW": "Pow", "PRELU": "PRelu", "SUB": "Sub",
+    "POW": "Pow", "PRELU": "PRelu", "SUB": "Sub", "BITWISE_XOR": "BitwiseXor",
 }  # fmt: skip
 
 
@@ -69,6 +70,54 @@ _register("NOT_EQUAL", lambda g, a, b: g.Not(g.Equal(a, b)), 2)
 _register("FLOOR_DIV", _floor_divide, 2)
 _register("SELECT_V2", _node("Where"), 3)
 _register("ADD_N", lambda g, *terms: functools.reduce(g.Add, terms), None)
+_register("STABLEHLO_CBRT", lambda g, x: g.Mul(g.Sign(x), g.Pow(g.Abs(x), 1 / 3)), 1)
+_register("STABLEHLO_CLAMP", lambda g, low, x, high: g.Min(g.Max(x, low), high), 3)
+_register("STABLEHLO_REMAINDER", lambda g, a, b: g.Mod(a, b, fmod=1), 2)
+
+
+@operator(COMPOSITE, selects=True)
+def composite(g: Builder, *results: Operand) -> list[Result]:
+    """Its decomposition has been inlined, and made these."""
+    return [_apply(g, lambda _, value: value, x) for x in results]
+
+
+def _untyped(
+    g: Builder, op: str, a: Operand, b: Operand, most: int | None = None, **attributes: str
+) -> Value:
+    """An operator that ONNX lacks, or has for fewer dtypes. `b` is clipped from 0 to `most`."""
+    if a.dtype != b.dtype or (a.dtype.kind == "f") != (op == "Atan2"):
+        raise ValueError(f"it does not take {a.dtype} and {b.dtype}")
+    layout = AxisOrder(a, b)
+    shape, second = layout.arranged(np.broadcast_shapes(a.shape, b.shape)), layout.value(b)
+    if most is not None:
+        second = g.Clip(second, *np.array([0, most], b.dtype))
+    return layout.result(g.internal(op, [layout.value(a), second], a.dtype, shape, **attributes))
+
+
+@operator("ATAN2")
+def atan2(g: Builder, y: Operand, x: Operand) -> Value:
+    return _untyped(g, "Atan2", y, x)
+
+
+@operator("RIGHT_SHIFT")
+def right_shift(g: Builder, x: Operand, count: Operand) -> Value:
+    return _untyped(g, "BitShift", x, count, 8 * x.dtype.itemsize - 1, direction="RIGHT")
+
+
+@operator("STABLEHLO_SHIFT_LEFT")
+def left_shift(g: Builder, x: Operand, count: Operand) -> Value:
+    return _untyped(g, "BitShift", x, count, direction="LEFT")
+
+
+@operator("BITCAST")
+def bitcast(g: Builder, x: Operand, *, out: TensorInfo) -> Value:
+    """Narrower elements get a last axis of their own, and wider ones take it away."""
+    given, wanted = x.info.dtype.itemsize, out.dtype.itemsize
+    if out.dtype.kind == "b" or (given < wanted and x.shape[-1:] != (wanted // given,)):
+        raise ValueError(f"{x.info.dtype} of shape {x.shape} does not make up {out.dtype}")
+    shape = x.shape[:-1] if given < wanted else (*x.shape, *[given // wanted] * (given > wanted))
+    flat = g.internal("reinterpret", [reshaped(g, x.stored, [-1])], out.dtype, [math.prod(shape)])
+    return reshaped(g, flat, shape)
 
 
 @operator("SELECT", selects=True)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...onnx.definitions.builder import Builder, Value
 from ...ops.axes import along, resolve_axis
+from ...tensor.dtypes import INT64
 from ..operands import Operand, reshaped
 from .elementwise import cast
 from .table import Result, operator
@@ -39,6 +40,23 @@ def embedding_lookup(g: Builder, indices: Operand, table: Operand) -> Value:
 def gather_nd(g: Builder, x: Operand, indices: Operand) -> Value:
     shape = (*indices.shape[:-1], *x.shape[indices.shape[-1] :])
     return g.internal("GatherND", [x.plain, indices.plain], x.dtype, shape)
+
+
+@operator("DYNAMIC_UPDATE_SLICE", selects=True)
+def update_slice(g: Builder, x: Operand, update: Operand, start: Operand) -> Value:
+    """A start is moved as far as it takes for the update to fit."""
+    room = [n - m for n, m in zip(x.shape, update.shape, strict=True)]
+    if min(room, default=0) < 0 or start.shape != (x.ndim,):
+        raise ValueError(f"an update of shape {update.shape} or its start does not fit {x.shape}")
+    if not any(room):
+        return update.plain
+    rank = max(axis for axis, spare in enumerate(room) if spare) + 1  # later axes are set whole
+    places = g.Min(g.Max(cast(g, g.Slice(start.plain, [0], [rank]), INT64), 0), room[:rank])
+    for axis, step in enumerate(np.eye(rank, dtype=INT64)):
+        count = update.shape[axis]
+        line = reshaped(g, g.Range(0, count, 1), along(count, axis, rank + 1))
+        places = g.Add(places, g.Mul(line, step))
+    return g.ScatterND(x.plain, places, update.plain)
 
 
 @operator("ONE_HOT")

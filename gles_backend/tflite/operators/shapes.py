@@ -59,6 +59,19 @@ def broadcast_to(g: Builder, x: Operand, shape: Operand) -> Value:
     return g.Expand(x.plain, shape.integers("shape"))
 
 
+@operator("STABLEHLO_BROADCAST_IN_DIM", selects=True)
+def broadcast_in_dim(
+    g: Builder, x: Operand, *, out: TensorInfo, broadcast_dimensions: Sequence[int] = ()
+) -> Value:
+    """Each axis becomes the one that `broadcast_dimensions` names, in the shape that `out` has."""
+    lengths = dict(zip(broadcast_dimensions, x.shape, strict=True))
+    shape = [lengths.pop(axis, 1) for axis in range(len(out.shape))]
+    if lengths or len({*broadcast_dimensions}) < x.ndim:
+        raise ValueError(f"its dimensions {broadcast_dimensions} do not fit the shape {out.shape}")
+    ordered = x.transposed(*np.argsort(broadcast_dimensions).tolist())
+    return g.Expand(reshaped(g, ordered, shape), list(out.shape))
+
+
 @operator("FILL", selects=True)
 def fill(g: Builder, shape: Operand, value: Operand) -> Value:
     return broadcast_to(g, value, shape)
