@@ -10,6 +10,7 @@ from PIL import Image, ImageOps
 import gles_backend as gb
 from tests.export.support import PLAIN
 from tests.support import ROOT
+from tests.tflite.doubles import run_in_doubles, with_all_outputs
 from tests.tflite.support import invoke, reference
 from tools import mediapipe_peer
 
@@ -18,40 +19,68 @@ pytestmark = pytest.mark.models
 EXAMPLE = str(ROOT / "examples/find_faces.py")
 BUILTIN = """face_detection_full_range_sparse face_detection_short_range face_landmark
     hand_landmark_full hand_landmark_lite hand_recrop iris_landmark palm_detection_full
-    palm_detection_lite pose_detection pose_landmark_full""".split()
+    palm_detection_lite pose_detection""".split()
+POSE = "pose_landmark_full"
 CUSTOM = ["face_landmark_with_attention", "selfie_segmentation", "selfie_segmentation_landscape"]
 
 
 @pytest.fixture(scope="module")
 def models():
     mediapipe_peer.install()
-    assert sorted(mediapipe_peer.models()) == sorted(BUILTIN + CUSTOM)
+    assert sorted(mediapipe_peer.models()) == sorted([*BUILTIN, POSE, *CUSTOM])
     return mediapipe_peer.models()
+
+
+def head_for(interpreter):
+    """Its pixels, and the feeds. It is tilted, so that MediaPipe's operators have to turn it."""
+    (port,), portrait = interpreter.get_input_details(), runpy.run_path(EXAMPLE)["read"]()
+    head = portrait.rotate(15).crop((110, 70, 400, 360))
+    pixels = np.asarray(ImageOps.fit(head, tuple(port["shape"][2:0:-1])))
+    return pixels, {port["index"]: pixels[None] / np.float32(255)}
+
+
+def errors(results, expected):
+    """Each as a share of its output's largest value."""
+    assert [y.shape for y in results] == [y.shape for y in expected]
+    return [
+        abs(y - wanted) / abs(wanted).max() for y, wanted in zip(results, expected, strict=True)
+    ]
 
 
 @pytest.mark.parametrize("name", BUILTIN + CUSTOM)
 def test_model(models, name):
-    """Only MediaPipe has its custom operators. The head is tilted, so that they have to turn it."""
+    """Only MediaPipe has its custom operators."""
     ours = gb.tflite.Interpreter(models[name])
-    (port,), portrait = ours.get_input_details(), runpy.run_path(EXAMPLE)["read"]()
-    head = portrait.rotate(15).crop((110, 70, 400, 360))
-    pixels = np.asarray(ImageOps.fit(head, tuple(port["shape"][2:0:-1])))
-    feeds = {port["index"]: pixels[None] / np.float32(255)}
+    pixels, feeds = head_for(ours)
     results = invoke(ours, feeds)
     if name in CUSTOM:
         peer = mediapipe_peer.Peer(models[name], "xnnpack", pixels, len(results))
         peer.run()
-        results = [y.ravel() for y in results]
-        expected = others = peer.results()
+        results, expected = [y.ravel() for y in results], peer.results()
     else:
-        content = models[name].read_bytes()
-        expected, others = (
-            invoke(reference(content, k), feeds) for k in ("BUILTIN_REF", "BUILTIN")
-        )
-    for y, wanted, other in zip(results, expected, others, strict=True):
-        # The pose mask amplifies rounding: LiteRT's own kernels differ by 2e-4 of its range.
-        allowed = max(1e-4 * abs(wanted).max(), abs(other - wanted).max())
-        np.testing.assert_allclose(y, wanted, 0, allowed, strict=True)
+        expected = invoke(reference(models[name].read_bytes()), feeds)
+    assert all(y.dtype == np.float32 for y in results)
+    assert all(error.max() <= 1e-4 for error in errors(results, expected))
+
+
+def test_pose_landmarks_beside_float64(models):
+    """A few pixels of the mask amplify rounding: LiteRT's own kernels are off by 1e-4 to 9e-4."""
+    ours = gb.tflite.Interpreter(models[POSE])
+    _, feeds = head_for(ours)
+    found = errors(invoke(ours, feeds), run_in_doubles(models[POSE].read_bytes(), feeds))
+    mask = found.pop(2)
+    assert np.sqrt(np.mean(mask**2)) <= 1e-5 and np.quantile(mask, 0.999) <= 1e-4
+    assert all(error.max() <= 5e-5 for error in found)
+
+
+def test_each_pose_layer_beside_float64(models):
+    """The reference takes our inputs to each layer, so no error is passed on."""
+    content, outputs = with_all_outputs(models[POSE].read_bytes())
+    ours = gb.tflite.Interpreter(model_content=content)
+    _, feeds = head_for(ours)
+    results = invoke(ours, feeds)
+    expected = run_in_doubles(content, feeds | dict(zip(outputs, results, strict=True)))
+    assert all(error.max() <= 2e-5 for error in errors(results, expected))
 
 
 def test_the_face_detector_has_no_dispatch_for_a_transpose_or_a_pad(models):
