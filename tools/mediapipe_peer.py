@@ -67,9 +67,14 @@ class PeerError(Exception):
 
 
 class Peer:
-    """A model with one of `_DELEGATES`. Its input is a uint8 image over 255."""
+    """A model with one of `_DELEGATES`. Its input is a uint8 image over 255.
 
-    def __init__(self, model: Path, delegate: str, image: NDArray[Any], outputs: int) -> None:
+    `variables` are added to its process's environment.
+    """
+
+    def __init__(
+        self, model: Path, delegate: str, image: NDArray[Any], outputs: int, **variables: str
+    ) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115, it lives as long as the process
         self._process = subprocess.Popen(
             [sys.executable, "-c", "import mediapipe_peer; mediapipe_peer.serve()"],
@@ -80,6 +85,7 @@ class Peer:
             env={
                 "EGL_PLATFORM": "surfaceless",
                 **os.environ,
+                **variables,
                 "PYTHONPATH": os.pathsep.join([str(FOLDER), str(Path(__file__).resolve().parent)]),
             },
         )
