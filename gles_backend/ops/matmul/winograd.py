@@ -1,26 +1,36 @@
-"""3x3 convolutions by Winograd's F(2x2, 3x3): the host's half of winograd.cs."""
+"""3x3 and 5x5 convolutions by Winograd's transforms: the host's half of winograd.cs."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
+
+from ...glsl.defines import float_literal
 from ...runtime.recording import allocate
 from ...symbolic.sizes import typical
 from ...tensor.dtypes import FLOAT32
-from ...tensor.layout import round_up
+from ...tensor.layout import Shape, round_up
 from ...tensor.tensor import Tensor
 from ..axes import divisor
 from .arguments import ACCESS_COST, Grid, OperandAccess, result_accesses, run_shader
 from .product import Product
 
-_MATRICES = 16
+# Where each window's polynomials are evaluated, besides at infinity. For 5x5 these round less than
+# the usual 1 and 2. Blocks stay 2x2: in a larger one, a huge pixel would spoil the results of
+# windows that do not hold it.
+_POINTS: dict[Shape, tuple[float, ...]] = {
+    (3, 3): (0, 1, -1),
+    (5, 5): (0, 0.625, -0.625, 1.5, -1.5),
+}
 _MOST_BYTES = 128 << 20  # of each transformed operand
 _BINDINGS = 6
 _GROUP = 128
-# In multiply-adds: transforming one patch, block or filter, and each processor's share of the time
-# that three more dispatches take.
-_TRANSFORM_COST, _DISPATCH_COST = 550, 1_700_000
+# In multiply-adds: transforming one value of a patch, block or filter, and each processor's share
+# of the time that three more dispatches take.
+_TRANSFORM_COST, _DISPATCH_COST = 34, 1_700_000
 
 
 def may_serve(product: Product) -> bool:
@@ -36,12 +46,13 @@ def may_serve(product: Product) -> bool:
 
 def pays(product: Product) -> bool:
     """Whether it suits the product, and saves more multiplications than its transforms cost."""
-    is_plain = (*product.window, product.matrices) == (3, 3, 1) and product.dst.dtype == FLOAT32
+    is_plain = product.window in _POINTS and product.matrices == 1 and product.dst.dtype == FLOAT32
     if not (is_plain and may_serve(product)):
         return False
     rows, channels, blocks = product.rows, product.length("channel"), typical(_blocks(product))
-    saved = rows * channels * (9 * typical(product.columns) - _MATRICES * blocks)
-    transforms = (rows + channels) * blocks + rows * channels
+    values = _values(product)
+    saved = rows * (product.inner * typical(product.columns) - values * channels * blocks)
+    transforms = values * ((rows + channels) * blocks + rows * channels)
     cost = _TRANSFORM_COST * transforms + _DISPATCH_COST * product.family.processors
     return saved > cost and _fits(product, rows, channels)
 
@@ -53,6 +64,25 @@ def axis_past_room(product: Product) -> str:
     return next(axis for axis in ("image", "y", "x") if product.length(axis) > 1)
 
 
+def _values(product: Product) -> int:
+    """Of a patch, and so the number of matrix products."""
+    return (product.window[0] + 1) ** 2
+
+
+def _matrices(points: tuple[float, ...]) -> list[str]:
+    """The Toom-Cook transforms of filters, patches and products, as the shader's TRANSFORM."""
+    others = [[other for other in points if other != point] for point in points]
+    powers = np.vander(points, increasing=True)
+    scales = [[math.prod(p - q for q in own)] for p, own in zip(points, others, strict=True)]
+    filters = [*powers / scales, np.eye(len(points))[-1]]
+    patches = [*([*np.poly(own)[::-1], 0] for own in others), np.poly(points)[::-1]]
+    products = [[1] * len(points) + [0], [*points, 1]]
+    return [
+        ", ".join(float_literal(float(x)) for x in np.ravel(matrix))
+        for matrix in (filters, patches, products)
+    ]
+
+
 def _blocks(product: Product) -> int:
     images, height, width = product.dst.shape[-3:]
     return images * -(-height // 2) * -(-width // 2)
@@ -60,7 +90,7 @@ def _blocks(product: Product) -> int:
 
 def _fits(product: Product, lines: int, width: int) -> bool:
     room = min(_MOST_BYTES, product.dst.device.limits.storage_block_bytes)
-    return 4 * _MATRICES * round_up(lines, 4) * round_up(width, 4) <= room
+    return 4 * _values(product) * round_up(lines, 4) * round_up(width, 4) <= room
 
 
 def convolve(product: Product, multiply: Callable[[Product], None]) -> None:
@@ -68,15 +98,17 @@ def convolve(product: Product, multiply: Callable[[Product], None]) -> None:
     rows, channels = product.rows, round_up(product.length("channel"), 4)
     blocks = round_up(_blocks(product), 4)
     filters, patches, products = (
-        allocate((1, 1, _MATRICES, lines, 1, 1, width), FLOAT32)
+        allocate((1, 1, _values(product), lines, 1, 1, width), FLOAT32)
         for lines, width in [(rows, channels), (channels, blocks), (rows, blocks)]
     )
     bare = replace(product, bias=None, residual=None, activation=None)
-    _transform(bare, filters, {"FILTERS": True}, {"dst": OperandAccess(filters)})
-    _transform(bare, patches, {"IMAGES": True}, {"dst": OperandAccess(patches)})
+    of_filters, of_patches, of_products = _matrices(_POINTS[product.window])
+    for name, dst, matrix in [("FILTERS", filters, of_filters), ("IMAGES", patches, of_patches)]:
+        _transform(bare, dst, {name: True, "TRANSFORM": matrix}, {"dst": OperandAccess(dst)})
     multiply(Product(filters.transpose(0, 1, 2, 3, 6, 4, 5), patches, products))
     results = result_accesses(product, False)
-    _transform(product, products, {"PRODUCTS_SLOT": len(results) + 2}, results)
+    defines = {"PRODUCTS_SLOT": len(results) + 2, "TRANSFORM": of_products}
+    _transform(product, products, defines, results)
 
 
 def _transform(
@@ -87,7 +119,7 @@ def _transform(
 ) -> None:
     a = product.a.reshape(*product.a.shape[:-3], 1, 1, product.inner)
     down, across = (-(-side // 2) for side in product.dst.shape[-2:])
-    tiles = matrices.size // _MATRICES
+    tiles = matrices.size // _values(product)
     uniforms = {
         "tiles": tiles,
         "per_tile_line": divisor(matrices.shape[-1]),
@@ -95,8 +127,9 @@ def _transform(
         "per_image": divisor(down * across),
         "per_line": divisor(across),
     }
-    work = 2 * _MATRICES * ACCESS_COST
+    work = 2 * _values(product) * ACCESS_COST
     if "PRODUCTS_SLOT" in defines:  # at worst, it sums every block again
         uniforms["products"], work = matrices, work + 4 * product.inner
     operands = {"a": OperandAccess(a), "b": OperandAccess(product.b), **results}
+    defines = {**defines, "SIDE": product.window[0] + 1}
     run_shader("winograd.cs", product, operands, Grid(tiles, _GROUP, work), defines, uniforms)

@@ -1,38 +1,56 @@
-// The transforms of Winograd's F(2x2, 3x3), for a convolution of ops/matmul/product.h.
+// The transforms of Winograd's F(2x2, 3x3) and F(2x2, 5x5), for a convolution of ops/matmul/product.h.
 //
-// Each filter, and the 4x4 patch under each 2x2 block of results, becomes 16 values. A batch of 16
-// matrix products sums those over the channels, with 16 multiplications for a block in place of 36.
-// An invocation covers one place in all 16 matrices, each of which has `tiles` elements.
+// Each filter, and the patch under each 2x2 block of results, becomes SIDE x SIDE values. A batch of that
+// many matrix products sums those over the channels. A block then takes 16 multiplications in place of
+// 36, or 36 in place of 100. An invocation covers one place in all matrices, which have `tiles` elements each.
 //
-// Defines: one of
-//   FILTERS    dst gets the filters; each matrix is (rows, channels)
-//   IMAGES     dst gets the patches; each matrix is (channels, blocks)
+// Defines: SIDE, of a patch; TRANSFORM, the rows of the matrix M that turns x into M x M^T; and one of
+//   FILTERS         dst gets the filters; each matrix is (rows, channels)
+//   IMAGES          dst gets the patches; each matrix is (channels, blocks)
 //   PRODUCTS_SLOT   dst gets the results, from the matrices of (rows, blocks) at that binding
 
 layout(local_size_x = LOCAL_SIZE_X) in;
 #include "ops/matmul/product.h"
 
-#define EACH_PLACE(side) for (int y = 0; y < side; ++y) for (int x = 0; x < side; ++x)
-#define PLANE(y, x) ((4 * y + x) * int(tiles) + int(gl_GlobalInvocationID.x))
+#define TAPS (SIDE - 1)
+#ifdef FILTERS
+#define FROM TAPS
+#else
+#define FROM SIDE
+#endif
+#ifdef PRODUCTS_SLOT
+#define TO 2
+#else
+#define TO SIDE
+#endif
 
-mat3 filter_at(int row, int channel)
+#define EACH_PLACE(side) for (int y = 0; y < side; ++y) for (int x = 0; x < side; ++x)
+#define PLANE(y, x) ((SIDE * y + x) * int(tiles) + int(gl_GlobalInvocationID.x))
+
+float given[FROM][FROM], made[TO][TO];
+
+// Along the lines, and then down the columns. The zeros of M keep an infinity to the results that it touches.
+void transform()
 {
-    mat3 taps;
-    int first = a_view.batch.w + row * a_view.row;
-    EACH_PLACE(3) taps[y][x] = read_a(first + (9 * channel + 3 * y + x) * a_view.pixel.x).x;
-    return taps;
+    const float m[TO * FROM] = float[](TRANSFORM);
+    float lines[FROM][TO];
+    for (int y = 0; y < FROM; ++y) for (int x = 0; x < TO; ++x) {
+        lines[y][x] = 0.0;
+        for (int i = 0; i < FROM; ++i) if (m[x * FROM + i] != 0.0) lines[y][x] += m[x * FROM + i] * given[y][i];
+    }
+    EACH_PLACE(TO) {
+        made[y][x] = 0.0;
+        for (int i = 0; i < FROM; ++i) if (m[y * FROM + i] != 0.0) made[y][x] += m[y * FROM + i] * lines[i][x];
+    }
 }
 
-// `block` is the (x, y, image) of its first result.
-mat4 patch_at(int channel, ivec3 block)
+float tap_at(int row, int k) { return read_a(a_view.batch.w + row * a_view.row + k * a_view.pixel.x).x; }
+
+// `block` is the (x, y, image) of its first result, and (x, y) a place in its patch.
+float pixel_at(int channel, ivec3 block, int x, int y)
 {
-    mat4 pixels;
-    int plane = b_view.batch.w + channel * b_view.row + block.z * b_view.pixel.z;
-    EACH_PLACE(4) {
-        ivec2 at = block.xy - padding + ivec2(x, y);
-        pixels[y][x] = read_pixel(plane + at.y * b_view.pixel.y + at.x * b_view.pixel.x, at.x, at.y);
-    }
-    return pixels;
+    ivec3 at = block + ivec3(ivec2(x, y) - padding, 0), moved = at * b_view.pixel;
+    return read_pixel(b_view.batch.w + channel * b_view.row + moved.z + moved.y + moved.x, at.x, at.y);
 }
 
 // A line has spare places at its end, which repeat the last block.
@@ -43,11 +61,6 @@ ivec3 block_at(int number)
     return ivec3(2 * number, 2 * y, image);
 }
 
-// Each transform goes along the lines and then down the columns.
-#define OF_TAPS(g) g[0], 0.5 * (g[0] + g[2] + g[1]), 0.5 * (g[0] + g[2] - g[1]), g[2]
-#define OF_PIXELS(d) d[0] - d[2], d[1] + d[2], d[2] - d[1], d[1] - d[3]
-#define OF_PRODUCTS(m) m[0] + m[1] + m[2], m[1] - m[2] - m[3]
-
 #ifdef PRODUCTS_SLOT
 
 TENSOR_DECLARATION(PRODUCTS_SLOT, productsBuffer, float, products_ptr, products_shift, 0, restrict readonly);
@@ -55,11 +68,13 @@ TENSOR_DECLARATION(PRODUCTS_SLOT, productsBuffer, float, products_ptr, products_
 vec4 direct_sums(int row, ivec3 block)
 {
     vec4 sums = vec4(0.0);
-    for (int channel = 0; 9 * channel < inner; ++channel) {
-        mat3 taps = filter_at(row, channel);
-        mat4 d = patch_at(channel, block);
+    for (int line = 0; line * TAPS < inner; ++line) {
+        int channel = line / TAPS, y = line - channel * TAPS;
         vec4 part = vec4(0.0);
-        EACH_PLACE(3) part += taps[y][x] * vec4(d[y][x], d[y][x + 1], d[y + 1][x], d[y + 1][x + 1]);
+#define PIXEL(right, down) pixel_at(channel, block, x + right, y + down)
+        for (int x = 0; x < TAPS; ++x) {
+            part += tap_at(row, line * TAPS + x) * vec4(PIXEL(0, 0), PIXEL(1, 0), PIXEL(0, 1), PIXEL(1, 1));
+        }
         sums += part;
     }
     return sums;
@@ -69,11 +84,9 @@ void main()
 {
     int number = int(gl_GlobalInvocationID.x), row = take(number, per_tile_line);
     if (row >= rows || number >= part_length) return;
-    mat4 m;
-    EACH_PLACE(4) m[y][x] = products_ptr[PLANE(y, x)];
-    mat4x2 lines;
-    for (int y = 0; y < 4; ++y) lines[y] = vec2(OF_PRODUCTS(m[y]));
-    vec4 sums = vec4(OF_PRODUCTS(lines));
+    EACH_PLACE(SIDE) given[y][x] = products_ptr[PLANE(y, x)];
+    transform();
+    vec4 sums = vec4(made[0][0], made[0][1], made[1][0], made[1][1]);
 
     // The transforms turn an infinity into NaN, and overflow sooner than the plain sum.
     ivec3 block = block_at(number);
@@ -94,20 +107,17 @@ void main()
 {
     int number = int(gl_GlobalInvocationID.x);
     if (number >= int(tiles)) return;
-    int line = take(number, per_tile_line), last = inner / 9 - 1;
+    int line = take(number, per_tile_line), last = inner / (TAPS * TAPS) - 1;
 #ifdef FILTERS
     int channel = number;
-    mat3 taps = filter_at(line, min(channel, last));
-    mat3x4 lines;
-    for (int y = 0; y < 3; ++y) lines[y] = vec4(OF_TAPS(taps[y]));
-    mat4 values = mat4(OF_TAPS(lines));
+    EACH_PLACE(TAPS) given[y][x] = tap_at(line, (min(channel, last) * TAPS + y) * TAPS + x);
 #else
     int channel = line;
-    mat4 lines = patch_at(min(channel, last), block_at(number));
-    for (int y = 0; y < 4; ++y) lines[y] = vec4(OF_PIXELS(lines[y]));
-    mat4 values = mat4(OF_PIXELS(lines));
+    ivec3 block = block_at(number);
+    EACH_PLACE(SIDE) given[y][x] = pixel_at(min(channel, last), block, x, y);
 #endif
-    EACH_PLACE(4) dst_ptr[PLANE(y, x)] = channel <= last ? floatBitsToUint(values[y][x]) : 0u;
+    transform();
+    EACH_PLACE(SIDE) dst_ptr[PLANE(y, x)] = channel <= last ? floatBitsToUint(made[y][x]) : 0u;
 }
 
 #endif

@@ -1,4 +1,4 @@
-"""3x3 convolutions by Winograd's transforms, against sliding windows in float64."""
+"""3x3 and 5x5 convolutions by Winograd's transforms, against sliding windows in float64."""
 
 import dataclasses
 
@@ -40,8 +40,9 @@ def transforms(device, monkeypatch):
         ((2, 18, 6, 7), (0, 1, 1, 2), "transposed"),
     ],
 )
-def test_edges_padding_and_views(transforms, x, pads, view):
-    check_conv(x, (19, x[1], 3, 3), view=view, is_fused=True, pads=pads)
+@pytest.mark.parametrize("side", [3, 5])
+def test_edges_padding_and_views(transforms, x, pads, view, side):
+    check_conv(x, (19, x[1], side, side), view=view, is_fused=True, pads=pads)
     assert transforms() == 3
 
 
@@ -51,10 +52,13 @@ def test_images_past_the_room(transforms, monkeypatch):
     assert transforms() > 6
 
 
-def test_infinities_and_huge_values_give_what_the_plain_sum_does(transforms):
-    x, weight = sample((3, 21, 9, 7)), np.abs(sample((19, 21, 3, 3), seed=1)).clip(0.01, 0.1)
+@pytest.mark.parametrize("side", [3, 5])
+def test_infinities_and_huge_values_give_what_the_plain_sum_does(transforms, side):
+    x, weight = sample((3, 21, 9, 7)), np.abs(sample((19, 21, side, side), seed=1)).clip(0.01, 0.1)
+    x[2, 7, 4, 0] = 1e20
     x[0, 3, 4, 2], x[0, 20, 0, 6], x[0, 5, 8, 0], x[1, 2, 4:6, 4:6] = np.inf, -np.inf, np.nan, 3e38
-    expected = convolve(x.astype(float), weight.astype(float), **SAME)
+    with np.errstate(invalid="ignore"):
+        expected = convolve(x.astype(float), weight.astype(float), **SAME)
     sizes = convolve(
         np.abs(np.nan_to_num(x, posinf=0, neginf=0)).astype(float), 0 * weight + 0.1, **SAME
     )
