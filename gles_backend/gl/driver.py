@@ -70,13 +70,13 @@ class Driver:
                 Dispatcher, self.context, throttle, is_idle, self._counter
             )
             self._writer = self.worker.call(Writer, self.context, throttle, self._dispatcher.forget)
-            self._reader = self.worker.call(Reader, self.context, self._counter)
+            reader = self.worker.call(Reader, self.context, self._counter)
             self._ring: UploadRing | None = None
-            self._downloads: Reader | Mailbox = self._reader
+            self._reader: Reader | Mailbox = reader
             if self.context.gl.has("BufferStorage") and (not chip or _STORAGE in chip.extensions):
                 self._ring = self.worker.call(UploadRing, self.worker, self.context, self._writer)
                 if self.context.stops_at_lost_job and not counts:
-                    self._downloads = self.worker.call(Mailbox, self.context, self._reader)
+                    self._reader = self.worker.call(Mailbox, self.context, reader, self._ring)
             # A software renderer needs the cores itself, and a phone's GPU answers too late.
             if not (self.context.is_software or self.context.is_embedded) and has_cores_to_spare():
                 self.worker.baton = Baton()
@@ -177,14 +177,14 @@ class Driver:
     def download(self, *parts: Part) -> None:
         """Fill these arrays, and those of `start_download`, with what their buffers hold."""
         try:
-            self.worker.call(self._downloads.read, parts)
+            self.worker.call(self._reader.read, parts)
         except DeviceError as error:
             raise self.worker.fail(error) from None
         self._note_wait()
 
     def start_download(self, *parts: Part) -> None:
         """Read the buffers after all work so far, and let the device go on with later work."""
-        self.worker.post(self._downloads.start_reading, parts)
+        self.worker.post(self._reader.start_reading, parts)
 
     def synchronize(self) -> None:
         self.call(self._reader.finish)

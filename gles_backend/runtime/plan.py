@@ -144,12 +144,10 @@ def _find(device: Device, key: _Key, slots: _Slots, operands: Sequence[Any], out
     A function with the attribute `has_open_sizes` takes symbols for the sizes of its tensors too,
     and all its numbers are sizes.
     """
-    plans: Cache[Any] = driver_of(device).plans
-    job, general, values = key[0][0], (key[0], Recordings), numbers_in(key[1])
-    plan: Plan
+    plans, job, values = driver_of(device).plans, key[0][0], numbers_in(key[1])
+    general = key[0], Recordings
     if (known := plans.get(general)) and (plan := known.evaluate(values)):
-        plans.put_if_repeated(key, plan)
-        return plan
+        return plans.put_if_repeated(key, plan)  # type: ignore[no-any-return]
     if moved := at_origin(device, [*operands, out]):
         plan, regions = plan_for(device, job, moved[:-1], moved[-1])
         return cast(Plan, plans.put_if_repeated(key, relocated(plan, regions, slots)))

@@ -6,6 +6,7 @@ import operator
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -124,6 +125,18 @@ def test_uploads_go_round_the_ring_behind_queued_work(each_way):
     assert [total.tolist() for total in totals] == [[n + 1] * 2 for n in range(len(sizes))]
 
 
+def test_the_ring_starts_again_only_behind_all_uploads(each_way):
+    """Each thread's wait says nothing of the uploads that others have queued since."""
+
+    def serve(n):
+        for step in range(40):
+            held = [gb.asarray(np.full(5000, n + step + k, "i4"), device=each_way) for k in (0, 1)]
+            assert [set(x.tolist()) for x in held] == [{n + step}, {n + step + 1}]
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(serve, range(0, 400, 100)))
+
+
 def test_downloads_of_any_bytes(each_way):
     array = sample((mapped.MAILBOX_BYTES + 9,), "uint8")
     x = gb.asarray(array)
@@ -165,7 +178,7 @@ def test_reads_that_nobody_waits_for_give_their_room_back(plain_device):
         driver.start_download((x._storage.buffer, 0, array))
     assert x[5].item() == 5
     assert (np.array(arrays) == np.arange(x.size)).all()
-    assert not getattr(driver._downloads, "_used", 0)
+    assert not getattr(driver._reader, "_used", 0)
 
 
 def test_a_long_wait_sleeps_and_lets_other_threads_run(plain_device):

@@ -6,7 +6,7 @@ device spin before they sleep, as CUDA's synchronization does.
 A loop in Python would hold the GIL that the other thread needs. So the loop is C's `lfind`: told
 that its elements have the size 0, it compares one string with another again and again, up to a
 given number of times. The strings are long, and differ only in their first byte, the flag. Once
-that matches, comparing the rest takes a microsecond or two, in which the thread that set the flag
+that matches, comparing the rest takes about a microsecond, in which the thread that set the flag
 lets go of the GIL. A thread that asked for the GIL any sooner would go to sleep after all.
 """
 
@@ -21,7 +21,7 @@ from typing import Any
 
 CALLER_SECONDS, WORKER_SECONDS = 2e-3, 0.3e-3
 _LEAST_CORES = 4  # with fewer, a thread that spins keeps others from working
-_CALLER, _WORKER, _REST = b"c", b"w", b"." * 1024
+_CALLER, _WORKER, _REST = b"c", b"w", b"." * 256
 _TRIAL_COUNT, _MOST_MISSES = 10_000, 10
 
 _libc = ctypes.CDLL(None)

@@ -46,19 +46,25 @@ def _mapped(context: Context, size: int, access: int) -> tuple[Buffer, memoryvie
 
 
 class UploadRing:
-    """Uploads fill one half while the device empties the other."""
+    """Uploads fill one half while the device empties the other.
+
+    Whenever all have arrived, the next starts the half again, whose memory may still be cached.
+    """
 
     def __init__(self, worker: Worker, context: Context, writer: Writer) -> None:
         self._worker, self._gl, self._writer = worker, context.gl, writer
         self._buffer, self._bytes = _mapped(context, 2 * RING_HALF_BYTES, MAP_WRITE_BIT)
         self._next, self._end = 0, RING_HALF_BYTES
         self._fence: int | None = None  # after the last copy from the other half
+        self._queued = self._issued = self._arrived = 0  # counts of uploads
 
     def write(self, buffer: Any, data: NDArray[Any]) -> None:
         """Have a contiguous array copied to the start of a buffer, after all earlier work."""
         worker, size = self._worker, data.nbytes
         with worker.mapped_memory:
             worker.require_open()
+            if self._arrived == self._queued:
+                self._next = self._end - RING_HALF_BYTES
             if self._next + size > self._end:
                 worker.call(self._wait_for_other_half)
                 start = self._end % len(self._bytes)
@@ -66,7 +72,16 @@ class UploadRing:
             start = self._next
             self._next = start + size + -size % _ALIGNMENT
             self._bytes[start : start + size] = np.frombuffer(data, np.uint8).data
-            worker.enqueue((self._writer.copy, (buffer, self._buffer, size, start), None))
+            self._queued += 1
+            worker.enqueue((self._copy, (buffer, size, start, self._queued), None))
+
+    def note_idle(self) -> None:
+        """The worker has waited for all that it has issued."""
+        self._arrived = self._issued
+
+    def _copy(self, buffer: Buffer, size: int, start: int, number: int) -> None:
+        self._writer.copy(buffer, self._buffer, size, start)
+        self._issued = number
 
     def _wait_for_other_half(self) -> None:
         earlier, self._fence = self._fence, fence(self._gl)
@@ -82,8 +97,8 @@ class Mailbox:
     job, where a copy thus vouches for all earlier work. Its methods are those of `Reader`.
     """
 
-    def __init__(self, context: Context, reader: Reader) -> None:
-        self._context, self._gl, self._reader = context, context.gl, reader
+    def __init__(self, context: Context, reader: Reader, ring: UploadRing) -> None:
+        self._context, self._gl, self._reader, self._ring = context, context.gl, reader, ring
         self._buffer, self._bytes = _mapped(context, MAILBOX_BYTES, MAP_READ_BIT)
         self._words, self._array = self._bytes.cast("I"), np.frombuffer(self._bytes, np.uint32)
         self._awaited: list[tuple[NDArray[Any], int]] = []  # each with the start of its bytes
@@ -107,25 +122,37 @@ class Mailbox:
             self._awaited.append((into, 4 * first + before))
             self._used = stop
 
-    def read(self, parts: Sequence[Part]) -> None:
+    def read(self, parts: Sequence[Part], waits_for_all: bool = False) -> None:
         if parts:
             self.start_reading(parts)
         awaited, used = self._awaited, self._used
         if not awaited:
             return
         self._awaited, self._used = [], 0
-        made = fence(self._gl) if 4 * used > _WATCHED_BYTES else self._gl.Flush()
-        self._context.check_errors()  # while the device is busy
-        if not self._watch(used if made else 1, used) or made:
-            has_come = wait_for(self._gl, made or fence(self._gl))
-            if not has_come or self._words[used - 1] == _UNWRITTEN:
-                self._reader.finish()  # which tells lost work from data that equals the marker
+        if waits_for_all or 4 * used > _WATCHED_BYTES:
+            made = fence(self._gl)
+            self._watch(used, used)
+            self._wait_for(made, used)
+        else:
+            self._gl.Flush()
+            if not self._watch(1, used):
+                self._wait_for(fence(self._gl), used)
         self._context.require_no_reset()
         for into, start in awaited:
             np.frombuffer(into, np.uint8).data[:] = self._bytes[start : start + into.nbytes]
 
+    def finish(self) -> None:
+        self.read([])  # which makes room
+        self.read([(self._reader.stamps, 0, np.empty(1, np.uint32))], waits_for_all=True)
+
+    def _wait_for(self, made: int, used: int) -> None:
+        if not wait_for(self._gl, made) or self._words[used - 1] == _UNWRITTEN:
+            self._reader.finish()  # which tells lost work from data that equals the marker
+        self._ring.note_idle()
+
     def _watch(self, first: int, last: int) -> bool:
         """Whether these words, counted from 1, arrive soon. The driver's own wait wakes late."""
+        self._context.check_errors()  # while the device is busy
         words, others, start = self._words, self._array[first - 1 : last - 1], time.perf_counter()
         while words[last - 1] == _UNWRITTEN or (first < last and _UNWRITTEN in others):
             if (waited := time.perf_counter() - start) > CALLER_SECONDS:

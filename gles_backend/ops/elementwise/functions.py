@@ -82,7 +82,7 @@ def _arithmetic(name: str, *docs: str, overflow: str = "wrap") -> _Arithmetic:
         activation: _Activation = None,
         out: Tensor | None = None,
     ) -> Tensor:
-        if quant is activation is None:
+        if quant is None and activation is None:
             return plain((a, b), out)
         return apply(
             a, b, name=name, overflow=overflow, quant=quant, activation=activation, out=out

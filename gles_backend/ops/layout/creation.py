@@ -61,7 +61,8 @@ def asarray(
     >>> gb.asarray([[1, 2]], "uint8", padding=(0, 1, 1, 0)).padded.numpy().tolist()
     [[1, 2, 0], [0, 0, 0]]
     """
-    if type(obj) is np.ndarray and dtype is quant is copy is None and not obj.dtype.names:
+    is_plain = dtype is None and quant is None and copy is None
+    if is_plain and type(obj) is np.ndarray and not obj.dtype.names:
         return upload(obj, resolve_device(device), padding=padding)
     if copy is not None:
         result = asarray(obj, dtype, quant=quant, padding=padding, device=device)
