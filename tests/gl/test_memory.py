@@ -126,7 +126,7 @@ def test_commands_wait_for_those_far_before_them(command, monkeypatch):
         monkeypatch.setattr(gl, "DeleteSync", spy)
         for _ in range(2000):
             command(x)
-        device.synchronize()
+        device._driver.call(int)
         assert all(finished)
         assert 11 <= len(finished) <= 13  # a fence follows 128 to 143 commands, and two stay
 
