@@ -1,9 +1,6 @@
-import runpy
-
-from tests.support import ROOT
+from tools.stress_steps.pipelines import Case
 
 
-def test_the_first_steps_of_the_stress_run():
-    case = runpy.run_path(str(ROOT / "tools/stress.py"))["Case"]
-    for step in range(25):
-        case((0, 0, step)).run()
+def test_each_step_of_the_stress_run():
+    for step in dict.fromkeys(Case((0, 0, 0)).steps()):
+        step()

@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import itertools
 import operator
 import sys
 import threading
@@ -47,6 +48,7 @@ def each_way(request, monkeypatch):
 def count_calls(device, function):
     """The Python calls of a warm `function` on both threads, and its calls into the driver."""
     driver, counts = driver_of(device), collections.Counter()
+    driver.worker.baton = None  # so that the counts are those of any machine
 
     def profile(frame, event, called):
         if event == "call" and "gles_backend" in frame.f_globals.get("__name__", "gles_backend"):
@@ -76,7 +78,15 @@ def count_calls(device, function):
 
 
 @pytest.mark.parametrize(
-    ("name", "most"), [("a + b", (12, 3)), ("Kernel.run", (12, 3)), ("Program", (24, 120))]
+    ("name", "most"),
+    [
+        ("a + b", (11, 3)),
+        ("Kernel.run", (8, 3)),
+        ("a slice and a new number", (25, 3)),
+        ("item", (30, 6)),
+        ("up and down", (44, 10)),
+        ("Program", (24, 120)),
+    ],
 )
 def test_the_warm_path_is_short(plain_device, name, most):
     a, b = gb.ones(64), gb.ones(64)
@@ -86,10 +96,13 @@ def test_the_warm_path_is_short(plain_device, name, most):
             GAIN.run(src=x, dst=(x := gb.empty(64)), gain=0.5)
         return x
 
-    program = gb.record(twenty, a)
+    program, numbers, array = gb.record(twenty, a), itertools.count(0.5), np.ones(64, "float32")
     calls = {
         "a + b": lambda: a + b,
         "Kernel.run": lambda: GAIN.run(src=a, dst=b, gain=2.0),
+        "a slice and a new number": lambda: a[:32] * next(numbers),
+        "item": lambda: a.sum().item(),
+        "up and down": lambda: (gb.asarray(array) + 1).numpy(),
         "Program": lambda: program(a),
     }
     python, gl = count_calls(plain_device, calls[name])

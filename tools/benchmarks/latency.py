@@ -14,11 +14,13 @@ import numpy as np
 
 import gles_backend as gb
 from gles_backend.gl.device import driver_of
+from gles_backend.tensor.access import storage_of
 
 from .elementwise import peer_with_out
 from .harness import OURS, Call, Rows, Work, cuda, optional, sample, to_cuda
 
 _SMALL_CALL = {"PyTorch": 1.3}
+_SHADER_STORAGE_BARRIER_BIT = 0x2000
 
 
 def _beside(function: Callable[..., Any], *arrays: Any, target: float) -> Work:
@@ -119,6 +121,26 @@ def _program() -> Work:
     return replace(work, most_seconds=3e-6 if cuda() else None)
 
 
+def _driver_alone(reads: bool) -> Work:
+    """The floor under a call: only its GL calls, from Python on the thread that has the context."""
+    a = sample(64)
+    x, driver, out = gb.asarray(a), driver_of(gb.default_device()), np.empty(1, np.float32)
+    gl, barrier, y = driver.context.gl, driver.context.barrier, x + x
+    parts, read = [(storage_of(y).buffer, 0, out)], driver._reader.read
+
+    def batch() -> float:
+        start = time.perf_counter()
+        for _ in range(200):
+            gl.DispatchCompute(1, 1, 1)  # with the program and buffers of `x + x`
+            barrier(_SHADER_STORAGE_BARRIER_BIT, False)
+            if reads:
+                read(parts)
+        gl.Finish()
+        return (time.perf_counter() - start) / 200
+
+    return Work(lambda: y, a + a, {}, seconds=min(driver.call(batch) for _ in range(9)))
+
+
 def _within_jit() -> Work:
     """Beside the same calls made eagerly."""
     a = sample(64)
@@ -142,6 +164,8 @@ def rows() -> Rows:
         "small call, Kernel.run": partial(_with_out, True),
         "small call, a slice and a new number": _new_number,
         "small call, sum().item()": partial(_beside, lambda a: a.sum().item(), a, target=0.8),
+        "the driver alone, a dispatch": partial(_driver_alone, False),
+        "the driver alone, a dispatch and a word back": partial(_driver_alone, True),
         "a 640×480 frame up, one operator, and down": _frame,
         "embedding of 3 MB, the same indices": partial(_embedding, False),
         "embedding of 3 MB, new indices": partial(_embedding, True),

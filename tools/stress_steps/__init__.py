@@ -1,0 +1,1 @@
+"""What tools/stress.py runs."""
