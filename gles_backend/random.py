@@ -60,7 +60,9 @@ class Generator:
     def uniform(self, low: Operand = 0.0, high: Operand = 1.0, size: _Size = None) -> Tensor:
         """Uniform float32 from `low` to `high`, which rounding may reach."""
         unit = self.random(_shape(size, low, high))
-        return elementwise("a + u * (b - a)", u=unit, a=low, b=high, out=unit)
+        return elementwise(
+            "isinf(b - a) ? (a - u * a) + u * b : a + u * (b - a)", u=unit, a=low, b=high, out=unit
+        )
 
     def normal(self, loc: Operand = 0.0, scale: Operand = 1.0, size: _Size = None) -> Tensor:
         """Normal float32, with a mean of `loc` and a standard deviation of `scale`."""

@@ -75,6 +75,12 @@ def test_wrong_calls(call):
         call(gb.random.default_rng(0))
 
 
+def test_a_range_that_is_wider_than_the_largest_float():
+    unit = gb.random.default_rng(0).random(99).numpy().astype(float)
+    found = gb.random.default_rng(0).uniform(-3e38, 3e38, 99).numpy()
+    np.testing.assert_allclose(found / 3e38, 2 * unit - 1, atol=1e-6)
+
+
 def test_parameters_that_are_no_arrays_of_numbers():
     rng, ragged = gb.random.default_rng(0), [[1], [1, 2]]
     for call in (rng.choice, rng.permutation, rng.uniform, rng.normal):

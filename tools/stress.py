@@ -7,7 +7,6 @@ Meanwhile the main thread runs more of them, and is interrupted as by Ctrl-C in 
 from __future__ import annotations
 
 import argparse
-import contextlib
 import gc
 import itertools
 import random
@@ -15,6 +14,7 @@ import resource
 import signal
 import sys
 import time
+import traceback
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -34,20 +34,19 @@ def _resident_mib() -> float:
 
 
 def _run_interrupted(case: Case) -> bool:
-    """Whether the interrupt came before the end of the step."""
+    """Whether the interrupt came before the end of the step. It raises if that was swallowed."""
     has_ended = False
-    with contextlib.suppress(KeyboardInterrupt):
+    try:
         signal.setitimer(signal.ITIMER_REAL, 10 ** random.uniform(-4, -1.5))
-        try:
-            case.run()
-            has_ended = True
-        except Exception as error:
-            signal.setitimer(signal.ITIMER_REAL, 0)
-            print(f"an interrupted step failed: {error!r}")
-            raise
-        while True:
+        case.run()
+        has_ended = True
+        for _ in range(2000):
             time.sleep(1e-3)
-    return not has_ended
+    except KeyboardInterrupt:
+        return not has_ended
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+    raise AssertionError("an interrupt was swallowed")
 
 
 def main() -> int:
@@ -78,7 +77,11 @@ def main() -> int:
         for _ in range(_PERIODS):
             running = [pool.submit(work, thread) for thread in range(options.threads)]
             while not all(future.done() for future in running):
-                interrupts += _run_interrupted(Case(next(seeds)))
+                try:
+                    interrupts += _run_interrupted(Case(seed := next(seeds)))
+                except Exception:
+                    mismatches.append(seed)
+                    print(f"Case({seed}) failed when interrupted: {traceback.format_exc()}")
             handed_on[:] = [None] * len(handed_on)
             gc.collect()
             resident.append(_resident_mib())

@@ -87,7 +87,6 @@ class Device:
     @property
     def memory_in_use(self) -> int:
         """The bytes of all live tensors."""
-        self._driver.worker.require_open()
         return self._driver.pool.live_bytes
 
     def synchronize(self) -> None:

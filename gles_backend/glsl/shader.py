@@ -5,9 +5,9 @@ from __future__ import annotations
 import functools
 import logging
 import math
-import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import cast
 
 from ..errors import Check, CompileError, Finding, require_within
 from ..gl.device import Device, driver_of
@@ -22,8 +22,6 @@ from .source import Source
 Triple = tuple[int, int, int]
 REPORT_BLOCK = "gb_Report"  # see private/report.h. An imitated chip's limits do not count it
 COMPILE_LOG = logging.getLogger("gles_backend.compile")  # the command line reads it after a crash
-
-_sources: weakref.WeakKeyDictionary[LinkedProgram, Source] = weakref.WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -103,13 +101,13 @@ def compile_source(device: Device, source: Source, is_users: bool = True) -> Lin
         raise compiled.explain(error.log) from None
     program.source, program.is_users = source.text, is_users
     _require_within_limits(program, device.limits, source.name)
-    _sources[program] = source
+    program.origin = source
     return program
 
 
 def source_of(program: LinkedProgram) -> Source:
     """The text of a program, with the file and line that each of its lines came from."""
-    return _sources[program]
+    return cast(Source, program.origin)
 
 
 def require_local_size(size: Triple, limits: Limits) -> None:

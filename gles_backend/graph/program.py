@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import inspect
 import os
-import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ..errors import ArgumentError, TraceError
-from ..gl.device import Device, default_device, driver_of
+from ..gl.device import Device, default_device
 from ..ops.layout.copying import copy
 from ..runtime.fusing import fused
-from ..runtime.plan import forget, run
+from ..runtime.plan import forget_with, run
 from ..runtime.recording import device_of
 from ..symbolic.numbers import Number, value_of
 from ..symbolic.tape import Tape, Traced
@@ -141,7 +140,7 @@ class Program:
         is_flat = len(args) == len(given) and all(x is y for x, y in zip(args, examples))  # noqa: B905
         are_plain = {Tensor, int, float}.issuperset(map(type, examples))
         self._types = tuple(map(type, args)) if is_flat and are_plain else None
-        weakref.finalize(self, forget, driver_of(self._device).plans, body).atexit = False
+        forget_with(self, self._device, body)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if kwargs or tuple(map(type, args)) != self._types:

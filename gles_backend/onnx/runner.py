@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -12,9 +11,9 @@ import numpy as np
 
 from ..cache import Cache
 from ..errors import ArgumentError, LimitError, TraceError
-from ..gl.device import Device, driver_of
+from ..gl.device import Device
 from ..ops.layout.copying import concatenate
-from ..runtime.plan import Job, forget, job_of, run
+from ..runtime.plan import Job, forget_with, job_of, run
 from ..tensor.tensor import Tensor
 from ..tensor.transfer import upload
 from .graph import INT64, Array, Graph, Node, UnsupportedError, needed_for
@@ -51,7 +50,7 @@ class Runner:
             for node in graph.nodes
             if node.op == "Loop" and node not in self.planner.placement.blocked
         }
-        weakref.finalize(self, forget, driver_of(device).plans, self.planner).atexit = False
+        forget_with(self, device, self.planner)
 
     def run(
         self, results: tuple[int, ...], feeds: Mapping[int, Value], launch: Launch = _launch

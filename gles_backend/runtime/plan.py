@@ -11,6 +11,7 @@ Operators, kernels, `jit`, `Program` and models all find their plans here, in on
 from __future__ import annotations
 
 import functools
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
@@ -199,9 +200,14 @@ def _substituted(operands: Sequence[Any], symbols: Sequence[Any], has_sizes: boo
     return given
 
 
-def forget(plans: Cache[Any], function: object) -> None:
-    """Let go of a function's plans, and so of the weights that they hold."""
-    plans.drop(functools.partial(is_of, function))
+def forget_with(owner: object, device: Device, function: object) -> None:
+    """Once `owner` is dropped, let go of a function's plans, and of the weights that they hold."""
+    driver = driver_of(device)
+    driver.worker.when_dropped(owner, _forget, driver.plans, weakref.ref(function))
+
+
+def _forget(plans: Cache[Any], function: Callable[[], object]) -> None:
+    plans.drop(functools.partial(is_of, function()))
 
 
 def is_of(function: object, key: Any) -> bool:

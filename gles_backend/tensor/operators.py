@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import gles_backend as gb
 
-from .ufuncs import UfuncHook
+from .ufuncs import CountsLookups, array_ufunc
 
 if TYPE_CHECKING:
     from .tensor import Tensor
@@ -43,9 +43,9 @@ def _three_forms(name: str) -> tuple[_Binary, _Binary, _Binary]:
     )
 
 
-class Operators:
+class Operators(metaclass=CountsLookups):
     __slots__ = ()
-    __array_ufunc__ = UfuncHook()
+    __array_ufunc__ = array_ufunc
     __takes_symbols__ = True  # `symbol * tensor` is left to the tensor, and pins nothing
     __array_priority__ = 1000  # masked arrays and matrices leave their operators to us by this
 

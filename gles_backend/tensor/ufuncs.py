@@ -7,8 +7,8 @@
 from __future__ import annotations
 
 import functools
-import threading
-from collections.abc import Callable
+from contextvars import ContextVar
+from itertools import compress, repeat
 from typing import Any
 
 import numpy as np
@@ -23,36 +23,38 @@ _REFLECTED = {
     np.not_equal: "ne", np.left_shift: "rlshift", np.right_shift: "rrshift",
 }  # fmt: skip
 
+_lookups: ContextVar[int] = ContextVar("lookups")
 
-class UfuncHook(threading.local):
-    """The `__array_ufunc__` of tensors.
 
-    NumPy passes it the same arguments for an operator as for a call of the operator's ufunc. But an
-    operator first looks the hook up on the class, to see whether it is None, so the number of
-    look-ups tells the two apart. That decides where a result is computed, never what it is.
+def array_ufunc(tensor: Any, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+    is_operator, kind = _lookups.get(0) > 1, type(tensor)
+    _lookups.set(0)
+    is_plain = method == "__call__" and not options and not isinstance(inputs[0], kind)
+    if is_operator and is_plain and ufunc in _REFLECTED:
+        return getattr(tensor, f"__{_REFLECTED[ufunc]}__")(inputs[0])
+    written = (*options.get("out", ()), *(inputs[:1] if method == "at" else ()))
+    if any(isinstance(value, kind) for value in written):
+        return NotImplemented  # NumPy would write to a copy
+    if is_operator and written and tensor.quant:
+        raise ArgumentError("a quantized tensor holds codes; dequantize it first")
+
+    def on_host(value: Any) -> Any:
+        return value.numpy() if isinstance(value, kind) else value
+
+    options = {name: on_host(value) for name, value in options.items()}
+    return getattr(ufunc, method)(*map(on_host, inputs), **options)
+
+
+class CountsLookups(type):
+    """The metaclass of tensors. It counts how often `__array_ufunc__` is looked up on the class.
+
+    NumPy passes the hook the same arguments for an operator as for a call of the operator's ufunc.
+    But an operator first looks the hook up to see whether it is None, so the count tells the two
+    apart. That decides where a result is computed, never what it is.
+
+    NumPy ignores an exception in that look-up, and `array += tensor` would then leave the array as
+    it was. So it has to run no Python code, in which Ctrl-C could arrive.
     """
 
-    lookups = 0
-
-    def __get__(self, tensor: object, owner: type) -> Callable[..., Any]:
-        if tensor is not None:
-            return functools.partial(self._call, tensor)
-        self.lookups += 1
-        return self._call
-
-    def _call(self, tensor: Any, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        is_operator, self.lookups, kind = self.lookups > 1, 0, type(tensor)
-        is_plain = method == "__call__" and not options and not isinstance(inputs[0], kind)
-        if is_operator and is_plain and ufunc in _REFLECTED:
-            return getattr(tensor, f"__{_REFLECTED[ufunc]}__")(inputs[0])
-        written = (*options.get("out", ()), *(inputs[:1] if method == "at" else ()))
-        if any(isinstance(value, kind) for value in written):
-            return NotImplemented  # NumPy would write to a copy
-        if is_operator and written and tensor.quant:
-            raise ArgumentError("a quantized tensor holds codes; dequantize it first")
-
-        def on_host(value: Any) -> Any:
-            return value.numpy() if isinstance(value, kind) else value
-
-        options = {name: on_host(value) for name, value in options.items()}
-        return getattr(ufunc, method)(*map(on_host, inputs), **options)
+    _counting = map(_lookups.set, map((1).__add__, map(_lookups.get, repeat(0))))
+    __array_ufunc__ = property(functools.partial(next, compress(repeat(array_ufunc), _counting)))

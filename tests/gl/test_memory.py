@@ -201,7 +201,7 @@ def test_a_buffer_whose_caller_was_interrupted_returns_to_the_pool():
         driver.pool._call = interrupted
         with pytest.raises(KeyboardInterrupt):
             gb.empty(1 << 18)
-        device.synchronize()
+        driver.pool._call = driver.call
         assert (device.memory_in_use, driver.pool.idle_bytes) == (0, 1 << 20)
 
 

@@ -123,8 +123,28 @@ def test_ctrl_c_loses_no_buffer():
     assert (result.stdout, result.stderr) == ("0 3\n", "")
 
 
+def test_numpy_swallows_no_ctrl_c_that_is_pending_when_it_meets_a_tensor():
+    result = run_python("""
+        import signal
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        x, total, large = gb.ones(3), np.zeros(3), np.ones((400, 400), "int64")
+        try:
+            signal.setitimer(signal.ITIMER_REAL, 0.005)
+            large @ large  # Python looks for no signal between these two statements
+            total += x
+            print("swallowed")
+        except KeyboardInterrupt:
+            print(type(total).__name__, total.tolist())
+    """)
+    assert result.stdout == "ndarray [0.0, 0.0, 0.0]\n", result.stderr
+
+
 def poisoned():
     return gb.empty(4)
+
+
+def program():
+    return gb.record(lambda x: x + gb.ones(4), gb.zeros(4))
 
 
 def uploaded_texture():
@@ -134,7 +154,7 @@ def uploaded_texture():
     return texture
 
 
-@pytest.mark.parametrize("make", [poisoned, uploaded_texture])
+@pytest.mark.parametrize("make", [poisoned, uploaded_texture, program])
 def test_no_python_code_runs_when_data_is_dropped(make, open_device):
     """Python would swallow a Ctrl-C that arrived in it."""
     with open_device(check=make is poisoned):

@@ -51,7 +51,7 @@ class Worker:
         self._queue = SimpleQueue()
         self.is_idle, self.backlog = self._queue.empty, self._queue.qsize
         self.enqueue = self._queue.put  # as `post`, for a hot path that has seen no refusal
-        self.watches: dict[int, object] = {}  # results of `when_dropped`, by a program's name
+        self._watches: dict[object, object] = {}  # the weak references of `when_dropped`
         self.baton: Baton | None = None  # with one, the threads spin before they sleep
         self._stopping = threading.RLock()
         # Another thread holds this while it uses mapped memory, which goes with the context.
@@ -76,15 +76,18 @@ class Worker:
         if not self.refusal:
             self._queue.put((function, arguments, None))
 
-    def when_dropped(
-        self, owner: object, function: Callable[..., object], *given: object
-    ) -> object:
-        """Queue a command when `owner` is dropped, provided that the result is still kept then.
+    def when_dropped(self, owner: object, function: Callable[..., object], *given: object) -> None:
+        """Queue a command when `owner` is dropped.
 
         No Python code runs in the dropping thread, where it would swallow a Ctrl-C. The queue takes
         the callback's argument for its `block`, which it ignores.
         """
-        return weakref.ref(owner, functools.partial(self._queue.put, (function, given, None)))
+        command = self._end_watch, (key := object(), function, given), None
+        self._watches[key] = weakref.ref(owner, functools.partial(self._queue.put, command))
+
+    def _end_watch(self, key: object, function: Callable[..., object], given: Any) -> None:
+        self._watches.pop(key, None)
+        function(*given)
 
     def call(self, function: Callable[..., Result], *arguments: object) -> Result:
         """Run a command after all earlier ones, and return its result."""

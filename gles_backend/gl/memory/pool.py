@@ -52,13 +52,12 @@ class _Loan:
     swallow a Ctrl-C that arrived in a `__del__`, or in any callback of its own.
     """
 
-    __slots__ = ("buffer", "capacity", "give_back", "nbytes", "reference", "watch")
+    __slots__ = ("buffer", "capacity", "give_back", "nbytes", "reference")
 
     def __init__(self, buffer: Buffer, capacity: int, returned: _Returned) -> None:
         self.buffer, self.capacity, self.nbytes = buffer, capacity, 0
         self.give_back: Any = functools.partial(returned.__setitem__, self)
         self.reference: object = None
-        self.watch: object = None
 
 
 class _Returned(dict[_Loan, object]):
@@ -102,7 +101,7 @@ class Pool:
 
     @property
     def live_bytes(self) -> int:
-        self._tidy()
+        self._call(self._tidy)  # behind the commands that let go of dropped models' weights
         return self._live_bytes
 
     def allocate(self, nbytes: int) -> Storage:
@@ -128,6 +127,7 @@ class Pool:
             return cast(Storage, self._call(self._new_storage, nbytes))
         except OutOfMemoryError:
             with self._lock:
+                self._collect()
                 self._trim(0)
             return cast(Storage, self._call(self._new_storage, nbytes))
 
@@ -148,7 +148,7 @@ class Pool:
         storage = Storage(nbytes, loan.buffer)
         # Python calls the newest weak reference's callback first, so this one has to be the older.
         if is_new or nbytes >= _HUGE_BYTES:
-            loan.watch = self._worker.when_dropped(storage, self._tidy)
+            self._worker.when_dropped(storage, self._tidy)
         loan.reference = weakref.ref(storage, loan.give_back)
         del self._by_age[loan], self._by_capacity[loan.capacity][loan]
         loan.nbytes = nbytes

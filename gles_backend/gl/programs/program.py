@@ -10,6 +10,7 @@ import os
 import threading
 from collections import Counter
 from collections.abc import Callable
+from typing import Any
 
 from ...errors import CompileError
 from ..contexts.context import Context
@@ -45,11 +46,6 @@ def start_compiler_threads(context: Context) -> bool:
     return True
 
 
-def _delete(worker: Worker, gl: Functions, name: int) -> None:
-    del worker.watches[name]
-    gl.DeleteProgram(name)
-
-
 class LinkedProgram:
     """A compute shader. It is built and used on the worker's thread, and dropped on any.
 
@@ -58,13 +54,14 @@ class LinkedProgram:
 
     last_use = 0
     is_users = False  # whether it gets the workarounds for drivers
+    origin: Any = None  # the glsl.Source that maps its lines back to files
     counter_binding: int | None = None  # of the counter of group_counter.py, if it has one
 
     def __init__(self, worker: Worker, gl: Functions, source: str) -> None:
         self._gl = gl
         self.source = source
         self.name: int = gl.CreateProgram()
-        worker.watches[self.name] = worker.when_dropped(self, _delete, worker, gl, self.name)
+        worker.when_dropped(self, gl.DeleteProgram, self.name)
         self._shader = shader = gl.CreateShader(_COMPUTE_SHADER)
         gl.AttachShader(self.name, shader)
         gl.DeleteShader(shader)  # it lasts as long as the program
