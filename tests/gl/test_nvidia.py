@@ -1,6 +1,7 @@
 """Other drivers import nothing, but keep and drop spare buffers by the same code."""
 
 import queue
+from types import SimpleNamespace
 
 import pytest
 
@@ -26,12 +27,14 @@ def memory():
 
 def test_a_deleted_buffer_serves_once_more_and_then_expires(memory, monkeypatch):
     monkeypatch.setattr(nvidia, "_SPARE_SECONDS", 0.05)
+    monkeypatch.setattr(nvidia, "time", clock := SimpleNamespace(monotonic=lambda: 0))
     create, delete, buffers, posted = memory
     delete(first := create(SIZE))
     assert create(SIZE) is first
     second = create(SIZE)
     assert second is not first
     delete(first)
+    clock.monotonic = lambda: 1
     while first in buffers:
         gb.default_device()._driver.call(posted.get(timeout=30))
     assert second in buffers
