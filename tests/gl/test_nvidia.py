@@ -12,9 +12,10 @@ SIZE = 16 << 20
 
 
 @pytest.fixture
-def memory():
+def memory(monkeypatch):
     """(create, delete, the context's buffers, the commands that the timer has posted)."""
     driver, posted = gb.default_device()._driver, queue.SimpleQueue()
+    monkeypatch.setattr(driver.context, "keys_shaders_by_size", False)  # which pads buffers
     own = nvidia.ImportedMemory(driver.context, posted.put)
     yield (
         lambda size: driver.call(own.create_buffer, size),
