@@ -1,4 +1,8 @@
-"""Attention as one shader beside its products and softmax, to set the rule in `pays` by."""
+"""Attention as one shader, beside PyTorch and beside our own products and softmax.
+
+In float32 PyTorch picks its memory-efficient kernel, which runs on tensor cores even with TF32 off.
+Its math backend does without them.
+"""
 
 from __future__ import annotations
 
@@ -20,6 +24,8 @@ _CASES = {
     "128 tokens": (12, 12, 128, 128, 64, False),
     "512 tokens": (12, 12, 512, 512, 64, False),
     "1024 tokens, causal": (12, 12, 1024, 1024, 64, True),
+    "96 heads of 512 tokens": (96, 96, 512, 512, 64, False),
+    "2048 tokens, depth 128": (16, 16, 2048, 2048, 128, False),
     "4096 tokens": (16, 16, 4096, 4096, 64, False),
 }
 _MOST_SOFTWARE_SCORES = 1 << 24
@@ -44,10 +50,17 @@ def _attend(heads: int, shared: int, queries: int, keys: int, depth: int, is_cau
         options: dict[str, Any] = {"is_causal": is_causal, "enable_gqa": shared != heads}
         function = torch.nn.functional.scaled_dot_product_attention
         peers["PyTorch"] = partial(function, *to_cuda(q, k, v), **options)
+        backends = optional("torch.nn.attention")
+
+        def without_tensor_cores() -> None:
+            with backends.sdpa_kernel(backends.SDPBackend.MATH):
+                peers["PyTorch"]()
+
+        peers["PyTorch, no tensor cores"] = without_tensor_cores
     seen = np.tri(queries, keys, 0 if is_causal else keys)
     weights = seen * np.exp(q[0, -1] @ k[0, -1].T / np.sqrt(depth))
     expected = weights / weights.sum(1, keepdims=True) @ v[0, -1]
-    return Work(planned(True), expected, peers, atol=1e-5, part=(0, -1))
+    return Work(planned(True), expected, peers, {"PyTorch": 0.9}, atol=1e-5, part=(0, -1))
 
 
 def rows() -> Rows:

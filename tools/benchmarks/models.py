@@ -132,15 +132,16 @@ def _beside_tensor_cores() -> Work:
     return replace(work, peers={f"{_GRAPH}, float16": _as_graph(peer)})
 
 
-def _encoder() -> Work:
-    """The layers of BERT-base, on 128 tokens."""
+def _encoder(tokens: int) -> Work:
+    """The layers of BERT-base."""
     nn = cuda().nn
     layer = nn.TransformerEncoderLayer(768, 12, 3072, activation="gelu", batch_first=True)
-    return _work(nn.TransformerEncoder(layer, 12).eval(), sample((1, 128, 768)), {_GRAPH: 0.9})[0]
+    network = nn.TransformerEncoder(layer, 12).eval()
+    return _work(network, sample((1, tokens, 768)), {_GRAPH: 0.9})[0]
 
 
 def _lstm(batch: int) -> Work:
-    return _work(cuda().nn.LSTM(256, 256).eval(), sample((100, batch, 256)), {_PEER: 0.7})[0]
+    return _work(cuda().nn.LSTM(256, 256).eval(), sample((100, batch, 256)), {_GRAPH: 0.9})[0]
 
 
 def _first_run() -> Work:
@@ -173,7 +174,8 @@ def rows() -> Rows:
         return {}
     return {
         **{f"model, {t}, batch 1": partial(_classify, name, 1) for t, name in _MODELS.items()},
-        "model, BERT-sized encoder, batch 1": _encoder,
+        "model, BERT-sized encoder, batch 1": partial(_encoder, 128),
+        "BERT-sized encoder, 512 tokens": partial(_encoder, 512),
         **{f"{title}, batch 32": partial(_classify, _MODELS[title], 32) for title in _IN_BATCHES},
         **{f"LSTM, 100 steps of {batch}x256": partial(_lstm, batch) for batch in (1, 32)},
         "tensor cores, ResNet-50, batch 32": _beside_tensor_cores,

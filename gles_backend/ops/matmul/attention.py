@@ -1,4 +1,4 @@
-"""Attention as one shader, whose scores never reach memory: shaders/ops/matmul/attention.cs."""
+"""Attention as one shader, whose scores stay on the chip: attention.cs or attention_tiled.cs."""
 
 from __future__ import annotations
 
@@ -16,15 +16,15 @@ from ...tensor import views
 from ...tensor.access import as_strided, layout_of, storage_of
 from ...tensor.binding import binding_range, fits_binding
 from ...tensor.dtypes import FLOAT32, dtype_macro
-from ...tensor.layout import Shape, power_of_two
+from ...tensor.layout import Shape
 from ...tensor.tensor import Tensor
-from ..axes import binding_room, broadcast, divisor, group_size, has_vectors, take
+from ..axes import binding_room, broadcast, divisor, has_vectors, take
 from ..elementwise.result import convert_into, is_special
 from ..operands import BUFFER_ELEMENTS
 from .arguments import ACCESS_COST
+from .attention_tiles import FEW_QUERIES, Rows, Tiles, choose_tile
 from .product import BATCH_RANK
 
-FEW_QUERIES = 4  # as in decoding, where a whole group shares out the keys of its queries
 MOST_SCORES = 1 << 22  # in memory at once: enough to fill a large GPU, and they fit its cache
 ZERO_IF_MASKED = "(gb_is_inf(top) && top < 0.0 ? 0.0 : GB_NAN)"  # see `Attention.undefined`
 
@@ -32,7 +32,6 @@ _MOST_DEPTH = 256
 _MOST_TERMS = 4
 _MOST_STEPS = 64  # in a part; keeps rounding errors small, and loops far below llvmpipe's cap
 _MOST_KEYS = 1 << 20
-_SHORTEST_PART = 512  # keys; fewer do not repay the dispatch that merges the parts
 _MOST_RECORD_BYTES = 64 << 20
 # Multiply-adds for each invocation that fills the device. Less takes no longer than the dispatches
 # that fusing saves.
@@ -96,37 +95,19 @@ class Attention:
 def pays(job: Attention) -> bool:
     """Whether the shader is surely no slower than two products with a softmax between them.
 
-    So it is where those would read the keys for few queries, wait for their own launches, or run
-    in blocks. In between, their larger tiles may win. On a software renderer they read texels and
-    are two or three times quicker, so there the shader only spares a short cache its compiles.
+    On a desktop GPU it always is. Elsewhere it is where those would read the keys for few queries,
+    wait for their own launches, or run in blocks; in between, their larger tiles may win. On a
+    software renderer they read texels and are two or three times quicker, so there the shader only
+    spares a short cache its compiles.
     """
     scores, family = math.prod(job.scores), family_of(job.q.device)
     is_decoding = job.q.shape[-2] <= FEW_QUERIES
-    if is_decoding and job.k.shape[-2] <= _SHORTEST_PART:
+    if family.stages_tiles or (is_decoding and job.k.shape[-2] <= Rows.shortest_part):
         return True
     if not family.prefers_texels and (is_decoding or scores > MOST_SCORES):
         return True
     work = typical(scores) * (job.q.shape[-1] + job.v.shape[-1])
     return work <= _LAUNCH_BOUND * family.invocations_to_fill
-
-
-@dataclass(frozen=True)
-class _Tile:
-    """The defines of the same names."""
-
-    rows: int
-    threads: int
-    columns: int
-    group: int
-    is_staged: bool = False
-
-    @property
-    def queries(self) -> int:
-        return self.group // self.threads * self.rows
-
-    @property
-    def shared_bytes(self) -> int:
-        return 20 * self.rows * self.group + self.is_staged * 4 * self.threads * 9 * 16
 
 
 def run_shader(job: Attention, out: Tensor) -> None:
@@ -160,32 +141,13 @@ def _stacked(job: Attention) -> Attention:
     return replace(job, q=copies[0], terms=tuple(copies[1:]))
 
 
-def _choose_tile(job: Attention) -> _Tile:
-    q, family = job.q, family_of(job.q.device)
-    columns, is_roomy = power_of_two(-(-job.v.shape[-1] // 4)), family.has_spare_registers
-    group = group_size(q, 128 if family.stages_tiles else 64)
-    # The addresses of single elements take the registers of a second row.
-    is_lean = len(job.terms) <= 1 and has_vectors(job.k)
-    rows = 2 if is_roomy or is_lean else 1
-    if q.shape[-2] <= FEW_QUERIES:
-        return _Tile(1 if q.shape[-2] == 1 else 4 if is_roomy else rows, group, columns, group)
-    tile = _Tile(rows, max(columns, 8), columns, group, family.stages_tiles)
-    # More rows reuse each key more often, but only pay while the groups still fill the device.
-    tall = replace(tile, rows=8 if family.registers > 128 else 4)
-    if is_roomy and typical(math.prod(job.scores[:-1])) >= 2 * family.processors * tall.queries:
-        tile = tall
-    if tile.shared_bytes > q.device.limits.shared_bytes:
-        tile = replace(tile, rows=min(tile.rows, 4), is_staged=False)
-    return tile
-
-
 def _in_blocks(job: Attention, dst: Tensor) -> None:
     """Split the keys into parts, and if their records would be too large, the queries too."""
-    tile, (queries, keys) = _choose_tile(job), job.scores[-2:]
-    matrices, steps = math.prod(job.batch), -(-keys // (4 * tile.threads))
+    tile, (queries, keys) = choose_tile(job.scores, job.k, job.v, len(job.terms)), job.scores[-2:]
+    matrices, steps = math.prod(job.batch), -(-keys // tile.keys)
     groups = matrices * -(-queries // tile.queries)
-    filling = min(2 * family_of(dst.device).processors // groups, keys // _SHORTEST_PART)
-    length = 4 * tile.threads * min(-(-steps // max(filling, 1)), _MOST_STEPS)
+    filling = min(2 * family_of(dst.device).processors // groups, keys // tile.shortest_part)
+    length = tile.keys * min(-(-steps // max(filling, 1)), _MOST_STEPS)
     parts, block = -(-keys // length), queries
     if parts > 1:
         room = min(_MOST_RECORD_BYTES, binding_room(dst.device.limits))
@@ -196,7 +158,7 @@ def _in_blocks(job: Attention, dst: Tensor) -> None:
         _launch(replace(job, q=q, terms=tuple(terms), last_key=last_key), own, tile, parts, length)
 
 
-def _launch(job: Attention, dst: Tensor, tile: _Tile, parts: int, length: int) -> None:
+def _launch(job: Attention, dst: Tensor, tile: Rows | Tiles, parts: int, length: int) -> None:
     *batch, queries, keys = job.scores
     rows, depth, quads = math.prod(batch) * queries, job.q.shape[-1], -(-dst.shape[-1] // 4)
     common = {
@@ -217,21 +179,18 @@ def _launch(job: Attention, dst: Tensor, tile: _Tile, parts: int, length: int) -
     }
     target = allocate((parts, rows, 4 * quads + 4), FLOAT32) if parts > 1 else dst
     defines, macros, arguments = _operands(job)
-    defines |= {"ROWS": tile.rows, "THREADS": tile.threads, "COLUMNS": tile.columns, "DEPTH": depth}
-    defines |= {"STAGED": tile.is_staged, "CAUSAL": job.last_key is not None, "PARTS": parts > 1}
-    defines["FENCED"] = family_of(dst.device).packs_operands
+    defines |= {**tile.defines, "DEPTH": depth, "CAUSAL": job.last_key is not None}
+    defines |= {**_access("DST", target), "PARTS": parts > 1}
     blocks = -(-queries // tile.queries)
     launch(
-        built_in(
-            "attention.cs", (tile.group, 1, 1), **common, **defines, **_access("DST", target)
-        ).with_macros(macros),
+        built_in(tile.shader, (tile.group, 1, 1), **common, **defines).with_macros(macros),
         (math.prod(batch) * blocks * tile.group, parts, 1),
-        length // tile.threads * (tile.rows + ACCESS_COST // 4) * (depth + 4 * tile.columns + 32),
+        length // tile.keys * tile.work_per_step(depth),
         tile.shared_bytes,
         **uniforms,
         **arguments,
         dst=target,
-        per_matrix=divisor(blocks),
+        per_matrix=divisor(math.prod(batch) if isinstance(tile, Tiles) else blocks),
     )
     if parts > 1:
         merge = built_in("attention_merge.cs", (64, 1, 1), **common, **_access("DST", dst))

@@ -6,32 +6,15 @@
 // weights. A thread then sums four columns of v, over all keys of the step or, if THREADS is greater
 // than COLUMNS, over its slice of them. So decoding gives a whole group to one query.
 //
-// Defines: those of ops/matmul/attention.h, and
-//   DEPTH                     of q and k
+// Defines: those of ops/matmul/attention_inputs.h, and
 //   ROWS, THREADS, COLUMNS    powers of two; COLUMNS is at least VALUE_QUADS
-//   X_DTYPE, X_ELEMENT        for X in Q, K and V, and X_READ, which is READ_VECTOR or READ_LANES
-//   TERMS(X), TERM_BUFFERS(X) the masks and biases, as X(number, dtype, ptr), and their buffers
-//   SCORE                     statements that change `score`, and may read term[number] and call activations
-//   CAUSAL                    a query sees one key more than the one before it
-//   STAGED                    keys go through shared memory, where a thread reads a row without conflicts
 //   FENCED                    for few registers: a thread reads one of its keys at a time
-//   PARTS                     gl_WorkGroupID.y picks a part of the keys, and dst takes its records
 
 layout(local_size_x = LOCAL_SIZE_X) in;
-#include "ops/activations.h"
-#include "ops/matmul/attention.h"
 
-TENSOR_DECLARATION(1, qBuffer, Q_ELEMENT, q_ptr, q_shift, 0, readonly);
-TENSOR_DECLARATION(2, kBuffer, K_ELEMENT, k_ptr, k_shift, 0, readonly);
-TENSOR_DECLARATION(3, vBuffer, V_ELEMENT, v_ptr, v_shift, 0, readonly);
-#define DECLARE(slot, block, ptr, shift) TENSOR_DECLARATION(slot, block, uint, ptr, shift, 0, readonly);
-TERM_BUFFERS(DECLARE)
-
-#define QUADS ((DEPTH + 3) / 4)
 #define STEP (4 * THREADS)
 #define SLICES (THREADS / COLUMNS)
 #define GROUP_ROWS (LOCAL_SIZE_X / THREADS * ROWS)
-#define CHUNK 8  // quads of each key that are staged at once
 
 // Unrolled by hand, since arrays stay in registers only then, and llvmpipe counts every iteration.
 #define ROW(number, statements) { const int r = number; statements; }
@@ -39,10 +22,8 @@ TERM_BUFFERS(DECLARE)
 #define EACH_ROW(s) ROW(0, s)
 #elif ROWS == 2
 #define EACH_ROW(s) ROW(0, s) ROW(1, s)
-#elif ROWS == 4
-#define EACH_ROW(s) ROW(0, s) ROW(1, s) ROW(2, s) ROW(3, s)
 #else
-#define EACH_ROW(s) ROW(0, s) ROW(1, s) ROW(2, s) ROW(3, s) ROW(4, s) ROW(5, s) ROW(6, s) ROW(7, s)
+#define EACH_ROW(s) ROW(0, s) ROW(1, s) ROW(2, s) ROW(3, s)
 #endif
 
 // A thread's keys lie THREADS apart, so that neighbours read neighbouring keys and terms. A fence gives
@@ -58,52 +39,15 @@ TERM_BUFFERS(DECLARE)
 #define KEY(number, from, statements) { const int n = number; int key = from + n * THREADS; FENCE { statements; } }
 #define EACH_KEY(from, s) KEY(0, from, s) KEY(1, from, s) KEY(2, from, s) KEY(3, from, s)
 
+#include "ops/matmul/attention_inputs.h"
+
 shared float shared_tops[ROWS * LOCAL_SIZE_X];
 shared vec4 shared_weights[ROWS * LOCAL_SIZE_X];
-#ifdef STAGED
-shared vec4 staged[STEP * (CHUNK + 1)];
-#endif
-
-void synchronize()
-{
-    memoryBarrierShared();
-    barrier();
-}
-
-// Four neighbours in a row. Past the last row they repeat it, and past the last column they are 0.
-#define READ_LANES(dtype, ptr, view, depth)                                                 \
-    for (int lane = 0; lane < ROLLED(4); ++lane) {                                          \
-        int last = depth - 1 - 4 * quad;                                                    \
-        float x = LOAD_TYPED(float, dtype, ptr, start + uint(min(lane, last)) * view.steps.y); \
-        value = vec4(value.yzw, lane <= last ? x : 0.0);                                    \
-    }
-#define READ_VECTOR(dtype, ptr, view, depth) value = decode(ptr[start >> (dtype == DTYPE_FLOAT16 ? 3 : 4)]);
-#define READER(name, READ, dtype, ptr, view, rows, depth)                                   \
-    vec4 name(uint start, int row, int quad)                                                \
-    {                                                                                       \
-        start += uint(min(row, rows - 1)) * view.steps.x + uint(4 * quad) * view.steps.y;   \
-        vec4 value = vec4(0.0);                                                             \
-        READ(dtype, ptr, view, depth)                                                       \
-        return value;                                                                       \
-    }
-
-vec4 decode(uvec2 words) { return unpack4_half(words); }
-vec4 decode(uvec4 words) { return uintBitsToFloat(words); }
-
-READER(read_q, Q_READ, Q_DTYPE, q_ptr, q_view, queries, DEPTH)
-READER(read_k, K_READ, K_DTYPE, k_ptr, k_view, keys, DEPTH)
-READER(read_v, V_READ, V_DTYPE, v_ptr, v_view, keys, VALUE_DEPTH)
 
 // NaN becomes +inf, since max() may drop it.
 float finish_score(float score, uvec3 at, int query, int key, int end)
 {
-    uvec2 place = uvec2(min(query, queries - 1), min(key, keys - 1));
-    float term[TERM_COUNT + 1];
-#define READ_TERM(n, dtype, ptr) \
-    term[n] = LOAD_TYPED(float, dtype, ptr, START_OF(term_views[n], at) + place.x * term_views[n].steps.x \
-                                            + place.y * term_views[n].steps.y);
-    TERMS(READ_TERM)
-    SCORE
+    score = score_of(score, at, query, key);
 #ifdef CAUSAL
     end = min(end, last_key + query + 1);
 #endif
@@ -142,22 +86,10 @@ void main()
         vec4 scores[ROWS];
         EACH_ROW(scores[r] = vec4(0.0))
         for (int quad = 0; quad < ROLLED(QUADS); ++quad) {
-#ifdef STAGED
-            if ((quad & CHUNK - 1) == 0) {
-                if (quad != 0) synchronize();
-                for (int n = slot; n < STEP * CHUNK; n += LOCAL_SIZE_X) {
-                    int key = n / CHUNK;
-                    staged[n + key] = read_k(k_start, first + key, min(quad + (n & CHUNK - 1), QUADS - 1));
-                }
-                synchronize();
-            }
-#define READ_KEY staged[(thread + n * THREADS) * (CHUNK + 1) + (quad & CHUNK - 1)]
-#else
-#define READ_KEY read_k(k_start, key, quad)
-#endif
             vec4 q[ROWS];
             EACH_ROW(q[r] = read_q(q_start, query + r, quad))
-            EACH_KEY(first + thread, vec4 k = READ_KEY; EACH_ROW(scores[r][n] = add_dot(scores[r][n], q[r], k)))
+            EACH_KEY(first + thread, vec4 k = read_k(k_start, key, quad);
+                     EACH_ROW(scores[r][n] = add_dot(scores[r][n], q[r], k)))
         }
         EACH_ROW(vec4 s = vec4(MINUS_INF);
                  EACH_KEY(first + thread, s[n] = finish_score(scores[r][n], at, query + r, key, end))
@@ -196,13 +128,5 @@ void main()
     for (int other = COLUMNS; other < ROLLED(THREADS); other += COLUMNS) {
         EACH_ROW(sums[r] += shared_weights[r * LOCAL_SIZE_X + slot + other])
     }
-#ifdef PARTS
-    EACH_ROW(if (query + r < queries) {
-        uint record = record_of(gl_WorkGroupID.y, matrix * uint(queries) + uint(query + r));
-        dst_ptr[record + uint(thread)] = floatBitsToUint(sums[r]);
-        if (thread == 0) dst_ptr[record + uint(VALUE_QUADS)] = floatBitsToUint(vec4(top[r], total[r], 0.0, 0.0));
-    })
-#else
-    EACH_ROW(if (query + r < queries) store_result(at, query + r, thread, sums[r], top[r], total[r]))
-#endif
+    EACH_ROW(finish(matrix, at, query + r, thread, sums[r], top[r], total[r]))
 }

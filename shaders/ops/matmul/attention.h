@@ -1,4 +1,4 @@
-// What attention.cs and attention_merge.cs share: their uniforms, and storing a row of the result.
+// What the shaders of attention share: their uniforms, and storing a row of the result.
 //
 // Defines: VALUE_DEPTH, DST_DTYPE, DST_VECTORS (its rows are whole, aligned groups of four),
 // DST_ELEMENT, TERM_COUNT, LOOSE_UNIFORMS as in product.h, and UNDEFINED, the result of a row

@@ -1,4 +1,4 @@
-"""The fused attention shader, against the formula in float64."""
+"""The fused attention shaders, against the formula in float64."""
 
 from dataclasses import replace
 
@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import gles_backend as gb
-from gles_backend.ops.matmul import attention
+from gles_backend.ops.matmul import attention, attention_tiles
 from gles_backend.runtime.plan import planned
 from gles_backend.runtime.recording import allocate
 from tests.support import sample
@@ -75,19 +75,29 @@ def test_a_row_with_a_nan_or_an_infinity_is_nan_and_no_other_is(each_kind):
     np.testing.assert_allclose(ours, reference(q, k, v, last_key=33), 2e-5, 2e-5)
 
 
+def test_an_infinite_value_stays_infinite_in_a_ragged_last_step(pretending):
+    q, k, v = sample((37, 40)) / 6, sample((70, 40), seed=1), sample((70, 12), seed=2)
+    v[-1, 5] = np.inf
+    with pretending("gpu"):
+        ours = _fused(*map(gb.asarray, (q, k, v)), last_key=68).numpy()
+    np.testing.assert_allclose(ours[1:], reference(q, k, v)[1:], 2e-5, 2e-5)
+
+
 @pytest.mark.slow
-def test_more_keys_than_a_part_may_have_and_more_records_than_fit(monkeypatch):
+def test_more_keys_than_a_part_may_have_and_more_records_than_fit(each_kind, monkeypatch):
     monkeypatch.setattr(attention, "_MOST_RECORD_BYTES", 4096)
     check(19, 5000, last_key=4000)
 
 
-@pytest.mark.slow
-def test_the_tall_tile_of_a_full_gpu(pretending, monkeypatch):
+@pytest.mark.parametrize("depths", [(64, 64), pytest.param((44, 100), marks=pytest.mark.slow)])
+def test_the_tall_tile_of_a_full_gpu(pretending, monkeypatch, depths):
     device = pretending("gpu")
     family = replace(attention.family_of(device), processors=1)
-    monkeypatch.setattr(attention, "family_of", lambda _: family)
-    with device:
-        check(131, 131, (64, 64), last_key=0)
+    monkeypatch.setattr(attention_tiles, "family_of", lambda _: family)
+    with device, gb.profile() as p:
+        check(125, 131, depths, last_key=0)
+    assert [(d.shader, d.groups[0]) for d in p.dispatches] == [("attention_tiled.cs", 8)]
+    assert p.dispatches[0].shared_bytes <= attention_tiles.Tiles(64, depths[1]).shared_bytes
 
 
 @pytest.mark.exhaustive

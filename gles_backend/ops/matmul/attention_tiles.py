@@ -1,0 +1,105 @@
+"""How a work group of each attention shader covers the queries and the keys."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from ...runtime.family import family_of
+from ...symbolic.sizes import typical
+from ...tensor.layout import Shape, power_of_two, round_up
+from ...tensor.tensor import Tensor
+from ..axes import group_size, has_vectors
+from .arguments import ACCESS_COST
+
+FEW_QUERIES = 4  # as in decoding, where a whole group shares out the keys of its queries
+
+
+@dataclass(frozen=True)
+class Rows:
+    """attention.cs, by the defines of the same names."""
+
+    shader: ClassVar[str] = "attention.cs"
+    shortest_part: ClassVar[int] = 512  # keys; fewer do not repay the dispatch that merges parts
+
+    rows: int
+    threads: int
+    columns: int
+    group: int
+    is_fenced: bool
+
+    @property
+    def queries(self) -> int:
+        return self.group // self.threads * self.rows
+
+    @property
+    def keys(self) -> int:
+        return 4 * self.threads
+
+    @property
+    def shared_bytes(self) -> int:
+        return 20 * self.rows * self.group
+
+    @property
+    def defines(self) -> dict[str, Any]:
+        shape = {"ROWS": self.rows, "THREADS": self.threads, "COLUMNS": self.columns}
+        return {**shape, "FENCED": self.is_fenced}
+
+    def work_per_step(self, depth: int) -> int:
+        return 4 * (self.rows + ACCESS_COST // 4) * (depth + 4 * self.columns + 32)
+
+
+@dataclass(frozen=True)
+class Tiles:
+    """attention_tiled.cs, for values of `value_depth`."""
+
+    shader: ClassVar[str] = "attention_tiled.cs"
+    shortest_part: ClassVar[int] = 256
+    group: ClassVar[int] = 128
+    keys: ClassVar[int] = 64
+
+    queries: int
+    value_depth: int
+
+    @property
+    def across(self) -> int:
+        return 4 * self.group // self.queries
+
+    @property
+    def slab(self) -> int:
+        """Deeper values leave no registers to fetch more of them at once."""
+        return 32 if self.value_depth <= 64 else 16
+
+    @property
+    def shared_bytes(self) -> int:
+        right = max(self.keys + 2, round_up(self.value_depth, 4 * self.across))
+        return 4 * self.slab * (self.queries + 2 + right) + 16 * self.group
+
+    @property
+    def defines(self) -> dict[str, Any]:
+        return {"TILE_KEYS": self.keys, "ACROSS": self.across, "SLAB": self.slab}
+
+    def work_per_step(self, depth: int) -> int:
+        return self.queries * self.keys * (depth + self.value_depth + 32) // self.group
+
+
+def choose_tile(scores: Shape, k: Tensor, v: Tensor, terms: int) -> Rows | Tiles:
+    (*batch, queries, _), family, depth = scores, family_of(k.device), v.shape[-1]
+    if queries > FEW_QUERIES and family.stages_tiles:
+        options = [Tiles(32, depth)]
+        # More queries reuse each key more often, but only pay while their groups fill the device.
+        covered = [round_up(typical(queries), height) for height in (32, 64)]
+        fills = typical(math.prod(batch)) * covered[1] >= 4 * 64 * family.processors
+        if family.has_spare_registers and depth <= 128 and fills and covered[1] < 1.15 * covered[0]:
+            options.insert(0, Tiles(64, depth))
+        for tile in options:
+            if tile.shared_bytes <= k.device.limits.shared_bytes:
+                return tile
+    columns, group = power_of_two(-(-depth // 4)), group_size(k, 128 if family.stages_tiles else 64)
+    # The addresses of single elements take the registers of a second row.
+    rows = 2 if family.has_spare_registers or (terms <= 1 and has_vectors(k)) else 1
+    if queries > FEW_QUERIES:
+        return Rows(rows, max(columns, 8), columns, group, family.packs_operands)
+    rows = 1 if queries == 1 else 4 if family.has_spare_registers else rows
+    return Rows(rows, group, columns, group, family.packs_operands)
