@@ -28,9 +28,7 @@ class Tile(NamedTuple):
     invocation: tuple[int, int]
     depth: int
     speed: TileSpeed
-    # If not 0, the tile serves only products whose rows it covers, and whose `b` has at least this
-    # many elements. Reading those then takes the time, which the speeds leave out.
-    streams_from: int = 0
+    slices: int = 1  # of the group, which share out each step
 
 
 @dataclass(frozen=True)
@@ -86,15 +84,16 @@ NVIDIA = Family(
     stages_tiles=True,
     has_last_block_reduction=True,
     tiles=(
-        Tile((128, 128), (16, 8), 8, TileSpeed(188e3, 78, 0.075, 2)),
-        Tile((64, 128), (8, 8), 8, TileSpeed(160e3, 50, 0.045, 3)),
-        Tile((64, 128), (8, 4), 16, TileSpeed(134e3, 41, 0.015, 2)),
-        Tile((64, 64), (8, 4), 8, TileSpeed(141e3, 43, 0.031, 5)),
-        Tile((64, 64), (4, 4), 16, TileSpeed(135e3, 34, 0.016, 4)),
-        Tile((64, 32), (4, 4), 16, TileSpeed(115e3, 40, 0.018, 6)),
-        Tile((32, 64), (4, 4), 16, TileSpeed(125e3, 45, 0.020, 6)),
-        Tile((32, 128), (8, 4), 16, TileSpeed(125e3, 45, 0.030, 4), streams_from=1 << 23),
-        Tile((16, 64), (4, 4), 16, TileSpeed(80e3, 45, 0.058, 12), streams_from=1 << 22),
+        Tile((128, 128), (16, 8), 8, TileSpeed(184e3, 31, 0.0576, 2)),
+        Tile((128, 128), (8, 8), 16, TileSpeed(174e3, 29, 0.0400, 2)),
+        Tile((64, 128), (8, 8), 8, TileSpeed(174e3, 28, 0.0418, 3)),
+        Tile((64, 64), (8, 4), 16, TileSpeed(161e3, 22, 0.0280, 5)),
+        Tile((64, 32), (4, 4), 16, TileSpeed(142e3, 13, 0.0174, 7)),
+        Tile((32, 64), (4, 4), 16, TileSpeed(149e3, 14, 0.0193, 7)),
+        Tile((16, 64), (4, 4), 16, TileSpeed(135e3, 27, 0.0196, 9)),
+        Tile((32, 32), (4, 4), 32, TileSpeed(140e3, 41, 0.0090, 5), slices=2),
+        Tile((32, 16), (4, 4), 64, TileSpeed(111e3, 78, 0.0040, 3), slices=8),
+        Tile((16, 16), (4, 4), 128, TileSpeed(113e3, 224, 0.0025, 2), slices=16),
     ),
 )
 

@@ -35,12 +35,15 @@ CALLS = {
     "windows": (lambda x: gb.normalization_layer(x, "in_map_2d"), (4096, 55, 55)),
     "fft": (gb.fft.fft, (4096, 1024)),
     "tiles": (lambda x: x @ x.mT, (512, 130, 200)),
+    "slices": (lambda x: x @ x.mT, (512, 16, 2000)),
     "few rows": (lambda x: x[:7] @ x.T, (16_384, 1000)),
     "elimination": (gb.linalg.det, (1024, 40, 40)),
     "reflections": (lambda x: gb.linalg.qr(x).Q, (1024, 40, 9)),
     "rotations": (lambda x: gb.linalg.eigh(x)[1], (1024, 20, 20)),
     "lstm": (_lstm, (8, 1024, 40)),
     "attention": (lambda x: gb.nn.scaled_dot_product_attention(x, x, x), (128, 2, 200, 64)),
+    "tall attention": (lambda x: gb.nn.scaled_dot_product_attention(x, x, x), (512, 250, 64)),
+    "decoding": (lambda x: gb.nn.scaled_dot_product_attention(x[:, :3], x, x), (2048, 600, 16)),
 }
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 import gles_backend as gb
 
-from .harness import CUBLAS, Call, Rows, Work, cuda, sample, to_cuda
+from .harness import CUBLAS, Call, Rows, Work, cuda, sample, scaled, to_cuda
 
 
 def product(rows: int, inner: int, columns: int, target: float, is_linear: bool = False) -> Work:
@@ -32,6 +32,18 @@ def product(rows: int, inner: int, columns: int, target: float, is_linear: bool 
     nbytes = a.nbytes + b.nbytes if min(rows, columns) <= 8 else 0
     # Far tighter than the sum of magnitudes allows, which a missing term might still satisfy.
     return Work(ours, expected, peers, {CUBLAS: target}, nbytes, atol=1e-5 * inner**0.5)
+
+
+def _scores() -> Work:
+    """Short sums and rows that are no whole vectors, as in a vision transformer's attention."""
+    a, b = (sample((scaled(96), 197, 64), seed=seed) for seed in (0, 1))
+    left, right = gb.asarray(a), gb.asarray(b).mT
+    peers: dict[str, Call] = {"NumPy": partial(np.matmul, a, b.swapaxes(1, 2))}
+    if cuda():
+        theirs = to_cuda(a, b)
+        peers = {CUBLAS: partial(cuda().matmul, theirs[0], theirs[1].mT)}
+    expected = a.astype(np.float64) @ b.swapaxes(1, 2)
+    return Work(partial(gb.matmul, left, right), expected, peers, {CUBLAS: 0.7}, atol=1e-5)
 
 
 def _beside_tensor_cores() -> Work:
@@ -60,6 +72,8 @@ def rows() -> Rows:
         "matmul 8x4096x4096, right transposed": partial(product, 8, 4096, 4096, 0, True),
         "matmul 16x4096x4096, right transposed": partial(product, 16, 4096, 4096, 0, True),
         "matmul 24x4096x4096, right transposed": partial(product, 24, 4096, 4096, 0, True),
+        "matmul 48x4096x4096, right transposed": partial(product, 48, 4096, 4096, 0, True),
+        "matmul, 96 of 197x64x197": _scores,
         "matmul, 4096^2 times a vector": partial(product, 4096, 4096, 1, 0.85),
         "matmul, 8192^2 times a vector": partial(product, 8192, 8192, 1, 0.85),
         "matmul, a vector times 8192^2": partial(product, 1, 8192, 8192, 0.85),

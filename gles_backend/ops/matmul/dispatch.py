@@ -33,7 +33,8 @@ from .arguments import (
 )
 from .codes import is_packed
 from .product import AXES, BATCH_RANK, INNER_AXES, Product
-from .variants import Depthwise, Direct, Mobile, Tiled, Variant, Winograd
+from .tiles import Tiled, count_tiles
+from .variants import Depthwise, Direct, Mobile, Variant, Winograd
 
 _MOST_PARTIAL_BYTES = 64 << 20
 
@@ -148,7 +149,7 @@ def _multiply(product: Product, variant: Variant, parts: Tensor, length: int) ->
     if isinstance(variant, Depthwise):
         depthwise = mobile.depthwise if product.family.packs_operands else _depthwise
         return depthwise(product, a, variant)
-    tiles = variants.count_tiles(product, variant.tile)
+    tiles = count_tiles(product, variant.tile)
     down, across = -(-product.rows // variant.tile[0]), -(-product.columns // variant.tile[1])
     uniforms |= {"tiles": tiles, "per_matrix": divisor(down * across)}
     defines: dict[str, object] = {"DEPTH": variant.depth, "WINDOW": product.has_window}
@@ -160,7 +161,7 @@ def _multiply(product: Product, variant: Variant, parts: Tensor, length: int) ->
             "COLUMNS": variant.tile[1],
             "COOPERATIVE": variant.threads > 1,
         }
-        defines["B_RUNS"] = variant.depth % 8 == 0 and variants.has_runs_of_codes(product)
+        defines["B_RUNS"] = variants.has_runs_of_codes(product, variant.depth)
         uniforms |= {
             "per_tile_line": divisor(across),
             "thread_shift": variant.threads.bit_length() - 1,
@@ -185,7 +186,7 @@ def _multiply(product: Product, variant: Variant, parts: Tensor, length: int) ->
             "TILE_COLUMNS": variant.tile[1],
             "ROWS": variant.each[0],
             "COLUMNS": variant.each[1],
-            "STAGES": variant.stages,
+            "SLICES": variant.slices,
             "A_SPREAD": int(left.width == 1 and not left.is_along_k),
             "B_SPREAD": int(is_spread),
         }

@@ -6,8 +6,6 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from ...gl.limits import Limits
-from ...runtime.family import Tile, TileSpeed
 from ...runtime.launch import prefers_texels
 from ...symbolic.sizes import typical
 from ...tensor import views
@@ -20,6 +18,7 @@ from .arguments import in_vectors
 from .codes import find_reader
 from .layers import shares_shaders
 from .product import BATCH_RANK, Product
+from .tiles import Tiled, count_tiles, largest_group, ranked
 
 # The most terms that one invocation adds up in a row. This keeps rounding errors small, and loops
 # within llvmpipe's budget.
@@ -36,37 +35,11 @@ FEW_DECODED_USES = 64
 _HALF_RUNS = range(36, 11, -1)
 _LARGEST_HALF_WINDOW = 7 * 7  # which has to be one run
 
-_READS_PER_DISPATCH = 32_000  # the elements that a processor reads in the time of one
 # On phones and boards: the fewest terms in a part of k, and those that take as long as a dispatch.
 _SHORTEST_PART, _TERMS_PER_DISPATCH = 48, 96
 _WIDEST_HELD = 7  # side of a depthwise window whose whole patch an invocation loads at once
 _COMPILE_COST = 2000  # llvmpipe's time to compile one accumulator, in loads, over a hundred calls
 _SHADER_COST = 100  # and the rest of the shader, in accumulators
-
-
-@dataclass(frozen=True)
-class Tiled:
-    """matmul_tiled.cs. The (rows, columns) of a group are `tile`, and of an invocation `each`."""
-
-    tile: tuple[int, int]
-    each: tuple[int, int]
-    depth: int
-    parts: int = 1
-    stages: int = 2
-
-    @property
-    def group(self) -> int:
-        return self.tile[0] * self.tile[1] // (self.each[0] * self.each[1])
-
-    @property
-    def shared_bytes(self) -> int:
-        """With the padding that avoids bank conflicts."""
-        return self.stages * self.depth * (4 * sum(self.tile) + 64)
-
-    def within(self, limits: Limits) -> Tiled | None:
-        options = (self, replace(self, stages=1))
-        fitting = (option for option in options if option.shared_bytes <= limits.shared_bytes)
-        return next(fitting, None) if self.group <= _largest_group(limits) else None
 
 
 @dataclass(frozen=True)
@@ -126,7 +99,7 @@ def choose(product: Product) -> Variant:
         return _for_mobile(product)
     if not product.family.stages_tiles:
         return _for_software(product)[0]
-    if product.rows <= FEW_ROWS or product.rows * product.columns <= 256 or _is_small(product):
+    if product.rows <= FEW_ROWS or product.rows * product.columns <= 256:
         return _for_few_rows(product)
     return Winograd() if winograd.pays(product) else _for_gpu(product)[0]
 
@@ -156,24 +129,8 @@ def candidates(product: Product, usual: Variant) -> Iterator[Variant]:
             yield replace(usual, parts=parts)
 
 
-def _is_small(product: Product) -> bool:
-    """Whether reading `b` again for each few rows takes less than the second dispatch of tiles."""
-    if product.rows > 4 * FEW_ROWS or product.has_window or product.matrices > 1:
-        return False
-    reads = -(-product.rows // FEW_ROWS) * product.b.size
-    return product.inner >= 256 and reads <= _READS_PER_DISPATCH * product.family.processors
-
-
 def _fewest_parts(product: Product, threads: int = 1) -> int:
     return -(-product.inner // (threads * LONGEST_SUM))
-
-
-def _largest_group(limits: Limits) -> int:
-    return min(limits.group_invocations, limits.local_size[0])
-
-
-def count_tiles(product: Product, tile: tuple[int, int]) -> int:
-    return product.matrices * -(-product.rows // tile[0]) * -(-product.columns // tile[1])
 
 
 def _depthwise(product: Product) -> Depthwise | None:
@@ -189,8 +146,13 @@ def _depthwise(product: Product) -> Depthwise | None:
     if shares_shaders(product):  # one shader serves lines of any length, and is the smallest
         return Depthwise(8, is_wide=True)
     is_roomy = product.family.stages_tiles and product.family.has_spare_registers
-    if is_roomy and product.stride[1] == 2 and product.dst.dtype.itemsize == 4:
-        return Depthwise(4, is_wide=True)  # whose neighbouring invocations read closer together
+    if is_roomy and product.dst.dtype.itemsize == 4:
+        # In the wide form, neighbouring invocations read closer together.
+        if product.stride[1] == 2:
+            return Depthwise(4, is_wide=True)
+        if product.window[1] >= 5:
+            is_large = typical(product.dst.size) > 4 * product.family.invocations_to_fill
+            return Depthwise(8 if is_large else 4, is_wide=True)
     return Depthwise(2 if not product.family.coalesces_loads and product.inner <= 25 else 1)
 
 
@@ -302,31 +264,28 @@ def _for_software(product: Product) -> list[Direct]:
     ]
 
 
-def has_runs_of_codes(product: Product) -> bool:
-    """Whether `b` is quantized, and each eight codes along k share their words and their block."""
-    found = (
-        product.runs_along_k and has_vectors(product.b, BATCH_RANK, 8) and find_reader(product.b)
-    )
-    return bool(found and (not found[0].parts or found[0].fields["per_block"][0] % 8 == 0))
+def has_runs_of_codes(product: Product, run: int) -> bool:
+    """Whether `b` is quantized, and each `run` codes along k fill their words and share a block."""
+    is_whole = product.runs_along_k and run % 8 == 0 and has_vectors(product.b, BATCH_RANK, run)
+    found = is_whole and find_reader(product.b)
+    return bool(found and (not found[0].parts or found[0].fields["per_block"][0] % run == 0))
 
 
 def _for_few_rows(product: Product) -> Direct:
     """Enough invocations to keep memory busy, with no more threads per tile than that needs."""
     rows = min(power_of_two(product.rows), FEW_ROWS)
     tiles = typical(count_tiles(product, (rows, 4)))
-    limits = product.dst.device.limits
-    group = min(
-        256, _largest_group(limits), 1 << (limits.shared_bytes // (16 * rows)).bit_length() - 1
-    )
+    group = min(256, largest_group(product.dst.device.limits))
     useful = max(1024 * product.family.processors // (tiles * rows), 1)
     if product.runs_along_k:  # a subgroup reads consecutive elements of one column
-        depth = 8 if rows > 1 else 16 if has_runs_of_codes(product) else 4
+        depth = 8 if rows > 1 else 16 if has_runs_of_codes(product, 16) else 4
         depth = depth if has_vectors(product.b, BATCH_RANK, 2) else 2  # else lanes read far apart
         threads = min(power_of_two(max(useful, 32)), 128)
     else:  # a subgroup reads neighbouring columns
-        is_wide = rows <= 2 and tiles > 10 * product.family.processors
+        is_wide = tiles > 10 * product.family.processors
         is_narrow = tiles < 2 * product.family.processors
-        depth, threads = (8, group // 8) if is_wide else (4, group // (2 if is_narrow else 4))
+        depth = 8 if is_wide and rows <= 2 else 4
+        threads = group // (8 if is_wide else 2 if is_narrow else 4)
         threads = min(threads, power_of_two(useful * rows))
     threads = min(threads, power_of_two(product.inner // 16))
     threads = max(threads, rows) if threads > 1 else 1
@@ -336,44 +295,5 @@ def _for_few_rows(product: Product) -> Direct:
     return Direct((rows, 4), depth, group, threads, max(parts, _fewest_parts(product, threads)))
 
 
-def _candidates(product: Product) -> list[Tile]:
-    """The streaming tile with the fewest rows that suits the product, or else all the others."""
-    tiles = product.family.tiles
-    is_long = not product.has_window and product.columns >= 1024  # as a wide tile needs
-    for tile in sorted(tiles):
-        rows, columns = tile.group
-        streams = 0 < tile.streams_from <= product.b.size
-        if streams and product.rows <= rows and (columns <= 64 or is_long):
-            return [tile]
-    return [tile for tile in tiles if not tile.streams_from]
-
-
 def _for_gpu(product: Product) -> list[Tiled]:
-    """Each tile with its best number of parts, in the order of the time that they should take."""
-    times = {}
-    least, inner = int(_fewest_parts(product)), typical(product.inner)
-    sizes = inner, typical(product.dst.size)
-    for tile, each, depth, speed, _ in _candidates(product):
-        fits = 2 * math.prod(each) <= product.family.registers  # accumulators may take half
-        if fits and (option := Tiled(tile, each, depth).within(product.dst.device.limits)):
-            tiles = typical(count_tiles(product, option.tile))
-            most = min(inner // (2 * option.depth), 8 * product.family.processors // tiles, 64)
-            for parts in range(least, max(least, most) + 1):
-                times[option, parts] = _microseconds(product, option, speed, (tiles, *sizes), parts)
-    best: dict[Tiled, int] = {}
-    for option, parts in sorted(times, key=times.__getitem__):
-        best.setdefault(option, parts)
-    return [replace(option, parts=parts) for option, parts in best.items()]
-
-
-def _microseconds(
-    product: Product, option: Tiled, speed: TileSpeed, sizes: tuple[int, int, int], parts: int
-) -> float:
-    tiles, inner, results = sizes
-    groups = -(-tiles * parts // product.family.processors)
-    gathering = 1 + product.has_window * 6.5 / option.tile[0]
-    length = round_up(-(-inner // parts), option.depth) * gathering + speed.overhead
-    busy = groups * math.prod(option.tile) * length / speed.rate
-    waiting = -(-groups // speed.resident) * length * speed.latency
-    finishing = 5.7 + parts * results / 1e6 if parts > 1 else 0
-    return math.hypot(busy, waiting) + finishing
+    return ranked(product, int(_fewest_parts(product)))

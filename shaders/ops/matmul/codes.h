@@ -26,21 +26,36 @@ vec4 steps_in(uint word, int bits, uint sign_bit, uint zero)
     return uintBitsToFloat(own ^ (bias ^ sign_bit)) - uintBitsToFloat(bias ^ zero);
 }
 
-// Defines a function that returns the elements from `at` on, as far as they share its block: four in
-// the first column, as far as they share its word, and with `is_run` four more, if `at` is a
-// multiple of eight. `parts` is 0, 1 if blocks have scales, or 2 if they have zero points too.
-#define CODE_READER(name, ptr, codes, bits, parts)                                        \
-    mat2x4 name(int at, bool is_run)                                                      \
-    {                                                                                     \
-        uint first = uint(at) >> (bits == 4 ? 3 : 2), word = ptr[first], rest = uint(at); \
-        uint next = is_run && bits == 8 ? ptr[first + 1u] : word >> 16;                   \
-        if (!is_run) word >>= uint(at * bits) & 31u;                                      \
-        uint block = gb_take(rest, codes.per_block), zero = codes.zero;                   \
-        float scale = codes.scale;                                                        \
-        if (parts > 0) scale = uintBitsToFloat(ptr[codes.scales + block]);                \
-        if (parts > 1) zero = ptr[codes.zeros + block / 4u] >> block % 4u * 8u & 255u;    \
-        return mat2x4(steps_in(word, bits, codes.sign_bit, zero) * scale,                 \
-                      steps_in(next, bits, codes.sign_bit, zero) * scale);                \
+// What is left to do to the codes of a block.
+struct Block {
+    float scale;
+    uint zero;
+};
+
+// Defines three functions. `parts` is 0, 1 if blocks have scales, or 2 if they have zero points too.
+//   block_of   that of the element `at`
+//   run        the steps of the n-th eight elements from `at`, which is a multiple of eight
+//   read       four elements from `at` on, as far as they share its word and its block
+#define CODE_READER(block_of, run, read, ptr, codes, bits, parts)                                   \
+    Block block_of(int at)                                                                          \
+    {                                                                                               \
+        uint rest = uint(at), number = gb_take(rest, codes.per_block);                              \
+        Block block = Block(codes.scale, codes.zero);                                               \
+        if (parts > 0) block.scale = uintBitsToFloat(ptr[codes.scales + number]);                   \
+        if (parts > 1) block.zero = ptr[codes.zeros + number / 4u] >> number % 4u * 8u & 255u;      \
+        return block;                                                                               \
+    }                                                                                               \
+    mat2x4 run(int at, int n, uint zero)                                                            \
+    {                                                                                               \
+        uint first = (uint(at) >> (bits == 4 ? 3 : 2)) + uint(n * bits / 4), word = ptr[first];     \
+        uint next = bits == 8 ? ptr[first + 1u] : word >> 16;                                       \
+        return mat2x4(steps_in(word, bits, codes.sign_bit, zero), steps_in(next, bits, codes.sign_bit, zero)); \
+    }                                                                                               \
+    vec4 read(int at)                                                                               \
+    {                                                                                               \
+        uint word = ptr[uint(at) >> (bits == 4 ? 3 : 2)] >> (uint(at * bits) & 31u);                \
+        Block block = block_of(at);                                                                 \
+        return steps_in(word, bits, codes.sign_bit, block.zero) * block.scale;                      \
     }
 
 #endif

@@ -7,7 +7,7 @@
 // Defines: those above, and COOPERATIVE if 2^thread_shift invocations interleave along k and add up their
 // sums in shared memory. They are at least ROWS, share one quad of columns, and are neighbours if b
 // runs along k. The group's y picks a part of k.
-// With B_RUNS, b has codes that come in runs of eight along k, each within one block.
+// With B_RUNS, b has codes that come in runs of DEPTH along k, each within one block.
 
 #if defined(GL_ES) && (defined(A_TEXELS) || defined(B_TEXELS))
 #extension GL_EXT_texture_buffer : require
@@ -23,7 +23,8 @@ vec4 sums[QUADS][ROWS];
 #define EACH_SUM for (int j = 0; j < QUADS; ++j) for (int i = 0; i < ROWS; ++i)
 
 #ifdef COOPERATIVE
-shared vec4 partials[ROWS][LOCAL_SIZE_X];
+// Two rows at a time, since shared memory limits the groups that a processor holds.
+shared vec4 partials[min(ROWS, 2)][LOCAL_SIZE_X];
 
 // Thread i of a tile gets the total of row i. A tile's threads lie `apart` invocations from each other.
 vec4 reduce_threads(int thread, int apart)
@@ -31,12 +32,14 @@ vec4 reduce_threads(int thread, int apart)
     int id = int(gl_LocalInvocationID.x), row = thread & ROWS - 1;
     vec4 sum = sums[0][0];
 #if ROWS > 1  // each ROWS threads first trade their sums, so that each is left with one row
-    for (int i = 0; i < ROWS; ++i) partials[i][id] = sums[0][i];
-    memoryBarrierShared();
-    barrier();
     sum = vec4(0.0);
-    for (int i = 0; i < ROWS; ++i) sum += partials[row][id + ((i ^ row) - row) * apart];
-    barrier();
+    for (int pair = 0; pair < ROWS / 2; ++pair) {
+        for (int i = 0; i < 2; ++i) partials[i][id] = sums[0][2 * pair + i];
+        memoryBarrierShared();
+        barrier();
+        if (row >> 1 == pair) for (int i = 0; i < ROWS; ++i) sum += partials[row & 1][id + ((i ^ row) - row) * apart];
+        barrier();
+    }
 #endif
     for (int remaining = 1 << thread_shift >> 1; remaining >= ROWS; remaining >>= 1) {
         if (thread >= remaining && thread < 2 * remaining) partials[0][id] = sum;
@@ -81,15 +84,26 @@ void main()
     for (int k = start + thread * DEPTH; k < end; k += threads * DEPTH) {
         vec4 a[A_QUADS][DEPTH], b[QUADS][DEPTH];
         for (int n = 0; n < A_QUADS; ++n) FETCH(a[n], a_block, a_quads[n], A_DEPTH)
-#ifdef B_RUNS  // past the end they repeat the last run, where `a` is zero
-        for (int j = 0; j < COLUMNS; ++j) for (int d = 0; d < DEPTH; d += 8) {
-            mat2x4 run = decode_b(b_quads[j / 4].at[j % 4] + min(k + d, end - 8), true);
-            for (int i = 0; i < 8; ++i) b[j / 4][d + i][j % 4] = run[i / 4][i % 4];
+#ifdef B_RUNS
+        vec4 scales[QUADS];
+        for (int j = 0; j < COLUMNS; ++j) {
+            int at = b_quads[j / 4].at[j % 4] + k;
+            Block block = b_code_block(at);
+            scales[j / 4][j % 4] = block.scale;
+            for (int d = 0; d < DEPTH; d += 8) {
+                mat2x4 run = b_run(at, d / 8, block.zero);
+                for (int i = 0; i < 8; ++i) b[j / 4][d + i][j % 4] = run[i / 4][i % 4];
+            }
+        }
+        EACH_SUM {
+            vec4 steps = vec4(0.0);
+            for (int d = 0; d < DEPTH; ++d) steps += a[i / 4][d][i % 4] * b[j][d];
+            sums[j][i] += steps * scales[j];
         }
 #else
         for (int n = 0; n < QUADS; ++n) FETCH(b[n], b_block, b_quads[n], B_DEPTH)
-#endif
         for (int d = 0; d < DEPTH; ++d) EACH_SUM sums[j][i] += a[i / 4][d][i % 4] * b[j][d];
+#endif
     }
 
 #ifdef COOPERATIVE

@@ -2,9 +2,12 @@
 //
 // A work group computes a tile of TILE_ROWS by TILE_COLUMNS, taking DEPTH values of k at a time,
 // and each invocation keeps ROWS by COLUMNS of its sums in registers. The group's y picks a part
-// of k. While one slab (DEPTH values of k) is multiplied, the next is on its way from memory.
+// of k. While one slab (DEPTH values of k) is multiplied, the next is on its way from memory. It waits
+// in registers: a second slab in shared memory would save a barrier, but NVIDIA's GL gives all the groups
+// of a processor 48 KB together, so that fewer would fit.
 //
-// Defines: those above; STAGES, the slabs in shared memory (with 2, one barrier a slab is enough);
+// Defines: those above; SLICES, the sets of invocations that each sum the whole tile over their share of
+// every slab, which lets a small product fill the device without a second dispatch;
 // A_SPREAD and B_SPREAD, 1 if the four of a quad lie a quarter of a tile apart, so that neighbouring
 // invocations touch neighbouring elements where they cannot use vectors.
 
@@ -38,8 +41,10 @@ layout(local_size_x = LOCAL_SIZE_X) in;
 #define A_LINE(k) ((k) * A_QUADS + (k) / A_DEPTH * A_SKEW)
 #define B_LINE(k) ((k) * B_QUADS + (k) / B_DEPTH * B_SKEW)
 
-shared vec4 a_slabs[STAGES * A_LINE(DEPTH)];
-shared vec4 b_slabs[STAGES * B_LINE(DEPTH)];
+// The slab of a, and then that of b. At the end, the slices' sums take their place.
+#define B_SLAB A_LINE(DEPTH)
+#define TILE_QUADS (TILE_ROWS * B_QUADS)
+shared vec4 slabs[max(B_SLAB + B_LINE(DEPTH), SLICES > 1 ? SLICES * TILE_QUADS : 0)];
 
 vec4 a_next[DEPTH / A_PEERS], b_next[DEPTH / B_PEERS];
 mat4 sums[ROWS / 4 * (COLUMNS / 4)];
@@ -59,8 +64,8 @@ ivec4 indices_of(int quad, int quads, int is_spread)
 
 void publish(int a_at, int b_at)
 {
-    for (int i = 0; i < a_next.length(); ++i) a_slabs[a_at + A_LINE(STEP(i, A_PEERS, A_DEPTH))] = a_next[i];
-    for (int i = 0; i < b_next.length(); ++i) b_slabs[b_at + B_LINE(STEP(i, B_PEERS, B_DEPTH))] = b_next[i];
+    for (int i = 0; i < a_next.length(); ++i) slabs[a_at + A_LINE(STEP(i, A_PEERS, A_DEPTH))] = a_next[i];
+    for (int i = 0; i < b_next.length(); ++i) slabs[B_SLAB + b_at + B_LINE(STEP(i, B_PEERS, B_DEPTH))] = b_next[i];
     memoryBarrierShared();
     barrier();
 }
@@ -68,8 +73,8 @@ void publish(int a_at, int b_at)
 void multiply(int a_at, int b_at)
 {
     vec4 a[ROWS / 4], b[COLUMNS / 4];
-    for (int i = 0; i < ROWS / 4; ++i) a[i] = a_slabs[a_at + i * DOWN];
-    for (int j = 0; j < COLUMNS / 4; ++j) b[j] = b_slabs[b_at + j * ACROSS];
+    for (int i = 0; i < ROWS / 4; ++i) a[i] = slabs[a_at + i * DOWN];
+    for (int j = 0; j < COLUMNS / 4; ++j) b[j] = slabs[B_SLAB + b_at + j * ACROSS];
     for (int n = 0; n < sums.length(); ++n) {
         sums[n] += outerProduct(b[n % (COLUMNS / 4)], a[n / (COLUMNS / 4)]);
     }
@@ -85,7 +90,10 @@ void main()
     // Neighbours read the same quad of b, and next neighbours the same quad of a: NVIDIA's shared
     // memory serves such pairs at twice the rate.
     uint id = gl_LocalInvocationID.x;
-    int across = int(id / 2u % uint(ACROSS)), down = int(id / uint(2 * ACROSS) * 2u + id % 2u);
+    uint place = SLICES > 1 ? id % uint(DOWN * ACROSS) : id;
+    int across = int(place / 2u % uint(ACROSS)), down = int(place / uint(2 * ACROSS) * 2u + place % 2u);
+    int slice = SLICES > 1 ? int(id / uint(DOWN * ACROSS)) : 0;
+    int a_own = down + slice * A_LINE(DEPTH / SLICES), b_own = across + slice * B_LINE(DEPTH / SLICES);
     ivec2 a_role = A_ROLE(id), b_role = B_ROLE(id);  // (quad, peer)
     ivec4 a_quad = a_rows(matrix, top + indices_of(a_role.x, A_QUADS, A_SPREAD));
     Columns b_quad = b_columns(matrix, left + indices_of(b_role.x, B_QUADS, B_SPREAD));
@@ -95,23 +103,38 @@ void main()
     for (int n = 0; n < sums.length(); ++n) sums[n] = mat4(0.0);
     FETCH(a_next, a_block, a_quad, start + a_first, A_PEERS, A_DEPTH)
     FETCH(b_next, b_block, b_quad, start + b_first, B_PEERS, B_DEPTH)
-    int stage = 0;
+#if SLICES > 1
+    // All slices share out the finishing. They ask for its addends now, so as not to wait for them then.
+    Target target = target_of(matrix, pixels_of(left + indices_of(int(id % uint(B_QUADS)), B_QUADS, B_SPREAD)));
+    vec4 values[max(TILE_QUADS / LOCAL_SIZE_X, 1)];
+#define LINE(n) (int(id / uint(B_QUADS)) + n * B_PEERS)
+#define ROW(n) top + (A_SPREAD != 0 ? (LINE(n) >> 2) + (LINE(n) & 3) * A_QUADS : LINE(n))
+    for (int n = 0; n < values.length(); ++n) values[n] = with_addends(vec4(0.0), target, ROW(n));
+#endif
     publish(a_home, b_home);
     for (int slab = start; slab < end; slab += DEPTH) {
-        int a_stage = stage * A_LINE(DEPTH), b_stage = stage * B_LINE(DEPTH);
         FETCH(a_next, a_block, a_quad, slab + DEPTH + a_first, A_PEERS, A_DEPTH)
         FETCH(b_next, b_block, b_quad, slab + DEPTH + b_first, B_PEERS, B_DEPTH)
-        for (int k = 0; k < DEPTH; ++k) {
-            multiply(a_stage + down + A_LINE(k), b_stage + across + B_LINE(k));
-        }
-#if STAGES == 1
+        for (int k = 0; k < DEPTH / SLICES; ++k) multiply(a_own + A_LINE(k), b_own + B_LINE(k));
         barrier();
-#else
-        stage ^= 1;
-#endif
-        publish(stage * A_LINE(DEPTH) + a_home, stage * B_LINE(DEPTH) + b_home);
+        publish(a_home, b_home);
     }
 
+#if SLICES > 1
+    for (int n = 0; n < sums.length(); ++n) for (int i = 0; i < 4; ++i) {
+        int row = 4 * (down + n / (COLUMNS / 4) * DOWN) + i;
+        slabs[slice * TILE_QUADS + row * B_QUADS + across + n % (COLUMNS / 4) * ACROSS] = sums[n][i];
+    }
+    memoryBarrierShared();
+    barrier();
+    if (id >= uint(TILE_QUADS)) return;
+    for (int n = 0; n < values.length(); ++n) {
+        vec4 sum = slabs[int(id) + n * LOCAL_SIZE_X];
+        for (int other = 1; other < SLICES; ++other) sum += slabs[int(id) + (n * LOCAL_SIZE_X + other * TILE_QUADS)];
+        values[n] += sum;
+    }
+    for (int n = 0; n < values.length(); ++n) store(values[n], target, ROW(n));
+#else
     for (int j = 0; j < COLUMNS / 4; ++j) {
         Target target = target_of(matrix, pixels_of(left + indices_of(across + j * ACROSS, B_QUADS, B_SPREAD)));
         vec4 values[ROWS];
@@ -121,4 +144,5 @@ void main()
         }
         for (int i = 0; i < ROWS; ++i) store(values[i], target, ROW(i));
     }
+#endif
 }

@@ -178,8 +178,7 @@ vec4 read_texel(int at) { return texelFetch(gb_texels, at >> 2); }
 #ifdef A_TEXELS
 #define read_a read_texel
 #elif defined(A_BITS)
-CODE_READER(decode_a, a_ptr, a_codes, A_BITS, A_PARTS)
-vec4 read_a(int at) { return decode_a(at, false)[0]; }
+CODE_READER(a_code_block, a_run, read_a, a_ptr, a_codes, A_BITS, A_PARTS)
 #else
 READER(read_a, a_ptr, A_DTYPE, A_WIDTH)
 #endif
@@ -210,8 +209,7 @@ mat4 a_block(ivec4 at, int k)
 #ifdef B_TEXELS
 #define read_b read_texel
 #elif defined(B_BITS)
-CODE_READER(decode_b, b_ptr, b_codes, B_BITS, B_PARTS)
-vec4 read_b(int at) { return decode_b(at, false)[0]; }
+CODE_READER(b_code_block, b_run, read_b, b_ptr, b_codes, B_BITS, B_PARTS)
 #else
 READER(read_b, b_ptr, B_DTYPE, B_WIDTH)
 #endif

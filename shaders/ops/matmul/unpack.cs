@@ -24,7 +24,7 @@ TENSOR_DECLARATION(1, wordsBuffer, uint, words_ptr, words_shift, 2, restrict rea
 TENSOR_DECLARATION(2, rowsBuffer, int, rows_ptr, rows_shift, 2, restrict readonly);
 #endif
 
-CODE_READER(read, words_ptr, codes, BITS, PARTS)
+CODE_READER(block_of, run, read, words_ptr, codes, BITS, PARTS)
 
 void main()
 {
@@ -35,7 +35,7 @@ void main()
     row = rows_ptr[int(rows_attrs.offset_first_element_in_bytes >> 2) + row];
     row = clamp(row < 0 ? row + height : row, 0, height - 1);
 #endif
-    float value = read(first + row * strides.x + int(column) * strides.y, false)[0].x;
+    float value = read(first + row * strides.x + int(column) * strides.y).x;
     int bytes = int(dst_attrs.offset_first_element_in_bytes) + int(index) * DTYPE_SIZE(DTYPE);
     STORE_TYPED(DTYPE, dst_ptr, bytes, value);
 }

@@ -8,13 +8,14 @@ import pytest
 import gles_backend as gb
 from gles_backend.gl.device import driver_of
 from gles_backend.ops.matmul import dispatch, variants
+from gles_backend.ops.matmul.tiles import Tiled
 from gles_backend.ops.matmul.variants import LONGEST_SUM, Depthwise, Direct
 from gles_backend.runtime.family import MALI, NVIDIA, SOFTWARE, choose_family
 from gles_backend.runtime.tuning import tuned
 from tests.products import check, check_conv, upload
 from tests.support import assert_same, sample
 
-SHAPES = [variants.Tiled(*tile[:3]) for tile in NVIDIA.tiles]
+SHAPES = [Tiled(*tile[:3], slices=tile.slices) for tile in NVIDIA.tiles]
 TILES = pytest.mark.parametrize("tile", SHAPES, ids=lambda t: f"{t.tile} {t.each} {t.depth}")
 
 
@@ -43,11 +44,17 @@ def test_tile_with_vectors_and_edges(force, tile):
     check_product(12, LONGEST_SUM, 12)  # the same shader, within llvmpipe's loop budget
 
 
-@pytest.mark.parametrize("tile", SHAPES[-1:])
+@pytest.mark.parametrize("tile", [SHAPES[5], SHAPES[-1]])
 def test_tile_keeps_the_last_vector_of_a_row(force, tile):
     """Invocations past the edge stand on that vector too."""
     force(tile)
     check_conv((1, 64, 14, 14), (128, 64, 1, 1))
+
+
+@pytest.mark.parametrize("tile", [tile for tile in SHAPES if tile.slices in (2, 8)])
+def test_slices_share_out_the_addends_of_a_window(force, tile):
+    force(tile)
+    check_conv((2, 17, 9, 7), (37, 17, 3, 3), view="transposed", pads=(1, 1, 1, 1), is_fused=True)
 
 
 @pytest.mark.exhaustive
@@ -67,7 +74,7 @@ def test_tile_with_every_access(force, tile, dtype):
 
 @pytest.mark.parametrize(("dtype", "extra"), [("float16", 0), ("float32", 1)])
 def test_transposed_tiles_in_parts(force, dtype, extra):
-    force(replace(SHAPES[-1], parts=11))
+    force(replace(SHAPES[-1 if extra else 5], parts=3 if extra else 11))
     check_product(44 + extra, 700 + extra, 68 + extra, "transposed", "transposed", dtype)
 
 
@@ -99,7 +106,11 @@ def test_depthwise_with_several_lines(force):
 
 @pytest.mark.parametrize(
     ("window", "options"),
-    [((9, 11), {}), ((8, 3), {"stride": (2, 2), "dilation": (2, 1), "view": "flipped"})],
+    [
+        ((9, 11), {}),
+        ((5, 7), {}),
+        ((8, 3), {"stride": (2, 2), "dilation": (2, 1), "view": "flipped"}),
+    ],
 )
 def test_wide_depthwise(pretending, window, options):
     with pretending("gpu"), gb.profile() as p:

@@ -1,0 +1,86 @@
+"""The tiles of matmul_tiled.cs, and the time that each should take for a product."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+from ...gl.limits import Limits
+from ...runtime.family import TileSpeed
+from ...symbolic.sizes import typical
+from ...tensor.layout import round_up
+from .product import Product
+
+# These were fitted to timings together with the family's speeds. The first three are the cost of
+# fetching an element without vectors, in multiply-adds: of a window, of `b` and of `a`.
+_TAP_COST, _B_COST, _A_COST = 12, 3.5, 1.8
+_FINISH, _FINISH_EACH = 5.8, 1.5e-6  # microseconds to add up parts, and more for each partial sum
+# Larger operands come from memory, and take twice as long to arrive unless many tiles share them.
+_CACHED_ELEMENTS, _SHARED_FROM = 8_000_000, 65
+
+
+@dataclass(frozen=True)
+class Tiled:
+    """matmul_tiled.cs. The (rows, columns) of a group are `tile`, and of an invocation `each`.
+
+    k is split among the `slices` of a group, and into `parts`, which a second dispatch adds up.
+    """
+
+    tile: tuple[int, int]
+    each: tuple[int, int]
+    depth: int
+    parts: int = 1
+    slices: int = 1
+
+    @property
+    def group(self) -> int:
+        return self.slices * math.prod(self.tile) // math.prod(self.each)
+
+    def fits(self, limits: Limits) -> bool:
+        slabs = self.depth * (4 * sum(self.tile) + 32)  # with the padding against bank conflicts
+        sums = 4 * self.slices * math.prod(self.tile) if self.slices > 1 else 0
+        return max(slabs, sums) <= limits.shared_bytes and self.group <= largest_group(limits)
+
+
+def largest_group(limits: Limits) -> int:
+    return min(limits.group_invocations, limits.local_size[0])
+
+
+def count_tiles(product: Product, tile: tuple[int, int]) -> int:
+    return product.matrices * -(-product.rows // tile[0]) * -(-product.columns // tile[1])
+
+
+def ranked(product: Product, fewest_parts: int) -> list[Tiled]:
+    """Each tile with its best number of parts, in the order of the time that they should take."""
+    family, times = product.family, {}
+    for tile, each, depth, speed, slices in family.tiles:
+        option = Tiled(tile, each, depth, slices=slices)
+        has_registers = 2 * math.prod(each) <= family.registers  # sums may take half
+        if has_registers and option.fits(product.dst.device.limits):
+            time, parts = _best_parts(product, option, speed, fewest_parts)
+            times[replace(option, parts=parts)] = time
+    return sorted(times, key=times.__getitem__)
+
+
+def _best_parts(
+    product: Product, option: Tiled, speed: TileSpeed, fewest: int
+) -> tuple[float, int]:
+    """The least microseconds, and the parts that give them."""
+    (height, width), processors = option.tile, product.family.processors
+    rows, inner, columns = map(typical, (product.rows, product.inner, product.columns))
+    tiles, results = typical(count_tiles(product, option.tile)), typical(product.dst.size)
+    is_b_ragged = (inner if product.runs_along_k else columns) % 4 != 0
+    b_cost = _TAP_COST if product.has_window else _B_COST * is_b_ragged
+    fetching = 1 + b_cost / height + _A_COST * (inner % 4 != 0) / width
+    is_large = typical(product.a.size + product.b.size) > _CACHED_ELEMENTS
+    latency = speed.latency * (2 if is_large and min(rows, columns) < _SHARED_FROM else 1)
+
+    def microseconds(parts: int) -> float:
+        groups = -(-tiles * parts // processors)
+        length = round_up(-(-inner // parts), option.depth) * fetching + speed.overhead
+        busy = groups * height * width * length / speed.rate
+        waiting = -(-groups // speed.resident) * length * latency
+        return math.hypot(busy, waiting) + (parts > 1) * (_FINISH + _FINISH_EACH * parts * results)
+
+    most = min(inner // (2 * option.depth), 8 * processors // tiles, 64)
+    return min((microseconds(parts), parts) for parts in range(fewest, max(fewest, most) + 1))
