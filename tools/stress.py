@@ -24,6 +24,7 @@ from stress_steps.arrays import handed_on
 from stress_steps.pipelines import Case
 
 import gles_backend as gb
+from gles_backend.check import tools
 
 ALLOWED_GROWTH = 0.1  # of the resident memory, over the second half of the run
 _PERIODS = 10
@@ -82,8 +83,9 @@ def main() -> int:
                 except Exception:
                     mismatches.append(seed)
                     print(f"Case({seed}) failed when interrupted: {traceback.format_exc()}")
-            handed_on[:] = [None] * len(handed_on)
             gc.collect()
+            assert not tools.active, "a debugging tool has outlived its block"
+            handed_on[:] = [None] * len(handed_on)
             resident.append(_resident_mib())
             print(
                 f"{sum(steps)} steps, {interrupts} interrupts, {len(mismatches)} mismatches, "

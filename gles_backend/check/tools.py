@@ -108,6 +108,7 @@ class Listener:
 
 listeners: tuple[Listener, ...] = ()
 active: tuple[Tool, ...] = ()
+_plans_are_for: tuple[Tool, ...] | None = ()  # None after Ctrl-C in the middle of a switch
 _switching = threading.Lock()
 
 
@@ -115,24 +116,30 @@ _switching = threading.Lock()
 def listening(listener: Listener) -> Iterator[None]:
     """Activate a listener on all devices and threads. Pending `jit` work runs at both ends."""
     flush()
-    _switch(lambda: (*listeners, listener))
     try:
+        _switch(listener, True)
         yield
         flush()
     finally:
-        _switch(lambda: tuple(other for other in listeners if other is not listener))
+        try:
+            _switch(listener, False)
+        except KeyboardInterrupt:  # the tool must not outlive its block
+            _switch(listener, False)
+            raise
 
 
-def _switch(chosen: Callable[[], tuple[Listener, ...]]) -> None:
-    global listeners, active
+def _switch(listener: Listener, is_on: bool) -> None:
+    global listeners, active, _plans_are_for
     with _switching:
-        listeners, before = chosen(), active
+        listeners = (*(own for own in listeners if own is not listener), *[listener] * is_on)
         active = tuple(sorted({own.tool for own in listeners}, key=lambda tool: tool.order))
+        before, _plans_are_for = _plans_are_for, None
         for driver in list(drivers) if active != before else ():
             if active:
-                driver.plans.set_aside(keeps=not before)
+                driver.plans.set_aside(keeps=before == ())
             else:
                 driver.plans.restore()
+        _plans_are_for = active
 
 
 def tools_for(shader: Shader, tools: Sequence[Tool]) -> tuple[Tool, ...]:

@@ -1,5 +1,6 @@
 """Ctrl-C at any point leaves state that the plain function could have left."""
 
+import gc
 import itertools
 import sys
 import types
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 
 import gles_backend as gb
+from gles_backend.check import tools
 from gles_backend.tracing import open_traces
 
 
@@ -63,3 +65,14 @@ def test_transfers_go_on(device):
     array = np.arange(300, dtype="float32")
     for _ in interruptions(lambda: gb.asarray(array).numpy()):
         np.testing.assert_array_equal(gb.asarray(array + 1).numpy(), array + 1)
+
+
+def test_no_debugging_tool_outlives_its_block(device):
+    def block():
+        with gb.debug.coverage():
+            pass
+
+    x = gb.ones(3)
+    for _ in interruptions(block):
+        gc.collect(0)
+        assert not tools.active and (x + x).tolist() == [2] * 3
