@@ -9,6 +9,9 @@
 #include "helpers_cs.h"
 #include "helpers_convert_cs.h"
 
+// These choose by `?:`. Behind an early return, NVIDIA's compiler would keep the code of all other
+// dtypes, and count it against its limit of 65536 instructions.
+
 // From an element's bits, which stand lowest in `gb_bits`; the bits above do not matter.
 
 highp uint gb_mask(int gb_dtype) { return gb_highest(DTYPE_SIZE(gb_dtype)); }
@@ -20,46 +23,46 @@ bool gb_decode_bool(int gb_dtype, highp uint gb_bits)
 
 highp int gb_extend(int gb_dtype, highp uint gb_bits)
 {
-    // Not int(bool): NVIDIA 580 gets the minimum of several such values wrong.
-    if (gb_dtype == DTYPE_BOOL) return int(min(gb_bits & 255u, 1u));
     int gb_spare = 32 - 8 * DTYPE_SIZE(gb_dtype);
-    if (DTYPE_IS_SIGNED(gb_dtype)) return int(gb_bits << gb_spare) >> gb_spare;
-    return int(gb_bits & gb_mask(gb_dtype));
+    // Not int(bool): NVIDIA 580 gets the minimum of several such values wrong.
+    return gb_dtype == DTYPE_BOOL ? int(min(gb_bits & 255u, 1u))
+         : DTYPE_IS_SIGNED(gb_dtype) ? int(gb_bits << gb_spare) >> gb_spare
+         : int(gb_bits & gb_mask(gb_dtype));
 }
 
 highp float gb_decode_float(int gb_dtype, highp uint gb_bits)
 {
-    if (gb_dtype == DTYPE_FLOAT32) return uintBitsToFloat(gb_bits);
-    if (gb_dtype == DTYPE_FLOAT16) return gb_unpack2(gb_bits).x;
-    return gb_dtype == DTYPE_UINT32 ? float(gb_bits) : float(gb_extend(gb_dtype, gb_bits));
+    return gb_dtype == DTYPE_FLOAT32 ? uintBitsToFloat(gb_bits)
+         : gb_dtype == DTYPE_FLOAT16 ? gb_unpack2(gb_bits).x
+         : gb_dtype == DTYPE_UINT32 ? float(gb_bits) : float(gb_extend(gb_dtype, gb_bits));
 }
 
 highp int gb_decode_int(int gb_dtype, highp uint gb_bits)
 {
-    if (!DTYPE_IS_FLOAT(gb_dtype)) return gb_extend(gb_dtype, gb_bits);
-    return int(gb_saturate(DTYPE_INT32, gb_decode_float(gb_dtype, gb_bits)));
+    return DTYPE_IS_FLOAT(gb_dtype) ? int(gb_saturate(DTYPE_INT32, gb_decode_float(gb_dtype, gb_bits)))
+                                    : gb_extend(gb_dtype, gb_bits);
 }
 
 highp uint gb_decode_uint(int gb_dtype, highp uint gb_bits)
 {
-    if (!DTYPE_IS_FLOAT(gb_dtype)) return uint(gb_extend(gb_dtype, gb_bits));
-    return gb_saturate(DTYPE_UINT32, gb_decode_float(gb_dtype, gb_bits));
+    return DTYPE_IS_FLOAT(gb_dtype) ? gb_saturate(DTYPE_UINT32, gb_decode_float(gb_dtype, gb_bits))
+                                    : uint(gb_extend(gb_dtype, gb_bits));
 }
 
 // To an element's bits, with zeros above them.
 
 highp uint gb_encode(int gb_dtype, highp float gb_x)
 {
-    if (gb_dtype == DTYPE_FLOAT32) return floatBitsToUint(gb_x);
-    if (gb_dtype == DTYPE_FLOAT16) return gb_pack2(vec2(gb_x, 0.0));
-    if (gb_dtype == DTYPE_BOOL) return uint(gb_decode_bool(DTYPE_FLOAT32, floatBitsToUint(gb_x)));
-    return gb_saturate(gb_dtype, gb_x) & gb_mask(gb_dtype);
+    return gb_dtype == DTYPE_FLOAT32 ? floatBitsToUint(gb_x)
+         : gb_dtype == DTYPE_FLOAT16 ? gb_pack2(vec2(gb_x, 0.0))
+         : gb_dtype == DTYPE_BOOL ? uint(gb_decode_bool(DTYPE_FLOAT32, floatBitsToUint(gb_x)))
+         : gb_saturate(gb_dtype, gb_x) & gb_mask(gb_dtype);
 }
 
 highp uint gb_encode(int gb_dtype, highp uint gb_x)
 {
-    if (DTYPE_IS_FLOAT(gb_dtype)) return gb_encode(gb_dtype, float(gb_x));
-    return gb_dtype == DTYPE_BOOL ? uint(gb_x != 0u) : gb_x & gb_mask(gb_dtype);
+    return DTYPE_IS_FLOAT(gb_dtype) ? gb_encode(gb_dtype, float(gb_x))
+         : gb_dtype == DTYPE_BOOL ? uint(gb_x != 0u) : gb_x & gb_mask(gb_dtype);
 }
 
 highp uint gb_encode(int gb_dtype, highp int gb_x)

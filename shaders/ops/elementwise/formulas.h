@@ -47,9 +47,8 @@ uint gb_convert(int dtype, bool saturates, int rounding, uint x) { return satura
 
 uint gb_convert(int dtype, bool saturates, int rounding, float x)
 {
-    if (!DTYPE_IS_INTEGER(dtype)) return gb_encode(dtype, x);
-    float whole = round_to_integer(x, rounding);
-    return saturates ? gb_saturate(dtype, whole) : gb_wrap(whole);
+    return !DTYPE_IS_INTEGER(dtype) ? gb_encode(dtype, x)
+         : saturates ? gb_saturate(dtype, round_to_integer(x, rounding)) : gb_wrap(round_to_integer(x, rounding));
 }
 
 // A Pair holds any element of up to 32 bits exactly: its multiple of 256 towards zero, and the rest.
