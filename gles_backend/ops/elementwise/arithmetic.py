@@ -65,6 +65,8 @@ def apply(
         inputs = [Input(n, value, exact) for n, value in zip(_NAMES, values, strict=False)]
         return evaluate(row.expression.replace("COMPARE", "COMPARE_PAIRS"), inputs, out, epilogue)
 
+    if name == "power" and computed.kind == "f" and _is_two(values[1]):
+        row, values = ROWS["square"], values[:1]  # the same bits, for a hundredth of the code
     computed = BOOL if name.startswith("logical") else stored_dtype(computed)
     expression = row.expression_for(computed)
     if overflow == "saturate" and computed.kind in "iu" and out.dtype.itemsize >= 4:
@@ -72,6 +74,10 @@ def apply(
     glsl = "bool" if name.startswith("logical") else glsl_type(computed)
     inputs = [as_input(n, value, glsl, computed) for n, value in zip(_NAMES, values, strict=False)]
     return evaluate(expression, inputs, out, epilogue)
+
+
+def _is_two(value: Value) -> bool:
+    return not isinstance(value, Tensor) and bool(value == 2)
 
 
 def operator(name: str, cast: bool = False) -> Callable[..., Tensor]:
