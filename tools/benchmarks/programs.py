@@ -21,13 +21,11 @@ _BATCH_SECONDS = 0.005
 _TORCH_MODES = {"edge": "replicate", "wrap": "circular"}
 
 
-def _torch_pad(x: Any, count: int, mode: str) -> Any:
-    pad = cuda().nn.functional.pad
-    return pad(x[None], (count,) * 2 * x.ndim, _TORCH_MODES.get(mode, mode))[0]
-
-
 def function_of(source: Source, xp: Any) -> Callable[..., Any]:
-    names: dict[str, Any] = {"xp": xp, "pad": xp.pad if xp in (np, gb) else _torch_pad}
+    def torch_pad(x: Any, count: int, mode: str) -> Any:
+        return xp.nn.functional.pad(x[None], (count,) * 2 * x.ndim, _TORCH_MODES.get(mode, mode))[0]
+
+    names: dict[str, Any] = {"xp": xp, "pad": xp.pad if xp in (np, gb) else torch_pad}
     parameters = ", ".join("abcdef"[: len(source.shapes)])
     exec(f"def program({parameters}):\n{textwrap.indent(source.text, '    ')}", names)
     function: Callable[..., Any] = names["program"]
@@ -36,7 +34,8 @@ def function_of(source: Source, xp: Any) -> Callable[..., Any]:
 
 def array_of(shape: Shape, place: int) -> NDArray[Any]:
     """Multiples of 1/128 from -1 to 1. Distances between them are exact, and so is their order."""
-    return np.random.default_rng(place).integers(-128, 128, shape, np.int8) / np.float32(128)
+    steps = np.random.default_rng(place).integers(-128, 128, shape, np.int8)
+    return steps.astype(np.float32) / 128
 
 
 def work_of(source: Source) -> Work:
