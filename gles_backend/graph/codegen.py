@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from ..gl.device import Device
@@ -14,93 +12,16 @@ from ..gl.memory.pool import Storage
 from ..glsl.probes import converts_halves_exactly
 from ..ops.axes import divisor
 from ..ops.operands import BUFFER_ELEMENTS
-from ..symbolic.sizes import example
-from ..tensor import views
 from ..tensor.binding import BufferBinding
-from ..tensor.dtypes import FLOAT16, FLOAT32, UINT8, dtype_macro
-from ..tensor.layout import MAX_RANK, VECTOR_BYTES, Layout, dense, round_up
+from ..tensor.dtypes import BOOL, FLOAT16, FLOAT32, UINT8, dtype_macro
+from ..tensor.layout import MAX_RANK, VECTOR_BYTES, dense, round_up
 from ..tensor.tensor import Tensor
-from .kernels import WIDEN_HALF, Formula, FusedKernel, Term
+from .access import ViewAccess, accesses, channel_of
+from .addressing import Locators
+from .kernels import FusedKernel
 from .passes import Passes
+from .terms import Formula, Term, conversion
 from .views import View
-
-_MOST_INTERLEAVED = 4
-
-
-@dataclass(frozen=True)
-class ViewAccess:
-    """How an invocation reaches its lanes of a view; with several, of views that alternate."""
-
-    views: tuple[View, ...]
-    kind: str  # "VECTOR", "INTERLEAVED", "ONE", "LANES" or "WIDE"
-
-    @property
-    def layout(self) -> Layout:
-        return self.views[0].layout
-
-    @property
-    def element_bytes(self) -> int:
-        itemsize = self.layout.dtype.itemsize
-        return 4 * itemsize if self.kind in ("VECTOR", "INTERLEAVED") else max(itemsize, 4)
-
-
-def accesses(
-    loads: Sequence[View], stores: Sequence[View], has_quads: bool
-) -> tuple[list[ViewAccess], list[ViewAccess]]:
-    """With `has_quads`, an invocation's lanes are four consecutive elements.
-
-    A buffer has one type, so its views are reached as vectors only if all of them can be.
-    """
-    reads = [ViewAccess((view,), _kind(view.layout) if has_quads else "LANES") for view in loads]
-    writes = [ViewAccess((view,), "ONE") for view in stores if view.layout.repeats_elements]
-    stores = [view for view in stores if not view.layout.repeats_elements]
-    writes += _grouped(stores) if has_quads else [ViewAccess((view,), "LANES") for view in stores]
-    kinds = defaultdict(set)
-    for access in (*reads, *writes):
-        kinds[access.views[0].storage].add((access.kind in ("ONE", "LANES"), access.element_bytes))
-
-    def settled(given: list[ViewAccess]) -> Iterator[ViewAccess]:
-        for access in given:
-            if access.layout.dtype.itemsize == 8:
-                yield ViewAccess(access.views, "WIDE")
-            elif len(kinds[access.views[0].storage]) == 1 or access.kind == "ONE":
-                yield access
-            else:
-                yield from (ViewAccess((view,), "LANES") for view in access.views)
-
-    return list(settled(reads)), list(settled(writes))
-
-
-def _kind(layout: Layout, apart: int = 1) -> str:
-    *outer, (width, stride) = layout.axes
-    itemsize = layout.dtype.itemsize
-    if itemsize == 8 or (outer and width % 4):
-        return "LANES"
-    is_aligned = not any(start % (4 * itemsize) for start in (layout.offset, *layout.strides[:-1]))
-    return (
-        "ONE" if not stride else "VECTOR" if is_aligned and stride == apart * itemsize else "LANES"
-    )
-
-
-def _grouped(stores: Sequence[View]) -> Iterator[ViewAccess]:
-    pending = sorted(stores, key=lambda view: example(view.layout.offset))
-    while pending:
-        storage, layout = pending[0]
-        itemsize = layout.dtype.itemsize
-        count = layout.strides[-1] // itemsize
-        group: tuple[View, ...] = ()
-        if (
-            1 < count <= _MOST_INTERLEAVED
-            and not layout.size % 4
-            and _kind(layout, count) == "VECTOR"
-        ):
-            group = tuple(View(storage, layout.shifted(n * itemsize)) for n in range(count))
-        if group and set(group) <= set(pending):
-            access = ViewAccess(group, "INTERLEAVED")
-        else:
-            access = ViewAccess((pending[0],), _kind(layout))
-        pending = [view for view in pending if view not in access.views]
-        yield access
 
 
 class KernelCode:
@@ -118,15 +39,16 @@ class KernelCode:
         spacing: int = 0,
         stores: bool = True,
         is_streamed: bool = False,
+        from_start: bool = False,
     ) -> None:
         assert kernel.shape
         self._passes = Passes(kernel, is_streamed)
         self._kernel, self._shape = kernel, kernel.shape
-        self._views: list[dict[str, Any]] = []
+        self._locators = Locators(kernel.shape)
         self._buffers: dict[Storage, tuple[str, BufferBinding]] = {}
         self.arguments: dict[str, Any] = {"fused_count": kernel.size}
         has_quads = lanes == 4 and not spacing
-        reads, writes = accesses(kernel.reads, kernel.writes if stores else (), has_quads)
+        reads, writes = accesses(kernel, has_quads, stores, from_start)
         results = [term.arguments[0] for term in kernel.terms if term.kind == "reduction"]
         self.macros = {"FUSED_BUFFERS(X)": self._declare(device, slots, reads, writes, stores)}
         # The steps whose results are only stored, and those of them that the stores round.
@@ -138,18 +60,17 @@ class KernelCode:
         calls = []
         for access in writes:
             element, count = BUFFER_ELEMENTS[access.element_bytes][0], len(access.views)
-            dtype, ptr, place = self._describe(access)
             last = f", {count}" * (count > 1)
             if access.kind == "VECTOR":
                 is_unrounded = kernel.stores[access.views[0]] in self._unrounded
                 last = ", fused_pack_halves" if is_unrounded else ", fused_pack"
-            given = f"{len(results)}, {dtype}, {ptr}, {element}, {place}{last}"
+            given = f"{len(results)}, {element}, {self._describe(access)}{last}"
             kind = "RAGGED" if access.kind == "VECTOR" and kernel.row % 4 else access.kind
             calls.append(f"FUSED_STORE_{kind}({given})")
             results += self._words(access.views)
         results += () if stores else self._words(kernel.writes)
         results += [at for at in self._passes.held if at not in results]
-        names = self._compute(dict(zip(kernel.reads, reads, strict=True)), results)
+        names = self._compute(iter(reads), results)
         halves = itertools.cycle((".x", ".y"))
         yields = (names[at] + (next(halves) if kernel.is_wide(at) else "") for at in results)
         self.macros |= {
@@ -158,7 +79,8 @@ class KernelCode:
             "FUSED_LANES": str(lanes),
             "FUSED_SPACING": str(spacing or 1),
             "FUSED_RANK": str(len(self._shape)),
-            "FUSED_VIEWS": str(max(len(self._views), 1)),
+            "FUSED_VIEWS": str(max(len(self._locators.uniforms), 1)),
+            "FUSED_LOCATORS(X)": " ".join(self._locators.definitions),
             "FUSED_RESULTS": str(len(results)),
         }
         if has_quads and not self._shape[-1] % 4:
@@ -166,7 +88,8 @@ class KernelCode:
         if "DTYPE_FLOAT16" in "".join(self.macros.values()) and converts_halves_exactly(device):
             self.macros["GB_NATIVE_HALF"] = "1"
         sizes = [math.prod(self._shape[-axes:]) for axes in range(1, MAX_RANK)]
-        self.arguments |= {"fused_axes": [*map(divisor, sizes)], "fused_views": self._views or None}
+        self.arguments["fused_axes"] = [*map(divisor, sizes)]
+        self.arguments["fused_views"] = self._locators.uniforms or None
 
     def _words(self, stored: Sequence[View]) -> list[int]:
         """The term behind each result that these stores take."""
@@ -195,38 +118,39 @@ class KernelCode:
             declared.append(f"X({slot}, {name}Buffer, {element}, {name}_ptr, {access})")
         return " ".join(declared)
 
-    def _describe(self, access: ViewAccess) -> tuple[str, str, str]:
-        """The dtype, the buffer, and how to locate an element."""
+    def _describe(self, access: ViewAccess, term: Term | None = None) -> str:
+        """The dtype, the buffer and the locator, and what else the load of a `term` takes."""
         (name, bound), layout = self._buffers[access.views[0].storage], access.layout
-        shaped = views.reshape(layout, self._shape)
-        assert shaped
-        strides = [stride % 2**32 for stride in shaped.strides[::-1]] + [0] * MAX_RANK
-        start = layout.offset - bound.bytes.start
-        self._views.append({"inner": strides[:4], "outer": strides[4:8], "start": start})
-        locate = "FUSED_FLAT" if len(layout.shape) == 1 else "FUSED_LOCATED"
-        return dtype_macro(layout.dtype), f"{name}_ptr", f"{locate}, {len(self._views) - 1}"
+        origin, more = bound.bytes.start, ""
+        if term and access.kind == "GATHER":
+            number, condition = self._locators.of_gather(term.what, origin)
+            more = f", {number}, {condition}"
+        elif term and access.kind == "INTERLEAVED":
+            first = layout.shifted(-channel_of(layout) * layout.dtype.itemsize)
+            number = self._locators.of(first, origin, size=bound.bytes.stop - origin)
+            more = f", {number}, {access.channels}, {channel_of(layout)}"
+        else:
+            number = self._locators.of(layout, origin)
+        return f"{dtype_macro(layout.dtype)}, {name}_ptr, fused_at{number}{more}"
 
-    def _compute(self, reads: dict[View, ViewAccess], results: list[int]) -> list[str]:
+    def _compute(self, reads: Iterator[ViewAccess], results: list[int]) -> list[str]:
         """Define the loads, steps and reductions. Return the expression for each term's bits."""
         names: list[str] = []
         formulas: dict[Formula, str] = {}
-        passes, loads, steps, scalars = self._passes, [], [], []
-        reductions, row_steps = list[str](), []
+        passes, loads, steps, scalars = self._passes, list[str](), [], []
+        reductions, row_steps, safe = list[str](), [], _safe_from_regrouping(self._kernel.terms)
         for at, term in enumerate(self._kernel.terms):
             name, row_value = f"t{at}", passes.per_row.get(at)
             held = f"fused_results[{results.index(at)}]" if at in passes.held else "uvec4(0u)"
             when = f"{passes.computing[at]}, {held}"
             is_wide = self._kernel.is_wide(at)
-            if term.kind == "load" and is_wide:
-                place = ", ".join(self._describe(reads[term.what]))
-                loads += [
-                    f"X({name}_{x}, {when}, FUSED_LOAD_{x}, {place})" for x in ("LOW", "HIGH")
-                ]
-                name = f"uvec2({name}_LOW[lane], {name}_HIGH[lane])"
-            elif term.kind == "load":
-                place = ", ".join(self._describe(access := reads[term.what]))
-                loads.append(f"X({name}, {when}, FUSED_LOAD_{access.kind}, {place})")
-                name += "[lane]"
+            if term.is_load:
+                given = self._describe(access := next(reads), term)
+                parts = (
+                    {f"{name}_{x}": x for x in ("LOW", "HIGH")} if is_wide else {name: access.kind}
+                )
+                loads += (f"X({n}, {when}, FUSED_LOAD_{x}({n}, {given}))" for n, x in parts.items())
+                name = f"uvec2({name}_LOW[lane], {name}_HIGH[lane])" if is_wide else f"{name}[lane]"
             elif term.scalar:
                 value: Any = term.scalar.value
                 self.arguments[f"fused_{name}"] = term.scalar.number or value.tobytes()
@@ -236,8 +160,8 @@ class KernelCode:
                 formula = term.what._replace(dtype=FLOAT32) if at in self._unrounded else term.what
                 function = formulas.setdefault(formula, f"fused_formula{len(formulas)}")
                 call = f"{function}({', '.join(_arguments(term, names))})"
-                is_bare = at in self._final or formula == WIDEN_HALF
-                call = call if is_bare else f"({call} ^ fused_zero.x)"
+                is_bare = at in safe
+                call = call if is_bare else f"({call} + fused_zero.x)"
                 if row_value is None:
                     steps.append(f"X({_bits_type(formula)}, {name}, {when}, {call})")
                 else:
@@ -263,6 +187,27 @@ class KernelCode:
                 "ROW_VALUE_COUNT": str(len(passes.per_row)),
             }
         return names
+
+
+def _safe_from_regrouping(terms: Sequence[Term]) -> set[int]:
+    """The steps that a compiler has no inexact way to combine with those that use them."""
+
+    def is_plain(term: Term, *expressions: str) -> bool:
+        if term.kind != "step" or term.what.expression not in expressions:
+            return False
+        return {("float", term.dtype), *(x[1:] for x in term.what.parameters)} == {
+            ("float", FLOAT32)
+        }
+
+    exact = conversion(BOOL, FLOAT32), conversion(FLOAT16, FLOAT32)
+    found = {at for at, term in enumerate(terms) if term.kind == "step"}
+    for user in terms:
+        for at in user.arguments:
+            is_factor = is_plain(terms[at], "a + b", "a - b") and is_plain(user, "a * a", "a * b")
+            is_counted = user.kind == "step" and user.what == exact[0]
+            if at in found and not (is_factor or is_counted or terms[at].what in exact):
+                found.remove(at)
+    return found
 
 
 def _only_rounds_to_half(formula: Formula) -> bool:

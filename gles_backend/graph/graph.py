@@ -13,13 +13,14 @@ from ..gl.commands.dispatch import Dispatch
 from ..gl.limits import MAX_TENSOR_BYTES
 from ..gl.memory.pool import Storage
 from ..gl.textures.texture import TextureUse
-from ..ops.axes import in_memory_order
 from ..ops.elementwise.loop import COPY, Body, Input
 from ..ops.matmul.codes import is_packed
 from ..ops.matmul.product import Product
+from ..ops.window.pad import pad_into
 from ..runtime.deferred import Deferred
 from ..runtime.recording import guard, recording
-from ..tensor.access import storage_of
+from ..symbolic.tape import is_traced
+from ..tensor.access import layout_of, storage_of
 from ..tensor.dtypes import UINT8
 from ..tensor.layout import dense
 from ..tensor.signature import mixed_devices
@@ -28,9 +29,10 @@ from .inlining import inline
 from .kernels import FusedKernel
 from .memory import without_dead
 from .merging import Spliced, merge
-from .nodes import Check, DeferredCall, Instruction, Map, MatMul, Opaque, Reduce
+from .nodes import Check, DeferredCall, Instruction, Map, MatMul, Opaque, Pad, Reduce
 from .rewrites import nest_concatenations, share_common, split_over_parts
 from .shaders import launch_kernel
+from .unrolling import unroll_reductions
 from .views import View
 
 _EVERYTHING = dense((MAX_TENSOR_BYTES,), UINT8)
@@ -49,7 +51,7 @@ class Fuser:
     def add(self, function: Callable[..., None], *arguments: Any) -> None:
         if function.__name__ == guard.__name__:
             return self.append(Check(*arguments))
-        node = _as_node(*arguments)
+        node = (_as_pad if function.__name__ == pad_into.__name__ else _as_node)(*arguments)
         tensors = [*node.sources(), *node.targets()] if node else []
         for tensor in tensors:
             if tensor.device is not self._recording.device:
@@ -101,7 +103,8 @@ class Fuser:
         """`kept` are the storages whose contents matter afterwards."""
         nodes = without_dead(share_common(nodes, kept), kept)
         nodes = split_over_parts(nest_concatenations(nodes, kept), kept)
-        return merge(self._recording.device, inline(self._recording.device, nodes, kept), kept)
+        device = self._recording.device
+        return merge(device, inline(device, unroll_reductions(device, nodes), kept), kept)
 
     def finish(
         self, results: Sequence[Tensor], fuses: bool = True, kept: Collection[Storage] = ()
@@ -168,9 +171,15 @@ def _as_node(first: Any, *others: Any) -> DeferredCall | None:
 def _as_map(body: Body, inputs: Sequence[Input], out: Tensor) -> Map | None:
     if body is not COPY and (body.shader not in _FORMULAS or body.defines.get("OVERLOADS")):
         return None
-    node = Map(body, inputs, out)
-    out, *sources = in_memory_order([out, *node.sources()])
-    return replace(node.reading(lambda _: sources.pop(0)), out=out)
+    return Map(body, inputs, out).in_memory_order()
+
+
+def _as_pad(*arguments: Any) -> Pad | None:
+    node = Pad(*arguments)
+    sizes = [border.before for border in node.borders.values()]
+    for layout in map(layout_of, (node.src, node.out)):
+        sizes += *layout.shape, *layout.strides, layout.offset
+    return None if node.src.itemsize == 8 or any(map(is_traced, sizes)) else node
 
 
 def _opaque(steps: range, dispatch: Dispatch, storages: Sequence[Storage], reports: bool) -> Opaque:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple, cast
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -18,60 +18,25 @@ from ..ops.wide import header_for
 from ..runtime.family import family_of
 from ..runtime.split import MOST_INDICES, middle
 from ..symbolic.sizes import extent, interval
-from ..tensor import views
-from ..tensor.dtypes import FLOAT16, FLOAT32, INT32, DType
+from ..tensor.dtypes import FLOAT32, INT32, DType
 from ..tensor.layout import Shape
 from ..tensor.quant import Quant
 from ..tensor.tensor import Tensor
-from .nodes import DeferredCall, Instruction, Map, scalar_key
-from .views import View, common_shape, overlap, race
+from .nodes import DeferredCall, Instruction, Map, Reduce, scalar_key
+from .terms import Formula, Remap, Term, conversion, remapped
+from .views import View, common_shape, indexed, race
 
 MOST_STEPS = 128  # bounds the time that a driver takes to compile
 MOST_REDUCTIONS = 4
-_MOST_STORES = 8
+MOST_STORES = 8
 _MOST_HALVINGS = 6  # the largest tensor is 16 times the smallest binding
-
-
-class Formula(NamedTuple):
-    """An expression of the operator table, and how its value becomes the bits of `dtype`.
-
-    Each parameter is a name, a GLSL type, and the dtype whose bits it is given.
-    """
-
-    expression: str
-    parameters: tuple[tuple[str, str, DType], ...]
-    dtype: DType
-    saturates: bool = False
-    rounding: str = "ROUND_TOWARD_ZERO"
-    work: int = 1
-
-
-def conversion(given: DType, dtype: DType) -> Formula:
-    return Formula("a", (("a", "float", given),), dtype)
-
-
-WIDEN_HALF = conversion(FLOAT16, FLOAT32)  # exact, so a compiler may do with it what it likes
-
-
-class Term(NamedTuple):
-    """The bits of one element. `arguments` are the numbers of earlier terms."""
-
-    kind: str  # "load", "scalar", "step", a row "reduction", or a product's "given" result
-    what: Any = None  # the View, the key of the scalar, the Formula, or the reduction's operation
-    arguments: tuple[int, ...] = ()
-    scalar: Input | None = None
-
-    @property
-    def dtype(self) -> DType:
-        if self.kind in ("load", "step"):
-            return cast(DType, (self.what.layout if self.kind == "load" else self.what).dtype)
-        return self.scalar.value.dtype if self.scalar else FLOAT32
 
 
 @dataclass(eq=False)
 class FusedKernel(Instruction):
     """All its views have `size` elements. Its reductions take `row` consecutive ones each.
 
+    A store that repeats each element along a row takes one value of that row.
     `origin` is the one operator that it stands for, as long as nothing has been fused with that.
     """
 
@@ -82,8 +47,21 @@ class FusedKernel(Instruction):
     origin: DeferredCall | None = None
 
     @cached_property
-    def reads(self) -> Sequence[View]:
+    def loads(self) -> Sequence[View]:
         return [term.what for term in self.terms if term.kind == "load"]
+
+    @cached_property
+    def gathered(self) -> Sequence[View]:
+        """The views of which any invocation may read any element."""
+        return [*{term.what.source: None for term in self.terms if term.kind == "gather"}]
+
+    @cached_property
+    def reads(self) -> Sequence[View]:
+        return [*self.loads, *self.gathered]
+
+    @cached_property
+    def views(self) -> Sequence[View]:
+        return [*(view for term in self.terms for view in term.views), *self.stores]
 
     @cached_property
     def writes(self) -> Sequence[View]:
@@ -91,13 +69,13 @@ class FusedKernel(Instruction):
 
     @cached_property
     def shape(self) -> Shape | None:
-        return common_shape(view.layout for view in (*self.reads, *self.writes))
+        return common_shape(view.layout for view in self.views)
 
     @cached_property
     def work(self) -> int:
         """What one element costs, in multiply-adds or their like."""
         steps = sum(term.what.work for term in self.terms if term.kind == "step")
-        return steps + 4 * (len(self.reads) + len(self.writes))
+        return steps + 4 * (len(self.views) - self.stores_once * len(self.stores))
 
     @cached_property
     def counts(self) -> Counter[str]:
@@ -123,6 +101,23 @@ class FusedKernel(Instruction):
     def is_in_place(self) -> bool:
         return any(load.storage is store.storage for load in self.reads for store in self.writes)
 
+    @property
+    def stores_once(self) -> bool:
+        """Whether each store takes one value of a row."""
+        return all(view.layout.repeats_elements for view in self.writes)
+
+    @property
+    def _has_races(self) -> bool:
+        """Whether an invocation might load what another one stores."""
+        whole = {view for view in self.writes if not view.layout.repeats_elements}
+        shared = {view.storage for view in (*self.gathered, *(self.stores.keys() - whole))}
+        read = [view for view in self.loads if view not in whole]
+        return any(
+            (load.storage is store.storage and load.storage in shared) or race(load, store)
+            for load in (*read, *self.gathered)
+            for store in self.writes
+        )
+
     def spans(self, with_stores: bool = True) -> dict[Storage, range]:
         """The bytes that each of its buffers has to hold."""
         spans: dict[Storage, range] = {}
@@ -139,7 +134,7 @@ class FusedKernel(Instruction):
         changes = [0] * (len(self.terms) + 1)
         for at, term in enumerate(self.terms):
             if term.kind != "scalar":
-                changes[0 if term.kind == "load" else at] += 1 + self.is_wide(at)
+                changes[0 if term.is_load else at] += 1 + self.is_wide(at)
                 changes[ends[at]] -= 1 + self.is_wide(at)
         return int(np.cumsum(changes).max())
 
@@ -147,7 +142,9 @@ class FusedKernel(Instruction):
         self, device: Device, taken: int = 0, with_stores: bool = True, may_cut: bool = True
     ) -> bool:
         """Whether one shader can run it, beside `taken` buffers of another shader."""
-        spans, registers = self.spans(with_stores), family_of(device).registers
+        spans, family = self.spans(with_stores), family_of(device)
+        # With registers to spare, what comes from the cache need not be loaded ahead.
+        late = sum(view.layout.repeats_elements for view in self.loads) * family.has_spare_registers
         return (
             len(spans) + taken <= most_buffers(device)
             and self.size < MOST_INDICES
@@ -155,8 +152,10 @@ class FusedKernel(Instruction):
             and self._keeps_wide_apart
             and self.counts["step"] <= MOST_STEPS
             and self.counts["reduction"] <= MOST_REDUCTIONS
-            and self.live_values <= most_values(registers)
-            and not any(race(load, store) for load in self.reads for store in self.writes)
+            and self.live_values - late <= most_values(family.registers)
+            and len(self.stores) <= MOST_STORES
+            and not self._has_races
+            and (self.row > 0 or not any(view.layout.repeats_elements for view in self.writes))
             and (bool(self.pieces(device)) if may_cut else _fit_bindings(spans, device))
         )
 
@@ -164,26 +163,31 @@ class FusedKernel(Instruction):
         """Halves, and halves of those, whose buffers each fit a binding."""
         if _fit_bindings(self.spans(), device):
             return [self]
-        shape = common_shape([view.layout for view in (*self.reads, *self.writes)], self.row)
+        shape = common_shape([view.layout for view in self.views], self.row)
         if not shape or self.size in (1, self.row) or depth == _MOST_HALVINGS:
             return None
         cut, found = middle(shape[0]), []
         for part in (slice(cut), slice(cut, None)):
-            if not (pieces := self._part(shape, part).pieces(device, depth + 1)):
+            if not (pieces := self.part(shape, part).pieces(device, depth + 1)):
                 return None
             found += pieces
         return found
 
-    def _part(self, shape: Shape, part: slice) -> FusedKernel:
-        def cut(view: View) -> View:
-            layout = views.reshape(view.layout, shape)
-            assert layout
-            return View(view.storage, views.merged(views.index(layout, part)))
-
-        builder = KernelBuilder()
-        stores = builder.include(self, lambda view: builder.load(cut(view)))
+    def part(self, shape: Shape, part: slice) -> FusedKernel:
         size = self.size // shape[0] * len(range(shape[0])[part])
-        return builder.finish({cut(view): term for view, term in stores.items()}, size, self.row)
+        return self.remapped([partial(indexed, shape, part)], size)
+
+    def remapped(self, remaps: Sequence[Remap], size: int) -> FusedKernel:
+        """A kernel that does this one's work on each of these choices of `size` elements."""
+        builder, stores = KernelBuilder(), dict[View, int]()
+
+        def add(remap: Remap, term: Term) -> int:
+            return builder.add(term.remapped(remap))
+
+        for remap in remaps:
+            own = builder.include(self, partial(add, remap))
+            stores |= {remapped(view, remap): term for view, term in own.items()}
+        return builder.finish(stores, size, self.row)
 
 
 def _fit_bindings(spans: dict[Storage, range], device: Device) -> bool:
@@ -247,22 +251,36 @@ class KernelBuilder:
             term = self._call("quantize(DST_DTYPE, a, b, c)", term, FLOAT32, quant, node.out.dtype)
         return term
 
-    def reduce(self, operation: str, term: int, dtype: DType) -> int:
-        if dtype != FLOAT32:
-            term = self.add(Term("step", conversion(dtype, FLOAT32), (term,)))
+    def reduce(self, node: Reduce, term: int) -> int:
+        """The result of a reduction in float32, or its position, from the term of its source."""
+        own = node.reduction
+        if node.src.dtype != FLOAT32:
+            term = self.convert(term, node.src.dtype, FLOAT32)
+        operation = "MEAN" if own.count else "ARG" * own.positions + own.operation
         return self.add(Term("reduction", operation, (term,)))
 
-    def include(self, kernel: FusedKernel, load: Callable[[View], int]) -> dict[View, int]:
-        """Add the terms of a kernel, with others for its loads, and return its stores."""
+    def convert(self, term: int, given: DType, dtype: DType) -> int:
+        return self.add(Term("step", conversion(given, dtype), (term,)))
+
+    def constant(self, value: Any, dtype: DType) -> int:
+        return self._scalar(Input("", np.array(value, dtype), ""))
+
+    def include(self, kernel: FusedKernel, add: Callable[[Term], int]) -> dict[View, int]:
+        """Have `add` add each term of a kernel, or give another for it. Return its stores."""
         numbers: list[int] = []
         for term in kernel.terms:
-            arguments = tuple(numbers[at] for at in term.arguments)
-            numbers.append(
-                load(term.what)
-                if term.kind == "load"
-                else self.add(Term(term.kind, term.what, arguments, term.scalar))
-            )
+            numbers.append(add(term._replace(arguments=tuple(numbers[n] for n in term.arguments))))
         return {view: numbers[at] for view, at in kernel.stores.items()}
+
+    def include_given(self, kernel: FusedKernel, given: dict[View, int]) -> dict[View, int]:
+        """The same, where some of the views that it loads are terms already."""
+
+        def add(term: Term) -> int:
+            return (
+                given[term.what] if term.kind == "load" and term.what in given else self.add(term)
+            )
+
+        return self.include(kernel, add)
 
     def finish(self, stores: dict[View, int], size: int, row: int = 0) -> FusedKernel:
         """The kernel with only the terms that its stores need."""
@@ -286,27 +304,8 @@ class KernelBuilder:
         """A function of the value `a`, and of two parameters or a Quant as `b` and `c`."""
         second = ("int", INT32) if isinstance(pair, Quant) else ("float", FLOAT32)
         b, c = (pair.scale, pair.zero_point) if isinstance(pair, Quant) else pair
-        scalars = [Input("", np.array(b, FLOAT32), ""), Input("", np.array(c, second[1]), "")]
+        scalars = self.constant(b, FLOAT32), self.constant(c, second[1])
         first = "float" if given == FLOAT32 else "int"
         parameters = (("a", first, given), ("b", "float", FLOAT32), ("c", *second))
         formula = Formula(expression, parameters, dtype)
-        return self.add(Term("step", formula, (term, *map(self._scalar, scalars))))
-
-
-def joined(
-    first: FusedKernel, second: FusedKernel, is_read: Callable[[Storage], bool]
-) -> FusedKernel | None:
-    """One kernel that does the work of both. `is_read` tells whether others need a store."""
-    if first.size != second.size or (first.row and second.row and first.row != second.row):
-        return None
-    lasting = {view for view in (*first.stores, *second.stores) if is_read(view.storage)}
-    if first.counts["step"] + second.counts["step"] > MOST_STEPS or len(lasting) > _MOST_STORES:
-        return None
-    for view in (*second.reads, *second.writes):
-        if any(view != store and overlap(view, store) for store in first.stores):
-            return None
-    builder = KernelBuilder()
-    earlier = builder.include(first, builder.load)
-    later = builder.include(second, lambda v: earlier[v] if v in earlier else builder.load(v))
-    stores = {view: term for view, term in (earlier | later).items() if view in lasting}
-    return builder.finish(stores, first.size, first.row or second.row) if stores else None
+        return self.add(Term("step", formula, (term, *scalars)))

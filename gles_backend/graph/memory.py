@@ -25,10 +25,11 @@ class Liveness:
         self._parts: dict[Storage, set[View]] = defaultdict(set)
 
     def needs(self, node: Instruction) -> bool:
-        return node.has_effect or any(
-            view.storage in self._whole or any(overlap(view, v) for v in self._parts[view.storage])
-            for view in node.writes
-        )
+        return node.has_effect or any(map(self.reads, node.writes))
+
+    def reads(self, view: View) -> bool:
+        parts = self._parts[view.storage]
+        return view.storage in self._whole or any(overlap(view, part) for part in parts)
 
     def visit(self, node: Instruction) -> None:
         for view in node.writes:

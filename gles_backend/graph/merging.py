@@ -10,13 +10,17 @@ from ..gl.device import Device
 from ..gl.memory.pool import Storage
 from ..ops.matmul.dispatch import most_sources
 from ..runtime.family import family_of
+from ..symbolic.sizes import example
 from ..tensor.access import storage_of
-from .kernels import FusedKernel, KernelBuilder, Term, joined
+from .kernels import MOST_STEPS, MOST_STORES, FusedKernel, KernelBuilder
+from .long_rows import in_parts
 from .memory import depend
 from .nodes import Instruction, MatMul, Reduce, moved_to
-from .rows import as_row_kernel
+from .rows import for_each_row
 from .shaders import FusedEpilogue, FusedPrologue
-from .views import View
+from .terms import Term
+from .unrolling import unrolled_to_meet, without_short_axis
+from .views import View, overlap
 
 _MOST_PASSED = 12  # nodes between two that join
 
@@ -37,12 +41,46 @@ def merge(
     # A kernel with several stores cannot feed a reduction, so those come first.
     for join in (merger.prologue, merger.kernels, merger.prologue, merger.epilogue):
         nodes = merger.join_all(nodes, join)
-    return [_alone(node) for node in nodes]
+    return [own for node in nodes for own in _finished(device, node)]
 
 
-def _alone(node: Instruction) -> Instruction:
-    kernel = as_row_kernel(node) if isinstance(node, Reduce) else None
-    return kernel.at(*node.positions) if kernel else node
+def _finished(device: Device, node: Instruction) -> Sequence[Instruction]:
+    if not isinstance(node, FusedKernel) or node.origin:
+        return [node]
+    kernels = in_parts(device, without_short_axis(device, node))
+    assert kernels
+    return kernels
+
+
+def _in_one_size(first: FusedKernel, second: FusedKernel) -> tuple[FusedKernel, FusedKernel]:
+    """Two kernels over the same elements, where one has only a part of the other's axes."""
+    if example(first.size) < example(second.size):
+        return first, unrolled_to_meet(second, first) or second
+    if own := first.row and for_each_row(second, first):
+        return first, own
+    return unrolled_to_meet(first, second) or first, second
+
+
+def _joined(
+    first: FusedKernel, second: FusedKernel, is_read: Callable[[Storage], bool]
+) -> FusedKernel | None:
+    """One kernel that does the work of both. `is_read` tells whether others need a store."""
+    if first.size != second.size or (first.row and second.row and first.row != second.row):
+        return None
+    lasting = {view for view in (*first.stores, *second.stores) if is_read(view.storage)}
+    if first.counts["step"] + second.counts["step"] > MOST_STEPS or len(lasting) > MOST_STORES:
+        return None
+    for view in (*second.reads, *second.writes):
+        if any(
+            (view != store or view in second.gathered) and overlap(view, store)
+            for store in first.stores
+        ):
+            return None
+    builder = KernelBuilder()
+    earlier = builder.include(first, builder.add)
+    later = builder.include_given(second, earlier)
+    stores = {view: term for view, term in (earlier | later).items() if view in lasting}
+    return builder.finish(stores, first.size, first.row or second.row) if stores else None
 
 
 class _Merger:
@@ -81,8 +119,9 @@ class _Merger:
         if not isinstance(first, FusedKernel) or not isinstance(second, FusedKernel):
             return None
         own = Counter([*_storages(first.reads), *_storages(second.reads)])
-        both = joined(first, second, lambda s: s in self._kept or self._readers[s] > own[s])
-        return both if both and both.fits(self._device) else None
+        first, second = _in_one_size(first, second)
+        both = _joined(first, second, lambda s: s in self._kept or self._readers[s] > own[s])
+        return both if both and both.fits(self._device) and in_parts(self._device, both) else None
 
     def prologue(self, kernel: Instruction, node: Instruction) -> Instruction | None:
         if not isinstance(kernel, FusedKernel) or not isinstance(node, Reduce) or kernel.row:
@@ -104,15 +143,19 @@ class _Merger:
             return None
         dst, sources = node.product.dst, _storages(node.reads)
         loads = [view for view in kernel.reads if view.storage is storage_of(dst)]
-        if len(loads) != 1 or not loads[0].is_whole or dst.size != kernel.size:
+        if (
+            len(loads) != 1
+            or not loads[0].is_whole
+            or dst.size != kernel.size
+            or loads[0] in kernel.gathered
+        ):
             return None
         is_replaced = loads[0] in kernel.stores and loads[0].layout.dtype == dst.dtype
         is_unused = is_replaced or self._only_passes(node.writes[0], loads[0])
         if not is_unused or sources & _storages(kernel.writes):
             return None
         builder = KernelBuilder()
-        given = builder.add(Term("given"))
-        stores = builder.include(kernel, lambda v: given if v == loads[0] else builder.load(v))
+        stores = builder.include_given(kernel, {loads[0]: builder.add(Term("given"))})
         tail, taken = builder.finish(stores, kernel.size), most_sources(node.product)
         if not self._leaves_room(tail, 8, 256) or not tail.fits(self._device, taken, may_cut=False):
             return None

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
 from ..gl.memory.pool import Storage
+from ..ops.axes import in_memory_order
 from ..ops.elementwise.loop import COPY, Body, Input, map_views
 from ..ops.layout.copying import copy_into
 from ..ops.matmul.dispatch import compute
 from ..ops.matmul.product import Product
 from ..ops.reduce.passes import Reduction, positions_beside, reduce_into
+from ..ops.window.pad import Border, pad_into
 from ..runtime.guards import Fault
 from ..symbolic.tape import Traced
 from ..tensor.access import layout_of, storage_of
@@ -106,6 +108,10 @@ class Map(DeferredCall):
         ]
         return replace(self, inputs=inputs)
 
+    def in_memory_order(self) -> Map:
+        out, *sources = in_memory_order([self.out, *self.sources()])
+        return replace(self.reading(lambda _: sources.pop(0)), out=out)
+
     def lower(self) -> None:
         if self.is_copy and self.reads:
             copy_into(self.sources()[0], self.out)
@@ -121,6 +127,17 @@ class Reduce(DeferredCall):
     dst: Tensor
     reduction: Reduction
 
+    @property
+    def row(self) -> int:
+        """The elements behind each result."""
+        return self.src.size // self.dst.size
+
+    def in_memory_order(self) -> Reduce:
+        """With the kept axes in that order, and the reduced ones too."""
+        rank, strides = self.dst.ndim, self.src.strides
+        order = sorted(range(self.src.ndim), key=lambda axis: (axis >= rank, -abs(strides[axis])))
+        return replace(self, src=self.src.transpose(order), dst=self.dst.transpose(order[:rank]))
+
     def sources(self) -> Sequence[Tensor]:
         return [self.src]
 
@@ -135,6 +152,31 @@ class Reduce(DeferredCall):
 
     def lower(self) -> None:
         reduce_into(self.src, self.dst, self.reduction)
+
+
+@dataclass(eq=False)
+class Pad(DeferredCall):
+    """A pad or a roll. None of its sizes is a symbol."""
+
+    src: Tensor
+    out: Tensor
+    borders: Mapping[int, Border]
+    fill: bytes = b""
+
+    def sources(self) -> Sequence[Tensor]:
+        return [self.src]
+
+    def targets(self) -> Sequence[Tensor]:
+        return [self.out]
+
+    def options(self) -> tuple[Any, ...]:
+        return *self.borders.items(), self.fill
+
+    def reading(self, change: Change) -> Pad:
+        return replace(self, src=change(self.src))
+
+    def lower(self) -> None:
+        pad_into(self.src, self.out, self.borders, self.fill)
 
 
 @dataclass(eq=False)

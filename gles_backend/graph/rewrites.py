@@ -15,10 +15,10 @@ from ..tensor import views
 from ..tensor.access import layout_of, storage_of, with_layout
 from ..tensor.tensor import Tensor
 from .nodes import DeferredCall, Instruction, Map, renaming
+from .terms import NOWHERE
 from .views import View, common_shape, overlap, through
 
 _MOST_PARTS = 4
-_ANYWHERE = Storage(0)
 
 
 def share_common(nodes: Sequence[Instruction], kept: Collection[Storage]) -> list[Instruction]:
@@ -36,7 +36,7 @@ def share_common(nodes: Sequence[Instruction], kept: Collection[Storage]) -> lis
             own = storage_of(node.targets()[0])
             if writers[own] == 1 and sum(v.layout.nbytes for v in node.writes) == own.nbytes:
                 read = [View(storage_of(x), layout_of(x)) for x in node.sources()]
-                made = [View(_ANYWHERE, layout_of(x)) for x in node.targets()]
+                made = [View(NOWHERE, layout_of(x)) for x in node.targets()]
                 ages = [versions[view.storage] for view in read]
                 key = (type(node), node.options(), (*read,), (*made,), *ages)
                 first = known.setdefault(key, node)

@@ -14,9 +14,10 @@ from ..runtime.deferred import Inlined
 from ..runtime.family import Family, family_of
 from ..runtime.launch import launch
 from ..tensor.binding import BufferBinding
-from .codegen import KernelCode, accesses
+from .access import accesses
+from .codegen import KernelCode
 from .kernels import FusedKernel
-from .rows import share_rows
+from .sharing import share_rows
 
 _SUMS_PER_INVOCATION = 32  # of a product on the families whose dispatches have a limit
 
@@ -26,18 +27,22 @@ def launch_kernel(device: Device, kernel: FusedKernel) -> None:
     if kernel.row:
         return _launch_rows(device, kernel)
     group = min(256, device.limits.group_invocations, family.largest_group)
-    spacing = group if _spreads(kernel, family) else 1
-    code = KernelCode(device, kernel, itertools.count(), 4, spacing if spacing > 1 else 0)
+    lanes = 1 if _takes_one_point(kernel, family) else 4
+    spacing = group if lanes == 4 and _spreads(kernel, family) else 1
+    code = KernelCode(device, kernel, itertools.count(), lanes, spacing if spacing > 1 else 0)
     shader = _with_headers(built_in("fused.cs", (group, 1, 1)).with_macros(code.macros), kernel)
-    invocations = -(-kernel.size // (4 * spacing)) * spacing
-    launch(shader, (invocations, 1, 1), 4 * kernel.work, 0, **code.arguments)
+    invocations = -(-kernel.size // (lanes * spacing)) * spacing
+    launch(shader, (invocations, 1, 1), lanes * kernel.work, 0, **code.arguments)
     return None
 
 
 def _launch_rows(device: Device, kernel: FusedKernel) -> None:
     own, count = share_rows(device, kernel), kernel.size // kernel.row
     spacing, is_streamed = own.threads * (own.lanes == "SPREAD"), own.iterations > 1
-    code = KernelCode(device, kernel, itertools.count(), 4, spacing, is_streamed=is_streamed)
+    has_positions = any(term.is_position for term in kernel.terms)
+    code = KernelCode(
+        device, kernel, itertools.count(), 4, spacing, True, is_streamed, own.from_start
+    )
     assert kernel.shape
     shader = built_in(
         "fused.cs",
@@ -48,16 +53,19 @@ def _launch_rows(device: Device, kernel: FusedKernel) -> None:
         WHOLE_QUADS=0 if is_streamed else int(kernel.row // (4 * own.threads)),
         STREAMED=is_streamed,
         ALIGNED=own.lanes == "ALIGNED",
+        FROM_START=own.lanes == "FROM_START",
         RAGGED=own.lanes == "RAGGED",
         ROW_IN_AXIS=not kernel.shape[-1] % kernel.row,
         IN_PLACE=kernel.is_in_place,
+        POSITIONS=has_positions,
+        STORES_ONCE=kernel.stores_once,
     )
     repeats = 1 + kernel.counts["reduction"] * is_streamed
     launch(
         _with_headers(shader.with_macros(code.macros), kernel),
         (count * own.threads, 1, 1),
         4 * own.quads * own.iterations * kernel.work * repeats,
-        4 * own.group * kernel.counts["reduction"] * (own.threads > 1),
+        4 * (1 + has_positions) * own.group * kernel.counts["reduction"] * (own.threads > 1),
         **code.arguments,
         row_count=count,
         row_length=kernel.row,
@@ -65,14 +73,22 @@ def _launch_rows(device: Device, kernel: FusedKernel) -> None:
     )
 
 
+def _takes_one_point(kernel: FusedKernel, family: Family) -> bool:
+    """Whether an invocation should store the channels of one point, and not the vectors of four.
+
+    A desktop GPU merges a subgroup's stores only where they are close together.
+    """
+    reads, writes = accesses(kernel, True)
+    has_words = all(own.layout.dtype.itemsize == 4 for own in (*reads, *writes))
+    return family.stages_tiles and has_words and any(own.kind == "INTERLEAVED" for own in writes)
+
+
 def _spreads(kernel: FusedKernel, family: Family) -> bool:
     """Whether neighbouring invocations should take neighbouring elements, for want of vectors."""
-    reads, writes = accesses(kernel.reads, kernel.writes, True)
+    reads, writes = accesses(kernel, True)
     has_words = all(own.kind != "INTERLEAVED" and own.layout.dtype.itemsize >= 4 for own in writes)
     is_scattered = any(
-        own.kind in ("LANES", "WIDE")
-        and own.layout.dtype.itemsize >= 4
-        and not own.layout.repeats_elements
+        not own.is_vector and own.is_whole and own.layout.dtype.itemsize >= 4
         for own in (*reads, *writes)
     )
     return family.coalesces_loads and has_words and is_scattered
@@ -107,9 +123,11 @@ class _Spliced(Inlined):
     ) -> tuple[Shader, dict[str, Any]]:
         """`lanes` is the shader's define for the elements in one access."""
         slots = itertools.chain(self._slots, itertools.count(self._first_unused))
-        code = KernelCode(
-            self.device, self.kernel, slots, int(dict(shader.defines)[lanes]), 0, stores
-        )
+        count, spacing = int(dict(shader.defines)[lanes]), 0
+        # A product's four neighbours go through the kernel together, so that their loads overlap.
+        if stores and count == 1 and family_of(self.device).has_spare_registers:
+            count, spacing, shader = 4, 1, shader.with_macros({"FUSED_SCATTERED": "1"})
+        code = KernelCode(self.device, self.kernel, slots, count, spacing, stores)
         code.arguments["fused_origin"] = bound.bytes.start // bound.tensor.dtype.itemsize
         return _with_headers(shader.with_macros(code.macros), self.kernel, True), code.arguments
 

@@ -144,12 +144,19 @@ def with_axes(like: Layout, axes: Sequence[tuple[int, int]], offset: int) -> Lay
     return views.merged(like.labelled(None).view(shape, strides, offset))
 
 
-def common_shape(layouts: Iterable[Layout], row: int = 0) -> Shape | None:
+def indexed(shape: Shape, key: Any, layout: Layout) -> Layout:
+    """Some of a sequence's elements, by their index in a shape that it can take."""
+    shaped = views.reshape(layout, shape)
+    assert shaped
+    return views.merged(views.index(shaped, key))
+
+
+def common_shape(layouts: Iterable[Layout], *runs: int) -> Shape | None:
     """The shape with the fewest axes that all these sequences of one length can take as views.
 
-    With a `row`, some of its last axes hold so many elements.
+    For each of the `runs` but 0, some of its last axes hold so many elements.
     """
-    sizes = [1, row or 1]
+    sizes = [1, *filter(None, runs)]
     for layout in layouts:
         sizes += itertools.accumulate(reversed(layout.shape), operator.mul)
     pairs = [pair for pair in itertools.pairwise(sorted(sizes, key=example)) if pair[0] != pair[1]]

@@ -100,7 +100,7 @@ PROGRAMS = {
     "twenty": (twenty, floats((64,), (64,)), 1),
     "dot": (lambda a, b: (a * b).sum(), floats((60,), (60,)), 1),
     "column_maxima": (lambda a, b: abs(a - b).max(0), floats((9, 24), (24,)), 1),
-    "nearest": (nearest, floats((50, 3), (4, 3)), 3),
+    "nearest": (nearest, floats((50, 3), (4, 3)), 1),
     "dense_layer": (dense_layer, floats((20, 16), (16, 24), (24,)), 1),
     "product_in_place": (dense_layer_in_place, floats((9, 5), (5, 7), (9, 7)), 1),
     "convolution": (convolution, floats((1, 3, 7, 9), (5, 3, 3, 3)), 1),

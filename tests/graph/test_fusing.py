@@ -136,7 +136,7 @@ def test_codes_and_activations():
 def test_dead_values_go_and_common_ones_are_shared():
     def function(x):
         gb.nn.softmax(x * 3, -1)
-        return x.max(0) + x.max(0)
+        return x.astype("int32").max(0) + x.astype("int32").max(0)
 
     assert len(compare(function, floats((9, 24)))) == 2
 

@@ -15,7 +15,8 @@ import gles_backend as gb
 from gles_backend.runtime import family
 from tests.support import DTYPES, sample
 
-SHAPES = [(4, 8), (6, 6), (2, 3, 4), (5, 7), (24,), (2, 4, 8), (3, 12)]
+SHAPES = [(4, 8), (6, 6), (2, 3, 4), (5, 7), (24,), (2, 4, 8), (3, 12), (9, 3), (2, 5, 2)]
+BORDERS = "constant edge reflect symmetric wrap".split()
 BINARY = "add subtract multiply divide maximum minimum less equal floor_divide logical_and".split()
 UNARY = "abs negative sqrt floor sign square isnan exp".split()
 
@@ -56,6 +57,35 @@ def whole(x):
     return gb.where(gb.isnan(x), 0, x).clip(0, 3).astype("int8").astype("float32")
 
 
+def stencil(x, pick):
+    """Two windows of a padded tensor. The border may be wider than the tensor."""
+    pads = [(pick.randrange(4), pick.randrange(3)) for _ in x.shape]
+    mode = pick.choice(BORDERS)
+    padded = gb.pad(x, pads or 0, mode, constant_values=int(mode == "constant"))
+    starts = ([pick.randint(0, sum(pair)) for pair in pads] for _ in range(2))
+    windows = [tuple(slice(a, a + n) for a, n in zip(at, x.shape, strict=True)) for at in starts]
+    return gb.maximum(padded[windows[0]], padded[windows[1]])
+
+
+def pairs(x, y, pick):
+    """All pairs of rows, reduced along the rows and then among the pairs."""
+    a, b = (whole(own).reshape(-1, x.shape[-1] if x.ndim else 1)[:9] for own in (x, y))
+    apart, axis = a[:, None] - b, pick.randrange(2)
+    distances = (apart * apart).sum(-1)
+    choices = [
+        lambda: distances.argmin(axis),
+        lambda: distances.max(axis) + 1,
+        lambda: (distances < 5).sum(axis),
+        lambda: (apart * distances[..., None].clip(0, 9)).sum(axis),
+    ]
+    return pick.choice(choices)()
+
+
+def channels(x, pick):
+    parts = gb.unstack(x, axis=-1)[:4]
+    return gb.stack([pick.choice(parts) * pick.choice(parts) for _ in parts], -1)
+
+
 def step(values, numbers, pick):
     x = pick.choice(values[-3:] if pick.random() < 0.6 else values)
     y, number = partner(x, values, pick), pick.choice(numbers)
@@ -76,6 +106,11 @@ def step(values, numbers, pick):
         (1, lambda: gb.concatenate([x, x[1:] + 1])),
         (1, lambda: gb.repeat(x, 2, axis)),
         (1, lambda: gb.roll(x, 1, axis)),
+        (2, lambda: gb.roll(gb.roll(x, pick.randint(-2, 2), axis), 3, -1) * y),
+        (2, lambda: stencil(x, pick)),
+        (2, lambda: pairs(x, y, pick)),
+        (2, lambda: channels(x, pick)),
+        (1, lambda: whole(x).sum(axis) - whole(x).min(axis)),
         (2, lambda: x.__setitem__(..., y)),
         (1, lambda: view(x, pick).__setitem__(..., 1)),
         (1, lambda: x.__setitem__(slice(1, None), x[:-1] * 2)),
@@ -84,6 +119,7 @@ def step(values, numbers, pick):
         (2, lambda: x - x.min(-1, keepdims=True)),
         (1, lambda: x * whole(x).sum(axis, keepdims=True)),
         (1, lambda: x.argmax(axis)),
+        (1, lambda: gb.minimum(x, y).argmin(axis)),
         (2, lambda: whole(x) @ whole(y if y.shape == x.shape else x).T + number),
         (1, lambda: gb.cumsum(x.astype("uint8"), axis)),
         (1, lambda: x[(gb.arange(3) + number).astype("int32") % len(x)]),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import itertools
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -22,8 +22,8 @@ from ..indexing.search import searchsorted
 from ..operands import Operand, as_tensor
 from ..reduce import reduce
 from ..reduce.cumulative import cumsum
-from ..window.pad import pad_axes
-from .copying import concatenate, copy_into
+from ..window.pad import Border, pad_axes, pad_into
+from .copying import concatenate
 from .generate import counting, repeat_axis
 from .shapes import expand_dims
 
@@ -162,28 +162,25 @@ def roll(
     >>> gb.roll([1, 2, 3], 1).tolist()
     [3, 1, 2]
     """
-    x, shifts = as_tensor(x), as_integers("shift", shift)
+    shifts = as_integers("shift", shift)
     if axis is None:
-        return roll(x.reshape(-1), shifts, 0).reshape(x.shape)
-    axes, totals = as_integers("axis", axis), [0] * x.ndim
-    if len(shifts) == 1 or (len(axes) == 1 and shifts):
-        shifts, axes = shifts * len(axes), axes * len(shifts)
-    if len(shifts) != len(axes):
-        raise ArgumentError(f"shift is {shift} and axis is {axis}; give one, or as many")
-    for along, by in zip(axes, shifts, strict=True):
-        totals[resolve_axis(along, x.ndim)] += by
-    return _roll(x, shifts=tuple(n % max(size, 1) for n, size in zip(totals, x.shape, strict=True)))
+        x = as_tensor(x)
+        return _roll(x.reshape(-1), shifts=shifts, axes=(0,)).reshape(x.shape)
+    return _roll(x, shifts=shifts, axes=as_integers("axis", axis))
 
 
 @planned
-def _roll(x: Tensor, *, shifts: Shape) -> Tensor:
+def _roll(x: Operand, *, shifts: Shape, axes: Shape) -> Tensor:
+    x, totals = as_tensor(x), Counter[int]()
+    if len(shifts) == 1 or (len(axes) == 1 and shifts):
+        shifts, axes = shifts * len(axes), axes * len(shifts)
+    if len(shifts) != len(axes):
+        raise ArgumentError(f"shift is {shifts} and axis is {axes}; give one, or as many")
+    for along, by in zip(axes, shifts, strict=True):
+        totals[resolve_axis(along, x.ndim)] += by
+    moves = ((axis, size, totals[axis] % max(size, 1)) for axis, size in enumerate(x.shape))
     out = allocate(x.shape, x.dtype, x.quant)
-    whole = [(slice(None), slice(None))]
-    moves = [
-        [(slice(-n), slice(n, None)), (slice(-n, None), slice(n))] if n else whole for n in shifts
-    ]
-    for block in itertools.product(*moves):
-        copy_into(x[tuple(old for old, _ in block)], out[tuple(new for _, new in block)])
+    pad_into(x, out, {axis: Border(size, by, "wrap") for axis, size, by in moves if by})
     return out
 
 
@@ -199,6 +196,8 @@ def pad(
     """
     require_choice("mode", mode, _PAD_MODES)
     x = as_tensor(x)
+    if type(pad_width) is type(constant_values) is int and pad_width >= 0 == constant_values:
+        return pad_axes(x, pads=((pad_width, pad_width),) * x.ndim, mode=_PAD_MODES[mode])  # sooner
     pads = _pairs("pad_width", _integers("pad_width", pad_width), x.ndim)
     values = _pairs("constant_values", as_numpy(constant_values), x.ndim)
     if any(min(pair) < 0 for pair in pads):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import numbers
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from ...errors import ArgumentError, require_choice, require_within
 from ...runtime.plan import planned
+from ...runtime.recording import deferrable
 from ...tensor.dtypes import host_array
 from ...tensor.layout import Shape, as_integers
 from ...tensor.tensor import Tensor
@@ -23,7 +25,9 @@ from .mapped import MAX_PLACE, map_axes
 
 
 @dataclass(frozen=True)
-class _Border:
+class Border:
+    """Place `p` of the result has place `p - before` of an axis of `size`, or what `mode` says."""
+
     size: int
     before: int
     mode: str
@@ -121,7 +125,7 @@ def pad_axes(
                 "the padded axis", size + abs(before) + abs(after), MAX_PLACE, "in places"
             )
             is_cropped = mode == "wrap"
-            borders[axis] = _Border(
+            borders[axis] = Border(
                 kept.shape[axis] if is_cropped else size,
                 max(before, 0) if is_cropped else before,
                 mode,
@@ -136,8 +140,25 @@ def pad_axes(
     else:
         with np.errstate(over="ignore"):
             bits = host_array(value if mode == "constant" else 0, x.dtype).tobytes().ljust(8, b"\0")
-        map_axes(Body("pad.cs", {mode.upper(): True}, {"border_bits": bits}), source, out, borders)
+        pad_into(source, out, borders, bits)
     return out
+
+
+@deferrable
+def pad_into(x: Tensor, out: Tensor, borders: Mapping[int, Border], fill: bytes = b"") -> None:
+    """The `borders` of some axes have one mode. To "wrap" within the same shape is to roll."""
+    mode = next((border.mode for border in borders.values()), "wrap")
+    if mode != "wrap" or x.shape != out.shape:
+        return map_axes(
+            Body("pad.cs", {mode.upper(): True}, {"border_bits": fill}), x, out, borders
+        )
+    moves = [[(slice(None), slice(None))] for _ in x.shape]
+    for axis, border in borders.items():
+        if n := border.before:
+            moves[axis] = [(slice(-n), slice(n, None)), (slice(-n, None), slice(n))]
+    for block in itertools.product(*moves):  # copies move whole words, however narrow the dtype
+        copy_into(x[tuple(old for old, _ in block)], out[tuple(new for _, new in block)])
+    return None
 
 
 def _fill_and_copy(

@@ -16,13 +16,13 @@ bool is_whole;  // the current quad needs no bounds checks; a constant once the 
 #ifdef ALIGNED
 #define FUSED_IS_INSIDE(lane) (is_whole || first - row_start < row_length)
 #else
-#define FUSED_IS_INSIDE(lane) (is_whole || first + uint(lane * FUSED_SPACING) - row_start < row_length)
+#define FUSED_IS_INSIDE(lane) (is_whole || first + uint((lane) * FUSED_SPACING) - row_start < row_length)
 #endif
 #define FUSED_MORE_PARAMS uint row_count, row_length, iterations;
 
 // One value for a row, which its first quad stores.
-#define FUSED_STORE_ONE(result, dtype, ptr, element, locate, view) \
-    if (first <= row_start) { GB_STORE_BITS(dtype, ptr, locate(view, 0), fused_results[result].x & gb_mask(dtype)); }
+#define FUSED_STORE_ONE(result, element, dtype, ptr, locate) \
+    if (first <= row_start) { GB_STORE_BITS(dtype, ptr, locate(0), fused_results[result].x & gb_mask(dtype)); }
 #endif
 #include "ops/fused/values.h"
 

@@ -11,9 +11,12 @@
 //   ALIGNED         a row consists of whole vectors
 //   RAGGED          a quad is an aligned vector, in which rows may start and end. With neither, the
 //                   lanes of a quad are THREADS_PER_ROW apart
+//   FROM_START      quads count from the row's start, and its last one may be partial
 //   WHOLE_QUADS     how many of an invocation's quads surely end within the row
 //   ROW_IN_AXIS     the elements of a row differ only in their last coordinate
 //   IN_PLACE        a buffer is both read and written
+//   POSITIONS       a reduction finds the position of an extreme
+//   STORES_ONCE     all stores take one value of a row
 //   LAST_PASS, REDUCTION_COUNT, ROW_VALUE_COUNT
 //   REDUCTIONS(X)   X(number, pass, operation, row value); it reduces the result of that number
 //   ROW_STEPS(X)    X(row value, pass, call of a formula), computed once before that pass
@@ -31,7 +34,7 @@ uint enter(uint iteration, int quad)
 {
     is_whole = quad < WHOLE_QUADS;
     uint before = 4u * (iteration * uint(QUADS) + uint(quad)) * uint(THREADS_PER_ROW);
-#if defined(ALIGNED)
+#if defined(ALIGNED) || defined(FROM_START)
     return row_start + before + 4u * thread;
 #elif defined(RAGGED)
     is_whole = is_whole && quad > 0;
@@ -48,6 +51,8 @@ void locate(uint first)
         uint column = first - row_start + uint(lane * FUSED_SPACING);
 #ifdef ALIGNED
         if (!is_whole) column = min(first - row_start, row_length - 4u) + uint(lane);
+#elif defined(FROM_START)
+        if (!is_whole) column = min(min(first - row_start, row_length - 1u & ~3u) + uint(lane), row_length - 1u);
 #else
         if (!is_whole) column = uint(clamp(int(column), 0, int(row_length) - 1));
 #endif
@@ -72,20 +77,36 @@ void evaluate(int pass, uint first, int quad)
 }
 
 // Reducing. An accumulator is (value, sum of magnitudes). max() may drop a NaN, but that sum keeps
-// it, for one addition in place of several integer operations.
+// it, for one addition in place of several integer operations. Or it is (value, position), where the
+// position is the low bits of a normal float.
 
-const int SUM = 0, MEAN = 1, MAXIMUM = 2, MINIMUM = 3;
+const int SUM = 0, MEAN = 1, MAXIMUM = 2, MINIMUM = 3, ARGMAXIMUM = 4, ARGMINIMUM = 5;
+const uint FIRST_POSITION = 0x40000000u;
 
-float neutral(int operation) { return operation <= MEAN ? 0.0 : operation == MAXIMUM ? -GB_INF : GB_INF; }
+float neutral(int operation) { return operation <= MEAN ? 0.0 : operation % 2 == 0 ? -GB_INF : GB_INF; }
+
+// As in NumPy, NaN beats every number.
+bool beats(int operation, float b, float a)
+{
+    bool is_beyond = operation == ARGMAXIMUM ? b > a : b < a;
+    return all(bvec2(!gb_is_nan(a), any(bvec2(gb_is_nan(b), is_beyond))));
+}
 
 vec2 combine(int operation, vec2 a, vec2 b)
 {
-    if (operation <= MEAN) return vec2(a.x + b.x, 0.0);
-    return vec2(operation == MAXIMUM ? max(a.x, b.x) : min(a.x, b.x), a.y + b.y);
+    return operation <= MEAN ? vec2(a.x + b.x, 0.0)
+         : operation <= MINIMUM ? vec2(operation == MAXIMUM ? max(a.x, b.x) : min(a.x, b.x), a.y + b.y)
+         : mix(a, b, bvec2(b.y < a.y ? !beats(operation, a.x, b.x) : beats(operation, b.x, a.x)));
 }
 
 vec2 accumulator(float x) { return vec2(x, abs(x)); }
-float value_of(int operation, vec2 a) { return operation > MEAN && gb_is_nan(a.y) ? GB_NAN : a.x; }
+float value_of(int operation, vec2 a) { return operation > MEAN && operation <= MINIMUM && gb_is_nan(a.y) ? GB_NAN : a.x; }
+
+uint result_of(int operation, vec2 a)
+{
+    return operation > MINIMUM ? floatBitsToUint(a.y) - FIRST_POSITION
+         : floatBitsToUint(operation == MEAN ? a.x / float(row_length) : value_of(operation, a));
+}
 
 vec2 accumulate(int operation, vec2 total, uvec4 bits, uint first)
 {
@@ -94,12 +115,20 @@ vec2 accumulate(int operation, vec2 total, uvec4 bits, uint first)
     bvec4 is_inside = bvec4(FUSED_IS_INSIDE(0), FUSED_IS_INSIDE(1), FUSED_IS_INSIDE(2), FUSED_IS_INSIDE(3));
     v = mix(vec4(neutral(operation)), v, is_inside);
 #endif
-    vec2 part = combine(operation, combine(operation, accumulator(v.x), accumulator(v.y)),
-                                   combine(operation, accumulator(v.z), accumulator(v.w)));
+    if (operation > MINIMUM) {  // an invocation meets its elements in their order, and repeats last
+        FUSED_EACH_LANE {
+            float position = uintBitsToFloat(first - row_start + uint(lane * FUSED_SPACING) + FIRST_POSITION);
+            total = mix(total, vec2(v[lane], position), bvec2(beats(operation, v[lane], total.x)));
+        }
+    } else {
+        vec2 part = combine(operation, combine(operation, accumulator(v.x), accumulator(v.y)),
+                                       combine(operation, accumulator(v.z), accumulator(v.w)));
 #ifdef ALIGNED
-    if (operation <= MEAN) part.x = mix(0.0, part.x, FUSED_IS_INSIDE(0));  // a repeat changes no extreme
+        if (operation <= MEAN) part.x = mix(0.0, part.x, FUSED_IS_INSIDE(0));  // a repeat changes no extreme
 #endif
-    return combine(operation, total, part);
+        total = combine(operation, total, part);
+    }
+    return total;
 }
 
 // In a long row these first take a share each, so that no invocation reads all partial results.
@@ -108,18 +137,26 @@ vec2 accumulate(int operation, vec2 total, uvec4 bits, uint first)
 
 #if THREADS_PER_ROW > 1
 shared float partials[REDUCTION_COUNT][LOCAL_SIZE_X];  // an array for each saves a barrier between two
+#ifdef POSITIONS
+shared float positions[REDUCTION_COUNT][LOCAL_SIZE_X];
+#define SHARE_POSITION(n) positions[n][slot] = totals[n].y;
+#define PARTIAL(n, operation, at) (operation > MINIMUM ? vec2(partials[n][at], positions[n][at]) : accumulator(partials[n][at]))
+#else
+#define SHARE_POSITION(n)
+#define PARTIAL(n, operation, at) accumulator(partials[n][at])
+#endif
 #endif
 
-#define START(n, own, operation, value) totals[n] = vec2(neutral(operation), 0.0);
+#define START(n, own, operation, value) totals[n] = vec2(neutral(operation), operation > MINIMUM ? uintBitsToFloat(FIRST_POSITION) : 0.0);
 #define ADD(n, own, operation, value) \
     if (own == pass) totals[n] = accumulate(operation, totals[n], fused_results[n], first);
-#define SHARE(n, own, operation, value) if (own == pass) partials[n][slot] = value_of(operation, totals[n]);
+#define SHARE(n, own, operation, value) \
+    if (own == pass) { partials[n][slot] = value_of(operation, totals[n]); SHARE_POSITION(n) }
 #define GATHER(n, own, operation, value) if (own == pass) {                                                 \
-    totals[n] = accumulator(partials[n][from]);                                                             \
+    totals[n] = PARTIAL(n, operation, from);                                                                \
     for (int k = 1; k < count; ++k)                                                                         \
-        totals[n] = combine(operation, totals[n], accumulator(partials[n][from + uint(k * THREAD_STRIDE * apart)])); }
-#define FINISH(n, own, operation, value) if (own == pass) row_values[value] = fused_zero.x ^ floatBitsToUint( \
-    operation == MEAN ? totals[n].x / float(row_length) : value_of(operation, totals[n]));
+        totals[n] = combine(operation, totals[n], PARTIAL(n, operation, from + uint(k * THREAD_STRIDE * apart))); }
+#define FINISH(n, own, operation, value) if (own == pass) row_values[value] = fused_zero.x ^ result_of(operation, totals[n]);
 #define ROW_STEP(value, own, call) if (own == pass) row_values[value] = call;
 
 #ifdef STREAMED
@@ -166,6 +203,13 @@ void reduce(int pass)
 void store(int pass)
 {
     ROW_STEPS(ROW_STEP)
+#ifdef STORES_ONCE
+    if (thread == 0u) {
+        uint first = enter(0u, 0);
+        evaluate(pass, first, 0);
+        fused_store(first);
+    }
+#else
     EACH_ITERATION {
         EACH_QUAD {
             uint first = enter(iteration, quad);
@@ -181,6 +225,7 @@ void store(int pass)
             if (FUSED_IS_INSIDE(0) || FUSED_IS_INSIDE(3)) fused_store(first);
         }
     }
+#endif
 }
 
 void main()

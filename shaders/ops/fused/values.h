@@ -9,10 +9,12 @@
 //   FUSED_LANES, FUSED_SPACING  an invocation's elements, up to 4, and how far apart they are
 //   FUSED_RANK, FUSED_VIEWS, FUSED_RESULTS   counts
 //   FUSED_IN_ROW       the lanes differ only in their last coordinate
+//   FUSED_SCATTERED    a product gives each lane's place, and whether it exists
 //   FUSED_BUFFERS(X)   X(slot, block, element, ptr, access)
 //   FUSED_SCALARS      the members of the uniform block that hold scalars
 //   FUSED_FORMULAS(X)  X(type, name, (parameters), dtype, saturates, rounding, (expression))
-//   FUSED_LOADS(X)     X(name, passes, held, one of the FUSED_LOAD macros, dtype, ptr, locate, view)
+//   FUSED_LOCATORS(X)  X(name, view, a view with its strides, axes that it moves along, further bytes)
+//   FUSED_LOADS(X)     X(name, passes, held, call of a FUSED_LOAD macro)
 //   FUSED_STEPS(X)     X(type, name, passes, held, call of a formula)
 //   FUSED_YIELDS(X)    X(result, bits)
 //   FUSED_MORE_PARAMS  further members of the uniform block, if any
@@ -33,6 +35,8 @@
 struct FusedView {
     uvec4 inner, outer;
     uint start;
+    uint size, stride;  // of a padded axis; for an interleaved load, `size` is the binding's
+    uint fill;
 };
 
 struct FusedPlace {
@@ -76,14 +80,33 @@ FusedPlace fused_place(uint index)
     return place;
 }
 
-uint fused_dot(uvec4 a, uvec4 b) { return a.w * b.w + a.z * b.z + a.y * b.y + a.x * b.x; }
+#define FUSED_MOVE(view, axes, bit, axis) ((axes & bit) == 0 ? 0u : fused_views[view].axis * fused_places[lane].axis)
 
-// The offset of a lane in a view whose axes merge into one, and in any view.
-#define FUSED_FLAT(view, lane) \
-    (fused_views[view].start + fused_places[lane].index * fused_views[view].inner.x)
-#define FUSED_LOCATED(view, lane)                                                           \
-    (fused_views[view].start + fused_dot(fused_views[view].outer, fused_places[lane].outer) \
-     + fused_dot(fused_views[view].inner, fused_places[lane].inner))
+// Pads and rolls. The locator of such an axis gives a place, which may lie up to a size outside it.
+const int FUSED_INSIDE = 0, FUSED_CONSTANT = 1, FUSED_REPLICATE = 2, FUSED_REFLECT = 3, FUSED_SYMMETRIC = 4, FUSED_WRAP = 5;
+
+uint fused_within(int mode, uint place, uint size)
+{
+    uint edges = mode == FUSED_SYMMETRIC ? 1u : 0u, mirrored = min(place, 0u - edges - place);
+    return mode == FUSED_INSIDE ? place
+         : mode == FUSED_CONSTANT ? min(place, size - 1u)
+         : mode == FUSED_REPLICATE ? uint(clamp(int(place), 0, int(size) - 1))
+         : mode == FUSED_WRAP ? min(place, min(place + size, place - size))
+         : min(mirrored, 2u * size - 2u + edges - mirrored);
+}
+
+#define FUSED_PADDED(place, view, mode) fused_within(mode, place(lane), fused_views[view].size) * fused_views[view].stride
+#define FUSED_IS_WITHIN(place, view) (place(lane) < fused_views[view].size)
+
+// The offset of a lane in a view.
+#define FUSED_LOCATOR(name, view, alike, axes, further) uint name(int lane) {                               \
+    uint moved = FUSED_MOVE(alike, axes, 128, outer.w) + FUSED_MOVE(alike, axes, 64, outer.z)               \
+               + FUSED_MOVE(alike, axes, 32, outer.y) + FUSED_MOVE(alike, axes, 16, outer.x)                \
+               + FUSED_MOVE(alike, axes, 8, inner.w) + FUSED_MOVE(alike, axes, 4, inner.z)                  \
+               + FUSED_MOVE(alike, axes, 2, inner.y) + FUSED_MOVE(alike, axes, 1, inner.x);                 \
+    if (axes == 256) moved = fused_places[lane].index * fused_views[alike].inner.x;                         \
+    return fused_views[view].start + moved + further; }
+FUSED_LOCATORS(FUSED_LOCATOR)
 
 #define FUSED_EACH_LANE for (int lane = 0; lane < FUSED_LANES; ++lane)
 #define FUSED_SHIFT(dtype) uint(2 + DTYPE_SIZE(dtype) / 2)  // of a vector of four elements
@@ -100,31 +123,40 @@ uvec4 fused_pack_halves(int dtype, uvec4 lanes) { return widen(pack4_half(uintBi
 
 // Loading
 
-#define FUSED_LOAD_VECTOR(name, dtype, ptr, locate, view)            \
-    uvec4 words = widen(ptr[locate(view, 0) >> FUSED_SHIFT(dtype)]); \
+#define FUSED_LOAD_VECTOR(name, dtype, ptr, locate)            \
+    uvec4 words = widen(ptr[locate(0) >> FUSED_SHIFT(dtype)]); \
     FUSED_EACH_LANE name[lane] = get_lane(words, dtype, lane);
-#define FUSED_LOAD_ONE(name, dtype, ptr, locate, view) \
-    uint at = locate(view, 0);                         \
+#define FUSED_LOAD_ONE(name, dtype, ptr, locate) \
+    uint at = locate(0);                         \
     name = uvec4(GB_LOAD_BITS(dtype, ptr, at));
-#define FUSED_LOAD_LANES(name, dtype, ptr, locate, view) \
-    FUSED_EACH_LANE { uint at = locate(view, lane); name[lane] = GB_LOAD_BITS(dtype, ptr, at); }
-#define FUSED_LOAD_LOW(name, dtype, ptr, locate, view) FUSED_EACH_LANE name[lane] = ptr[locate(view, lane) >> 3].x;
-#define FUSED_LOAD_HIGH(name, dtype, ptr, locate, view) FUSED_EACH_LANE name[lane] = ptr[locate(view, lane) >> 3].y;
+#define FUSED_LOAD_LANES(name, dtype, ptr, locate) \
+    FUSED_EACH_LANE { uint at = locate(lane); name[lane] = GB_LOAD_BITS(dtype, ptr, at); }
+#define FUSED_LOAD_GATHER(name, dtype, ptr, locate, view, is_within) \
+    FUSED_LOAD_LANES(name, dtype, ptr, locate)                       \
+    FUSED_EACH_LANE name[lane] = is_within ? name[lane] : fused_views[view].fill;
+
+// One of `count` channels whose elements alternate in memory. The others' loads take the same vectors.
+#define FUSED_LOAD_INTERLEAVED(name, dtype, ptr, locate, view, count, channel)                        \
+    FUSED_EACH_LANE {                                                                                 \
+        uint at = (locate(0) >> FUSED_SHIFT(dtype)) + uint((lane * count + channel) / 4);             \
+        uvec4 words = widen(ptr[min(at, fused_views[view].size - 1u >> FUSED_SHIFT(dtype))]);         \
+        name[lane] = get_lane(words, dtype, (lane * count + channel) % 4);                            \
+    }
+#define FUSED_LOAD_LOW(name, dtype, ptr, locate) FUSED_EACH_LANE name[lane] = ptr[locate(lane) >> 3].x;
+#define FUSED_LOAD_HIGH(name, dtype, ptr, locate) FUSED_EACH_LANE name[lane] = ptr[locate(lane) >> 3].y;
 
 // Computing
 
-// The host writes `^ fused_zero.x` after each call whose result is computed on, and the compiler
+// The host writes `+ fused_zero.x` after each call whose result is computed on, and the compiler
 // does not know that this is zero. So it cannot regroup two formulas, skip a rounding between them,
 // or take `(a + b) - b` for `a`. The other components disguise an argument that a formula gets
-// twice, since `a - a` is not always 0.
+// twice, since `a - a` is not always 0. GPUs have more units that add than units that XOR.
 #define FUSED_FORMULA(type, name, parameters, dtype, saturates, rounding, expression) \
     type name parameters { return type(GB_CONVERT(dtype, saturates, rounding, expression)); }
 FUSED_FORMULAS(FUSED_FORMULA)
 
 #define FUSED_NEEDS(passes) ((passes >> pass & 1) != 0)
-#define FUSED_LOAD(name, passes, held, load, dtype, ptr, locate, view) \
-    uvec4 name = held;                                                 \
-    if (FUSED_NEEDS(passes)) { load(name, dtype, ptr, locate, view) }
+#define FUSED_LOAD(name, passes, held, load) uvec4 name = held; if (FUSED_NEEDS(passes)) { load }
 #define FUSED_STEP(type, name, passes, held, call) type name = FUSED_NEEDS(passes) ? call : type(held[lane]);
 #define FUSED_YIELD(result, bits) fused_results[result][lane] = bits;
 
@@ -153,13 +185,17 @@ void fused_evaluate(uint first, uvec4 given)
 
 // Storing
 
+#ifdef FUSED_SCATTERED
+bvec4 fused_inside;
+#define FUSED_IS_INSIDE(lane) fused_inside[lane]
+#endif
 #ifndef FUSED_IS_INSIDE
-#define FUSED_IS_INSIDE(lane) (first + uint(lane * FUSED_SPACING) < fused_count)
+#define FUSED_IS_INSIDE(lane) (first + uint((lane) * FUSED_SPACING) < fused_count)
 #endif
 
 // No other invocation touches the last vector, so the bytes after the view can be written back.
-#define FUSED_STORE_VECTOR(result, dtype, ptr, element, locate, view, pack) {      \
-    uint at = locate(view, 0) >> FUSED_SHIFT(dtype);                               \
+#define FUSED_STORE_VECTOR(result, element, dtype, ptr, locate, pack) {      \
+    uint at = locate(0) >> FUSED_SHIFT(dtype);                               \
     uvec4 words = pack(dtype, fused_results[result]), mine = uvec4(0u);            \
     if (!FUSED_IS_INSIDE(3)) {                                                     \
         FUSED_EACH_LANE put_lane(mine, dtype, lane, FUSED_IS_INSIDE(lane) ? ~0u : 0u); \
@@ -168,8 +204,8 @@ void fused_evaluate(uint first, uvec4 given)
     ptr[at] = element(words); }
 
 // A vector of two or four words, whose other elements may belong to other rows.
-#define FUSED_STORE_RAGGED(result, dtype, ptr, element, locate, view, pack) {          \
-    uint at = locate(view, 0) >> FUSED_SHIFT(dtype);                                   \
+#define FUSED_STORE_RAGGED(result, element, dtype, ptr, locate, pack) {          \
+    uint at = locate(0) >> FUSED_SHIFT(dtype);                                   \
     uvec4 words = pack(dtype, fused_results[result]), mine = uvec4(0u);                \
     if (FUSED_IS_INSIDE(0) && FUSED_IS_INSIDE(3)) ptr[at] = element(words);            \
     else {                                                                             \
@@ -180,25 +216,33 @@ void fused_evaluate(uint first, uvec4 given)
         GB_STORE_OWN_BITS(dtype, ptr[at][DTYPE_SIZE(dtype) - 1], words.w, mine.w);     \
     } }
 
-#define FUSED_STORE_LANES(result, dtype, ptr, element, locate, view)                                \
-    FUSED_EACH_LANE if (FUSED_IS_INSIDE(lane)) {                                                    \
-        GB_STORE_BITS(dtype, ptr, locate(view, lane), fused_results[result][lane] & gb_mask(dtype)); \
+#define FUSED_STORE_LANES(result, element, dtype, ptr, locate)                                \
+    FUSED_EACH_LANE if (FUSED_IS_INSIDE(lane)) {                                              \
+        GB_STORE_BITS(dtype, ptr, locate(lane), fused_results[result][lane] & gb_mask(dtype)); \
     }
 
-#define FUSED_STORE_WIDE(result, dtype, ptr, element, locate, view)                                  \
+#define FUSED_STORE_WIDE(result, element, dtype, ptr, locate)                                  \
     FUSED_EACH_LANE if (FUSED_IS_INSIDE(lane)) {                                                     \
-        ptr[locate(view, lane) >> 3] = uvec2(fused_results[result][lane], fused_results[result + 1][lane]); \
+        ptr[locate(lane) >> 3] = uvec2(fused_results[result][lane], fused_results[result + 1][lane]); \
     }
 
-// `count` results whose elements alternate in memory, as the channels of an image do.
-#define FUSED_STORE_INTERLEAVED(result, dtype, ptr, element, locate, view, count)                \
-    for (int vector = 0; vector < count; ++vector) {                                             \
-        uvec4 lanes = uvec4(0u);                                                                 \
-        FUSED_EACH_LANE {                                                                        \
-            lanes[lane] = fused_results[result + (4 * vector + lane) % count][(4 * vector + lane) / count]; \
-        }                                                                                        \
-        ptr[(locate(view, 0) >> FUSED_SHIFT(dtype)) + uint(vector)] = element(fused_pack(dtype, lanes)); \
-    }
+// `count` results whose elements alternate in memory, as the channels of an image do. No branch
+// comes between the stores of an invocation, so that a GPU can combine them.
+#define FUSED_EACH_VECTOR(count) for (int vector = 0; vector < count * FUSED_LANES / 4; ++vector)
+#define FUSED_STORE_INTERLEAVED(result, element, dtype, ptr, locate, count) {                       \
+    uint at = locate(0) >> FUSED_SHIFT(dtype);                                                      \
+    uvec4 words[count * FUSED_LANES / 4];                                                           \
+    FUSED_EACH_VECTOR(count) {                                                                      \
+        words[vector] = uvec4(0u);                                                                  \
+        for (int k = 0; k < 4; ++k)                                                                 \
+            put_lane(words[vector], dtype, k, fused_results[result + (4 * vector + k) % count][(4 * vector + k) / count]); \
+    }                                                                                               \
+    if (FUSED_IS_INSIDE(FUSED_LANES - 1)) FUSED_EACH_VECTOR(count) ptr[at + uint(vector)] = element(words[vector]); \
+    else FUSED_EACH_VECTOR(count) if (FUSED_IS_INSIDE(4 * vector / count)) {                        \
+        uvec4 mine = uvec4(0u);                                                                     \
+        for (int k = 0; k < 4; ++k) put_lane(mine, dtype, k, FUSED_IS_INSIDE((4 * vector + k) / count) ? ~0u : 0u); \
+        ptr[at + uint(vector)] = element(words[vector] & mine | widen(ptr[at + uint(vector)]) & ~mine); \
+    } }
 
 void fused_store(uint first) { FUSED_STORES }
 
@@ -219,5 +263,16 @@ void fused_finish(int dtype, int at, vec4 values)
     fused_evaluate(first, gb_encode(dtype, values) ^ fused_zero.x);
     fused_store(first);
 }
+
+#ifdef FUSED_SCATTERED
+void fused_finish(int dtype, ivec4 at, bvec4 is_inside, vec4 values)
+{
+    fused_inside = is_inside;
+    FUSED_EACH_LANE fused_places[lane] = fused_place(fused_origin + uint(is_inside[lane] ? at[lane] : at.x));
+    for (int result = 0; result < FUSED_RESULTS; ++result) fused_results[result] = uvec4(0u);
+    fused_compute(0, gb_encode(dtype, values) ^ fused_zero.x);
+    fused_store(0u);
+}
+#endif
 
 #endif

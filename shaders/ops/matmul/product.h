@@ -75,6 +75,7 @@ UNIFORM Codes a_codes, b_codes;
 
 #ifdef FUSED_LANES
 void fused_finish(int dtype, int at, vec4 values);
+void fused_finish(int dtype, ivec4 at, bvec4 is_inside, vec4 values);
 #else
 TENSOR_DECLARATION(0, dstBuffer, DST_ELEMENT, dst_ptr, dst_shift, 0, restrict);
 #endif
@@ -340,6 +341,8 @@ void store(vec4 values, Target target, int row)
     if (target.is_inside.x) dst_ptr[at.x >> 2] = pack4_half(values);
 #elif DST_WIDTH == 4
     if (target.is_inside.x) dst_ptr[at.x >> 2] = floatBitsToUint(values);
+#elif defined(FUSED_SCATTERED)
+    if (target.is_inside.x) fused_finish(DST_DTYPE, at, target.is_inside, values);
 #else
     for (int lane = 0; lane < 4; ++lane) {
         if (target.is_inside[lane]) STORE_ONE(at[lane], values[lane]);
