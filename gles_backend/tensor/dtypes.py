@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ..errors import ArgumentError, OutOfMemoryError, RangeError
+from ..errors import ArgumentError, OutOfMemoryError, RangeError, warn
 
 DType = np.dtype[Any]
 
@@ -125,9 +125,35 @@ def host_array(obj: object, dtype: DTypeLike | None = None) -> NDArray[Any]:
         require_in_range(array.min().item(), array.max().item(), target)
     if array.dtype == target and array.flags.c_contiguous:
         return array
+    if dtype is None and own == FLOAT32 and array.itemsize == 8:
+        warn_of_lost_steps(array)
     converted = new_array(array.shape, target)
     np.copyto(converted, array, "unsafe")
     return converted
+
+
+def warn_of_lost_steps(doubles: NDArray[Any]) -> None:
+    """Warn if a vector, or a row or column of a table, starts with large values that lie so close
+    together that float32 changes their steps by over 1%. Timestamps do.
+    """
+    if not doubles.size or doubles.ndim not in (1, 2):
+        return
+    corner = doubles[:8, None] if doubles.ndim == 1 else doubles[:8, :8]
+    if abs(corner).max() < 2**20:
+        return
+    with np.errstate(all="ignore"):
+        for lines in (corner, corner.T):
+            steps = np.diff(lines, axis=0)
+            errors = abs(np.diff(lines.astype(FLOAT32), axis=0) - steps)
+            is_real = abs(steps) > 2**-48 * abs(lines[1:])  # and not float64's own rounding
+            is_lost = is_real & (errors > abs(steps) / 100) & (abs(lines[1:]) >= 2**20)
+            if is_lost.any():
+                warn(
+                    "float32 loses the steps between these large float64 values; subtract an "
+                    "origin in NumPy first, or count in int64, or name float32 to accept it",
+                    RuntimeWarning,
+                )
+                return
 
 
 def new_array(shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:

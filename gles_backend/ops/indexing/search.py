@@ -11,6 +11,7 @@ from ...tensor.access import unpadded
 from ...tensor.dtypes import BOOL, INT32, dtype_macro
 from ...tensor.tensor import Tensor
 from ..axes import binding_room
+from ..doubles import on_one_scale
 from ..elementwise.formula import formula
 from ..elementwise.loop import Body, Input, map_elements
 from ..operands import Operand, as_tensor, require_plain
@@ -33,6 +34,7 @@ def searchsorted(
     [3, 3]
     """
     require_choice("side", side, ("left", "right"))
+    a, v = on_one_scale(a, v)
     a = as_tensor(a, v, sorter)
     if a.ndim != 1:
         raise ArgumentError(f"the shape to search is {a.shape}; give a vector")
@@ -67,6 +69,7 @@ def isin(element: Operand, test_elements: Operand, *, invert: bool = False) -> T
     >>> gb.isin([1, 2, 3], [3, 1]).tolist()
     [True, False, True]
     """
+    element, test_elements = on_one_scale(element, test_elements)
     element, test_elements = as_tensor(element, test_elements), as_tensor(test_elements, element)
     return _isin(element, test_elements, invert=bool(invert))
 

@@ -13,7 +13,14 @@ from numpy.typing import DTypeLike
 from ...errors import ArgumentError, require_choice
 from ...gl.device import Device, resolve_device
 from ...runtime.plan import planned
-from ...tensor.dtypes import COMPLEX64, FLOAT32, INT64, from_any_device, resolve_dtype
+from ...tensor.dtypes import (
+    COMPLEX64,
+    FLOAT32,
+    INT64,
+    from_any_device,
+    resolve_dtype,
+    warn_of_lost_steps,
+)
 from ...tensor.layout import as_shape
 from ...tensor.methods import ExchangeError
 from ...tensor.tensor import Tensor
@@ -97,8 +104,16 @@ def _exact(name: str, value: Any) -> int | float:
 
 
 def _range(
-    start: float | Fraction, step: float | Fraction, count: int, dtype: DTypeLike, device: Any
+    start: float | Fraction,
+    step: float | Fraction,
+    count: int,
+    dtype: DTypeLike | None,
+    device: Any,
 ) -> Tensor:
+    if dtype is None:
+        dtype = FLOAT32
+        if 0 < abs(step) < abs(start) < 2**128:
+            warn_of_lost_steps(float(start) + float(step) * np.arange(min(count, 8)))
     stored = resolve_dtype(dtype)
     if stored.kind == "b":
         raise ArgumentError("a range cannot be bool; give a numeric dtype")
@@ -127,8 +142,8 @@ def arange(
     is_whole = all(isinstance(value, int) for value in (start, stop, step))
     # The quotient of floats is rounded as in NumPy, where it settles the length.
     steps = Fraction(int(stop - start), int(step)) if is_whole else (stop - start) / step
-    dtype = (INT64 if is_whole else FLOAT32) if dtype is None else dtype
-    if resolve_dtype(dtype).kind in "biu":
+    dtype = INT64 if is_whole and dtype is None else dtype
+    if dtype is not None and resolve_dtype(dtype).kind in "biu":
         start, step = int(start), int(start + step) - int(start)
     return _range(start, step, math.ceil(min(max(steps, 0), 2**62)), dtype, device)
 
@@ -155,7 +170,7 @@ def linspace(
         return asarray(out, dtype)
     first, last = Fraction(_exact("start", start)), Fraction(_exact("stop", stop))
     step = (last - first) / max(count - bool(endpoint), 1)
-    return _range(first, step, count, FLOAT32 if dtype is None else dtype, device)
+    return _range(first, step, count, dtype, device)
 
 
 def eye(

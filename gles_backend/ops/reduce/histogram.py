@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import ArgumentError, require_within
+from ...gl.device import Device
 from ...glsl.shader import built_in
 from ...runtime.family import family_of
 from ...runtime.guards import Fault
 from ...runtime.launch import launch
 from ...runtime.plan import planned
-from ...runtime.recording import allocate
+from ...runtime.recording import allocate, device_of
 from ...runtime.split import pieces
 from ...tensor.dtypes import BOOL, FLOAT32, INT32, UINT8, DType, as_numpy, dtype_macro
 from ...tensor.layout import as_shape, round_up
@@ -22,6 +23,7 @@ from ...tensor.tensor import Tensor
 from ...tensor.transfer import upload
 from ...tracing import snapshot
 from ..axes import binding_room, group_size
+from ..doubles import host_doubles, on_one_scale
 from ..elementwise.formula import formula, widened
 from ..indexing.embedding import as_index, guard_range
 from ..indexing.scatter import scatter_into
@@ -78,6 +80,11 @@ def histogram(
     >>> [found.tolist() for found in gb.histogram([1, 2, 2, 5], bins=2)]
     [[3, 1], [1.0, 3.0, 5.0]]
     """
+    if (doubles := host_doubles(x)) is not None:
+        device = device_of([weights, bins])
+        edges = _edges(doubles, as_numpy(bins), range, device)
+        keys, bounds = on_one_scale(doubles, edges)
+        return _histogram(upload(keys, device), edges, density, weights, bounds)
     x = as_tensor(x, weights, bins)
     require_plain("histogram", x)
     if x.dtype.kind == "c":
@@ -86,7 +93,7 @@ def histogram(
     if type(bins) is int and ends and all(type(end) in (int, float) for end in ends):
         weights = None if weights is None else as_tensor(weights, x)
         return _in_equal_bins(x, weights, bins=bins, low=ends[0], high=ends[1], density=density)
-    return _histogram(x, _edges(x, as_numpy(bins), range), density, weights)
+    return _histogram(x, _edges(x, as_numpy(bins), range, x.device), density, weights)
 
 
 @planned
@@ -94,20 +101,29 @@ def _in_equal_bins(
     x: Tensor, weights: Tensor | None, *, bins: int, low: float, high: float, density: bool | None
 ) -> tuple[Tensor, Tensor]:
     """The plan keeps the edges, which take the host longer than a GPU takes to count millions."""
-    totals, edges = _histogram(x, _edges(x, np.asarray(bins), (low, high)), density, weights)
+    table = _edges(x, np.asarray(bins), (low, high), x.device)
+    totals, edges = _histogram(x, table, density, weights)
     return totals, edges.copy()
 
 
 def _histogram(
-    x: Tensor, edges: NDArray[Any], density: bool | None, weights: Operand | None
+    x: Tensor,
+    edges: NDArray[Any],
+    density: bool | None,
+    weights: Operand | None,
+    scaled: NDArray[Any] | None = None,
 ) -> tuple[Tensor, Tensor]:
-    bounds = _thresholds(edges, x.dtype if x.itemsize == 8 else np.dtype(f"{glsl_type(x.dtype)}32"))
+    """`scaled` is the edges on the scale of `x`, where that is another."""
+    scaled = edges if scaled is None else scaled
+    bounds = _thresholds(
+        scaled, x.dtype if x.itemsize == 8 else np.dtype(f"{glsl_type(x.dtype)}32")
+    )
     thresholds = upload(bounds, x.device)
     flat, count = x.reshape(-1), len(edges) - 1
     if weights is None and x.itemsize == 8:
         totals = _count(_bin_numbers(flat, thresholds), None, bins=count)
     elif weights is None:
-        totals = _count(flat, thresholds, bins=count, guess=_guess(edges, bounds))
+        totals = _count(flat, thresholds, bins=count, guess=_guess(scaled, bounds))
     else:
         totals = _weigh(_bin_numbers(flat, thresholds), _weights(weights, x), bins=count)
     if density:
@@ -127,7 +143,9 @@ def _weights(weights: Operand, x: Tensor) -> Tensor:
     return weights.reshape(-1)
 
 
-def _edges(x: Tensor, bins: NDArray[Any], ends: tuple[float, float] | None) -> NDArray[Any]:
+def _edges(
+    x: Tensor | NDArray[Any], bins: NDArray[Any], ends: tuple[float, float] | None, device: Device
+) -> NDArray[Any]:
     """NumPy's own edges. They are a small table, and their rounding decides the counts."""
     if bins.ndim:
         if (
@@ -139,10 +157,10 @@ def _edges(x: Tensor, bins: NDArray[Any], ends: tuple[float, float] | None) -> N
             raise ArgumentError("bins needs a count, or two or more edges in increasing order")
         return bins
     count = as_integer("bins", bins)
-    require_within(
-        "the number of bins", count, binding_room(x.device.limits) // 4, "for one binding"
-    )
-    extremes = _extremes(x).numpy() if ends is None and x.size else np.empty(0, x.dtype)
+    require_within("the number of bins", count, binding_room(device.limits) // 4, "for one binding")
+    extremes = np.empty(0, x.dtype)
+    if ends is None and x.size:
+        extremes = _extremes(x).numpy() if isinstance(x, Tensor) else x
     try:
         return np.histogram_bin_edges(
             extremes.astype(UINT8) if x.dtype == BOOL else extremes, count, ends

@@ -8,6 +8,7 @@ from ...errors import ArgumentError
 from ...runtime.fusing import fused
 from ...runtime.plan import planned
 from ...tensor.tensor import Tensor
+from ..doubles import host_doubles, on_one_scale
 from ..elementwise.formula import widened
 from ..elementwise.functions import clip, where
 from ..indexing.embedding import gather_unchecked
@@ -38,6 +39,10 @@ def interp(
     """
     if period is not None and not (period := abs(as_float("period", period))):
         raise ArgumentError("period is 0; give another number, or None")
+    if period:
+        x, xp = (v if (own := host_doubles(v)) is None else own % period for v in (x, xp))
+    else:
+        x, xp = on_one_scale(x, xp)
     return _interp(x, xp, fp, left, right, period=period)
 
 

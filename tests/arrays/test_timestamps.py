@@ -1,0 +1,97 @@
+"""Large coordinates that lie close together keep their gaps, or their upload warns."""
+
+import numpy as np
+import pytest
+
+import gles_backend as gb
+from tests.support import assert_close, assert_same, sample
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+SECONDS = 1.7e9 + np.cumsum(1 + abs(sample(40).astype(float)))
+MILLISECONDS = (SECONDS * 1000).astype(np.int64)
+VALUES = sample(40, seed=1)
+PAIRS = {
+    "doubles": (SECONDS + 0.25, SECONDS),
+    "one number": (1.7e9 + 9, SECONDS),
+    "lists": ([1.7e9 + 1], [1.7e9 + 4 * n for n in range(40)]),
+    "not finite": (np.append(SECONDS[:9] + 0.5, [np.nan, np.inf, -np.inf]), SECONDS),
+    "degrees": (48.8583 + np.arange(9) * 3.3e-6, 48.8583 + np.arange(40) * 1e-6),
+    "from zero": (np.array([0, 1e7 + 0.3]), np.append(0, 1e7 + np.arange(39) / 7)),
+    "whole doubles in integers": (MILLISECONDS + 300.0, MILLISECONDS),
+    "fractions in integers": (MILLISECONDS + 0.5, MILLISECONDS),
+    "integers in fractions": (MILLISECONDS + 300, MILLISECONDS + 0.5),
+    "all magnitudes": (np.array([3e-20, 0.5, 7e15]), np.geomspace(1e-20, 1e19, 40)),
+}
+
+
+@pytest.mark.parametrize("name", PAIRS)
+def test_functions_of_coordinates(name):
+    pair = PAIRS[name]
+    x, xp = (gb.asarray(v) if np.asarray(v).dtype.kind == "i" else v for v in pair)
+    assert_close(gb.interp(x, xp, VALUES), np.interp(*pair, VALUES), "float32", atol=4e-5)
+    for side in ("left", "right"):
+        assert gb.searchsorted(xp, x, side).tolist() == np.searchsorted(*pair[::-1], side).tolist()
+    assert_same(gb.isin(x, xp), np.isin(*pair))
+
+
+def test_a_period_wraps_doubles_before_they_narrow():
+    arguments = SECONDS, [0, 20, 45], [1, 5, 2]
+    assert_close(gb.interp(*arguments, period=60), np.interp(*arguments, period=60), atol=1e-5)
+
+
+def test_doubles_narrow_beside_a_float_tensor_so_that_equal_ones_stay_equal():
+    assert gb.isin(gb.asarray([0.1, 0.2]), [0.1]).tolist() == [True, False]
+
+
+@pytest.mark.parametrize("bins", [7, SECONDS[::6]], ids=["count", "edges"])
+@pytest.mark.parametrize("x", [SECONDS, np.append(SECONDS + 0.5, np.nan)], ids=["finite", "NaN"])
+def test_histogram(x, bins):
+    options = {"range": (SECONDS[0], SECONDS[-1])} if np.isnan(x).any() else {}
+    assert (
+        gb.histogram(x, bins, **options)[0].tolist() == np.histogram(x, bins, **options)[0].tolist()
+    )
+    ours, theirs = (xp.histogram(x, bins, density=True, **options)[0] for xp in (gb, np))
+    assert_close(ours, theirs)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        SECONDS,
+        list(SECONDS),
+        np.c_[VALUES, SECONDS],
+        np.stack([SECONDS, VALUES]),
+        2460000.5 + VALUES.astype(float),
+    ],
+)
+def test_an_upload_that_loses_steps_warns(data):
+    for call in (gb.asarray, gb.argmax, gb.diff):
+        with pytest.warns(RuntimeWarning, match="subtract an origin") as caught:
+            call(data)
+        assert caught[0].filename == __file__
+    gb.asarray(data, "float32")
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        SECONDS - SECONDS[0],
+        1e20 * SECONDS[:1],
+        1e9 / 3 * VALUES.astype(float),
+        [0.3, 0.1 + 0.2],
+        [1e9 / 3] * 3,
+        [1e10, 1e10 + 2e-6],
+        [np.inf, np.nan, 1e9],
+    ],
+)
+def test_other_uploads_are_quiet(data):
+    assert_same(gb.asarray(data), np.float32(data))
+
+
+@pytest.mark.parametrize("name", ["arange", "linspace"])
+def test_a_range_that_loses_steps_warns(name):
+    with pytest.warns(RuntimeWarning, match="subtract an origin"):
+        getattr(gb, name)(1.7e9, 1.7e9 + 20, 4)
+    getattr(gb, name)(1.7e9, 1.7e9 + 20, 4, dtype="float32")
+    getattr(gb, name)(3, 20.5, 4)
