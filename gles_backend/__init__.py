@@ -91,7 +91,10 @@ else:
             home = vars(_importlib.import_module(_HOMES.get(name, ".arrays"), __name__))
             if name in home:
                 return globals().setdefault(name, home[name])
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        message = f"module {__name__!r} has no attribute {name!r}"
+        if name[0] != "_" and name in dir(_importlib.import_module("numpy")):
+            message += f"; use numpy.{name} on the CPU, with x.numpy() and gb.asarray around it"
+        raise AttributeError(message)
 
     def __dir__():
         found = {**vars(_importlib.import_module(".arrays", __name__)), **globals()}

@@ -1,4 +1,4 @@
-"""A tensor in a notebook. Only what is shown is downloaded."""
+"""A tensor as text, and in a notebook. Only what is shown is downloaded."""
 
 from __future__ import annotations
 
@@ -35,16 +35,32 @@ def as_html(tensor: Tensor) -> str:
     return "".join(f"<div>{part}</div>" for part in parts)
 
 
+def as_text(tensor: Tensor) -> str:
+    """What NumPy prints for the same elements."""
+    if tensor.dtype.names:
+        return _values(tensor)
+    options = np.get_printoptions()
+    if tensor.size <= max(options["threshold"], _MOST_DOWNLOADED):
+        text = str(tensor.numpy())
+    else:
+        text = np.array2string(_corners(tensor, options["edgeitems"]), threshold=0)
+    return f"{text} as codes of {tensor.quant}" if tensor.quant else text
+
+
+def _corners(tensor: Tensor, edge: int) -> NDArray[Any]:
+    for axis, length in enumerate(tensor.shape):
+        if length > 2 * edge:  # NumPy prints dots in place of the one in the middle
+            ends = slice(edge + 1), slice(length - edge, None)
+            tensor = gb.concatenate([tensor[(slice(None),) * axis + (end,)] for end in ends], axis)
+    return tensor.numpy()
+
+
 def _values(tensor: Tensor, path: str = "") -> str:
     if names := tensor.dtype.names:
         return "\n".join(_values(tensor[name], f"{path}{name}: ") for name in names)
     is_large = tensor.size > _MOST_DOWNLOADED
-    for axis, length in enumerate(tensor.shape if is_large else ()):
-        if length > 2 * _EDGE:  # NumPy prints dots in place of the one in the middle
-            ends = slice(_EDGE + 1), slice(-_EDGE, None)
-            tensor = gb.concatenate([tensor[(slice(None),) * axis + (end,)] for end in ends], axis)
-    threshold = 0 if is_large else 100
-    return path + np.array2string(tensor.numpy(), threshold=threshold, edgeitems=_EDGE, prefix=path)
+    shown, threshold = (_corners(tensor, _EDGE), 0) if is_large else (tensor.numpy(), 100)
+    return path + np.array2string(shown, threshold=threshold, edgeitems=_EDGE, prefix=path)
 
 
 def as_picture(tensor: Tensor) -> Picture | None:

@@ -47,6 +47,7 @@ class Methods(Operators):
     ravel, squeeze, swapaxes, diagonal = map(_method, ("ravel", "squeeze", "swapaxes", "diagonal"))
     take, repeat, nonzero = map(_method, ("take", "repeat", "nonzero"))
     argsort, searchsorted, conj = map(_method, ("argsort", "searchsorted", "conj"))
+    conjugate = _method("conjugate")
 
     @property
     def itemsize(self: Any) -> int:
@@ -98,6 +99,10 @@ class Methods(Operators):
     def tolist(self: Any) -> Any:
         """Wait for the device, and return the elements in nested lists."""
         return self.numpy().tolist()
+
+    def tobytes(self: Any) -> bytes:
+        """Wait for the device, and return the bytes of the elements in row order."""
+        return bytes(self.numpy().tobytes())
 
     def to_device(self: Any, device: Device, /, stream: None = None) -> Tensor:
         """This tensor if it is on `device`, or else a copy that goes there through the host."""

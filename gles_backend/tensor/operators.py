@@ -65,6 +65,12 @@ class Operators(metaclass=CountsLookups):
     __lshift__, __rlshift__, __ilshift__ = _three_forms("bitwise_left_shift")
     __rshift__, __rrshift__, __irshift__ = _three_forms("bitwise_right_shift")
 
+    def __divmod__(self: Any, other: Any) -> tuple[Tensor, Tensor]:
+        return self // other, self % other
+
+    def __rdivmod__(self: Any, other: Any) -> tuple[Tensor, Tensor]:
+        return other // self, other % self
+
     def __matmul__(self: Any, other: Any) -> Tensor:
         return gb.matmul(self, other)
 

@@ -15,7 +15,7 @@ import gles_backend as gb
 from ..errors import ArgumentError
 from ..gl.device import Device, driver_of
 from ..gl.memory.pool import Storage
-from ..tracing import open_traces, settle, tracing
+from ..tracing import open_traces, settle, snapshot, tracing
 from . import views
 from .dtypes import DType, host_array, new_array, require_destination, resolve_dtype
 from .layout import Layout, Shape
@@ -198,6 +198,11 @@ class Tensor(Methods):
         return map(self.__getitem__, range(len(self)))
 
     def __bool__(self) -> bool:
+        if self._layout.size != 1:
+            raise ArgumentError(
+                f"a tensor of shape {self.shape} is not a single value; use any() or all(), or "
+                "& and | in place of `and` and `or`"
+            )
         return bool(self._value())
 
     def __float__(self) -> float:
@@ -247,6 +252,12 @@ class Tensor(Methods):
 
         return picture.png if (picture := as_picture(self)) else None
 
+    def __str__(self) -> str:
+        from .display import as_text
+
+        return repr(self) if snapshot() else as_text(self)  # `record` has no values to show
+
     def __repr__(self) -> str:
+        """It reads nothing, since debuggers and tracebacks call it at any moment."""
         quant = f", {self.quant}" if self.quant else ""
         return f"<Tensor {self.shape} {self.dtype}{quant} on {self._device.renderer}>"

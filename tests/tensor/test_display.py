@@ -41,3 +41,27 @@ def test_other_values_are_stretched():
     values = np.full((200, 8), -3, "float32")
     values[0, :2] = 5, np.nan
     assert pixels(gb.asarray(values))[0, :3].tolist() == [[255] * 3, [255, 0, 255], [0] * 3]
+
+
+@pytest.mark.parametrize("shape", [(), (0, 3), (2, 3), (2000,), (300, 2, 400)])
+def test_print_shows_what_numpy_shows(shape):
+    array = sample(shape)
+    tensor = gb.asarray(array)
+    assert str(tensor) == f"{tensor}" == str(array)
+    with np.printoptions(precision=2, edgeitems=1):
+        assert str(tensor) == str(array)
+
+
+def test_print_within_jit_and_record(capsys):
+    def noisy(x):
+        print(x + 1)
+        return x * 2
+
+    x = gb.asarray([1, 2])
+    assert gb.jit(noisy)(x).tolist() == gb.record(noisy, x)(x).tolist() == [2, 4]
+    assert capsys.readouterr().out == f"[2 3]\n{x!r}\n"
+
+
+def test_print_says_that_codes_are_codes():
+    quant = gb.Quant(0.5, 3)
+    assert str(gb.quantize([1.0], quant, "uint8")) == f"[5] as codes of {quant}"

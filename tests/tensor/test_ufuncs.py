@@ -62,12 +62,30 @@ def test_numpy_never_writes_to_a_copy_or_adds_codes():
         a += gb.quantize(x, gb.Quant(0.5, 3), "uint8")
 
 
+def test_divmod_tobytes_and_conjugate():
+    a = np.array([[7, -7], [3, 9]])
+    x = gb.asarray(a)
+    assert_same(
+        [part.numpy() for part in (*divmod(x, 4), *divmod(20, x))],
+        np.array([*divmod(a, 4), *divmod(20, a)]),
+    )
+    assert x.T.tobytes() == a.T.tobytes()
+    assert (x * 1j).conjugate().tolist() == (a * -1j).tolist()
+
+
+def test_ordinary_mistakes_say_what_to_do():
+    with pytest.raises(ValueError, match=r"use any\(\) or all"):
+        bool(gb.ones(2))
+    with pytest.raises(AttributeError, match=r"use numpy\.loadtxt on the CPU"):
+        _ = gb.loadtxt
+
+
 def test_scalars_format_index_and_round():
     x = gb.asarray([[1.0, 2.5], [4.0, 0.25]])
     assert f"{gb.mean(x):.2f} {gb.argmax(x):03d} {gb.max(x)}" == "1.94 002 4.0"
     assert ("abcd"[gb.argmax(x)], round(gb.mean(x), 1), round(gb.mean(x))) == ("c", 1.9, 2)
     assert (2.5 in x, 2 in x, None in x, 1 in x[:0]) == (True, False, False, False)
-    assert f"{x}" == repr(x)
+    assert f"{x}" == str(x.numpy())
     for call in [lambda: range(gb.max(x)), lambda: range(gb.argmax(x, 0)), lambda: f"{x:.2f}"]:
         with pytest.raises(TypeError):
             call()
