@@ -18,15 +18,17 @@ from .cost_counts import (
     LaunchWork,
     Tally,
     add,
+    is_transfer,
     new_tally,
     read_launch,
     request,
     rounded,
+    texture_notes,
 )
 from .document import Listing, Mark, Paragraph, Part, Report, Table
 from .estimate import Estimate, estimate, weight_of
 from .passes.cost import LINE_BYTES, CostTool, StaticCost
-from .sources import Sources, short_name
+from .sources import Sources, short_name, shown_name
 
 _LINES_SHOWN = 12
 _COLUMNS = (
@@ -63,7 +65,15 @@ def cost() -> Iterator[Cost]:
     (128, 256, 4, 64)
     """
     result = Cost()
-    with listening(_Counter(result)):
+    with listening(_Counter(result, has_transfers=True)):
+        yield result
+
+
+@contextlib.contextmanager
+def cost_without_transfers() -> Iterator[Cost]:
+    """Like `cost`, but leaves out the copies between tensors and textures."""
+    result = Cost()
+    with listening(_Counter(result, has_transfers=False)):
         yield result
 
 
@@ -152,7 +162,8 @@ class Cost(Report):
             return [Paragraph("cost: no shader ran")]
         lines = self.lines
         rows = [_COLUMNS, *(_row(line) for line in lines[:_LINES_SHOWN] if line.share)]
-        parts: list[Part] = [Paragraph(self._summary()), Table(rows)]
+        notes = "".join(f"\n{note}." for note in texture_notes(self.launches))
+        parts: list[Part] = [Paragraph(self._summary() + notes), Table(rows)]
         for name, file in self._sources.files.items():
             marks = {own.line: _mark(own) for own in lines if own.file == name}
             parts.append(Listing(name, file.text, marks))
@@ -187,7 +198,7 @@ class Cost(Report):
 
 
 def _row(line: LineCost) -> tuple[str, ...]:
-    place = f"{short_name(line.file)}:{line.line}"
+    place = f"{shown_name(line.file)}:{line.line}"
     counts = (
         line.executions,
         line.arithmetic,
@@ -230,12 +241,13 @@ def _mark(line: LineCost) -> Mark:
 class _Counter(Listener):
     tool = CostTool()
 
-    def __init__(self, result: Cost) -> None:
-        self._result = result
+    def __init__(self, result: Cost, has_transfers: bool) -> None:
+        self._result, self._has_transfers = result, has_transfers
 
     def request(self, launch: ReportLayout) -> Request:
         return request(launch, launch.tools[self.tool])
 
     def collect(self, launch: ReportLayout, read: Read) -> None:
         static: StaticCost = launch.tools[self.tool]
-        self._result.add(static, *read_launch(launch, static, read))
+        if self._has_transfers or not is_transfer(launch.name):
+            self._result.add(static, *read_launch(launch, static, read))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -14,8 +14,11 @@ from numpy.typing import NDArray
 from ..check.layout import ReportLayout, words_of
 from ..check.tools import Read, Request
 from ..glsl.source import Line
+from ..glsl.wide_images import has_wide_images
+from ..kernel import transfers
 from ..runtime.family import MOBILE, SOFTWARE, Family
 from .passes.cost import BUCKETS, LINE_BITS, LINE_BYTES, STRIPES, Site, StaticCost
+from .sources import short_name, shown_name
 
 KINDS = ("float32", "float16", "integer", "conversion", "special", "division")
 SAMPLED_INVOCATIONS = 4096
@@ -91,6 +94,26 @@ class LaunchWork:
     sampled_groups: int
     tally: Mapping[str, float]
     traffic: Mapping[str, Mapping[str, float]]
+
+
+def is_transfer(shader: str) -> bool:
+    """Whether this shader only fills a texture from a tensor, or a tensor from a texture."""
+    return short_name(shader) in transfers.SHADERS
+
+
+def texture_notes(launches: Sequence[LaunchWork]) -> Iterator[str]:
+    """Name the work that an app would not do, since it has textures where we have tensors."""
+    if count := sum(is_transfer(own.shader) for own in launches):
+        yield (
+            f"This includes {count} launch{'es' * (count != 1)} to fill or read textures, which "
+            "an app that keeps its data in textures does not need"
+        )
+    wide = (own.shader for own in launches if own.is_users and has_wide_images(own.source))
+    for shader in dict.fromkeys(wide):
+        yield (
+            f"{shown_name(shader)} emulates an image's format with 32 bits a channel, which costs "
+            "more. Give the tensor the format's own dtype, such as uint8 for rgba8"
+        )
 
 
 def subgroup_size(family: Family) -> int:

@@ -14,7 +14,7 @@ from ..check.layout import ReportLayout
 from ..check.tools import Listener, Read, Request, listening
 from .document import Listing, Mark, Paragraph, Part, Report, Table
 from .passes.coverage import CoverageTool, Points
-from .sources import SourceFile, Sources
+from .sources import SourceFile, Sources, shown_name
 
 
 @contextlib.contextmanager
@@ -120,9 +120,8 @@ class Coverage(Report):
             (run, statements), (taken, branches) = self._count(False, name), self._count(True, name)
             missed = ", ".join(str(line) for file, line in self.missed if file == name)
             shares = f"{_shown(run, statements)}%", f"{_shown(taken, branches)}%"
-            rows.append(
-                [name or "all", str(statements), shares[0], str(branches), shares[1], missed]
-            )
+            shown = shown_name(name or "all")
+            rows.append([shown, str(statements), shares[0], str(branches), shares[1], missed])
         return Table(rows[:-1] if len(rows) == 3 else rows)
 
     def parts(self) -> list[Part]:

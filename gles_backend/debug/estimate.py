@@ -20,10 +20,10 @@ from ..chips.table import CHIPS
 from ..errors import ArgumentError, DeviceError, Error, require_choice
 from ..runtime.family import family_named
 from ..text import format_seconds
-from .cost_counts import KINDS, LaunchWork
+from .cost_counts import KINDS, LaunchWork, texture_notes
 from .document import Paragraph, Part, Report, Table
 from .passes.cost import LINE_BYTES
-from .sources import short_name
+from .sources import short_name, shown_name
 
 _SHADERS_SHOWN = 8
 
@@ -86,7 +86,7 @@ class Estimate(Report):
         rows = [["shader", "launches", "estimate", "bound by", "of the limit"]]
         shaders: dict[str, list[LaunchEstimate]] = {}
         for launch in self.launches:
-            shaders.setdefault(launch.shader, []).append(launch)
+            shaders.setdefault(shown_name(launch.shader), []).append(launch)
         for name, own in sorted(shaders.items(), key=lambda item: -_seconds(item[1])):
             share = _share(sum(launch.limit for launch in own), _seconds(own))
             rows.append([name, str(len(own)), format_seconds(_seconds(own)), _bound(own), share])
@@ -188,6 +188,7 @@ def estimate(
     name = chip or "this device"
     if not machine:
         return Estimate(name, None, None, None, (), notes)
+    notes += texture_notes(launches)
     compiled: dict[str, Compiled] = {}
     if chip:
         family = family_named(chip)

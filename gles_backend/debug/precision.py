@@ -19,7 +19,7 @@ from ..check.tools import Listener, Read, Request, listening
 from ..errors import ArgumentError, CheckError, LimitError, PrecisionError
 from .document import Listing, Mark, Paragraph, Part, Report, Table
 from .passes.precision import LOW, Declaration, PrecisionTool, Roundings
-from .sources import Sources
+from .sources import Sources, shown_name
 
 Results = dict[str, NDArray[np.float64]]
 
@@ -194,7 +194,8 @@ class PrecisionReport(Report):
         rows = [["variable", "declared", "error if it alone has 16 bits", "where"]]
         notes: dict[str, dict[int, list[Variable]]] = defaultdict(lambda: defaultdict(list))
         for own in self.variables:
-            rows.append([own.name, own.precision, f"{own.error:.3g}", f"{own.file}:{own.line}"])
+            place = f"{shown_name(own.file)}:{own.line}"
+            rows.append([own.name, own.precision, f"{own.error:.3g}", place])
             notes[own.file][own.line].append(own)
 
         def note(own: Variable) -> str:

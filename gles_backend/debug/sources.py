@@ -32,6 +32,11 @@ def short_name(file: str) -> str:
     return file.removeprefix(os.path.join(include_dir(), ""))
 
 
+def shown_name(file: str) -> str:
+    """A file's name in a table: relative to the working directory, if it lies there."""
+    return short_name(file).removeprefix(os.path.join(os.getcwd(), ""))
+
+
 def is_user_code(unit: Unit, node: SyntaxNode) -> bool:
     """Whether the user wrote this node, and not a pass, the library or a shipped header.
 

@@ -63,6 +63,11 @@ def with_wide_images(device: Device, shader: Shader, names: Collection[str]) -> 
     return replace(shader, source=source, defines=())
 
 
+def has_wide_images(text: str) -> bool:
+    """Whether the text of a program came from `with_wide_images`."""
+    return "gb_in_format(" in text
+
+
 def _add_format_parameters(unit: n.Unit) -> dict[n.Variable | None, str]:
     """Add a format parameter for each image parameter, since callers may pass several formats."""
     formats: dict[n.Variable | None, str] = {}

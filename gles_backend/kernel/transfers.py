@@ -20,6 +20,8 @@ from ..tensor.dtypes import FLOAT32, dtype_macro
 from ..tensor.tensor import Tensor
 
 _COPY = "private/image_copy.cs"
+_MIPMAP = "private/image_mipmap.cs"
+SHADERS = (_COPY, _MIPMAP)
 _WORK_PER_TEXEL = 32  # to load or store one, in multiply-adds
 
 
@@ -96,7 +98,7 @@ def _copy_box(texels: Tensor, image: TextureBinding, first: Sequence[int], to_te
 def _generate(texture: GLTexture, level: int) -> None:
     size = texture.size_at(level)
     launch(
-        _shader("private/image_mipmap.cs", texture),
+        _shader(_MIPMAP, texture),
         size,
         _WORK_PER_TEXEL * (3**texture.axes + 1),
         image=TextureBinding(texture, level=level),

@@ -1,5 +1,6 @@
 """The playground's tools, its JSON and its page."""
 
+import contextlib
 import html
 import json
 import re
@@ -154,3 +155,48 @@ def test_compile_goes_on_after_a_broken_shader(cli):
     assert result.status == 2 and "bad.cs:2: error:" in result.err
     assert cli("compile first.cs edges.cs").out.count("accepted by") == 2
     assert cli("compile first.cs edges.cs -o a.comp").refused("one shader")
+
+
+INVERT = """layout(local_size_x = 8, local_size_y = 8) in;
+uniform sampler2D src;
+layout(FORMAT) writeonly uniform image2D dst;
+void main() {
+    ivec2 at = ivec2(gl_GlobalInvocationID.xy);
+    imageStore(dst, at, 1.0 - texelFetch(src, at, 0));
+}"""
+
+
+@pytest.mark.parametrize(
+    "words, loaded, stored",
+    [
+        ("src=f.gray8:8x8 -D FORMAT=rgba8", 4, 4),
+        ("src=f.gray8:8x8:float32 -D FORMAT=rgba16f", 16, 8),
+        ("src=random:8x8 -D FORMAT=rgba8", 16, 4),
+        ("src=f.gray8:8x8 --mipmap src=ones:4x4 -D FORMAT=rgba8", 4, 4),
+        ("src=ones:8x8x4 --feed src=dst -D FORMAT=rgba8", 4, 4),
+        ("src=ones:8x8x4 --feed src=dst -D FORMAT=rgba32f", 16, 16),
+    ],
+)
+def test_cost_is_for_the_textures_that_an_app_has(cli, words, loaded, stored):
+    Path("a.cs").write_text(INVERT)
+    Path("f.gray8").write_bytes(bytes(range(64)))
+    cost = json.loads(cli(f"run a.cs {words} --cost --json").out)["cost"]
+    assert (cost["launches"], cost["arithmetic"] - cost["conversion"]) == (1, 4 * 64)
+    assert (cost["bytes_loaded"], cost["bytes_stored"]) == (64 * loaded, 64 * stored)
+
+
+def test_the_time_leaves_out_copies_of_textures(cli, monkeypatch):
+    profiles, profile = [], gb.profile
+
+    @contextlib.contextmanager
+    def keep():
+        with profile() as own:
+            yield own
+        profiles.append(own)
+
+    monkeypatch.setattr(gb, "profile", keep)
+    Path("a.cs").write_text(INVERT)
+    result = json.loads(cli("run a.cs src=ones:8x8 -D FORMAT=rgba8 --json").out)
+    times = [d.seconds for own in profiles[1:] for d in own.dispatches if d.shader == "a.cs"]
+    assert len(profiles[-1].dispatches) > 1 and result["seconds"] == max(min(times), 1e-9)
+    assert result["remarks"][-1].endswith("src rgba8, dst rgba8")

@@ -296,3 +296,17 @@ def test_counting_changes_no_result_of_the_corpus(name):
     for output, expected in case.expected.items():
         np.testing.assert_allclose(results[output], expected, rtol=1e-4, atol=1e-4)
     assert c.bytes_stored + c.atomics > 0
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+def test_work_that_an_app_would_not_do_is_named(dtype, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "fill.cs").write_text("""layout(rgba8) writeonly uniform image2D dst;
+        void main() { imageStore(dst, ivec2(gl_GlobalInvocationID.xy), vec4(0.5)); }""")
+    dst = gb.zeros((4, 4, 4), dtype)
+    with gb.debug.cost() as cost:
+        gb.Kernel(tmp_path / "fill.cs").run(dst=dst)
+    for text in str(cost), str(cost.estimate(gflops=1, gbps=1)):
+        assert "2 launches to fill or read textures" in text
+        assert ("fill.cs emulates an image's format" in text) == (dtype == "float32")
+    assert "\n  fill.cs " in text

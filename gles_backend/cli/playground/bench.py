@@ -6,6 +6,7 @@ import numpy as np
 
 from ...errors import ArgumentError, CompileError, LimitError
 from ...kernel.compiled import Compiled
+from ...kernel.kernel import Kernel
 from ...text import format_seconds, format_table
 from ..files import Array
 from .job import Job, load_kernel, silenced
@@ -16,8 +17,10 @@ _TILES = [(8, 8, 1), (16, 8, 1), (32, 4, 1), (16, 16, 1), (32, 8, 1), (4, 4, 4)]
 _RUNS = 20
 
 
-def sweep(request: Request, compiled: Compiled, job: Job, results: dict[str, Array]) -> str:
+def sweep(request: Request, compiled: Compiled, job: Job, unchecked: Kernel) -> str:
     """A table of times. Sizes that the shader or the device rejects are listed below it."""
+    with silenced():
+        results = job.results(unchecked)
     others = _ROWS if compiled.scan.is_one_dimensional else _ROWS + _TILES
     is_in_text = compiled.scan.declares_local_size and not compiled.scan.takes_local_size
     own = _label(compiled.fixed_size) if compiled.fixed_size else "automatic"

@@ -6,7 +6,7 @@ import contextlib
 
 import gles_backend as gb
 
-from ...debug.cost import Cost
+from ...debug.cost import Cost, cost_without_transfers
 from ...debug.document import Report
 from ...errors import CheckError
 from ...gl.device import driver_of
@@ -14,21 +14,27 @@ from .job import Job, silenced
 from .request import Request
 
 
-def run_tools(request: Request, job: Job, kernel: gb.Kernel, has_faults: bool) -> dict[str, Report]:
-    """Each tool's report, by its key in `--json`. If `has_faults`, `kernel` must be checked."""
+def run_tools(
+    request: Request, job: Job, measured: Job, kernel: gb.Kernel, has_faults: bool
+) -> dict[str, Report]:
+    """Each tool's report, by its key in `--json`. If `has_faults`, `kernel` must be checked.
+
+    The cost is that of `measured`, which is `job` with an app's texture formats.
+    """
     blocks: dict[str, contextlib.AbstractContextManager[Report]] = {}
     if request.trace is not None or request.why:
         blocks["trace"] = gb.debug.trace(request.trace, element=request.why)
     if request.coverage:
         blocks["coverage"] = gb.debug.coverage()
     if request.cost:
-        blocks["cost"] = gb.debug.cost()
+        blocks["cost"] = cost_without_transfers()
     reports = {}
     with silenced():
         for name, block in blocks.items():
-            job.reset()
+            own = measured if name == "cost" else job
+            own.reset()
             with block as reports[name], contextlib.suppress(CheckError):
-                job.run_steps(kernel)
+                own.run_steps(kernel)
         if request.precision and not has_faults:
             reports["precision"] = report = gb.debug.precision(lambda: job.results(kernel))
             if request.atol is not None:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import io
+import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import gles_backend as gb
 
 from ...errors import ArgumentError, Check, CheckError
+from ...kernel import transfers
 from ...kernel.arguments import sort_arguments
 from ...kernel.compiled import Compiled
 from ...kernel.run import global_size_of
@@ -179,13 +181,17 @@ class Job:
             self._set(name, step * self._values[name].array.item())
 
     def seconds(self, kernel: gb.Kernel, runs: int) -> float:
-        """The device's best time for a run. A first one, in which it may compile, is left out."""
+        """The device's best time for a run, without the copies to and from textures.
+
+        A first run, in which the driver may compile, is left out.
+        """
         times: list[float] = []
+        skipped = {*map(os.path.basename, transfers.SHADERS)} - {self._request.shader}
         while len(times) < 2 or (len(times) <= runs and sum(times[1:]) < _ENOUGH_SECONDS):
             self.reset()  # a shader that works in place may take another time on its own output
             with silenced(), gb.profile() as profile:
                 self._launch(kernel)
-            times.append(profile.seconds)
+            times.append(sum(d.seconds for d in profile.dispatches if d.shader not in skipped))
         return max(min(times[1:]), 1e-9)
 
     def reset(self) -> None:

@@ -21,6 +21,7 @@ from . import bench, hints, summary
 from .checking import run_checked
 from .debugging import run_tools
 from .expect import compare, load_expectations
+from .formats import describe_formats, in_app_formats
 from .inputs import gather, with_sample_launch
 from .job import Job, load_kernel, silenced
 from .outcome import Outcome
@@ -97,6 +98,8 @@ def _run(request: Request, device: Device, unchecked: Kernel, outcome: Outcome) 
     outcome.dispatch = job.dispatch(compiled, device)
     print(f"dispatch: {outcome.dispatch}", end="\n\n", flush=True)
 
+    narrowed = in_app_formats(request, values)
+    measured = Job(request, values | narrowed) if narrowed else job
     animations = [destination for destination in destinations if destination.is_animated]
     try:
         with _printing_into(outcome):
@@ -113,14 +116,16 @@ def _run(request: Request, device: Device, unchecked: Kernel, outcome: Outcome) 
         _say(outcome, f"\n{checked.summary}")
         if device.limits == Limits():
             _say(outcome, f"limits: {_fit(checked.warnings, device)}")
-        outcome.seconds = job.seconds(unchecked, runs=5)
+        outcome.seconds = measured.seconds(unchecked, runs=5)
         _say(outcome, f"time: {format_seconds(outcome.seconds)}")
+        if formats := describe_formats(values | narrowed):
+            _say(outcome, f"time and cost leave out copies to and from the textures: {formats}")
         if request.bench:
-            _say(outcome, bench.sweep(request, compiled, job, outcome.results))
+            _say(outcome, bench.sweep(request, compiled, measured, unchecked))
         _compare(request, outcome)
 
     kernel = load_kernel(request, check=True) if outcome.faults else unchecked
-    outcome.reports = run_tools(request, job, kernel, bool(outcome.faults))
+    outcome.reports = run_tools(request, job, measured, kernel, bool(outcome.faults))
     for report in outcome.reports.values():
         print(f"\n{report}")
         outcome.status = console.FAILED if report.has_failed else outcome.status
