@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import dataclasses
 import json
 import os
 import sys
@@ -30,6 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     console.add_compile_options(parser)
     chip_reports.add_chip_option(parser, "use this chip's own compiler")
+    parser.add_argument(
+        "--strict", action="store_true", help="fail if a shader needs this library's changes"
+    )
     parser.add_argument("--disassemble", action="store_true", help="print the chip's machine code")
     parser.add_argument("--json", action="store_true", help="print a list of objects, not a table")
     parser.add_argument(
@@ -67,6 +71,8 @@ def run(options: argparse.Namespace) -> int:
         with _reported(options.shaders[0], failures := list[dict[str, Any]]()):
             _export(kernels[options.shaders[0]], options)
         entries, status = failures or entries, console.WRONG_CALL if failures else status
+    if options.output is None and _warn(kernels, options, entries) and options.strict:
+        status = max(status, console.FAILED)
     if options.json:
         entries.sort(key=lambda entry: options.shaders.index(entry["shader"]))
         print(json.dumps(entries, indent=2 if options.chip else None))
@@ -81,7 +87,37 @@ def _reported(name: str, entries: list[dict[str, Any]]) -> Iterator[None]:
     except (gb.CompileError, gb.LimitError) as error:
         entries.append({"shader": name, **chip_reports.error_as_json(error)})
         sys.stdout.flush()
-        print(chip_reports.for_editors(error), file=sys.stderr)
+        place = f"{name}: " * isinstance(error, gb.LimitError)
+        print(f"{place}{chip_reports.for_editors(error)}", file=sys.stderr)
+
+
+def _warn(
+    kernels: dict[str, gb.Kernel], options: argparse.Namespace, entries: list[dict[str, Any]]
+) -> bool:
+    """Print what an app's driver would not accept as it is written. Returns whether there is any.
+
+    A compiler gets the text after the library's changes, so its verdict is not about the file.
+    """
+    from ..kernel.kernel import definition_of
+
+    accepted = [entry for entry in entries if entry["accepted"]]
+    if not accepted:
+        return False
+    chosen = vars(options) | ({"api": "gles", "limits": "native"} if options.chip else {})
+    with console.open_device(argparse.Namespace(**chosen)) as device:
+        found = {
+            name: definition_of(kernels[name]).portability_warnings(device)
+            for name in dict.fromkeys(entry["shader"] for entry in accepted)
+        }
+    for entry in accepted:
+        entry["warnings"] = [*map(dataclasses.asdict, found[entry["shader"]])]
+    sys.stdout.flush()
+    for name, warnings in found.items():
+        for warning in warnings:
+            print(f"warning: {warning}", file=sys.stderr)
+        if warnings:
+            print(f"{name} may fail in an app as it is written", file=sys.stderr)
+    return any(found.values())
 
 
 def _load(name: str, options: argparse.Namespace) -> gb.Kernel:

@@ -79,12 +79,14 @@ def read_integers(option: str, text: str) -> tuple[int, ...]:
     return tuple(map(int, words))
 
 
-def add_device_options(parser: argparse.ArgumentParser) -> None:
+def add_device_options(parser: argparse.ArgumentParser, *aliases: str) -> None:
+    """`aliases` are further names of --limits."""
     group = parser.add_argument_group("device")
     group.add_argument("--api", choices=["auto", *APIS], help="desktop OpenGL, or OpenGL ES")
     group.add_argument("--device", type=int, metavar="INDEX", help="from gles-backend info")
     group.add_argument(
         "--limits",
+        *aliases,
         choices=["native", "minimum", *chips()],
         metavar="NAME",
         help="native; minimum, which every ES 3.1 device has; or one of gles-backend chips",

@@ -90,7 +90,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--json", action="store_true", help="print one JSON object, not text")
     group.add_argument("--bench", action="store_true", help="time a range of local sizes")
     group.add_argument("--watch", action="store_true", help="run again whenever a file is saved")
-    console.add_device_options(parser)
+    console.add_device_options(parser, "--chip")
 
 
 def run(options: argparse.Namespace) -> int:

@@ -11,7 +11,7 @@ from ..check.analysis import is_verbatim
 from ..check.portability import find_portability_warnings
 from ..check.prepare import analyze
 from ..check.printing import lift_texts
-from ..errors import ArgumentError, Check, CompileError, require_within
+from ..errors import ArgumentError, Check, CompileError, Finding, require_within
 from ..gl.device import Device
 from ..gl.limits import Limits
 from ..gl.programs.program import LinkedProgram
@@ -27,7 +27,7 @@ from . import geometry
 from .describe import describe
 from .initialisers import initial_values
 from .interface import Interface
-from .versions import adapt_version, blame_extension
+from .versions import adapt_version, blame_extension, format_advice
 
 _DEFINES_LOCAL_SIZE = re.compile(r"^\s*#\s*define\s+LOCAL_SIZE_[XYZ]\b", re.M)
 
@@ -106,21 +106,15 @@ class Compiled:
 def compile_kernel(
     device: Device, source: Source, defines: Defines, check: Check | None, options: Options
 ) -> Compiled:
-    files = source.files
-    source, defines, texts = lift_texts(source, defines)
-    written = source
-    source, advice, is_ported = adapt_version(device, source, options.is_for_export)
     local_size = options.local_size
+    written = _as_written(source, defines, local_size)
+    source, advice, is_ported = adapt_version(device, written.source, options.is_for_export)
     if local_size:
         require_local_size(local_size, device.limits)
-    has_own_macros = not local_size and _DEFINES_LOCAL_SIZE.search(source.text)
-    shader = Shader(source, defines, None if has_own_macros else local_size or (1, 1, 1))
-    shader = replace(shader, is_users=True, check=check, texts=texts, files=files)
+    shader = replace(written, source=source, check=check)
     try:
         if shader.is_checked_on(device) == "strict":
-            warnings = find_portability_warnings(
-                device, replace(shader, source=written), bool(local_size)
-            )
+            warnings = find_portability_warnings(device, written, bool(local_size))
             shader = replace(shader, portability_warnings=warnings)
         lowered = lower(device, shader, replace(options, is_ported=is_ported))
         shader = with_sampler_precisions(device, lowered.shader)
@@ -128,9 +122,24 @@ def compile_kernel(
     except CompileError as error:
         if blamed := blame_extension(device, written_source(device, shader), error):
             raise blamed from None
-        if advice:
+        if advice := advice or format_advice(error):
             error.args = (f"{error}\n{advice}",)
         raise
+
+
+def portability_warnings(
+    device: Device, source: Source, defines: Defines, local_size: Triple | None
+) -> tuple[Finding, ...]:
+    written = _as_written(source, defines, local_size)
+    return find_portability_warnings(device, written, bool(local_size))
+
+
+def _as_written(source: Source, defines: Defines, local_size: Triple | None) -> Shader:
+    files = source.files
+    source, defines, texts = lift_texts(source, defines)
+    has_own_macros = not local_size and _DEFINES_LOCAL_SIZE.search(source.text)
+    shader = Shader(source, defines, None if has_own_macros else local_size or (1, 1, 1))
+    return replace(shader, is_users=True, texts=texts, files=files)
 
 
 def _compile(

@@ -6,14 +6,14 @@ import weakref
 from collections.abc import Mapping
 from typing import Literal
 
-from ..errors import ArgumentError, Check, require_check, warn
+from ..errors import ArgumentError, Check, Finding, require_check, warn
 from ..gl.device import Device
 from ..glsl.assemble import LOCAL_SIZE_MACROS
 from ..glsl.defines import format_defines
 from ..glsl.includes import File, Finder, expand, find_shipped
 from ..glsl.lowering import Options
 from ..glsl.shader import Triple
-from .compiled import Compiled, compile_kernel
+from .compiled import Compiled, compile_kernel, portability_warnings
 from .describe import wrong_shifts
 from .geometry import as_triple
 
@@ -58,6 +58,10 @@ class Definition:
             is_tuned = self.local_size == "tune"
             self._compiled[device] = compiled.tuned(device) if is_tuned else compiled
         return self._compiled[device]
+
+    def portability_warnings(self, device: Device) -> tuple[Finding, ...]:
+        """What strict mode says of the text alone. The kernel need not fit the device's limits."""
+        return portability_warnings(device, self.source, self.defines, self.options.local_size)
 
     def driver_source(self, device: Device) -> str:
         """The text that the driver got for the latest run on `device`.

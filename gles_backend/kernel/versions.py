@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ..errors import CompileError, DeviceError, Error, ExtensionError
 from ..gl.device import Device, driver_of
+from ..gl.textures.texture import FORMATS
 from ..glsl import assemble
 from ..glsl.includes import private_lines
 from ..glsl.preprocess import extension_of
@@ -108,6 +109,17 @@ def blame_extension(device: Device, source: Source, error: CompileError) -> Exte
         return ExtensionError(line.describe(lack) + advice, line.file, line.number, error.log)
     text = line.describe(f"{lack}, which may be the cause")
     return ExtensionError(f"{error}\n{text}{advice}", error.file, error.line, error.log)
+
+
+def format_advice(error: CompileError) -> str:
+    """Why a compiler does not know an image format, if that is its complaint."""
+    found = re.search(r"layout \w+ [`'](\w+)'", str(error))
+    if not (found and (form := FORMATS.get(found[1])) and not form.is_in_es):
+        return ""
+    return (
+        f"GLSL ES has {form.name} images only with #extension GL_NV_image_formats. Every device "
+        "has r32f, r32ui, r32i and formats of four channels, such as rgba8 and rgba16f"
+    )
 
 
 def _lacking(device: Device, source: Source) -> Iterator[Line]:

@@ -102,3 +102,32 @@ def test_the_output_does_not_replace_an_include(cli, tmp_path):
     (tmp_path / "a.cs").write_text('#include "common.h"\nvoid main() { x = 1; }')
     assert cli("compile a.cs -o common.h").refused("one of its includes")
     assert (tmp_path / "common.h").read_text() == header
+
+
+UNFINISHED = """#version 310 es
+layout(local_size_x = 8) in;
+layout(rgba8, binding = 0) writeonly uniform image2D dst;
+void main() { imageStore(dst, ivec2(gl_GlobalInvocationID.xy), vec4(1.0)); }"""
+
+
+@pytest.mark.parametrize("target", ["", pytest.param("--chip mali-g610", marks=pytest.mark.chips)])
+def test_a_file_that_compiles_only_with_help_gets_a_warning(cli, target):
+    Path("a.comp").write_text(UNFINISHED)
+    status, out, err = cli(f"compile a.comp --json {target}")
+    assert status == 0 and err.startswith("warning: a.comp:3: not-portable: dst; ES has no default")
+    assert [warning["line"] for warning in json.loads(out)[0]["warnings"]] == [3]
+    assert cli(f"compile a.comp --strict {target}").status == 1
+    assert cli(f"compile a.comp --strict -o b.comp {target}")[::2] == (0, "")
+    assert cli(f"compile b.comp --strict {target}")[::2] == (0, "")
+
+
+def test_the_minimum_limits_name_the_file_and_cover_the_version(cli):
+    Path("wide.cs").write_text(f"#version 320 es\n{WIDE}")
+    assert cli("compile wide.cs -D N=256 --limits minimum").err.startswith("wide.cs: error: ")
+    status, _, err = cli("compile wide.cs -D N=64 --limits minimum --strict")
+    assert status == 1 and "only #version 310 es" in err
+
+
+def test_an_image_format_that_es_lacks_is_explained(cli):
+    Path("a.comp").write_text(UNFINISHED.replace("rgba8", "r8"))
+    assert "r8 images only with #extension GL_NV_image_formats" in cli("compile a.comp").err
