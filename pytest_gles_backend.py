@@ -7,10 +7,11 @@ not in it, and imports nothing of it until a test needs a fixture, or `--shader-
 from __future__ import annotations
 
 import contextlib
+import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import pytest
 
@@ -119,6 +120,11 @@ def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) ->
     failure.traceback = type(failure.traceback)(failure.tb)
 
 
+def _check() -> Literal[True, "strict"]:
+    """The environment can make the fixtures stricter, but cannot turn their checks off."""
+    return "strict" if os.environ.get("GLES_BACKEND_CHECK", "").lower() == "strict" else True
+
+
 @pytest.fixture(scope="session")
 def _gles_devices() -> Iterator[dict[str, Device | str]]:
     """For each API its device, or the reason why there is none."""
@@ -127,7 +133,7 @@ def _gles_devices() -> Iterator[dict[str, Device | str]]:
     devices: dict[str, Device | str] = {}
     for api in _APIS:
         try:
-            devices[api] = gb.Device(api, check=True)
+            devices[api] = gb.Device(api, check=_check())
         except gb.Error as error:
             devices[api] = str(error)
     yield devices
@@ -181,7 +187,7 @@ def gles_chip(request: pytest.FixtureRequest, _gles_chips: dict[str, Device]) ->
     import gles_backend as gb
 
     if request.param not in _gles_chips:
-        _gles_chips[request.param] = gb.Device("gles", limits=request.param, check=True)
+        _gles_chips[request.param] = gb.Device("gles", limits=request.param, check=_check())
     with _gles_chips[request.param] as device:
         yield request.param
         device.synchronize()

@@ -115,3 +115,26 @@ def test_block():
 """)
     assert "test_mine.py:7: CheckError" in out and "test_mine.py:13: ArgumentError" in out
     assert "gles_backend/" not in out and "contextlib" not in out
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("level, verdict", [("strict", " 3 failed in "), ("0", " 3 passed in ")])
+def test_the_environment_can_make_the_fixtures_strict(run_suite, level, verdict):
+    code = """
+import pytest
+import gles_backend as gb
+
+def root():
+    source = "buffer B { float x[]; }; void main() { x[0] = sqrt(x[0]); }"
+    assert gb.default_device().check
+    gb.Kernel.from_source(source).run(x=gb.full(1, -4.0))
+
+def test_device(gles_device):
+    root()
+
+@pytest.mark.parametrize("gles_chip", ["mali-g610"], indirect=True)
+def test_chip(gles_chip):
+    root()
+"""
+    out = run_suite(code, GLES_BACKEND_CHECK=level)
+    assert verdict in out and ("undefined: sqrt" in out) == (level == "strict")
