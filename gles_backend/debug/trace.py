@@ -21,6 +21,7 @@ from ..check.layout import ReportLayout, words_of
 from ..check.tools import Listener, Read, Request, listening
 from ..errors import ArgumentError, require_within
 from ..glsl.shader import Triple
+from ..kernel.kernel import Kernel, definition_of
 from .passes.records import HEADER_WORDS, RECORD_WORDS, Sites
 from .passes.trace import TraceTool
 from .shared import SharedMemory
@@ -38,14 +39,15 @@ def trace(
     invocation: int | Sequence[int] | None = None,
     *,
     element: tuple[str, int | Sequence[int]] | None = None,
-    kernel: str | None = None,
+    kernel: Kernel | str | None = None,
     limit: int = 10_000,
 ) -> Iterator[Trace]:
     """Follow one invocation through each user's kernel that runs while the `with` block lasts.
 
     `invocation` is its global ID, as x, (x, y) or (x, y, z). Or give `element`, an argument's name
-    and an index, to follow whichever invocation writes that. `kernel` restricts the trace to the
-    shader of that name. A launch with more than `limit` steps keeps only its first and last ones.
+    and an index, to follow whichever invocation writes that. `kernel` restricts the trace to one
+    shader, as a `Kernel` or by name. A launch with more than `limit` steps keeps only its first and
+    last ones.
 
     The result has `steps`, each with its `file`, `line`, `kind`, `name` and `value`, and `dropped`
     counts the steps that were left out. It prints as annotated source.
@@ -62,6 +64,8 @@ def trace(
     if not isinstance(limit, int | np.integer) or limit < 2:
         raise ArgumentError(f"limit is {limit!r}; give a whole number from 2")
     require_within("limit", limit := int(limit), MAX_STEPS, "for a trace")
+    if isinstance(kernel, Kernel):
+        kernel = definition_of(kernel).file.name
     if element is None:
         x, y, z, *rest = *_integers("invocation", invocation), 0, 0, 0
         if min(x, y, z) < 0 or max(x, y, z) >= 2**32 or len(rest) not in (1, 2, 3):
@@ -131,6 +135,9 @@ class _Tracer(Listener):
                 is_named = name in (view.name, view.name.partition(".")[0])
                 if is_named and (place := wanted_place(view, index)):
                     return _Goal(None, (sites.numbers[view.variable], *place))
+                swapped = [*index[1::-1], *index[2:]]
+                if is_named and wanted_place(view, swapped):
+                    self.seen[f"an index has the row first, so try {name}{swapped}"] = None
             written = " and ".join(f"{view.name} of shape {view.shape}" for view in views)
             self.seen[f"{launch.name} writes {written or 'nothing'}"] = None
         return None

@@ -82,7 +82,9 @@ class Source:
         `#line`.
         """
         faults: dict[Line, str] = {}
-        for number, message in _LOG_LINE.findall(_CANDIDATES.sub(_on_one_line, log)):
+        errors = _LOG_LINE.findall(_CANDIDATES.sub(_on_one_line, log))
+        # Mesa puts an error that has no place on line 0. It mostly follows from another.
+        for number, message in [error for error in errors if int(error[0])] or errors:
             line = self.line(int(number))
             faults.setdefault(self._blame(line), line.fault or message.strip())
         if not faults:

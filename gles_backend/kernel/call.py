@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import os
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -76,7 +78,7 @@ class KernelCall:
         for level, data in enumerate(levels_of(texture)):
             if not isinstance(data, Tensor):
                 with _naming(parameter):
-                    array = as_numpy(data)
+                    array = _as_array(data)
                     dtype = images.narrowed(parameter, array.dtype)
                     data = uploaded(texture, level, array, dtype, self.device)
             self.add(parameter, data, Use(parameter.name, level, sampling=sampling))
@@ -92,7 +94,7 @@ class KernelCall:
         is_python = isinstance(value, list | tuple | int | float)
         is_read = parameter.is_read or id(value) in self.repeated
         with _naming(parameter):
-            array = as_numpy(value)
+            array = _as_array(value)
             if leaf:
                 dtype = elements.narrowed(leaf, array.dtype, is_python)
             else:
@@ -123,6 +125,16 @@ class KernelCall:
             output.write_back()
 
 
+def _as_array(value: Any) -> NDArray[Any]:
+    """NumPy would give a Pillow image's palette indices or inks, and not its colours."""
+    if isinstance(value, str | os.PathLike):
+        raise ArgumentError(f"{os.fspath(value)!r} is no array; load it, as with PIL.Image.open")
+    pillow = sys.modules.get("PIL.Image")
+    if pillow and isinstance(value, pillow.Image) and value.mode in ("P", "PA", "CMYK"):
+        value = value.convert("RGBA")
+    return as_numpy(value)
+
+
 def field_names(value: Any) -> tuple[str, ...]:
     return (value.dtype.names or ()) if isinstance(value, np.ndarray | np.void | Tensor) else ()
 
@@ -133,4 +145,5 @@ def _naming(parameter: Parameter) -> Iterator[None]:
     try:
         yield
     except ArgumentError as error:
-        raise type(error)(f"{parameter.name} is a {parameter.type}: {error}") from None
+        article = "an" if parameter.type.startswith(("i", "a")) else "a"
+        raise type(error)(f"{parameter.name} is {article} {parameter.type}: {error}") from None

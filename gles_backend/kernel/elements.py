@@ -50,7 +50,8 @@ def require_dtype(name: str, declared: str, leaf: ActiveVariable, given: DType) 
     elif scalar == "bool":
         fits, advice = dtype.kind != "f", "bools or integers"
     else:
-        fits, advice = dtype != FLOAT32, "float32 only as tensor.view('uint32')"
+        fits = dtype != FLOAT32
+        advice = f"integers; give it the dtype {scalar}32, or float32's bits as view('uint32')"
     if not fits and leaf.is_field:
         takes = {"float": "floats", "bool": "bools or integers"}.get(scalar, "integers")
         raise ArgumentError(f"{leaf.name} is a {leaf.type.name} and takes {takes}, not {given}")

@@ -40,7 +40,7 @@ class Groups:
     z: int = 1
 
     def __post_init__(self) -> None:
-        x, rest = self.x, as_integers("y and z", (self.y, self.z))
+        x, rest = self.x, as_integers("(y, z) of Groups", (self.y, self.z))
         if isinstance(x, Tensor):
             if x.size != 3 or x.dtype.kind not in "iu" or x.itemsize < 4 or rest != (1, 1):
                 raise ArgumentError(
@@ -48,7 +48,7 @@ class Groups:
                     "uint32 and nothing else"
                 )
             return
-        first = as_integers("x", x)
+        first = as_integers("x of Groups", x)
         counts = as_triple("Groups", first if rest == (1, 1) else first + rest, 0)
         for axis, count in zip("xyz", counts, strict=True):
             object.__setattr__(self, axis, count)

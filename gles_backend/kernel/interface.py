@@ -13,6 +13,12 @@ from ..glsl.syntax.types import TextureType
 
 Path = tuple[str | int, ...]
 
+# Keywords that people try on `run`, and where each belongs.
+_ELSEWHERE = {
+    **{name: f"Kernel(..., {name}=...)" for name in ("check", "defines", "local_size")},
+    "groups": "run(global_size=gb.Groups(x, y, z))",
+}
+
 
 @dataclass(frozen=True)
 class Parameter:
@@ -121,4 +127,5 @@ class Interface:
         ]
         if problems:
             takes = ", ".join(map(str, self.parameters.values())) or "no arguments"
+            takes += "".join(f". Write {_ELSEWHERE[own]}" for own in unknown if own in _ELSEWHERE)
             raise ArgumentError(f"{self.name} {' and '.join(problems)}. It takes {takes}")

@@ -231,7 +231,9 @@ def _finder(include_dirs: Sequence[_Path], text_name: str | None = None) -> Find
     def find(including: str, name: str) -> File | None:
         if including.startswith(shipped):
             return None
-        beside = [] if including == text_name else [os.path.dirname(including)]
-        return find_file(name, [*beside, *folders])
+        if including == text_name:
+            return find_file(name, folders)
+        target = os.path.realpath(including)  # of a symbolic link
+        return find_file(name, [os.path.dirname(including), *folders, os.path.dirname(target)])
 
     return find

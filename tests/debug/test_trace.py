@@ -266,3 +266,16 @@ def test_the_tools_add_no_findings(each_api):
     assert {("v.zw[1]", 5), ("b[0]", 7)} <= {(step.name, step.value) for step in t.steps}
     kernel = gb.Kernel.from_source(text.replace("a[n]", "a[0]"), check=True)
     assert not gb.debug.precision(lambda: (kernel.run(b=(b := gb.zeros(1)), n=3), b)).error
+
+
+def test_a_kernel_picks_its_launches_and_a_swapped_index_is_explained():
+    source = """layout(r32f) writeonly uniform image2D dst;
+        void main() { imageStore(dst, ivec2(gl_GlobalInvocationID.xy), vec4(1.0)); }"""
+    first, second = (gb.Kernel.from_source(source, name=name) for name in ("a", "b"))
+    with gb.debug.trace(0, kernel=second) as t:
+        first.run(dst=gb.zeros((2, 8)))
+        second.run(dst=gb.zeros((2, 8)))
+    assert [launch.kernel for launch in t.launches] == ["b"]
+    with pytest.raises(gb.ArgumentError, match=r"row first, so try dst\[1, 7\]"):  # noqa: SIM117
+        with gb.debug.trace(element=("dst", (7, 1))):
+            first.run(dst=gb.zeros((2, 8)))

@@ -174,3 +174,25 @@ def test_any_text_gives_a_source_or_our_own_error(a, b):
         assert str(error)
     else:
         assert found.group_use in ("none", "extent", "other")
+
+
+def test_a_linked_shader_finds_the_includes_beside_its_target(tmp_path):
+    (tmp_path / "real").mkdir()
+    (tmp_path / "real/gain.h").write_text("#define GAIN 2.0")
+    (tmp_path / "real/a.cs").write_text(
+        '#include "gain.h"\nbuffer B { float x[]; }; void main() { x[0] *= GAIN; }'
+    )
+    (tmp_path / "link.cs").symlink_to("real/a.cs")
+    x = gb.ones(1)
+    gb.Kernel(tmp_path / "link.cs").run(x=x)
+    assert x.item() == 2
+    (tmp_path / "gain.h").write_text("#define GAIN 5.0")
+    gb.Kernel(tmp_path / "link.cs").run(x=x)
+    assert x.item() == 10
+
+
+def test_an_error_with_no_line_is_not_blamed_on_the_first():
+    source = "#version 310 es\nlayout(std140) uniform P { float w[1.0 + 1]; };\nvoid main() {}"
+    with pytest.raises(gb.CompileError) as caught:
+        gb.Kernel.from_source(source).run()
+    assert caught.value.line == 2 and "<string>:1:" not in str(caught.value)

@@ -246,3 +246,19 @@ def test_a_field_may_be_called_main():
             + 1; }"""
     gb.Kernel.from_source(source).run(x=(x := gb.zeros((), "int32")), global_size=1)
     assert x.item() == 7
+
+
+@pytest.mark.parametrize(
+    "changes, advice",
+    [
+        ({"bins": np.zeros(4)}, "takes integers; give it the dtype uint32"),
+        ({"src": "photo.png"}, "'photo.png' is no array"),
+        ({"check": True}, r"Write Kernel\(\.\.\., check="),
+        ({"groups": 4}, r"Write run\(global_size=gb.Groups"),
+    ],
+)
+def test_ordinary_mistakes_get_advice(changes, advice):
+    count = gb.Kernel.from_source("""buffer A { uint src[]; }; buffer B { uint bins[]; };
+        void main() { atomicAdd(bins[src[gl_GlobalInvocationID.x]], 1u); }""")
+    with pytest.raises(gb.ArgumentError, match=advice):
+        count.run(**{"src": [0, 1, 2, 3], "bins": np.zeros(4, "uint32"), **changes})

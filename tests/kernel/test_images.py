@@ -4,6 +4,7 @@ import dataclasses
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import gles_backend as gb
 from gles_backend.gl.textures.texture import FORMATS
@@ -277,3 +278,19 @@ def test_the_profile_counts_textures():
     with gb.profile() as profile:
         mirror("rgba8", check=False).run(src=src, dst=dst)
     assert [d.nbytes for d in profile.dispatches if d.shader == "<string>"] == [2 * 16 * 8 * 4]
+
+
+@pytest.mark.parametrize("mode", ["P", "PA", "CMYK", "RGB"])
+@pytest.mark.parametrize("wrap", [lambda picture: picture, gb.Texture])
+def test_a_pillow_image_gives_its_colours(mode, wrap):
+    picture = Image.frombytes("P", (2, 1), bytes([1, 0]))
+    picture.putpalette([255, 0, 0, 0, 255, 255])
+    copy = gb.Kernel.from_source("""uniform sampler2D src;
+        layout(rgba8) writeonly uniform image2D dst;
+        void main() {
+            ivec2 at = ivec2(gl_GlobalInvocationID.xy);
+            imageStore(dst, at, texelFetch(src, at, 0));
+        }""")
+    dst = np.zeros((1, 2, 4), np.uint8)
+    copy.run(src=wrap(picture.convert(mode)), dst=dst)
+    assert dst.tolist() == [[[0, 255, 255, 255], [255, 0, 0, 255]]]
