@@ -69,6 +69,11 @@ def _npy_fault(message: str) -> str:
 
 def read_image(path: str) -> Array:
     """An upright image as (C, H, W) float32 in 0..1. An alpha channel that is opaque is dropped."""
+    return read_image_and_depth(path)[0]
+
+
+def read_image_and_depth(path: str) -> tuple[Array, int]:
+    """What `read_image` gives, and the bits of a channel in the file: 8, 16, or 32 for floats."""
     from PIL import Image, ImageOps, UnidentifiedImageError
 
     with explained("read", path):
@@ -82,19 +87,19 @@ def read_image(path: str) -> Array:
             count = opened.width * opened.height
             require_within(f"the number of pixels in {path}", count, MAX_PIXELS, "for an image")
             if (deep := _read_deep_colour(path, opened)) is not None:
-                return deep
+                return deep, 16
             image = ImageOps.exif_transpose(opened)
         if image.mode == "F":
-            return np.array(image, np.float32)[None]
+            return np.array(image, np.float32)[None], 32
         if image.mode.startswith("I"):  # convert() would clip these at 255
             levels = np.asarray(image)
             if levels.min() < 0 or levels.max() > 65535:
                 raise ValueError("its values need more than 16 unsigned bits; save it as .npy")
-            return levels[None].astype(np.float32) / 65535
+            return levels[None].astype(np.float32) / 65535, 16
         is_grey = Image.getmodebase(image.mode) == "L" and image.mode not in ("P", "PA")
         planes = np.moveaxis(np.asarray(image.convert("LA" if is_grey else "RGBA")), -1, 0)
         planes = planes[:-1] if planes[-1].min() == 255 else planes
-        return planes.astype(np.float32, order="C") / 255
+        return planes.astype(np.float32, order="C") / 255, 8
 
 
 def _read_deep_colour(path: str, opened: Any) -> Array | None:
@@ -167,7 +172,7 @@ def image_format(path: str) -> str:
 
     name = Image.registered_extensions().get(os.path.splitext(path)[1].lower())
     if name is None or name not in Image.SAVE:
-        raise ArgumentError(f"cannot write {path}: its ending is no known format; try .png")
+        raise ArgumentError(f"cannot write {path}: its ending is no known format; try .png or .npy")
     return name
 
 

@@ -17,6 +17,7 @@ FORMATS = {
     **dict.fromkeys(["nv12", "nv21", "i420", "yv12"], (3, 1)),
     **dict.fromkeys(["yuyv", "uyvy", "gray16"], (2, 2)),
     "gray8": (2, 1),
+    "rgba": (2, 4),
 }
 _PLANES = ("y", "u", "v", "uv")
 _ENDINGS = (*FORMATS, "yuv", "raw")
@@ -54,12 +55,15 @@ def read(frame: Frame) -> Array:
             f"{path} needs one of the formats {', '.join(FORMATS)}, as in {_EXAMPLE}"
         )
     is_grey, (rows, pixel_bytes) = form.startswith("gray"), FORMATS[form]
+    is_subsampled = not is_grey and form != "rgba"
+    if plane and form == "rgba":
+        raise ArgumentError(f"{path} is rgba, which has no planes; leave out :{plane}")
     if plane:
         require_choice(f"the plane of {path}", plane, _PLANES[: 1 if is_grey else None])
     require_within(
         f"the number of pixels in {path}", width * height, files.MAX_PIXELS, "for an image"
     )
-    if not width * height or (width % 2 and not is_grey) or height * rows % 2:
+    if not width * height or (width % 2 and is_subsampled) or height * rows % 2:
         raise ArgumentError(f"no {form} frame is {width}x{height}; give WIDTHxHEIGHT, both even")
     shape = height * rows // 2, width * pixel_bytes
     with files.explained("read", path):
@@ -70,6 +74,8 @@ def read(frame: Frame) -> Array:
                 "its rows are padded, give their length as the width"
             )
         data = np.fromfile(path, np.uint8, needed).reshape(shape)
+    if form == "rgba":
+        return data.reshape(height, width, 4)
     if form == "gray16":
         return data.view("<u2").astype(np.uint16)
     return np.ascontiguousarray(_plane(data, frame)) if plane and not is_grey else data

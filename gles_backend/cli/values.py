@@ -24,7 +24,7 @@ DTYPES = (*_REAL, "float64")
 SYNTAX = (
     "a .npy file, an image, a raw frame such as frame.yuv:nv12:1920x1080, numbers such as 1.5 or "
     "1,2,3, or a generator such as random:3x55x55 (also zeros, ones and arange); a suffix such as "
-    ":uint8 picks the dtype"
+    ":uint8 picks the dtype, and photo.png:rgba interleaves the channels"
 )
 
 _NAMED = re.compile(r"[A-Za-z_][\w.\[\]]*=")
@@ -58,14 +58,23 @@ def is_assignment(word: str) -> bool:
 def split_dtype(text: str) -> tuple[str, DType | None]:
     """A value without its suffix, and the dtype that the suffix names."""
     body, colon, suffix = text.rpartition(":")
-    if not colon or os.path.exists(text) or frames.parse(text):
+    if not colon or os.path.exists(text) or frames.parse(text) or _split_rgba(text)[1]:
         return text, None
     if suffix in DTYPES:
         return body, np.dtype(suffix)
     is_generator = ":" in body and body.partition(":")[0] in GENERATORS
     if is_generator or os.path.isfile(body) or parse_numbers(body) or frames.parse(body):
-        raise ArgumentError(f"in {text}, {suffix!r} is no dtype; use {', '.join(_REAL)}")
+        raise ArgumentError(
+            f"in {text}, {suffix!r} is no dtype; use {', '.join(_REAL)}, or rgba for an image"
+        )
     return text, None
+
+
+def _split_rgba(text: str) -> tuple[str, bool]:
+    """An image's path without the suffix for interleaved pixels, and whether it had one."""
+    path = text.removesuffix(":rgba")
+    has_suffix = path != text and not os.path.exists(text) and not files.is_npy(path)
+    return (path, True) if has_suffix and "." in path else (text, False)
 
 
 def parse_numbers(text: str) -> list[float] | None:
@@ -87,11 +96,13 @@ def _number(word: str) -> float:
 def path_of(text: str) -> str:
     """The file that a value would come from."""
     body, _ = split_dtype(text)
-    return frame.path if (frame := frames.parse(body)) else body
+    return frame.path if (frame := frames.parse(body)) else _split_rgba(body)[0]
 
 
-def is_image(text: str) -> bool:
+def is_image(text: str, or_rgba: bool = False) -> bool:
+    """Whether it names an image file. One with the suffix `:rgba` counts only with `or_rgba`."""
     body, _ = split_dtype(text)
+    body = _split_rgba(body)[0] if or_rgba else body
     return os.path.isfile(body) and not files.is_npy(body) and parse_numbers(body) is None
 
 
@@ -99,9 +110,11 @@ def read_value(name: str, text: str, *, dtype: DTypeLike = "float32", rgba: bool
     """The array that `text` stands for.
 
     `dtype` is for values with neither a suffix nor a dtype of their own, as a .npy file has. An
-    image is (C, H, W), or (H, W, 4) with `rgba`. Random values depend only on `name`.
+    image is (C, H, W), or (H, W, 4) with `rgba` or that suffix. Random values depend only on
+    `name`.
     """
     body, suffix = split_dtype(text)
+    body, has_suffix = _split_rgba(body)
     target = np.dtype(dtype) if suffix is None else suffix
     generator, colon, shape = body.partition(":")
     if numbers := parse_numbers(body):
@@ -121,8 +134,11 @@ def read_value(name: str, text: str, *, dtype: DTypeLike = "float32", rgba: bool
         array = files.read_npy(body)
         return array if suffix is None else convert(name, array, suffix)
     frames.require_header(body)
-    planes = files.read_image(body)
-    return from_fractions(files.as_rgba(planes) if rgba else planes, target)
+    planes, depth = files.read_image_and_depth(body)
+    pixels = files.as_rgba(planes) if rgba or has_suffix else planes
+    if depth == 16 and target.kind in "iu" and target.itemsize > 2:
+        return from_fractions(pixels, dtypes.UINT16).astype(target)
+    return from_fractions(pixels, target)
 
 
 def from_fractions(fractions: Array, dtype: DType) -> Array:

@@ -26,7 +26,7 @@ _SHOWN = 5
 
 @dataclass(frozen=True)
 class Expectation:
-    """The expected values of one output. If it `is_picture`, they are clipped 8-bit levels.
+    """The expected values of one output. If it `is_picture`, they are clipped at white.
 
     For an image, `array` may have fewer channels than the output, and then covers the first ones.
     """
@@ -40,7 +40,11 @@ class Expectation:
 
     def comparable(self, actual: Array) -> Array:
         actual = self.channels_of(actual)
-        return actual.clip(0, files.white_level(actual.dtype)) if self.is_picture else actual
+        if not self.is_picture:
+            return actual
+        white = files.white_level(actual.dtype)
+        is_deep = actual.dtype.kind in "iu" and self.array.max(initial=0) > white
+        return actual.clip(0, 65535 if is_deep else white)
 
 
 def find_output(option: str, name: str, given: dict[str, SlotValue]) -> SlotValue:
@@ -75,7 +79,7 @@ def load_expectations(request: Request, given: dict[str, SlotValue]) -> dict[str
             output = find_output("--expect", key, given)
             if output.slot.name in expectations:
                 raise ArgumentError(f"--expect was given twice for {output.slot.name}")
-            is_picture = not is_python and values.is_image(text)
+            is_picture = not is_python and values.is_image(text, or_rgba=True)
             fitted = _fitted(as_numpy(array), output, text, is_picture)
             is_part = fitted.shape != output.array.shape
             part = f" in {fitted.shape[-1]} of its channels" if is_part else ""

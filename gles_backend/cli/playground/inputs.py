@@ -42,7 +42,8 @@ def gather(request: Request, compiled: Compiled, slots: list[Slot]) -> dict[str,
     like = _first_input(slots, found) or like
     for slot in missing:
         if slot.is_output and slot.name not in found:
-            found[slot.name] = blank = blank_output(slot, like, compiled, request)
+            model = _first_input(_peers(slot, slots), found) or like
+            found[slot.name] = blank = blank_output(slot, model, compiled, request)
             like = like or (blank if slot.is_open else None)
     for slot in needed:
         if slot.is_uniform:
@@ -80,7 +81,7 @@ def _given(request: Request, compiled: Compiled, slots: list[Slot]) -> dict[str,
 def read_for(slot: Slot, text: str) -> Array:
     """A picture is one slice of a volume, or one row of itself."""
     array = values.read_value(slot.name, text, dtype=slot.dtype, rgba=slot.is_image)
-    if slot.is_image and values.is_image(text):
+    if slot.is_image and values.is_image(text, or_rgba=True):
         array = array[None, ..., : slot.shape[-1]][(0,) * (4 - len(slot.shape))]
     return array
 
@@ -132,6 +133,12 @@ def _fitted(slot: Slot, array: Array) -> Array:
     if array.ndim < 2 and not slot.is_open and array.size == math.prod(slot.shape):
         return array.reshape(slot.shape)
     return array
+
+
+def _peers(output: Slot, slots: list[Slot]) -> list[Slot]:
+    """The textures with an output image's axes. A buffer or a volume may be a lookup table."""
+    images = [slot for slot in slots if slot.is_image and len(slot.shape) == len(output.shape)]
+    return images if output.is_image else []
 
 
 def _first_input(slots: list[Slot], found: dict[str, SlotValue]) -> SlotValue | None:

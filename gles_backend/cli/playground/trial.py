@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import io
+import re
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ...errors import CheckError, Error, Finding
+from ...errors import CheckError, Error, Finding, warn
 from ...gl.device import Device
 from ...gl.limits import Limits
 from ...glsl.assemble import with_preamble
@@ -85,6 +86,7 @@ def _source(kernel: Kernel, device: Device) -> str:
 
 def _run(request: Request, device: Device, unchecked: Kernel, outcome: Outcome) -> None:
     compiled = definition_of(unchecked).compile(device)
+    _warn_of_unused_defines(request, unchecked)
     slots = find_slots(compiled, device)
     values = outcome.values = gather(request, compiled, slots)
     is_guessed = _is_guessed(request, compiled)
@@ -107,10 +109,10 @@ def _run(request: Request, device: Device, unchecked: Kernel, outcome: Outcome) 
     except CheckError as error:
         outcome.status, outcome.faults = console.report(error), error.findings
         outcome.results, destinations = job.outputs(), []
-        _note_guess(is_guessed, outcome.dispatch, error.findings)
+        _note_guess(compiled, outcome.dispatch, error.findings if is_guessed else ())
     else:
         outcome.results, outcome.warnings = checked.results, checked.warnings
-        _note_guess(is_guessed, outcome.dispatch, checked.warnings)
+        _note_guess(compiled, outcome.dispatch, checked.warnings if is_guessed else ())
         for name, array in outcome.results.items():
             print(summary.describe_output(name, array))
         _say(outcome, f"\n{checked.summary}")
@@ -132,6 +134,15 @@ def _run(request: Request, device: Device, unchecked: Kernel, outcome: Outcome) 
     if request.precision and outcome.faults:
         _say(outcome, "precision: not measured, since the check failed")
     _write(request, outcome, destinations)
+
+
+def _warn_of_unused_defines(request: Request, kernel: Kernel) -> None:
+    """A misspelt name would silently leave the shader's default in place."""
+    text = " ".join([definition_of(kernel).source.text, *request.defines.values()])
+    words = set(re.findall(r"\w+", text))
+    for name in () if "##" in text else request.defines:
+        if name not in words:
+            warn(f"-D {name} has no effect, since {request.shader} never mentions it")
 
 
 @contextlib.contextmanager
@@ -191,8 +202,11 @@ def _is_guessed(request: Request, compiled: Compiled) -> bool:
     return request.global_size is None and request.groups is None and not is_implied
 
 
-def _note_guess(is_guessed: bool, dispatch: str, findings: Sequence[Finding]) -> None:
-    if is_guessed and any(finding.kind != "not-portable" for finding in findings):
+def _note_guess(compiled: Compiled, dispatch: str, findings: Sequence[Finding]) -> None:
+    """Another number of groups can cure only stray indices, gaps and races outside a group."""
+    shared = {own.name for own in compiled.scan.unit.variables if own.has("shared")}
+    kinds = ("out-of-bounds", "unwritten", "race")
+    if any(own.kind.startswith(kinds) and own.tensor not in shared for own in findings):
         print(
             f"hint: {dispatch}, is a guess from the sizes of the data; if the shader expects "
             "another dispatch, give --groups X,Y,Z or --global-size X,Y,Z",
