@@ -43,6 +43,7 @@ CALLS = {
     "lstm": (_lstm, (8, 1024, 40)),
     "attention": (lambda x: gb.nn.scaled_dot_product_attention(x, x, x), (128, 2, 200, 64)),
     "tall attention": (lambda x: gb.nn.scaled_dot_product_attention(x, x, x), (512, 250, 64)),
+    "deep attention": (lambda x: gb.nn.scaled_dot_product_attention(x, x, x), (512, 250, 128)),
     "decoding": (lambda x: gb.nn.scaled_dot_product_attention(x[:, :3], x, x), (2048, 600, 16)),
 }
 

@@ -6,14 +6,19 @@ import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from ...gl.limits import Limits
 from ...runtime.family import family_of
 from ...symbolic.sizes import typical
 from ...tensor.layout import Shape, power_of_two, round_up
 from ...tensor.tensor import Tensor
 from ..axes import group_size, has_vectors
 from .arguments import ACCESS_COST
+from .tiles import largest_group
 
 FEW_QUERIES = 4  # as in decoding, where a whole group shares out the keys of its queries
+# By the queries of a tile: the depths of v that it serves, its speed on a full device, and the groups
+# that a processor needs for that. More queries reuse each key more often.
+_TILES = {32: (range(257), 0.85, 1), 64: (range(129), 1.0, 2), 128: (range(65, 129), 1.1, 1)}
 
 
 @dataclass(frozen=True)
@@ -56,11 +61,14 @@ class Tiles:
 
     shader: ClassVar[str] = "attention_tiled.cs"
     shortest_part: ClassVar[int] = 256
-    group: ClassVar[int] = 128
     keys: ClassVar[int] = 64
 
     queries: int
     value_depth: int
+
+    @property
+    def group(self) -> int:
+        return max(2 * self.queries, 128)
 
     @property
     def across(self) -> int:
@@ -68,8 +76,8 @@ class Tiles:
 
     @property
     def slab(self) -> int:
-        """Deeper values leave no registers to fetch more of them at once."""
-        return 32 if self.value_depth <= 64 else 16
+        """Each invocation fetches at most four vectors of v at once, where it can."""
+        return 32 if 2 * self.value_depth <= self.group else 16
 
     @property
     def shared_bytes(self) -> int:
@@ -80,6 +88,9 @@ class Tiles:
     def defines(self) -> dict[str, Any]:
         return {"TILE_KEYS": self.keys, "ACROSS": self.across, "SLAB": self.slab}
 
+    def fits(self, limits: Limits) -> bool:
+        return self.shared_bytes <= limits.shared_bytes and self.group <= largest_group(limits)
+
     def work_per_step(self, depth: int) -> int:
         return self.queries * self.keys * (depth + self.value_depth + 32) // self.group
 
@@ -87,15 +98,14 @@ class Tiles:
 def choose_tile(scores: Shape, k: Tensor, v: Tensor, terms: int) -> Rows | Tiles:
     (*batch, queries, _), family, depth = scores, family_of(k.device), v.shape[-1]
     if queries > FEW_QUERIES and family.stages_tiles:
-        options = [Tiles(32, depth)]
-        # More queries reuse each key more often, but only pay while their groups fill the device.
-        covered = [round_up(typical(queries), height) for height in (32, 64)]
-        fills = typical(math.prod(batch)) * covered[1] >= 4 * 64 * family.processors
-        if family.has_spare_registers and depth <= 128 and fills and covered[1] < 1.15 * covered[0]:
-            options.insert(0, Tiles(64, depth))
-        for tile in options:
-            if tile.shared_bytes <= k.device.limits.shared_bytes:
-                return tile
+        matrices, times = typical(math.prod(batch)), {}
+        for height, (depths, speed, fewest) in _TILES.items():
+            tile, is_held = Tiles(height, depth), height == 32 or family.has_spare_registers
+            if is_held and depth in depths and tile.fits(k.device.limits):
+                groups = -(-matrices * -(-typical(queries) // height) // family.processors)
+                times[tile] = max(groups, fewest) * height / speed
+        if times:
+            return min(times, key=times.__getitem__)
     columns, group = power_of_two(-(-depth // 4)), group_size(k, 128 if family.stages_tiles else 64)
     # The addresses of single elements take the registers of a second row.
     rows = 2 if family.has_spare_registers or (terms <= 1 and has_vectors(k)) else 1

@@ -89,15 +89,18 @@ def test_more_keys_than_a_part_may_have_and_more_records_than_fit(each_kind, mon
     check(19, 5000, last_key=4000)
 
 
-@pytest.mark.parametrize("depths", [(64, 64), pytest.param((44, 100), marks=pytest.mark.slow)])
-def test_the_tall_tile_of_a_full_gpu(pretending, monkeypatch, depths):
-    device = pretending("gpu")
-    family = replace(attention.family_of(device), processors=1)
-    monkeypatch.setattr(attention_tiles, "family_of", lambda _: family)
-    with device, gb.profile() as p:
-        check(125, 131, depths, last_key=0)
-    assert [(d.shader, d.groups[0]) for d in p.dispatches] == [("attention_tiled.cs", 8)]
-    assert p.dispatches[0].shared_bytes <= attention_tiles.Tiles(64, depths[1]).shared_bytes
+@pytest.mark.parametrize(
+    ("queries", "depths"),
+    [(64, (64, 64)), (128, (44, 48)), pytest.param(64, (44, 100), marks=pytest.mark.slow)],
+)
+def test_the_tall_tiles_of_a_full_gpu(pretending, monkeypatch, queries, depths):
+    tile = attention_tiles.Tiles(queries, depths[1])
+    monkeypatch.setattr(attention, "choose_tile", lambda *_: tile)
+    with pretending("gpu"), gb.profile() as p:
+        check(141, 131, depths, last_key=0)
+    (dispatch,) = p.dispatches
+    assert dispatch.groups[0] == 4 * -(-141 // queries)
+    assert dispatch.shared_bytes <= tile.shared_bytes
 
 
 @pytest.mark.exhaustive
