@@ -160,6 +160,7 @@ def _multiply(product: Product, variant: Variant, parts: Tensor, length: int) ->
             "ROWS": variant.tile[0],
             "COLUMNS": variant.tile[1],
             "COOPERATIVE": variant.threads > 1,
+            "EARLY_ADDENDS": variant.threads > 1 and product.family.has_spare_registers,
         }
         defines["B_RUNS"] = variants.has_runs_of_codes(product, variant.depth)
         uniforms |= {
@@ -178,8 +179,11 @@ def _multiply(product: Product, variant: Variant, parts: Tensor, length: int) ->
         a_depth, b_depth = (variant.depth * side // (4 * variant.group) for side in variant.tile)
         left, right = _factors(product, a, a_depth, b_depth, True)
         # Single float16 values are stored by atomics, which cost more than scattered loads.
-        is_paired = product.dst.dtype != FLOAT32 and has_quads(product.dst)
-        is_spread = right.width == 1 and not right.is_along_k and not is_paired
+        is_gathered = right.width == 1 and not right.is_along_k
+        if has_quads(product.dst):
+            is_spread = is_gathered and product.dst.dtype == FLOAT32
+        else:
+            is_spread = is_gathered or right.is_along_k
         operands = {"a": left, "b": right, **result_accesses(product, not is_spread)}
         defines |= {
             "TILE_ROWS": variant.tile[0],

@@ -19,7 +19,7 @@ from ..elementwise.result import convert_into
 from .arguments import ACCESS_COST
 from .matmul import fused_matmul
 
-_THREADS, _GROUP = 32, 64
+_THREADS = 32
 # Multiply-adds of a step for each invocation that fills the device. With more, a product's larger
 # tiles repay the second dispatch.
 _LAUNCH_BOUND = 400
@@ -69,13 +69,14 @@ def run(
     is_roomy = family_of(x.device).has_spare_registers
     rows = min(power_of_two(batch), 8 if is_roomy else 2)
     defines = {"ROWS": rows, "DEPTH": min(32 // rows, 8) if is_roomy else 1, "THREADS": _THREADS}
-    shader = built_in("lstm_step.cs", (_GROUP, 1, 1), **defines, LENGTHS=lengths is not None)
+    group = _THREADS if is_roomy and rows == 1 else 2 * _THREADS
+    shader = built_in("lstm_step.cs", (group, 1, 1), **defines, LENGTHS=lengths is not None)
     size = (units * _THREADS, -(-batch // rows), 1)
     work = -(-units // _THREADS) * (4 * rows + ACCESS_COST * (4 + rows))
     for step in range(steps)[:: -1 if is_reversed else 1]:
         old, new = (step + 2, step + 1) if is_reversed else (step + 1, step + 2)
         places = {"old_hidden": old * batch * units, "new_hidden": new * batch * units}
-        launch(shader, size, work, 16 * rows * (_GROUP + 1), **arguments, **places, step=step)
+        launch(shader, size, work, 16 * rows * (group + 1), **arguments, **places, step=step)
     every = stored[1:-1] if is_reversed else stored[2:]
     if lengths is None:
         convert_into(every, out)

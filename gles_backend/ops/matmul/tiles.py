@@ -13,10 +13,10 @@ from .product import Product
 
 # These were fitted to timings together with the family's speeds. The first three are the cost of
 # fetching an element without vectors, in multiply-adds: of a window, of `b` and of `a`.
-_TAP_COST, _B_COST, _A_COST = 12, 3.5, 1.8
-_FINISH, _FINISH_EACH = 5.8, 1.5e-6  # microseconds to add up parts, and more for each partial sum
+_TAP_COST, _B_COST, _A_COST = 11.5, 5, 1
+_FINISH, _FINISH_EACH = 5.6, 1.5e-6  # microseconds to add up parts, and more for each partial sum
 # Larger operands come from memory, and take twice as long to arrive unless many tiles share them.
-_CACHED_ELEMENTS, _SHARED_FROM = 8_000_000, 65
+CACHED_ELEMENTS, _SHARED_FROM = 8_000_000, 65
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def _best_parts(
     is_b_ragged = (inner if product.runs_along_k else columns) % 4 != 0
     b_cost = _TAP_COST if product.has_window else _B_COST * is_b_ragged
     fetching = 1 + b_cost / height + _A_COST * (inner % 4 != 0) / width
-    is_large = typical(product.a.size + product.b.size) > _CACHED_ELEMENTS
+    is_large = typical(product.a.size + product.b.size) > CACHED_ELEMENTS
     latency = speed.latency * (2 if is_large and min(rows, columns) < _SHARED_FROM else 1)
 
     def microseconds(parts: int) -> float:

@@ -14,11 +14,11 @@ from ...tensor.dtypes import FLOAT16
 from ...tensor.layout import power_of_two, round_up
 from ..axes import has_vectors
 from . import winograd
-from .arguments import in_vectors
+from .arguments import has_quads, in_vectors
 from .codes import find_reader
 from .layers import shares_shaders
 from .product import BATCH_RANK, Product
-from .tiles import Tiled, count_tiles, largest_group, ranked
+from .tiles import CACHED_ELEMENTS, Tiled, count_tiles, largest_group, ranked
 
 # The most terms that one invocation adds up in a row. This keeps rounding errors small, and loops
 # within llvmpipe's budget.
@@ -277,21 +277,26 @@ def _for_few_rows(product: Product) -> Direct:
     tiles = typical(count_tiles(product, (rows, 4)))
     group = min(256, largest_group(product.dst.device.limits))
     useful = max(1024 * product.family.processors // (tiles * rows), 1)
+    busy = 256 * product.family.processors  # invocations, below which k is split into parts
     if product.runs_along_k:  # a subgroup reads consecutive elements of one column
         depth = 8 if rows > 1 else 16 if has_runs_of_codes(product, 16) else 4
         depth = depth if has_vectors(product.b, BATCH_RANK, 2) else 2  # else lanes read far apart
         threads = min(power_of_two(max(useful, 32)), 128)
     else:  # a subgroup reads neighbouring columns
         is_wide = tiles > 10 * product.family.processors
+        if product.b.dtype == FLOAT16 and not has_quads(product.b):
+            # A load brings two bytes, so that it takes many more of them to keep memory busy.
+            is_wide = typical(product.b.size) > 2 * CACHED_ELEMENTS
+            busy *= 6 if is_wide else 1
         is_narrow = tiles < 2 * product.family.processors
         depth = 8 if is_wide and rows <= 2 else 4
         threads = group // (8 if is_wide else 2 if is_narrow else 4)
         threads = min(threads, power_of_two(useful * rows))
-    threads = min(threads, power_of_two(product.inner // 16))
+    # A few tiles wait for each iteration in turn, so they get a thread for each.
+    is_waiting = tiles * threads <= busy
+    threads = min(threads, power_of_two(product.inner // (depth if is_waiting else 16)))
     threads = max(threads, rows) if threads > 1 else 1
-    parts = min(
-        256 * product.family.processors // (tiles * threads), product.inner // (64 * threads), 64
-    )
+    parts = min(busy // (tiles * threads), product.inner // (32 * threads), 64)
     return Direct((rows, 4), depth, group, threads, max(parts, _fewest_parts(product, threads)))
 
 

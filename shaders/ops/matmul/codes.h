@@ -17,13 +17,15 @@ struct Codes {
     uint sign_bit;       // flipping it makes a signed code unsigned
 };
 
-// The lowest four codes of a word, less the zero point. 2^23 with a small integer in its low bits is
+// The lowest four codes of a word, less the zero point. 2^(23 - n) with a small integer at bit n is
 // that sum as a float. This spares a conversion, which runs at a quarter of the speed or less.
-vec4 steps_in(uint word, int bits, uint sign_bit, uint zero)
+// Each code is first moved down to its lane's bit of `at`. Leaving it higher up spares a shift, but
+// takes a register for each constant.
+vec4 steps_in(uint word, int bits, uvec4 at, uint sign_bit, uint zero)
 {
-    const uint bias = 0x4b000000u;
-    uvec4 own = uvec4(word) >> uvec4(0, bits, 2 * bits, 3 * bits) & (1u << bits) - 1u;
-    return uintBitsToFloat(own ^ (bias ^ sign_bit)) - uintBitsToFloat(bias ^ zero);
+    uvec4 bias = 150u - at << 23, mask = uvec4((1u << bits) - 1u) << at;
+    uvec4 own = uvec4(word) >> uvec4(0, bits, 2 * bits, 3 * bits) - at & mask;
+    return uintBitsToFloat(own ^ (bias ^ uvec4(sign_bit) << at)) - uintBitsToFloat(bias ^ uvec4(zero) << at);
 }
 
 // What is left to do to the codes of a block.
@@ -49,13 +51,15 @@ struct Block {
     {                                                                                               \
         uint first = (uint(at) >> (bits == 4 ? 3 : 2)) + uint(n * bits / 4), word = ptr[first];     \
         uint next = bits == 8 ? ptr[first + 1u] : word >> 16;                                       \
-        return mat2x4(steps_in(word, bits, codes.sign_bit, zero), steps_in(next, bits, codes.sign_bit, zero)); \
+        uvec4 to = bits == 4 ? uvec4(0, 4, 8, 12) : uvec4(0, 8, 0, 8);                              \
+        return mat2x4(steps_in(word, bits, to, codes.sign_bit, zero),                               \
+                      steps_in(next, bits, to, codes.sign_bit, zero));                              \
     }                                                                                               \
     vec4 read(int at)                                                                               \
     {                                                                                               \
         uint word = ptr[uint(at) >> (bits == 4 ? 3 : 2)] >> (uint(at * bits) & 31u);                \
         Block block = block_of(at);                                                                 \
-        return steps_in(word, bits, codes.sign_bit, block.zero) * block.scale;                      \
+        return steps_in(word, bits, uvec4(0), codes.sign_bit, block.zero) * block.scale;            \
     }
 
 #endif

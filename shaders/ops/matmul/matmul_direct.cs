@@ -7,6 +7,7 @@
 // Defines: those above, and COOPERATIVE if 2^thread_shift invocations interleave along k and add up their
 // sums in shared memory. They are at least ROWS, share one quad of columns, and are neighbours if b
 // runs along k. The group's y picks a part of k.
+// With EARLY_ADDENDS too, the addends are on their way during the loop, which takes registers.
 // With B_RUNS, b has codes that come in runs of DEPTH along k, each within one block.
 
 #if defined(GL_ES) && (defined(A_TEXELS) || defined(B_TEXELS))
@@ -80,6 +81,9 @@ void main()
     for (int i = 0; i < A_QUADS; ++i) a_quads[i] = a_rows(matrix, top + min(4 * i + LANES, ROWS - 1));
     for (int j = 0; j < QUADS; ++j) b_quads[j] = b_columns(matrix, left + 4 * j + LANES);
     EACH_SUM sums[j][i] = vec4(0.0);
+#ifdef EARLY_ADDENDS
+    vec4 addends = with_addends(vec4(0.0), target_of(matrix, pixels_of(left + LANES)), top + thread);
+#endif
 
     for (int k = start + thread * DEPTH; k < end; k += threads * DEPTH) {
         vec4 a[A_QUADS][DEPTH], b[QUADS][DEPTH];
@@ -110,7 +114,11 @@ void main()
     vec4 total = reduce_threads(thread, apart);
     if (thread < ROWS && number < int(tiles)) {
         Target target = target_of(matrix, pixels_of(left + LANES));
+#ifdef EARLY_ADDENDS
+        store(total + addends, target, top + thread);
+#else
         store(with_addends(total, target, top + thread), target, top + thread);
+#endif
     }
 #else
     // These two loops stay loops, and the sums are shifted down to index 0. Unrolling them, or
