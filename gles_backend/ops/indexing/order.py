@@ -23,6 +23,7 @@ from ..reduce.scan import accumulate
 _SLOTS = 8  # of shared memory for each invocation, as in sort_step.cs
 _MOST_STEPS = 64  # through a chunk; even with a sort in each, loops stay below llvmpipe's cap
 _DIGITS = 256
+_WORDS = True
 _MOST_ITEMS = 15  # for each invocation of radix.cs
 
 # Tensors by their names in order.h: "values" and "positions", or "src" and "origins".
@@ -53,7 +54,7 @@ def first_in_order(rows: Tensor, count: int, order: Order) -> _Named:
     if not rows.size or not count:
         return order.new(rows, count)
     inputs = {"src": unpadded(rows) if rows.strides[1] == rows.dtype.itemsize else rows.copy()}
-    slots = _SLOTS * _network_group(rows, count)
+    slots = _SLOTS * _network_group(rows, count, order)
     if rows.shape[1] <= slots or count <= slots // 4:
         return _select(inputs, count, order)
     for byte in range(rows.dtype.itemsize):
@@ -71,12 +72,19 @@ def _group(src: Tensor) -> int:
     return group_size(src, 256 if src.device.limits.shared_bytes >= 32 << 10 else 128)
 
 
-def _network_group(src: Tensor, count: int) -> int:
+def _item_bytes(src: Tensor, order: Order) -> int:
+    """Of what the network sorts, where it holds whole rows."""
+    return 4 if _WORDS and (src.itemsize < 4 or not order.positions) else 8
+
+
+def _network_group(src: Tensor, count: int, order: Order) -> int:
     """A larger one is worth it where a row that needs a whole sort then fits its slots."""
-    group = _group(src)
-    may_fit = count > _SLOTS * group // 4 and _SLOTS * group < src.shape[1] <= 2 * _SLOTS * group
-    has_room = src.device.limits.shared_bytes >= 16 * _SLOTS * group
-    return group_size(src, 2 * group) if may_fit and has_room else group
+    usual, needed = _group(src), 1 << ((src.shape[1] - 1) // _SLOTS).bit_length()
+    fits = (
+        needed == group_size(src, needed)
+        and _item_bytes(src, order) * _SLOTS * needed <= src.device.limits.shared_bytes
+    )
+    return max(usual, needed) if fits and count > _SLOTS * usual // 4 else usual
 
 
 def _shader(name: str, group: int, tensors: _Named, slot: int, **defines: Any) -> Shader:
@@ -88,7 +96,7 @@ def _shader(name: str, group: int, tensors: _Named, slot: int, **defines: Any) -
 
 def _select(inputs: _Named, count: int, order: Order) -> _Named:
     src = inputs["src"]
-    (rows, width), group = src.shape, _network_group(src, count)
+    (rows, width), group = src.shape, _network_group(src, count, order)
     slots = _SLOTS * group
     longest = max(min(_MOST_STEPS * slots // 2, binding_room(src.device.limits) // 8), 2 * slots)
     # More chunks keep the device busy, while they stay few enough for two more passes to finish.
@@ -105,7 +113,9 @@ def _select(inputs: _Named, count: int, order: Order) -> _Named:
         return [*read, *(part(x, (box[0], ranks)) for x in results.values())]
 
     is_streamed = width > slots
-    shader = _shader("sort_step.cs", group, inputs | results, 1, SLOTS=slots, STREAMED=is_streamed)
+    item = 8 if is_streamed else _item_bytes(src, order)
+    defines = {"SLOTS": slots, "STREAMED": is_streamed, "ONE_WORD": item == 4}
+    shader = _shader("sort_step.cs", group, inputs | results, 1, **defines)
     rows_per_group = max(slots >> (width - 1).bit_length(), 1)
     for box in split((rows, chunks), views, most=2**31 // group):
         cut = dict(zip(inputs | results, views(box), strict=True))
@@ -113,7 +123,7 @@ def _select(inputs: _Named, count: int, order: Order) -> _Named:
             shader,
             (-(-len(box[0]) // rows_per_group) * len(box[1]) * group, 1, 1),
             max(length // group, _SLOTS) * 256,
-            8 * slots + 4 * is_streamed,
+            item * slots + 4 * is_streamed,
             **cut,
             gb_writes=results,
             width=cut["src"].shape[1],

@@ -5,7 +5,10 @@
 // chunk of a row and reads that once. It holds only elements that beat the last of the best so far,
 // and sorts when those have piled up. The chunks' results lie side by side, for another pass.
 //
-// Defines: SLOTS, which is eight for each invocation, STREAMED, and those of ops/indexing/order.h.
+// With ONE_WORD, an item is one word in place of that pair, and so is exchanged by min() and max().
+// That takes narrow keys, or else no POSITIONS: only equal keys of different bits then need a column.
+//
+// Defines: SLOTS, which is eight for each invocation, STREAMED, ONE_WORD, and those of ops/indexing/order.h.
 
 layout(local_size_x = LOCAL_SIZE_X) in;
 #pragma optionNV(unroll all)
@@ -13,34 +16,56 @@ layout(local_size_x = LOCAL_SIZE_X) in;
 #include "ops/indexing/order.h"
 
 #define GROUP uint(LOCAL_SIZE_X)
-#define LAST_PAIR uvec2(0xffffffffu)
 
-shared uvec2 stored[SLOTS];
-#define PAIR(slot) stored[SWIZZLED(slot)]
-#define SWIZZLED(slot) ((slot) ^ (slot) >> 3 & 15u)  // keeps every stride free of bank conflicts
+#ifdef ONE_WORD
 
-bool precedes(uvec2 a, uvec2 b) { return a.x < b.x || (a.x == b.x && a.y < b.y); }
+#define Item uint
+#define BANKS 32u
+
+void exchange(inout Item a, inout Item b)
+{
+    Item first = min(a, b);
+    b = max(a, b);
+    a = first;
+}
+
+#else
+
+#define Item uvec2
+#define BANKS 16u
+
+bool precedes(Item a, Item b) { return a.x < b.x || (a.x == b.x && a.y < b.y); }
+
+void exchange(inout Item a, inout Item b)
+{
+    bool swaps = precedes(b, a);
+    Item first = swaps ? b : a;
+    b = swaps ? a : b;
+    a = first;
+}
+
+#endif
+
+#define LAST_ITEM Item(0xffffffffu)
+shared Item stored[SLOTS];
+#define ITEM(slot) stored[SWIZZLED(slot)]
+#define SWIZZLED(slot) ((slot) ^ (slot) >> 3 & BANKS - 1u)  // keeps every stride free of bank conflicts
+
 uint ceil_log2(uint n) { return uint(findMSB(n - 1u) + 1); }
 
-#define EXCHANGE(gap)                                            \
-    for (int j = 0; j < 8; ++j) if ((j & gap) == 0) {            \
-        uvec2 a = own[j], b = own[j | gap];                      \
-        bool swaps = precedes(b, a);                             \
-        own[j] = swaps ? b : a;                                  \
-        own[j | gap] = swaps ? a : b;                            \
-    }
+#define EXCHANGE(gap) for (int j = 0; j < 8; ++j) if ((j & gap) == 0) exchange(own[j], own[j | gap]);
 
 // The swizzle is linear in the bits, so eight slots follow from the first and three hops.
 #define SLOT(hops, j) (SWIZZLED(first) ^ uint(j & 1) * hops.x ^ uint(j >> 1 & 1) * hops.y ^ uint(j >> 2) * hops.z)
 
-// Up to three steps of a merge, from `gap` down, on eight pairs in registers. A merge starts by
+// Up to three steps of a merge, from `gap` down, on eight items in registers. A merge starts by
 // mirroring its upper half, so that every comparison points the same way.
 void merge_steps(uint first, uint apart, uint gap, bool mirrors)
 {
     uvec3 hops = uvec3(1u, 2u, 4u) * apart;
     uvec3 mirror = uvec3(equal(hops, uvec3(mirrors ? gap : 0u))) * (gap - 1u);
     uvec3 from = SWIZZLED(hops ^ mirror), to = SWIZZLED(hops ^ mirror & apart - 1u);
-    uvec2 own[8];
+    Item own[8];
     for (int j = 0; j < 8; ++j) own[j] = stored[SLOT(from, j)];
     if (gap >= 4u) EXCHANGE(4)
     if (gap >= 2u) EXCHANGE(2)
@@ -48,8 +73,8 @@ void merge_steps(uint first, uint apart, uint gap, bool mirrors)
     for (int j = 0; j < 8; ++j) stored[SLOT(to, j)] = own[j];
 }
 
-// Sorts each `run` pairs, a power of two, among the first `used`, a multiple of eight. Those after
-// the first `filled` of a run have to be LAST_PAIR, which never moves.
+// Sorts each `run` items, a power of two, among the first `used`, a multiple of eight. Those after
+// the first `filled` of a run have to be LAST_ITEM, which never moves.
 void sort_runs(uint used, uint run, uint filled)
 {
     SYNCHRONIZE;
@@ -63,7 +88,7 @@ void sort_runs(uint used, uint run, uint filled)
     }
 }
 
-void emit(uint row, uint rank, uint column)
+void emit_column(uint row, uint rank, uint column)
 {
 #ifdef VALUES
     store_value(row, rank, load_value(row, column));
@@ -72,6 +97,43 @@ void emit(uint row, uint rank, uint column)
     store_position(row, rank, load_position(row, column));
 #endif
 }
+
+#if !defined(ONE_WORD)
+
+Item item_of(uint key, uint column) { return Item(key, column); }
+void emit(uint row, uint rank, Item item) { emit_column(row, rank, item.y); }
+
+#elif DTYPE_SIZE(DTYPE) < 4
+
+Item item_of(uint key, uint column) { return key << 16 | column; }
+void emit(uint row, uint rank, Item item) { emit_column(row, rank, item & 0xffffu); }
+
+#elif DTYPE != DTYPE_FLOAT32
+
+Item item_of(uint key, uint column) { return key; }
+void emit(uint row, uint rank, Item item) { store_value(row, rank, key_of(item)); }  // its own inverse
+
+#else
+
+// The keys that NaNs do not use leave room for a zero or a NaN to have one for each column.
+#define ZERO_KEY (0x80000000u ^ flip)
+
+Item item_of(uint key, uint column)
+{
+    uint ordinary = key + (key > ZERO_KEY ? uint(SLOTS) : 0u) + (key == ZERO_KEY ? column : 0u);
+    return key == ~flip ? key << 16 | column : ordinary;
+}
+
+void emit(uint row, uint rank, Item item)
+{
+    bool is_zero = item - ZERO_KEY < uint(SLOTS), is_nan = (item ^ flip) >= 0xffff0000u;
+    uint key = item - (item > ZERO_KEY ? uint(SLOTS) : 0u) ^ flip;
+    uint bits = key > 0x80000000u ? key ^ 0x80000000u : 0u - key;
+    if (is_zero || is_nan) bits = load_value(row, is_nan ? item & 0xffffu : item - ZERO_KEY);
+    store_value(row, rank, bits);
+}
+
+#endif
 
 #ifndef STREAMED
 
@@ -87,11 +149,11 @@ void main()
     }
     for (uint j = 0u; j < 8u; ++j) {
         uint i = gl_LocalInvocationIndex + j * GROUP, column = i & run - 1u;
-        PAIR(i) = column < width ? uvec2(key_of(bits[j]), column) : LAST_PAIR;
+        ITEM(i) = column < width ? item_of(key_of(bits[j]), column) : LAST_ITEM;
     }
     sort_runs(used + 7u & ~7u, run, width);
     for (uint i = gl_LocalInvocationIndex; i < used; i += GROUP) {
-        if ((i & run - 1u) < count) emit(first_row + (i >> shift), i & run - 1u, PAIR(i).y);
+        if ((i & run - 1u) < count) emit(first_row + (i >> shift), i & run - 1u, ITEM(i));
     }
 }
 
@@ -105,7 +167,7 @@ void main()
     uint end = chunk == chunks - 1u ? width : (chunk + 1u) * chunk_length;
     // Sorting early is cheap and tightens the bound. It also leaves room for all of the next step.
     uint enough = min(2u * count + 64u, uint(SLOTS / 2));
-    uvec2 bound = LAST_PAIR;
+    uvec2 bound = LAST_ITEM;
     if (own == 0u) held = 0u;
     SYNCHRONIZE;
     for (uint start = chunk * chunk_length; start < end; start += 4u * GROUP) {
@@ -115,7 +177,7 @@ void main()
             uvec2 pair = uvec2(key_of(bits[k]), columns[k]);
             if (columns[k] < end && precedes(pair, bound)) {
                 uint slot = atomicAdd(held, 1u);
-                PAIR(slot) = pair;
+                ITEM(slot) = pair;
             }
         }
         SYNCHRONIZE;
@@ -124,13 +186,13 @@ void main()
         SYNCHRONIZE;
         if (used > enough || start + 4u * GROUP >= end) {
             uint run = max(1u << ceil_log2(used), 8u);
-            for (uint i = used + own; i < run; i += GROUP) PAIR(i) = LAST_PAIR;
+            for (uint i = used + own; i < run; i += GROUP) ITEM(i) = LAST_ITEM;
             if (own == 0u) held = count;
             sort_runs(run, run, used);
-            bound = PAIR(count - 1u);
+            bound = ITEM(count - 1u);
         }
     }
-    for (uint i = own; i < count; i += GROUP) emit(row, chunk * count + i, PAIR(i).y);
+    for (uint i = own; i < count; i += GROUP) emit(row, chunk * count + i, ITEM(i));
 }
 
 #endif

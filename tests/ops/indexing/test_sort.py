@@ -44,6 +44,15 @@ def test_rows_that_fit_a_larger_group(pretending):
     assert [d.shader for d in profile.dispatches if "sort" in d.shader] == ["sort_step.cs"]
 
 
+@pytest.mark.parametrize("dtype", ["float32", "int32", "float16"])
+def test_a_sort_without_positions_keeps_zeros_and_nans_in_order(dtype, each_kind):
+    for shape in [(70, 9), (3, 1000), (1, 7000)]:
+        x = tied(shape, dtype)
+        assert gb.sort(x).numpy().tobytes() == np.sort(x, stable=True).tobytes()
+        backwards = np.sort(x[:, ::-1], stable=True)[:, ::-1]
+        assert gb.sort(x, descending=True).numpy().tobytes() == backwards.tobytes()
+
+
 def test_a_radix_sort():
     check(tied((2, 9001)), largest=True)
 
