@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from ...tensor.layout import Shape
 _PRIMES = (13, 11, 7, 5, 3, 2)  # that have a butterfly
 _LARGEST_GROUP = 256
 _LEAST_COLUMNS = 4  # this many neighbouring points fill a 32-byte sector
+_MOST_WHOLE_BYTES = 12 << 10  # NVIDIA gives all the groups on a processor 48 KB of shared memory
 _USUAL_COLUMNS = 16
 
 
@@ -32,7 +34,7 @@ class Pass:
     @property
     def points(self) -> int:
         """The most points that an invocation holds in registers at once."""
-        return max(self._rounds(radix) * radix for radix in self.radices)
+        return max(2 * self._terms, *(self._rounds(radix) * radix for radix in self.radices))
 
     @property
     def pitch(self) -> int:
@@ -44,32 +46,58 @@ class Pass:
         wanted = max(self.wave // self.threads, _USUAL_COLUMNS if by_columns else 1)
         return min(wanted, self.most_lines)
 
-    def schedule(self, is_unpaired: bool) -> str:
+    def is_in_parts(self, group_lines: int) -> bool:
+        """Whether real and imaginary parts take turns in shared memory, to need half of it."""
+        return 8 * group_lines * self.pitch > _MOST_WHOLE_BYTES
+
+    def schedule(self, is_unpaired: bool, is_in_parts: bool) -> str:
         """The shader's SCHEDULE. If `is_unpaired`, the results go through shared memory too."""
-        calls = []
-        for stage, radix in enumerate(self.radices):
-            is_last = stage == len(self.radices) - 1
-            calls.append(f"begin_stage({radix}, {math.prod(self.radices[:stage])});")
-            calls += self._each_round(radix, _later_butterfly if stage else _first_butterfly)
-            if is_last and not is_unpaired:
-                calls += ["if (has_line) {", *self._each_round(radix, _results, "to_dst"), "}"]
-            else:
-                calls += ["SYNCHRONIZE;"] * (stage > 0)  # all have read what is overwritten next
-                calls += [*self._each_round(radix, _results, "to_shared"), "SYNCHRONIZE;"]
-                calls += ["choose_line(DST_COLUMNS == 1);"] * (stage == 0)
+        parts = (".x", ".y") if is_in_parts else ("",)
+        calls = [self._each_round(0, _first_butterfly)]
+        for stage in range(1, len(self.radices)):
+            reads = functools.partial(self._each_round, stage, _inputs)
+            calls += self._exchange(stage - 1, parts, reads)
+            calls.append(self._each_round(stage, _later_butterfly))
+        last = len(self.radices) - 1
         if is_unpaired:
-            rounds = range(self.length // 2 // self.threads + 1)
-            calls += ["if (has_line) {", *(f"unpair({at});" for at in rounds), "}"]
-        return " ".join(calls)
+            terms = "points[{0}]{2} = own_term({3}); points[{1}]{2} = mirrored_term();"
+            calls += self._exchange(last, parts, functools.partial(self._each_term, terms))
+            ending = self._each_term("unpair(points[{0}], points[{1}]);")
+        else:
+            ending = self._each_round(last, _results, "to_dst")
+        return " ".join([*calls, f"if (has_line) {{ {ending} }}"])
+
+    def _exchange(
+        self, stage: int, parts: Iterable[str], reads: Callable[[str], str]
+    ) -> Iterable[str]:
+        """Pass a stage's results through shared memory. `reads` takes the swizzle of a part."""
+        for turn, part in enumerate(parts):
+            if stage or turn:
+                yield "SYNCHRONIZE;"  # all have read what is overwritten next
+            if not stage:
+                yield "choose_line(SRC_COLUMNS == 1);"
+            yield self._each_round(stage, _results, "to_shared", part)
+            yield f"SYNCHRONIZE; choose_line(DST_COLUMNS == 1); {reads(part)}"
 
     def _rounds(self, radix: int) -> int:
         return -(-self.length // (radix * self.threads))
 
-    def _each_round(self, radix: int, body: Callable[..., Iterable[str]], *more: str) -> list[str]:
-        return [
+    @property
+    def _terms(self) -> int:
+        return self.length // 2 // self.threads + 1
+
+    def _each_round(self, stage: int, body: Callable[..., Iterable[str]], *more: str) -> str:
+        radix = self.radices[stage]
+        return f"begin_stage({radix}, {math.prod(self.radices[:stage])}); " + " ".join(
             f"if (begin_round({at})) {{ {' '.join(body(at * radix, radix, *more))} }}"
             for at in range(self._rounds(radix))
-        ]
+        )
+
+    def _each_term(self, call: str, part: str = "") -> str:
+        return " ".join(
+            f"if (begin_term({at})) {{ {call.format(2 * at, 2 * at + 1, part, at)} }}"
+            for at in range(self._terms)
+        )
 
 
 def _first_butterfly(first: int, radix: int) -> Iterable[str]:
@@ -77,12 +105,15 @@ def _first_butterfly(first: int, radix: int) -> Iterable[str]:
     yield _butterfly(first, radix)
 
 
+def _inputs(first: int, radix: int, part: str) -> Iterable[str]:
+    yield from (f"points[{first + k}]{part} = from_shared({k});" for k in range(radix))
+
+
 def _later_butterfly(first: int, radix: int) -> Iterable[str]:
     """Most twiddle factors are the product of two others, which is cheaper than a polynomial."""
-    yield f"points[{first}] = from_shared(0);"
     for k in range(1, radix):
         factor = f"times(w[{k - k % 4}], w[{k % 4}])" if k > 4 and k % 4 else f"twiddle({k})"
-        yield f"w[{k}] = {factor}; points[{first + k}] = times(from_shared({k}), w[{k}]);"
+        yield f"w[{k}] = {factor}; points[{first + k}] = times(points[{first + k}], w[{k}]);"
     yield _butterfly(first, radix)
 
 
@@ -90,10 +121,10 @@ def _butterfly(first: int, radix: int) -> str:
     return f"butterfly_of_prime({first}, {radix});" if radix % 2 else f"butterfly{radix}({first});"
 
 
-def _results(first: int, radix: int, function: str) -> Iterable[str]:
+def _results(first: int, radix: int, function: str, part: str = "") -> Iterable[str]:
     for k in range(radix):
         place = k % 4 * (radix // 4) + k // 4 if radix in (8, 16) else k
-        yield f"{function}({k}, points[{first + place}]);"
+        yield f"{function}({k}, points[{first + place}]{part});"
 
 
 def passes_for(length: int, device: Device, by_columns: bool) -> list[Pass] | None:

@@ -9,6 +9,7 @@
 //   SCHEDULE       the calls that make up the stages. ops/fft/passes.py spells them out, since Mesa
 //                  does not unroll such long loops, and the points would not stay in registers
 //   PITCH          of the lines in shared memory, if there are several stages
+//   IN_PARTS       they go through it one part at a time
 //   SPLIT          there are several parts
 //   TWIDDLED       earlier passes have made transforms of `done` points
 //   Y_FIRST        consecutive lines differ in y, and not in their part
@@ -198,7 +199,13 @@ void to_dst(int k, vec2 value)
 }
 
 #ifdef PITCH
-shared vec2 exchange[GROUP_LINES * PITCH];
+// With IN_PARTS, the real and the imaginary parts take turns, so that more groups fit a processor.
+#ifdef IN_PARTS
+#define Exchanged float
+#else
+#define Exchanged vec2
+#endif
+shared Exchanged exchange[GROUP_LINES * PITCH];
 #define SYNCHRONIZE memoryBarrierShared(); barrier()
 
 // Of point `start + offset`. A gap after every 16 points keeps neighbouring invocations in different
@@ -209,13 +216,13 @@ uint slot(uint start, int offset)
     return own_line * uint(PITCH) + rest + rest / 16u + (apart + apart / 16u);
 }
 
-void to_shared(int k, vec2 value)
+void to_shared(int k, Exchanged value)
 {
     uint within = butterfly % uint(joined);
     exchange[slot((butterfly - within) * uint(radix) + within, k * joined)] = value;
 }
 
-vec2 from_shared(int k) { return exchange[slot(butterfly, k * (LENGTH / radix))]; }
+Exchanged from_shared(int k) { return exchange[slot(butterfly, k * (LENGTH / radix))]; }
 
 vec2 twiddle(int k)
 {
@@ -223,14 +230,27 @@ vec2 twiddle(int k)
     return fixed_root(butterfly % uint(joined) * uint(k), joined * radix);
 }
 
-// Terms k and LENGTH - k of the pairs' transform hold those of the even and of the odd samples'.
-// Join them into these two terms of the real signal's. `scale` includes the factor of a half.
-void unpair(int number)
+// An invocation takes every THREADS-th term k of the pairs' transform, up to the middle one.
+bool begin_term(int number)
 {
-    uint offset = uint(number * THREADS), k = thread + offset;
-    if ((number + 1) * THREADS > LENGTH / 2 && k > uint(LENGTH / 2)) return;
-    vec2 own = exchange[slot(thread, number * THREADS)];
-    vec2 mirrored = exchange[slot(k == 0u ? 0u : uint(LENGTH) - k, 0)] * vec2(1.0, -1.0);
+    round_start = uint(number * THREADS);
+    return (number + 1) * THREADS <= LENGTH / 2 || thread + round_start <= uint(LENGTH / 2);
+}
+
+Exchanged own_term(int number) { return exchange[slot(thread, number * THREADS)]; }
+
+Exchanged mirrored_term()
+{
+    uint k = thread + round_start;
+    return exchange[slot(k == 0u ? 0u : uint(LENGTH) - k, 0)];
+}
+
+// Terms k and LENGTH - k hold those of the even and of the odd samples' transforms. Join them into
+// these two terms of the real signal's. `scale` includes the factor of a half.
+void unpair(vec2 own, vec2 mirrored)
+{
+    uint offset = round_start, k = thread + offset;
+    mirrored.y = -mirrored.y;
     vec2 even = own + mirrored;
     vec2 odd = times(times_minus_i(own - mirrored), thread_root(offset, 1, 2 * LENGTH));
     store(k, even + odd);
