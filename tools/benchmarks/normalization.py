@@ -141,6 +141,6 @@ def rows() -> Rows:
     for kind, size, dtype in itertools.product(_AXES, (3, 5, 7, 9), ("float32", "float16")):
         _, *image = draw.images()
         shape = (-(-_LEAST_TRAFFIC // 2 // np.dtype(dtype).itemsize // math.prod(image)), *image)
-        work = partial(normalize, Case(kind, size, 0.6, dtype), shape, {COPY: 0.75})
+        work = partial(normalize, Case(kind, size, 0.6, dtype), shape, {COPY: 0.85})
         made[f"drawn shape, {kind} {size}, {dtype}, {'x'.join(map(str, shape))}"] = work
     return made

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Sequence
-from dataclasses import replace
 
 from ...errors import ArgumentError, require_choice, require_switch, require_within
 from ...glsl.shader import built_in
@@ -14,7 +13,6 @@ from ...runtime.launch import launch, prefers_texels
 from ...runtime.plan import planned
 from ...runtime.split import Box, part, split
 from ...runtime.tuning import tuned
-from ...tensor.access import layout_of
 from ...tensor.binding import fits_binding
 from ...tensor.dtypes import FLOAT16, FLOAT32, dtype_macro
 from ...tensor.layout import Shape, round_up
@@ -121,29 +119,8 @@ def _in_pieces(x: Tensor, out: Tensor, window: Neighbourhood) -> None:
         origin = min(box[1].start, halos[1]), min(box[2].start, halos[2])  # of dst within src
         with staged(dst, dst.shape, fitting=True) as target:
             src = src if fits_binding(src, x.device.limits) else copy(src)
-            if flat.suits(src, target, window):
-                flat.normalize(src, target, window)
-            else:
-                _join_rows(src, target, origin, window)
-
-
-def _join_rows(src: Tensor, dst: Tensor, origin: tuple[int, int], window: Neighbourhood) -> None:
-    """Where rows are independent and lie end to end, four of any length make whole vectors."""
-    rows, width = len(dst) * dst.shape[1], dst.shape[2]
-    radius_y, radius_x = window.radii
-    is_dense = (
-        src.shape == dst.shape and layout_of(src).is_contiguous and layout_of(dst).is_contiguous
-    )
-    is_along_rows = not radius_y and radius_x and _unrolled_radii(dst, window)
-    if is_dense and is_along_rows and width % 4 and rows >= 4:
-        whole = rows - rows % 4
-        src, dst = src.reshape(1, rows, width), dst.reshape(1, rows, width)
-        joined = [t[:, :whole].reshape(1, -1, math.gcd(whole, 32) * width) for t in (src, dst)]
-        if all(map(has_vectors, joined)):
-            _launch(joined[0], joined[1], origin, replace(window, period=width))
-            src, dst = src[:, whole:], dst[:, whole:]
-    if dst.size:
-        _launch(src, dst, origin, window)
+            if not flat.normalize(src, target, window):
+                _launch(src, target, origin, window)
 
 
 def _launch(src: Tensor, dst: Tensor, origin: tuple[int, int], window: Neighbourhood) -> None:
@@ -185,7 +162,6 @@ def _launch_variant(
             FUSED=True,
             DTYPE=dtype_macro(dst.dtype),
             ACCESS=access,
-            JOINED_ROWS=bool(window.period),
             TEXELS=by_texels,
             **defines,
             **window.defines,
@@ -201,7 +177,6 @@ def _launch_variant(
         radius=(radius_x, radius_y),
         grid=grid,
         run=run,
-        period=window.period,
         spacing=spacing,
         **window.uniforms,
     )
@@ -242,7 +217,7 @@ def _run_length(dst: Tensor, across: int, access: str, window: Neighbourhood) ->
     if not family.coalesces_loads:
         longest, ahead = max(_UNCOALESCED_RUN, 4 * radius_y), 1
     else:
-        costs = (is_half, access in ("PAIRS", "ADJACENT"), window.period, radius_y and radius_x)
+        costs = (is_half, access in ("PAIRS", "ADJACENT"), radius_y and radius_x)
         best = max(2 * radius_y, 4 if access == "SPREAD" else 2) << sum(map(bool, costs))
         best = best if family.has_spare_registers else max(best, 8 * radius_y)
         filling = height * across * images // family.invocations_to_fill

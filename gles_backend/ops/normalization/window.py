@@ -7,16 +7,12 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Neighbourhood:
-    """The radii are (y, x) in the images that the shader sees.
-
-    With a `period`, each row holds several rows of that length, and the window stays within those.
-    """
+    """The radii are (y, x) in the images that the shader sees."""
 
     radii: tuple[int, int]
     coeff: float
     kappa: float
     beta: float
-    period: int = 0
 
     @property
     def has_cheap_power(self) -> bool:

@@ -1,132 +1,132 @@
-// Local response normalization of contiguous images whose rows are not whole vectors.
+// Local response normalization in aligned vectors, with the window in registers.
 //
-// A group takes a tile of `bands` times RUN rows. First each invocation walks down one column of a
-// band, and leaves the sums of squares over y in shared memory. Then it takes aligned vectors of the
-// tile, whatever rows they lie in, and sums those over x. So every access is coalesced, and no
-// float16 is stored by atomics.
+// Where the window has one row, an invocation covers one vector. Otherwise it walks down an image and
+// takes one from each of RUN rows. A row is SKEW elements longer than whole vectors, so those lie a
+// little to the left or right of each other, and it keeps all the columns that they touch. Only a
+// vector that two images share is stored by atomics.
 //
-// Rows run on into each other, and windows stop at the starts of rows and images. A tile has whole
-// rows, or else a segment of each with a halo. Its `pitch` leaves the same remainder by 4 as a row.
-//
-// Defines: DTYPE, RADIUS_X, RADIUS_Y, RUN (a multiple of 4), and those of normalized.h.
+// Defines: those of ops/normalization/flat.h, RADIUS_Y, RUN and SKEW. RUN is a multiple of LANES, or
+// else covers an image. With a SKEW, an image counts one more row, which has the end of its last.
 
 layout(local_size_x = LOCAL_SIZE_X) in;
 #pragma optionNV(unroll all)
-#include "helpers_typed_cs.h"
 #include "ops/axes.h"
+#include "ops/elementwise/lanes.h"
 
 SHADER_PARAMS_DECLARATION
 {
     VectorAttributes src_attrs;
     VectorAttributes dst_attrs;
-    uvec4 width, height;  // divisors; the last of each has a bit at every multiple of it
-    uvec4 plane, pitch, segments;
-    int count, bands, segment, halo;
+    uvec4 width;
+    uvec4 across, runs;  // the invocations in a row and in an image, as divisors
+    int count, plane;    // the elements in all images, and in one
+    uint invocations;
     float coeff, kappa, beta;
 };
-#include "ops/normalization/normalized.h"
+#include "ops/normalization/flat.h"
 
-#if DTYPE == DTYPE_FLOAT16
-#define VECTOR uvec2
-#define UNPACKED unpack4_half
-#define PACKED pack4_half
+#if RADIUS_Y == 0
+
+#define AROUND ((RADIUS_X + LANES - 1) / LANES)  // the vectors on each side that a window reaches
+
+void main()
+{
+    int vector = int(gl_GlobalInvocationID.x);
+    uvec4 stored[2 * AROUND + 1];
+    for (int k = 0; k <= 2 * AROUND; ++k) stored[k] = load(vector + k - AROUND);
+    float squares[STRETCH];
+    for (int x = 0; x < STRETCH; ++x) {
+        int place = AROUND * LANES - RADIUS_X + x;
+        float value = value_of(stored[place / LANES], place % LANES);
+        squares[x] = value * value;
+    }
+    store(vector, finish_stored(vector, stored[AROUND], squares));
+}
+
 #else
-#define VECTOR uvec4
-#define UNPACKED uintBitsToFloat
-#define PACKED floatBitsToUint
-#endif
-TENSOR_DECLARATION(0, dstBuffer, VECTOR, dst_ptr, dst_shift, 2 + DTYPE_SIZE(DTYPE) / 2, restrict);
-TENSOR_DECLARATION(1, srcBuffer, uint, src_ptr, src_shift, 2, readonly);
-TENSOR_DECLARATION(2, vectorsBuffer, VECTOR, vectors_ptr, vectors_shift, 0, readonly);  // src again
 
-// By lane and then by vector, which keeps both ways of walking it free of bank conflicts.
-#define LANE (LOCAL_SIZE_X * RUN / 4 + 8)
-shared float sums[4 * LANE];
+// Rows count from RADIUS_Y above the first that is finished. LAG is how far left of that one's vector
+// a row's lies, and the columns that are kept start BEFORE left of it.
+#define ROWS (RUN + 2 * RADIUS_Y)
+#define SKEWED(row) ((row + 2 * LANES - RADIUS_Y) * SKEW)
+#define LAG(row) (SKEWED(row) % LANES)
+#define BEFORE (LANES - 1 + RADIUS_X)
+#define COLUMNS (BEFORE + LANES + RADIUS_X)
+#define AROUND ((BEFORE + LANES - 1) / LANES)
+#define LOADS (2 * AROUND + 1)    // in a row; the compiler drops those that no result needs
+#define AHEAD (RUN == 4 ? 4 : 2)  // rows that are loaded before they are needed
 
-// Bit i is set if a period starts i - `back` places after `place`.
-uint starts_around(uint place, uint back, uvec4 period)
+int origin;     // the vector of the first row that is finished
+int low, high;  // the image's elements
+uvec4 stored[ROWS * LOADS];
+float kept[ROWS * COLUMNS];
+#define KEPT(row) kept[(row) * COLUMNS + column]
+
+int vector_of(int row)
 {
-    uint first = back + period.x - place;
-    gb_take(first, period);
-    return first < 32u ? period.w << first : 0u;
+    return origin + (row - RADIUS_Y) * int(width.x / uint(LANES)) + SKEWED(row) / LANES - 2 * SKEW;
 }
 
-// Adds the neighbours of values[own] that no start parts from it.
-#define ADD_WINDOW(sum, values, own, radius, starts)                               \
-    for (int d = 1; d <= radius; ++d) {                                            \
-        if ((starts & (1u << d) - 1u << own - d + 1) == 0u) sum += values[own - d]; \
-        if ((starts & (1u << d) - 1u << own + 1) == 0u) sum += values[own + d];    \
-    }
-
-void sum_column(int first, uint slot)
+void fetch(int row)
 {
-    float squares[RUN + 2 * RADIUS_Y];
-    for (int y = 0; y < squares.length(); ++y) {
-        int at = clamp(first + (y - RADIUS_Y) * int(width.x), 0, count - 1) * DTYPE_SIZE(DTYPE);
-        float value = LOAD_TYPED(float, DTYPE, src_ptr, src_attrs.offset_first_element_in_bytes + uint(at));
-        squares[y] = value * value;
-    }
-    uint place = uint(first);
-    gb_take(place, plane);
-    uint starts = starts_around(gb_take(place, width), uint(RADIUS_Y), height);
-    for (int y = 0; y < RUN; ++y) {
-        float sum = squares[y + RADIUS_Y];
-        ADD_WINDOW(sum, squares, (y + RADIUS_Y), RADIUS_Y, starts)
-        uint near = slot + uint(y % 4) * pitch.x;
-        sums[near % 4u * uint(LANE) + near / 4u + uint(y / 4) * pitch.x] = sum;
+    for (int k = 0; k < LOADS; ++k) stored[row * LOADS + k] = load(vector_of(row) + k - AROUND);
+}
+
+// Unpacks a row's columns. Those outside the image are zero.
+void keep(int row)
+{
+    int first = vector_of(row) * LANES + LAG(row) - BEFORE;
+    uint inside = ~0u << clamp(low - first, 0, 31) & ~(~0u << clamp(high - first, 0, 31));
+    for (int column = 0; column < COLUMNS; ++column) {
+        int place = AROUND * LANES + LAG(row) - BEFORE + column;
+        float value = value_of(stored[row * LOADS + place / LANES], place % LANES);
+        KEPT(row) = (inside & 1u << column) != 0u ? value : 0.0;
     }
 }
 
-void finish_vector(int first, int vector, VECTOR stored)
+uvec4 finish_row(int row, uint row_starts)
 {
-    const int before = (RADIUS_X + 3) / 4 * 4;
-    int last = bands * RUN / 4 * int(pitch.x) - 1;
-    float stretch[2 * before + 4];
-    for (int x = before - RADIUS_X; x < before + 4 + RADIUS_X; ++x) {
-        stretch[x] = sums[x % 4 * LANE + clamp(vector + x / 4 - before / 4, 0, last)];
+    float values[LANES], stretch[STRETCH];
+    int skip = LANES - 1 - LAG(row), above = row - RADIUS_Y;
+    EACH_LANE { int column = skip + RADIUS_X + lane; values[lane] = KEPT(row); }
+    for (int x = 0; x < STRETCH; ++x) {
+        // In pairs of rows, which the neighbouring results share.
+        int column = skip + x, paired = above | 1, single = above % 2 == 0 ? above : above + 2 * RADIUS_Y;
+        float sum = KEPT(paired) * KEPT(paired) + KEPT(paired + 1) * KEPT(paired + 1);
+        for (int y = 2; y < 2 * RADIUS_Y; y += 2) {
+            sum += KEPT(paired + y) * KEPT(paired + y) + KEPT(paired + y + 1) * KEPT(paired + y + 1);
+        }
+        stretch[x] = sum + KEPT(single) * KEPT(single);
     }
-    uint column = uint(first);
-    gb_take(column, width);
-    uint starts = starts_around(column, uint(before), width);
-    vec4 sum;
-    for (int lane = 0; lane < 4; ++lane) {
-        sum[lane] = stretch[before + lane];
-        ADD_WINDOW(sum[lane], stretch, (before + lane), RADIUS_X, starts)
-    }
-    VECTOR words = PACKED(normalized(UNPACKED(stored), sum));
-    uint at = (dst_attrs.offset_first_element_in_bytes >> dst_shift) + uint(first >> 2);
-    if (first + 4 > count) {  // no other invocation touches the bytes after the tensor
-        ivec4 bits = clamp(8 * DTYPE_SIZE(DTYPE) * (count - first) - ivec4(0, 32, 64, 96), 0, 32) / 2;
-        VECTOR others = VECTOR(uvec4(~0u) << bits << bits);
-        words = words & ~others | dst_ptr[at] & others;
-    }
-    dst_ptr[at] = words;
+    return finish(values, stretch, row_starts, skip);
 }
 
 void main()
 {
-    uint across = gl_WorkGroupID.x, column = gl_LocalInvocationIndex;
-    int top = int(gb_take(across, segments)) * bands * RUN, left = int(across) * segment;
-    int origin = top * int(width.x) + left - halo, band = int(gb_take(column, pitch));
+    uint rest = gl_GlobalInvocationID.x;
+    if (rest >= invocations) return;
+    low = int(gb_take(rest, runs)) * plane;
+    high = low + plane;
+    int top = int(gb_take(rest, across)) * RUN;
+    origin = low / LANES + top * int(width.x) / LANES + int(rest);
+    bool is_last = rest == width.x / uint(LANES);  // only rows that are a vector longer have this one
+    uint row_starts = starts_around(uint(origin * LANES), BEFORE, width);
 
-    int firsts[RUN / 4];  // of each vector that starts within the segment; else past the end
-    VECTOR stored[RUN / 4];
-    for (int nth = 0; nth < RUN / 4; ++nth) {
-        uint x = 4u * (gl_LocalInvocationIndex + uint(nth * LOCAL_SIZE_X));
-        int y = int(gb_take(x, pitch));
-        bool is_own = y < bands * RUN && x - uint(halo) < uint(min(segment, int(width.x) - left));
-        firsts[nth] = is_own ? origin + y * int(width.x) + int(x) : count;
-        uint vector = uint(firsts[nth] < count ? firsts[nth] : origin + halo) >> 2;
-        stored[nth] = vectors_ptr[(src_attrs.offset_first_element_in_bytes >> dst_shift) + vector];
+    for (int row = 0; row < min(2 * RADIUS_Y + AHEAD, ROWS); ++row) fetch(row);
+    for (int row = 0; row < 2 * RADIUS_Y; ++row) keep(row);
+    uvec4 tail = uvec4(0u);  // the image's last vector, if that is partial
+    bool has_tail = false;
+    for (int row = RADIUS_Y; row < RUN + RADIUS_Y; ++row) {
+        if (row + RADIUS_Y + AHEAD < ROWS) fetch(min(row + RADIUS_Y + AHEAD, ROWS - 1));
+        keep(row + RADIUS_Y);
+        int vector = vector_of(row);
+        uvec4 words = finish_row(row, row_starts);
+        if (is_last && LAG(row) + SKEW < LANES) continue;
+        if (row == RADIUS_Y && vector * LANES < low) store_part(vector, words, low, high);
+        else if (vector < high / LANES) DST(vector) = VECTOR(words);
+        else if (vector == high / LANES) tail = words, has_tail = true;
     }
-    if (band < bands) {
-        int first = max(origin + band * RUN * int(width.x) + int(column), 0);
-        sum_column(first, uint(band * RUN) * pitch.x + column);
-    }
-    memoryBarrierShared();
-    barrier();
-    for (int nth = 0; nth < RUN / 4; ++nth) {
-        int vector = int(gl_LocalInvocationIndex) + nth * LOCAL_SIZE_X;
-        if (firsts[nth] < count) finish_vector(firsts[nth], vector, stored[nth]);
-    }
+    if (has_tail) store_part(high / LANES, tail, low, high);
 }
+
+#endif

@@ -18,7 +18,6 @@
 //                       its elements. The radii are then uniforms
 //   AHEAD               rows that are loaded together, to hide the latency of memory
 //   RELOADS             only the rows' sums of squares stay in registers, and each centre is read again
-//   JOINED_ROWS         a row is several of `period` columns end to end, and windows stay within those
 //   TEXELS              src is read through a buffer texture, which needs VECTOR and float32
 //   QUARTERS            see normalized.h
 
@@ -38,7 +37,7 @@ SHADER_PARAMS_DECLARATION
     ivec2 dst_origin;  // in src, which is larger where it holds the halo of a split tensor
     ivec2 radius;
     uvec3 grid;        // invocations across a row, runs down an image, images
-    int run, period, spacing;
+    int run, spacing;
     float coeff, kappa, beta;
 };
 
@@ -64,7 +63,6 @@ TENSOR_DECLARATION(2, dstBuffer, ELEMENT, dst_ptr, dst_shift, SHIFT, restrict);
 
 Tensor3DIterator src, dst;  // at the start of this invocation's image
 ivec4 columns;              // of dst
-ivec4 places;               // of those columns within their periods
 
 // Rows and columns outside src read as zero. Their address is clamped rather than skipped, so that
 // no branch keeps loads from being in flight together.
@@ -178,10 +176,6 @@ void read_row(int y, out vec4 values, out vec4 energy)
         energy[lane] = values[lane] * values[lane];
         for (int dx = 1; dx <= RADIUS_X; ++dx) {
             float left = stretch[BEFORE + lane - dx], right = stretch[BEFORE + lane + dx];
-#ifdef JOINED_ROWS
-            left = places[lane] >= dx ? left : 0.0;
-            right = places[lane] + dx < period ? right : 0.0;
-#endif
             energy[lane] = energy[lane] + left * left + right * right;
         }
     }
@@ -277,10 +271,6 @@ void main()
     columns = across + across / spacing * (3 * spacing) + spacing * ivec4(0, 1, 2, 3);
 #else
     columns = 4 * across + ivec4(0, 1, 2, 3);
-#endif
-#ifdef JOINED_ROWS
-    places.x = columns.x % period;
-    for (int k = 1; k < 4; ++k) places[k] = places[k - 1] + 1 == period ? 0 : places[k - 1] + 1;
 #endif
     src = CONVERT_TO_TENSOR3D_ITERATOR_NO_STEP(src_attrs, src_shift);
     dst = CONVERT_TO_TENSOR3D_ITERATOR_NO_STEP(dst_attrs, dst_shift);

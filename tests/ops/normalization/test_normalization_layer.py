@@ -84,26 +84,52 @@ def test_the_variants_for_few_registers(shape, dtype, kind, size, open_device):
         check(sample(shape, dtype), kind, size, 5, 0.6, 1.25)
 
 
+def check_in_vectors(shape, dtype, kind, size, shader):
+    """NaNs at the ends of rows and images stay in their windows, and so do the stores."""
+    x = sample(shape, dtype)
+    x[0, 1, 0, 0] = x[0, 4, -1, -1] = x[0, -1, 2, 0] = x[-1, 0, 0, 1] = np.nan
+    around = sample(x.size + 11, dtype, 1)
+    whole = gb.asarray(around)
+    with gb.profile() as p:
+        out = gb.normalization_layer(x, kind, size, 5, 0.6, out=whole[4:-7].reshape(shape))
+    assert p.dispatches[-1].shader == f"normalization_{shader}.cs"
+    assert_close(out, references.normalization_layer(x, kind, size, 5, 0.6))
+    around[4:-7] = out.numpy().ravel()
+    assert_same(whole, around)
+
+
+@pytest.mark.parametrize(("dtype", "size"), [("float32", 3), ("float16", 11)])
+def test_unaligned_rows_through_shared_memory(dtype, size, pretending):
+    with pretending("gpu"):
+        for shape in [(3, 31, 7, 7), (1, 7, 35, 255), (2, 6, 19, 257), (1, 6, 9, 702)]:
+            check_in_vectors(shape, dtype, "in_map_2d", size, "tiled")
+
+
 @pytest.mark.parametrize(
-    ("dtype", "kind", "size"),
-    [("float32", "in_map_2d", 3), ("float16", "in_map_2d", 11), ("float16", "cross_map", 5)],
+    ("shape", "dtype", "kind", "size"),
+    [
+        ((5, 21, 3, 3), "float32", "cross_map", 5),
+        ((5, 9, 5, 7), "float16", "cross_map", 7),
+        ((2, 7, 19, 26), "float16", "in_map_2d", 3),
+    ],
 )
-def test_unaligned_rows_through_shared_memory(dtype, kind, size, pretending):
-    for shape in [(3, 31, 7, 7), (1, 7, 35, 255), (2, 6, 19, 257), (1, 6, 9, 702)]:
-        x = sample(shape, dtype)
-        x[0, 1, 0, 0] = x[0, 4, -1, -1] = x[0, -1, 3, 0] = np.nan
-        around = sample(x.size + 11, dtype, 1)
-        with pretending("gpu"), gb.profile() as p:
-            whole = gb.asarray(around)
-            out = gb.normalization_layer(x, kind, size, 5, 0.6, out=whole[4:-7].reshape(shape))
-        assert p.dispatches[-1].shader == "normalization_flat.cs"
-        assert_close(out, references.normalization_layer(x, kind, size, 5, 0.6))
-        around[4:-7] = out.numpy().ravel()
-        assert_same(whole, around)
+def test_unaligned_rows_in_registers(shape, dtype, kind, size, pretending):
+    with pretending("gpu"):
+        check_in_vectors(shape, dtype, kind, size, "flat")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("width", [6, 7, 9, 36])
+@pytest.mark.parametrize("height", [6, 16])
+def test_every_skew_of_the_rows(width, height, pretending):
+    with pretending("gpu"):
+        check_in_vectors((5, height, 3, width), "float16", "cross_map", 11, "flat")
+        if width % 4:
+            check_in_vectors((1, 5, height, width + 20), "float16", "in_map_2d", 3, "flat")
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
-def test_joined_rows_keep_their_windows_apart(dtype):
+def test_rows_that_share_a_vector_keep_their_windows_apart(dtype, each_kind):
     for shape in [(64, 5), (3, 5, 7), (9, 6), (7, 139)]:
         x = sample(shape, dtype)
         x[1, ..., 0] = x[2, ..., -1] = np.nan
