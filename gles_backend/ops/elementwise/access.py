@@ -11,6 +11,7 @@ from ...tensor.layout import VECTOR_BYTES, Layout
 _FEWEST_VECTORS = 4  # in a line; with fewer, too many are partial
 _SECTOR_BYTES = 32
 _LARGE = 4  # elements for each invocation that fills the device
+_MUCH_WORK = 32  # multiply-adds for each result, as in a window
 _BAND = 8  # the fewest lines that neighbouring invocations take of a transposed view
 
 
@@ -38,6 +39,10 @@ class Mapping:
             return -(-(self.head + size) // self.lanes)
         return -(-(size // self.width) // self.band) * self.band * self.vectors_in_line
 
+    def stays_within(self, row: int) -> bool:
+        """Whether an invocation has several lanes, and all in one row of this length."""
+        return row > 0 and self.lanes > 1 and not (self.width or self.head or row % self.lanes)
+
     def access(self, layout: Layout) -> str:
         """The cheapest way for an invocation to read its lanes of a view."""
         itemsize = layout.dtype.itemsize
@@ -55,6 +60,8 @@ class Mapping:
         else:
             crosses_rows = bool(outer) and (self.head != 0 or width % self.lanes != 0)
         if crosses_rows:
+            if width + 1 >= self.lanes > 2:
+                return "BENT" if stride else "TWO"
             return "GATHER"
         if stride != itemsize or not is_loadable:
             return "LINE" if stride else "ONE"
@@ -91,6 +98,8 @@ def _lanes(family: Family, work: int, out: Layout, inputs: Sequence[Layout]) -> 
     if they are loaded one by one, and for the temporaries of its formula.
     """
     most = VECTOR_BYTES // max(layout.dtype.itemsize for layout in (out, *inputs))
+    while work >= _MUCH_WORK and most > 1 and out.size < most * family.invocations_to_fill:
+        most //= 2  # idle processors take that work sooner than further lanes would
     most = max(most, 4 // out.dtype.itemsize)  # less than a word would need atomics
     if family.has_spare_registers:
         return most
@@ -113,7 +122,7 @@ def _by_lines(
     if out_stride != out.dtype.itemsize:
         return None
     transposed = [x for x in inputs if family.coalesces_loads and _is_transposed(x)]
-    gathered = [x for x in inputs if flat.access(x) == "GATHER"]
+    gathered = [x for x in inputs if flat.access(x) in ("GATHER", "BENT")]
     if flat.lanes <= 4:  # four addresses cost nothing on a desktop GPU, or for a cached operand
         gathered = [] if family.stages_tiles else [x for x in gathered if not x.repeats_elements]
     ragged = [out] if flat.access(out) not in ("DENSE", "ROWS") else []

@@ -61,6 +61,7 @@ class Body:
     uniforms: Mapping[str, object] = field(default_factory=dict)
     work: int = 8
     dtypes: tuple[DType, ...] = ()  # of the tensors among its uniforms
+    row: int = 0  # if not 0, lanes share work where they lie within one row of this length
 
 
 _WORK_PER_LOAD = 2
@@ -127,7 +128,8 @@ def launch_loop(
     out = merged(out)
     layouts = [layout_of(i.value) for i in inputs if isinstance(i.value, Tensor)]
     family = family_of(out.device)
-    mapping = choose_mapping(family, body.work, layout_of(out), [*map(views.merged, layouts)])
+    layouts = [*map(views.merged, layouts)]
+    mapping = choose_mapping(family, body.work, layout_of(out), layouts)
     lanes, out_access = mapping.lanes, mapping.output_access(layout_of(out))
 
     arguments = {**body.uniforms, "count": out.size, "head": mapping.head, **_describe("dst", out)}
@@ -166,6 +168,7 @@ def launch_loop(
         **body.defines,
         LANES=lanes,
         VECTORS=vectors,
+        IN_ROW=mapping.stays_within(body.row),
         FEW_AXES=have_few_axes(*described),
         DST_DTYPE=dtype_macro(out.dtype),
         DST_ACCESS=out_access,

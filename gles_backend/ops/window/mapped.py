@@ -141,6 +141,7 @@ class _Job:
             defines={**self.body.defines, **defines},
             uniforms={**self.body.uniforms, **uniforms},
             dtypes=(src.dtype,),
+            row=lengths[-1],
         )
         pairs = zip(self.beside, beside, strict=True)
         launch_loop(body, [Input(name, tensor, kind) for (name, _, kind), tensor in pairs], dst)

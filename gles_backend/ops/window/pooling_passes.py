@@ -156,6 +156,8 @@ def _body(
     is_adaptive, has_parts = any(w.is_adaptive for w in windows), any(w.parts > 1 for w in windows)
     taps = windows[0].taps
     is_unrolled = all(w.taps == taps <= unrolled for w in windows) and len(windows) == 2
+    is_unrolled = is_unrolled and not (is_adaptive or has_parts or pooling.norm)
+    overlaps = all(w.dilation == 1 for w in windows) and windows[-1].stride < taps
     defines = {
         "MAXIMUM": pooling.is_maximum,
         "POWER": bool(pooling.norm) and is_first,
@@ -163,7 +165,8 @@ def _body(
         "ROOT": bool(pooling.norm) and is_last,
         "ADAPTIVE": is_adaptive,
         "PARTS": has_parts,
-        "TAPS": is_unrolled and not (is_adaptive or has_parts or pooling.norm) and taps,
+        "TAPS": is_unrolled and taps,
+        "STRIDE": is_unrolled and overlaps and windows[-1].stride,
     }
     norm = pooling.norm or 1.0
     work = 8 + math.prod(w.part_taps for w in windows) * (64 if defines["POWER"] else 4)

@@ -14,6 +14,7 @@
 //   BUFFERS(X)    X(the arguments of TENSOR_DECLARATION but the last) for each input buffer
 //   INPUTS(T, S)  T(name, type, read, dtype, access, attrs, view, ptr, shift) for each tensor, and
 //                 S(name, type, read, dtype, bits) for each scalar; `read` is a READ_ macro of lanes.h
+//   IN_ROW        an invocation stays within one of the rows that the including shader asked for
 //   DST_DTYPE, DST_ACCESS, DST_ELEMENT, DST_SHIFT
 
 #ifndef GB_LOOP_H
@@ -29,6 +30,8 @@
 #define LINE 4     // within one row: the first lane located, and the others a stride apart
 #define RUN 5      // neighbours within one row: the words that hold them, shifted into place
 #define RAGGED 6   // of an output: lines that start anywhere, and so have partial vectors at their ends
+#define TWO 7      // one element for each of at most two rows: the first and the last lane located
+#define BENT 8     // within two rows: those lanes located, and the others some strides from one of them
 
 #ifndef OWN_PARAMS
 #define OWN_PARAMS
@@ -77,6 +80,10 @@ struct Place {
     int low, high;
 };
 
+// The element in lane 0, and the lane that `compute` is working on.
+uint current_first;
+int current_lane;
+
 #define DENSE_INDEX(attrs, shift) ((attrs.offset_first_element_in_bytes >> shift) + place.vector)
 
 // Lanes that are not an invocation's own repeat one that is, so it touches no other's elements.
@@ -92,7 +99,7 @@ struct Place {
     } else for (int lane = 0; lane < LANES; ++lane) {                                               \
         int own = access == ONE ? place.low : clamp(lane, place.low, place.high);                   \
         at = start + uint(own - place.low) * attrs.stride_x;                                        \
-        if (access == GATHER) { GB_LOCATE(at, place.first + uint(own), attrs, view.axes); }         \
+        if (access == GATHER || access >= TWO) { GB_LOCATE(at, place.first + uint(own), attrs, view.axes); }         \
         name[lane] = widen(ptr[at >> shift]).xy >> GB_BIT_OF(dtype, at);                            \
         if (DTYPE_IS_WIDE(dtype) && shift == 2) name[lane].y = widen(ptr[(at >> 2) + 1u]).x;        \
     } }
@@ -100,10 +107,11 @@ struct Place {
 
 #else
 
+#define LOAD_AT(dtype, ptr, at) (widen(ptr[at >> 2]).x >> GB_BIT_OF(dtype, at))
 #define FETCH_LINE(words, dtype, at, stride, ptr)                                         \
     for (int lane = 0; lane < LANES; ++lane) {                                            \
         uint own = at + uint(clamp(lane, place.low, place.high) - place.low) * stride;    \
-        put_lane(words, dtype, lane, widen(ptr[own >> 2]).x >> GB_BIT_OF(dtype, own));    \
+        put_lane(words, dtype, lane, LOAD_AT(dtype, ptr, own));                           \
     }
 #define FETCH_RUN(words, dtype, at, ptr) {                                                \
     int start = int(at) - place.low * DTYPE_SIZE(dtype), bit = 8 * (start & 3);           \
@@ -115,10 +123,27 @@ struct Place {
         word = next;                                                                      \
     } }
 
+#define FETCH_TWO_ROWS(words, dtype, access, attrs, view, ptr) {                          \
+    uint column = place.first + uint(place.low), start, end;                              \
+    GB_LOCATE(start, column, attrs, view.axes);                                           \
+    GB_LOCATE(end, place.first + uint(place.high), attrs, view.axes);                     \
+    gb_take(column, view.axes.row);                                                       \
+    int next_row = place.low + int(view.axes.row.x - column);                             \
+    if (access == TWO) {                                                                  \
+        uvec2 both = uvec2(LOAD_AT(dtype, ptr, start), LOAD_AT(dtype, ptr, end)); \
+        for (int lane = 0; lane < LANES; ++lane) put_lane(words, dtype, lane, lane < next_row ? both.x : both.y); \
+    } else for (int lane = 0; lane < LANES; ++lane) {                                     \
+        int own = clamp(lane, place.low, place.high);                                     \
+        uvec2 origins = uvec2(start, end) - uvec2(place.low, place.high) * attrs.stride_x; \
+        uint at = (own < next_row ? origins.x : origins.y) + uint(own) * attrs.stride_x;  \
+        put_lane(words, dtype, lane, LOAD_AT(dtype, ptr, at));                            \
+    } }
+
 #define REGISTERS(name, type, read, dtype, access, attrs, view, ptr, shift) uvec4 name[VECTORS];
 #define FETCH(name, type, read, dtype, access, attrs, view, ptr, shift)                   \
     name[nth] = uvec4(0u);                                                               \
     if (access == DENSE) name[nth] = widen(ptr[DENSE_INDEX(attrs, shift)]);              \
+    else if (access == TWO || access == BENT) FETCH_TWO_ROWS(name[nth], dtype, access, attrs, view, ptr) \
     else for (int each = 0; each < (access == GATHER ? LANES : 1); ++each) { \
         uint at;                                                                          \
         GB_LOCATE(at, place.first + uint(clamp(each, place.low, place.high)), attrs, view.axes); \
@@ -226,6 +251,8 @@ void main()
         if (nth == 0 || place.high >= 0) {
             uvec4 words = uvec4(0u);
             for (int lane = 0; lane < LANES; ++lane) {
+                current_first = place.first;
+                current_lane = lane;
                 Bits bits = compute(place.first + uint(lane) INPUTS(TENSOR_ARGUMENT, SCALAR_ARGUMENT));
                 put_lane(words, DST_DTYPE, lane, bits);
             }

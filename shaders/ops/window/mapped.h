@@ -29,14 +29,27 @@ struct Piece {
 
 TENSOR_DECLARATION(3, srcBuffer, uint, src_ptr, src_shift, 2, readonly);
 
-// The element's place on each mapped axis, and the offset in src that the other axes give.
+// With IN_ROW and a mapped last axis, the place there of lane 0.
+int first_lane_place;
+
+// The element's place on each mapped axis, and the offset in src that the other axes give. With
+// IN_ROW, all lanes count from the same element, so that the compiler shares their common work.
 uint find(uint index, out int places[MAPS])
 {
+#ifdef IN_ROW
+    index = current_first;
+#endif
     uint rest = min(index, count - 1u), at = src_attrs.offset_first_element_in_bytes;
     int map = 0;
     for (int axis = 0; axis < RANK; ++axis) {
         uint place = rest;
         if (axis < RANK - 1) place = gb_take(rest, dst_axes[axis]);
+#ifdef IN_ROW
+        else {
+            first_lane_place = int(place) + pieces[MAPS - 1].first;
+            place += uint(current_lane);
+        }
+#endif
         if ((MAPPED >> axis & 1) == 0) {
             at += place * dst_axes[axis].w;
         } else {

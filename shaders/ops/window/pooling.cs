@@ -10,9 +10,11 @@
 //   ADAPTIVE   windows lie between neighbouring places on a line, not `stride` apart
 //   PARTS      some window has several parts
 //   TAPS       the length of the window on every axis, if it is small enough to unroll
+//   STRIDE     with TAPS, that of the last axis, if neighbouring windows overlap and none is dilated
 // One invocation covers up to 16 bytes of dst.
 
 layout(local_size_x = LOCAL_SIZE_X) in;
+#pragma optionNV(unroll all)
 
 struct Map {
     int size;         // of src
@@ -31,8 +33,12 @@ struct Map {
 // How many taps from `start` on come before `place`.
 int taps_before(int map, int start, int place)
 {
+#ifdef STRIDE
+    return max(place - start, 0);
+#else
     uint ahead = uint(max(place - start, 0)) + maps[map].dilation.x - 1u;
     return int(gb_take(ahead, maps[map].dilation));
+#endif
 }
 
 // The first place and the taps of one result on one axis. It returns what an average divides by.
@@ -43,6 +49,9 @@ float window(int map, int place, out int start, out int taps)
     place = int(gb_take(part, maps[map].parts));
 #endif
     start = place * maps[map].stride - maps[map].before;
+#if defined(STRIDE) && defined(IN_ROW)  // so that the compiler sees which loads the lanes share
+    if (map == MAPS - 1) start = first_lane_place * STRIDE - maps[map].before + current_lane * STRIDE;
+#endif
     taps = maps[map].taps;
 #ifdef ADAPTIVE
     if (maps[map].slope != uvec3(0u)) {
@@ -68,24 +77,33 @@ float window(int map, int place, out int start, out int taps)
 // A tap in the padding still loads, from the nearest element, so that no load waits for a branch.
 bool tap(int map, int start, int number, inout uint at)
 {
+#ifdef STRIDE
+    int place = start + number;
+#else
     int place = start + number * int(maps[map].dilation.x);
+#endif
     at += offset_of(map, place);
     return uint(place) < uint(maps[map].size);
 }
 
-float add(float total, float x, bool is_inside)
+#ifdef MAXIMUM
+#define NEUTRAL -GB_INF
+float add(float total, float x, bool is_inside) { return gb_max(total, is_inside ? x : NEUTRAL); }
+#else
+#define NEUTRAL 0.0
+float add(float total, float x, bool is_inside) { return total + (is_inside ? x : NEUTRAL); }
+#endif
+
+float load_term(uint at)
 {
+    float x = load_float(at);
 #ifdef ABSOLUTE
     x = gb_abs(x);
 #endif
-#ifdef MAXIMUM
-    return is_inside ? gb_max(total, x) : total;
-#else
 #ifdef POWER
     x = gb_power(x, norm);
 #endif
-    return total + (is_inside ? x : 0.0);
-#endif
+    return x;
 }
 
 uint compute(uint index)
@@ -95,12 +113,21 @@ uint compute(uint index)
     float divisor = 1.0;
     for (int map = 0; map < MAPS; ++map) divisor *= window(map, places[map], starts[map], taps[map]);
 
-#ifdef MAXIMUM
-    float total = -GB_INF;
-#else
-    float total = 0.0;
-#endif
+    float total = NEUTRAL;
     const int Y = MAPS - 2, X = MAPS - 1;
+#ifdef TAPS
+    for (int x = 0; x < TAPS; ++x) {  // by columns, which neighbouring lanes may share
+        uint top = base;
+        bool in_width = tap(X, starts[X], x, top);
+        float column = NEUTRAL;
+        for (int y = 0; y < TAPS; ++y) {
+            uint at = top;
+            bool in_height = tap(Y, starts[Y], y, at);
+            column = add(column, load_term(at), in_height);
+        }
+        total = add(total, column, in_width);
+    }
+#else
     for (int z = 0; z < (MAPS == 3 ? taps[0] : 1); ++z) {
         uint plane = base;
         bool in_depth = true;
@@ -111,10 +138,11 @@ uint compute(uint index)
             for (int x = 0; x < taps[X]; ++x) {
                 uint at = row;
                 bool in_width = tap(X, starts[X], x, at);
-                total = add(total, load_float(at), in_depth && in_height && in_width);
+                total = add(total, load_term(at), in_depth && in_height && in_width);
             }
         }
     }
+#endif
 #ifndef MAXIMUM
     total = total * gain / divisor;
 #endif

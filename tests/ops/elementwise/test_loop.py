@@ -156,3 +156,16 @@ def test_bad_out(out, cause):
     with pytest.raises(gb.ArgumentError, match=cause):
         gb.add(np.ones((2, 3)), 1, out=out)
     assert not np.asarray(out).any()
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "int32"])
+def test_vectors_that_reach_into_the_next_row(dtype):
+    """Rows one shorter than a vector are the shortest of which it touches only two."""
+    lanes = 16 // np.dtype(dtype).itemsize
+    for width, head in itertools.product((lanes - 1, lanes + 1, 2 * lanes + 3), (0, 3)):
+        a, b = sample((3, 7, 2 * width + 1), dtype), sample((3, 7, 1), dtype, 1)
+        c = sample(21 * width + head + 5, dtype, 2)
+        x, y, whole = map(gb.asarray, (a, b, c))
+        gb.maximum(x[..., :0:-2], y, out=whole[head:-5].reshape(3, 7, width))
+        c[head:-5] = np.maximum(a[..., :0:-2], b).ravel()
+        assert_same(whole, c)

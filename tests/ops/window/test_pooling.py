@@ -37,6 +37,17 @@ def test_random_windows(rng, dtype):
         agree("adaptive_avg_pool2d", x, rng.integers(4, 25, 2).tolist(), atol=ATOL)
 
 
+@pytest.mark.parametrize("dtype", ["f4", pytest.param("f2", marks=pytest.mark.slow)])
+def test_lanes_in_one_row_share_their_columns(dtype, full_gpu):
+    x = sample((4, 7, 41, 64), dtype)
+    x[0, 0, 0, 0] = x[1, 2, 5, 7] = x[3, 6, 40, 63] = np.nan
+    agree("max_pool2d", x - 4, 3, 2, 1)
+    agree("avg_pool2d", x, 3, 1, 1, count_include_pad=False, atol=ATOL)
+    agree("adaptive_avg_pool2d", x, (30, 24), atol=ATOL)
+    x = sample((4, 7, 41, 64), dtype)
+    agree("interpolate", x, (50, 40), mode="bilinear", atol=ATOL)
+
+
 def test_defaults_and_single_images():
     x = sample((2, 9, 8))
     agree("max_pool2d", x, 2)
