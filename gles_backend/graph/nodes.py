@@ -13,7 +13,7 @@ from ..ops.elementwise.loop import COPY, Body, Input, map_views
 from ..ops.layout.copying import copy_into
 from ..ops.matmul.dispatch import compute
 from ..ops.matmul.product import Product
-from ..ops.reduce.passes import Reduction, positions_beside, reduce_into
+from ..ops.reduce.passes import Reduction, extras_beside, reduce_into
 from ..ops.window.pad import Border, pad_into
 from ..runtime.guards import Fault
 from ..symbolic.tape import Traced
@@ -142,7 +142,7 @@ class Reduce(DeferredCall):
         return [self.src]
 
     def targets(self) -> Sequence[Tensor]:
-        return [self.dst, positions_beside(self.dst)] if self.reduction.positions else [self.dst]
+        return [self.dst, extras_beside(self.dst)] if self.reduction.has_pairs else [self.dst]
 
     def options(self) -> tuple[Any, ...]:
         return (replace(self.reduction, count=bool(self.reduction.count)),)  # the shapes give it

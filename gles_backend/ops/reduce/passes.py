@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...gl.driver import ATOMIC_COUNTERS
 from ...glsl.shader import built_in
 from ...runtime.deferred import Inlined
-from ...runtime.family import Family, family_of
+from ...runtime.family import family_of
 from ...runtime.launch import launch
 from ...runtime.recording import allocate, atomic_counters, deferrable
 from ...runtime.split import find_cut, part, whole
@@ -20,12 +19,11 @@ from ...tensor import views
 from ...tensor.access import layout_of, storage_of, unpadded, with_layout
 from ...tensor.binding import BufferBinding
 from ...tensor.dtypes import FLOAT32, INT32, UINT32, DType, dtype_macro
-from ...tensor.layout import VECTOR_BYTES, round_up
+from ...tensor.layout import VECTOR_BYTES
 from ...tensor.tensor import Tensor
 from ..axes import (
     describe_axes,
     divisor,
-    group_size,
     has_vectors,
     have_few_axes,
     in_memory_order,
@@ -34,18 +32,17 @@ from ..axes import (
 )
 from ..operands import BUFFER_ELEMENTS
 from ..wide import glsl_type, header_for
+from .partition import BATCH, partition
 
-_BATCH = 4  # loads in flight
 _FEWEST_VECTORS = 8  # in a ragged run; with fewer, too many are partial
-_FEWEST_ITERATIONS = 16  # below this, more invocations cost more than they hide
-_PARTS_PER_THREAD, _BINDINGS = 16, 8  # for a last-block reduction
 _WORK_PER_ELEMENT = 8  # in multiply-adds
-_MOST_ITERATIONS = 256  # keeps rounding errors small, and loops far below llvmpipe's cap
 
 
 @dataclass(frozen=True)
 class Reduction:
     """`operation` is a define of reduce.cs. With `positions`, a position follows each result.
+
+    An exponent follows each product of floats, unless the reduction finishes it.
 
     With `finishes`, the last pass stores only the positions, or the values in the dtype of `dst`,
     divided by `count` if there is one.
@@ -59,19 +56,27 @@ class Reduction:
     finishes: bool = False
     count: int = 0
 
+    @property
+    def is_scaled(self) -> bool:
+        return self.operation == "PRODUCT" and self.accumulator.kind in "fc"
+
+    @property
+    def has_pairs(self) -> bool:
+        return self.positions or self.is_scaled
+
     def new(self, *shape: int) -> Tensor:
         """A tensor for results. Its pairs are seen through their values."""
-        if self.positions:
+        if self.has_pairs:
             return allocate((*shape, 2), self.accumulator)[..., 0]
         return allocate(shape, self.accumulator)
 
     @property
     def of_results(self) -> Reduction:
-        return replace(self, reads_pairs=self.positions, first_position=0)
+        return replace(self, reads_pairs=self.has_pairs, first_position=0)
 
     @property
     def result_bytes(self) -> int:
-        return self.accumulator.itemsize * (1 + self.positions)
+        return self.accumulator.itemsize * (1 + self.has_pairs)
 
 
 def mean_of(count: int) -> Reduction:
@@ -90,19 +95,21 @@ def neutral(operation: str, dtype: DType) -> NDArray[Any]:
     return np.array(ends[operation == "MAXIMUM"], dtype)
 
 
-def accumulator_defines(operation: str, dtype: DType) -> dict[str, str]:
-    """Those that reduce.cs and scan.cs share."""
+def item_defines(reduction: Reduction) -> dict[str, object]:
+    """Those of item.h."""
+    operation, dtype = reduction.operation, reduction.accumulator
     low, high = np.frombuffer(neutral(operation, dtype).tobytes().ljust(8, b"\0"), UINT32)
     return {
         "ACCUMULATOR": dtype_macro(dtype),
         "TYPE": glsl_type(dtype),
         "READ": f"READ_{glsl_type(dtype)}",
         "NEUTRAL_BITS": f"uvec2({low}u, {high}u)",
+        "SCALED": reduction.is_scaled,
     }
 
 
-def positions_beside(values: Tensor) -> Tensor:
-    """The positions that go with the results of a reduction that has them."""
+def extras_beside(values: Tensor) -> Tensor:
+    """The positions or exponents that go with the results of a reduction that has pairs."""
     return with_layout(values, views.component(layout_of(values), INT32, values.itemsize))
 
 
@@ -161,13 +168,9 @@ def _launch(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
     loads = (
         reduced.size // width * in_run if is_ragged else reduced.size // (1 if is_across else lanes)
     )
-    for group in _groups(src, is_across):
-        threads, parts, iterations = _partition(
-            outputs, loads, is_across, group, family_of(src.device)
-        )
-        if parts <= threads:
-            break
-    is_last_block = parts > 1 and _suits_last_block(src, outputs, threads, parts)
+    group, threads, parts, iterations, is_last_block = partition(
+        src, outputs, loads, lanes, is_across
+    )
     is_whole = parts == 1 or is_last_block
     results = dst if is_whole else reduction.new(parts, dst.size)
     stored = merged(results)
@@ -183,13 +186,13 @@ def _launch(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
     is_cramped = (
         (has_pairs or is_ragged) and lanes > 1 and not family_of(src.device).has_spare_registers
     )
-    batch = 1 if is_cramped else 2 if lanes > 4 else _BATCH
+    batch = 1 if is_cramped else 2 if lanes > 4 else BATCH
     shader = built_in(
         "reduce.cs",
         (group, 1, 1),
         **{reduction.operation: True},
         DTYPE=dtype_macro(src.dtype),
-        **accumulator_defines(reduction.operation, reduction.accumulator),
+        **item_defines(reduction),
         POSITIONS=reduction.positions,
         RESULT=result,
         RESULT_SHIFT=result_shift,
@@ -209,7 +212,7 @@ def _launch(src: Tensor, dst: Tensor, reduction: Reduction) -> None:
         LAST_BLOCK=is_last_block,
         FEW_AXES=have_few_axes(flat, reduced, stored),
     )
-    item_bytes = reduction.accumulator.itemsize + 4 * reduction.positions
+    item_bytes = reduction.accumulator.itemsize + 4 * reduction.has_pairs
     launch(
         shader.with_headers(header_for([src.dtype, stored.dtype, reduction.accumulator])),
         (outputs * parts * threads, 1, 1),
@@ -255,43 +258,3 @@ def _lanes(x: Tensor, is_rigid: bool) -> tuple[int, bool]:
             if x.shape[-1] >= _FEWEST_VECTORS * lanes:
                 return lanes, not has_vectors(x, width=lanes)
     return quad if has_vectors(x, width=quad) else 1, False
-
-
-def _groups(src: Tensor, is_across: bool) -> list[int]:
-    """A group spans several neighbouring outputs, so only a large one has many threads for each."""
-    is_roomy = family_of(src.device).stages_tiles and src.device.limits.shared_bytes >= 48 << 10
-    may_grow = is_across and is_roomy and not isinstance(storage_of(src), Inlined)
-    return [group_size(src, size) for size in ((256, 512, 1024) if may_grow else (256,))]
-
-
-def _partition(
-    outputs: int, loads: int, is_across: bool, group: int, family: Family
-) -> tuple[int, int, int]:
-    """The threads per part, the parts per output, and the iterations per thread."""
-    useful = max(family.invocations_to_fill // outputs, 1)
-    if is_across:  # a subgroup should still read neighbouring outputs
-        most = min(useful, group // min(outputs, family.subgroup_size), loads // _FEWEST_ITERATIONS)
-    else:  # and here, neighbouring elements of one
-        least = family.subgroup_size if family.coalesces_loads else 1
-        most = min(max(useful, least), group, loads // _BATCH)
-    threads = 1 << max(most, 1).bit_length() - 1
-    per_thread = -(-loads // threads)
-    parts = max(
-        -(-per_thread // _MOST_ITERATIONS), min(useful // threads, per_thread // _FEWEST_ITERATIONS)
-    )
-    iterations = round_up(-(-per_thread // parts), _BATCH)
-    return threads, -(-per_thread // iterations), iterations
-
-
-def _suits_last_block(src: Tensor, outputs: int, threads: int, parts: int) -> bool:
-    """Whether the threads that finish last should reduce the parts, to save another dispatch."""
-    limits = src.device.limits
-    return (
-        family_of(src.device).has_last_block_reduction
-        and min(limits.storage_blocks, limits.storage_bindings) >= _BINDINGS
-        and not isinstance(storage_of(src), Inlined)
-        and outputs <= ATOMIC_COUNTERS
-        and 64 * outputs * parts <= limits.storage_block_bytes  # four lanes of pairs
-        and threads > 1
-        and parts <= _PARTS_PER_THREAD * threads
-    )

@@ -22,8 +22,7 @@ from ..elementwise.formula import as_dtype, constant, formula
 from ..elementwise.result import Value, convert_into, result_shape
 from ..layout.copying import copy_into, fill
 from ..operands import Operand, as_tensor, output, require_plain
-from .passes import Reduction, positions_beside, reduce_into
-from .products import product
+from .passes import Reduction, extras_beside, reduce_into
 
 _Axes = int | tuple[int, ...] | None
 
@@ -167,7 +166,8 @@ def _reduce_over(
         raise ArgumentError(f"{name} of no elements has no value; the shape is {x.shape}")
     is_new = out is None
     out = output(out, shape, dtype)
-    is_direct = is_new and dtype == reduction.accumulator and name in ("sum", "prod", "max", "min")
+    is_plain = name != "mean" and not reduction.has_pairs
+    is_direct = is_new and is_plain and dtype == reduction.accumulator
     if is_new and not is_direct and _may_finish(reduction, out, _has_quads(x, reduced)):
         is_direct = True
         reduction = replace(reduction, finishes=True, count=count * (name == "mean"))
@@ -176,9 +176,6 @@ def _reduce_over(
         return out
 
     source = x.transpose([*kept, *reduced])
-    if name == "prod" and reduction.accumulator.kind in "fc":
-        rows = as_dtype(source, reduction.accumulator).reshape(out.size, count, 1)
-        return convert_into(product(rows).reshape(shape), out)
     results = out.reshape(-1) if is_direct else reduction.new(out.size)
     # Axes of length 1 go, which leaves room under the rank limit for an axis of partial results.
     outer = [x.shape[a] for a in kept if x.shape[a] > 1]
@@ -190,7 +187,9 @@ def _reduce_over(
         return out
     results = results.reshape(shape)
     if reduction.positions:
-        copy_into(positions_beside(results), out)
+        copy_into(extras_beside(results), out)
+    elif reduction.is_scaled:
+        convert_into(formula("gb_ldexp(a, b)", results, extras_beside(results)), out)
     elif name == "mean":
         quotient = "Complex(a.re / b, a.im / b)" if results.dtype.kind == "c" else "a / b"
         formula(quotient, results, float(count), out=out)
@@ -259,7 +258,8 @@ def _choose(name: str, given: DType, dtype: DType | None) -> tuple[Reduction, DT
         return Reduction("PRODUCT" if name == "prod" else "SUM", accumulator(dtype)), dtype
     operation, is_position = "MAXIMUM" if name.endswith("max") else "MINIMUM", name[:3] == "arg"
     dtype = given if dtype is None else dtype
-    return Reduction(operation, accumulator(dtype), is_position), INT32 if is_position else dtype
+    compared = INT32 if is_position and dtype.kind == "f" else accumulator(dtype)
+    return Reduction(operation, compared, is_position), INT32 if is_position else dtype
 
 
 def any_true(expression: str, first: Tensor, *others: Value) -> Tensor:

@@ -13,6 +13,7 @@ from ...runtime.plan import planned
 from ...runtime.recording import allocate
 from ...runtime.split import Box, part, split
 from ...tensor import views
+from ...tensor.access import as_strided, layout_of
 from ...tensor.dtypes import INT32, DType, dtype_macro
 from ...tensor.layout import VECTOR_BYTES
 from ...tensor.tensor import Tensor
@@ -20,14 +21,11 @@ from ..axes import binding_room, divisor, group_size, has_vectors, take
 from ..elementwise.formula import as_dtype
 from ..layout.copying import fill
 from ..operands import BUFFER_ELEMENTS
-from ..wide import glsl_type, header_for
-from ..window.pad import pad_axes
-from .passes import Reduction, accumulator_defines, reduce_into
-from .products import running_products
+from ..wide import header_for
+from .passes import Reduction, item_defines, reduce_into
 from .reduce import accumulator
 
 _HELD_BYTES = 64  # of results for each invocation, as in the shader
-_VECTORS = {"float": "vec4", "int": "ivec4", "uint": "uvec4"}
 
 
 @planned
@@ -48,33 +46,25 @@ def accumulate(
     has_initial: bool = False,
 ) -> Tensor:
     """Running totals in a dtype of 32 or 64 bits. With `has_initial`, 0 or 1 comes before them."""
-    if not (is_product and x.size and dtype.kind in "fc"):
-        return _accumulate(x, axis, dtype, is_product, has_initial)
-    rows = as_dtype(x, dtype).reshape(views.around(x.shape, axis))
-    out = running_products(rows, lambda y, multiplies: _accumulate(y, 2, y.dtype, multiplies))
-    out = pad_axes(out, 1.0, pads=((0, 0), (1, 0), (0, 0))) if has_initial else out
-    return out.reshape(*x.shape[:axis], -1, *x.shape[axis + 1 :])
+    return _accumulate(x, axis, Reduction("PRODUCT" if is_product else "SUM", dtype), has_initial)
 
 
-def _accumulate(
-    x: Tensor,
-    axis: int,
-    dtype: DType,
-    is_product: bool,
-    has_initial: bool = False,
-) -> Tensor:
+def _accumulate(x: Tensor, axis: int, reduction: Reduction, has_initial: bool) -> Tensor:
+    """Where the reduction reads pairs, the results are pairs too."""
     shape = (*x.shape[:axis], x.shape[axis] + has_initial, *x.shape[axis + 1 :])
-    out = allocate(shape, dtype)
+    dtype = reduction.accumulator
+    out = reduction.new(*shape) if reduction.reads_pairs else allocate(shape, dtype)
     if not x.size:
-        fill(int(is_product), out)
+        fill(int(reduction.operation == "PRODUCT"), out)
         return out
     src, dst = x.reshape(views.around(x.shape, axis)), out.reshape(views.around(shape, axis))
-    reach = _held(dtype) * _threads_per_tile(dst, dtype) * max(abs(src.strides[1]), dst.strides[1])
+    span = _held(dtype) * _threads_per_tile(dst, dtype)
+    reach = span * max(abs(src.strides[1]), dst.shape[2] * reduction.result_bytes)  # carries too
     if reach > binding_room(x.device.limits) and (dst.shape[2] > 1 or not _is_dense(src)):
         rows = src.transpose(0, 2, 1).copy()  # so that a tile fits a binding
-        dst.transpose(0, 2, 1)[...] = _accumulate(rows, 2, dtype, is_product, has_initial)
+        dst.transpose(0, 2, 1)[...] = _accumulate(rows, 2, reduction, has_initial)
     else:
-        _scan_tiles(src, dst, dst.shape[1], is_product, EXCLUSIVE=has_initial)
+        _scan_tiles(src, dst, dst.shape[1], reduction, EXCLUSIVE=has_initial)
     return out
 
 
@@ -89,9 +79,8 @@ def compact(flags: Tensor, values: Tensor | None = None, *, count: int) -> Tenso
         src = flags[None, :, None]
         src = src if _is_dense(src) else src.copy()
         chosen = None if values is None else values[None, :, None]
-        _scan_tiles(
-            src, out[None, :, None], flags.size, False, chosen, EXCLUSIVE=True, COMPACT=True
-        )
+        dst, counting = out[None, :, None], Reduction("SUM", INT32)
+        _scan_tiles(src, dst, flags.size, counting, chosen, EXCLUSIVE=True, COMPACT=True)
     return out
 
 
@@ -103,11 +92,9 @@ def _held(dtype: DType) -> int:
     return _HELD_BYTES // dtype.itemsize
 
 
-def _group(src: Tensor) -> int:
+def _group(src: Tensor, dtype: DType) -> int:
     """A larger one is slower, but worth it where a row then fits one tile."""
-    if src.itemsize == 8:  # which takes twice the shared memory
-        return group_size(src, 256 if src.device.limits.shared_bytes >= 32 << 10 else 128)
-    is_roomy, held = src.device.limits.shared_bytes >= 32 << 10, _held(INT32)
+    is_roomy, held = src.device.limits.shared_bytes >= 32 << 10, _held(dtype)
     return group_size(src, 512 if is_roomy and 256 * held < src.shape[1] <= 512 * held else 256)
 
 
@@ -116,34 +103,46 @@ def _threads_per_tile(src: Tensor, dtype: DType) -> int:
     _, length, inner = src.shape
     if inner > 1 or not family_of(src.device).shared_memory_pays:
         return 1
-    most = min(_group(src), binding_room(src.device.limits) // (2 * _HELD_BYTES))
+    most = min(_group(src, dtype), binding_room(src.device.limits) // (2 * _HELD_BYTES))
     return 1 << min(((length - 1) // _held(dtype)).bit_length(), most.bit_length() - 1)
 
 
-def _carries(src: Tensor, tiles: int, span: int, dtype: DType, is_product: bool) -> Tensor:
+def _carries(src: Tensor, tiles: int, span: int, reduction: Reduction) -> Tensor:
     """What comes before each tile. The last one, which may be short, comes before none."""
     outer, _, inner = src.shape
     whole = src[:, : (tiles - 1) * span].reshape(outer, tiles - 1, span, inner)
-    totals = allocate((outer, tiles - 1, inner), dtype)
-    reduction = Reduction("PRODUCT" if is_product else "SUM", dtype)
+    totals = reduction.new(outer, tiles - 1, inner)
     reduce_into(whole.transpose(0, 1, 3, 2), totals, reduction)
-    return _accumulate(totals, 1, dtype, is_product, has_initial=True)
+    return _accumulate(totals, 1, reduction.of_results, has_initial=True)
+
+
+def _has_ragged_rows(src: Tensor, dst: Tensor, lanes: int) -> bool:
+    """Whether rows are not whole vectors, but start at the same lane in both tensors."""
+    layouts = layout_of(src), layout_of(dst)
+    starts = {layout.offset // layout.dtype.itemsize % lanes for layout in layouts}
+    is_flat = src.shape[2] == 1 and all(layout.is_contiguous for layout in layouts)
+    return is_flat and len(starts) == 1 and src.shape[1] % lanes != 0
+
+
+def _with_exponents(x: Tensor, has_pairs: bool) -> Tensor:
+    """Both halves of any pairs, with the same last three axes."""
+    return as_strided(x, (2, *x.shape), (x.itemsize, *x.strides)) if has_pairs else x
 
 
 def _scan_tiles(
     src: Tensor,
     dst: Tensor,
     length: int,
-    is_product: bool,
+    reduction: Reduction,
     values: Tensor | None = None,
     **modes: bool,
 ) -> None:
     is_compacting = "COMPACT" in modes
     scanned = src if is_compacting else dst
-    group, threads = _group(scanned), _threads_per_tile(scanned, dst.dtype)
+    group, threads = _group(scanned, dst.dtype), _threads_per_tile(scanned, dst.dtype)
     span, lanes = _held(dst.dtype) * threads, VECTOR_BYTES // dst.itemsize
     tiles = -(-length // span)
-    carries = _carries(src, tiles, span, dst.dtype, is_product) if tiles > 1 else None
+    carries = _carries(src, tiles, span, reduction) if tiles > 1 else None
 
     def views(box: Box) -> list[Tensor]:
         elements = (box[0], range(box[1].start * span, box[1].stop * span), box[2])
@@ -155,23 +154,33 @@ def _scan_tiles(
     for box in split((src.shape[0], tiles, src.shape[2]), views):
         source, target, *others = views(box)
         vector = lanes * src.itemsize
-        loads_vectors = vector in BUFFER_ELEMENTS and has_vectors(source[:, :lanes], 1, lanes)
+        is_ragged = (
+            vector in BUFFER_ELEMENTS
+            and not any(modes.values())
+            and _has_ragged_rows(source, target, lanes)
+            and lanes <= length <= span - lanes + 1
+        )
+        loads_vectors = is_ragged or (
+            vector in BUFFER_ELEMENTS and has_vectors(source[:, :lanes], 1, lanes)
+        )
+        stores_vectors = has_vectors(target[:, :lanes], 1, lanes)  # the last has spare bytes
         element, shift = BUFFER_ELEMENTS[vector if loads_vectors else 4]
         shader = built_in(
             "scan.cs",
             (group, 1, 1),
             **modes,
             DTYPE=dtype_macro(src.dtype),
-            **accumulator_defines("PRODUCT" if is_product else "SUM", dst.dtype),
-            Quad=_VECTORS.get(glsl_type(dst.dtype), False),
-            PRODUCT=is_product,
+            **item_defines(reduction),
+            PRODUCT=reduction.operation == "PRODUCT",
+            PAIRS=reduction.reads_pairs,
             VALUES=values is not None,
             CARRIES=tiles > 1,
             COOPERATIVE=threads > 1,
             ELEMENT=element,
             SHIFT=shift,
             LOADS_VECTORS=loads_vectors,
-            STORES_VECTORS=has_vectors(target[:, :lanes], 1, lanes),  # the last has spare bytes
+            STORES_VECTORS=is_ragged or stores_vectors,
+            RAGGED=is_ragged,
         ).with_headers(header_for([src.dtype, dst.dtype]))
         outer, across, inner = map(len, box)
         # Flags may land anywhere, so each part of dst that fits a binding gets a dispatch.
@@ -181,10 +190,10 @@ def _scan_tiles(
                 shader,
                 (outer * across * inner * threads, 1, 1),
                 _HELD_BYTES,
-                8 * dst.itemsize * group * (threads > 1),
-                src=source,
-                dst=target,
-                carries=None if carries is None else others[0],
+                2 * VECTOR_BYTES * group * (threads > 1),
+                src=_with_exponents(source, reduction.reads_pairs),
+                dst=_with_exponents(target, reduction.reads_pairs),
+                carries=_with_exponents(others[0], reduction.has_pairs) if tiles > 1 else None,
                 values=None if values is None else others[-1],
                 row=divisor(inner),
                 plane=divisor(across * inner),

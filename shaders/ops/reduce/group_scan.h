@@ -26,12 +26,7 @@ SCAN_TYPE scan_threads(SCAN_TYPE own, uint threads, out SCAN_TYPE total)
         barrier();
     }
     total = scanned[side][slot | threads - 1u];
-#ifdef WIDE  // GLSL ES need not take structs in ?:
-    if (thread == 0u) return SCAN_IDENTITY;
-    return scanned[side][slot - 1u];
-#else
     return thread == 0u ? SCAN_IDENTITY : scanned[side][slot - 1u];
-#endif
 }
 
 #endif

@@ -4,12 +4,11 @@
 // Several threads of one work group share a part and interleave their loads, so that no loop is long
 // and neighbouring threads read neighbouring memory. Another pass reduces the parts.
 //
-// Defines:
+// Defines: those of ops/reduce/item.h, and
 //   DTYPE         of src's elements
-//   ACCUMULATOR   a dtype of 32 or 64 bits, with its GLSL TYPE and the macro to READ that
-//   NEUTRAL_BITS  those of the value that changes no result, as a uvec2
 //   SUM, PRODUCT, MAXIMUM or MINIMUM
-//   POSITIONS     track where the extreme is; dst then holds (value, position) pairs
+//   POSITIONS     track where the extreme is, for floats by int keys. dst then holds (value, position)
+//                 pairs, as with SCALED it holds (value, exponent)
 //   DST_DTYPE     in the last pass: store only positions, or only values as this dtype
 //   PACKED        with DST_DTYPE, four narrow results make whole words
 //   MEAN          with DST_DTYPE, divide them by `count` first
@@ -28,8 +27,7 @@
 layout(local_size_x = LOCAL_SIZE_X) in;
 #include "helpers_typed_cs.h"
 #include "ops/axes.h"
-#include "ops/elementwise/formulas.h"
-#include "ops/elementwise/lanes.h"
+#include "ops/reduce/item.h"
 
 SHADER_PARAMS_DECLARATION
 {
@@ -67,7 +65,7 @@ TENSOR_DECLARATION(1, dstBuffer, uint, dst_ptr, dst_shift, 2, restrict);
 #elif defined(MEAN)
 #define FINISHED(item) item.value / count
 #else
-#define FINISHED(item) item.value
+#define FINISHED(item) unscaled(item)
 #endif
 #else
 TENSOR_DECLARATION(1, dstBuffer, RESULT, dst_ptr, dst_shift, RESULT_SHIFT, writeonly);
@@ -91,20 +89,13 @@ GB_LOCATOR(locate_dst, dst_attrs, dst_axes)
 #define ITEMS LANES
 #endif
 
-// With POSITIONS, `extra` is the position.
-struct Item {
-    TYPE value;
-    uint extra;
-};
-
-#define DECODE(dtype, bits) READ(unused, dtype, Bits(bits))
 #define WORDS_PER_VALUE (DTYPE_SIZE(ACCUMULATOR) / 4)
 
 Item from_words(uvec4 words) { return Item(DECODE(ACCUMULATOR, words.xy), words[WORDS_PER_VALUE]); }
 
 RESULT to_words(Item item)
 {
-    uvec4 words = uvec4(uvec2(GB_CONVERT(ACCUMULATOR, false, ROUND_TOWARD_ZERO, item.value)), 0u, 0u);
+    uvec4 words = uvec4(uvec2(ENCODE(item.value)), 0u, 0u);
     words[WORDS_PER_VALUE] = item.extra;
     return RESULT(words);
 }
@@ -116,7 +107,7 @@ RESULT to_words(Item item)
 #endif
 
 // The neutral value goes with the first position. It is an extreme only if that element is too.
-#define NEUTRAL Item(DECODE(ACCUMULATOR, NEUTRAL_BITS), FIRST_EXTRA(0u))
+#define NEUTRAL Item(IDENTITY, FIRST_EXTRA(0u))
 
 // As in NumPy, NaN beats every number.
 #if defined(MAXIMUM)
@@ -131,10 +122,15 @@ bool beats(TYPE b, TYPE a) { return gb_ordered(a, a) && (!gb_ordered(b, b) || gb
 #define COMBINE gb_multiply
 #endif
 
+Item chosen(bool c, Item a, Item b) { return Item(gb_select(c, a.value, b.value), c ? a.extra : b.extra); }
+
 Item combine(Item a, Item b)
 {
-#ifdef POSITIONS
-    if (b.extra < a.extra ? !beats(a.value, b.value) : beats(b.value, a.value)) a = b;  // the first of equals
+#ifdef POSITIONS  // the first of equals; NVIDIA would branch at each && and ||
+    bvec2 holds = bvec2(b.extra < a.extra, !beats(a.value, b.value));
+    a = chosen(any(bvec2(beats(b.value, a.value), all(holds))), b, a);
+#elif defined(SCALED)
+    a = rescaled(multiply(a, b));
 #else
     a.value = COMBINE(a.value, b.value);
 #endif
@@ -145,12 +141,34 @@ Item combine(Item a, Item b)
 Item follow(Item a, Item b)
 {
 #ifdef POSITIONS
-    if (beats(b.value, a.value)) a = b;
-    return a;
+    return chosen(beats(b.value, a.value), b, a);
+#elif defined(SCALED)
+    return multiply(a, b);
 #else
     return combine(a, b);
 #endif
 }
+
+#if defined(POSITIONS) && DTYPE_IS_FLOAT(DTYPE)
+
+// An int that orders as the float does, and is quicker to compare. The two zeros are equal, and so
+// are all NaNs. The subtraction wraps the negative ones round to the top.
+int key_of(uint bits)
+{
+    const uint infinity = DTYPE == DTYPE_FLOAT32 ? 0x7f800000u : 0x7c000000u, spare = 0x80000000u - infinity;
+    bits <<= 32 - 8 * DTYPE_SIZE(DTYPE);
+    uint minus = uint(int(bits) >> 31);
+    return min(int((bits & 0x7fffffffu ^ minus) - minus - spare), int(infinity - spare) + 1);
+}
+#ifdef MAXIMUM
+#define ELEMENT_OF(bits) key_of(uint(bits))
+#else
+#define ELEMENT_OF(bits) ~key_of(uint(bits) ^ 1u << 8 * DTYPE_SIZE(DTYPE) - 1)
+#endif
+
+#else
+#define ELEMENT_OF(bits) DECODE(DTYPE, bits)
+#endif
 
 // An index past the end repeats the last load. That changes no extreme, and a sum or product
 // takes its neutral value instead.
@@ -185,7 +203,7 @@ void read(uint base, uint index, out Item items[ITEMS])
 #if defined(PAIRS)
     items[0] = from_words(words);
 #elif LANES == 1
-    items[0] = Item(DECODE(DTYPE, words.xy >> GB_BIT_OF(DTYPE, at)), FIRST_EXTRA(position));
+    items[0] = Item(ELEMENT_OF(words.xy >> GB_BIT_OF(DTYPE, at)), FIRST_EXTRA(position));
 #elif defined(FOLDS)
 #ifdef RAGGED
     if (is_partial) {
@@ -199,7 +217,7 @@ void read(uint base, uint index, out Item items[ITEMS])
     items[0] = Item(DECODE(DTYPE_INT32, total), 0u);
 #else
     for (int lane = 0; lane < LANES; ++lane) {
-        items[lane].value = DECODE(DTYPE, GET_BITS(words, DTYPE, lane));
+        items[lane].value = ELEMENT_OF(GET_BITS(words, DTYPE, lane));
         items[lane].extra = FIRST_EXTRA(position + uint(STRIDE > 1 ? lane : 0));
     }
 #endif
@@ -210,6 +228,11 @@ void read(uint base, uint index, out Item items[ITEMS])
     }
 #elif !defined(RAGGED) && (defined(SUM) || defined(PRODUCT))
     for (int lane = 0; lane < ITEMS; ++lane) items[lane].value = gb_select(index < loads, items[lane].value, NEUTRAL.value);
+#endif
+#if defined(SCALED) && defined(PAIRS)
+    items[0].extra = index < loads ? items[0].extra : 0u;
+#elif defined(SCALED)
+    for (int lane = 0; lane < ITEMS; ++lane) items[lane] = scaled(items[lane].value);
 #endif
 }
 
@@ -226,7 +249,7 @@ void read_batch(uint base, uint index, out Item items[ITEMS])
 #ifdef COOPERATIVE
 
 shared TYPE values[RESULTS][LOCAL_SIZE_X];
-#ifdef POSITIONS
+#if defined(POSITIONS) || defined(SCALED)
 shared uint extras[RESULTS][LOCAL_SIZE_X];
 #define SHARED_ITEM(lane, slot) Item(values[lane][slot], extras[lane][slot])
 #define SHARE(lane, slot, item) values[lane][slot] = item.value, extras[lane][slot] = item.extra
@@ -249,8 +272,7 @@ void reduce_threads(inout Item items[ITEMS], uint thread, uint neighbour)
             bool is_there = k * apart < threads;
             for (int lane = 0; lane < RESULTS; ++lane) {
                 Item both = combine(items[lane], SHARED_ITEM(lane, slot + (is_there ? k * apart * neighbour : 0u)));
-                items[lane].value = gb_select(is_there, both.value, items[lane].value);
-                items[lane].extra = is_there ? both.extra : items[lane].extra;
+                items[lane] = chosen(is_there, both, items[lane]);
             }
         }
     }
@@ -262,7 +284,11 @@ void reduce_threads(inout Item items[ITEMS], uint thread, uint neighbour)
 
 TENSOR_DECLARATION(3, partialsBuffer, RESULT, partials_ptr, partials_shift, RESULT_SHIFT, coherent);
 TENSOR_DECLARATION(4, countersBuffer, uint, counters_ptr, counters_shift, 2, coherent);
-#define PARTIAL(part, lane) partials_ptr[(target * parts + (part)) * uint(RESULTS) + uint(lane)]
+#ifdef ACROSS  // either way, neighbouring invocations touch neighbouring results
+#define PARTIAL(part, lane) partials_ptr[((part) * uint(RESULTS) + uint(lane)) * outputs + target]
+#else
+#define PARTIAL(part, lane) partials_ptr[target * parts + (part)]
+#endif
 shared bool is_last[LOCAL_SIZE_X];
 
 // Last-block reduction. Thread 0 writes the partial result and increments an atomic counter. If that
@@ -286,9 +312,11 @@ bool reduce_if_last(inout Item items[ITEMS], uint thread, uint neighbour, uint t
     barrier();
     if (!is_last[leader]) return false;
     for (int lane = 0; lane < RESULTS; ++lane) items[lane] = NEUTRAL;
-    for (uint other = thread; other < parts; other += 1u << thread_shift) {
-        for (int lane = 0; lane < RESULTS; ++lane) {
-            items[lane] = combine(items[lane], from_words(widen(PARTIAL(other, lane))));
+    for (uint first = thread; first < parts; first += 4u << thread_shift) {
+        for (uint k = 0u; k < 4u; ++k) for (int lane = 0; lane < RESULTS; ++lane) {  // in flight together
+            uint other = first + (k << thread_shift);
+            Item found = from_words(widen(PARTIAL(min(other, parts - 1u), lane)));
+            items[lane] = combine(items[lane], chosen(other < parts, found, NEUTRAL));
         }
     }
     return true;
@@ -316,7 +344,7 @@ void main()
     read_batch(base, index, items);
     for (uint done = BATCH; done < iterations; done += BATCH) {
         read_batch(base, index + (done << thread_shift), next);
-        for (int lane = 0; lane < ITEMS; ++lane) items[lane] = follow(items[lane], next[lane]);
+        for (int lane = 0; lane < ITEMS; ++lane) items[lane] = rescaled(follow(items[lane], next[lane]));
     }
     for (int lane = RESULTS; lane < ITEMS; ++lane) items[0] = combine(items[0], items[lane]);
 

@@ -225,3 +225,25 @@ def test_dtype():
         (x[:2], "bool"),
     ]:
         assert_same(gb.sum(values, dtype=dtype), values.sum(dtype=dtype))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+@pytest.mark.parametrize("name", ["argmax", "argmin"])
+def test_positions_take_the_first_of_equal_floats(name, dtype):
+    """The zeros are equal, and so are NaNs of any sign and payload."""
+    bits, tiny = np.dtype(dtype).str.replace("f", "u"), np.finfo(dtype).smallest_subnormal
+    values = np.array([0.0, -0.0, tiny, -tiny, 1, -1, np.inf, -np.inf, np.nan, -np.nan, 0], dtype)
+    values.view(bits)[-1] = np.iinfo(bits).max
+    x = values[np.indices((len(values),) * 3).reshape(3, -1).T]
+    assert_same(getattr(gb, name)(x, 1), getattr(np, name)(x, 1).astype("int32"))
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((40, 9001), 1), ((3, 40_001), 1), ((30_000, 12), 0), ((9000, 119), 0)]
+)
+def test_the_ways_to_fill_a_large_gpu(shape, axis, pretending):
+    x = sample(shape, "int8").astype("float32")
+    with pretending("gpu"), gb.profile() as profile:
+        assert_same(gb.sum(x, axis), x.sum(axis))
+        assert_same(gb.argmax(x, axis), x.argmax(axis).astype("int32"))
+    assert len(profile.dispatches) == 2

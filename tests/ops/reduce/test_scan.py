@@ -28,6 +28,13 @@ def test_tiles_and_threads(shape, axis, dtype, each_kind):
     assert_same(gb.cumsum(x, axis), narrowed(x.cumsum(axis)))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "int32"])
+def test_rows_that_start_anywhere_in_a_vector(dtype, each_kind):
+    for length in (5, 13, 14, 61, 62, 463):
+        x = sample((9, length), "int8").astype(dtype)
+        assert_same(gb.cumsum(x, 1), x.cumsum(1))
+
+
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("length", [1, 4, 15, 16, 17, 256, 4095, 4096, 4097, 8192, 1_200_000])
 def test_lengths_around_a_tile(length, each_kind):
@@ -79,7 +86,7 @@ def test_integers_accumulate_in_64_bits(function, values):
 
 
 @pytest.mark.parametrize("length", [100, 129, 17001])
-def test_a_product_does_not_overflow_in_a_part(length, rng):
+def test_a_product_does_not_overflow_in_a_part(length, rng, each_kind):
     assert_same(gb.cumprod(gb.arange(length, dtype="float32")), np.zeros(length, "float32"))
     assert gb.prod(gb.arange(length, dtype="float32")).item() == 0
     # Running products from 2^-100 to 2^100, of factors that are exact.
@@ -87,5 +94,30 @@ def test_a_product_does_not_overflow_in_a_part(length, rng):
     expected = (2**levels * rng.choice([-1, 1], levels.shape)).astype("float32")
     x = expected / np.pad(expected[:-1], ((1, 0), (0, 0)), constant_values=1)
     assert_same(gb.cumprod(x, 0), expected)
+    assert_same(gb.cumprod(x.T.copy(), 1), expected.T)
     assert_same(gb.prod(x, 0), expected[-1])
     assert gb.prod(gb.full(length, -1e30)).item() == (-1) ** length * np.inf
+
+
+@pytest.mark.parametrize(
+    ("dtype", "binding"),
+    [
+        ("float32", None),
+        pytest.param("float32", 4096, marks=pytest.mark.slow),
+        pytest.param("complex64", None, marks=pytest.mark.slow),
+    ],
+)
+def test_products_carry_their_exponents_through_every_pass(dtype, binding, pretending):
+    levels = np.round(100 * np.sin(np.arange(300) / 5 + 4)[:, None] * np.linspace(-1, 1, 40))
+    expected = (2**levels * (1j if dtype == "complex64" else -1)).astype(dtype)
+    expected = np.pad(expected, ((1, 0), (0, 0)), constant_values=1)
+
+    def products(x):
+        return gb.cumulative_prod(x + 0, axis=0, include_initial=True), gb.prod(x + 0, 0)
+
+    with pretending("gpu", binding):
+        x = gb.asarray(expected[1:] / expected[:-1])
+        for running, whole in (products(x), gb.jit(products)(x)):
+            assert_same(running, expected)
+            assert_same(whole, expected[-1])
+        assert_same(gb.cumprod(x.T.copy(), 1), expected[1:].T)
