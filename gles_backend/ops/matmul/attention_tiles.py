@@ -16,8 +16,8 @@ from .arguments import ACCESS_COST
 from .tiles import largest_group
 
 FEW_QUERIES = 4  # as in decoding, where a whole group shares out the keys of its queries
-# By the queries of a tile: the depths of v that it serves, its speed on a full device, and the groups
-# that a processor needs for that. More queries reuse each key more often.
+# By the queries of a tile: the depths of v that it serves, its speed on a full device, and the
+# groups that a processor needs for that. More queries reuse each key more often.
 _TILES = {32: (range(257), 0.85, 1), 64: (range(129), 1.0, 2), 128: (range(65, 129), 1.1, 1)}
 
 
