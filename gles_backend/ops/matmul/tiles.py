@@ -11,12 +11,13 @@ from ...symbolic.sizes import typical
 from ...tensor.layout import round_up
 from .product import Product
 
-# These were fitted to timings together with the family's speeds. The first three are the cost of
-# fetching an element without vectors, in multiply-adds: of a window, of `b` and of `a`.
-_TAP_COST, _B_COST, _A_COST = 11.5, 5, 1
-_FINISH, _FINISH_EACH = 5.6, 1.5e-6  # microseconds to add up parts, and more for each partial sum
-# Larger operands come from memory, and take twice as long to arrive unless many tiles share them.
+# These were fitted to timings together with the family's speeds. Without vectors, fetching a tap or
+# an element of `b` costs so many multiply-adds, and storing a sum so many values of k.
+_TAP_COST, _ELEMENT_COST, _STORE_COST = 10.5, 4.4, 0.25
+_FINISH, _FINISH_EACH = 5.4, 1.5e-6  # microseconds to add up parts, and more for each partial sum
+# Larger operands come from memory, and take longer to arrive unless many tiles share them.
 CACHED_ELEMENTS, _SHARED_FROM = 8_000_000, 65
+_NARROW = 512  # columns; with more, the short lines of an unsliced tall tile waste memory's bursts
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,9 @@ def ranked(product: Product, fewest_parts: int) -> list[Tiled]:
     for tile, each, depth, speed, slices in family.tiles:
         option = Tiled(tile, each, depth, slices=slices)
         has_registers = 2 * math.prod(each) <= family.registers  # sums may take half
+        is_tall = tile[0] > tile[1] and slices == 1
+        if is_tall and typical(product.columns) > _NARROW:
+            continue
         if has_registers and option.fits(product.dst.device.limits):
             time, parts = _best_parts(product, option, speed, fewest_parts)
             times[replace(option, parts=parts)] = time
@@ -70,14 +74,16 @@ def _best_parts(
     rows, inner, columns = map(typical, (product.rows, product.inner, product.columns))
     tiles, results = typical(count_tiles(product, option.tile)), typical(product.dst.size)
     is_b_ragged = (inner if product.runs_along_k else columns) % 4 != 0
-    b_cost = _TAP_COST if product.has_window else _B_COST * is_b_ragged
-    fetching = 1 + b_cost / height + _A_COST * (inner % 4 != 0) / width
+    b_cost = _TAP_COST if product.has_window else _ELEMENT_COST * is_b_ragged
+    fetching = 1 + b_cost / height
+    storing = _STORE_COST * math.prod(option.each) * (columns % 4 != 0)
     is_large = typical(product.a.size + product.b.size) > CACHED_ELEMENTS
-    latency = speed.latency * (2 if is_large and min(rows, columns) < _SHARED_FROM else 1)
+    latency = speed.latency * (1.7 if is_large and min(rows, columns) < _SHARED_FROM else 1)
 
     def microseconds(parts: int) -> float:
         groups = -(-tiles * parts // processors)
         length = round_up(-(-inner // parts), option.depth) * fetching + speed.overhead
+        length += storing * (parts == 1)
         busy = groups * height * width * length / speed.rate
         waiting = -(-groups // speed.resident) * length * latency
         return math.hypot(busy, waiting) + (parts > 1) * (_FINISH + _FINISH_EACH * parts * results)

@@ -119,6 +119,20 @@ def test_wide_depthwise(pretending, window, options):
     assert "conv2d_depthwise_wide.cs" in [dispatch.shader for dispatch in p.dispatches]
 
 
+@pytest.mark.parametrize(("rows", "inner", "columns"), [(64, 384, 196), (128, 768, 768)])
+def test_a_small_layer_takes_one_dispatch(pretending, rows, inner, columns):
+    with pretending("gpu"), gb.profile() as p:
+        check_product(rows, inner, columns)
+    assert [d.shader for d in p.dispatches if "matmul" in d.shader] == ["matmul_tiled.cs"]
+
+
+def test_a_large_float16_matrix_without_vectors_is_read_in_parts(pretending, monkeypatch):
+    monkeypatch.setattr(variants, "CACHED_ELEMENTS", 1000)
+    with pretending("gpu"), gb.profile() as p:
+        check_product(1, 4099, 1101, dtype="float16")
+    assert "matmul_finish.cs" in [dispatch.shader for dispatch in p.dispatches]
+
+
 def test_software_renderers_get_no_barriers(pretending, monkeypatch):
     chosen, choose = [], variants.choose
     monkeypatch.setattr(variants, "choose", lambda p: chosen.append(choose(p)) or chosen[-1])
