@@ -40,7 +40,7 @@ from .tensor.attributes import VectorAttributes as VectorAttributes
 from .tensor.quant import Quant as Quant
 from .tensor.tensor import Tensor as Tensor
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 __array_api_version__ = "2025.12"
 
 # These wait for their first use, which saves much of the import. `onnx` and `tflite` are optional.
