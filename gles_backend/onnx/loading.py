@@ -11,6 +11,7 @@ import functools
 import io
 import mmap
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
@@ -38,6 +39,13 @@ _FIELDS = {
 }
 _VARINT, _DELIMITED, _FIXED_BYTES = 0, 2, {1: 8, 5: 4}
 _TAKEN = "gles-backend"  # the key in `external_data` that numbers a tensor's bytes
+HEAD_BYTES = 64
+_OTHER_FORMATS = {
+    rb"version https://git-lfs": "it is a Git LFS pointer; fetch the model with `git lfs pull`",
+    rb"(?i)\s*<(!doctype )?html": "it is a web page; download the file itself",
+    rb"\0{0,4}PK\x03\x04": "it is a zip archive; unpack a .task, or convert a checkpoint",
+    rb"\x1f\x8b": "it is compressed with gzip; unpack it",
+}
 
 
 class ModelSource:
@@ -53,8 +61,11 @@ class ModelSource:
             raise ArgumentError(
                 f"{self.shown} is not an ONNX model, or is cut short or damaged"
             ) from None
+        except ArgumentError:
+            raise
         except (OSError, ValueError) as error:
-            raise ArgumentError(f"cannot read {self.shown}: {error}") from None
+            reason = getattr(error, "strerror", None) or error
+            raise ArgumentError(f"cannot read {self.shown}: {reason}") from None
 
     def _parse(self, model: Model) -> onnx.ModelProto:
         if isinstance(model, onnx.ModelProto):
@@ -70,8 +81,10 @@ class ModelSource:
             return self._strip(file, take) if file.seekable() else self._parse(file.read())
 
     def _strip(self, file: BinaryIO, take: _Take) -> onnx.ModelProto:
-        if is_tflite(_between(file, 0, 8)):
+        if is_tflite(head := _between(file, 0, HEAD_BYTES)):
             raise ValueError("it is a TFLite model, not an ONNX one; use gb.tflite.Interpreter")
+        if other := describe_other_format(head):
+            raise ArgumentError(f"{self.shown} is not an ONNX model: {other}")
         size = file.seek(0, os.SEEK_END)
         return onnx.ModelProto.FromString(self._stripped(file, take, "model", 0, size, 0))
 
@@ -154,6 +167,11 @@ def is_tflite(head: bytes) -> bool:
 def looks_like_onnx(head: bytes) -> bool:
     """ONNX has no mark, but writers begin with the field ir_version."""
     return b"\x08\x01" <= head[:2] < b"\x08\x20"
+
+
+def describe_other_format(head: bytes) -> str | None:
+    """What a file is, if it is one that people often have in place of a model."""
+    return next((text for mark, text in _OTHER_FORMATS.items() if re.match(mark, head)), None)
 
 
 def _own_pages(nbytes: int) -> Array:

@@ -20,7 +20,7 @@ from flatbuffers.number_types import Int32Flags
 
 from ..errors import ArgumentError
 from ..onnx.graph import DTYPES, Array
-from ..onnx.loading import is_tflite, looks_like_onnx
+from ..onnx.loading import HEAD_BYTES, describe_other_format, is_tflite, looks_like_onnx
 from ..tensor.dtypes import FLOAT32, DType
 from ..tensor.layout import Shape
 from .model import Model, Operation, Quantization, SignatureDef, Subgraph, TensorInfo
@@ -53,13 +53,15 @@ def read(source: str | os.PathLike[str] | bytes) -> Model:
     try:
         data = source if isinstance(source, bytes) else _contents(shown)
     except (OSError, ValueError) as error:
-        raise ArgumentError(f"cannot read {shown}: {error}") from None
+        reason = getattr(error, "strerror", None) or error
+        raise ArgumentError(f"cannot read {shown}: {reason}") from None
     if not is_tflite(data):
         if looks_like_onnx(data):
             raise ArgumentError(
                 f"{shown} looks like an ONNX model, not a TFLite one; use gb.onnx.Session"
             )
-        raise ArgumentError(f"{shown} is not a TFLite model: it lacks the mark TFL3")
+        cause = describe_other_format(data[:HEAD_BYTES]) or "it lacks the mark TFL3"
+        raise ArgumentError(f"{shown} is not a TFLite model: {cause}")
     try:
         return _Reader(data).read(shown)
     except _DamageError as error:
@@ -70,7 +72,7 @@ def read(source: str | os.PathLike[str] | bytes) -> Model:
 
 def _contents(path: str) -> bytes:
     with open(path, "rb") as file:
-        return file.read() if is_tflite(head := file.peek(8)) else head
+        return file.read() if is_tflite(head := file.peek(HEAD_BYTES)) else head
 
 
 def _pick(items: Sequence[Item], index: int, what: str) -> Item:
