@@ -83,7 +83,7 @@ class Snapshot:
             "is recorded, and a Program runs no Python. That rules out numpy(), item(), "
             "`if tensor`, NumPy's functions, NumPy arrays that a kernel writes, and results whose "
             "shape depends on values, such as x[mask]. Use gb.where, or return the tensor and "
-            "read it outside, or use gb.jit"
+            "read it outside, or use gb.jit. Run a model with run_on_device"
         )
 
     def settle(self, read: Collection[Storage], written: Collection[Storage]) -> None:

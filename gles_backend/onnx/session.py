@@ -202,7 +202,8 @@ class Session:
             if given.device is not planner.device:
                 raise ArgumentError(
                     f"the input {name!r} is on {given.device}, but the session is on "
-                    f"{planner.device}; move it with asarray(tensor, device=...)"
+                    f"{planner.device}; move it with asarray(tensor, device=...), or create the "
+                    "session on the input's device"
                 )
         else:
             given = _as_array(name, given, dtype)
