@@ -9,7 +9,7 @@ import signal
 import sys
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -174,6 +174,18 @@ def image_format(path: str) -> str:
     if name is None or name not in Image.SAVE:
         raise ArgumentError(f"cannot write {path}: its ending is no known format; try .png or .npy")
     return name
+
+
+def require_array_format(path: str) -> None:
+    if not is_npy(path):
+        image_format(path)
+
+
+def require_destinations(paths: Sequence[str]) -> None:
+    for path in paths:
+        require_writable(path)
+    if len({*map(os.path.realpath, paths)}) < len(paths):
+        raise ArgumentError(f"one file is named twice among {', '.join(paths)}")
 
 
 def require_writable(path: str) -> None:

@@ -138,14 +138,14 @@ def difference(actual: Array, expected: Array) -> Array:
 
 
 def compare(
-    name: str, actual: Array, expectation: Expectation, request: Request
+    name: str, actual: Array, expectation: Expectation, rtol: float | None, atol: float | None
 ) -> tuple[bool, str]:
     """Whether an output is within tolerance, and the lines that say how."""
-    rtol, atol = _TOLERANCES.get(actual.dtype.name, (0, 0))
+    relative, absolute = _TOLERANCES.get(actual.dtype.name, (0, 0))
     if expectation.is_picture and actual.dtype.kind == "f":
-        atol += 0.5 / 255
-    rtol = rtol if request.rtol is None else request.rtol
-    atol = atol if request.atol is None else request.atol
+        absolute += 0.5 / 255
+    rtol = relative if rtol is None else rtol
+    atol = absolute if atol is None else atol
     actual, expected = np.atleast_1d(expectation.channels_of(actual), expectation.array)
     error = np.abs(difference(expectation.comparable(actual), expected))
     with np.errstate(all="ignore"):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import importlib.util
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -136,12 +135,8 @@ class Request:
         if self.report is not None and not self.report.lower().endswith((".html", ".htm")):
             raise ArgumentError(f"--report is {self.report!r}; give a file such as report.html")
         for _, path in self.outputs:
-            if not files.is_npy(path):
-                files.image_format(path)
-        for path in self.destinations:
-            files.require_writable(path)
-        if len({*map(os.path.realpath, self.destinations)}) < len(self.destinations):
-            raise ArgumentError(f"one file is named twice among {', '.join(self.destinations)}")
+            files.require_array_format(path)
+        files.require_destinations(self.destinations)
 
 
 def example_names() -> list[str]:

@@ -167,7 +167,7 @@ def _printing_into(outcome: Outcome) -> Iterator[None]:
 
 def _compare(request: Request, outcome: Outcome) -> None:
     for name, expectation in outcome.expectations.items():
-        is_met, text = compare(name, outcome.results[name], expectation, request)
+        is_met, text = compare(name, outcome.results[name], expectation, request.rtol, request.atol)
         print(text)
         outcome.comparisons[name] = is_met, text
         outcome.status = outcome.status if is_met else console.FAILED
