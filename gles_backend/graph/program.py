@@ -195,16 +195,24 @@ class Program:
 
 
 class ProgramParts(NamedTuple):
-    """The body takes an operand for each of `examples`, then `captured`, and then the device."""
+    """The body takes an operand for each of `examples`, then `captured`, and then the device.
+
+    If the function returned a dict, `keys` has a name for each of its tensors.
+    """
 
     body: ProgramBody
     examples: Sequence[Any]
     captured: Sequence[Tensor]
     device: Device
+    keys: Sequence[str]
 
 
 def parts_of(program: Program) -> ProgramParts:
-    return ProgramParts(program._job[0], program._examples, program._captured, program._device)
+    result = rebuild(program._results, (kind for kind, _ in program._returned))
+    names, kinds, _ = named_leaves(result) if isinstance(result, dict) else ([], [], None)
+    keys = [name for name, kind in zip(names, kinds, strict=True) if kind]
+    body = program._job[0]
+    return ProgramParts(body, program._examples, program._captured, program._device, keys)
 
 
 def _stand_in(example: Any, tape: Tape, at: int) -> Any:
