@@ -206,6 +206,39 @@ static void use_external_texture(void)
     glDeleteTextures(1, &source), glDeleteTextures(1, &external);
 }
 
+/* As when Android calls on another thread, or gives a paused app a new context. */
+static void use_another_context(void)
+{
+    const EGLint version[] = {EGL_CONTEXT_MAJOR_VERSION_KHR, 3, EGL_NONE};
+    EGLDisplay display = eglGetCurrentDisplay();
+    EGLSurface surface = eglGetCurrentSurface(EGL_DRAW);
+    EGLContext own = eglGetCurrentContext(), contexts[2];
+    EGLint wanted[] = {EGL_CONFIG_ID, 0, EGL_NONE}, count;
+    EGLConfig config;
+    GLuint buffer;
+    app_t *lost;
+    eglQueryContext(display, own, EGL_CONFIG_ID, &wanted[1]);
+    CHECK(eglChooseConfig(display, wanted, &config, 1, &count) && count);
+    create(NULL);
+    eglMakeCurrent(display, EGL_NO_SURFACE, EGL_NO_SURFACE, EGL_NO_CONTEXT);
+    REFUSES(app_run(p), APP_BAD_ARGUMENT, "not current on this thread");
+    CHECK(!app_set_number(p, APP_PORT_gain, 3));
+    for (int n = 0; n < 2; ++n) {
+        contexts[n] = eglCreateContext(display, config, EGL_NO_CONTEXT, version);
+        CHECK(eglMakeCurrent(display, surface, surface, contexts[n]));
+        if (!n) CHECK(!app_create(&lost, data.bytes, data.size, NULL));
+    }
+    glGenBuffers(1, &buffer), glBindBuffer(GL_ARRAY_BUFFER, buffer);
+    REFUSES(app_run(p), APP_BAD_ARGUMENT, "not current");
+    REFUSES(app_finish(p), APP_BAD_ARGUMENT, "not current");
+    REFUSES(app_set_buffer(p, APP_PORT_x, buffer, 0), APP_BAD_ARGUMENT, "not current");
+    app_destroy(lost);
+    CHECK(glIsBuffer(buffer) && !app_save_binaries(p, NULL, 0));
+    eglMakeCurrent(display, surface, surface, own);
+    for (int n = 0; n < 2; ++n) eglDestroyContext(display, contexts[n]);
+    CHECK(!app_run(p)), show("returned");
+}
+
 static void lose_work(void)
 {
     app_options options = {NULL, 0, 0, 1};
@@ -226,6 +259,7 @@ int main(void)
     use_buffers_and_textures();
     use_external_texture();
     lose_work();
+    use_another_context();
     app_destroy(p), p = NULL, free(data.bytes);
     for (GLuint name = 1; name < 256; ++name)
         CHECK(!glIsBuffer(name) && !glIsTexture(name) && !glIsSampler(name) && !glIsProgram(name) &&

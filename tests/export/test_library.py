@@ -47,6 +47,7 @@ def check_app(folder, target, flags=("-std=c99",)):
     expected = {
         "first": (4, 2), "second": (2.5, 3), "refused": (None, 4), "twice": (-6, 6),
         "other": (20, 7), "shared": (22, 8), "external": (24, 9), "counted": (26, 10),
+        "returned": (42, 11),
     }  # fmt: skip
     shown = {label: np.float32(rest) for label, *rest in map(str.split, done.stdout.splitlines())}
     assert list(shown) == list(expected)

@@ -111,7 +111,7 @@ size_t program_save_binaries(program_t *self, void *binaries, size_t capacity)
 {
     size_t size = sizeof(gb_binaries_header);
     gb_binaries_header header;
-    if (!self || self->failure || !gb_integer(GL_NUM_PROGRAM_BINARY_FORMATS)) return 0;
+    if (gb_enter(self) || !gb_integer(GL_NUM_PROGRAM_BINARY_FORMATS)) return 0;
     for (int is_copying = 0;; is_copying = 1, size = sizeof header) {
         for (int n = 0; n < GB_SHADER_COUNT; ++n) {
             GLint length = 0;

@@ -47,6 +47,19 @@ static int gb_read(gb_file *into, const char *path, size_t most)
     return 1;
 }
 
+/* Refuse before the run, so that a wrong path does not leave only some of the outputs. */
+static void gb_require_writable(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    char folder[4096];
+    struct stat found;
+    int exists = !stat(path, &found);
+    snprintf(folder, sizeof folder, "%.*s.", slash ? (int)(slash - path) + 1 : 0, path);
+    if (exists && S_ISDIR(found.st_mode)) gb_refuse("cannot write %s: it is a folder", path);
+    if (access(exists ? path : folder, W_OK))
+        gb_refuse("cannot write %s: %s", path, strerror(errno));
+}
+
 static void gb_write(const char *path, const char *bytes, size_t size)
 {
     FILE *file = fopen(path, "wb");
@@ -64,7 +77,8 @@ static void gb_read_own(gb_file *into, const char *folder, const char *runner, c
         if (gb_read(into, path, size)) return;
     }
     snprintf(path, sizeof path, "%s/%s%s", folder ? folder : ".", gb_name, suffix);
-    if (!gb_read(into, path, size)) gb_refuse("cannot read %s: %s", path, strerror(errno));
+    if (!gb_read(into, path, size))
+        gb_refuse("cannot read %s: %s; --data names its folder", path, strerror(errno));
 }
 
 static int gb_parse_number(const char *text, double *value)
@@ -107,7 +121,16 @@ static void gb_assign(const char **texts, const char *word, int is_output)
         gb_refuse("%s is not NAME=FILE for an %s; --help lists them", word,
                   is_output ? "output" : "input");
     if (texts[found]) gb_refuse("%s was given twice", program_port_at(found)->name);
-    texts[found] = word + longest + 1;
+    word += longest + 1;
+    if (!*word) gb_refuse("%s= lacks its value", program_port_at(found)->name);
+    if (strlen(word) >= 4 && !strcmp(word + strlen(word) - 4, ".npy"))
+        gb_refuse("%s is named like a NumPy file, but the runner takes and gives raw bytes; use "
+                  "NumPy's tofile and fromfile",
+                  word);
+    for (int n = 0; is_output && n < PROGRAM_PORT_COUNT; ++n)
+        if (texts[n] && !strcmp(texts[n], word)) gb_refuse("%s is named for two outputs", word);
+    if (is_output) gb_require_writable(word);
+    texts[found] = word;
 }
 
 static void gb_parse(gb_options *options, char **words)
@@ -142,7 +165,8 @@ static void gb_read_value(int n, const char *text)
     if (!text) return;
     if (!port->is_number || !gb_parse_number(text, &number)) {
         if (!gb_read(value, text, port->bytes))
-            gb_refuse("cannot read %s: %s", text, strerror(errno));
+            gb_refuse("cannot read %s%s: %s", text, port->is_number ? ", which is no number" : "",
+                      strerror(errno));
         if (value->size != port->bytes && !(port->is_number && value->size == 4))
             gb_refuse("%s takes %zu bytes of %s, but %s has %s", port->name, port->bytes,
                       port->dtype, text, value->size < port->bytes ? "fewer" : "more");

@@ -66,6 +66,7 @@ program_status program_create(program_t **created, const void *data, size_t size
 {
     program_t *self = *created = (program_t *)calloc(1, sizeof(program_t));
     if (!self) return PROGRAM_OUT_OF_MEMORY;
+    self->context = eglGetCurrentContext();
     self->counts_groups = options && options->counts_groups;
     for (int n = 0; n < PROGRAM_PORT_COUNT && options && options->has_external_textures; ++n)
         self->has_external_textures |= gb_ports[n].is_external;
@@ -80,29 +81,35 @@ program_status program_create(program_t **created, const void *data, size_t size
     return gb_check_errors(self);
 }
 
-void program_destroy(program_t *self)
+static void gb_delete_resources(program_t *self)
 {
-    if (!self) return;
     for (int n = 0; n < PROGRAM_PORT_COUNT; ++n) {
         const gb_port_state *port = &self->ports[n];
         GLuint staging[] = {port->upload, port->download};
         self->buffers[n] = port->own_buffer, self->textures[n] = port->own_texture;
         if (staging[0] || staging[1]) glDeleteBuffers(2, staging);
     }
-    if (*self->defines) { /* or else there may be no context */
-        for (int n = 0; n < GB_SHADER_COUNT; ++n) glDeleteProgram(self->programs[n]);
-        glUseProgram(0);
-        glDeleteBuffers(GB_BUFFER_COUNT, self->buffers);
-        glDeleteTextures(GB_TEXTURE_COUNT, self->textures);
-        glDeleteSamplers(GB_SAMPLER_COUNT, self->samplers);
-    }
+    for (int n = 0; n < GB_SHADER_COUNT; ++n) glDeleteProgram(self->programs[n]);
+    glUseProgram(0);
+    glDeleteBuffers(GB_BUFFER_COUNT, self->buffers);
+    glDeleteTextures(GB_TEXTURE_COUNT, self->textures);
+    glDeleteSamplers(GB_SAMPLER_COUNT, self->samplers);
+}
+
+void program_destroy(program_t *self)
+{
+    /* Without `defines`, program_create failed before it made anything. */
+    if (self && *self->defines && eglGetCurrentContext() == self->context)
+        gb_delete_resources(self);
     free(self);
 }
 
 static program_status gb_check_port(program_t *self, int port, int place)
 {
     const program_port *row = program_port_at(port);
-    if (!self || self->failure) return self ? self->failure : PROGRAM_OUT_OF_MEMORY;
+    /* A number stays on the host until the next run, so it needs no context. */
+    program_status result = self && place == GB_NOWHERE ? self->failure : gb_enter(self);
+    if (result) return result;
     if (!row) return gb_fail(self, PROGRAM_BAD_ARGUMENT, "there is no port %d", port);
     if (row->is_number != (place == GB_NOWHERE))
         return gb_fail(self, PROGRAM_BAD_ARGUMENT, "%s is a %s", row->name,

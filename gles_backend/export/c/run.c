@@ -269,8 +269,8 @@ static int gb_has_unread_results(const program_t *self)
 
 program_status program_start(program_t *self)
 {
-    program_status result;
-    if (!self || self->failure) return self ? self->failure : PROGRAM_OUT_OF_MEMORY;
+    program_status result = gb_enter(self);
+    if (result) return result;
     if (gb_check_ports(self)) return PROGRAM_BAD_ARGUMENT;
     gb_take_error(); /* clear the app's own errors */
     if (gb_has_unread_results(self) && (result = gb_end_run(self, GB_GUARD_COUNT, 0)) != 0)
@@ -293,7 +293,8 @@ program_status program_start(program_t *self)
 
 program_status program_finish(program_t *self)
 {
-    if (!self || self->failure) return self ? self->failure : PROGRAM_OUT_OF_MEMORY;
+    program_status result = gb_enter(self);
+    if (result) return result;
     gb_take_error(); /* clear the app's own errors */
     return self->is_running ? gb_end_run(self, GB_GUARD_COUNT, 0) : PROGRAM_OK;
 }

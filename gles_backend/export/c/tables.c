@@ -120,6 +120,7 @@ typedef GLenum(GL_APIENTRY *gb_reset_status_call)(void);
 struct program_t {
     program_status failure; /* a permanent failure */
     char error[1024];
+    EGLContext context;
 
     char defines[160]; /* macros that describe this driver to the shaders */
     int counts_groups, tests_loops, has_external_textures, counter_bindings, compiled_count;
@@ -170,6 +171,15 @@ static program_status gb_fail(program_t *self, program_status status, const char
     va_end(arguments);
     if (status >= PROGRAM_BAD_DATA) self->failure = status;
     return status;
+}
+
+/* In another context, the object's GL names would stand for the app's own buffers and textures. */
+static program_status gb_enter(program_t *self)
+{
+    if (!self || self->failure) return self ? self->failure : PROGRAM_OUT_OF_MEMORY;
+    if (eglGetCurrentContext() == self->context) return PROGRAM_OK;
+    return gb_fail(self, PROGRAM_BAD_ARGUMENT,
+                   "the context of program_create is not current on this thread");
 }
 
 /* The first of GL's errors. It holds one flag of each kind. */
