@@ -18,8 +18,9 @@ from ..errors import ArgumentError
 from ..gl.device import Device, driver_of
 from ..gl.limits import Limits
 from ..text import format_table
-from . import model, values
+from . import values
 from .console import SUCCESS, script_errors
+from .model_files import ModelFile, add_model_options
 
 if TYPE_CHECKING:
     from ..graph.program import ProgramParts
@@ -45,9 +46,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help=f"suit this chip, and not every phone: {', '.join(gb.chips())}",
     )
-    parser.add_argument("--precision", choices=["float32", "float16"], help="of a float32 model")
     parser.add_argument("--device", type=int, metavar="INDEX", help="the one to record on")
-    model.add_model_options(parser)
+    add_model_options(parser)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -59,21 +59,12 @@ def run(options: argparse.Namespace) -> int:
         raise ArgumentError(f"name the function to export, as in {options.source}:main")
     with _imitation(options):
         is_function = colon and path.endswith(".py")
-        parts, names = _of_function(path, function, options) if is_function else _of_model(options)
-        ports = export(parts, options.output, options.name)
-    outputs = iter(names)
-    rows = [
-        [
-            port.name,
-            "output" if port.before is None else "input" if port.after is None else "in and out",
-            str(port.dtype),
-            "number" if port.slot is None else str(port.shape),
-            next(outputs, "") if port.before is None else "",
-        ]
-        for port in ports
-    ]
+        parts, notes = _of_function(path, function, options) if is_function else _of_model(options)
+        rows = export(parts, options.output, options.name, notes)
     print(f"exported for {options.chip or 'any OpenGL ES 3.1 device'}")
     print(format_table(rows), end="\n" * bool(rows))
+    if options.fit or options.mean or options.std:
+        print("--fit, --mean and --std changed only the example: the app has to do the same")
     folder = shlex.quote(options.output)
     print(f"to try it: cd {folder} && cc -std=c99 -O2 *.c -lEGL -lGLESv2 -lm -o run && ./run")
     return SUCCESS
@@ -91,17 +82,18 @@ def _imitation(options: argparse.Namespace) -> Iterator[None]:
         yield
 
 
-def _of_model(options: argparse.Namespace) -> tuple[ProgramParts, list[str]]:
-    """The Program, and the model's own names for its results."""
+def _of_model(options: argparse.Namespace) -> tuple[ProgramParts, dict[str, str]]:
+    """The Program, and notes on its ports: the model's own names, and what codes stand for."""
     from ..graph.program import parts_of
-    from ..onnx.diagnostics import SteppedSession
 
-    source, precision = model.load(options.source), options.precision or "float32"
-    session = SteppedSession(source, precision=precision, narrow_doubles=options.narrow_doubles)
-    feeds, names = model.example_feeds(session, options), [p.name for p in session.get_outputs()]
+    model = ModelFile(options.source, options)
+    session, feeds = model.session, model.example_feeds()
+    notes = {name: model.describe_codes(name) for name in feeds}
+    for at, port in enumerate(session.get_outputs()):
+        notes[f"output{at}"] = "; ".join(filter(None, [port.name, model.describe_codes(port.name)]))
     runner: Any = session
-    if not isinstance(source, str):  # only an Interpreter keeps the state of a recurrent model
-        runner = gb.tflite.Interpreter(options.source, precision=precision)
+    if model.is_tflite:  # only an Interpreter keeps the state of a recurrent model
+        runner = gb.tflite.Interpreter(options.source, precision=model.precision)
 
     def call(*given: Any) -> Any:
         return runner.run_on_device(None, dict(zip(feeds, given, strict=True)))
@@ -111,12 +103,12 @@ def _of_model(options: argparse.Namespace) -> tuple[ProgramParts, list[str]]:
         runner.reset_all_variables()
     pairs = zip(parts.body.parameters, feeds, strict=True)
     parts.body.parameters = [replace(parameter, name=name) for parameter, name in pairs]
-    return parts, names
+    return parts, notes
 
 
 def _of_function(
     path: str, name: str, options: argparse.Namespace
-) -> tuple[ProgramParts, list[str]]:
+) -> tuple[ProgramParts, dict[str, str]]:
     from ..graph.program import parts_of
 
     if any([options.precision, options.narrow_doubles, options.fit, options.mean, options.std]):
@@ -132,7 +124,7 @@ def _of_function(
             function = runpy.run_path(path, run_name="exported").get(name)
             if not callable(function):
                 raise ArgumentError(f"{path} has no function {name}")
-            return parts_of(gb.record(function, **given)), []
+            return parts_of(gb.record(function, **given)), {}
     finally:
         sys.path.remove(folder)
 

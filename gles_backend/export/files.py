@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import os
 import re
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
 from ..errors import ArgumentError, warn
 from ..graph.program import ProgramParts
+from ..text import format_table
 from .commands import Commands
-from .literals import enum, identifiers, initialiser, table, text
+from .literals import comment, enum, identifiers, initialiser, table, text
 from .planning import Planned, Port, plan_export, scalars_of
 from .tables import DATA_HEADER_BYTES, Tables
 
@@ -34,17 +37,29 @@ _IDENTITY_BYTES = 16
 _TOLERANCE, _LOW_PRECISION_TOLERANCE = 1e-3, 1e-2
 
 
-def export(parts: ProgramParts, folder: str | os.PathLike[str], name: str) -> list[Port]:
-    """Write the export, and return its ports. If anything fails, nothing is written."""
+def export(
+    parts: ProgramParts, folder: str | os.PathLike[str], name: str, notes: Mapping[str, str] = {}
+) -> list[list[str]]:
+    """Write the export, and return a table of its ports. If anything fails, nothing is written.
+
+    `notes` say what a port holds, by its name. The header has that table too.
+    """
     require_target(folder, name)
     if parts.device.api != "gles":
         raise ArgumentError(
             "an export is for OpenGL ES, but this Program was recorded on desktop GL; record it "
             'within `with gb.Device("gles"):`, or on a device that imitates a chip'
         )
+    if not parts.body.results and not parts.body.written:
+        raise ArgumentError(
+            "the function returns no tensor and writes none, so there is nothing to export"
+        )
     planned = plan_export(parts)
+    notes = {**{f"output{at}": key for at, key in enumerate(parts.keys)}, **notes}
+    rows = [[*_describe(port), notes.get(port.name, "")] for port in planned.ports]
     commands = Commands(planned)
-    files = _files(commands, Tables(commands, name), name)
+    files = _files(commands, Tables(commands, name), name, rows)
+    files["CMakeLists.txt"] = _source(["CMakeLists.txt"], name, _libraries(Path(folder), name))
     for port in planned.ports:
         if port.place in commands.numbers.fixed:
             warn(
@@ -55,7 +70,19 @@ def export(parts: ProgramParts, folder: str | os.PathLike[str], name: str) -> li
         _write(Path(folder), files)
     except OSError as error:
         raise ArgumentError(f"cannot write to {folder}: {error.strerror}") from None
-    return planned.ports
+    return rows
+
+
+def _describe(port: Port) -> list[str]:
+    role = "output" if port.before is None else "input" if port.after is None else "in and out"
+    dtype = "struct" if port.dtype.names else port.dtype.name
+    return [port.name, role, dtype, "number" if port.slot is None else str(port.shape)]
+
+
+def _libraries(folder: Path, name: str) -> str:
+    """CMake's list of the exports in the folder, so that a second does not drop the first."""
+    others = (x.stem for x in folder.glob("*.h") if _is_generated(x.with_suffix(".c")))
+    return " ".join(sorted({name, *filter(_NAME.fullmatch, others)}))
 
 
 def require_target(folder: str | os.PathLike[str], name: str) -> None:
@@ -93,7 +120,9 @@ def _is_generated(path: Path) -> bool:
         return False
 
 
-def _files(commands: Commands, tables: Tables, name: str) -> dict[str, bytes]:
+def _files(
+    commands: Commands, tables: Tables, name: str, rows: list[list[str]]
+) -> dict[str, bytes]:
     planned, upper = commands.planned, name.upper()
     digest = hashlib.sha256(tables.code.encode() + tables.data).digest()[:_IDENTITY_BYTES]
     words = np.frombuffer(tables.data, np.uint64)
@@ -104,7 +133,9 @@ def _files(commands: Commands, tables: Tables, name: str) -> dict[str, bytes]:
         f"static const size_t gb_data_size = {DATA_HEADER_BYTES + len(tables.data)}u;\n"
     )
     ports = identifiers(port.name for port in planned.ports)
-    header = enum(
+    listed = format_table([[*map(comment, row)] for row in rows], " *   ")
+    header = f"/* The ports, which are the recorded arguments and results:\n *\n{listed}\n */\n"
+    header += enum(
         {
             **{f"{upper}_PORT_{port}": at for at, port in enumerate(ports)},
             f"{upper}_PORT_COUNT": len(ports),
@@ -129,7 +160,6 @@ def _files(commands: Commands, tables: Tables, name: str) -> dict[str, bytes]:
         f"{name}.bin": _DATA_MARK + digest + tables.data,
         f"{name}.example": example,
         "main.c": _source(_RUNNER, name, runner),
-        "CMakeLists.txt": _source(["CMakeLists.txt"], name, ""),
     }
 
 
@@ -159,8 +189,13 @@ def _source(parts: list[str] | tuple[str, ...], name: str, generated: str) -> by
 
 def _write(folder: Path, files: dict[str, bytes]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder) as drafts:
+    with contextlib.ExitStack() as folders:
+        drafts = {}
         for name, contents in files.items():
-            Path(drafts, name).write_bytes(contents)
-        for name in files:
-            Path(drafts, name).replace(folder / name)
+            path = folder / name  # it may be a link, as to an earlier export in an app's assets
+            target = path.resolve() if _is_generated(path) else path
+            beside = folders.enter_context(tempfile.TemporaryDirectory(dir=target.parent))
+            drafts[target] = Path(beside, name)
+            drafts[target].write_bytes(contents)
+        for target, draft in drafts.items():
+            draft.replace(target)

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 _MAX_BYTES = 1000  # of a string; C99 promises 4095
+_MAX_COMMENT = 200
 
 
 def text(value: str, most: int = _MAX_BYTES) -> str:
@@ -16,6 +17,11 @@ def text(value: str, most: int = _MAX_BYTES) -> str:
     data = data[:most].decode(errors="ignore").encode()
     escaped = re.sub(rb"[^\w .,:;()<>=!+\[\]'-]", lambda byte: b"\\%03o" % byte[0][0], data)
     return f'"{escaped.decode()}"'
+
+
+def comment(value: str) -> str:
+    """Text for one line within a comment. It has no star, and can form no trigraph."""
+    return re.sub(r"[^\w .,:;()<>=+/#\[\]'-]", "_", value[:_MAX_COMMENT], flags=re.A)
 
 
 def real(value: float) -> str:

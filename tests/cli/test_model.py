@@ -108,7 +108,7 @@ def test_a_terminal_gets_a_progress_bar(cli, model, monkeypatch):
 
 def test_wrong_calls(cli, model):
     np.save("whole.npy", np.zeros((1, 3, 4, 5), "int64"))
-    assert cli("onnx model.onnx").refused("takes x as tensor(float) (n, 3, h, w)")
+    assert cli("onnx model.onnx -o y.npy").refused("takes x as tensor(float) (n, 3, h, w)")
     assert cli("onnx model.onnx x=whole.npy").refused("int64", "float32")
     assert cli("onnx model.onnx x=ones:1x2x4x5").refused("(1, 2, 4, 5)")
     assert cli("onnx model.onnx x=ones:1x3x4x5 -o z=z.npy").refused("no output 'z'")

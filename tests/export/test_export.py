@@ -316,22 +316,46 @@ def test_names_stay_text(tmp_path):
 
 @slow
 @pytest.mark.skipif(not shutil.which("cmake"), reason="needs CMake")
-def test_cmake_builds_it_alone_and_within_an_app_that_has_two(tmp_path):
-    for name, factor in [("twice", 2), ("thrice", 3)]:
-        gb.record(lambda x, by=factor: x * by, gb.ones(3)).export(tmp_path / name, name)
+def test_cmake_builds_it_alone_and_within_an_app_that_has_several(tmp_path):
+    for folder, name in [("twice", "once"), ("twice", "twice"), ("thrice", "thrice")]:
+        gb.record(lambda x: x * 2, gb.ones(3)).export(tmp_path / folder, name)
     (tmp_path / "app.cpp").write_text(
-        '#include "twice.h"\n#include "thrice.h"\n'
-        "int main() { return twice_port_at(TWICE_PORT_x)->bytes != thrice_port_at(1)->bytes; }"
+        '#include "once.h"\n#include "twice.h"\n#include "thrice.h"\nint main() { return '
+        "twice_port_at(TWICE_PORT_x)->bytes != thrice_port_at(1)->bytes || !once_port_at(0); }"
     )
     (tmp_path / "CMakeLists.txt").write_text(
         "cmake_minimum_required(VERSION 3.13)\nproject(app CXX)\nadd_subdirectory(twice)\n"
         "add_subdirectory(thrice)\nadd_executable(run app.cpp)\n"
-        "target_link_libraries(run twice_library thrice_library)"
+        "target_link_libraries(run once_library twice_library thrice_library)"
     )
     for source, build in [(tmp_path, tmp_path / "app"), (tmp_path / "twice", tmp_path / "alone")]:
         subprocess.run(["cmake", "-S", source, "-B", build], check=True)
         subprocess.run(["cmake", "--build", build], check=True)
         assert PLAIN.run(build, "--seconds", "0").returncode == 0
+
+
+def test_the_header_lists_the_ports_with_the_keys_of_a_dict(tmp_path):
+    def function(x, gain):
+        return {"label": "text", "a */ b": x * gain, "pair": (x + 1, x > 0)}
+
+    gb.record(function, gb.ones(3), 2.0).export(tmp_path)
+    assert (
+        " *   x        input   float32  (3,)\n"
+        " *   gain     input   float64  number\n"
+        " *   output0  output  float32  (3,)    a _/ b\n"
+        " *   output1  output  float32  (3,)    pair_0\n"
+        " *   output2  output  bool     (3,)    pair_1\n"
+    ) in (tmp_path / "program.h").read_text()
+
+
+def test_a_link_to_an_earlier_export_is_written_through(tmp_path):
+    data, asset = tmp_path / "out/program.bin", tmp_path / "asset.bin"
+    gb.record(lambda x: x + 1, gb.ones(2)).export(tmp_path / "out")
+    data.rename(asset)
+    data.symlink_to(asset)
+    for folder in "out", "fresh":
+        gb.record(lambda x: x * 2, gb.ones(3)).export(tmp_path / folder)
+    assert data.is_symlink() and asset.read_bytes() == (tmp_path / "fresh/program.bin").read_bytes()
 
 
 def test_refusals_write_nothing(tmp_path):

@@ -27,6 +27,8 @@ def reads(x):
     return x[x > 0]
 def fails(x):
     return {}["missing"]
+def forgets(x):
+    x + 1
 """
 
 
@@ -89,10 +91,15 @@ def test_other_data_and_wrong_calls(folder):
         ("--seconds -1", "takes a number"),
         ("--input", "lacks its value"),
         ("--data nowhere", "cannot read nowhere/program.bin"),
-        ("--output output0=nowhere/y", "cannot write"),
+        ("--output output0=first --output output1=nowhere/y", "cannot write nowhere/y"),
+        ("--output output0=first --output output1=.", "it is a folder"),
+        ("--output output0=first --output output1=first", "for two outputs"),
+        ("--output output0=y.npy", "raw bytes"),
+        ("--input gain=2,5", "2,5, which is no number"),
     ]:
         done = HERE.run(folder, *words.split())
         assert done.returncode == 2 and message in done.stderr, done.stderr
+    assert not (folder / "first").exists()
     assert "x: input, float32 3x4, 48 bytes" in HERE.run(folder, "--help").stdout
     (folder / "program.bin").write_bytes((folder / "program.bin").read_bytes()[:-8])
     assert "cut short" in HERE.report(folder, status=1)["error"]
@@ -192,6 +199,7 @@ def test_a_recurrent_tflite_model(tmp_path):
     [
         ("script.py:reads x=1,2", "script.py:6 reads a tensor's values"),
         ("script.py:fails x=1,2", "script.py:8: KeyError: 'missing'"),
+        ("script.py:forgets x=1,2", "returns no tensor and writes none"),
         ("script.py:scale x=1,2", "missing a required argument: 'gain'"),
         ("script.py:other", "has no function other"),
         ("script.py", "as in script.py:main"),

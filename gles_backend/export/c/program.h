@@ -8,7 +8,9 @@
  *         puts(program_error(p));
  *     program_destroy(p);
  *
- * It works in the context that is current, which has to be the same for all calls on one object.
+ * An object belongs to the context that is current at program_create. On a thread where that is
+ * not current, calls that use GL fail and change nothing. program_destroy then frees host memory,
+ * and leaves the GL objects to end with their context.
  * Objects share nothing, and a run allocates no memory and no GL object.
  *
  * These are changed, and not restored: the current program; the generic and indexed bindings of
@@ -28,7 +30,6 @@
 extern "C" {
 #endif
 
-/* A port is an argument or a result of the function that was recorded. */
 /* GENERATED */
 
 typedef struct program_t program_t;
