@@ -51,13 +51,16 @@ class Cache(dict[Hashable, Value]):
         return value
 
     def put_if_repeated(self, key: Hashable, value: Value, nbytes: int | None = None) -> Value:
-        """Store only a key that was offered before. One-off keys would evict useful ones."""
+        return self.put(key, value, nbytes) if self.has_come_before(key) else value
+
+    def has_come_before(self, key: Hashable) -> bool:
+        """Keys that come only once, such as those with a time in them, would push others out."""
         if (digest := hash(key)) in self._offered:
-            return self.put(key, value, nbytes)
+            return True
         if len(self._offered) >= self._capacity // 4:
             self._offered.clear()
         self._offered.add(digest)
-        return value
+        return False
 
     def drop(self, is_unwanted: Callable[[Any], bool]) -> None:
         """Remove entries by their keys. A finalizer may call this in the middle of a `put`."""

@@ -179,6 +179,11 @@ def default_device() -> Device:
         return _default
 
 
+def is_default(device: Device) -> bool:
+    """Whether `default_device` would give it. This opens none."""
+    return device is (entered[-1] if (entered := _entered.get()) else _default)
+
+
 def synchronize() -> None:
     """Wait until the default device has done all its work.
 

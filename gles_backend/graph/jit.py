@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 
 from ..errors import ArgumentError
 from ..tracing import open_traces, tracing
+from .shortcut import Shortcut
 from .trace import Trace
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -17,8 +18,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def jit(function: Function) -> Function:
     """A function that gives what `function` gives, with its operators fused into few dispatches.
 
-    The Python code runs in every call. Operators only note themselves, and run as one plan when
-    the function returns or a value is read. That plan is made once, whatever the Python numbers.
+    Operators only note themselves, and run as one plan when the function returns or a value is
+    read. That plan is made once, whatever the Python numbers. The Python code runs in every call,
+    unless it provably does nothing but call operators, and this call repeats an earlier one.
 
     >>> @gb.jit
     ... def step(u, rate):
@@ -36,14 +38,21 @@ def jit(function: Function) -> Function:
     def call(*arguments: Any, **keywords: Any) -> Any:
         if (outer := tracing.get()) and outer.is_open:
             return function(*arguments, **keywords)
+        known = shortcut.is_possible and not open_traces and shortcut.describe(arguments, keywords)
+        if known and (found := shortcut.run(known)):
+            return found[0]
         trace = Trace()
         try:
             open_traces.add(trace)
             tracing.set(trace)
-            return function(*arguments, **keywords)
+            result = function(*arguments, **keywords)
         finally:
             trace.is_open = False  # if Ctrl-C ends it here, the next use of a device flushes it
             tracing.set(None)
             trace.flush()
+        if known:
+            shortcut.remember(known, trace, result)
+        return result
 
+    shortcut = Shortcut(function, call.__code__)
     return cast(Function, call)

@@ -85,6 +85,7 @@ def count_calls(device, function):
         ("a slice and a new number", (25, 3)),
         ("item", (30, 6)),
         ("up and down", (44, 10)),
+        ("jit without side effects", (22, 3)),
         ("Program", (24, 120)),
     ],
 )
@@ -103,6 +104,7 @@ def test_the_warm_path_is_short(plain_device, name, most):
         "a slice and a new number": lambda: a[:32] * next(numbers),
         "item": lambda: a.sum().item(),
         "up and down": lambda: (gb.asarray(array) + 1).numpy(),
+        "jit without side effects": functools.partial(gb.jit(lambda x: sum([x * b] * 9)), a),
         "Program": lambda: program(a),
     }
     python, gl = count_calls(plain_device, calls[name])
@@ -113,7 +115,7 @@ def test_the_warm_path_is_short(plain_device, name, most):
 def test_an_operator_within_jit_takes_few_calls(plain_device):
     a = gb.ones(64)
     function = gb.jit(lambda x: functools.reduce(operator.mul, [a] * 100, x))
-    assert count_calls(plain_device, lambda: function(a))[0] <= 100 * 4 + 40
+    assert 100 < count_calls(plain_device, lambda: function(a))[0] <= 100 * 4 + 40
 
 
 def test_an_unrolled_plan_sees_other_buffers_and_work_in_between(plain_device):

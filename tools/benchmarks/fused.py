@@ -11,7 +11,19 @@ from numpy.typing import NDArray
 
 import gles_backend as gb
 
-from .harness import OURS, Call, Rows, Work, compiled, cuda, optional, sample, scaled, to_cuda
+from .harness import (
+    OURS,
+    Call,
+    Rows,
+    Work,
+    compiled,
+    cuda,
+    optional,
+    sample,
+    scaled,
+    to_cuda,
+    traced,
+)
 
 _TARGETS = {"CuPy": 3.0, "torch.compile": 0.9}
 
@@ -71,6 +83,7 @@ def _work(program: Callable[..., Any], *arrays: NDArray[Any], is_small: bool = F
     expected, function = program(np, *arrays), partial(program, gb)
     forms: dict[str, Callable[..., Any]] = {
         "jit": gb.jit(function),
+        "jit with side effects": traced(function),
         "Program": gb.record(function, *tensors),
     }
     ours = forms.pop("Program" if is_small else "jit")

@@ -103,6 +103,12 @@ def compiled(function: Callable[..., Any]) -> Any:
     return cuda().compile(function, dynamic=False)
 
 
+def traced(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`jit` of a function that reads Python's state, so that its body runs in every call."""
+    functions = [function]
+    return gb.jit(lambda *arguments: functions[0](*arguments))
+
+
 def sample(shape: int | tuple[int, ...], dtype: str = "float32", seed: int = 0) -> NDArray[Any]:
     """Floats from -1 to 1, any bytes, or signed integers from -100 to 100."""
     generator = np.random.default_rng(seed)

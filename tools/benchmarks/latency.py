@@ -143,10 +143,10 @@ def _driver_alone(reads: bool) -> Work:
 
 def _within_jit() -> Work:
     """Beside the same calls made eagerly."""
-    a = sample(64)
+    a, steps = sample(64), [*range(100)]
 
     def function(x: gb.Tensor, y: gb.Tensor) -> gb.Tensor:
-        for _ in range(100):
+        for _ in steps:  # a list could change, so `jit` runs this body in every call
             x = x * y
         return x
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 import gles_backend as gb
 
 from .cases import Shape
-from .harness import OURS, Call, Rows, Work, compiled, cuda, to_cuda
+from .harness import OURS, Call, Rows, Work, compiled, cuda, to_cuda, traced
 from .sources import Source, sources
 
 _LEAST_SPEED = 0.7
@@ -53,7 +53,7 @@ def work_of(source: Source) -> Work:
     return Work(
         partial(gb.jit(function), *tensors),
         expected,
-        peers | {f"{OURS}, Program": partial(gb.record(function, *tensors), *tensors)},
+        peers | {f"{OURS}, jit with side effects": partial(traced(function), *tensors)},
         {"torch.compile": _LEAST_SPEED},
         rtol=0,
         atol=1e-5 * float(np.abs(expected).max()),

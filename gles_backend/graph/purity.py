@@ -1,0 +1,204 @@
+"""Proving that a Python function only calls operators, so that `jit` need not run it again.
+
+Such a function can reach nothing but tensors, immutable values, operators, a few built-ins and
+other such functions, and assigns to nothing but its own variables. All that it does then follows
+from its arguments and from what it looks up by name. Whatever is not known to be harmless counts as
+a side effect, which only means that the function runs in every call.
+"""
+
+from __future__ import annotations
+
+import dis
+import functools
+import math
+import operator
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from ..symbolic.numbers import SCALARS
+from ..tensor.quant import Quant
+from ..tensor.tensor import Tensor
+
+Lookup = Callable[[], Any]
+
+OPERANDS = frozenset((Tensor, *SCALARS, type(None)))
+_NUMPY_SCALARS = [np.dtype(code).type for code in "?bBhHiIlLqQefdFD"]
+_IMMUTABLE = frozenset((str, complex, range, type(...), Quant, *_NUMPY_SCALARS))
+_BUILT_INS = (
+    abs, all, any, bool, complex, divmod, enumerate, float, int, isinstance, len, list, map, max,
+    min, pow, range, reversed, round, slice, sorted, sum, tuple, zip, TypeError, ValueError,
+)  # fmt: skip
+_MATHS = (
+    *(value for name, value in vars(math).items() if name[0] != "_"),
+    *(value for value in vars(np).values() if type(value) is np.ufunc),
+)
+_PURE = frozenset(map(id, (*_BUILT_INS, *_MATHS, *_NUMPY_SCALARS, Tensor)))
+# No value that the function can reach has a side effect or changing state under these names.
+_ATTRIBUTES = frozenset(name for name in dir(Tensor) if name[0] != "_") | {"append", "kind"}
+_OPERATOR_MODULES = "gles_backend.ops.", "gles_backend.fft"
+_DRAWS_NUMBERS = "gles_backend.ops.elementwise.dropout"
+# A handler could catch what no key describes, such as running out of memory.
+_HANDLERS_AND_CLASSES = {"PUSH_EXC_INFO", "SETUP_FINALLY", "SETUP_WITH", "LOAD_BUILD_CLASS"}
+_MOST_LOOKUPS = 256
+_ABSENT = object()
+
+
+class ImpureError(Exception):
+    """The function may have a side effect, or may read state that cannot be watched."""
+
+
+@dataclass(frozen=True)
+class Proof:
+    """It holds while each of `lookups` gives the very same one of `values`.
+
+    What the look-ups in `operands` give may change, since it becomes part of a call's key.
+    """
+
+    lookups: tuple[Lookup, ...]
+    values: tuple[Any, ...]
+    operands: tuple[Lookup, ...]
+    name: object = field(default_factory=object)  # for keys, which must not keep the function alive
+
+
+def prove(function: Any, constants: Iterable[Any], wrapper: CodeType) -> Proof:
+    """`constants` are its arguments that are no operands. `wrapper` is the code of `jit`'s own."""
+    search = _Search(wrapper)
+    for value in constants:
+        search.visit(value)
+    if any(type(lookup()) is Tensor for lookup in search.operands):
+        raise ImpureError  # the proof would keep an argument's tensors alive
+    search.visit(function)
+    search.visit_attributes()
+    return Proof(tuple(search.lookups), tuple(search.values), tuple(search.operands))
+
+
+class _Search:
+    def __init__(self, wrapper: CodeType) -> None:
+        self.lookups: list[Lookup] = []
+        self.values: list[Any] = []
+        self.operands: list[Lookup] = []
+        self._wrapper = wrapper
+        self._seen: set[int] = set()
+        self._modules: list[ModuleType] = []
+        self._attributes: set[str] = set()
+
+    def visit(self, value: Any) -> None:
+        kind = type(value)
+        if id(value) in self._seen or id(value) in _PURE or kind in _IMMUTABLE:
+            return
+        self._seen.add(id(value))
+        if kind is tuple:
+            for item in (item for item in value if item is not None and type(item) not in SCALARS):
+                self.visit(item)
+        elif kind is ModuleType:
+            self._modules.append(value)
+        elif kind is functools.partial:
+            self._watch(len, value.keywords)
+            self.visit(value.func)
+            for at in range(len(value.args)):
+                self._follow(operator.getitem, value.args, at)
+            for name in value.keywords:
+                self._follow(value.keywords.get, name, _ABSENT)
+        elif kind is FunctionType:
+            self._visit_function(value)
+        elif not (isinstance(value, np.dtype) and not value.names):
+            raise ImpureError
+
+    def visit_attributes(self) -> None:
+        """Any module may be the owner of any attribute, since a module can be passed around."""
+        done: set[tuple[int, str]] = set()
+        known = set(_ATTRIBUTES)
+        while pairs := [
+            (module, name)
+            for module in self._modules
+            for name in self._attributes
+            if (id(module), name) not in done
+        ]:
+            for module, name in pairs:
+                done.add((id(module), name))
+                if module is np and name in _ATTRIBUTES:  # such as np.shape, beside x.shape
+                    continue
+                if module.__name__ == "gles_backend":
+                    getattr(module, name, None)  # which imports it
+                elif module is not np and "__getattr__" in vars(module):
+                    raise ImpureError
+                known.update([name] if name in vars(module) else [])
+                self._follow(vars(module).get, name, _ABSENT)
+        if not known >= self._attributes or any(name[0] == "_" for name in self._attributes):
+            raise ImpureError
+
+    def _visit_function(self, function: FunctionType) -> None:
+        code, home = function.__code__, function.__globals__.get("__name__", "")
+        cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
+        if code is self._wrapper:
+            return self.visit(cells["function"].cell_contents)
+        if home.startswith("gles_backend."):
+            home = function.__module__  # a planned function's globals are those of its decorator
+            if not home.startswith(_OPERATOR_MODULES) or home == _DRAWS_NUMBERS:
+                raise ImpureError
+            return None
+        if any(name[0] != "_" for name in vars(function)):
+            raise ImpureError
+        self._watch(len, vars(function))
+        self._watch(getattr, function, "__code__")  # which a notebook's autoreload replaces
+        self._follow(getattr, function, "__defaults__")
+        for name in function.__kwdefaults__ or ():
+            self._follow(_keyword_default, function, name)
+        for cell in cells.values():
+            self._follow(_contents, cell)
+        names, attributes = _names_in(code, code.co_freevars)
+        self._attributes |= attributes
+        for name in names:
+            if self._follow(function.__globals__.get, name, _ABSENT) is _ABSENT:
+                self._follow(function.__builtins__.get, name, _ABSENT)
+        return None
+
+    def _watch(self, *call: Any) -> Any:
+        if len(self.lookups) + len(self.operands) > _MOST_LOOKUPS:
+            raise ImpureError
+        self.lookups.append(lookup := functools.partial(*call))
+        self.values.append(lookup())
+        return self.values[-1]
+
+    def _follow(self, *call: Any) -> Any:
+        value = self._watch(*call)
+        if type(value) in OPERANDS and value is not None:
+            self.operands.append(self.lookups.pop())
+            self.values.pop()
+        elif value is not _ABSENT and value is not None:
+            self.visit(value)
+        return value
+
+
+def _contents(cell: Any) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return _ABSENT
+
+
+def _keyword_default(function: FunctionType, name: str) -> Any:
+    return (function.__kwdefaults__ or {}).get(name, _ABSENT)
+
+
+@functools.lru_cache(maxsize=1024)
+def _names_in(code: CodeType, outer: tuple[str, ...]) -> tuple[frozenset[str], frozenset[str]]:
+    """The globals and the attributes that it reads. It may not assign to the `outer` variables."""
+    names, attributes = set[str](), set[str]()
+    for step in dis.get_instructions(code):
+        if step.opname == "LOAD_GLOBAL":
+            names.add(step.argval)
+        elif step.opname in ("LOAD_ATTR", "LOAD_METHOD"):
+            attributes.add(step.argval)
+        elif step.opcode in dis.hasname or step.opname in _HANDLERS_AND_CLASSES:
+            raise ImpureError
+        if step.opname in ("STORE_DEREF", "DELETE_DEREF") and step.argval in outer:
+            raise ImpureError
+    for inner in (value for value in code.co_consts if type(value) is CodeType):
+        found = _names_in(inner, outer)
+        names, attributes = names | found[0], attributes | found[1]
+    return frozenset(names), frozenset(attributes)
