@@ -8,7 +8,7 @@ import os
 import runpy
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +18,7 @@ from ..errors import ArgumentError
 from ..gl.device import Device, driver_of
 from ..gl.limits import Limits
 from ..text import format_table
-from . import values
+from . import frames, values
 from .console import SUCCESS, script_errors
 from .model_files import ModelFile, add_model_options
 
@@ -82,10 +82,15 @@ def _imitation(options: argparse.Namespace) -> Iterator[None]:
         yield
 
 
+def _recorded(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> ProgramParts:
+    """Unlike `gb.record`, this runs nothing, so the example leaves no trace in the state."""
+    from ..graph.program import Program, parts_of
+
+    return parts_of(Program(function, args, kwargs))
+
+
 def _of_model(options: argparse.Namespace) -> tuple[ProgramParts, dict[str, str]]:
     """The Program, and notes on its ports: the model's own names, and what codes stand for."""
-    from ..graph.program import parts_of
-
     model = ModelFile(options.source, options)
     session, feeds = model.session, model.example_feeds()
     notes = {name: model.describe_codes(name) for name in feeds}
@@ -98,9 +103,7 @@ def _of_model(options: argparse.Namespace) -> tuple[ProgramParts, dict[str, str]
     def call(*given: Any) -> Any:
         return runner.run_on_device(None, dict(zip(feeds, given, strict=True)))
 
-    parts = parts_of(gb.record(call, *feeds.values()))
-    if runner is not session:
-        runner.reset_all_variables()
+    parts = _recorded(call, *feeds.values())
     pairs = zip(parts.body.parameters, feeds, strict=True)
     parts.body.parameters = [replace(parameter, name=name) for parameter, name in pairs]
     return parts, notes
@@ -109,8 +112,6 @@ def _of_model(options: argparse.Namespace) -> tuple[ProgramParts, dict[str, str]
 def _of_function(
     path: str, name: str, options: argparse.Namespace
 ) -> tuple[ProgramParts, dict[str, str]]:
-    from ..graph.program import parts_of
-
     if any([options.precision, options.narrow_doubles, options.fit, options.mean, options.std]):
         raise ArgumentError("--precision, --narrow-doubles, --fit, --mean and --std are for models")
     if not os.path.isfile(path):
@@ -124,7 +125,7 @@ def _of_function(
             function = runpy.run_path(path, run_name="exported").get(name)
             if not callable(function):
                 raise ArgumentError(f"{path} has no function {name}")
-            return parts_of(gb.record(function, **given)), {}
+            return _recorded(function, **given), {}
     finally:
         sys.path.remove(folder)
 
@@ -134,5 +135,7 @@ def _argument(name: str, text: str) -> Any:
     numbers = values.parse_numbers(text)
     if numbers and len(numbers) == 1 and text[0] not in "[(":
         return numbers[0]
+    if frame := frames.parse(text):  # an app has the camera's bytes, and no floats
+        return frames.read(frame)
     is_whole = numbers and all(type(number) is int for number in numbers)
     return values.read_value(name, text, dtype="int32" if is_whole else "float32")

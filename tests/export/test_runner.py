@@ -29,6 +29,12 @@ def fails(x):
     return {}["missing"]
 def forgets(x):
     x + 1
+total = gb.zeros((3, 2))
+def accumulate(frame):
+    total[...] += frame
+    return total
+def picks(x, at):
+    return x[at]
 """
 
 
@@ -194,12 +200,24 @@ def test_a_recurrent_tflite_model(tmp_path):
     np.testing.assert_allclose(np.fromfile(tmp_path / "y", "f4"), expected[0].ravel(), 0, 1e-5)
 
 
+def test_the_example_leaves_no_trace_in_the_state(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "script.py").write_text(SCRIPT)
+    (tmp_path / "a.nv12").write_bytes(bytes(range(6)))
+    words = "export script.py:accumulate frame=a.nv12:2x2 -o ."
+    assert run_command("gles-backend", *words.split())[0] == 0
+    PLAIN.build(tmp_path)
+    PLAIN.report(tmp_path, "--input", "frame=a.nv12", "--output", "output0=y")
+    assert np.fromfile("y", "float32").tolist() == list(range(6))
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
         ("script.py:reads x=1,2", "script.py:6 reads a tensor's values"),
         ("script.py:fails x=1,2", "script.py:8: KeyError: 'missing'"),
         ("script.py:forgets x=1,2", "returns no tensor and writes none"),
+        ("script.py:picks x=1.0,2 at=0,2", "^error: .*index 2 is out of range"),
         ("script.py:scale x=1,2", "missing a required argument: 'gain'"),
         ("script.py:other", "has no function other"),
         ("script.py", "as in script.py:main"),
