@@ -57,7 +57,7 @@ def folder(built, tmp_path):
 def test_text_json_and_profile(folder):
     done = HERE.run(folder, "--seconds", "0.01")
     assert done.returncode == 0 and not done.stderr
-    for text in ["device: ", "verdict: agrees", "first result: ", "on the device", " x  reduce.cs"]:
+    for text in ["device: ", "verdict: agrees", "first result: ", "on the device", " x  fused.cs"]:
         assert text in done.stdout
     report = HERE.report(folder, "--seconds", "0.01")
     times = [report[key] for key in report if key.endswith("seconds")]
