@@ -85,7 +85,7 @@ else:
         if name in ("debug", "fft", "lib", "linalg", "nn", "onnx", "pickling", "random", "tflite"):
             return _importlib.import_module(f".{name}", __name__)
         if name == "__all__":  # a star import leaves Python's own `all`, `round` and `random` alone
-            kept = {*vars(_builtins), "random"} - {"abs", "max", "min", "sum"}
+            kept = {*vars(_builtins), "copy", "random", "select"} - {"abs", "max", "min", "sum"}
             return [each for each in __dir__() if each not in kept and each[0] != "_"]
         if name in _HOMES or not name.startswith("_"):
             home = vars(_importlib.import_module(_HOMES.get(name, ".arrays"), __name__))

@@ -7,9 +7,10 @@ within rounding. They are not NumPy's numbers.
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
 from .errors import ArgumentError
 from .gl.device import Device, default_device, resolve_device
@@ -17,6 +18,7 @@ from .ops.axes import resolve_axis
 from .ops.elementwise.draws import draw, new_state
 from .ops.elementwise.elementwise import elementwise
 from .ops.indexing.embedding import gather_unchecked
+from .ops.indexing.search import searchsorted
 from .ops.indexing.selection import take
 from .ops.indexing.sort import argsort
 from .ops.operands import Operand, as_integer, as_tensor
@@ -26,7 +28,10 @@ from .tensor.layout import Shape, as_shape
 from .tensor.tensor import Tensor
 from .tracing import snapshot
 
-__all__ = ["Generator", "default_rng", "normal", "rand", "randint", "randn", "seed", "uniform"]
+__all__ = [
+    "Generator", "choice", "default_rng", "exponential", "normal", "permutation", "rand", "randint",
+    "randn", "random", "seed", "shuffle", "standard_normal", "uniform",
+]  # fmt: skip
 
 _Size = int | tuple[int, ...] | None
 
@@ -66,12 +71,15 @@ class Generator:
 
     def normal(self, loc: Operand = 0.0, scale: Operand = 1.0, size: _Size = None) -> Tensor:
         """Normal float32, with a mean of `loc` and a standard deviation of `scale`."""
-        if not isinstance(scale, Tensor):
-            deviations = as_numpy(scale)
-            if deviations.dtype.kind not in "fiub" or (deviations < 0).any():
-                raise ArgumentError(f"scale is {scale!r}; give a deviation from 0 up")
+        _require_scale(scale)
         unit = self.standard_normal(_shape(size, loc, scale))
         return elementwise("a + u * b", u=unit, a=loc, b=scale, out=unit)
+
+    def exponential(self, scale: Operand = 1.0, size: _Size = None) -> Tensor:
+        """Exponential float32, with a mean of `scale`."""
+        _require_scale(scale)
+        unit = self.random(_shape(size, scale))
+        return elementwise("abs(log(1.0 - u)) * b", u=unit, b=scale, out=unit)
 
     def integers(
         self,
@@ -106,22 +114,58 @@ class Generator:
         )
         return gather_unchecked(first, second, axis=0)
 
-    def choice(self, a: int | Operand, size: _Size = None, replace: bool = True) -> Tensor:
-        """Random rows of `a`, or integers below it. Unless `replace`, each comes at most once."""
+    def shuffle(self, x: Tensor, axis: int = 0) -> None:
+        """Shuffle `x` along `axis`, in place."""
+        if not isinstance(x, Tensor) or not x.ndim:
+            raise ArgumentError("shuffle writes to a tensor with an axis; see permutation")
+        x[...] = self.permutation(x, axis)
+
+    def choice(
+        self, a: int | Operand, size: _Size = None, replace: bool = True, p: Operand | None = None
+    ) -> Tensor:
+        """Random rows of `a`, or integers below it. Unless `replace`, each comes at most once.
+
+        `p` holds their probabilities, which have to be read: one in a tensor is waited for.
+        """
         if _shape_of(a):
             a = as_tensor(a, self._state)
-            return take(a, self.choice(len(a), size, replace), 0)
+            return take(a, self.choice(len(a), size, replace, p), 0)
         count, shape = as_integer("a", a), _shape(size)
+        if p is not None:
+            return self._weighted(count, shape, replace, as_numpy(p))
         if replace:
             return self.integers(count, size=shape, dtype="int32" if count <= 2**31 else "int64")
         if math.prod(shape) > count:
             raise ArgumentError(f"size is {size}, but there are only {count} to choose from")
         return self.permutation(count)[: math.prod(shape)].reshape(shape)
 
+    def _weighted(self, count: int, shape: Shape, replace: bool, p: NDArray[Any]) -> Tensor:
+        if p.shape != (count,) or p.dtype.kind not in "fiu" or (p < 0).any():
+            raise ArgumentError(f"p needs {count} numbers from 0 up, one for each choice")
+        if not abs(p.sum(dtype=float) - 1) < 1e-3:
+            raise ArgumentError(f"p sums to {p.sum()}; divide it by that")
+        if replace:
+            ends = np.cumsum(p, dtype=float)
+            bounds = (ends / ends[-1] * 2**62).astype(np.int64)
+            return searchsorted(bounds, self.integers(2**62, size=shape), "right")
+        (possible,) = np.nonzero(p)
+        if math.prod(shape) > len(possible):
+            raise ArgumentError(f"size is {shape}, but p leaves only {len(possible)} choices")
+        # Exponential clocks at these rates ring in the order of successive draws.
+        order = argsort(self.exponential(p.max() / p[possible].astype(float)))
+        return take(possible.astype(np.int32), order[: math.prod(shape)]).reshape(shape)
+
     def _floats(self, kind: str, size: _Size, dtype: DTypeLike) -> Tensor:
         if (stored := resolve_dtype(dtype)).kind != "f":
             raise ArgumentError(f"dtype is {stored}; give float32 or float16")
         return draw(self._state, kind=kind, shape=_shape(size), dtype=stored)
+
+
+def _require_scale(scale: Operand) -> None:
+    if not isinstance(scale, Tensor):
+        deviations = as_numpy(scale)
+        if deviations.dtype.kind not in "fiub" or (deviations < 0).any():
+            raise ArgumentError(f"scale is {scale!r}; give a deviation from 0 up")
 
 
 def _shape(size: _Size, *parameters: Operand) -> Shape:
@@ -147,7 +191,7 @@ _shared: list[Generator] = []  # the stream behind the functions below, once the
 
 
 def seed(seed: int | None = None) -> None:
-    """Restart the stream that `rand`, `randn`, `randint`, `uniform` and `normal` share.
+    """Restart the stream that this module's functions share.
 
     >>> gb.random.seed(7)
     >>> gb.random.randint(1, 7, size=5).tolist()
@@ -210,3 +254,60 @@ def normal(loc: Operand = 0.0, scale: Operand = 1.0, size: _Size = None) -> Tens
     [1.0, 2.0]
     """
     return _stream().normal(loc, scale, size)
+
+
+def random(size: _Size = None) -> Tensor:
+    """As `Generator.random`.
+
+    >>> gb.random.random(3).shape
+    (3,)
+    """
+    return _stream().random(size)
+
+
+def standard_normal(size: _Size = None) -> Tensor:
+    """As `Generator.standard_normal`.
+
+    >>> gb.random.standard_normal(3).shape
+    (3,)
+    """
+    return _stream().standard_normal(size)
+
+
+def exponential(scale: Operand = 1.0, size: _Size = None) -> Tensor:
+    """As `Generator.exponential`.
+
+    >>> bool(gb.random.exponential(2, size=9).min() >= 0)
+    True
+    """
+    return _stream().exponential(scale, size)
+
+
+def permutation(x: int | Operand) -> Tensor:
+    """As `Generator.permutation`.
+
+    >>> sorted(gb.random.permutation(3).tolist())
+    [0, 1, 2]
+    """
+    return _stream().permutation(x)
+
+
+def shuffle(x: Tensor) -> None:
+    """As `Generator.shuffle`.
+
+    >>> gb.random.shuffle(x := gb.arange(3))
+    >>> sorted(x.tolist())
+    [0, 1, 2]
+    """
+    _stream().shuffle(x)
+
+
+def choice(
+    a: int | Operand, size: _Size = None, replace: bool = True, p: Operand | None = None
+) -> Tensor:
+    """As `Generator.choice`.
+
+    >>> gb.random.choice([5, 7], 2, p=[0, 1]).tolist()
+    [7, 7]
+    """
+    return _stream().choice(a, size, replace, p)

@@ -89,3 +89,26 @@ def test_parameters_that_are_no_arrays_of_numbers():
     for scale in ("wide", None):
         with pytest.raises(gb.ArgumentError):
             rng.normal(0, scale)
+
+
+def test_exponential_has_its_quantiles():
+    drawn = gb.random.default_rng(1).exponential(3, 40_000).numpy()
+    for share in (0.1, 0.5, 0.99):
+        assert abs((drawn < -3 * np.log(1 - share)).mean() - share) < 0.01
+
+
+def test_choice_follows_its_probabilities():
+    rng, p = gb.random.default_rng(2), [0, 0.2, 0, 0.8, 0]
+    counts = np.bincount(rng.choice(5, 40_000, p=p).numpy(), minlength=5)
+    assert not counts[::2].any() and abs(counts[1] / 40_000 - 0.2) < 0.01
+    pairs = [tuple(rng.choice(5, 2, replace=False, p=p).tolist()) for _ in range(200)]
+    assert set(pairs) == {(1, 3), (3, 1)} and 20 < pairs.count((1, 3)) < 60
+    for options in ({"p": [0.5] * 5}, {"p": [1]}, {"p": p, "replace": False}):
+        with pytest.raises(gb.ArgumentError):
+            rng.choice(5, 3, **options)
+
+
+def test_shuffle_moves_whole_rows_in_place():
+    rows = np.arange(60).reshape(20, 3).tolist()
+    gb.random.default_rng(3).shuffle(x := gb.asarray(rows))
+    assert x.tolist() != rows == sorted(x.tolist())

@@ -1,4 +1,4 @@
-"""Coordinates that the host has in float64, such as timestamps, whose gaps float32 would lose."""
+"""Coordinates whose gaps float32 would lose, such as timestamps in float64 or int64."""
 
 from __future__ import annotations
 
@@ -8,10 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..errors import ArgumentError
+from ..runtime.fusing import fused
+from ..runtime.plan import planned
 from ..symbolic.tape import Traced
 from ..tensor.dtypes import FLOAT32, INT64, as_numpy
 from ..tensor.tensor import Tensor
-from .elementwise.functions import subtract
+from .elementwise.formula import widened
+from .elementwise.functions import maximum, minimum, subtract, where
+from .operands import as_tensor
 
 
 def host_doubles(value: object) -> NDArray[Any] | None:
@@ -59,3 +64,26 @@ def on_one_scale(a: Any, b: Any) -> tuple[Any, Any]:
         return subtract(x.astype(INT64, overflow="saturate"), origin, overflow="saturate")
 
     return moved(pair[0]), moved(pair[1])
+
+
+@planned
+@fused
+def difference(a: Tensor, b: Tensor) -> Tensor:
+    """`a - b` in float32 or complex64. Integers, such as timestamps, are subtracted first."""
+    if a.dtype.kind in "iu" and b.dtype.kind in "iu":
+        gap = maximum(a, b) - minimum(a, b)
+        if gap.dtype.kind != "f":
+            size = gap.view(f"u{gap.dtype.itemsize}").astype(FLOAT32)
+            return where(a < b, -size, size)
+    a, b = (x if x.dtype.kind == "c" else widened(x) for x in (a, b))
+    return a - b
+
+
+def offsets(x: Any, axis: int, *beside: object) -> Tensor:
+    """Each element less the first along an axis, taken before they narrow to float32."""
+    doubles = host_doubles(x)
+    given: Any = as_tensor(x, *beside) if doubles is None else doubles
+    if not given.ndim:
+        raise ArgumentError("this is one number; give a vector or a matrix")
+    first = given[(slice(None),) * (axis % given.ndim) + (slice(1),)]
+    return difference(given, first) if doubles is None else as_tensor(given - first, *beside)

@@ -30,6 +30,8 @@ QUICK = """
     xp.percentile(m, [[10, 50, 100]], axis=0, keepdims=True)
     xp.nanmean(holes, 1), xp.median(m)
     xp.unravel_index(xp.argmax(m), m.shape)
+    xp.nanstd(holes, 1, ddof=1), xp.nanmax(holes, 1), xp.nanmedian(holes, 1)
+    xp.corrcoef(stamps, v), xp.rot90(m), xp.c_[v, rising]
 """
 OTHERS = """
     xp.gradient(pixels)
@@ -71,8 +73,38 @@ OTHERS = """
     xp.nanmean(holes), xp.nanmean(pixels, 0, keepdims=True), xp.nanmean(holes * 1j, 0)
     xp.unravel_index([[0, 34], [8, 9]], (5, 7), order="F")
     xp.absolute(m)
+    xp.nansum(holes, 0), xp.nansum(pixels), xp.nanmin(holes, 1, keepdims=True), xp.nanmin(small)
+    xp.nanvar(holes + 1e4, 0), xp.nanvar(holes * 1j), xp.nanstd(stamps), xp.nanvar(holes, 1, ddof=3)
+    xp.nanpercentile(holes, [[0, 10, 100]], 1, keepdims=True), xp.nanquantile(pixels, 0.3)
+    xp.nanmedian(holes[:, :0], 1), xp.nanpercentile([*range(10), 1e30, np.nan], 90)
+    xp.nan_to_num(holes, nan=7), xp.nan_to_num(1 / (m * 0), neginf=-2), xp.nan_to_num(small)
+    xp.nan_to_num(holes * (1 + 2j))
+    xp.fmax(holes, holes[::-1]), xp.fmin(holes, 0.5), xp.fmax(np.nan, v), xp.fmin(small, 3)
+    xp.ptp(m, 0), xp.ptp(pixels), xp.average(m), xp.average(pixels, 1, pixels[0] | 1)
+    xp.average(m, weights=abs(m)), xp.average(m, (1, 0), abs(m).T, keepdims=True)
+    xp.cov(m), xp.cov(v), xp.cov(m.T, v, rowvar=False, bias=True), xp.cov(m + 1j * v, ddof=2)
+    xp.corrcoef(pixels), xp.corrcoef(v), xp.corrcoef(1.7e9 + np.arange(7), v)
+    [xp.rot90(m[None], k, (2, 1)) for k in range(-1, 4)]
+    xp.flipud(m), xp.fliplr(m), xp.copy(m), xp.ascontiguousarray(m.T), xp.identity(3)
+    xp.atleast_1d(v[0]), xp.atleast_2d(v), xp.column_stack([v, m.T]), xp.kron(m[:2], small)
+    xp.r_[0, v, 1:3, 0:1:3j], xp.r_[1, 2], xp.r_[m, m], xp.r_[small, 0.5], xp.c_[m.T, small]
+    xp.partition(m, 2)[:, 2], xp.argpartition(m, (1, -1), 0)[1], xp.partition(m, 9, None)[9]
+    [xp.digitize(small, e, r) for e in ([-1, 1, 2.5], [7, 1, 0]) for r in (False, True)]
+    xp.select([m > 2, v > 0], [m, 1], -1), xp.select([m > 2, m > 0], [3, 1])
+    xp.select([m > 2, m > 0], [pixels, 1]) + 200
+    xp.vander(v, 3), xp.vander(small, 4, True), xp.polyval([2, 0, -1], m), xp.polyval(v[:2], 3)
+    xp.polyfit(rising, v, 2), xp.polyfit(rising, m.T, 1, w=abs(v)), xp.polyfit(small, v, 0)
+    [xp.correlate(v[:k], m[0, :n], "same") for k in (3, 4, 7) for n in (3, 4, 6)]
+    xp.correlate(v, v[:3] * 1j), xp.correlate(small[:3], small, "full")
+    xp.trapezoid(m, dx=0.5, axis=0), xp.trapezoid(v, stamps), xp.trapezoid(m, m * m)
+    xp.trapezoid(m.T, 1.7e9 + np.arange(7) ** 2 / 8, axis=0), xp.trapezoid(v[:1])
+    xp.unwrap(m * 2), xp.unwrap(m, 5, axis=0), xp.unwrap(xp.arange(9) * 5 % 8, period=8)
+    xp.unwrap(holes), xp.unwrap([0, 2, 0, 6], period=4), xp.unwrap(v[:1])
+    xp.sinc(m), xp.sinc(small)
 """
 READ_BACK = ["xp.argwhere(m > 0)", "xp.argwhere(v > 9)", "xp.argwhere(v[0])"]
+READ_BACK += ["xp.nanargmax(holes, 0), xp.nanargmin(holes), xp.digitize(m, rising - 9)"]
+READ_BACK += ["xp.delete(m, [0, -2], 1), xp.delete(m, slice(3, 30)), xp.delete(v, v > 0)"]
 EXPRESSIONS = " ".join([QUICK, OTHERS, *READ_BACK])
 
 
@@ -193,3 +225,50 @@ def test_a_gradient_takes_only_real_spacings():
     for spacing in ([0, 1j, 3], list("abc"), None, [[1], [1, 2]]):
         with pytest.raises(gb.ArgumentError):
             gb.gradient([1, 4, 9], spacing)
+
+
+def test_fill_diagonal_writes_in_place():
+    expected = sample((3, 5))
+    x = gb.asarray(expected)
+    gb.fill_diagonal(x, [1, 2, 3])
+    np.fill_diagonal(expected, [1, 2, 3])
+    assert_same(x, expected)
+
+
+@pytest.mark.parametrize(
+    ("x", "degree"), [(np.arange(1990, 2030), 2), (1.7e9 + np.arange(40) / 4, 1)]
+)
+def test_a_fit_far_from_zero(x, degree):
+    y = np.linspace(1, 3, 40) ** 2 + sample(40) / 9
+    expected = np.polynomial.Polynomial.fit(x, y, degree).convert().coef[::-1]
+    assert_close(gb.polyfit(x, y, degree), expected)
+
+
+def test_what_reads_no_elements_works_within_record():
+    def function(x):
+        with gb.errstate(divide="ignore"):
+            assert gb.issubdtype(x.dtype, gb.floating)
+            return gb.shape(x), gb.ndim(x), gb.size(x)
+
+    assert gb.record(function, x := gb.ones((2, 3)))(x) == ((2, 3), 2, 6)
+
+
+@pytest.mark.parametrize(
+    ("expression", "message"),
+    [
+        ("gb.nanargmax(holes, 1)", "only NaN"),
+        ("gb.average(m, 0, v)", "weights has shape"),
+        ("gb.cov(m, v[:3])", "as many observations"),
+        ("gb.partition(v, 7)", "only 7"),
+        ("gb.digitize(v, [1, 3, 2])", "neither rises nor falls"),
+        ("gb.select([v > 0], [])", "give as many"),
+        ("gb.polyfit(v, v, 7)", "from 0 to 6"),
+        ("gb.trapezoid(v, v[:2])", "does not suit"),
+        ("gb.fill_diagonal(m, 0)", "writes to a tensor"),
+        ("gb.delete(v, 7)", "out of range"),
+        ("gb.r_['1', v]", "no directives"),
+    ],
+)
+def test_shorthands_refuse(expression, message):
+    with pytest.raises(gb.ArgumentError, match=message):
+        eval(expression, {"gb": gb, **OPERANDS})

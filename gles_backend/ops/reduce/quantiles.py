@@ -1,4 +1,4 @@
-"""Quantiles, and the mean of what is not NaN."""
+"""Quantiles."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from ...errors import ArgumentError, require_choice
-from ...runtime.fusing import fused
 from ...runtime.recording import allocate
 from ...tensor.dtypes import FLOAT32, as_numpy
 from ...tensor.layout import Shape
@@ -16,30 +15,12 @@ from ..elementwise.formula import as_dtype, constant, formula
 from ..elementwise.functions import where
 from ..indexing.embedding import gather_unchecked
 from ..operands import Operand, as_tensor
-from . import reduce
 from .statistics import Axes, float_dtype, over, sorted_rows
 
-__all__ = ["nanmean", "percentile", "quantile"]
+__all__ = ["percentile", "quantile"]
 
+BLEND = "a == b ? a : a * (1.0 - c) + b * c"  # which cannot overflow, as b - a can
 _ROUNDINGS = {"lower": np.floor, "higher": np.ceil, "nearest": np.rint}
-
-
-def nanmean(x: Operand, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
-    """The mean of the elements that are not NaN, or NaN if there are none.
-
-    >>> gb.nanmean([1.0, np.nan, 4.0]).item()
-    2.5
-    """
-    return over(_nanmean, x, axis, keepdims)
-
-
-@fused
-def _nanmean(x: Tensor, axes: Shape) -> Tensor:
-    is_number, is_complex = x == x, x.dtype.kind == "c"
-    wide = x.dtype if is_complex else FLOAT32
-    total = reduce.sum(where(is_number, x, 0), axes, dtype=wide, keepdims=True)
-    mean = total / reduce.sum(is_number, axes, dtype=FLOAT32, keepdims=True)
-    return mean if is_complex else as_dtype(mean, float_dtype(x))
 
 
 def quantile(
@@ -71,11 +52,16 @@ def _quantiles(
     x: Tensor, q: Operand, whole: int, axis: Axes, method: str, keepdims: bool
 ) -> Tensor:
     require_choice("method", method, ("linear", *_ROUNDINGS, "midpoint"))
+    return over(_picked, x, axis, keepdims, method=method, **as_shares(q, whole))
+
+
+def as_shares(q: Operand, whole: int) -> dict[str, Any]:
+    """The options of `over` for a function that picks these `shares` of each row."""
     given = as_numpy(q)
     if given.dtype.kind not in "fiu" or not ((given >= 0) & (given <= whole)).all():
         raise ArgumentError(f"q is {given}; give numbers from 0 to {whole}")
     shares = tuple((given.astype(float) / whole).ravel().tolist())
-    return over(_picked, x, axis, keepdims, leading=given.shape, shares=shares, method=method)
+    return {"leading": given.shape, "shares": shares}
 
 
 def _picked(x: Tensor, axes: Shape, shares: tuple[float, ...], method: str) -> Tensor:
@@ -93,7 +79,6 @@ def _picked(x: Tensor, axes: Shape, shares: tuple[float, ...], method: str) -> T
     else:
         weights = places % 1 if method == "linear" else np.full_like(places, 0.5)
         low, high = (as_dtype(at(rounding), FLOAT32) for rounding in (np.floor, np.ceil))
-        blend = "a == b ? a : a * (1.0 - c) + b * c"  # which cannot overflow, as b - a can
-        found = formula(blend, low, high, constant(weights[:, None]), dtype=float_dtype(x))
+        found = formula(BLEND, low, high, constant(weights[:, None]), dtype=float_dtype(x))
     largest = rows[:, -1]
     return where(largest != largest, largest, found) if x.dtype.kind == "f" else found

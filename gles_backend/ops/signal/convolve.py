@@ -11,6 +11,7 @@ from ...tensor.tensor import Tensor
 from ..dtypes import result_type
 from ..elementwise.formula import as_dtype, counting_from, formula, widened
 from ..elementwise.functions import where
+from ..layout.copying import flip
 from ..matmul.convolve import Window
 from ..matmul.convolve import convolve as cross_correlate
 from ..operands import Operand, as_tensor, require_plain
@@ -18,7 +19,7 @@ from ..reduce import reduce
 from ..window.pad import pad_axes
 from ..window.sliding import sliding_window_view
 
-__all__ = ["convolve"]
+__all__ = ["convolve", "correlate"]
 
 _MOST_TERMS = 1 << 24  # in memory at once
 
@@ -32,6 +33,19 @@ def convolve(a: Operand, v: Operand, mode: str = "full") -> Tensor:
     """
     require_choice("mode", mode, ("full", "same", "valid"))
     return _convolve(as_tensor(a, v), as_tensor(v, a), mode=mode)
+
+
+def correlate(a: Operand, v: Operand, mode: str = "valid") -> Tensor:
+    """The sums of `a` times the conjugate of `v` as it slides along, with the modes of `convolve`.
+
+    >>> gb.correlate([1, 2, 4], [1, -1]).tolist()
+    [-1, -2]
+    """
+    a, v = as_tensor(a, v), as_tensor(v, a)
+    v = v.conj() if v.dtype.kind == "c" else v
+    if v.size > a.size:  # NumPy exchanges the two, which moves the middle of "same"
+        return flip(convolve(flip(a), v, mode))
+    return convolve(a, flip(v), mode)
 
 
 @planned

@@ -15,10 +15,10 @@ from ...tensor import views
 from ...tensor.dtypes import FLOAT32, as_numpy
 from ...tensor.tensor import Tensor
 from ..axes import along
+from ..doubles import difference
 from ..elementwise.formula import as_dtype
 from ..layout.shapes import moveaxis
 from ..operands import Operand, as_tensor, require_plain
-from .differences import difference
 
 __all__ = ["gradient"]
 

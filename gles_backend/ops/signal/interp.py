@@ -8,7 +8,7 @@ from ...errors import ArgumentError
 from ...runtime.fusing import fused
 from ...runtime.plan import planned
 from ...tensor.tensor import Tensor
-from ..doubles import host_doubles, on_one_scale
+from ..doubles import difference, host_doubles, on_one_scale
 from ..elementwise.formula import widened
 from ..elementwise.functions import clip, where
 from ..indexing.embedding import gather_unchecked
@@ -16,7 +16,6 @@ from ..indexing.search import searchsorted
 from ..indexing.sort import argsort
 from ..layout.copying import concatenate
 from ..operands import Operand, as_float, as_tensor, require_plain
-from .differences import difference
 
 __all__ = ["interp"]
 
