@@ -95,3 +95,9 @@ def test_a_range_that_loses_steps_warns(name):
         getattr(gb, name)(1.7e9, 1.7e9 + 20, 4)
     getattr(gb, name)(1.7e9, 1.7e9 + 20, 4, dtype="float32")
     getattr(gb, name)(3, 20.5, 4)
+
+
+def test_integers_compare_exactly_with_a_double_of_numpy():
+    x, limit = gb.asarray(MILLISECONDS), np.median(MILLISECONDS)
+    for found in (x > limit, limit < x, gb.greater(x, np.asarray(limit))):
+        assert_same(found, limit < MILLISECONDS)

@@ -32,6 +32,7 @@ from .result import (
 from .table import COMPLEX, ROWS, Row
 
 _NAMES = "abc"
+_ON_HOST = np.float64, np.ndarray
 
 
 @planned
@@ -82,7 +83,25 @@ def _is_two(value: Value) -> bool:
 
 def operator(name: str, cast: bool = False) -> Callable[..., Tensor]:
     """`apply` for one row, as a quicker function of a tuple of operands and `out`."""
-    return with_options(apply, name=name, **({"cast": True} if cast else {}))
+    row = with_options(apply, name=name, **({"cast": True} if cast else {}))
+    if not ROWS[name].compares:
+        return row
+
+    def compare(operands: tuple[Any, Any], out: Tensor | None = None) -> Tensor:
+        a, b = operands
+        return row((_unrounded(a, b), _unrounded(b, a)), out)
+
+    return compare
+
+
+def _unrounded(value: Any, other: Any) -> Any:
+    """Beside integers, NumPy's float64 becomes Python's float, which compares exactly."""
+    is_double = isinstance(value, _ON_HOST) and not value.ndim and value.dtype == float
+    return (
+        float(value)
+        if is_double and isinstance(other, Tensor) and other.dtype.kind in "iu"
+        else value
+    )
 
 
 def _dtypes(name: str, row: Row, values: Sequence[Value]) -> tuple[DType, DType]:
