@@ -16,7 +16,7 @@ from ..tensor.dtypes import FLOAT32, INT64, as_numpy
 from ..tensor.tensor import Tensor
 from .elementwise.formula import widened
 from .elementwise.functions import maximum, minimum, subtract, where
-from .operands import as_tensor
+from .operands import as_tensor, require_plain
 
 
 def host_doubles(value: object) -> NDArray[Any] | None:
@@ -39,7 +39,10 @@ def on_one_scale(a: Any, b: Any) -> tuple[Any, Any]:
         return pair
     if any(isinstance(x, Traced) for x in pair) or all(host_doubles(x) is None for x in pair):
         return pair
-    pair = tuple(x if isinstance(x, Tensor) else as_numpy(x) for x in pair)
+    pair = (
+        a if isinstance(a, Tensor) else as_numpy(a),
+        b if isinstance(b, Tensor) else as_numpy(b),
+    )
     if any(x.dtype.kind not in "fiub" for x in pair):
         return pair
     values = np.concatenate([x.ravel() for x in pair if not isinstance(x, Tensor)], dtype=float)
@@ -70,6 +73,7 @@ def on_one_scale(a: Any, b: Any) -> tuple[Any, Any]:
 @fused
 def difference(a: Tensor, b: Tensor) -> Tensor:
     """`a - b` in float32 or complex64. Integers, such as timestamps, are subtracted first."""
+    require_plain("a difference of samples", a, b)
     if a.dtype.kind in "iu" and b.dtype.kind in "iu":
         gap = maximum(a, b) - minimum(a, b)
         if gap.dtype.kind != "f":

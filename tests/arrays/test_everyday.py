@@ -91,7 +91,9 @@ OTHERS = """
     xp.partition(m, 2)[:, 2], xp.argpartition(m, (1, -1), 0)[1], xp.partition(m, 9, None)[9]
     [xp.digitize(small, e, r) for e in ([-1, 1, 2.5], [7, 1, 0]) for r in (False, True)]
     xp.select([m > 2, v > 0], [m, 1], -1), xp.select([m > 2, m > 0], [3, 1])
-    xp.select([m > 2, m > 0], [pixels, 1]) + 200
+    xp.select([m > 2, m > 0], [pixels, ~pixels]) + 200
+    xp.std(stamps), xp.var(stamps.astype("uint32") * 2, ddof=1)
+    xp.clip(m, a_min=0, a_max=1), xp.clip(m, 0, a_max=None)
     xp.vander(v, 3), xp.vander(small, 4, True), xp.polyval([2, 0, -1], m), xp.polyval(v[:2], 3)
     xp.polyfit(rising, v, 2), xp.polyfit(rising, m.T, 1, w=abs(v)), xp.polyfit(small, v, 0)
     [xp.correlate(v[:k], m[0, :n], "same") for k in (3, 4, 7) for n in (3, 4, 6)]
@@ -265,6 +267,7 @@ def test_what_reads_no_elements_works_within_record():
         ("gb.polyfit(v, v, 7)", "from 0 to 6"),
         ("gb.trapezoid(v, v[:2])", "does not suit"),
         ("gb.fill_diagonal(m, 0)", "writes to a tensor"),
+        ("gb.clip(v, 0, a_min=1)", "each bound once"),
         ("gb.delete(v, 7)", "out of range"),
         ("gb.r_['1', v]", "no directives"),
     ],
@@ -272,3 +275,8 @@ def test_what_reads_no_elements_works_within_record():
 def test_shorthands_refuse(expression, message):
     with pytest.raises(gb.ArgumentError, match=message):
         eval(expression, {"gb": gb, **OPERANDS})
+
+
+def test_array_equal_can_match_nan():
+    assert gb.array_equal(HOLES, HOLES, equal_nan=True) and not gb.array_equal(HOLES, HOLES)
+    assert not gb.array_equal(HOLES, HOLES[::-1], equal_nan=True)

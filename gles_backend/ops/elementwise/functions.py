@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar, overload
 
+from ...errors import ArgumentError
 from ...runtime.plan import with_options
 from ...tensor.quant import Quant
 from ...tensor.tensor import Tensor
@@ -220,14 +221,24 @@ def where(
 
 
 def clip(
-    x: Operand, min: Operand | None = None, max: Operand | None = None, *, out: Tensor | None = None
+    x: Operand,
+    min: Operand | None = None,
+    max: Operand | None = None,
+    *,
+    a_min: Operand | None = None,
+    a_max: Operand | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
     """`x` raised to `min`, then lowered to `max`. Either may be None.
+
+    `a_min` and `a_max` are NumPy's other names for them.
 
     >>> gb.clip([1, 5, 9], 2, 6).numpy().tolist()
     [2, 5, 6]
     """
-    return limit(x, min, max, out=out)
+    if (min is not None and a_min is not None) or (max is not None and a_max is not None):
+        raise ArgumentError("a_min and a_max are other names for min and max; give each bound once")
+    return limit(x, a_min if min is None else min, a_max if max is None else max, out=out)
 
 
 def _at(operation: Callable[..., Tensor], a: Tensor, indices: Any, b: Operand) -> None:

@@ -112,7 +112,7 @@ def _range(
 ) -> Tensor:
     if dtype is None:
         dtype = FLOAT32
-        if 0 < abs(step) < abs(start) < 2**128:
+        if step and 2**20 <= max(start, -start) < 2**128 and -(2**128) < step < 2**128:
             warn_of_lost_steps(float(start) + float(step) * np.arange(min(count, 8)))
     stored = resolve_dtype(dtype)
     if stored.kind == "b":

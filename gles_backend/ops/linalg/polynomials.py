@@ -17,6 +17,7 @@ from ..layout.copying import concatenate
 from ..layout.creation import empty, zeros_like
 from ..operands import Operand, as_integer, as_tensor, require_plain
 from ..reduce import reduce
+from ..reduce.cumulative import cumprod
 from .least_squares import lstsq
 
 __all__ = ["polyfit", "polyval", "vander"]
@@ -34,7 +35,7 @@ def vander(x: Operand, N: int | None = None, increasing: bool = False) -> Tensor
     (count,) = as_shape(len(x) if N is None else as_integer("N", N))
     powers = empty((len(x), count), result_type(x, INT64), device=x.device)
     powers[:, :1], powers[:, 1:] = 1, x[:, None]
-    powers = powers.cumprod(1)
+    powers = cumprod(powers, 1)
     return powers if increasing else powers[:, ::-1]
 
 

@@ -12,6 +12,7 @@ from ...tensor import views
 from ...tensor.dtypes import BOOL, FLOAT32, INT32, DType
 from ...tensor.layout import Shape, as_integers
 from ...tensor.tensor import Tensor
+from ..doubles import difference
 from ..elementwise.formula import as_dtype, formula
 from ..elementwise.maths import isclose
 from ..indexing.sort import sort
@@ -71,8 +72,11 @@ def _spread(x: Tensor, axes: Shape, correction: float, is_root: bool) -> Tensor:
     if x.dtype.kind == "c":
         total = _spread(x.real, axes, correction, False) + _spread(x.imag, axes, correction, False)
         return formula("gb_sqrt(a)", total) if is_root else total
-    if x.itemsize == 8 and x.size:  # float32 would round large integers that lie close together
+    if x.dtype.kind in "iu" and x.itemsize >= 4 and x.size:
+        # float32 would round large integers that lie close together.
         first = x[tuple(slice(1 if axis in axes else None) for axis in range(x.ndim))]
+        if x.itemsize == 4:
+            return _spread(difference(x, first), axes, correction, is_root)
         gap = "gb_to_float(gb_distance(a, b)) * (gb_less(a, b) ? -c : c)"
         gaps = formula(gap, x, first, 2.0**-32, dtype=FLOAT32)  # or their squares could overflow
         return _spread(gaps, axes, correction, is_root) * 2.0 ** (32 if is_root else 64)
@@ -192,11 +196,13 @@ def allclose(
     return bool(all(isclose(a, b, rtol, atol, equal_nan)))
 
 
-def array_equal(a: Operand, b: Operand) -> bool:
+def array_equal(a: Operand, b: Operand, equal_nan: bool = False) -> bool:
     """Whether the shapes and all elements are equal. It waits for the device.
 
     >>> gb.array_equal([1, 2], [1.0, 2.0])
     True
     """
     a, b = as_tensor(a, b), as_tensor(b, a)
-    return a.shape == b.shape and bool(all(a == b))
+    return a.shape == b.shape and bool(
+        all((a == b) | ((a != a) & (b != b)) if equal_nan else a == b)
+    )
