@@ -106,7 +106,9 @@ def test_no_function_is_left_out():
         if name[0] != "_" and callable(value) and not isinstance(value, type)
     }
     everyday = re.findall(r"xp\.(\w+)", test_everyday.EXPRESSIONS)
-    assert functions - {*CASES, *everyday} == {
+    of_numpy = {"issubdtype", "ndim", "shape", "size"}
+    assert functions - {*CASES, *everyday, *of_numpy} == {
+        "fill_diagonal",
         "angle",
         "can_cast",
         "cross",
