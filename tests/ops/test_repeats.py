@@ -14,8 +14,8 @@ from gles_backend.runtime.recording import allocate
 
 @planned
 def _lstm(x):
-    weights = (x[0, :160] - 0.5, x[0, 160:320] - 0.5, None)
-    lstm_step.run(x, weights, [x[0], x[0]], None, False, out := allocate(x.shape, x.dtype))
+    inputs, out = gb.concatenate([x] * 4, -1), allocate(x.shape, x.dtype)
+    lstm_step.run(inputs, x[0, :160] - 0.5, [x[0], x[0]], None, False, out)
     return out
 
 

@@ -1,4 +1,4 @@
-"""Attention as one shader, beside PyTorch and beside our own products and softmax.
+"""Attention, beside PyTorch and beside our own products and softmax.
 
 In float32 PyTorch picks its memory-efficient kernel, which runs on tensor cores even with TF32 off.
 Its math backend does without them.
@@ -13,6 +13,7 @@ from unittest.mock import patch
 import numpy as np
 
 import gles_backend as gb
+from gles_backend.runtime.plan import planned
 
 from .harness import OURS, Call, Rows, Work, cuda, optional, sample, to_cuda
 
@@ -34,20 +35,16 @@ _MOST_SOFTWARE_SCORES = 1 << 24
 def _attend(heads: int, shared: int, queries: int, keys: int, depth: int, is_causal: bool) -> Work:
     q = sample((1, heads, queries, depth))
     k, v = (sample((1, shared, keys, depth), seed=seed) for seed in (1, 2))
-    ports = ", ".join(f"float[a, {name}h, {name}n, d] {name}" for name in "qkv")
-    model = optional("onnx.parser").parse_model(f"""<ir_version: 10, opset_import: ["": 23]>
-        g ({ports}) => (y) {{ y = Attention <is_causal = {is_causal:d}> (q, k, v) }}""")
-    feeds = dict(zip("qkv", map(gb.asarray, (q, k, v)), strict=True))
+    options: dict[str, Any] = {"is_causal": is_causal, "enable_gqa": shared != heads}
+    tensors = [gb.asarray(array) for array in (q, k, v)]
 
-    def planned(is_fused: bool) -> Call:
-        session = gb.onnx.Session(model)
-        with patch("gles_backend.ops.matmul.attention.pays", lambda job: is_fused):
-            session.run_on_device(None, feeds)
-        return lambda: session.run_on_device(None, feeds)[0]
+    @planned
+    def by_products(*operands: gb.Tensor) -> gb.Tensor:
+        with patch("gles_backend.ops.matmul.attention.pays", lambda job: False):
+            return gb.nn.scaled_dot_product_attention(*operands, **options)
 
-    peers = {f"{OURS}, products": planned(False)}
+    peers: dict[str, Call] = {f"{OURS}, products": partial(by_products, *tensors)}
     if torch := cuda():
-        options: dict[str, Any] = {"is_causal": is_causal, "enable_gqa": shared != heads}
         function = torch.nn.functional.scaled_dot_product_attention
         peers["PyTorch"] = partial(function, *to_cuda(q, k, v), **options)
         backends = optional("torch.nn.attention")
@@ -60,7 +57,8 @@ def _attend(heads: int, shared: int, queries: int, keys: int, depth: int, is_cau
     seen = np.tri(queries, keys, 0 if is_causal else keys)
     weights = seen * np.exp(q[0, -1] @ k[0, -1].T / np.sqrt(depth))
     expected = weights / weights.sum(1, keepdims=True) @ v[0, -1]
-    return Work(planned(True), expected, peers, {"PyTorch": 0.9}, atol=1e-5, part=(0, -1))
+    ours = partial(gb.nn.scaled_dot_product_attention, *tensors, **options)
+    return Work(ours, expected, peers, {"PyTorch": 0.9}, atol=1e-5, part=(0, -1))
 
 
 def rows() -> Rows:
@@ -68,6 +66,5 @@ def rows() -> Rows:
     return {
         f"attention, {name}": partial(_attend, *case)
         for name, case in _CASES.items()
-        if optional("onnx")
-        and not (is_software and case[0] * case[2] * case[3] > _MOST_SOFTWARE_SCORES)
+        if not (is_software and case[0] * case[2] * case[3] > _MOST_SOFTWARE_SCORES)
     }

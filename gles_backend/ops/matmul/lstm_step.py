@@ -14,10 +14,9 @@ from ...tensor.dtypes import FLOAT32, INT32
 from ...tensor.layout import power_of_two
 from ...tensor.tensor import Tensor
 from ..axes import binding_room
-from ..elementwise.formula import formula, positions, widened
+from ..elementwise.formula import formula, positions
 from ..elementwise.result import convert_into
 from .arguments import ACCESS_COST
-from .matmul import fused_matmul
 
 _THREADS = 32
 # Multiply-adds of a step for each invocation that fills the device. With more, a product's larger
@@ -38,17 +37,15 @@ def pays(out: Tensor) -> bool:
 
 
 def run(
-    x: Tensor,
-    weights: tuple[Tensor, Tensor, Tensor | None],
+    inputs: Tensor,
+    r: Tensor,
     states: list[Tensor],
     lengths: Tensor | None,
     is_reversed: bool,
     out: Tensor,
 ) -> list[Tensor]:
-    """As `recurrent.unroll`, for a cell without peepholes."""
-    w, r, biases = weights
+    """As `recurrent.unroll`. `inputs` are each step's `x @ W.T` with both biases, contiguous."""
     steps, batch, units = out.shape
-    w_bias, r_bias = (None, None) if biases is None else biases.reshape(2, -1)
     # The cells, and then each step's hidden state, with the first one before or after them.
     stored = allocate((steps + 2, batch, units), FLOAT32)
     first, last = (steps + 1, 1) if is_reversed else (1, steps + 1)
@@ -59,14 +56,14 @@ def run(
         "states": stored,
         "weights": r,
         "first_weight": (layout_of(r).offset - binding_range(layout_of(r)).start) // 4,
-        "inputs": fused_matmul(widened(x), w.T, w_bias, r_bias),
+        "inputs": inputs,
         "units": units,
         "batch": batch,
         "gb_writes": ("states",),
     }
     if lengths is not None:
         arguments["lengths"] = convert_into(lengths, allocate(lengths.shape, INT32))
-    is_roomy = family_of(x.device).has_spare_registers
+    is_roomy = family_of(out.device).has_spare_registers
     rows = min(power_of_two(batch), 8 if is_roomy else 2)
     defines = {"ROWS": rows, "DEPTH": min(32 // rows, 8) if is_roomy else 1, "THREADS": _THREADS}
     group = _THREADS if is_roomy and rows == 1 else 2 * _THREADS

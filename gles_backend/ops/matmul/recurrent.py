@@ -68,10 +68,11 @@ def unroll(
     `x` is (steps, batch, inputs), and `weights` are W, R and their two biases in one vector.
     Past its length, a sequence gives zeros and keeps its states.
     """
-    if cell is lstm_cell and lstm_step.pays(out):
-        return lstm_step.run(x, weights, states, lengths, is_reversed, out)
     w, r, biases = weights
     w_bias, r_bias = (None, None) if biases is None else biases.reshape(2, -1)
+    if cell is lstm_cell and lstm_step.pays(out):
+        inputs = fused_matmul(widened(x), w.T, w_bias, r_bias)
+        return lstm_step.run(inputs, r, states, lengths, is_reversed, out)
     inputs, states = fused_matmul(widened(x), w.T, w_bias, None), list(map(widened, states))
     for step in range(len(x))[:: -1 if is_reversed else 1]:
         news = cell(inputs[step], r.T, r_bias, states)

@@ -74,11 +74,11 @@ def _matrices(points: tuple[float, ...]) -> list[str]:
     others = [[other for other in points if other != point] for point in points]
     powers = np.vander(points, increasing=True)
     scales = [[math.prod(p - q for q in own)] for p, own in zip(points, others, strict=True)]
-    filters = [*powers / scales, np.eye(len(points))[-1]]
-    patches = [*([*np.poly(own)[::-1], 0] for own in others), np.poly(points)[::-1]]
-    products = [[1] * len(points) + [0], [*points, 1]]
+    filters = np.array([*powers / scales, np.eye(len(points))[-1]])
+    patches = np.array([*([*np.poly(own)[::-1], 0] for own in others), np.poly(points)[::-1]])
+    products = np.array([[1] * len(points) + [0], [*points, 1]])
     return [
-        ", ".join(float_literal(float(x)) for x in np.ravel(matrix))
+        ", ".join(float_literal(float(x)) for x in matrix.flat)
         for matrix in (filters, patches, products)
     ]
 

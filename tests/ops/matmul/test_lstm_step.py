@@ -5,6 +5,7 @@ import pytest
 
 import gles_backend as gb
 from gles_backend.ops.matmul import lstm_step
+from gles_backend.ops.matmul.recurrent import lstm_cell, unroll
 from gles_backend.runtime.plan import planned
 from gles_backend.runtime.recording import allocate
 from tests.products import upload
@@ -14,7 +15,7 @@ from tests.support import sample
 @planned
 def _layer(x, w, r, biases, h, c, lengths, *, is_reversed):
     out = allocate((len(x), *h.shape), x.dtype)
-    return out, *lstm_step.run(x, (w, r, biases), [h, c], lengths, is_reversed, out)
+    return out, *unroll(lstm_cell, x, (w, r, biases), [h, c], lengths, is_reversed, out)
 
 
 def reference(x, w, r, biases, h, c, lengths, is_reversed):
@@ -37,7 +38,8 @@ def reference(x, w, r, biases, h, c, lengths, is_reversed):
         pytest.param(3, 5, "float16", "dense", False, True, marks=pytest.mark.slow),
     ],
 )
-def test_layer(each_kind, batch, units, dtype, view, is_reversed, is_ragged):
+def test_layer(each_kind, monkeypatch, batch, units, dtype, view, is_reversed, is_ragged):
+    monkeypatch.setattr(lstm_step, "pays", lambda out: True)
     shapes = (4, batch, 6), (4 * units, 6), (4 * units, units), 8 * units, *[(batch, units)] * 2
     arrays = [sample(shape, dtype, seed) for seed, shape in enumerate(shapes)]
     arrays[2] /= units**0.5
