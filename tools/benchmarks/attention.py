@@ -36,10 +36,10 @@ def _attend(heads: int, shared: int, queries: int, keys: int, depth: int, is_cau
     q = sample((1, heads, queries, depth))
     k, v = (sample((1, shared, keys, depth), seed=seed) for seed in (1, 2))
     options: dict[str, Any] = {"is_causal": is_causal, "enable_gqa": shared != heads}
-    tensors = [gb.asarray(array) for array in (q, k, v)]
+    tensors: list[Any] = [gb.asarray(array) for array in (q, k, v)]
 
     @planned
-    def by_products(*operands: gb.Tensor) -> gb.Tensor:
+    def by_products(*operands: Any) -> gb.Tensor:
         with patch("gles_backend.ops.matmul.attention.pays", lambda job: False):
             return gb.nn.scaled_dot_product_attention(*operands, **options)
 
