@@ -36,7 +36,8 @@ _MATHS = (
     *(value for name, value in vars(math).items() if name[0] != "_"),
     *(value for value in vars(np).values() if type(value) is np.ufunc),
 )
-_PURE = frozenset(map(id, (*_BUILT_INS, *_MATHS, *_NUMPY_SCALARS, Tensor)))
+_OF_LAYOUTS = np.dtype, np.issubdtype, np.ndim, np.shape, np.size  # which `gb` has too
+_PURE = frozenset(map(id, (*_BUILT_INS, *_MATHS, *_OF_LAYOUTS, *_NUMPY_SCALARS, Tensor)))
 # No value that the function can reach has a side effect or changing state under these names.
 _ATTRIBUTES = frozenset(name for name in dir(Tensor) if name[0] != "_") | {"append", "kind"}
 _OPERATOR_MODULES = "gles_backend.ops.", "gles_backend.fft"

@@ -87,6 +87,7 @@ def compare(source, change="", **names):
         ("def f(x): x[1:] += x[:-1] > 3; return x[::-1], None, x", ""),
         ("def f(x): y = x * 2; return y, y[1:], y, x[:2]", ""),
         ("def f(x): return (gb.nn.softmax(x * 0, 0),)", ""),
+        ("def f(x): return gb.ones(x.shape, x.dtype) * x.size * x.ndim + gb.copy(x)", ""),
         ("def f(x): y = gb.zeros(4); y[1:] = x[:3]; return y", ""),
     ],
 )
