@@ -54,5 +54,5 @@ def jit(function: Function) -> Function:
             shortcut.remember(known, trace, result)
         return result
 
-    shortcut = Shortcut(function, call.__code__)
+    shortcut = Shortcut(function, cast(Any, call).__code__)
     return cast(Function, call)

@@ -15,7 +15,7 @@ import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -155,13 +155,13 @@ class _Search:
         self._attributes |= attributes
         for name in names:
             if self._follow(function.__globals__.get, name, _ABSENT) is _ABSENT:
-                self._follow(function.__builtins__.get, name, _ABSENT)
+                self._follow(cast(Any, function).__builtins__.get, name, _ABSENT)
         return None
 
-    def _watch(self, *call: Any) -> Any:
+    def _watch(self, get: Callable[..., Any], *arguments: Any) -> Any:
         if len(self.lookups) + len(self.operands) > _MOST_LOOKUPS:
             raise ImpureError
-        self.lookups.append(lookup := functools.partial(*call))
+        self.lookups.append(lookup := functools.partial(get, *arguments))
         self.values.append(lookup())
         return self.values[-1]
 
