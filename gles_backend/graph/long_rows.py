@@ -31,7 +31,7 @@ def in_parts(device: Device, kernel: FusedKernel) -> list[FusedKernel] | None:
         return [kernel]
     shape = common_shape((view.layout for view in kernel.views), kernel.row)
     if shape and _may_split(kernel, shape) and (least := parts_of_rows(device, kernel)) > 1:
-        parts = min(range(least, 2 * least), key=lambda count: kernel.row % count > 0)
+        parts = min(range(least, 2 * least), key=lambda count: kernel.row % count)
         found = _split(kernel, shape, parts)
         if all(own.fits(device, may_cut=False) for own in found):
             return [own.at(*kernel.positions) for own in found]
