@@ -70,10 +70,12 @@ float gb_divide(float a, float b)
     return a * (is_zero ? GB_INF : is_large ? 0.25 : 1.0) / uintBitsToFloat(divisor);
 }
 
+// The first line takes the positive normal numbers.
 float gb_sqrt(float x)
 {
+    if (floatBitsToUint(x) - 0x800000u < 0x7f000000u) return sqrt(x);
     return gb_is_zero(x) ? gb_with_sign(0.0, gb_sign_bit(x))
-         : gb_sign_bit(x) != 0u ? GB_NAN : gb_is_finite(x) ? sqrt(x) : x;
+         : gb_sign_bit(x) != 0u ? GB_NAN : x;
 }
 
 // 2^(whole + rest), in two factors so that neither overflows before the result does.
