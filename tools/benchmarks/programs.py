@@ -17,7 +17,6 @@ from .harness import OURS, Call, Rows, Work, compiled, cuda, to_cuda, traced
 from .sources import Source, sources
 
 _LEAST_SPEED = 0.7
-_BATCH_SECONDS = 0.005
 _TORCH_MODES = {"edge": "replicate", "wrap": "circular"}
 
 
@@ -57,7 +56,6 @@ def work_of(source: Source) -> Work:
         {"torch.compile": _LEAST_SPEED},
         rtol=0,
         atol=1e-5 * float(np.abs(expected).max()),
-        batch_seconds=_BATCH_SECONDS,
     )
 
 
