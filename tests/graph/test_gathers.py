@@ -1,9 +1,13 @@
 """Pads and rolls are index arithmetic in the kernel that reads them."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 
 import gles_backend as gb
+from gles_backend.cache import Cache
+from gles_backend.gl.device import driver_of
 from tests.graph.support import beside_numpy
 from tests.support import sample
 
@@ -103,3 +107,12 @@ def test_elements_of_eight_bytes_and_none():
     beside_numpy(laplacian, np.int64([[2**40, 1, -7], [3, 4, -(2**50)]]))
     beside_numpy(laplacian, np.zeros((0, 3), "float32"))
     assert gb.jit(lambda x: gb.roll(x, 1) + 1)(gb.asarray(2.0)).item() == 3
+
+
+@pytest.mark.slow
+def test_a_source_larger_than_a_binding(minimum_device, monkeypatch):
+    limits = dataclasses.replace(minimum_device.limits, storage_block_bytes=2560)
+    monkeypatch.setattr(minimum_device, "limits", limits)
+    monkeypatch.setattr(driver_of(minimum_device), "plans", Cache(64))
+    assert beside_numpy(laplacian, sample((40, 33))) > 1
+    assert beside_numpy(lambda xp, u: blur(xp, u, "reflect"), sample((40, 33))) > 1

@@ -129,3 +129,11 @@ def test_positions_are_those_of_the_first_extreme_or_nan(length, each_family):
     x[0], x[1], x[2], x[3, 1:] = np.inf, -np.inf, 0.0, np.nan
     x[2, 1], x[4, -1], x[4, 0], x[5, -1] = -0.0, np.nan, -np.inf, -99
     assert beside_numpy(lambda xp, x: ((x * 2).argmin(1), (-x).argmax(1)), x) == 1
+
+
+@pytest.mark.slow
+def test_the_longest_loop_over_the_most_coordinates():
+    """llvmpipe ends an invocation's loops after 65535 iterations. The nearest point comes last."""
+    a, b = whole_numbers((1030, 30)), whole_numbers((1023, 30), seed=1) + 20
+    b[-1] = 0
+    beside_numpy(PAIRS["nearest"][0], a, b)
