@@ -26,7 +26,8 @@ def is_row_reduction(node: Reduce) -> bool:
         return False
     if node.src.dtype == BOOL and own.operation == "SUM" and own.accumulator == INT32:
         return node.row <= 1 << 24
-    return own.accumulator == FLOAT32 and node.src.itemsize <= 4
+    is_float = node.src.dtype.kind == "f" if own.positions else own.accumulator == FLOAT32
+    return is_float and node.src.itemsize <= 4
 
 
 def suits_groups(device: Device, count: int, row: int, are_columns: bool) -> bool:
