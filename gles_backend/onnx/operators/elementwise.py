@@ -44,7 +44,7 @@ for _op, _name in _ROWS.items():
     operator(_op, takes_numbers=_op in ("Mul", "Sub"))(_row(_name))
 for _op in _FUNCTIONS:
     operator(_op, floats=True)(_row(_op.lower()))
-operator("Atan2", folds=False)(_row("atan2"))
+operator("two-argument arctangent", folds=False)(_row("atan2"))
 operator("Max")(lambda *values: functools.reduce(functions.maximum, values))
 operator("Min")(lambda *values: functools.reduce(functions.minimum, values))
 operator("Where")(functions.where)
@@ -111,7 +111,7 @@ def bit_shift(x: Tensor, count: Tensor, *, direction: str) -> Tensor:
     return apply(x, count, name=f"bitwise_{direction.lower()}_shift")
 
 
-@operator("reinterpret", folds=False)  # which may change the size of an element
+@operator("same bytes", folds=False)  # which may change the size of an element
 @operator("BitCast", ignores=["to"])
 def bit_cast(x: Tensor, *, result_dtype: DType) -> Tensor:
     return copy(x).view(result_dtype)

@@ -85,7 +85,7 @@ def _untyped(
     g: Builder, op: str, a: Operand, b: Operand, most: int | None = None, **attributes: str
 ) -> Value:
     """An operator that ONNX lacks, or has for fewer dtypes. `b` is clipped from 0 to `most`."""
-    if a.dtype != b.dtype or (a.dtype.kind == "f") != (op == "Atan2"):
+    if a.dtype != b.dtype or (a.dtype.kind == "f") != (op == "two-argument arctangent"):
         raise ValueError(f"it does not take {a.dtype} and {b.dtype}")
     layout = AxisOrder(a, b)
     shape, second = layout.arranged(np.broadcast_shapes(a.shape, b.shape)), layout.value(b)
@@ -96,7 +96,7 @@ def _untyped(
 
 @operator("ATAN2")
 def atan2(g: Builder, y: Operand, x: Operand) -> Value:
-    return _untyped(g, "Atan2", y, x)
+    return _untyped(g, "two-argument arctangent", y, x)
 
 
 @operator("RIGHT_SHIFT")
@@ -116,7 +116,7 @@ def bitcast(g: Builder, x: Operand, *, out: TensorInfo) -> Value:
     if out.dtype.kind == "b" or (given < wanted and x.shape[-1:] != (wanted // given,)):
         raise ValueError(f"{x.info.dtype} of shape {x.shape} does not make up {out.dtype}")
     shape = x.shape[:-1] if given < wanted else (*x.shape, *[given // wanted] * (given > wanted))
-    flat = g.internal("reinterpret", [reshaped(g, x.stored, [-1])], out.dtype, [math.prod(shape)])
+    flat = g.internal("same bytes", [reshaped(g, x.stored, [-1])], out.dtype, [math.prod(shape)])
     return reshaped(g, flat, shape)
 
 
