@@ -1,7 +1,5 @@
 """The fused attention shaders, against the formula in float64."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
