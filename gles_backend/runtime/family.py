@@ -91,7 +91,6 @@ NVIDIA = Family(
         Tile((32, 64), (4, 4), 16, TileSpeed(146e3, 18, 0.0205, 7)),
         Tile((16, 64), (4, 4), 16, TileSpeed(132e3, 30, 0.0217, 9)),
         Tile((32, 32), (4, 4), 32, TileSpeed(133e3, 35, 0.0096, 5), slices=2),
-        Tile((32, 32), (4, 4), 64, TileSpeed(130e3, 64, 0.0056, 2), slices=4),
         Tile((32, 16), (4, 4), 64, TileSpeed(106e3, 88, 0.0043, 3), slices=8),
         Tile((16, 16), (4, 4), 128, TileSpeed(111e3, 210, 0.0028, 2), slices=16),
     ),
