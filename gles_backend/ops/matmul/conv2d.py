@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,7 +11,7 @@ from typing import Any
 from ...errors import ArgumentError, require_choice, require_within
 from ...runtime.plan import planned
 from ...runtime.recording import recording
-from ...tensor.access import unpadded
+from ...tensor.access import layout_of, unpadded
 from ...tensor.layout import Shape, as_integers
 from ...tensor.tensor import Tensor
 from ..activation import Activation, resolve_activation
@@ -136,6 +137,10 @@ def fused_conv2d(
     is_pointwise = weight.size == groups == x.shape[-3] and stride == (1, 1) and not any(pads)
     if is_pointwise and not (find_reader(x) or find_reader(weight)):
         return _scale_channels(x, weight.reshape(-1, 1, 1), bias, residual, function, out)
+    covers_image = weight.shape[2:] == x.shape[-2:] and size == dilation == (1, 1) and not any(pads)
+    if covers_image and groups == 1 and layout_of(x).is_contiguous:  # it needs no window's shader
+        terms = math.prod(weight.shape[1:])
+        x, weight = x.reshape(*x.shape[:-3], terms, 1, 1), weight.reshape(len(weight), terms, 1, 1)
 
     def by_group(images: Tensor) -> Tensor:
         batch = images.shape[0] if images.ndim == 4 else 1
