@@ -88,7 +88,7 @@ def _memory_cycles(report: Report) -> float:
     return report.statistics["ls"] + report.statistics["t"]
 
 
-def _first_loop(report: Report) -> list[str]:
+def first_loop(report: Report) -> list[str]:
     """The instructions from the target of the first backward branch up to that branch."""
     lines = [line.strip() for line in report.disassembly.splitlines() if line.strip()]
     found = ((end, _BACKWARD_BRANCH.match(line)) for end, line in enumerate(lines, 1))
@@ -103,7 +103,7 @@ def mali_cycles(case: Case) -> MaliCycles:
     products = 64 * report.statistics["fma"]  # the compiler counts 64 instructions as one cycle
     if not packs:
         return MaliCycles(_memory_cycles(report) / products)
-    loop = _first_loop(report)
+    loop = first_loop(report)
 
     def count(*names: str) -> int:
         return sum(instruction.startswith(names) for instruction in loop)
