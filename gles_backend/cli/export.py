@@ -17,10 +17,11 @@ import gles_backend as gb
 from ..errors import ArgumentError
 from ..gl.device import Device, driver_of
 from ..gl.limits import Limits
+from ..runtime.progress import tracking
 from ..text import format_table
 from . import frames, values
 from .console import SUCCESS, script_errors
-from .model_files import ModelFile, add_model_options
+from .model_files import ModelFile, add_model_options, progress_bar
 
 if TYPE_CHECKING:
     from ..graph.program import ProgramParts
@@ -57,8 +58,8 @@ def run(options: argparse.Namespace) -> int:
     path, colon, function = options.source.rpartition(":")
     if options.source.endswith(".py"):
         raise ArgumentError(f"name the function to export, as in {options.source}:main")
-    with _imitation(options):
-        is_function = colon and path.endswith(".py")
+    is_function = colon and path.endswith(".py")
+    with _imitation(options), contextlib.nullcontext() if is_function else tracking(progress_bar):
         parts, notes = _of_function(path, function, options) if is_function else _of_model(options)
         rows = export(parts, options.output, options.name, notes)
     print(f"exported for {options.chip or 'any OpenGL ES 3.1 device'}")

@@ -5,17 +5,18 @@ from __future__ import annotations
 import argparse
 import contextlib
 import sys
-from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..errors import ArgumentError
+from ..runtime.progress import tracking
 from ..text import format_seconds, format_table
 from . import chip_reports, files, values
 from .console import FAILED, SUCCESS, add_device_options, describe_device, open_device, repeated
 from .files import Array
-from .model_files import ModelFile, add_model_options, by_name, format_shape
+from .model_files import ModelFile, add_model_options, by_name, format_shape, progress_bar
 
 if TYPE_CHECKING:
     from ..onnx.diagnostics import Timed
@@ -60,6 +61,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_device_options(parser)
 
 
+@tracking(progress_bar)
 def run(options: argparse.Namespace) -> int:
     needs_data = options.output or options.expect or options.find_nan
     for option, tolerance in ("--rtol", options.rtol), ("--atol", options.atol):
@@ -93,7 +95,7 @@ def _run(
         files.require_array_format(path)
     expected = {name: (path, files.read_npy(path)) for name, path in references.items()}
     try:
-        arrays, _ = session.run_steps(feeds, _bar)
+        arrays, _ = session.run_steps(feeds)
     except NotFiniteError as error:
         print(f"check failed: {error}", file=sys.stderr)
         return FAILED
@@ -110,7 +112,7 @@ def _run(
                 array = array.view(np.uint8) ^ 128  # the lowest code is black, as in an input
             files.save(drafts.enter_context(files.replacing(path)), path, array, False)
     if options.profile:  # after a first run, in which a driver may still compile
-        print(_profile([session.run_steps(feeds, _bar)[1] for _ in range(_PROFILED_RUNS)]))
+        print(_profile([session.run_steps(feeds)[1] for _ in range(_PROFILED_RUNS)]))
     return SUCCESS if all(are_met) else FAILED
 
 
@@ -128,12 +130,6 @@ def _ports(model: ModelFile) -> str:
         for port in ports
     ]
     return f"{format_table(rows)}\nto run it, give a value for each input; --help lists the kinds"
-
-
-def _bar(items: Sequence[Any], stage: str) -> Iterable[Any]:
-    from tqdm import tqdm
-
-    return tqdm(items, stage, unit="node", leave=False, disable=None)
 
 
 def _by_output(words: Sequence[str], ports: Sequence[Port]) -> dict[str, str]:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import argparse
 import math
 import os
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -222,3 +222,9 @@ def _per_channel(option: str, text: str, channels: int) -> Array:
     if not numbers or len(numbers) not in (1, channels) or not all(map(math.isfinite, numbers)):
         raise ArgumentError(f"{option} is {text}; give one number, or {channels} between commas")
     return np.array(numbers, np.float32)[:, None, None]
+
+
+def progress_bar(items: Sequence[Any], stage: str) -> Iterable[Any]:
+    from tqdm import tqdm
+
+    return tqdm(items, stage, unit="step", leave=False, disable=None)

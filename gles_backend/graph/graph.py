@@ -18,6 +18,7 @@ from ..ops.matmul.codes import is_packed
 from ..ops.matmul.product import Product
 from ..ops.window.pad import pad_into
 from ..runtime.deferred import Deferred
+from ..runtime.progress import tracked
 from ..runtime.recording import guard, recording
 from ..symbolic.tape import is_traced
 from ..tensor.access import layout_of, storage_of
@@ -148,7 +149,7 @@ class Fuser:
             elif isinstance(node, Spliced | DeferredCall):
                 (node.operator if isinstance(node, Spliced) else node).lower()
         current.postponed = None
-        for step in postponed:
+        for step in tracked(postponed, "compiling"):
             step()
         return starts
 

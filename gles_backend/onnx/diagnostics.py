@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,15 +10,13 @@ from ..gl.device import Device, driver_of
 from ..gl.memory.pool import capacity_for
 from ..runtime.plan import Job, is_of, plan_for
 from ..runtime.profile import profile
+from ..runtime.progress import tracked
 from ..runtime.replay import Plan
 from ..tensor.dtypes import DType
 from .graph import Array, Graph
 from .loading import Model
 from .planner import Outputs, PlannedNode
 from .session import Session, require_support
-
-# Given the items of a stage and its name, yields the items as the work on each begins.
-Track = Callable[[Sequence[Any], str], Iterable[Any]]
 
 
 @dataclass(frozen=True)
@@ -46,16 +44,14 @@ class SteppedSession(Session):
     def input_dtype(self, name: str) -> DType:
         return self._dtypes[self._inputs[name]]
 
-    def run_steps(
-        self, feeds: Mapping[str, Any], track: Track = lambda items, _: items
-    ) -> tuple[list[Array], list[Timed]]:
+    def run_steps(self, feeds: Mapping[str, Any]) -> tuple[list[Array], list[Timed]]:
         """All outputs, and the time of each step."""
         results, device, timings = self._select(None), self._planner.device, []
 
         def launch(job: Job, operands: Sequence[Any]) -> tuple[Any, ...]:
             (plan, inputs), driver, done = plan_for(device, job, operands), driver_of(device), 0
             storages = [*inputs, *plan.constants, *map(driver.pool.allocate, plan.allocations)]
-            for step in track(outputs_of(plan).steps, "running"):
+            for step in tracked(outputs_of(plan).steps, "running"):
                 plan.part(range(done, step.dispatches.start)).issue(driver, storages)
                 with profile(device) as timed:
                     plan.part(step.dispatches).issue(driver, storages)
@@ -64,7 +60,6 @@ class SteppedSession(Session):
             plan.part(range(done, len(plan.dispatches))).issue(driver, storages)
             return plan.returned(device, storages, None)  # type: ignore[no-any-return]
 
-        self._planner.progress = lambda nodes: track(nodes, "planning")
         return self._download(results, self._run(results, feeds, launch)), timings
 
 

@@ -7,7 +7,7 @@ import itertools
 import math
 import threading
 from collections import ChainMap
-from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
+from collections.abc import Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, cast
 
@@ -26,6 +26,7 @@ from ..ops.matmul.codes import is_packed
 from ..ops.reduce.reduce import any_true
 from ..runtime.family import family_of
 from ..runtime.guards import Fault
+from ..runtime.progress import tracked
 from ..runtime.recording import forbid, recording
 from ..runtime.recordings import plan_constant
 from ..tensor.access import layout_of, storage_of
@@ -42,7 +43,6 @@ from .stages import Stage
 from .weights import output_axes, upload_for_products
 
 Value = Tensor | Array
-Progress = Callable[[Sequence[Node]], Iterable[Node]]
 
 
 class NotFiniteError(Error):
@@ -100,7 +100,6 @@ class Planner:
         self.graph, self.device = graph, device
         self.placement = place(graph)
         self.weights: dict[int, Tensor] = {}
-        self.progress: Progress = iter  # sees the nodes as they are planned
         self._lock = threading.Lock()
         self._output_axes = output_axes(graph) if family_of(device).packs_operands else {}
         self._read_by_host = {
@@ -148,7 +147,7 @@ class Planner:
         with self._lock:
             recording().allows_half = self.graph.allows_half
             try:
-                return _Recorder(self, given, finite).run(stage, self.progress)
+                return _Recorder(self, given, finite).run(stage)
             finally:
                 recording().allows_half = False  # a Program's recording goes on
 
@@ -168,17 +167,17 @@ class _Recorder:
         self.counted: list[tuple[int, int]] = []
         self._faults: list[Fault] = []
 
-    def run(self, stage: Stage, progress: Progress) -> tuple[Any, ...]:
+    def run(self, stage: Stage) -> tuple[Any, ...]:
         """Within `record` the nodes join the Program's graph, and have no steps of their own."""
         outer, self._makers = recording().graph, {node.outputs[0]: node for node in stage.nodes}
         self._fuser = cast(Fuser, outer) if outer else Fuser()
-        results = self._results(stage, progress)
+        results = self._results(stage)
         lowered = [] if outer else self._fuser.finish(results, not self._finite)
         parts = _fused_steps(self.steps, lowered), self.tensors, self.arrays, self.counted
         return *results, Outputs(*map(tuple, parts))  # type: ignore[arg-type]
 
-    def _results(self, stage: Stage, progress: Progress) -> tuple[Tensor, ...]:
-        for node in progress(stage.nodes):
+    def _results(self, stage: Stage) -> tuple[Tensor, ...]:
+        for node in tracked(stage.nodes, "planning"):
             if not all(
                 as_array(self._host(value)).any() == wanted for value, wanted in node.guards
             ):

@@ -103,7 +103,7 @@ def test_a_terminal_gets_a_progress_bar(cli, model, monkeypatch):
 
     monkeypatch.setattr(sys, "stderr", terminal := Terminal())
     assert cli("onnx model.onnx x=random:1x3x4x5").status == 0
-    assert "planning" in terminal.getvalue() and "running" in terminal.getvalue()
+    assert all(stage in terminal.getvalue() for stage in ("planning", "compiling", "running"))
 
 
 def test_wrong_calls(cli, model):
