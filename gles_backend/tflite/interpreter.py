@@ -6,6 +6,8 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from ..errors import ArgumentError, require_choice
 from ..gl.device import Device
 from ..onnx.graph import Array
@@ -94,15 +96,15 @@ class Interpreter:
         self.allocate_tensors()
         main = self._main
         feeds = {name: self._input(index) for index, name in main.ports.inputs.items()}
-        main.results = dict(zip(main.source.outputs, main.run(None, feeds), strict=True))
+        main.results = dict(zip(main.source.outputs, download(main.run(None, feeds)), strict=True))
 
     def get_tensor(self, tensor_index: int) -> Array:
         """A copy of an output of the last `invoke`, of an input or of a variable."""
         main, ports = self._main, self._main.ports
         if tensor_index in main.results:
-            return main.download(main.results[tensor_index])
+            return main.results[tensor_index].copy()
         if tensor_index in ports.inputs or tensor_index in ports.variables:
-            return main.download(self._input(tensor_index))
+            return np.array(self._input(tensor_index))
         if tensor_index in ports.outputs:
             raise ArgumentError(f"the output {ports.outputs[tensor_index]!r} needs invoke() first")
         raise ArgumentError(

@@ -14,7 +14,7 @@ from ..onnx.session import Session
 from ..tensor.dtypes import as_numpy
 from ..tensor.layout import Shape
 from ..tensor.tensor import Tensor
-from ..tensor.transfer import upload
+from ..tensor.transfer import download, upload
 from .model import Model, SignatureDef
 from .translation import initial_value, translate
 
@@ -39,7 +39,7 @@ class SubgraphRunner:
         ports = translate(self._model, self._subgraph, shapes)
         self.device = resolve_device(self.device)  # after refusals, which need no driver
         self.session = Session(ports.graph, self.device, precision=self._precision)
-        self.ports, self.results = ports, dict[int, Tensor]()
+        self.ports, self.results = ports, dict[int, Array]()
         self.values = {at: x for at, x in self.values.items() if x.shape == ports.shapes[at]}
         for at in ports.variables:
             self.values[at] = upload(initial_value(self.source.tensors[at]), self.device)
@@ -74,9 +74,6 @@ class SubgraphRunner:
                 "convert it with astype"
             )
         return given
-
-    def download(self, value: Array | Tensor) -> Array:
-        return value.numpy() if isinstance(value, Tensor) else value.copy()
 
     def details(self, index: int, shape: Shape | None = None) -> dict[str, Any]:
         """With LiteRT's keys."""
@@ -113,8 +110,7 @@ class SignatureRunner:
         runner.resize({index: value.shape for index, value in given.items()})
         feeds = {runner.ports.inputs[index]: value for index, value in given.items()}
         made = runner.run([runner.ports.outputs[at] for at in self._outputs.values()], feeds)
-        pairs = zip(self._outputs, made, strict=False)
-        return {name: runner.download(tensor) for name, tensor in pairs}
+        return dict(zip(self._outputs, download(made), strict=False))
 
     def get_input_details(self) -> dict[str, dict[str, Any]]:
         return {name: self._runner.details(index) for name, index in self._inputs.items()}
