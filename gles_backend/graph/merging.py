@@ -8,11 +8,12 @@ from dataclasses import replace
 
 from ..gl.device import Device
 from ..gl.memory.pool import Storage
+from ..ops.matmul import separable
 from ..ops.matmul.dispatch import most_sources
 from ..runtime.family import family_of
 from ..symbolic.sizes import example
 from ..tensor.access import storage_of
-from .kernels import MOST_STEPS, MOST_STORES, FusedKernel, KernelBuilder
+from .kernels import MOST_STEPS, MOST_STORES, FusedKernel, KernelBuilder, most_buffers
 from .long_rows import in_parts
 from .memory import depend
 from .nodes import Instruction, MatMul, Reduce, moved_to
@@ -39,7 +40,8 @@ def merge(
 ) -> Sequence[Instruction]:
     merger = _Merger(device, nodes, kept)
     # A kernel with several stores cannot feed a reduction, so those come first.
-    for join in (merger.prologue, merger.kernels, merger.prologue, merger.epilogue):
+    joins = merger.prologue, merger.kernels, merger.prologue, merger.convolutions, merger.epilogue
+    for join in joins:
         nodes = merger.join_all(nodes, join)
     return [own for node in nodes for own in _finished(device, node)]
 
@@ -137,6 +139,23 @@ class _Merger:
             node.src, FusedPrologue(self._device, kernel, store.storage.nbytes, [0, 2], 3)
         )
         return Spliced(replace(node, src=src), kernel.reads, node.writes)
+
+    def convolutions(self, first: Instruction, second: Instruction) -> Instruction | None:
+        """A depthwise convolution and the pointwise one that reads it."""
+        if not isinstance(first, MatMul) or not isinstance(second, MatMul):
+            return None
+        store = first.writes[0]
+        if store != View.of(second.product.b) or not self._only_passes(store, store):
+            return None
+        both = separable.joined(first.product, second.product)
+        if not both or most_sources(both) >= most_buffers(self._device):
+            return None
+        node = MatMul(both)
+        return (
+            node
+            if _storages(node.reads).isdisjoint(_storages([*first.writes, *node.writes]))
+            else None
+        )
 
     def epilogue(self, node: Instruction, kernel: Instruction) -> Instruction | None:
         if not isinstance(node, MatMul) or not isinstance(kernel, FusedKernel) or kernel.row:

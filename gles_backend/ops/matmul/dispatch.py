@@ -19,7 +19,7 @@ from ..elementwise.loop import Input
 from ..elementwise.result import Epilogue, evaluate
 from ..layout.copying import broadcast_to, copy_into
 from ..operands import may_overlap
-from . import layers, mobile, variants, winograd
+from . import layers, mobile, separable, variants, winograd
 from .arguments import (
     ACCESS_COST,
     Grid,
@@ -45,7 +45,9 @@ def compute(product: Product) -> None:
     dst = product.dst
     if not dst.size:
         return
-    if any(may_overlap(t, dst) for t in product.sources):
+    if isinstance(product, separable.Separable):
+        separable.convolve(product)
+    elif any(may_overlap(t, dst) for t in product.sources):
         apart = allocate(dst.shape, dst.dtype)
         _split(replace(product, dst=apart))
         copy_into(apart, dst)
@@ -55,6 +57,8 @@ def compute(product: Product) -> None:
 
 def most_sources(product: Product) -> int:
     """The buffers that a shader which writes `dst` may read, whichever way the product is cut."""
+    if isinstance(product, separable.Separable):
+        return len(product.sources)
     addends = max(len(product.addends), 1)  # a cut along k makes the sum so far an addend
     return 2 + addends + winograd.may_serve(product)
 

@@ -69,6 +69,9 @@ UNIFORM mediump vec2 one_and_zero;                      // see half.h
 #if defined(A_BITS) || defined(B_BITS)
 UNIFORM Codes a_codes, b_codes;
 #endif
+#ifdef MORE_UNIFORMS
+MORE_UNIFORMS
+#endif
 #ifndef LOOSE_UNIFORMS
 };
 #endif

@@ -1,10 +1,10 @@
-"""The layers of a model share their shaders on llvmpipe, and keep their results."""
+"""Small layers share their shaders and their dispatches, and keep their results."""
 
 import numpy as np
 import pytest
 
 import gles_backend as gb
-from gles_backend.runtime.family import family_of
+from gles_backend.runtime.family import NVIDIA, choose_family, family_of
 from tests.onnx.support import agree, build
 from tests.products import check_conv
 from tests.support import sample
@@ -18,9 +18,9 @@ def test_layers_share_a_shader():
         e = Slice (d, start, stop, axes) f = Reshape (e, square) y = Conv (f, w)"""
     weights = {"w": 3 * sample((16, 8, 1, 1), seed=1), "v": sample((8, 16, 1, 1), seed=2)}
     places = {"start": [0], "stop": [1], "axes": [2], "square": [1, 8, 2, 2]}
-    with gb.Device() as device, gb.profile() as profile:
+    with gb.Device(check=False) as device, gb.profile() as profile:
         agree(body, {"x": sample((1, 8, 64, 4))}, **weights, **places, **BOUNDS)
-        is_shared = family_of(device).compiles_slowly and not device.check
+        is_shared = family_of(device).compiles_slowly
     assert not is_shared or len({dispatch.source for dispatch in profile.dispatches}) == 1
 
 
@@ -45,3 +45,21 @@ def test_such_a_window_joins_the_layer_before():
     with gb.profile() as profile:
         agree(body, {"x": sample((1, 4, 4, 4))}, **given)
     assert len(profile.dispatches) == 1 + (not family_of(gb.default_device()).has_spare_registers)
+
+
+def test_a_separable_layer_with_a_short_residual_and_an_epilogue():
+    body = """d = Conv <group = 8, pads = [1, 1, 1, 1]> (x, taps) c = Conv (d, w, b)
+        p = Pad (x, counts) a = Add (c, p) y = PRelu (a, slopes)"""
+    sizes = {"taps": (8, 1, 3, 3), "w": (12, 8, 1, 1), "b": 12, "slopes": (12, 1, 1)}
+    weights = {name: sample(size, seed=len(name)) for name, size in sizes.items()}
+    with gb.Device(limits="native", check=False) as device, gb.profile() as profile:
+        choose_family(device, NVIDIA)
+        agree(body, {"x": sample((1, 8, 6, 6))}, counts=[0, 0, 0, 0, 0, 4, 0, 0], **weights)
+    assert [dispatch.shader for dispatch in profile.dispatches] == ["conv2d_separable.cs"]
+
+
+@pytest.mark.parametrize("images", [1, 3])
+def test_a_window_that_covers_its_image_is_a_plain_product(images):
+    with gb.profile() as profile:
+        check_conv((images, 4, 3, 2), (9, 4, 3, 2), is_fused=True, stride=(3, 2))
+    assert not any("#define WINDOW 1" in dispatch.source for dispatch in profile.dispatches)
