@@ -123,7 +123,10 @@ class _Merger:
         own = Counter([*_storages(first.reads), *_storages(second.reads)])
         first, second = _in_one_size(first, second)
         both = _joined(first, second, lambda s: s in self._kept or self._readers[s] > own[s])
-        return both if both and both.fits(self._device) and in_parts(self._device, both) else None
+        parts = both and both.fits(self._device) and in_parts(self._device, both)
+        # reduce.cs is quicker than parts on long rows that need no computing.
+        is_plain = first.origin and first.row and not second.row
+        return both if parts and not (is_plain and len(parts) > 1) else None
 
     def prologue(self, kernel: Instruction, node: Instruction) -> Instruction | None:
         if not isinstance(kernel, FusedKernel) or not isinstance(node, Reduce) or kernel.row:

@@ -156,7 +156,7 @@ def unrolled_to_meet(kernel: FusedKernel, other: FusedKernel) -> FusedKernel | N
 
 
 def without_short_axis(device: Device, kernel: FusedKernel) -> FusedKernel:
-    """Unrolled along a short axis, if that makes its accesses vectors or saves much work."""
+    """Unrolled along a short axis, if that makes its stores vectors, or saves much work."""
     shape = kernel.shape or ()
     for length, inner in zip(shape[::-1], _inner_sizes(kernel), strict=False):
         if type(length) is not int or length > SHORT_AXIS or len(shape) < 2:
@@ -164,8 +164,8 @@ def without_short_axis(device: Device, kernel: FusedKernel) -> FusedKernel:
         own = unrolled(kernel, length, inner)
         if not own or not own.fits(device, may_cut=False) or not in_parts(device, own):
             continue
-        pays = inner == 1 or 4 * own.work <= 3 * length * kernel.work
-        if pays and _stores_vectors(own) >= _stores_vectors(kernel):
+        shares_work = 4 * own.work <= 3 * length * kernel.work
+        if (_stores_vectors(own), shares_work) > (_stores_vectors(kernel), False):
             return own.at(*kernel.positions)
     return kernel
 
