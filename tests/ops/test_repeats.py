@@ -27,6 +27,7 @@ CALLS = {
     "scan": (lambda x: gb.cumsum(x, 1), (512, 20_000)),
     "running products": (lambda x: gb.cumprod(x + 0.5, 1), (4096, 3001)),
     "scan of 64 bits": (lambda x: gb.cumsum((x * 99).astype("int32"), 1), (512, 20_000)),
+    "scan of columns": (lambda x: gb.cumsum(x, 0), (8192, 700)),
     "selection": (lambda x: x[x > 0.3], (512, 20_000)),
     "histogram": (lambda x: gb.histogram(x, 100, (0, 1))[0], (512, 20_000)),
     "sum": (gb.sum, (1024, 20_001)),

@@ -15,7 +15,7 @@ from ...runtime.split import Box, part, split
 from ...tensor import views
 from ...tensor.access import as_strided, layout_of
 from ...tensor.dtypes import INT32, DType, dtype_macro
-from ...tensor.layout import VECTOR_BYTES
+from ...tensor.layout import VECTOR_BYTES, round_up
 from ...tensor.tensor import Tensor
 from ..axes import binding_room, divisor, group_size, has_vectors, take
 from ..elementwise.formula import as_dtype
@@ -26,6 +26,7 @@ from .passes import Reduction, item_defines, reduce_into
 from .reduce import accumulator
 
 _HELD_BYTES = 64  # of results for each invocation, as in the shader
+_MOST_COLUMNS = 16
 
 
 @planned
@@ -92,18 +93,24 @@ def _held(dtype: DType) -> int:
     return _HELD_BYTES // dtype.itemsize
 
 
+def _columns(src: Tensor) -> int:
+    """How many neighbouring invocations take neighbouring columns, and so different tiles."""
+    return min(1 << src.shape[2].bit_length() - 1, _MOST_COLUMNS)
+
+
 def _group(src: Tensor, dtype: DType) -> int:
     """A larger one is slower, but worth it where a row then fits one tile."""
-    is_roomy, held = src.device.limits.shared_bytes >= 32 << 10, _held(dtype)
-    return group_size(src, 512 if is_roomy and 256 * held < src.shape[1] <= 512 * held else 256)
+    is_roomy = src.device.limits.shared_bytes >= 32 << 10
+    needed = -(-src.shape[1] // _held(dtype)) * _columns(src)
+    return group_size(src, 512 if is_roomy and 256 < needed <= 512 else 256)
 
 
 def _threads_per_tile(src: Tensor, dtype: DType) -> int:
-    """Invocations share a tile only where its elements are neighbours in memory."""
     _, length, inner = src.shape
-    if inner > 1 or not family_of(src.device).shared_memory_pays:
+    if not family_of(src.device).shared_memory_pays:
         return 1
-    most = min(_group(src, dtype), binding_room(src.device.limits) // (2 * _HELD_BYTES))
+    fitting = binding_room(src.device.limits) // (2 * _HELD_BYTES * inner)
+    most = max(min(_group(src, dtype) // _columns(src), fitting), 1)
     return 1 << min(((length - 1) // _held(dtype)).bit_length(), most.bit_length() - 1)
 
 
@@ -141,7 +148,7 @@ def _scan_tiles(
     scanned = src if is_compacting else dst
     group, threads = _group(scanned, dst.dtype), _threads_per_tile(scanned, dst.dtype)
     span, lanes = _held(dst.dtype) * threads, VECTOR_BYTES // dst.itemsize
-    tiles = -(-length // span)
+    tiles, columns = -(-length // span), _columns(scanned) if threads > 1 else 1
     carries = _carries(src, tiles, span, reduction) if tiles > 1 else None
 
     def views(box: Box) -> list[Tensor]:
@@ -188,7 +195,7 @@ def _scan_tiles(
             target = dst[:, first : first + room] if is_compacting else target
             launch(
                 shader,
-                (outer * across * inner * threads, 1, 1),
+                (round_up(outer * across * inner, columns) * threads, 1, 1),
                 _HELD_BYTES,
                 2 * VECTOR_BYTES * group * (threads > 1),
                 src=_with_exponents(source, reduction.reads_pairs),
@@ -201,6 +208,7 @@ def _scan_tiles(
                 src_length=source.shape[1],
                 dst_length=target.shape[1],
                 thread_shift=threads.bit_length() - 1,
+                column_shift=columns.bit_length() - 1,
                 first_position=box[1].start * span,
                 first_place=first,
             )

@@ -107,7 +107,7 @@ void sort_side(uint side)
 
     uint sum = 0u, total;
     EACH_WORD(w) sum += COUNTER(8u * OWN + w);
-    sum = scan_threads(sum, GROUP, total);
+    sum = scan_threads(sum, OWN, GROUP, 0u, total);
     sum += total << 16;  // the high halves follow all the low ones
     EACH_WORD(w) {
         uint own = COUNTER(8u * OWN + w);

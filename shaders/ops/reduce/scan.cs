@@ -32,6 +32,7 @@ SHADER_PARAMS_DECLARATION
     uint jobs;
     uint src_length, dst_length;
     uint thread_shift;
+    uint column_shift;  // 1 << column_shift neighbouring invocations take neighbouring x
     uint first_position, first_place;  // with COMPACT, where these parts of src and dst start
 };
 
@@ -108,13 +109,13 @@ uvec4 packed_neutrals()
 #include "ops/reduce/group_scan.h"
 
 // Gives what the threads before this one hold, and replaces `totals` by those of all.
-void scan_totals(inout Item totals[4], inout Item before[4], uint threads)
+void scan_totals(inout Item totals[4], inout Item before[4], uint thread, uint threads)
 {
     for (int first = 0; first < 4; first += PACKED_ITEMS) {
         uvec4 own = uvec4(0u), total;
         EACH_PACKED put_item(own, nth, totals[first + nth]);
         if (first > 0) barrier();
-        own = scan_threads(own, threads, total);
+        own = scan_threads(own, thread, threads, column_shift, total);
         EACH_PACKED before[first + nth] = get_item(own, nth), totals[first + nth] = get_item(total, nth);
     }
 }
@@ -206,12 +207,15 @@ void finish(int vector, uint y, Item running, uvec4 chosen)
 
 void main()
 {
+    uint threads = 1u << thread_shift, thread = gl_LocalInvocationIndex >> column_shift & threads - 1u;
+    uint column = gl_LocalInvocationIndex & (1u << column_shift) - 1u;
+    uint job = (gl_GlobalInvocationID.x >> thread_shift >> column_shift << column_shift) + column;
     // Backwards, since the pass that summed the tiles has left the last ones in the cache.
-    uint job = gl_GlobalInvocationID.x >> thread_shift, rest = jobs - 1u - min(job, jobs - 1u);
+    uint rest = jobs - 1u - min(job, jobs - 1u);
     z = gb_take(rest, plane);
-    uint tile = gb_take(rest, row), threads = 1u << thread_shift;
+    uint tile = gb_take(rest, row);
     x = rest;
-    uint first = uint(LANES) * (4u * threads * tile + (gl_LocalInvocationIndex & threads - 1u));
+    uint first = uint(LANES) * (4u * threads * tile + thread);
     uint apart = uint(LANES) * threads;
 #ifdef RAGGED
     first -= AT(dst_attrs, 0u) / uint(DTYPE_SIZE(ACCUMULATOR)) % uint(LANES);  // it wraps before the row
@@ -228,7 +232,7 @@ void main()
         for (int lane = 1; lane < LANES; ++lane) totals[v] = combine(totals[v], items[v * LANES + lane]);
     }
 #ifdef COOPERATIVE
-    scan_totals(totals, before, threads);
+    scan_totals(totals, before, thread, threads);
 #endif
     if (job >= jobs) return;
 

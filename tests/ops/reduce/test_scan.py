@@ -35,6 +35,14 @@ def test_rows_that_start_anywhere_in_a_vector(dtype, each_kind):
         assert_same(gb.cumsum(x, 1), x.cumsum(1))
 
 
+def test_threads_share_a_column(pretending):
+    for shape, dispatches in [((2, 500, 37), 1), ((700, 3), 1), ((3, 1100, 21), 3)]:
+        x = sample(shape, "int8").astype("float32")
+        with pretending("gpu"), gb.profile() as profile:
+            assert_same(gb.cumsum(x, -2), x.cumsum(-2))
+        assert len(profile.dispatches) == dispatches
+
+
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("length", [1, 4, 15, 16, 17, 256, 4095, 4096, 4097, 8192, 1_200_000])
 def test_lengths_around_a_tile(length, each_kind):
