@@ -106,8 +106,9 @@ def _group(src: Tensor, dtype: DType) -> int:
 
 
 def _threads_per_tile(src: Tensor, dtype: DType) -> int:
-    _, length, inner = src.shape
-    if not family_of(src.device).shared_memory_pays:
+    """Down columns, sharing a tile saves dispatches but costs bandwidth, so large scans do not."""
+    (_, length, inner), family = src.shape, family_of(src.device)
+    if not family.shared_memory_pays or (inner > 1 and src.size > 12 * family.invocations_to_fill):
         return 1
     fitting = binding_room(src.device.limits) // (2 * _HELD_BYTES * inner)
     most = max(min(_group(src, dtype) // _columns(src), fitting), 1)
