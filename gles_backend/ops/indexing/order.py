@@ -115,7 +115,9 @@ def _select(inputs: _Named, count: int, order: Order) -> _Named:
     is_streamed = width > slots
     item = 8 if is_streamed else _item_bytes(src, order)
     defines = {"SLOTS": slots, "STREAMED": is_streamed, "ONE_WORD": item == 4}
-    shader = _shader("sort_step.cs", group, inputs | results, 1, **defines)
+    shader = _shader(
+        "sort_step.cs", group, inputs | results, 1, FOLDS=int(2 * count < width), **defines
+    )
     rows_per_group = max(slots >> (width - 1).bit_length(), 1)
     for box in split((rows, chunks), views, most=2**31 // group):
         cut = dict(zip(inputs | results, views(box), strict=True))

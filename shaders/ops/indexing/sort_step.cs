@@ -8,7 +8,8 @@
 // With ONE_WORD, an item is one word in place of that pair, and so is exchanged by min() and max().
 // That takes narrow keys, or else no POSITIONS: only equal keys of different bits then need a column.
 //
-// Defines: SLOTS, which is eight for each invocation, STREAMED, ONE_WORD, and those of ops/indexing/order.h.
+// Defines: SLOTS, which is eight for each invocation, STREAMED, ONE_WORD, FOLDS (0 or 1), and those
+// of ops/indexing/order.h.
 
 layout(local_size_x = LOCAL_SIZE_X) in;
 #pragma optionNV(unroll all)
@@ -59,14 +60,19 @@ uint ceil_log2(uint n) { return uint(findMSB(n - 1u) + 1); }
 #define SLOT(hops, j) (SWIZZLED(first) ^ uint(j & 1) * hops.x ^ uint(j >> 1 & 1) * hops.y ^ uint(j >> 2) * hops.z)
 
 // Up to three steps of a merge, from `gap` down, on eight items in registers. A merge starts by
-// mirroring its upper half, so that every comparison points the same way.
-void merge_steps(uint first, uint apart, uint gap, bool mirrors)
+// mirroring its upper half, so that every comparison points the same way. With a `fold`, each item is
+// first replaced by the lesser of it and the one whose slot differs in those bits.
+void merge_steps(uint first, uint apart, uint gap, bool mirrors, uint fold)
 {
     uvec3 hops = uvec3(1u, 2u, 4u) * apart;
     uvec3 mirror = uvec3(equal(hops, uvec3(mirrors ? gap : 0u))) * (gap - 1u);
     uvec3 from = SWIZZLED(hops ^ mirror), to = SWIZZLED(hops ^ mirror & apart - 1u);
     Item own[8];
     for (int j = 0; j < 8; ++j) own[j] = stored[SLOT(from, j)];
+    if (fold != 0u) for (int j = 0; j < 8; ++j) {
+        Item other = stored[SLOT(from, j) ^ SWIZZLED(fold)];
+        exchange(own[j], other);
+    }
     if (gap >= 4u) EXCHANGE(4)
     if (gap >= 2u) EXCHANGE(2)
     EXCHANGE(1)
@@ -74,15 +80,20 @@ void merge_steps(uint first, uint apart, uint gap, bool mirrors)
 }
 
 // Sorts each `run` items, a power of two, among the first `used`, a multiple of eight. Those after
-// the first `filled` of a run have to be LAST_ITEM, which never moves.
+// the first `filled` of a run have to be LAST_ITEM, which never moves. With FOLDS, only a run's first
+// `count` come out right: once two halves are longer than that, only their beginnings are merged.
 void sort_runs(uint used, uint run, uint filled)
 {
+    uint kept_shift = max(ceil_log2(count), 3u), kept = 1u << kept_shift;
     SYNCHRONIZE;
     for (uint size = 2u; size <= run; size *= 2u) {
-        for (uint gap = size / 2u; gap > 0u; gap /= 8u) {
+        uint merged = FOLDS == 1 ? min(size, kept) : size;
+        for (uint gap = merged / 2u; gap > 0u; gap /= 8u) {
             uint apart = max(gap / 4u, 1u), own = gl_LocalInvocationIndex;
             uint first = 8u * own - 7u * (own & apart - 1u);
-            if (first < used && (first & run - 1u) < filled) merge_steps(first, apart, gap, 2u * gap == size);
+            first += (first >> kept_shift) * (size - merged);
+            uint fold = size > merged && 2u * gap == kept ? size / 2u | kept - 1u : 0u;
+            if (first < used && (first & run - 1u) < filled) merge_steps(first, apart, gap, 2u * gap == size, fold);
             SYNCHRONIZE;
         }
     }
