@@ -42,9 +42,10 @@ def test_such_a_window_joins_the_layer_before():
     body = "a = Conv (x, w) b = PRelu (a, s) y = Conv <group = 4> (b, t, u)"
     weights = {"w": (4, 4, 1, 1), "s": (4, 1, 1), "t": (4, 1, 1, 1), "u": (4,)}
     given = {name: sample(shape, seed=ord(name)) for name, shape in weights.items()}
-    with gb.profile() as profile:
+    with gb.Device(limits="native", check=False) as device, gb.profile() as profile:
+        choose_family(device, NVIDIA)
         agree(body, {"x": sample((1, 4, 4, 4))}, **given)
-    assert len(profile.dispatches) == 1 + (not family_of(gb.default_device()).has_spare_registers)
+    assert len(profile.dispatches) == 1
 
 
 def test_a_separable_layer_with_a_short_residual_and_an_epilogue():
