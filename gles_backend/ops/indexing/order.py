@@ -114,10 +114,10 @@ def _select(inputs: _Named, count: int, order: Order) -> _Named:
 
     is_streamed = width > slots
     item = 8 if is_streamed else _item_bytes(src, order)
+    # Folding takes a few registers more, which a Raspberry Pi spills.
+    folds = 2 * count < width and family_of(src.device).shared_memory_pays
     defines = {"SLOTS": slots, "STREAMED": is_streamed, "ONE_WORD": item == 4}
-    shader = _shader(
-        "sort_step.cs", group, inputs | results, 1, FOLDS=int(2 * count < width), **defines
-    )
+    shader = _shader("sort_step.cs", group, inputs | results, 1, FOLDS=int(folds), **defines)
     rows_per_group = max(slots >> (width - 1).bit_length(), 1)
     for box in split((rows, chunks), views, most=2**31 // group):
         cut = dict(zip(inputs | results, views(box), strict=True))

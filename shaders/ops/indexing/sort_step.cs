@@ -60,23 +60,28 @@ uint ceil_log2(uint n) { return uint(findMSB(n - 1u) + 1); }
 #define SLOT(hops, j) (SWIZZLED(first) ^ uint(j & 1) * hops.x ^ uint(j >> 1 & 1) * hops.y ^ uint(j >> 2) * hops.z)
 
 // Up to three steps of a merge, from `gap` down, on eight items in registers. A merge starts by
-// mirroring its upper half, so that every comparison points the same way. With a `fold`, each item is
-// first replaced by the lesser of it and the one whose slot differs in those bits.
-void merge_steps(uint first, uint apart, uint gap, bool mirrors, uint fold)
+// mirroring its upper half, so that every comparison points the same way.
+void merge_steps(uint first, uint apart, uint gap, bool mirrors)
 {
     uvec3 hops = uvec3(1u, 2u, 4u) * apart;
     uvec3 mirror = uvec3(equal(hops, uvec3(mirrors ? gap : 0u))) * (gap - 1u);
     uvec3 from = SWIZZLED(hops ^ mirror), to = SWIZZLED(hops ^ mirror & apart - 1u);
     Item own[8];
     for (int j = 0; j < 8; ++j) own[j] = stored[SLOT(from, j)];
-    if (fold != 0u) for (int j = 0; j < 8; ++j) {
-        Item other = stored[SLOT(from, j) ^ SWIZZLED(fold)];
-        exchange(own[j], other);
-    }
     if (gap >= 4u) EXCHANGE(4)
     if (gap >= 2u) EXCHANGE(2)
     EXCHANGE(1)
     for (int j = 0; j < 8; ++j) stored[SLOT(to, j)] = own[j];
+}
+
+// Replaces eight items by the lesser of each and the one whose slot differs in the bits of `mirror`.
+void fold(uint first, uint apart, uint mirror)
+{
+    for (uint slot = first; slot < first + 8u * apart; slot += apart) {
+        Item own = ITEM(slot), other = ITEM(slot ^ mirror);
+        exchange(own, other);
+        ITEM(slot) = own;
+    }
 }
 
 // Sorts each `run` items, a power of two, among the first `used`, a multiple of eight. Those after
@@ -92,8 +97,10 @@ void sort_runs(uint used, uint run, uint filled)
             uint apart = max(gap / 4u, 1u), own = gl_LocalInvocationIndex;
             uint first = 8u * own - 7u * (own & apart - 1u);
             first += (first >> kept_shift) * (size - merged);
-            uint fold = size > merged && 2u * gap == kept ? size / 2u | kept - 1u : 0u;
-            if (first < used && (first & run - 1u) < filled) merge_steps(first, apart, gap, 2u * gap == size, fold);
+            if (first < used && (first & run - 1u) < filled) {
+                if (size > merged && 2u * gap == kept) fold(first, apart, size / 2u | kept - 1u);
+                merge_steps(first, apart, gap, 2u * gap == size);
+            }
             SYNCHRONIZE;
         }
     }

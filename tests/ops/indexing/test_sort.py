@@ -38,7 +38,7 @@ def test_every_depth_of_the_network():
         check(tied((3, width)), largest=width % 2 == 0)
 
 
-def test_the_first_few_of_short_rows():
+def test_the_first_few_of_short_rows(each_kind):
     for width, k in [(9, 1), (17, 8), (33, 9), (100, 16), (257, 5), (500, 33), (500, 200)]:
         check(tied((19, width)), k, largest=k % 2 == 0)
 
