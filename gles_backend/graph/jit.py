@@ -46,11 +46,12 @@ def jit(function: Function) -> Function:
             open_traces.add(trace)
             tracing.set(trace)
             result = function(*arguments, **keywords)
+            keeps = known and trace.is_whole and shortcut.should_keep(known, arguments, keywords)
         finally:
             trace.is_open = False  # if Ctrl-C ends it here, the next use of a device flushes it
             tracing.set(None)
             trace.flush()
-        if known:
+        if known and keeps:
             shortcut.remember(known, trace, result)
         return result
 

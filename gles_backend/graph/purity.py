@@ -4,10 +4,14 @@ Such a function can reach nothing but tensors, immutable values, operators, a fe
 other such functions, and assigns to nothing but its own variables. All that it does then follows
 from its arguments and from what it looks up by name. Whatever is not known to be harmless counts as
 a side effect, which only means that the function runs in every call.
+
+An operator that reads a tensor, or uploads data such as a fresh seed, passes this proof. The trace
+notices that instead (`Trace.is_whole`).
 """
 
 from __future__ import annotations
 
+import contextlib
 import dis
 import functools
 import math
@@ -41,10 +45,9 @@ _PURE = frozenset(map(id, (*_BUILT_INS, *_MATHS, *_OF_LAYOUTS, *_NUMPY_SCALARS, 
 # No value that the function can reach has a side effect or changing state under these names.
 _ATTRIBUTES = frozenset(name for name in dir(Tensor) if name[0] != "_") | {"append", "kind"}
 _OPERATOR_MODULES = "gles_backend.ops.", "gles_backend.fft"
-_DRAWS_NUMBERS = "gles_backend.ops.elementwise.dropout"
 # A handler could catch what no key describes, such as running out of memory.
 _HANDLERS_AND_CLASSES = {"PUSH_EXC_INFO", "SETUP_FINALLY", "SETUP_WITH", "LOAD_BUILD_CLASS"}
-_MOST_LOOKUPS = 256
+_MAX_LOOKUPS = 256
 _ABSENT = object()
 
 
@@ -54,9 +57,10 @@ class ImpureError(Exception):
 
 @dataclass(frozen=True)
 class Proof:
-    """It holds while each of `lookups` gives the very same one of `values`.
+    """The proof holds while each of `lookups` returns the same object as in `values`.
 
-    What the look-ups in `operands` give may change, since it becomes part of a call's key.
+    The look-ups in `operands` return tensors and numbers. Those may change, since they become part
+    of a call's key.
     """
 
     lookups: tuple[Lookup, ...]
@@ -66,7 +70,11 @@ class Proof:
 
 
 def prove(function: Any, constants: Iterable[Any], wrapper: CodeType) -> Proof:
-    """`constants` are its arguments that are no operands. `wrapper` is the code of `jit`'s own."""
+    """Prove that a function is pure, or raise `ImpureError`.
+
+    `constants` are those of its arguments that are not operands. `wrapper` is the code object of
+    `jit`'s wrapper, by which nested jitted functions are recognized.
+    """
     search = _Search(wrapper)
     for value in constants:
         search.visit(value)
@@ -98,6 +106,7 @@ class _Search:
         elif kind is ModuleType:
             self._modules.append(value)
         elif kind is functools.partial:
+            self._require_no_attributes(value)
             self._watch(len, value.keywords)
             self.visit(value.func)
             for at in range(len(value.args)):
@@ -124,7 +133,8 @@ class _Search:
                 if module is np and name in _ATTRIBUTES:  # such as np.shape, beside x.shape
                     continue
                 if module.__name__ == "gles_backend":
-                    getattr(module, name, None)  # which imports it
+                    with contextlib.suppress(ImportError):  # an extra that is not installed
+                        getattr(module, name, None)  # the package imports its members lazily
                 elif module is not np and "__getattr__" in vars(module):
                     raise ImpureError
                 known.update([name] if name in vars(module) else [])
@@ -136,15 +146,14 @@ class _Search:
         code, home = function.__code__, function.__globals__.get("__name__", "")
         cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
         if code is self._wrapper:
+            self._require_no_attributes(function)
             return self.visit(cells["function"].cell_contents)
         if home.startswith("gles_backend."):
-            home = function.__module__  # a planned function's globals are those of its decorator
-            if not home.startswith(_OPERATOR_MODULES) or home == _DRAWS_NUMBERS:
+            # A planned function has the globals of its decorator, but keeps its `__module__`.
+            if not function.__module__.startswith(_OPERATOR_MODULES):
                 raise ImpureError
             return None
-        if any(name[0] != "_" for name in vars(function)):
-            raise ImpureError
-        self._watch(len, vars(function))
+        self._require_no_attributes(function)
         self._watch(getattr, function, "__code__")  # which a notebook's autoreload replaces
         self._follow(getattr, function, "__defaults__")
         for name in function.__kwdefaults__ or ():
@@ -158,14 +167,22 @@ class _Search:
                 self._follow(cast(Any, function).__builtins__.get, name, _ABSENT)
         return None
 
+    def _require_no_attributes(self, function: object) -> None:
+        """Public attributes of a function would be mutable state that no look-up watches."""
+        if any(name[0] != "_" for name in vars(function)):
+            raise ImpureError
+        self._watch(len, vars(function))
+
     def _watch(self, get: Callable[..., Any], *arguments: Any) -> Any:
-        if len(self.lookups) + len(self.operands) > _MOST_LOOKUPS:
+        """Have the proof hold only while `get(*arguments)` returns the same object."""
+        if len(self.lookups) + len(self.operands) > _MAX_LOOKUPS:
             raise ImpureError
         self.lookups.append(lookup := functools.partial(get, *arguments))
         self.values.append(lookup())
         return self.values[-1]
 
     def _follow(self, *call: Any) -> Any:
+        """Watch a look-up, and check its value too. A tensor or number becomes an operand."""
         value = self._watch(*call)
         if type(value) in OPERANDS and value is not None:
             self.operands.append(self.lookups.pop())

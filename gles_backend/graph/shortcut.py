@@ -21,19 +21,20 @@ from ..tensor.tensor import Tensor
 from .purity import OPERANDS, ImpureError, Proof, prove
 from .trace import Trace
 
-_MOST_PROOFS = 8  # in a row that serve no call; making one takes as long as the body
+# A proof takes as long as the body, so we give up after so many in a row that served no call.
+_MAX_PROOFS = 8
 
 # The device, the key, the storages by their slots, and the operands.
 Call = tuple[Device, Any, dict[Any, int], list[Any]]
 
 
 class Shortcut:
-    """That of one jitted function. It is `is_possible` until its proofs have failed too often."""
+    """The state of one jitted function. `is_possible` ends once too many proofs have failed."""
 
     def __init__(self, function: Callable[..., Any], wrapper: CodeType) -> None:
         self._function, self._wrapper = function, wrapper
         self._proved: tuple[Proof, list[Any]] | None = None  # with the constant arguments
-        self._proofs_left = _MOST_PROOFS
+        self._proofs_left = _MAX_PROOFS
         self.is_possible = True
 
     def describe(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Call | None:
@@ -65,16 +66,27 @@ class Shortcut:
         device, key, slots, operands = call
         if not (plan := driver_of(device).plans.get(key)):
             return None
-        self._proofs_left = _MOST_PROOFS
+        self._proofs_left = _MAX_PROOFS
         *tensors, (is_tuple, places) = plan.run(device, slots, None)
         values = [*map((*operands, *tensors, None).__getitem__, places)]
         return (tuple(values) if is_tuple else values[0],)
 
+    def should_keep(self, call: Call, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> bool:
+        """Whether a call whose body has just run is a repeat, and its key still describes it.
+
+        Another thread or a signal handler may have rebound a global since the key was made. The
+        plan for the new value would then be stored under the key of the old one.
+        """
+        device, key, _, operands = call
+        if not driver_of(device).plans.has_come_before(key):
+            return False
+        now = self.describe(arguments, keywords)
+        return now is not None and now[1] == key and all(map(is_, now[3], operands))
+
     def remember(self, call: Call, trace: Trace, result: Any) -> None:
         """Keep the trace's plan, if that was all of the call and used nothing but the operands."""
         device, key, slots, operands = call
-        plans = driver_of(device).plans
-        if not trace.only_plan or not plans.has_come_before(key):
+        if not trace.only_plan:
             return
         own_device, plan, inputs, made = trace.only_plan
         if own_device is not device or not slots.keys() >= {*inputs}:
@@ -95,7 +107,7 @@ class Shortcut:
                 results.append((homes[storage], layout))
             places.append(-1 if value is None else known.index(id(value)))
         extras = ((type(result) is tuple, tuple(places)),)
-        plans.put(key, replace(plan, results=tuple(results), extras=extras))
+        driver_of(device).plans.put(key, replace(plan, results=tuple(results), extras=extras))
 
     def _proof(self, constants: list[Any]) -> Proof | None:
         if proved := self._proved:

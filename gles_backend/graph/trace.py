@@ -103,7 +103,7 @@ class Trace:
     _plans: Any = None
     _batch: Any = ()  # the sealed calls, until the driver has them
     _is_flushing, _new_bytes = False, 0
-    _is_whole = True  # whether nothing has run, been read or been uploaded before the end
+    is_whole = True  # whether nothing has run, been read or been uploaded before the end
     # If so: the device, the plan, its inputs and its results.
     only_plan: tuple[Device, Plan, Sequence[Storage], Sequence[Storage]] | None = None
     _touched: tuple[int, set[Storage], set[Storage]] | None = None  # by so many notes
@@ -160,13 +160,13 @@ class Trace:
         pass
 
     def before_read(self) -> None:
-        self._is_whole = False
+        self.is_whole = False
 
     def note_upload(self, storage: Storage) -> None:
         self.note_memory(storage.nbytes)
 
     def note_memory(self, nbytes: int) -> None:
-        self._is_whole = False
+        self.is_whole = False
         self._new_bytes += nbytes
         if self._new_bytes > MAX_NEW_BYTES:
             self.flush()
@@ -182,7 +182,7 @@ class Trace:
                 return
             try:
                 self._is_flushing, self._new_bytes = True, 0
-                self._is_whole &= not self.is_open
+                self.is_whole &= not self.is_open
                 if self._batch:
                     self._submit()
                 if self._notes:
@@ -232,7 +232,7 @@ class Trace:
                     pending.lose_values()
             raise
         del batch[:]
-        if self._is_whole:
+        if self.is_whole:
             self.only_plan = self._device, plan, inputs, kept
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import gles_backend as gb
+from tests.support import run_python
 
 REPEATS = 5
 
@@ -84,6 +85,7 @@ def compare(source, change="", **names):
         ("f = (lambda k: lambda x: x * k)(2)", "f.__closure__[0].cell_contents = 3"),
         ("k = 1\ndef f(x): return sum(x * (n + k) for n in range(3))", "k = 2"),
         ("def f(x): x += 1", ""),
+        ("on = False\ndef f(x): return gb.nn.dropout(x + 1, 1.0, training=on)", "on = True"),
         ("def f(x): x[1:] += x[:-1] > 3; return x[::-1], None, x", ""),
         ("def f(x): y = x * 2; return y, y[1:], y, x[:2]", ""),
         ("def f(x): return (gb.nn.softmax(x * 0, 0),)", ""),
@@ -184,3 +186,41 @@ def test_no_tensor_is_kept_alive(device):
     del x, more, module.w
     gc.collect()
     assert device.memory_in_use == before
+
+
+@pytest.mark.parametrize("wrapper", ["gb.jit", "functools.partial"])
+def test_attributes_of_wrapped_functions(device, wrapper):
+    compare(f"g = {wrapper}(abs); g.size = 2\ndef f(x): return g(x) * g.size", "g.size = 3")
+
+
+@pytest.mark.parametrize("change", ["k = 3", "a, b = b, a", "g = gb.negative"])
+@pytest.mark.parametrize("during", range(3))
+def test_a_global_that_changes_as_the_body_starts(device, change, during):
+    """Another thread or a signal handler could do that. The profiler's hook picks the moment."""
+    source = "k, g, a, b = 2, abs, gb.ones(4), gb.zeros(4)\ndef f(x): return g(x * k) + (a - b)"
+    module, x = load(source), gb.arange(4.0)
+    jitted, before = gb.jit(module.f), dict(vars(module))
+
+    def interfere(frame, event, _):
+        if event == "call" and frame.f_code is module.f.__code__:
+            exec(change, vars(module))
+
+    for _ in range(during):
+        jitted(x)
+    sys.setprofile(interfere)
+    try:
+        jitted(x)
+    finally:
+        sys.setprofile(None)
+    vars(module).update(before)
+    assert jitted(x).tolist() == [1, 3, 5, 7]
+
+
+def test_an_extra_that_is_named_but_not_installed():
+    result = run_python("""
+        import sys
+        sys.modules["onnx"] = None
+        f = gb.jit(lambda x, model=None: gb.onnx.Session(model) if model else x + 1)
+        print([f(gb.zeros(1)).item() for _ in range(3)])
+    """)
+    assert result.stdout == "[1.0, 1.0, 1.0]\n", result.stderr
