@@ -227,3 +227,9 @@ def test_a_spin_ends_when_the_turn_comes_back(monkeypatch):
     baton.pass_to_caller(spins=False)
     waiting.join(60)
     assert not waiting.is_alive()
+
+
+def test_an_empty_read_leaves_the_one_before_it_alone(each_way):
+    x, full = gb.arange(5000, dtype="int32"), np.zeros(5000, np.int32)
+    driver_of(each_way).download((x._storage.buffer, 0, full), (x._storage.buffer, 0, full[:0]))
+    assert (full == np.arange(5000)).all()

@@ -90,16 +90,20 @@ class UploadRing:
 
 
 class Mailbox:
-    """Memory to which the device copies results, while the worker watches it.
+    """A persistently mapped buffer to which the device copies results, while the worker polls it.
 
     The place of a result is first filled with a marker. Once no word holds that any more, the copy
-    has arrived, in whatever order its words did. It is for drivers that run nothing after a lost
-    job, where a copy thus vouches for all earlier work. Its methods are those of `Reader`.
+    has arrived, in whatever order its words did. GL promises that coherent memory shows a write
+    only after a fence, so the worker falls back to one if polling takes too long.
+
+    This is for drivers that run nothing after a lost job, where a finished copy proves that all
+    earlier work has run. The methods are those of `Reader`.
     """
 
     def __init__(self, context: Context, reader: Reader, ring: UploadRing) -> None:
         self._context, self._gl, self._reader, self._ring = context, context.gl, reader, ring
-        self._buffer, self._bytes = _mapped(context, MAILBOX_BYTES, MAP_READ_BIT)
+        # The host writes the markers, and GL leaves a write to a read-only mapping undefined.
+        self._buffer, self._bytes = _mapped(context, MAILBOX_BYTES, MAP_READ_BIT | MAP_WRITE_BIT)
         self._words, self._array = self._bytes.cast("I"), np.frombuffer(self._bytes, np.uint32)
         self._awaited: list[tuple[NDArray[Any], int]] = []  # each with the start of its bytes
         self._used = 0  # words
@@ -108,6 +112,8 @@ class Mailbox:
         context = self._context
         context.barrier(BUFFER_UPDATE_BARRIER_BIT, False)
         for buffer, offset, into in parts:
+            if not into.nbytes:  # it has no word of its own for a marker
+                continue
             before = offset % 4
             count = (before + into.nbytes + 3) // 4  # so that each word is the marker or the data's
             if 4 * (self._used + count) > MAILBOX_BYTES:
