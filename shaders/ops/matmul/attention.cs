@@ -32,9 +32,12 @@ layout(local_size_x = LOCAL_SIZE_X) in;
 #ifdef FENCED
 #define FENCE if (key < end)
 #define ROLLED(count) max(count, -parts)
+#define ZERO_PAST_END(values) values
 #else
 #define FENCE
 #define ROLLED(count) count
+// Without a fence, a key past the end repeats the last one. Its weight of 0 would not cancel an infinity.
+#define ZERO_PAST_END(values) mix(vec4(0.0), values, bvec4(key < end))
 #endif
 #define KEY(number, from, statements) { const int n = number; int key = from + n * THREADS; FENCE { statements; } }
 #define EACH_KEY(from, s) KEY(0, from, s) KEY(1, from, s) KEY(2, from, s) KEY(3, from, s)
@@ -111,7 +114,8 @@ void main()
         for (int other = slice; other < min(THREADS, end - first); other += SLICES) {
             vec4 weights[ROWS];
             EACH_ROW(weights[r] = shared_weights[r * LOCAL_SIZE_X + leader + other])
-            EACH_KEY(first + other, vec4 v = read_v(v_start, key, column); EACH_ROW(sums[r] += weights[r][n] * v))
+            EACH_KEY(first + other, vec4 v = ZERO_PAST_END(read_v(v_start, key, column));
+                     EACH_ROW(sums[r] += weights[r][n] * v))
         }
     }
 

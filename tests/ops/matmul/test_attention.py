@@ -73,11 +73,11 @@ def test_a_row_with_a_nan_or_an_infinity_is_nan_and_no_other_is(each_kind):
     np.testing.assert_allclose(ours, reference(q, k, v, last_key=33), 2e-5, 2e-5)
 
 
-def test_an_infinite_value_stays_infinite_in_a_ragged_last_step(pretending):
-    q, k, v = sample((37, 40)) / 6, sample((70, 40), seed=1), sample((70, 12), seed=2)
+@pytest.mark.parametrize("queries", [3, 37])
+def test_an_infinite_value_stays_infinite_in_a_ragged_last_step(each_kind, queries):
+    q, k, v = sample((queries, 40)) / 6, sample((70, 40), seed=1), sample((70, 12), seed=2)
     v[-1, 5] = np.inf
-    with pretending("gpu"):
-        ours = _fused(*map(gb.asarray, (q, k, v)), last_key=68).numpy()
+    ours = _fused(*map(gb.asarray, (q, k, v)), last_key=68).numpy()
     np.testing.assert_allclose(ours[1:], reference(q, k, v)[1:], 2e-5, 2e-5)
 
 
