@@ -269,6 +269,8 @@ def test_what_reads_no_elements_works_within_record():
         ("gb.fill_diagonal(m, 0)", "writes to a tensor"),
         ("gb.clip(v, 0, a_min=1)", "each bound once"),
         ("gb.delete(v, 7)", "out of range"),
+        ("gb.delete(v, True)", "the mask has shape"),
+        ("gb.delete(v, None)", "a slice or a mask"),
         ("gb.r_['1', v]", "no directives"),
     ],
 )

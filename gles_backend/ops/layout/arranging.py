@@ -17,6 +17,7 @@ from ..axes import resolve_axis
 from ..dtypes import result_type
 from ..elementwise.functions import multiply
 from ..indexing.coordinates import mgrid
+from ..indexing.embedding import as_index
 from ..indexing.selection import flatnonzero, take
 from ..operands import Operand, as_integer, as_tensor
 from .copying import concatenate, flip
@@ -133,8 +134,13 @@ def delete(x: Operand, indices: Any, axis: int | None = None) -> Tensor:
     """
     x = as_tensor(x, indices)
     length = x.size if axis is None else x.shape[resolve_axis(axis, x.ndim)]
+    if indices is None or indices is ...:
+        raise ArgumentError(f"indices is {indices}; give integers, a slice or a mask")
+    key = indices if isinstance(indices, slice) else as_index(indices)
+    if not isinstance(key, slice) and key.dtype == BOOL and key.shape != (length,):
+        raise ArgumentError(f"the mask has shape {key.shape}; give one of length {length}")
     is_kept = ones(length, BOOL, device=x.device)
-    is_kept[list(indices) if isinstance(indices, tuple) else indices] = False
+    is_kept[key] = False
     return take(x, flatnonzero(is_kept), axis)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...errors import ArgumentError, require_choice, require_within
 from ...runtime.plan import planned
-from ...tensor.dtypes import BOOL, INT32, UINT32, as_numpy
+from ...tensor.dtypes import BOOL, as_numpy
 from ...tensor.layout import Shape, as_integers
 from ...tensor.tensor import Tensor
 from ..axes import per_axis
@@ -176,7 +176,7 @@ def _filter(
     antialias: bool,
 ) -> Tensor:
     """One axis at a time. The one that shrinks most goes first, which leaves the least work."""
-    if x.dtype in (INT32, UINT32, BOOL):
+    if x.dtype.kind != "f" and (x.itemsize > 2 or x.dtype == BOOL):
         raise ArgumentError(
             f"input is {x.dtype}, but mode {mode!r} takes floats, or integers of up to 16 bits"
         )

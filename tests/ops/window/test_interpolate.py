@@ -115,3 +115,10 @@ def test_past_the_binding_limit(pretending, shape, size):
 def test_bad_arguments(options, message):
     with pytest.raises(gb.ArgumentError, match=message):
         gb.nn.interpolate(gb.zeros((1, 1, 4, 4)), **options)
+
+
+@pytest.mark.parametrize("mode", ["linear", "area"])
+@pytest.mark.parametrize("dtype", ["bool", "int32", "uint32", "int64", "uint64", "complex64"])
+def test_filters_refuse_other_dtypes_than_floats_and_narrow_integers(dtype, mode):
+    with pytest.raises(gb.ArgumentError, match="integers of up to 16 bits"):
+        gb.nn.interpolate(gb.zeros((1, 1, 4), dtype), 2, mode=mode)
