@@ -152,7 +152,11 @@ def check(work: Work) -> None:
     taken = device.memory_in_use + pool.idle_bytes - before
     if work.extra_bytes is not None and taken > work.extra_bytes + _PROBE_BYTES:
         raise AssertionError(f"a call took {taken} bytes, not at most {work.extra_bytes}")
-    expected = np.asarray(work.expected, "complex64" if np.iscomplexobj(work.expected) else "f4")
+    expected = np.asarray(work.expected)
+    # In float32, a large integer sum could be off by thousands and still compare equal.
+    is_long = expected.dtype.kind in "iu" and expected.itemsize >= 4
+    dtype = "complex64" if expected.dtype.kind == "c" else "float64" if is_long else "float32"
+    expected = expected.astype(dtype, copy=False)
     error = np.abs(np.subtract(np.asarray(result[work.part]), expected, dtype=expected.dtype))
     if not (error <= work.atol + work.rtol * np.abs(expected)).all():
         raise AssertionError(f"the result is wrong, by up to {error.max()}")
