@@ -13,13 +13,14 @@ from dataclasses import replace
 
 from ..gl.device import Device
 from ..gl.memory.pool import Storage
+from ..ops.axes import most_buffers
 from ..tensor import views as view_ops
 from ..tensor.access import layout_of, storage_of, with_layout
 from ..tensor.layout import Layout
 from ..tensor.tensor import Tensor
 from .dataflow import Dataflow
 from .gathers import gather, with_earlier_pads
-from .kernels import MOST_STEPS, FusedKernel, KernelBuilder, most_buffers
+from .kernels import MOST_STEPS, FusedKernel, KernelBuilder
 from .long_rows import in_parts
 from .nodes import Instruction, Map, Pad, Reduce
 from .rows import is_row_reduction, row_stores, suits_rows
@@ -99,7 +100,7 @@ class _Region:
         self._loaded = {root.writes[0].storage}
 
     def kernel(self) -> FusedKernel:
-        graph, limit = self._graph, most_buffers(self._graph.device)
+        graph, limit = self._graph, most_buffers(self._graph.device.limits)
         self._reach(self._time)
         cuts = []  # for each number of operators, the buffers, and whether a larger value is cut
         while self._pending and len(self._loaded) <= limit and len(self._inputs) < MOST_STEPS:

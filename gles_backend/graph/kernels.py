@@ -12,7 +12,7 @@ import numpy as np
 
 from ..gl.device import Device
 from ..gl.memory.pool import Storage
-from ..ops.axes import binding_room
+from ..ops.axes import binding_room, most_buffers
 from ..ops.elementwise.loop import Input
 from ..ops.wide import header_for
 from ..runtime.family import family_of
@@ -146,7 +146,7 @@ class FusedKernel(Instruction):
         # With registers to spare, what comes from the cache need not be loaded ahead.
         late = sum(view.layout.repeats_elements for view in self.loads) * family.has_spare_registers
         return (
-            len(spans) + taken <= most_buffers(device)
+            len(spans) + taken <= most_buffers(device.limits)
             and self.size < MOST_INDICES
             and self.shape is not None
             and self._keeps_wide_apart
@@ -192,10 +192,6 @@ class FusedKernel(Instruction):
 
 def _fit_bindings(spans: dict[Storage, range], device: Device) -> bool:
     return all(extent(span) <= binding_room(device.limits) for span in spans.values())
-
-
-def most_buffers(device: Device) -> int:
-    return min(device.limits.storage_blocks, device.limits.storage_bindings)
 
 
 def most_values(registers: int) -> int:

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ..gl.memory.pool import Storage
+from ..ops.operands import coincide
 from ..symbolic.sizes import example, extent
 from ..tensor import views
 from ..tensor.access import layout_of, storage_of
@@ -76,10 +77,6 @@ def race(load: View, store: View) -> bool:
     stop = round_up(min(first.stop, second.stop), VECTOR_BYTES)
     is_near = load.storage is store.storage and max(first.start, second.start) < stop
     return is_near and not coincide(load.layout, store.layout)
-
-
-def coincide(a: Layout, b: Layout) -> bool:
-    return (a.offset, a.axes, a.dtype.itemsize) == (b.offset, b.axes, b.dtype.itemsize)
 
 
 def covers(outer: Layout, inner: Layout) -> bool:

@@ -28,6 +28,16 @@ def binding_room(limits: Limits) -> int:
     return limits.storage_block_bytes - 2 * BINDING_ALIGNMENT
 
 
+def most_buffers(limits: Limits) -> int:
+    """The storage buffers that one shader can use, with bindings that count up from 0."""
+    return min(limits.storage_blocks, limits.storage_bindings)
+
+
+def contiguous(tensor: Tensor) -> Tensor:
+    """The tensor itself, or a copy if it does not lie in row order without gaps."""
+    return tensor if layout_of(tensor).is_contiguous else tensor.copy()
+
+
 def has_vectors(tensor: Tensor, axis: int = -1, width: int = 4) -> bool:
     """Whether `axis` runs through memory in whole, aligned groups of `width` elements."""
     itemsize = tensor.dtype.itemsize

@@ -14,7 +14,7 @@ from ..errors import ArgumentError
 from ..runtime.recording import allocate, device_of
 from ..tensor.access import layout_of, storage_of, unpadded
 from ..tensor.dtypes import DType
-from ..tensor.layout import VECTOR_BYTES, Shape, round_up
+from ..tensor.layout import VECTOR_BYTES, Layout, Shape, round_up
 from ..tensor.quant import Quant
 from ..tensor.tensor import Tensor
 from ..tensor.transfer import upload
@@ -116,5 +116,9 @@ def may_overlap(a: Tensor, b: Tensor) -> bool:
 
 def is_in_place(x: Tensor, out: Tensor) -> bool:
     """Whether each element of `x` lies where its result does, given that they share a storage."""
-    a, b = layout_of(x), layout_of(out)
+    return coincide(layout_of(x), layout_of(out))
+
+
+def coincide(a: Layout, b: Layout) -> bool:
+    """Whether both list the same bytes in the same order."""
     return (a.offset, a.axes, a.dtype.itemsize) == (b.offset, b.axes, b.dtype.itemsize)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from ..tensor import views
 from ..tensor.access import layout_of, with_layout
-from ..tensor.dtypes import COMPLEX64, INT64, UINT32, UINT64, DType
+from ..tensor.dtypes import COMPLEX64, INT32, INT64, UINT32, UINT64, DType
 from ..tensor.tensor import Tensor
 
 _WIDE_TYPES = {INT64: "Int64", UINT64: "Uint64", COMPLEX64: "Complex"}
@@ -29,6 +29,11 @@ def words(x: Tensor, dtype: DType) -> tuple[Tensor, Tensor]:
     """Views of the low and high words of 64-bit integers, or of real and imaginary parts."""
     low, high = (with_layout(x, views.component(layout_of(x), dtype, at)) for at in (0, 4))
     return low, high
+
+
+def low_word(x: Tensor) -> Tensor:
+    """Integers that are known to fit int32, as a view of at most 32 bits."""
+    return words(x, INT32)[0] if x.itemsize == 8 else x
 
 
 def exact_type(*dtypes: DType) -> str:

@@ -8,7 +8,7 @@ import pytest
 import gles_backend as gb
 from gles_backend.cache import Cache
 from gles_backend.gl.device import driver_of
-from gles_backend.graph.kernels import most_buffers
+from gles_backend.ops.axes import most_buffers
 from gles_backend.runtime import family
 from tests.graph.programs import PROGRAMS, floats, outcome
 from tests.support import assert_close, assert_same, sample
@@ -26,7 +26,7 @@ def compare(function, arrays, count=None):
         else:
             assert_same(got, wanted)
     device = gb.default_device()
-    if count and most_buffers(device) >= 8 and family.family_of(device).registers > 64:
+    if count and most_buffers(device.limits) >= 8 and family.family_of(device).registers > 64:
         assert len(dispatches) == count
     return dispatches
 

@@ -30,6 +30,7 @@ from ..axes import (
     have_few_axes,
     in_memory_order,
     merged,
+    most_buffers,
 )
 from ..operands import BUFFER_ELEMENTS, is_in_place, may_overlap
 from ..wide import header_for
@@ -81,9 +82,8 @@ def map_views(body: Body, inputs: Sequence[Input], out: Tensor) -> None:
     tensors = {i.name: i.value for i in inputs if isinstance(i.value, Tensor)}
     limits = out.device.limits
     # Inputs beyond the bindings are stacked into one buffer, which has to fit a binding too.
-    stacked = (
-        list(tensors)[limits.storage_blocks - 2 :] if len(tensors) >= limits.storage_blocks else []
-    )
+    buffers = most_buffers(limits)
+    stacked = list(tensors)[buffers - 2 :] if len(tensors) >= buffers else []
     each = 4 * _words(tensors[name] for name in stacked) * len(stacked)
     most = binding_room(limits) // each - VECTOR_BYTES if stacked else out.size
     for piece, *sources in pieces(in_memory_order([out, *tensors.values()]), out.ndim, most):

@@ -30,7 +30,7 @@ from ..elementwise.functions import where
 from ..layout.generate import counting
 from ..layout.shapes import moveaxis
 from ..operands import Operand, as_tensor, require_writable
-from ..wide import words
+from ..wide import low_word
 from .embedding import as_index, gather, gather_unchecked, require_indices
 from .scatter import is_last, scatter_into
 from .selection import flatnonzero, select
@@ -177,14 +177,9 @@ def _integers(key: _Key) -> tuple[list[Tensor], _Unchecked]:
     return [as_tensor(index, key.view) for index in given], tuple(unchecked)
 
 
-def _low_word(index: Tensor) -> Tensor:
-    """All that matters of an index that is checked."""
-    return words(index, INT32)[0] if index.itemsize == 8 else index
-
-
 def _table(view: Tensor, indices: Sequence[Tensor], ranks: Shape) -> tuple[Tensor, Tensor]:
     """A view with one first axis in place of the indexed ones, and the indices along that."""
-    layout, count, indices = layout_of(view), sum(ranks), [*map(_low_word, indices)]
+    layout, count, indices = layout_of(view), sum(ranks), [*map(low_word, indices)]
     groups = zip(_grouped(view.shape, ranks), _grouped(view.strides, ranks), strict=True)
     merged = [layout.view(*group).axes for group in groups]
     axes = [axis for group in merged for axis in group]

@@ -17,13 +17,12 @@ from ...runtime.split import Box, part, split
 from ...tensor.access import unpadded
 from ...tensor.dtypes import INT32, UINT32, dtype_macro
 from ...tensor.tensor import Tensor
-from ..axes import binding_room, group_size
+from ..axes import binding_room, group_size, most_buffers
 from ..reduce.scan import accumulate
 
 _SLOTS = 8  # of shared memory for each invocation, as in sort_step.cs
 _MOST_STEPS = 64  # through a chunk; even with a sort in each, loops stay below llvmpipe's cap
 _DIGITS = 256
-_WORDS = True
 _MOST_ITEMS = 15  # for each invocation of radix.cs
 
 # Tensors by their names in order.h: "values" and "positions", or "src" and "origins".
@@ -74,7 +73,7 @@ def _group(src: Tensor) -> int:
 
 def _item_bytes(src: Tensor, order: Order) -> int:
     """Of what the network sorts, where it holds whole rows."""
-    return 4 if _WORDS and (src.itemsize < 4 or not order.positions) else 8
+    return 4 if src.itemsize < 4 or not order.positions else 8
 
 
 def _network_group(src: Tensor, count: int, order: Order) -> int:
@@ -195,7 +194,7 @@ def _radix_pass(inputs: _Named, byte: int, order: Order) -> _Named:
     counts = allocate((rows, _DIGITS * tiles), UINT32)
     run(counts, {"src": src}, {})
     starts = accumulate(counts, 1, UINT32, has_initial=True)[:, :-1]
-    if len(results) == 2 and min(limits.storage_blocks, limits.storage_bindings) < 5:
+    if len(results) == 2 and most_buffers(limits) < 5:
         run(starts, {"src": src}, {"values": results["values"]})
         run(starts, inputs, {"positions": results["positions"]})
     else:

@@ -10,10 +10,9 @@ from ...glsl.shader import built_in
 from ...runtime.launch import launch
 from ...runtime.plan import planned
 from ...runtime.recording import allocate
-from ...tensor.access import layout_of
 from ...tensor.dtypes import FLOAT32, INT32, UINT32, dtype_macro
 from ...tensor.tensor import Tensor
-from ..axes import binding_room, group_size, resolve_axis
+from ..axes import binding_room, contiguous, group_size, resolve_axis
 from ..elementwise.convert import assign
 from ..elementwise.formula import as_dtype, as_places, formula, positions
 from ..elementwise.functions import add, maximum, minimum, multiply
@@ -61,9 +60,7 @@ def scatter_into(flat: Tensor, places: Tensor, updates: Tensor, combine: str = "
 
     Elements that have not 32 bits can only be replaced, by updates that are equal for each place.
     """
-    places, updates = (
-        (x if layout_of(x).is_contiguous else x.copy()).reshape(-1) for x in (places, updates)
-    )
+    places, updates = (contiguous(x).reshape(-1) for x in (places, updates))
     glsl = glsl_type(flat.dtype)
     shader = built_in(
         "scatter.cs",

@@ -10,10 +10,9 @@ from numpy.typing import DTypeLike
 
 from ...errors import ArgumentError
 from ...tensor import views
-from ...tensor.access import layout_of
 from ...tensor.dtypes import BOOL
 from ...tensor.tensor import Tensor
-from ..axes import resolve_axis
+from ..axes import contiguous, resolve_axis
 from ..dtypes import result_type
 from ..elementwise.functions import multiply
 from ..indexing.coordinates import mgrid
@@ -47,8 +46,7 @@ def ascontiguousarray(x: Operand, dtype: DTypeLike | None = None) -> Tensor:
     >>> gb.ascontiguousarray(gb.zeros((2, 3)).T).strides
     (8, 4)
     """
-    x = atleast_1d(asarray(x, dtype))
-    return x if layout_of(x).is_contiguous else x.copy()
+    return contiguous(atleast_1d(asarray(x, dtype)))
 
 
 def atleast_1d(x: Operand) -> Tensor:

@@ -13,7 +13,7 @@ from ...tensor.access import layout_of, unpadded
 from ...tensor.binding import fits_binding
 from ...tensor.layout import VECTOR_BYTES
 from ...tensor.tensor import Tensor
-from ..axes import divisor, group_size
+from ..axes import divisor, group_size, most_buffers
 
 _MOST_PARTS = 7
 _WORK_PER_PART = 16  # in multiply-adds
@@ -25,7 +25,7 @@ def join_at_once(parts: Sequence[Tensor], rows: int, out: Tensor) -> bool:
     nbytes, itemsize = layout_of(out).nbytes, out.dtype.itemsize
     # A graph does better: it has the operators that make the parts write them into place.
     if recording().graph or not (
-        2 <= len(parts) <= min(_MOST_PARTS, limits.storage_blocks - 1, limits.storage_bindings - 1)
+        2 <= len(parts) <= min(_MOST_PARTS, most_buffers(limits) - 1)
         and all(part.dtype == out.dtype and layout_of(part).is_contiguous for part in parts)
         and all(fits_binding(x, limits) for x in (*parts, out))
         and nbytes < 2**31

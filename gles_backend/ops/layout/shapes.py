@@ -14,7 +14,7 @@ from ...tensor import views
 from ...tensor.access import as_strided, layout_of, with_layout
 from ...tensor.layout import Layout, Shape, as_integers, as_shape
 from ...tensor.tensor import Tensor
-from ..axes import broadcast, one_axis, resolve_axis, take
+from ..axes import broadcast, contiguous, one_axis, resolve_axis, take
 from ..operands import Operand, as_integer, as_tensor
 
 __all__ = [
@@ -110,8 +110,7 @@ def ravel(x: Operand) -> Tensor:
     >>> gb.ravel([[1, 2], [3, 4]]).tolist()
     [1, 2, 3, 4]
     """
-    x = as_tensor(x)
-    return (x if layout_of(x).is_contiguous else x.copy()).reshape(-1)
+    return contiguous(as_tensor(x)).reshape(-1)
 
 
 def diagonal(x: Operand, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:

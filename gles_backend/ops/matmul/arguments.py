@@ -84,7 +84,7 @@ def run_shader(
         defines[f"{prefix}_WIDTH"] = access.width
         defines[f"{prefix}_ALONG_K"] = access.is_along_k
         strides = [stride_of(tensor, axis) for axis in range(tensor.ndim)]
-        first = (layout_of(tensor).offset - binding_range(layout_of(tensor)).start) // itemsize
+        first = offset_in_binding(tensor) // itemsize
         arguments[operand] = tensor
         if operand in ("a", "b") and (found := find_reader(tensor)):
             reader, arguments[operand] = found
@@ -100,6 +100,12 @@ def run_shader(
         defines[f"{operand.upper()}_SLOT"] = slot
     shader = built_in(name, (grid.group, 1, 1), **defines)
     launch(shader, (grid.invocations, grid.parts, 1), grid.work, **{**arguments, **uniforms})
+
+
+def offset_in_binding(tensor: Tensor, within: Tensor | None = None) -> int:
+    """The bytes before its first element, in its own binding or in that of `within`."""
+    bound = binding_range(layout_of(tensor if within is None else within))
+    return layout_of(tensor).offset - bound.start
 
 
 def stride_of(tensor: Tensor, axis: int) -> int:

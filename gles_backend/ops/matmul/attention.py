@@ -13,15 +13,15 @@ from ...runtime.launch import launch
 from ...runtime.recording import allocate
 from ...symbolic.sizes import typical
 from ...tensor import views
-from ...tensor.access import as_strided, layout_of, storage_of
-from ...tensor.binding import binding_range, fits_binding
+from ...tensor.access import as_strided, storage_of
+from ...tensor.binding import fits_binding
 from ...tensor.dtypes import FLOAT32, dtype_macro
 from ...tensor.layout import Shape
 from ...tensor.tensor import Tensor
-from ..axes import binding_room, broadcast, divisor, has_vectors, take
+from ..axes import binding_room, broadcast, divisor, has_vectors, most_buffers, take
 from ..elementwise.result import convert_into, is_special
 from ..operands import BUFFER_ELEMENTS
-from .arguments import ACCESS_COST
+from .arguments import ACCESS_COST, offset_in_binding
 from .attention_tiles import FEW_QUERIES, Rows, Tiles, choose_tile
 from .product import BATCH_RANK
 
@@ -88,8 +88,7 @@ class Attention:
 
     @property
     def needs_stack(self) -> bool:
-        limits = self.q.device.limits
-        return len(self.tensors) >= min(limits.storage_blocks, limits.storage_bindings)
+        return len(self.tensors) >= most_buffers(self.q.device.limits)
 
 
 def pays(job: Attention) -> bool:
@@ -236,6 +235,6 @@ def _access(name: str, x: Tensor, may_be_vectors: bool = True) -> dict[str, Any]
 
 
 def _view(x: Tensor, within: Tensor | None = None) -> dict[str, Shape]:
-    first = layout_of(x).offset - binding_range(layout_of(x if within is None else within)).start
+    first = offset_in_binding(x, within)
     steps = [step % 2**32 if n > 1 else 0 for n, step in zip(x.shape, x.strides, strict=True)]
     return {"batch": (*steps[:BATCH_RANK], first), "steps": tuple(steps[BATCH_RANK:])}

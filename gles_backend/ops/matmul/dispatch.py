@@ -14,7 +14,7 @@ from ...runtime.tuning import tuned
 from ...tensor.dtypes import FLOAT32
 from ...tensor.layout import round_up
 from ...tensor.tensor import Tensor
-from ..axes import divisor, has_vectors
+from ..axes import divisor, has_vectors, most_buffers
 from ..elementwise.loop import Input
 from ..elementwise.result import Epilogue, evaluate
 from ..layout.copying import broadcast_to, copy_into
@@ -130,7 +130,7 @@ def _launch(product: Product, variant: Variant) -> None:
         bare = replace(product, dst=parts[0], bias=None, residual=None, activation=None)
         _multiply(bare, variant, parts, length)
         return _finish(product, parts, parts.shape[0])
-    if len(product.addends) + 3 > min(limits.storage_blocks, limits.storage_bindings):
+    if len(product.addends) + 3 > most_buffers(limits):
         if product.residual is not None and product.has_short_residual:
             for half in product.halves("row", product.residual.shape[BATCH_RANK]):
                 _split(half)

@@ -9,14 +9,13 @@ from ...runtime.family import family_of
 from ...runtime.launch import launch
 from ...runtime.recording import allocate
 from ...tensor.access import layout_of
-from ...tensor.binding import binding_range
 from ...tensor.dtypes import FLOAT32, INT32
 from ...tensor.layout import power_of_two
 from ...tensor.tensor import Tensor
 from ..axes import binding_room
 from ..elementwise.formula import formula, positions
 from ..elementwise.result import convert_into
-from .arguments import ACCESS_COST
+from .arguments import ACCESS_COST, offset_in_binding
 
 _THREADS = 32
 # Multiply-adds of a step for each invocation that fills the device. With more, a product's larger
@@ -55,7 +54,7 @@ def run(
     arguments: dict[str, Any] = {
         "states": stored,
         "weights": r,
-        "first_weight": (layout_of(r).offset - binding_range(layout_of(r)).start) // 4,
+        "first_weight": offset_in_binding(r) // 4,
         "inputs": inputs,
         "units": units,
         "batch": batch,

@@ -14,7 +14,7 @@ from ...symbolic.sizes import typical
 from ...tensor.dtypes import FLOAT32
 from ...tensor.layout import Shape, round_up
 from ...tensor.tensor import Tensor
-from ..axes import divisor
+from ..axes import divisor, most_buffers
 from .arguments import ACCESS_COST, Grid, OperandAccess, result_accesses, run_shader
 from .product import Product
 
@@ -35,12 +35,11 @@ _TRANSFORM_COST, _DISPATCH_COST = 34, 1_700_000
 
 def may_serve(product: Product) -> bool:
     """Whether it could suit the product, or a part of it."""
-    limits = product.dst.device.limits
     return (
         min(product.window) >= 3
         and product.stride == product.dilation == (1, 1)
         and not product.is_exact
-        and min(limits.storage_blocks, limits.storage_bindings) >= _BINDINGS
+        and most_buffers(product.dst.device.limits) >= _BINDINGS
     )
 
 

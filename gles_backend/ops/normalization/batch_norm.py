@@ -11,6 +11,7 @@ from ...runtime.plan import planned
 from ...runtime.recording import recording
 from ...tensor.layout import Shape
 from ...tensor.tensor import Tensor
+from ..axes import most_buffers
 from ..elementwise.formula import formula
 from ..elementwise.result import Epilogue
 from ..operands import Operand, as_float, float_operand, output, require_writable
@@ -159,7 +160,7 @@ def _is_bound_by_dispatches(x: Tensor) -> bool:
     In a graph, the fuser decides that.
     """
     family = family_of(x.device)
-    is_roomy = family.has_spare_registers and x.device.limits.storage_blocks >= 6
+    is_roomy = family.has_spare_registers and most_buffers(x.device.limits) >= 6
     return is_roomy and not recording().graph and x.size <= 8 * family.invocations_to_fill
 
 

@@ -31,7 +31,7 @@ from ..indexing.search import searchsorted
 from ..layout.copying import concatenate, fill
 from ..layout.generate import counting
 from ..operands import Operand, as_integer, as_tensor, require_plain
-from ..wide import glsl_type, words
+from ..wide import glsl_type, low_word
 from . import reduce
 
 __all__ = ["bincount", "histogram"]
@@ -59,7 +59,7 @@ def bincount(x: Operand, weights: Operand | None = None, minlength: int = 0) -> 
         if least < 0:
             raise ArgumentError(f"bincount takes integers from 0 up, but one is {least}")
         bins = max(bins, greatest + 1)
-    x = words(x, INT32)[0] if x.itemsize == 8 else x
+    x = low_word(x)
     if weights is None:
         return _count(x, None, bins=bins)
     return _weigh(x, _weights(weights, x), bins=bins)

@@ -10,7 +10,7 @@ from ...runtime.family import family_of
 from ...tensor.access import storage_of
 from ...tensor.layout import round_up
 from ...tensor.tensor import Tensor
-from ..axes import group_size
+from ..axes import group_size, most_buffers
 
 BATCH = 4  # loads in flight
 _FEWEST_ITERATIONS = 16  # below this, more invocations cost more than they hide
@@ -70,10 +70,9 @@ def _floor_power_of_two(count: int) -> int:
 
 
 def _has_last_block(src: Tensor, outputs: int) -> bool:
-    limits = src.device.limits
     return (
         family_of(src.device).has_last_block_reduction
-        and min(limits.storage_blocks, limits.storage_bindings) >= _BINDINGS
+        and most_buffers(src.device.limits) >= _BINDINGS
         and not isinstance(storage_of(src), Inlined)
         and outputs <= ATOMIC_COUNTERS
     )

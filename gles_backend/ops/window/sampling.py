@@ -11,11 +11,10 @@ from ...runtime.launch import launch
 from ...runtime.plan import planned
 from ...runtime.recording import allocate
 from ...runtime.split import Box, part, split
-from ...tensor.access import layout_of
 from ...tensor.dtypes import FLOAT32
 from ...tensor.layout import Shape, as_shape
 from ...tensor.tensor import Tensor
-from ..axes import binding_room, divisor
+from ..axes import binding_room, contiguous, divisor
 from ..elementwise.formula import as_dtype, constant, formula, positions, widened
 from ..reduce.reduce import any_true
 
@@ -57,7 +56,7 @@ def grid_sample(x: Tensor, grid: Tensor, *, mode: str, padding: str, align_corne
         )
     src, count = _planes(x), math.prod(grid.shape[1:-1])
     places, out = (
-        _dense(grid).reshape(len(x), count, rank),
+        contiguous(widened(grid)).reshape(len(x), count, rank),
         allocate((*x.shape[:2], count), FLOAT32),
     )
     defines = {"RANK": rank, "TAPS": TAPS[mode], "CORNERS": align_corners, padding.upper(): True}
@@ -111,17 +110,12 @@ def roi_align(
     return as_dtype(out.reshape(*out.shape[:2], *size), x.dtype), too_many
 
 
-def _dense(x: Tensor) -> Tensor:
-    x = widened(x)
-    return x if layout_of(x).is_contiguous else x.copy()
-
-
 def _planes(x: Tensor) -> Tensor:
     if 0 in x.shape[2:]:
         raise ArgumentError(f"images of shape {x.shape} have nothing to sample")
     most = binding_room(x.device.limits) // 4
     require_within("the image to sample", math.prod(x.shape[2:]), most, "in pixels, for a binding")
-    return _dense(x)
+    return contiguous(widened(x))
 
 
 def _launch(name: str, defines: dict[str, Any], views: list[Tensor], taps: int, **own: Any) -> None:
