@@ -52,7 +52,7 @@ class ViewAccess:
 def accesses(
     kernel: FusedKernel, has_quads: bool, with_stores: bool = True, from_start: bool = False
 ) -> tuple[list[ViewAccess], list[ViewAccess]]:
-    """Those of the terms that load, and of the stores.
+    """The accesses of the terms that load, and those of the stores.
 
     With `has_quads`, an invocation's lanes are four consecutive elements. A buffer has one type, so
     its views are reached as vectors only if all of them can be. With `from_start`, quads count from
@@ -69,7 +69,7 @@ def accesses(
     for access in (*reads, *writes):
         kinds[access.views[0].storage].add((access.is_vector, access.element_bytes))
 
-    def settled(given: list[ViewAccess]) -> Iterator[ViewAccess]:
+    def with_one_type(given: list[ViewAccess]) -> Iterator[ViewAccess]:
         for access in given:
             if access.layout.dtype.itemsize == 8:
                 yield ViewAccess(access.views, "WIDE")
@@ -78,7 +78,7 @@ def accesses(
             else:
                 yield from (ViewAccess((view,), "LANES") for view in access.views)
 
-    return list(settled(reads)), list(settled(writes))
+    return list(with_one_type(reads)), list(with_one_type(writes))
 
 
 def channel_of(layout: Layout) -> int:

@@ -1,4 +1,4 @@
-"""Who reads each value of a graph, and whether computing it afresh beats storing it."""
+"""Who reads each value of a graph, and whether recomputing it beats storing it."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _MOST_REPEATED = 24  # steps that a kernel may spend on one value at several pla
 
 
 class Dataflow(History):
-    """With each node's readers, and what computing its value afresh would take."""
+    """A history with each node's readers, and the cost of recomputing its value."""
 
     def __init__(
         self, device: Device, nodes: Sequence[Instruction], kept: Collection[Storage]

@@ -79,12 +79,12 @@ class Fuser:
         current, self._recording.graph = self._recording, None
         storages, nodes = list(current.storages), list[Instruction]()
         reports = {report.steps.start: report.steps for report in current.reports}
-        heard = {report.steps.start for report in current.reports if not report.is_quiet}
+        reporting = {report.steps.start for report in current.reports if not report.is_quiet}
         done = 0
         for count, (stop, node) in enumerate((*self._deferred, (len(current.dispatches), None))):
             while done < stop:
                 steps = reports.get(done, range(done, done + 1))
-                opaque = _opaque(steps, current.dispatches[done], storages, done in heard)
+                opaque = _opaque(steps, current.dispatches[done], storages, done in reporting)
                 nodes.append(opaque.at(count + done))
                 done = steps.stop
             nodes += [node] if node else []
@@ -114,7 +114,9 @@ class Fuser:
         nodes: Sequence[Instruction] = self.nodes()
         written = {view.storage for node in nodes for view in node.writes}
         lasting = [s for s in written if s in self._recording.inputs or s.buffer]
-        for check in (node for node in nodes if isinstance(node, Check)):  # no write passes it
+        for check in (
+            node for node in nodes if isinstance(node, Check)
+        ):  # no write may move past it
             check.reads = [*check.reads, *(View(s, _EVERYTHING) for s in lasting)]
         nodes = self.fuse(nodes, {*map(storage_of, results), *lasting, *kept}) if fuses else nodes
         starts = [*self._lower(nodes), len(self._recording.dispatches)]

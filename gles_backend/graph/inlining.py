@@ -47,8 +47,12 @@ def _kernel(graph: Dataflow, time: int, root: Map) -> FusedKernel:
     """Its elements are in memory order, unless another order makes rows of a reduction's axes."""
     region = _Region(graph, time, root)
     kernel = region.kernel()
-    if not kernel.row and region.columns and (turned := _with_repeats_last(root, region.columns)):
-        other = _Region(graph, time, turned).kernel()
+    if (
+        not kernel.row
+        and region.columns
+        and (transposed := _with_repeats_last(root, region.columns))
+    ):
+        other = _Region(graph, time, transposed).kernel()
         return other if other.row else kernel
     return kernel
 
@@ -80,10 +84,10 @@ def _with_repeats_last(node: Map, repeating: Layout) -> Map | None:
     strides = shaped(repeating).strides
     order = sorted(range(len(shape)), key=lambda axis: not strides[axis])
 
-    def turned(x: Tensor) -> Tensor:
+    def transposed(x: Tensor) -> Tensor:
         return with_layout(x, view_ops.transpose(shaped(layout_of(x).unpadded), order))
 
-    return replace(node.reading(turned), out=turned(node.out))
+    return replace(node.reading(transposed), out=transposed(node.out))
 
 
 class _Region:

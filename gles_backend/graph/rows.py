@@ -92,7 +92,7 @@ def for_each_row(kernel: FusedKernel, rows: FusedKernel) -> FusedKernel | None:
 
 
 def row_stores(builder: KernelBuilder, node: Reduce, result: int) -> dict[View, int]:
-    """Those of a kernel that ends with this reduction.
+    """The stores of a kernel that ends with this reduction.
 
     A count of 64 bits goes as two words, since row kernels have no wider elements.
     """

@@ -62,9 +62,8 @@ def share_rows(device: Device, kernel: FusedKernel) -> Sharing:
     columns = sum(is_column(own.views[0], kernel.row) for own in whole)
     is_across = count >= _ROWS_PER_SECTOR and 2 * columns >= len(whole)
     is_vector = lanes != "SPREAD"
-    gathers = sum(own.kind in ("LANES", "GATHER") for own in reads) > (
-        not is_vector
-    )  # weights, say
+    # Whether an extra operand, such as a norm's weights, is loaded element by element.
+    gathers = sum(own.kind in ("LANES", "GATHER") for own in reads) > (not is_vector)
     itemsize = max(own.layout.dtype.itemsize for own in whole)
     batch, least = 4 if is_vector else 2, 1  # enough loads in flight, and quick to compile
     if not family.shared_memory_pays:  # so few invocations share a row
@@ -121,7 +120,7 @@ def parts_of_rows(device: Device, kernel: FusedKernel) -> int:
 
 
 def _most_threads(device: Device, kernel: FusedKernel) -> int:
-    """For a row of a kernel of one pass. In columns, a subgroup should read neighbouring memory."""
+    """The most threads per row in a kernel of one pass. Columns get fewer, so loads coalesce."""
     group = min(USUAL_GROUP, largest_group(device))
     return max(group // family_of(device).subgroup_size, 1) if is_column_kernel(kernel) else group
 

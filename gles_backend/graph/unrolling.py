@@ -58,7 +58,7 @@ def _may_unroll(node: Reduce) -> bool:
     own, src = node.reduction, node.src
     return (
         src.ndim == node.dst.ndim + 1
-        and type(src.shape[-1]) is int  # a symbol stays open
+        and type(src.shape[-1]) is int  # a symbolic length cannot be unrolled
         and own.operation in _COMBINED
         and not (own.positions or own.reads_pairs)
         and max(src.dtype.itemsize, own.accumulator.itemsize, node.dst.dtype.itemsize) <= 4
@@ -145,7 +145,7 @@ def unrolled(kernel: FusedKernel, length: int, inner: int) -> FusedKernel | None
 
 def unrolled_to_meet(kernel: FusedKernel, other: FusedKernel) -> FusedKernel | None:
     """The kernel in the size of a smaller one, and such that they have a view in common."""
-    if is_traced(kernel.size) or is_traced(other.size):  # an open length may be short only now
+    if is_traced(kernel.size) or is_traced(other.size):  # a symbolic length may grow
         return None
     length, rest = divmod(kernel.size, other.size)
     if rest or not 1 < length <= SHORT_AXIS:

@@ -80,7 +80,7 @@ def choose_mapping(family: Family, work: int, out: Layout, inputs: Sequence[Layo
     """`work` is what one result costs. All layouts are merged."""
     flat = _flat(out, _lanes(family, work, out, inputs))
     is_whole = flat.access(out) in ("DENSE", "ROWS")
-    # Lines pay far sooner where the other way is an invocation for each element.
+    # Lines pay at far smaller sizes if the alternative is an invocation for each element.
     is_large = out.size * (1 if is_whole else 16) >= _LARGE * family.invocations_to_fill
     if is_large and flat.lanes > 1 and (by_lines := _by_lines(family, flat, out, inputs)):
         return by_lines
@@ -99,7 +99,7 @@ def _lanes(family: Family, work: int, out: Layout, inputs: Sequence[Layout]) -> 
     """
     most = VECTOR_BYTES // max(layout.dtype.itemsize for layout in (out, *inputs))
     while work >= _MUCH_WORK and most > 1 and out.size < most * family.invocations_to_fill:
-        most //= 2  # idle processors take that work sooner than further lanes would
+        most //= 2  # occupancy matters more than wide accesses here
     most = max(most, 4 // out.dtype.itemsize)  # less than a word would need atomics
     if family.has_spare_registers:
         return most
@@ -117,7 +117,7 @@ def _lanes(family: Family, work: int, out: Layout, inputs: Sequence[Layout]) -> 
 def _by_lines(
     family: Family, flat: Mapping, out: Layout, inputs: Sequence[Layout]
 ) -> Mapping | None:
-    """Lines, where they spare a view from being located lane by lane or read across its grain."""
+    """A mapping by lines, if that saves an address for each lane, or uncoalesced loads."""
     out_width, out_stride = out.axes[-1]
     if out_stride != out.dtype.itemsize:
         return None

@@ -172,13 +172,13 @@ def limit(
     expression, inputs = "a", [as_input("a", values[0], glsl, dtype)]
     for name, call, bound in zip("bc", bounds, values[1:], strict=False):
         if dtype.kind in "iu" and not isinstance(bound, Tensor):
-            bound = _idle_bound(bound, dtype, is_low=call == "gb_max")
+            bound = _bound_within(bound, dtype, is_low=call == "gb_max")
         expression = f"{call}({expression}, {name})"
         inputs.append(as_input(name, bound, glsl, dtype))
     return evaluate(expression, inputs, out, Epilogue())
 
 
-def _idle_bound(bound: Scalar, dtype: DType, is_low: bool) -> Scalar:
+def _bound_within(bound: Scalar, dtype: DType, is_low: bool) -> Scalar:
     """A bound beyond what the dtype holds clips nothing."""
     info = np.iinfo(dtype)
     return max(bound, info.min) if is_low else min(bound, info.max)

@@ -181,7 +181,7 @@ def launch_loop(
 
 
 def _vectors(body: Body, out: Tensor) -> int:
-    """Much work for each byte leaves a GPU's memory idle, unless more loads are queued."""
+    """The vectors for each invocation. Long arithmetic needs more loads in flight to hide them."""
     is_slow = out.quant or (out.dtype == INT8 and body.defines.get("SATURATE"))
     return 2 if is_slow and out.size >= 1 << 20 and family_of(out.device).has_spare_registers else 1
 

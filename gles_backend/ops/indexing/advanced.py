@@ -54,7 +54,7 @@ class _Key:
 
 def read(x: Tensor, key: Any) -> Tensor:
     *before, last = key if type(key) is tuple else (key,)
-    if _takes_slices(x, before, last):  # the usual key, which parsing would take long over
+    if _takes_slices(x, before, last):  # a fast path for the usual key
         return gather(x, last, axis=len(before))
     parsed = _parse(x, key)
     view, (mask, *others) = parsed.view, parsed.indices
@@ -109,7 +109,7 @@ def write(x: Tensor, key: Any, value: Operand) -> None:
 
 
 def _parse(x: Tensor, key: Any) -> _Key:
-    # The usual keys, which the rest would take long over.
+    # A fast path for the usual keys.
     if type(key) is Tensor and x.ndim and (as_index(key).dtype != BOOL or key.shape == x.shape):
         return _Key(unpadded(x), [key], (x.ndim if key.dtype == BOOL else 1,), 0)
     parts = [

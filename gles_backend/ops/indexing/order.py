@@ -67,17 +67,17 @@ def _as_inputs(results: _Named) -> _Named:
 
 
 def _group(src: Tensor) -> int:
-    """The shared memory of both shaders grows with their group."""
+    """The usual work group size. The shared memory of both shaders grows with it."""
     return group_size(src, 256 if src.device.limits.shared_bytes >= 32 << 10 else 128)
 
 
 def _item_bytes(src: Tensor, order: Order) -> int:
-    """Of what the network sorts, where it holds whole rows."""
+    """The size of an item in the bitonic network, when whole rows fit shared memory."""
     return 4 if src.itemsize < 4 or not order.positions else 8
 
 
 def _network_group(src: Tensor, count: int, order: Order) -> int:
-    """A larger one is worth it where a row that needs a whole sort then fits its slots."""
+    """The work group size. A larger group pays if a row that needs a full sort then fits it."""
     usual, needed = _group(src), 1 << ((src.shape[1] - 1) // _SLOTS).bit_length()
     fits = (
         needed == group_size(src, needed)

@@ -196,8 +196,9 @@ def pad(
     """
     require_choice("mode", mode, _PAD_MODES)
     x = as_tensor(x)
+    # A fast path for the usual call, which NumPy's broadcasting below would slow down.
     if type(pad_width) is type(constant_values) is int and pad_width >= 0 == constant_values:
-        return pad_axes(x, pads=((pad_width, pad_width),) * x.ndim, mode=_PAD_MODES[mode])  # sooner
+        return pad_axes(x, pads=((pad_width, pad_width),) * x.ndim, mode=_PAD_MODES[mode])
     pads = _pairs("pad_width", _integers("pad_width", pad_width), x.ndim)
     values = _pairs("constant_values", as_numpy(constant_values), x.ndim)
     if any(min(pair) < 0 for pair in pads):

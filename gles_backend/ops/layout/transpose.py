@@ -50,9 +50,8 @@ def _as_transposed_images(src: Tensor, dst: Tensor) -> list[Tensor] | None:
     rows = next((axis for axis in axes[:-1] if axis[2] == itemsize), None)
     if not rows or len(axes) > 4 or min(rows[0], axes[-1][0]) < _SMALLEST_TILED_SIDE:
         return None
-    if (
-        family_of(dst.device).stages_tiles and rows is axes[-2]
-    ):  # which the elementwise loop reads well
+    # The elementwise loop transposes the last two axes well, so only well-filled tiles beat it.
+    if family_of(dst.device).stages_tiles and rows is axes[-2]:
         covered = round_up(rows[0], 32) * round_up(axes[-1][0], 32)
         if itemsize < 4 or 5 * rows[0] * axes[-1][0] < 3 * covered:
             return None

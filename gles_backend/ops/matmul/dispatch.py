@@ -110,7 +110,7 @@ def _oriented(product: Product) -> Product:
     """Transposed if that gives few rows instead of few columns, or makes stores contiguous."""
     packs = product.family.packs_operands
     if min(product.rows, product.columns) <= (variants.FEW_USES if packs else variants.FEW_ROWS):
-        is_better = product.columns < product.rows and not layers.stays_upright(product)
+        is_better = product.columns < product.rows and not layers.keeps_orientation(product)
     else:
         is_better = product.dst.strides[BATCH_RANK] == product.dst.dtype.itemsize
     product = (is_better and product.transposed()) or product

@@ -29,7 +29,7 @@ def shares_shaders(product: Product) -> bool:
     return product.family.compiles_slowly and is_constant(product.a)
 
 
-def stays_upright(product: Product) -> bool:
+def keeps_orientation(product: Product) -> bool:
     """Whether a small layer on a few pixels should not be transposed, which takes other shaders."""
     return shares_shaders(product) and product.columns > 1 and product.a.size <= _SMALL_WEIGHT
 

@@ -24,7 +24,7 @@ _LAUNCH_BOUND = 400
 
 
 def pays(out: Tensor) -> bool:
-    """Whether a layer with this result of (steps, batch, units) is quicker so, and fits."""
+    """Whether a layer with this result of (steps, batch, units) is quicker this way, and fits."""
     steps, batch, units = out.shape
     family, largest = family_of(out.device), 16 * units * max(units, (steps + 2) * batch)
     return bool(

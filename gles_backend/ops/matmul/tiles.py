@@ -17,7 +17,7 @@ _TAP_COST, _ELEMENT_COST, _STORE_COST = 10.5, 4.4, 0.25
 _FINISH, _FINISH_EACH = 5.4, 1.5e-6  # microseconds to add up parts, and more for each partial sum
 # Larger operands come from memory, and take longer to arrive unless many tiles share them.
 CACHED_ELEMENTS, _SHARED_FROM = 8_000_000, 65
-_NARROW = 512  # columns; with more, the short lines of an unsliced tall tile waste memory's bursts
+_NARROW = 512  # columns; with more, the short rows of an unsliced tall tile waste DRAM bursts
 
 
 @dataclass(frozen=True)

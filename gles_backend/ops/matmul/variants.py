@@ -292,9 +292,9 @@ def _for_few_rows(product: Product) -> Direct:
         depth = 8 if is_wide and rows <= 2 else 4
         threads = group // (8 if is_wide else 2 if is_narrow else 4)
         threads = min(threads, power_of_two(useful * rows))
-    # A few tiles wait for each iteration in turn, so they get a thread for each.
-    is_waiting = tiles * threads <= busy
-    threads = min(threads, power_of_two(product.inner // (depth if is_waiting else 16)))
+    # With few tiles, the latency of each iteration adds up, so each iteration gets its own thread.
+    is_latency_bound = tiles * threads <= busy
+    threads = min(threads, power_of_two(product.inner // (depth if is_latency_bound else 16)))
     threads = max(threads, rows) if threads > 1 else 1
     parts = min(busy // (tiles * threads), product.inner // (32 * threads), 64)
     return Direct((rows, 4), depth, group, threads, max(parts, _fewest_parts(product, threads)))

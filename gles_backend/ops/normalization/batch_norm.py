@@ -155,7 +155,7 @@ def _by_own_moments(
 
 
 def _is_bound_by_dispatches(x: Tensor) -> bool:
-    """Whether a root for each element is quicker than a dispatch for those of the channels.
+    """Whether a square root for each element is quicker than one more dispatch for the channels'.
 
     In a graph, the fuser decides that.
     """

@@ -97,7 +97,10 @@ def _along_rows(src: Tensor, dst: Tensor, window: Neighbourhood) -> None:
 
 
 def _down_columns(src: Tensor, dst: Tensor, window: Neighbourhood) -> None:
-    """Memory likes short runs. In float16, the rows that two runs both unpack weigh more."""
+    """Short runs of rows get the most bandwidth.
+
+    In float16, unpacking the halo rows that two runs share costs more, so runs are longer.
+    """
     images, height, width = src.shape
     rows, across, skew = height + bool(width % 4), -(-width // 4), width % 4
     run = 4

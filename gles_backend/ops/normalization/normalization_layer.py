@@ -206,7 +206,7 @@ def _access(src: Tensor, dst: Tensor, is_unrolled: bool, radius_x: int) -> str:
 def _run_length(dst: Tensor, across: int, access: str, window: Neighbourhood) -> tuple[int, int]:
     """The rows that an invocation covers, and how many of them it loads together.
 
-    A GPU's memory likes short runs, and the rows that two runs share come from the cache. But both
+    Short runs get the most bandwidth, and the halo rows of two runs come from the cache. But both
     runs compute on those rows, so a run doubles for each thing that makes arithmetic the limit.
     A GPU with few registers has little arithmetic to spare, and gets long runs.
     """

@@ -21,7 +21,7 @@ class Neighbourhood:
 
     @property
     def defines(self) -> dict[str, object]:
-        """Those of normalized.h."""
+        """The defines of shaders/ops/normalization/normalized.h."""
         quarters = {0.5: 2, 0.75: 3, 1.0: 4}.get(self.beta, 0)
         return {"QUARTERS": quarters} if self.has_cheap_power else {}
 

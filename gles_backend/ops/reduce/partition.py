@@ -13,9 +13,10 @@ from ...tensor.tensor import Tensor
 from ..axes import group_size, most_buffers
 
 BATCH = 4  # loads in flight
-_FEWEST_ITERATIONS = 16  # below this, more invocations cost more than they hide
+_FEWEST_ITERATIONS = 16  # with fewer, more invocations cost more than the latency that they hide
 _MOST_ITERATIONS = 256  # keeps rounding errors small, and loops far below llvmpipe's cap
-_PARTS_PER_THREAD, _BINDINGS = 16, 8  # for a last-block reduction
+# A last-block reduction needs so many bindings, and a thread then adds up at most so many parts.
+_BINDINGS, _PARTS_PER_THREAD = 8, 16
 _LARGE_GROUP = 1024
 
 
@@ -35,13 +36,13 @@ def partition(src: Tensor, outputs: int, loads: int, lanes: int, is_across: bool
     useful = max(family.invocations_to_fill // outputs, 1)  # threads for each output
     wanted = -(-loads // _FEWEST_ITERATIONS)
     may_finish = _has_last_block(src, outputs)
-    if is_across:  # a subgroup should still read neighbouring outputs
+    if is_across:  # for coalesced loads, a subgroup should cover neighbouring outputs
         most = min(useful, wanted)
         threads = _floor_power_of_two(min(most, group // min(outputs, family.subgroup_size)))
-        # Unless that leaves the last block too many parts.
+        # More threads share a part if the last block would otherwise have too many parts to add up.
         while may_finish and most > 12 * threads * threads and threads < group // 4:
             threads *= 2
-    else:  # and here, neighbouring elements of one
+    else:  # for coalesced loads, a subgroup should read neighbouring elements of one output
         least = min(family.subgroup_size if family.coalesces_loads else 1, wanted * lanes)
         threads = _floor_power_of_two(min(max(useful, least), group, loads // BATCH))
     per_thread = -(-loads // threads)
@@ -49,9 +50,9 @@ def partition(src: Tensor, outputs: int, loads: int, lanes: int, is_across: bool
     if parts > 1 and may_finish and not is_across:
         large = group_size(src, _LARGE_GROUP)
         if 4 * outputs >= family.processors and loads <= 2 * _FEWEST_ITERATIONS * large:
-            group = threads = _floor_power_of_two(large)  # quicker than counting the parts
+            group = threads = _floor_power_of_two(large)  # quicker than the atomic counter
             per_thread, parts = -(-loads // threads), 1
-        else:  # counting them takes as long for twice as many
+        else:  # the atomic counter takes no longer for twice as many parts
             parts = min(useful // threads, 2 * parts)
     parts = max(parts, -(-per_thread // _MOST_ITERATIONS))
     iterations = round_up(-(-per_thread // parts), BATCH)

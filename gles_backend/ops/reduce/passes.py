@@ -65,7 +65,7 @@ class Reduction:
         return self.positions or self.is_scaled
 
     def new(self, *shape: int) -> Tensor:
-        """A tensor for results. Its pairs are seen through their values."""
+        """A tensor for results. If those are pairs, it is a strided view of their values."""
         if self.has_pairs:
             return allocate((*shape, 2), self.accumulator)[..., 0]
         return allocate(shape, self.accumulator)
@@ -96,7 +96,7 @@ def neutral(operation: str, dtype: DType) -> NDArray[Any]:
 
 
 def item_defines(reduction: Reduction) -> dict[str, object]:
-    """Those of item.h."""
+    """The defines of shaders/ops/reduce/item.h."""
     operation, dtype = reduction.operation, reduction.accumulator
     low, high = np.frombuffer(neutral(operation, dtype).tobytes().ljust(8, b"\0"), UINT32)
     return {

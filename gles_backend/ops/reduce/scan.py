@@ -99,7 +99,7 @@ def _columns(src: Tensor) -> int:
 
 
 def _group(src: Tensor, dtype: DType) -> int:
-    """A larger one is slower, but worth it where a row then fits one tile."""
+    """The work group size. A larger group is slower, but pays where a row then fits one tile."""
     is_roomy = src.device.limits.shared_bytes >= 32 << 10
     needed = -(-src.shape[1] // _held(dtype)) * _columns(src)
     return group_size(src, 512 if is_roomy and 256 < needed <= 512 else 256)
@@ -116,7 +116,7 @@ def _threads_per_tile(src: Tensor, dtype: DType) -> int:
 
 
 def _carries(src: Tensor, tiles: int, span: int, reduction: Reduction) -> Tensor:
-    """What comes before each tile. The last one, which may be short, comes before none."""
+    """The exclusive scan of the tiles' totals. It needs none for the last, which may be short."""
     outer, _, inner = src.shape
     whole = src[:, : (tiles - 1) * span].reshape(outer, tiles - 1, span, inner)
     totals = reduction.new(outer, tiles - 1, inner)

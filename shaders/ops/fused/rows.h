@@ -131,7 +131,7 @@ vec2 accumulate(int operation, vec2 total, uvec4 bits, uint first)
     return total;
 }
 
-// In a long row these first take a share each, so that no invocation reads all partial results.
+// In a long row, so many threads first reduce a share of the partial results each, as a two-level tree.
 #define GATHERERS (THREADS_PER_ROW <= 8 ? THREADS_PER_ROW : THREADS_PER_ROW == 16 ? 4 \
                  : THREADS_PER_ROW <= 64 ? 8 : THREADS_PER_ROW <= 256 ? 16 : 32)
 

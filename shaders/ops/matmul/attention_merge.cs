@@ -1,4 +1,4 @@
-// The result of attention, from the records that attention.cs has left for the parts of the keys.
+// The result of attention, from the partial results that either attention shader wrote for the parts of the keys.
 //
 // Defines: those of ops/matmul/attention.h. An invocation covers four values of one row.
 
