@@ -8,12 +8,13 @@ from dataclasses import replace
 
 from ..gl.device import Device
 from ..gl.memory.pool import Storage
+from ..ops.axes import most_buffers
 from ..ops.matmul import separable
 from ..ops.matmul.dispatch import most_sources
 from ..runtime.family import family_of
 from ..symbolic.sizes import example
 from ..tensor.access import storage_of
-from .kernels import MOST_STEPS, MOST_STORES, FusedKernel, KernelBuilder, most_buffers
+from .kernels import MOST_STEPS, MOST_STORES, FusedKernel, KernelBuilder
 from .long_rows import in_parts
 from .memory import depend
 from .nodes import Instruction, MatMul, Reduce, moved_to
@@ -151,7 +152,7 @@ class _Merger:
         if store != View.of(second.product.b) or not self._only_passes(store, store):
             return None
         both = separable.joined(first.product, second.product)
-        if not both or most_sources(both) >= most_buffers(self._device):
+        if not both or most_sources(both) >= most_buffers(self._device.limits):
             return None
         node = MatMul(both)
         return (
