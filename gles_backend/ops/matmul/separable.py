@@ -12,7 +12,15 @@ from ...tensor.layout import power_of_two
 from ...tensor.tensor import Tensor
 from ..activation import activation_defines, activation_uniforms
 from ..axes import divisor
-from .arguments import ACCESS_COST, Grid, OperandAccess, along_k, result_accesses, run_shader
+from .arguments import (
+    ACCESS_COST,
+    Grid,
+    OperandAccess,
+    along_k,
+    result_accesses,
+    run_shader,
+    stride_of,
+)
 from .codes import find_reader
 from .product import Product
 from .tiles import largest_group
@@ -60,6 +68,8 @@ def joined(first: Product, second: Product) -> Separable | None:
         return None
     if _by_channel(first.dst).shape != second.b.shape:
         return None
+    if first.bias is not None and any(stride_of(first.bias, axis) for axis in (-3, -2, -1)):
+        return None  # the shader reads one bias for each channel, but a linear layer's varies
     both = Separable(**vars(second), depthwise=first)
     tensors = [both.dst, *both.sources]
     if any(find_reader(x) or not x.size or not fits_binding(x, limits) for x in tensors):

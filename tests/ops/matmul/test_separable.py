@@ -58,6 +58,14 @@ def test_a_pair(device):
         check_pair((2, 12, 7, 9), (3, 3), 21, stride=(2, 1), pads=(1, 0, 2, 1))
 
 
+def test_a_linear_layer_of_one_input_keeps_its_bias_for_each_column(device):
+    column, x, weight, bias = arrays = sample((2, 1)), sample((1, 1)), sample((3, 1)), sample(3)
+    function = gb.jit(lambda column, *layer: column @ gb.nn.linear(*layer))
+    with device:
+        result = function(*map(gb.asarray, arrays)).numpy()
+    np.testing.assert_allclose(result, column @ (x @ weight.T + bias), 1e-5, 1e-6)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(16))
 def test_random_pairs(device, seed):
