@@ -1,4 +1,5 @@
 import gc
+import itertools
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -210,3 +211,51 @@ def test_devices_open_while_others_compile():
     assert result.returncode == 0, result.stderr
     contexts_that_set_the_threads, wanted = result.stdout.split()
     assert contexts_that_set_the_threads == wanted
+
+
+def test_a_signal_handler_may_close_the_device_at_any_moment():
+    """The profiler's hook stands in for the handler, after each call of a C function in turn."""
+    code = """
+        import itertools, sys
+        for moment in itertools.count():
+            device = gb.Device()
+            x, calls, closed = gb.asarray([1.0], device=device), itertools.count(), []
+            gb.asarray([2.0], device=device).numpy()
+
+            def handler(frame, event, _):
+                is_transfer = frame.f_code.co_filename.endswith(("mapped.py", "worker.py"))
+                if event == "c_return" and is_transfer and next(calls) == moment:
+                    closed.append(device.close())
+
+            sys.setprofile(handler)
+            try:
+                assert gb.asarray([3.0], device=device).item() == 3
+            except gb.DeviceError as error:
+                assert "closed" in str(error)
+            sys.setprofile(None)
+            device.close()
+            if not closed:
+                break
+        print(moment)
+    """
+    result = run_python(code, timeout=60)
+    assert int(result.stdout or 0) >= 4, result.stderr
+
+
+@pytest.mark.parametrize("moment", range(4))
+def test_a_signal_handler_may_upload_during_an_upload(device, moment):
+    calls, made = itertools.count(), []
+
+    def handler(frame, event, _):
+        is_ring = frame.f_code.co_filename.endswith("mapped.py")
+        if event == "c_return" and is_ring and next(calls) == moment:
+            made.append(gb.asarray(np.float32([1, 2])))
+
+    gb.asarray(np.float32([0, 0])), gb.asarray(np.float32([0, 0]))  # which fills the pool
+    device.synchronize()
+    sys.setprofile(handler)
+    try:
+        x = gb.asarray(np.float32([3, 4]))
+    finally:
+        sys.setprofile(None)
+    assert x.tolist() == [3, 4] and all(y.tolist() == [1, 2] for y in made)

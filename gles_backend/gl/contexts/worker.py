@@ -53,7 +53,7 @@ class Worker:
         self.enqueue = self._queue.put  # as `post`, for a hot path that has seen no refusal
         self._watches: dict[object, object] = {}  # the weak references of `when_dropped`
         self.baton: Baton | None = None  # with one, the threads spin before they sleep
-        self._stopping = threading.RLock()
+        self._stopping = threading.RLock()  # so that no call is queued behind the cleanup
         # Another thread holds this while it uses mapped memory, which goes with the context.
         self.mapped_memory = threading.RLock()
         self._is_abandoned = False  # whether a command runs whose caller has stopped waiting
@@ -126,17 +126,19 @@ class Worker:
         """Drop what is queued, run `cleanup` and end the thread.
 
         After Ctrl-C this does not wait for a command that is running: a compile may take minutes.
+        Nor does it wait in a signal handler that has interrupted an upload, since the cleanup has
+        to wait for that upload to end.
         """
         if self._forked:
             return
         with self._stopping:
-            self.refusal = "the device is closed"
+            self.refusal, self._cleanup = "the device is closed", cleanup
             self._queue.put((cleanup, (), None))
-            self._cleanup = cleanup
         if threading.current_thread() is self._thread:
             return
         causes = sys.exc_info()[0], getattr(sys, "last_type", None)
-        is_hurried = self._is_abandoned or KeyboardInterrupt in causes
+        is_uploading = self.mapped_memory._is_owned()  # type: ignore[attr-defined]
+        is_hurried = self._is_abandoned or is_uploading or KeyboardInterrupt in causes
         self._thread.join(_SECONDS_AFTER_INTERRUPT if is_hurried else None)
         if self._thread.is_alive():
             if threading.main_thread().is_alive():
@@ -168,7 +170,7 @@ class Worker:
                 else:
                     if reply:
                         reply.put((result, None))
-            elif self._is_cleanup(function):
+            elif function is self._cleanup:
                 with self.mapped_memory:
                     function()
                 return
@@ -180,10 +182,6 @@ class Worker:
                 reply = None
                 if self.baton:
                     self.baton.pass_to_caller(self.is_idle())
-
-    def _is_cleanup(self, function: object) -> bool:
-        with self._stopping:
-            return function is self._cleanup
 
     @classmethod
     def _after_fork(cls) -> None:

@@ -60,7 +60,7 @@ class UploadRing:
 
     def write(self, buffer: Any, data: NDArray[Any]) -> None:
         """Have a contiguous array copied to the start of a buffer, after all earlier work."""
-        worker, size = self._worker, data.nbytes
+        worker, size, source = self._worker, data.nbytes, np.frombuffer(data, np.uint8).data
         with worker.mapped_memory:
             worker.require_open()
             if self._arrived == self._queued:
@@ -69,9 +69,10 @@ class UploadRing:
                 worker.call(self._wait_for_other_half)
                 start = self._end % len(self._bytes)
                 self._next, self._end = start, start + RING_HALF_BYTES
+            # No call comes before `enqueue`, so no signal handler can start an upload in between.
             start = self._next
             self._next = start + size + -size % _ALIGNMENT
-            self._bytes[start : start + size] = np.frombuffer(data, np.uint8).data
+            self._bytes[start : start + size] = source
             self._queued += 1
             worker.enqueue((self._copy, (buffer, size, start, self._queued), None))
 
