@@ -11,7 +11,7 @@ from pathlib import Path
 from .harness import COPY, CUBLAS, OURS, Timing, Work
 
 # Rows whose names begin with these are also judged together, by their geometric mean.
-LEAST_MEANS = {"sweep, ": 1.15, "program, ": 1.2, "model, ": 1.5, "TFLite, ": 2.0}
+LEAST_MEANS = {"sweep, ": 1.3, "program, ": 1.2, "model, ": 1.5, "TFLite, ": 2.0}
 
 
 @dataclass(frozen=True)
