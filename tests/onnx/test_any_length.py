@@ -191,6 +191,7 @@ def test_a_reused_plan_is_the_one_that_its_own_recording_makes(family, model, mo
                 patch.setattr(tapes, "MAX_TAPES", 0)
                 patch.setattr(tapes, "MAX_MISSES", 1000)
                 expected = fresh.run(None, feeds)
+            reused.run(None, feeds)  # the cache takes a derived plan when it comes again
             for ours, theirs in zip(reused.run(None, feeds), expected, strict=True):
                 np.testing.assert_array_equal(ours, theirs)
             assert list(launches(reused)) == list(launches(fresh))
