@@ -39,7 +39,8 @@ Observer = Callable[[Dispatch, float], None]
 # the GPU early; later ones double, since the GPU is busy meanwhile and each pause costs a flush.
 DISPATCH_COST = 256 << 10
 _FIRST_BATCH, _LARGEST_BATCH = 64 << 20, 1 << 30
-_LONGEST_QUEUE = 224  # calls. The throttle lets the GPU lag by so many, so it works in both turns
+# The throttle lets the GPU lag by this many calls, so it stays busy whichever thread has the GIL.
+_LONGEST_QUEUE = 224
 _SMALL_UPLOAD = 64 << 10
 _STORAGE = "GL_EXT_buffer_storage"
 MAX_PLANS, MAX_PLAN_BYTES = 4096, 128 << 20
@@ -152,7 +153,7 @@ class Driver:
         return storage
 
     def own_words(self, count: int) -> Storage:
-        """Zeros that are no tensor, and so stay outside the pool and its count of memory in use."""
+        """A zeroed buffer for internal use. It is outside the pool, and not in `memory_in_use`."""
         storage = Storage(4 * count, self.call(self.context.create_buffer, 4 * count))
         self.write(storage, np.zeros(count, np.uint32))
         return storage

@@ -104,7 +104,7 @@ class Trace:
     _batch: Any = ()  # the sealed calls, until the driver has them
     _is_flushing, _new_bytes = False, 0
     is_whole = True  # whether nothing has run, been read or been uploaded before the end
-    # If so: the device, the plan, its inputs and its results.
+    # After the flush of a whole trace, this has the device, the plan, its inputs and its results.
     only_plan: tuple[Device, Plan, Sequence[Storage], Sequence[Storage]] | None = None
     _touched: tuple[int, set[Storage], set[Storage]] | None = None  # by so many notes
 

@@ -16,7 +16,7 @@ _Padded = tuple[int | None, list[int], list[int]]
 
 
 def fold_padding(graph: Graph, kept: Collection[Node]) -> None:
-    """The Pad goes unless something else reads it."""
+    """Rewrite the convolutions. `Graph.prune` then drops each Pad that nothing else reads."""
     pads = {
         node.outputs[0]: padded
         for node in graph.nodes

@@ -110,7 +110,7 @@ def hashable(job: Job) -> Job:
 
 
 def _run_converted(job: Job, operands: Sequence[Any], out: Any, is_fused: bool) -> Any:
-    """With arrays or symbols among the operands."""
+    """Run a job that has arrays or symbols among its operands. Arrays are uploaded first."""
     if out is not None and type(out) is not Tensor:
         raise ArgumentError(f"out is a {type(out).__name__}; it must be a Tensor")
     device, ready = device_of([*operands, out]), (Tensor, Device, type(None), *NUMBERS)

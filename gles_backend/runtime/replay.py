@@ -130,7 +130,7 @@ class Plan:
         return not waits.reports
 
     def _report(self, driver: Driver, storages: Sequence[Storage], waits: Waits) -> CheckReport:
-        """One with the listeners of the debugging tools, once they have had their rehearsals."""
+        """A report with the listeners of the debugging tools, after any dry runs that they need."""
         listeners = list(tools.listeners)
         if any(tool not in tools.active for own in waits.reports for tool in own.tools):
             driver.plans.clear()  # it was recorded while another thread's block ended

@@ -13,7 +13,11 @@ MAX_GROWTH = 64  # times the tensors and operators of all subgraphs, since many 
 
 
 def inlined(subgraphs: Sequence[Subgraph], number: int) -> Subgraph:
-    """Its own tensors keep their numbers. What is left of a composite only passes results on."""
+    """A subgraph with its composites inlined.
+
+    Its own tensors keep their numbers. Each composite stays behind its decomposition, where it only
+    passes the results on.
+    """
     outer = subgraphs[number]
     tensors = list(outer.tensors)
     room = MAX_GROWTH * sum(len(own.tensors) + len(own.operations) for own in subgraphs)

@@ -25,11 +25,11 @@ _LEAST_UNROLLED, _RUNS_TO_UNROLL, _MOST_UNROLLED_PLANS = 3, 8, 256
 _COMMAND_BARRIER_BIT, _ATOMIC_COUNTER_BARRIER_BIT = 0x40, 0x1000
 _DISPATCH_INDIRECT_BUFFER = 0x90EE
 
-# Ranges that are no storage buffers have these in place of a binding.
+# Ranges that are not bound as storage buffers have these in place of a binding.
 TEXELS = -1  # read through a samplerBuffer of vec4 on unit 0
 DEPTHS = -2  # loaded into the depth texture that the dispatch fills
 GROUP_COUNTS = -3  # of an indirect dispatch
-COUNTERS = -4  # less the binding of these atomic counters
+COUNTERS = -4  # atomic counters at binding N have COUNTERS - N
 
 
 @dataclass(slots=True)  # it never changes, but a frozen one takes four times as long to make
@@ -70,8 +70,8 @@ class _Repeated:
 class Dispatcher:
     """Runs on the worker's thread.
 
-    Uniform blocks live in one arena, found by their contents, so repeating a call uploads nothing.
-    What is bound already is not bound again.
+    Uniform blocks are cached by their contents in one uniform buffer, the arena, so repeating a
+    call uploads nothing. Redundant bindings are skipped.
 
     radeonsi and freedreno submit all that precedes a flush as one job, so the loads between two
     flushes add up to at most 1.

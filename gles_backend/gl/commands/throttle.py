@@ -36,14 +36,14 @@ class Throttle:
 
 
 def fence(gl: Functions) -> int:
-    """One that follows all commands so far, which it flushes."""
+    """Insert a fence after all commands so far, and flush them."""
     made: int = gl.FenceSync(_SYNC_GPU_COMMANDS_COMPLETE, 0)
     gl.Flush()
     return made
 
 
 def wait_for(gl: Functions, made: int) -> bool:
-    """Wait for a fence and delete it. Returns whether it came.
+    """Wait for a fence and delete it. Returns whether it was signalled.
 
     It waits only once, since Mesa calls a failed wait a timeout. The next read reports a failure.
     """

@@ -1,7 +1,7 @@
 """A plan that runs often, as one flat Python function of its buffers.
 
-The dispatcher finds out anew in each run which bindings are in place. Here that is done once, which
-leaves little but the driver's own calls.
+The dispatcher looks for redundant bindings in each run. Here that is done once, which leaves little
+but the driver's own calls.
 """
 
 from __future__ import annotations

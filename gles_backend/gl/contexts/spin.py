@@ -1,4 +1,4 @@
-"""Waiting for a moment without going to sleep, and without the GIL.
+"""Spin-waiting for a short time, with the GIL released.
 
 Waking a thread takes 10 µs or more, which is as long as a GPU takes to answer. So both threads of a
 device spin before they sleep, as CUDA's synchronization does.
@@ -50,9 +50,9 @@ def _comparisons_per_second() -> float:
 
 
 class _Spinner:
-    """One thread's spins. Where they keep running out of time, most are left out.
+    """One thread's spin-wait. It backs off exponentially while its spins keep timing out.
 
-    Either the work is long, or the other thread is waiting for this very core.
+    A timeout means that the work is long, or that the other thread is waiting for this same core.
     """
 
     def __init__(self, flag: ctypes.Array[ctypes.c_char], value: bytes, seconds: float) -> None:
@@ -70,9 +70,9 @@ class _Spinner:
 
 
 class Baton:
-    """Whose turn it is. That is only a hint: what the threads tell each other goes through queues.
+    """A flag that says which thread should run. It is only a hint: all data goes through queues.
 
-    A thread that passes it spins until it comes back, or until that thread's time is up.
+    A thread that passes the baton spins until it comes back, or until the spin times out.
     """
 
     def __init__(self) -> None:

@@ -34,8 +34,8 @@ _FORKED = (
 class Worker:
     """Runs commands in order on its own thread.
 
-    `refusal` says why it takes no more. A command that fails with nobody waiting for it sets this
-    for good, since any tensor may then hold wrong data.
+    `refusal` is the reason why it accepts no more commands. A command that fails with nobody
+    waiting for it sets this permanently, since any tensor may then hold wrong data.
     """
 
     _all: ClassVar[weakref.WeakSet[Worker]] = weakref.WeakSet()
@@ -54,7 +54,7 @@ class Worker:
         self._watches: dict[object, object] = {}  # the weak references of `when_dropped`
         self.baton: Baton | None = None  # with one, the threads spin before they sleep
         self._stopping = threading.RLock()  # so that no call is queued behind the cleanup
-        # Another thread holds this while it uses mapped memory, which goes with the context.
+        # A caller holds this lock while it writes to mapped memory, which the cleanup unmaps.
         self.mapped_memory = threading.RLock()
         self._is_abandoned = False  # whether a command runs whose caller has stopped waiting
         self._cleanup: Callable[[], None] | None = None
@@ -147,7 +147,7 @@ class Worker:
                 self._spare_driver_at_exit()
 
     def _spare_driver_at_exit(self) -> None:
-        """Skip C's exit handlers, which would take the driver apart under its running thread.
+        """Skip C's exit handlers, which would tear the driver down while its thread runs.
 
         glibc calls the newest handler first, with the exit status, once Python has shut down.
         """

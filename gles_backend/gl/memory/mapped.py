@@ -28,9 +28,9 @@ _ALIGNMENT = 256
 
 RING_HALF_BYTES = 4 << 20
 MAILBOX_BYTES = 4 << 20
-_WATCHED_BYTES = 16 << 10  # above this, a fence is quicker than looking at every word
+_WATCHED_BYTES = 16 << 10  # above this, a fence is quicker than polling every word
 _UNWRITTEN = 0x7FC5A3E1  # as a float, a NaN that no arithmetic gives
-_GIL_SECONDS = 50e-6  # for so long the worker watches without letting other threads run
+_GIL_SECONDS = 50e-6  # the worker polls for this long before it releases the GIL
 
 
 def _mapped(context: Context, size: int, access: int) -> tuple[Buffer, memoryview]:
@@ -46,9 +46,10 @@ def _mapped(context: Context, size: int, access: int) -> tuple[Buffer, memoryvie
 
 
 class UploadRing:
-    """Uploads fill one half while the device empties the other.
+    """A persistently mapped ring buffer. Uploads fill one half while the device reads the other.
 
-    Whenever all have arrived, the next starts the half again, whose memory may still be cached.
+    Whenever the device has read all uploads, the next one goes to the start of the current half,
+    which may still be in the CPU's cache.
     """
 
     def __init__(self, worker: Worker, context: Context, writer: Writer) -> None:
@@ -158,7 +159,10 @@ class Mailbox:
         self._ring.note_idle()
 
     def _watch(self, first: int, last: int) -> bool:
-        """Whether these words, counted from 1, arrive soon. The driver's own wait wakes late."""
+        """Poll these words, counted from 1, and return whether they arrived before the timeout.
+
+        The driver's own wait wakes up late.
+        """
         self._context.check_errors()  # while the device is busy
         words, others, start = self._words, self._array[first - 1 : last - 1], time.perf_counter()
         while words[last - 1] == _UNWRITTEN or (first < last and _UNWRITTEN in others):

@@ -2,7 +2,7 @@
 
 Shaders lose a third of their bandwidth once they cycle through more than about 500 MB of the memory
 that GL allocates there, and none in memory that GL imports. The driver's own libcuda can export
-memory without a CUDA context or toolkit. Where it is missing or refuses, buffers stay ordinary.
+memory without a CUDA context or toolkit. Where it is missing or fails, GL allocates as usual.
 """
 
 from __future__ import annotations

@@ -56,7 +56,7 @@ class GroupCounter:
         self.expected = 0
 
     def free_binding(self, reflection: Reflection) -> int | None:
-        """The lowest, since Mesa turns each counter binding up to the highest into a buffer."""
+        """The lowest free one, since Mesa uses a buffer for each binding up to the highest."""
         taken = {block.binding for block in reflection.counter_blocks}
         free = next(binding for binding in itertools.count() if binding not in taken)
         return free if free < self._most_bindings else None

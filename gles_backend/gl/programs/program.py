@@ -53,7 +53,7 @@ class LinkedProgram:
     """
 
     last_use = 0
-    is_users = False  # whether it gets the workarounds for drivers
+    is_users = False  # whether it is a user's shader, and so gets the driver workarounds
     origin: Any = None  # the glsl.Source that maps its lines back to files
     counter_binding: int | None = None  # of the counter of group_counter.py, if it has one
 
@@ -86,7 +86,7 @@ class LinkedProgram:
         return self
 
     def binary(self) -> bytes:
-        """In the driver's own format. NVIDIA's holds the assembly as text."""
+        """The program binary, in the driver's own format. NVIDIA's holds the assembly as text."""
         size = self._gl.query("GetProgramiv", self.name, _BINARY_LENGTH)
         binary = ctypes.create_string_buffer(size)
         self._gl.GetProgramBinary(self.name, size, None, ctypes.byref(ctypes.c_uint()), binary)
@@ -102,7 +102,7 @@ class LinkedProgram:
         self.loose_values = values
 
     def _find_units(self) -> dict[str, int]:
-        """That of each image and sampler.
+        """The unit of each image and sampler.
 
         Samplers in structs can have no binding in the text, and NVIDIA ignores that of an array of
         arrays. Those that then share a unit get free ones.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-# By the ending of their types in GLSL.
+# The texture targets, by the suffix of their sampler and image types in GLSL.
 TARGETS = {
     "1D": 0x0DE0, "2D": 0x0DE1, "3D": 0x806F, "1DArray": 0x8C18, "2DArray": 0x8C1A,
     "2DRect": 0x84F5, "Cube": 0x8513, "CubeArray": 0x9009, "Buffer": 0x8C2A,
@@ -31,7 +31,7 @@ class Format(NamedTuple):
 
     @property
     def prefix(self) -> str:
-        """That of its image and vector types in GLSL."""
+        """The prefix of its image and vector types in GLSL."""
         return "" if self.is_normalized or self.dtype[0] == "f" else self.dtype[0]
 
     @property
@@ -152,7 +152,7 @@ class TextureUse:
 
     @property
     def nbytes(self) -> int:
-        """Of all that is bound: one level for an image, and every level for a sampler."""
+        """The size of all bound textures: one level of an image, and every level of a sampler."""
         levels = {
             (texture, level)
             for _, is_sampled, texture, own in self.bound
