@@ -23,7 +23,7 @@ from ..tensor.layout import Shape
 from ..tensor.quant import Quant
 from ..tensor.tensor import Tensor
 from .nodes import DeferredCall, Instruction, Map, Reduce, scalar_key
-from .terms import Formula, Remap, Term, conversion, remapped
+from .terms import Formula, Remap, Term, conversion, may_pass_loop_cap, remapped
 from .views import View, common_shape, indexed, race
 
 MOST_STEPS = 128  # bounds the time that a driver takes to compile
@@ -155,6 +155,7 @@ class FusedKernel(Instruction):
             and self.live_values - late <= most_values(family.registers)
             and len(self.stores) <= MOST_STORES
             and not self._has_races
+            and not (self.row and may_pass_loop_cap(device, self.terms))
             and (self.row > 0 or not any(view.layout.repeats_elements for view in self.writes))
             and (bool(self.pieces(device)) if may_cut else _fit_bindings(spans, device))
         )

@@ -20,7 +20,7 @@ from .memory import depend
 from .nodes import Instruction, MatMul, Reduce, moved_to
 from .rows import for_each_row
 from .shaders import FusedEpilogue, FusedPrologue
-from .terms import Term
+from .terms import Term, may_pass_loop_cap
 from .unrolling import unrolled_to_meet, without_short_axis
 from .views import View, overlap
 
@@ -193,7 +193,8 @@ class _Merger:
         """
         if not family_of(self._device).has_spare_registers:
             values, work = 3, 96
-        return kernel.live_values <= values and kernel.work <= work
+        has_room = kernel.live_values <= values and kernel.work <= work
+        return has_room and not may_pass_loop_cap(self._device, kernel.terms)
 
     def _only_passes(self, store: View, load: View) -> bool:
         """Whether a storage does nothing but carry elements from this store to this load."""

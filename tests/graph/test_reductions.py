@@ -1,5 +1,6 @@
 """Reductions over the same axes share a kernel with each other, and with what follows them."""
 
+import numpy as np
 import pytest
 
 from tests.graph.support import beside_numpy, whole_numbers
@@ -59,3 +60,29 @@ def test_few_long_rows_go_in_parts(function, shape, axis, count, each_family):
 def test_long_columns_that_take_several_passes(function, each_family):
     a, b = (whole_numbers((5003, 7), seed=seed) for seed in range(2))
     beside_numpy(lambda xp, a, b: function(xp, a, b, 0), a, b)
+
+
+def long_divisions(xp, x):
+    return (x % 3 + x % 5 + x % 7 + x % 11).sum()
+
+
+def powers(xp, x):
+    return ((x | 1) ** x + (x | 3) ** x + (x | 5) ** x).max()
+
+
+def remainders(xp, x):
+    x = x.astype("float32") * 2.0**96
+    return (x % 3e-30 + x % 5e-30 + x % 7e-30).reshape(4096, -1).max(0)
+
+
+@pytest.mark.parametrize(
+    ("function", "dtype", "count"),
+    [
+        (long_divisions, "int64", 1 << 19),
+        pytest.param(powers, "int32", 1 << 20, marks=pytest.mark.slow),
+        pytest.param(remainders, "int32", 1 << 22, marks=pytest.mark.slow),
+    ],
+)
+def test_formulas_that_loop_stay_within_the_loop_cap_of_llvmpipe(function, dtype, count):
+    top = np.iinfo(dtype).max
+    beside_numpy(function, np.random.default_rng(0).integers(top // 2, top, count, dtype))
