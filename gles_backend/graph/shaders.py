@@ -13,6 +13,7 @@ from ..ops.elementwise.result import is_special
 from ..runtime.deferred import Inlined
 from ..runtime.family import Family, family_of
 from ..runtime.launch import launch
+from ..symbolic.tape import is_traced
 from ..tensor.binding import BufferBinding
 from .access import accesses
 from .codegen import KernelCode
@@ -44,13 +45,15 @@ def _launch_rows(device: Device, kernel: FusedKernel) -> None:
         device, kernel, itertools.count(), 4, spacing, True, is_streamed, own.from_start
     )
     assert kernel.shape
+    # A row whose length varies between runs tests every quad, and so needs fewer shaders.
+    whole_quads = 0 if is_streamed or is_traced(kernel.row) else kernel.row // (4 * own.threads)
     shader = built_in(
         "fused.cs",
         (own.group, 1, 1),
         THREADS_PER_ROW=own.threads,
         THREAD_STRIDE=own.thread_stride,
         QUADS=own.quads,
-        WHOLE_QUADS=0 if is_streamed else int(kernel.row // (4 * own.threads)),
+        WHOLE_QUADS=whole_quads,
         STREAMED=is_streamed,
         ALIGNED=own.lanes == "ALIGNED",
         FROM_START=own.lanes == "FROM_START",

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from ..gl.device import Device
 from ..runtime.family import Family, family_of
+from ..symbolic.tape import is_traced
 from ..tensor.layout import power_of_two
 from .access import ViewAccess, accesses
 from .kernels import FusedKernel
@@ -85,6 +86,8 @@ def share_rows(device: Device, kernel: FusedKernel) -> Sharing:
     threads = min(max(threads, -(-quads // room)), largest // rows_together)  # to hold a long row
     threads = int(power_of_two(max(threads, -(-quads // MOST_QUADS))))
     own = -(-quads // threads)
+    if is_traced(kernel.row) and power_of_two(own) <= room:  # so that more lengths share a shader
+        own = power_of_two(own)
     batch = batch if threads <= USUAL_GROUP else 2  # a large group has few registers for each
     at_once = int(own) if own <= room else max(min(batch, room // 2), 1)
     group = min(max(threads * rows_together, USUAL_GROUP if is_across else _SMALL_GROUP), largest)
