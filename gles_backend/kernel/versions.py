@@ -113,7 +113,7 @@ def blame_extension(device: Device, source: Source, error: CompileError) -> Exte
 
 def format_advice(error: CompileError) -> str:
     """Why a compiler does not know an image format, if that is its complaint."""
-    found = re.search(r"layout \w+ [`'](\w+)'", str(error))
+    found = re.search(r"(?:layout \w+|format qualifier) [`'](\w+)'", str(error))
     if not (found and (form := FORMATS.get(found[1])) and not form.is_in_es):
         return ""
     return (

@@ -30,7 +30,8 @@ def temporaries(session):
 
 def shaders(session):
     (plan,) = plans_of(session)
-    return [step.name.rpartition("/")[2].removesuffix(".cs") for step in plan.dispatches]
+    names = (step.name.rpartition("/")[2].removesuffix(".cs") for step in plan.dispatches)
+    return [name.replace("attention_tiled", "attention") for name in names]  # a desktop GPU's
 
 
 @pytest.mark.parametrize("most", [640, pytest.param(3200, marks=pytest.mark.slow)])

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import gles_backend as gb
+from gles_backend.runtime.family import family_of
 from tests.tflite.support import (
     RELU6,
     SAME,
@@ -174,4 +175,6 @@ def test_a_layer_is_one_dispatch_with_its_padding_residual_and_activation(unlimi
     wider = model.op("PAD", x, [[0, 0], [0, 0], [0, 0], [0, 4]])
     y = model.op("RELU", model.op("ADD", wider, y, options=options("Add")))
     model.op("CONV_2D", y, floats(1, 1, 1, 12) / 8, floats(1), options=conv((1, 1), SAME, RELU6))
-    assert dispatches(check(model), model.feeds) == 4
+    family = family_of(gb.default_device())
+    joins_depthwise_and_pointwise = family.stages_tiles and family.has_spare_registers
+    assert dispatches(check(model), model.feeds) == 4 - joins_depthwise_and_pointwise
