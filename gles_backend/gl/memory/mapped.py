@@ -130,14 +130,14 @@ class Mailbox:
             self._awaited.append((into, 4 * first + before))
             self._used = stop
 
-    def read(self, parts: Sequence[Part], waits_for_all: bool = False) -> None:
+    def read(self, parts: Sequence[Part]) -> None:
         if parts:
             self.start_reading(parts)
         awaited, used = self._awaited, self._used
         if not awaited:
             return
         self._awaited, self._used = [], 0
-        if waits_for_all or 4 * used > _WATCHED_BYTES:
+        if 4 * used > _WATCHED_BYTES:
             made = fence(self._gl)
             self._watch(used, used)
             self._wait_for(made, used)
@@ -150,8 +150,8 @@ class Mailbox:
             np.frombuffer(into, np.uint8).data[:] = self._bytes[start : start + into.nbytes]
 
     def finish(self) -> None:
-        self.read([])  # which makes room
-        self.read([(self._reader.stamps, 0, np.empty(1, np.uint32))], waits_for_all=True)
+        self._reader.finish()
+        self._ring.note_idle()
 
     def _wait_for(self, made: int, used: int) -> None:
         if not wait_for(self._gl, made) or self._words[used - 1] == _UNWRITTEN:

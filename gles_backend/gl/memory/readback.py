@@ -76,11 +76,11 @@ class _Staging:
 class Reader:
     def __init__(self, context: Context, counter: GroupCounter | None) -> None:
         self._context, self._counter = context, counter
-        self.stamps = context.create_buffer(_STAMPS.nbytes)
-        self.stamps.write(_STAMPS)
-        self._small = _Staging(context, self.stamps, _SMALL)
+        self._stamps = context.create_buffer(_STAMPS.nbytes)
+        self._stamps.write(_STAMPS)
+        self._small = _Staging(context, self._stamps, _SMALL)
         # Made now, so that tensors can still be read once memory has run out.
-        self._large = [_Staging(context, self.stamps, _CHUNK) for _ in range(2)]
+        self._large = [_Staging(context, self._stamps, _CHUNK) for _ in range(2)]
         self._bulk: list[_Staging] = []
 
     def read(self, parts: Sequence[Part]) -> None:
@@ -104,7 +104,7 @@ class Reader:
             stages[index % 2].finish(address + done)
 
     def _stages_for(self, total: int) -> list[_Staging]:
-        make = functools.partial(_Staging, self._context, self.stamps, BULK_BYTES)
+        make = functools.partial(_Staging, self._context, self._stamps, BULK_BYTES)
         usual = self._large if total > _SMALL else [self._small]
         return bulk_stages(total, self._bulk, make) or usual
 
@@ -112,7 +112,7 @@ class Reader:
         """Wait until all work is done, and raise if any of it failed."""
         self._context.gl.MemoryBarrier(BUFFER_UPDATE_BARRIER_BIT)
         self._small.copy_count(self._counter)
-        self._small.start(self.stamps, 0, 4)
+        self._small.start(self._stamps, 0, 4)
         self._context.gl.Finish()
         scratch = ctypes.c_uint32()
         self._small.finish(ctypes.addressof(scratch))
