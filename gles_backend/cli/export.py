@@ -58,6 +58,11 @@ def run(options: argparse.Namespace) -> int:
     path, colon, function = options.source.rpartition(":")
     if options.source.endswith(".py"):
         raise ArgumentError(f"name the function to export, as in {options.source}:main")
+    if options.source.endswith((".cs", ".comp", ".glsl")):
+        raise ArgumentError(
+            f"{options.source} is a shader. To export it as C, run it in a Python function and "
+            "give FILE.py:FUNCTION; for standalone GLSL, use `gles-backend compile -o`"
+        )
     is_function = colon and path.endswith(".py")
     with _imitation(options), contextlib.nullcontext() if is_function else tracking(progress_bar):
         parts, notes = _of_function(path, function, options) if is_function else _of_model(options)

@@ -221,6 +221,7 @@ def test_the_example_leaves_no_trace_in_the_state(tmp_path, monkeypatch):
         ("script.py:scale x=1,2", "missing a required argument: 'gain'"),
         ("script.py:other", "has no function other"),
         ("script.py", "as in script.py:main"),
+        ("blur.comp", "is a shader"),
         ("absent.py:main", "there is no file absent.py"),
         ("count.onnx", "NonZero.* has a result whose shape depends on values"),
         ("shape.onnx x=1,2 to=2,1", "Reshape.* makes a shape or branch depend"),

@@ -105,6 +105,7 @@ def test_a_product_that_is_cut_along_k_keeps_its_epilogue_apart(open_device, mon
     assert not any(dispatch.shader.endswith("fused.cs") for dispatch in dispatches)
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # from NumPy, the reference
 def test_each_step_rounds_and_wraps():
     @gb.jit
     def function(x, half, byte):
