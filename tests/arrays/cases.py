@@ -182,10 +182,8 @@ CASES = {
         radians sin sinh sqrt tan tanh signbit""",
         unary([*FLOATS, "int16"]),
     ),
-    **_each(
-        "abs isfinite isinf isnan logical_not real imag conj ones_like zeros_like", unary(DTYPES)
-    ),
-    **_each("ceil floor trunc negative positive sign square", unary(NUMBERS)),
+    **_each("abs isfinite isinf isnan logical_not real imag ones_like zeros_like", unary(DTYPES)),
+    **_each("ceil floor trunc negative positive sign square conj", unary(NUMBERS)),
     "reciprocal": unary(FLOATS),
     "invert": unary([*INTEGERS, "bool"]),
     **_each("atan2 copysign hypot logaddexp nextafter divide power", binary(FLOATS)),

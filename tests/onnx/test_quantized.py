@@ -9,9 +9,10 @@ import gles_backend as gb
 from tests.onnx.support import agree, assert_near, build, operators, quantize, runtime
 from tests.support import assert_same, sample
 
+# Its averages are of nine codes. That of four is often a tie, which the order of the sum decides.
 NETWORK = """c = Conv <pads = [1, 1, 1, 1]> (x, w, b) r = Relu (c)
     p = MaxPool <kernel_shape = [2, 2]> (r) d = Conv <pads = [1, 1, 1, 1]> (p, w) a = Add (d, p)
-    s = Sigmoid (a) l = LeakyRelu (a) m = Mul (s, l) v = AveragePool <kernel_shape = [2, 2]> (m)
+    s = Sigmoid (a) l = LeakyRelu (a) m = Mul (s, l) v = AveragePool <kernel_shape = [3, 3]> (m)
     j = Concat <axis = 1> (v, v) g = GlobalAveragePool (j) f = Flatten (g)
     h = Gemm <transB = 1> (f, u, e) y = MatMul (h, o) z = Softmax (y)"""
 SHAPES = {"w": (24, 24, 3, 3), "b": 24, "u": (100, 48), "e": 100, "o": (100, 48)}
