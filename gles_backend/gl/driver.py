@@ -177,10 +177,7 @@ class Driver:
 
     def download(self, *parts: Part) -> None:
         """Fill these arrays, and those of `start_download`, with what their buffers hold."""
-        try:
-            self.worker.call(self._reader.read, parts)
-        except DeviceError as error:
-            raise self.worker.fail(error) from None
+        self.call(self._reader.read, parts)
         self._note_wait()
 
     def start_download(self, *parts: Part) -> None:

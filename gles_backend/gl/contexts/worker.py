@@ -91,14 +91,12 @@ class Worker:
 
     def call(self, function: Callable[..., Result], *arguments: object) -> Result:
         """Run a command after all earlier ones, and return its result."""
-        if self.refusal:  # also before the lock, which a fork may have copied while held
-            raise DeviceError(self.refusal)
+        self.require_open()  # also before the lock, which a fork may have copied while held
         if threading.get_ident() == self._ident:  # where the garbage collector runs too
             raise Error("a finalizer cannot wait for a device; it may only drop tensors")
         reply: _Reply = SimpleQueue()
         with self._stopping:
-            if self.refusal:
-                raise DeviceError(self.refusal)
+            self.require_open()
             self._queue.put((function, arguments, reply))
         try:
             if self.baton:
