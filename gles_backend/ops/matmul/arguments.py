@@ -1,4 +1,4 @@
-"""The host's half of shaders/ops/matmul/product.h: its defines and uniforms."""
+"""The host side of shaders/ops/matmul/product.h: its defines and uniforms."""
 
 from __future__ import annotations
 
@@ -21,13 +21,13 @@ from .codes import find_reader, is_packed
 from .layers import shares_shaders
 from .product import BATCH_RANK, Product
 
-# In the time of this many multiply-adds, a phone's GPU reads or writes one element in memory.
+# A phone's GPU reads or writes one element of memory in the time of this many multiply-adds.
 ACCESS_COST = 8
 
 
 @dataclass(frozen=True)
 class OperandAccess:
-    """How a shader reaches an operand: its X_WIDTH and X_ALONG_K."""
+    """How a shader loads or stores an operand: X_WIDTH and X_ALONG_K in product.h."""
 
     tensor: Tensor
     width: int = 1
@@ -36,7 +36,10 @@ class OperandAccess:
 
 @dataclass(frozen=True)
 class Grid:
-    """`invocations` for each part of k, each of which costs `work` multiply-adds."""
+    """The size of a launch: `invocations` for each of the `parts` of k, in groups of `group`.
+
+    `work` is the cost of one invocation in multiply-adds.
+    """
 
     invocations: int
     group: int
@@ -52,7 +55,7 @@ def run_shader(
     defines: dict[str, object],
     uniforms: dict[str, Any],
 ) -> None:
-    """`uniforms` replace those that follow from the product."""
+    """Launch a shader that includes product.h. `uniforms` override those derived from `product`."""
     *batch, _, _, height, width = product.dst.shape
     defines = {**defines, **activation_defines(product.activation)}
     defines["LOOSE_UNIFORMS"] = product.family.packs_operands
@@ -103,7 +106,7 @@ def run_shader(
 
 
 def offset_in_binding(tensor: Tensor, within: Tensor | None = None) -> int:
-    """The bytes before its first element, in its own binding or in that of `within`."""
+    """The byte offset of a tensor in its own bound range, or in that of `within`."""
     bound = binding_range(layout_of(tensor if within is None else within))
     return layout_of(tensor).offset - bound.start
 
@@ -113,9 +116,10 @@ def stride_of(tensor: Tensor, axis: int) -> int:
 
 
 def in_vectors(tensor: Tensor, axis: int, width: int) -> Tensor | None:
-    """A view in which `axis` runs through memory in whole, aligned vectors, if there is one.
+    """A view in which `axis` is contiguous in whole, aligned vectors, or None.
 
-    The last vector of a constant may reach into its padding, whose products are then dropped.
+    For a constant, the last vector may reach into the storage's padding. The shader discards the
+    results that come from there.
     """
     if is_constant(tensor):
         shape = list(tensor.shape)
@@ -126,7 +130,7 @@ def in_vectors(tensor: Tensor, axis: int, width: int) -> Tensor | None:
 
 
 def has_quads(tensor: Tensor) -> bool:
-    """Whether the columns, which the last three axes make up, come in vectors of four."""
+    """Whether the columns, which are the last three axes, can be accessed as aligned vec4s."""
     layout = layout_of(tensor)
     shape, strides = zip(*layout.view(layout.shape[-3:], layout.strides[-3:]).axes, strict=True)
     merged = layout.view((*layout.shape[:-3], *shape), (*layout.strides[:-3], *strides))
@@ -134,7 +138,7 @@ def has_quads(tensor: Tensor) -> bool:
 
 
 def result_accesses(product: Product, is_dense: bool = True) -> dict[str, OperandAccess]:
-    """The accesses for `dst` and the addends. With `is_dense`, a quad's columns are neighbours."""
+    """The accesses for `dst` and the addends. With `is_dense`, a quad's columns are adjacent."""
     accesses = {}
     for name, tensor in {"dst": product.dst, **product.addends}.items():
         if name != "dst" and not any(stride_of(tensor, axis) for axis in (-3, -2, -1)):

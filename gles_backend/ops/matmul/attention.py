@@ -1,4 +1,4 @@
-"""Attention as one shader, whose scores stay on the chip: attention.cs or attention_tiled.cs."""
+"""Fused attention, which never stores its scores: the host side of the attention shaders."""
 
 from __future__ import annotations
 
@@ -25,16 +25,19 @@ from .arguments import ACCESS_COST, offset_in_binding
 from .attention_tiles import FEW_QUERIES, Rows, Tiles, choose_tile
 from .product import BATCH_RANK
 
-MOST_SCORES = 1 << 22  # in memory at once: enough to fill a large GPU, and they fit its cache
+# The most scores that the unfused path stores at once. They fill a large GPU, and fit its cache.
+MOST_SCORES = 1 << 22
 ZERO_IF_MASKED = "(gb_is_inf(top) && top < 0.0 ? 0.0 : GB_NAN)"  # see `Attention.undefined`
 
 _MOST_DEPTH = 256
 _MOST_TERMS = 4
-_MOST_STEPS = 64  # in a part; keeps rounding errors small, and loops far below llvmpipe's cap
+# The most loop iterations in one part of the keys. This keeps rounding errors small, and loops far
+# below llvmpipe's limit.
+_MOST_STEPS = 64
 _MOST_KEYS = 1 << 20
 _MOST_RECORD_BYTES = 64 << 20
-# Multiply-adds for each invocation that fills the device. Less takes no longer than the dispatches
-# that fusing saves.
+# With fewer multiply-adds than this for each of `invocations_to_fill`, attention takes no longer
+# than the dispatches that fusing saves.
 _LAUNCH_BOUND = 512
 
 
@@ -42,10 +45,11 @@ _LAUNCH_BOUND = 512
 class Attention:
     """`weights(softmax(score(q @ k.T))) @ v`, where the axes before the last two broadcast.
 
-    `score` and `weights` are chains of GLSL expressions in floats. The input is s0, the first
-    defines s1, and so on. They read `terms`, which broadcast to the scores, as t0, t1 and so on.
-    With `last_key`, the first query sees no later key, and each next one sees one more.
-    `undefined` takes the place of a softmax whose largest score, `top`, is not finite.
+    `score` and `weights` are chains of GLSL float expressions. The input is s0, the first
+    expression defines s1, and so on. They can read `terms`, which are masks and biases that
+    broadcast to the scores, as t0, t1 and so on. `last_key` sets a causal mask: query i sees the
+    keys up to `last_key + i`. `undefined` is the GLSL value of a softmax whose largest score,
+    `top`, is not finite.
     """
 
     q: Tensor
@@ -74,7 +78,7 @@ class Attention:
         if self.weights or any(map(is_special, self.score)) or k.shape[-2] > _MOST_KEYS:
             return False
         if family_of(q.device).packs_operands and not (has_vectors(q) and has_vectors(v)):
-            return False  # the Raspberry Pi has no registers for the addresses of more elements
+            return False  # the Raspberry Pi lacks the registers to address single elements
         largest = 4 * math.prod(self.scores[:-1]) * v.shape[-1]
         if self.needs_stack:
             largest = max(largest, 4 * sum(x.size for x in (q, *self.terms)))
@@ -92,12 +96,13 @@ class Attention:
 
 
 def pays(job: Attention) -> bool:
-    """Whether the shader is surely no slower than two products with a softmax between them.
+    """Whether the fused shader is sure to be no slower than two products and a softmax.
 
-    On a desktop GPU it always is. Elsewhere it is where those would read the keys for few queries,
-    wait for their own launches, or run in blocks; in between, their larger tiles may win. On a
-    software renderer they read texels and are two or three times quicker, so there the shader only
-    spares a short cache its compiles.
+    On a desktop GPU it always is. On a mobile GPU it is if there are few queries, if the job is so
+    small that launch overhead dominates, or if the scores would have to be stored in several
+    blocks. In between, the products' larger tiles may win. On a software renderer the products read
+    through buffer textures and are two or three times quicker, so the fused shader serves only tiny
+    jobs and decoding with a short KV cache, where it saves compile time.
     """
     scores, family = math.prod(job.scores), family_of(job.q.device)
     is_decoding = job.q.shape[-2] <= FEW_QUERIES
@@ -110,7 +115,7 @@ def pays(job: Attention) -> bool:
 
 
 def run_shader(job: Attention, out: Tensor) -> None:
-    """For a job that `suits_shader`."""
+    """Launch the fused shader. The caller has checked `job.suits_shader()`."""
     batch, (queries, keys) = job.batch, job.scores[-2:]
     if job.needs_stack:
         job = _stacked(job)
@@ -124,14 +129,14 @@ def run_shader(job: Attention, out: Tensor) -> None:
     terms = [spread(term, queries, keys) for term in job.terms]
     last_key = None if job.last_key is None or job.last_key >= keys - 1 else job.last_key
     if queries == 1 and last_key is None and not k.strides[2] and not v.strides[2]:
-        # Grouped heads become the rows of one matrix, so that they read their keys together.
+        # Query heads that share a KV head become rows of one matrix, so that each key is read once.
         q, dst, *terms = (x.transpose(0, 1, 3, 2, 4) for x in (q, dst, *terms))
         k, v = k[:, :, :1], v[:, :, :1]
     _in_blocks(replace(job, q=q, k=k, v=v, terms=tuple(terms), last_key=last_key), dst)
 
 
 def _stacked(job: Attention) -> Attention:
-    """With the queries and the terms in one storage, for a device with too few bindings."""
+    """Copy the queries and the terms into one buffer, for a device with too few bindings."""
     sources, start, copies = (job.q, *job.terms), 0, []
     stack = allocate((sum(x.size for x in sources),), FLOAT32)
     for x in sources:
@@ -141,7 +146,10 @@ def _stacked(job: Attention) -> Attention:
 
 
 def _in_blocks(job: Attention, dst: Tensor) -> None:
-    """Split the keys into parts, and if their records would be too large, the queries too."""
+    """Split the keys into parts to fill the device, as in flash decoding, and launch.
+
+    If the parts' partial results would take too much memory, the queries run in several blocks.
+    """
     tile, (queries, keys) = choose_tile(job.scores, job.k, job.v, len(job.terms)), job.scores[-2:]
     matrices, steps = math.prod(job.batch), -(-keys // tile.keys)
     groups = matrices * -(-queries // tile.queries)
@@ -213,7 +221,8 @@ def _operands(job: Attention) -> tuple[dict[str, Any], dict[str, str], dict[str,
         if stack is None:
             buffers.append(f"X({4 + number}, {name}Buffer, {name}_ptr, {name}_shift)")
             arguments[name] = term
-    arguments["term_views"] = [_view(x, stack) for x in (*job.terms, job.q)]  # one is spare
+    # GLSL has no empty array.
+    arguments["term_views"] = [_view(x, stack) for x in (*job.terms, job.q)]
     lines = "".join(f"float s{at} = {line}; " for at, line in enumerate(("score", *job.score)))
     score = re.sub(r"\bt(\d+)\b", r"term[\1]", lines) + f"score = s{len(job.score)};"
     macros = {"TERMS(X)": " ".join(terms), "TERM_BUFFERS(X)": " ".join(buffers), "SCORE": score}

@@ -15,18 +15,18 @@ from ..axes import group_size, has_vectors
 from .arguments import ACCESS_COST
 from .tiles import largest_group
 
-FEW_QUERIES = 4  # as in decoding, where a whole group shares out the keys of its queries
-# By the queries of a tile: the depths of v that it serves, its speed on a full device, and the
-# groups that a processor needs for that. More queries reuse each key more often.
+FEW_QUERIES = 4  # up to this many, as in decoding, a whole group splits the keys between them
+# For each tile height, in queries: the depths of v that it supports, its relative speed on a full
+# device, and the groups per compute unit that this speed needs. Taller tiles reuse keys more.
 _TILES = {32: (range(257), 0.85, 1), 64: (range(129), 1.0, 2), 128: (range(65, 129), 1.1, 1)}
 
 
 @dataclass(frozen=True)
 class Rows:
-    """attention.cs, by the defines of the same names."""
+    """The parameters of attention.cs, which describes the defines of the same names."""
 
     shader: ClassVar[str] = "attention.cs"
-    shortest_part: ClassVar[int] = 512  # keys; fewer do not repay the dispatch that merges parts
+    shortest_part: ClassVar[int] = 512  # keys; fewer do not pay for the dispatch that merges parts
 
     rows: int
     threads: int
@@ -57,7 +57,7 @@ class Rows:
 
 @dataclass(frozen=True)
 class Tiles:
-    """attention_tiled.cs, for values of `value_depth`."""
+    """The parameters of attention_tiled.cs. A group covers `queries`, and v has `value_depth`."""
 
     shader: ClassVar[str] = "attention_tiled.cs"
     shortest_part: ClassVar[int] = 256
@@ -76,7 +76,7 @@ class Tiles:
 
     @property
     def slab(self) -> int:
-        """Each invocation fetches at most four vectors of v at once, where it can."""
+        """The k-depth staged in shared memory, so that an invocation prefetches few vec4s of v."""
         return 32 if 2 * self.value_depth <= self.group else 16
 
     @property
@@ -107,7 +107,7 @@ def choose_tile(scores: Shape, k: Tensor, v: Tensor, terms: int) -> Rows | Tiles
         if times:
             return min(times, key=times.__getitem__)
     columns, group = power_of_two(-(-depth // 4)), group_size(k, 128 if family.stages_tiles else 64)
-    # The addresses of single elements take the registers of a second row.
+    # With few registers, the addresses of scalar loads or further terms displace the second row.
     rows = 2 if family.has_spare_registers or (terms <= 1 and has_vectors(k)) else 1
     if queries > FEW_QUERIES:
         return Rows(rows, max(columns, 8), columns, group, family.packs_operands)

@@ -1,8 +1,11 @@
-"""Quantized operands of products: the host's half of shaders/ops/matmul/codes.h.
+"""Quantized operands of products: the host side of shaders/ops/matmul/codes.h.
 
-A packed weight appears as a float tensor whose storage is deferred. Its views work as any do, and
-an element's offset is the number of its code. Products read the codes, and any other operator
-gets an expanded temporary.
+A code is the 4-bit or 8-bit integer that stands for a quantized element, and a block is a range of
+codes that share a scale and a zero point.
+
+A packed weight looks like a float tensor, whose storage is filled only on demand. Its views work as
+usual, and an element's offset is the index of its code. Products read the codes directly; any other
+operator gets a dequantized temporary.
 """
 
 from __future__ import annotations
@@ -37,7 +40,10 @@ _WORK_PER_CODE = 32  # to expand one, in multiply-adds
 
 @dataclass(frozen=True)
 class CodeReader:
-    """The arguments of CODE_READER, and the fields of its `Codes`."""
+    """The arguments of the macro CODE_READER in codes.h, and the fields of its `Codes` uniform.
+
+    `parts` is 0 if all blocks are alike, 1 if their scales differ, and 2 if their zero points do.
+    """
 
     bits: int
     parts: int
@@ -57,9 +63,10 @@ class Packing:
 def pack_codes(
     codes: NDArray[Any], scales: NDArray[Any], zeros: NDArray[Any] | None, axis: int, block: int
 ) -> tuple[NDArray[Any], Packing] | None:
-    """The words of a weight with the parameters of `dequantize_linear`, if shaders can read it.
+    """Pack a weight, given as for ONNX's DequantizeLinear, into 32-bit words for codes.h.
 
-    The codes that share a scale come to lie together, in whole vectors of four.
+    The codes that share a scale become contiguous, and are padded to a multiple of four. The result
+    is None if the shaders cannot read this block size, or the words may not fit a binding.
     """
     zeros = np.zeros((), np.uint8) if zeros is None else zeros
     varying = [array for array in (scales, zeros) if array.size != 1]
@@ -98,7 +105,7 @@ def pack_codes(
 
 
 def _strides(shape: Shape, width: int, pitch: int) -> list[int]:
-    """Those of a dense array in which each run of `width` elements takes up `pitch`."""
+    """The strides of a dense array whose rows of `width` elements are padded to `pitch`."""
     return [n // width * pitch if n >= width else n for n in dense_strides(shape, 1)]
 
 
@@ -149,14 +156,14 @@ def product_dtype(*factors: Tensor) -> DType:
 
 
 def into(out: Tensor | None, multiply: Callable[..., Tensor]) -> Tensor:
-    """`multiply(out=out)`, by way of floats if `out` is quantized."""
+    """`multiply(out=out)`. A quantized `out` gets the float result, quantized afterwards."""
     if out is None or not out.quant:
         return multiply(out=out)
     return quantize(multiply(), out.quant, out.dtype, out=out)
 
 
 def unpack_rows(table: Tensor, indices: Tensor) -> Tensor:
-    """`table[indices]` for a packed matrix. An index that is out of range gives some row."""
+    """`table[indices]` for a packed matrix. An index that is out of range is clamped."""
     rows = formula("int(a)", as_places(indices), dtype=INT32).reshape(-1)
     out = allocate((rows.size, table.shape[1]), table.dtype)
     _unpack(table, rows, out)
@@ -194,10 +201,11 @@ def _unpack(table: Tensor, rows: Tensor | None, out: Tensor) -> None:
 def exact_product(
     multiply: Callable[[Tensor], Tensor], x: Tensor, terms: int, dtype: DType
 ) -> Tensor:
-    """`multiply(x)` as int32, where both factors are float32 integers from -255 to 255.
+    """`multiply(x)` as exact int32, where both factors are float32 integers from -255 to 255.
 
-    A float32 sum of integers is exact below 2^24, so for a long one `x` is cut into digits that
-    keep it there. For a float `dtype`, the plain product will do.
+    A float32 sum of integers is exact below 2^24. If `terms` products could exceed that, `x` is
+    split into digits of a few bits, which are multiplied separately and recombined in int32. For a
+    float `dtype`, the plain product will do.
     """
     if dtype.kind == "f":
         return multiply(x)

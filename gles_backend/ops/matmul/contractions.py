@@ -99,7 +99,7 @@ def _vecdot(a: Tensor, b: Tensor) -> Tensor:
     if dtype.kind != "f":
         return matmul(a[..., None, :], b[..., None])[..., 0, 0]
     require_plain("vecdot", a, b)
-    # Tiles of a product would be all but empty, with one result in each.
+    # A matmul would compute only one result in each of its tiles.
     return as_dtype(
         reduce.sum(formula("gb_to_float(a) * gb_to_float(b)", a, b, dtype=FLOAT32), -1), dtype
     )

@@ -22,7 +22,8 @@ from .codes import factor, find_reader, into, product_dtype
 from .dispatch import compute
 from .product import Pair, Product, addend
 
-MAX_EXTENT = 1 << 30  # of a padded image, a stride or a dilation; shaders hold places in an int
+# The limit for a side of the padded image, a stride or a dilation, since shaders index with ints.
+MAX_EXTENT = 1 << 30
 
 
 def conv2d(
@@ -138,7 +139,7 @@ def fused_conv2d(
     if is_pointwise and not (find_reader(x) or find_reader(weight)):
         return _scale_channels(x, weight.reshape(-1, 1, 1), bias, residual, function, out)
     covers_image = weight.shape[2:] == x.shape[-2:] and size == dilation == (1, 1) and not any(pads)
-    if covers_image and groups == 1 and layout_of(x).is_contiguous:  # it needs no window's shader
+    if covers_image and groups == 1 and layout_of(x).is_contiguous:  # a plain matrix product
         terms = math.prod(weight.shape[1:])
         x, weight = x.reshape(*x.shape[:-3], terms, 1, 1), weight.reshape(len(weight), terms, 1, 1)
 
@@ -162,7 +163,7 @@ def _scale_channels(
     activation: Activation | None,
     out: Tensor,
 ) -> Tensor:
-    """A depthwise window of one tap is elementwise, so the fuser joins it with its neighbours."""
+    """A 1x1 depthwise convolution is elementwise. Written so, it can fuse with its neighbours."""
     named = {"a": x, "b": scale, "c": bias, "d": residual}
     inputs = [Input(name, value, "float") for name, value in named.items() if value is not None]
     expression = " + ".join(["a * b", *(addend.name for addend in inputs[2:])])
@@ -170,7 +171,7 @@ def _scale_channels(
 
 
 def _pair(name: str, value: Any, least: int) -> Pair:
-    if type(value) is int and least <= value <= MAX_EXTENT:  # this runs on every call
+    if type(value) is int and least <= value <= MAX_EXTENT:  # a fast path, for every call
         return value, value
     given = as_integers(name, value)
     if len(given) not in (1, 2) or min(given) < least:

@@ -34,7 +34,7 @@ class Window:
         return (self.size - 1) * self.dilation + 1
 
     def count(self, length: int) -> int:
-        """In how many places it fits an axis."""
+        """The length of the output for an input of this length."""
         return (length + self.before + self.after - self.reach) // self.stride + 1
 
 
@@ -80,7 +80,7 @@ def _convolve_volumes(
     out: Tensor | None,
     **options: Any,
 ) -> Tensor:
-    """Each depth of the result is an image, whose channels are the planes under its window."""
+    """3-D convolution as 2-D: each output plane is an image whose channels are its input planes."""
     deep, *flat = windows
     if (depth := deep.count(x.shape[2])) < 1:
         raise ArgumentError(f"the filters span {deep.reach} planes, but there are {x.shape[2]}")
@@ -106,7 +106,10 @@ def _convolve_volumes(
 
 @dataclass(frozen=True)
 class _Phase:
-    """The outputs along one axis that lie a stride apart: an ordinary convolution makes them."""
+    """One sub-pixel phase of a transposed convolution along one axis.
+
+    Outputs that lie a stride apart use the same taps, so an ordinary convolution computes them.
+    """
 
     outputs: slice
     taps: slice
@@ -115,7 +118,10 @@ class _Phase:
 
 
 def _phases(length: int, count: int, window: Window) -> list[_Phase]:
-    """Input i and tap k meet in output `i * stride + k * dilation - before`, of `count`."""
+    """The phases that any input reaches, for `length` inputs and `count` outputs.
+
+    Input i times tap k is added to output `i * stride + k * dilation - before`.
+    """
     stride, dilation = window.stride, window.dilation
     common, found = math.gcd(stride, dilation), []
     tap_step, input_step = stride // common, dilation // common
@@ -135,9 +141,9 @@ def _phases(length: int, count: int, window: Window) -> list[_Phase]:
 def convolve_transposed(
     x: Tensor, weight: Tensor, bias: Tensor | None, windows: Sequence[Window], groups: int
 ) -> Tensor:
-    """One convolution for each phase, so that no zero between the inputs is multiplied.
+    """Run one convolution for each phase, rather than insert zeros between the inputs.
 
-    `weight` is (in, out / groups, ...). Here a window's padding is cut from the result.
+    `weight` is (in, out / groups, ...). Here a window's padding is cropped from the result.
     """
     lengths, (channels, each, *kernel) = x.shape[2:], weight.shape
     pairs = zip(lengths, windows, strict=True)

@@ -1,4 +1,4 @@
-"""From a product to its dispatches."""
+"""Lowering a `Product` to dispatches: split it to fit the device, pick a variant, and launch."""
 
 from __future__ import annotations
 
@@ -56,10 +56,10 @@ def compute(product: Product) -> None:
 
 
 def most_sources(product: Product) -> int:
-    """The buffers that a shader which writes `dst` may read, whichever way the product is cut."""
+    """The most buffers that a shader which writes `dst` reads, however the product is split."""
     if isinstance(product, separable.Separable):
         return len(product.sources)
-    addends = max(len(product.addends), 1)  # a cut along k makes the sum so far an addend
+    addends = max(len(product.addends), 1)  # a split along k adds the partial sum as a residual
     return 2 + addends + winograd.may_serve(product)
 
 
@@ -107,7 +107,7 @@ def _tuned(product: Product, usual: Variant) -> Variant:
 
 
 def _oriented(product: Product) -> Product:
-    """Transposed if that gives few rows instead of few columns, or makes stores contiguous."""
+    """Transpose the product if that turns few columns into few rows, or makes stores contiguous."""
     packs = product.family.packs_operands
     if min(product.rows, product.columns) <= (variants.FEW_USES if packs else variants.FEW_ROWS):
         is_better = product.columns < product.rows and not layers.keeps_orientation(product)
@@ -142,7 +142,7 @@ def _launch(product: Product, variant: Variant) -> None:
 
 
 def _multiply(product: Product, variant: Variant, parts: Tensor, length: int) -> None:
-    """Sum `length` values of k into each of `parts`, of which the first is the product's `dst`."""
+    """Sum `length` values of k into each of `parts`. `parts[0]` is the product's `dst`."""
     product = layers.with_shared_activation(product)
     uniforms = {"part_length": length, "part_stride": stride_of(parts, 0), "dst": parts}
     if isinstance(variant, Mobile):
@@ -182,7 +182,8 @@ def _multiply(product: Product, variant: Variant, parts: Tensor, length: int) ->
     else:
         a_depth, b_depth = (variant.depth * side // (4 * variant.group) for side in variant.tile)
         left, right = _factors(product, a, a_depth, b_depth, True)
-        # Single float16 values are stored by atomics, which cost more than scattered loads.
+        # B_SPREAD coalesces scalar loads, but rules out vector stores. Scalar float16 stores need
+        # atomics, which cost more than uncoalesced loads.
         is_gathered = right.width == 1 and not right.is_along_k
         if has_quads(product.dst):
             is_spread = is_gathered and product.dst.dtype == FLOAT32
@@ -252,7 +253,7 @@ def _finish(product: Product, parts: Tensor, count: int) -> None:
 def _factors(
     product: Product, a: Tensor, a_depth: int, b_depth: int, has_row_quads: bool
 ) -> tuple[OperandAccess, OperandAccess]:
-    """The widest accesses for `a` and `b`, given how many values of k an invocation takes."""
+    """The widest loads for `a` and `b`, given how many values of k an invocation reads of each."""
     if has_row_quads and has_vectors(a, BATCH_RANK, 4):
         left = OperandAccess(a, 4)
     elif 0 < abs(stride_of(a, BATCH_RANK)) < abs(stride_of(a, -1)):

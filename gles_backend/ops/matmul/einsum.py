@@ -31,7 +31,8 @@ def contract(*operands: Tensor, equation: str) -> Tensor:
     require_plain("einsum", *operands)
     terms, wanted = _parse(equation, operands)
     dtype = stored_dtype(promote(operands))
-    # All sums are made in the common dtype, but float16 would round or overflow between products.
+    # Floats are contracted in float32, since float16 would round or overflow between products. A
+    # single product needs no conversion: it accumulates in float32 anyway.
     is_one_product = dtype.kind == "f" and len(terms) == 2
     inner = FLOAT32 if dtype.kind == "f" else dtype
     result, *rest = (
@@ -68,7 +69,7 @@ def _parse(equation: str, operands: Sequence[Tensor]) -> tuple[list[_Term], list
 
 
 def _labels(text: str, broadcast_rank: int) -> list[str]:
-    """The axes of an ellipsis are numbered from the right."""
+    """One label for each axis. Those of an ellipsis are digits, which count from the right."""
     return list(text.replace("...", "".join(map(str, reversed(range(broadcast_rank))))))
 
 

@@ -1,4 +1,4 @@
-"""Matrix products of integers and bools: the host's half of matmul_integer.cs."""
+"""Matrix products of integers and bools: the host side of matmul_integer.cs."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ from ..elementwise.result import convert_into
 from ..layout.copying import fill
 from ..wide import header_for
 
-_MOST_DEPTH = 1024  # terms for one invocation, which keeps its loops below llvmpipe's cap
-_LEAST_DEPTH = 64  # with fewer, the atomic sums of the parts would cost more than they gain
+_MOST_DEPTH = 1024  # the most terms per invocation, which respects llvmpipe's loop limit
+_LEAST_DEPTH = 64  # with fewer, split-K's atomic additions would cost more than it gains
 
 
 def integer_product(a: Tensor, b: Tensor, out: Tensor) -> Tensor:
@@ -46,7 +46,7 @@ def integer_product(a: Tensor, b: Tensor, out: Tensor) -> Tensor:
             part(words, box[:3]),
         ]
 
-    # A box's size counts its terms, and this many still leave fewer jobs than a shader can number.
+    # A box's size is its number of multiplications. At 2^36, invocation IDs still fit 32 bits.
     for box in split((count, rows, columns, inner), views, most=2**36) if inner else ():
         left, right, sums = views(box)
         count, rows, columns, inner = map(len, box)

@@ -1,7 +1,7 @@
-"""Letting the layers of a model share a few shaders, where each shader is slow to compile.
+"""Rules that let a model's layers share a few shaders, on drivers that compile slowly.
 
-On llvmpipe a product's shader compiles for as long as a hundred small layers run. So a layer takes
-a form that its neighbours can use too, even if another would be a little quicker.
+llvmpipe takes as long to compile a product's shader as to run a hundred small layers. So a layer
+uses a variant that other layers can use too, even if a specialized one would be a little quicker.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ _CLAMPS = {"identity": (math.inf, -math.inf), "relu": (math.inf, 0.0)}
 
 
 class _Clamp(Activation):
-    """Its bounds may be infinite."""
+    """A clamp whose bounds may be infinite, which `Activation` itself rejects."""
 
     def __init__(self, highest: float | None, lowest: float) -> None:
         vars(self).update(name="lu_bounded_relu", a=highest, b=lowest)
@@ -30,12 +30,12 @@ def shares_shaders(product: Product) -> bool:
 
 
 def keeps_orientation(product: Product) -> bool:
-    """Whether a small layer on a few pixels should not be transposed, which takes other shaders."""
+    """Whether to leave a small layer on a few pixels untransposed, to avoid further shaders."""
     return shares_shaders(product) and product.columns > 1 and product.a.size <= _SMALL_WEIGHT
 
 
 def with_shared_activation(product: Product) -> Product:
-    """No activation, ReLU and ReLU6 are all one clamp, with its bounds as uniforms."""
+    """Express no activation, ReLU and ReLU6 as one clamp, whose bounds are uniforms."""
     given = product.activation or Activation("identity")
     bounds = (given.a, 0.0) if given.name == "bounded_relu" else _CLAMPS.get(given.name)
     if not bounds or not shares_shaders(product):

@@ -18,8 +18,8 @@ from ..elementwise.result import convert_into
 from .arguments import ACCESS_COST, offset_in_binding
 
 _THREADS = 32
-# Multiply-adds of a step for each invocation that fills the device. With more, a product's larger
-# tiles repay the second dispatch.
+# With more multiply-adds per step than this for each of `invocations_to_fill`, a tiled matmul gains
+# more than its second dispatch costs.
 _LAUNCH_BOUND = 400
 
 
@@ -45,7 +45,8 @@ def run(
 ) -> list[Tensor]:
     """As `recurrent.unroll`. `inputs` are each step's `x @ W.T` with both biases, contiguous."""
     steps, batch, units = out.shape
-    # The cells, and then each step's hidden state, with the first one before or after them.
+    # This holds the cell state, and then the hidden state of every step. The initial hidden state
+    # comes before those, or after them if the sequence is reversed.
     stored = allocate((steps + 2, batch, units), FLOAT32)
     first, last = (steps + 1, 1) if is_reversed else (1, steps + 1)
     stored[first], stored[0] = states

@@ -134,9 +134,10 @@ def fused_matmul(
 
 
 def _complex_product(a: Tensor, b: Tensor) -> Tensor:
-    """As one real product, of rows in which real and imaginary parts alternate.
+    """Compute a complex product as one real product, on interleaved real and imaginary parts.
 
-    A real part of `a` meets a row of `b`, and the imaginary part after it meets i times that row.
+    Each row of `b` is followed by i times that row, so that the real part of an element of `a`
+    multiplies the first, and its imaginary part the second.
     """
     require_plain("a complex product", a, b)
     steps = 2 if a.dtype.kind == "c" else 1
@@ -162,10 +163,11 @@ def _shapes(a: Shape, b: Shape) -> tuple[Shape, Shape]:
 
 
 def _products(operands: dict[str, Tensor], activation: Activation | None) -> Iterator[Product]:
-    """One product, unless there are more than three batch axes that do not merge.
+    """Describe a batched matmul as one `Product`, or several if over three batch axes remain.
 
-    A batch that shares its right matrix becomes more rows, and one that shares its left matrix
-    becomes images, since one large product fills its tiles better than many small ones.
+    A batch axis along which `b` is broadcast is folded into the rows, and one along which `a` is
+    broadcast becomes the image axis, since one large product fills its tiles better than many small
+    ones.
     """
 
     def axis(index: int, *without: str) -> _Axis:
@@ -209,7 +211,7 @@ def _products(operands: dict[str, Tensor], activation: Activation | None) -> Ite
 
 
 def _merged(axes: list[_Axis]) -> list[_Axis]:
-    """Join the neighbours that every operand steps through evenly. The last axis stays last."""
+    """Merge adjacent axes where every operand's strides allow it. The last axis stays last."""
     merged = axes[-1:]
     for length, strides in reversed(axes[:-1]):
         inner, steps = merged[0]

@@ -29,11 +29,11 @@ from .product import A_AXES, BATCH_AXES, BATCH_RANK, INNER_AXES, Product
 from .variants import Depthwise, Mobile
 
 _MOST_PACKED_BYTES = 32 << 20
-_PACKED_AT_ONCE = 8  # values of k for an invocation, which share the work of finding its place
+_PACKED_AT_ONCE = 8  # values of k per invocation, which amortizes its index arithmetic
 
 
 def multiply(product: Product, variant: Mobile, parts: int, uniforms: dict[str, Any]) -> None:
-    """`uniforms` describe the parts of k."""
+    """Pack the operands and launch matmul_mobile.cs. `uniforms` describe the split of k."""
     defines: dict[str, object] = {"ROWS": variant.rows, "PANELS": True}
     if variant.slides:
         defines |= {"WINDOW_X": product.window[1]} if variant.half_run else _window_defines(product)
@@ -42,7 +42,7 @@ def multiply(product: Product, variant: Mobile, parts: int, uniforms: dict[str, 
     else:
         right = _right(product, 16 // variant.rows)
         defines["WINDOW"] = product.has_window
-    if variant.reads_codes and find_reader(product.a):  # a stand-in for tuning has no codes
+    if variant.reads_codes and find_reader(product.a):  # autotuning's dummy `a` is not quantized
         left = OperandAccess(product.a.reshape(*product.a.shape[:-3], 1, 1, product.inner), 4, True)
     else:
         panels = _as_panels(product, variant)
@@ -50,6 +50,7 @@ def multiply(product: Product, variant: Mobile, parts: int, uniforms: dict[str, 
         left = OperandAccess(panels, variant.rows if panels.dtype == FLOAT16 else 4)
     height, width = product.window if variant.slides else (1, 1)
     if variant.half_run:
+        # The index into `b_steps` after each k: 0 for the next tap, 1 for a line, 2 for a channel.
         ways = ([0] * (width - 1) + [1]) * height
         ways = [*ways[:-1], 2] * (variant.half_run // len(ways))
         defines["HALF_RUN"] = " ".join(f"STEP({way})" for way in ways)
@@ -121,7 +122,10 @@ def _right(product: Product, depth: int) -> OperandAccess:
 
 
 def _places(shape: Shape, blocks: int, most: int) -> dict[str, Any]:
-    """The uniforms of `find_place`, for this shape of result in strips of at most `most` quads."""
+    """The uniforms of `find_place` in mobile.h, for strips of at most `most` quads.
+
+    `shape` is that of the result, and `blocks` is the number of blocks of rows.
+    """
     images, height, width = shape[-3:]
     across = -(-width // 4)
     quads = images * height * across
@@ -139,12 +143,12 @@ def _places(shape: Shape, blocks: int, most: int) -> dict[str, Any]:
 
 
 def _distinct(tensor: Tensor) -> Tensor:
-    """Without the matrices that a broadcast batch axis repeats."""
+    """Cut each broadcast batch axis to length 1, so that a repeated matrix is packed once."""
     return tensor[tuple(slice(None if step else 1) for step in tensor.strides[:BATCH_RANK])]
 
 
 def _packed_dtype(tensor: Tensor, variant: Mobile) -> DType:
-    """Where float16 has to be converted by integer arithmetic, that stays out of the inner loop."""
+    """float16 is widened while packing if converting it takes integer code, too slow for a loop."""
     is_kept = tensor.dtype == FLOAT16 and (
         variant.half_run or converts_halves_exactly(tensor.device)
     )
@@ -152,7 +156,7 @@ def _packed_dtype(tensor: Tensor, variant: Mobile) -> DType:
 
 
 def _as_panels(product: Product, variant: Mobile) -> Tensor | None:
-    """The view that `_packed_a` would give, if the rows of `a` lie side by side already."""
+    """The view that `_packed_a` would give, if `a` is already contiguous along its rows' axis."""
     a = product.a
     flat = views.reshape(layout_of(a), (*a.shape[:-3], product.inner))
     if not flat or flat.strides[-1] <= 0 or find_reader(a) or a.dtype != _packed_dtype(a, variant):
@@ -164,7 +168,7 @@ def _as_panels(product: Product, variant: Mobile) -> Tensor | None:
 
 
 def _packed_a(product: Product, variant: Mobile) -> Tensor:
-    """Panels of rows, as a view with the axes (batch, row in its panel, 1, panel, k)."""
+    """Pack `a` into panels, and view them with the axes (batch, row in its panel, 1, panel, k)."""
     a, rows, inner = _distinct(product.a), variant.rows, product.inner
     panels = -(-product.rows // rows)
     packed = allocate((*a.shape[:BATCH_RANK], panels, inner, 1, rows), _packed_dtype(a, variant))
@@ -198,13 +202,16 @@ def _packed_b(product: Product, variant: Mobile) -> Tensor:
         source = Product(product.a[..., :1, :1], b, packed, padding=product.padding)
     else:
         source = replace(product, b=b, dst=packed[..., : product.length("x")])
-    # Along k, narrow strips keep a subgroup's loads as close together as its stores.
+    # If `b` is contiguous along k, narrow strips coalesce a subgroup's loads as well as its stores.
     _pack(source, packed, shape, 4 if source.runs_along_k else 16)
     return packed
 
 
 def _pack(source: Product, dst: Tensor, shape: Shape, strip: int) -> None:
-    """Copy the right matrix of `source` as if to `shape`. If `dst` has another, it holds panels."""
+    """Copy the right matrix of `source`, padded to `shape`, into `dst`.
+
+    If `dst` has another shape, it holds panels, and each strip of columns fills one of them.
+    """
     places = _places(shape, -(-source.inner // _PACKED_AT_ONCE), strip)
     strip_stride = 4 * places["per_strip"][0] if dst.shape == shape else stride_of(dst, -2)
     uniforms = {**places, "part_length": _PACKED_AT_ONCE, "part_stride": strip_stride}

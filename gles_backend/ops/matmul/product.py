@@ -1,4 +1,9 @@
-"""The one form that matrix products and convolutions share, and how it is cut into smaller ones."""
+"""The description that matrix products and convolutions share, and how to split one up.
+
+Every such operator is lowered to a `Product`, which is an implicit GEMM: the im2col matrix of a
+convolution is addressed, but need not be stored. shaders/ops/matmul/product.h defines the terms
+that this package uses, such as quad, tap and part.
+"""
 
 from __future__ import annotations
 
@@ -22,7 +27,8 @@ from ..operands import Operand, float_operand
 
 Pair = tuple[int, int]
 
-# The names of each operand's axes. Sums run over INNER_AXES, which the shaders number as one, k.
+# The names of each operand's axes. The sum runs over INNER_AXES, which the shaders flatten into one
+# index, k.
 BATCH_AXES, INNER_AXES = ("batch0", "batch1", "batch2"), ("channel", "tap_y", "tap_x")
 A_AXES, DST_AXES = (*BATCH_AXES, "row", *INNER_AXES), (*BATCH_AXES, "row", "image", "y", "x")
 B_AXES = (*BATCH_AXES, "channel", "image", "input_y", "input_x")
@@ -34,12 +40,14 @@ class Product:
     """dst = activation(a @ b + bias + residual), as a batch of convolutions.
 
     `a` holds the filters, with a row for each output channel. `b` holds the images, and each pixel
-    of `dst` is a column. The addends have the axes of `dst`, but the residual may lack the last
-    rows, which then count as zeros.
-    A matrix product has a window of one element and one image of one line. The pairs are (y, x);
-    `padding` lies before the image, and after it lies as much as `dst` needs. With
-    `is_exact` the terms are integers, and nothing but they may be added up. With `allows_half`,
-    short sums of float16 operands may be computed in 16 bits.
+    of `dst` is a column. A plain matrix product has a 1x1 window and one image of height 1. The
+    bias and the residual are the addends. They have the axes of `dst`, but the residual may lack
+    the last rows, which then count as zeros.
+
+    Pairs are (y, x). `padding` is that above and left of the image; the other two sides get as much
+    as the size of `dst` implies. `is_exact` says that the operands hold integers and the result
+    must be exact, which rules out Winograd's transforms. With `allows_half`, short sums of float16
+    operands may be computed in 16 bits.
     """
 
     a: Tensor
@@ -80,13 +88,13 @@ class Product:
 
     @property
     def has_window(self) -> bool:
-        """Whether the columns of the right matrix are anything but the pixels of `b`."""
+        """Whether the right matrix is an im2col of `b`, rather than `b` itself."""
         is_aligned = self.b.shape[-2:] == self.dst.shape[-2:] and self.padding == (0, 0)
         return not (is_aligned and self.window == self.stride == (1, 1))
 
     @property
     def runs_along_k(self) -> bool:
-        """Whether the elements of `b` lie closest together along the inner axis."""
+        """Whether k is the axis of `b` with the smallest stride, as in `x @ w.T`."""
         axes = zip(self.b.shape[-3:], self.b.strides[-3:], strict=True)
         steps = [abs(stride) for length, stride in axes if length > 1]
         return not self.has_window and (not steps or abs(self.b.strides[-4]) < steps[-1])
@@ -110,17 +118,17 @@ class Product:
         return self.a.shape[A_AXES.index(axis)]
 
     def reach(self, size: Shape) -> Shape:
-        """The (height, width) of the padded image under the windows of a result of this size."""
+        """The (height, width) of padded input that a result of this (height, width) reads."""
         sides = zip(size, self.stride, self.window, self.dilation, strict=True)
         return tuple((n - 1) * stride + (taps - 1) * apart + 1 for n, stride, taps, apart in sides)
 
     def with_results(self, change: Callable[[Tensor], Tensor]) -> Product:
-        """Change `dst` and the addends alike."""
+        """Apply the same change of view to `dst` and the addends."""
         bias, residual = (None if t is None else change(t) for t in (self.bias, self.residual))
         return replace(self, dst=change(self.dst), bias=bias, residual=residual)
 
     def views(self, box: Box) -> list[Tensor]:
-        """What a box on AXES touches."""
+        """The operands' views that a box of indices on AXES reads or writes; see `split`."""
         own = self
         for axis, places in zip(AXES, box, strict=True):
             if extent(places) < self.length(axis):
@@ -128,7 +136,10 @@ class Product:
         return [own.dst, *own.addends.values(), own.a, own.cropped().b]
 
     def halves(self, axis: str, cut: int) -> tuple[Product, Product]:
-        """Two products that do the same when they run in order."""
+        """Split an axis at `cut`. Run in order, the two products have the effect of this one.
+
+        If the axis belongs to k, the first one's float32 sums become the second one's residual.
+        """
         first, second = self.part(axis, 0, cut), self.part(axis, cut, self.length(axis))
         if axis not in INNER_AXES:
             return first, second
@@ -166,14 +177,14 @@ class Product:
         return replace(self, b=b, stride=(strides[0], strides[1]), padding=(padding[0], padding[1]))
 
     def can_reshape_columns(self, shape: Shape) -> bool:
-        """Whether views can give (images, height, width) this shape in every operand."""
+        """Whether every operand's (images, height, width) can take this shape without a copy."""
         return not self.has_window and all(
             views.reshape(layout_of(tensor), (*tensor.shape[:-3], *shape))
             for tensor in (self.b, self.dst, *self.addends.values())
         )
 
     def with_long_lines(self) -> Product:
-        """With all pixels in one line, or else those of each image, if views allow that."""
+        """Flatten all pixels into one line, or else those of each image, if that needs no copy."""
         images = self.length("image")
         shapes = ((1, 1, self.columns), (images, 1, self.columns // images))
         if not (shape := next(filter(self.can_reshape_columns, shapes), None)):
@@ -185,7 +196,7 @@ class Product:
         return replace(self.with_results(join), b=join(self.b))
 
     def transposed(self) -> Product | None:
-        """The same work with rows and columns exchanged, if views allow that."""
+        """The same work as `dst.T = b.T @ a.T`, or None if that needs a copy."""
         if self.has_short_residual or not self.can_reshape_columns((self.columns,)):
             return None
 
@@ -198,7 +209,7 @@ class Product:
 
 
 def addend(operator: str, name: str, value: Operand | None, shape: Shape) -> Tensor | None:
-    """A bias or residual, in the shape of the result."""
+    """Validate a bias or residual, and broadcast it to the shape of the result."""
     if value is None:
         return None
     tensor = float_operand(operator, name, value)

@@ -139,7 +139,7 @@ def _mask(given: Operand, scores: Shape, is_causal: bool) -> Tensor:
 
 
 def _repeated(x: Tensor, heads: int) -> Tensor:
-    """With each head repeated, so that there are so many."""
+    """Repeat each head in place, so that there are `heads` in all."""
     *batch, own, length, depth = x.shape
     spread = broadcast(x[..., None, :, :], (*batch, own, heads // own, length, depth))
     return spread.reshape(*batch, heads, length, depth)
@@ -174,7 +174,7 @@ def attend(job: Attention, out: Tensor, dropout: tuple[Tensor, float] | None = N
 
 
 def _by_products(job: Attention, out: Tensor, dropout: tuple[Tensor, float] | None) -> None:
-    """Scores and weights are float32: float16 has few digits left for the weights of a long row."""
+    """The unfused path. It uses float32, since a long row's weights are too small for float16."""
     scores = _apply(job.score, fused_matmul(widened(job.q), job.k.mT, None, None), job.terms)
     weights = softmax_along(scores, axis=-1)
     if job.undefined != "GB_NAN":
@@ -190,7 +190,7 @@ def _by_products(job: Attention, out: Tensor, dropout: tuple[Tensor, float] | No
 
 
 def _apply(lines: Sequence[str], first: Tensor, terms: Sequence[Tensor]) -> Tensor:
-    """The last of the values that `lines` define; see `Attention`."""
+    """Evaluate a chain of expressions, as `Attention` describes them, starting from `first`."""
     values = {"s": [first], "t": [*terms]}
     for line in lines:
         used = {kind + n: values[kind][int(n)] for kind, n in re.findall(r"\b([st])(\d+)\b", line)}
@@ -200,7 +200,7 @@ def _apply(lines: Sequence[str], first: Tensor, terms: Sequence[Tensor]) -> Tens
 
 
 def _blocks(rows: Shape, keys: int) -> Iterator[Box]:
-    """Boxes on the scores' axes but the last. Whole matrices stay together while they fit."""
+    """Split the rows of scores into boxes of about MOST_SCORES, of whole matrices if they fit."""
     if not rows:
         yield ()
         return

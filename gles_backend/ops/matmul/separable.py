@@ -25,16 +25,17 @@ from .codes import find_reader
 from .product import Product
 from .tiles import largest_group
 
-_GROUP, _MULTIPLIERS = 1024, 256  # invocations, and those of them that the pointwise part takes
-_MOST_VALUES = 4096  # of the depthwise result, in a group's shared memory
+# The size of a work group, and how many of its invocations compute the pointwise convolution.
+_GROUP, _MULTIPLIERS = 1024, 256
+_MOST_VALUES = 4096  # the most depthwise results that a group keeps in shared memory
 _SHARED_BYTES = 4 * _MOST_VALUES + 64 * _MULTIPLIERS
-# Each group reads the windows of all channels, a cache line at a time. With more taps than this for
-# one pixel, or more loads for all of its pixels, that takes longer than a dispatch.
+# Each group reads the windows of all channels, and fetches a cache line for each load. With more
+# taps per pixel or more loads per group than this, fusing costs more than the dispatch it saves.
 _MOST_TAPS, _MOST_LOADS = 6400, 1 << 16
 
 
 class _Tile(NamedTuple):
-    """The pixels of a work group, and its invocations that share the channels of one sum."""
+    """The pixels that a work group covers, and how many invocations split the k of one sum."""
 
     pixels: int
     threads: int
@@ -56,7 +57,7 @@ class Separable(Product):
 
 
 def joined(first: Product, second: Product) -> Separable | None:
-    """Both as one, if that is quicker. The caller knows that `second` reads what `first` writes."""
+    """Fuse two products if that is quicker. The caller ensures that `second` reads `first.dst`."""
     limits, family = second.dst.device.limits, second.family
     has_room = largest_group(limits) >= _GROUP and limits.shared_bytes >= _SHARED_BYTES
     if not (family.stages_tiles and family.has_spare_registers and has_room):
@@ -78,12 +79,12 @@ def joined(first: Product, second: Product) -> Separable | None:
 
 
 def _by_channel(x: Tensor) -> Tensor:
-    """A depthwise convolution is a batch of products with one row each."""
+    """Move the channels from the batch axis, where a depthwise product has them, to the rows."""
     return x.transpose(0, 1, 3, 2, 4, 5, 6)
 
 
 def _tile(product: Separable) -> _Tile | None:
-    """Each processor gets at most one group. None if two dispatches would be quicker."""
+    """A tile that gives each compute unit at most one group, or None if fusing would be slower."""
     channels, columns, rows = map(typical, (product.inner, product.columns, product.rows))
     processors = product.family.processors
     pixels = max(power_of_two(-(-columns // processors)), 4)

@@ -1,4 +1,4 @@
-"""The tiles of matmul_tiled.cs, and the time that each should take for a product."""
+"""The tile sizes of matmul_tiled.cs, and a cost model that ranks them for a product."""
 
 from __future__ import annotations
 
@@ -11,20 +11,25 @@ from ...symbolic.sizes import typical
 from ...tensor.layout import round_up
 from .product import Product
 
-# These were fitted to timings together with the family's speeds. Without vectors, fetching a tap or
-# an element of `b` costs so many multiply-adds, and storing a sum so many values of k.
+# These costs were fitted to timings, together with the family's `TileSpeed`s. The first two are
+# what it costs, in multiply-adds, to load one element of `b` under a window or without vec4 loads.
+# The third is what it costs, in steps of k, to store one result without vec4 stores.
 _TAP_COST, _ELEMENT_COST, _STORE_COST = 10.5, 4.4, 0.25
-_FINISH, _FINISH_EACH = 5.4, 1.5e-6  # microseconds to add up parts, and more for each partial sum
-# Larger operands come from memory, and take longer to arrive unless many tiles share them.
+# The microseconds that split-K's second dispatch takes: a fixed time, and one for each partial sum.
+_FINISH, _FINISH_EACH = 5.4, 1.5e-6
+# Operands with more elements than the first number miss the cache. That raises the latency, unless
+# the result's rows and columns both reach the second number, so that many tiles share each load.
 CACHED_ELEMENTS, _SHARED_FROM = 8_000_000, 65
-_NARROW = 512  # columns; with more, the short rows of an unsliced tall tile waste DRAM bursts
+# With more columns than this, a tall tile without slices wastes DRAM bursts on its short rows.
+_NARROW = 512
 
 
 @dataclass(frozen=True)
 class Tiled:
-    """matmul_tiled.cs. The (rows, columns) of a group are `tile`, and of an invocation `each`.
+    """matmul_tiled.cs. `tile` is a work group's (rows, columns), and `each` the register tile.
 
-    k is split among the `slices` of a group, and into `parts`, which a second dispatch adds up.
+    A step stages `depth` values of k in shared memory. k is split within a group into `slices`, and
+    across groups into `parts`, which a second dispatch adds up.
     """
 
     tile: tuple[int, int]
@@ -52,11 +57,11 @@ def count_tiles(product: Product, tile: tuple[int, int]) -> int:
 
 
 def ranked(product: Product, fewest_parts: int) -> list[Tiled]:
-    """Each tile with its best number of parts, in the order of the time that they should take."""
+    """Each tile that fits the device, with its best split-K factor, by estimated time."""
     family, times = product.family, {}
     for tile, each, depth, speed, slices in family.tiles:
         option = Tiled(tile, each, depth, slices=slices)
-        has_registers = 2 * math.prod(each) <= family.registers  # sums may take half
+        has_registers = 2 * math.prod(each) <= family.registers  # accumulators may take half
         is_tall = tile[0] > tile[1] and slices == 1
         if is_tall and typical(product.columns) > _NARROW:
             continue
@@ -69,7 +74,7 @@ def ranked(product: Product, fewest_parts: int) -> list[Tiled]:
 def _best_parts(
     product: Product, option: Tiled, speed: TileSpeed, fewest: int
 ) -> tuple[float, int]:
-    """The least microseconds, and the parts that give them."""
+    """The lowest estimated time in microseconds, and the split-K factor that gives it."""
     (height, width), processors = option.tile, product.family.processors
     rows, inner, columns = map(typical, (product.rows, product.inner, product.columns))
     tiles, results = typical(count_tiles(product, option.tile)), typical(product.dst.size)

@@ -1,4 +1,8 @@
-"""Which shader computes a product, with which tiles, and in how many parts."""
+"""The rules that choose a product's shader, its tile sizes and its split-K factor.
+
+A variant names a shader and holds its parameters. In each, `parts` is the split-K factor across
+work groups: if it is above 1, matmul_finish.cs adds up the partial sums in a second dispatch.
+"""
 
 from __future__ import annotations
 
@@ -20,31 +24,40 @@ from .layers import shares_shaders
 from .product import BATCH_RANK, Product
 from .tiles import CACHED_ELEMENTS, Tiled, count_tiles, largest_group, ranked
 
-# The most terms that one invocation adds up in a row. This keeps rounding errors small, and loops
-# within llvmpipe's budget.
+# The most terms that one invocation accumulates serially. This keeps rounding errors small, and
+# loops below llvmpipe's limit on iterations.
 LONGEST_SUM = 4096
 MOST_PARTS = 256
+# Up to this many rows, a product is memory-bound like a matrix-vector product.
 FEW_ROWS = 8
-FEW_USES = 31  # of each element of an operand; with more, a packed copy repays its cost
-# Of each code of a quantized weight. Each invocation decodes what it reads, so with more uses it is
-# less work to expand the weight once in each run.
+# If each element of an operand is read more often than this, it pays to pack the operand first.
+FEW_USES = 31
+# The same threshold for a quantized weight. Every read has to dequantize, so above it a dispatch
+# that dequantizes the whole weight, once in each run, is less work.
 FEW_DECODED_USES = 64
 
-# How many terms may be summed in 16 bits. Fewer would not repay adding them to the 32-bit sum. The
-# error grows with the root of their number, and the shader's code in proportion.
+# The numbers of terms that may be summed in 16 bits before they join the 32-bit accumulator, best
+# first. With fewer, that extra addition cancels the gain. The rounding error grows with the square
+# root of the number, and the unrolled code grows linearly.
 _HALF_RUNS = range(36, 11, -1)
-_LARGEST_HALF_WINDOW = 7 * 7  # which has to be one run
+_LARGEST_HALF_WINDOW = 7 * 7  # a run holds whole windows, so 7x7 needs a longer one
 
-# On phones and boards: the fewest terms in a part of k, and those that take as long as a dispatch.
+# Split-K on mobile GPUs: the fewest terms in a part, and the number of terms that take as long to
+# accumulate as the extra dispatch takes to run.
 _SHORTEST_PART, _TERMS_PER_DISPATCH = 48, 96
-_WIDEST_HELD = 7  # side of a depthwise window whose whole patch an invocation loads at once
-_COMPILE_COST = 2000  # llvmpipe's time to compile one accumulator, in loads, over a hundred calls
-_SHADER_COST = 100  # and the rest of the shader, in accumulators
+# The largest depthwise window for which an invocation holds its whole input patch in registers.
+_WIDEST_HELD = 7
+# llvmpipe's time to compile one accumulator, counted in loads and amortized over a hundred calls.
+_COMPILE_COST = 2000
+_SHADER_COST = 100  # the time to compile the rest of the shader, counted in accumulators
 
 
 @dataclass(frozen=True)
 class Direct:
-    """matmul_direct.cs. k is split among the `threads` invocations of a tile, and into `parts`."""
+    """matmul_direct.cs, with a register tile of (rows, columns) and `depth` values of k per step.
+
+    `group` is the work group's size. `threads` invocations of a group share a tile and split its k.
+    """
 
     tile: tuple[int, int]
     depth: int
@@ -55,7 +68,7 @@ class Direct:
 
 @dataclass(frozen=True)
 class Depthwise:
-    """conv2d_depthwise.cs, or its mobile or wide form."""
+    """conv2d_depthwise.cs, or its mobile or wide form. An invocation covers `lines` image rows."""
 
     lines: int
     group: int = 128
@@ -72,12 +85,15 @@ class Winograd:
 
 @dataclass(frozen=True)
 class Mobile:
-    """matmul_mobile.cs. `strip` is the most quads of columns that neighbouring invocations take.
+    """matmul_mobile.cs, with a register tile of `rows` by 4.
 
-    Its `a` is read in panels, unless it `reads_codes` of a quantized one as they are. With
-    `slides`, `b` is copied as a padded image, for the window to slide over. Otherwise `packs_b`
-    copies it as a matrix, which for a window is im2col. `half_run` terms at a time are summed in 16
-    bits, if it is not 0; the padded image then has a copy for each column of the window.
+    Consecutive invocations cover a strip of at most `strip` quads of columns. `a` is packed into
+    panels of `rows` rows, except that with `reads_codes` a quantized `a` is read in place.
+
+    With `packs_b`, `b` is packed too: as a zero-padded image if the window `slides` over it, and
+    otherwise as a matrix, which for a convolution is im2col. Unless `half_run` is 0, that many
+    terms at a time are summed in 16 bits. The padded image then has a shifted copy for each column
+    of the window.
     """
 
     rows: int
@@ -105,7 +121,7 @@ def choose(product: Product) -> Variant:
 
 
 def candidates(product: Product, usual: Variant) -> Iterator[Variant]:
-    """What a device that tunes times against the usual choice. No sum is longer than allowed."""
+    """The variants that autotuning times against `usual`. All of them respect LONGEST_SUM."""
     if isinstance(usual, Depthwise):
         lines = (2, 4, 16) if product.family.packs_operands else (1, 2)
         yield from (
@@ -143,7 +159,7 @@ def _depthwise(product: Product) -> Depthwise | None:
         return None
     if product.family.packs_operands:
         return Depthwise(8, product.family.product_group)
-    if shares_shaders(product):  # one shader serves lines of any length, and is the smallest
+    if shares_shaders(product):  # one wide shader serves any image width, and is the smallest
         return Depthwise(8, is_wide=True)
     is_roomy = product.family.stages_tiles and product.family.has_spare_registers
     if is_roomy and product.dst.dtype.itemsize == 4:
@@ -180,17 +196,20 @@ def _for_mobile(product: Product) -> Direct | Mobile:
 
 
 def _most_vector_threads(product: Product) -> int:
-    """For a tile of a vector times a matrix. Along k, they read consecutive vectors of a column."""
+    """The most invocations that may split the k of one tile, in a vector-matrix product.
+
+    If `b` is contiguous along k, they read consecutive vec4s of one column.
+    """
     if product.runs_along_k:
         return 16
     wanted = product.family.invocations_to_fill // typical(count_tiles(product, (1, 4)))
-    # The tiles of a group still read 64 bytes of each row, which is a cache line.
+    # Leave a group enough tiles to read a whole cache line, 64 bytes, from each row of `b`.
     most = product.family.product_group * product.b.dtype.itemsize // 16
     return 1 if find_reader(product.b) else min(power_of_two(wanted), most)
 
 
 def _code_reader(product: Product) -> Mobile | None:
-    """The variant for a quantized `a` whose rows are whole vectors of codes."""
+    """The variant that reads a quantized `a` in place, if its rows are aligned to four codes."""
     a = product.a
     rows = find_reader(a) and views.reshape(layout_of(a), (*a.shape[:-3], product.inner))
     if not rows or not has_vectors(with_layout(a, rows)):
@@ -201,12 +220,13 @@ def _code_reader(product: Product) -> Mobile | None:
 def _mobile_tile(product: Product) -> Mobile:
     rows = 8 if product.rows > 4 else 4
     if product.has_window:
-        is_wide = product.reach((1, 4))[1] > 9  # its pixels take the registers of four rows
-        # With a stride, taps share few loads, and many filters repay im2col with its eight rows.
+        is_wide = product.reach((1, 4))[1] > 9  # then a line of input displaces four accumulators
+        # With a stride, neighbouring taps share few loads, so sliding gains little. Given enough
+        # filters, im2col then wins, because it leaves registers for a tile of eight rows.
         is_repaid = is_wide and product.stride[1] > 1 and product.rows > 2 * FEW_USES
         if _can_slide(product) and (_may_halve(product) or not is_repaid):
             return Mobile(4 if is_wide else rows, packs_b=True, slides=True)
-        # The addresses of a window take the registers of four rows.
+        # Without im2col, the window's address arithmetic leaves registers for only four rows.
         return Mobile(8, packs_b=True) if product.rows >= 8 else Mobile(4)
     few = FEW_DECODED_USES if find_reader(product.b) else FEW_USES
     return Mobile(rows, packs_b=product.rows > few and in_vectors(product.b, -1, 4) is None)
@@ -217,7 +237,10 @@ def _may_halve(product: Product) -> bool:
 
 
 def _half_run(product: Product, variant: Mobile) -> int:
-    """The longest run of 16-bit terms that divides k into whole channels, or else 0."""
+    """How many terms to sum in 16 bits at a time, or 0 for 32-bit arithmetic throughout.
+
+    The run is the longest that divides k evenly and, under a sliding window, holds whole channels.
+    """
     if not _may_halve(product) or product.rows <= 4:
         return 0
     if any(t.dtype != FLOAT16 for t in (product.a, product.b, product.dst)) or variant.reads_codes:
@@ -232,7 +255,7 @@ def _half_run(product: Product, variant: Mobile) -> int:
 
 
 def _can_slide(product: Product) -> bool:
-    """Whether a line of the window fits the registers, and a padded image is less than im2col."""
+    """Whether a line of input fits the registers, and a padded image is no larger than im2col."""
     (height, width), lines = product.window, product.length("y")
     padded_lines, span = product.reach((lines, 4))
     fits = width <= 7 and height <= 32 and product.stride[1] <= 2 and span <= 16
@@ -240,20 +263,24 @@ def _can_slide(product: Product) -> bool:
 
 
 def _for_software(product: Product) -> list[Direct]:
-    """Tiles in the order of their cost in loads and compile time, which grows with the tile."""
-    # Four values of k at a time make vectors, and one operand can fetch those as cheap texels.
+    """The variants for a software renderer, cheapest first.
+
+    The cost is the number of loads, which a larger tile lowers, plus compile time, which it raises.
+    """
+    # A "deep" tile takes four values of k per step. It can then load vec4s along k, and fetch one
+    # operand through a buffer texture, which is cheaper than a storage buffer.
     is_deep = product.inner % 4 == 0 and prefers_texels(product.a) and prefers_texels(product.b)
     has_vector_columns = not product.has_window and (
         product.runs_along_k or math.prod(product.dst.shape[-2:]) % 4 == 0
     )
     usual = (16, 8) if is_deep and not has_vector_columns else (8, 16)
-    larger = [] if is_deep else [(16, 16), (32, 32)]  # deep ones of these sizes run no quicker
+    larger = [] if is_deep else [(16, 16), (32, 32)]  # with depth 4, these sizes are no quicker
     tiles = [(1, 8)] if product.rows == 1 else [(4, 4), (4, 16), usual, *larger]
     compiling = _COMPILE_COST * (10 if product.dst.device.check else 1)
 
     def loads(tile: tuple[int, int]) -> int:
         invocations = round_up(count_tiles(product, tile), product.family.subgroup_size)
-        is_compiled = tile == usual and shares_shaders(product)  # for another layer
+        is_compiled = tile == usual and shares_shaders(product)  # another layer compiles it anyway
         size = 0 if is_compiled else math.prod(tile) + _SHADER_COST
         return typical(invocations * product.inner) * sum(tile) + compiling * size
 
@@ -265,34 +292,37 @@ def _for_software(product: Product) -> list[Direct]:
 
 
 def has_runs_of_codes(product: Product, run: int) -> bool:
-    """Whether `b` is quantized, and each `run` codes along k fill their words and share a block."""
+    """Whether `b` is quantized, and each `run` codes along k are whole words with one scale."""
     is_whole = product.runs_along_k and run % 8 == 0 and has_vectors(product.b, BATCH_RANK, run)
     found = is_whole and find_reader(product.b)
     return bool(found and (not found[0].parts or found[0].fields["per_block"][0] % run == 0))
 
 
 def _for_few_rows(product: Product) -> Direct:
-    """Enough invocations to keep memory busy, with no more threads per tile than that needs."""
+    """A memory-bound product on a desktop GPU: split k just enough to saturate the bandwidth."""
     rows = min(power_of_two(product.rows), FEW_ROWS)
     tiles = typical(count_tiles(product, (rows, 4)))
     group = min(256, largest_group(product.dst.device.limits))
     useful = max(1024 * product.family.processors // (tiles * rows), 1)
-    busy = 256 * product.family.processors  # invocations, below which k is split into parts
+    busy = 256 * product.family.processors  # with fewer invocations, k is split across groups too
     if product.runs_along_k:  # a subgroup reads consecutive elements of one column
         depth = 8 if rows > 1 else 16 if has_runs_of_codes(product, 16) else 4
-        depth = depth if has_vectors(product.b, BATCH_RANK, 2) else 2  # else lanes read far apart
+        # Without aligned loads, a greater depth would put a subgroup's loads too far apart to
+        # coalesce.
+        depth = depth if has_vectors(product.b, BATCH_RANK, 2) else 2
         threads = min(power_of_two(max(useful, 32)), 128)
     else:  # a subgroup reads neighbouring columns
         is_wide = tiles > 10 * product.family.processors
         if product.b.dtype == FLOAT16 and not has_quads(product.b):
-            # A load brings two bytes, so that it takes many more of them to keep memory busy.
+            # Each load fetches only two bytes, so saturating the bandwidth takes many more of them.
             is_wide = typical(product.b.size) > 2 * CACHED_ELEMENTS
             busy *= 6 if is_wide else 1
         is_narrow = tiles < 2 * product.family.processors
         depth = 8 if is_wide and rows <= 2 else 4
         threads = group // (8 if is_wide else 2 if is_narrow else 4)
         threads = min(threads, power_of_two(useful * rows))
-    # With few tiles, the latency of each iteration adds up, so each iteration gets its own thread.
+    # With few tiles, nothing hides the latency of an iteration. So k is split further, down to one
+    # iteration for each thread.
     is_latency_bound = tiles * threads <= busy
     threads = min(threads, power_of_two(product.inner // (depth if is_latency_bound else 16)))
     threads = max(threads, rows) if threads > 1 else 1

@@ -1,4 +1,7 @@
-"""3x3 and 5x5 convolutions by Winograd's transforms: the host's half of winograd.cs."""
+"""3x3 and 5x5 convolutions by Winograd's transforms: the host side of winograd.cs.
+
+A block is a 2x2 tile of the output, and a patch is the input that it reads.
+"""
 
 from __future__ import annotations
 
@@ -18,9 +21,9 @@ from ..axes import divisor, most_buffers
 from .arguments import ACCESS_COST, Grid, OperandAccess, result_accesses, run_shader
 from .product import Product
 
-# Where each window's polynomials are evaluated, besides at infinity. For 5x5 these round less than
-# the usual 1 and 2. Blocks stay 2x2: in a larger one, a huge pixel would spoil the results of
-# windows that do not hold it.
+# The interpolation points for each window size, besides infinity. For 5x5, these give smaller
+# rounding errors than the usual 1 and 2. Blocks stay 2x2: in a larger one, the rounding error of a
+# huge pixel would reach outputs whose windows do not contain it.
 _POINTS: dict[Shape, tuple[float, ...]] = {
     (3, 3): (0, 1, -1),
     (5, 5): (0, 0.625, -0.625, 1.5, -1.5),
@@ -28,13 +31,13 @@ _POINTS: dict[Shape, tuple[float, ...]] = {
 _MOST_BYTES = 128 << 20  # of each transformed operand
 _BINDINGS = 6
 _GROUP = 128
-# In multiply-adds: transforming one value of a patch, block or filter, and each processor's share
-# of the time that three more dispatches take.
+# Costs in multiply-adds: to transform one value of a patch, block or filter, and the work that one
+# compute unit could do in the time of the three extra dispatches.
 _TRANSFORM_COST, _DISPATCH_COST = 34, 1_700_000
 
 
 def may_serve(product: Product) -> bool:
-    """Whether it could suit the product, or a part of it."""
+    """Whether Winograd could suit the product, or a piece that splitting makes of it."""
     return (
         min(product.window) >= 3
         and product.stride == product.dilation == (1, 1)
@@ -44,7 +47,7 @@ def may_serve(product: Product) -> bool:
 
 
 def pays(product: Product) -> bool:
-    """Whether it suits the product, and saves more multiplications than its transforms cost."""
+    """Whether Winograd suits the product, and saves more work than its transforms cost."""
     is_plain = product.window in _POINTS and product.matrices == 1 and product.dst.dtype == FLOAT32
     if not (is_plain and may_serve(product)):
         return False
@@ -64,7 +67,7 @@ def axis_past_room(product: Product) -> str:
 
 
 def _values(product: Product) -> int:
-    """Of a patch, and so the number of matrix products."""
+    """The number of values in a patch, which is also the number of matrix products."""
     return (product.window[0] + 1) ** 2
 
 

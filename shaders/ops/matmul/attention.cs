@@ -1,14 +1,15 @@
 // dst = softmax(SCORE(q @ k.T)) @ v for each matrix of a batch, with an online softmax: the scores
 // exist for one step of keys at a time, and the sums so far are rescaled whenever their maximum grows.
 //
-// THREADS threads cover ROWS queries together, and the whole work group shares its keys. In each
-// step a thread scores four keys for all its rows. The threads exchange their maxima, and then their
-// weights. A thread then sums four columns of v, over all keys of the step or, if THREADS is greater
-// than COLUMNS, over its slice of them. So decoding gives a whole group to one query.
+// THREADS invocations, the threads, share ROWS queries, and the whole work group reads the same
+// keys. In each step a thread scores four keys for all its queries. The threads exchange their
+// maxima through shared memory, and then their softmax weights. Each thread then accumulates four
+// columns of v over the step's keys. If THREADS is greater than COLUMNS, the keys are split into
+// slices among the threads, which lets decoding spend a whole group on one query.
 //
 // Defines: those of ops/matmul/attention_inputs.h, and
 //   ROWS, THREADS, COLUMNS    powers of two; COLUMNS is at least VALUE_QUADS
-//   FENCED                    for few registers: a thread reads one of its keys at a time
+//   FENCED                    for GPUs with few registers: a thread loads one key at a time
 
 layout(local_size_x = LOCAL_SIZE_X) in;
 
@@ -16,7 +17,8 @@ layout(local_size_x = LOCAL_SIZE_X) in;
 #define SLICES (THREADS / COLUMNS)
 #define GROUP_ROWS (LOCAL_SIZE_X / THREADS * ROWS)
 
-// Unrolled by hand, since arrays stay in registers only then, and llvmpipe counts every iteration.
+// These loops are unrolled by hand, because only then do arrays stay in registers, and because
+// llvmpipe limits an invocation's total number of iterations.
 #define ROW(number, statements) { const int r = number; statements; }
 #if ROWS == 1
 #define EACH_ROW(s) ROW(0, s)
@@ -26,9 +28,10 @@ layout(local_size_x = LOCAL_SIZE_X) in;
 #define EACH_ROW(s) ROW(0, s) ROW(1, s) ROW(2, s) ROW(3, s)
 #endif
 
-// A thread's keys lie THREADS apart, so that neighbours read neighbouring keys and terms. A fence gives
-// each its own basic block. Within one, the compilers of phones start all loads at once, and spill.
-// For the same reason they must not see how long a loop is; the max() never changes a count.
+// A thread's keys lie THREADS apart, so that loads of keys and terms coalesce. FENCE gives each key
+// its own basic block, since mobile compilers hoist all loads of a block and then spill. For the
+// same reason, ROLLED hides a loop's trip count so that it is not unrolled; the max() never changes
+// it.
 #ifdef FENCED
 #define FENCE if (key < end)
 #define ROLLED(count) max(count, -parts)
@@ -82,7 +85,7 @@ void main()
     end = min(end, last_key + group_query + GROUP_ROWS);
 #endif
     vec4 sums[ROWS];
-    float top[ROWS], total[ROWS];  // the total is that of the thread's own keys
+    float top[ROWS], total[ROWS];  // the running maximum, and the sum of this thread's weights
     EACH_ROW(sums[r] = vec4(0.0); top[r] = MINUS_INF; total[r] = 0.0)
 
     for (int first = begin; first < end; first += STEP) {

@@ -1,8 +1,8 @@
 // What the shaders of attention share: their uniforms, and storing a row of the result.
 //
-// Defines: VALUE_DEPTH, DST_DTYPE, DST_VECTORS (its rows are whole, aligned groups of four),
-// DST_ELEMENT, TERM_COUNT, LOOSE_UNIFORMS as in product.h, and UNDEFINED, the result of a row
-// whose softmax is NaN.
+// Defines: VALUE_DEPTH, the columns of v; DST_DTYPE and DST_ELEMENT; DST_VECTORS if the rows of dst
+// are whole, aligned vectors; TERM_COUNT, the number of masks and biases; LOOSE_UNIFORMS, as in
+// product.h; and UNDEFINED, the result of a row whose softmax is NaN.
 
 #ifndef GB_ATTENTION_H
 #define GB_ATTENTION_H
@@ -14,7 +14,7 @@
 #define MINUS_INF uintBitsToFloat(0xff800000u)
 #define VALUE_QUADS ((VALUE_DEPTH + 3) / 4)
 
-// In bytes.
+// All of these count bytes.
 struct View {
     uvec4 batch;  // the strides of three batch axes, and the offset of the first element
     uvec2 steps;  // to the next row, and to the next column
@@ -29,7 +29,7 @@ SHADER_PARAMS_DECLARATION {
 UNIFORM View q_view, k_view, v_view, dst_view, term_views[TERM_COUNT + 1];
 UNIFORM uvec4 per_batch[2], per_matrix;  // divisors, for gb_take
 UNIFORM int queries, keys;
-UNIFORM int last_key;                    // of the first query, under a causal mask
+UNIFORM int last_key;                    // the last key that query 0 sees under a causal mask
 UNIFORM int parts, part_length;          // the keys are split into parts
 UNIFORM uint row_count;                  // of all matrices together
 #ifndef LOOSE_UNIFORMS
@@ -47,8 +47,8 @@ uvec3 batch_indices(uint matrix)
 
 #define START_OF(view, at) (view.batch.w + view.batch.x * at.x + view.batch.y * at.y + view.batch.z * at.z)
 
-// exp(score - top), for a score that is at most `top`. A masked one gives exactly 0, even while
-// `top` is -inf too. The min() keeps a compiler from regrouping the difference.
+// exp(score - top), for a score that is at most `top`. A masked score gives exactly 0, even while
+// `top` is -inf too. The min() keeps a compiler from reassociating the difference.
 vec4 weigh(vec4 scores, float top)
 {
     vec4 below = min(scores - max(top, -3.4028234e38), 0.0);
@@ -72,7 +72,8 @@ void store_result(uvec3 at, int query, int quad, vec4 sums, float top, float tot
 #endif
 }
 
-// A part leaves a record for each row: its quads of sums, and then (top, total).
+// Each part of the keys writes a record for each row: its unnormalized sums, and then a vec4 with
+// its largest score and the sum of its weights. This gives the record's index, in vec4s.
 uint record_of(uint part, uint row) { return (part * row_count + row) * uint(VALUE_QUADS + 1); }
 
 #endif

@@ -6,8 +6,8 @@
 //   TERMS(X), TERM_BUFFERS(X) the masks and biases, as X(number, dtype, ptr), and their buffers
 //   SCORE                     statements that change `score`, and may read term[number] and call activations
 //   CAUSAL                    a query sees one key more than the one before it
-//   PARTS                     gl_WorkGroupID.y picks a part of the keys, and dst takes its records
-//   ROLLED(count)             the bound of a short loop
+//   PARTS                     gl_WorkGroupID.y picks a part of the keys, and dst gets its records
+//   ROLLED(count)             a short loop's trip count, which may be disguised to stop unrolling
 
 #ifndef GB_ATTENTION_INPUTS_H
 #define GB_ATTENTION_INPUTS_H
@@ -29,7 +29,8 @@ void synchronize()
     barrier();
 }
 
-// Four neighbours in a row. Past the last row they repeat it, and past the last column they are 0.
+// Readers return four adjacent elements of a row. A row past the end repeats the last one, and a
+// column past the end is 0.
 #define READ_LANES(dtype, ptr, view, depth)                                                 \
     for (int lane = 0; lane < ROLLED(4); ++lane) {                                          \
         int last = depth - 1 - 4 * quad;                                                    \
@@ -65,7 +66,7 @@ float score_of(float score, uvec3 at, int query, int key)
     return score;
 }
 
-// Four values of a row: the result, or with PARTS what attention_merge.cs makes it from.
+// Stores four values of a row: the result, or with PARTS the partial result for attention_merge.cs.
 void finish(uint matrix, uvec3 at, int query, int quad, vec4 sums, float top, float total)
 {
     if (query >= queries || quad >= VALUE_QUADS) return;

@@ -1,10 +1,11 @@
 // dst = softmax(SCORE(q @ k.T)) @ v for many queries on a desktop GPU: two register-tiled products,
 // as in matmul_tiled.cs, with an online softmax between them, as in attention.cs.
 //
-// A work group covers TILE_ROWS queries, and takes TILE_KEYS keys in each step. ACROSS invocations share
-// four queries. Each keeps their scores for its share of the keys, and their sums for its share of v's
-// columns. Operands pass through shared memory SLAB values of the inner axis at a time: first q and k,
-// and then the weights and v. Nothing stays there, so that several groups fit a processor.
+// A work group covers TILE_ROWS queries, and takes TILE_KEYS keys in each step. ACROSS invocations
+// share four queries. Each holds their scores for its share of the keys, and their sums for its
+// share of v's columns. Operands pass through shared memory in slabs of SLAB values of the inner
+// axis: first q and k, and then the weights and v. No operand stays there, which keeps occupancy
+// high.
 //
 // Defines: TILE_KEYS, ACROSS and SLAB, which are powers of two, and those of ops/matmul/attention_inputs.h.
 
@@ -18,8 +19,9 @@ layout(local_size_x = LOCAL_SIZE_X) in;
 #define KEYS (TILE_KEYS / ACROSS)
 #define OWN_QUADS ((VALUE_QUADS + ACROSS - 1) / ACROSS)
 
-// An invocation fetches a 4x4 block of q, of k or of both, and transposes it. Its PEERS take the same rows
-// further along. They would all write to one bank of shared memory, so each one's lines are shifted.
+// An invocation fetches a 4x4 block of q, of k or of both, and transposes it. The PEERS invocations
+// that cover the same four rows would all write to one bank of shared memory, so LINE pads the slab
+// to avoid those bank conflicts.
 #define PEERS (SLAB / 4)
 #define LINE(d, width) ((d) * (width / 4) + (d) / 4 * ((PEERS + 7) / PEERS))
 #define Q_BLOCKS (TILE_ROWS / 4 * PEERS)
@@ -31,7 +33,7 @@ layout(local_size_x = LOCAL_SIZE_X) in;
 #define HAS_K (K_BLOCKS == LOCAL_SIZE_X || id >= uint(LOCAL_SIZE_X - K_BLOCKS))
 #define K_NEXT (Q_BLOCKS + K_BLOCKS > LOCAL_SIZE_X ? 4 : 0)
 
-// Of v, it fetches V_LOADS quads.
+// An invocation fetches V_LOADS vec4s of v for each slab.
 #define V_LINE (OWN_QUADS * ACROSS)
 #define V_LOADS (SLAB / DOWN * OWN_QUADS)
 #define V_KEY(n) (int(id / uint(ACROSS)) + n / OWN_QUADS * DOWN)
@@ -47,7 +49,7 @@ mat4 scores[KEYS / 4], sums[OWN_QUADS];
 #define SCORES(n) scores[(n) / 4][(n) % 4]
 #define EACH_KEY for (int n = 0; n < KEYS; ++n)
 
-vec4 next[max(K_NEXT + 4, V_LOADS)];  // on its way from memory while a slab is multiplied
+vec4 next[max(K_NEXT + 4, V_LOADS)];  // the next slab, prefetched while this one is multiplied
 uint id, q_start, k_start, v_start;
 int first_query;
 
@@ -78,7 +80,8 @@ vec4 weights_of(vec4 own, vec4 top) { return exp2(min(own - max(top, -3.4028234e
 
 void main()
 {
-    // Neighbours share keys and columns, and next neighbours share queries; see matmul_tiled.cs.
+    // Invocations 2n and 2n + 1 share keys and columns, and those two apart share queries;
+    // matmul_tiled.cs says why.
     id = gl_LocalInvocationID.x;
     int across = int(id / 2u % uint(ACROSS)), pair = int(id / uint(2 * ACROSS)), odd = int(id % 2u);
     int down = 2 * pair + odd, own_weights = 2 * pair * SLAB + odd, own_line = 2 * pair * ACROSS + odd;
@@ -127,7 +130,8 @@ void main()
             ivec4 ends = ivec4(END_OF(query + ivec4(0, 1, 2, 3)));
             EACH_KEY SCORES(n) = mix(vec4(MINUS_INF), SCORES(n), lessThan(ivec4(KEY(n)), ends));
         }
-        // max() may drop a NaN, but a sum keeps it. It then counts as +inf. The factor prevents overflow.
+        // max() may drop a NaN, so a sum detects it, and it then counts as +inf. The factor keeps
+        // the sum from overflowing.
         vec4 old = top, sum = vec4(0.0);
         EACH_KEY top = max(top, SCORES(n)), sum += SCORES(n) * (0.5 / float(KEYS));
 #define IS_NAN(lane) gb_is_nan(sum.lane)

@@ -1,8 +1,9 @@
 // Reading quantized elements as floats: (code - zero) * scale.
 //
-// Codes of 4 or 8 bits fill 32-bit words from the low bits up. The same buffer may go on with a
-// float scale for each block of codes, and then a byte with the zero point of each. That takes no
-// further binding, of which ES guarantees only four.
+// A code is the 4-bit or 8-bit integer of one element, and a block is a range of codes with one
+// scale and zero point. Codes fill 32-bit words from the low bits up. In the same buffer they may
+// be followed by a float scale for each block, and then by a byte for each block's zero point. This
+// saves bindings, of which ES guarantees only four.
 
 #ifndef GB_CODES_H
 #define GB_CODES_H
@@ -11,16 +12,16 @@
 
 struct Codes {
     uvec4 per_block;     // a divisor for gb_take
-    uint scales, zeros;  // the words at which they start
-    float scale;         // these two serve where the blocks have none of their own
+    uint scales, zeros;  // the indices of the words at which these tables start
+    float scale;         // this and `zero` apply if the buffer has no table for them
     uint zero;
     uint sign_bit;       // flipping it makes a signed code unsigned
 };
 
-// The lowest four codes of a word, less the zero point. 2^(23 - n) with a small integer at bit n is
-// that sum as a float. This spares a conversion, which runs at a quarter of the speed or less.
-// Each code is first moved down to its lane's bit of `at`. Leaving it higher up spares a shift, but
-// takes a register for each constant.
+// Returns code - zero, as floats, for the lowest four codes of a word. It avoids int-to-float
+// conversions, which run at quarter rate or less: putting a small integer into the float 2^(23 -
+// n), at bit n of the mantissa, adds it to that float. `at` gives each lane's n. An n above 0 can
+// save the shift that moves the code there, but each different n takes registers for its constants.
 vec4 steps_in(uint word, int bits, uvec4 at, uint sign_bit, uint zero)
 {
     uvec4 bias = 150u - at << 23, mask = uvec4((1u << bits) - 1u) << at;
@@ -28,16 +29,17 @@ vec4 steps_in(uint word, int bits, uvec4 at, uint sign_bit, uint zero)
     return uintBitsToFloat(own ^ (bias ^ uvec4(sign_bit) << at)) - uintBitsToFloat(bias ^ uvec4(zero) << at);
 }
 
-// What is left to do to the codes of a block.
+// The quantization parameters of one block.
 struct Block {
     float scale;
     uint zero;
 };
 
-// Defines three functions. `parts` is 0, 1 if blocks have scales, or 2 if they have zero points too.
-//   block_of   that of the element `at`
-//   run        the steps of the n-th eight elements from `at`, which is a multiple of eight
-//   read       four elements from `at` on, as far as they share its word and its block
+// Defines three functions. `parts` is 0 if all blocks are alike, 1 if each has its own scale, or 2
+// if each has its own zero point too.
+//   block_of   the parameters of the block that holds element `at`
+//   run        code - zero for the eight elements from at + 8 * n; `at` is a multiple of eight
+//   read       four dequantized elements from `at`, valid as far as they share its word and block
 #define CODE_READER(block_of, run, read, ptr, codes, bits, parts)                                   \
     Block block_of(int at)                                                                          \
     {                                                                                               \

@@ -3,9 +3,9 @@
 // One invocation covers 4 pixels in each of `part_length` lines, one line after the other. It reads
 // one line of the window at a time, so that a large window needs no more registers than a small one.
 //
-// Defines: WINDOW_X, STRIDE_X and DILATION_X; SKIPPED, the pixels of an aligned vector of b that lie
-// before a quad's first tap; WINDOW_Y, if the stride and the dilation in y are 1 and the window is
-// small enough to keep its weights in registers.
+// Defines: WINDOW_X, STRIDE_X and DILATION_X, and
+//   SKIPPED   the pixels between the start of an aligned vector of b and a quad's first tap
+//   WINDOW_Y  only if the stride and dilation in y are 1, and the weights fit the registers
 
 layout(local_size_x = LOCAL_SIZE_X) in;
 #include "ops/matmul/mobile.h"
@@ -54,8 +54,8 @@ void main()
 #ifdef WINDOW_Y
     for (int i = 0; i < weights.length(); ++i) weights[i] = READ_WEIGHT(0, i);
 
-    // Each line of b is read once, for all the results that it lies under. sums[i] belongs to line
-    // y + i. The first iterations only fill the sums.
+    // Each line of b is read once, and added to every output line whose window covers it. sums[i]
+    // belongs to output line y + i. The first iterations only warm up the sums, and store nothing.
     vec4 sums[WINDOW_Y];
     for (int i = 0; i < WINDOW_Y; ++i) sums[i] = vec4(0.0);
     for (int y = place.y - WINDOW_Y + 1; y < bottom; ++y) {

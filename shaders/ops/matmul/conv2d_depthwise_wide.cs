@@ -1,5 +1,5 @@
 // A convolution in which each output channel reads one input channel (see ops/matmul/product.h),
-// with a window that is too wide to hold in registers.
+// for a window of any width. Some small windows use it too; see ops/matmul/variants.py.
 //
 // One invocation covers one pixel in each of LINES lines, so that neighbouring invocations read
 // neighbouring pixels. It goes through the window a column at a time.

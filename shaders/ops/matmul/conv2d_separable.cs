@@ -1,16 +1,16 @@
 // A depthwise convolution and the pointwise one that reads it (see ops/matmul/product.h), for layers
 // so small that a dispatch takes longer than their arithmetic.
 //
-// A work group covers 2^pixel_shift pixels in a block of rows. It first puts the depthwise result for
-// all channels of those pixels into shared memory. Then each of the first MULTIPLIERS invocations
-// multiplies 4 rows by 4 pixels, for one in 2^thread_shift of the channels, and the group adds up
-// those parts.
+// A work group covers 2^pixel_shift pixels in a block of rows. It first puts the depthwise result
+// for all channels of those pixels into shared memory. Then each of the first MULTIPLIERS
+// invocations computes a 4x4 register tile of the pointwise product. 2^thread_shift invocations
+// share a tile and split its channels, and the group reduces their sums in shared memory.
 //
 // b is the image, and the uniforms of the window are those of the depthwise convolution. Its filters
 // are `taps`, and its bias is `shift`.
 //
-// Defines: WINDOW_X, WINDOW_Y and MULTIPLIERS; MOST_VALUES, the room for the depthwise result;
-// MIDDLE_DTYPE, to which that is rounded, and MIDDLE_ACTIVATION.
+// Defines: WINDOW_X, WINDOW_Y and MULTIPLIERS. For the depthwise result, MOST_VALUES is its
+// capacity, MIDDLE_DTYPE the type to which it is rounded, and MIDDLE_ACTIVATION its activation.
 
 layout(local_size_x = LOCAL_SIZE_X) in;
 #define MORE_UNIFORMS View taps_view, shift_view; vec2 middle_parameters; int pixel_shift;
@@ -73,7 +73,7 @@ void main()
             sums += outerProduct(vec4(middle[at], middle[at + 1], middle[at + 2], middle[at + 3]), a[d]);
         }
     }
-    int results = 4 * blocks << quad_shift;  // each a quad in one row
+    int results = 4 * blocks << quad_shift;  // the quads in the group's tile
     if (id < MULTIPLIERS) {
         for (int i = 0; i < 4; ++i) partials[thread * results + (4 * block + i << quad_shift) + quad] = sums[i];
     }

@@ -1,8 +1,8 @@
 // One step of an LSTM: the product of the hidden state with the recurrent weights, and the cell.
 //
-// THREADS invocations interleave along the hidden state, and sum the four gates of one unit for ROWS
-// sequences, which the group's y picks. Then each of the first ROWS adds up one sequence's sums
-// and updates its cell.
+// THREADS invocations split the dot products of one hidden unit's four gates, for ROWS sequences of
+// the batch, which gl_WorkGroupID.y picks. Then each of the first ROWS invocations reduces one
+// sequence's partial sums and updates its cell.
 //
 // Defines: those above; DEPTH, the terms whose loads are in flight at once; and LENGTHS if a sequence
 // keeps its states past its own length.
@@ -14,7 +14,7 @@ layout(local_size_x = LOCAL_SIZE_X) in;
 
 SHADER_PARAMS_DECLARATION {
     int units, batch, step, first_weight;
-    int old_hidden, new_hidden;  // where they start in `states`, which begins with the cells
+    int old_hidden, new_hidden;  // offsets in `states`, which begins with the cell states
 };
 
 #define READ_AND_WRITE
@@ -37,7 +37,7 @@ void main()
     int number = int(gl_GlobalInvocationID.x / uint(THREADS)), unit = min(number, units - 1);
     int first_row = int(gl_WorkGroupID.y) * ROWS;
 
-    // The cell's operands are asked for first, so that they arrive during the product.
+    // The cell's operands are loaded first, so that the product hides their latency.
     int own = thread & ROWS - 1, row = min(first_row + own, batch - 1), place = row * units + unit;
     int input_at = 4 * (step * batch + row) * units + unit;
     vec4 gates = GATES(inputs_ptr, input_at, units);

@@ -1,14 +1,16 @@
 // A matrix product or convolution (see ops/matmul/product.h), straight from memory to registers.
 //
-// One invocation covers ROWS by COLUMNS sums, and DEPTH values of k in each iteration. On a GPU this serves
-// few rows, where reading b is all the work. On a software renderer it serves everything, with
-// large tiles, since a load costs as much as dozens of multiplications there.
+// One invocation computes a register tile of ROWS by COLUMNS, and takes DEPTH values of k in each
+// iteration. A GPU uses this shader for few rows, where the time goes into reading b. A software
+// renderer uses it for everything, with large tiles, since a load there costs as much as dozens of
+// multiplications. gl_WorkGroupID.y picks a part of k.
 //
-// Defines: those above, and COOPERATIVE if 2^thread_shift invocations interleave along k and add up their
-// sums in shared memory. They are at least ROWS, share one quad of columns, and are neighbours if b
-// runs along k. The group's y picks a part of k.
-// With EARLY_ADDENDS too, the addends are on their way during the loop, which takes registers.
-// With B_RUNS, b has codes that come in runs of DEPTH along k, each within one block.
+// Defines: ROWS, COLUMNS and DEPTH, and
+//   COOPERATIVE    2^thread_shift invocations, the threads of a tile, interleave along k and reduce
+//                  their sums in shared memory. There are at least ROWS of them, COLUMNS is 4, and
+//                  they are consecutive if b is contiguous along k
+//   EARLY_ADDENDS  with COOPERATIVE, the addends are prefetched, at a cost in registers
+//   B_RUNS         b is quantized, and each DEPTH codes along k share one scale and zero point
 
 #if defined(GL_ES) && (defined(A_TEXELS) || defined(B_TEXELS))
 #extension GL_EXT_texture_buffer : require
@@ -24,7 +26,7 @@ vec4 sums[QUADS][ROWS];
 #define EACH_SUM for (int j = 0; j < QUADS; ++j) for (int i = 0; i < ROWS; ++i)
 
 #ifdef COOPERATIVE
-// Two rows at a time, since shared memory limits the groups that a processor holds.
+// This holds only two rows at a time, since shared memory limits occupancy.
 shared vec4 partials[min(ROWS, 2)][LOCAL_SIZE_X];
 
 // Thread i of a tile gets the total of row i. A tile's threads lie `apart` invocations from each other.
@@ -32,7 +34,8 @@ vec4 reduce_threads(int thread, int apart)
 {
     int id = int(gl_LocalInvocationID.x), row = thread & ROWS - 1;
     vec4 sum = sums[0][0];
-#if ROWS > 1  // each ROWS threads first trade their sums, so that each is left with one row
+// Each set of ROWS threads first transposes and adds, which leaves one row to a thread.
+#if ROWS > 1
     sum = vec4(0.0);
     for (int pair = 0; pair < ROWS / 2; ++pair) {
         for (int i = 0; i < 2; ++i) partials[i][id] = sums[0][2 * pair + i];

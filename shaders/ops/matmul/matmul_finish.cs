@@ -1,4 +1,4 @@
-// Adds up the parts of a product that was split along k, and finishes it (see ops/matmul/product.h).
+// The second pass of split-K: adds up the parts and runs the epilogue (see ops/matmul/product.h).
 //
 // Here b holds the parts, each in the shape of dst. One invocation covers a quad of columns.
 //

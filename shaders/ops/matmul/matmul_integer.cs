@@ -16,7 +16,7 @@ SHADER_PARAMS_DECLARATION
     Tensor3DAttributes a_attrs;
     Tensor3DAttributes b_attrs;
     Tensor3DAttributes sums_attrs;
-    uvec4 per_batch, per_part, per_row;  // jobs, as divisors
+    uvec4 per_batch, per_part, per_row;  // divisors of the invocation's index
     uint jobs, rows, columns, inner, depth;
 };
 
@@ -42,7 +42,7 @@ void main()
     uint batch = gb_take(rest, per_batch), first = gb_take(rest, per_part) * depth;
     uint row = uint(ROWS) * gb_take(rest, per_row), across = per_row.x;
 
-    // An invocation's columns lie apart, so that neighbours read neighbouring elements of b.
+    // An invocation's columns lie `across` apart, so that a subgroup's loads from b coalesce.
     Sum sums[4 * ROWS];
     for (int n = 0; n < 4 * ROWS; ++n) sums[n] = READ(unused, DTYPE_UINT32, 0u);
     uvec2 a_at = AT(a_attrs, min(row + uvec2(0u, 1u), rows - 1u), first);

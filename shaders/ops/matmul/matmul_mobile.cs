@@ -1,9 +1,10 @@
 // A matrix product or convolution (see ops/matmul/mobile.h) for phones and boards. It uses no shared
 // memory, which on Mali and the Raspberry Pi is no faster than the cache.
 //
-// One invocation covers ROWS (4 or 8) by 4 sums. The group's y picks a part of k. `a` comes in
-// panels of ROWS rows, with the rows of one k side by side, so that each k takes one or two loads.
-// With A_BITS it comes as its codes instead, which lie along k; ROWS is then 4, and b lies in quads.
+// One invocation computes a register tile of ROWS (4 or 8) by 4. gl_WorkGroupID.y picks a part of
+// k. `a` is packed into panels of ROWS rows, in which the rows of one k are contiguous, so each k
+// takes one or two loads. With A_BITS, `a` is instead quantized, unpacked and contiguous along k;
+// ROWS is then 4, and b is read in vec4s.
 //
 // Defines: ROWS. With WINDOW_X, STRIDE_X and DILATION_X, b is an image that holds its own padding,
 // in aligned vectors. All taps of one line of the window then share the loads of that line.
@@ -17,7 +18,7 @@ vec4 sums[ROWS];
 int a_at = 0;  // in vectors
 
 #ifndef A_BITS
-// The rows of the next k.
+// Loads the panel's ROWS elements of the next k.
 vec4[ROWS / 4] next_a()
 {
     vec4 a[ROWS / 4];
@@ -38,7 +39,8 @@ void accumulate(vec4 b)
 }
 #endif
 
-// The vector at the top left of a quad's windows, in the channel that begins at k.
+// The index of the vector in b at the top left of a quad's windows, in the channel that begins at
+// k.
 int first_line(Place place, int k, int stride_x, int planes_per_channel)
 {
     int plane = take(k, per_channel) * planes_per_channel;
@@ -46,8 +48,8 @@ int first_line(Place place, int k, int stride_x, int planes_per_channel)
          + place.y * stride.y * b_view.pixel.y + plane * b_view.row >> 2;
 }
 
-// This never breaks, but it gives each k of an unrolled loop its own basic block. Within one block,
-// the compilers start the loads and products of all k at once, and spill.
+// A scheduling fence. The break is never taken, but it gives each k of an unrolled loop its own
+// basic block. Within one block, the compilers hoist the loads and products of all k, and spill.
 #define FENCE(k, offset, end) if (offset > 0 && k + offset == end) break
 
 #ifdef A_BITS
@@ -108,7 +110,8 @@ void main()
     for (int i = 0; i < ROWS; ++i) sums[i] = vec4(0.0);
     multiply(place, start, min(start + part_length, inner));
 
-    // Finishing all rows at once would spill, so this stays a loop that shifts the sums to index 0.
+    // An unrolled epilogue would spill, so this stays a loop that shifts each row's sums to index
+    // 0.
     for (; count > 0; --count) {
         finish(sums[0], cursor);
         cursor.at += RESULT_STRIDES(row);

@@ -1,8 +1,8 @@
 // Copies an operand into the aligned vectors that matmul_mobile.cs reads (see ops/matmul/mobile.h).
 //
-// Whichever operand it is, it comes as b, and dst gets its matrix: with WINDOW, the taps under each
-// pixel, and zeros for the padding. In dst, strips lie `part_stride` apart.
-// One invocation covers a quad of columns at `part_length` values of k.
+// Either operand is passed as b, and dst gets its matrix. With WINDOW that is im2col, with zeros
+// for the padding. In dst, strips lie `part_stride` apart. One invocation covers a quad of columns
+// at `part_length` values of k.
 
 layout(local_size_x = LOCAL_SIZE_X) in;
 #include "ops/matmul/mobile.h"

@@ -1,15 +1,17 @@
 // A matrix product or convolution (see ops/matmul/product.h) for GPUs, through shared memory.
 //
-// A work group computes a tile of TILE_ROWS by TILE_COLUMNS, taking DEPTH values of k at a time,
-// and each invocation keeps ROWS by COLUMNS of its sums in registers. The group's y picks a part
-// of k. While one slab (DEPTH values of k) is multiplied, the next is on its way from memory. It waits
-// in registers: a second slab in shared memory would save a barrier, but NVIDIA's GL gives all the groups
-// of a processor 48 KB together, so that fewer would fit.
+// A work group computes a tile of TILE_ROWS by TILE_COLUMNS, and each invocation a register tile of
+// ROWS by COLUMNS. gl_WorkGroupID.y picks a part of k. The operands pass through shared memory in
+// slabs of DEPTH values of k. While one slab is multiplied, the next is prefetched into registers.
+// Double buffering in shared memory would save a barrier but lower occupancy, because NVIDIA's GL
+// gives all the groups on an SM only 48 KB together.
 //
-// Defines: those above; SLICES, the sets of invocations that each sum the whole tile over their share of
-// every slab, which lets a small product fill the device without a second dispatch;
-// A_SPREAD and B_SPREAD, 1 if the four of a quad lie a quarter of a tile apart, so that neighbouring
-// invocations touch neighbouring elements where they cannot use vectors.
+// Defines: those above, and
+//   SLICES              split-K within the group. Each slice of the invocations computes the whole
+//                       tile over its share of every slab, so a small product fills the device
+//                       without a second dispatch
+//   A_SPREAD, B_SPREAD  1 if the four elements of a quad lie a quarter of a tile apart, which
+//                       coalesces accesses that cannot use vectors
 
 layout(local_size_x = LOCAL_SIZE_X) in;
 #include "ops/matmul/product.h"
@@ -19,11 +21,13 @@ layout(local_size_x = LOCAL_SIZE_X) in;
 #define DOWN (TILE_ROWS / ROWS)
 #define ACROSS (TILE_COLUMNS / COLUMNS)
 
-// Each invocation fetches one quad of each operand, and its peers fetch it at the other k.
+// Each invocation fetches one quad of each operand. Its peers fetch the same quad at the slab's
+// other values of k.
 #define A_PEERS (LOCAL_SIZE_X / A_QUADS)
 #define B_PEERS (LOCAL_SIZE_X / B_QUADS)
 
-// Peers along k would all write to one bank of shared memory, so each one's rows are shifted.
+// ROLE gives an invocation's (quad, peer). Consecutive peers along k would all write to one bank of
+// shared memory, so SKEW pads the slab to avoid those bank conflicts.
 #ifdef A_ALONG_K
 #define A_ROLE(id) ivec2((id) / uint(A_PEERS), (id) % uint(A_PEERS))
 #define A_SKEW ((A_PEERS + 7) / A_PEERS)
@@ -41,7 +45,7 @@ layout(local_size_x = LOCAL_SIZE_X) in;
 #define A_LINE(k) ((k) * A_QUADS + (k) / A_DEPTH * A_SKEW)
 #define B_LINE(k) ((k) * B_QUADS + (k) / B_DEPTH * B_SKEW)
 
-// The slab of a, and then that of b. At the end, the slices' sums take their place.
+// Shared memory holds the slab of a and then that of b. After the loop it holds the slices' sums.
 #define B_SLAB A_LINE(DEPTH)
 #define TILE_QUADS (TILE_ROWS * B_QUADS)
 shared vec4 slabs[max(B_SLAB + B_LINE(DEPTH), SLICES > 1 ? SLICES * TILE_QUADS : 0)];
@@ -49,7 +53,7 @@ shared vec4 slabs[max(B_SLAB + B_LINE(DEPTH), SLICES > 1 ? SLICES * TILE_QUADS :
 vec4 a_next[DEPTH / A_PEERS], b_next[DEPTH / B_PEERS];
 mat4 sums[ROWS / 4 * (COLUMNS / 4)];
 
-// The k of a peer's i-th quad, past that of its first.
+// The k of an invocation's i-th fetch, relative to its first.
 #define STEP(i, peers, depth) ((i) / depth * (peers * depth) + (i) % depth)
 
 #define FETCH(next, block, quad, first, peers, depth)                             \
@@ -87,8 +91,8 @@ void main()
     int left = take(tile, per_tile_line) * TILE_COLUMNS, top = tile * TILE_ROWS;
     int start = int(gl_WorkGroupID.y) * part_length, end = min(start + part_length, inner);
 
-    // Neighbours read the same quad of b, and next neighbours the same quad of a: NVIDIA's shared
-    // memory serves such pairs at twice the rate.
+    // Invocations 2n and 2n + 1 read the same quad of b, and those two apart read the same quad of
+    // a. NVIDIA's shared memory serves such pairs at twice the rate.
     uint id = gl_LocalInvocationID.x;
     uint place = SLICES > 1 ? id % uint(DOWN * ACROSS) : id;
     int across = int(place / 2u % uint(ACROSS)), down = int(place / uint(2 * ACROSS) * 2u + place % 2u);
@@ -104,7 +108,7 @@ void main()
     FETCH(a_next, a_block, a_quad, start + a_first, A_PEERS, A_DEPTH)
     FETCH(b_next, b_block, b_quad, start + b_first, B_PEERS, B_DEPTH)
 #if SLICES > 1
-    // All slices share out the finishing. They ask for its addends now, so as not to wait for them then.
+    // All slices share the epilogue. They prefetch its addends here, to hide the latency.
     Target target = target_of(matrix, pixels_of(left + indices_of(int(id % uint(B_QUADS)), B_QUADS, B_SPREAD)));
     vec4 values[max(TILE_QUADS / LOCAL_SIZE_X, 1)];
 #define LINE(n) (int(id / uint(B_QUADS)) + n * B_PEERS)

@@ -1,8 +1,8 @@
 // What the shaders for phones and boards add to ops/matmul/product.h.
 //
-// These GPUs have 64 registers for an invocation. To need few of them for addresses, a quad here
-// never leaves its line of pixels; the last quad of a line may be partly empty. So `columns`,
-// `per_image` and `per_line` count quads, not pixels.
+// These GPUs have 64 registers per invocation. To spend few of them on addresses, a quad here never
+// crosses the end of an image line, so the last quad of a line may be partly empty. The uniforms
+// `columns`, `per_image` and `per_line` therefore count quads, not pixels.
 
 #ifndef GB_MOBILE_H
 #define GB_MOBILE_H
@@ -11,15 +11,16 @@
 
 struct Place {
     ivec3 matrix;
-    int block;              // of rows
-    int strip, quad;        // the quad's number within its strip
+    int block;              // the index of its block of rows
+    int strip, quad;        // a strip is a range of quads; `quad` counts within it
     int left, y, image;     // its first pixel
-    bool exists;            // strips and groups are rounded up
+    bool exists;            // false in the padding of the last strip or work group
 };
 
-// Neighbouring invocations take the quads of one strip of columns, and then the same strip in the
-// next block of rows. A subgroup then reads one run of b, which is still cached for the next block.
-// The two conditions only save divisions, which cost 25 instructions each on the Raspberry Pi.
+// Consecutive invocations take the quads of one strip of columns, and then the same strip in the
+// next block of rows. A subgroup thus reads a contiguous range of b, which is still cached for the
+// next block. The two conditions only skip divisions, which cost 25 instructions each on the
+// Raspberry Pi.
 Place find_place()
 {
     int tile = int(gl_GlobalInvocationID.x);
@@ -41,7 +42,7 @@ Pixels pixels_of(Place place)
     return Pixels(min(x, dst_size.x - 1), ivec4(place.y), ivec4(place.image), lessThan(x, dst_size.xxxx));
 }
 
-// All that an invocation has to keep for its epilogue while it computes.
+// The only state that an invocation keeps in registers for its epilogue during the main loop.
 struct Cursor {
     ivec3 at;   // of a quad's first pixel in dst, bias and residual
     int width;  // the pixels from there to the end of the line
@@ -67,7 +68,7 @@ void finish(vec4 sums, Cursor cursor)
 #if DST_WIDTH == 4
     store(values, target, 0);
 #else
-    // A loop, since four long activations and four narrow stores at once would spill.
+    // This stays a loop, since four unrolled activations and scalar stores would spill registers.
     for (int lane = 0; lane < min(cursor.width, 4); ++lane, cursor.at.x += dst_view.pixel.x) {
         STORE_ONE(cursor.at.x, ACTIVATE(values.x));
         values = values.yzww;

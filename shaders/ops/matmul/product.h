@@ -2,25 +2,37 @@
 //
 //     dst = ACTIVATION(a @ b + bias + residual)
 //
-// for each matrix of a batch. A column of dst is a pixel (image, y, x), numbered in row order. With
-// WINDOW, row k of b is never stored: it is tap (channel, y, x) of the window under each pixel.
-// Shaders work on quads of four rows or columns. Past an edge they repeat the last one, and drop it
-// when they store. Offsets count elements from the start of the binding.
+// for each matrix of a batch. k is the index that is summed over. A column of dst is a pixel
+// (image, y, x), numbered in row-major order. With WINDOW the product is an implicit GEMM: row k of
+// b is not stored, but is the input under tap (channel, y, x) of each pixel's window.
 //
-// Defines, for each operand X that is present: X_DTYPE, X_ELEMENT (of its buffer) and X_WIDTH, the
-// elements in one access. These lie along k with X_ALONG_K, and otherwise within a quad. An addend
-// of width 0 is the same in every column. With A_TEXELS or B_TEXELS, that operand is read as a
-// texture; with X_BITS and X_PARTS, as the codes of ops/matmul/codes.h.
-// With SHORT_RESIDUAL, the residual has only `residual_rows`, and counts as zero after them.
-// Also ACTIVATION (a function of activations.h) and WINDOW. With FUSED_LANES, dst is not in memory:
-// its values go on to ops/fused/values.h.
+// These shaders and their Python use the following terms:
+//   row, line  a row of a matrix, and a row of an image
+//   tap        one element of a filter's window
+//   quad       four rows or four columns, held in a vec4. Past an edge a quad repeats the last
+//              row or column, and the store drops it
+//   addend     the bias or the residual
+//   part       a range of k in split-K, which gl_WorkGroupID.y selects
+// Offsets count elements from the start of the binding.
+//
+// Defines, for each operand X that is present:
+//   X_DTYPE, X_ELEMENT  its dtype, and the GLSL type of its buffer's elements
+//   X_WIDTH             the elements in one load or store. They lie along k with X_ALONG_K, and
+//                       otherwise within a quad. An addend of width 0 is the same in all columns
+//   X_TEXELS            a or b is read through a buffer texture
+//   X_BITS, X_PARTS     a or b is quantized; see ops/matmul/codes.h
+// Other defines:
+//   WINDOW              see above
+//   ACTIVATION          a function of ops/activations.h
+//   SHORT_RESIDUAL      the residual has only `residual_rows` rows, and counts as zero after them
+//   FUSED_LANES         results are not stored, but passed to the epilogue in ops/fused/values.h
 
 #ifndef GB_PRODUCT_H
 #define GB_PRODUCT_H
 
-// Without this, NVIDIA's driver may keep arrays in memory; others ignore it. Do not add its
-// `ifcvt all`: with that, driver 580 gets the last vector of a row wrong. The larger tiles of
-// software renderers would not fit its registers anyway.
+// Without this pragma, NVIDIA's driver may keep arrays in local memory; other drivers ignore it. It
+// is left out for the large tiles of software renderers, which would not fit the registers anyway.
+// Do not add `optionNV(ifcvt all)`: with it, driver 580 gets the last vector of a row wrong.
 #ifndef ROWS
 #pragma optionNV(unroll all)
 #elif ROWS * COLUMNS <= 128
@@ -40,8 +52,8 @@ struct View {
     int row;
 };
 
-// Panfrost keeps only loose uniforms in its uniform registers. Each member of a block costs it a
-// load, and an ordinary register.
+// Panfrost pushes only default-block uniforms into its uniform registers. Each member of a uniform
+// block costs it a load and a general register.
 #ifdef LOOSE_UNIFORMS
 #define UNIFORM uniform
 #else
@@ -50,18 +62,19 @@ SHADER_PARAMS_DECLARATION {
 #endif
 UNIFORM View a_view, b_view, bias_view, residual_view, dst_view;
 UNIFORM uvec4 per_batch[2], per_image, per_line;        // divisors, for gb_take
-UNIFORM uvec4 per_channel, per_window_line;             // of k
-UNIFORM uvec4 per_matrix, per_tile_line;                // of a tile's number
+UNIFORM uvec4 per_channel, per_window_line;             // divisors of k
+UNIFORM uvec4 per_matrix, per_tile_line;                // divisors of a tile's index
 UNIFORM ivec2 stride, dilation, padding;                // these five are (x, y)
 UNIFORM ivec2 image_size, dst_size;
 UNIFORM vec2 activation_parameters;
 UNIFORM int rows, columns, inner;
-UNIFORM int parts, part_length, part_stride;            // a long sum is split into parts along k
+UNIFORM int parts, part_length, part_stride;            // split-K
 UNIFORM uint tiles, thread_shift;
 UNIFORM int window_height;
 UNIFORM uvec4 per_strip;                                // see mobile.h
 UNIFORM int residual_rows;
-#ifdef PANELS                                           // for matmul_mobile.cs, in vectors:
+// For matmul_mobile.cs, the steps in vectors:
+#ifdef PANELS
 UNIFORM int a_step;                                     // to the next k
 UNIFORM ivec3 b_steps;                                  // to the next tap, line and channel
 UNIFORM mediump vec2 one_and_zero;                      // see half.h
@@ -118,7 +131,7 @@ ivec4 take(inout ivec4 numbers, uvec4 divisor)
                  take(numbers.z, divisor), take(numbers.w, divisor));
 }
 
-// The batch indices of a tile. This leaves its number within that matrix, as `take` does.
+// Returns the batch indices of a tile, and leaves in `tile` its index within that matrix.
 ivec3 take_matrix(inout int tile)
 {
     int z = take(tile, per_matrix), x = take(z, per_batch[0]), y = take(z, per_batch[1]);
@@ -142,8 +155,8 @@ ivec4 offsets_of(View view, ivec3 matrix, Pixels at)
     return start_of(view, matrix) + at.x * view.pixel.x + at.y * view.pixel.y + at.image * view.pixel.z;
 }
 
-// Reading. No load stands under a condition: a GPU waits for it at the end of the branch, which
-// halves the speed. One that is not wanted goes to a safe place, and its value is dropped.
+// Reading. No load is conditional, because a GPU waits for it at the end of the branch, which
+// halves the speed. An unwanted load reads a valid address instead, and its value is discarded.
 
 vec4 decode(int dtype, uvec4 words) { return uintBitsToFloat(words); }
 
@@ -170,7 +183,7 @@ vec4 decode(int dtype, uint word)
     (width == 4 ? read((at).x) : width == 0 ? read((at).x).xxxx                   \
      : vec4(read((at).x).x, read((at).y).x, read((at).z).x, read((at).w).x))
 
-// A quad at `width` values of k, one in each column of the result.
+// Loads a 4x4 block along k and transposes it, so that column d of the result is the quad at k + d.
 #define READ_BLOCK(read, at) transpose(mat4(read((at).x), read((at).y), read((at).z), read((at).w)))
 
 #if defined(A_TEXELS) || defined(B_TEXELS)
@@ -218,7 +231,8 @@ CODE_READER(b_code_block, b_run, read_b, b_ptr, b_codes, B_BITS, B_PARTS)
 READER(read_b, b_ptr, B_DTYPE, B_WIDTH)
 #endif
 
-// For a window, these are of its first tap, which may lie in the padding.
+// The offsets and coordinates of a quad of b's columns. With WINDOW they are those of each window's
+// first tap, which may lie in the padding.
 struct Columns {
     ivec4 at, x, y;
 };
@@ -272,18 +286,19 @@ mat4 b_block(Columns quad, int k)
 }
 #endif
 
-// Sets the `depth` quads of `values` from `first` on; from `end` on, k gives zeros.
+// Loads the quads at k to k + depth - 1 into values[first] onwards, or zeros if k has reached
+// `end`.
 #define READ_QUADS(values, first, block, quad, k, depth) GB_STATEMENT(            \
     mat4 loaded = block(quad, min(k, end - depth));                               \
     for (int d = 0; d < depth; ++d) values[first + d] = mix(vec4(0.0), loaded[d], bvec4(k < end)))
 
 // The epilogue
 
-// Where a quad of columns lies in row 0 of each operand that has the shape of the result.
+// The offsets of a quad of columns in row 0 of dst and of each addend.
 struct Target {
     ivec4 dst, bias, residual;
     bvec4 is_inside;
-    int residual_rows;  // from there on
+    int residual_rows;  // the rows that the residual has, counted from that row
 };
 
 Target target_of(ivec3 matrix, Pixels at)
@@ -300,8 +315,9 @@ READER(read_bias, bias_ptr, BIAS_DTYPE, BIAS_WIDTH)
 READER(read_residual, residual_ptr, RESIDUAL_DTYPE, RESIDUAL_WIDTH)
 #endif
 
-// Apart from `store`, and without branches, so that a shader can have all its loads in flight at
-// once. Masking the offset moves a vector past the edge to the last whole one.
+// The addends are read without branches and separately from `store`, so that a shader can have all
+// its loads in flight at once. Masking the offset moves a vector past the edge to the last whole
+// one.
 #define READ_ADDEND(read, width, at) READ_QUAD(read, width, (width == 4 ? (at) & ~3 : at))
 
 vec4 with_addends(vec4 sums, Target target, int row)

@@ -1,7 +1,7 @@
 // dst = rows of a matrix of quantized elements (see ops/matmul/codes.h). dst is contiguous.
 //
-// Defines: DTYPE of dst; BITS and PARTS of the codes; INDEXED if `rows` numbers the rows to take,
-// where a negative number counts from the end. One invocation covers one element.
+// Defines: DTYPE of dst; BITS and PARTS of the codes; INDEXED if `rows` holds the indices of the
+// rows to take, where a negative one counts from the end. One invocation covers one element.
 
 layout(local_size_x = LOCAL_SIZE_X) in;
 #include "helpers_typed_cs.h"

@@ -1,8 +1,9 @@
 // The transforms of Winograd's F(2x2, 3x3) and F(2x2, 5x5), for a convolution of ops/matmul/product.h.
 //
-// Each filter, and the patch under each 2x2 block of results, becomes SIDE x SIDE values. A batch of that
-// many matrix products sums those over the channels. A block then takes 16 multiplications in place of
-// 36, or 36 in place of 100. An invocation covers one place in all matrices, which have `tiles` elements each.
+// Each filter, and the input patch of each 2x2 block of results, is transformed into SIDE x SIDE
+// values. A batch of SIDE^2 matrix products sums those over the channels. A block then takes 16
+// multiplications in place of 36, or 36 in place of 100. Each matrix has `tiles` elements, and an
+// invocation covers the same element of all of them.
 //
 // Defines: SIDE, of a patch; TRANSFORM, the rows of the matrix M that turns x into M x M^T; and one of
 //   FILTERS         dst gets the filters; each matrix is (rows, channels)
@@ -29,7 +30,8 @@ layout(local_size_x = LOCAL_SIZE_X) in;
 
 float given[FROM][FROM], made[TO][TO];
 
-// Along the lines, and then down the columns. The zeros of M keep an infinity to the results that it touches.
+// Transforms along x and then along y. Zeros of M are skipped, since 0 times an infinity would
+// spread NaN to further results.
 void transform()
 {
     const float m[TO * FROM] = float[](TRANSFORM);
@@ -46,14 +48,14 @@ void transform()
 
 float tap_at(int row, int k) { return read_a(a_view.batch.w + row * a_view.row + k * a_view.pixel.x).x; }
 
-// `block` is the (x, y, image) of its first result, and (x, y) a place in its patch.
+// `block` is the (x, y, image) of a block's first result, and (x, y) is a position in its patch.
 float pixel_at(int channel, ivec3 block, int x, int y)
 {
     ivec3 at = block + ivec3(ivec2(x, y) - padding, 0), moved = at * b_view.pixel;
     return read_pixel(b_view.batch.w + channel * b_view.row + moved.z + moved.y + moved.x, at.x, at.y);
 }
 
-// A line has spare places at its end, which repeat the last block.
+// The matrices' rows are padded to whole vectors, and the padding repeats the last block.
 ivec3 block_at(int number)
 {
     number = min(number, part_length - 1);
@@ -88,7 +90,8 @@ void main()
     transform();
     vec4 sums = vec4(made[0][0], made[0][1], made[1][0], made[1][1]);
 
-    // The transforms turn an infinity into NaN, and overflow sooner than the plain sum.
+    // The transforms turn an infinity into NaN, and overflow sooner than a direct convolution. So a
+    // result that is not finite is computed again directly.
     ivec3 block = block_at(number);
     bvec4 is_lost = greaterThanEqual(floatBitsToUint(sums) & 0x7fffffffu, uvec4(0x7f800000u));
     if (any(is_lost)) sums = mix(sums, direct_sums(row, block), is_lost);
