@@ -52,14 +52,14 @@ class Activation:
 
 
 class Requantization(Activation):
-    """Rounding to one of the 256 multiples of `scale` from `lowest` times it on."""
+    """Rounding to the nearest `n * scale`, with n clamped from `lowest` to `lowest + 255`."""
 
     def __init__(self, scale: float, lowest: int) -> None:
         vars(self).update(name="requantize", a=scale, b=float(lowest))
 
 
 def resolve_activation(given: Activation | str | None) -> Activation | None:
-    """None stands for the identity too."""
+    """Validate an activation. The identity becomes None, like no activation at all."""
     if isinstance(given, str):
         given = Activation(given)
     if given is not None and not isinstance(given, Activation):

@@ -1,4 +1,4 @@
-"""Views as shaders/ops/axes.h reads them."""
+"""Small helpers for axes, views and device limits, and the host side of shaders/ops/axes.h."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def group_size(tensor: Tensor, best: int = 256) -> int:
 
 
 def binding_room(limits: Limits) -> int:
-    """The bytes that fit a binding wherever they start."""
+    """The bytes that are sure to fit one binding, whatever their alignment."""
     return limits.storage_block_bytes - 2 * BINDING_ALIGNMENT
 
 
@@ -48,7 +48,7 @@ def has_vectors(tensor: Tensor, axis: int = -1, width: int = 4) -> bool:
 
 
 def one_axis(name: str, value: Any) -> int:
-    if type(value) is int:  # this runs on every call
+    if type(value) is int:  # a fast path, for every call
         return value
     if value is None or len(given := as_integers(name, value)) != 1:
         raise ArgumentError(f"{name} is {value!r}; give one axis, such as -1 for the last")
@@ -64,7 +64,11 @@ def merged(tensor: Tensor) -> Tensor:
 
 
 def divisor(value: int, stride: int = 0) -> tuple[int, int, int, int]:
-    """What `gb_take` needs to divide any number below 2^31 by `value` with one multiplication."""
+    """The magic numbers with which `gb_take` divides by `value` in one multiplication.
+
+    They are (value, multiplier, shift), and hold for any dividend below 2^31. The fourth component
+    is free, and usually carries the stride of the axis.
+    """
     shift = (value - 1).bit_length()
     return value, -(-(1 << 31 + shift) // value), shift, stride % 2**32
 
@@ -107,7 +111,7 @@ def in_memory_order(tensors: Sequence[Tensor]) -> list[Tensor]:
 
 def per_axis(name: str, value: Any, count: int, least: int) -> Shape:
     """An integer for each of `count` axes, from as many or from one."""
-    if type(value) is int and value >= least:  # this runs on every call
+    if type(value) is int and value >= least:  # a fast path, for every call
         return (value,) * count
     given = as_integers(name, value)
     if len(given) not in (1, count) or min(given) < least:

@@ -28,10 +28,11 @@ def host_doubles(value: object) -> NDArray[Any] | None:
 
 
 def on_one_scale(a: Any, b: Any) -> tuple[Any, Any]:
-    """Two sets of coordinates in dtypes of the device, with the same order and ratios of gaps.
+    """Map two sets of coordinates to dtypes of the device, keeping their order and relative gaps.
 
-    Doubles become fixed-point int64 where that holds them, and else count from an origin nearby.
-    Beside a float tensor they narrow as its own elements did, so that equal ones stay equal.
+    float64 values become fixed-point int64 if that holds them, and otherwise offsets from a nearby
+    origin. If the other set is a float tensor, they are left to narrow as its elements did, so that
+    equal values stay equal.
     """
     pair = a, b
     tensors = [x for x in pair if isinstance(x, Tensor)]
@@ -84,7 +85,7 @@ def difference(a: Tensor, b: Tensor) -> Tensor:
 
 
 def offsets(x: Any, axis: int, *beside: object) -> Tensor:
-    """Each element less the first along an axis, taken before they narrow to float32."""
+    """Each element minus the first along an axis, subtracted before narrowing to float32."""
     doubles = host_doubles(x)
     given: Any = as_tensor(x, *beside) if doubles is None else doubles
     if not given.ndim:

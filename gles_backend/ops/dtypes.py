@@ -64,7 +64,7 @@ def _stored(value: Any, kinds: str = "biufc") -> DType:
 
 
 def _described(value: Any) -> DType:
-    """A question about a double's dtype asks for no tensor of it, and so has an answer."""
+    """The dtype to answer a question about. float64 and complex128 are allowed, and stay so."""
     is_named = isinstance(value, type | np.dtype)
     return np.dtype(value) if is_named and value in (np.float64, np.complex128) else _stored(value)
 

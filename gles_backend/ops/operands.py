@@ -34,7 +34,7 @@ def as_tensor(value: Operand, *beside: object) -> Tensor:
 
 
 def checked(operands: Sequence[Operand | None]) -> list[Any]:
-    """Inside a planned function, operands are tensors or Python scalars."""
+    """Raise unless all are tensors or Python scalars, as they are inside a planned function."""
     if not all(isinstance(value, Tensor | Scalar) for value in operands):
         raise ArgumentError("an operand must be a tensor, an array or a number")
     return list(operands)
@@ -50,7 +50,7 @@ def require_plain(name: str, *values: object) -> None:
 
 
 def operand(operator: str, name: str, value: Operand) -> Tensor:
-    """An operand as a tensor, without a claim on its padding."""
+    """An operand as a tensor, viewed without its padding, which the operator must not touch."""
     if value is None:
         raise ArgumentError(f"{name} is None; {operator} needs a tensor or an array")
     return unpadded(as_tensor(value))
@@ -115,7 +115,7 @@ def may_overlap(a: Tensor, b: Tensor) -> bool:
 
 
 def is_in_place(x: Tensor, out: Tensor) -> bool:
-    """Whether each element of `x` lies where its result does, given that they share a storage."""
+    """Whether each element of `x` has the address of its result, if the two share a storage."""
     return coincide(layout_of(x), layout_of(out))
 
 

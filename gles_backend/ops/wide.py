@@ -1,4 +1,8 @@
-"""The types in which shaders compute: the host's half of shaders/ops/wide.h."""
+"""The GLSL types in which shaders compute: the host side of shaders/ops/wide.h.
+
+A wide dtype has eight bytes. "Pair" and "Triple" are vectors of floats whose sum is a 32-bit or
+64-bit value, in which different dtypes compare exactly.
+"""
 
 from __future__ import annotations
 
@@ -20,7 +24,7 @@ def glsl_type(dtype: DType) -> str:
 
 
 def choice(condition: str, chosen: str, other: str, dtype: DType) -> str:
-    """GLSL that picks one of two values of a dtype. GLSL ES need not take structs in `?:`."""
+    """GLSL that picks one of two values of a dtype. GLSL ES may reject structs in `?:`."""
     form = "gb_select({}, {}, {})" if dtype.itemsize == 8 else "{} ? {} : {}"
     return form.format(condition, chosen, other)
 
@@ -44,7 +48,7 @@ def exact_type(*dtypes: DType) -> str:
 
 
 def header_for(dtypes: Iterable[DType], types: Iterable[str] = ()) -> str | None:
-    """What has to come before a shader with these dtypes and GLSL types."""
+    """The header that a shader with these dtypes and GLSL types needs first, if any."""
     used = {*map(glsl_type, dtypes), *types}
     if "Complex" in used:
         return "ops/complex.h"

@@ -1,4 +1,4 @@
-// The activation functions. `a` and `b` are their parameters. Each passes NaN on, and stays finite
+// The activation functions. `a` and `b` are their parameters. Each propagates NaN, and is finite
 // wherever its true value is.
 
 #ifndef GB_ACTIVATIONS_H

@@ -1,9 +1,9 @@
-// From an element's number in row order to its offset in a view of up to eight axes.
+// From an element's flat index, in row-major order, to its offset in a view of up to eight axes.
 //
 // The three innermost strides come from the view's Tensor3DAttributes, and the rest from Axes.
 //
-// Defines: FEW_AXES, if no view has more than three. Without a loop over the others, a GPU can work
-// out the next address while it waits for a load.
+// Defines: FEW_AXES, if no view has more than three. Without a loop over the outer axes, a GPU can
+// compute the next address while it waits for a load.
 
 #ifndef GB_AXES_H
 #define GB_AXES_H
@@ -17,7 +17,8 @@ struct Axes {
     uint outer_count;
 };
 
-// Divide `index`, which is below 2^31, by multiplying; leave the remainder in it.
+// Division by a magic number: returns index / axis.x, and leaves the remainder in `index`, which
+// must be below 2^31. The host makes `axis`, called a divisor, with `divisor` in ops/axes.py.
 uint gb_take(inout uint index, uvec4 axis)
 {
     uint high, low;

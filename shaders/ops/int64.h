@@ -18,7 +18,7 @@ bool gb_is_negative(Int64 x) { return x.high >> 31 != 0u; }
 bool gb_less(Uint64 a, Uint64 b) { return a.high == b.high ? a.low < b.low : a.high < b.high; }
 bool gb_less(Int64 a, Int64 b) { return a.high == b.high ? a.low < b.low : int(a.high) < int(b.high); }
 
-// A word of `high` and `low` together, from bit n on, for n up to 31.
+// A funnel shift: the 32 bits of high:low that start at bit n, for n up to 31.
 uint gb_funnel(uint high, uint low, uint n) { return low >> n | high << 1 << 31u - n; }
 
 #define GB_INTEGER_FUNCTIONS(T)                                                                 \
@@ -90,7 +90,7 @@ GB_INTEGER_FUNCTIONS(Int64)
 Uint64 gb_magnitude(Uint64 x) { return x; }
 Uint64 gb_magnitude(Int64 x) { return gb_unsigned(gb_abs(x)); }
 
-// Rounded once: the bits that are shifted out leave a mark in the lowest one.
+// This rounds only once, because the bits that are shifted out set a sticky bit.
 float gb_to_float(Uint64 x)
 {
     int extra = findMSB(x.high) + 1, spare = 32 - max(extra, 1);
@@ -112,7 +112,7 @@ Uint64 gb_wrap64(float whole)
 Uint64 add_sat(int dtype, Uint64 a, Uint64 b) { return gb_add(a, gb_min(b, gb_not(a))); }
 Uint64 sub_sat(int dtype, Uint64 a, Uint64 b) { return gb_subtract(a, gb_min(a, b)); }
 
-// The end of the range on the side of `x`.
+// INT64_MIN if `x` is negative, and otherwise INT64_MAX.
 Int64 gb_nearer_end(Int64 x)
 {
     uint fill = uint(int(x.high) >> 31);

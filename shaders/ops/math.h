@@ -21,7 +21,7 @@ bool gb_ordered(float a, float b) { return max(gb_size_bits(a), gb_size_bits(b))
 bool gb_ordered(int a, int b) { return true; }
 bool gb_ordered(uint a, uint b) { return true; }
 
-// Operators as functions, for code that takes the types of ops/wide.h too.
+// Operators as functions, so that the same code also compiles for the structs of ops/wide.h.
 #define GB_OPERATORS(T)                                      \
     T gb_add(T a, T b) { return a + b; }                     \
     T gb_multiply(T a, T b) { return a * b; }                \
@@ -60,8 +60,9 @@ int gb_min(int a, int b) { return min(a, b); }
 uint gb_max(uint a, uint b) { return max(a, b); }
 uint gb_min(uint a, uint b) { return min(a, b); }
 
-// A zero divisor becomes a product with infinity. The reciprocal of a divisor past 2^126 may flush
-// to zero, so a large one is quartered. The first line only saves time.
+// a / b with IEEE results at the edges. Division by zero becomes a multiplication by infinity. The
+// reciprocal of a divisor above 2^126 may flush to zero, so a large divisor is scaled by 1/4 first.
+// The first line is only a fast path.
 float gb_divide(float a, float b)
 {
     if (abs(b) > 1e-30 && abs(b) < 1e30) return a / b;
@@ -70,7 +71,7 @@ float gb_divide(float a, float b)
     return a * (is_zero ? GB_INF : is_large ? 0.25 : 1.0) / uintBitsToFloat(divisor);
 }
 
-// The first line takes the positive normal numbers.
+// The first line handles the positive normal numbers.
 float gb_sqrt(float x)
 {
     if (floatBitsToUint(x) - 0x800000u < 0x7f000000u) return sqrt(x);
@@ -87,7 +88,8 @@ float gb_exp2(float whole, float rest)
     return scaled * intBitsToFloat((n - part + 127) << 23);
 }
 
-// As gb_exp2, in fewer steps. Adding 2^23 puts a whole number into the low bits.
+// Scales in two factors like gb_exp2, but in fewer steps. Adding 2^23 + 127 to an integer puts its
+// biased exponent into the low bits.
 float gb_exp(float x)
 {
     float half_power = clamp(x, -170.0, 170.0) * (0.5 * GB_LOG2_E), whole = floor(half_power);
@@ -95,8 +97,8 @@ float gb_exp(float x)
     return gb_is_nan(x) ? x : exp2(2.0 * (half_power - whole)) * root * root;
 }
 
-// exp(x - top) for x <= top, in fewer steps still. It is exactly 0 for -inf, whatever the driver
-// makes of that. The min() keeps a compiler from regrouping the difference.
+// exp(x - top) for x <= top, in still fewer steps. It is exactly 0 for -inf, whatever the driver's
+// exp2 gives there. The min() keeps a compiler from reassociating the difference.
 float gb_exp_below(float x, float top)
 {
     float below = min(x - top, 0.0);
@@ -111,7 +113,7 @@ float gb_log1p_shortfall(float x)
                          + t * (2.0 / 11.0 + t * (2.0 / 13.0)))))));
 }
 
-// The built-in log is only accurate in absolute terms near 1.
+// log(1 + x), for x from -0.3 to 1. Near 1, the built-in log bounds only its absolute error.
 float gb_log1p(float x) { return x - gb_log1p_shortfall(x); }
 
 // A positive normal x as 2^result.x * (1 + result.y), with the second factor from 0.7 to 1.42.
@@ -135,7 +137,7 @@ float gb_expm1(float x)
 {
     float series = x * (1.0 + x * (0.5 + x * (1.0 / 6.0 + x * (1.0 / 24.0 + x * (1.0 / 120.0
                         + x * (1.0 / 720.0))))));
-    // A compiler may regroup the series, and lose the sign of a zero.
+    // A compiler may reassociate the series, and lose the sign of a zero.
     return abs(x) < 0.25 ? gb_with_sign(series, gb_sign_bit(x)) : gb_exp(x) - 1.0;
 }
 
@@ -173,11 +175,12 @@ float gb_power(float a, float b)
         size = base == 1.0 ? 1.0 : (base > 1.0) == (b > 0.0) ? GB_INF : 0.0;
     } else if (!is_whole && a < 0.0) {
         return GB_NAN;
-    } else if (b == 2.0 || b == 3.0 || b == 1.0) {  // exact where the product is
+    } else if (b == 2.0 || b == 3.0 || b == 1.0) {  // exact if the product is representable
         size = base * (b > 1.0 ? base : 1.0) * (b > 2.0 ? base : 1.0);
     } else {
-        // b * log2(base) may be past 100, where a float32 is too coarse for the result. So its
-        // large terms are products of factors with few enough bits to be exact.
+        // b * log2(base) may exceed 100, where float32's rounding error would show in the result.
+        // So the factors are split into heads and tails, and the heads have so few bits that their
+        // products are exact.
         vec2 parts = gb_split(base);
         float b_head = uintBitsToFloat(floatBitsToUint(b) & 0xfffff000u);
         float y_head = uintBitsToFloat(floatBitsToUint(parts.y) & 0xfffc0000u);

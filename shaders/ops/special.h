@@ -1,5 +1,5 @@
-// More elementary functions, to a relative 1e-6 or so over all floats. GLSL's own sine is only
-// bound to an absolute 2^-11 between -pi and pi, and its inverse functions are coarser still.
+// More elementary functions, with a relative error near 1e-6 over all floats. GLSL's own sine is
+// only required to be within 2^-11 between -pi and pi, and its inverse functions are coarser still.
 
 #ifndef GB_SPECIAL_H
 #define GB_SPECIAL_H
@@ -11,8 +11,8 @@
 
 float gb_odd(float size, float x) { return gb_is_nan(x) ? x : gb_with_sign(size, gb_sign_bit(x)); }
 
-// 96 binary digits of 1 / (2 pi), of which the first is digit `at`; the point is before digit 32.
-// An array with a varying index would live in memory.
+// 96 bits of 1 / (2 pi), starting at bit `at`, where the binary point lies before bit 32. These are
+// selects because an array with a dynamic index would live in memory.
 uvec3 gb_turn_digits(int at)
 {
     const uvec4 first = uvec4(0u, 0x28be60dbu, 0x9391054au, 0x7f09d5f4u);
@@ -25,13 +25,13 @@ uvec3 gb_turn_digits(int at)
     return words.xyz << (at & 31) | words.yzw >> 1 >> 31 - (at & 31);
 }
 
-// |x| as `quarters` right angles plus the result, which is within pi / 4. The turns of a large
-// angle are counted in 64-bit fixed point, which is exact for any float.
+// Range reduction: |x| = quarters * pi / 2 + result, where the result is within pi / 4 of zero. A
+// large angle takes the Payne-Hanek method, in 64-bit fixed point, which suffices for any float.
 float gb_reduce_angle(float x, out uint quarters)
 {
     if (gb_size_bits(x) < 0x43480000u) {  // below 200
-        // Pi / 2 in three terms, whose first two give exact products. The max() changes no value, but
-        // keeps a compiler from adding the terms up first.
+        // Cody-Waite: pi / 2 in three terms, whose first two give exact products. The max() changes
+        // no value, but keeps a compiler from adding the terms up first.
         quarters = uint(abs(x) * 0.636619772 + 0.5);
         float count = float(quarters), rest = max(abs(x) - count * 1.57080078125, -1.0);
         return max(rest + count * 4.454399459064007e-06, -2.0) + count * 5.56443155e-11;
@@ -110,7 +110,7 @@ float gb_log2(float x)
     return is_ordinary ? gb_split(x).x + gb_log1p(gb_split(x).y) * GB_LOG2_E : gb_log(x);
 }
 
-// A power of ten gives a whole number, which a floor after it relies on.
+// A power of ten gives an exact integer, so that floor(log10(x)) is right.
 float gb_log10(float x)
 {
     float y = gb_log(x), near = roundEven(y * 0.434294482);
@@ -134,7 +134,7 @@ float gb_hypot(float a, float b)
     return most * sqrt(1.0 + ratio * ratio);
 }
 
-// By bits alone, since arithmetic may flush the denormals next to zero.
+// This uses only integer operations, since float arithmetic may flush denormals to zero.
 float gb_nextafter(int dtype, float a, float b)
 {
     uint from = gb_encode(dtype, a), to = gb_encode(dtype, b), sizes = gb_mask(dtype) >> 1;
@@ -161,7 +161,7 @@ uint gb_round_to_multiple(uint x, uint unit)
 
 int gb_round_to_multiple(int x, uint unit) { return sign(x) * int(gb_round_to_multiple(uint(gb_abs(x)), unit)); }
 
-// e^|x| / 2, which is finite a little longer than e^|x|.
+// e^|x| / 2, which overflows a little later than e^|x|.
 float gb_half_exp(float x) { return gb_exp2(-1.0, min(abs(x), 170.0) * GB_LOG2_E); }
 
 float gb_cosh(float x) { return gb_is_nan(x) ? x : gb_half_exp(x) + 0.5 * gb_exp(-abs(x)); }
@@ -204,14 +204,15 @@ float gb_logistic(float x) { return activation_logistic(x, 0.0, 0.0); }
 // x * logistic(gate), which is 0 and not NaN where x is minus infinity.
 float gb_gated(float x, float gate) { return gate < -110.0 && !gb_is_nan(x) ? 0.0 : x * gb_logistic(gate); }
 
-// a / b, correctly rounded. GLSL's may be 2.5 units off, which a floor or a tie after it shows.
+// a / b, correctly rounded. GLSL's division may be 2.5 ULP off, which changes a floor or a tie.
 float gb_exact_divide(float a, float b)
 {
     ivec2 bits = ivec2(gb_size_bits(a), gb_size_bits(b)), digits = bits & 0x7fffff | 0x800000;
     int lift = int(digits.x < digits.y), exponent = (bits.x >> 23) - (bits.y >> 23) + 127 - lift;
     bool are_normal = min(bits.x, bits.y) >= 0x800000 && max(bits.x, bits.y) < 0x7f800000;
     if (!are_normal || exponent < 1 || exponent > 254) return gb_divide(a, b);
-    // 25 digits of the quotient, from below. The remainder is small, so its low 32 bits give it.
+    // Underestimate 25 bits of the quotient, and correct them by the remainder. That is small, so
+    // arithmetic modulo 2^32 gives it exactly.
     uint top = uint(digits.x << lift), bottom = uint(digits.y);
     uint quotient = uint(float(top) / float(bottom) * 16777216.0) - 16u;
     quotient += ((top << 24) - quotient * bottom) / bottom;
@@ -219,7 +220,8 @@ float gb_exact_divide(float a, float b)
     return uintBitsToFloat(size | gb_sign_bit(a) ^ gb_sign_bit(b));
 }
 
-// A power of an integer, for truncation: one that is a whole number must not fall just short.
+// An integer to a float power, truncated. A result that should be an integer is snapped to it, so
+// that it does not fall just short.
 int gb_whole_power(int a, float b)
 {
     float size = gb_power(float(a), b), near = roundEven(size);

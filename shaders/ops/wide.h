@@ -1,7 +1,7 @@
 // Elements of eight bytes: their bits are a uvec2, with the low word or the real part first.
 //
-// The host puts this header, or ops/complex.h, before any shader that meets such a dtype. Other
-// headers see that by WIDE, so shaders of narrower dtypes pay nothing. The functions here overload
+// The host puts this header, or ops/complex.h, before any shader that uses such a dtype. Other
+// headers test for WIDE, so shaders of narrower dtypes pay nothing. The functions here overload
 // those of helpers_typed_cs.h and ops/elementwise/formulas.h, and take the narrower dtypes too.
 
 #ifndef WIDE
@@ -10,7 +10,7 @@
 #include "ops/elementwise/formulas.h"
 #include "ops/int64.h"
 
-// Only here, so that a shader which cannot read these fails to compile.
+// These are defined only here, so that a shader without support for them fails to compile.
 #define DTYPE_UINT64 8
 #define DTYPE_INT64 24
 #define DTYPE_COMPLEX64 72
@@ -46,7 +46,9 @@ float gb_decode_float(int dtype, uvec2 bits)
     return gb_decode_float(GB_NARROW(dtype), bits.x);
 }
 
-// A Triple is a Pair for 64 bits: the multiple of 2^40 towards zero, that of 2^16, and the rest.
+// A Triple extends the Pair of ops/elementwise/formulas.h to 64 bits, for exact comparisons between
+// dtypes. It is three floats that add up to the value: a multiple of 2^40, rounded towards zero, a
+// multiple of 2^16, and the rest.
 #define Triple vec3
 
 Triple gb_decode_Triple(int dtype, uvec2 bits)
@@ -112,7 +114,7 @@ GB_CONVERT_WIDE(int, DTYPE_INT32)
 GB_CONVERT_WIDE(uint, DTYPE_UINT32)
 GB_CONVERT_WIDE(bool, DTYPE_UINT32)
 
-// A value of any type as another, which is one that has a gb_decode function.
+// Converts a value of any type to `dtype`, and decodes it with the gb_decode function `decode`.
 #define GB_CAST(decode, dtype, x) decode(dtype, gb_convert_wide(dtype, false, ROUND_TOWARD_ZERO, x))
 
 // As in ops/special.h.

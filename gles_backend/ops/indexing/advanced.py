@@ -1,7 +1,8 @@
 """`x[key]` and `x[key] = value` where the key holds arrays of integers or bools, as in NumPy.
 
-The indexed axes become one axis of offsets into the same memory, so no view is copied first. All
-indices are checked before anything is written; those on the device cost a wait for one flag.
+The indexed axes are replaced by one axis of offsets into the same memory, so a strided view is
+never copied first. All indices are checked before anything is written. For indices on the device,
+that means waiting to read back one flag.
 """
 
 from __future__ import annotations
@@ -36,14 +37,15 @@ from .scatter import is_last, scatter_into
 from .selection import flatnonzero, select
 
 _Index = Tensor | NDArray[Any]
-_Unchecked = tuple[tuple[int, int], ...]  # the place of an index, and the length of its axis
+_Unchecked = tuple[tuple[int, int], ...]  # (position in the list of indices, length of its axis)
 
 
 @dataclass(frozen=True)
 class _Key:
-    """`view` has the indexed axes first. Each of `indices` covers so many of them as in `ranks`.
+    """A parsed key. `view` is the result of its basic part, with the indexed axes moved first.
 
-    In the result, `first` of the other axes come before those of the indices.
+    `indices[i]` covers `ranks[i]` of those axes, which is more than one only for a mask. In the
+    result, the indices' axes come after the first `first` of the other axes.
     """
 
     view: Tensor
@@ -66,7 +68,7 @@ def read(x: Tensor, key: Any) -> Tensor:
 
 
 def _takes_slices(x: Tensor, before: Sequence[object], last: object) -> bool:
-    """Whether the key is a tensor of integers after nothing but whole axes."""
+    """Whether the key is `[:, ..., :, integer tensor]`, which is a plain gather along one axis."""
     is_plain = type(last) is Tensor and last.dtype.kind in "iu" and not (last.quant or x.quant)
     return (
         is_plain
@@ -79,23 +81,23 @@ def _takes_slices(x: Tensor, before: Sequence[object], last: object) -> bool:
 
 
 def _selects_directly(x: Tensor) -> bool:
-    """Whether the scan over a mask can move the elements itself, with no positions in between."""
+    """Whether stream compaction can move the elements itself, without a gather by their indices."""
     has_words = x.dtype in (FLOAT32, INT32, UINT32) and not x.quant
     return has_words and layout_of(x).is_contiguous and family_of(x.device).has_spare_registers
 
 
 def write(x: Tensor, key: Any, value: Operand) -> None:
-    """Of several values for one element, the last stays."""
+    """`x[key] = value`. If an element is indexed several times, the last value wins."""
     parsed = _parse(x, key)
     require_writable(parsed.view)
     are_masks = [index.dtype == BOOL for index in parsed.indices]
     is_uniform = isinstance(value, int | float) or math.prod(np.shape(value)) == 1
-    if are_masks == [True] and is_uniform:  # which needs no count
+    if are_masks == [True] and is_uniform:  # a `where`, which need not wait for a count
         return _fill_where(parsed.view, as_tensor(parsed.indices[0], x), value)
     indices, unchecked = _integers(parsed)
     for at, size in unchecked:
         require_indices(indices[at], size)
-    # A mask names each place once, unless its positions are broadcast against other indices.
+    # A mask selects each element at most once, unless it is broadcast against other indices.
     count = math.prod(views.broadcast_shapes(*(index.shape for index in indices)))
     are_distinct = any(index.size == count for index in itertools.compress(indices, are_masks))
     return _write(
@@ -153,7 +155,10 @@ def _grouped(values: Shape, ranks: Shape) -> list[Shape]:
 
 
 def _integers(key: _Key) -> tuple[list[Tensor], _Unchecked]:
-    """The indices on the device, and those left to check there. A mask gives its positions."""
+    """The indices as integer tensors, and which of them still need a bounds check on the device.
+
+    A mask becomes the flat indices of its true elements.
+    """
     given = [
         index
         if index.dtype != BOOL
@@ -178,7 +183,7 @@ def _integers(key: _Key) -> tuple[list[Tensor], _Unchecked]:
 
 
 def _table(view: Tensor, indices: Sequence[Tensor], ranks: Shape) -> tuple[Tensor, Tensor]:
-    """A view with one first axis in place of the indexed ones, and the indices along that."""
+    """Replace the indexed axes by a single first axis, and the indices by indices along it."""
     layout, count, indices = layout_of(view), sum(ranks), [*map(low_word, indices)]
     groups = zip(_grouped(view.shape, ranks), _grouped(view.strides, ranks), strict=True)
     merged = [layout.view(*group).axes for group in groups]
@@ -247,7 +252,7 @@ def _write(
     layout, size = layout_of(table), view.dtype.itemsize
     start, step = (layout.offset - layout.span.start) // size, table.strides[0] // size
     is_kept = is_last(places, len(table)) if may_differ else True
-    # Each element's own offset, or a negative one for an update that a later one replaces.
+    # The offset of each element, or -1 for an update that a later one overwrites.
     offsets = formula("bool(d) ? b + a * c : -1", places, start, step, is_kept)
     for length, stride in zip(table.shape[1:], table.strides[1:], strict=True):
         offsets = formula(

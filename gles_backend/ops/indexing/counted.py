@@ -1,6 +1,7 @@
-"""Selections for plans that cannot wait for a count: each has room for all, and gives its count.
+"""Operators with data-dependent sizes, for plans that cannot wait to read a count back.
 
-What lies past the count is undefined.
+Each result has the largest possible size, and comes with its count as a tensor. The elements past
+the count are undefined.
 """
 
 from __future__ import annotations
@@ -20,22 +21,23 @@ _MOST_COLUMNS = 1024  # each takes a sort
 
 
 def true_places(x: Tensor) -> tuple[Tensor, Tensor]:
-    """The places, in row order, of the non-zero elements, and their count."""
+    """The flat indices of the non-zero elements, and their count."""
     flags = as_dtype(x, BOOL).reshape(-1)
     return compact(flags, count=flags.size), reduce.sum(flags, dtype=INT32)
 
 
 def coordinates(places: Tensor, shape: Shape) -> Tensor:
-    """For each axis of `shape`, a row with the indices of these places."""
-    shape = tuple(map(int, shape))  # a table holds no symbols
+    """`np.unravel_index`, as a matrix with a row for each axis of `shape`."""
+    shape = tuple(map(int, shape))  # a constant tensor cannot hold symbolic sizes
     strides, lengths = (constant(part, INT32)[:, None] for part in (dense_strides(shape, 1), shape))
     return formula("uint(a) / uint(b) % uint(c)", places, strides, lengths)
 
 
 def distinct_rows(rows: Tensor, is_sorted: bool) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Where each distinct row first occurs, which one each row is, how often it occurs, the count.
+    """The index, inverse and counts of `np.unique(rows, axis=0)`, and the number of unique rows.
 
-    They come in lexicographic order, or else in that of their first occurrence.
+    The unique rows are in lexicographic order if `is_sorted`, and else in order of first
+    occurrence.
     """
     require_within("the size of a slice", rows.shape[1], _MOST_COLUMNS, "to find distinct ones")
     total = len(rows)

@@ -1,4 +1,4 @@
-"""Looking slices of a table up by their numbers."""
+"""Gathering slices of a table by their indices, and the bounds checks for indices."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ from ..reduce.reduce import min as smallest
 from ..wide import glsl_type
 from ..window.mapped import map_axes
 
-_OUTSIDE = "uint(a) - uint(b) >= uint(c) - uint(b)"  # of b up to c
+_OUTSIDE = "uint(a) - uint(b) >= uint(c) - uint(b)"  # whether a is outside [b, c)
 
 
 @dataclass(frozen=True)
@@ -109,9 +109,9 @@ def as_index(value: object) -> Tensor | NDArray[Any]:
 
 
 def require_indices(indices: Tensor | NDArray[Any], size: int, *, from_end: bool = True) -> None:
-    """Raise for an index that is outside an axis of `size`. A tensor is waited for.
+    """Raise for an index that is outside an axis of `size`. For a tensor, wait for the device.
 
-    Within a planned function the wait comes only when its plan ends or writes to an input.
+    Within a planned function, the wait is put off until its plan ends or writes to an input.
     """
     start = -size if from_end and indices.dtype.kind == "i" else 0
     fault = Fault(BadIndexError, f"is out of range for a table of {size} entries", "index")
@@ -141,7 +141,7 @@ def guard_range(x: Tensor, *, fault: Fault, start: int, stop: int) -> None:
 def gather(
     x: Tensor, indices: Tensor, *, axis: int, from_end: bool = True, out: Tensor | None = None
 ) -> Tensor:
-    """`np.take(x, indices, axis)`. An index that is out of range raises, and leaves `out`."""
+    """`np.take(x, indices, axis)`. An index out of range raises before `out` is written."""
     require_indices(indices, x.shape[axis], from_end=from_end)
     return gather_unchecked(x, indices, axis=axis, out=out)
 

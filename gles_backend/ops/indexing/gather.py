@@ -18,7 +18,7 @@ from .embedding import gather_unchecked
 
 
 def _ravel(shape: Shape, indices: Sequence[Tensor]) -> Tensor:
-    """The places, in row order, that an index for each axis of `shape` leads to."""
+    """`np.ravel_multi_index`, except that a negative index counts from the end."""
     places = constant(0)
     for index, length, stride in zip(indices, shape, dense_strides(shape, 1), strict=True):
         places = formula("a + (b < 0 ? b + c : b) * d", places, as_places(index), length, stride)
@@ -26,7 +26,7 @@ def _ravel(shape: Shape, indices: Sequence[Tensor]) -> Tensor:
 
 
 def element_places(shape: Shape, indices: Tensor, axis: int) -> Tensor:
-    """Where each index along `axis` leads, if all other coordinates stay its own."""
+    """The flat index of each element that `np.take_along_axis` would read from `shape`."""
     axes = range(len(shape))
     if indices.ndim != len(shape) or any(indices.shape[a] > shape[a] for a in axes if a != axis):
         raise ArgumentError(f"the indices do not fit the data on the axes other than {axis}")
@@ -34,7 +34,7 @@ def element_places(shape: Shape, indices: Tensor, axis: int) -> Tensor:
 
 
 def slice_places(shape: Shape, indices: Tensor, batch_rank: int = 0) -> tuple[Tensor, int]:
-    """The number of the slice that each row of indices names, and the first axis of a slice."""
+    """The flat index of the slice that each row of `indices` selects, and a slice's first axis."""
     outer, depth = indices.shape[:-1], batch_rank + indices.shape[-1]
     if depth > len(shape) or outer[:batch_rank] != shape[:batch_rank]:
         raise ArgumentError("the indices do not fit the data")
@@ -45,7 +45,7 @@ def slice_places(shape: Shape, indices: Tensor, batch_rank: int = 0) -> tuple[Te
 
 @planned
 def gather_elements(x: Tensor, indices: Tensor, *, axis: int) -> Tensor:
-    """`np.take_along_axis`, but `indices` does not broadcast, and may be the shorter."""
+    """`np.take_along_axis`, but `indices` does not broadcast, and may be shorter on any axis."""
     places = element_places(x.shape, indices, resolve_axis(axis, x.ndim))
     return gather_unchecked(x.reshape(-1), places, axis=0)
 

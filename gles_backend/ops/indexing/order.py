@@ -1,7 +1,8 @@
-"""Putting rows in order: the host's half of sort_step.cs and radix.cs.
+"""Sorting the rows of a matrix: the host side of sort_step.cs and radix.cs.
 
-Short rows are sorted in shared memory. The first few of a long row are picked in one reading of
-it. Anything else takes a stable radix sort, with one pass for each byte of the dtype.
+Short rows get a bitonic sort in shared memory. A small top-k of a long row is selected while
+streaming through the row once. Anything else takes a stable LSD radix sort, with one pass for each
+byte of the dtype.
 """
 
 from __future__ import annotations
@@ -20,8 +21,10 @@ from ...tensor.tensor import Tensor
 from ..axes import binding_room, group_size, most_buffers
 from ..reduce.scan import accumulate
 
-_SLOTS = 8  # of shared memory for each invocation, as in sort_step.cs
-_MOST_STEPS = 64  # through a chunk; even with a sort in each, loops stay below llvmpipe's cap
+_SLOTS = 8  # items of shared memory per invocation, as in sort_step.cs
+# The most steps through one chunk of a row. Even with a sort in each, loops stay below llvmpipe's
+# limit.
+_MOST_STEPS = 64
 _DIGITS = 256
 _MOST_ITEMS = 15  # for each invocation of radix.cs
 
@@ -38,7 +41,7 @@ class Order:
     positions: bool = True
 
     def new(self, src: Tensor, width: int, is_last: bool = True) -> _Named:
-        """The results of one pass. A later pass needs the values, wanted or not."""
+        """Allocate the results of one pass. Any pass but the last also stores the values."""
         dtypes = {"values": src.dtype, "positions": INT32}
         wanted = {"values": self.values or not is_last, "positions": self.positions}
         return {name: allocate((len(src), width), dtypes[name]) for name in dtypes if wanted[name]}
@@ -72,12 +75,12 @@ def _group(src: Tensor) -> int:
 
 
 def _item_bytes(src: Tensor, order: Order) -> int:
-    """The size of an item in the bitonic network, when whole rows fit shared memory."""
+    """The bytes of an item in the bitonic network, when whole rows fit shared memory."""
     return 4 if src.itemsize < 4 or not order.positions else 8
 
 
 def _network_group(src: Tensor, count: int, order: Order) -> int:
-    """The work group size. A larger group pays if a row that needs a full sort then fits it."""
+    """The group size for the bitonic sort: larger than usual if that avoids a radix sort."""
     usual, needed = _group(src), 1 << ((src.shape[1] - 1) // _SLOTS).bit_length()
     fits = (
         needed == group_size(src, needed)
@@ -98,7 +101,8 @@ def _select(inputs: _Named, count: int, order: Order) -> _Named:
     (rows, width), group = src.shape, _network_group(src, count, order)
     slots = _SLOTS * group
     longest = max(min(_MOST_STEPS * slots // 2, binding_room(src.device.limits) // 8), 2 * slots)
-    # More chunks keep the device busy, while they stay few enough for two more passes to finish.
+    # Split rows into more chunks to fill the device, but keep the chunks' results few enough for
+    # two more passes to merge.
     busy = family_of(src.device).invocations_to_fill // (group * rows)
     chunks = max(-(-width // longest), min(busy, width // (4 * slots), longest // count))
     length = width // chunks
@@ -113,7 +117,7 @@ def _select(inputs: _Named, count: int, order: Order) -> _Named:
 
     is_streamed = width > slots
     item = 8 if is_streamed else _item_bytes(src, order)
-    # Folding takes a few registers more, which a Raspberry Pi spills.
+    # FOLDS takes a few more registers, which a Raspberry Pi would spill.
     folds = 2 * count < width and family_of(src.device).shared_memory_pays
     defines = {"SLOTS": slots, "STREAMED": is_streamed, "ONE_WORD": item == 4}
     shader = _shader("sort_step.cs", group, inputs | results, 1, FOLDS=int(folds), **defines)
@@ -144,7 +148,7 @@ def _radix_pass(inputs: _Named, byte: int, order: Order) -> _Named:
     family = family_of(src.device)
     items = _MOST_ITEMS if limits.shared_bytes >= 48 << 10 else 7
     is_rolled = not family.shared_memory_pays or family.registers < 128
-    shared = 4 * _DIGITS + (8 * items + 41) * group  # two sides of the tile, and its counters
+    shared = 4 * _DIGITS + (8 * items + 41) * group  # two copies of the tile, and its counters
     tile = items * group
     tiles = -(-width // tile)
     results = order.new(src, width, is_last=byte == src.dtype.itemsize - 1)
@@ -173,7 +177,8 @@ def _radix_pass(inputs: _Named, byte: int, order: Order) -> _Named:
             COUNTS=not written,
         )
         for box in split((rows, tiles), views):
-            # Any element may land anywhere in its row, so each part of that gets a dispatch.
+            # An element may land anywhere in its row, so an output row that exceeds a binding takes
+            # one dispatch for each range of it.
             for first in range(0, width if written else 1, room):
                 cut = dict(zip(["digits", *read, *written], views(box, first), strict=True))
                 launch(

@@ -1,4 +1,4 @@
-"""Writing elements to places that another tensor names."""
+"""Scatter: writing elements to indices that another tensor holds."""
 
 from __future__ import annotations
 
@@ -26,7 +26,8 @@ COMBINATIONS = {
 }  # fmt: skip
 _OPERATIONS: dict[str, Any] = {"add": add, "mul": multiply, "max": maximum, "min": minimum}
 _WORK_PER_UPDATE = 64  # in multiply-adds: two loads and an atomic
-# Where one built-in does it on the element's bits, a contended place needs no retries.
+# The combinations that one atomic built-in computes on an element's bits. The others need a
+# compare-and-swap loop, which retries under contention.
 _ATOMICS = {
     "float": {"none": "atomicExchange"},
     "int": {"none": "atomicExchange", "add": "atomicAdd"},
@@ -36,10 +37,10 @@ _ATOMICS = {
 
 @planned
 def scatter(x: Tensor, places: Tensor, updates: Tensor, *, combine: str = "none") -> Tensor:
-    """A copy of `x` with `updates` at `places`, which count its elements in row order.
+    """A copy of `x` with `updates` at `places`, which are flat indices in row-major order.
 
-    A place outside `x` is skipped, or raises if elements of eight bytes are combined. Updates
-    of one place are applied in any order.
+    An index outside `x` is skipped, except that it raises if 8-byte elements are combined. Updates
+    to one element are applied in any order.
     """
     if updates.shape != places.shape:
         raise ArgumentError(f"these indices take updates of shape {places.shape}")
@@ -58,7 +59,8 @@ def scatter(x: Tensor, places: Tensor, updates: Tensor, *, combine: str = "none"
 def scatter_into(flat: Tensor, places: Tensor, updates: Tensor, combine: str = "none") -> None:
     """`scatter` in place, on a contiguous vector that has the dtype of `updates`.
 
-    Elements that have not 32 bits can only be replaced, by updates that are equal for each place.
+    Only 32-bit elements can be combined. Others are replaced without atomicity, so all updates to
+    one element must be equal.
     """
     places, updates = (contiguous(x).reshape(-1) for x in (places, updates))
     glsl = glsl_type(flat.dtype)
@@ -107,9 +109,9 @@ def scatter_slices(x: Tensor, indices: Tensor, updates: Tensor, *, combine: str 
 
 
 def is_last(places: Tensor, length: int) -> Tensor:
-    """Whether no later one of `places` is the same."""
+    """For each of `places`, which index an axis of `length`, whether no later one equals it."""
     numbers = counting(places.size, places).view(UINT32).reshape(places.shape)
     latest = allocate((length,), UINT32)
-    for combine in ("none", "max"):  # the first clears only the entries that matter
+    for combine in ("none", "max"):  # "none" initializes just the entries that are used
         scatter_into(latest, places, numbers, combine)
     return gather_unchecked(latest, places, axis=0) == numbers

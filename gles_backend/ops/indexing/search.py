@@ -47,7 +47,7 @@ def searchsorted(
 def _search(table: Tensor, values: Tensor, *, is_right: bool) -> Tensor:
     require_plain("searchsorted", table, values)
     most = max(binding_room(table.device.limits) // max(abs(table.strides[0]), 1), 1)
-    # A table past one binding comes in blocks, whose counts add up.
+    # A table that exceeds a binding is searched in blocks, and their counts are added.
     total, key = None, exact_type(table.dtype, values.dtype)
     for start in range(0, max(table.size, 1), most):
         block, counts = unpadded(table)[start : start + most], allocate(values.shape, INT32)

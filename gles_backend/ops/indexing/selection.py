@@ -37,9 +37,10 @@ def flatnonzero(x: Operand) -> Tensor:
 
 
 def select(x: Tensor | None, mask: Tensor) -> Tensor:
-    """The 32-bit elements where a mask of their shape is true, or with None, the positions.
+    """The 32-bit elements of `x` where `mask` is true, or if `x` is None, their flat indices.
 
-    It waits for their number. Similar numbers share a plan, as similar sizes share buffers.
+    This waits for the count. The result's capacity is rounded up to a size class of the buffer
+    pool, so that similar counts share a plan.
     """
     count = _count(mask).item()
     found = _select(x, mask, room=count and min(capacity_for(4 * count) // 4, mask.size))

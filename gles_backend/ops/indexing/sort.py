@@ -91,7 +91,7 @@ def _first(x: Operand, *, count: int | None, axis: int, order: Order) -> tuple[T
 
 
 def _by_keys(rows: Tensor, count: int, order: Order) -> dict[str, Tensor]:
-    """`first_in_order` for elements of eight bytes: a stable sort by each word, the least first."""
+    """`first_in_order` for 8-byte elements: a stable sort by each word, least significant first."""
     if rows.dtype.kind == "c":  # as in NumPy, all with a NaN come last
         nans = formula("2 * int(gb_is_nan(a.re)) + int(gb_is_nan(a.im))", rows, dtype=UINT8)
         keys = [rows.imag, rows.real, nans]

@@ -1,4 +1,4 @@
-"""Non-maximum suppression: of boxes that overlap, the one with the best score."""
+"""Greedy non-maximum suppression: the host side of suppression.cs."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from ..axes import binding_room
 from ..elementwise.formula import formula
 from .sort import topk
 
-MOST_KEPT = 60_000  # of a class; one invocation tests them all, within llvmpipe's loop budget
+MOST_KEPT = 60_000  # per class; one invocation tests all, within llvmpipe's loop limit
 
 _BLOCK = 128
 _TEST_COST = 48  # in multiply-adds
@@ -30,11 +30,11 @@ def suppress(
     least_score: float | None = None,
     is_centred: bool = False,
 ) -> Tensor:
-    """For each image and class, the numbers of up to `most` boxes, best first, and then -1.
+    """For each image and class, the indices of up to `most` boxes, best first, padded with -1.
 
-    `boxes` is (images, boxes, 4): two opposite corners, or the centre and the sides. `scores` is
-    (images, classes, boxes). A box goes if its intersection over union with a kept one is above
-    `overlap`, or if its score is not above `least_score`.
+    `boxes` is (images, boxes, 4): two opposite corners, or with `is_centred` the centre and the
+    sides. `scores` is (images, classes, boxes). A box is dropped if its intersection over union
+    with a kept one is above `overlap`, or if its score is not above `least_score`.
     """
     if scores.ndim != 3 or boxes.shape != (len(scores), scores.shape[2], 4):
         raise ArgumentError(

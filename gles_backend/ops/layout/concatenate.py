@@ -1,4 +1,4 @@
-"""Joining contiguous tensors in one dispatch: the host's half of concatenate.cs."""
+"""Joining contiguous tensors in one dispatch: the host side of concatenate.cs."""
 
 from __future__ import annotations
 
@@ -20,10 +20,13 @@ _WORK_PER_PART = 16  # in multiply-adds
 
 
 def join_at_once(parts: Sequence[Tensor], rows: int, out: Tensor) -> bool:
-    """Fill a new tensor, which like each part is so many `rows`, if one dispatch suits them."""
+    """Concatenate into the new tensor `out` in one dispatch, or return False if that is unsuited.
+
+    `rows` is the product of the axes before the joined one.
+    """
     parts, limits = [unpadded(part) for part in parts if part.size], out.device.limits
     nbytes, itemsize = layout_of(out).nbytes, out.dtype.itemsize
-    # A graph does better: it has the operators that make the parts write them into place.
+    # In a graph the fuser does better: it makes each part's producer write directly into `out`.
     if recording().graph or not (
         2 <= len(parts) <= min(_MOST_PARTS, most_buffers(limits) - 1)
         and all(part.dtype == out.dtype and layout_of(part).is_contiguous for part in parts)

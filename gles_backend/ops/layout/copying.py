@@ -27,7 +27,8 @@ from .transpose import copy_in_tiles
 
 __all__ = ["broadcast_to", "concatenate", "flip", "reshape", "transpose"]
 
-_LEAST_UNFUSED = 1 << 20  # elements from which tiles gain more than fusing a transpose does
+# From this many elements on, a tiled transpose is quicker than one fused into its neighbours.
+_LEAST_UNFUSED = 1 << 20
 
 
 @planned
@@ -44,7 +45,7 @@ def copy_into(x: Tensor, out: Tensor) -> None:
     if is_plain and not may_fuse and copy_in_tiles(x, out):
         return
     is_same = storage_of(x) is storage_of(out) and layout_of(x).unpadded is layout_of(out).unpadded
-    if not is_same:  # as at the end of `x[1:] += 1`
+    if not is_same:  # it is the same at the end of `x[1:] += 1`, for instance
         map_elements(COPY, [Input("src", x, "Bits")], out)
 
 

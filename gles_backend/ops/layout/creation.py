@@ -133,7 +133,7 @@ def _create(
 
 
 def _poisoned(layout: Layout, nbytes: int) -> Tensor:
-    """A new tensor whose elements hold the marker by which checked mode knows them as unwritten."""
+    """A new tensor filled with the poison value, by which checked mode detects unwritten data."""
     tensor = allocate_layout(layout, nbytes)
     shader = built_in(POISON_SHADER, (128, 1, 1), POISON=POISON)
     for (words,) in pieces([with_layout(tensor, dense((nbytes // 4,), UINT32))], 1):

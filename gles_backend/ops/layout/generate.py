@@ -23,9 +23,10 @@ from .copying import broadcast_to
 
 
 def fill_in_order(body: Body, out: Tensor, **words: Tensor) -> Tensor:
-    """Run a shader that numbers the elements of a new tensor from its uniform `first_index` on.
+    """Fill a new tensor by a shader that computes each element from its flat index.
 
-    Each of `words` is one uint that it reads.
+    The shader adds its uniform `first_index` to its own index. Each of `words` is a uint input that
+    is the same for all elements.
     """
     flat, most = out.reshape(-1), binding_room(out.device.limits) // 16 * 16 // max(out.itemsize, 4)
     for first in range(0, flat.size, most):
@@ -39,11 +40,11 @@ def fill_in_order(body: Body, out: Tensor, **words: Tensor) -> Tensor:
 def sequence(
     device: Device, *, start: float | Fraction, step: float | Fraction, count: int, dtype: DType
 ) -> Tensor:
-    """`start + i * step`, exactly and then rounded; down, for an integer dtype."""
+    """`start + i * step`, computed in fixed point and rounded once (down, for an integer dtype)."""
     out = allocate((count,), dtype)
     start, step = Fraction(start), Fraction(step if count > 1 else 0)
     ends = (start, start + max(count - 1, 0) * step)
-    if dtype.kind == "f":  # the largest element gets 62 bits, unless float32 cannot hold it anyway
+    if dtype.kind == "f":  # scale the largest element to 62 bits, within float32's range
         exponent = min(max(math.frexp(max(map(abs, ends)))[1] - 62, -220), 128)
         largest = Fraction(2) ** (exponent + 62)
         require_within("the largest element", int(max(map(abs, ends))), int(largest), "of a range")

@@ -19,10 +19,10 @@ from .copying import copy_into
 def staged(
     out: Tensor, shape: Shape, *inputs: Tensor | None, fitting: bool = False
 ) -> Iterator[Tensor]:
-    """`out` in another shape, to be written while `inputs` are read.
+    """Give `out` in another shape, to be written while `inputs` are read.
 
-    Where no view does that safely, or with `fitting` within one binding, it is a new tensor that
-    is copied to `out` afterwards.
+    This is a view of `out` if one exists, overlaps no input and, with `fitting`, fits one binding.
+    Otherwise it is a temporary, which is copied to `out` when the block ends.
     """
     layout = views.reshape(layout_of(out).unpadded, shape)
     fits = not fitting or fits_binding(out, out.device.limits)
@@ -35,5 +35,5 @@ def staged(
 
 
 def unless_in_place(x: Tensor, out: Tensor) -> Tensor | None:
-    """`x` for `staged`, or None if each of its elements is the one that its result replaces."""
+    """`x` as an input for `staged`, or None if it coincides with `out`, which is a safe overlap."""
     return None if is_in_place(x, out) else x

@@ -1,4 +1,4 @@
-"""Copies between views that run along different axes, a tile at a time."""
+"""Tiled transposes: copies between views that are contiguous along different axes."""
 
 from __future__ import annotations
 
@@ -37,7 +37,10 @@ def copy_in_tiles(x: Tensor, out: Tensor) -> bool:
 
 
 def _as_transposed_images(src: Tensor, dst: Tensor) -> list[Tensor] | None:
-    """(dst, src) as 4D views with dst contiguous in x and src in y, if tiles suit them."""
+    """(dst, src) as 4-D views, or None if tiles do not suit them.
+
+    The last axis, x, has the smallest stride of dst, and src is contiguous along the one before, y.
+    """
     dst, src = in_memory_order([dst, src])
     axes: list[tuple[int, int, int]] = []
     for length, to, start in zip(dst.shape, dst.strides, src.strides, strict=True):
@@ -45,7 +48,7 @@ def _as_transposed_images(src: Tensor, dst: Tensor) -> list[Tensor] | None:
             axes[-1] = (axes[-1][0] * length, to, start)
         elif length > 1:
             axes.append((length, to, start))
-    if (itemsize := src.dtype.itemsize) == 8:  # a run of these fills a sector soon enough
+    if (itemsize := src.dtype.itemsize) == 8:  # at this size, a few elements fill a memory sector
         return None
     rows = next((axis for axis in axes[:-1] if axis[2] == itemsize), None)
     if not rows or len(axes) > 4 or min(rows[0], axes[-1][0]) < _SMALLEST_TILED_SIDE:
@@ -61,7 +64,7 @@ def _as_transposed_images(src: Tensor, dst: Tensor) -> list[Tensor] | None:
 
 
 def _tiles(dst: Tensor) -> list[_Tile]:
-    """The candidates, with the family's favourite first."""
+    """The candidates for autotuning, with the GPU family's default first."""
     limits = dst.device.limits
     is_roomy = limits.shared_bytes >= 32 << 10 and limits.group_invocations >= 256
     staged = [_Tile(32, 128, True)]

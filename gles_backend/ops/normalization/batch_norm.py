@@ -155,9 +155,9 @@ def _by_own_moments(
 
 
 def _is_bound_by_dispatches(x: Tensor) -> bool:
-    """Whether a square root for each element is quicker than one more dispatch for the channels'.
+    """Whether a square root per element is quicker than a dispatch for the per-channel factors.
 
-    In a graph, the fuser decides that.
+    Inside a graph this is False, because the fuser makes that decision itself.
     """
     family = family_of(x.device)
     is_roomy = family.has_spare_registers and most_buffers(x.device.limits) >= 6

@@ -1,6 +1,6 @@
 """Local response normalization of contiguous tensors, in aligned vectors that run across rows.
 
-This is the host's half of normalization_flat.cs and normalization_tiled.cs.
+This is the host side of normalization_flat.cs and normalization_tiled.cs.
 """
 
 from __future__ import annotations
@@ -19,17 +19,20 @@ from ..operands import BUFFER_ELEMENTS
 from .window import Neighbourhood
 
 _LARGEST_RADIUS = 5
-_MOST_ELEMENTS = 1 << 30  # so that a place past the end still fits an int
+_MOST_ELEMENTS = 1 << 30  # so that an index past the end still fits an int
 _LONGEST_ROW = 1 << 24
-_SHORTEST_ROW = 6  # for walking down columns: one more row has to make up for an image's two ends
-_SHORTEST_PLANE_ROW = 24  # the same within planes, where shorter rows leave too many lanes idle
+# The shortest row for `_down_columns`, whose one extra row must cover the partial vectors at both
+# ends of an image.
+_SHORTEST_ROW = 6
+# The same for a 2-D window, where shorter rows would leave too many lanes idle.
+_SHORTEST_PLANE_ROW = 24
 _LONGEST_RUN = 12
 _TILE_GROUP = 256
 _WIDEST_HALOS = 24
 
 
 def normalize(src: Tensor, dst: Tensor, window: Neighbourhood) -> bool:
-    """Fill `dst`, if one of these shaders is quicker than the one that takes any view."""
+    """Fill `dst` and return True, if one of these shaders beats normalization_layer.cs."""
     (radius_y, radius_x), width, family = window.radii, src.shape[2], family_of(src.device)
     is_half, is_aligned = src.dtype == FLOAT16, not width % 4
     if not (
@@ -41,7 +44,7 @@ def normalize(src: Tensor, dst: Tensor, window: Neighbourhood) -> bool:
     ):
         return False
     is_roomy = family.has_spare_registers and family.shared_memory_pays
-    # Aligned rows gain only in float16, where the arithmetic for each byte is the limit.
+    # With aligned rows, these shaders gain only in float16, where the work is compute-bound.
     is_costly = is_roomy and is_half and (not radius_y or (radius_y > 2 and not radius_x))
     if is_aligned and not is_costly:
         return False
@@ -79,6 +82,7 @@ def _shader(
 
 
 def _period(length: int) -> tuple[int, int, int, int]:
+    """A divisor whose spare component has a bit set at each multiple of `length`; see flat.h."""
     return divisor(length, sum(1 << start for start in range(0, 32, length)))
 
 
@@ -97,9 +101,9 @@ def _along_rows(src: Tensor, dst: Tensor, window: Neighbourhood) -> None:
 
 
 def _down_columns(src: Tensor, dst: Tensor, window: Neighbourhood) -> None:
-    """Short runs of rows get the most bandwidth.
+    """Give each invocation a run of consecutive rows. Short runs reach the highest bandwidth.
 
-    In float16, unpacking the halo rows that two runs share costs more, so runs are longer.
+    In float16, runs are longer, since the halo rows between two runs have to be unpacked twice.
     """
     images, height, width = src.shape
     rows, across, skew = height + bool(width % 4), -(-width // 4), width % 4

@@ -110,9 +110,10 @@ def statistics(x: Operand, *, axis: int, eps: float) -> tuple[Tensor, Tensor]:
 
 
 class Moments(NamedTuple):
-    """All in float32, with the biased variance. `deviations` less `drift` are those from the mean.
+    """The mean and the biased variance, in float32.
 
-    `drift` is what rounding the mean lost, which matters when the mean dwarfs the spread.
+    `deviations` are measured from the rounded mean, and `drift` is their own mean, which is that
+    rounding error. So `deviations - drift` is accurate even when the mean dwarfs the spread.
     """
 
     mean: Tensor

@@ -27,7 +27,7 @@ from . import flat
 from .window import Neighbourhood
 
 KINDS = ("cross_map", "in_map_1d", "in_map_2d")
-MAX_WINDOW = 1 << 15  # elements; one invocation adds them up, within llvmpipe's loop budget
+MAX_WINDOW = 1 << 15  # elements; one invocation sums them all, within llvmpipe's loop limit
 
 _LARGEST_KEPT_RADIUS = 5
 _UNROLLED = (("RADIUS_X",), ("RADIUS_X", "RADIUS_Y"))
@@ -183,8 +183,11 @@ def _launch_variant(
 
 
 def _unrolled_radii(dst: Tensor, window: Neighbourhood) -> tuple[str, ...]:
-    """RADIUS_X if the registers hold the part of a row that a window spans, and RADIUS_Y if they
-    also hold the window's other rows. With 64, only a small window with a cheap power fits."""
+    """The radii to compile in as constants, so that the window stays in registers.
+
+    RADIUS_X needs registers for one row of the window, and RADIUS_Y for all its rows. With 64
+    registers, only a small window with a cheap power fits.
+    """
     radius_y, radius_x = window.radii
     is_roomy = family_of(dst.device).has_spare_registers
     if max(window.radii) > _LARGEST_KEPT_RADIUS or (radius_x > 4 and not is_roomy):
@@ -198,17 +201,18 @@ def _access(src: Tensor, dst: Tensor, is_unrolled: bool, radius_x: int) -> str:
         return "VECTOR"
     if is_unrolled and dst.dtype == FLOAT16 and src.strides[2] == dst.strides[2] == 2:
         return "PAIRS"
-    # Spread columns take a load, and so registers, for each element of each window.
+    # SPREAD loads every element of every window separately, which takes many registers.
     widest_spread = 2 if family_of(dst.device).has_spare_registers else 0
     return "ADJACENT" if is_unrolled and radius_x > widest_spread else "SPREAD"
 
 
 def _run_length(dst: Tensor, across: int, access: str, window: Neighbourhood) -> tuple[int, int]:
-    """The rows that an invocation covers, and how many of them it loads together.
+    """The rows that an invocation covers, its run, and how many of them it loads together.
 
-    Short runs get the most bandwidth, and the halo rows of two runs come from the cache. But both
-    runs compute on those rows, so a run doubles for each thing that makes arithmetic the limit.
-    A GPU with few registers has little arithmetic to spare, and gets long runs.
+    Short runs reach the highest bandwidth, since the halo rows between two runs come from the
+    cache. But both runs repeat the arithmetic on those rows, so the run doubles for each factor
+    that makes the shader more compute-bound. GPUs with few registers are also short of arithmetic,
+    and get long runs.
     """
     images, height, _ = dst.shape
     radius_y, radius_x = window.radii

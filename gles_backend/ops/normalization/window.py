@@ -1,4 +1,4 @@
-"""What the shaders of local response normalization know of a window."""
+"""The window and parameters of local response normalization, as its shaders take them."""
 
 from __future__ import annotations
 
@@ -31,5 +31,5 @@ class Neighbourhood:
 
     @property
     def work(self) -> int:
-        """For one element, in multiply-adds or their like."""
+        """The cost of one element, in multiply-adds."""
         return 32 + 2 * (2 * self.radii[0] + 1) * (2 * self.radii[1] + 1)

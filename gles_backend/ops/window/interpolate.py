@@ -24,9 +24,9 @@ from .mapped import MAX_PLACE, LinearMap, map_axes
 from .resample import average_axis, filter_axis
 
 _HALF = Fraction(1, 2)
-# A place this close to a tie is taken as one, whatever rounding has done to the scale.
+# A coordinate this close to a tie counts as one, since rounding the scale may have moved it.
 _NUDGE = Fraction(1, 2**30)
-# What to add to a place so that its floor is the element to take.
+# For each rounding mode, what to add to a coordinate so that its floor is the index to take.
 _ROUNDINGS = {
     "floor": _NUDGE,
     "ceil": 1 - _NUDGE,
@@ -36,7 +36,7 @@ _ROUNDINGS = {
 _LINEAR_MODES = {"linear": 1, "bilinear": 2, "trilinear": 3}
 _AXES = {**_LINEAR_MODES, "bicubic": 2}  # the modes that interpolate, and how many axes they take
 _MOST_LINEAR_AXES = 5
-_LONGEST_IN_FLOAT32 = 1 << 22  # beyond it, float32 would miss by whole elements
+_LONGEST_IN_FLOAT32 = 1 << 22  # on longer axes, float32 coordinates miss by whole elements
 
 
 @dataclass(frozen=True)
@@ -175,7 +175,7 @@ def _filter(
     mode: str,
     antialias: bool,
 ) -> Tensor:
-    """One axis at a time. The one that shrinks most goes first, which leaves the least work."""
+    """Filter one axis at a time. The axis that shrinks most goes first, to leave the least work."""
     if x.dtype.kind != "f" and (x.itemsize > 2 or x.dtype == BOOL):
         raise ArgumentError(
             f"input is {x.dtype}, but mode {mode!r} takes floats, or integers of up to 16 bits"
@@ -203,12 +203,12 @@ def resize(
     mode: str,
     out: Tensor | None = None,
 ) -> Tensor:
-    """A tensor of `shape` whose place `i` on each axis samples `x` at `i * scale + offset`.
+    """A tensor of `shape` whose index `i` on each axis samples `x` at `i * scale + offset`.
 
-    There is a scale and an offset for every axis; 1 and 0 leave one as it is. Outside `x` the
+    There is a scale and an offset for every axis; 1 and 0 leave it as it is. Outside `x` the
     nearest edge is taken. `mode` is "linear", for floats, or the rounding that picks the nearest
-    element of any dtype: "floor", "ceil", "round_prefer_floor" or "round_prefer_ceil". Places are
-    exact to 2^-30, so give a ratio of lengths as a Fraction.
+    element of any dtype: "floor", "ceil", "round_prefer_floor" or "round_prefer_ceil". Coordinates
+    are exact to 2^-30, so give a ratio of lengths as a Fraction.
     """
     require_choice("mode", mode, ("linear", *_ROUNDINGS))
     x = float_operand("linear interpolation", "input", x) if mode == "linear" else as_tensor(x)

@@ -1,4 +1,9 @@
-"""The host's half of mapped.h: merging axes, and what a piece of the result reads."""
+"""The host side of shaders/ops/window/mapped.h, which pooling, padding and resizing share.
+
+A place is an index along one axis. On a mapped axis, the shader computes the source's places from
+the result's; on all other axes the two are equal. This module merges those other axes, and splits
+work that exceeds a binding.
+"""
 
 from __future__ import annotations
 
@@ -26,25 +31,28 @@ MAX_PLACE = 2**30  # sums of two places still fit a shader's int
 
 
 class AxisMap(Protocol):
-    """How places along one axis of the result lead to places in the source."""
+    """How an index along one axis of the result maps to indices of the source."""
 
     def reach(self, first: int, last: int) -> tuple[int, int]:
-        """The lowest and highest place that results `first` to `last` read; may lie outside."""
+        """The lowest and highest index that results `first` to `last` read, before clamping."""
 
     def uniforms(self) -> Mapping[str, Any]:
-        """The shader's `Map`."""
+        """The members of the shader's `struct Map`."""
 
 
 @dataclass(frozen=True)
 class LinearMap:
-    """`along_line` of the shader, bit for bit: `slope` counts 2^-64 and `start` 2^-32."""
+    """`place * slope + start` in fixed point, bit for bit as `along_line` in mapped.h.
+
+    `slope` has 64 bits of fraction, and `start` has 32.
+    """
 
     slope: int
     start: int
 
     @classmethod
     def of(cls, slope: Fraction, start: Fraction = Fraction(0)) -> LinearMap:
-        """Rounding both up keeps a whole result whole."""
+        """Both are rounded up, so that a result which should be an integer never falls short."""
         return cls(math.ceil(slope * 2**64), math.ceil(start * 2**32))
 
     def floor(self, place: int) -> int:
@@ -64,9 +72,10 @@ def map_axes(
     maps: Mapping[int, AxisMap],
     beside: Sequence[tuple[str, Tensor, str]] = (),
 ) -> None:
-    """Fill `out` from `x`, which has its lengths on all axes that are not in `maps`.
+    """Fill `out` from `x`. The two have equal lengths on all axes that are not in `maps`.
 
-    `beside` holds up to two inputs of the loop, as (name, tensor in the shape of `out`, type).
+    `beside` holds up to two more inputs of the elementwise loop, each as (name, tensor in the shape
+    of `out`, GLSL type).
     """
     if out.size:
         x = copy(x) if may_overlap(x, out) else unpadded(x)

@@ -26,7 +26,10 @@ from .mapped import MAX_PLACE, map_axes
 
 @dataclass(frozen=True)
 class Border:
-    """Place `p` of the result has place `p - before` of an axis of `size`, or what `mode` says."""
+    """The padding of an axis of `size`: index `p` of the result reads index `p - before`.
+
+    `mode` decides what an index outside the axis reads.
+    """
 
     size: int
     before: int
@@ -34,7 +37,7 @@ class Border:
 
     @property
     def period(self) -> int:
-        """After how many places the elements repeat, or 0 if they do not."""
+        """The period with which the padded axis repeats, or 0 if it does not."""
         mirrored = {"reflect": max(2 * self.size - 2, 1), "symmetric": 2 * self.size}
         return self.size if self.mode == "wrap" else mirrored.get(self.mode, 0)
 
@@ -42,7 +45,8 @@ class Border:
         first, last = first - self.before, last - self.before
         if not self.period:
             return first, last
-        # Between these turning points, the source moves one way.
+        # The source index is monotonic between the axis's two ends, so its extremes lie at those
+        # turning points, or at `first` or `last`.
         turns = [first + (turn - first) % self.period for turn in (0, self.size - 1)]
         phases = [place % self.period for place in (first, last, *turns) if place <= last]
         mirror = self.period - (self.mode == "symmetric")
@@ -146,7 +150,7 @@ def pad_axes(
 
 @deferrable
 def pad_into(x: Tensor, out: Tensor, borders: Mapping[int, Border], fill: bytes = b"") -> None:
-    """The `borders` of some axes have one mode. To "wrap" within the same shape is to roll."""
+    """Pad the axes in `borders`, which all have one mode. "wrap" to the same shape is a roll."""
     mode = next((border.mode for border in borders.values()), "wrap")
     if mode != "wrap" or x.shape != out.shape:
         return map_axes(
@@ -156,7 +160,7 @@ def pad_into(x: Tensor, out: Tensor, borders: Mapping[int, Border], fill: bytes 
     for axis, border in borders.items():
         if n := border.before:
             moves[axis] = [(slice(-n), slice(n, None)), (slice(-n, None), slice(n))]
-    for block in itertools.product(*moves):  # copies move whole words, however narrow the dtype
+    for block in itertools.product(*moves):  # a copy moves whole words, even for a narrow dtype
         copy_into(x[tuple(old for old, _ in block)], out[tuple(new for _, new in block)])
     return None
 

@@ -19,15 +19,20 @@ from ..layout.staging import staged
 from ..reduce.passes import mean_of, reduce_into
 from .mapped import LinearMap, map_axes
 
-_MOST_TAPS = 64  # for one result in one pass; past this, a pass for each axis does less work
-_MOST_SPREAD = 1 << 20  # elements from a result's first tap to its last, well within a binding
+# The most taps (window elements) for one result in one pass. For a larger window, a separate pass
+# along each axis does less work.
+_MOST_TAPS = 64
+# The most elements from a result's first tap to its last, which keeps a window within a binding.
+_MOST_SPREAD = 1 << 20
 
 
 @dataclass(frozen=True)
 class Windows:
-    """`count` windows along an axis of `size`. An average counts the taps within `counted`.
+    """`count` windows of `taps` elements along an axis of `size`.
 
-    Adaptive ones share the axis out evenly, and `taps` is then only a bound on their length.
+    An average divides by the number of taps whose indices lie in the range `counted`. Adaptive
+    windows divide the axis evenly, and `taps` is then only an upper bound on their length. A long
+    window is split into `parts`, each with a result of its own, which the next pass pools.
     """
 
     size: int
@@ -108,7 +113,7 @@ def pool_windows(x: Tensor, out: Tensor, windows: Sequence[Windows], pooling: Po
 
 
 def _average_planes(x: Tensor, out: Tensor, windows: Sequence[Windows], pooling: Pooling) -> bool:
-    """As a reduction, if each plane has one window and that only averages."""
+    """Run global average pooling as a reduction. Returns False for any other pooling."""
     if pooling != Pooling() or not all(w.is_whole_axis and w.counted != (0, 0) for w in windows):
         return False
     _mean(x, out, len(windows))
@@ -125,7 +130,7 @@ def _mean(x: Tensor, out: Tensor, axes: int) -> Tensor:
 
 
 def _passes(windows: Sequence[Windows]) -> list[Sequence[Windows]]:
-    """The windows of each pass. Large ones go an axis at a time, and long ones in parts."""
+    """The windows of each pass. A large window is pooled an axis at a time, a long one in parts."""
     taps, spread = math.prod(w.taps for w in windows), math.prod(w.spread for w in windows)
     if taps <= _MOST_TAPS and spread <= _MOST_SPREAD and all(w.parts == 1 for w in windows):
         return [windows]
@@ -146,7 +151,7 @@ def _passes(windows: Sequence[Windows]) -> list[Sequence[Windows]]:
 
 
 def _largest_unrolled(x: Tensor, pooling: Pooling) -> int:
-    """Beside nine addresses for each lane, 64 registers have no room for an average's divisors."""
+    """The largest window side to unroll. At 3x3, an average's divisors overflow 64 registers."""
     return 3 if pooling.is_maximum or family_of(x.device).has_spare_registers else 2
 
 

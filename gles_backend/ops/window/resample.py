@@ -1,6 +1,7 @@
-"""Resizing one axis through a filter: the host's half of resample.cs.
+"""Resizing one axis through a filter: the host side of resample.cs.
 
-The host lists the taps and weights of each place on the axis, which all other axes then share.
+The host tabulates the first tap and the weights for each output index on that axis. All other axes
+share the table.
 """
 
 from __future__ import annotations
@@ -21,7 +22,8 @@ from ..elementwise.formula import constant
 from ..elementwise.loop import Body
 from .mapped import map_axes
 
-_MOST_TAPS = 1024  # in one pass; keeps rounding errors small, and loops far below llvmpipe's cap
+# The most taps in one pass. This keeps rounding errors small, and loops far below llvmpipe's limit.
+_MOST_TAPS = 1024
 
 
 @dataclass(frozen=True)
@@ -40,10 +42,11 @@ class _Taps:
 def filter_axis(
     x: Tensor, axis: int, places: NDArray[Any], stretch: float, cubic: float | None, is_inside: bool
 ) -> Tensor:
-    """Sample an axis through a triangle or a cubic. The result is float32.
+    """Sample an axis at `places` through a triangle or cubic filter. The result is float32.
 
-    `stretch` widens the filter, and `cubic` is its coefficient. With `is_inside`, taps beyond the
-    ends count for nothing; otherwise they take the last element.
+    `stretch` widens the filter, for antialiasing. `cubic` is the coefficient `a` of Keys' cubic, or
+    None for the triangle. With `is_inside`, taps outside the axis are dropped and the weights
+    renormalized; otherwise they read the nearest element.
     """
     radius = math.ceil(stretch * (1 if cubic is None else 2))
     taps = np.floor(places).astype(int)[:, None] + np.arange(1 - radius, radius + 1)

@@ -1,4 +1,4 @@
-"""Sampling images at places that are data: along a grid, or within regions."""
+"""Sampling images at coordinates that a tensor holds: grid_sample and RoIAlign."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from ..elementwise.formula import as_dtype, constant, formula, positions, widene
 from ..reduce.reduce import any_true
 
 TAPS = {"nearest": 1, "linear": 2, "cubic": 4}
-MOST_SAMPLES = 1 << 14  # in a bin; one invocation takes them, within llvmpipe's loop budget
+MOST_SAMPLES = 1 << 14  # per bin; one invocation takes all, within llvmpipe's loop limit
 
 _GROUP = 64
 _TAP_COST = 32  # in multiply-adds
@@ -27,7 +27,7 @@ _TAP_COST = 32  # in multiply-adds
 
 @planned
 def affine_grid(theta: Tensor, *, size: Shape, align_corners: bool) -> Tensor:
-    """PyTorch's `affine_grid`: where `theta` takes each pixel of images of the shape `size`."""
+    """PyTorch's `affine_grid`: `theta` applied to each pixel of images of the shape `size`."""
     rank = len(size) - 2
     if rank not in (2, 3) or theta.shape != (size[0], rank, rank + 1):
         raise ArgumentError(
@@ -83,8 +83,9 @@ def roi_align(
 ) -> tuple[Tensor, Tensor]:
     """Pool each box (x1, y1, x2, y2) of an image into `size` bins, as torchvision does.
 
-    With 0 `samples` along a bin's side, there is one for each pixel. The second result is a flag
-    that a bin needs more than `MOST_SAMPLES`. The caller checks the numbers in `images`.
+    `samples` counts along each side of a bin; 0 takes one for each pixel. The second result is a
+    flag that is set if a bin needs more than `MOST_SAMPLES`. `images` holds each box's batch index,
+    which the caller has to check.
     """
     if x.ndim != 4 or images.ndim != 1 or boxes.shape != (len(images), 4):
         raise ArgumentError("give (batch, channels, height, width), boxes of 4 and their images")

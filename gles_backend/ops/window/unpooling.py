@@ -1,4 +1,4 @@
-"""Where the maxima of pooling lie, and putting values back there."""
+"""The indices of max pooling's maxima, and max unpooling."""
 
 from __future__ import annotations
 
@@ -19,7 +19,8 @@ from ..indexing.gather import gather_elements
 from ..indexing.scatter import is_last, scatter
 from .pad import pad_axes
 
-# The padding holds the lowest value, so it wins only a tie, and then the first tap inside wins.
+# The index of the winning tap, moved to the window's first tap inside the input. The padding holds
+# the lowest value, so it can win only a tie, in which that tap is a maximum too.
 _PLACE = "min(max(start + tap * step, start + (max(-start, 0) + step - 1) / step * step), last)"
 
 
@@ -34,9 +35,9 @@ def max_places(
     pads: tuple[tuple[int, int], ...],
     is_column_major: bool = False,
 ) -> Tensor:
-    """For pooling to `shape`, the place of each window's first maximum among all elements of `x`.
+    """For max pooling to `shape`, the flat index in `x` of each window's first maximum.
 
-    With `is_column_major`, places within a plane count along its first axis first.
+    With `is_column_major`, indices within a plane are in column-major order.
     """
     if not x.size:
         return allocate(shape, INT32)
@@ -46,7 +47,7 @@ def max_places(
     lowest = -math.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min
     planes = math.prod(shape[:outer])
     places = positions((planes,), 0).reshape(*shape[:outer], *[1] * len(plane)) * math.prod(plane)
-    # An axis at a time, from the last, which leaves ties to the first in row order.
+    # Reducing the last axis first resolves ties to the first maximum in row-major order.
     for at, axis in reversed(list(enumerate(range(outer, x.ndim)))):
         stride, step, before = strides[at], dilations[at], pads[at][0]
         after = (shape[axis] - 1) * stride + (kernel[at] - 1) * step + 1 - before - plane[at]
@@ -67,7 +68,10 @@ def max_places(
 
 @planned
 def unpool(x: Tensor, places: Tensor, *, shape: Shape) -> Tensor:
-    """Zeros with `x` at `places`. The last value for a place stays. One outside is skipped."""
+    """Zeros, with `x` at the flat indices `places`, skipping any that are out of range.
+
+    Of several values for one index, the last wins.
+    """
     zeros = broadcast(constant(0, x.dtype), shape)
     if x.size and zeros.size:
         places = formula("bool(b) ? a : -1", places, is_last(places, zeros.size))

@@ -1,13 +1,14 @@
 // Several elementwise operators as one dispatch, with any row reductions among them.
 //
-// Without those, one invocation covers FUSED_LANES elements. With them, see ops/fused/rows.h.
+// Without reductions, one invocation covers FUSED_LANES elements. With them, see ops/fused/rows.h.
 //
 // Defines: those of ops/fused/values.h.
 
 layout(local_size_x = LOCAL_SIZE_X) in;
 #pragma optionNV(unroll all)
 
-// What values.h needs to know of rows. It is included once, since the driver reads every copy.
+// The declarations that values.h needs for row reductions. They come first so that it is included
+// only once, since the driver has to parse every copy.
 #ifdef THREADS_PER_ROW
 uint row_start, thread;
 uint row_values[ROW_VALUE_COUNT];
@@ -20,7 +21,7 @@ bool is_whole;  // the current quad needs no bounds checks; a constant once the 
 #endif
 #define FUSED_MORE_PARAMS uint row_count, row_length, iterations;
 
-// One value for a row, which its first quad stores.
+// Stores a result that has one value per row. Only the row's first quad does so.
 #define FUSED_STORE_ONE(result, element, dtype, ptr, locate) \
     if (first <= row_start) { GB_STORE_BITS(dtype, ptr, locate(0), fused_results[result].x & gb_mask(dtype)); }
 #endif

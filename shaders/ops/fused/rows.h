@@ -1,24 +1,25 @@
 // A fused kernel with row reductions, such as a softmax or a norm.
 //
-// THREADS_PER_ROW invocations share a row, and each takes QUADS quads of elements at a time. They
-// make a pass over the row for each reduction that depends on the one before, and a last pass to
-// store. If one iteration covers the row, its values stay in registers and it is read once.
-// Otherwise it is STREAMED: every pass loads and computes again what it needs.
+// THREADS_PER_ROW invocations, the threads, share a row. In an iteration each takes QUADS quads,
+// where a quad is four elements. They make one pass over the row for each level of dependent
+// reductions, and a last pass to store. If one iteration covers the row, its values stay in
+// registers and it is read once. Otherwise it is STREAMED: every pass reloads and recomputes what
+// it needs. A row value is one that is the same for a whole row, such as its maximum.
 //
 // Defines: those of ops/fused/values.h, THREADS_PER_ROW (a power of two), QUADS, STREAMED, and
-//   THREAD_STRIDE   from one invocation of a row to the next. It is 1 unless neighbouring rows are
-//                   neighbours in memory, and so go to neighbouring invocations
-//   ALIGNED         a row consists of whole vectors
-//   RAGGED          a quad is an aligned vector, in which rows may start and end. With neither, the
-//                   lanes of a quad are THREADS_PER_ROW apart
-//   FROM_START      quads count from the row's start, and its last one may be partial
-//   WHOLE_QUADS     how many of an invocation's quads surely end within the row
+//   THREAD_STRIDE   the distance between a row's threads in the work group. It is 1 unless adjacent
+//                   rows are adjacent in memory, in which case they go to adjacent invocations
+//   ALIGNED         a row consists of whole, aligned vectors
+//   RAGGED          a quad is an aligned vector, inside which a row may start or end
+//   FROM_START      quads count from the row's start, and its last one may be partial. With none
+//                   of these three, the lanes of a quad lie THREADS_PER_ROW apart
+//   WHOLE_QUADS     how many of a thread's quads are sure to end within the row
 //   ROW_IN_AXIS     the elements of a row differ only in their last coordinate
 //   IN_PLACE        a buffer is both read and written
-//   POSITIONS       a reduction finds the position of an extreme
-//   STORES_ONCE     all stores take one value of a row
+//   POSITIONS       one of the reductions is an argmax or argmin
+//   STORES_ONCE     every stored result is a row value
 //   LAST_PASS, REDUCTION_COUNT, ROW_VALUE_COUNT
-//   REDUCTIONS(X)   X(number, pass, operation, row value); it reduces the result of that number
+//   REDUCTIONS(X)   X(n, pass, operation, row value): reduce fused_results[n] into that row value
 //   ROW_STEPS(X)    X(row value, pass, call of a formula), computed once before that pass
 
 #ifndef GB_FUSED_ROWS_H
@@ -29,7 +30,8 @@
 FusedPlace row_place;
 uvec4 held[QUADS][FUSED_RESULTS];
 
-// Returns the quad's first element. Neighbouring invocations read neighbouring memory.
+// Makes a quad the current one, and returns the index of its first element. The loads of
+// consecutive threads coalesce.
 uint enter(uint iteration, int quad)
 {
     is_whole = quad < WHOLE_QUADS;
@@ -44,7 +46,8 @@ uint enter(uint iteration, int quad)
 #endif
 }
 
-// Lanes outside the row repeat its nearest elements, so that no load waits for a branch.
+// Sets each lane's coordinates. Lanes outside the row are clamped to it, so that no load sits
+// behind a branch.
 void locate(uint first)
 {
     FUSED_EACH_LANE {
@@ -76,9 +79,10 @@ void evaluate(int pass, uint first, int quad)
     EACH_RESULT held[quad][result] = fused_results[result];
 }
 
-// Reducing. An accumulator is (value, sum of magnitudes). max() may drop a NaN, but that sum keeps
-// it, for one addition in place of several integer operations. Or it is (value, position), where the
-// position is the low bits of a normal float.
+// Reducing. For a maximum or minimum, an accumulator is (value, sum of magnitudes): max() may drop
+// a NaN, but the sum keeps it, and costs one addition where a test costs several integer
+// operations. For an argmax or argmin it is (value, index), with the index in the low bits of a
+// normal float.
 
 const int SUM = 0, MEAN = 1, MAXIMUM = 2, MINIMUM = 3, ARGMAXIMUM = 4, ARGMINIMUM = 5;
 const uint FIRST_POSITION = 0x40000000u;
@@ -115,7 +119,7 @@ vec2 accumulate(int operation, vec2 total, uvec4 bits, uint first)
     bvec4 is_inside = bvec4(FUSED_IS_INSIDE(0), FUSED_IS_INSIDE(1), FUSED_IS_INSIDE(2), FUSED_IS_INSIDE(3));
     v = mix(vec4(neutral(operation)), v, is_inside);
 #endif
-    if (operation > MINIMUM) {  // an invocation meets its elements in their order, and repeats last
+    if (operation > MINIMUM) {  // indices only grow here, so a tie keeps the first
         FUSED_EACH_LANE {
             float position = uintBitsToFloat(first - row_start + uint(lane * FUSED_SPACING) + FIRST_POSITION);
             total = mix(total, vec2(v[lane], position), bvec2(beats(operation, v[lane], total.x)));
@@ -124,19 +128,22 @@ vec2 accumulate(int operation, vec2 total, uvec4 bits, uint first)
         vec2 part = combine(operation, combine(operation, accumulator(v.x), accumulator(v.y)),
                                        combine(operation, accumulator(v.z), accumulator(v.w)));
 #ifdef ALIGNED
-        if (operation <= MEAN) part.x = mix(0.0, part.x, FUSED_IS_INSIDE(0));  // a repeat changes no extreme
+        // Clamped lanes are harmless in an extreme, but not in a sum.
+        if (operation <= MEAN) part.x = mix(0.0, part.x, FUSED_IS_INSIDE(0));
 #endif
         total = combine(operation, total, part);
     }
     return total;
 }
 
-// In a long row, so many threads first reduce a share of the partial results each, as a two-level tree.
+// With many threads per row, the partial results are reduced as a two-level tree. This many threads
+// reduce a share of them each in the first level.
 #define GATHERERS (THREADS_PER_ROW <= 8 ? THREADS_PER_ROW : THREADS_PER_ROW == 16 ? 4 \
                  : THREADS_PER_ROW <= 64 ? 8 : THREADS_PER_ROW <= 256 ? 16 : 32)
 
 #if THREADS_PER_ROW > 1
-shared float partials[REDUCTION_COUNT][LOCAL_SIZE_X];  // an array for each saves a barrier between two
+// Separate arrays save barriers between reductions.
+shared float partials[REDUCTION_COUNT][LOCAL_SIZE_X];
 #ifdef POSITIONS
 shared float positions[REDUCTION_COUNT][LOCAL_SIZE_X];
 #define SHARE_POSITION(n) positions[n][slot] = totals[n].y;
@@ -166,7 +173,7 @@ shared float positions[REDUCTION_COUNT][LOCAL_SIZE_X];
 #endif
 #define EACH_QUAD for (int quad = 0; quad < QUADS; ++quad)
 
-// Every invocation of a row ends with the same bits.
+// All threads of a row end with bit-identical results.
 void reduce(int pass)
 {
     vec2 totals[REDUCTION_COUNT];
@@ -199,7 +206,8 @@ void reduce(int pass)
     REDUCTIONS(FINISH)
 }
 
-// The stores of an iteration come after all its loads, since no load may move above a store.
+// All loads of an iteration come before its stores, since the compiler may not hoist a load above a
+// store.
 void store(int pass)
 {
     ROW_STEPS(ROW_STEP)
@@ -237,11 +245,11 @@ void main()
     if (row >= row_count) return;
 #endif
     thread = slot / uint(THREAD_STRIDE) % uint(THREADS_PER_ROW);
-    // Those past the last row repeat it, since all invocations have to reach the barriers.
+    // Invocations past the last row repeat it, since all of them have to reach the barriers.
     row_start = min(row, row_count - 1u) * row_length;
     row_place = fused_place(row_start);
     for (int value = 0; value < ROW_VALUE_COUNT; ++value) row_values[value] = 0u;  // every pass yields all results
-    // No loop, so that `pass` is a constant whether or not a compiler would unroll one.
+    // This is unrolled by hand, so that `pass` is a constant on every compiler.
     reduce(0);
 #if LAST_PASS > 1
     reduce(1);

@@ -1,22 +1,25 @@
-// The values of a fused kernel: its loads, a chain of formulas, and its stores. fused.cs runs it by
-// itself. The host also puts it after a reduction or a product, to stand for one of their tensors.
+// The body of a fused kernel: its loads, a chain of formulas, and its stores. fused.cs runs it on
+// its own. The host also appends it to a reduction's shader, to compute the input, or to a matrix
+// product's, as the epilogue.
 //
-// All views have one shape, so an element's coordinates are found once and serve them all. Between
-// two formulas a value is the bits of its dtype, exactly as if it had been stored. A value of eight
-// bytes is a uvec2, which takes two loads and two results, and has a buffer of uvec2 to itself.
+// All views have one shape, so an element's coordinates are computed once and serve them all.
+// Between two formulas a value is held as the bits of its dtype, exactly as if it had been stored.
+// An 8-byte value is a uvec2; it takes two loads and two results, and has a buffer of uvec2 to
+// itself.
 //
 // Defines:
 //   FUSED_LANES, FUSED_SPACING  an invocation's elements, up to 4, and how far apart they are
 //   FUSED_RANK, FUSED_VIEWS, FUSED_RESULTS   counts
 //   FUSED_IN_ROW       the lanes differ only in their last coordinate
-//   FUSED_SCATTERED    a product gives each lane's place, and whether it exists
+//   FUSED_SCATTERED    a product passes each lane's own offset, and whether it is in bounds
 //   FUSED_BUFFERS(X)   X(slot, block, element, ptr, access)
 //   FUSED_SCALARS      the members of the uniform block that hold scalars
 //   FUSED_FORMULAS(X)  X(type, name, (parameters), dtype, saturates, rounding, (expression))
-//   FUSED_LOCATORS(X)  X(name, view, a view with its strides, axes that it moves along, further bytes)
+//   FUSED_LOCATORS(X)  X(name, view, a view with the same strides, mask of axes, extra bytes), a
+//                      function that gives a lane's byte offset. The mask 256 means the flat index
 //   FUSED_LOADS(X)     X(name, passes, held, call of a FUSED_LOAD macro)
 //   FUSED_STEPS(X)     X(type, name, passes, held, call of a formula)
-//   FUSED_YIELDS(X)    X(result, bits)
+//   FUSED_YIELDS(X)    X(result, bits), which sets an entry of fused_results
 //   FUSED_MORE_PARAMS  further members of the uniform block, if any
 //   FUSED_STORES       calls of the FUSED_STORE macros
 // `passes` has a bit for each pass of ops/fused/rows.h that computes the value; other kernels have
@@ -53,7 +56,8 @@ layout(std140, binding = 1) uniform fused_params
     uvec4 fused_axes[7];  // divisors, for gb_take
     FusedView fused_views[FUSED_VIEWS];
     uint fused_count;     // of elements
-    uint fused_origin;    // the element at which the other shader's binding would start
+    // The index of the element at offset 0 of the reduction's or product's binding.
+    uint fused_origin;
     uvec4 fused_zero;
     FUSED_SCALARS
     FUSED_MORE_PARAMS
@@ -82,7 +86,8 @@ FusedPlace fused_place(uint index)
 
 #define FUSED_MOVE(view, axes, bit, axis) ((axes & bit) == 0 ? 0u : fused_views[view].axis * fused_places[lane].axis)
 
-// Pads and rolls. The locator of such an axis gives a place, which may lie up to a size outside it.
+// Fused pads and rolls. On such an axis the locator gives an index, which may lie up to one length
+// outside the axis. fused_within maps it back inside.
 const int FUSED_INSIDE = 0, FUSED_CONSTANT = 1, FUSED_REPLICATE = 2, FUSED_REFLECT = 3, FUSED_SYMMETRIC = 4, FUSED_WRAP = 5;
 
 uint fused_within(int mode, uint place, uint size)
@@ -118,7 +123,7 @@ uvec4 fused_pack(int dtype, uvec4 lanes)
     return words;
 }
 
-// For float16 results that are still float32, since one instruction rounds two.
+// Packs float16 results that are still float32, since one instruction then rounds two of them.
 uvec4 fused_pack_halves(int dtype, uvec4 lanes) { return widen(pack4_half(uintBitsToFloat(lanes))); }
 
 // Loading
@@ -135,7 +140,8 @@ uvec4 fused_pack_halves(int dtype, uvec4 lanes) { return widen(pack4_half(uintBi
     FUSED_LOAD_LANES(name, dtype, ptr, locate)                       \
     FUSED_EACH_LANE name[lane] = is_within ? name[lane] : fused_views[view].fill;
 
-// One of `count` channels whose elements alternate in memory. The others' loads take the same vectors.
+// Loads one of `count` channels that are interleaved in memory. The other channels load the same
+// vectors, so the compiler can share the loads.
 #define FUSED_LOAD_INTERLEAVED(name, dtype, ptr, locate, view, count, channel)                        \
     FUSED_EACH_LANE {                                                                                 \
         uint at = (locate(0) >> FUSED_SHIFT(dtype)) + uint((lane * count + channel) / 4);             \
@@ -147,10 +153,11 @@ uvec4 fused_pack_halves(int dtype, uvec4 lanes) { return widen(pack4_half(uintBi
 
 // Computing
 
-// The host writes `+ fused_zero.x` after each call whose result is computed on, and the compiler
-// does not know that this is zero. So it cannot regroup two formulas, skip a rounding between them,
-// or take `(a + b) - b` for `a`. The other components disguise an argument that a formula gets
-// twice, since `a - a` is not always 0. GPUs have more units that add than units that XOR.
+// `fused_zero` is a uniform, so the compiler does not know that it is zero. The host adds
+// fused_zero.x to each result that another formula reads. The compiler then cannot reassociate two
+// formulas, skip the rounding between them, or simplify `(a + b) - b` to `a`. The other components
+// disguise an argument that a formula gets twice, since `a - a` is not always 0. It is an addition
+// because GPUs have more units that add than units that XOR.
 #define FUSED_FORMULA(type, name, parameters, dtype, saturates, rounding, expression) \
     type name parameters { return type(GB_CONVERT(dtype, saturates, rounding, expression)); }
 FUSED_FORMULAS(FUSED_FORMULA)
@@ -160,7 +167,7 @@ FUSED_FORMULAS(FUSED_FORMULA)
 #define FUSED_STEP(type, name, passes, held, call) type name = FUSED_NEEDS(passes) ? call : type(held[lane]);
 #define FUSED_YIELD(result, bits) fused_results[result][lane] = bits;
 
-// From the elements at `fused_places` to `fused_results`. `fused_given` is a product's result.
+// Computes `fused_results` for the elements at `fused_places`. `fused_given` is a product's result.
 void fused_compute(int pass, uvec4 fused_given)
 {
     FUSED_LOADS(FUSED_LOAD)
@@ -193,7 +200,8 @@ bvec4 fused_inside;
 #define FUSED_IS_INSIDE(lane) (first + uint((lane) * FUSED_SPACING) < fused_count)
 #endif
 
-// No other invocation touches the last vector, so the bytes after the view can be written back.
+// A partial last vector is read, merged and written back whole, which is safe because no other
+// invocation touches it.
 #define FUSED_STORE_VECTOR(result, element, dtype, ptr, locate, pack) {      \
     uint at = locate(0) >> FUSED_SHIFT(dtype);                               \
     uvec4 words = pack(dtype, fused_results[result]), mine = uvec4(0u);            \
@@ -203,7 +211,7 @@ bvec4 fused_inside;
     }                                                                              \
     ptr[at] = element(words); }
 
-// A vector of two or four words, whose other elements may belong to other rows.
+// Stores a vector of two or four words, whose other elements may belong to other rows.
 #define FUSED_STORE_RAGGED(result, element, dtype, ptr, locate, pack) {          \
     uint at = locate(0) >> FUSED_SHIFT(dtype);                                   \
     uvec4 words = pack(dtype, fused_results[result]), mine = uvec4(0u);                \
@@ -226,7 +234,7 @@ bvec4 fused_inside;
         ptr[locate(lane) >> 3] = uvec2(fused_results[result][lane], fused_results[result + 1][lane]); \
     }
 
-// `count` results whose elements alternate in memory, as the channels of an image do. No branch
+// Stores `count` results that are interleaved in memory, like the channels of an image. No branch
 // comes between the stores of an invocation, so that a GPU can combine them.
 #define FUSED_EACH_VECTOR(count) for (int vector = 0; vector < count * FUSED_LANES / 4; ++vector)
 #define FUSED_STORE_INTERLEAVED(result, element, dtype, ptr, locate, count) {                       \
@@ -246,7 +254,7 @@ bvec4 fused_inside;
 
 void fused_store(uint first) { FUSED_STORES }
 
-// For a reduction: the words that it would load from this offset in bytes.
+// Called by a reduction in place of a load: computes the words at this byte offset of its input.
 uvec4 fused_fetch(int dtype, uint at)
 {
     fused_evaluate(fused_origin + at / uint(DTYPE_SIZE(dtype)), uvec4(0u));
@@ -256,7 +264,7 @@ uvec4 fused_fetch(int dtype, uint at)
     return fused_pack(dtype, fused_results[0]) << GB_BIT_OF(dtype, at);
 }
 
-// For a product: go on from the values that it would store at this offset in elements.
+// Called by a product in place of a store: runs the epilogue on the values for this element offset.
 void fused_finish(int dtype, int at, vec4 values)
 {
     uint first = fused_origin + uint(at);

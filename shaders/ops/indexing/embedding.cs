@@ -1,7 +1,8 @@
-// dst = src at the places that `number` gives along the mapped axis, bit for bit. A negative
-// number counts from the end, and one that is out of range gives zeros.
+// Gathers from src along the mapped axis, bit for bit, at the indices in the input `number`. A
+// negative index counts from the end, and one that is out of range gives zeros.
 //
-// A table past the binding limit comes in blocks. For each after the first, `earlier` is dst itself.
+// A table that exceeds a binding is read in blocks, with one dispatch each. All but the first
+// define EARLIER and get dst as the input `earlier`, so that they keep what other blocks wrote.
 //
 // Defines: EARLIER, and those of ops/window/mapped.h. One invocation covers up to 16 bytes of dst.
 

@@ -3,8 +3,8 @@
 // Defines:
 //   DTYPE       of the elements
 //   VALUES      store the elements, bit for bit, in `values`
-//   POSITIONS   store where in its row each came from, in `positions`
-//   ORIGINS     an earlier pass has moved them, and `origins` holds those positions
+//   POSITIONS   store each element's original index in its row, in `positions`
+//   ORIGINS     an earlier pass has moved the elements, and `origins` holds their original indices
 //   VALUES_SLOT the binding of `values`: one that is free, since ES 3.1 may have only four
 // The including shader defines OWN_PARAMS, as more members of the uniform block.
 
@@ -19,8 +19,8 @@ SHADER_PARAMS_DECLARATION
     ImageAttributes origins_attrs;
     ImageAttributes values_attrs;
     ImageAttributes positions_attrs;
-    uint width;           // of this part of a row
-    uint first_position;  // where that part starts
+    uint width;           // the elements of a row that this dispatch covers
+    uint first_position;  // the index of the first of them in the whole row
     uint flip;            // all ones for a descending order
     OWN_PARAMS
 };
@@ -47,14 +47,15 @@ uint load_value(uint row, uint column)
     return GB_LOAD_BITS(DTYPE, src_ptr, AT(src_attrs, DTYPE_SIZE(DTYPE), row, column)) & gb_mask(DTYPE);
 }
 
-// An unsigned number, as wide as the element, that sorts as it does. Every NaN comes after
-// infinity, and the two zeros are equal.
+// The sort key of an element: an unsigned integer of the same width that has the same order. Every
+// NaN comes after infinity, and the two zeros are equal.
 uint key_of(uint bits)
 {
     uint ones = gb_mask(DTYPE), middle = ones / 2u + 1u, size = bits & ones / 2u, key = bits;
     if (DTYPE_IS_FLOAT(DTYPE)) {
         bool is_nan = size > (DTYPE == DTYPE_FLOAT32 ? 0x7f800000u : 0x7c00u);
-        // On NVIDIA, nested selections become branches, and each load would wait for the last.
+        // NVIDIA compiles nested `?:` to branches, which would serialize the loads. So this uses
+        // masks.
         uint minus = 0u - uint(bits >= middle);
         key = middle + ((size ^ minus) - minus) | 0u - uint(is_nan);
     }

@@ -1,19 +1,20 @@
-// One pass of a radix sort, on eight bits of the keys. A group takes one tile of a row, and an
-// invocation ITEMS of its elements.
+// One pass of an LSD radix sort, on an 8-bit digit of the keys. A work group covers one tile of a
+// row, and an invocation covers ITEMS of its elements.
 //
-// With COUNTS, it stores how often each digit occurs in the tile. The host scans those by digit and
-// then by tile, which gives the place of each digit's first element. Without COUNTS, it sorts the
-// tile by that digit in shared memory, so that neighbours go to neighbouring places, and moves it.
+// With COUNTS, it stores the tile's histogram of digits. An exclusive scan of those, ordered by
+// digit and then by tile, gives the output index of each digit's first element. Without COUNTS, it
+// sorts the tile by that digit in shared memory, so that the stores coalesce, and scatters it.
 //
-// Defines: ITEMS, COUNTS, ROLLED, and those of ops/indexing/order.h. ITEMS is odd, which spreads the
-// items of neighbouring invocations over the banks, and below 16, so that four bits count them.
+// Defines: ITEMS, COUNTS, ROLLED, and those of ops/indexing/order.h. ITEMS is odd, which avoids
+// bank conflicts, and below 16, so that a count of items fits four bits.
 
 layout(local_size_x = LOCAL_SIZE_X) in;
 #pragma optionNV(unroll all)
 #define OWN_PARAMS Tensor3DAttributes digits_attrs; uint digit_shift, first_place, room, zero;
 #include "ops/indexing/order.h"
 
-// Unrolled, the loops hold more addresses than a phone has registers. A uniform keeps them rolled.
+// Unrolled, the loops need more registers for addresses than a phone has. With ROLLED, adding a
+// uniform zero to their bounds keeps the compiler from unrolling them.
 #if defined(ROLLED) && !defined(COUNTS)
 #define UNKNOWN_ZERO zero
 #else
@@ -62,12 +63,13 @@ TENSOR_DECLARATION(1, digitsBuffer, uint, digits_ptr, digits_shift, 2, readonly)
 #define SCAN_COMBINE(a, b) (a + b)
 #include "ops/reduce/group_scan.h"
 
-// An item has its digit in bits 16 to 23, and in the low 16 its place in the tile before sorting.
-// Each half of the digit sorts them from one side into the other.
+// An item holds its digit in bits 16 to 23, and its original index in the tile in the low 16 bits.
+// The tile is sorted by one 4-bit half of the digit at a time, from one of these copies, or sides,
+// into the other.
 shared uint tile[2][LOCAL_SIZE_X * ITEMS];
 
-// Eight words for each invocation. The halves of word w count the half-digits w and w + 8. A gap
-// after every 32 keeps both ways of walking them free of bank conflicts.
+// Eight words of 16-bit counters per invocation: word w counts the half-digits w and w + 8. A
+// padding word after every 32 avoids bank conflicts in both access patterns.
 shared uint counters[LOCAL_SIZE_X * 8 + LOCAL_SIZE_X / 4];
 #define COUNTER(index) counters[(index) + ((index) >> 5)]
 #define EACH_WORD(w) for (uint w = 0u; w < 8u + UNKNOWN_ZERO; ++w)
@@ -80,7 +82,7 @@ shared uint counters[LOCAL_SIZE_X * 8 + LOCAL_SIZE_X / 4];
     { T held[ITEMS]; EACH_ITEM(i) held[i] = value; EACH_ITEM(i) { T name = held[i]; statements } }
 #endif
 
-// `seen` holds sixteen counts of four bits. Adds to that of a half-digit, and returns what it was.
+// `seen` packs sixteen 4-bit counts. Increments that of a half-digit, and returns its old value.
 uint count(inout uvec2 seen, uint half_digit)
 {
     uint at = 4u * (half_digit & 7u), before = (half_digit < 8u ? seen.x : seen.y) >> at & 15u;
@@ -88,7 +90,7 @@ uint count(inout uvec2 seen, uint half_digit)
     return before;
 }
 
-// An item, and its place once the counters have been scanned.
+// Returns an item and its rank in the tile. The counters must have been scanned.
 uvec2 placed(inout uvec2 seen, uint item, uint shift)
 {
     uint half_digit = item >> shift & 15u;
@@ -96,7 +98,8 @@ uvec2 placed(inout uvec2 seen, uint item, uint shift)
     return uvec2(item, first + count(seen, half_digit));
 }
 
-// A stable sort of one side into the other, by the low half of the digit from side 0.
+// A stable counting sort from one side into the other: by the digit's low half from side 0, and by
+// its high half from side 1.
 void sort_side(uint side)
 {
     uint shift = 16u + 4u * side;
@@ -121,7 +124,7 @@ void sort_side(uint side)
     SYNCHRONIZE;
 }
 
-// The value that the sorted tile has at a place, and where it goes in the row.
+// Returns the value at index `at` of the sorted tile, and its index in the output row.
 uvec2 bound_for(uint at)
 {
     uint item = tile[0][at];
@@ -137,14 +140,15 @@ uvec2 bound_for(uint at)
 
 void main()
 {
-    // What lies past the row's end gets the last digit, and so stays behind.
+    // Padding past the row's end gets the largest digit, so that it sorts last.
     WITH_EACH(uint, digit, load_digit(CLAMPED(i)),
               tile[0][STRIPED(i)] = (START + STRIPED(i) < width ? digit : 255u) << 16 | STRIPED(i);)
     EACH_DIGIT(digit) of_digit[digit] = digits_ptr[DIGIT_WORD(digit)] - first_place;
     SYNCHRONIZE;
     for (uint side = 0u; side < 2u + UNKNOWN_ZERO; ++side) sort_side(side);
 
-    // The first item of each digit turns its place in the row into an offset from the tile's.
+    // The first item of each digit subtracts its rank, so that of_digit[digit] + rank is the output
+    // index of any item.
     WITH_EACH(uvec2, pair, uvec2(tile[0][STRIPED(i)], tile[0][max(STRIPED(i), 1u) - 1u]) >> 16,
               if (pair.x != pair.y) of_digit[pair.x] -= STRIPED(i);)
 #ifdef VALUES

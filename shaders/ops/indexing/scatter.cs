@@ -1,8 +1,10 @@
 // dst[places[i] - first] = COMBINE(that element, updates[i]), for the places that dst holds.
 //
-// All three are contiguous. Defines: DTYPE, of dst and the updates. For 32-bit elements, either
-// ATOMIC, a built-in that combines them, or TYPE and COMBINE, in terms of a and b. Any others are
-// replaced, so the updates of one place have to be equal. One invocation covers one update.
+// All three are contiguous. One invocation covers one update.
+//
+// Defines: DTYPE, of dst and the updates. 32-bit elements take either ATOMIC, the built-in that
+// combines them, or TYPE and COMBINE, an expression in a and b for a compare-and-swap loop. Other
+// elements are simply stored, so all updates to one element must be equal.
 
 layout(local_size_x = LOCAL_SIZE_X) in;
 #include "helpers_typed_cs.h"

@@ -1,15 +1,17 @@
 // The first `count` elements of each row in order, by a bitonic network in shared memory. It sorts
 // (key, column) pairs, so equal elements keep their order.
 //
-// Without STREAMED, rows fit the SLOTS and a group takes as many as do. With it, a group takes one
-// chunk of a row and reads that once. It holds only elements that beat the last of the best so far,
-// and sorts when those have piled up. The chunks' results lie side by side, for another pass.
+// Without STREAMED, a row fits the SLOTS of shared memory, and a work group sorts as many rows as
+// fit. With STREAMED, a group reads one chunk of a long row, once. It buffers only the elements
+// that beat its current `count`-th best, and sorts whenever enough have collected. The chunks'
+// results are stored side by side, for another pass to merge.
 //
-// With ONE_WORD, an item is one word in place of that pair, and so is exchanged by min() and max().
-// That takes narrow keys, or else no POSITIONS: only equal keys of different bits then need a column.
+// With ONE_WORD, an item is a single word rather than a pair, so a compare-exchange is a min() and
+// a max(). This needs keys of at most 16 bits, or else no POSITIONS: then only elements with equal
+// keys but different bits, which are zeros and NaNs, need their column.
 //
-// Defines: SLOTS, which is eight for each invocation, STREAMED, ONE_WORD, FOLDS (0 or 1), and those
-// of ops/indexing/order.h.
+// Defines: SLOTS, which is eight for each invocation; STREAMED; ONE_WORD; FOLDS (0 or 1; see
+// sort_runs); and those of ops/indexing/order.h.
 
 layout(local_size_x = LOCAL_SIZE_X) in;
 #pragma optionNV(unroll all)
@@ -56,11 +58,12 @@ uint ceil_log2(uint n) { return uint(findMSB(n - 1u) + 1); }
 
 #define EXCHANGE(gap) for (int j = 0; j < 8; ++j) if ((j & gap) == 0) exchange(own[j], own[j | gap]);
 
-// The swizzle is linear in the bits, so eight slots follow from the first and three hops.
+// The swizzle is linear over XOR, so the eight slots are XORs of the first and three swizzled
+// `hops`.
 #define SLOT(hops, j) (SWIZZLED(first) ^ uint(j & 1) * hops.x ^ uint(j >> 1 & 1) * hops.y ^ uint(j >> 2) * hops.z)
 
-// Up to three steps of a merge, from `gap` down, on eight items in registers. A merge starts by
-// mirroring its upper half, so that every comparison points the same way.
+// Up to three steps of a bitonic merge, from `gap` down, on eight items in registers. A merge
+// starts by reversing its upper half, so that every compare-exchange has the same direction.
 void merge_steps(uint first, uint apart, uint gap, bool mirrors)
 {
     uvec3 hops = uvec3(1u, 2u, 4u) * apart;
@@ -84,9 +87,10 @@ void fold(uint first, uint apart, uint mirror)
     }
 }
 
-// Sorts each `run` items, a power of two, among the first `used`, a multiple of eight. Those after
-// the first `filled` of a run have to be LAST_ITEM, which never moves. With FOLDS, only a run's first
-// `count` come out right: once two halves are longer than that, only their beginnings are merged.
+// Sorts the first `used` items, a multiple of eight, in runs of `run`, a power of two. In each run,
+// the items after the first `filled` must be LAST_ITEM, which never moves. With FOLDS this is a
+// bitonic top-k, and only a run's first `count` items come out right: once two halves are longer
+// than that, only their beginnings are merged.
 void sort_runs(uint used, uint run, uint filled)
 {
     uint kept_shift = max(ceil_log2(count), 3u), kept = 1u << kept_shift;
@@ -133,7 +137,8 @@ void emit(uint row, uint rank, Item item) { store_value(row, rank, key_of(item))
 
 #else
 
-// The keys that NaNs do not use leave room for a zero or a NaN to have one for each column.
+// All NaNs share one key, which frees a range of keys. That range gives each column its own key for
+// a zero and for a NaN, which keeps the sort stable and lets `emit` reload their exact bits.
 #define ZERO_KEY (0x80000000u ^ flip)
 
 Item item_of(uint key, uint column)
@@ -183,7 +188,8 @@ void main()
 {
     uint row = gl_WorkGroupID.x / chunks, chunk = gl_WorkGroupID.x % chunks, own = gl_LocalInvocationIndex;
     uint end = chunk == chunks - 1u ? width : (chunk + 1u) * chunk_length;
-    // Sorting early is cheap and tightens the bound. It also leaves room for all of the next step.
+    // Sorting early is cheap and tightens `bound`. It also leaves room for all the items of the
+    // next step.
     uint enough = min(2u * count + 64u, uint(SLOTS / 2));
     uvec2 bound = LAST_ITEM;
     if (own == 0u) held = 0u;

@@ -1,9 +1,10 @@
 // One block of greedy non-maximum suppression, for each row of candidates.
 //
-// `order` numbers the boxes from the best score down, with -1 for those that take no part. A row
-// of `kept` holds its count, and then the boxes that earlier blocks kept. One work group covers
-// the block of one row. Each invocation tests its candidate against the kept boxes and against
-// those before it in the block, so only the walk through the block's masks is serial.
+// `order` holds the boxes' indices by descending score, with -1 for those that take no part. A row
+// of `kept` holds its count, and then the boxes that earlier blocks kept. One work group covers the
+// block of one row. Each invocation tests its candidate against the kept boxes, and builds a bit
+// mask of the earlier candidates in the block that overlap it. Only the walk through those masks is
+// serial.
 //
 // A box is two opposite corners. The group has 128 invocations, one for each bit of a mask.
 

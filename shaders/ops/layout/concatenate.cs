@@ -1,5 +1,5 @@
-// Joins contiguous tensors into a new one, bit for bit. Each row of dst holds one row of every part
-// in turn, and a row may be any number of bytes long.
+// Concatenates contiguous tensors, the parts, into a new one, bit for bit. Each row of dst holds
+// one row of every part in turn, and a row may be any number of bytes long.
 //
 // One invocation covers 16 bytes of dst. Where those come from one row of one part, it shifts the
 // words that hold them into place. Otherwise it fetches them element by element.
@@ -64,5 +64,5 @@ void main()
             }
         }
     }
-    dst_ptr[gl_GlobalInvocationID.x] = words;  // the last may reach into the buffer's spare bytes
+    dst_ptr[gl_GlobalInvocationID.x] = words;  // the last may spill into the buffer's unused tail
 }

@@ -7,9 +7,10 @@ layout(local_size_x = LOCAL_SIZE_X) in;
 #include "helpers_typed_cs.h"
 #include "ops/int64.h"
 
-// `start` and `step_size` are three words in two's complement, lowest first. For integers the lowest
-// is a fraction. For floats the lower two count units of 2^exponent, and `ends` holds the first and
-// last element, which may be far smaller than a unit.
+// `start` and `step_size` are three words in two's complement, lowest first. For an integer dtype,
+// the lowest word is the fraction. For a float dtype, the lower two words count units of
+// 2^exponent, and `ends` holds the first and last elements exactly, since they may be far smaller
+// than a unit.
 #define OWN_PARAMS uvec3 start, step_size; vec2 ends; int exponent; uint first_index, last_index;
 #include "ops/elementwise/loop.h"
 
@@ -23,7 +24,8 @@ Bits compute(uint index)
 #if DTYPE_IS_INTEGER(DST_DTYPE)
     return Bits(uvec2(high.low, high.high));
 #else
-    // Each step may be off by half a unit, so what is left within that is a zero.
+    // Each step may be off by half a unit, so a result within the accumulated error is taken as
+    // zero.
     Int64 units = Int64(low.low, high.low);
     float x = gb_less(count, gb_magnitude(units)) ? ldexp(gb_to_float(units), exponent / 2) : 0.0;
     x = ldexp(x, exponent - exponent / 2);

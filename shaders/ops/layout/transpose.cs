@@ -1,7 +1,7 @@
 // Copies src to dst, bit for bit, where dst is contiguous along x and src along y.
 //
-// A work group moves one TILE by TILE square of one image through shared memory, so that it both
-// reads and writes neighbouring elements. z and w count images.
+// A work group moves one TILE by TILE square of one image through shared memory, so that both its
+// loads and its stores coalesce. The axes z and w count images.
 //
 // Defines: DTYPE, TILE, and WHOLE_WORDS if each row of dst is made of whole 32-bit words.
 
@@ -28,7 +28,7 @@ TENSOR_DECLARATION(1, dstBuffer, uint, dst_ptr, dst_shift, 2, restrict);
 #endif
 #define GROUP (LOCAL_SIZE_X * LOCAL_SIZE_Y)
 
-shared uint tile[TILE][TILE + 1];  // the extra column puts each row in another bank
+shared uint tile[TILE][TILE + 1];  // the extra column avoids bank conflicts
 
 void main()
 {

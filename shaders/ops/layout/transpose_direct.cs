@@ -1,8 +1,8 @@
 // Copies src to dst, bit for bit, where dst is contiguous along x and src along y, for GPUs whose
 // shared memory is no quicker than their cache. z and w count images.
 //
-// One invocation turns a 4 by 4 block in its registers. A group covers a square of such blocks, so
-// that it uses all of each cache line that it touches.
+// One invocation transposes a 4x4 block in registers. A work group covers a square of such blocks,
+// so that it uses all of each cache line that it touches.
 //
 // Defines: DTYPE; SRC_VECTORS and DST_VECTORS, if that side is made of whole, aligned groups of four
 // elements; and SRC_ELEMENT and DST_ELEMENT, the type of one access.

@@ -1,8 +1,9 @@
 // Local response normalization of contiguous images, in aligned vectors whatever the rows' length.
-// Rows run on into each other, so a vector may hold the end of one and the start of the next.
+// The tensor is read as one flat array, so a vector may hold the end of one row and the start of
+// the next.
 //
 // The including shader declares `src`, `dst`, `width`, `count` and the uniforms of normalized.h.
-// `width` is a divisor, whose last component has a bit at every multiple of it.
+// `width` is a divisor for gb_take, and `width.w` has a bit set at every multiple of the width.
 //
 // Defines: DTYPE; VECTOR, of LANES elements and 1 << SHIFT bytes; RADIUS_X; and those of normalized.h.
 
@@ -15,7 +16,7 @@ TENSOR_DECLARATION(1, srcBuffer, VECTOR, src_ptr, src_shift, SHIFT, readonly);
 #define EACH_LANE for (int lane = 0; lane < LANES; ++lane)
 #define DST(vector) dst_ptr[(dst_attrs.offset_first_element_in_bytes >> dst_shift) + uint(vector)]
 
-// A vector outside the tensor gives the last one inside. No window takes its elements.
+// An index outside the tensor reads its last vector, whose values no window then uses.
 uvec4 load(int vector)
 {
     uint inside = min(uint(vector), uint(count - 1) / uint(LANES));
@@ -27,7 +28,8 @@ float value_of(uvec4 words, int lane)
     return DTYPE == DTYPE_FLOAT16 ? gb_unpack2(words[lane / 2])[lane % 2] : uintBitsToFloat(words[lane % 4]);
 }
 
-// Stores the elements from `low` up to `high`. Another invocation may own the vector's others.
+// Stores those elements of a vector whose indices lie in [low, high). Another invocation may own
+// the rest.
 void store_part(int vector, uvec4 words, int low, int high)
 {
     uvec4 mine = uvec4(0u);
@@ -40,7 +42,7 @@ void store_part(int vector, uvec4 words, int low, int high)
 #endif
 }
 
-// Stores a vector, if it lies within the tensor, or else what part of it does.
+// Stores as much of a vector as lies within the tensor.
 void store(int vector, uvec4 words)
 {
     if (vector < count / LANES) DST(vector) = VECTOR(words);
@@ -56,8 +58,9 @@ uint starts_around(uint place, int back, uvec4 period)
     return ahead < 32u ? period.w << ahead : 0u;
 }
 
-// sums[i] is terms[radius + i] plus its neighbours that no start parts from it. Bit `skip` of `starts`
-// is that of terms[0]. NVIDIA turns several tests of single bits into predicates at once.
+// sums[i] is the sum of terms[radius + i] and its neighbours within `radius`, without crossing the
+// start of a row or image. Bit `skip + j` of `starts` is set if one starts at terms[j]. The tests
+// are on single bits, because NVIDIA turns several of those into predicates in one instruction.
 #define SUM_WINDOWS(sums, length, terms, radius, starts, skip) {                            \
     uint parted = 0u;                                                                       \
     for (int i = 0; i < length; ++i) sums[i] = terms[radius + i];                           \
@@ -69,7 +72,8 @@ uint starts_around(uint place, int back, uvec4 period)
         }                                                                                   \
     } }
 
-// The results of one vector. `stretch` has the sums of squares over y, from RADIUS_X elements before it.
+// The results of one vector. `stretch` holds the sums of squares over y for its elements, and for
+// RADIUS_X more on each side.
 uvec4 finish(float values[LANES], float stretch[STRETCH], uint row_starts, int skip)
 {
     float sums[LANES];

@@ -1,12 +1,13 @@
 // Local response normalization in aligned vectors, with the window in registers.
 //
-// Where the window has one row, an invocation covers one vector. Otherwise it walks down an image and
-// takes one from each of RUN rows. A row is SKEW elements longer than whole vectors, so those lie a
-// little to the left or right of each other, and it keeps all the columns that they touch. Only a
-// vector that two images share is stored by atomics.
+// If the window has one row, an invocation covers one vector. Otherwise it walks down an image and
+// covers one vector in each of RUN rows. SKEW is the row length modulo LANES. Unless it is 0, those
+// aligned vectors are staggered from row to row, so the invocation keeps every column that any of
+// them touches. Only a vector that two images share is stored with atomics.
 //
-// Defines: those of ops/normalization/flat.h, RADIUS_Y, RUN and SKEW. RUN is a multiple of LANES, or
-// else covers an image. With a SKEW, an image counts one more row, which has the end of its last.
+// Defines: those of ops/normalization/flat.h, RADIUS_Y, RUN and SKEW. RUN is a multiple of LANES,
+// or else covers a whole image. With a SKEW, each image gets an extra row, which covers the end of
+// its last one.
 
 layout(local_size_x = LOCAL_SIZE_X) in;
 #pragma optionNV(unroll all)
@@ -45,8 +46,9 @@ void main()
 
 #else
 
-// Rows count from RADIUS_Y above the first that is finished. LAG is how far left of that one's vector
-// a row's lies, and the columns that are kept start BEFORE left of it.
+// Row 0 lies RADIUS_Y above the invocation's first output row. A row's vector starts LAG columns to
+// the left of a fixed reference column, and the kept columns start BEFORE to the left of that
+// column.
 #define ROWS (RUN + 2 * RADIUS_Y)
 #define SKEWED(row) ((row + 2 * LANES - RADIUS_Y) * SKEW)
 #define LAG(row) (SKEWED(row) % LANES)
@@ -56,8 +58,8 @@ void main()
 #define LOADS (2 * AROUND + 1)    // in a row; the compiler drops those that no result needs
 #define AHEAD (RUN == 4 ? 4 : 2)  // rows that are loaded before they are needed
 
-int origin;     // the vector of the first row that is finished
-int low, high;  // the image's elements
+int origin;     // the index of the vector in the first output row
+int low, high;  // the range of the image's elements
 uvec4 stored[ROWS * LOADS];
 float kept[ROWS * COLUMNS];
 #define KEPT(row) kept[(row) * COLUMNS + column]
@@ -90,7 +92,7 @@ uvec4 finish_row(int row, uint row_starts)
     int skip = LANES - 1 - LAG(row), above = row - RADIUS_Y;
     EACH_LANE { int column = skip + RADIUS_X + lane; values[lane] = KEPT(row); }
     for (int x = 0; x < STRETCH; ++x) {
-        // In pairs of rows, which the neighbouring results share.
+        // The rows are summed in pairs, so that neighbouring results have common subexpressions.
         int column = skip + x, paired = above | 1, single = above % 2 == 0 ? above : above + 2 * RADIUS_Y;
         float sum = KEPT(paired) * KEPT(paired) + KEPT(paired + 1) * KEPT(paired + 1);
         for (int y = 2; y < 2 * RADIUS_Y; y += 2) {
@@ -109,7 +111,7 @@ void main()
     high = low + plane;
     int top = int(gb_take(rest, across)) * RUN;
     origin = low / LANES + top * int(width.x) / LANES + int(rest);
-    bool is_last = rest == width.x / uint(LANES);  // only rows that are a vector longer have this one
+    bool is_last = rest == width.x / uint(LANES);  // some rows lack this last vector
     uint row_starts = starts_around(uint(origin * LANES), BEFORE, width);
 
     for (int row = 0; row < min(2 * RADIUS_Y + AHEAD, ROWS); ++row) fetch(row);

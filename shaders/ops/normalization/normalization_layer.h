@@ -14,8 +14,8 @@
 //     SPREAD            four that lie `spacing` apart, so that neighbouring invocations still touch
 //                       neighbouring elements
 //     ADJACENT          four neighbours, loaded one by one; wide windows share most of their loads
-//   RADIUS_X, RADIUS_Y  without the second, each result reads its rows afresh; without both, each of
-//                       its elements. The radii are then uniforms
+//   RADIUS_X, RADIUS_Y  the radii as constants, in place of the uniform `radius`. Without RADIUS_Y,
+//                       each result reloads its window's rows; without both, every element
 //   AHEAD               rows that are loaded together, to hide the latency of memory
 //   RELOADS             only the rows' sums of squares stay in registers, and each centre is read again
 //   TEXELS              src is read through a buffer texture, which needs VECTOR and float32
@@ -83,7 +83,7 @@ vec4 load(int dx, int y)
     for (int lane = 0; lane < 4; ++lane) {
         uint at = tensor3D_offset_in_bytes(src, safe_x[lane], safe_y, 0);
         float value = LOAD_TYPED(float, DTYPE, src_ptr, at);
-        bool is_own = dx == 0 && ACCESS == SPREAD;  // and so in the row, or else never stored
+        bool is_own = dx == 0 && ACCESS == SPREAD;  // then it is inside the row, or never stored
         values[lane] = y == safe_y && (is_own || x[lane] == safe_x[lane]) ? value : 0.0;
     }
     return values;
@@ -138,7 +138,7 @@ void load_stretch(int y, out float stretch[STRETCH])
 #define BEFORE RADIUS_X
 #define STRETCH (2 * BEFORE + 4)
 
-// The same, but for the last value, which only the unused fourth lane needs.
+// As above, but the last value may be wrong: only the unused fourth lane reads it.
 void load_stretch(int y, out float stretch[STRETCH])
 {
     int first = columns.x + dst_origin.x - BEFORE, safe_y = clamp(y, 0, src_size.y - 1);
@@ -186,7 +186,8 @@ void read_row(int y, out vec4 values, out vec4 energy)
 
 #if defined(RELOADS)
 
-// The first iterations only fill the window. Apart, their loads would start at once, and spill.
+// The first iterations only fill the window. If they were peeled off, the compiler would start all
+// their loads at once, and spill.
 void slide(int first, int stop)
 {
     const int kept = 2 * RADIUS_Y;
@@ -213,7 +214,7 @@ void slide(int first, int stop)
     for (int y = first; y < stop; y += AHEAD) {
         for (int k = kept; k < kept + AHEAD; ++k) read_row(top + y + k, values[k], energy[k]);
         for (int row = 0; row < AHEAD; ++row) {
-            // In pairs, which the row after the next shares.
+            // The rows are summed in pairs, which the result two rows further down can reuse.
             vec4 sum = energy[row + kept];
             for (int k = 0; k < kept; k += 2) sum += energy[row + k] + energy[row + k + 1];
             if (y + row < stop) store(y + row, values[row + RADIUS_Y], sum);
@@ -241,7 +242,7 @@ void slide(int row, int stop)
 
 #else
 
-// The host gives each invocation one row, and a window that stays within llvmpipe's loop budget.
+// The host gives each invocation one row, and a window that stays within llvmpipe's loop limit.
 void slide(int row, int stop)
 {
     int y = dst_origin.y + row;

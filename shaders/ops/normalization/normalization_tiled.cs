@@ -1,9 +1,10 @@
 // Local response normalization in aligned vectors, with a window too large for the registers.
 //
-// A group takes a tile of `bands` times RUN rows. First each invocation walks down one column of a
-// band, and leaves the sums of squares over y in shared memory. Then it takes vectors of the tile,
-// whatever rows they lie in, and sums those over x. A tile has whole rows, or else a segment of each
-// with a halo. Its `pitch` leaves the same remainder by 4 as a row.
+// A work group covers a tile of `bands` bands, each RUN rows high. First each invocation walks down
+// one column of a band, and writes the sums of squares over y to shared memory. Then it takes
+// aligned vectors of the tile, whichever rows they lie in, and sums over x. A tile holds whole
+// rows, or else a segment of each row with a halo. Its `pitch` equals the row length modulo 4, so
+// that vectors are aligned alike in the tile and in the tensor.
 //
 // Defines: those of ops/normalization/flat.h, where LANES is 4; RADIUS_Y; and RUN, a multiple of 4.
 
@@ -25,7 +26,7 @@ SHADER_PARAMS_DECLARATION
 
 TENSOR_DECLARATION(2, wordsBuffer, uint, words_ptr, words_shift, 2, readonly);  // src again
 
-// By lane and then by vector, which spreads both ways of walking it over the banks.
+// This is indexed [lane][vector], which avoids bank conflicts in both passes.
 #define TILE_VECTORS (LOCAL_SIZE_X * RUN / 4)
 shared float sums[4 * TILE_VECTORS];
 

@@ -1,7 +1,7 @@
 // x / (kappa + coeff * sum)^beta, with the uniforms of those names.
 //
-// Defines: QUARTERS, which is 2, 3 or 4 if beta is that many quarters, and 0 for any beta. It needs
-// a positive base.
+// Defines: QUARTERS, which is 2, 3 or 4 if beta is that many quarters, and 0 for another small
+// beta. It is defined only if the base is positive; without it, any base and beta will do.
 
 #include "ops/math.h"
 

@@ -1,9 +1,9 @@
-// dst = src sampled where a line on each mapped axis leads, and at the nearest edge outside it.
+// dst = src, sampled at index * slope + start on each mapped axis, and clamped to the edge.
 //
 // Defines: those of ops/window/mapped.h, and
-//   LINEAR      without it the element at or before that place is copied; the host shifts the line
-//               for other roundings
-//   IN_FLOAT32  the place is one float32 product instead, whose rounding settles ties as in PyTorch
+//   LINEAR      interpolate. Without it, the element at the coordinate's floor is copied, and
+//               the host adjusts `start` for other roundings
+//   IN_FLOAT32  the coordinate is one float32 product instead, which breaks ties as PyTorch does
 // One invocation covers up to 16 bytes of dst.
 
 layout(local_size_x = LOCAL_SIZE_X) in;
@@ -33,7 +33,8 @@ Bits compute(uint index)
 #endif
         lows[map] = offset_of(map, place);
         highs[map] = offset_of(map, place + 1);
-        // Each weight comes from the integer, since 1 - w would lose a small one.
+        // Both weights are computed from the fixed-point fraction, since 1 - w would lose a small
+        // one.
         if (place < 0) fraction = 0u;
         weights[map] = vec2(fraction == 0u ? 4294967296.0 : float(0u - fraction), float(fraction));
         weights[map] *= 1.0 / 4294967296.0;

@@ -1,9 +1,11 @@
-// The elementwise loop, for operators that choose where in `src` each element of dst comes from:
-// pooling, padding, resizing and gathering. Along a mapped axis the shader works that out from the
-// element's place; along the others, src and dst go in step.
+// The elementwise loop, for operators that compute where in `src` each element of dst comes from:
+// pooling, padding, resizing and gathering. A place is an index along one axis. On a mapped axis,
+// the including shader computes the places in src from the place in dst. On all other axes they are
+// equal.
 //
-// The including shader first defines `struct Map`, its settings for one mapped axis, and may define
-// MORE_PARAMS. Places count from the start of the whole tensors, even where the host has cut them.
+// The including shader first defines `struct Map`, its uniforms for one mapped axis, and may define
+// MORE_PARAMS. Places count from the start of the whole tensors, even if the host has split the
+// work into several dispatches.
 //
 // Defines: those of ops/elementwise/loop.h, and
 //   SRC_DTYPE
@@ -17,7 +19,8 @@
 #define MORE_PARAMS
 #endif
 
-// Where this dispatch's part of dst starts on a mapped axis, and the places of src that are bound.
+// For one mapped axis: the first place of dst in this dispatch, the range of places of src that is
+// bound, and the stride of src in bytes.
 struct Piece {
     int first, low, high;
     uint stride;
@@ -29,11 +32,12 @@ struct Piece {
 
 TENSOR_DECLARATION(3, srcBuffer, uint, src_ptr, src_shift, 2, readonly);
 
-// With IN_ROW and a mapped last axis, the place there of lane 0.
+// The place of lane 0 on the last axis, if that axis is mapped and IN_ROW is defined.
 int first_lane_place;
 
-// The element's place on each mapped axis, and the offset in src that the other axes give. With
-// IN_ROW, all lanes count from the same element, so that the compiler shares their common work.
+// Sets an element's place on each mapped axis, and returns the byte offset in src that the other
+// axes contribute. With IN_ROW, all lanes start from the same element, so that the compiler
+// computes their common subexpressions once.
 uint find(uint index, out int places[MAPS])
 {
 #ifdef IN_ROW
@@ -60,7 +64,7 @@ uint find(uint index, out int places[MAPS])
     return at;
 }
 
-// What a place on a mapped axis adds to the offset. One outside src gives the nearest inside.
+// The byte offset that a place on a mapped axis contributes, clamped to the edge of src.
 uint offset_of(int map, int place)
 {
     return uint(clamp(place, pieces[map].low, pieces[map].high) - pieces[map].low) * pieces[map].stride;
@@ -69,8 +73,8 @@ uint offset_of(int map, int place)
 Bits load_bits(uint at) { return LOAD_BITS(SRC_DTYPE, src_ptr, at) & gb_mask(min(DTYPE_SIZE(SRC_DTYPE), 4)); }
 float load_float(uint at) { return gb_decode_float(SRC_DTYPE, LOAD_BITS(SRC_DTYPE, src_ptr, at)); }
 
-// place * slope + start, as a whole number and 32 bits of fraction. The slope has 64 bits of
-// fraction. A float would put the samples of a long axis in the wrong places.
+// place * slope + start in fixed point, as an integer and 32 bits of fraction. The slope has 64
+// bits of fraction, since a float would misplace the samples of a long axis.
 int along_line(int place, uvec3 slope, uvec2 start, out uint fraction)
 {
     uint whole, middle, small, unused, carry, second_carry;

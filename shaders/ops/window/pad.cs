@@ -7,8 +7,8 @@ layout(local_size_x = LOCAL_SIZE_X) in;
 
 struct Map {
     int size;      // of src
-    int shift;     // from a place in dst to one in src; never negative where src repeats
-    uvec4 period;  // after which it does, as a divisor
+    int shift;     // added to a place in dst; never negative in the periodic modes
+    uvec4 period;  // the period of those modes, as a divisor for gb_take
 };
 #define MORE_PARAMS uvec2 border_bits;
 #include "ops/window/mapped.h"

@@ -1,16 +1,18 @@
 // The maximum or the scaled sum of a window on the last two or three axes.
 //
-// A long window comes in parts, each an element of dst, which a later pass pools in turn.
+// A long window is split into parts. Each part gives one element of dst, and a later pass pools
+// those.
 //
 // Defines: those of ops/window/mapped.h, and
-//   MAXIMUM    else a sum, times `gain`, over the number of taps in each axis's counted range
+//   MAXIMUM    take the maximum. Without it, the result is the sum times `gain`, divided by the
+//              number of taps within each axis's `counted` range
 //   ABSOLUTE   take the elements' magnitudes
 //   POWER      sum the elements to the power `norm`
 //   ROOT       take the root of that degree at the end
-//   ADAPTIVE   windows lie between neighbouring places on a line, not `stride` apart
+//   ADAPTIVE   window i runs from floor(i * slope) to ceil((i + 1) * slope), whatever `stride` is
 //   PARTS      some window has several parts
 //   TAPS       the length of the window on every axis, if it is small enough to unroll
-//   STRIDE     with TAPS, that of the last axis, if neighbouring windows overlap and none is dilated
+//   STRIDE     with TAPS, the stride of the last axis, if its windows overlap and none is dilated
 // One invocation covers up to 16 bytes of dst.
 
 layout(local_size_x = LOCAL_SIZE_X) in;
@@ -41,7 +43,8 @@ int taps_before(int map, int start, int place)
 #endif
 }
 
-// The first place and the taps of one result on one axis. It returns what an average divides by.
+// Sets the first place and the number of taps of one result's window on one axis, and returns that
+// axis's factor in an average's divisor.
 float window(int map, int place, out int start, out int taps)
 {
 #ifdef PARTS
@@ -74,7 +77,8 @@ float window(int map, int place, out int start, out int taps)
     return float(max(divisor, 1));
 }
 
-// A tap in the padding still loads, from the nearest element, so that no load waits for a branch.
+// Adds a tap's offset to `at`, and returns whether it lies inside src. A tap in the padding still
+// loads the nearest element, so that no load sits behind a branch.
 bool tap(int map, int start, int number, inout uint at)
 {
 #ifdef STRIDE

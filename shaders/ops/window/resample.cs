@@ -23,7 +23,7 @@ uint compute(uint index)
     for (int tap = 0; tap < maps[0].taps; ++tap) {
         float weight = uintBitsToFloat(table_ptr[row + 1 + tap]);
         float x = load_float(at + offset_of(0, first + tap));
-        total += weight != 0.0 ? weight * x : 0.0;  // an infinity outside the filter stays out
+        total += weight != 0.0 ? weight * x : 0.0;  // 0 * infinity would be NaN
     }
     return gb_encode(DST_DTYPE, total);
 }

@@ -1,7 +1,8 @@
 // dst = the mean of bilinear samples of src in each bin of each region (see sampling.h).
 //
-// A row of `places` is a region: (x, y) of its corner, its width and height, its samples along x
-// and y in a bin, and its image. A region is left alone unless src holds that image.
+// A row of `places` describes a region: the (x, y) of its corner, its width and height, the samples
+// per bin along x and y, and the index of its image. A region is skipped if its image is not among
+// those that this dispatch binds.
 //
 // Defines: MOST_SAMPLES in a bin; MAXIMUM to take the largest weighted tap instead.
 
@@ -10,7 +11,8 @@ layout(local_size_x = LOCAL_SIZE_X) in;
 
 vec2 pair_at(int at) { return vec2(places_ptr[at], places_ptr[at + 1]); }
 
-// The four weighted taps around a place. Over a pixel outside the plane they are zero.
+// The four weighted bilinear taps at a point, or zeros if it is more than a pixel outside the
+// plane.
 vec4 taps_at(int plane, vec2 at)
 {
     bool is_inside = all(greaterThanEqual(at, vec2(-1.0))) && all(lessThanEqual(at, vec2(src_size.xy)));

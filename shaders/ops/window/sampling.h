@@ -1,6 +1,7 @@
-// What the shaders that sample planes at given places share. All three buffers hold 32-bit words.
+// What grid_sample.cs and roi_align.cs share. All three buffers hold float32.
 //
-// dst has the axes (item, channel, place), and one invocation covers one element of it.
+// dst has the axes (item, channel, place), where an item is an image or a region, and a place is a
+// point of its grid or one of its bins. One invocation covers one element of dst.
 
 #ifndef GB_SAMPLING_H
 #define GB_SAMPLING_H
