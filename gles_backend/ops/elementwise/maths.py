@@ -158,12 +158,17 @@ def _round(x: Operand, *, decimals: int, out: Tensor | None = None) -> Tensor:
         return formula(expression, x, 10 ** min(-decimals, 9), out=out)
     if not decimals:
         return apply(x, name="round", out=out)
-    scale = 10.0 ** min(abs(decimals), 38)
+    if decimals < -38:  # every float is nearer to zero than to 1e39
+        return formula("gb_is_finite(a) ? gb_with_sign(0.0, gb_sign_bit(a)) : a", x, out=out)
     if decimals < 0:
-        return formula("gb_round(gb_exact_divide(a, b)) * b", x, scale, out=out)
+        return formula("gb_round(gb_exact_divide(a, b)) * b", x, 10.0**-decimals, out=out)
+    # Past 1e38 the scale is no float, so a factor of 2^32 moves from it to the value.
+    shift = 32 * (decimals > 38)
+    value, back = ("gb_ldexp(a, 32)", "gb_ldexp({}, -32)") if shift else ("a", "{}")
+    rounded = back.format(f"gb_exact_divide(gb_round({value} * b), b)")
     # A float with no digits in those places stays as it is, where NumPy's product may overflow.
-    expression = "abs(a) < 16777216.0 / b ? gb_exact_divide(gb_round(a * b), b) : a"
-    return formula(expression, x, scale, out=out)
+    expression = f"abs({value}) < 16777216.0 / b ? {rounded} : a"
+    return formula(expression, x, 10.0 ** min(decimals, 46) / 2**shift, out=out)
 
 
 def isclose(

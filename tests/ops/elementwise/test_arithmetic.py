@@ -302,3 +302,9 @@ def test_the_floats_nearest_to_right_angles(name):
 def test_tanh_from_the_smallest_to_saturation():
     x = np.concatenate([np.geomspace(1e-30, 20, 2000), -np.linspace(0, 2, 2000)]).astype("float32")
     np.testing.assert_allclose(gb.tanh(x), np.tanh(x.astype(float)), 1e-6)
+
+
+@pytest.mark.parametrize("decimals", [-60, -39, -38, -2, 3, 38, 39, 41, 60])
+def test_rounding_to_any_number_of_places(decimals):
+    x = np.float32([3.2e38, -6e37, -1234.5678, 0, 1.23456e-37, -5.4321e-36, np.inf, np.nan])
+    assert_close(gb.round(x, decimals), [round(value, decimals) for value in x.tolist()])
