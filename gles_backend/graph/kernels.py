@@ -155,7 +155,7 @@ class FusedKernel(Instruction):
             and self.live_values - late <= most_values(family.registers)
             and len(self.stores) <= MOST_STORES
             and not self._has_races
-            and not (self.row and may_pass_loop_cap(device, self.terms))
+            and not may_pass_loop_cap(device, self.terms, self.row > 0)
             and (self.row > 0 or not any(view.layout.repeats_elements for view in self.writes))
             and (bool(self.pieces(device)) if may_cut else _fit_bindings(spans, device))
         )
@@ -237,6 +237,7 @@ class KernelBuilder:
             defines["SATURATE"],
             defines["ROUNDING"] or "ROUND_TOWARD_ZERO",
             max(node.body.work - 8, 1),
+            node.body.iterations,
         )
         term = self.add(Term("step", formula, tuple(arguments)))
         if activation:

@@ -194,7 +194,7 @@ class _Merger:
         if not family_of(self._device).has_spare_registers:
             values, work = 3, 96
         has_room = kernel.live_values <= values and kernel.work <= work
-        return has_room and not may_pass_loop_cap(self._device, kernel.terms)
+        return has_room and not may_pass_loop_cap(self._device, kernel.terms, True)
 
     def _only_passes(self, store: View, load: View) -> bool:
         """Whether a storage does nothing but carry elements from this store to this load."""

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, cast
 
 from ..gl.device import Device
 from ..gl.memory.pool import Storage
-from ..glsl.probes import caps_loops
+from ..ops.elementwise.iterations import passes_loop_cap
 from ..ops.elementwise.loop import Input
 from ..tensor.dtypes import BOOL, FLOAT32, INT32, DType
 from ..tensor.layout import Layout
@@ -16,16 +15,6 @@ from .views import View
 
 Remap = Callable[[Layout], Layout]  # picks some of a kernel's elements, or repeats them
 NOWHERE = Storage(0)
-
-# The functions of ops/math.h and ops/int64.h that loop up to 64 times, by the type that they take.
-_DIVISIONS = "leftover|remainder|floor_divide"
-_LOOPING = {
-    "float": rf"gb_({_DIVISIONS})\(",
-    **dict.fromkeys(("int", "uint", "Complex"), r"gb_(whole_)?power\("),
-    **dict.fromkeys(
-        ("Int64", "Uint64"), rf"gb_({_DIVISIONS}|quotient|round_to_multiple|(whole_)?power)\("
-    ),
-}
 
 
 class Formula(NamedTuple):
@@ -40,11 +29,7 @@ class Formula(NamedTuple):
     saturates: bool = False
     rounding: str = "ROUND_TOWARD_ZERO"
     work: int = 1
-
-    @property
-    def has_loop(self) -> bool:
-        patterns = (_LOOPING.get(kind) for _, kind, _ in self.parameters)
-        return any(re.search(pattern, self.expression) for pattern in patterns if pattern)
+    iterations: int = 0  # the most that its loops take
 
 
 def conversion(given: DType, dtype: DType) -> Formula:
@@ -129,9 +114,11 @@ class Term(NamedTuple):
         return self._replace(what=remapped(self.what, remap)) if self.is_load else self
 
 
-def may_pass_loop_cap(device: Device, terms: Sequence[Term]) -> bool:
-    """Whether the driver could end these terms' loops early, in a reduction or a product.
+def may_pass_loop_cap(device: Device, terms: Sequence[Term], is_repeated: bool) -> bool:
+    """Whether the driver could end these terms' loops early.
 
-    An invocation there computes up to a thousand elements, and their loops share one budget.
+    An invocation computes four elements, or thousands if a reduction or a product repeats the
+    terms, and all their loops share one budget.
     """
-    return any(term.kind == "step" and term.what.has_loop for term in terms) and caps_loops(device)
+    each = sum(term.what.iterations for term in terms if term.kind == "step")
+    return passes_loop_cap(device, each * (4096 if is_repeated else 4))

@@ -16,7 +16,7 @@ _BAND = 8  # the fewest lines that neighbouring invocations take of a transposed
 
 
 @dataclass(frozen=True)
-class Mapping:
+class LaneMapping:
     """Each invocation takes the `lanes` elements that make one aligned vector of the output.
 
     Without a `width`, those run on from row to row, and the first vector has `head` lanes before
@@ -76,7 +76,7 @@ class Mapping:
         return "RAGGED" if self.width else self.access(out)
 
 
-def choose_mapping(family: Family, work: int, out: Layout, inputs: Sequence[Layout]) -> Mapping:
+def choose_mapping(family: Family, work: int, out: Layout, inputs: Sequence[Layout]) -> LaneMapping:
     """`work` is what one result costs. All layouts are merged."""
     flat = _flat(out, _lanes(family, work, out, inputs))
     is_whole = flat.access(out) in ("DENSE", "ROWS")
@@ -84,11 +84,11 @@ def choose_mapping(family: Family, work: int, out: Layout, inputs: Sequence[Layo
     is_large = out.size * (1 if is_whole else 16) >= _LARGE * family.invocations_to_fill
     if is_large and flat.lanes > 1 and (by_lines := _by_lines(family, flat, out, inputs)):
         return by_lines
-    return flat if is_whole else Mapping(1)
+    return flat if is_whole else LaneMapping(1)
 
 
-def _flat(out: Layout, lanes: int) -> Mapping:
-    return Mapping(lanes, out.offset // out.dtype.itemsize % lanes if out.is_contiguous else 0)
+def _flat(out: Layout, lanes: int) -> LaneMapping:
+    return LaneMapping(lanes, out.offset // out.dtype.itemsize % lanes if out.is_contiguous else 0)
 
 
 def _lanes(family: Family, work: int, out: Layout, inputs: Sequence[Layout]) -> int:
@@ -115,8 +115,8 @@ def _lanes(family: Family, work: int, out: Layout, inputs: Sequence[Layout]) -> 
 
 
 def _by_lines(
-    family: Family, flat: Mapping, out: Layout, inputs: Sequence[Layout]
-) -> Mapping | None:
+    family: Family, flat: LaneMapping, out: Layout, inputs: Sequence[Layout]
+) -> LaneMapping | None:
     """A mapping by lines, if that saves an address for each lane, or uncoalesced loads."""
     out_width, out_stride = out.axes[-1]
     if out_stride != out.dtype.itemsize:
@@ -134,7 +134,9 @@ def _by_lines(
     if not widths:
         return None
     band = max((max(_SECTOR_BYTES // x.dtype.itemsize, _BAND) for x in transposed), default=1)
-    return Mapping(flat.lanes, 0, min(widths), band if out.size >= 4 * band * min(widths) else 1)
+    return LaneMapping(
+        flat.lanes, 0, min(widths), band if out.size >= 4 * band * min(widths) else 1
+    )
 
 
 def _is_transposed(layout: Layout) -> bool:

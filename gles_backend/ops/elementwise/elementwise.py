@@ -58,14 +58,14 @@ def _elementwise(
     glsl = "uint" if glsl == "int" and common.kind == "u" else glsl
     # The shader's names are the library's own, so that an operand may be called anything.
     own = {name: Typed(f"in{index}", glsl) for index, name in enumerate(names)}
-    result, overloads = translate(text, own)
+    result, overloads, iterations = translate(text, own)
     inputs = [as_input(t.code, v, glsl, common) for t, v in zip(own.values(), values, strict=True)]
     out = output(out, result_shape(values, out), common if dtype is None else dtype)
     if result.type == "Complex" and out.dtype.kind not in "cb":
         raise ArgumentError(f"the result is complex, which {out.dtype} cannot hold")
     epilogue = Epilogue("saturate" if result.type == "float" else "wrap")
     try:
-        return evaluate(result.code, inputs, out, epilogue, OVERLOADS=overloads or False)
+        return evaluate(result.code, inputs, out, epilogue, overloads, iterations)
     except CompileError as error:
         cause = str(error).splitlines()[0].partition(": ")[2]
         raise ExpressionError(

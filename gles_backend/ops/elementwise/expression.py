@@ -21,6 +21,7 @@ from ...glsl.syntax.expressions import (
     ParseError,
 )
 from ...glsl.syntax.infer import COMPARISONS, LOGICAL
+from .iterations import most_iterations
 from .table import BUILT_INS, COMPLEX, ROWS
 
 MAX_LENGTH = 4096
@@ -100,8 +101,11 @@ class Typed(NamedTuple):
         return f"{target}({self.code})"
 
 
-def translate(expression: str, operands: Mapping[str, Typed]) -> tuple[Typed, str]:
-    """The EXPRESSION and OVERLOADS of elementwise.cs. Each of `operands` stands for its code."""
+def translate(expression: str, operands: Mapping[str, Typed]) -> tuple[Typed, str, int]:
+    """The EXPRESSION and OVERLOADS of elementwise.cs, and the most iterations of their loops.
+
+    Each of `operands` stands for its code.
+    """
     require_within("the expression's length", len(expression), MAX_LENGTH, "in characters")
     translation = _Translation(expression, operands)
     # In place of its line, a token has its column.
@@ -120,7 +124,7 @@ def translate(expression: str, operands: Mapping[str, Typed]) -> tuple[Typed, st
     if result.type not in _SCALARS:
         message = f"the result is a {result.type}, but it must be a scalar"
         raise translation.error(message, len(expression))
-    return result, " ".join(sorted(translation.overloads))
+    return result, " ".join(sorted(translation.overloads)), translation.iterations
 
 
 class _Parser(ExpressionParser):
@@ -149,6 +153,7 @@ class _Translation:
         self._column = 0
         self.values: dict[n.SyntaxNode, Typed] = {}
         self.overloads: set[str] = set()
+        self.iterations = 0
 
     def error(self, message: str, column: int | None = None) -> ExpressionError:
         shown, space = re.sub(r"\s", " ", self._text), " " * (column or self._column)
@@ -191,7 +196,7 @@ class _Translation:
             hint = "; write mod(a, b)" if operator == "%" else ""
             raise self.error(f"{operator} takes integers, not {kind}{hint}")
         if kind in _WIDE:
-            return _wide_binary(operator, left.to(kind), right.to(kind), kind)
+            return self._wide_binary(operator, left.to(kind), right.to(kind), kind)
         if operator in ("<<", ">>"):
             kind = self._common([left], "int")
             function = "gb_shift_left" if operator == "<<" else "gb_shift_right"
@@ -272,15 +277,18 @@ class _Translation:
             result = "float" if name == "abs" else result
         elif kind in _WIDE:
             function = _WIDE_FUNCTIONS.get(name, function)
+        scalar, lanes = ("float", int(kind[-1])) if kind in _VECTORS else (kind, 1)
+        self.iterations += lanes * most_iterations(f"{function}(", [scalar])
         if kind in _VECTORS and function != name:
-            self.overloads.add(f"OVERLOAD_{len(arguments)}({function}, {kind}, {kind[-1]})")
+            self.overloads.add(f"OVERLOAD_{len(arguments)}({function}, {kind}, {lanes})")
         return Typed(f"{function}({', '.join(a.to(kind) for a in arguments)})", result or kind)
 
-
-def _wide_binary(operator: str, a: str, b: str, kind: str) -> Typed:
-    row = ROWS["divide" if (operator, kind) == ("/", "Complex") else _OPERATORS[operator]]
-    code = re.sub(r"\b[ab]\b", lambda name: a if name[0] == "a" else b, row.wide or row.expression)
-    return Typed(f"({code})", "bool" if row.compares else kind)
+    def _wide_binary(self, operator: str, a: str, b: str, kind: str) -> Typed:
+        row = ROWS["divide" if (operator, kind) == ("/", "Complex") else _OPERATORS[operator]]
+        form = row.wide or row.expression
+        self.iterations += most_iterations(form, [kind])
+        code = re.sub(r"\b[ab]\b", lambda name: a if name[0] == "a" else b, form)
+        return Typed(f"({code})", "bool" if row.compares else kind)
 
 
 def _cast(value: Typed, target: str) -> Typed:

@@ -8,6 +8,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from ...errors import require_within
 from ...glsl.shader import built_in
 from ...runtime.family import family_of
 from ...runtime.launch import launch
@@ -34,7 +35,8 @@ from ..axes import (
 )
 from ..operands import BUFFER_ELEMENTS, is_in_place, may_overlap
 from ..wide import header_for
-from .access import choose_mapping
+from .access import LaneMapping, choose_mapping
+from .iterations import LOOP_BUDGET, passes_loop_cap
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,8 @@ class Input:
 class Body:
     """A shader that includes loop.h, with its own defines and uniforms.
 
-    `work` is what one result costs, in multiply-adds or their like.
+    `work` is what one result costs, in multiply-adds or their like, and `iterations` the most that
+    its loops take.
     """
 
     shader: str
@@ -63,6 +66,7 @@ class Body:
     work: int = 8
     dtypes: tuple[DType, ...] = ()  # of the tensors among its uniforms
     row: int = 0  # if not 0, lanes share work where they lie within one row of this length
+    iterations: int = 0
 
 
 _WORK_PER_LOAD = 2
@@ -130,6 +134,10 @@ def launch_loop(
     family = family_of(out.device)
     layouts = [*map(views.merged, layouts)]
     mapping = choose_mapping(family, body.work, layout_of(out), layouts)
+    if passes_loop_cap(out.device, body.iterations * mapping.lanes):
+        what = "the number of loop iterations for the expression's remainders and divisions"
+        require_within(what, body.iterations, LOOP_BUDGET, "on this driver")
+        mapping = LaneMapping(1)
     lanes, out_access = mapping.lanes, mapping.output_access(layout_of(out))
 
     arguments = {**body.uniforms, "count": out.size, "head": mapping.head, **_describe("dst", out)}
@@ -156,7 +164,7 @@ def launch_loop(
 
     dtypes = (out.dtype, *body.dtypes, *(item.value.dtype for item in inputs))
     header = header_for(dtypes, (item.type for item in inputs))
-    vectors = 1 if mapping.width or header else _vectors(body, out)
+    vectors = 1 if mapping.width or header or body.iterations else _vectors(body, out)
     element, shift = _element(out, out_access, lanes)
     declared = (
         f"X({slot}, {name}Buffer, {kind}, {name}_ptr, {name}_shift, {log2})"

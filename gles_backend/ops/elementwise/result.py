@@ -6,7 +6,7 @@ import functools
 import re
 import struct
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from ...tensor.tensor import Tensor
 from ..activation import Activation, activation_defines, activation_uniforms
 from ..operands import Scalar, output, shape_of
 from ..wide import glsl_type
+from .iterations import most_iterations
 from .loop import Body, Input, map_elements
 
 _WORK_PER_CALL = 32  # the multiply-adds of a function such as gb_exp
@@ -140,11 +141,22 @@ def quantized_output(
 
 
 def evaluate(
-    expression: str, inputs: Sequence[Input], out: Tensor, epilogue: Epilogue, **defines: object
+    expression: str,
+    inputs: Sequence[Input],
+    out: Tensor,
+    epilogue: Epilogue,
+    overloads: str = "",
+    iterations: int | None = None,
 ) -> Tensor:
-    """Fill `out` with a GLSL expression of the inputs."""
+    """Fill `out` with a GLSL expression of the inputs.
+
+    `iterations` has to be given if the expression calls functions on other types than theirs.
+    """
+    if iterations is None:
+        iterations = most_iterations(expression, (item.type for item in inputs))
     shader = "elementwise_special.cs" if is_special(expression) else "elementwise.cs"
-    map_elements(epilogue.body(shader, out, {"EXPRESSION": expression, **defines}), inputs, out)
+    body = epilogue.body(shader, out, {"EXPRESSION": expression, "OVERLOADS": overloads or False})
+    map_elements(replace(body, iterations=iterations), inputs, out)
     return out
 
 

@@ -50,7 +50,7 @@ ROWS = {
     "multiply": _arithmetic(np.multiply, "a * b", "gb_multiply(a, b)"),
     "divide": _arithmetic(np.divide, "gb_divide(a, b)"),
     "floor_divide": _arithmetic(np.floor_divide, "gb_floor_divide(a, b)"),
-    "remainder": _arithmetic(np.remainder, "gb_remainder(a, b)"),
+    "remainder": _arithmetic(np.remainder, "gb_remainder(a, b)", built_in="mod"),
     "fmod": Row(np.fmod, "gb_leftover(a, b)"),
     "quotient": Row(np.floor_divide, "gb_quotient(a, b)"),  # of integers, rounded towards zero
     "exact_divide": Row(np.divide, "gb_exact_divide(a, b)"),

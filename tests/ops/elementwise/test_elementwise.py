@@ -96,6 +96,35 @@ def test_limits(text):
         gb.elementwise(text, a=1.0)
 
 
+@pytest.mark.slow
+def test_many_long_divisions_stay_within_the_loop_cap_of_llvmpipe():
+    a, b = np.full(8, 2**62 + 12345), np.full(8, 3)
+    result = gb.elementwise("+".join(["a%b"] * 270), a=a, b=b, dtype="uint8")
+    assert_same(result, (a % b * 270).astype("uint8"))
+
+
+@pytest.mark.slow
+def test_many_remainders_stay_within_the_loop_cap_of_llvmpipe():
+    a = np.resize(np.arange(200, 232, dtype="uint8"), 1 << 15)  # enough for 16 in an invocation
+    terms = (f"mod(vec4(a, a+1u, a+2u, a+3u) * 1e30, {n}e-30)" for n in range(11, 55))
+    result = gb.elementwise(f"dot({'+'.join(terms)}, vec4(5e28))", a=a, dtype="uint8")
+    big = (a[:, None] + np.float32([0, 1, 2, 3])) * np.float32(1e30)
+    exact = sum(big % np.float32(f"{n}e-30") for n in range(11, 55)).sum(1, float) * 5e28
+    np.testing.assert_allclose(result.numpy(), np.floor(exact), atol=1)
+
+
+@pytest.mark.slow
+def test_fused_expressions_share_the_loop_cap_of_llvmpipe():
+    def chain(a, b):
+        total = a
+        for _ in range(9):
+            total = gb.elementwise("t+" + "+".join(["a%b"] * 30), a=a, b=b, t=total)
+        return total
+
+    a, b = np.full(8, 2**62 + 12345), np.full(8, 3)
+    assert_same(gb.jit(chain)(gb.asarray(a), gb.asarray(b)), a + a % b * 270)
+
+
 @settings(max_examples=300)
 @given(
     st.lists(
@@ -137,6 +166,13 @@ def test_functions_are_accurate_everywhere(name):
     x = np.float32([*ANYWHERE, np.inf, -np.inf, np.nan])
     with np.errstate(all="ignore"):
         assert_close(gb.elementwise(f"{name}(a)", a=x), getattr(np, name)(x.astype("f8")))
+
+
+def test_mod_is_exact():
+    """GLSL's `x - y * floor(x / y)` can give y for a multiple of y, and garbage for a large x."""
+    a, b = np.float32([[33, 1e10, -7.5, 2e32, 0.3], [11, 3, 2, 1e-9, -0.1]])
+    assert_same(gb.elementwise("mod(a, b)", a=a, b=b), a % b)
+    assert_same(gb.elementwise("mod(vec2(b, a), b).y", a=a, b=b), a % b)
 
 
 def test_the_angle_of_a_point():
