@@ -64,9 +64,10 @@ def _row_kernel(graph: Dataflow, time: int, root: Reduce) -> FusedKernel | None:
     if root.reduction.positions and graph.live.reads(root.writes[0]):  # a kernel drops the values
         return None
     kernel = _Region(graph, time, root.in_memory_order()).kernel()
-    if not kernel.fits(graph.device) or not in_parts(graph.device, kernel):
+    if not kernel.fits(graph.device) or not (parts := in_parts(graph.device, kernel)):
         return None
-    if root.reduction.count and suits_rows(root):  # reduce.cs is slower on the rows of a pooling
+    # On the rows of a pooling, one kernel is quicker than reduce.cs, but several are not.
+    if root.reduction.count and suits_rows(root) and len(parts) == 1:
         kernel.origin = None
     return kernel
 
