@@ -1,4 +1,4 @@
-from tools.stress_steps.pipelines import Case
+from tools.stress_steps.contexts import Case
 
 
 def test_each_step_of_the_stress_run():

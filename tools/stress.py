@@ -21,7 +21,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from stress_steps.arrays import handed_on
-from stress_steps.pipelines import Case
+from stress_steps.contexts import Case, InterruptibleCase, closed_devices
 
 import gles_backend as gb
 from gles_backend.check import tools
@@ -34,7 +34,7 @@ def _resident_mib() -> float:
     return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 2**20
 
 
-def _run_interrupted(case: Case) -> bool:
+def _run_interrupted(case: InterruptibleCase) -> bool:
     """Whether the interrupt came before the end of the step. It raises if that was swallowed."""
     has_ended = False
     try:
@@ -79,10 +79,11 @@ def main() -> int:
             running = [pool.submit(work, thread) for thread in range(options.threads)]
             while not all(future.done() for future in running):
                 try:
-                    interrupts += _run_interrupted(Case(seed := next(seeds)))
+                    interrupts += _run_interrupted(InterruptibleCase(seed := next(seeds)))
                 except Exception:
                     mismatches.append(seed)
-                    print(f"Case({seed}) failed when interrupted: {traceback.format_exc()}")
+                    print(f"InterruptibleCase({seed}) failed: {traceback.format_exc()}")
+            closed_devices.clear()
             gc.collect()
             assert not tools.active, "a debugging tool has outlived its block"
             handed_on[:] = [None] * len(handed_on)

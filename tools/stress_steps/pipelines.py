@@ -55,7 +55,7 @@ def _nearest(points: Any, centres: Any) -> Any:
 NEAREST = gb.jit(_nearest)
 
 
-class Case(ArrayCase):
+class PipelineCase(ArrayCase):
     def floats(self, *shape: int) -> tuple[Array, gb.Tensor]:
         self.dtype = "float32"
         return self.operand(shape)[:2]
