@@ -107,6 +107,13 @@ def test_grid_sample(seed):
     agree(f"y = GridSample {given} (x, g)", {"x": x, "g": grid}, opset=20)
 
 
+def test_grid_sample_rounds_a_tie_before_it_reflects():
+    steps = np.arange(-12, 13, dtype="float32") / 4
+    feeds = {"x": sample((1, 1, 4, 4)), "g": np.stack(np.meshgrid(steps, steps), -1)[None]}
+    given = attributes(mode="nearest", padding_mode="reflection")
+    agree(f"y = GridSample {given} (x, g)", feeds, opset=20)
+
+
 @seeds(2, 8)
 def test_roi_align(seed):
     given = attributes(

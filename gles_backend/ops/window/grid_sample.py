@@ -45,5 +45,5 @@ def _grid_sample(x: Operand, grid: Operand, *, out: Tensor | None = None, **opti
             f"input has shape {x.shape} and grid {grid.shape}; give (batch, channels, height, "
             "width) and (batch, rows, columns, 2), or volumes and a grid of 3 coordinates"
         )
-    y = sampling.grid_sample(x, grid, **options)
+    y = sampling.grid_sample(x, grid, reflects_first=True, **options)
     return y if out is None else copy(y, out=out)

@@ -47,8 +47,20 @@ def affine_grid(theta: Tensor, *, size: Shape, align_corners: bool) -> Tensor:
 
 
 @planned
-def grid_sample(x: Tensor, grid: Tensor, *, mode: str, padding: str, align_corners: bool) -> Tensor:
-    """PyTorch's `grid_sample`, on one to three axes. `mode` is a key of `TAPS`."""
+def grid_sample(
+    x: Tensor,
+    grid: Tensor,
+    *,
+    mode: str,
+    padding: str,
+    align_corners: bool,
+    reflects_first: bool = False,
+) -> Tensor:
+    """`grid_sample` on one to three axes. `mode` is a key of `TAPS`.
+
+    For the nearest pixel, ONNX rounds a coordinate and then reflects it, while PyTorch
+    `reflects_first`. The two differ halfway between pixels.
+    """
     rank = x.ndim - 2
     if not 1 <= rank <= 3 or (grid.ndim, len(grid), grid.shape[-1]) != (x.ndim, len(x), rank):
         raise ArgumentError(
@@ -60,6 +72,7 @@ def grid_sample(x: Tensor, grid: Tensor, *, mode: str, padding: str, align_corne
         allocate((*x.shape[:2], count), FLOAT32),
     )
     defines = {"RANK": rank, "TAPS": TAPS[mode], "CORNERS": align_corners, padding.upper(): True}
+    defines["REFLECTS_FIRST"] = reflects_first and (mode, padding) == ("nearest", "reflection")
 
     def views(box: Box) -> list[Tensor]:
         return [part(src, box[:2]), part(places, box[::2]), part(out, box)]

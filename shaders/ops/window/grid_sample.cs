@@ -2,7 +2,8 @@
 //
 // Defines: RANK, the axes of a plane (1 to 3); TAPS along each (1, 2 or 4, for nearest, linear and
 // cubic); CORNERS if -1 and 1 are the centres of the outer pixels; BORDER or REFLECTION, without
-// which there are zeros outside.
+// which there are zeros outside; REFLECTS_FIRST to reflect a coordinate before rounding it to the
+// nearest pixel, and not after.
 
 layout(local_size_x = LOCAL_SIZE_X) in;
 #include "ops/window/sampling.h"
@@ -29,6 +30,9 @@ float coordinate(float given, float size)
 #endif
     // The bounds keep the conversion to int defined.
     x = gb_is_nan(x) ? -1e9 : clamp(x, -1e9, 1e9);
+#ifdef REFLECTS_FIRST
+    x = reflected(x, size);
+#endif
     return TAPS == 1 ? roundEven(x) : x;
 }
 

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import gles_backend as gb
@@ -20,6 +21,14 @@ def test_as_in_pytorch(size, options):
     out = gb.zeros(expected.shape)
     gb.record(lambda a, b: gb.nn.grid_sample(a, b, *options, out=out), x * 0, grid)(x, grid)
     assert_close(out, expected, atol=2e-5)
+
+
+@pytest.mark.parametrize("align_corners", [False, True])
+def test_reflected_ties_round_as_in_pytorch(align_corners):
+    x, steps = sample((1, 1, 4, 5)), np.arange(-12, 13, dtype="float32") / 4
+    grid = np.stack(np.meshgrid(steps, steps), -1)[None]
+    arguments = x, grid, "nearest", "reflection", align_corners
+    assert_close(gb.nn.grid_sample(*arguments), reference("grid_sample", *arguments))
 
 
 def test_a_grid_for_other_images():
