@@ -27,12 +27,15 @@ def host_doubles(value: object) -> NDArray[Any] | None:
     return array if array.dtype.kind == "f" and array.itemsize == 8 else None
 
 
-def on_one_scale(a: Any, b: Any) -> tuple[Any, Any]:
+def on_one_scale(a: Any, b: Any, *, keeps_gaps: bool = True) -> tuple[Any, Any]:
     """Map two sets of coordinates to dtypes of the device, keeping their order and relative gaps.
 
     float64 values become fixed-point int64 if that holds them, and otherwise offsets from a nearby
     origin. If the other set is a float tensor, they are left to narrow as its elements did, so that
     equal values stay equal.
+
+    A caller that only compares passes `keeps_gaps=False`. It gets exact int64 keys even among
+    infinities and values of very different sizes. NaN then comes last, and equals itself.
     """
     pair = a, b
     tensors = [x for x in pair if isinstance(x, Tensor)]
@@ -57,6 +60,10 @@ def on_one_scale(a: Any, b: Any) -> tuple[Any, Any]:
         shift = 62 - math.frexp(largest)[1]
         fits = abs(finite[finite != 0]).min() >= largest * 2**-37
     is_fixed = fits and finite.size == values.size
+    if not keeps_gaps and not tensors:
+        return _sortable_bits(pair[0]), _sortable_bits(pair[1])
+    if not keeps_gaps and not is_fixed and largest < 2**62:
+        return _in_halves(pair[0]), _in_halves(pair[1])
     origin = int(np.clip(0, finite.min(), finite.max())) if largest < 2**63 else 0
 
     def moved(x: Any) -> Any:
@@ -68,6 +75,22 @@ def on_one_scale(a: Any, b: Any) -> tuple[Any, Any]:
         return subtract(x.astype(INT64, overflow="saturate"), origin, overflow="saturate")
 
     return moved(pair[0]), moved(pair[1])
+
+
+def _sortable_bits(x: NDArray[Any]) -> NDArray[Any]:
+    """The bits of each double's magnitude, with its sign, as an int64."""
+    bits = np.where(np.isnan(x), 2**63 - 1, np.asarray(abs(x.astype(float))).view(INT64))
+    return np.where(x < 0, -bits, bits)
+
+
+def _in_halves(x: Tensor | NDArray[Any]) -> Any:
+    """Keys that compare integers with doubles below 2^62: 2n for n, and 2n + 1 up to n + 1."""
+    end = 2**62 - 1
+    if isinstance(x, Tensor):
+        return 2 * minimum(maximum(x.astype(INT64, overflow="saturate"), -end), end)
+    finite = np.where(np.isfinite(x), x, 0)
+    keys = np.floor(finite).astype(INT64) + np.ceil(finite).astype(INT64)
+    return np.where(np.isfinite(x), keys, np.where(x < 0, -(2**63), 2**63 - 1))
 
 
 @planned

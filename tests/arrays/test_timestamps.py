@@ -35,6 +35,22 @@ def test_functions_of_coordinates(name):
     assert_same(gb.isin(x, xp), np.isin(*pair))
 
 
+@pytest.mark.parametrize(
+    "others", [[0, np.inf], [-np.inf, -0.0, np.nan], [1e-9], [-1e-300, 0.5]], ids=str
+)
+def test_comparisons_keep_steps_whatever_else_is_among_the_values(others):
+    table = np.sort(np.append(MILLISECONDS[::2], others))
+    x = np.append(MILLISECONDS + np.arange(40) % 3 - 1, [0, -(2**63), 2**63 - 1])
+    doubles = np.concatenate([x, others, [-np.nan]])
+    for given, expected in [(doubles, doubles), (gb.asarray(x), x)]:
+        for side in ("left", "right"):
+            found = gb.searchsorted(table, given, side)
+            assert found.tolist() == np.searchsorted(table, expected, side).tolist()
+        assert_same(gb.isin(given, table), np.isin(expected, table))
+    edges = table[~np.isnan(table)]
+    assert gb.histogram(doubles, edges)[0].tolist() == np.histogram(doubles, edges)[0].tolist()
+
+
 def test_a_period_wraps_doubles_before_they_narrow():
     arguments = SECONDS, [0, 20, 45], [1, 5, 2]
     assert_close(gb.interp(*arguments, period=60), np.interp(*arguments, period=60), atol=1e-5)

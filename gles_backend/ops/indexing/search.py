@@ -7,8 +7,9 @@ import numpy as np
 from ...errors import ArgumentError, require_choice
 from ...runtime.plan import planned
 from ...runtime.recording import allocate
+from ...symbolic.tape import Traced
 from ...tensor.access import unpadded
-from ...tensor.dtypes import BOOL, INT32, dtype_macro
+from ...tensor.dtypes import BOOL, INT32, as_numpy, dtype_macro
 from ...tensor.tensor import Tensor
 from ..axes import binding_room
 from ..doubles import on_one_scale
@@ -34,7 +35,7 @@ def searchsorted(
     [3, 3]
     """
     require_choice("side", side, ("left", "right"))
-    a, v = on_one_scale(a, v)
+    a, v = on_one_scale(a, v, keeps_gaps=False)
     a = as_tensor(a, v, sorter)
     if a.ndim != 1:
         raise ArgumentError(f"the shape to search is {a.shape}; give a vector")
@@ -69,7 +70,10 @@ def isin(element: Operand, test_elements: Operand, *, invert: bool = False) -> T
     >>> gb.isin([1, 2, 3], [3, 1]).tolist()
     [True, False, True]
     """
-    element, test_elements = on_one_scale(element, test_elements)
+    if not isinstance(test_elements, Tensor | Traced):
+        given = as_numpy(test_elements)
+        test_elements = given[given == given]  # NaN matches nothing, but its key would
+    element, test_elements = on_one_scale(element, test_elements, keeps_gaps=False)
     element, test_elements = as_tensor(element, test_elements), as_tensor(test_elements, element)
     return _isin(element, test_elements, invert=bool(invert))
 

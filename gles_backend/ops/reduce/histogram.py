@@ -83,7 +83,7 @@ def histogram(
     if (doubles := host_doubles(x)) is not None:
         device = device_of([weights, bins])
         edges = _edges(doubles, as_numpy(bins), range, device)
-        keys, bounds = on_one_scale(doubles, edges)
+        keys, bounds = on_one_scale(doubles, edges, keeps_gaps=False)
         return _histogram(upload(keys, device), edges, density, weights, bounds)
     x = as_tensor(x, weights, bins)
     require_plain("histogram", x)
