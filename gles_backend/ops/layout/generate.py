@@ -48,11 +48,11 @@ def sequence(
         exponent = min(max(math.frexp(max(map(abs, ends)))[1] - 62, -220), 128)
         largest = Fraction(2) ** (exponent + 62)
         require_within("the largest element", int(max(map(abs, ends))), int(largest), "of a range")
-        words = [round(value / Fraction(2) ** exponent) for value in (start, step)]
+        words = [round(value / Fraction(2) ** exponent) << 32 for value in (start, step)]
     else:
         if count:
             require_in_range(math.floor(ends[0]), math.floor(ends[1]), dtype)
-        exponent, words = -32, [math.ceil(value * 2**32) for value in (start, step)]
+        exponent, words = 0, [math.ceil(value * 2**64) for value in (start, step)]
     with np.errstate(over="ignore"):
         rounded = np.array(ends, float).astype(FLOAT32)
     uniforms = {
@@ -66,7 +66,7 @@ def sequence(
 
 
 def _in_words(value: int) -> list[int]:
-    return [(value >> shift) % 2**32 for shift in (0, 32, 64)]
+    return [(value >> shift) % 2**32 for shift in (0, 32, 64, 96)]
 
 
 def counting(count: int, beside: Tensor) -> Tensor:

@@ -7,19 +7,20 @@ layout(local_size_x = LOCAL_SIZE_X) in;
 #include "helpers_typed_cs.h"
 #include "ops/int64.h"
 
-// `start` and `step_size` are three words in two's complement, lowest first. For an integer dtype,
-// the lowest word is the fraction. For a float dtype, the lower two words count units of
-// 2^exponent, and `ends` holds the first and last elements exactly, since they may be far smaller
-// than a unit.
-#define OWN_PARAMS uvec3 start, step_size; vec2 ends; int exponent; uint first_index, last_index;
+// `start` and `step_size` are four words in two's complement, lowest first. For an integer dtype,
+// the lower two are the fraction. For a float dtype, the middle two count units of 2^exponent, and
+// `ends` holds the first and last elements exactly, since they may be far smaller than a unit.
+#define OWN_PARAMS uvec4 start, step_size; vec2 ends; int exponent; uint first_index, last_index;
 #include "ops/elementwise/loop.h"
 
 Bits compute(uint index)
 {
     uint number = first_index + index;
     Uint64 count = Uint64(number, 0u);
-    Uint64 low = gb_add(gb_multiply(count, Uint64(step_size.x, 0u)), Uint64(start.x, 0u));
-    Uint64 high = gb_add(gb_multiply(count, Uint64(step_size.y, step_size.z)), Uint64(start.y, start.z));
+    Uint64 lowest = gb_add(gb_multiply(count, Uint64(step_size.x, 0u)), Uint64(start.x, 0u));
+    Uint64 low = gb_add(gb_multiply(count, Uint64(step_size.y, 0u)), Uint64(start.y, 0u));
+    Uint64 high = gb_add(gb_multiply(count, Uint64(step_size.z, step_size.w)), Uint64(start.z, start.w));
+    low = gb_add(low, Uint64(lowest.high, 0u));
     high = gb_add(high, Uint64(low.high, 0u));
 #if DTYPE_IS_INTEGER(DST_DTYPE)
     return Bits(uvec2(high.low, high.high));

@@ -25,6 +25,11 @@ def test_each_element_of_a_range_is_rounded_once(ends, pretending):
         np.testing.assert_allclose(gb.linspace(*ends, 3001), exact, rtol=6e-8, atol=2e-38)
 
 
+def test_a_long_range_of_integers_is_rounded_down_exactly():
+    expected = np.arange(300_001) * 999_983 // 300_000 - 500_000
+    assert_same(gb.linspace(-500_000, 499_983, 300_001, dtype="int64"), expected)
+
+
 def test_repeats():
     x = sample((2, 3))
     assert_same(repeat_axis(gb.asarray(x), 1, 2), x.repeat(2, 1))
