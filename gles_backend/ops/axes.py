@@ -120,7 +120,7 @@ def per_axis(name: str, value: Any, count: int, least: int) -> Shape:
 
 
 def resolve_axis(axis: int, rank: int) -> int:
-    return views.resolve_axes(axis, rank)[0]
+    return views.resolve_axes(one_axis("axis", axis), rank)[0]
 
 
 def along(length: int, axis: int, rank: int) -> Shape:
