@@ -224,3 +224,15 @@ def test_a_broadcast_view_takes_no_room():
     with pytest.raises(gb.LimitError, match="int32 position"):
         gb.argmax(huge)
     assert_same(gb.add(np.broadcast_to(a, (2, 3)), 1), np.stack([a + 1] * 2))
+
+
+def test_operators_never_take_codes_for_values():
+    q = gb.quantize([0.25, 0.5], gb.Quant(0.25, 128), "uint8")
+    for call in (
+        lambda: gb.mean([[q], [q]]),
+        lambda: gb.histogram([0.3], q),
+        lambda: gb.add(1, [q]),
+    ):
+        with pytest.raises(gb.ArgumentError, match="dequantize"):
+            call()
+    assert np.asarray([q]).tolist() == [[129, 130]]
