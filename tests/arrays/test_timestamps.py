@@ -117,3 +117,11 @@ def test_integers_compare_exactly_with_a_double_of_numpy():
     x, limit = gb.asarray(MILLISECONDS), np.median(MILLISECONDS)
     for found in (x > limit, limit < x, gb.greater(x, np.asarray(limit))):
         assert_same(found, limit < MILLISECONDS)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "uint32", "int64", "uint64"])
+def test_isclose_subtracts_integers_exactly(dtype):
+    x = np.array([0, 2, 3, 40], dtype) + 1_700_000_000
+    for other in (x[::-1], 1_700_000_001, -1):
+        for rtol, atol in ((0, 1), (1e-8, 0)):
+            assert_same(gb.isclose(x, other, rtol, atol), np.isclose(x, other, rtol, atol))

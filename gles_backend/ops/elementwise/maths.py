@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from functools import partial
 
+import numpy as np
+
 from ...runtime.plan import planned
 from ...runtime.recording import allocate
-from ...tensor.dtypes import BOOL, COMPLEX64, FLOAT32, UINT64
+from ...tensor.dtypes import BOOL, COMPLEX64, FLOAT32, INT64, UINT64
 from ...tensor.tensor import Tensor
 from ..layout.copying import copy
 from ..layout.creation import zeros_like
@@ -176,6 +178,8 @@ def isclose(
 ) -> Tensor:
     """Whether `abs(a - b) <= atol + rtol * abs(b)`, in float32. Infinities have to be equal.
 
+    Integers are subtracted before they are rounded.
+
     >>> gb.isclose([1.0, 1.1], 1.000001).tolist()
     [True, False]
     """
@@ -186,7 +190,12 @@ def isclose(
 def _isclose(*operands: Operand, equal_nan: bool) -> Tensor:
     values = checked(operands)
     require_plain("isclose", *values)
-    dtype = COMPLEX64 if promote(values).kind == "c" else FLOAT32
+    common = promote(values[:2])
+    dtype = COMPLEX64 if common.kind == "c" else FLOAT32
+    if common.kind in "iu" and common.itemsize >= 4:
+        limits = np.iinfo(wide := UINT64 if common == UINT64 else INT64)
+        if all(isinstance(x, Tensor) or limits.min <= x <= limits.max for x in values[:2]):
+            dtype = wide
     inputs = [
         as_input(name, x, glsl_type(own), own)
         for name, x, own in zip("abcd", values, (dtype, dtype, FLOAT32, FLOAT32), strict=True)
@@ -196,6 +205,8 @@ def _isclose(*operands: Operand, equal_nan: bool) -> Tensor:
         f"gb_is_finite(a) && gb_is_finite(b) ? gb_abs({gap}) <= d + c * gb_abs(b) : {equal}"
         + " || (gb_is_nan(a) && gb_is_nan(b))" * equal_nan
     )
+    if dtype.kind in "iu":
+        expression = "gb_to_float(gb_distance(a, b)) <= d + c * gb_to_float(gb_magnitude(b))"
     return evaluate(expression, inputs, allocate(result_shape(values, None), BOOL), Epilogue())
 
 
