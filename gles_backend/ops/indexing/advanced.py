@@ -56,7 +56,7 @@ class _Key:
 
 def read(x: Tensor, key: Any) -> Tensor:
     *before, last = key if type(key) is tuple else (key,)
-    if _takes_slices(x, before, last):  # a fast path for the usual key
+    if _is_plain_gather(x, before, last):  # a fast path for the usual key
         return gather(x, last, axis=len(before))
     parsed = _parse(x, key)
     view, (mask, *others) = parsed.view, parsed.indices
@@ -67,7 +67,7 @@ def read(x: Tensor, key: Any) -> Tensor:
     return _read(view, *indices, ranks=parsed.ranks, first=parsed.first, unchecked=unchecked)
 
 
-def _takes_slices(x: Tensor, before: Sequence[object], last: object) -> bool:
+def _is_plain_gather(x: Tensor, before: Sequence[object], last: object) -> bool:
     """Whether the key is `[:, ..., :, integer tensor]`, which is a plain gather along one axis."""
     is_plain = type(last) is Tensor and last.dtype.kind in "iu" and not (last.quant or x.quant)
     return (

@@ -173,7 +173,7 @@ def gather_unchecked(
         return out
     shape = (*before, indices.size, *after)
     numbers = indices.reshape(indices.size, *[1] * len(after))
-    beside = [("number", broadcast(numbers, shape), glsl_type(indices.dtype))]
+    extras = [("number", broadcast(numbers, shape), glsl_type(indices.dtype))]
     room = x.device.limits.storage_block_bytes
     stride = max(abs(x.strides[axis]), x.dtype.itemsize)
     block = size if fits_binding(x, x.device.limits) else max(room // 2 // stride, 1)
@@ -185,6 +185,6 @@ def gather_unchecked(
                 table,
                 dst,
                 {axis: _Block(size, start, table.shape[axis])},
-                [*beside, ("earlier", dst, "Bits")] if start else beside,
+                [*extras, ("earlier", dst, "Bits")] if start else extras,
             )
     return out

@@ -66,9 +66,9 @@ def _as_transposed_images(src: Tensor, dst: Tensor) -> list[Tensor] | None:
 def _tiles(dst: Tensor) -> list[_Tile]:
     """The candidates for autotuning, with the GPU family's default first."""
     limits = dst.device.limits
-    is_roomy = limits.shared_bytes >= 32 << 10 and limits.group_invocations >= 256
+    fits_large_tile = limits.shared_bytes >= 32 << 10 and limits.group_invocations >= 256
     staged = [_Tile(32, 128, True)]
-    staged += [_Tile(64, 256, True)] if is_roomy and min(dst.shape[-2:]) > 32 else []
+    staged += [_Tile(64, 256, True)] if fits_large_tile and min(dst.shape[-2:]) > 32 else []
     direct = [_Tile(32, 64, False)]
     return staged + direct if family_of(dst.device).stages_tiles else direct + staged
 

@@ -48,9 +48,9 @@ def compute(product: Product) -> None:
     if isinstance(product, separable.Separable):
         separable.convolve(product)
     elif any(may_overlap(t, dst) for t in product.sources):
-        apart = allocate(dst.shape, dst.dtype)
-        _split(replace(product, dst=apart))
-        copy_into(apart, dst)
+        temporary = allocate(dst.shape, dst.dtype)
+        _split(replace(product, dst=temporary))
+        copy_into(temporary, dst)
     else:
         _split(product)
 
@@ -60,7 +60,7 @@ def most_sources(product: Product) -> int:
     if isinstance(product, separable.Separable):
         return len(product.sources)
     addends = max(len(product.addends), 1)  # a split along k adds the partial sum as a residual
-    return 2 + addends + winograd.may_serve(product)
+    return 2 + addends + winograd.may_apply(product)
 
 
 def _split(product: Product) -> None:
@@ -74,7 +74,7 @@ def _split(product: Product) -> None:
             return _finish(product, broadcast_to(unread, (1, *product.dst.shape)), 0)
         product = _oriented(product)
         variant = variants.choose(product)
-        if not (axis := _axis_past_room(product, variant)):
+        if not (axis := _axis_to_split(product, variant)):
             return _launch(product, _tuned(product, variant))
         cut = middle(product.length(axis))
     for half in product.halves(axis, cut):
@@ -82,20 +82,20 @@ def _split(product: Product) -> None:
     return None
 
 
-def _axis_past_room(product: Product, variant: Variant) -> str:
+def _axis_to_split(product: Product, variant: Variant) -> str:
     """The axis to halve if the variant's temporaries would be too large, or else ""."""
     has_room = variant.parts * product.dst.size * 4 <= _MOST_PARTIAL_BYTES
     if variant.parts > 1 and not (has_room and variant.parts <= variants.MOST_PARTS):
         return max(INNER_AXES, key=product.length)
     if isinstance(variant, Winograd):
-        return winograd.axis_past_room(product)
-    return mobile.axis_past_room(product, variant) if isinstance(variant, Mobile) else ""
+        return winograd.axis_to_split(product)
+    return mobile.axis_to_split(product, variant) if isinstance(variant, Mobile) else ""
 
 
 def _tuned(product: Product, usual: Variant) -> Variant:
     if not product.dst.device.tune:
         return usual
-    candidates = (v for v in variants.candidates(product, usual) if not _axis_past_room(product, v))
+    candidates = (v for v in variants.candidates(product, usual) if not _axis_to_split(product, v))
     tensors = {"a": product.a, "b": product.b, "dst": product.dst, **product.addends}
 
     def attempt(variant: Variant, stand_ins: Sequence[Tensor]) -> None:
@@ -109,12 +109,14 @@ def _tuned(product: Product, usual: Variant) -> Variant:
 def _oriented(product: Product) -> Product:
     """Transpose the product if that turns few columns into few rows, or makes stores contiguous."""
     packs = product.family.packs_operands
-    if min(product.rows, product.columns) <= (variants.FEW_USES if packs else variants.FEW_ROWS):
+    if min(product.rows, product.columns) <= (
+        variants.MOST_UNPACKED_READS if packs else variants.FEW_ROWS
+    ):
         is_better = product.columns < product.rows and not layers.keeps_orientation(product)
     else:
         is_better = product.dst.strides[BATCH_RANK] == product.dst.dtype.itemsize
     product = (is_better and product.transposed()) or product
-    return product.with_long_lines() if packs else product
+    return product.with_flat_pixels() if packs else product
 
 
 def _launch(product: Product, variant: Variant) -> None:
@@ -193,15 +195,15 @@ def _multiply(product: Product, variant: Variant, parts: Tensor, length: int) ->
         defines |= {
             "TILE_ROWS": variant.tile[0],
             "TILE_COLUMNS": variant.tile[1],
-            "ROWS": variant.each[0],
-            "COLUMNS": variant.each[1],
+            "ROWS": variant.register_tile[0],
+            "COLUMNS": variant.register_tile[1],
             "SLICES": variant.slices,
             "A_SPREAD": int(left.width == 1 and not left.is_along_k),
             "B_SPREAD": int(is_spread),
         }
         uniforms["per_tile_line"] = divisor(down)
         name, invocations = "matmul_tiled.cs", tiles * variant.group
-        work = math.prod(variant.each) * (length + ACCESS_COST)
+        work = math.prod(variant.register_tile) * (length + ACCESS_COST)
     grid = Grid(invocations, variant.group, work, parts.shape[0])
     return run_shader(name, product, operands, grid, defines, uniforms)
 

@@ -63,10 +63,14 @@ def run(
     }
     if lengths is not None:
         arguments["lengths"] = convert_into(lengths, allocate(lengths.shape, INT32))
-    is_roomy = family_of(out.device).has_spare_registers
-    rows = min(power_of_two(batch), 8 if is_roomy else 2)
-    defines = {"ROWS": rows, "DEPTH": min(32 // rows, 8) if is_roomy else 1, "THREADS": _THREADS}
-    group = _THREADS if is_roomy and rows == 1 else 2 * _THREADS
+    has_registers = family_of(out.device).has_spare_registers
+    rows = min(power_of_two(batch), 8 if has_registers else 2)
+    defines = {
+        "ROWS": rows,
+        "DEPTH": min(32 // rows, 8) if has_registers else 1,
+        "THREADS": _THREADS,
+    }
+    group = _THREADS if has_registers and rows == 1 else 2 * _THREADS
     shader = built_in("lstm_step.cs", (group, 1, 1), **defines, LENGTHS=lengths is not None)
     size = (units * _THREADS, -(-batch // rows), 1)
     work = -(-units // _THREADS) * (4 * rows + ACCESS_COST * (4 + rows))

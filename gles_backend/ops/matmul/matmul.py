@@ -126,8 +126,8 @@ def fused_matmul(
         operands[name] = tensor.reshape(*batch, a.shape[-2], b.shape[-1])
     products = list(_products(operands, function))
     if len(products) > 1 and any(may_overlap(tensor, out) for tensor in (a, b, *results.values())):
-        apart = fused_matmul(a, b, *map(operands.get, addends), activation=function)
-        return copy(apart.reshape(shape), out=out)
+        temporary = fused_matmul(a, b, *map(operands.get, addends), activation=function)
+        return copy(temporary.reshape(shape), out=out)
     for product in products:
         compute(replace(product, allows_half=recording().allows_half))
     return out

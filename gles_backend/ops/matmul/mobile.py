@@ -83,7 +83,7 @@ def depthwise(product: Product, a: Tensor, variant: Depthwise) -> None:
     run_shader("conv2d_depthwise_mobile.cs", product, operands, grid, defines, uniforms)
 
 
-def axis_past_room(product: Product, variant: Mobile) -> str:
+def axis_to_split(product: Product, variant: Mobile) -> str:
     """The axis to halve if a packed operand would be too large, or else ""."""
     room = min(_MOST_PACKED_BYTES, product.dst.device.limits.storage_block_bytes)
     panels: Shape = (round_up(product.rows, variant.rows), product.inner)

@@ -183,7 +183,7 @@ class Product:
             for tensor in (self.b, self.dst, *self.addends.values())
         )
 
-    def with_long_lines(self) -> Product:
+    def with_flat_pixels(self) -> Product:
         """Flatten all pixels into one line, or else those of each image, if that needs no copy."""
         images = self.length("image")
         shapes = ((1, 1, self.columns), (images, 1, self.columns // images))

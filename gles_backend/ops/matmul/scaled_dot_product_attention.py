@@ -164,16 +164,16 @@ def attend(job: Attention, out: Tensor, dropout: tuple[Tensor, float] | None = N
         terms = [*job.terms, positions((keys,), 0), lasts[:, None]]
         job = replace(job, score=(*job.score, line), terms=(*terms,), last_key=None)
     if math.prod(job.scores) <= attention.MOST_SCORES:
-        return _by_products(job, out, dropout)
+        return _unfused(job, out, dropout)
     for number, box in enumerate(_blocks((*rows,), keys)):
         q, *terms = (_within(x, box) for x in (job.q, *job.terms))
         k, v = (_within(x, (*box[:-1], range(keys))) for x in (job.k, job.v))
         own = dropout and (formula("a + uint(b)", dropout[0], number), dropout[1])
-        _by_products(replace(job, q=q, k=k, v=v, terms=(*terms,)), part(out, box), own)
+        _unfused(replace(job, q=q, k=k, v=v, terms=(*terms,)), part(out, box), own)
     return None
 
 
-def _by_products(job: Attention, out: Tensor, dropout: tuple[Tensor, float] | None) -> None:
+def _unfused(job: Attention, out: Tensor, dropout: tuple[Tensor, float] | None) -> None:
     """The unfused path. It uses float32, since a long row's weights are too small for float16."""
     scores = _apply(job.score, fused_matmul(widened(job.q), job.k.mT, None, None), job.terms)
     weights = softmax_along(scores, axis=-1)

@@ -26,21 +26,21 @@ _NARROW = 512
 
 @dataclass(frozen=True)
 class Tiled:
-    """matmul_tiled.cs. `tile` is a work group's (rows, columns), and `each` the register tile.
+    """matmul_tiled.cs. A work group covers `tile`, and an invocation `register_tile`.
 
     A step stages `depth` values of k in shared memory. k is split within a group into `slices`, and
     across groups into `parts`, which a second dispatch adds up.
     """
 
     tile: tuple[int, int]
-    each: tuple[int, int]
+    register_tile: tuple[int, int]
     depth: int
     parts: int = 1
     slices: int = 1
 
     @property
     def group(self) -> int:
-        return self.slices * math.prod(self.tile) // math.prod(self.each)
+        return self.slices * math.prod(self.tile) // math.prod(self.register_tile)
 
     def fits(self, limits: Limits) -> bool:
         slabs = self.depth * (4 * sum(self.tile) + 32)  # with the padding against bank conflicts
@@ -59,9 +59,10 @@ def count_tiles(product: Product, tile: tuple[int, int]) -> int:
 def ranked(product: Product, fewest_parts: int) -> list[Tiled]:
     """Each tile that fits the device, with its best split-K factor, by estimated time."""
     family, times = product.family, {}
-    for tile, each, depth, speed, slices in family.tiles:
-        option = Tiled(tile, each, depth, slices=slices)
-        has_registers = 2 * math.prod(each) <= family.registers  # accumulators may take half
+    for tile, register_tile, depth, speed, slices in family.tiles:
+        option = Tiled(tile, register_tile, depth, slices=slices)
+        # The accumulators may take half of the registers.
+        has_registers = 2 * math.prod(register_tile) <= family.registers
         is_tall = tile[0] > tile[1] and slices == 1
         if is_tall and typical(product.columns) > _NARROW:
             continue
@@ -81,7 +82,7 @@ def _best_parts(
     is_b_ragged = (inner if product.runs_along_k else columns) % 4 != 0
     b_cost = _TAP_COST if product.has_window else _ELEMENT_COST * is_b_ragged
     fetching = 1 + b_cost / height
-    storing = _STORE_COST * math.prod(option.each) * (columns % 4 != 0)
+    storing = _STORE_COST * math.prod(option.register_tile) * (columns % 4 != 0)
     is_large = typical(product.a.size + product.b.size) > CACHED_ELEMENTS
     latency = speed.latency * (1.7 if is_large and min(rows, columns) < _SHARED_FROM else 1)
 

@@ -31,10 +31,10 @@ MOST_PARTS = 256
 # Up to this many rows, a product is memory-bound like a matrix-vector product.
 FEW_ROWS = 8
 # If each element of an operand is read more often than this, it pays to pack the operand first.
-FEW_USES = 31
+MOST_UNPACKED_READS = 31
 # The same threshold for a quantized weight. Every read has to dequantize, so above it a dispatch
 # that dequantizes the whole weight, once in each run, is less work.
-FEW_DECODED_USES = 64
+MOST_QUANTIZED_READS = 64
 
 # The numbers of terms that may be summed in 16 bits before they join the 32-bit accumulator, best
 # first. With fewer, that extra addition cancels the gain. The rounding error grows with the square
@@ -46,7 +46,7 @@ _LARGEST_HALF_WINDOW = 7 * 7  # a run holds whole windows, so 7x7 needs a longer
 # accumulate as the extra dispatch takes to run.
 _SHORTEST_PART, _TERMS_PER_DISPATCH = 48, 96
 # The largest depthwise window for which an invocation holds its whole input patch in registers.
-_WIDEST_HELD = 7
+_LARGEST_REGISTER_WINDOW = 7
 # llvmpipe's time to compile one accumulator, counted in loads and amortized over a hundred calls.
 _COMPILE_COST = 2000
 _SHADER_COST = 100  # the time to compile the rest of the shader, counted in accumulators
@@ -152,7 +152,7 @@ def _fewest_parts(product: Product, threads: int = 1) -> int:
 def _depthwise(product: Product) -> Depthwise | None:
     if product.rows > FEW_ROWS or max(*product.stride, *product.dilation) > 2:
         return None
-    if product.family.has_spare_registers and _WIDEST_HELD < max(product.window) <= 31:
+    if product.family.has_spare_registers and _LARGEST_REGISTER_WINDOW < max(product.window) <= 31:
         is_tall = product.length("y") > 8 and max(product.window) <= 15
         return Depthwise(16 if is_tall else 8, is_wide=True)
     if max(product.window) > 7:
@@ -161,8 +161,8 @@ def _depthwise(product: Product) -> Depthwise | None:
         return Depthwise(8, product.family.product_group)
     if shares_shaders(product):  # one wide shader serves any image width, and is the smallest
         return Depthwise(8, is_wide=True)
-    is_roomy = product.family.stages_tiles and product.family.has_spare_registers
-    if is_roomy and product.dst.dtype.itemsize == 4:
+    is_large_gpu = product.family.stages_tiles and product.family.has_spare_registers
+    if is_large_gpu and product.dst.dtype.itemsize == 4:
         # In the wide form, neighbouring invocations read closer together.
         if product.stride[1] == 2:
             return Depthwise(4, is_wide=True)
@@ -182,8 +182,8 @@ def _for_mobile(product: Product) -> Direct | Mobile:
         variant = Direct((1, 4), 4 if is_deep else 1, product.family.product_group, threads)
         invocations = count_tiles(product, variant.tile) * threads
     else:
-        has_few_uses = product.columns <= FEW_DECODED_USES
-        variant = (has_few_uses and _code_reader(product)) or _mobile_tile(product)
+        has_few_reads = product.columns <= MOST_QUANTIZED_READS
+        variant = (has_few_reads and _for_quantized_a(product)) or _mobile_tile(product)
         if run := _half_run(product, variant):
             variant = replace(variant, rows=8, half_run=run)
         invocations = count_tiles(product, (variant.rows, 4))
@@ -208,7 +208,7 @@ def _most_vector_threads(product: Product) -> int:
     return 1 if find_reader(product.b) else min(power_of_two(wanted), most)
 
 
-def _code_reader(product: Product) -> Mobile | None:
+def _for_quantized_a(product: Product) -> Mobile | None:
     """The variant that reads a quantized `a` in place, if its rows are aligned to four codes."""
     a = product.a
     rows = find_reader(a) and views.reshape(layout_of(a), (*a.shape[:-3], product.inner))
@@ -223,16 +223,18 @@ def _mobile_tile(product: Product) -> Mobile:
         is_wide = product.reach((1, 4))[1] > 9  # then a line of input displaces four accumulators
         # With a stride, neighbouring taps share few loads, so sliding gains little. Given enough
         # filters, im2col then wins, because it leaves registers for a tile of eight rows.
-        is_repaid = is_wide and product.stride[1] > 1 and product.rows > 2 * FEW_USES
-        if _can_slide(product) and (_may_halve(product) or not is_repaid):
+        prefers_im2col = (
+            is_wide and product.stride[1] > 1 and product.rows > 2 * MOST_UNPACKED_READS
+        )
+        if _can_slide(product) and (_may_use_half(product) or not prefers_im2col):
             return Mobile(4 if is_wide else rows, packs_b=True, slides=True)
         # Without im2col, the window's address arithmetic leaves registers for only four rows.
         return Mobile(8, packs_b=True) if product.rows >= 8 else Mobile(4)
-    few = FEW_DECODED_USES if find_reader(product.b) else FEW_USES
+    few = MOST_QUANTIZED_READS if find_reader(product.b) else MOST_UNPACKED_READS
     return Mobile(rows, packs_b=product.rows > few and in_vectors(product.b, -1, 4) is None)
 
 
-def _may_halve(product: Product) -> bool:
+def _may_use_half(product: Product) -> bool:
     return product.allows_half and product.family.half_arithmetic_pays
 
 
@@ -241,7 +243,7 @@ def _half_run(product: Product, variant: Mobile) -> int:
 
     The run is the longest that divides k evenly and, under a sliding window, holds whole channels.
     """
-    if not _may_halve(product) or product.rows <= 4:
+    if not _may_use_half(product) or product.rows <= 4:
         return 0
     if any(t.dtype != FLOAT16 for t in (product.a, product.b, product.dst)) or variant.reads_codes:
         return 0

@@ -36,7 +36,7 @@ _GROUP = 128
 _TRANSFORM_COST, _DISPATCH_COST = 34, 1_700_000
 
 
-def may_serve(product: Product) -> bool:
+def may_apply(product: Product) -> bool:
     """Whether Winograd could suit the product, or a piece that splitting makes of it."""
     return (
         min(product.window) >= 3
@@ -49,7 +49,7 @@ def may_serve(product: Product) -> bool:
 def pays(product: Product) -> bool:
     """Whether Winograd suits the product, and saves more work than its transforms cost."""
     is_plain = product.window in _POINTS and product.matrices == 1 and product.dst.dtype == FLOAT32
-    if not (is_plain and may_serve(product)):
+    if not (is_plain and may_apply(product)):
         return False
     rows, channels, blocks = product.rows, product.length("channel"), typical(_blocks(product))
     values = _values(product)
@@ -59,7 +59,7 @@ def pays(product: Product) -> bool:
     return saved > cost and _fits(product, rows, channels)
 
 
-def axis_past_room(product: Product) -> str:
+def axis_to_split(product: Product) -> str:
     """The axis to halve if a transformed operand would be too large, or else ""."""
     if _fits(product, max(product.rows, product.length("channel")), _blocks(product)):
         return ""

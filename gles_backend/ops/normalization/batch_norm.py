@@ -126,7 +126,7 @@ def normalize_channels(
     out = output(out, x.shape, x.dtype)
     if not x.size:
         return out
-    if not over and _is_bound_by_dispatches(x):
+    if not over and _is_launch_bound(x):
         expression = "(a - b) * gb_divide(e, gb_sqrt(c + d))" + " + bias" * ("bias" in vectors)
         operands = x, *running, eps, vectors.pop("weight", 1.0)
         return formula(expression, *operands, dtype=None, out=out, epilogue=Epilogue(), **vectors)
@@ -149,19 +149,19 @@ def _by_own_moments(
     own, count = moments(x, axes), math.prod(x.shape[a] for a in axes)
     own.normalized(eps, affine, out)
     if running:
-        _move(running[0], own.mean, momentum, 1.0)
-        _move(running[1], own.variance, momentum, count / (count - 1))
+        _update_running(running[0], own.mean, momentum, 1.0)
+        _update_running(running[1], own.variance, momentum, count / (count - 1))
     return out
 
 
-def _is_bound_by_dispatches(x: Tensor) -> bool:
+def _is_launch_bound(x: Tensor) -> bool:
     """Whether a square root per element is quicker than a dispatch for the per-channel factors.
 
     Inside a graph this is False, because the fuser makes that decision itself.
     """
     family = family_of(x.device)
-    is_roomy = family.has_spare_registers and most_buffers(x.device.limits) >= 6
-    return is_roomy and not recording().graph and x.size <= 8 * family.invocations_to_fill
+    is_large_gpu = family.has_spare_registers and most_buffers(x.device.limits) >= 6
+    return is_large_gpu and not recording().graph and x.size <= 8 * family.invocations_to_fill
 
 
 def _per_channel(operator: str, name: str, value: Operand, x: Tensor) -> Tensor:
@@ -173,7 +173,7 @@ def _per_channel(operator: str, name: str, value: Operand, x: Tensor) -> Tensor:
     return vector.reshape(x.shape[1], *[1] * (x.ndim - 2))
 
 
-def _move(running: Tensor, own: Tensor, momentum: float, gain: float) -> None:
+def _update_running(running: Tensor, own: Tensor, momentum: float, gain: float) -> None:
     """Move `running` towards `gain` times the average of `own` over the batch."""
     require_writable(running)
     total = reduce_axes("SUM", own, (0,))[0]

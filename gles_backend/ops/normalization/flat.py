@@ -43,14 +43,16 @@ def normalize(src: Tensor, dst: Tensor, window: Neighbourhood) -> bool:
         and all(_is_in_vectors(x, 4) for x in (src, dst))
     ):
         return False
-    is_roomy = family.has_spare_registers and family.shared_memory_pays
+    is_large_gpu = family.has_spare_registers and family.shared_memory_pays
     # With aligned rows, these shaders gain only in float16, where the work is compute-bound.
-    is_costly = is_roomy and is_half and (not radius_y or (radius_y > 2 and not radius_x))
-    if is_aligned and not is_costly:
+    is_compute_bound = (
+        is_large_gpu and is_half and (not radius_y or (radius_y > 2 and not radius_x))
+    )
+    if is_aligned and not is_compute_bound:
         return False
     if not radius_y and (radius_x <= 4 or family.has_spare_registers):
         _along_rows(src, dst, window)
-    elif not is_roomy or group_size(src, _TILE_GROUP) < _TILE_GROUP:
+    elif not is_large_gpu or group_size(src, _TILE_GROUP) < _TILE_GROUP:
         return False
     elif width >= (_SHORTEST_PLANE_ROW if radius_x else _SHORTEST_ROW) and radius_x <= is_half:
         _down_columns(src, dst, window)

@@ -189,10 +189,10 @@ def _unrolled_radii(dst: Tensor, window: Neighbourhood) -> tuple[str, ...]:
     registers, only a small window with a cheap power fits.
     """
     radius_y, radius_x = window.radii
-    is_roomy = family_of(dst.device).has_spare_registers
-    if max(window.radii) > _LARGEST_KEPT_RADIUS or (radius_x > 4 and not is_roomy):
+    has_registers = family_of(dst.device).has_spare_registers
+    if max(window.radii) > _LARGEST_KEPT_RADIUS or (radius_x > 4 and not has_registers):
         return ()
-    keeps_rows = is_roomy or (radius_x <= radius_y <= 2 and window.has_cheap_power)
+    keeps_rows = has_registers or (radius_x <= radius_y <= 2 and window.has_cheap_power)
     return _UNROLLED[keeps_rows]
 
 

@@ -70,16 +70,16 @@ def map_axes(
     x: Tensor,
     out: Tensor,
     maps: Mapping[int, AxisMap],
-    beside: Sequence[tuple[str, Tensor, str]] = (),
+    extras: Sequence[tuple[str, Tensor, str]] = (),
 ) -> None:
     """Fill `out` from `x`. The two have equal lengths on all axes that are not in `maps`.
 
-    `beside` holds up to two more inputs of the elementwise loop, each as (name, tensor in the shape
+    `extras` holds up to two more inputs of the elementwise loop, each as (name, tensor in the shape
     of `out`, GLSL type).
     """
     if out.size:
         x = copy(x) if may_overlap(x, out) else unpadded(x)
-        _Job(body, x, unpadded(out), maps, beside).run()
+        _Job(body, x, unpadded(out), maps, extras).run()
 
 
 @dataclass(frozen=True)
@@ -88,18 +88,18 @@ class _Job:
     x: Tensor
     out: Tensor
     maps: Mapping[int, AxisMap]
-    beside: Sequence[tuple[str, Tensor, str]]
+    extras: Sequence[tuple[str, Tensor, str]]
 
     def run(self) -> None:
         limits = self.out.device.limits
         for box in split(self.out.shape, self._views, may_copy=True):
-            src, dst, *beside = self._views(box)
-            src, *beside = (x if fits_binding(x, limits) else copy(x) for x in (src, *beside))
+            src, dst, *extras = self._views(box)
+            src, *extras = (x if fits_binding(x, limits) else copy(x) for x in (src, *extras))
             with staged(dst, dst.shape, fitting=True) as target:
-                self._launch(src, target, beside, box, self._reads(box))
+                self._launch(src, target, extras, box, self._reads(box))
 
     def _views(self, box: Box) -> list[Tensor]:
-        results = (self.out, *(tensor for _, tensor, _ in self.beside))
+        results = (self.out, *(tensor for _, tensor, _ in self.extras))
         return [part(self.x, self._reads(box)), *(part(tensor, box) for tensor in results)]
 
     def _reads(self, box: Box) -> Box:
@@ -110,7 +110,7 @@ class _Job:
             reads[axis] = interval(low, max(low, high) + 1)
         return tuple(reads)
 
-    def _launch(self, src: Tensor, dst: Tensor, beside: list[Tensor], box: Box, reads: Box) -> None:
+    def _launch(self, src: Tensor, dst: Tensor, extras: list[Tensor], box: Box, reads: Box) -> None:
         axes: list[tuple[int, int]] = []  # the length in dst, and the stride in src
         mask = 0
         for is_mapped, group in itertools.groupby(range(dst.ndim), self.maps.__contains__):
@@ -152,5 +152,5 @@ class _Job:
             dtypes=(src.dtype,),
             row=lengths[-1],
         )
-        pairs = zip(self.beside, beside, strict=True)
+        pairs = zip(self.extras, extras, strict=True)
         launch_loop(body, [Input(name, tensor, kind) for (name, _, kind), tensor in pairs], dst)

@@ -16,7 +16,9 @@ from tests.products import check, check_conv, upload
 from tests.support import assert_same, sample
 
 SHAPES = [Tiled(*tile[:3], slices=tile.slices) for tile in NVIDIA.tiles]
-TILES = pytest.mark.parametrize("tile", SHAPES, ids=lambda t: f"{t.tile} {t.each} {t.depth}")
+TILES = pytest.mark.parametrize(
+    "tile", SHAPES, ids=lambda t: f"{t.tile} {t.register_tile} {t.depth}"
+)
 
 
 @pytest.fixture
