@@ -115,8 +115,13 @@ def per_axis(name: str, value: Any, count: int, least: int) -> Shape:
         return (value,) * count
     given = as_integers(name, value)
     if len(given) not in (1, count) or min(given) < least:
-        raise ArgumentError(f"{name} is {value!r}; give one integer or {count}, from {least} up")
+        wanted = "one integer" if count == 1 else f"one integer or {count}"
+        raise ArgumentError(f"{name} is {value!r}; give {wanted}, from {least} up")
     return given * (count // len(given))
+
+
+def one_integer(name: str, value: Any, least: int) -> int:
+    return per_axis(name, value, 1, least)[0]
 
 
 def resolve_axis(axis: int, rank: int) -> int:

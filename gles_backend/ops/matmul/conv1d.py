@@ -9,7 +9,7 @@ from ...errors import ArgumentError
 from ...runtime.plan import planned
 from ...tensor.tensor import Tensor
 from ..activation import Activation
-from ..axes import per_axis
+from ..axes import one_integer, per_axis
 from ..operands import Operand, operand
 from .conv2d import conv2d
 
@@ -40,7 +40,7 @@ def conv1d(
         stride=(1, *per_axis("stride", stride, 1, 1)),
         padding=padding if isinstance(padding, str) else (0, *per_axis("padding", padding, 1, 0)),
         dilation=(1, *per_axis("dilation", dilation, 1, 1)),
-        groups=per_axis("groups", groups, 1, 1)[0],
+        groups=one_integer("groups", groups, 1),
         activation=activation,
         out=out,
     )

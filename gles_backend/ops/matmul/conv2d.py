@@ -15,6 +15,7 @@ from ...tensor.access import layout_of, unpadded
 from ...tensor.layout import Shape, as_integers
 from ...tensor.tensor import Tensor
 from ..activation import Activation, resolve_activation
+from ..axes import one_integer
 from ..elementwise.loop import Input
 from ..elementwise.result import Epilogue, evaluate
 from ..operands import Operand, float_operand, output
@@ -58,7 +59,7 @@ def conv2d(
         stride=_pair("stride", stride, 1),
         padding=padding if isinstance(padding, str) else _pair("padding", padding, 0),
         dilation=_pair("dilation", dilation, 1),
-        groups=_count(groups),
+        groups=one_integer("groups", groups, 1),
         activation=activation,
         out=out,
     )
@@ -116,7 +117,7 @@ def fused_conv2d(
     """
     x, weight = factor("conv2d", "input", x), factor("conv2d", "weight", weight)
     stride, dilation = _pair("stride", stride, 1), _pair("dilation", dilation, 1)
-    groups = _count(groups)
+    groups = one_integer("groups", groups, 1)
     _check_channels(x.shape, weight.shape, groups)
     pads = as_integers("pads", pads)
     if len(pads) != 4 or min(pads) < 0:
@@ -178,15 +179,6 @@ def _pair(name: str, value: Any, least: int) -> Pair:
         raise ArgumentError(f"{name} is {value!r}; give an integer or (y, x), at least {least}")
     require_within(f"the {name}", max(given), MAX_EXTENT, "for conv2d")
     return given[0], given[-1]
-
-
-def _count(groups: Any) -> int:
-    if type(groups) is int and groups > 0:
-        return groups
-    given = as_integers("groups", groups)
-    if len(given) != 1 or given[0] < 1:
-        raise ArgumentError(f"groups is {groups!r}; give a positive integer")
-    return given[0]
 
 
 def _check_channels(x: Shape, weight: Shape, groups: int) -> None:

@@ -8,7 +8,7 @@ from ...errors import ArgumentError
 from ...runtime.plan import planned
 from ...tensor.layout import Shape
 from ...tensor.tensor import Tensor
-from ..axes import per_axis
+from ..axes import one_integer, per_axis
 from ..elementwise.formula import as_dtype
 from ..layout.copying import copy
 from ..operands import Operand, float_operand
@@ -43,7 +43,7 @@ def conv_transpose2d(
         stride=per_axis("stride", stride, 2, 1),
         padding=per_axis("padding", padding, 2, 0),
         added=per_axis("output_padding", output_padding, 2, 0),
-        groups=per_axis("groups", groups, 1, 1)[0],
+        groups=one_integer("groups", groups, 1),
         dilation=per_axis("dilation", dilation, 2, 1),
         out=out,
     )

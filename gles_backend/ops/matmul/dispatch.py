@@ -109,9 +109,8 @@ def _tuned(product: Product, usual: Variant) -> Variant:
 def _oriented(product: Product) -> Product:
     """Transpose the product if that turns few columns into few rows, or makes stores contiguous."""
     packs = product.family.packs_operands
-    if min(product.rows, product.columns) <= (
-        variants.MOST_UNPACKED_READS if packs else variants.FEW_ROWS
-    ):
+    few = variants.MOST_UNPACKED_READS if packs else variants.FEW_ROWS
+    if min(product.rows, product.columns) <= few:
         is_better = product.columns < product.rows and not layers.keeps_orientation(product)
     else:
         is_better = product.dst.strides[BATCH_RANK] == product.dst.dtype.itemsize
@@ -151,7 +150,7 @@ def _multiply(product: Product, variant: Variant, parts: Tensor, length: int) ->
         return mobile.multiply(product, variant, parts.shape[0], uniforms)
     if isinstance(variant, Winograd):
         return winograd.convolve(product, _split)
-    a = product.a.reshape(*product.a.shape[:-3], 1, 1, product.inner)
+    a = product.flat_a()
     if isinstance(variant, Depthwise):
         depthwise = mobile.depthwise if product.family.packs_operands else _depthwise
         return depthwise(product, a, variant)

@@ -86,10 +86,8 @@ def _diagonal(term: _Term) -> _Term:
 def _summed(term: _Term, kept: set[str]) -> _Term:
     x, labels = term
     axes = tuple(axis for axis, label in enumerate(labels) if label not in kept)
-    if axes and x.dtype.kind == "f":
-        x = reduce.sum(x, axes, dtype=FLOAT32)
-    elif axes:
-        x = reduce.sum(x, axes, dtype=x.dtype)
+    if axes:
+        x = reduce.sum(x, axes, dtype=FLOAT32 if x.dtype.kind == "f" else x.dtype)
     return x, [label for label in labels if label in kept]
 
 

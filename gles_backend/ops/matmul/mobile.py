@@ -43,7 +43,7 @@ def multiply(product: Product, variant: Mobile, parts: int, uniforms: dict[str, 
         right = _right(product, 16 // variant.rows)
         defines["WINDOW"] = product.has_window
     if variant.reads_codes and find_reader(product.a):  # autotuning's dummy `a` is not quantized
-        left = OperandAccess(product.a.reshape(*product.a.shape[:-3], 1, 1, product.inner), 4, True)
+        left = OperandAccess(product.flat_a(), 4, True)
     else:
         panels = _as_panels(product, variant)
         panels = _packed_a(product, variant) if panels is None else panels

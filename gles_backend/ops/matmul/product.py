@@ -112,6 +112,10 @@ class Product:
     def has_short_residual(self) -> bool:
         return self.residual is not None and self.residual.shape[BATCH_RANK] < self.rows
 
+    def flat_a(self) -> Tensor:
+        """`a` with all of k on its last axis. This copies it if no view can do that."""
+        return self.a.reshape(*self.a.shape[:-3], 1, 1, self.inner)
+
     def length(self, axis: str) -> int:
         if axis in DST_AXES:
             return self.dst.shape[DST_AXES.index(axis)]

@@ -107,7 +107,7 @@ def convolve(product: Separable) -> None:
     }
     taps = _by_channel(first.a).reshape(1, 1, 1, product.inner, 1, 1, -1)
     operands = {
-        "a": along_k(product.a.reshape(*product.a.shape[:-3], 1, 1, product.inner), -1, 4),
+        "a": along_k(product.flat_a(), -1, 4),
         "b": OperandAccess(image := _by_channel(first.b)),
         "taps": OperandAccess(taps),
         **({} if first.bias is None else {"shift": OperandAccess(_by_channel(first.bias))}),

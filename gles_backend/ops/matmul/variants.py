@@ -155,7 +155,7 @@ def _depthwise(product: Product) -> Depthwise | None:
     if product.family.has_spare_registers and _LARGEST_REGISTER_WINDOW < max(product.window) <= 31:
         is_tall = product.length("y") > 8 and max(product.window) <= 15
         return Depthwise(16 if is_tall else 8, is_wide=True)
-    if max(product.window) > 7:
+    if max(product.window) > _LARGEST_REGISTER_WINDOW:
         return None
     if product.family.packs_operands:
         return Depthwise(8, product.family.product_group)

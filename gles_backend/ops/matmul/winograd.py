@@ -119,7 +119,6 @@ def _transform(
     defines: dict[str, object],
     results: dict[str, OperandAccess],
 ) -> None:
-    a = product.a.reshape(*product.a.shape[:-3], 1, 1, product.inner)
     down, across = (-(-side // 2) for side in product.dst.shape[-2:])
     tiles = matrices.size // _values(product)
     uniforms = {
@@ -132,6 +131,6 @@ def _transform(
     work = 2 * _values(product) * ACCESS_COST
     if "PRODUCTS_SLOT" in defines:  # at worst, it sums every block again
         uniforms["products"], work = matrices, work + 4 * product.inner
-    operands = {"a": OperandAccess(a), "b": OperandAccess(product.b), **results}
+    operands = {"a": OperandAccess(product.flat_a()), "b": OperandAccess(product.b), **results}
     defines = {**defines, "SIDE": product.window[0] + 1}
     run_shader("winograd.cs", product, operands, Grid(tiles, _GROUP, work), defines, uniforms)

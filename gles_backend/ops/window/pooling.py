@@ -11,7 +11,7 @@ from ...errors import ArgumentError, require_choice, require_within
 from ...runtime.plan import planned
 from ...tensor.layout import Shape, as_integers
 from ...tensor.tensor import Tensor
-from ..axes import per_axis
+from ..axes import one_integer, per_axis
 from ..operands import Operand, as_float, as_tensor, float_operand, output, require_plain
 from .mapped import MAX_PLACE
 from .pooling_passes import Pooling, Windows, pool_windows
@@ -104,7 +104,7 @@ def adaptive_avg_pool2d(
         if isinstance(output_size, tuple | list)
         else as_integers("output_size", output_size)
     )
-    sizes = [None if n is None else per_axis("output_size", n, 1, 0)[0] for n in given]
+    sizes = [None if n is None else one_integer("output_size", n, 0) for n in given]
     if len(sizes) not in (1, 2):
         raise ArgumentError(f"output_size is {output_size!r}; give one length or (height, width)")
     return _adaptive_avg_pool2d(input, sizes=(sizes[0], sizes[-1]), out=out)

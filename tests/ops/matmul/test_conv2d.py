@@ -151,7 +151,7 @@ def test_huge_stride_and_padding():
         ((3, 5, 5), (2, 3, 0, 3), {}, "at least 1"),
         ((5, 5, 3), (2, 3, 3, 3), {}, "input has 5 channels"),
         ((4, 5, 5), (3, 2, 3, 3), {"groups": 2}, "divide the 3 output channels"),
-        ((3, 5, 5), (2, 3, 3, 3), {"groups": 0}, "positive integer"),
+        ((3, 5, 5), (2, 3, 3, 3), {"groups": 0}, "give one integer, from 1 up"),
         ((3, 5, 5), (2, 3, 3, 3), {"dilation": 3}, r"span \(7, 7\)"),
         ((3, 5, 5), (2, 3, 3, 3), {"stride": 0}, "stride is 0"),
         ((3, 5, 5), (2, 3, 3, 3), {"stride": 1.0}, "stride is 1.0"),
