@@ -77,7 +77,7 @@ def on_one_scale(a: Any, b: Any, *, keeps_gaps: bool = True) -> tuple[Any, Any]:
     return moved(pair[0]), moved(pair[1])
 
 
-def _sortable_bits(x: NDArray[Any]) -> NDArray[Any]:
+def _sortable_bits(x: Any) -> NDArray[Any]:
     """The bits of each double's magnitude, with its sign, as an int64."""
     bits = np.where(np.isnan(x), 2**63 - 1, np.asarray(abs(x.astype(float))).view(INT64))
     return np.where(x < 0, -bits, bits)

@@ -171,8 +171,8 @@ _GRID_CHOICES = {
 def grid_sample(
     x: Tensor, grid: Tensor, *, align_corners: int, mode: str, padding_mode: str
 ) -> Tensor:
-    options = {"mode": mode.removeprefix("bi"), "padding": padding_mode}
-    return sampling.grid_sample(x, grid, align_corners=bool(align_corners), **options)
+    mode, corners = mode.removeprefix("bi"), bool(align_corners)
+    return sampling.grid_sample(x, grid, mode=mode, padding=padding_mode, align_corners=corners)
 
 
 @operator("AffineGrid", host=["size"], folds=False)
