@@ -32,9 +32,9 @@ from .arguments import (
     stride_of,
 )
 from .codes import is_packed
+from .parameters import Depthwise, Direct, Mobile, Variant, Winograd
 from .product import AXES, BATCH_RANK, INNER_AXES, Product
 from .tiles import Tiled, count_tiles
-from .variants import Depthwise, Direct, Mobile, Variant, Winograd
 
 _MOST_PARTIAL_BYTES = 64 << 20
 

@@ -25,8 +25,8 @@ from .arguments import (
     stride_of,
 )
 from .codes import find_reader
+from .parameters import Depthwise, Mobile
 from .product import A_AXES, BATCH_AXES, BATCH_RANK, INNER_AXES, Product
-from .variants import Depthwise, Mobile
 
 _MOST_PACKED_BYTES = 32 << 20
 _PACKED_AT_ONCE = 8  # values of k per invocation, which amortizes its index arithmetic

@@ -1,14 +1,10 @@
-"""The rules that choose a product's shader, its tile sizes and its split-K factor.
-
-A variant names a shader and holds its parameters. In each, `parts` is the split-K factor across
-work groups: if it is above 1, matmul_finish.cs adds up the partial sums in a second dispatch.
-"""
+"""The rules that choose a product's shader, its tile sizes and its split-K factor."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ...runtime.launch import prefers_texels
 from ...symbolic.sizes import typical
@@ -21,6 +17,7 @@ from . import winograd
 from .arguments import has_quads, in_vectors
 from .codes import find_reader
 from .layers import shares_shaders
+from .parameters import Depthwise, Direct, Mobile, Variant, Winograd
 from .product import BATCH_RANK, Product
 from .tiles import CACHED_ELEMENTS, Tiled, count_tiles, largest_group, ranked
 
@@ -50,62 +47,6 @@ _LARGEST_REGISTER_WINDOW = 7
 # llvmpipe's time to compile one accumulator, counted in loads and amortized over a hundred calls.
 _COMPILE_COST = 2000
 _SHADER_COST = 100  # the time to compile the rest of the shader, counted in accumulators
-
-
-@dataclass(frozen=True)
-class Direct:
-    """matmul_direct.cs, with a register tile of (rows, columns) and `depth` values of k per step.
-
-    `group` is the work group's size. `threads` invocations of a group share a tile and split its k.
-    """
-
-    tile: tuple[int, int]
-    depth: int
-    group: int
-    threads: int = 1
-    parts: int = 1
-
-
-@dataclass(frozen=True)
-class Depthwise:
-    """conv2d_depthwise.cs, or its mobile or wide form. An invocation covers `lines` image rows."""
-
-    lines: int
-    group: int = 128
-    parts: int = 1
-    is_wide: bool = False
-
-
-@dataclass(frozen=True)
-class Winograd:
-    """winograd.cs, around a batch of matrix products."""
-
-    parts: int = 1
-
-
-@dataclass(frozen=True)
-class Mobile:
-    """matmul_mobile.cs, with a register tile of `rows` by 4.
-
-    Consecutive invocations cover a strip of at most `strip` quads of columns. `a` is packed into
-    panels of `rows` rows, except that with `reads_codes` a quantized `a` is read in place.
-
-    With `packs_b`, `b` is packed too: as a zero-padded image if the window `slides` over it, and
-    otherwise as a matrix, which for a convolution is im2col. Unless `half_run` is 0, that many
-    terms at a time are summed in 16 bits. The padded image then has a shifted copy for each column
-    of the window.
-    """
-
-    rows: int
-    packs_b: bool = False
-    slides: bool = False
-    strip: int = 16
-    parts: int = 1
-    reads_codes: bool = False
-    half_run: int = 0
-
-
-Variant = Tiled | Direct | Depthwise | Mobile | Winograd
 
 
 def choose(product: Product) -> Variant:

@@ -8,8 +8,9 @@ import pytest
 import gles_backend as gb
 from gles_backend.gl.device import driver_of
 from gles_backend.ops.matmul import dispatch, variants
+from gles_backend.ops.matmul.parameters import Depthwise, Direct
 from gles_backend.ops.matmul.tiles import Tiled
-from gles_backend.ops.matmul.variants import LONGEST_SUM, Depthwise, Direct
+from gles_backend.ops.matmul.variants import LONGEST_SUM
 from gles_backend.runtime.family import MALI, NVIDIA, SOFTWARE, choose_family
 from gles_backend.runtime.tuning import tuned
 from tests.products import check, check_conv, upload
