@@ -68,7 +68,7 @@ def _schur(a: Tensor, with_vectors: bool, balancing_rounds: int) -> tuple[Tensor
     defines = {"REAL_INPUT": a.dtype != COMPLEX64, "SWEEPS": sweeps}
     a, block = as_dtype(a, COMPLEX64), (n, n) if with_vectors else (0, 0)
     values, vectors = result(a, n), result(a, *block)
-    steps = 5 + balancing_rounds + 3 * n + sweeps
+    steps = 6 + balancing_rounds + 4 * n + sweeps
     job = Factorization(
         "schur.cs",
         steps,

@@ -27,7 +27,7 @@ ivec2 pair(int round_, int seat)
 
 void begin()
 {
-    scale_matrix();
+    scale_matrix(-STATE(SCALE));
 #ifdef DST
     set_v_to_identity();
 #endif
@@ -40,16 +40,13 @@ void rotate_columns(int round_, int seat)
 {
     int p = pair(round_, seat).x, q = pair(round_, seat).y;
     bool exists = seat < PAIRS && q < N;
+    float alpha = 0.0, beta = 0.0;
+    Scalar gamma = scalar(0.0);
 #ifdef HERMITIAN
-    p = exists ? p : 0;
-    q = exists ? q : 0;
-    float alpha = real(A(p, p)), beta = real(A(q, q));
-    Scalar gamma = A(p, q);
+    if (exists) alpha = real(A(p, p)), beta = real(A(q, q)), gamma = A(p, q);
     synchronize();
     float noise = max(EPSILON * sqrt(abs(alpha)) * sqrt(abs(beta)), NEGLIGIBLE), tolerance = noise;
 #else
-    float alpha = 0.0, beta = 0.0;
-    Scalar gamma = scalar(0.0);
     DOWN(i, 0, exists ? ROWS : 0) {
         Scalar x = A(i, p), y = A(i, q);
         alpha += squared(x);
@@ -146,8 +143,7 @@ void store_column(int j)
 {
     if (j >= N) return;
     float value = VECTOR(VALUE, j);
-    int place = 0;
-    FOR(k, 0, N) place += VECTOR(VALUE, k) < value || (VECTOR(VALUE, k) == value && k < j) ? 1 : 0;
+    int place = sorted_position(VALUE, j);
 #ifdef HERMITIAN
     if (is_top) STORE_SECOND(0, place, scaled(value, STATE(SCALE)));
 #ifdef DST

@@ -24,8 +24,8 @@ TENSOR_DECLARATION(2, rhsBuffer, Scalar, rhs_ptr, rhs_shift, SCALAR_SHIFT, restr
 
 int first_side;  // the first column of `rhs` that this workspace has
 
-float row_scale(int i) { return floor(VECTOR(ROW, i) * (1.0 / 128.0)); }
-int origin(int i) { return int(VECTOR(ROW, i)) & 127; }
+float row_scale(int i) { return unpack_exponent(VECTOR(ROW, i)); }
+int origin(int i) { return unpack_index(VECTOR(ROW, i)); }
 
 void equilibrate()
 {
@@ -35,7 +35,7 @@ void equilibrate()
             float own = exponent(A(i, j));
             largest = max(largest, own == OF_ZERO ? own : own - VECTOR(COLUMN_SCALE, j));
         }
-        VECTOR(ROW, i) = 128.0 * largest + float(i);
+        VECTOR(ROW, i) = pack_row(largest, i);
         VECTOR(SENSITIVITY, i) = 0.0;
     }
     if (is_leader) STATE(SIGN) = 1.0;

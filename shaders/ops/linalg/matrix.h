@@ -33,6 +33,12 @@ TENSOR_DECLARATION(2, secondBuffer, SECOND, second_ptr, second_shift, SECOND_SHI
 bool has_failed() { return STATE(FAILED) != 0.0; }
 bool is_finite_input() { return STATE(SCALE) < NOT_FINITE; }
 
+// One float holds a row's scale exponent and its index before a permutation, which saves a register
+// for each row. Indices are below 128.
+float pack_row(float power, int index) { return 128.0 * power + float(index); }
+float unpack_exponent(float row) { return floor(row * (1.0 / 128.0)); }
+int unpack_index(float row) { return int(row) & 127; }
+
 Scalar source(int i, int j)
 {
 #ifdef HERMITIAN
@@ -70,12 +76,15 @@ void load()
     DOWN(i, 0, ROWS) ACROSS(j, 0, COLUMNS) A(i, j) = is_finite_input() ? A(i, j) : scalar(0.0);
 }
 
-// Both bring the largest element to between 1 and 2, so that no square overflows.
-void scale_matrix() { DOWN(i, 0, ROWS) ACROSS(j, 0, COLUMNS) A(i, j) = scaled(A(i, j), -STATE(SCALE)); }
+void scale_matrix(float power) { DOWN(i, 0, ROWS) ACROSS(j, 0, COLUMNS) A(i, j) = scaled(A(i, j), power); }
 
-void scale_columns()
+// Where a stable ascending sort would put element i of a vector.
+int sorted_position(int slot, int i)
 {
-    DOWN(i, 0, ROWS) ACROSS(j, 0, COLUMNS) A(i, j) = scaled(A(i, j), -VECTOR(COLUMN_SCALE, j));
+    float key = VECTOR(slot, i);
+    int place = 0;
+    FOR(k, 0, COLUMNS) place += VECTOR(slot, k) < key || (VECTOR(slot, k) == key && k < i) ? 1 : 0;
+    return place;
 }
 
 void set_v_to_identity() { DOWN(i, 0, COLUMNS) ACROSS(j, 0, COLUMNS) V(i, j) = identity(i, j); }

@@ -12,6 +12,11 @@ layout(local_size_x = LOCAL_SIZE_X) in;
 #define RANK min(ROWS, COLUMNS)
 #define DIAGONAL OWN_VECTOR  // of R
 
+void scale_columns()
+{
+    DOWN(i, 0, ROWS) ACROSS(j, 0, COLUMNS) A(i, j) = scaled(A(i, j), -VECTOR(COLUMN_SCALE, j));
+}
+
 // Applies reflector k to column j of V, or its conjugate transpose to that of A.
 void reflect_column(int k, int j, bool is_q)
 {

@@ -15,20 +15,66 @@ layout(local_size_x = LOCAL_SIZE_X) in;
 #define HIGH (OWN_STATE + 1)
 #define TRIES (OWN_STATE + 2)  // since the last eigenvalue was found
 #define NORM (OWN_STATE + 3)
-#define BALANCE OWN_VECTOR  // each row has been divided, and its column multiplied, by 2 to this
+#define ROUNDS_LEFT (OWN_STATE + 4)  // for isolate_eigenvalues
+#define ROW OWN_VECTOR  // pack_row of the balancing exponent and the row's index in `src`
 #define CHANGE (OWN_VECTOR + 1)
 #define ROW_SIZE (OWN_VECTOR + 2)
 #define COLUMN_SIZE COLUMN_SCALE
+#define SORT_KEY ROW_SIZE  // only until balancing starts
+
+// Balancing starts with the largest element near 2^96. That leaves room above for sums, and below
+// for the small elements that it will scale up.
+#define BALANCING_EXPONENT 96.0
 
 float size_of(Scalar z) { return abs(z.x) + abs(z.y); }
 
 void begin()
 {
-    scale_matrix();
 #ifdef DST
     set_v_to_identity();
 #endif
-    EACH(i, 0, N) VECTOR(BALANCE, i) = 0.0;
+    EACH(i, 0, N) VECTOR(SORT_KEY, i) = 0.0;
+    if (is_leader) STATE(ROUNDS_LEFT) = float(N);
+}
+
+// One round of the search in LAPACK's xGEBAL. Among the indices whose sort key is still 0, one whose
+// row is zero off the diagonal goes to the bottom, and one whose column is goes to the top. Its
+// diagonal element is then an eigenvalue that no rotation touches. Without this, rounding errors
+// would move the eigenvalues of a lower triangular matrix by as much as their own size.
+void isolate_eigenvalues()
+{
+    EACH(i, 0, N) {
+        bool has_row = false, has_column = false;
+        FOR(j, 0, N) if (j != i && VECTOR(SORT_KEY, j) == 0.0) {
+            has_row = has_row || exponent(A(i, j)) != OF_ZERO;
+            has_column = has_column || exponent(A(j, i)) != OF_ZERO;
+        }
+        VECTOR(CHANGE, i) = VECTOR(SORT_KEY, i) != 0.0 ? 0.0 : !has_row ? 1.0 : !has_column ? -1.0 : 0.0;
+    }
+    synchronize();
+    if (!is_leader) return;
+    float found = 0.0;
+    FOR(i, 0, N) {
+        VECTOR(SORT_KEY, i) += VECTOR(CHANGE, i) * STATE(ROUNDS_LEFT);
+        found += abs(VECTOR(CHANGE, i));
+    }
+    STATE(ROUNDS_LEFT) = found == 0.0 ? 0.0 : STATE(ROUNDS_LEFT) - 1.0;
+}
+
+int origin(int i) { return unpack_index(VECTOR(ROW, i)); }
+
+// Sorts the rows and columns by key. It loads A again, since registers cannot be indexed at run time.
+void permute()
+{
+    EACH(i, 0, N) {
+        int place = sorted_position(SORT_KEY, i);
+        FOR(k, 0, N) if (k == place) VECTOR(ROW, k) = pack_row(0.0, i);
+    }
+    synchronize();
+    DOWN(i, 0, N) ACROSS(j, 0, N) {
+        Scalar x = scaled(source(origin(i), origin(j)), BALANCING_EXPONENT - STATE(SCALE));
+        A(i, j) = is_finite_input() ? x : scalar(0.0);
+    }
 }
 
 // All rows move at once, so each goes only part of the way to the size of its column. Balancing costs
@@ -50,7 +96,7 @@ void balance()
         FOR(j, 0, N) least = max(least, sqrt(VECTOR(ROW_SIZE, j)) * sqrt(VECTOR(COLUMN_SIZE, j)) / 16.0);
         float change = trunc((log2(VECTOR(ROW_SIZE, i) + least) - log2(VECTOR(COLUMN_SIZE, i) + least)) / 3.0);
         VECTOR(CHANGE, i) = change;
-        VECTOR(BALANCE, i) += change;
+        VECTOR(ROW, i) += pack_row(change, 0);
     }
     synchronize();
     DOWN(i, 0, N) ACROSS(j, 0, N) A(i, j) = scaled(A(i, j), VECTOR(CHANGE, j) - VECTOR(CHANGE, i));
@@ -64,10 +110,12 @@ void measure()
         VECTOR(ROW_SIZE, i) = row;
     }
     synchronize();
-    if (!is_leader) return;
     float norm = 0.0;
     FOR(i, 0, N) norm = max(norm, VECTOR(ROW_SIZE, i));
-    STATE(NORM) = norm;
+    scale_matrix(-exponent(norm));
+    if (!is_leader) return;
+    STATE(SCALE) += exponent(norm) - BALANCING_EXPONENT;
+    STATE(NORM) = scaled(norm, -exponent(norm));
     STATE(HIGH) = float(N - 1);
     STATE(TRIES) = 0.0;
 }
@@ -171,12 +219,27 @@ void transform_back(int j)
     EACH(i, 0, N) {
         Scalar sum = scalar(0.0);
         FOR(k, 0, j + 1) sum += times(V(i, k), B(k, j));
-        V(i, j) = scaled(sum, VECTOR(BALANCE, i));
+        V(i, j) = scaled(sum, unpack_exponent(VECTOR(ROW, i)));
     }
 }
 #endif
 
-void store_column(int j, bool is_real)
+// The complex shifts leave rounding errors in the imaginary parts of a real matrix's real eigenvalues.
+// An imaginary part that small is dropped, unless another eigenvalue is clearly its conjugate.
+bool is_real(int j)
+{
+#ifdef REAL_INPUT
+    Scalar z = A(j, j);
+    float mismatch = abs(z.y);
+    FOR(k, 0, N) mismatch = min(mismatch, size_of(A(k, k) - conjugate(z)));
+    bool has_conjugate = abs(z.y) > 100.0 * (mismatch + EPSILON * abs(z.x));
+    return !has_conjugate && abs(z.y) <= 4.0 * sqrt(float(N)) * EPSILON * STATE(NORM);
+#else
+    return false;
+#endif
+}
+
+void store_column(int j)
 {
 #ifdef DST
     // As in LAPACK, a vector has length 1 and its largest element is real.
@@ -187,27 +250,24 @@ void store_column(int j, bool is_real)
         V(i, j) = quotient(V(i, j), largest);
         sum += squared(V(i, j));
     }
-    FOR(i, 0, N) STORE_DST(i, j, V(i, j) / sqrt(sum));
+    FOR(i, 0, N) STORE_DST(origin(i), j, V(i, j) / sqrt(sum));
 #endif
-    STORE_SECOND(0, j, scaled(is_real ? scalar(A(j, j).x) : A(j, j), STATE(SCALE)));
+    STORE_SECOND(0, j, scaled(is_real(j) ? scalar(A(j, j).x) : A(j, j), STATE(SCALE)));
 }
 
 void finish()
 {
     if (is_leader && STATE(HIGH) != 0.0) STATE(FAILED) = 1.0;
     synchronize();
-#ifdef REAL_INPUT
-    // Complex shifts leave rounding errors in the imaginary parts of real eigenvalues.
-    EACH(j, 0, N) store_column(j, abs(A(j, j).y) <= 4.0 * sqrt(float(N)) * EPSILON * STATE(NORM));
-#else
-    EACH(j, 0, N) store_column(j, false);
-#endif
+    EACH(j, 0, N) store_column(j);
 }
 
 void algorithm()
 {
     STEP(load());
     STEP(begin());
+    ITERATE(unused, 1, N, STATE(ROUNDS_LEFT) != 0.0, isolate_eigenvalues());
+    STEP(permute());
     ITERATE(unused, 1, balancing_rounds, true, balance());
     STEP(measure());
     STEPS(j, max(N - 2, 0), make_hessenberg(j));

@@ -81,6 +81,13 @@ def test_the_widest_matrix():
     check_eigh(a)
 
 
+@pytest.mark.slow
+def test_eigh_has_no_race_when_a_round_takes_two_batches_of_pairs():
+    a = np.diag(np.arange(66.0))
+    with gb.Device(check=True):
+        assert gb.linalg.eigvalsh(a[::-1, ::-1]).tolist() == list(range(66))
+
+
 @pytest.mark.parametrize("shape", [(4, 4), pytest.param((257, 20), marks=pytest.mark.slow)])
 def test_a_nan_spoils_its_own_matrix_and_no_other(shape):
     a = normal((3, *shape)).astype("float32")

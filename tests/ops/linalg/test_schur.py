@@ -25,6 +25,35 @@ def test_residuals(n, dtype):
     check(np.concatenate([hard(n, n, dtype), special, sparse]))
 
 
+@pytest.mark.parametrize(("n", "dtype"), sizes([(4, "float32")], [3, 9, 40]))
+def test_a_permuted_triangle_has_its_diagonal_as_eigenvalues(n, dtype):
+    order = np.random.default_rng(0).permutation(n)
+    lower = np.tril([np.ones((n, n)), normal((n, n), dtype), np.eye(n) + np.eye(n, k=-1)])
+    a = np.concatenate([lower, lower[:, order][..., order]]).astype(dtype)
+    for found in (gb.linalg.eigvals(a), gb.linalg.eig(a).eigenvalues):
+        np.testing.assert_array_equal(np.sort(found.numpy()), np.sort(a.diagonal(0, 1, 2)))
+    check(a)
+
+
+def test_a_jordan_block_that_is_coupled_to_a_full_one():
+    a = np.float32([[1, 0, 0, 0], [1, 1, 0, 0], [3, 5, 4, 1], [7, 2, 1, 4]])
+    found = gb.linalg.eig(np.array([a, a.T, a[::-1, ::-1], a.T[::-1, ::-1]])).eigenvalues
+    np.testing.assert_allclose(np.sort(found.numpy()), [[1, 1, 3, 5]] * 4, rtol=1e-6)
+
+
+def test_a_slow_oscillation_beside_a_fast_decay_stays_complex():
+    a = np.float32([[-1e6, 1, 0, 0], [0, -0.1, 0.5, 0], [0, -0.5, -0.1, 0], [0, 0, 0, 2]])
+    found = gb.linalg.eig(a[None]).eigenvalues.numpy()[0]
+    np.testing.assert_allclose(np.sort(found.imag), [-0.5, 0, 0, 0.5], rtol=1e-5)
+
+
+def test_elements_further_apart_than_the_range_of_float32():
+    a = np.float32([np.diag([1, 1, 3, 4])] * 2)
+    a[:, 0, 1], a[:, 1, 0] = [1e20, 1e-30], [1e-20, 1e30]
+    for found in (gb.linalg.eigvals(a), gb.linalg.eig(a).eigenvalues):
+        np.testing.assert_allclose(np.sort(found.numpy()), [[0, 2, 3, 4]] * 2, atol=1e-6)
+
+
 @pytest.mark.slow
 def test_the_widest_matrix():
     check(normal((1, 128, 128)).astype("float32"))
