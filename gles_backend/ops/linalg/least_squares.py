@@ -11,10 +11,12 @@ from ...runtime.recording import allocate
 from ...tensor.dtypes import FLOAT32, INT32
 from ...tensor.tensor import Tensor
 from ..elementwise.formula import as_dtype, formula, widened
+from ..elementwise.functions import where
+from ..elementwise.maths import isfinite
 from ..layout.copying import concatenate
 from ..matmul.matmul import matmul
 from ..operands import Operand, as_float, operand, require_plain
-from ..reduce import reduce
+from ..reduce import reduce, statistics
 from .decompositions import qr, svd, svdvals
 from .errors import LinAlgError
 from .norms import vector_norm
@@ -35,13 +37,17 @@ def _cutoff(a: Tensor, s: Tensor, rtol: Any) -> Tensor:
     return formula("a * b", s[..., :1], _per_matrix(rtol))
 
 
-def _inverted(s: Tensor, cutoff: Tensor) -> Tensor:
-    return formula("gb_is_nan(a) ? a : a > b ? gb_divide(1.0, a) : 0.0", s, cutoff)
+def _divisors(s: Tensor, cutoff: Tensor) -> Tensor:
+    """The singular values, with infinity for those that count as 0 and NaN for an overflow.
+
+    Callers divide by these, because the reciprocal of a large one would flush to zero.
+    """
+    return formula("!gb_is_finite(a) ? GB_NAN : a > b ? a : GB_INF", s, cutoff)
 
 
 def _count_above(s: Tensor, cutoff: Tensor) -> Tensor:
-    """The rank of each matrix, or -1 for one that was not finite."""
-    flags = formula("gb_is_nan(a) ? -1 : a > b ? 1 : 0", s, cutoff, dtype=INT32)
+    """The rank of each matrix, or -1 if one of its singular values is not finite."""
+    flags = formula(f"!gb_is_finite(a) ? -{MAX_COLUMNS} : a > b ? 1 : 0", s, cutoff, dtype=INT32)
     return formula("max(a, -1)", reduce.sum(flags, -1, dtype=INT32))
 
 
@@ -72,7 +78,7 @@ def pinv(
 def _pinv(a: Operand, rtol: Any) -> Tensor:
     a = matrices("pinv", a)
     u, s, vh = svd(a, full_matrices=False)
-    return matmul(adjoint(vh) * _inverted(s, _cutoff(a, s, rtol))[..., None, :], adjoint(u))
+    return matmul(adjoint(vh) / _divisors(s, _cutoff(a, s, rtol))[..., None, :], adjoint(u))
 
 
 def matrix_rank(
@@ -80,7 +86,7 @@ def matrix_rank(
 ) -> Tensor:
     """How many singular values are above `tol`, or above `rtol` times the largest, as in `pinv`.
 
-    It is -1 for a matrix with an infinity or a NaN.
+    It is -1 for a matrix with an infinity or a NaN, or whose largest singular value overflows.
 
     >>> gb.linalg.matrix_rank([[1.0, 2.0], [2.0, 4.0]]).item()
     1
@@ -126,17 +132,26 @@ def _lstsq(a: Operand, b: Operand, rcond: Any) -> tuple[Tensor, Tensor, Tensor, 
     dtype, (rows, n) = working_dtype(a, b), a.shape[-2:]
     a, b = as_dtype(a, dtype), as_dtype(sides, dtype)
     if rows > MAX_COLUMNS >= n + b.shape[-1]:
-        # The R of both side by side poses the same problem in few rows, and Q is never formed.
-        r = qr(concatenate([a, b], -1), "r")
-        a, b = r[..., :n], r[..., n:]
+        a, b = _compressed(a, b)
     u, s, vh = svd(a, full_matrices=False)
     cutoff = _rounding_errors(a, u, s, vh) if rcond is None else _cutoff(a, s, rcond)
-    x = matmul(adjoint(vh), _inverted(s, cutoff)[..., None] * matmul(adjoint(u), b))
+    x = matmul(adjoint(vh), matmul(adjoint(u), b) / _divisors(s, cutoff)[..., None])
     if rows > n:
         residuals = vector_norm(matmul(a, x) - b, axis=-2) ** 2
     else:
         residuals = allocate((*a.shape[:-2], 0), FLOAT32)
     return x[..., 0] if is_vector else x, residuals, _count_above(s, cutoff), s
+
+
+def _compressed(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
+    """The same problem in few rows: the R factor of `[a | b]`. Q is never formed.
+
+    One infinity or NaN would fail the whole factorization. So a column of `b` that has one goes in
+    as zeros and comes out as NaN, which leaves the other columns their solutions.
+    """
+    n, is_finite = a.shape[-1], statistics.all(isfinite(b), -2, keepdims=True)
+    r = qr(concatenate([a, where(is_finite, b, 0)], -1), "r")
+    return r[..., :n], where(is_finite, r[..., n:], math.nan)
 
 
 def _rounding_errors(a: Tensor, u: Tensor, s: Tensor, vh: Tensor) -> Tensor:

@@ -49,6 +49,24 @@ def test_pinv_and_rank(rows, columns, dtype):
     assert np.isnan(gb.linalg.pinv(a * np.nan).numpy()).all()
 
 
+@pytest.mark.parametrize("rows", [11, 200])
+def test_a_nan_in_one_right_side_spares_the_others(rows):
+    a, b = np.float32(normal((rows, 7))), np.float32(normal((rows, 2), seed=1))
+    b[3, 0] = np.nan
+    for ours, theirs in zip(gb.linalg.lstsq(a, b), np.linalg.lstsq(a, b), strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-6)
+
+
+def test_singular_values_at_the_top_of_the_range():
+    a = np.float32(np.eye(11, 7) + np.eye(11, 7, -1) - np.eye(11, 7, 1))
+    x = np.linspace(0.1, 0.7, 7)
+    np.testing.assert_allclose(gb.linalg.lstsq(a * 1e38, a @ x * 1e38)[0], x, rtol=1e-5)
+    too_large = a * 3e38
+    assert gb.linalg.matrix_rank(too_large).item() == -1
+    for found in (gb.linalg.pinv(too_large), gb.linalg.lstsq(too_large, a[:, 0])[0]):
+        assert np.isnan(found.numpy()).all()
+
+
 def test_rcond_has_to_be_a_number():
     with pytest.raises(gb.ArgumentError, match="rcond is 'warn'"):
         gb.linalg.lstsq(np.eye(2), np.ones(2), "warn")
