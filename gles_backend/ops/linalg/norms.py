@@ -35,6 +35,9 @@ def _norm_of(x: Tensor, axes: Shape, order: float) -> Tensor:
         return sum_of("gb_size_bits(a) != 0u ? 1.0 : 0.0", x, axes)
     if order == 1 or (order > 0 and not x.size):
         return sum_of("gb_abs(a)", x, axes)
+    if abs(order) < 1:  # Such powers stay in range, whereas scaled elements might not.
+        total = reduce.sum(formula("gb_power(gb_abs(a), b)", x, order), axes, keepdims=True)
+        return formula("gb_power(a, b)", total, 1 / order)
     bound = extreme(formula("gb_abs(a)", x), axes, order > 0)
     if math.isinf(order):
         return bound

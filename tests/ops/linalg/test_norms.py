@@ -25,6 +25,14 @@ def test_matrix_norms(order, dtype):
     assert_close(gb.linalg.matrix_norm(x.transpose(1, 2, 0), ord=order), expected.ravel())
 
 
+@pytest.mark.parametrize("order", [0.02, 0.1, -0.1, 0.5])
+def test_orders_below_one(order):
+    x = np.float32([[1e-30] * 7, [1e-25] * 6 + [1e20], [0, 1, -2, 3, 0.5, 0, 0]])
+    with np.errstate(all="ignore"):
+        expected = np.linalg.vector_norm(double(x), axis=1, ord=order)
+    np.testing.assert_allclose(gb.linalg.vector_norm(x, axis=1, ord=order), expected, rtol=2e-5)
+
+
 def test_other_dtypes_and_no_elements():
     assert_close(gb.linalg.norm(np.full((2, 2, 4), 300, "float16")), 1200, "float16")
     assert_close(gb.linalg.norm(np.int32([3, -4]) << 20), 5 << 20, "float32")
