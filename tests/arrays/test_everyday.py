@@ -223,6 +223,21 @@ def test_timestamps_wrap_around_a_period_exactly(dtype):
     assert gb.interp(x, xp, [0, 1], period=86_400).tolist() == [0.25, 0.75]
 
 
+def test_interp_is_accurate_beside_either_sample():
+    for x, xp, fp in [
+        ([-1e-3, 1e-3], [-1e6, 0, 1e6], [-1e6, 0, 1e6]),
+        ([0, 5], [-np.inf, 1, np.inf], [0, 1, 2]),
+    ]:
+        found = gb.interp(*map(np.float32, (x, xp, fp)))
+        np.testing.assert_allclose(found, np.interp(x, xp, fp), rtol=1e-6)
+
+
+@pytest.mark.parametrize("period", [2**32, np.int64(360), 5])
+def test_integers_unwrap_exactly(period):
+    p = np.int64([0, 2**31 + 1, 2**31 + 5, 3, 2**31 + 3, 3, 2**40 + 3, 2**40 + 183, 2**40 + 3])
+    assert_same(gb.unwrap(p, period=period), np.unwrap(p, period=period))
+
+
 def test_a_gradient_takes_only_real_spacings():
     for spacing in ([0, 1j, 3], list("abc"), None, [[1], [1, 2]]):
         with pytest.raises(gb.ArgumentError):

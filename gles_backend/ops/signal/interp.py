@@ -75,11 +75,13 @@ def _interp(x: Any, xp: Any, fp: Any, left: Any, right: Any, *, period: float | 
         for places in (clip(count - 1, 0, None), clip(count, None, len(xp) - 1))
         for table in (xp, fp)
     )
-    share = difference(x, x0) / difference(x1, x0)
-    # An infinite sample cancels in one of these two, but not in the other.
-    rise = f1 - f0
-    from_left, from_right = f0 + share * rise, f1 - (1 - share) * rise
-    y = where(f0 == f1, f0, where(from_left != from_left, from_right, from_left))
+    width, rise = difference(x1, x0), f1 - f0
+    share = difference(x, x0) / width
+    from_left, from_right = f0 + share * rise, f1 - difference(x1, x) / width * rise
+    # Start from the nearer sample, so that the rounding error of a large far one cannot swamp the
+    # result. If that gives NaN, as an infinite sample does, start from the other.
+    uses_left = (from_right != from_right) | ((share <= 0.5) & (from_left == from_left))
+    y = where(f0 == f1, f0, where(uses_left, from_left, from_right))
     y = where(count == 0, f0 if left is None else left, y)
     y = where(count == len(xp), f0 if right is None else right, y)
     return where(x != x, x, where(x == x0, f0, y))

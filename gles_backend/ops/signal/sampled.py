@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import numbers
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from ...errors import ArgumentError
 from ...runtime.fusing import fused
 from ...runtime.plan import planned
-from ...tensor.dtypes import FLOAT32
+from ...tensor.dtypes import FLOAT32, INT64
 from ...tensor.tensor import Tensor
 from ..axes import along, one_axis, resolve_axis, take
 from ..doubles import difference, host_doubles
@@ -65,21 +66,34 @@ def unwrap(
     if as_float("period", period) <= 0:
         raise ArgumentError(f"period is {period}; give a positive number")
     least = 0.0 if discont is None else as_float("discont", discont)
-    return _unwrap(as_tensor(p), axis=one_axis("axis", axis), period=period, least=least)
+    p, axis = as_tensor(p), one_axis("axis", axis)
+    require_plain("unwrap", p)
+    axis = resolve_axis(axis, p.ndim)
+    is_integer = p.dtype.kind in "iu" and isinstance(period, numbers.Integral)
+    if p.shape[axis] < 2:
+        return p.astype(p.dtype if is_integer else float_dtype(p))
+    if is_integer:
+        return _unwrap_integers(p, axis=axis, period=int(period), least=math.ceil(least))
+    return _unwrap(p, axis=axis, period=period, least=least)
+
+
+@planned
+@fused
+def _unwrap_integers(p: Tensor, *, axis: int, period: int, least: int) -> Tensor:
+    """Count the periods in int64, since float32 would round a step of more than 2^24."""
+    wide = as_dtype(p, INT64)
+    steps = take(wide, axis, 1, None) - take(wide, axis, None, -1)
+    periods = abs(steps) // period + (abs(steps) % period > period // 2)
+    jumps = where(abs(steps) < least, 0, sign(steps) * periods)
+    return as_dtype(wide - cumulative_sum(jumps, axis=axis, include_initial=True) * period, p.dtype)
 
 
 @planned
 @fused
 def _unwrap(p: Tensor, *, axis: int, period: float, least: float) -> Tensor:
-    require_plain("unwrap", p)
-    axis = resolve_axis(axis, p.ndim)
-    if p.shape[axis] < 2:
-        return p.astype(p.dtype if isinstance(period, int) else float_dtype(p))
     steps = difference(take(p, axis, 1, None), take(p, axis, None, -1))
     jumps = where(abs(steps) < least, 0, sign(steps) * ceil(abs(steps) / period - 0.5))
     turns = cumulative_sum(jumps, axis=axis, include_initial=True)
-    if p.dtype.kind in "iu" and isinstance(period, int):
-        return as_dtype(p - turns.astype("int64") * period, p.dtype)
     return as_dtype(widened(p) - turns * period, float_dtype(p))
 
 
