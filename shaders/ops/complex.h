@@ -178,17 +178,21 @@ Complex gb_power(Complex a, Complex b)
     return gb_select(b.re < 0.0, gb_divide(Complex(1.0, 0.0), result), result);
 }
 
-Complex gb_sinh(Complex z)
+// sinh z or cosh z. As in gb_exp, a large e^|re| is applied as two factors, because it may overflow
+// where a part of the result does not.
+Complex gb_hyperbolic(Complex z, bool is_sinh)
 {
-    Complex w = Complex(gb_times(gb_sinh(z.re), gb_cos(z.im)), gb_times(gb_cosh(z.re), gb_sin(z.im)));
+    bool is_far = COMPARE(abs(z.re), >, 80.0);
+    float root = is_far ? gb_exp(0.5 * abs(z.re)) : 1.0;
+    float even = is_far ? 0.5 * root : gb_cosh(z.re);
+    float odd = is_far ? gb_with_sign(even, gb_sign_bit(z.re)) : gb_sinh(z.re);
+    Complex w = Complex(gb_times(gb_times(is_sinh ? odd : even, gb_cos(z.im)), root),
+                        gb_times(gb_times(is_sinh ? even : odd, gb_sin(z.im)), root));
     return gb_keep_infinity(gb_abs(z.re), z.im, w);
 }
 
-Complex gb_cosh(Complex z)
-{
-    Complex w = Complex(gb_times(gb_cosh(z.re), gb_cos(z.im)), gb_times(gb_sinh(z.re), gb_sin(z.im)));
-    return gb_keep_infinity(gb_abs(z.re), z.im, w);
-}
+Complex gb_sinh(Complex z) { return gb_hyperbolic(z, true); }
+Complex gb_cosh(Complex z) { return gb_hyperbolic(z, false); }
 
 Complex gb_tanh(Complex z)
 {

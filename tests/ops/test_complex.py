@@ -68,6 +68,13 @@ def test_complex_arithmetic_at_infinities_and_nans(name):
         assert_same_parts(getattr(gb, name)(a, b), getattr(np, name)(a, b))
 
 
+@pytest.mark.parametrize(("name", "turn"), [("sinh", 1), ("cosh", 1), ("sin", 1j)])
+def test_a_part_overflows_only_if_its_own_value_does(name, turn):
+    z = np.complex64([89.6 + 0.8j, -89.6 + 2.4j, 100 + 1e-10j, -100 - 1e-10j, 81 + 1j]) * turn
+    with np.errstate(all="ignore"):
+        assert_same_parts(getattr(gb, name)(z), np.complex64(getattr(np, name)(z.astype(complex))))
+
+
 def test_expm1_at_infinities_is_the_array_api_standards():
     """NumPy gives NaN for all imaginary parts here."""
     inf, nan = np.inf, np.nan
