@@ -45,6 +45,7 @@ CALLS = {
     "elimination": (gb.linalg.det, (1024, 40, 40)),
     "reflections": (lambda x: gb.linalg.qr(x).Q, (1024, 40, 9)),
     "rotations": (lambda x: gb.linalg.eigh(x)[1], (1024, 20, 20)),
+    "schur form": (lambda x: gb.linalg.eig(x)[1], (1024, 9, 9)),
     "lstm": (_lstm, (8, 1024, 40)),
     "attention": (lambda x: gb.nn.scaled_dot_product_attention(x, x, x), (128, 2, 200, 64)),
     "tall attention": (lambda x: gb.nn.scaled_dot_product_attention(x, x, x), (512, 250, 64)),
