@@ -15,8 +15,9 @@ from ...runtime.family import family_of
 from ...runtime.guards import Fault
 from ...runtime.launch import launch
 from ...runtime.plan import planned
-from ...runtime.recording import allocate, device_of
+from ...runtime.recording import device_of
 from ...runtime.split import pieces
+from ...symbolic.numbers import value_of
 from ...tensor.dtypes import BOOL, FLOAT32, INT32, UINT8, DType, as_numpy, dtype_macro
 from ...tensor.layout import as_shape, round_up
 from ...tensor.tensor import Tensor
@@ -24,11 +25,14 @@ from ...tensor.transfer import upload
 from ...tracing import snapshot
 from ..axes import binding_room, group_size
 from ..doubles import host_doubles, on_one_scale
-from ..elementwise.formula import formula, widened
+from ..elementwise.formula import as_dtype, formula
+from ..elementwise.functions import add
+from ..indexing.at import update_at
 from ..indexing.embedding import as_index, guard_range
 from ..indexing.scatter import scatter_into
 from ..indexing.search import searchsorted
-from ..layout.copying import concatenate, fill
+from ..layout.copying import concatenate
+from ..layout.creation import zeros
 from ..layout.generate import counting
 from ..operands import Operand, as_integer, as_tensor, require_plain
 from ..wide import glsl_type, low_word
@@ -36,8 +40,11 @@ from . import reduce
 
 __all__ = ["bincount", "histogram"]
 
-_MOST_PER_THREAD = 256  # with a bisection in each, loops stay far below llvmpipe's cap
-_MOST_PARTIAL_SUMS = 1 << 22
+_MOST_PER_THREAD = 256  # each element may need a binary search, and llvmpipe caps loop iterations
+# For weights, which are added by atomics into several copies of the bins:
+_MOST_PARTIAL_SUMS = 1 << 22  # in all the copies together
+_MOST_TERMS = 512  # in one partial sum, whose rounding error then stays below 1e-5
+_MOST_BINS = 1 << 13  # beyond this, clearing the copies for each chunk costs more than a sort
 
 
 def bincount(x: Operand, weights: Operand | None = None, minlength: int = 0) -> Tensor:
@@ -62,7 +69,7 @@ def bincount(x: Operand, weights: Operand | None = None, minlength: int = 0) -> 
     x = low_word(x)
     if weights is None:
         return _count(x, None, bins=bins)
-    return _weigh(x, _weights(weights, x), bins=bins)
+    return _weigh(x, _weights(weights, x), bins=bins, dtype=FLOAT32)
 
 
 def histogram(
@@ -75,11 +82,13 @@ def histogram(
     """The int32 count in each bin, and the float32 edges. The last bin includes its upper edge.
 
     `bins` is the edges, or a number of equal bins over `range`. Without either edges or `range`,
-    the call waits for the extremes of `x`. With `weights` or `density` the result is float32.
+    the call waits for the extremes of `x`. With `weights`, integers are summed in 64 bits and
+    floats in float32. A `density` is float32.
 
     >>> [found.tolist() for found in gb.histogram([1, 2, 2, 5], bins=2)]
     [[3, 1], [1.0, 3.0, 5.0]]
     """
+    range = tuple(map(value_of, range)) if isinstance(range, tuple | list) else range
     if (doubles := host_doubles(x)) is not None:
         device = device_of([weights, bins])
         edges = _edges(doubles, as_numpy(bins), range, device)
@@ -89,7 +98,7 @@ def histogram(
     require_plain("histogram", x)
     if x.dtype.kind == "c":
         raise ArgumentError("histogram does not take complex64; take real, imag or abs first")
-    ends = range if isinstance(range, tuple | list) and len(range) == 2 else ()
+    ends = range if isinstance(range, tuple) and len(range) == 2 else ()
     if type(bins) is int and ends and all(type(end) in (int, float) for end in ends):
         weights = None if weights is None else as_tensor(weights, x)
         return _in_equal_bins(x, weights, bins=bins, low=ends[0], high=ends[1], density=density)
@@ -100,7 +109,7 @@ def histogram(
 def _in_equal_bins(
     x: Tensor, weights: Tensor | None, *, bins: int, low: float, high: float, density: bool | None
 ) -> tuple[Tensor, Tensor]:
-    """The plan keeps the edges, which take the host longer than a GPU takes to count millions."""
+    """Planned, because computing the edges on the host takes longer than counting on a GPU."""
     table = _edges(x, np.asarray(bins), (low, high), x.device)
     totals, edges = _histogram(x, table, density, weights)
     return totals, edges.copy()
@@ -113,7 +122,7 @@ def _histogram(
     weights: Operand | None,
     scaled: NDArray[Any] | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """`scaled` is the edges on the scale of `x`, where that is another."""
+    """If `on_one_scale` has rescaled `x`, then `scaled` holds the edges rescaled alike."""
     scaled = edges if scaled is None else scaled
     bounds = _thresholds(
         scaled, x.dtype if x.itemsize == 8 else np.dtype(f"{glsl_type(x.dtype)}32")
@@ -125,9 +134,11 @@ def _histogram(
     elif weights is None:
         totals = _count(flat, thresholds, bins=count, guess=_guess(scaled, bounds))
     else:
-        totals = _weigh(_bin_numbers(flat, thresholds), _weights(weights, x), bins=count)
+        weights = _weights(weights, x)
+        dtype = reduce.accumulator(reduce.total_dtype(weights.dtype))
+        totals = _weigh(_bin_numbers(flat, thresholds), weights, bins=count, dtype=dtype)
     if density:
-        totals = totals / as_tensor(np.diff(edges), x) / reduce.sum(totals, dtype=totals.dtype)
+        totals = totals / reduce.sum(totals) / upload(np.diff(edges), x.device, FLOAT32)
     return totals, upload(edges, x.device, FLOAT32)
 
 
@@ -138,6 +149,7 @@ def _extremes(x: Tensor) -> Tensor:
 
 def _weights(weights: Operand, x: Tensor) -> Tensor:
     weights = as_tensor(weights, x)
+    require_plain("a weighted count", weights)
     if weights.shape != x.shape:
         raise ArgumentError(f"weights has shape {weights.shape}; give that of x, {x.shape}")
     return weights.reshape(-1)
@@ -146,7 +158,7 @@ def _weights(weights: Operand, x: Tensor) -> Tensor:
 def _edges(
     x: Tensor | NDArray[Any], bins: NDArray[Any], ends: tuple[float, float] | None, device: Device
 ) -> NDArray[Any]:
-    """NumPy's own edges. They are a small table, and their rounding decides the counts."""
+    """NumPy computes the edges, since their rounding decides which bin an element falls in."""
     if bins.ndim:
         if (
             bins.ndim > 1
@@ -175,7 +187,7 @@ def _thresholds(edges: NDArray[Any], dtype: DType) -> NDArray[Any]:
     Bins beyond all values of the dtype are left out.
     """
     exact = edges.astype(np.float64)
-    if dtype.itemsize == 8:  # in Python's integers; past 2^53, one counts as its nearest float64
+    if dtype.itemsize == 8:  # NumPy rounds such an integer to float64 to compare it with a float
         info, ends = np.iinfo(dtype), exact.clip(-(2**65), 2**65)
         slack = [int(gap) for gap in np.spacing(abs(ends)) // 2 * (edges.dtype.kind == "f")]
         given = (ends if edges.dtype.kind == "f" else edges).tolist()
@@ -195,7 +207,10 @@ def _thresholds(edges: NDArray[Any], dtype: DType) -> NDArray[Any]:
 
 
 def _guess(edges: NDArray[Any], thresholds: NDArray[Any]) -> tuple[float, ...]:
-    """The shader's origin, density and margin. The last covers uneven edges and all rounding."""
+    """The shader's `origin`, `density` and `margin`. It estimates a bin as (x - origin) * density.
+
+    `margin` bounds the error of that estimate, from uneven edges and from rounding.
+    """
     width = float(edges[-1]) - float(edges[0])
     line = float(edges[0]), (len(edges) - 1) / width if width > 0 else 0.0
     origin, density = np.clip(line, -3e38, 3e38).astype(FLOAT32).tolist()
@@ -211,13 +226,12 @@ def _guess(edges: NDArray[Any], thresholds: NDArray[Any]) -> tuple[float, ...]:
 def _count(
     x: Tensor, edges: Tensor | None, *, bins: int, guess: tuple[float, ...] = (0.0, 0.0, 1.0)
 ) -> Tensor:
-    out = allocate((bins,), INT32)
-    fill(0, out)
+    out = zeros(bins, INT32, device=x.device)
     used = bins if edges is None else edges.size - 1
     if not used or not x.size:
         return out
     family, group = family_of(x.device), group_size(x)
-    # Several groups have to fit a processor's shared memory, or it waits for its loads.
+    # Shared memory limits occupancy: several work groups have to fit, to hide load latency.
     room = 256 if used <= 256 else 4096 if x.device.limits.shared_bytes >= 48 << 10 else 2048
     is_private = family.shared_memory_pays and used <= room
     shader = built_in(
@@ -228,7 +242,7 @@ def _count(
         EDGES=edges is not None,
         PRIVATE=is_private and room,
     )
-    # Enough elements for each group that clearing and adding its own counts is a small part.
+    # Each work group needs enough elements to amortize clearing and merging its private counts.
     wanted = max(
         x.size // (4 * family.invocations_to_fill), 4 * used // group if is_private else 1, 1
     )
@@ -261,12 +275,26 @@ def _bin_numbers(x: Tensor, thresholds: Tensor) -> Tensor:
 
 
 @planned
-def _weigh(numbers: Tensor, weights: Tensor, *, bins: int) -> Tensor:
-    """Elements are spread over copies of the bins, so that few contend for one sum."""
+def _weigh(numbers: Tensor, weights: Tensor, *, bins: int, dtype: DType) -> Tensor:
+    """The sum of the weights in each bin. Those whose bin number is -1 are left out."""
+    weights = as_dtype(weights, dtype)
     copies = max(min(numbers.size // 32, _MOST_PARTIAL_SUMS // max(bins, 1)), 1)
-    sums = allocate((copies, bins), FLOAT32)
-    fill(0, sums)
+    chunk = copies * _MOST_TERMS
+    if dtype != FLOAT32 or (numbers.size > chunk and bins > _MOST_BINS):
+        sums = zeros(bins + 1, dtype, device=numbers.device)  # the spare bin takes -1
+        update_at(add, sums, as_dtype(numbers, INT32), weights)
+        return sums[:bins]
+    totals = [
+        _add_atomically(numbers[at : at + chunk], weights[at : at + chunk], copies, bins)
+        for at in range(0, max(numbers.size, 1), chunk)
+    ]
+    return reduce.sum(concatenate(totals), 0) if len(totals) > 1 else totals[0][0]
+
+
+def _add_atomically(numbers: Tensor, weights: Tensor, copies: int, bins: int) -> Tensor:
+    """One row of sums. Spreading the elements over copies of the bins also reduces contention."""
+    sums = zeros((copies, bins), device=numbers.device)
     expression = "int(b) < 0 ? -1 : a % c * d + int(b)"
     places = formula(expression, counting(numbers.size, numbers), numbers, copies, bins)
-    scatter_into(sums.reshape(-1), places, widened(weights), "add")
-    return reduce.sum(sums, 0)
+    scatter_into(sums.reshape(-1), places, weights, "add")
+    return reduce.sum(sums, 0, keepdims=True)

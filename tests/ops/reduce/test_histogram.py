@@ -59,6 +59,39 @@ def test_many_weights_in_few_bins_stay_accurate(rng):
     assert_close(gb.bincount(x, weights), np.bincount(x, weights))
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("bins", [8000, 1_000_000])
+def test_many_weights_in_one_of_many_bins_stay_accurate(bins):
+    x, weights = np.zeros(1_500_000, "int32"), np.full(1_500_000, 0.1, "float32")
+    x[:2] = 1, bins - 1
+    for bincount in (gb.bincount, gb.jit(gb.bincount)):
+        assert_close(bincount(x, weights), np.bincount(x, weights))
+
+
+@pytest.mark.slow
+def test_integer_and_complex_weights_keep_their_kind():
+    x, edges = np.float32([0, 9, 1.5, np.nan, 0.5]), [0, 1, 2, 3]
+    for weights, expected in [
+        (np.int64([2**53, 7, -3, 7, 1]), np.int64([2**53 + 1, -3, 0])),
+        (np.uint8([200, 7, 3, 7, 100]), np.uint64([300, 3, 0])),
+        (np.complex64([1j, 7, 3, 7, 2]), np.complex64([2 + 1j, 3, 0])),
+    ]:
+        assert_same(gb.histogram(x, edges, weights=weights)[0], expected)
+
+
+def test_a_density_of_large_weights_in_narrow_bins():
+    x, weights = np.float32([0, 1e-30]), np.float32([1e12, 3e12])
+    assert_close(gb.histogram(x, 2, density=True, weights=weights)[0], [0.5e30, 1.5e30])
+
+
+def test_a_range_may_be_an_argument_of_a_program():
+    x = np.float32([0, 1, 1, 3.5])
+    program = gb.record(lambda x, high: gb.histogram(x, 2, (0, high))[0], x, 4.0)
+    assert program(x[::-1] + 1, 4.0).tolist() == [1, 2]
+    with pytest.raises(gb.ArgumentError, match="high"):
+        program(x, 2.0)
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
