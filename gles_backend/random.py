@@ -95,20 +95,19 @@ class Generator:
         """
         low, high = (0, low) if high is None else (low, high)
         least, most = as_integer("low", low), as_integer("high", high) - (not endpoint)
-        stored = resolve_dtype(dtype)
-        if stored.kind not in "iu" or most < least:
+        stored, shape = resolve_dtype(dtype), _shape(size)
+        if stored.kind not in "iu" or (most < least and 0 not in shape):
             raise ArgumentError(f"there are no integers of {stored} from {low} up to {high}")
-        require_in_range(least, most, stored)
-        return draw(
-            self._state, kind="integer", shape=_shape(size), dtype=stored, ends=(least, most)
-        )
+        ends = least, max(least, most)
+        require_in_range(*ends, stored)
+        return draw(self._state, kind="integer", shape=shape, dtype=stored, ends=ends)
 
     def permutation(self, x: int | Operand, axis: int = 0) -> Tensor:
         """A copy of `x` shuffled along `axis`. For an integer `x`, a shuffled `arange(x)`."""
         if _shape_of(x):
             x = as_tensor(x, self._state)
             return take(x, self.permutation(x.shape[resolve_axis(axis, x.ndim)]), axis)
-        # Sorting by two keys in turn makes ties, which would keep their order, too rare to matter.
+        # Tied keys keep their order, which is a bias. Composing two sorts makes it negligible.
         first, second = (
             argsort(self.integers(2**32, size=as_integer("x", x), dtype="uint32")) for _ in "12"
         )
@@ -151,8 +150,10 @@ class Generator:
         (possible,) = np.nonzero(p)
         if math.prod(shape) > len(possible):
             raise ArgumentError(f"size is {shape}, but p leaves only {len(possible)} choices")
-        # Exponential clocks at these rates ring in the order of successive draws.
-        order = argsort(self.exponential(p.max() / p[possible].astype(float)))
+        # The Gumbel top-k method: sorting by these keys gives the order of successive draws.
+        # Logarithms keep probabilities apart that are too small for float32.
+        logs = np.log(p[possible], dtype=float)
+        order = argsort(elementwise("log(e) - b", e=self.exponential(size=len(logs)), b=logs))
         return take(possible.astype(np.int32), order[: math.prod(shape)]).reshape(shape)
 
     def _floats(self, kind: str, size: _Size, dtype: DTypeLike) -> Tensor:
@@ -184,7 +185,11 @@ def default_rng(seed: int | Generator | None = None, *, device: Device | None = 
     >>> gb.random.default_rng(0).normal(size=(2, 3)).shape
     (2, 3)
     """
-    return seed if isinstance(seed, Generator) else Generator(seed, device=device)
+    if not isinstance(seed, Generator):
+        return Generator(seed, device=device)
+    if device is not None and device is not seed.device:
+        raise ArgumentError(f"this Generator is on {seed.device}; give a number as the seed")
+    return seed
 
 
 _shared: list[Generator] = []  # the stream behind the functions below, once there is one
@@ -198,7 +203,7 @@ def seed(seed: int | None = None) -> None:
     [3, 6, 4, 6, 4]
     """
     state = new_state(seed, default_device())
-    if seed is not None or not snapshot():  # in place, since Programs hold on to it
+    if seed is not None or not snapshot():  # in place, since Programs capture the state
         _stream()._state[...] = state  # noqa: SLF001
 
 

@@ -108,6 +108,21 @@ def test_choice_follows_its_probabilities():
             rng.choice(5, 3, **options)
 
 
+def test_choice_orders_probabilities_that_float32_cannot_hold():
+    order = gb.random.default_rng(0).choice(4, 4, replace=False, p=[1, 1e-90, 1e-70, 1e-50])
+    assert order.tolist() == [0, 3, 2, 1]
+
+
+def test_no_draws_need_no_choices():
+    rng = gb.random.default_rng(0)
+    assert rng.choice([], 0).shape == rng.integers(0, size=0, dtype="uint8").shape == (0,)
+
+
+def test_a_generator_stays_on_its_device(open_device):
+    with pytest.raises(gb.ArgumentError, match="Generator is on"):
+        gb.random.default_rng(gb.random.default_rng(0), device=open_device(limits="minimum"))
+
+
 def test_shuffle_moves_whole_rows_in_place():
     rows = np.arange(60).reshape(20, 3).tolist()
     gb.random.default_rng(3).shuffle(x := gb.asarray(rows))
