@@ -69,12 +69,12 @@ def _update(
     for doubling in range((len(places) - 1).bit_length()):
         totals = _joined(column, totals, 1 << doubling, add if operation is subtract else operation)
     results = operation(gather_unchecked(table, places, axis=0), totals)
-    _write(table, results, places, ranks=(1,), first=0, may_differ=True)  # the last of a run stays
+    _write(table, results, places, ranks=(1,), first=0, may_differ=True)  # a run's last write wins
 
 
 @fused
 def _joined(places: Tensor, totals: Tensor, step: int, operation: _Operation) -> Tensor:
-    """Each total with the one that is `step` before it, if that has the same place."""
+    """One scan pass: combine each total with the one `step` before, if their indices match."""
     out, own = allocate(totals.shape, totals.dtype), totals[step:]
     out[:step] = totals[:step]
     where(places[step:] == places[:-step], operation(totals[:-step], own), own, out=out[step:])

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from ...errors import ArgumentError
+from ...runtime.recording import device_of
 from ...tensor.dtypes import as_numpy
 from ...tensor.layout import as_integers
 from ...tensor.tensor import Tensor
@@ -15,7 +15,7 @@ from ..axes import resolve_axis
 from ..dtypes import result_type
 from ..elementwise.functions import where
 from ..layout.creation import full
-from ..operands import Operand, as_tensor
+from ..operands import Operand, as_tensor, require_plain, shape_of
 from .search import searchsorted
 from .sort import argsort, sort
 
@@ -76,16 +76,19 @@ def select(
     >>> gb.select([[True, False, False], [True, True, False]], [1, 2], 9).tolist()
     [1, 2, 9]
     """
-    if not len(condlist) or len(condlist) != len(choicelist):
+    if not (np.iterable(condlist) and np.iterable(choicelist)):
+        raise ArgumentError("select takes a list of conditions and a list of choices")
+    condlist, choicelist = list(condlist), list(choicelist)
+    if not condlist or len(condlist) != len(choicelist):
         raise ArgumentError(
             f"there are {len(condlist)} conditions and {len(choicelist)} choices; give as many, "
             "and at least one"
         )
-    given = [v if np.isscalar(v) else as_tensor(v, *condlist) for v in (*choicelist, default)]
-    tensors = [v for v in given if isinstance(v, Tensor)]
-    found: Any = given.pop()
-    if tensors and not isinstance(found, Tensor):  # two Python numbers would make it 64 bits wide
-        found = full((), found, result_type(*given, found), device=tensors[0].device)
-    for condition, choice in reversed([*zip(condlist, given, strict=True)]):
+    operands = [*condlist, *choicelist, default]
+    require_plain("select", *operands)
+    given = [v if np.isscalar(v) else as_tensor(v, *operands) for v in (*choicelist, default)]
+    # Start in the result's dtype, so that no choice is rounded to a narrower one on the way.
+    found = full(shape_of(given[-1]), given[-1], result_type(*given), device=device_of(operands))
+    for condition, choice in reversed([*zip(condlist, given[:-1], strict=True)]):
         found = where(condition, choice, found)
-    return found  # type: ignore[no-any-return]
+    return found

@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from ...errors import ArgumentError, require_choice, require_within
@@ -70,7 +71,7 @@ def _coordinates(part: slice) -> Tensor:
     if not isinstance(part, slice) or part.stop is None:
         raise ArgumentError(f"a grid is indexed with {part!r}; give slices that have a stop")
     start, step = 0 if part.start is None else part.start, 1 if part.step is None else part.step
-    if isinstance(step, complex):
+    if np.iscomplexobj(step):
         return linspace(start, part.stop, int(abs(step)))
     return arange(start, part.stop, step)
 

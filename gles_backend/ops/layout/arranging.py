@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ...errors import ArgumentError
+from ...runtime.recording import device_of
 from ...tensor import views
 from ...tensor.dtypes import BOOL
 from ...tensor.tensor import Tensor
@@ -22,17 +22,17 @@ from ..operands import Operand, as_integer, as_tensor
 from .copying import concatenate, flip
 from .creation import asarray
 from .filled import array, eye, ones
-from .joining import hstack
-from .shapes import diagonal, swapaxes
+from .joining import as_columns
+from .shapes import diagonal, swapaxes, with_rank
 
 __all__ = [
-    "ascontiguousarray", "atleast_1d", "atleast_2d", "c_", "column_stack", "copy", "delete",
-    "fill_diagonal", "fliplr", "flipud", "identity", "kron", "r_", "rot90",
+    "ascontiguousarray", "atleast_1d", "atleast_2d", "c_", "copy", "delete", "fill_diagonal",
+    "fliplr", "flipud", "identity", "kron", "r_", "rot90",
 ]  # fmt: skip
 
 
 def copy(x: Operand) -> Tensor:
-    """A tensor of its own with the same elements.
+    """A new tensor with the same elements.
 
     >>> gb.copy([1, 2]).tolist()
     [1, 2]
@@ -55,8 +55,7 @@ def atleast_1d(x: Operand) -> Tensor:
     >>> gb.atleast_1d(5).shape
     (1,)
     """
-    x = as_tensor(x)
-    return x[(None,) * (1 - x.ndim)]
+    return with_rank(as_tensor(x), 1)
 
 
 def atleast_2d(x: Operand) -> Tensor:
@@ -65,8 +64,7 @@ def atleast_2d(x: Operand) -> Tensor:
     >>> gb.atleast_2d([1, 2]).shape
     (1, 2)
     """
-    x = as_tensor(x)
-    return x[(None,) * (2 - x.ndim)]
+    return with_rank(as_tensor(x), 2)
 
 
 def flipud(x: Operand) -> Tensor:
@@ -149,23 +147,9 @@ def kron(a: Operand, b: Operand) -> Tensor:
     [1, 2, 10, 20]
     """
     a, b = as_tensor(a, b), as_tensor(b, a)
-    a, b = a[(None,) * (b.ndim - a.ndim)], b[(None,) * (a.ndim - b.ndim)]
+    a, b = with_rank(a, b.ndim), with_rank(b, a.ndim)
     blocks = multiply(a[(slice(None), None) * a.ndim], b[(None, slice(None)) * b.ndim])
     return blocks.reshape([m * n for m, n in zip(a.shape, b.shape, strict=True)])
-
-
-def column_stack(arrays: Iterable[Operand]) -> Tensor:
-    """Join along the second axis, where a vector is one column.
-
-    >>> gb.column_stack([[1, 2], [3, 4]]).tolist()
-    [[1, 3], [2, 4]]
-    """
-    given = list(arrays)
-    return hstack([_as_columns(as_tensor(x, *given)) for x in given])
-
-
-def _as_columns(x: Tensor) -> Tensor:
-    return x if x.ndim > 1 else x.reshape(x.size, 1)
 
 
 class _Joiner:
@@ -179,13 +163,11 @@ class _Joiner:
         if any(isinstance(part, str) for part in keys):
             raise ArgumentError("r_ and c_ take no directives; use concatenate")
         parts = [mgrid[part] if isinstance(part, slice) else part for part in keys]
-        parts = [v if np.isscalar(v) else as_tensor(v, *parts) for v in parts]
-        device = next((v.device for v in parts if isinstance(v, Tensor)), None)
-        # As in arithmetic, Python's numbers take the dtype of the tensors.
-        dtype = result_type(*parts) if device else None
-        tensors = [asarray(v, dtype, device=device) for v in parts]
+        parts = [v if np.isscalar(v) else as_tensor(v, *keys) for v in parts]
+        dtype = result_type(*parts)  # as in arithmetic, Python's numbers take the others' dtype
+        tensors = [asarray(v, dtype, device=device_of(keys)) for v in parts]
         if self._has_columns:
-            return concatenate([*map(_as_columns, tensors)], -1)
+            return concatenate([*map(as_columns, tensors)], -1)
         return concatenate([*map(atleast_1d, tensors)])
 
 

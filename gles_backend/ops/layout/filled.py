@@ -17,6 +17,7 @@ from ...tensor.dtypes import (
     COMPLEX64,
     FLOAT32,
     INT64,
+    as_numpy,
     from_any_device,
     resolve_dtype,
     warn_of_lost_steps,
@@ -94,21 +95,28 @@ def from_dlpack(x: Any, /, *, device: Device | None = None, copy: bool | None = 
     return asarray(array, device=device)
 
 
-def _exact(name: str, value: Any) -> int | float:
-    value = value.item() if isinstance(value, Tensor | np.ndarray | np.generic) else value
-    if isinstance(value, numbers.Integral):
+def _scalar(value: Any) -> Any:
+    """The NumPy scalar in a tensor or array of rank 0. Anything else comes back as it is."""
+    is_scalar = isinstance(value, Tensor | np.ndarray) and not value.ndim
+    return as_numpy(value)[()] if is_scalar else value
+
+
+def _finite(name: str, value: Any) -> Any:
+    """A Python integer, or a float that keeps its own precision."""
+    value = _scalar(value)
+    if isinstance(value, numbers.Integral | np.bool_):
         return int(value)
     if not isinstance(value, numbers.Real) or not math.isfinite(value):
-        raise ArgumentError(f"{name} is {value!r}; give a finite number")
-    return float(value)
+        raise ArgumentError(f"{name} is {value!r}; give one finite number")
+    return value if isinstance(value, np.floating) else float(value)
+
+
+def _exact(value: Any) -> Fraction:
+    return Fraction(*value.as_integer_ratio())
 
 
 def _range(
-    start: float | Fraction,
-    step: float | Fraction,
-    count: int,
-    dtype: DTypeLike | None,
-    device: Any,
+    start: Fraction, step: Fraction, count: int, dtype: DTypeLike | None, device: Device | None
 ) -> Tensor:
     if dtype is None:
         dtype = FLOAT32
@@ -136,16 +144,17 @@ def arange(
     [1, 5, 9]
     """
     start, stop = (0, start) if stop is None else (start, stop)
-    start, stop, step = map(_exact, ("start", "stop", "step"), (start, stop, step))
+    start, stop, step = map(_finite, ("start", "stop", "step"), (start, stop, step))
     if not step:
         raise ArgumentError("step is 0; give a positive or negative number")
     is_whole = all(isinstance(value, int) for value in (start, stop, step))
-    # The quotient of floats is rounded as in NumPy, where it settles the length.
+    # The rounding of this quotient decides the length. As in NumPy, float32 divides in float32.
     steps = Fraction(int(stop - start), int(step)) if is_whole else (stop - start) / step
     dtype = INT64 if is_whole and dtype is None else dtype
     if dtype is not None and resolve_dtype(dtype).kind in "biu":
         start, step = int(start), int(start + step) - int(start)
-    return _range(start, step, math.ceil(min(max(steps, 0), 2**62)), dtype, device)
+    count = math.ceil(min(max(steps if is_whole else float(steps), 0), 2**62))
+    return _range(_exact(start), _exact(step), count, dtype, device)
 
 
 def linspace(
@@ -163,12 +172,13 @@ def linspace(
     [-1.0, -0.5, 0.0, 0.5, 1.0]
     """
     (count,) = as_shape(as_integer("num", num))
-    if isinstance(start, complex | np.complex64) or isinstance(stop, complex | np.complex64):
+    start, stop = _scalar(start), _scalar(stop)
+    if any(isinstance(end, complex | np.complex64) for end in (start, stop)):
         out = empty(count, COMPLEX64, device=device)
-        out.real = linspace(start.real, stop.real, count, endpoint, device=device)
-        out.imag = linspace(start.imag, stop.imag, count, endpoint, device=device)
+        out.real = linspace(np.real(start), np.real(stop), count, endpoint, device=device)
+        out.imag = linspace(np.imag(start), np.imag(stop), count, endpoint, device=device)
         return asarray(out, dtype)
-    first, last = Fraction(_exact("start", start)), Fraction(_exact("stop", stop))
+    first, last = _exact(_finite("start", start)), _exact(_finite("stop", stop))
     step = (last - first) / max(count - bool(endpoint), 1)
     return _range(first, step, count, dtype, device)
 

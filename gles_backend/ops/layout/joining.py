@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from ...errors import ArgumentError, require_choice
 from ...runtime.plan import planned
 from ...runtime.recording import allocate
+from ...symbolic.numbers import spelled
 from ...tensor.access import layout_of, storage_of
 from ...tensor.dtypes import FLOAT32, INT32, as_numpy
 from ...tensor.layout import Shape, as_integers, as_shape, require_size
@@ -25,9 +26,12 @@ from ..reduce.cumulative import cumsum
 from ..window.pad import Border, pad_axes, pad_into
 from .copying import concatenate
 from .generate import counting, repeat_axis
-from .shapes import expand_dims
+from .shapes import expand_dims, with_rank
 
-__all__ = ["append", "dstack", "hstack", "pad", "repeat", "roll", "stack", "tile", "vstack"]
+__all__ = [
+    "append", "column_stack", "dstack", "hstack", "pad", "repeat", "roll", "stack", "tile",
+    "vstack",
+]  # fmt: skip
 
 _PAD_MODES = {
     "constant": "constant", "edge": "replicate", "reflect": "reflect", "symmetric": "symmetric",
@@ -59,7 +63,7 @@ def vstack(arrays: Iterable[Operand]) -> Tensor:
     >>> gb.vstack([[1, 2], [[3, 4]]]).tolist()
     [[1, 2], [3, 4]]
     """
-    return concatenate([x[(None,) * (2 - x.ndim)] for x in _tensors(arrays)])
+    return concatenate([with_rank(x, 2) for x in _tensors(arrays)])
 
 
 def hstack(arrays: Iterable[Operand]) -> Tensor:
@@ -68,7 +72,7 @@ def hstack(arrays: Iterable[Operand]) -> Tensor:
     >>> gb.hstack([[1, 2], 3]).tolist()
     [1, 2, 3]
     """
-    parts = [x[(None,) * (1 - x.ndim)] for x in _tensors(arrays)]
+    parts = [with_rank(x, 1) for x in _tensors(arrays)]
     return concatenate(parts, int(any(x.ndim > 1 for x in parts)))
 
 
@@ -78,8 +82,21 @@ def dstack(arrays: Iterable[Operand]) -> Tensor:
     >>> gb.dstack([[1, 2], [3, 4]]).tolist()
     [[[1, 3], [2, 4]]]
     """
-    planes = [x[(None,) * (2 - x.ndim)] for x in _tensors(arrays)]
+    planes = [with_rank(x, 2) for x in _tensors(arrays)]
     return concatenate([x[..., None] if x.ndim == 2 else x for x in planes], 2)
+
+
+def column_stack(arrays: Iterable[Operand]) -> Tensor:
+    """Join along the second axis, where a vector is one column.
+
+    >>> gb.column_stack([[1, 2], [3, 4]]).tolist()
+    [[1, 3], [2, 4]]
+    """
+    return concatenate([as_columns(x) for x in _tensors(arrays)], 1)
+
+
+def as_columns(x: Tensor) -> Tensor:
+    return x if x.ndim > 1 else x.reshape(x.size, 1)
 
 
 def append(arr: Operand, values: Operand, axis: int | None = None) -> Tensor:
@@ -92,7 +109,7 @@ def append(arr: Operand, values: Operand, axis: int | None = None) -> Tensor:
 
 
 def _own(result: Tensor, x: Tensor) -> Tensor:
-    """`result` in memory of its own, where repeating has only made a view."""
+    """`result`, copied if it is still a view of `x` or a broadcast view."""
     is_view = storage_of(result) is storage_of(x) or layout_of(result).repeats_elements
     return result.copy() if is_view else result
 
@@ -109,7 +126,7 @@ def tile(x: Operand, reps: int | tuple[int, ...]) -> Tensor:
 @planned
 def _tile(x: Operand, *, counts: Shape) -> Tensor:
     x = as_tensor(x)
-    result = x[(None,) * (len(counts) - x.ndim)]
+    result = with_rank(x, len(counts))
     # The smallest count goes first, so that a count of 0 leaves nothing to copy.
     for axis in sorted(range(-len(counts), 0), key=counts.__getitem__):
         result = repeat_axis(result, axis % result.ndim, counts[axis], is_whole=True)
@@ -125,7 +142,7 @@ def repeat(x: Operand, repeats: Operand, axis: int | None = None) -> Tensor:
     [7, 7, 9]
     """
     x = as_tensor(x, repeats)
-    x, axis = (x.reshape(-1), 0) if axis is None else (x, one_axis("axis", axis))
+    x, axis = (x.reshape(-1), 0) if axis is None else (x, axis)
     axis = resolve_axis(axis, x.ndim)
     counts = repeats if isinstance(repeats, Tensor) else _integers("repeats", repeats)
     if counts.dtype.kind not in "iub" or counts.shape not in ((), (1,), (x.shape[axis],)):
@@ -135,7 +152,7 @@ def repeat(x: Operand, repeats: Operand, axis: int | None = None) -> Tensor:
     if counts.size <= 1:
         return _repeat(x, axis=axis, count=least if counts.size else 0)
     counts = as_tensor(counts, x)
-    # In float32 the total is rough, but it cannot wrap.
+    # Check the size in float32, where the total is approximate but cannot wrap around.
     require_size(int(reduce.sum(counts, dtype=FLOAT32)))
     ends = cumsum(counts, dtype=INT32)
     sources = searchsorted(ends, counting(int(ends[-1]), x), side="right")
@@ -200,14 +217,17 @@ def pad(
     if type(pad_width) is type(constant_values) is int and pad_width >= 0 == constant_values:
         return pad_axes(x, pads=((pad_width, pad_width),) * x.ndim, mode=_PAD_MODES[mode])
     pads = _pairs("pad_width", _integers("pad_width", pad_width), x.ndim)
-    values = _pairs("constant_values", as_numpy(constant_values), x.ndim)
+    given = as_numpy(constant_values, x.dtype)
+    if given.dtype.kind not in "biufc":
+        raise ArgumentError(f"constant_values is {constant_values!r}; give numbers")
+    values = _pairs("constant_values", given, x.ndim)
     if any(min(pair) < 0 for pair in pads):
         raise ArgumentError(f"pad_width is {pad_width!r}; give counts from 0 up")
     if mode != "constant" and any(map(any, values)):
         raise ArgumentError(f"constant_values has no meaning in mode {mode!r}; leave it out")
     flat = [value for pair in values for value in pair]
     out = pad_axes(x, flat[0] if flat else 0, pads=pads, mode=_PAD_MODES[mode])
-    if np.unique(flat).size > 1:  # a later axis takes the corners, as in NumPy
+    if len(set(map(spelled, flat))) > 1:  # a later axis overwrites the corners, as in NumPy
         for axis, ((before, after), (low, high)) in enumerate(zip(pads, values, strict=True)):
             take(out, axis, None, before)[...] = low
             take(out, axis, out.shape[axis] - after, None)[...] = high

@@ -26,6 +26,11 @@ __all__ = [
 _Axes = int | tuple[int, ...]
 
 
+def with_rank(x: Tensor, rank: int) -> Tensor:
+    """A view with leading axes of length 1 added, until it has at least `rank` axes."""
+    return x[(None,) * (rank - x.ndim)]
+
+
 def expand_dims(x: Operand, axis: _Axes = 0) -> Tensor:
     """A view with new axes of length 1, at these places of the result.
 
@@ -163,13 +168,17 @@ def array_split(
     [[1, 2], [3]]
     """
     x = as_tensor(x)
-    axis = resolve_axis(one_axis("axis", axis), x.ndim)
-    cuts: Sequence[Any] = as_integers("indices_or_sections", _on_host(indices_or_sections))
-    if not np.ndim(indices_or_sections):
-        if cuts[0] < 1:
-            raise ArgumentError(f"the number of sections is {cuts[0]}; give 1 or more")
-        each, extra = divmod(x.shape[axis], cuts[0])
-        cuts = [n * each + min(n, extra) for n in range(1, cuts[0])]
+    axis = resolve_axis(axis, x.ndim)
+    given = indices_or_sections
+    cuts: Sequence[Any] = as_integers(
+        "indices_or_sections", given.numpy() if isinstance(given, Tensor) else given
+    )
+    if not np.ndim(given):
+        count = as_integer("the number of sections", given)
+        if count < 1:
+            raise ArgumentError(f"the number of sections is {count}; give 1 or more")
+        each, extra = divmod(x.shape[axis], count)
+        cuts = [n * each + min(n, extra) for n in range(1, count)]
     return [take(x, axis, *ends) for ends in itertools.pairwise([None, *cuts, None])]
 
 
@@ -183,7 +192,3 @@ def split(x: Operand, indices_or_sections: int | Sequence[int], axis: int = 0) -
     if not np.ndim(indices_or_sections) and parts[0].shape != parts[-1].shape:
         raise ArgumentError(f"{len(parts)} sections do not divide axis {axis}; see array_split")
     return parts
-
-
-def _on_host(value: object) -> object:
-    return value.numpy() if isinstance(value, Tensor) else value

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ...errors import ArgumentError
 from ...runtime.fusing import fused
 from ...runtime.plan import planned
@@ -13,15 +11,19 @@ from ...tensor.layout import Shape
 from ...tensor.tensor import Tensor
 from ..doubles import offsets
 from ..dtypes import result_type
-from ..elementwise.formula import as_dtype
-from ..elementwise.functions import clip, sqrt
+from ..elementwise.formula import as_dtype, formula
+from ..elementwise.functions import clip, maximum, minimum, sqrt
 from ..layout.joining import vstack
-from ..layout.shapes import moveaxis
-from ..operands import Operand, as_float, as_tensor
+from ..layout.shapes import moveaxis, squeeze
+from ..operands import Operand, as_float, as_tensor, require_plain
 from . import reduce
+from .norms import extreme
 from .statistics import Axes, over
 
 __all__ = ["average", "corrcoef", "cov", "ptp"]
+
+# The power of two at or below |a|, within the range where it and its reciprocal are normal floats.
+_POWER_OF_TWO = "intBitsToFloat(clamp(floatBitsToInt(a) & 0x7f800000, 0x01000000, 0x7e000000))"
 
 
 def ptp(x: Operand, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
@@ -64,8 +66,11 @@ def average(
 @planned
 @fused
 def _average(x: Tensor, weights: Tensor, *, axes: Shape, keepdims: bool) -> Tensor:
-    dtype = result_type(x, weights)
+    require_plain("average", x, weights)
+    dtype, are_integers = result_type(x, weights), {x.dtype.kind, weights.dtype.kind} <= {"i", "u"}
     weights = weights if weights.dtype.kind == "c" else as_dtype(weights, FLOAT32)
+    if are_integers:  # the scale cancels, and keeps products of two int64 from overflowing
+        weights = weights * 2.0**-64
     total, weight = (reduce.sum(v, axes, keepdims=keepdims) for v in (x * weights, weights))
     return as_dtype(total / weight, dtype if dtype.kind in "fc" else FLOAT32)
 
@@ -84,22 +89,45 @@ def cov(
     >>> gb.cov([0, 1, 2], [4, 2, 0]).tolist()
     [[1.0, -2.0], [-2.0, 4.0]]
     """
+    ddof = float(not bias) if ddof is None else as_float("ddof", ddof)
+    return _cov(*_variables(m, y, rowvar), ddof=ddof)
+
+
+def _variables(m: Operand, y: Operand | None, rowvar: bool) -> list[Tensor]:
+    """Vectors or matrices with a row for each variable, less its first observation."""
     parts = [offsets(v, -1 if rowvar else 0, m, y) for v in (m, y) if v is not None]
     shapes = [part.shape for part in parts]
     parts = [part if rowvar else part.T for part in parts]
     if any(part.ndim not in (1, 2) or part.shape[-1:] != parts[0].shape[-1:] for part in parts):
         raise ArgumentError(f"the shapes are {shapes}; give matrices of as many observations")
-    return _cov(*parts, ddof=float(not bias) if ddof is None else as_float("ddof", ddof))
+    return parts
+
+
+@fused
+def _deviations(*parts: Tensor) -> tuple[Tensor, Tensor]:
+    """Each row less its mean, divided by a power of two; and the column of those powers.
+
+    NumPy sums the products in float64. Without the scaling they could leave float32's range.
+    """
+    rows = vstack(parts)
+    scales = formula(_POWER_OF_TWO, extreme(abs(rows), (1,), True))
+    rows = rows / scales
+    return rows - reduce.mean(rows, 1, keepdims=True), scales
+
+
+def _products(rows: Tensor) -> Tensor:
+    return rows @ (rows.conj() if rows.dtype.kind == "c" else rows).T
 
 
 @planned
-def _cov(*parts: Any, ddof: float) -> Tensor:
-    rows = vstack(parts)
-    rows = rows - reduce.mean(rows, 1, keepdims=True)
-    found = (
-        rows @ (rows.conj() if rows.dtype.kind == "c" else rows).T / max(rows.shape[1] - ddof, 0)
-    )
-    return found.reshape(()) if len(found) == 1 else found
+def _cov(*parts: Tensor, ddof: float) -> Tensor:
+    rows, scales = _deviations(*parts)
+    return squeeze(_unscaled(_products(rows), scales, max(rows.shape[1] - ddof, 0)))
+
+
+@fused
+def _unscaled(products: Tensor, scales: Tensor, freedom: float) -> Tensor:
+    return products / freedom * minimum(scales, scales.T) * maximum(scales, scales.T)
 
 
 def corrcoef(x: Operand, y: Operand | None = None, rowvar: bool = True) -> Tensor:
@@ -108,9 +136,18 @@ def corrcoef(x: Operand, y: Operand | None = None, rowvar: bool = True) -> Tenso
     >>> gb.corrcoef([0, 1, 2], [4, 2, 0]).round(5).tolist()
     [[1.0, -1.0], [-1.0, 1.0]]
     """
-    found = cov(x, y, rowvar)
-    if not found.ndim:
-        return found / found
-    deviations = sqrt(found.diagonal().real)
-    found = found / deviations[:, None] / deviations
+    return _corrcoef(*_variables(x, y, rowvar))
+
+
+@planned
+def _corrcoef(*parts: Tensor) -> Tensor:
+    return squeeze(_normalized(_products(_deviations(*parts)[0])))
+
+
+@fused
+def _normalized(products: Tensor) -> Tensor:
+    if len(products) == 1:  # exactly 1, or NaN for a constant
+        return products / products
+    lengths = sqrt(products.diagonal().real)
+    found = products / lengths[:, None] / lengths
     return found if found.dtype.kind == "c" else clip(found, -1, 1)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -10,27 +9,26 @@ import numpy as np
 from ...errors import ArgumentError
 from ...runtime.fusing import fused
 from ...runtime.plan import planned
-from ...runtime.recording import allocate
-from ...tensor.dtypes import FLOAT32, INT32, INT64
+from ...tensor.dtypes import FLOAT32
 from ...tensor.layout import Shape
 from ...tensor.tensor import Tensor
-from ..elementwise.formula import as_dtype, constant, counting_from, formula, widened
+from ..elementwise.formula import as_dtype, widened
 from ..elementwise.functions import maximum, minimum, sqrt, where
-from ..indexing.embedding import gather_unchecked
-from ..layout.joining import stack
 from ..operands import Operand, as_float, as_tensor, require_plain
 from . import reduce, statistics
-from .quantiles import BLEND, as_shares
-from .statistics import Axes, float_dtype, over, sorted_rows
+from .statistics import Axes, float_dtype, over
 
 __all__ = [
-    "fmax", "fmin", "nan_to_num", "nanargmax", "nanargmin", "nanmax", "nanmean", "nanmedian",
-    "nanmin", "nanpercentile", "nanquantile", "nanstd", "nansum", "nanvar",
+    "fmax", "fmin", "nan_to_num", "nanargmax", "nanargmin", "nanmax", "nanmean", "nanmin",
+    "nanstd", "nansum", "nanvar",
 ]  # fmt: skip
 
 
 def _filled(x: Tensor, value: float) -> Tensor:
-    return where(x == x, x, value) if x.dtype.kind in "fc" else x
+    """`x` with `value` in place of NaN; in both parts, if it is complex."""
+    if x.dtype.kind not in "fc":
+        return x
+    return where(x == x, x, complex(value, value) if x.dtype.kind == "c" else value)
 
 
 def nan_to_num(
@@ -51,8 +49,9 @@ def _nan_to_num(x: Tensor, nan: Any, high: Any, low: Any) -> Tensor:
     out = x.copy()
     for part in {"f": [out], "c": [out.real, out.imag]}.get(x.dtype.kind, []):
         most = float(np.finfo(part.dtype).max)
-        ends = where(part > 0, most if high is None else high, -most if low is None else low)
-        part[...] = where(part != part, nan, where(abs(part) > most, ends, part))
+        found = where(part != part, nan, part)
+        found = where(part < -most, -most if low is None else low, found)
+        part[...] = where(part > most, most if high is None else high, found)
     return out
 
 
@@ -183,52 +182,9 @@ def _spread(x: Tensor, axes: Shape, ddof: float, is_root: bool) -> Tensor:
     if x.dtype.kind not in "fc":
         return (statistics.std if is_root else statistics.var)(x, axes, ddof=ddof)
     is_number, deviations = x == x, x if x.dtype.kind == "c" else widened(x)
-    for _ in range(2):  # the second removes the rounding error of the mean
+    for _ in range(2):  # the second pass removes the rounding error of the mean
         deviations = deviations - nanmean(deviations, axes, keepdims=True)
     squares = reduce.sum(where(is_number, abs(deviations) ** 2, 0), axes)
     freedom = reduce.sum(is_number, axes, dtype=FLOAT32) - ddof
     variance = where(freedom > 0, squares / freedom, np.nan)
     return as_dtype(sqrt(variance) if is_root else variance, x.real.dtype)
-
-
-def nanmedian(x: Operand, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
-    """`median` of the real elements that are not NaN.
-
-    >>> gb.nanmedian([1.0, np.nan, 4.0]).item()
-    2.5
-    """
-    return nanquantile(x, 0.5, axis, keepdims=keepdims)
-
-
-def nanquantile(x: Operand, q: Operand, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
-    """The linear `quantile` of the elements that are not NaN.
-
-    >>> gb.nanquantile([1.0, np.nan, 5.0], 0.25).item()
-    2.0
-    """
-    return over(_picked, as_tensor(x, q), axis, keepdims, **as_shares(q, 1))
-
-
-def nanpercentile(x: Operand, q: Operand, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
-    """`nanquantile`, with `q` from 0 to 100.
-
-    >>> gb.nanpercentile([1.0, np.nan, 5.0], [25, 100]).tolist()
-    [2.0, 5.0]
-    """
-    return over(_picked, as_tensor(x, q), axis, keepdims, **as_shares(q, 100))
-
-
-def _picked(x: Tensor, axes: Shape, shares: tuple[float, ...]) -> Tensor:
-    """Each row has its own count. Places in it are ratios of int64, since rows may be long."""
-    if x.dtype.kind == "c":
-        raise ArgumentError("complex64 has no quantiles; take real, imag or abs first")
-    rows = sorted_rows(x, axes)
-    if not rows.size or not shares:
-        return formula("GB_NAN", out=allocate((len(shares), len(rows)), float_dtype(x)))
-    ratios = [Fraction(share).limit_denominator(2**31).as_integer_ratio() for share in shares]
-    above, below = constant(np.transpose(ratios)[..., None], INT64)
-    last = maximum(statistics.count_nonzero(rows == rows, 1) - 1, 0)
-    whole, rest = divmod(last * above, below)
-    places = as_dtype(whole, INT32) + counting_from(0, len(rows)) * rows.shape[1]
-    low, high = gather_unchecked(rows.reshape(-1), stack([places, places + (rest > 0)]), axis=0)
-    return formula(BLEND, widened(low), widened(high), rest / below, dtype=float_dtype(x))

@@ -18,7 +18,7 @@ def sum_of(expression: str, x: Tensor, axes: Shape, *others: Tensor) -> Tensor:
 
 
 def extreme(x: Tensor, axes: Shape, is_largest: bool) -> Tensor:
-    """Of no elements, this is the dtype's other end."""
+    """The maximum or minimum. Of no elements, it is that reduction's identity."""
     if x.size:
         return (reduce.max if is_largest else reduce.min)(x, axes, keepdims=True)
     end = neutral("MAXIMUM" if is_largest else "MINIMUM", x.dtype)

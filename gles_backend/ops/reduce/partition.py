@@ -13,9 +13,9 @@ from ...tensor.tensor import Tensor
 from ..axes import group_size, most_buffers
 
 BATCH = 4  # loads in flight
-_FEWEST_ITERATIONS = 16  # with fewer, more invocations cost more than the latency that they hide
+_FEWEST_ITERATIONS = 16  # below this, extra invocations cost more than the latency that they hide
 _MOST_ITERATIONS = 256  # keeps rounding errors small, and loops far below llvmpipe's cap
-# A last-block reduction needs so many bindings, and a thread then adds up at most so many parts.
+# The bindings that a last-block reduction needs, and the most parts that one thread adds up in it.
 _BINDINGS, _PARTS_PER_THREAD = 8, 16
 _LARGE_GROUP = 1024
 
@@ -31,7 +31,10 @@ class Partition(NamedTuple):
 
 
 def partition(src: Tensor, outputs: int, loads: int, lanes: int, is_across: bool) -> Partition:
-    """`loads` are those of one output, of `lanes` elements each."""
+    """Each output takes `loads` loads of `lanes` elements.
+
+    `is_across` says that neighbouring outputs, and not the terms of one, are adjacent in memory.
+    """
     family, group = family_of(src.device), group_size(src)
     useful = max(family.invocations_to_fill // outputs, 1)  # threads for each output
     wanted = -(-loads // _FEWEST_ITERATIONS)

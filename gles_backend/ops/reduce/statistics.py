@@ -1,4 +1,4 @@
-"""Spreads, medians and tests of truth."""
+"""Variances, medians, `all` and `any`, and the wrapper that other statistics share."""
 
 from __future__ import annotations
 
@@ -26,8 +26,10 @@ Axes = int | tuple[int, ...] | None
 
 
 def over(function: Any, x: Operand, axis: Axes, keepdims: bool, **options: Any) -> Tensor:
-    """Run a function of a tensor and its axes, as one plan. It gives a result for each place on
-    the other axes, in row order, and that for each place in the shape `leading`.
+    """Run `function(x, axes, **options)` as one plan, and give its result a reduction's shape.
+
+    The function may return any shape, with the elements in row order. The option `leading` is a
+    shape that goes before the kept axes, as that of `q` does in a quantile.
     """
     axes = None if axis is None else as_integers("axis", axis)
     return _planned_over(x, function=function, axes=axes, keepdims=bool(keepdims), **options)
@@ -65,9 +67,9 @@ def float_dtype(x: Tensor) -> DType:
 
 
 def _spread(x: Tensor, axes: Shape, correction: float, is_root: bool) -> Tensor:
-    """Two passes, since the mean of squares less the squared mean would cancel.
+    """The two-pass variance, since E[x²] - E[x]² suffers from cancellation.
 
-    The second also sums the deviations, which removes the rounding error of the mean.
+    The second pass also sums the deviations, which removes the rounding error of the mean.
     """
     if x.dtype.kind == "c":
         total = _spread(x.real, axes, correction, False) + _spread(x.imag, axes, correction, False)
@@ -78,7 +80,7 @@ def _spread(x: Tensor, axes: Shape, correction: float, is_root: bool) -> Tensor:
         if x.itemsize == 4:
             return _spread(difference(x, first), axes, correction, is_root)
         gap = "gb_to_float(gb_distance(a, b)) * (gb_less(a, b) ? -c : c)"
-        gaps = formula(gap, x, first, 2.0**-32, dtype=FLOAT32)  # or their squares could overflow
+        gaps = formula(gap, x, first, 2.0**-32, dtype=FLOAT32)  # scaled, or squares overflow
         return _spread(gaps, axes, correction, is_root) * 2.0 ** (32 if is_root else 64)
     count = math.prod(x.shape[axis] for axis in axes)
     mean = formula("a / b", reduce.sum(x, axes, dtype=FLOAT32, keepdims=True), float(count))
