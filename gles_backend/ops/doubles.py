@@ -12,7 +12,7 @@ from ..errors import ArgumentError
 from ..runtime.fusing import fused
 from ..runtime.plan import planned
 from ..symbolic.tape import Traced
-from ..tensor.dtypes import FLOAT32, INT64, as_numpy
+from ..tensor.dtypes import COMPLEX64, FLOAT32, INT64, as_numpy
 from ..tensor.tensor import Tensor
 from .elementwise.formula import widened
 from .elementwise.functions import maximum, minimum, subtract, where
@@ -31,8 +31,8 @@ def on_one_scale(a: Any, b: Any, *, keeps_gaps: bool = True) -> tuple[Any, Any]:
     """Map two sets of coordinates to dtypes of the device, keeping their order and relative gaps.
 
     float64 values become fixed-point int64 if that holds them, and otherwise offsets from a nearby
-    origin. If the other set is a float tensor, they are left to narrow as its elements did, so that
-    equal values stay equal.
+    origin, as `_float_pairs` if both sets are on the host. If the other set is a float tensor, they
+    are left to narrow as its elements did, so that equal values stay equal.
 
     A caller that only compares passes `keeps_gaps=False`. It gets exact int64 keys even among
     infinities and values of very different sizes. NaN then comes last, and equals itself.
@@ -69,12 +69,24 @@ def on_one_scale(a: Any, b: Any, *, keeps_gaps: bool = True) -> tuple[Any, Any]:
     def moved(x: Any) -> Any:
         if not isinstance(x, Tensor):
             x = x.astype(float)
-            return np.rint(np.ldexp(x, shift)).astype(INT64) if is_fixed else x - origin
+            if is_fixed:
+                return np.rint(np.ldexp(x, shift)).astype(INT64)
+            return x - origin if tensors else _float_pairs(x - origin)
         if is_fixed:
             return x
         return subtract(x.astype(INT64, overflow="saturate"), origin, overflow="saturate")
 
     return moved(pair[0]), moved(pair[1])
+
+
+def _float_pairs(x: NDArray[Any]) -> NDArray[Any]:
+    """Each double as the sum of two floats, which keep 48 of its bits.
+
+    They are the parts of a complex64, which sorts by the larger one first.
+    """
+    with np.errstate(all="ignore"):
+        high = np.asarray(x, FLOAT32)
+        return np.asarray(high + 1j * np.where(np.isfinite(high), x - high, 0), COMPLEX64)
 
 
 def _sortable_bits(x: Any) -> NDArray[Any]:

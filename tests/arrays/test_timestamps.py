@@ -51,6 +51,14 @@ def test_comparisons_keep_steps_whatever_else_is_among_the_values(others):
     assert gb.histogram(doubles, edges)[0].tolist() == np.histogram(doubles, edges)[0].tolist()
 
 
+@pytest.mark.parametrize("before", [[0], [1e-9], [-np.inf, 0]], ids=str)
+def test_interp_keeps_steps_whatever_else_is_among_the_values(before):
+    xp, fp = np.append(before, MILLISECONDS[::2]), np.append(np.ones(len(before)), VALUES[:20])
+    x = np.append(MILLISECONDS, [np.nan, np.inf, 0.5, -1])
+    assert_close(gb.interp(x, xp, fp), np.interp(x, xp, fp), "float32", atol=4e-5)
+    assert_close(gb.interp(x[3], xp, fp), np.interp(x[3], xp, fp), "float32", atol=4e-5)
+
+
 def test_a_period_wraps_doubles_before_they_narrow():
     arguments = SECONDS, [0, 20, 45], [1, 5, 2]
     assert_close(gb.interp(*arguments, period=60), np.interp(*arguments, period=60), atol=1e-5)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import threading
 from collections.abc import Callable
+from typing import Any
 
 import moderngl
 import numpy as np
@@ -25,7 +26,8 @@ class InterruptibleCase(PipelineCase):
     def own_context(self) -> None:
         """Each thread has a context of the user's, which has to stay current through a step."""
         if not hasattr(_thread, "buffer"):
-            own = moderngl.create_context(standalone=True, backend="egl", libgl="libEGL.so.1")
+            settings: dict[str, Any] = {"backend": "egl", "libgl": "libEGL.so.1"}
+            own = moderngl.create_context(standalone=True, **settings)
             _thread.buffer = own.buffer(reserve=16)
         _thread.buffer.write(data := self.random.bytes(16))
         self.pick(super().steps())()
@@ -42,7 +44,7 @@ class Case(InterruptibleCase):
         with contextlib.closing(device), device:
             SQUARE.run(x=(x := gb.full(8, 3.0)), global_size=8)
             same(x, np.full(8, 9))
-            driver_of(device).context.gl.DispatchCompute = lambda *_: None
+            vars(driver_of(device).context.gl)["DispatchCompute"] = lambda *_: None
             with pytest.raises(gb.DeviceError, match="did not run the shaders"):
                 SQUARE.run(x=x, global_size=8)  # this waits if another thread is debugging
                 x.numpy()
