@@ -52,8 +52,11 @@ def on_one_scale(a: Any, b: Any, *, keeps_gaps: bool = True) -> tuple[Any, Any]:
     values = np.concatenate([x.ravel() for x in pair if not isinstance(x, Tensor)], dtype=float)
     finite = values[np.isfinite(values)]
     largest = abs(finite).max(initial=0)
-    if largest < 2**24 and (tensors or (finite.astype(FLOAT32) == finite).all()):
-        return pair
+    if largest < 2**24:
+        narrow = finite.astype(FLOAT32)
+        # Beside integers, rounding is harmless unless it lands on one.
+        if ((narrow == finite) | (bool(tensors) & (narrow % 1 != 0))).all():
+            return pair
     if tensors:
         shift, fits = 0, largest < 2**63 and (finite == np.rint(finite)).all()
     else:  # the smallest keeps at least the 24 bits of float32

@@ -59,6 +59,15 @@ def test_interp_keeps_steps_whatever_else_is_among_the_values(before):
     assert_close(gb.interp(x[3], xp, fp), np.interp(x[3], xp, fp), "float32", atol=4e-5)
 
 
+def test_an_edge_just_beside_an_integer_stays_beside_it():
+    x, edges = np.arange(-1, 12, dtype="int32"), np.linspace(0, 1, 11) * 10 + 1e-12
+    assert gb.digitize(gb.asarray(x), edges).tolist() == np.digitize(x, edges).tolist()
+    assert_same(gb.isin(gb.asarray(x), edges), np.isin(x, edges))
+    assert_close(
+        gb.interp(gb.asarray(x), edges, VALUES[:11]), np.interp(x, edges, VALUES[:11]), atol=1e-6
+    )
+
+
 def test_a_period_wraps_doubles_before_they_narrow():
     arguments = SECONDS, [0, 20, 45], [1, 5, 2]
     assert_close(gb.interp(*arguments, period=60), np.interp(*arguments, period=60), atol=1e-5)
