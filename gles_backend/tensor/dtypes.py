@@ -95,6 +95,8 @@ def as_numpy(obj: object, dtype: DTypeLike | None = None) -> NDArray[Any]:
         array = np.asarray(obj)
     except (TypeError, ValueError, BufferError, RuntimeError) as error:
         raise ArgumentError(f"NumPy cannot read this {type(obj).__name__}: {error}") from None
+    if array is not obj and _holds_codes(obj):
+        raise ArgumentError("a quantized tensor holds codes; dequantize it first")
     # NumPy makes floats of integers that lie among floats, or on both sides of 2^63.
     if dtype is None or not isinstance(obj, list | tuple) or array.dtype.kind != "f":
         return array
@@ -104,6 +106,13 @@ def as_numpy(obj: object, dtype: DTypeLike | None = None) -> NDArray[Any]:
         require_in_range(ends.min(), ends.max(), target)
         return exact.astype(target)
     return array
+
+
+def _holds_codes(obj: Any) -> bool:
+    """Whether it is or contains a quantized tensor, whose codes NumPy takes for its values."""
+    if isinstance(obj, list | tuple):
+        return not {*map(type, obj)} <= {int, float, bool} and any(map(_holds_codes, obj))
+    return hasattr(type(obj), "quant") and obj.quant is not None
 
 
 def host_array(obj: object, dtype: DTypeLike | None = None) -> NDArray[Any]:

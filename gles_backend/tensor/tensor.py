@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, cast
 
@@ -18,7 +17,7 @@ from ..gl.device import Device, driver_of
 from ..gl.memory.pool import Storage
 from ..tracing import open_traces, settle, snapshot, tracing
 from . import views
-from .dtypes import DType, as_numpy, host_array, new_array, require_destination, resolve_dtype
+from .dtypes import DType, host_array, new_array, require_destination, resolve_dtype
 from .layout import Layout, Shape
 from .methods import Methods
 from .quant import Quant
@@ -171,9 +170,6 @@ class Tensor(Methods):
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             raise ArgumentError("a tensor cannot become a NumPy array without a copy")
-        # NumPy gets the codes. An operator, as in `gb.mean([q, q])`, would take them for values.
-        if self.quant and sys._getframe(1).f_code is as_numpy.__code__:
-            raise ArgumentError("a quantized tensor holds codes; dequantize it first")
         return np.asarray(self.numpy(), dtype)
 
     def __getitem__(self, key: Any) -> Tensor:
