@@ -84,8 +84,9 @@ def transform(
     for source, target in pieces(batches, 2, most=room // padded):
         first = _Buffer(source, is_inverse, length * from_half)
         last = _Buffer(target, is_inverse, length * has_real_input, scale=scale)
-        if (to_half or from_half) and _pairs_up(source if to_half else target, length):
-            _in_pairs(first, last, length)
+        is_real = to_half or from_half
+        if is_real and (packed := _packed_pass(source if to_half else target, length)):
+            _packed_real(packed, first, last)
         elif is_smooth:
             _stockham(first, last, length)
         else:
@@ -143,25 +144,23 @@ def _stockham(src: _Buffer, dst: _Buffer, length: int) -> None:
         src, done = result, done * each.length
 
 
-def _pairs_up(signal: Tensor, length: int) -> bool:
+def _packed_pass(signal: Tensor, length: int) -> Pass | None:
     """Whether a real signal can be read as complex numbers, whose transform fits one group."""
     is_whole = signal.shape[2] == length and has_vectors(signal, width=2)
     if not is_whole or not family_of(signal.device).stages_tiles:
-        return False
+        return None
     passes = passes_for(length // 2, signal.device, by_columns=False)
-    return passes is not None and len(passes) == 1 and passes[0].pitch > 0
+    return passes[0] if passes and len(passes) == 1 and passes[0].pitch else None
 
 
-def _in_pairs(src: _Buffer, dst: _Buffer, length: int) -> None:
+def _packed_real(chosen: Pass, src: _Buffer, dst: _Buffer) -> None:
     """Compute a real transform as a complex one of half the length."""
-    passes = passes_for(length // 2, src.tensor.device, by_columns=False)
-    assert passes
     if src.period:
         dst = _Buffer(dst.tensor.view(COMPLEX64), scale=dst.scale, is_paired=True)
     else:
         src = _Buffer(src.tensor.view(COMPLEX64), is_paired=True)
         dst = replace(dst, period=0, scale=dst.scale / 2)
-    _launch(passes[0], src, dst, length // 2, 1)
+    _launch(chosen, src, dst, chosen.length, 1)
 
 
 def _bluestein(src: _Buffer, dst: _Buffer, length: int, padded: int) -> None:

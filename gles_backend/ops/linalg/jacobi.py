@@ -17,8 +17,8 @@ def jacobi(x: Tensor, is_hermitian: bool, with_vectors: bool) -> tuple[Tensor, T
     job = Factorization(
         "jacobi.cs",
         4 + sweeps * n,
-        v=(n, n) if with_vectors else (0, 0),
-        b=(4, (n + 1) // 2) if is_hermitian else (0, 0),
+        v_columns=n * with_vectors,
+        b_shape=(4, (n + 1) // 2) if is_hermitian else (0, 0),
         defines={"HERMITIAN": is_hermitian, "SWEEPS": sweeps},
     )
     factorize(job, x, dst=vectors if with_vectors else None, second=values[:, None])

@@ -27,9 +27,9 @@ class SlogdetResult(NamedTuple):
 def _elimination(a: Tensor, kind: str, sides: int = 0) -> Factorization:
     n = a.shape[-1]
     error = _SINGULAR if a.ndim == 2 and kind != "DETERMINANT" else ""
-    v = (n, 1 if fits_registers(a) else n + sides)
+    v_columns = 1 if fits_registers(a) else n + sides
     defines = {kind: True, "SIDES": sides}
-    return Factorization("lu.cs", 3 * n + 5, v, defines=defines, sides=sides, error=error)
+    return Factorization("lu.cs", 3 * n + 5, v_columns, defines=defines, sides=sides, error=error)
 
 
 def solve(a: Operand, b: Operand) -> Tensor:

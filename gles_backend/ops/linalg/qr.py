@@ -17,8 +17,7 @@ def householder(
     rank = min(rows, columns)
     q = result(x, rows, q_columns) if rank else identities(x, rows, q_columns)
     r = result(x, rank * with_r, columns)
-    v = (rows, q_columns) if q_columns else (0, 0)
-    job = Factorization("qr.cs", 2 * rank + 5, v, defines={"POSITIVE": is_positive})
+    job = Factorization("qr.cs", 2 * rank + 5, q_columns, defines={"POSITIVE": is_positive})
     factorize(job, x, dst=q if q_columns else None, second=r if with_r else None)
     return q, r
 

@@ -72,9 +72,9 @@ def _schur(a: Tensor, with_vectors: bool, balancing_rounds: int) -> tuple[Tensor
     job = Factorization(
         "schur.cs",
         steps,
-        block,
-        block,
-        defines,
+        v_columns=block[1],
+        b_shape=block,
+        defines=defines,
         passes_per_step=10,
         balancing_rounds=balancing_rounds,
     )

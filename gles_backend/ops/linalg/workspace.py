@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -26,8 +27,6 @@ _LAST_STEP = 1 << 30
 _LOOP_BUDGET = 32_000  # for a dispatch: half of what Mesa 22's llvmpipe allows an invocation
 _ITERATION_COST = 8  # in multiply-adds
 
-Block = tuple[int, int]
-
 
 @dataclass(frozen=True)
 class Factorization:
@@ -39,8 +38,8 @@ class Factorization:
 
     shader: str
     steps: int
-    v: Block = (0, 0)
-    b: Block = (0, 0)
+    v_columns: int = 0
+    b_shape: tuple[int, int] = (0, 0)
     defines: Mapping[str, object] = field(default_factory=dict)
     sides: int = 0  # the columns of `rhs` that one workspace takes
     passes_per_step: int = 4
@@ -62,7 +61,8 @@ def factorize(job: Factorization, src: Tensor, **others: Tensor | None) -> None:
     tensors = {"src": src} | {name: x for name, x in others.items() if x is not None}
     results = [name for name in ("dst", "second") if name in tensors]
     rows, columns = src.shape[1:]
-    defines = {"ROWS": rows, "COLUMNS": columns, "V_COLUMNS": job.v[1], "B_COLUMNS": job.b[1]}
+    defines = {"ROWS": rows, "COLUMNS": columns}
+    defines |= {"V_COLUMNS": job.v_columns, "B_COLUMNS": job.b_shape[1]}
     defines |= {"COMPLEX": src.dtype.kind == "c", "REPORTS": bool(job.error)}
     types = {}
     for name in results:
@@ -123,8 +123,8 @@ def _in_registers(job: Factorization, x: Tensor) -> _Placement:
 
 def _in_group(job: Factorization, x: Tensor) -> _Placement:
     rows, columns = x.shape[1:]
-    size = _STATES + _VECTORS * columns + rows * (columns + job.v[1]) + job.b[0] * job.b[1]
-    widest = max(columns, job.v[1])
+    size = _STATES + _VECTORS * columns + rows * (columns + job.v_columns) + math.prod(job.b_shape)
+    widest = max(columns, job.v_columns)
     across = min(power_of_two(widest), 32)
     group, held = 32 if size <= 1024 else 64, 0
     if family_of(x.device).stages_tiles:  # on an Adreno, so much shared memory costs occupancy

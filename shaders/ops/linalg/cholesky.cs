@@ -27,7 +27,7 @@ void eliminate(int k)
 
 void finish()
 {
-    report(has_failed() && is_finite_input());
+    report_failure();
     DOWN(i, 0, N) ACROSS(j, 0, N) STORE_DST(i, j, j <= i ? A(i, j) : scalar(0.0));
 }
 

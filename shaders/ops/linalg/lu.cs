@@ -142,7 +142,7 @@ void substitute(int first)
 
 void finish()
 {
-    report(has_failed() && is_finite_input());
+    report_failure();
 #if defined(INVERT) && defined(IN_REGISTERS)  // which stored columns before it could know
     if (has_failed()) FOR(i, 0, N) FOR(j, 0, N) STORE_DST(i, j, scalar(0.0));
 #elif defined(DETERMINANT)

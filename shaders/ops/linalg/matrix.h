@@ -33,6 +33,14 @@ TENSOR_DECLARATION(2, secondBuffer, SECOND, second_ptr, second_shift, SECOND_SHI
 bool has_failed() { return STATE(FAILED) != 0.0; }
 bool is_finite_input() { return STATE(SCALE) < NOT_FINITE; }
 
+// The first word of a workspace, which the host reads if it has to raise an error.
+void report_failure()
+{
+#ifdef REPORTS
+    if (is_leader) work_ptr[item * workspace_size] = scalar(has_failed() && is_finite_input() ? 1.0 : 0.0);
+#endif
+}
+
 // One float holds a row's scale exponent and its index before a permutation, which saves a register
 // for each row. Indices are below 128.
 float pack_row(float power, int index) { return 128.0 * power + float(index); }

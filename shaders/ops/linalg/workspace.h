@@ -191,12 +191,4 @@ void main()
 
 #endif
 
-// The first word of a workspace, which the host reads if it has to raise an error.
-void report(bool has_failed)
-{
-#ifdef REPORTS
-    if (is_leader) work_ptr[item * workspace_size] = scalar(has_failed ? 1.0 : 0.0);
-#endif
-}
-
 #endif
