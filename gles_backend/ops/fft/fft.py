@@ -40,7 +40,7 @@ class _Buffer:
     period: int = 0  # if it is a real signal's spectrum, or half of one, the length of the whole
     factors: Tensor | None = None
     scale: float = 1.0
-    is_paired: bool = False  # whether it is a real signal, seen as complex numbers
+    is_packed: bool = False  # whether it is a real signal, seen as complex numbers
 
 
 def transform(
@@ -136,12 +136,12 @@ def _scratch(like: Tensor, length: int) -> _Buffer:
 
 def _stockham(src: _Buffer, dst: _Buffer, length: int) -> None:
     by_columns = _has_columns(src.tensor) or _has_columns(dst.tensor)
-    passes, done = passes_for(length, src.tensor.device, by_columns), 1
+    passes, prior_length = passes_for(length, src.tensor.device, by_columns), 1
     assert passes
     for each in passes:
-        result = dst if done * each.length == length else _scratch(dst.tensor, length)
-        _launch(each, src, result, length, done)
-        src, done = result, done * each.length
+        result = dst if prior_length * each.length == length else _scratch(dst.tensor, length)
+        _launch(each, src, result, length, prior_length)
+        src, prior_length = result, prior_length * each.length
 
 
 def _packed_pass(signal: Tensor, length: int) -> Pass | None:
@@ -156,9 +156,9 @@ def _packed_pass(signal: Tensor, length: int) -> Pass | None:
 def _packed_real(chosen: Pass, src: _Buffer, dst: _Buffer) -> None:
     """Compute a real transform as a complex one of half the length."""
     if src.period:
-        dst = _Buffer(dst.tensor.view(COMPLEX64), scale=dst.scale, is_paired=True)
+        dst = _Buffer(dst.tensor.view(COMPLEX64), scale=dst.scale, is_packed=True)
     else:
-        src = _Buffer(src.tensor.view(COMPLEX64), is_paired=True)
+        src = _Buffer(src.tensor.view(COMPLEX64), is_packed=True)
         dst = replace(dst, period=0, scale=dst.scale / 2)
     _launch(chosen, src, dst, chosen.length, 1)
 
@@ -187,12 +187,12 @@ def _chirp_tables(device: Device, length: int, padded: int) -> tuple[Tensor, Ten
     return tables
 
 
-def _launch(chosen: Pass, src: _Buffer, dst: _Buffer, length: int, done: int) -> None:
+def _launch(chosen: Pass, src: _Buffer, dst: _Buffer, length: int, prior_length: int) -> None:
     (depth, height, src_length), dst_length = src.tensor.shape, dst.tensor.shape[2]
     parts, is_y_first = length // chosen.length, _has_columns(dst.tensor)
     is_shared = chosen.threads > 1
     src_columns = is_shared and (parts > 1 or _has_columns(src.tensor))
-    dst_columns = is_shared and (done > 1 or is_y_first)
+    dst_columns = is_shared and (prior_length > 1 or is_y_first)
     lines, group_lines = depth * height * parts, chosen.group_lines(src_columns or dst_columns)
     shader = built_in(
         "fft.cs",
@@ -200,11 +200,11 @@ def _launch(chosen: Pass, src: _Buffer, dst: _Buffer, length: int, done: int) ->
         LENGTH=chosen.length,
         THREADS=chosen.threads,
         POINTS=chosen.points,
-        SCHEDULE=chosen.schedule(src.is_paired, chosen.is_in_parts(group_lines)),
+        SCHEDULE=chosen.schedule(src.is_packed, chosen.splits_exchange(group_lines)),
         PITCH=chosen.pitch or False,
-        IN_PARTS=chosen.is_in_parts(group_lines),
-        SPLIT=parts > 1,
-        TWIDDLED=done > 1,
+        SPLIT_EXCHANGE=chosen.splits_exchange(group_lines),
+        MULTI_PASS=parts > 1,
+        TWIDDLED=prior_length > 1,
         Y_FIRST=parts > 1 and is_y_first,
         SRC_COLUMNS=int(src_columns),
         DST_COLUMNS=int(dst_columns),
@@ -212,13 +212,13 @@ def _launch(chosen: Pass, src: _Buffer, dst: _Buffer, length: int, done: int) ->
         DST_REAL=dst.tensor.dtype == FLOAT32,
         SRC_HERMITIAN=bool(src.period),
         DST_HERMITIAN=bool(dst.period),
-        DST_PAIRS=dst.is_paired,
+        DST_PACKED=dst.is_packed,
         SRC_DENSE=int(src.tensor.strides[2] == src.tensor.dtype.itemsize),
         DST_DENSE=int(dst.tensor.strides[2] == dst.tensor.dtype.itemsize),
         PADDED=src_length < (src.period // 2 + 1 if src.period else length),
         CROPPED=dst_length < length,
-        BEFORE=src.factors is not None,
-        AFTER=dst.factors is not None,
+        PREMULTIPLY=src.factors is not None,
+        POSTMULTIPLY=dst.factors is not None,
     )
     launch(
         shader,
@@ -231,13 +231,13 @@ def _launch(chosen: Pass, src: _Buffer, dst: _Buffer, length: int, done: int) ->
         after=dst.factors,
         per_z=divisor(height * parts),
         per_row=divisor(height if is_y_first else parts),
-        done=divisor(done),
+        prior_length=divisor(prior_length),
         lines=lines,
         parts=parts,
         period=src.period or dst.period,
         src_length=src_length,
         dst_length=dst_length,
-        angle_step=math.pi / 2 / (done * chosen.length),
+        angle_step=math.pi / 2 / (prior_length * chosen.length),
         src_sign=-1.0 if src.is_conjugated else 1.0,
         scale=(dst.scale, -dst.scale if dst.is_conjugated else dst.scale),
     )

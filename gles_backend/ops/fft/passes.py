@@ -12,10 +12,10 @@ from ...runtime.family import family_of
 from ...tensor.layout import Shape
 
 _PRIMES = (13, 11, 7, 5, 3, 2)  # that have a butterfly
-_LARGEST_GROUP = 256
-_LEAST_COLUMNS = 4  # this many neighbouring points fill a 32-byte sector
-_MOST_WHOLE_BYTES = 12 << 10  # NVIDIA gives all the groups on a processor 48 KB of shared memory
-_USUAL_COLUMNS = 16
+_MAX_GROUP = 256
+_MIN_COLUMNS = 4  # this many neighbouring points fill a 32-byte sector
+_MAX_UNSPLIT_BYTES = 12 << 10  # NVIDIA gives all the groups on a processor 48 KB of shared memory
+_PREFERRED_COLUMNS = 16
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Pass:
 
     radices: Shape
     threads: int
-    most_lines: int  # that fit a group
+    max_lines: int  # that fit a group
     wave: int  # the invocations that a group needs to leave no lane idle
 
     @property
@@ -43,41 +43,41 @@ class Pass:
 
     def group_lines(self, by_columns: bool) -> int:
         """The transforms in a group. Few are best: small groups overlap loads with arithmetic."""
-        wanted = max(self.wave // self.threads, _USUAL_COLUMNS if by_columns else 1)
-        return min(wanted, self.most_lines)
+        wanted = max(self.wave // self.threads, _PREFERRED_COLUMNS if by_columns else 1)
+        return min(wanted, self.max_lines)
 
-    def is_in_parts(self, group_lines: int) -> bool:
+    def splits_exchange(self, group_lines: int) -> bool:
         """Whether real and imaginary parts take turns in shared memory, to need half of it."""
-        return 8 * group_lines * self.pitch > _MOST_WHOLE_BYTES
+        return 8 * group_lines * self.pitch > _MAX_UNSPLIT_BYTES
 
-    def schedule(self, is_unpaired: bool, is_in_parts: bool) -> str:
+    def schedule(self, unpacks_real: bool, splits_exchange: bool) -> str:
         """The shader's SCHEDULE. If `is_unpaired`, the results go through shared memory too."""
-        parts = (".x", ".y") if is_in_parts else ("",)
+        swizzles = (".x", ".y") if splits_exchange else ("",)
         calls = [self._each_round(0, _first_butterfly)]
         for stage in range(1, len(self.radices)):
             reads = functools.partial(self._each_round, stage, _inputs)
-            calls += self._exchange(stage - 1, parts, reads)
+            calls += self._exchange(stage - 1, swizzles, reads)
             calls.append(self._each_round(stage, _later_butterfly))
         last = len(self.radices) - 1
-        if is_unpaired:
+        if unpacks_real:
             terms = "points[{0}]{2} = own_term({3}); points[{1}]{2} = mirrored_term();"
-            calls += self._exchange(last, parts, functools.partial(self._each_term, terms))
-            ending = self._each_term("unpair(points[{0}], points[{1}]);")
+            calls += self._exchange(last, swizzles, functools.partial(self._each_term, terms))
+            ending = self._each_term("unpack_real(points[{0}], points[{1}]);")
         else:
             ending = self._each_round(last, _results, "to_dst")
         return " ".join([*calls, f"if (has_line) {{ {ending} }}"])
 
     def _exchange(
-        self, stage: int, parts: Iterable[str], reads: Callable[[str], str]
+        self, stage: int, swizzles: Iterable[str], reads: Callable[[str], str]
     ) -> Iterable[str]:
         """Pass a stage's results through shared memory. `reads` takes the swizzle of a part."""
-        for turn, part in enumerate(parts):
-            if stage or turn:
+        for index, swizzle in enumerate(swizzles):
+            if stage or index:
                 yield "SYNCHRONIZE;"  # all have read what is overwritten next
             if not stage:
                 yield "choose_line(SRC_COLUMNS == 1);"
-            yield self._each_round(stage, _results, "to_shared", part)
-            yield f"SYNCHRONIZE; choose_line(DST_COLUMNS == 1); {reads(part)}"
+            yield self._each_round(stage, _results, "to_shared", swizzle)
+            yield f"SYNCHRONIZE; choose_line(DST_COLUMNS == 1); {reads(swizzle)}"
 
     def _rounds(self, radix: int) -> int:
         return -(-self.length // (radix * self.threads))
@@ -93,9 +93,9 @@ class Pass:
             for at in range(self._rounds(radix))
         )
 
-    def _each_term(self, call: str, part: str = "") -> str:
+    def _each_term(self, call: str, swizzle: str = "") -> str:
         return " ".join(
-            f"if (begin_term({at})) {{ {call.format(2 * at, 2 * at + 1, part, at)} }}"
+            f"if (begin_term({at})) {{ {call.format(2 * at, 2 * at + 1, swizzle, at)} }}"
             for at in range(self._terms)
         )
 
@@ -105,8 +105,8 @@ def _first_butterfly(first: int, radix: int) -> Iterable[str]:
     yield _butterfly(first, radix)
 
 
-def _inputs(first: int, radix: int, part: str) -> Iterable[str]:
-    yield from (f"points[{first + k}]{part} = from_shared({k});" for k in range(radix))
+def _inputs(first: int, radix: int, swizzle: str) -> Iterable[str]:
+    yield from (f"points[{first + k}]{swizzle} = from_shared({k});" for k in range(radix))
 
 
 def _later_butterfly(first: int, radix: int) -> Iterable[str]:
@@ -121,10 +121,10 @@ def _butterfly(first: int, radix: int) -> str:
     return f"butterfly_of_prime({first}, {radix});" if radix % 2 else f"butterfly{radix}({first});"
 
 
-def _results(first: int, radix: int, function: str, part: str = "") -> Iterable[str]:
+def _results(first: int, radix: int, function: str, swizzle: str = "") -> Iterable[str]:
     for k in range(radix):
         place = k % 4 * (radix // 4) + k // 4 if radix in (8, 16) else k
-        yield f"{function}({k}, points[{first + place}]{part});"
+        yield f"{function}({k}, points[{first + place}]{swizzle});"
 
 
 def passes_for(length: int, device: Device, by_columns: bool) -> list[Pass] | None:
@@ -145,8 +145,8 @@ def passes_for(length: int, device: Device, by_columns: bool) -> list[Pass] | No
         for prime in primes:
             lengths[lengths.index(min(lengths))] *= prime
         found = [_pass(each, points, device) for each in lengths]
-        least = _LEAST_COLUMNS if by_columns or count > 1 else 1
-        if all(each.most_lines >= least for each in found):
+        min_lines = _MIN_COLUMNS if by_columns or count > 1 else 1
+        if all(each.max_lines >= min_lines for each in found):
             return found
     return [_pass(1, largest, device)]  # a length of 1 has no primes
 
@@ -175,10 +175,10 @@ def _pitch(length: int) -> int:
     return length + length // 16 | 1
 
 
-def _pass(length: int, most_points: int, device: Device) -> Pass:
-    radices, limits, family = _radices(length, most_points), device.limits, family_of(device)
-    threads = max(-(-length // (max(most_points // radix, 1) * radix)) for radix in radices)
-    group = min(_LARGEST_GROUP, limits.group_invocations, family.largest_group)
+def _pass(length: int, max_points: int, device: Device) -> Pass:
+    radices, limits, family = _radices(length, max_points), device.limits, family_of(device)
+    threads = max(-(-length // (max(max_points // radix, 1) * radix)) for radix in radices)
+    group = min(_MAX_GROUP, limits.group_invocations, family.largest_group)
     lines = group // threads
     if len(radices) > 1:
         lines = min(lines, limits.shared_bytes // (8 * _pitch(length)))

@@ -124,13 +124,13 @@ def _lstsq(a: Operand, b: Operand, rcond: Any) -> tuple[Tensor, Tensor, Tensor, 
     a, b = matrices("lstsq", a), operand("lstsq", "b", b)
     require_plain("lstsq", b)
     is_vector = b.ndim == 1
-    sides = b[:, None] if is_vector else b
-    if sides.shape[:-1] != a.shape[:-1]:
+    rhs = b[:, None] if is_vector else b
+    if rhs.shape[:-1] != a.shape[:-1]:
         raise LinAlgError(
             f"a has shape {a.shape} and b has shape {b.shape}; b needs a row for each row of a"
         )
     dtype, (rows, n) = working_dtype(a, b), a.shape[-2:]
-    a, b = as_dtype(a, dtype), as_dtype(sides, dtype)
+    a, b = as_dtype(a, dtype), as_dtype(rhs, dtype)
     if rows > MAX_COLUMNS >= n + b.shape[-1]:
         a, b = _compressed(a, b)
     u, s, vh = svd(a, full_matrices=False)

@@ -24,12 +24,14 @@ class SlogdetResult(NamedTuple):
     logabsdet: Tensor
 
 
-def _elimination(a: Tensor, kind: str, sides: int = 0) -> Factorization:
+def _elimination(a: Tensor, kind: str, width: int = 0) -> Factorization:
     n = a.shape[-1]
     error = _SINGULAR if a.ndim == 2 and kind != "DETERMINANT" else ""
-    v_columns = 1 if fits_registers(a) else n + sides
-    defines = {kind: True, "SIDES": sides}
-    return Factorization("lu.cs", 3 * n + 5, v_columns, defines=defines, sides=sides, error=error)
+    v_columns = 1 if fits_registers(a) else n + width
+    defines = {kind: True, "CHUNK_COLUMNS": width}
+    return Factorization(
+        "lu.cs", 3 * n + 5, v_columns, defines=defines, chunk_columns=width, error=error
+    )
 
 
 def solve(a: Operand, b: Operand) -> Tensor:
@@ -47,24 +49,26 @@ def solve(a: Operand, b: Operand) -> Tensor:
 def _solve(a: Operand, b: Operand) -> Tensor:
     a, b = matrices("solve", a, is_square=True), operand("solve", "b", b)
     require_plain("solve", b)
-    sides = b[:, None] if b.ndim == 1 else b
-    if not b.ndim or sides.shape[-2] != a.shape[-1]:
+    rhs = b[:, None] if b.ndim == 1 else b
+    if not b.ndim or rhs.shape[-2] != a.shape[-1]:
         raise ArgumentError(
             f"a has shape {a.shape} and b has shape {b.shape}; b needs a row for each row of a. "
             "For a stack of vectors, give b[..., None]"
         )
-    dtype, (n, count) = working_dtype(a, b), sides.shape[-2:]
-    a, sides = as_dtype(a, dtype), as_dtype(sides, dtype)
-    batch = views.broadcast_shapes(a.shape[:-2], sides.shape[:-2])
+    dtype, (n, count) = working_dtype(a, b), rhs.shape[-2:]
+    a, rhs = as_dtype(a, dtype), as_dtype(rhs, dtype)
+    batch = views.broadcast_shapes(a.shape[:-2], rhs.shape[:-2])
     x = allocate((*batch, n, count), dtype)
     if x.size:
         # Each workspace factorizes the matrix for itself, and takes a chunk of the columns.
         width = min(count, REGISTER_SIDE if fits_registers(a) else MAX_COLUMNS)
         job = _elimination(a, "SOLVE", width)
-        src, rhs = (stack_of(broadcast(m, (*batch, *m.shape[-2:]))) for m in (a, sides))
-        most = max(binding_room(a.device.limits) // (8 * (n + 4) * (2 * n + width)), 1) * width
-        for start in range(0, count, most):
-            columns = (..., slice(start, start + most))
+        src, rhs = (stack_of(broadcast(m, (*batch, *m.shape[-2:]))) for m in (a, rhs))
+        max_columns = (
+            max(binding_room(a.device.limits) // (8 * (n + 4) * (2 * n + width)), 1) * width
+        )
+        for start in range(0, count, max_columns):
+            columns = (..., slice(start, start + max_columns))
             factorize(job, src, rhs=rhs[columns], dst=stack_of(x)[columns])
     return x[..., 0] if b.ndim == 1 else x
 

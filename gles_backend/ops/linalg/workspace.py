@@ -41,7 +41,7 @@ class Factorization:
     v_columns: int = 0
     b_shape: tuple[int, int] = (0, 0)
     defines: Mapping[str, object] = field(default_factory=dict)
-    sides: int = 0  # the columns of `rhs` that one workspace takes
+    chunk_columns: int = 0  # the columns of `rhs` that one workspace takes
     passes_per_step: int = 4
     balancing_rounds: int = 0
     error: str = ""  # raised if the one matrix fails; without it, a failure gives NaN
@@ -73,10 +73,10 @@ def factorize(job: Factorization, src: Tensor, **others: Tensor | None) -> None:
     placement = _in_registers(job, src) if in_registers else _in_group(job, src)
     all_defines = {**defines, **types, **job.defines, **placement.defines}
     shader = built_in(job.shader, (placement.group, 1, 1), **all_defines)
-    right_sides = tensors["rhs"].shape[2] if job.sides else 0
-    chunks = -(-right_sides // job.sides) if job.sides else 1
-    most = binding_room(src.device.limits) // (chunks * placement.size * src.dtype.itemsize)
-    for views in pieces([*tensors.values()], 1, max(most, 1)):
+    rhs_columns = tensors["rhs"].shape[2] if job.chunk_columns else 0
+    chunks = -(-rhs_columns // job.chunk_columns) if job.chunk_columns else 1
+    max_matrices = binding_room(src.device.limits) // (chunks * placement.size * src.dtype.itemsize)
+    for views in pieces([*tensors.values()], 1, max(max_matrices, 1)):
         items = len(views[0]) * chunks
         bound = dict(zip(tensors, views, strict=True))
         if job.error or not in_registers:
@@ -96,7 +96,7 @@ def factorize(job: Factorization, src: Tensor, **others: Tensor | None) -> None:
                 first_step=first,
                 last_step=last if last < job.steps else _LAST_STEP,
                 chunks=chunks,
-                right_sides=right_sides,
+                rhs_columns=rhs_columns,
                 balancing_rounds=job.balancing_rounds,
             )
         if job.error:
@@ -125,23 +125,27 @@ def _in_group(job: Factorization, x: Tensor) -> _Placement:
     rows, columns = x.shape[1:]
     size = _STATES + _VECTORS * columns + rows * (columns + job.v_columns) + math.prod(job.b_shape)
     widest = max(columns, job.v_columns)
-    across = min(power_of_two(widest), 32)
-    group, held = 32 if size <= 1024 else 64, 0
+    grid_columns = min(power_of_two(widest), 32)
+    group, shared_size = 32 if size <= 1024 else 64, 0
     if family_of(x.device).stages_tiles:  # on an Adreno, so much shared memory costs occupancy
-        group = group_size(x, 32 if size <= 512 or across <= 8 else 256 if size <= 8192 else 1024)
+        group = group_size(
+            x, 32 if size <= 512 or grid_columns <= 8 else 256 if size <= 8192 else 1024
+        )
         room = (x.device.limits.shared_bytes - 16 * group) // x.dtype.itemsize
-        held = min(power_of_two(size), room) if size <= room else 0
-    defines: dict[str, object] = {"GRID_COLUMNS": across, "SHARED": held or False}
+        shared_size = min(power_of_two(size), room) if size <= room else 0
+    defines: dict[str, object] = {"GRID_COLUMNS": grid_columns, "SHARED": shared_size or False}
     defines["LAST_STEP"] = _LAST_STEP
     if rows > columns:  # a uniform, so that a new number of rows needs no new shader
         defines["ROWS"] = "rows"
 
     # Leaving a loop counts as an iteration.
-    down, column_steps = group // across, -(-widest // across)
-    over_block = (-(-rows // down) + 2) * (column_steps + 2)
+    grid_rows, column_steps = group // grid_columns, -(-widest // grid_columns)
+    over_block = (-(-rows // grid_rows) + 2) * (column_steps + 2)
     along_side = (rows + 2) * -(-columns // group)
-    iterations = 4 * over_block + 2 * down * column_steps + job.passes_per_step * along_side + 64
-    shared_bytes = 16 * group + held * x.dtype.itemsize
+    iterations = (
+        4 * over_block + 2 * grid_rows * column_steps + job.passes_per_step * along_side + 64
+    )
+    shared_bytes = 16 * group + shared_size * x.dtype.itemsize
     return _Placement(
         group, defines, size, max(_LOOP_BUDGET // iterations, 1), iterations, shared_bytes
     )

@@ -21,7 +21,7 @@ from ..window.sliding import sliding_window_view
 
 __all__ = ["convolve", "correlate"]
 
-_MOST_TERMS = 1 << 24  # in memory at once
+_MAX_TERMS = 1 << 24  # in memory at once
 
 
 def convolve(a: Operand, v: Operand, mode: str = "full") -> Tensor:
@@ -79,7 +79,7 @@ def _sum_windows(a: Tensor, taps: Tensor, pads: tuple[int, int], out: Tensor) ->
         a, taps = widened(a), widened(taps)
     windows = sliding_window_view(pad_axes(a, pads=(pads,)), len(taps))
     places = counting_from(-pads[0], len(taps) - pads[0])
-    rows = max(_MOST_TERMS // len(taps), 1)
+    rows = max(_MAX_TERMS // len(taps), 1)
     for start in range(0, len(out), rows):
         terms = windows[start : start + rows] * taps
         if a.dtype.kind in "fc" and any(pads):

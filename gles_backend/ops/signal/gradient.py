@@ -92,8 +92,8 @@ def _gradient(f: Tensor, steps: Any, *, axis: int, order: int) -> Tensor:
     if is_even:
         result[1:-1] = difference(f[2:], f[:-2]) / steps * 0.5
     else:
-        slopes, share = difference(f[1:], f[:-1]) / steps, steps[:-1] / (steps[:-1] + steps[1:])
-        result[1:-1] = slopes[:-1] + share * (slopes[1:] - slopes[:-1])
+        slopes, fraction = difference(f[1:], f[:-1]) / steps, steps[:-1] / (steps[:-1] + steps[1:])
+        result[1:-1] = slopes[:-1] + fraction * (slopes[1:] - slopes[:-1])
     for end, outer, inner in ((0, 0, 1), (-1, len(f) - 2, len(f) - 3)):
         value = slope(outer)
         if order == 2:

@@ -91,11 +91,11 @@ def _interp(x: Any, xp: Any, fp: Any, left: Any, right: Any, *, period: float | 
         for table in (xp, fp)
     )
     width, rise = _gap(x1, x0), f1 - f0
-    share = _gap(x, x0) / width
-    from_left, from_right = f0 + share * rise, f1 - _gap(x1, x) / width * rise
+    fraction = _gap(x, x0) / width
+    from_left, from_right = f0 + fraction * rise, f1 - _gap(x1, x) / width * rise
     # Start from the nearer sample, so that the rounding error of a large far one cannot swamp the
     # result. If that gives NaN, as an infinite sample does, start from the other.
-    uses_left = (from_right != from_right) | ((share <= 0.5) & (from_left == from_left))
+    uses_left = (from_right != from_right) | ((fraction <= 0.5) & (from_left == from_left))
     y = where(f0 == f1, f0, where(uses_left, from_left, from_right))
     y = where(count == 0, f0 if left is None else left, y)
     y = where(count == len(xp), f0 if right is None else right, y)

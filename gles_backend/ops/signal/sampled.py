@@ -65,7 +65,7 @@ def unwrap(
     """
     if as_float("period", period) <= 0:
         raise ArgumentError(f"period is {period}; give a positive number")
-    least = 0.0 if discont is None else as_float("discont", discont)
+    discont = 0.0 if discont is None else as_float("discont", discont)
     p, axis = as_tensor(p), one_axis("axis", axis)
     require_plain("unwrap", p)
     axis = resolve_axis(axis, p.ndim)
@@ -73,26 +73,26 @@ def unwrap(
     if p.shape[axis] < 2:
         return p.astype(p.dtype if is_integer else float_dtype(p))
     if is_integer:
-        return _unwrap_integers(p, axis=axis, period=int(period), least=math.ceil(least))
-    return _unwrap(p, axis=axis, period=period, least=least)
+        return _unwrap_integers(p, axis=axis, period=int(period), discont=math.ceil(discont))
+    return _unwrap(p, axis=axis, period=period, discont=discont)
 
 
 @planned
 @fused
-def _unwrap_integers(p: Tensor, *, axis: int, period: int, least: int) -> Tensor:
+def _unwrap_integers(p: Tensor, *, axis: int, period: int, discont: int) -> Tensor:
     """Count the periods in int64, since float32 would round a step of more than 2^24."""
     wide = as_dtype(p, INT64)
     steps = take(wide, axis, 1, None) - take(wide, axis, None, -1)
     periods = abs(steps) // period + (abs(steps) % period > period // 2)
-    jumps = where(abs(steps) < least, 0, sign(steps) * periods)
+    jumps = where(abs(steps) < discont, 0, sign(steps) * periods)
     return as_dtype(wide - cumulative_sum(jumps, axis=axis, include_initial=True) * period, p.dtype)
 
 
 @planned
 @fused
-def _unwrap(p: Tensor, *, axis: int, period: float, least: float) -> Tensor:
+def _unwrap(p: Tensor, *, axis: int, period: float, discont: float) -> Tensor:
     steps = difference(take(p, axis, 1, None), take(p, axis, None, -1))
-    jumps = where(abs(steps) < least, 0, sign(steps) * ceil(abs(steps) / period - 0.5))
+    jumps = where(abs(steps) < discont, 0, sign(steps) * ceil(abs(steps) / period - 0.5))
     turns = cumulative_sum(jumps, axis=axis, include_initial=True)
     return as_dtype(widened(p) - turns * period, float_dtype(p))
 

@@ -33,7 +33,7 @@ SHADER_PARAMS_DECLARATION
     Tensor3DAttributes src_attrs;
     Tensor3DAttributes dst_attrs;
     uvec4 per_z, per_row;  // the divisors of a line's number
-    uvec4 done;
+    uvec4 prior_length;
     uint lines, parts;
     uint period;           // of a Hermitian spectrum
     uint src_length, dst_length;
@@ -52,14 +52,14 @@ TENSOR_DECLARATION(1, dstBuffer, float, dst_ptr, dst_shift, 2, restrict writeonl
 #else
 TENSOR_DECLARATION(1, dstBuffer, vec2, dst_ptr, dst_shift, 3, restrict writeonly);
 #endif
-#ifdef BEFORE
+#ifdef PREMULTIPLY
 TENSOR_DECLARATION(2, beforeBuffer, vec2, before_ptr, before_shift, 3, restrict readonly);
 #endif
-#ifdef AFTER
+#ifdef POSTMULTIPLY
 TENSOR_DECLARATION(3, afterBuffer, vec2, after_ptr, after_shift, 3, restrict readonly);
 #endif
 
-#ifdef SPLIT
+#ifdef MULTI_PASS
 #define PARTS parts
 #else
 #define PARTS 1u
@@ -67,19 +67,19 @@ TENSOR_DECLARATION(3, afterBuffer, vec2, after_ptr, after_shift, 3, restrict rea
 #define GROUP_LINES (LOCAL_SIZE_X / THREADS)
 
 // An invocation's line, within the group and among all, and its place among that line's threads.
-uint own_line, thread, part, y, z;
+uint local_line, thread, part, y, z;
 bool has_line;
 
 void choose_line(bool by_columns)
 {
     uint id = gl_LocalInvocationID.x;
-    own_line = by_columns ? id % uint(GROUP_LINES) : id / uint(THREADS);
+    local_line = by_columns ? id % uint(GROUP_LINES) : id / uint(THREADS);
     thread = by_columns ? id / uint(GROUP_LINES) : id % uint(THREADS);
-    uint line = gl_WorkGroupID.x * uint(GROUP_LINES) + own_line;
+    uint line = gl_WorkGroupID.x * uint(GROUP_LINES) + local_line;
     has_line = line < lines;
     line = min(line, lines - 1u);
     z = gb_take(line, per_z);
-#if !defined(SPLIT)
+#if !defined(MULTI_PASS)
     part = 0u, y = line;
 #elif defined(Y_FIRST)
     part = gb_take(line, per_row), y = line;
@@ -112,7 +112,7 @@ vec2 load(uint x)
 #ifdef SRC_HERMITIAN
     value.y = x == 0u || 2u * x == period ? 0.0 : from == x ? value.y : -value.y;
 #endif
-#ifdef BEFORE
+#ifdef PREMULTIPLY
     value = times(value, before_ptr[is_inside ? x : 0u]);
 #endif
     return mix(vec2(0.0), value, bvec2(is_inside));
@@ -123,7 +123,7 @@ void store(uint x, vec2 value)
 #ifdef CROPPED
     if (x >= dst_length) return;
 #endif
-#ifdef AFTER
+#ifdef POSTMULTIPLY
     value = times(value, after_ptr[x] * vec2(1.0, -1.0));
 #endif
     value *= scale;
@@ -140,10 +140,10 @@ void store(uint x, vec2 value)
 
 // The stage at hand, which joins `radix` transforms of `joined` points each. Both are constants
 // once the schedule is inlined.
-int radix, joined;
+int radix, sub_length;
 uint butterfly, round_start;
 
-void begin_stage(int own_radix, int own_joined) { radix = own_radix, joined = own_joined; }
+void begin_stage(int stage_radix, int stage_sub_length) { radix = stage_radix, sub_length = stage_sub_length; }
 
 // An invocation takes every THREADS-th butterfly of its line, so the last round may be short.
 bool begin_round(int number)
@@ -160,7 +160,7 @@ uint position(int k) { return butterfly + uint(k * (LENGTH / radix)); }
 uint frequency()
 {
     uint rest = part;
-    gb_take(rest, done);
+    gb_take(rest, prior_length);
     return rest;
 }
 
@@ -177,14 +177,14 @@ vec2 thread_root(uint offset, int k, int order)
 vec2 from_src(int k)
 {
     vec2 value = load(part + position(k) * PARTS);
-#ifdef DST_PAIRS
+#ifdef DST_PACKED
     // The even results are the transform of the sum, and the odd ones of the turned difference.
     vec2 other = load(position(k) + uint(LENGTH));
-    vec2 turn = thread_root(round_start + uint(k * (LENGTH / radix)), 1, 2 * LENGTH);
-    value = value + other - times_minus_i(times(value - other, turn));
+    vec2 rotation = thread_root(round_start + uint(k * (LENGTH / radix)), 1, 2 * LENGTH);
+    value = value + other - times_minus_i(times(value - other, rotation));
 #endif
 #ifdef TWIDDLED
-    value = times(value, root(frequency() * position(k), done.x * uint(LENGTH), angle_step));
+    value = times(value, root(frequency() * position(k), prior_length.x * uint(LENGTH), angle_step));
 #endif
     return value;
 }
@@ -192,7 +192,7 @@ vec2 from_src(int k)
 void to_dst(int k, vec2 value)
 {
 #ifdef TWIDDLED
-    store((part - frequency()) * uint(LENGTH) + frequency() + position(k) * done.x, value);
+    store((part - frequency()) * uint(LENGTH) + frequency() + position(k) * prior_length.x, value);
 #else
     store(part * uint(LENGTH) + position(k), value);
 #endif
@@ -200,7 +200,7 @@ void to_dst(int k, vec2 value)
 
 #ifdef PITCH
 // With IN_PARTS, the real and the imaginary parts take turns, so that more groups fit a processor.
-#ifdef IN_PARTS
+#ifdef SPLIT_EXCHANGE
 #define Exchanged float
 #else
 #define Exchanged vec2
@@ -212,22 +212,22 @@ shared Exchanged exchange[GROUP_LINES * PITCH];
 // banks. Where the constant `offset` can stand apart, it costs no instruction.
 uint slot(uint start, int offset)
 {
-    uint apart = offset % 16 == 0 ? uint(offset) : 0u, rest = start + uint(offset) - apart;
-    return own_line * uint(PITCH) + rest + rest / 16u + (apart + apart / 16u);
+    uint constant_part = offset % 16 == 0 ? uint(offset) : 0u, rest = start + uint(offset) - constant_part;
+    return local_line * uint(PITCH) + rest + rest / 16u + (constant_part + constant_part / 16u);
 }
 
 void to_shared(int k, Exchanged value)
 {
-    uint within = butterfly % uint(joined);
-    exchange[slot((butterfly - within) * uint(radix) + within, k * joined)] = value;
+    uint within = butterfly % uint(sub_length);
+    exchange[slot((butterfly - within) * uint(radix) + within, k * sub_length)] = value;
 }
 
 Exchanged from_shared(int k) { return exchange[slot(butterfly, k * (LENGTH / radix))]; }
 
 vec2 twiddle(int k)
 {
-    if (joined * radix == LENGTH) return thread_root(round_start, k, LENGTH);
-    return fixed_root(butterfly % uint(joined) * uint(k), joined * radix);
+    if (sub_length * radix == LENGTH) return thread_root(round_start, k, LENGTH);
+    return fixed_root(butterfly % uint(sub_length) * uint(k), sub_length * radix);
 }
 
 // An invocation takes every THREADS-th term k of the pairs' transform, up to the middle one.
@@ -247,7 +247,7 @@ Exchanged mirrored_term()
 
 // Terms k and LENGTH - k hold those of the even and of the odd samples' transforms. Join them into
 // these two terms of the real signal's. `scale` includes the factor of a half.
-void unpair(vec2 own, vec2 mirrored)
+void unpack_real(vec2 own, vec2 mirrored)
 {
     uint offset = round_start, k = thread + offset;
     mirrored.y = -mirrored.y;

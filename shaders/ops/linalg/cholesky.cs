@@ -9,26 +9,26 @@ layout(local_size_x = LOCAL_SIZE_X) in;
 #include "ops/linalg/matrix.h"
 
 #define N COLUMNS
-#define LEAST_PIVOT OWN_VECTOR
+#define MIN_PIVOT FREE_VECTOR
 
-void begin() { EACH(k, 0, N) VECTOR(LEAST_PIVOT, k) = max(2.0 * EPSILON * real(A(k, k)), 0.0); }
+void begin() { FOR_XY(k, 0, N) VECTOR(MIN_PIVOT, k) = max(2.0 * EPSILON * real(A(k, k)), 0.0); }
 
 void eliminate(int k)
 {
     float pivot = real(A(k, k));
-    bool is_positive = gb_is_finite(pivot) && !gb_is_zero(pivot) && pivot > VECTOR(LEAST_PIVOT, k);
+    bool is_positive = gb_is_finite(pivot) && !gb_is_zero(pivot) && pivot > VECTOR(MIN_PIVOT, k);
     float root = sqrt(is_positive ? pivot : 1.0);
-    EACH(i, k + 1, N) A(i, k) = is_positive ? A(i, k) / root : scalar(0.0);
+    FOR_XY(i, k + 1, N) A(i, k) = is_positive ? A(i, k) / root : scalar(0.0);
     synchronize();
     if (is_leader) A(k, k) = scalar(root);
     if (is_leader && !is_positive) STATE(FAILED) = 1.0;
-    DOWN(i, k + 1, N) ACROSS(j, k + 1, i + 1) A(i, j) -= times(A(i, k), conjugate(A(j, k)));
+    FOR_Y(i, k + 1, N) FOR_X(j, k + 1, i + 1) A(i, j) -= times(A(i, k), conjugate(A(j, k)));
 }
 
 void finish()
 {
     report_failure();
-    DOWN(i, 0, N) ACROSS(j, 0, N) STORE_DST(i, j, j <= i ? A(i, j) : scalar(0.0));
+    FOR_Y(i, 0, N) FOR_X(j, 0, N) STORE_DST(i, j, j <= i ? A(i, j) : scalar(0.0));
 }
 
 void algorithm()

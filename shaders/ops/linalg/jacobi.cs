@@ -13,16 +13,16 @@ layout(local_size_x = LOCAL_SIZE_X) in;
 #define N COLUMNS
 #define PAIRS ((N + 1) / 2)
 #define ROUNDS (2 * PAIRS - 1)
-#define IS_ACTIVE OWN_STATE  // whether the last sweep found a pair that had not converged
-#define PAIR_IS_ACTIVE OWN_VECTOR
-#define VALUE (OWN_VECTOR + 1)
-#define V_LENGTH (OWN_VECTOR + 2)
+#define IS_ACTIVE FREE_STATE  // whether the last sweep found a pair that had not converged
+#define PAIR_IS_ACTIVE FREE_VECTOR
+#define VALUE (FREE_VECTOR + 1)
+#define V_LENGTH (FREE_VECTOR + 2)
 
 // One column stays in its seat while the others circle. If N is odd, that one does not exist.
-ivec2 pair(int round_, int seat)
+ivec2 pair_columns(int round_, int pair)
 {
-    int p = round_ + seat, q = round_ - seat;
-    return ivec2(p < ROUNDS ? p : p - ROUNDS, seat == 0 ? ROUNDS : q < 0 ? q + ROUNDS : q);
+    int p = round_ + pair, q = round_ - pair;
+    return ivec2(p < ROUNDS ? p : p - ROUNDS, pair == 0 ? ROUNDS : q < 0 ? q + ROUNDS : q);
 }
 
 void begin()
@@ -31,15 +31,15 @@ void begin()
 #ifdef DST
     set_v_to_identity();
 #endif
-    EACH(seat, 0, PAIRS) VECTOR(PAIR_IS_ACTIVE, seat) = 0.0;
+    FOR_XY(pair, 0, PAIRS) VECTOR(PAIR_IS_ACTIVE, pair) = 0.0;
     if (is_leader) STATE(IS_ACTIVE) = 1.0;
 }
 
 // Diagonalizes [[alpha, gamma], [conj(gamma), beta]], of A itself or of its columns' dot products.
-void rotate_columns(int round_, int seat)
+void rotate_columns(int round_, int pair)
 {
-    int p = pair(round_, seat).x, q = pair(round_, seat).y;
-    bool exists = seat < PAIRS && q < N;
+    int p = pair_columns(round_, pair).x, q = pair_columns(round_, pair).y;
+    bool exists = pair < PAIRS && q < N;
     float alpha = 0.0, beta = 0.0;
     Scalar gamma = scalar(0.0);
 #ifdef HERMITIAN
@@ -47,17 +47,17 @@ void rotate_columns(int round_, int seat)
     synchronize();
     float noise = max(EPSILON * sqrt(abs(alpha)) * sqrt(abs(beta)), NEGLIGIBLE), tolerance = noise;
 #else
-    DOWN(i, 0, exists ? ROWS : 0) {
+    FOR_Y(i, 0, exists ? ROWS : 0) {
         Scalar x = A(i, p), y = A(i, q);
         alpha += squared(x);
         beta += squared(y);
         gamma += times(conjugate(x), y);
     }
-    vec4 sums = total(vec4(alpha, beta, real(gamma), 0.0));
+    vec4 sums = reduce_y(vec4(alpha, beta, real(gamma), 0.0));
     alpha = sums.x;
     beta = sums.y;
 #ifdef COMPLEX
-    sums.w = total(vec4(imaginary(gamma), 0.0, 0.0, 0.0)).x;
+    sums.w = reduce_y(vec4(imaginary(gamma), 0.0, 0.0, 0.0)).x;
 #endif
     gamma = scalar(sums.z, sums.w);
     float noise = min(alpha, beta) > NEGLIGIBLE ? EPSILON * sqrt(alpha) * sqrt(beta) : 1.0;
@@ -65,35 +65,35 @@ void rotate_columns(int round_, int seat)
 #endif
     if (!exists) return;
     float size = magnitude(gamma), gap = 0.5 * (beta - alpha), larger = max(max(size, abs(gap)), noise);
-    vec2 sides = vec2(size, abs(gap)) / larger;
-    float tangent = phase(gap) * sides.x / max(sides.y + length(sides), 0.25);
+    vec2 legs = vec2(size, abs(gap)) / larger;
+    float tangent = phase(gap) * legs.x / max(legs.y + length(legs), 0.25);
     tangent = size > 0.25 * noise ? tangent : 0.0;
     float cosine = inversesqrt(1.0 + tangent * tangent);
     Rotation r = rotation(tangent * cosine * phase(gamma), cosine);
-    if (is_top && size > tolerance) VECTOR(PAIR_IS_ACTIVE, seat) = 1.0;
+    if (is_y_leader && size > tolerance) VECTOR(PAIR_IS_ACTIVE, pair) = 1.0;
 #ifdef HERMITIAN
-    if (is_top) {
-        B(0, seat) = r.sine;
-        B(1, seat) = scalar(r.drop);
-        B(2, seat) = scalar(alpha - tangent * size);
-        B(3, seat) = scalar(beta + tangent * size);
+    if (is_y_leader) {
+        B(0, pair) = r.sine;
+        B(1, pair) = scalar(r.versine);
+        B(2, pair) = scalar(alpha - tangent * size);
+        B(3, pair) = scalar(beta + tangent * size);
     }
 #endif
-    DOWN(i, 0, ROWS) ROTATE(r, A(i, p), A(i, q));
+    FOR_Y(i, 0, ROWS) ROTATE(r, A(i, p), A(i, q));
 #ifdef DST
-    DOWN(i, 0, N) ROTATE(r, V(i, p), V(i, q));
+    FOR_Y(i, 0, N) ROTATE(r, V(i, p), V(i, q));
 #endif
 }
 
 #ifdef HERMITIAN
 // The four elements that the pair shares are known more exactly than rotating would give them.
-void rotate_rows(int round_, int seat)
+void rotate_rows(int round_, int pair)
 {
-    int p = pair(round_, seat).x, q = pair(round_, seat).y;
+    int p = pair_columns(round_, pair).x, q = pair_columns(round_, pair).y;
     if (q >= N) return;
-    Rotation r = for_rows(Rotation(B(0, seat), real(B(1, seat))));
-    Scalar new_p = scalar(real(B(2, seat))), new_q = scalar(real(B(3, seat)));
-    ACROSS(j, 0, N) {
+    Rotation r = for_rows(Rotation(B(0, pair), real(B(1, pair))));
+    Scalar new_p = scalar(real(B(2, pair))), new_q = scalar(real(B(3, pair)));
+    FOR_X(j, 0, N) {
         Scalar x = A(p, j), y = A(q, j);
         ROTATE(r, x, y);
         A(p, j) = j == p ? new_p : j == q ? scalar(0.0) : x;
@@ -102,30 +102,30 @@ void rotate_rows(int round_, int seat)
 }
 #endif
 
-void play(int round_)
+void run_round(int round_)
 {
-    LANES(seat, PAIRS, rotate_columns(round_, seat));
+    FOR_X_UNIFORM(pair, PAIRS, rotate_columns(round_, pair));
     synchronize();
 #ifdef HERMITIAN
-    DOWN(seat, 0, PAIRS) rotate_rows(round_, seat);
+    FOR_Y(pair, 0, PAIRS) rotate_rows(round_, pair);
 #endif
     if (is_leader && round_ == ROUNDS - 1) {
         float is_active = 0.0;
-        FOR(seat, 0, PAIRS) {
-            is_active += VECTOR(PAIR_IS_ACTIVE, seat);
-            VECTOR(PAIR_IS_ACTIVE, seat) = 0.0;
+        FOR(pair, 0, PAIRS) {
+            is_active += VECTOR(PAIR_IS_ACTIVE, pair);
+            VECTOR(PAIR_IS_ACTIVE, pair) = 0.0;
         }
         STATE(IS_ACTIVE) = is_active;
     }
 }
 
-void measure()
+void compute_values()
 {
-    EACH(j, 0, N) {
+    FOR_XY(j, 0, N) {
 #ifdef HERMITIAN
         VECTOR(VALUE, j) = real(A(j, j));
 #else
-        float power = OF_ZERO, sum = 0.0;
+        float power = ZERO_EXPONENT, sum = 0.0;
         FOR(i, 0, ROWS) power = max(power, exponent(A(i, j)));
         FOR(i, 0, ROWS) sum += squared(scaled(A(i, j), -power));
         VECTOR(VALUE, j) = -scaled(sqrt(sum), power);  // so that the largest comes first
@@ -145,15 +145,15 @@ void store_column(int j)
     float value = VECTOR(VALUE, j);
     int place = sorted_position(VALUE, j);
 #ifdef HERMITIAN
-    if (is_top) STORE_SECOND(0, place, scaled(value, STATE(SCALE)));
+    if (is_y_leader) STORE_SECOND(0, place, scaled(value, STATE(SCALE)));
 #ifdef DST
-    DOWN(i, 0, N) STORE_DST(i, place, V(i, j) / VECTOR(V_LENGTH, j));
+    FOR_Y(i, 0, N) STORE_DST(i, place, V(i, j) / VECTOR(V_LENGTH, j));
 #endif
 #else
-    if (is_top) STORE_SECOND(0, place, scaled(gb_abs(value), STATE(SCALE)));
+    if (is_y_leader) STORE_SECOND(0, place, scaled(gb_abs(value), STATE(SCALE)));
 #ifdef DST
-    DOWN(i, 0, ROWS) STORE_DST(i, place, A(i, j));
-    DOWN(i, 0, N) STORE_DST(ROWS + place, i, conjugate(V(i, j)) / VECTOR(V_LENGTH, j));
+    FOR_Y(i, 0, ROWS) STORE_DST(i, place, A(i, j));
+    FOR_Y(i, 0, N) STORE_DST(ROWS + place, i, conjugate(V(i, j)) / VECTOR(V_LENGTH, j));
 #endif
 #endif
 }
@@ -162,7 +162,7 @@ void algorithm()
 {
     STEP(load());
     STEP(begin());
-    ITERATE(round_, ROUNDS, SWEEPS, STATE(IS_ACTIVE) != 0.0, play(round_));
-    STEP(measure());
-    STEP(LANES(j, N, store_column(j)));
+    ITERATE(round_, ROUNDS, SWEEPS, STATE(IS_ACTIVE) != 0.0, run_round(round_));
+    STEP(compute_values());
+    STEP(FOR_X_UNIFORM(j, N, store_column(j)));
 }

@@ -24,14 +24,14 @@ TENSOR_DECLARATION(2, secondBuffer, SECOND, second_ptr, second_shift, SECOND_SHI
 // States. The first is that of `report`.
 #define FAILED 1
 #define SCALE 2  // the largest exponent in the matrix
-#define OWN_STATE 3
+#define FREE_STATE 3
 
 // Vectors.
 #define COLUMN_SCALE 0  // the largest exponent in each column
-#define OWN_VECTOR 1
+#define FREE_VECTOR 1
 
 bool has_failed() { return STATE(FAILED) != 0.0; }
-bool is_finite_input() { return STATE(SCALE) < NOT_FINITE; }
+bool is_finite_input() { return STATE(SCALE) < INF_EXPONENT; }
 
 // The first word of a workspace, which the host reads if it has to raise an error.
 void report_failure()
@@ -59,32 +59,32 @@ Scalar source(int i, int j)
 
 void load_column(int j)
 {
-    float largest = OF_ZERO;
-    DOWN(i, 0, j < COLUMNS ? ROWS : 0) {
+    float largest = ZERO_EXPONENT;
+    FOR_Y(i, 0, j < COLUMNS ? ROWS : 0) {
         Scalar x = source(i, j);
         A(i, j) = x;
         largest = max(largest, exponent(x));
     }
-    largest = total(vec4(0.0, 0.0, 0.0, largest)).w;
-    if (is_top && j < COLUMNS) VECTOR(COLUMN_SCALE, j) = largest;
+    largest = reduce_y(vec4(0.0, 0.0, 0.0, largest)).w;
+    if (is_y_leader && j < COLUMNS) VECTOR(COLUMN_SCALE, j) = largest;
 }
 
 // Fills A and the scales. A matrix with an infinity or a NaN has failed, and becomes all zeros.
 void load()
 {
-    LANES(j, COLUMNS, load_column(j));
+    FOR_X_UNIFORM(j, COLUMNS, load_column(j));
     synchronize();
     if (is_leader) {
-        float largest = OF_ZERO;
+        float largest = ZERO_EXPONENT;
         FOR(j, 0, COLUMNS) largest = max(largest, VECTOR(COLUMN_SCALE, j));
         STATE(SCALE) = largest;
-        STATE(FAILED) = largest < NOT_FINITE ? 0.0 : 1.0;
+        STATE(FAILED) = largest < INF_EXPONENT ? 0.0 : 1.0;
     }
     synchronize();
-    DOWN(i, 0, ROWS) ACROSS(j, 0, COLUMNS) A(i, j) = is_finite_input() ? A(i, j) : scalar(0.0);
+    FOR_Y(i, 0, ROWS) FOR_X(j, 0, COLUMNS) A(i, j) = is_finite_input() ? A(i, j) : scalar(0.0);
 }
 
-void scale_matrix(float power) { DOWN(i, 0, ROWS) ACROSS(j, 0, COLUMNS) A(i, j) = scaled(A(i, j), power); }
+void scale_matrix(float power) { FOR_Y(i, 0, ROWS) FOR_X(j, 0, COLUMNS) A(i, j) = scaled(A(i, j), power); }
 
 // Where a stable ascending sort would put element i of a vector.
 int sorted_position(int slot, int i)
@@ -95,6 +95,6 @@ int sorted_position(int slot, int i)
     return place;
 }
 
-void set_v_to_identity() { DOWN(i, 0, COLUMNS) ACROSS(j, 0, COLUMNS) V(i, j) = identity(i, j); }
+void set_v_to_identity() { FOR_Y(i, 0, COLUMNS) FOR_X(j, 0, COLUMNS) V(i, j) = identity(i, j); }
 
 #endif

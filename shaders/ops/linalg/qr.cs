@@ -10,11 +10,11 @@ layout(local_size_x = LOCAL_SIZE_X) in;
 #include "ops/linalg/matrix.h"
 
 #define RANK min(ROWS, COLUMNS)
-#define DIAGONAL OWN_VECTOR  // of R
+#define DIAGONAL FREE_VECTOR  // of R
 
 void scale_columns()
 {
-    DOWN(i, 0, ROWS) ACROSS(j, 0, COLUMNS) A(i, j) = scaled(A(i, j), -VECTOR(COLUMN_SCALE, j));
+    FOR_Y(i, 0, ROWS) FOR_X(j, 0, COLUMNS) A(i, j) = scaled(A(i, j), -VECTOR(COLUMN_SCALE, j));
 }
 
 // Applies reflector k to column j of V, or its conjugate transpose to that of A.
@@ -24,15 +24,15 @@ void reflect_column(int k, int j, bool is_q)
     Scalar alpha = A(k, k), head = scalar(0.0), product = scalar(0.0);
     if (is_active) head = is_q ? V(k, j) : A(k, j);
     float tail = 0.0;
-    DOWN(i, k + 1, is_active || j == k ? ROWS : 0) {
+    FOR_Y(i, k + 1, is_active || j == k ? ROWS : 0) {
         Scalar x = A(i, k);
         tail += squared(x);
         product += times(conjugate(x), is_q ? V(i, j) : A(i, j));
     }
-    vec4 sums = total(vec4(real(product), imaginary(product), tail, 0.0));
+    vec4 sums = reduce_y(vec4(real(product), imaginary(product), tail, 0.0));
     bool is_needed = sums.z + imaginary(alpha) * imaginary(alpha) > NEGLIGIBLE;
     float beta = is_needed ? -phase(real(alpha)) * sqrt(squared(alpha) + sums.z) : real(alpha);
-    if (!is_q && is_top && j == k) VECTOR(DIAGONAL, k) = beta;
+    if (!is_q && is_y_leader && j == k) VECTOR(DIAGONAL, k) = beta;
     if (!is_active || !is_needed) return;
 
     // The reflector is I - tau v v^H, where v is 1 and then the tail times `factor`.
@@ -40,20 +40,20 @@ void reflect_column(int k, int j, bool is_q)
     Scalar change = times(is_q ? tau : conjugate(tau), head + times(conjugate(factor), scalar(sums.x, sums.y)));
     factor = times(factor, change);
     if (is_q) {
-        if (is_top) V(k, j) = head - change;
-        DOWN(i, k + 1, ROWS) V(i, j) -= times(A(i, k), factor);
+        if (is_y_leader) V(k, j) = head - change;
+        FOR_Y(i, k + 1, ROWS) V(i, j) -= times(A(i, k), factor);
     } else {
-        if (is_top) A(k, j) = head - change;
-        DOWN(i, k + 1, ROWS) A(i, j) -= times(A(i, k), factor);
+        if (is_y_leader) A(k, j) = head - change;
+        FOR_Y(i, k + 1, ROWS) A(i, j) -= times(A(i, k), factor);
     }
 }
 
-void reduce(int k) { LANES(j, COLUMNS, reflect_column(k, j, false)); }
+void triangularize(int k) { FOR_X_UNIFORM(j, COLUMNS, reflect_column(k, j, false)); }
 
 #ifdef SECOND
 void store_r()
 {
-    DOWN(i, 0, RANK) ACROSS(j, 0, COLUMNS) {
+    FOR_Y(i, 0, RANK) FOR_X(j, 0, COLUMNS) {
         Scalar x = i == j ? scalar(VECTOR(DIAGONAL, i)) : i < j ? A(i, j) : scalar(0.0);
         STORE_SECOND(i, j, scaled(x, VECTOR(COLUMN_SCALE, j)));
     }
@@ -63,7 +63,7 @@ void store_r()
 #ifdef DST
 void begin_q()
 {
-    DOWN(i, 0, ROWS) ACROSS(j, 0, V_COLUMNS) {
+    FOR_Y(i, 0, ROWS) FOR_X(j, 0, V_COLUMNS) {
         Scalar x = identity(i, j);
 #ifdef POSITIVE
         if (j < RANK) x *= phase(VECTOR(DIAGONAL, j));
@@ -72,15 +72,15 @@ void begin_q()
     }
 }
 
-void accumulate(int k) { LANES(j, V_COLUMNS, reflect_column(k, j, true)); }
-void store_q() { DOWN(i, 0, ROWS) ACROSS(j, 0, V_COLUMNS) STORE_DST(i, j, V(i, j)); }
+void accumulate(int k) { FOR_X_UNIFORM(j, V_COLUMNS, reflect_column(k, j, true)); }
+void store_q() { FOR_Y(i, 0, ROWS) FOR_X(j, 0, V_COLUMNS) STORE_DST(i, j, V(i, j)); }
 #endif
 
 void algorithm()
 {
     STEP(load());
     STEP(scale_columns());
-    STEPS(k, RANK, reduce(k));
+    STEPS(k, RANK, triangularize(k));
 #ifdef SECOND
     STEP(store_r());
 #endif

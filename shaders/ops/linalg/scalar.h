@@ -9,10 +9,10 @@
 #define NEGLIGIBLE 1e-30  // beside 1. Sums of squares above it have lost nothing to underflow.
 
 // Exponents are kept in floats. Zero has the lowest, and an infinity or a NaN has NOT_FINITE.
-#define OF_ZERO -1000.0
-#define NOT_FINITE 128.0
+#define ZERO_EXPONENT -1000.0
+#define INF_EXPONENT 128.0
 
-float exponent(float x) { return gb_is_zero(x) ? OF_ZERO : float(int(gb_size_bits(x) >> 23) - 127); }
+float exponent(float x) { return gb_is_zero(x) ? ZERO_EXPONENT : float(int(gb_size_bits(x) >> 23) - 127); }
 
 // x * 2^power, exactly and for any power. What would be denormal is zero. It has no term in common
 // with `exponent`, which a compiler would keep in a register for each element.
@@ -47,7 +47,7 @@ float imaginary(vec2 z) { return z.y; }
 // Dividing by this keeps the squares of the parts in range.
 float larger_part(vec2 z) { return max(max(abs(z.x), abs(z.y)), 1.17549435e-38); }
 float magnitude(vec2 z) { return larger_part(z) * length(z / larger_part(z)); }
-vec2 phase(vec2 z) { return normalize(z / larger_part(z) + vec2(exponent(z) == OF_ZERO ? 2.0 : 0.0, 0.0)); }
+vec2 phase(vec2 z) { return normalize(z / larger_part(z) + vec2(exponent(z) == ZERO_EXPONENT ? 2.0 : 0.0, 0.0)); }
 
 vec2 quotient(vec2 a, vec2 b)
 {
@@ -69,17 +69,17 @@ float squared(Scalar x) { return dot(x, x); }
 // A plane rotation. `drop` is 1 - cosine, with which a small angle adds no error of its own.
 struct Rotation {
     Scalar sine;
-    float drop;
+    float versine;
 };
 
 Rotation rotation(Scalar sine, float cosine) { return Rotation(sine, squared(sine) / (1.0 + cosine)); }
 
 // For two rows, what `r` is for two columns: together they make a similarity transform.
-Rotation for_rows(Rotation r) { return Rotation(conjugate(r.sine), r.drop); }
+Rotation for_rows(Rotation r) { return Rotation(conjugate(r.sine), r.versine); }
 
 #define ROTATE(r, p, q) GB_STATEMENT(                               \
     Scalar old_p = p; Scalar old_q = q;                             \
-    p = old_p - (times(conjugate(r.sine), old_q) + r.drop * old_p); \
-    q = old_q + (times(r.sine, old_p) - r.drop * old_q))
+    p = old_p - (times(conjugate(r.sine), old_q) + r.versine * old_p); \
+    q = old_q + (times(r.sine, old_p) - r.versine * old_q))
 
 #endif

@@ -11,14 +11,14 @@ layout(local_size_x = LOCAL_SIZE_X) in;
 #include "ops/linalg/matrix.h"
 
 #define N COLUMNS
-#define LOW OWN_STATE  // the rows of the block that has yet to split, from LOW to HIGH
-#define HIGH (OWN_STATE + 1)
-#define TRIES (OWN_STATE + 2)  // since the last eigenvalue was found
-#define NORM (OWN_STATE + 3)
-#define ROUNDS_LEFT (OWN_STATE + 4)  // for isolate_eigenvalues
-#define ROW OWN_VECTOR  // pack_row of the balancing exponent and the row's index in `src`
-#define CHANGE (OWN_VECTOR + 1)
-#define ROW_SIZE (OWN_VECTOR + 2)
+#define LOW FREE_STATE  // the rows of the block that has yet to split, from LOW to HIGH
+#define HIGH (FREE_STATE + 1)
+#define ITERATIONS (FREE_STATE + 2)  // since the last eigenvalue was found
+#define NORM (FREE_STATE + 3)
+#define ROUNDS_LEFT (FREE_STATE + 4)  // for isolate_eigenvalues
+#define ROW FREE_VECTOR  // pack_row of the balancing exponent and the row's index in `src`
+#define CHANGE (FREE_VECTOR + 1)
+#define ROW_SIZE (FREE_VECTOR + 2)
 #define COLUMN_SIZE COLUMN_SCALE
 #define SORT_KEY ROW_SIZE  // only until balancing starts
 
@@ -26,14 +26,14 @@ layout(local_size_x = LOCAL_SIZE_X) in;
 // for the small elements that it will scale up.
 #define BALANCING_EXPONENT 96.0
 
-float size_of(Scalar z) { return abs(z.x) + abs(z.y); }
+float norm1(Scalar z) { return abs(z.x) + abs(z.y); }
 
 void begin()
 {
 #ifdef DST
     set_v_to_identity();
 #endif
-    EACH(i, 0, N) VECTOR(SORT_KEY, i) = 0.0;
+    FOR_XY(i, 0, N) VECTOR(SORT_KEY, i) = 0.0;
     if (is_leader) STATE(ROUNDS_LEFT) = float(N);
 }
 
@@ -43,11 +43,11 @@ void begin()
 // would move the eigenvalues of a lower triangular matrix by as much as their own size.
 void isolate_eigenvalues()
 {
-    EACH(i, 0, N) {
+    FOR_XY(i, 0, N) {
         bool has_row = false, has_column = false;
         FOR(j, 0, N) if (j != i && VECTOR(SORT_KEY, j) == 0.0) {
-            has_row = has_row || exponent(A(i, j)) != OF_ZERO;
-            has_column = has_column || exponent(A(j, i)) != OF_ZERO;
+            has_row = has_row || exponent(A(i, j)) != ZERO_EXPONENT;
+            has_column = has_column || exponent(A(j, i)) != ZERO_EXPONENT;
         }
         VECTOR(CHANGE, i) = VECTOR(SORT_KEY, i) != 0.0 ? 0.0 : !has_row ? 1.0 : !has_column ? -1.0 : 0.0;
     }
@@ -66,12 +66,12 @@ int origin(int i) { return unpack_index(VECTOR(ROW, i)); }
 // Sorts the rows and columns by key. It loads A again, since registers cannot be indexed at run time.
 void permute()
 {
-    EACH(i, 0, N) {
+    FOR_XY(i, 0, N) {
         int place = sorted_position(SORT_KEY, i);
         FOR(k, 0, N) if (k == place) VECTOR(ROW, k) = pack_row(0.0, i);
     }
     synchronize();
-    DOWN(i, 0, N) ACROSS(j, 0, N) {
+    FOR_Y(i, 0, N) FOR_X(j, 0, N) {
         Scalar x = scaled(source(origin(i), origin(j)), BALANCING_EXPONENT - STATE(SCALE));
         A(i, j) = is_finite_input() ? x : scalar(0.0);
     }
@@ -81,32 +81,32 @@ void permute()
 // the eigenvectors accuracy, so rows and columns that add little to the norm are left alone.
 void balance()
 {
-    EACH(i, 0, N) {
+    FOR_XY(i, 0, N) {
         float row = 0.0, column = 0.0;
         FOR(j, 0, N) {
-            row += size_of(A(i, j));
-            column += size_of(A(j, i));
+            row += norm1(A(i, j));
+            column += norm1(A(j, i));
         }
         VECTOR(ROW_SIZE, i) = row;
         VECTOR(COLUMN_SIZE, i) = column;
     }
     synchronize();
-    EACH(i, 0, N) {
-        float least = 1e-36;
-        FOR(j, 0, N) least = max(least, sqrt(VECTOR(ROW_SIZE, j)) * sqrt(VECTOR(COLUMN_SIZE, j)) / 16.0);
-        float change = trunc((log2(VECTOR(ROW_SIZE, i) + least) - log2(VECTOR(COLUMN_SIZE, i) + least)) / 3.0);
+    FOR_XY(i, 0, N) {
+        float minimum = 1e-36;
+        FOR(j, 0, N) minimum = max(minimum, sqrt(VECTOR(ROW_SIZE, j)) * sqrt(VECTOR(COLUMN_SIZE, j)) / 16.0);
+        float change = trunc((log2(VECTOR(ROW_SIZE, i) + minimum) - log2(VECTOR(COLUMN_SIZE, i) + minimum)) / 3.0);
         VECTOR(CHANGE, i) = change;
         VECTOR(ROW, i) += pack_row(change, 0);
     }
     synchronize();
-    DOWN(i, 0, N) ACROSS(j, 0, N) A(i, j) = scaled(A(i, j), VECTOR(CHANGE, j) - VECTOR(CHANGE, i));
+    FOR_Y(i, 0, N) FOR_X(j, 0, N) A(i, j) = scaled(A(i, j), VECTOR(CHANGE, j) - VECTOR(CHANGE, i));
 }
 
-void measure()
+void rescale()
 {
-    EACH(i, 0, N) {
+    FOR_XY(i, 0, N) {
         float row = 0.0;
-        FOR(j, 0, N) row = max(row, size_of(A(i, j)));
+        FOR(j, 0, N) row = max(row, norm1(A(i, j)));
         VECTOR(ROW_SIZE, i) = row;
     }
     synchronize();
@@ -117,23 +117,23 @@ void measure()
     STATE(SCALE) += exponent(norm) - BALANCING_EXPONENT;
     STATE(NORM) = scaled(norm, -exponent(norm));
     STATE(HIGH) = float(N - 1);
-    STATE(TRIES) = 0.0;
+    STATE(ITERATIONS) = 0.0;
 }
 
 // The similarity transform on rows k and k + 1 that would turn a column (f, g) into (r, 0). If
 // `column` is not negative, that is the one.
-void transform(int k, Scalar f, Scalar g, int column)
+void apply_givens(int k, Scalar f, Scalar g, int column)
 {
-    vec2 sides = vec2(magnitude(f), magnitude(g));
-    sides = gb_is_zero(sides.y) ? vec2(1.0, 0.0) : normalize(sides / max(sides.x, sides.y));
-    Rotation r = rotation(-sides.y * times(conjugate(phase(g)), phase(f)), sides.x), left = for_rows(r);
+    vec2 legs = vec2(magnitude(f), magnitude(g));
+    legs = gb_is_zero(legs.y) ? vec2(1.0, 0.0) : normalize(legs / max(legs.x, legs.y));
+    Rotation r = rotation(-legs.y * times(conjugate(phase(g)), phase(f)), legs.x), left = for_rows(r);
     synchronize();
-    EACH(j, 0, N) {
+    FOR_XY(j, 0, N) {
         ROTATE(left, A(k, j), A(k + 1, j));
         if (j == column) A(k + 1, j) = scalar(0.0);
     }
     synchronize();
-    EACH(i, 0, N) {
+    FOR_XY(i, 0, N) {
         ROTATE(r, A(i, k), A(i, k + 1));
 #ifdef DST
         ROTATE(r, V(i, k), V(i, k + 1));
@@ -142,8 +142,8 @@ void transform(int k, Scalar f, Scalar g, int column)
     synchronize();
 }
 
-void clear_below(int k, int column) { transform(k, A(k, column), A(k + 1, column), column); }
-void make_hessenberg(int j) { IN_TURN(up, 0, N - 2 - j, clear_below(N - 2 - up, j)); }
+void clear_below(int k, int column) { apply_givens(k, A(k, column), A(k + 1, column), column); }
+void make_hessenberg(int j) { FOR_UNROLLED(up, 0, N - 2 - j, clear_below(N - 2 - up, j)); }
 
 // Drops negligible elements below the diagonal, and finds the last block that is left.
 void deflate()
@@ -151,8 +151,8 @@ void deflate()
     if (!is_leader) return;
     int low = 0, high = 0, start = 0;
     FOR(k, 1, N) {
-        float beside = max(size_of(A(k - 1, k - 1)) + size_of(A(k, k)), 1e-4 * STATE(NORM));
-        if (size_of(A(k, k - 1)) <= max(0.5 * EPSILON * beside, NEGLIGIBLE)) {
+        float diagonal = max(norm1(A(k - 1, k - 1)) + norm1(A(k, k)), 1e-4 * STATE(NORM));
+        if (norm1(A(k, k - 1)) <= max(0.5 * EPSILON * diagonal, NEGLIGIBLE)) {
             A(k, k - 1) = scalar(0.0);
             start = k;
         } else {
@@ -160,7 +160,7 @@ void deflate()
             high = k;
         }
     }
-    STATE(TRIES) = float(high) == STATE(HIGH) ? STATE(TRIES) + 1.0 : 1.0;
+    STATE(ITERATIONS) = float(high) == STATE(HIGH) ? STATE(ITERATIONS) + 1.0 : 1.0;
     STATE(LOW) = float(low);
     STATE(HIGH) = float(high);
 }
@@ -172,51 +172,51 @@ Scalar square_root(Scalar z)
 }
 
 // The eigenvalue of [[a, b], [c, d]] that is nearer to d. Every tenth try breaks a cycle instead.
-Scalar shift_for(Scalar a, Scalar b, Scalar c, Scalar d)
+Scalar wilkinson_shift(Scalar a, Scalar b, Scalar c, Scalar d)
 {
-    if (int(STATE(TRIES)) % 10 == 0) return d + size_of(c) * vec2(0.75, 0.4);
-    float size = size_of(a - d) + size_of(b) + size_of(c);
+    if (int(STATE(ITERATIONS)) % 10 == 0) return d + norm1(c) * vec2(0.75, 0.4);
+    float size = norm1(a - d) + norm1(b) + norm1(c);
     Scalar gap = 0.5 * (a - d) / size, product = times(b / size, c / size);
     Scalar root = square_root(times(gap, gap) + product);
     Scalar sum = gap + phase(dot(gap, root)) * root;
-    return size_of(sum) < NEGLIGIBLE ? d : d - size * quotient(product, sum);
+    return norm1(sum) < NEGLIGIBLE ? d : d - size * quotient(product, sum);
 }
 
-void chase(int k, int low, Scalar shift)
+void chase_bulge(int k, int low, Scalar shift)
 {
     int before = max(k - 1, 0);
     Scalar f = k == low ? A(k, k) - shift : A(k, before), g = k == low ? A(k + 1, k) : A(k + 1, before);
-    transform(k, f, g, k == low ? -1 : before);
+    apply_givens(k, f, g, k == low ? -1 : before);
 }
 
-void iterate()
+void qr_step()
 {
     int low = int(STATE(LOW)), high = int(STATE(HIGH));
     Scalar shift = scalar(0.0);
-    FOR(k, 1, N) if (k == high) shift = shift_for(A(k - 1, k - 1), A(k - 1, k), A(k, k - 1), A(k, k));
+    FOR(k, 1, N) if (k == high) shift = wilkinson_shift(A(k - 1, k - 1), A(k - 1, k), A(k, k - 1), A(k, k));
     // NVIDIA rejects a constant index past an array's end, unless a constant bound rules it out.
-    IN_TURN(k, 0, N - 1, if (k >= low && k < high) chase(k, low, shift));
+    FOR_UNROLLED(k, 0, N - 1, if (k >= low && k < high) chase_bulge(k, low, shift));
     deflate();
 }
 
 #ifdef DST
 // Row i of the triangle's eigenvectors. Equal eigenvalues are taken to differ by a rounding error.
-void substitute(int i)
+void back_substitute(int i)
 {
-    EACH(j, i, N) {
+    FOR_XY(j, i, N) {
         Scalar sum = scalar(0.0), gap = A(j, j) - A(i, i);
         FOR(k, i + 1, j + 1) sum += times(A(i, k), B(k, j));
-        float least = max(EPSILON * max(size_of(A(j, j)), 1e-4 * STATE(NORM)), NEGLIGIBLE);
-        Scalar x = i == j ? scalar(1.0) : quotient(sum, size_of(gap) < least ? scalar(least) : gap);
+        float minimum = max(EPSILON * max(norm1(A(j, j)), 1e-4 * STATE(NORM)), NEGLIGIBLE);
+        Scalar x = i == j ? scalar(1.0) : quotient(sum, norm1(gap) < minimum ? scalar(minimum) : gap);
         B(i, j) = x;
-        if (size_of(x) > 1e4) FOR(k, i, j + 1) B(k, j) /= size_of(x);
+        if (norm1(x) > 1e4) FOR(k, i, j + 1) B(k, j) /= norm1(x);
     }
 }
 
 // Column j of V B, in place, and without the balancing.
 void transform_back(int j)
 {
-    EACH(i, 0, N) {
+    FOR_XY(i, 0, N) {
         Scalar sum = scalar(0.0);
         FOR(k, 0, j + 1) sum += times(V(i, k), B(k, j));
         V(i, j) = scaled(sum, unpack_exponent(VECTOR(ROW, i)));
@@ -231,7 +231,7 @@ bool is_real(int j)
 #ifdef REAL_INPUT
     Scalar z = A(j, j);
     float mismatch = abs(z.y);
-    FOR(k, 0, N) mismatch = min(mismatch, size_of(A(k, k) - conjugate(z)));
+    FOR(k, 0, N) mismatch = min(mismatch, norm1(A(k, k) - conjugate(z)));
     bool has_conjugate = abs(z.y) > 100.0 * (mismatch + EPSILON * abs(z.x));
     return !has_conjugate && abs(z.y) <= 4.0 * sqrt(float(N)) * EPSILON * STATE(NORM);
 #else
@@ -259,7 +259,7 @@ void finish()
 {
     if (is_leader && STATE(HIGH) != 0.0) STATE(FAILED) = 1.0;
     synchronize();
-    EACH(j, 0, N) store_column(j);
+    FOR_XY(j, 0, N) store_column(j);
 }
 
 void algorithm()
@@ -269,12 +269,12 @@ void algorithm()
     ITERATE(unused, 1, N, STATE(ROUNDS_LEFT) != 0.0, isolate_eigenvalues());
     STEP(permute());
     ITERATE(unused, 1, balancing_rounds, true, balance());
-    STEP(measure());
+    STEP(rescale());
     STEPS(j, max(N - 2, 0), make_hessenberg(j));
     STEP(deflate());
-    ITERATE(unused, 1, SWEEPS, STATE(HIGH) != 0.0, iterate());
+    ITERATE(unused, 1, SWEEPS, STATE(HIGH) != 0.0, qr_step());
 #ifdef DST
-    STEPS(k, N, substitute(N - 1 - k));
+    STEPS(k, N, back_substitute(N - 1 - k));
     STEPS(k, N, transform_back(N - 1 - k));
 #endif
     STEP(finish());

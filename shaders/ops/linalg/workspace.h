@@ -36,13 +36,13 @@ SHADER_PARAMS_DECLARATION
     int rows;  // of A, if ROWS names this
     int items, workspace_size;
     int first_step, last_step;
-    int chunks, right_sides;  // `chunks` workspaces share the columns of one matrix of `rhs`
+    int chunks, rhs_columns;  // `chunks` workspaces share the columns of one matrix of `rhs`
     int balancing_rounds;     // for schur.cs; as a define, `eig` would compile that twice
 };
 
 // Row i and column j of one matrix of a tensor, whose elements have 2^shift bytes.
-#define AT(attrs, shift, i, j)                                                  \
-    (attrs.offset_first_element_in_bytes + uint(matrix) * attrs.stride_z        \
+#define AT(attrs, shift, i, j)                                           \
+    (attrs.offset_first_element_in_bytes + uint(matrix) * attrs.stride_z \
      + uint(i) * attrs.stride_y + uint(j) * attrs.stride_x >> shift)
 
 #if !defined(IN_REGISTERS) || defined(REPORTS)
@@ -50,7 +50,7 @@ TENSOR_DECLARATION(3, workBuffer, Scalar, work_ptr, work_shift, SCALAR_SHIFT, co
 #endif
 
 #define STATES 8
-#define MOST_VECTORS 4
+#define MAX_VECTORS 4
 
 int item, matrix;
 
@@ -58,7 +58,7 @@ int item, matrix;
 
 // Mesa unrolls any loop that runs over a whole array. Unused elements take no registers.
 Scalar a_block[4][4], v_block[4][4], b_block[4][4];
-float vectors[MOST_VECTORS][4], states[STATES];
+float vectors[MAX_VECTORS][4], states[STATES];
 
 #define A(i, j) a_block[i][j]
 #define V(i, j) v_block[i][j]
@@ -66,24 +66,24 @@ float vectors[MOST_VECTORS][4], states[STATES];
 #define VECTOR(slot, i) vectors[slot][i]
 #define STATE(slot) states[slot]
 
-const bool is_leader = true, is_top = true;
+const bool is_leader = true, is_y_leader = true;
 
 #define FOR(i, from, to) for (int i = 0; i < 4; ++i) if (i >= (from) && i < (to))
-#define DOWN(i, from, to) FOR(i, from, to)
-#define ACROSS(i, from, to) FOR(i, from, to)
-#define EACH(i, from, to) FOR(i, from, to)
-#define ONE_TURN(k, value, from, to, call) { int k = value; if (k >= (from) && k < (to)) call; }
-#define IN_TURN(k, from, to, call) {                                \
-    ONE_TURN(k, 0, from, to, call) ONE_TURN(k, 1, from, to, call)   \
-    ONE_TURN(k, 2, from, to, call) ONE_TURN(k, 3, from, to, call) }
-#define LANES(j, to, call) IN_TURN(j, 0, to, call)
+#define FOR_Y(i, from, to) FOR(i, from, to)
+#define FOR_X(i, from, to) FOR(i, from, to)
+#define FOR_XY(i, from, to) FOR(i, from, to)
+#define ITERATION(k, value, from, to, call) { int k = value; if (k >= (from) && k < (to)) call; }
+#define FOR_UNROLLED(k, from, to, call) {                           \
+    ITERATION(k, 0, from, to, call) ITERATION(k, 1, from, to, call) \
+    ITERATION(k, 2, from, to, call) ITERATION(k, 3, from, to, call) }
+#define FOR_X_UNIFORM(j, to, call) FOR_UNROLLED(j, 0, to, call)
 #define STEP(call) call
-#define STEPS(k, count, call) IN_TURN(k, 0, count, call)
-#define ITERATE(k, count, most, goes_on, call) \
-    for (int sweep = 0; sweep < (most) && (goes_on); ++sweep) STEPS(k, count, call)
+#define STEPS(k, count, call) FOR_UNROLLED(k, 0, count, call)
+#define ITERATE(k, count, limit, condition, call) \
+    for (int sweep = 0; sweep < (limit) && (condition); ++sweep) STEPS(k, count, call)
 
 void synchronize() {}
-vec4 total(vec4 value) { return value; }
+vec4 reduce_y(vec4 value) { return value; }
 
 void algorithm();
 
@@ -98,49 +98,49 @@ void main()
 
 #define UNKNOWN_ZERO int(gl_NumWorkGroups.x >> 31u)
 #define GRID_ROWS (LOCAL_SIZE_X / GRID_COLUMNS)
-#define lane int(gl_LocalInvocationID.x)
-#define lane_x int(gl_LocalInvocationID.x % uint(GRID_COLUMNS))
-#define lane_y int(gl_LocalInvocationID.x / uint(GRID_COLUMNS))
-#define is_leader (lane == 0)
-#define is_top (lane < GRID_COLUMNS)  // in the first row of the grid
+#define tid int(gl_LocalInvocationID.x)
+#define tid_x int(gl_LocalInvocationID.x % uint(GRID_COLUMNS))
+#define tid_y int(gl_LocalInvocationID.x / uint(GRID_COLUMNS))
+#define is_leader (tid == 0)
+#define is_y_leader (tid < GRID_COLUMNS)  // in the first row of the grid
 
 int base, step_number;
 
 #ifdef SHARED
-shared Scalar held[SHARED];
+shared Scalar shared_work[SHARED];
 // NVIDIA 580 moves a read of shared memory at a constant address past barriers.
-#define WORK(at) held[UNKNOWN_ZERO + (at)]
+#define WORK(at) shared_work[UNKNOWN_ZERO + (at)]
 #else
 #define WORK(at) work_ptr[base + (at)]
 #endif
 
-#define A(i, j) WORK(STATES + MOST_VECTORS * COLUMNS + (i) * COLUMNS + (j))
-#define V(i, j) WORK(STATES + (MOST_VECTORS + ROWS) * COLUMNS + (i) * V_COLUMNS + (j))
-#define B(i, j) WORK(STATES + (MOST_VECTORS + ROWS) * COLUMNS + ROWS * V_COLUMNS + (i) * B_COLUMNS + (j))
+#define A(i, j) WORK(STATES + MAX_VECTORS * COLUMNS + (i) * COLUMNS + (j))
+#define V(i, j) WORK(STATES + (MAX_VECTORS + ROWS) * COLUMNS + (i) * V_COLUMNS + (j))
+#define B(i, j) WORK(STATES + (MAX_VECTORS + ROWS) * COLUMNS + ROWS * V_COLUMNS + (i) * B_COLUMNS + (j))
 #define VECTOR(slot, i) REAL_PART(WORK(STATES + (slot) * COLUMNS + (i)))
 #define STATE(slot) REAL_PART(WORK(slot))
 
 #define STRIDED(i, from, to, stride) for (int i = from, end = to; i < end; i += stride)
 #define FOR(i, from, to) STRIDED(i, (from) + UNKNOWN_ZERO, to, 1)  // Unrolled, it takes seconds to compile.
-#define DOWN(i, from, to) STRIDED(i, (from) + lane_y, to, GRID_ROWS)
-#define ACROSS(i, from, to) STRIDED(i, (from) + lane_x, to, GRID_COLUMNS)
-#define EACH(i, from, to) STRIDED(i, (from) + lane, to, LOCAL_SIZE_X)
-#define IN_TURN(k, from, to, call) FOR(k, from, to) call
-#define LANES(j, to, call) STRIDED(first, 0, to, GRID_COLUMNS) { int j = first + lane_x; call; }
-#define STEPS_WHILE(k, count, goes_on, call) {                                              \
-    int stop = min(count, last_step - step_number);                                         \
-    for (int k = max(first_step - step_number, 0); k < stop; ++k) {                         \
-        if (!(goes_on)) break;                                                              \
-        call;                                                                               \
-        synchronize();                                                                      \
-    }                                                                                       \
+#define FOR_Y(i, from, to) STRIDED(i, (from) + tid_y, to, GRID_ROWS)
+#define FOR_X(i, from, to) STRIDED(i, (from) + tid_x, to, GRID_COLUMNS)
+#define FOR_XY(i, from, to) STRIDED(i, (from) + tid, to, LOCAL_SIZE_X)
+#define FOR_UNROLLED(k, from, to, call) FOR(k, from, to) call
+#define FOR_X_UNIFORM(j, to, call) STRIDED(first, 0, to, GRID_COLUMNS) { int j = first + tid_x; call; }
+#define STEPS_WHILE(k, count, condition, call) {                    \
+    int stop = min(count, last_step - step_number);                 \
+    for (int k = max(first_step - step_number, 0); k < stop; ++k) { \
+        if (!(condition)) break;                                    \
+        call;                                                       \
+        synchronize();                                              \
+    }                                                               \
     step_number += count; }
 #define STEPS(k, count, call) STEPS_WHILE(k, count, true, call)
-#define STEP(call) {                                                                        \
-    if (step_number >= first_step && step_number < last_step) { call; synchronize(); }      \
+#define STEP(call) {                                                                   \
+    if (step_number >= first_step && step_number < last_step) { call; synchronize(); } \
     ++step_number; }
-#define ITERATE(k, count, most, goes_on, call) \
-    STEPS_WHILE(turn, (count) * (most), goes_on, { int k = turn % (count); call; })
+#define ITERATE(k, count, limit, condition, call) \
+    STEPS_WHILE(index, (count) * (limit), condition, { int k = index % (count); call; })
 
 void synchronize()
 {
@@ -152,18 +152,18 @@ void synchronize()
     barrier();
 }
 
-shared vec4 parts[LOCAL_SIZE_X];
+shared vec4 partials[LOCAL_SIZE_X];
 
 // It is a barrier too. All invocations of a column get the same bits.
-vec4 total(vec4 value)
+vec4 reduce_y(vec4 value)
 {
-    parts[lane] = value;
+    partials[tid] = value;
     memoryBarrierShared();
     barrier();
-    vec4 sum = parts[lane_x];
-    STRIDED(at, lane_x + GRID_COLUMNS, LOCAL_SIZE_X, GRID_COLUMNS) {
-        vec4 part = parts[at];
-        sum = vec4(sum.xyz + part.xyz, max(sum.w, part.w));
+    vec4 sum = partials[tid_x];
+    STRIDED(at, tid_x + GRID_COLUMNS, LOCAL_SIZE_X, GRID_COLUMNS) {
+        vec4 partial = partials[at];
+        sum = vec4(sum.xyz + partial.xyz, max(sum.w, partial.w));
     }
     memoryBarrierShared();
     synchronize();
@@ -179,13 +179,13 @@ void main()
     base = item * workspace_size;
     step_number = 0;
 #ifdef SHARED
-    EACH(at, 1, first_step > 0 ? workspace_size : 0) WORK(at) = work_ptr[base + at];
-    if (first_step == 0 && last_step < LAST_STEP) EACH(at, 0, workspace_size) WORK(at) = scalar(0.0);
+    FOR_XY(at, 1, first_step > 0 ? workspace_size : 0) WORK(at) = work_ptr[base + at];
+    if (first_step == 0 && last_step < LAST_STEP) FOR_XY(at, 0, workspace_size) WORK(at) = scalar(0.0);
     synchronize();
 #endif
     algorithm();
 #ifdef SHARED
-    EACH(at, 1, last_step < LAST_STEP ? workspace_size : 0) work_ptr[base + at] = WORK(at);
+    FOR_XY(at, 1, last_step < LAST_STEP ? workspace_size : 0) work_ptr[base + at] = WORK(at);
 #endif
 }
 
