@@ -40,13 +40,21 @@ void rotate_columns(int round_, int pair)
 {
     int p = pair_columns(round_, pair).x, q = pair_columns(round_, pair).y;
     bool exists = pair < PAIRS && q < N;
-    float alpha = 0.0, beta = 0.0;
-    Scalar gamma = scalar(0.0);
 #ifdef HERMITIAN
-    if (exists) alpha = real(A(p, p)), beta = real(A(q, q)), gamma = A(p, q);
+    // Idle invocations read A(0, 0), since skipping the reads makes the Raspberry Pi 5's compiler
+    // hang. If the round has an earlier batch of pairs, that may still be writing it.
+#ifndef IN_REGISTERS
+    if (PAIRS > GRID_COLUMNS) synchronize();
+#endif
+    p = exists ? p : 0;
+    q = exists ? q : 0;
+    float alpha = real(A(p, p)), beta = real(A(q, q));
+    Scalar gamma = A(p, q);
     synchronize();
     float noise = max(EPSILON * sqrt(abs(alpha)) * sqrt(abs(beta)), NEGLIGIBLE), tolerance = noise;
 #else
+    float alpha = 0.0, beta = 0.0;
+    Scalar gamma = scalar(0.0);
     FOR_Y(i, 0, exists ? ROWS : 0) {
         Scalar x = A(i, p), y = A(i, q);
         alpha += squared(x);
