@@ -71,10 +71,9 @@ void permute()
         FOR(k, 0, N) if (k == place) VECTOR(ROW, k) = pack_row(0.0, i);
     }
     synchronize();
-    FOR_Y(i, 0, N) FOR_X(j, 0, N) {
-        Scalar x = scaled(source(origin(i), origin(j)), BALANCING_EXPONENT - STATE(SCALE));
-        A(i, j) = is_finite_input() ? x : scalar(0.0);
-    }
+    // With loading and scaling in one loop, the Raspberry Pi 5's compiler hangs for some N.
+    if (is_finite_input()) FOR_Y(i, 0, N) FOR_X(j, 0, N) A(i, j) = source(origin(i), origin(j));
+    scale_matrix(BALANCING_EXPONENT - STATE(SCALE));
 }
 
 // All rows move at once, so each goes only part of the way to the size of its column. Balancing costs
