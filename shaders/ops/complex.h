@@ -1,7 +1,8 @@
-// complex64, with the functions that ops/math.h and ops/special.h have for float.
+// The type Complex for complex64, with overloads of the float functions in ops/math.h and
+// ops/special.h.
 //
-// Branch cuts are C's and NumPy's: on a cut, the sign of a zero chooses the side. It is a struct and
-// not a vec2, so that `a * b` does not compile.
+// Branch cuts are those of C and NumPy: on a cut, the sign of a zero chooses the side. Complex is a
+// struct rather than a vec2, so that `a * b` fails to compile instead of multiplying componentwise.
 
 #ifndef GB_COMPLEX_H
 #define GB_COMPLEX_H
@@ -16,7 +17,7 @@ Complex gb_decode_Complex(int dtype, uvec2 bits)
     return Complex(gb_decode_float(dtype, bits), dtype == DTYPE_COMPLEX64 ? uintBitsToFloat(bits.y) : 0.0);
 }
 
-// Any other dtype but bool gets the real part.
+// Converting to bool tests both parts. Converting to any other real dtype takes the real part.
 uvec2 gb_convert_wide(int dtype, bool saturates, int rounding, Complex z)
 {
     uvec2 bits = floatBitsToUint(vec2(z.re, z.im));
@@ -30,7 +31,7 @@ bool gb_is_nan(Complex z) { return !gb_ordered(z.re, z.im); }
 bool gb_is_inf(Complex z) { return gb_is_inf(z.re) || gb_is_inf(z.im); }
 bool gb_is_finite(Complex z) { return gb_is_finite(z.re) && gb_is_finite(z.im); }
 
-// NumPy's order: by the real parts, and then by the imaginary ones.
+// Comparisons are lexicographic, as in NumPy: by the real parts, and then by the imaginary ones.
 bool gb_ordered(Complex a, Complex b) { return !gb_is_nan(a) && !gb_is_nan(b); }
 bool gb_equal(Complex a, Complex b) { return gb_ordered(a, b) && a.re == b.re && a.im == b.im; }
 bool gb_less(Complex a, Complex b) { return gb_ordered(a, b) && (a.re == b.re ? a.im < b.im : a.re < b.re); }
@@ -72,10 +73,11 @@ Complex gb_reciprocal(Complex z)
     return Complex(gb_divide(is_steep ? slope : 1.0, size), gb_negative(gb_divide(is_steep ? 1.0 : slope, size)));
 }
 
-// A factor that keeps the magnitude finite.
+// A factor for z with which its magnitude cannot overflow.
 float gb_headroom(Complex z) { return gb_larger_part(z) > 1e37 ? 0.25 : 1.0; }
 
-// The direction of an infinity, or else z with zeros for its NaNs.
+// For an infinite z, each infinite part becomes 1 or -1 and the other part 0. Otherwise only NaN parts
+// become 0.
 Complex gb_direction(Complex z)
 {
     if (!gb_is_inf(z)) return Complex(gb_is_nan(z.re) ? 0.0 : z.re, gb_is_nan(z.im) ? 0.0 : z.im);
@@ -100,13 +102,14 @@ Complex gb_sqrt(Complex z)
     return Complex(is_left ? smaller : larger, gb_with_sign(is_left ? larger : smaller, gb_sign_bit(z.im)));
 }
 
-// A product in which an exact zero stays zero, even beside an infinity or a NaN.
+// A product in which zero times an infinity or a NaN is zero.
 float gb_times(float a, float b)
 {
     return gb_is_zero(a) || gb_is_zero(b) ? uintBitsToFloat(gb_sign_bit(a) ^ gb_sign_bit(b)) : a * b;
 }
 
-// An infinite `size` with an unknown angle is still an infinity, which C writes as (inf, NaN).
+// Returns z, unless `size` is +inf and `angle` is not finite. The result is then an infinity of unknown
+// direction, which C writes as (inf, NaN).
 Complex gb_keep_infinity(float size, float angle, Complex z)
 {
     return gb_select(floatBitsToUint(size) == 0x7f800000u && !gb_is_finite(angle), Complex(GB_INF, GB_NAN), z);
@@ -128,7 +131,7 @@ Complex gb_expm1(Complex z)
     return Complex(abs(z.re) < 1.0 ? gb_expm1(z.re) * (1.0 - versine) - versine : whole.re - 1.0, whole.im);
 }
 
-// log |z|
+// log |z|. Near |z| = 1 it uses log1p(|z|^2 - 1), which does not cancel.
 float gb_log_abs(Complex z)
 {
     float larger = gb_larger_part(z), smaller = min(abs(z.re), abs(z.im)), room = gb_headroom(z);
@@ -148,7 +151,8 @@ Complex gb_log_one_plus(Complex z)
     return Complex(is_small ? 0.5 * gb_log_one_plus(z.re * (2.0 + z.re) + z.im * z.im) : whole.re, whole.im);
 }
 
-// C's product, in which an infinity times anything but zero is an infinity. NumPy's `*` is not that.
+// The product of C99's Annex G, in which an infinity times anything but zero is an infinity. NumPy's
+// `*` can give NaN there.
 Complex gb_multiply_infinities(Complex a, Complex b)
 {
     Complex plain = gb_multiply(a, b), unit = gb_multiply(gb_direction(a), gb_direction(b));
@@ -164,8 +168,9 @@ Complex gb_power(Complex a, Complex b)
     if (!gb_is_zero(b.im) || !COMPARE(abs(b.re), <, 100.0) || trunc(b.re) != b.re) {
         return gb_exp(gb_multiply_infinities(b, gb_log(a)));
     }
-    // By squaring, which is exact where the products are. Which parts of an overflow become NaN
-    // depends on the order, so it is NumPy's: from the lowest bit, and from 1 for all but 1 to 3.
+    // A small integer power uses repeated squaring, which is exact where the products are. After an
+    // overflow, the order of the products decides which parts become NaN, so the order is NumPy's: from
+    // the lowest bit, and starting with a multiplication by 1 unless the power is 1, 2 or 3.
     bool is_started = b.re < 0.0 || b.re > 3.0;
     Complex result = Complex(1.0, 0.0);
     for (uint rest = uint(abs(b.re)); rest != 0u; rest >>= 1) {
@@ -215,8 +220,8 @@ Complex gb_sin(Complex z)
 Complex gb_cos(Complex z) { return gb_cosh(gb_times_i(z)); }
 Complex gb_tan(Complex z) { return gb_over_i(gb_tanh(gb_times_i(z))); }
 
-// Kahan's formulas, as (Re asin z, Re acos z, Im asin z). Far from 0 they would overflow, and the
-// first term of the series is enough.
+// Returns (Re asin z, Re acos z, Im asin z), by Kahan's formulas. Far from 0 those would overflow, and
+// the first term of the asymptotic series is enough.
 vec3 gb_arcs(Complex z)
 {
     if (gb_is_zero(z.re) && gb_is_nan(z.im)) return vec3(z.re, GB_HALF_PI, z.im);

@@ -33,14 +33,14 @@ _WORK_PER_POINT = 48  # in multiply-adds, for one stage
 
 @dataclass(frozen=True)
 class _Buffer:
-    """The input or output of a pass, as (z, y, points), and what its loads or stores apply."""
+    """The input or output of a pass, as (z, y, points), and the work fused into accessing it."""
 
     tensor: Tensor
     is_conjugated: bool = False
     period: int = 0  # if it is a real signal's spectrum, or half of one, the length of the whole
-    factors: Tensor | None = None
+    factors: Tensor | None = None  # loads are multiplied by these, and stores by their conjugates
     scale: float = 1.0
-    is_packed: bool = False  # whether it is a real signal, seen as complex numbers
+    is_packed: bool = False  # whether it is a real signal, viewed as complex numbers
 
 
 def transform(
@@ -72,7 +72,7 @@ def transform(
     what = f"the number of points that a transform of length {length} works on"
     require_within(what, padded, room, "for one binding")
 
-    # A transform whose points lie too far apart for a binding goes through rows.
+    # If the points of one transform span more than a binding, it runs on a contiguous copy.
     src, dst = moveaxis(x, axis, -1), moveaxis(out, axis, -1)
     rows = dst if _fits(dst) else allocate(dst.shape, dst.dtype)
     batches = _fits(src) and _as_batches(src, rows)
@@ -102,6 +102,7 @@ def _fits(x: Tensor) -> bool:
 
 
 def _is_along_rows(x: Tensor) -> bool:
+    """Whether the points along the last axis are contiguous, in either direction, or broadcast."""
     return abs(x.strides[-1]) <= x.dtype.itemsize
 
 
@@ -123,11 +124,12 @@ def _as_batches(src: Tensor, dst: Tensor) -> list[Tensor] | None:
 
 
 def _has_columns(x: Tensor) -> bool:
-    """Whether neighbouring transforms are closer in memory than the points of one transform."""
+    """Whether adjacent transforms are closer in memory than the points of one transform."""
     return x.shape[1] > 1 and abs(x.strides[1]) < abs(x.strides[2]) and not _is_along_rows(x)
 
 
 def _scratch(like: Tensor, length: int) -> _Buffer:
+    """A buffer between passes. It has the memory order of `like`, so that accesses coalesce."""
     depth, height, _ = like.shape
     if _has_columns(like):
         return _Buffer(allocate((depth, length, height), COMPLEX64).transpose(0, 2, 1))
@@ -145,7 +147,11 @@ def _stockham(src: _Buffer, dst: _Buffer, length: int) -> None:
 
 
 def _packed_pass(signal: Tensor, length: int) -> Pass | None:
-    """Whether a real signal can be read as complex numbers, whose transform fits one group."""
+    """The pass that transforms a real signal as half as many complex numbers, if there is one.
+
+    The signal must be contiguous and aligned, and the half-length transform must fit one work group
+    and use shared memory.
+    """
     is_whole = signal.shape[2] == length and has_vectors(signal, width=2)
     if not is_whole or not family_of(signal.device).stages_tiles:
         return None
@@ -154,7 +160,7 @@ def _packed_pass(signal: Tensor, length: int) -> Pass | None:
 
 
 def _packed_real(chosen: Pass, src: _Buffer, dst: _Buffer) -> None:
-    """Compute a real transform as a complex one of half the length."""
+    """Compute a real transform as a complex one of half the length. `chosen` is its only pass."""
     if src.period:
         dst = _Buffer(dst.tensor.view(COMPLEX64), scale=dst.scale, is_packed=True)
     else:
@@ -164,6 +170,7 @@ def _packed_real(chosen: Pass, src: _Buffer, dst: _Buffer) -> None:
 
 
 def _bluestein(src: _Buffer, dst: _Buffer, length: int, padded: int) -> None:
+    """Multiply by the chirp, convolve with its conjugate by two FFTs, and multiply by it again."""
     chirp, response = _chirp_tables(src.tensor.device, length, padded)
     spectrum = _scratch(dst.tensor, padded)
     _stockham(replace(src, factors=chirp), spectrum, padded)
@@ -172,9 +179,10 @@ def _bluestein(src: _Buffer, dst: _Buffer, length: int, padded: int) -> None:
 
 
 def _chirp_tables(device: Device, length: int, padded: int) -> tuple[Tensor, Tensor]:
-    """exp(-pi i k^2 / length), and the conjugate spectrum of the filter that is its conjugate.
+    """The chirp exp(-pi i k^2 / length), and the conjugated spectrum of Bluestein's filter.
 
-    They depend only on the length, so they are made in float64, and all plans share them.
+    The filter is the chirp's conjugate. Both tables depend only on the length, so the host computes
+    them once in float64, and all plans share them.
     """
     plans, key = driver_of(device).plans, f"chirp of {length}"
     if not (tables := plans.get(key)):
@@ -188,6 +196,7 @@ def _chirp_tables(device: Device, length: int, padded: int) -> tuple[Tensor, Ten
 
 
 def _launch(chosen: Pass, src: _Buffer, dst: _Buffer, length: int, prior_length: int) -> None:
+    """Run one pass of a transform of `length` points, after passes that covered `prior_length`."""
     (depth, height, src_length), dst_length = src.tensor.shape, dst.tensor.shape[2]
     parts, is_y_first = length // chosen.length, _has_columns(dst.tensor)
     is_shared = chosen.threads > 1

@@ -1,4 +1,8 @@
-"""How a length splits into the passes of shaders/ops/fft/fft.cs, and a pass into stages."""
+"""Planning an FFT: its length splits into passes of fft.cs, and each pass into stages.
+
+A pass is one dispatch, and a stage is one layer of butterflies of one radix. This module also
+generates the unrolled body of that shader.
+"""
 
 from __future__ import annotations
 
@@ -11,20 +15,20 @@ from ...gl.device import Device
 from ...runtime.family import family_of
 from ...tensor.layout import Shape
 
-_PRIMES = (13, 11, 7, 5, 3, 2)  # that have a butterfly
+_PRIMES = (13, 11, 7, 5, 3, 2)  # the primes that have a butterfly
 _MAX_GROUP = 256
-_MIN_COLUMNS = 4  # this many neighbouring points fill a 32-byte sector
+_MIN_COLUMNS = 4  # this many adjacent points fill a 32-byte sector
 _MAX_UNSPLIT_BYTES = 12 << 10  # NVIDIA gives all the groups on a processor 48 KB of shared memory
 _PREFERRED_COLUMNS = 16
 
 
 @dataclass(frozen=True)
 class Pass:
-    """One dispatch. Each transform, or line, gets `threads` invocations and a stage per radix."""
+    """One dispatch. Each of its sub-transforms, or lines, gets `threads` invocations."""
 
     radices: Shape
     threads: int
-    max_lines: int  # that fit a group
+    max_lines: int  # the most lines that fit a work group
     wave: int  # the invocations that a group needs to leave no lane idle
 
     @property
@@ -42,16 +46,20 @@ class Pass:
         return _pitch(self.length) if len(self.radices) > 1 else 0
 
     def group_lines(self, by_columns: bool) -> int:
-        """The transforms in a group. Few are best: small groups overlap loads with arithmetic."""
+        """The lines in a work group. Few are best: small groups overlap loads with arithmetic."""
         wanted = max(self.wave // self.threads, _PREFERRED_COLUMNS if by_columns else 1)
         return min(wanted, self.max_lines)
 
     def splits_exchange(self, group_lines: int) -> bool:
-        """Whether real and imaginary parts take turns in shared memory, to need half of it."""
+        """Whether to exchange real and imaginary parts separately, which halves shared memory."""
         return 8 * group_lines * self.pitch > _MAX_UNSPLIT_BYTES
 
     def schedule(self, unpacks_real: bool, splits_exchange: bool) -> str:
-        """The shader's SCHEDULE. If `is_unpaired`, the results go through shared memory too."""
+        """The shader's SCHEDULE: the GLSL statements of all stages.
+
+        With `unpacks_real`, the input is a packed real signal. The results then go through shared
+        memory once more, for the post-processing.
+        """
         swizzles = (".x", ".y") if splits_exchange else ("",)
         calls = [self._each_round(0, _first_butterfly)]
         for stage in range(1, len(self.radices)):
@@ -70,20 +78,26 @@ class Pass:
     def _exchange(
         self, stage: int, swizzles: Iterable[str], reads: Callable[[str], str]
     ) -> Iterable[str]:
-        """Pass a stage's results through shared memory. `reads` takes the swizzle of a part."""
+        """Pass a stage's results through shared memory, once for each swizzle.
+
+        `reads` gives the statements that read them back. The first exchange is also where
+        invocations switch from the order that suits `src` to the order that suits `dst`.
+        """
         for index, swizzle in enumerate(swizzles):
             if stage or index:
-                yield "SYNCHRONIZE;"  # all have read what is overwritten next
+                yield "SYNCHRONIZE;"  # everyone must finish reading before the next writes
             if not stage:
                 yield "choose_line(SRC_COLUMNS == 1);"
             yield self._each_round(stage, _results, "to_shared", swizzle)
             yield f"SYNCHRONIZE; choose_line(DST_COLUMNS == 1); {reads(swizzle)}"
 
     def _rounds(self, radix: int) -> int:
+        """How many butterflies of this radix an invocation computes, at most."""
         return -(-self.length // (radix * self.threads))
 
     @property
     def _terms(self) -> int:
+        """The most pairs of terms that an invocation unpacks after a packed real FFT."""
         return self.length // 2 // self.threads + 1
 
     def _each_round(self, stage: int, body: Callable[..., Iterable[str]], *more: str) -> str:
@@ -110,7 +124,10 @@ def _inputs(first: int, radix: int, swizzle: str) -> Iterable[str]:
 
 
 def _later_butterfly(first: int, radix: int) -> Iterable[str]:
-    """Most twiddle factors are the product of two others, which is cheaper than a polynomial."""
+    """A butterfly after the first stage, with its twiddle factors.
+
+    Most factors are computed as the product of two others, which is cheaper than the polynomials.
+    """
     for k in range(1, radix):
         factor = f"times(w[{k - k % 4}], w[{k % 4}])" if k > 4 and k % 4 else f"twiddle({k})"
         yield f"w[{k}] = {factor}; points[{first + k}] = times(points[{first + k}], w[{k}]);"
@@ -122,15 +139,17 @@ def _butterfly(first: int, radix: int) -> str:
 
 
 def _results(first: int, radix: int, function: str, swizzle: str = "") -> Iterable[str]:
+    """Call `function` on each output in order. Radix 8 and 16 leave theirs transposed."""
     for k in range(radix):
         place = k % 4 * (radix // 4) + k // 4 if radix in (8, 16) else k
         yield f"{function}({k}, points[{first + place}]{swizzle});"
 
 
 def passes_for(length: int, device: Device, by_columns: bool) -> list[Pass] | None:
-    """The fewest passes, or None if a prime factor has no butterfly.
+    """The passes of a transform, or None if a prime factor of `length` has no butterfly.
 
-    `by_columns` says that neighbours in memory belong to different transforms.
+    Where shared memory pays, they are as few as fit a work group. Elsewhere each stage is a pass.
+    `by_columns` says that adjacent elements in memory belong to different transforms.
     """
     family = family_of(device)
     largest = 16 if family.has_spare_registers else 8
@@ -139,7 +158,7 @@ def passes_for(length: int, device: Device, by_columns: bool) -> list[Pass] | No
         return None
     if not family.shared_memory_pays:
         return [_pass(radix, largest, device) for radix in _radices(length, largest)]
-    points = largest if family.stages_tiles else 4  # with 8, too few waves fit an Adreno
+    points = largest if family.stages_tiles else 4  # with 8, an Adreno loses occupancy
     for count in range(1, len(primes) + 1):
         lengths = [1] * count
         for prime in primes:

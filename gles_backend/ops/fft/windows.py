@@ -20,8 +20,10 @@ __all__ = ["blackman", "hamming", "hanning"]
 @planned
 @fused
 def _window(device: Device, *, count: int, weights: tuple[float, float, float]) -> Tensor:
-    """A polynomial of the squared sine. Unlike the usual sum of cosines, it does not cancel at the
-    ends, and measuring from the nearer end makes it exactly symmetric.
+    """A cosine-sum window, written as a polynomial in sin(pi k / (count - 1))^2.
+
+    Unlike the usual sum of cosines, this does not cancel at the ends. Counting k from the nearer
+    end makes the window exactly symmetric.
     """
     places = sequence(device, start=0, step=1, count=max(count, 0), dtype=INT32)
     if count < 2:

@@ -1,1 +1,1 @@
-"""Linear algebra: factorizations of stacks of matrices, and what is made of them."""
+"""Linear algebra: factorizations of stacks of matrices, and the functions built on them."""

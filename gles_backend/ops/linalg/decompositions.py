@@ -1,4 +1,4 @@
-"""`qr`, `svd` and `eigh` for matrices of any shape, from the factorizations of one workspace."""
+"""`qr`, `svd` and `eigh`. A matrix too large for a workspace is first reduced to one that fits."""
 
 from __future__ import annotations
 
@@ -35,6 +35,7 @@ class EighResult(NamedTuple):
 
 
 def _unstacked(a: Tensor, *stacks: Tensor) -> tuple[Tensor, ...]:
+    """Give stacks of rank 3, or stacks of vectors, the batch axes of `a` again."""
     return tuple(x.reshape((*a.shape[:-2], *x.shape[1:])) for x in stacks)
 
 
@@ -55,7 +56,7 @@ def qr(a: Operand, mode: str = "reduced") -> Any:
 def _qr(a: Operand, *, mode: str) -> tuple[Tensor, ...]:
     a = matrices("qr", a)
     x, (rows, columns) = stack_of(a), a.shape[-2:]
-    if columns > MAX_COLUMNS:
+    if columns > MAX_COLUMNS:  # The left square decides Q, and the rest of R is a product.
         q, r = householder(x[..., :rows], rows)
         r = concatenate([r, matmul(adjoint(q), x[..., rows:])], 2)
     elif mode == "complete" and rows <= MAX_COLUMNS:
@@ -69,10 +70,11 @@ def _qr(a: Operand, *, mode: str) -> tuple[Tensor, ...]:
 
 
 def _completed(q: Tensor) -> Tensor:
-    """Square unitary matrices that begin with these orthonormal columns.
+    """Extend the orthonormal columns of `q` to square unitary matrices.
 
-    The others are those of a block reflector. With `u c vh` for the top square of `q`, it maps that
-    square's unit vectors to the span of `q`, and divides only by `1 + c`.
+    The new columns are those of a block reflector that maps the first `n` unit vectors to the span
+    of `q`. It is built from the SVD `u c vh` of the top square of `q`, and is stable because it
+    divides only by `1 + c`.
     """
     rows, n = q.shape[1:]
     if n in (0, rows):
@@ -111,6 +113,7 @@ def _svd(a: Operand, *, is_full: bool) -> tuple[Tensor, ...]:
 
 
 def _svd_of_stack(x: Tensor, is_full: bool) -> tuple[Tensor, Tensor, Tensor]:
+    """The SVD of matrices that are not wide. Very tall ones are first reduced to their R factor."""
     rows, n = x.shape[1:]
     if rows > MAX_COLUMNS:
         q, r = tall_qr(x, True)
@@ -118,7 +121,8 @@ def _svd_of_stack(x: Tensor, is_full: bool) -> tuple[Tensor, Tensor, Tensor]:
         u = matmul(q, u)
         return _completed(u) if is_full else u, s, vh
     s, both = jacobi(x, False, True)
-    # Dividing each column by its length would leave U without those of a singular value of 0.
+    # The rotated columns are multiples of those of U. Dividing by their lengths would fail for a
+    # singular value of 0, whereas QR always gives orthonormal columns.
     u, _ = householder(both[:, :rows], rows if is_full else n, with_r=False, is_positive=True)
     return u, s, both[:, rows:].copy()
 

@@ -1,4 +1,8 @@
-"""`LinAlgError` needs NumPy, unlike the other errors, which the chips' compiler process imports."""
+"""`LinAlgError`.
+
+It is apart from the library's other errors because it needs NumPy, and the process that runs the
+chips' compilers imports those.
+"""
 
 import numpy as np
 

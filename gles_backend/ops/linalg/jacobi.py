@@ -9,11 +9,15 @@ from .workspace import Factorization, factorize
 
 
 def jacobi(x: Tensor, is_hermitian: bool, with_vectors: bool) -> tuple[Tensor, Tensor]:
-    """The eigenvalues or singular values, and the `dst` of jacobi.cs. No matrix may be wide."""
+    """The eigenvalues or singular values of a stack, and the vectors that jacobi.cs stores in
+    `dst`.
+
+    The matrices must have at least as many rows as columns.
+    """
     rows, n = x.shape[1:]
     values = result(x, n, dtype=FLOAT32)
     vectors = result(x, (n if is_hermitian else rows + n) * with_vectors, n)
-    sweeps = 8 + 10 * n.bit_length()  # twice what the hardest take, whose rows are graded
+    sweeps = 8 + 10 * n.bit_length()  # twice what the slowest case needs: graded rows
     job = Factorization(
         "jacobi.cs",
         4 + sweeps * n,

@@ -1,4 +1,4 @@
-"""What follows from singular values: least squares, the pseudo-inverse and the rank."""
+"""Least squares, the pseudo-inverse and the rank, all from the SVD."""
 
 from __future__ import annotations
 
@@ -23,11 +23,13 @@ from .norms import vector_norm
 from .operands import EPSILON, adjoint, matrices, working_dtype
 from .workspace import MAX_COLUMNS
 
-# Jacobi's method leaves columns alone that are this much shorter than the longest.
+# jacobi.cs does not rotate columns that are much shorter than the longest, so singular values below
+# this fraction of the largest are not accurate.
 _RESOLUTION = 1e-14
 
 
 def _per_matrix(tolerance: Any) -> Any:
+    """A tolerance in a form that broadcasts over the singular values of each matrix."""
     return widened(tolerance)[..., None] if isinstance(tolerance, Tensor) else tolerance * 1.0
 
 
@@ -108,9 +110,9 @@ def lstsq(
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """The shortest `x` that minimizes `|a @ x - b|`, the squared residuals, the rank, and `S`.
 
-    Singular values up to `rcond` times the largest count as 0. By default, only those do that are
-    rounding errors of their own columns, so columns may differ widely in scale. The residuals are
-    empty unless `a` is taller than wide.
+    Singular values up to `rcond` times the largest count as 0. By default, a singular value counts
+    as 0 only if the rounding errors of the columns that it comes from could explain it, so columns
+    may differ widely in scale. The residuals are empty unless `a` is taller than wide.
 
     >>> x, residuals, rank, s = gb.linalg.lstsq([[1, 0], [1, 1], [1, 2]], [1, 3, 5])
     >>> x.round(3).tolist(), rank.item()
@@ -155,10 +157,10 @@ def _compressed(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _rounding_errors(a: Tensor, u: Tensor, s: Tensor, vh: Tensor) -> Tensor:
-    """How large rounding alone could make each singular value.
+    """For each singular value, the size up to which it may be only rounding error.
 
-    That is `|a @ v|`, in which each column of `a` errs in proportion to its own length. In a wide
-    matrix, the rows do.
+    A singular value is `|a @ v|`, and the error in each column of `a` is proportional to that
+    column's own length. In a wide matrix, the same holds for the rows.
     """
     if a.shape[-2] < a.shape[-1]:
         a, vh = a.mT, u.mT

@@ -1,4 +1,4 @@
-"""Square systems, inverses and determinants, by Gaussian elimination."""
+"""Square systems, inverses and determinants, by LU factorization with partial pivoting."""
 
 from __future__ import annotations
 
@@ -25,6 +25,7 @@ class SlogdetResult(NamedTuple):
 
 
 def _elimination(a: Tensor, kind: str, width: int = 0) -> Factorization:
+    """The variant `kind` of lu.cs, in which each workspace solves for `width` right-hand sides."""
     n = a.shape[-1]
     error = _SINGULAR if a.ndim == 2 and kind != "DETERMINANT" else ""
     v_columns = 1 if fits_registers(a) else n + width
@@ -60,10 +61,11 @@ def _solve(a: Operand, b: Operand) -> Tensor:
     batch = views.broadcast_shapes(a.shape[:-2], rhs.shape[:-2])
     x = allocate((*batch, n, count), dtype)
     if x.size:
-        # Each workspace factorizes the matrix for itself, and takes a chunk of the columns.
+        # Each workspace factorizes the matrix again, and solves for a chunk of `width` columns.
         width = min(count, REGISTER_SIDE if fits_registers(a) else MAX_COLUMNS)
         job = _elimination(a, "SOLVE", width)
         src, rhs = (stack_of(broadcast(m, (*batch, *m.shape[-2:]))) for m in (a, rhs))
+        # The workspaces of one matrix must fit a binding together.
         max_columns = (
             max(binding_room(a.device.limits) // (8 * (n + 4) * (2 * n + width)), 1) * width
         )

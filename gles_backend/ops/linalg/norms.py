@@ -41,7 +41,7 @@ def _norm_of(x: Tensor, axes: Shape, order: float) -> Tensor:
     bound = extreme(formula("gb_abs(a)", x), axes, order > 0)
     if math.isinf(order):
         return bound
-    if order == 2:
+    if order == 2:  # Scaling by a power of two adds no rounding error.
         scale = formula(_POWER_OF_TWO, bound)
         # The min() keeps a compiler from squaring before it divides.
         squares = sum_of(
@@ -56,6 +56,7 @@ def _norm_of(x: Tensor, axes: Shape, order: float) -> Tensor:
 
 
 def _finished(norms: Tensor, x: Tensor, axes: Shape, keepdims: bool) -> Tensor:
+    """Give the norms of `x` their final dtype and shape."""
     shape = [1 if at in axes else n for at, n in enumerate(x.shape) if keepdims or at not in axes]
     return as_dtype(norms, FLOAT16 if x.dtype == FLOAT16 else FLOAT32).reshape(shape)
 

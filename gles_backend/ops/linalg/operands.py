@@ -1,4 +1,4 @@
-"""Stacks of matrices, as the factorizations take and give them."""
+"""Checking, reshaping and allocating the stacks of matrices that factorizations work on."""
 
 from __future__ import annotations
 
@@ -31,7 +31,9 @@ def require_matrices(name: str, x: Tensor, is_square: bool = False) -> None:
 
 
 def matrices(name: str, value: Operand, is_square: bool = False) -> Tensor:
-    """An operand that can be factorized, in float32 or complex64."""
+    """Check that an operand of the function `name` can be factorized, and convert it to float32 or
+    complex64.
+    """
     x = operand(name, "the matrix", value)
     require_plain(name, x)
     require_matrices(name, x, is_square)
@@ -41,17 +43,21 @@ def matrices(name: str, value: Operand, is_square: bool = False) -> Tensor:
 
 
 def stack_of(x: Tensor, rank: int = 2) -> Tensor:
-    """`x` with three axes. Its last `rank` axes belong to one matrix."""
+    """Reshape `x` to (matrices, rows, columns).
+
+    Its last `rank` axes belong to one matrix: a vector becomes a row, and a number a 1x1 matrix.
+    """
     batch, own = x.shape[: x.ndim - rank], x.shape[x.ndim - rank :]
     return x.reshape(math.prod(batch), *(1, 1, *own)[-2:])
 
 
 def result(x: Tensor, *shape: int, dtype: DType | None = None) -> Tensor:
-    """A new tensor with this shape for each matrix of `x`."""
+    """Allocate a tensor with the batch axes of `x`, followed by `shape`."""
     return allocate((*x.shape[:-2], *shape), x.dtype if dtype is None else dtype)
 
 
 def identities(x: Tensor, rows: int, columns: int) -> Tensor:
+    """An identity matrix of this size for each matrix of `x`."""
     out = result(x, rows, columns)
     out[...] = 0
     diagonal(out, 0, -2, -1)[...] = 1

@@ -83,7 +83,11 @@ def polyfit(x: Operand, y: Operand, deg: int, *, w: Operand | None = None) -> Te
 
 @planned
 def _polyfit(steps: Tensor, first: Tensor, y: Tensor, w: Any, *, deg: int) -> Tensor:
-    """The powers of raw coordinates are too much alike for float32, so the fit is on -1 to 1."""
+    """Fit the points at `first + steps`.
+
+    The Vandermonde matrix of raw coordinates is too ill-conditioned for float32. So the fit maps
+    them to the range from -1 to 1, and the polynomial is then expanded in the original variable.
+    """
     low, high = reduce.min(steps), reduce.max(steps)
     middle, radius = (high + low) / 2, (high - low) / 2
     powers, columns = vander((steps - middle) / radius, deg + 1), y.reshape(len(y), -1)

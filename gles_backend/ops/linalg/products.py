@@ -1,4 +1,4 @@
-"""Cross products and powers, and the standard's forms of `diagonal`, `trace` and `outer`."""
+"""Cross products, matrix powers, and the Array API's forms of `diagonal`, `trace` and `outer`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""QR by Householder reflections. A tall matrix goes through a tree of them (TSQR)."""
+"""Householder QR, and tall-skinny QR (TSQR) for matrices too tall for one workspace."""
 
 from __future__ import annotations
 
@@ -12,7 +12,11 @@ from .workspace import MAX_COLUMNS, Factorization, factorize
 def householder(
     x: Tensor, q_columns: int, with_r: bool = True, is_positive: bool = False
 ) -> tuple[Tensor, Tensor]:
-    """Q and R of matrices that each fit one workspace. One that is not asked for is empty."""
+    """The first `q_columns` columns of Q, and R, for matrices that each fit one workspace.
+
+    A factor that is not asked for is empty. With `is_positive`, the signs of Q's columns are those
+    for which the diagonal of R would not be negative; R itself keeps LAPACK's signs.
+    """
     rows, columns = x.shape[1:]
     rank = min(rows, columns)
     q = result(x, rows, q_columns) if rank else identities(x, rows, q_columns)
@@ -23,16 +27,17 @@ def householder(
 
 
 def tall_qr(x: Tensor, with_q: bool) -> tuple[Tensor, Tensor]:
-    """The reduced Q and R of a stack of matrices that have any number of rows.
+    """The reduced Q and R of a stack of matrices with any number of rows, by TSQR.
 
-    Blocks of rows are factorized side by side, and then their R's are, as one matrix.
+    Blocks of rows are factorized in parallel. Their R factors are then stacked into one matrix,
+    which is factorized in the same way.
     """
     count, rows, n = x.shape
     block = max(MAX_COLUMNS, 4 * n)
     if rows <= block or not x.size:
         return householder(x, min(rows, n) * with_q)
     blocks = -(-rows // block)
-    if rows % block:  # Rows of zeros at the end are rows of zeros in Q.
+    if rows % block:  # Padding with zero rows only adds zero rows to Q.
         padded = allocate((count, blocks * block, n), x.dtype)
         padded[:, :rows], padded[:, rows:] = x, 0
         x = padded

@@ -34,8 +34,10 @@ def eig(a: Operand) -> EigResult:
 
 @planned
 def _eig(a: Operand) -> tuple[Tensor, Tensor]:
-    """Balancing saves the eigenvalues of a badly scaled matrix, but can ruin the eigenvectors of a
-    nearly triangular one. So each matrix is solved both ways, and the residual decides.
+    """Solve each matrix with and without balancing, and choose by the residual.
+
+    Balancing saves the eigenvalues of a badly scaled matrix, but can ruin the eigenvectors of a
+    nearly triangular one.
     """
     a = matrices("eig", a, is_square=True)
     values, vectors = _schur(a, True, _BALANCING_ROUNDS)
@@ -64,7 +66,7 @@ def _eigvals(a: Operand) -> Tensor:
 
 def _schur(a: Tensor, with_vectors: bool, balancing_rounds: int) -> tuple[Tensor, Tensor]:
     n = a.shape[-1]
-    sweeps = 60 + 8 * n  # an eigenvalue usually takes two or three
+    sweeps = 60 + 8 * n  # an eigenvalue usually takes two or three QR steps
     defines = {"REAL_INPUT": a.dtype != COMPLEX64, "SWEEPS": sweeps}
     a, block = as_dtype(a, COMPLEX64), (n, n) if with_vectors else (0, 0)
     values, vectors = result(a, n), result(a, *block)

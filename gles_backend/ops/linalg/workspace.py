@@ -1,4 +1,4 @@
-"""Launching a factorization: where shaders/ops/linalg/workspace.h keeps each matrix."""
+"""Launching a factorization. This is the host side of shaders/ops/linalg/workspace.h."""
 
 from __future__ import annotations
 
@@ -22,18 +22,20 @@ from .errors import LinAlgError
 MAX_COLUMNS = 128
 REGISTER_SIDE = 4
 
-_STATES, _VECTORS = 8, 4  # STATES and MOST_VECTORS in the shader
+_STATES, _VECTORS = 8, 4  # STATES and MAX_VECTORS in the shader
 _LAST_STEP = 1 << 30
-_LOOP_BUDGET = 32_000  # for a dispatch: half of what Mesa 22's llvmpipe allows an invocation
-_ITERATION_COST = 8  # in multiply-adds
+_LOOP_BUDGET = 32_000  # loop iterations in a dispatch; Mesa 22's llvmpipe stops at 65,535
+_ITERATION_COST = 8  # of one loop iteration, in multiply-adds
 
 
 @dataclass(frozen=True)
 class Factorization:
-    """A shader, and the rows and columns of its blocks V and B. A is the input matrix.
+    """A factorization shader, with the sizes of the matrices V and B in its workspace.
 
-    `steps` is at least the number of its steps. One of them makes at most a few passes over the
-    blocks and a few along one side, or `passes_per_step` of the latter.
+    A is the input matrix, and V has as many rows as A. `steps` is an upper bound on the number of
+    the shader's steps. To split them over dispatches, the host assumes that a step makes a few
+    parallel passes over the matrices, and up to `passes_per_step` serial passes along a row or
+    column.
     """
 
     shader: str
@@ -41,10 +43,10 @@ class Factorization:
     v_columns: int = 0
     b_shape: tuple[int, int] = (0, 0)
     defines: Mapping[str, object] = field(default_factory=dict)
-    chunk_columns: int = 0  # the columns of `rhs` that one workspace takes
+    chunk_columns: int = 0  # the columns of `rhs` that one workspace solves for
     passes_per_step: int = 4
     balancing_rounds: int = 0
-    error: str = ""  # raised if the one matrix fails; without it, a failure gives NaN
+    error: str = ""  # the LinAlgError if the first matrix fails; without one, failures give NaN
 
 
 def fits_registers(x: Tensor) -> bool:
@@ -55,7 +57,11 @@ def fits_registers(x: Tensor) -> bool:
 
 
 def factorize(job: Factorization, src: Tensor, **others: Tensor | None) -> None:
-    """All are stacks of rank 3. The others are `rhs`, and the results `dst` and `second`."""
+    """Run `job` on each matrix of `src`.
+
+    `others` are the right-hand sides `rhs` and the results `dst` and `second`, where the shader has
+    them. All tensors are stacks of rank 3.
+    """
     if not src.size:
         return
     tensors = {"src": src} | {name: x for name, x in others.items() if x is not None}
@@ -105,23 +111,25 @@ def factorize(job: Factorization, src: Tensor, **others: Tensor | None) -> None:
 
 @dataclass(frozen=True)
 class _Placement:
-    """Where a matrix's workspace lives: in registers, in shared memory or in a buffer."""
+    """Where a workspace lives (registers, shared memory or a buffer), and what that costs."""
 
-    group: int
+    group: int  # invocations in a work group
     defines: Mapping[str, object]
-    size: int  # its elements in `work`
-    steps: int  # in one dispatch
-    iterations: int  # at least those of an invocation's loops in one step
+    size: int  # elements of `work` for each workspace
+    steps: int  # steps in one dispatch
+    iterations: int  # an upper bound on an invocation's loop iterations in one step
     shared_bytes: int = 0
 
 
 def _in_registers(job: Factorization, x: Tensor) -> _Placement:
+    """One invocation for each matrix, and all steps in one dispatch."""
     return _Placement(
         group_size(x, 64), {"IN_REGISTERS": True}, 1, job.steps, x.shape[1] * x.shape[2]
     )
 
 
 def _in_group(job: Factorization, x: Tensor) -> _Placement:
+    """One work group for each matrix, and as many steps in a dispatch as `_LOOP_BUDGET` allows."""
     rows, columns = x.shape[1:]
     size = _STATES + _VECTORS * columns + rows * (columns + job.v_columns) + math.prod(job.b_shape)
     widest = max(columns, job.v_columns)
@@ -138,7 +146,7 @@ def _in_group(job: Factorization, x: Tensor) -> _Placement:
     if rows > columns:  # a uniform, so that a new number of rows needs no new shader
         defines["ROWS"] = "rows"
 
-    # Leaving a loop counts as an iteration.
+    # llvmpipe counts leaving a loop as an iteration too.
     grid_rows, column_steps = group // grid_columns, -(-widest // grid_columns)
     over_block = (-(-rows // grid_rows) + 2) * (column_steps + 2)
     along_side = (rows + 2) * -(-columns // group)

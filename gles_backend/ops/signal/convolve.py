@@ -21,7 +21,7 @@ from ..window.sliding import sliding_window_view
 
 __all__ = ["convolve", "correlate"]
 
-_MAX_TERMS = 1 << 24  # in memory at once
+_MAX_TERMS = 1 << 24  # the most products that are in memory at once
 
 
 def convolve(a: Operand, v: Operand, mode: str = "full") -> Tensor:
@@ -64,7 +64,8 @@ def _convolve(a: Tensor, v: Tensor, *, mode: str) -> Tensor:
         return _sum_windows(a, taps, (before, after), out)
     window = Window(len(v), 1, 1, before, after)
     out = cross_correlate(a[None, None], taps[None, None], None, None, [window], groups=1)[0, 0]
-    # That pads with zeros, which an infinite or NaN tap turns into NaN. So the ends are redone.
+    # That kernel pads with zeros, and an infinite or NaN tap times zero is NaN. NumPy leaves those
+    # terms out, so the results at both ends are computed again without them.
     if before:
         _sum_windows(a[:reach], taps, (before, 0), out[:before])
     if after:
@@ -74,7 +75,10 @@ def _convolve(a: Tensor, v: Tensor, *, mode: str) -> Tensor:
 
 @fused
 def _sum_windows(a: Tensor, taps: Tensor, pads: tuple[int, int], out: Tensor) -> Tensor:
-    """Each window of the padded `a` times the taps, without the terms that lie in the padding."""
+    """Write to `out` the dot product of the taps with each window of the padded `a`.
+
+    Terms that lie in the padding are left out, rather than multiplied by zero.
+    """
     if a.dtype.kind == "f":
         a, taps = widened(a), widened(taps)
     windows = sliding_window_view(pad_axes(a, pads=(pads,)), len(taps))

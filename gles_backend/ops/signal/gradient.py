@@ -51,6 +51,7 @@ def gradient(
 
 
 def _real(spacing: Any) -> Any:
+    """Check that a spacing is real. A sequence of coordinates on the host becomes an array."""
     if isinstance(spacing, int | float):
         return spacing
     values = spacing if isinstance(spacing, Tensor) else as_numpy(spacing)
@@ -60,7 +61,7 @@ def _real(spacing: Any) -> Any:
 
 
 def _steps(spacing: Any, length: int, order: int) -> Any:
-    """One spacing, or the gaps between coordinates, taken before those are narrowed to float32."""
+    """One spacing, or the gaps between coordinates, subtracted before any rounding to float32."""
     if length <= order:
         raise ArgumentError(f"an axis has {length} elements; this gradient needs {order + 1}")
     if not (shape := np.shape(spacing)):

@@ -31,7 +31,7 @@ def interp(
     right: Operand | None = None,
     period: float | None = None,
 ) -> Tensor:
-    """At each of `x`, the value of the polyline through `fp` at the rising coordinates `xp`.
+    """At each of `x`, the value of the polyline through `fp` at the increasing coordinates `xp`.
 
     Outside them it is `left` or `right`, by default the nearest of `fp`. With a `period` the
     coordinates wrap around instead, and may come in any order.

@@ -109,7 +109,7 @@ def sinc(x: Operand) -> Tensor:
 @planned
 @fused
 def _sinc(x: Tensor) -> Tensor:
-    """The nearest integer comes off before pi is rounded in, which keeps the zeros in place."""
+    """Subtract the nearest integer before multiplying by pi, so that the zeros are exact."""
     wide = as_dtype(x, FLOAT32)
     whole = rint(wide)
     sine = sin((wide - whole) * math.pi) * (1 - whole % 2 * 2)

@@ -1,19 +1,22 @@
-// Roots of unity, and forward transforms of 2, 4, 8 or 16 points, or of an odd prime up to 13.
+// Twiddle factors and FFT butterflies: forward DFTs of 2, 4, 8 or 16 points, or of an odd prime up to
+// 13.
 //
-// They work in place on `points`. Every `first` and `prime` is a constant once the calls are
-// inlined, so the points stay in registers.
+// A butterfly works in place on one invocation's `points`, starting at index `first`. Every `first` and
+// `prime` is a constant once the calls are inlined, so the points stay in registers.
 //
-// Defines: POINTS, the number that one invocation holds.
+// Defines: POINTS, the number of complex points that one invocation holds.
 
 vec2 points[POINTS];
 
 vec2 times(vec2 a, vec2 b) { return vec2(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x); }
 vec2 times_minus_i(vec2 a) { return vec2(a.y, -a.x); }
 
-// exp(-2 pi i power / order), for a power below the order, where `angle_step` is pi / 2 / order.
+// The root of unity exp(-2 pi i power / order), for a power below the order. `angle_step` must be pi /
+// 2 / order.
 //
-// GLSL's own sin and cos may be off by 2^-11. Here whole quarter turns are taken off in integers,
-// which is exact, and a polynomial of the rest is within float32's rounding.
+// GLSL's own sin and cos may be off by 2^-11. Here the range reduction removes whole quarter turns in
+// integer arithmetic, which is exact, and polynomials of the remaining angle are within float32's
+// rounding.
 vec2 root(uint power, uint order, float angle_step)
 {
     uint quarters = uint(float(power) * (angle_step * 2.54647909) + 0.5);  // 8 / pi
@@ -44,13 +47,14 @@ void dft4(inout vec2 a, inout vec2 b, inout vec2 c, inout vec2 d)
 // `a` times exp(-2 pi i / 8).
 vec2 times_eighth(vec2 a) { return (a + times_minus_i(a)) * 0.707106781; }
 
-#define P(k) points[(first + (k)) % POINTS]  // the remainder keeps unused butterflies in bounds
+#define P(k) points[(first + (k)) % POINTS]  // the % keeps butterflies that are never called in bounds
 
 void butterfly2(int first) { dft2(P(0), P(1)); }
 void butterfly4(int first) { dft4(P(0), P(1), P(2), P(3)); }
 
-// These two see the points as four rows. They transform the columns, apply twiddle factors, and
-// transform the rows, which leaves result k in row k % 4 and column k / 4.
+// butterfly8 and butterfly16 are one Cooley-Tukey step on the points as a matrix of four rows. They
+// transform the columns, apply twiddle factors, and transform the rows. That leaves output k in row k %
+// 4 and column k / 4.
 void butterfly8(int first)
 {
     dft4(P(0), P(2), P(4), P(6)); dft4(P(1), P(3), P(5), P(7));
@@ -84,6 +88,7 @@ const vec2 PRIME_ROOTS[17] = vec2[17](
     vec2(-0.748510748, 0.663122658), vec2(-0.970941817, 0.239315664)
 );
 
+// The cosine and sine of 2 pi power / prime, for a power from 1 to prime - 1.
 vec2 prime_root(int power, int prime)
 {
     int start = prime == 3 ? 0 : prime == 5 ? 1 : prime == 7 ? 3 : prime == 11 ? 6 : 11;
@@ -91,7 +96,8 @@ vec2 prime_root(int power, int prime)
     return 2 * power < prime ? found : vec2(found.x, -found.y);
 }
 
-// Points k and prime - k have conjugate factors, so their sum and difference halve the work.
+// A direct DFT. Points k and prime - k have conjugate factors, so using their sum and difference halves
+// the work.
 void butterfly_of_prime(int first, int prime)
 {
     vec2 sums[6], differences[6], zeroth = P(0);

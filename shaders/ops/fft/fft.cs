@@ -1,27 +1,31 @@
-// One pass of Stockham's FFT along x, for each y and z.
+// One pass of a Stockham FFT along x, for each y and z.
 //
-// A pass splits a transform into `parts` interleaved ones of LENGTH points, here called lines. With
-// one part it is the whole transform. THREADS invocations share a line, and each holds up to POINTS
-// of it. They take it through stages of butterflies, between which it goes through shared memory.
+// A pass splits each transform into `parts` interleaved sub-transforms of LENGTH points, here called
+// lines. If there is one part, the line is the whole transform. THREADS invocations cover one line, and
+// each holds up to POINTS of its points in registers. They take it through stages of butterflies, and
+// exchange points through shared memory between stages.
 //
 // Defines:
 //   LENGTH, THREADS, POINTS
-//   SCHEDULE       the calls that make up the stages. ops/fft/passes.py spells them out, since Mesa
-//                  does not unroll such long loops, and the points would not stay in registers
-//   PITCH          of the lines in shared memory, if there are several stages
-//   IN_PARTS       they go through it one part at a time
-//   SPLIT          there are several parts
-//   TWIDDLED       earlier passes have made transforms of `done` points
-//   Y_FIRST        consecutive lines differ in y, and not in their part
-//   SRC_COLUMNS    1 if neighbouring invocations load from neighbouring lines; DST_COLUMNS for stores
-//   SRC_REAL       src is float32; DST_REAL keeps only the real parts
-//   SRC_HERMITIAN  src is the first half of a real signal's spectrum
-//   DST_HERMITIAN  dst is such a spectrum or its half, so its first and middle terms are real
-//   DST_PAIRS      dst is a real signal, seen as half as many complex numbers. Where src is one,
-//                  the schedule ends with `unpair`. Either way there is one part
-//   SRC_DENSE      1 if the points of a transform are neighbours in src; DST_DENSE likewise
-//   PADDED         src ends before the transform does, and CROPPED says so of dst
-//   BEFORE, AFTER  src is multiplied by `before`, and dst by the conjugate of `after`
+//   SCHEDULE        the body of main(). ops/fft/passes.py writes it out call by call, because Mesa does
+//                   not unroll such long loops, and the points would then not stay in registers
+//   PITCH           the stride between lines in shared memory, if there are several stages
+//   SPLIT_EXCHANGE  real and imaginary parts go through shared memory one after the other
+//   MULTI_PASS      the transform takes several passes, so `parts` is above 1
+//   TWIDDLED        this is not the first pass. Earlier ones made transforms of `prior_length` points
+//   Y_FIRST         consecutive lines differ in y rather than in their part
+//   SRC_COLUMNS     1 if adjacent invocations load from adjacent lines, and 0 if from adjacent points of
+//                   one line. The host picks whichever coalesces. DST_COLUMNS is the same for stores
+//   SRC_REAL        src is float32. With DST_REAL, dst is float32 and gets only the real parts
+//   SRC_HERMITIAN   src is the first half of a real signal's spectrum; loads mirror it for the rest
+//   DST_HERMITIAN   dst is such a spectrum or its first half, so its DC and Nyquist terms are real
+//   DST_PACKED      dst is a real signal, viewed as half as many complex numbers. If src is packed
+//                   so, the schedule ends with `unpack_real`. Either way there is only one pass
+//   SRC_DENSE       1 if a transform's points are contiguous in src; DST_DENSE likewise
+//   PADDED          src is shorter than the transform, and the rest is zeros
+//   CROPPED         dst is shorter than the transform, and the rest is dropped
+//   PREMULTIPLY     loads are multiplied by the table `before`, for Bluestein's algorithm
+//   POSTMULTIPLY    stores are multiplied by the conjugate of the table `after`
 
 layout(local_size_x = LOCAL_SIZE_X) in;
 #pragma optionNV(unroll all)
@@ -32,14 +36,14 @@ SHADER_PARAMS_DECLARATION
 {
     Tensor3DAttributes src_attrs;
     Tensor3DAttributes dst_attrs;
-    uvec4 per_z, per_row;  // the divisors of a line's number
-    uvec4 prior_length;
+    uvec4 per_z, per_row;  // divisors for gb_take, which split a line's number into z, y and part
+    uvec4 prior_length;    // also a divisor; .x is its value
     uint lines, parts;
-    uint period;           // of a Hermitian spectrum
+    uint period;           // the full length of a Hermitian spectrum
     uint src_length, dst_length;
-    float angle_step;      // of the twiddle factors between passes; see `root`
-    float src_sign;        // of the imaginary parts: an inverse is a transform between conjugates
-    vec2 scale;
+    float angle_step;      // for the twiddle factors between passes; see `root`
+    float src_sign;        // -1 conjugates src: an inverse is conj(fft(conj(x)))
+    vec2 scale;            // multiplies each stored part; a negative y conjugates dst
 };
 
 #ifdef SRC_REAL
@@ -66,7 +70,9 @@ TENSOR_DECLARATION(3, afterBuffer, vec2, after_ptr, after_shift, 3, restrict rea
 #endif
 #define GROUP_LINES (LOCAL_SIZE_X / THREADS)
 
-// An invocation's line, within the group and among all, and its place among that line's threads.
+// This invocation's line within the group, its index among that line's threads, and the line's
+// coordinates. Invocations past the last line repeat it, so that they reach the barriers, but store
+// nothing.
 uint local_line, thread, part, y, z;
 bool has_line;
 
@@ -138,14 +144,15 @@ void store(uint x, vec2 value)
 #endif
 }
 
-// The stage at hand, which joins `radix` transforms of `joined` points each. Both are constants
-// once the schedule is inlined.
+// The current stage combines `radix` transforms of `sub_length` points each. Both are constants once
+// the schedule is inlined.
 int radix, sub_length;
 uint butterfly, round_start;
 
 void begin_stage(int stage_radix, int stage_sub_length) { radix = stage_radix, sub_length = stage_sub_length; }
 
-// An invocation takes every THREADS-th butterfly of its line, so the last round may be short.
+// In each round of a stage, every invocation takes one butterfly of its line. The last round may have
+// too few for all, so this returns whether there is one.
 bool begin_round(int number)
 {
     round_start = uint(number * THREADS);
@@ -153,10 +160,10 @@ bool begin_round(int number)
     return (number + 1) * THREADS <= LENGTH / radix || butterfly < uint(LENGTH / radix);
 }
 
-// Where the butterfly's input `k` lies in the line, as does its result `k` in the last stage.
+// The index in the line of the butterfly's input k. In the last stage, output k has the same index.
 uint position(int k) { return butterfly + uint(k * (LENGTH / radix)); }
 
-// The frequency of this line within the transforms that earlier passes have made.
+// This line's frequency index within the transforms that earlier passes made.
 uint frequency()
 {
     uint rest = part;
@@ -166,8 +173,8 @@ uint frequency()
 
 vec2 fixed_root(uint power, int order) { return root(power, uint(order), 1.57079633 / float(order)); }
 
-// The root of `(thread + offset) * k`. A constant `offset` gives a constant factor, so all offsets
-// share one polynomial.
+// The root of unity to the power `(thread + offset) * k`. A constant `offset` gives a constant factor,
+// so all offsets share one evaluation of the polynomials.
 vec2 thread_root(uint offset, int k, int order)
 {
     vec2 own = fixed_root(thread * uint(k), order);
@@ -178,7 +185,9 @@ vec2 from_src(int k)
 {
     vec2 value = load(part + position(k) * PARTS);
 #ifdef DST_PACKED
-    // The even results are the transform of the sum, and the odd ones of the turned difference.
+    // One step of decimation in frequency: the even outputs are the transform of the sum, and the odd
+    // ones that of the twiddled difference. Both are real, so one complex transform computes them
+    // together.
     vec2 other = load(position(k) + uint(LENGTH));
     vec2 rotation = thread_root(round_start + uint(k * (LENGTH / radix)), 1, 2 * LENGTH);
     value = value + other - times_minus_i(times(value - other, rotation));
@@ -199,7 +208,7 @@ void to_dst(int k, vec2 value)
 }
 
 #ifdef PITCH
-// With IN_PARTS, the real and the imaginary parts take turns, so that more groups fit a processor.
+// SPLIT_EXCHANGE halves the shared memory, so that more groups fit on a processor.
 #ifdef SPLIT_EXCHANGE
 #define Exchanged float
 #else
@@ -208,8 +217,9 @@ void to_dst(int k, vec2 value)
 shared Exchanged exchange[GROUP_LINES * PITCH];
 #define SYNCHRONIZE memoryBarrierShared(); barrier()
 
-// Of point `start + offset`. A gap after every 16 points keeps neighbouring invocations in different
-// banks. Where the constant `offset` can stand apart, it costs no instruction.
+// The index in shared memory of point `start + offset`. One element of padding after every 16 points
+// avoids bank conflicts. If the constant `offset` is a multiple of 16, it is added separately, and then
+// costs no instruction.
 uint slot(uint start, int offset)
 {
     uint constant_part = offset % 16 == 0 ? uint(offset) : 0u, rest = start + uint(offset) - constant_part;
@@ -230,7 +240,8 @@ vec2 twiddle(int k)
     return fixed_root(butterfly % uint(sub_length) * uint(k), sub_length * radix);
 }
 
-// An invocation takes every THREADS-th term k of the pairs' transform, up to the middle one.
+// The rest is the post-processing of a packed real FFT. In each round, every invocation takes one term
+// k of the half-length transform, up to the middle one, and the mirrored term LENGTH - k.
 bool begin_term(int number)
 {
     round_start = uint(number * THREADS);
@@ -245,8 +256,9 @@ Exchanged mirrored_term()
     return exchange[slot(k == 0u ? 0u : uint(LENGTH) - k, 0)];
 }
 
-// Terms k and LENGTH - k hold those of the even and of the odd samples' transforms. Join them into
-// these two terms of the real signal's. `scale` includes the factor of a half.
+// Terms k and LENGTH - k together give term k of the transforms of the even and of the odd samples.
+// This combines those into terms k and LENGTH - k of the real signal's spectrum. The factor of one half
+// is part of `scale`.
 void unpack_real(vec2 own, vec2 mirrored)
 {
     uint offset = round_start, k = thread + offset;

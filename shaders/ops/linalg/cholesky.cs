@@ -1,6 +1,7 @@
-// dst = the lower triangular L whose product with its conjugate transpose is `src`.
+// Right-looking Cholesky factorization: dst = the lower triangular L with L L^H = src.
 //
-// It fails at a pivot that is negative, or is no more than the rounding error of its element.
+// It fails at a pivot that is not positive, or is within the rounding error of the diagonal element
+// that it came from. One invocation or one work group covers one matrix; see workspace.h.
 //
 // Defines: those of matrix.h.
 
@@ -13,6 +14,7 @@ layout(local_size_x = LOCAL_SIZE_X) in;
 
 void begin() { FOR_XY(k, 0, N) VECTOR(MIN_PIVOT, k) = max(2.0 * EPSILON * real(A(k, k)), 0.0); }
 
+// Finishes column k of L, and subtracts its outer product from the trailing lower triangle.
 void eliminate(int k)
 {
     float pivot = real(A(k, k));

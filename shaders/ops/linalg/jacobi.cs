@@ -1,11 +1,18 @@
-// Jacobi's method: rotations of pairs of columns, which V collects. A sweep is a round-robin
-// tournament, so the pairs of one round are disjoint and rotate at once.
+// The parallel Jacobi method, for Hermitian eigenproblems and the SVD. One invocation or one work group
+// covers one matrix; see workspace.h.
 //
-// With HERMITIAN, rows rotate too, until A is diagonal: second = the eigenvalues, rising, and dst =
-// the eigenvectors. Otherwise the columns of A become orthogonal: second = the singular values,
-// falling, and dst = those columns, which are multiples of U's, above the conjugate transpose of V.
+// It rotates pairs of columns of A, and accumulates the rotations in V. A sweep visits all pairs in
+// round-robin order, so the pairs of one round are disjoint and rotate in parallel.
 //
-// Defines: those of matrix.h; SWEEPS, after which it fails. Without DST there is no V.
+// With HERMITIAN it is two-sided: rows rotate too, until A is diagonal. Then second = the eigenvalues
+// in ascending order, and dst = the eigenvectors.
+//
+// Otherwise it is one-sided (Hestenes): it ends when the columns of A are orthogonal. Then second = the
+// singular values in descending order. The first ROWS rows of dst are those columns, which are
+// multiples of U's, and the next COLUMNS rows are V^H.
+//
+// Defines: those of matrix.h; SWEEPS, the number of sweeps after which it fails. Without DST there is
+// no V.
 
 layout(local_size_x = LOCAL_SIZE_X) in;
 #include "ops/linalg/matrix.h"
@@ -18,7 +25,8 @@ layout(local_size_x = LOCAL_SIZE_X) in;
 #define VALUE (FREE_VECTOR + 1)
 #define V_LENGTH (FREE_VECTOR + 2)
 
-// One column stays in its seat while the others circle. If N is odd, that one does not exist.
+// The two columns of a pair. The last column stays in pair 0 while the others circle. If N is odd, that
+// column is a dummy.
 ivec2 pair_columns(int round_, int pair)
 {
     int p = round_ + pair, q = round_ - pair;
@@ -27,6 +35,7 @@ ivec2 pair_columns(int round_, int pair)
 
 void begin()
 {
+    // Bring the largest element to between 1 and 2, so that no square overflows.
     scale_matrix(-STATE(SCALE));
 #ifdef DST
     set_v_to_identity();
@@ -35,14 +44,17 @@ void begin()
     if (is_leader) STATE(IS_ACTIVE) = 1.0;
 }
 
-// Diagonalizes [[alpha, gamma], [conj(gamma), beta]], of A itself or of its columns' dot products.
+// Finds the rotation that diagonalizes [[alpha, gamma], [conj(gamma), beta]], and applies it to the
+// pair's columns. That 2x2 matrix is part of A with HERMITIAN, and otherwise holds the columns' dot
+// products. A gamma at the level of `noise` is a rounding error, and one above `tolerance` calls for
+// another sweep.
 void rotate_columns(int round_, int pair)
 {
     int p = pair_columns(round_, pair).x, q = pair_columns(round_, pair).y;
     bool exists = pair < PAIRS && q < N;
 #ifdef HERMITIAN
     // Idle invocations read A(0, 0), since skipping the reads makes the Raspberry Pi 5's compiler
-    // hang. If the round has an earlier batch of pairs, that may still be writing it.
+    // hang. If the round takes several batches of pairs, the previous one may still be writing it.
 #ifndef IN_REGISTERS
     if (PAIRS > GRID_COLUMNS) synchronize();
 #endif
@@ -81,6 +93,7 @@ void rotate_columns(int round_, int pair)
     if (is_y_leader && size > tolerance) VECTOR(PAIR_IS_ACTIVE, pair) = 1.0;
 #ifdef HERMITIAN
     if (is_y_leader) {
+        // Keep the rotation and the two new diagonal elements for rotate_rows.
         B(0, pair) = r.sine;
         B(1, pair) = scalar(r.versine);
         B(2, pair) = scalar(alpha - tangent * size);
@@ -94,7 +107,8 @@ void rotate_columns(int round_, int pair)
 }
 
 #ifdef HERMITIAN
-// The four elements that the pair shares are known more exactly than rotating would give them.
+// Applies the pair's rotation to its rows. The 2x2 block where they cross its columns is set from the
+// closed form, which is more accurate than rotating it.
 void rotate_rows(int round_, int pair)
 {
     int p = pair_columns(round_, pair).x, q = pair_columns(round_, pair).y;
@@ -127,6 +141,7 @@ void run_round(int round_)
     }
 }
 
+// Finds the values to sort by, and the lengths of V's columns, which rounding has moved away from 1.
 void compute_values()
 {
     FOR_XY(j, 0, N) {
@@ -136,7 +151,7 @@ void compute_values()
         float power = ZERO_EXPONENT, sum = 0.0;
         FOR(i, 0, ROWS) power = max(power, exponent(A(i, j)));
         FOR(i, 0, ROWS) sum += squared(scaled(A(i, j), -power));
-        VECTOR(VALUE, j) = -scaled(sqrt(sum), power);  // so that the largest comes first
+        VECTOR(VALUE, j) = -scaled(sqrt(sum), power);  // negated, to sort the largest first
 #endif
 #ifdef DST
         float length_squared = 0.0;
@@ -147,6 +162,7 @@ void compute_values()
     if (is_leader && STATE(IS_ACTIVE) != 0.0) STATE(FAILED) = 1.0;
 }
 
+// Stores value j and its vectors at their sorted position.
 void store_column(int j)
 {
     if (j >= N) return;

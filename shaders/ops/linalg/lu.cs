@@ -1,14 +1,20 @@
-// Gaussian elimination with partial pivoting, after scaling columns and then rows by powers of two.
+// LU factorization with partial pivoting, for linear systems, inverses and determinants. One invocation
+// or one work group covers one matrix and one chunk of right-hand sides; see workspace.h.
 //
-// A becomes L and U, and V gets the inverse of their product, X. That tells whether the matrix is singular to
-// working precision: rounding changes element (j, k) by some EPSILON times the terms of (LU)(j, k),
-// and so the determinant, relatively, by X(k, j) times that. Unlike a condition number in a norm,
-// this measure does not depend on how the rows and columns are scaled.
+// The matrix is first equilibrated: its columns, and then its rows, are scaled by powers of two. L and
+// U then overwrite A.
 //
-// Defines: those of matrix.h, and one of
-//   SOLVE        dst = the solutions for SIDES columns of `rhs`
+// Every variant also computes X, the inverse of LU, to decide whether the matrix is singular to working
+// precision. Rounding changes element (j, k) by about EPSILON times the terms of the sum (LU)(j, k),
+// and so changes the determinant, relatively, by X(k, j) times that. The matrix is singular if these
+// changes could explain the whole determinant. Unlike a normwise condition number, this measure does
+// not depend on how the rows and columns are scaled.
+//
+// Defines: those of matrix.h; CHUNK_COLUMNS, the columns of `rhs` that one workspace solves for; and
+// one of
+//   SOLVE        dst = the solution of src dst = rhs
 //   INVERT       dst = the inverse
-//   DETERMINANT  dst = the determinant; with SECOND, its phase, and second = the log of its magnitude
+//   DETERMINANT  dst = the determinant. With SECOND, dst = its phase and second = the log of its magnitude
 
 layout(local_size_x = LOCAL_SIZE_X) in;
 #include "ops/linalg/matrix.h"
@@ -18,11 +24,11 @@ TENSOR_DECLARATION(2, rhsBuffer, Scalar, rhs_ptr, rhs_shift, SCALAR_SHIFT, restr
 #endif
 
 #define N COLUMNS
-#define SIGN FREE_STATE  // of the permutation, or 0 after a zero pivot
-#define ROW FREE_VECTOR  // 128 times a row's exponent, plus the place that it came from
-#define SENSITIVITY (FREE_VECTOR + 1)
+#define SIGN FREE_STATE  // the sign of the row permutation, or 0 after a zero pivot
+#define ROW FREE_VECTOR  // pack_row of the row's scale exponent and its index in `src`
+#define SENSITIVITY (FREE_VECTOR + 1)  // for each column of X, the sum of its squared changes / EPSILON^2
 
-int first_rhs;  // the first column of `rhs` that this workspace has
+int first_rhs;  // the first column of `rhs` in this workspace's chunk
 
 float row_scale(int i) { return unpack_exponent(VECTOR(ROW, i)); }
 int origin(int i) { return unpack_index(VECTOR(ROW, i)); }
@@ -47,12 +53,15 @@ void equilibrate()
 
 void choose_pivot(int k)
 {
-    float best = 0.0;  // a magnitude, whose last 7 bits give way to the row
+    // The argmax is a plain max over keys: the bits of a magnitude, with the row in the lowest 7. A key
+    // is at least the smallest normal number, so that it cannot flush to zero.
+    float best = 0.0;
     FOR_Y(i, k, N) {
         uint size = max(floatBitsToUint(magnitude(A(i, k))) & 0x7fffff80u, 0x800000u);
         best = max(best, uintBitsToFloat(size + uint(127 - i)));
     }
     int pivot = 127 - int(floatBitsToUint(reduce_y(vec4(0.0, 0.0, 0.0, best)).w) & 127u);
+    // This runs at most once, for i == pivot. As a loop, it keeps register indices constant.
     FOR(i, max(pivot, k + 1), min(pivot + 1, N)) if (i > k) {
         FOR_XY(j, 0, N) SWAP(Scalar, A(i, j), A(k, j));
         if (is_leader) {
@@ -62,6 +71,7 @@ void choose_pivot(int k)
     }
 }
 
+// A zero pivot is replaced by 1, which keeps the rest finite. SIGN records that there was one.
 Scalar pivot_at(int k) { return magnitude(A(k, k)) < NEGLIGIBLE ? scalar(1.0) : A(k, k); }
 
 void eliminate(int k)
@@ -74,8 +84,8 @@ void eliminate(int k)
     FOR_Y(i, k + 1, N) FOR_X(j, k + 1, N) A(i, j) -= times(A(i, k), A(k, j));
 }
 
-// The right sides are the N columns of the identity, and then those of `rhs`. V takes V_COLUMNS of
-// them at a time, from `first` on: one in registers, and otherwise all.
+// The right-hand sides are the N columns of the identity, followed by this chunk of `rhs`. V holds
+// V_COLUMNS of them, starting at `first`: one at a time with IN_REGISTERS, and otherwise all.
 #define SOLUTION(i, j) V(i, V_COLUMNS == 1 ? 0 : j)
 
 void load_rhs(int first)
@@ -90,13 +100,17 @@ void load_rhs(int first)
     }
 }
 
+// Step k of forward substitution with L.
 void forward(int k) { FOR_Y(i, k + 1, N) FOR_X(j, 0, V_COLUMNS) V(i, j) -= times(A(i, k), V(k, j)); }
 
+// Step k of back substitution with U. Row k of X is then final, so this also adds its terms to
+// SENSITIVITY.
 void backward(int k, int first)
 {
     FOR_XY(j, 0, V_COLUMNS) V(k, j) = quotient(V(k, j), pivot_at(k));
     FOR_XY(j, first, min(first + V_COLUMNS, N)) {
-        // An element of X may overflow and yet not count, as in a triangular matrix.
+        // Clamp the weight: an element of X may overflow and yet multiply only zeros, as in a
+        // triangular matrix.
         float weight = uintBitsToFloat(min(gb_size_bits(magnitude(SOLUTION(k, j))), 0x7d000000u));
         float sum = j <= k ? squared(weight * A(j, k)) : 0.0;
         FOR(t, 0, min(j, k + 1)) sum += squared(times(weight * A(j, t), A(t, k)));
@@ -110,10 +124,11 @@ bool is_singular()
 {
     float sum = 0.0;
     FOR(j, 0, N) sum += VECTOR(SENSITIVITY, j);
-    // An element is rounded up to N times. The bound is some ten standard deviations of the error.
+    // Each element is rounded up to N times. The bound is about ten standard deviations of the error.
     return STATE(SIGN) == 0.0 || !gb_is_finite(sum) || sum * float(N + 6) * (EPSILON * EPSILON) > 0.25;
 }
 
+// Stores the columns that V holds, undoing the equilibration and the row permutation.
 void store_solutions(int first)
 {
 #ifndef DETERMINANT
@@ -143,10 +158,12 @@ void substitute(int first)
 void finish()
 {
     report_failure();
-#if defined(INVERT) && defined(IN_REGISTERS)  // which stored columns before it could know
+#if defined(INVERT) && defined(IN_REGISTERS)
+    // The first columns were stored before the failure was known. This overwrites them with NaN.
     if (has_failed()) FOR(i, 0, N) FOR(j, 0, N) STORE_DST(i, j, scalar(0.0));
 #elif defined(DETERMINANT)
     if (!is_leader) return;
+    // Multiply the pivots with the exponent kept apart, so that only the final result can overflow.
     Scalar product = scalar(STATE(SIGN));
     float power = 0.0;
     FOR(k, 0, N) {

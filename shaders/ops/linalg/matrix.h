@@ -1,7 +1,9 @@
-// What all factorizations begin with: their tensors, and the scale of the input.
+// What all factorizations share: their tensors, loading the input into A, and reporting failure.
 //
-// Defines: those of workspace.h; HERMITIAN, to read only the lower triangle of `src`; and the types
-// DST and SECOND of the results that there are, with DST_SHIFT and SECOND_SHIFT.
+// Defines: those of workspace.h, and
+//   HERMITIAN                read only the lower triangle of `src`, and mirror it
+//   DST, SECOND              the element types of the results `dst` and `second`, where they exist
+//   DST_SHIFT, SECOND_SHIFT  log2 of the bytes in those elements
 
 #ifndef GB_LINALG_MATRIX_H
 #define GB_LINALG_MATRIX_H
@@ -16,24 +18,24 @@ TENSOR_DECLARATION(1, dstBuffer, DST, dst_ptr, dst_shift, DST_SHIFT, restrict wr
 TENSOR_DECLARATION(2, secondBuffer, SECOND, second_ptr, second_shift, SECOND_SHIFT, restrict writeonly);
 #endif
 
-// After a failure, every element is NaN.
+// These store NaN instead of the value if the factorization has failed.
 #define STORE_DST(i, j, value) dst_ptr[AT(dst_attrs, dst_shift, i, j)] = has_failed() ? DST(GB_NAN) : (value)
 #define STORE_SECOND(i, j, value) \
     second_ptr[AT(second_attrs, second_shift, i, j)] = has_failed() ? SECOND(GB_NAN) : (value)
 
-// States. The first is that of `report`.
+// Slots of STATE. Slot 0 is reserved for report_failure, and a shader numbers its own from FREE_STATE.
 #define FAILED 1
 #define SCALE 2  // the largest exponent in the matrix
 #define FREE_STATE 3
 
-// Vectors.
+// Slots of VECTOR. A shader numbers its own from FREE_VECTOR.
 #define COLUMN_SCALE 0  // the largest exponent in each column
 #define FREE_VECTOR 1
 
 bool has_failed() { return STATE(FAILED) != 0.0; }
 bool is_finite_input() { return STATE(SCALE) < INF_EXPONENT; }
 
-// The first word of a workspace, which the host reads if it has to raise an error.
+// Writes the flag that makes the host raise LinAlgError. Input that is not finite only gives NaN.
 void report_failure()
 {
 #ifdef REPORTS
@@ -69,7 +71,8 @@ void load_column(int j)
     if (is_y_leader && j < COLUMNS) VECTOR(COLUMN_SCALE, j) = largest;
 }
 
-// Fills A and the scales. A matrix with an infinity or a NaN has failed, and becomes all zeros.
+// Copies `src` to A, and finds COLUMN_SCALE and SCALE. A matrix with an infinity or a NaN is marked as
+// failed and replaced by zeros, so that the algorithm never meets such values.
 void load()
 {
     FOR_X_UNIFORM(j, COLUMNS, load_column(j));
@@ -84,6 +87,7 @@ void load()
     FOR_Y(i, 0, ROWS) FOR_X(j, 0, COLUMNS) A(i, j) = is_finite_input() ? A(i, j) : scalar(0.0);
 }
 
+// Multiplies A by 2^power.
 void scale_matrix(float power) { FOR_Y(i, 0, ROWS) FOR_X(j, 0, COLUMNS) A(i, j) = scaled(A(i, j), power); }
 
 // Where a stable ascending sort would put element i of a vector.

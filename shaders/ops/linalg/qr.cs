@@ -1,23 +1,25 @@
-// Householder QR, with LAPACK's signs: dst = the first V_COLUMNS columns of Q, and second = R.
+// Householder QR with LAPACK's sign convention: dst = the first V_COLUMNS columns of Q, and second = R.
+// One invocation or one work group covers one matrix; see workspace.h.
 //
-// Column k of A stays as its reflector found it, and each use works the reflector out again, in the
-// pass over the rows that it needs anyway.
+// The reflectors are not stored. Column k of A stays as it was when reflector k was formed, and each
+// use recomputes the reflector from it, in the pass over the rows that the dot product needs anyway.
 //
-// Defines: those of matrix.h; POSITIVE, for the Q that goes with a diagonal of R that is not
-// negative.
+// Defines: those of matrix.h; POSITIVE, to store the Q for which the diagonal of R is not negative.
 
 layout(local_size_x = LOCAL_SIZE_X) in;
 #include "ops/linalg/matrix.h"
 
 #define RANK min(ROWS, COLUMNS)
-#define DIAGONAL FREE_VECTOR  // of R
+#define DIAGONAL FREE_VECTOR  // the diagonal of R
 
+// Brings the largest element of each column to between 1 and 2, so that no square overflows.
 void scale_columns()
 {
     FOR_Y(i, 0, ROWS) FOR_X(j, 0, COLUMNS) A(i, j) = scaled(A(i, j), -VECTOR(COLUMN_SCALE, j));
 }
 
-// Applies reflector k to column j of V, or its conjugate transpose to that of A.
+// With `is_q`, applies reflector k to column j of V. Otherwise it applies its conjugate transpose to
+// column j of A. The names alpha, beta and tau are those of LAPACK's xLARFG.
 void reflect_column(int k, int j, bool is_q)
 {
     bool is_active = is_q ? j >= k && j < V_COLUMNS : j > k && j < COLUMNS;
@@ -35,7 +37,8 @@ void reflect_column(int k, int j, bool is_q)
     if (!is_q && is_y_leader && j == k) VECTOR(DIAGONAL, k) = beta;
     if (!is_active || !is_needed) return;
 
-    // The reflector is I - tau v v^H, where v is 1 and then the tail times `factor`.
+    // The reflector is I - tau v v^H, where v is 1 followed by the column below the diagonal times
+    // `factor`.
     Scalar tau = (scalar(beta) - alpha) / beta, factor = quotient(scalar(1.0), alpha - scalar(beta));
     Scalar change = times(is_q ? tau : conjugate(tau), head + times(conjugate(factor), scalar(sums.x, sums.y)));
     factor = times(factor, change);
@@ -61,6 +64,7 @@ void store_r()
 #endif
 
 #ifdef DST
+// Q is formed in V, by applying the reflectors to the identity from the last to the first.
 void begin_q()
 {
     FOR_Y(i, 0, ROWS) FOR_X(j, 0, V_COLUMNS) {

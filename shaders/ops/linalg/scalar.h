@@ -1,4 +1,6 @@
-// The arithmetic of a matrix's elements: a Scalar is a float, or with COMPLEX a vec2.
+// Arithmetic on matrix elements, so that each factorization is written once for real and complex input.
+//
+// Defines: COMPLEX makes a Scalar a vec2 of (real, imaginary). Without it, a Scalar is a float.
 
 #ifndef GB_LINALG_SCALAR_H
 #define GB_LINALG_SCALAR_H
@@ -6,16 +8,19 @@
 #include "ops/math.h"
 
 #define EPSILON 1.1920929e-7
-#define NEGLIGIBLE 1e-30  // beside 1. Sums of squares above it have lost nothing to underflow.
+// Negligible in a matrix that is scaled to about 1. A sum of squares above this has lost nothing to
+// underflow.
+#define NEGLIGIBLE 1e-30
 
-// Exponents are kept in floats. Zero has the lowest, and an infinity or a NaN has NOT_FINITE.
+// Binary exponents are stored as floats. Zero gets one below all others. An infinity or a NaN gets
+// INF_EXPONENT.
 #define ZERO_EXPONENT -1000.0
 #define INF_EXPONENT 128.0
 
 float exponent(float x) { return gb_is_zero(x) ? ZERO_EXPONENT : float(int(gb_size_bits(x) >> 23) - 127); }
 
-// x * 2^power, exactly and for any power. What would be denormal is zero. It has no term in common
-// with `exponent`, which a compiler would keep in a register for each element.
+// ldexp(x, power), for any power. It is exact, except that a denormal result becomes zero. It shares no
+// subexpression with `exponent`, because a compiler would keep that in a register for each element.
 float scaled(float x, float power)
 {
     int bits = floatBitsToInt(x), field = bits >> 23 & 255, moved = field + int(power);
@@ -44,9 +49,10 @@ vec2 conjugate(vec2 z) { return vec2(z.x, -z.y); }
 float real(vec2 z) { return z.x; }
 float imaginary(vec2 z) { return z.y; }
 
-// Dividing by this keeps the squares of the parts in range.
+// Dividing z by this first keeps the squares of its parts from overflowing or underflowing.
 float larger_part(vec2 z) { return max(max(abs(z.x), abs(z.y)), 1.17549435e-38); }
 float magnitude(vec2 z) { return larger_part(z) * length(z / larger_part(z)); }
+// z / |z|, or 1 for zero.
 vec2 phase(vec2 z) { return normalize(z / larger_part(z) + vec2(exponent(z) == ZERO_EXPONENT ? 2.0 : 0.0, 0.0)); }
 
 vec2 quotient(vec2 a, vec2 b)
@@ -66,7 +72,8 @@ Scalar scalar(float re) { return scalar(re, 0.0); }
 Scalar identity(int i, int j) { return scalar(i == j ? 1.0 : 0.0); }
 float squared(Scalar x) { return dot(x, x); }
 
-// A plane rotation. `drop` is 1 - cosine, with which a small angle adds no error of its own.
+// A Givens rotation. It stores the versine, 1 - cosine, because the cosine of a small angle would round
+// to 1 and so add an error of its own.
 struct Rotation {
     Scalar sine;
     float versine;
@@ -74,9 +81,10 @@ struct Rotation {
 
 Rotation rotation(Scalar sine, float cosine) { return Rotation(sine, squared(sine) / (1.0 + cosine)); }
 
-// For two rows, what `r` is for two columns: together they make a similarity transform.
+// The rotation of two rows that makes a similarity transform together with `r` on the same two columns.
 Rotation for_rows(Rotation r) { return Rotation(conjugate(r.sine), r.versine); }
 
+// Rotates the elements p and q in place.
 #define ROTATE(r, p, q) GB_STATEMENT(                               \
     Scalar old_p = p; Scalar old_q = q;                             \
     p = old_p - (times(conjugate(r.sine), old_q) + r.versine * old_p); \

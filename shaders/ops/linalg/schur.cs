@@ -1,23 +1,24 @@
-// The eigenvalues of any square matrix in `second`, and its eigenvectors in the columns of `dst`.
+// The complex Schur decomposition of a general square matrix: second = its eigenvalues, and the columns
+// of dst = its eigenvectors. One invocation or one work group covers one matrix; see workspace.h.
 //
-// The matrix is balanced, and Givens rotations make it a Hessenberg matrix. The QR algorithm, with
-// Wilkinson's shift, then makes it triangular. V collects the rotations, and B gets the eigenvectors
-// of the triangle.
+// The matrix is permuted and balanced, and Givens rotations reduce it to Hessenberg form. The implicit
+// single-shift QR algorithm then makes it upper triangular. V accumulates the rotations, B gets the
+// eigenvectors of the triangular matrix by back substitution, and V B gives those of the input.
 //
-// Defines: those of matrix.h, with COMPLEX; REAL_INPUT if no element has an imaginary part;
-// SWEEPS, after which it fails. Without DST there is no V or B.
+// Defines: those of matrix.h, always with COMPLEX; REAL_INPUT if no element has an imaginary part;
+// SWEEPS, the number of QR steps after which it fails. Without DST there is no V or B.
 
 layout(local_size_x = LOCAL_SIZE_X) in;
 #include "ops/linalg/matrix.h"
 
 #define N COLUMNS
-#define LOW FREE_STATE  // the rows of the block that has yet to split, from LOW to HIGH
+#define LOW FREE_STATE  // the unreduced block that the next QR step works on is rows LOW to HIGH
 #define HIGH (FREE_STATE + 1)
-#define ITERATIONS (FREE_STATE + 2)  // since the last eigenvalue was found
-#define NORM (FREE_STATE + 3)
+#define ITERATIONS (FREE_STATE + 2)  // QR steps since the last eigenvalue was found
+#define NORM (FREE_STATE + 3)  // the largest norm1 of an element
 #define ROUNDS_LEFT (FREE_STATE + 4)  // for isolate_eigenvalues
-#define ROW FREE_VECTOR  // pack_row of the balancing exponent and the row's index in `src`
-#define CHANGE (FREE_VECTOR + 1)
+#define ROW FREE_VECTOR  // pack_row of e and the row's index in `src`; balancing divided the row by 2^e
+#define CHANGE (FREE_VECTOR + 1)  // what the current round adds to a sort key or a balancing exponent
 #define ROW_SIZE (FREE_VECTOR + 2)
 #define COLUMN_SIZE COLUMN_SCALE
 #define SORT_KEY ROW_SIZE  // only until balancing starts
@@ -76,8 +77,10 @@ void permute()
     scale_matrix(BALANCING_EXPONENT - STATE(SCALE));
 }
 
-// All rows move at once, so each goes only part of the way to the size of its column. Balancing costs
-// the eigenvectors accuracy, so rows and columns that add little to the norm are left alone.
+// One round of balancing: a diagonal similarity transform by powers of two, which brings each row's
+// 1-norm towards its column's. All indices are updated at once, so each goes only part of the way.
+// Balancing costs the eigenvectors accuracy, so rows and columns that add little to the norm are left
+// alone.
 void balance()
 {
     FOR_XY(i, 0, N) {
@@ -101,6 +104,7 @@ void balance()
     FOR_Y(i, 0, N) FOR_X(j, 0, N) A(i, j) = scaled(A(i, j), VECTOR(CHANGE, j) - VECTOR(CHANGE, i));
 }
 
+// Scales the balanced matrix so that NORM is between 1 and 2, and sets up the QR iteration.
 void rescale()
 {
     FOR_XY(i, 0, N) {
@@ -119,8 +123,9 @@ void rescale()
     STATE(ITERATIONS) = 0.0;
 }
 
-// The similarity transform on rows k and k + 1 that would turn a column (f, g) into (r, 0). If
-// `column` is not negative, that is the one.
+// Applies a Givens rotation to rows and columns k and k + 1, as a similarity transform. It is the one
+// that turns the vector (f, g) into (r, 0). If that vector lies in a column of A, `column` names it,
+// and its zero is stored exactly. Otherwise `column` is -1.
 void apply_givens(int k, Scalar f, Scalar g, int column)
 {
     vec2 legs = vec2(magnitude(f), magnitude(g));
@@ -144,7 +149,8 @@ void apply_givens(int k, Scalar f, Scalar g, int column)
 void clear_below(int k, int column) { apply_givens(k, A(k, column), A(k + 1, column), column); }
 void make_hessenberg(int j) { FOR_UNROLLED(up, 0, N - 2 - j, clear_below(N - 2 - up, j)); }
 
-// Drops negligible elements below the diagonal, and finds the last block that is left.
+// Zeroes negligible subdiagonal elements, and finds the last unreduced block. HIGH is 0 once the matrix
+// is triangular.
 void deflate()
 {
     if (!is_leader) return;
@@ -164,13 +170,15 @@ void deflate()
     STATE(HIGH) = float(high);
 }
 
+// Either of the two square roots.
 Scalar square_root(Scalar z)
 {
     float larger = sqrt(0.5 * (magnitude(z) + abs(z.x))), smaller = 0.5 * z.y / max(larger, NEGLIGIBLE);
     return z.x >= 0.0 ? vec2(larger, smaller) : vec2(smaller, larger);
 }
 
-// The eigenvalue of [[a, b], [c, d]] that is nearer to d. Every tenth try breaks a cycle instead.
+// The eigenvalue of [[a, b], [c, d]] that is nearer to d. Every tenth iteration takes an exceptional
+// shift instead, which breaks cycles.
 Scalar wilkinson_shift(Scalar a, Scalar b, Scalar c, Scalar d)
 {
     if (int(STATE(ITERATIONS)) % 10 == 0) return d + norm1(c) * vec2(0.75, 0.4);
@@ -181,6 +189,8 @@ Scalar wilkinson_shift(Scalar a, Scalar b, Scalar c, Scalar d)
     return norm1(sum) < NEGLIGIBLE ? d : d - size * quotient(product, sum);
 }
 
+// The rotation at k == low applies the shift, which makes a bulge below the subdiagonal. Each later one
+// moves the bulge down a row.
 void chase_bulge(int k, int low, Scalar shift)
 {
     int before = max(k - 1, 0);
@@ -199,7 +209,8 @@ void qr_step()
 }
 
 #ifdef DST
-// Row i of the triangle's eigenvectors. Equal eigenvalues are taken to differ by a rounding error.
+// Computes row i of B. Where two eigenvalues are equal, their difference is taken to be a rounding
+// error. A column that grows large is scaled down, so that it cannot overflow.
 void back_substitute(int i)
 {
     FOR_XY(j, i, N) {
@@ -212,7 +223,8 @@ void back_substitute(int i)
     }
 }
 
-// Column j of V B, in place, and without the balancing.
+// Replaces column j of V by that of V B, and undoes the balancing. B is upper triangular, so this works
+// in place from the last column to the first.
 void transform_back(int j)
 {
     FOR_XY(i, 0, N) {
@@ -241,7 +253,7 @@ bool is_real(int j)
 void store_column(int j)
 {
 #ifdef DST
-    // As in LAPACK, a vector has length 1 and its largest element is real.
+    // As in LAPACK, an eigenvector has length 1, and its largest element is real.
     Scalar largest = scalar(0.0);
     FOR(i, 0, N) if (magnitude(V(i, j)) > magnitude(largest)) largest = V(i, j);
     float sum = 0.0;

@@ -1,25 +1,42 @@
-// Where a factorization keeps its matrix and who works on it, so that it is written only once.
+// The storage and the parallel loops of a matrix factorization. A shader defines algorithm() with the
+// macros below, and the same code then runs in either of two modes.
 //
-// The workspace has three blocks of Scalars, A(i, j), V(i, j) and B(i, j), vectors of floats,
-// VECTOR(slot, i), and single floats, STATE(slot). The defines ROWS and COLUMNS give the size of A,
-// and V_COLUMNS and B_COLUMNS the other widths. As uniforms they would make a Raspberry Pi spill.
+// With IN_REGISTERS, one invocation factorizes one matrix of up to 4x4. All loops over elements unroll,
+// so every index is a constant and the matrix stays in registers.
 //
-// With IN_REGISTERS, one invocation has a matrix of up to 4x4. Every loop unrolls, so all indices are
-// constants.
+// Otherwise one work group factorizes one matrix, and its invocations form a 2D grid. The algorithm is
+// a sequence of steps, each followed by a barrier, and only the workspace carries data between them. A
+// dispatch runs the steps from `first_step` to before `last_step`, which lets the host stay within a
+// GPU watchdog's time limit and llvmpipe's cap on loop iterations. The workspace lives in the buffer
+// `work`, or in shared memory for the duration of a dispatch.
 //
-// Otherwise a work group has a matrix. Its invocations form a grid of GRID_COLUMNS. Its workspace
-// lies in `work`, or during a dispatch in shared memory if SHARED gives a size. An algorithm is a
-// sequence of steps with a barrier after each, and keeps nothing between them but the workspace. A
-// dispatch runs a range of the steps, to stay within a watchdog's time and llvmpipe's loop budget.
+// The workspace holds three matrices of Scalars, A(i, j), V(i, j) and B(i, j); vectors of COLUMNS
+// floats, VECTOR(slot, i); and single floats, STATE(slot).
 //
-//   FOR(i, from, to)        every invocation visits every index
-//   DOWN, ACROSS            the grid's rows, or its columns, share the indices
-//   EACH                    the whole group shares them
-//   LANES(j, to, call)      as ACROSS, but all invocations make each call, with j >= `to` if idle
-//   IN_TURN(k, from, to, call)   as FOR, for a body that is too large for a compiler to unroll
-//   total(v)                over a column of the grid: the sums of v.xyz, and the maximum of v.w
-//   STEP(call), STEPS(k, count, call)   steps
-//   ITERATE(k, count, most, goes_on, call)   those STEPS up to `most` times, while `goes_on`
+// Defines:
+//   ROWS, COLUMNS         the size of A. As uniforms they would make a Raspberry Pi spill registers.
+//                         For a tall matrix in a work group, ROWS names the uniform `rows`
+//   V_COLUMNS, B_COLUMNS  the widths of V and B
+//   IN_REGISTERS          the mode; see above
+//   GRID_COLUMNS          the width of a work group's grid
+//   SHARED                the Scalars of shared memory for the workspace, if it is to live there
+//   LAST_STEP             the value of `last_step` in the final dispatch
+//   REPORTS               the host reads a failure flag from `work`
+//   COMPLEX               see scalar.h
+//
+// Loops over the indices from `from` to before `to`:
+//   FOR(i, from, to)                 every invocation visits every index
+//   FOR_X, FOR_Y                     the indices are strided over the grid's x or y axis
+//   FOR_XY                           the indices are strided over the whole group
+//   FOR_X_UNIFORM(j, to, call)       as FOR_X from 0, but `call` may contain barriers. All invocations
+//                                    make each call, and idle ones get j >= `to`
+//   FOR_UNROLLED(k, from, to, call)  as FOR, for a body that is too large for a compiler to unroll.
+//                                    With IN_REGISTERS the preprocessor unrolls it
+//
+// Steps:
+//   STEP(call)                                 one step
+//   STEPS(k, count, call)                      a step for each k below `count`
+//   ITERATE(k, count, limit, condition, call)  those STEPS up to `limit` times, while `condition` holds
 
 #ifndef GB_LINALG_WORKSPACE_H
 #define GB_LINALG_WORKSPACE_H
@@ -33,14 +50,15 @@ SHADER_PARAMS_DECLARATION
     Tensor3DAttributes rhs_attrs;
     Tensor3DAttributes dst_attrs;
     Tensor3DAttributes second_attrs;
-    int rows;  // of A, if ROWS names this
+    int rows;  // the rows of A, where ROWS is not a constant
     int items, workspace_size;
     int first_step, last_step;
-    int chunks, rhs_columns;  // `chunks` workspaces share the columns of one matrix of `rhs`
-    int balancing_rounds;     // for schur.cs; as a define, `eig` would compile that twice
+    int chunks, rhs_columns;  // the columns of each matrix of `rhs` are split over `chunks` workspaces
+    int balancing_rounds;     // for schur.cs, which `eig` would compile twice if this were a define
 };
 
-// Row i and column j of one matrix of a tensor, whose elements have 2^shift bytes.
+// The buffer index of element (i, j) of the current matrix, in a tensor whose elements have 2^shift
+// bytes.
 #define AT(attrs, shift, i, j)                                           \
     (attrs.offset_first_element_in_bytes + uint(matrix) * attrs.stride_z \
      + uint(i) * attrs.stride_y + uint(j) * attrs.stride_x >> shift)
@@ -52,11 +70,14 @@ TENSOR_DECLARATION(3, workBuffer, Scalar, work_ptr, work_shift, SCALAR_SHIFT, co
 #define STATES 8
 #define MAX_VECTORS 4
 
+// The index of this workspace, and of its matrix in the stack. They differ only where `chunks` is above
+// 1.
 int item, matrix;
 
 #ifdef IN_REGISTERS
 
-// Mesa unrolls any loop that runs over a whole array. Unused elements take no registers.
+// The loops always run to 4, because Mesa unrolls any loop over a whole array. Unused elements take no
+// registers.
 Scalar a_block[4][4], v_block[4][4], b_block[4][4];
 float vectors[MAX_VECTORS][4], states[STATES];
 
@@ -96,6 +117,7 @@ void main()
 
 #else
 
+// Always 0, but the compiler cannot prove it.
 #define UNKNOWN_ZERO int(gl_NumWorkGroups.x >> 31u)
 #define GRID_ROWS (LOCAL_SIZE_X / GRID_COLUMNS)
 #define tid int(gl_LocalInvocationID.x)
@@ -108,7 +130,7 @@ int base, step_number;
 
 #ifdef SHARED
 shared Scalar shared_work[SHARED];
-// NVIDIA 580 moves a read of shared memory at a constant address past barriers.
+// NVIDIA 580 moves a read of shared memory past barriers if its address is a constant.
 #define WORK(at) shared_work[UNKNOWN_ZERO + (at)]
 #else
 #define WORK(at) work_ptr[base + (at)]
@@ -121,7 +143,8 @@ shared Scalar shared_work[SHARED];
 #define STATE(slot) REAL_PART(WORK(slot))
 
 #define STRIDED(i, from, to, stride) for (int i = from, end = to; i < end; i += stride)
-#define FOR(i, from, to) STRIDED(i, (from) + UNKNOWN_ZERO, to, 1)  // Unrolled, it takes seconds to compile.
+// The unknown start prevents unrolling, with which a shader would take seconds to compile.
+#define FOR(i, from, to) STRIDED(i, (from) + UNKNOWN_ZERO, to, 1)
 #define FOR_Y(i, from, to) STRIDED(i, (from) + tid_y, to, GRID_ROWS)
 #define FOR_X(i, from, to) STRIDED(i, (from) + tid_x, to, GRID_COLUMNS)
 #define FOR_XY(i, from, to) STRIDED(i, (from) + tid, to, LOCAL_SIZE_X)
@@ -154,7 +177,8 @@ void synchronize()
 
 shared vec4 partials[LOCAL_SIZE_X];
 
-// It is a barrier too. All invocations of a column get the same bits.
+// Reduces over the invocations that share a tid_x: the sums of value.xyz and the maximum of value.w.
+// They all get the same bits. It contains barriers, so the whole group must call it.
 vec4 reduce_y(vec4 value)
 {
     partials[tid] = value;
@@ -179,6 +203,8 @@ void main()
     base = item * workspace_size;
     step_number = 0;
 #ifdef SHARED
+    // Resume from the previous dispatch. Element 0 is the failure flag, which only `work` holds. If
+    // another dispatch follows, start from zeros, so that saving copies nothing uninitialized.
     FOR_XY(at, 1, first_step > 0 ? workspace_size : 0) WORK(at) = work_ptr[base + at];
     if (first_step == 0 && last_step < LAST_STEP) FOR_XY(at, 0, workspace_size) WORK(at) = scalar(0.0);
     synchronize();
