@@ -102,3 +102,15 @@ def test_shared_memory_between_dispatches_and_small_bindings(pretending, monkeyp
     monkeypatch.setattr(workspace, "_LOOP_BUDGET", 1000)
     with pretending("gpu", binding=1 << 14):
         check_each_shader(lambda a: each_shader(gb, a), 12, 9)
+
+
+@pytest.mark.slow
+@pytest.mark.chips
+@pytest.mark.parametrize(("name", "n"), [("eigvals", 3), ("eig", 5), ("eigh", 9)])
+def test_the_raspberry_pis_compiler_finishes(name, n, monkeypatch):
+    """It takes seconds on these shaders, but small changes to them have made it hang."""
+    monkeypatch.setenv("GLES_BACKEND_COMPILE_TIMEOUT", "60")
+    with gb.Device(limits="raspberry-pi-5", check=False), gb.profile() as profile:
+        getattr(gb.linalg, name)(np.eye(n))
+    step = next(step for step in profile.dispatches if step.shader in ("schur.cs", "jacobi.cs"))
+    assert gb.compile_for("raspberry-pi-5", step).spills == 0
