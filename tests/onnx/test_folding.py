@@ -30,6 +30,8 @@ def test_quantized_weights(op, data, opset, options, parameters):
         ("y = ReduceSumSquare (x)", np.int32([3, -4])),
         ("y = Gelu (x)", np.float16([-3, -3.5])),
         ('"", y = Split <num_outputs = 2> (x)', np.float32([1, 2])),
+        ("y = Cast <to = 2> (x)", np.float32([1.9, -1.9, 300, np.nan, np.inf])),
+        ("y = Cast <to = 7> (x)", np.float32([-1.9, 2**63, -1e30, np.nan, np.inf])),
     ],
 )
 def test_a_constant_has_the_dtype_and_the_digits_of_a_result(body, x):
