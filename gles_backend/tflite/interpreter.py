@@ -101,10 +101,10 @@ class Interpreter:
     def get_tensor(self, tensor_index: int) -> Array:
         """A copy of an output of the last `invoke`, of an input or of a variable."""
         main, ports = self._main, self._main.ports
+        if tensor_index in ports.inputs or tensor_index in ports.variables:  # even if an output too
+            return np.array(self._input(tensor_index))
         if tensor_index in main.results:
             return main.results[tensor_index].copy()
-        if tensor_index in ports.inputs or tensor_index in ports.variables:
-            return np.array(self._input(tensor_index))
         if tensor_index in ports.outputs:
             raise ArgumentError(f"the output {ports.outputs[tensor_index]!r} needs invoke() first")
         raise ArgumentError(

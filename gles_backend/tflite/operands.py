@@ -7,7 +7,7 @@ the operators after it renumber their axes, so that only the model's own ends ch
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 import numpy as np
@@ -71,6 +71,18 @@ class Operand:
         codes = self.held if self.is_coded else quantized(self.g, self.held, self.info)
         return self._reordered(codes, tuple(range(self.ndim)))
 
+    def with_scale_of(self, other: TensorInfo) -> Operand:
+        """The same codes, read with the scale and zero point of another tensor of their dtype."""
+        own, new = self.info.coding, other.coding
+        if not own or other.dtype != self.info.dtype:
+            return self
+        if new and (len(new.scales) > 1 or new.equals(own)):
+            return self
+        codes = self.held
+        if isinstance(codes, Value) and not self.is_coded:
+            codes = quantized(self.g, codes, self.info)
+        return Operand(self.g, replace(self.info, quantization=new), self.shape, codes, bool(new))
+
     def array(self, name: str) -> Array:
         """An input that has to be a constant."""
         if isinstance(self.held, np.ndarray) and not self.is_coded:
@@ -94,7 +106,7 @@ class Operand:
             elif order != (own := order_of(self.held, self.ndim)):
                 return self._reordered(self.transposed(*own), order)
             else:
-                value = self.held
+                value = Value(self.held)  # not Planar: the caller chose this order of axes
             if self.is_coded:
                 value = _convert(self.g, "DequantizeLinear", value, self.info, order)
             self._numbers[order] = value

@@ -8,10 +8,12 @@ from __future__ import annotations
 
 import inspect
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from onnx.checker import ValidationError
 
 from ..errors import ArgumentError, LimitError
 from ..onnx.definitions.builder import Builder, RefusedError, Value
@@ -182,11 +184,18 @@ class _Translator:
             if value and name not in taken and name not in _IMPLIED:
                 raise RefusedError(f"with {name}={value!r}")
         info = self._tensors[operation.outputs[0]]
+        if row.shares_scale:
+            given = [x and x.with_scale_of(info) for x in given]
         options |= {"version": operation.version, "outputs": len(operation.outputs), "out": info}
         g = self._draft.builder(self._label)
         call = row.signature.bind(g, *given, **{n: v for n, v in options.items() if n in taken})
         _require_inputs(call)
-        made = row.function(*call.args, **call.kwargs)
+        try:
+            made = row.function(*call.args, **call.kwargs)
+        except ValidationError as error:  # ONNX has some operators for fewer dtypes than TFLite
+            if lacking := re.search(r"unsupported type: tensor\((\w+)\)", str(error)):
+                raise RefusedError(f"of {lacking[1]}") from None
+            raise
         results = made if isinstance(made, list) else [made]
         if len(results) != len(operation.outputs):
             raise ValueError(f"it has {len(operation.outputs)} outputs, not {len(results)}")

@@ -91,6 +91,14 @@ def test_tensors_are_copied(both):
     assert (ours.get_tensor(0) == floats(1, 24, 32, 3)).all()
 
 
+def test_an_input_that_is_also_an_output_gives_its_latest_value():
+    model = Model()
+    x = model.input(floats(3))
+    ours = check(model, x, model.op("NEG", x))
+    ours.set_tensor(x.index, floats(3, seed=1))
+    assert (ours.get_tensor(x.index) == floats(3, seed=1)).all()
+
+
 def test_signatures_of_several_subgraphs():
     model = Model()
     for key in ("NEG", "ABS"):

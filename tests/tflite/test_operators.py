@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
+import gles_backend as gb
 from gles_backend.tflite.operators import OPERATORS
 from tests.tflite.support import (
     RELU,
@@ -53,7 +54,7 @@ CASES = []
 
 
 def case(name, *inputs, **settings):
-    marks = [] if name in ("CONV_2D", "STRIDED_SLICE", "PRELU") else pytest.mark.slow
+    marks = [] if name in ("CONV_2D", "STRIDED_SLICE", "PRELU", "TRANSPOSE") else pytest.mark.slow
     number = sum(other.values[0] == name for other in CASES)
     CASES.append(pytest.param(name, inputs, settings, id=f"{name}-{number}", marks=marks))
 
@@ -84,6 +85,7 @@ case("ADD_N", X, Y, X)
 case("LEAKY_RELU", X, options=options("LeakyRelu", alpha=0.3))
 case("SELECT", FLAGS, X, Y)
 case("SELECT", np.array([True, False]), X, Y)
+case("SELECT", np.array([True]), Fed(np.array(ONE)), -ONE)
 case("SELECT_V2", Fed(FLAGS.array[0, 0]), X, ONE)
 case("DEQUANTIZE", Fed(X.array.astype("float16")))
 for dtype in ("int32", "int64", "bool"):
@@ -175,8 +177,8 @@ case("RESHAPE", X, options=options("Reshape", newShape=[2, 6, 10, 4]))
 case("SQUEEZE", Fed(floats(1, 3, 1, 2)), options=options("Squeeze", squeezeDims=[-2]))
 case("SQUEEZE", Fed(floats(1, 3, 1, 2)), options=options("Squeeze"))
 case("EXPAND_DIMS", X, -2)
-case("TRANSPOSE", X, [0, 2, 3, 1])
-case("TRANSPOSE", X, [3, 1, 0, 2])
+for order in ([0, 2, 3, 1], [0, 3, 1, 2], [3, 1, 0, 2]):
+    case("TRANSPOSE", X, order)
 case("BROADCAST_TO", Fed(floats(3, 1)), [2, 3, 4], version=2)
 case("FILL", [2, 3], Fed(np.array(ONE)))
 case("TILE", X, [1, 2, 1, 3])
@@ -208,6 +210,7 @@ for begin, end, strides, masks in [
     ),
     ([1, 0, 0, 1], [2, 0, 0, 3], [1, 1, 1, 1], {"ellipsisMask": 2, "newAxisMask": 4}),
     ([0, 2, 3, 1], [1, 3, 4, 2], [1, 1, 2, 1], {"offset": True}),
+    ([0, 2, 10, 3], [1, -2, -3, -3], [1, -1, -1, -1], {"offset": True}),
     ([1, 4], [2, 2], [1, 1], {}),
 ]:
     case("STRIDED_SLICE", X, begin, end, strides, options=options("StridedSlice", **masks))
@@ -273,6 +276,13 @@ def test_lstm_keeps_its_state(form):
     first, second = (interpreter.run(None, feeds)[0] for _ in range(2))
     interpreter.reset_all_variables()
     assert (interpreter.run(None, feeds)[0] == first).all() and (first != second).any()
+
+
+def test_lstm_state_is_not_broadcast_to_another_batch():
+    interpreter = gb.tflite.Interpreter(model_content=lstm().content())
+    interpreter.resize_tensor_input(0, [1, 5])
+    with pytest.raises(gb.ArgumentError, match="not for a batch of 1"):
+        interpreter.allocate_tensors()
 
 
 @pytest.mark.slow

@@ -99,6 +99,46 @@ def test_quantized_operator(name, dtype):
     check(model, steps=int(name not in ("MAX_POOL_2D", "PAD", "RESHAPE")))
 
 
+@pytest.mark.parametrize(
+    ("name", "rest", "settings"),
+    [
+        ("RESHAPE", [[-1, 12]], None),
+        *(
+            pytest.param(name, *OTHERS[name][:2], marks=pytest.mark.slow)
+            for name in ("AVERAGE_POOL_2D", "MAX_POOL_2D", "PAD", "RESIZE_BILINEAR")
+        ),
+        pytest.param("MAXIMUM", [OTHER], None, marks=pytest.mark.slow),
+    ],
+)
+def test_operators_that_do_not_rescale_keep_the_codes(name, rest, settings):
+    model = Model()
+    x = model.planar(model.input(codes("int8", 2, 6, 9, 8), OWN), dtype="int8", quant=OWN)
+    if rest == [OTHER]:
+        rest = [model.constant(codes("int8", 8), (0.01, -7))]
+    y = model.op(name, x, *rest, options=settings, dtype="int8", quant=SAME_CODES)
+    check(model, y, steps=int(name in ("AVERAGE_POOL_2D", "RESIZE_BILINEAR")))
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("QUANTIZE", "QUANTIZE to int32"),
+        ("EMBEDDING_LOOKUP", "a uint8 table and a float output"),
+        ("SUM", "SUM of int16"),
+    ],
+)
+def test_dtypes_that_are_refused(name, message):
+    model = Model()
+    if name == "QUANTIZE":
+        model.op(name, model.input(codes("int16", 4), (0.1, 0)), dtype="int32", quant=(0.01, 0))
+    elif name == "SUM":
+        model.op(name, model.input(codes("int16", 4)), [0], dtype="int16")
+    else:
+        model.op(name, model.input(np.int32([1])), model.constant(codes("uint8", 3, 4), (0.1, 0)))
+    with pytest.raises(gb.onnx.UnsupportedError, match=message):
+        gb.tflite.Interpreter(model_content=model.content())
+
+
 @pytest.mark.slow
 def test_concatenation_rescales():
     model = Model()

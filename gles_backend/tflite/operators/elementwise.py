@@ -75,7 +75,7 @@ _register("STABLEHLO_CLAMP", lambda g, low, x, high: g.Min(g.Max(x, low), high),
 _register("STABLEHLO_REMAINDER", lambda g, a, b: g.Mod(a, b, fmod=1), 2)
 
 
-@operator(COMPOSITE, selects=True)
+@operator(COMPOSITE, selects=True, shares_scale=False)
 def composite(g: Builder, *results: Operand) -> list[Result]:
     """Its decomposition has been inlined, and made these."""
     return [_apply(g, lambda _, value: value, x) for x in results]
@@ -125,7 +125,7 @@ def select(g: Builder, condition: Operand, a: Operand, b: Operand) -> Value:
     """A condition with one axis chooses along the first."""
     if condition.ndim != 1:
         return _apply(g, _node("Where"), condition, a, b)
-    column = reshaped(g, condition.plain, [-1, *[1] * (a.ndim - 1)])
+    column = reshaped(g, condition.plain, [-1, *[1] * a.ndim][: a.ndim])
     return _apply(g, lambda g, *values: g.Where(column, *values), a, b)
 
 
@@ -178,12 +178,14 @@ def cast_stored(g: Builder, x: Operand, *, out: TensorInfo) -> Value:
     return _apply(g, lambda g, value: cast(g, value, out.dtype), x)
 
 
-@operator("DEQUANTIZE", "QUANTIZE", "DENSIFY", selects=True)
+@operator("DEQUANTIZE", "QUANTIZE", "DENSIFY", selects=True, shares_scale=False)
 def recode(g: Builder, x: Operand, *, out: TensorInfo) -> Result:
     """The numbers stay the same. The reader has expanded sparse weights."""
     if x.dtype.kind != "f":
         raise ValueError(f"{x.info.name!r} is {x.dtype}, and has no scale")
     dtype = np.dtype("float32") if out.coding else out.dtype
+    if dtype.kind != "f":
+        raise RefusedError(f"to {dtype}" + " without a scale" * (not out.quantization))
     if isinstance(x.held, np.ndarray) and not x.is_coded:
         return x.held.astype(dtype, copy=False)
     return _apply(g, lambda g, value: cast(g, value, dtype), x)

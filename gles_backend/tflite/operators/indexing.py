@@ -6,9 +6,10 @@ import math
 
 import numpy as np
 
-from ...onnx.definitions.builder import Builder, Value
+from ...onnx.definitions.builder import Builder, RefusedError, Value
 from ...ops.axes import along, resolve_axis
 from ...tensor.dtypes import INT64
+from ..model import TensorInfo
 from ..operands import Operand, reshaped
 from .elementwise import cast
 from .table import Result, operator
@@ -32,7 +33,9 @@ def gather(
 
 
 @operator("EMBEDDING_LOOKUP", selects=True)
-def embedding_lookup(g: Builder, indices: Operand, table: Operand) -> Value:
+def embedding_lookup(g: Builder, indices: Operand, table: Operand, *, out: TensorInfo) -> Value:
+    if table.info.dtype == np.uint8 and out.dtype.kind == "f":  # LiteRT reads those bytes as int8
+        raise RefusedError("with a uint8 table and a float output")
     return gather(g, table, indices)
 
 

@@ -115,7 +115,7 @@ def transpose_conv(
 
 
 def _register_pool(name: str, op: str) -> None:
-    @operator(name, selects=op == "MaxPool")
+    @operator(name, selects=op == "MaxPool", shares_scale=True)
     def run(
         g: Builder,
         x: Operand,
@@ -149,7 +149,7 @@ def _resized(
     )
 
 
-@operator("RESIZE_BILINEAR")
+@operator("RESIZE_BILINEAR", shares_scale=True)
 def resize_bilinear(
     g: Builder,
     x: Operand,

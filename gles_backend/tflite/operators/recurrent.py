@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from ...onnx.definitions.builder import Builder, RefusedError, Value
 from ..operands import Operand
 from .elementwise import activated, clipped
@@ -36,6 +38,8 @@ def lstm(
         raise ValueError(f"it has {len(given) + 1} inputs, not 20 or 24")
     peepholes, gains = (*given[8:10], None, given[10]), given[19:] or (None,) * 4
     (projection, projection_bias), (output, cell) = given[15:17], map(_required, given[17:19])
+    if {math.prod(state.shape[:-1]) for state in (output, cell)} != {x.shape[0]}:
+        raise ValueError(f"its state of shape {cell.shape} is not for a batch of {x.shape[0]}")
 
     def product(a: Value, w: Operand | None, addend: Value | None) -> Value:
         return g.Gemm(a, weights(x, _required(w), 0, 1), addend, transB=1)

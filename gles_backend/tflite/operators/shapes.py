@@ -83,7 +83,7 @@ def tile(g: Builder, x: Operand, counts: Operand) -> Value:
     return layout.result(g.Tile(layout.value(x), layout.arranged(counts.integers("multiples"))))
 
 
-@operator("CONCATENATION", selects=True)
+@operator("CONCATENATION", selects=True, shares_scale=False)
 def concatenation(g: Builder, *parts: Operand, axis: int = 0) -> Value:
     layout = AxisOrder(*parts)
     return layout.result(g.Concat(*map(layout.value, parts), axis=layout.axis(axis)))
@@ -184,8 +184,10 @@ def strided_slice(
             if shrink_axis_mask >> at & 1:
                 places.append(whole[whole[first or 0] :][:1])
                 continue
-            last = whole[first:].start + stop if offset else stop
-            places.append(whole[first : None if end_mask >> at & 1 else last : step])
+            if offset and not end_mask >> at & 1:  # `stop` is a distance from the first element
+                places.append(whole[first::step][: len(range(0, stop, step))])
+            else:
+                places.append(whole[first : None if end_mask >> at & 1 else stop : step])
             shape.append(len(places[-1]))
     take_whole(x.ndim)
     y = _sliced(g, x, places)

@@ -27,19 +27,29 @@ Result = Value | Array
 
 @dataclass(frozen=True)
 class Translation:
-    """One that `selects` only passes elements or zeros on, so its result needs no rounding."""
+    """An operator that `selects` only copies elements or zeros, so its result needs no rounding.
+
+    With `shares_scale`, LiteRT works on the codes without rescaling them. Quantized inputs then
+    count as having the output's scale and zero point, whatever their own are.
+    """
 
     function: Callable[..., Result | list[Result]]
     signature: inspect.Signature
     selects: bool
+    shares_scale: bool
 
 
 OPERATORS: dict[str, Translation] = {}
 
 
-def operator(*names: str, selects: bool = False) -> Callable[[Function], Function]:
+def operator(
+    *names: str, selects: bool = False, shares_scale: bool | None = None
+) -> Callable[[Function], Function]:
+    """`shares_scale` defaults to `selects`."""
+    shares = selects if shares_scale is None else shares_scale
+
     def register(function: Function) -> Function:
-        row = Translation(function, inspect.signature(function), selects)
+        row = Translation(function, inspect.signature(function), selects, shares)
         OPERATORS.update(dict.fromkeys(names, row))
         return function
 
