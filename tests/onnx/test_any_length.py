@@ -103,6 +103,11 @@ def test_nonzero_takes_another_shape():
     recordings(model, ({"x": sample(shape)} for shape in [(2, 3), (4, 5), (6, 5)]))
 
 
+def test_a_scan_takes_a_view_whose_offset_depends_on_the_shape():
+    model = parse("(float[n, m] x) => (y) { y = CumSum <reverse = 1> (x, axis) }", axis=np.int64(0))
+    recordings(model, ({"x": sample(shape)} for shape in [(2, 3), (4, 5), (6, 5)]))
+
+
 def test_new_batch_sizes(reusing):
     assert recordings(CLASSIFIER, map(classifying, [1, *range(33, 65)])) <= 6
 

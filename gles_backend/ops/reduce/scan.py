@@ -127,9 +127,9 @@ def _carries(src: Tensor, tiles: int, span: int, reduction: Reduction) -> Tensor
 def _has_ragged_rows(src: Tensor, dst: Tensor, lanes: int) -> bool:
     """Whether rows are not whole vectors, but start at the same lane in both tensors."""
     layouts = layout_of(src), layout_of(dst)
-    starts = {layout.offset // layout.dtype.itemsize % lanes for layout in layouts}
+    first, second = (layout.offset // layout.dtype.itemsize % lanes for layout in layouts)
     is_flat = src.shape[2] == 1 and all(layout.is_contiguous for layout in layouts)
-    return is_flat and len(starts) == 1 and src.shape[1] % lanes != 0
+    return is_flat and first == second and src.shape[1] % lanes != 0
 
 
 def _with_exponents(x: Tensor, has_pairs: bool) -> Tensor:
