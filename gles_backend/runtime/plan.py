@@ -15,6 +15,8 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
+import numpy as np
+
 from ..cache import Cache
 from ..check import tools
 from ..errors import ArgumentError
@@ -53,6 +55,14 @@ def planned(function: Function) -> Function:
         return run((function, *options.items(), *map(type, options.values())), operands, out)
 
     return cast(Function, call)
+
+
+def takes_doubles(function: Function) -> Function:
+    """Mark a function below `@planned` that uses all the digits of a float beside integers. It
+    gets NumPy's float64 as a number there, and not as an upload in float32.
+    """
+    vars(function)["takes_doubles"] = True
+    return function
 
 
 def with_options(function: Callable[..., Result], **options: Any) -> Callable[..., Result]:
@@ -113,6 +123,8 @@ def _run_converted(job: Job, operands: Sequence[Any], out: Any, is_fused: bool) 
     """Run a job that has arrays or symbols among its operands. Arrays are uploaded first."""
     if out is not None and type(out) is not Tensor:
         raise ArgumentError(f"out is a {type(out).__name__}; it must be a Tensor")
+    if getattr(job[0], "takes_doubles", False):
+        operands = _with_python_floats(operands)
     device, ready = device_of([*operands, out]), (Tensor, Device, type(None), *NUMBERS)
     operands = [
         value
@@ -127,6 +139,17 @@ def _run_converted(job: Job, operands: Sequence[Any], out: Any, is_fused: bool) 
     result = run(job, [x.value if isinstance(x, Traced) else x for x in operands], out)
     trace.link(operands)
     return result
+
+
+def _with_python_floats(operands: Sequence[Any]) -> Sequence[Any]:
+    """Beside an integer tensor, a float64 of NumPy's promotes as Python's float does."""
+    if not any(type(x) is Tensor and x.dtype.kind in "iu" for x in operands):
+        return operands
+    on_host = np.float64, np.ndarray
+    return [
+        float(x) if isinstance(x, on_host) and not x.ndim and x.dtype == float else x
+        for x in operands
+    ]
 
 
 def plan_for(
