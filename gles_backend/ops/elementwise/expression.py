@@ -150,6 +150,7 @@ class _Translation:
 
     def __init__(self, text: str, operands: Mapping[str, Typed]) -> None:
         self._text, self._operands = text, operands
+        self._is_wide = any(operand.type in _WIDE for operand in operands.values())
         self._column = 0
         self.values: dict[n.SyntaxNode, Typed] = {}
         self.overloads: set[str] = set()
@@ -167,6 +168,8 @@ class _Translation:
                 value = self._leaf(node.variable.name)
             case n.Literal():
                 value = self._leaf(node.text)
+            case n.Unary(operator="-", operand=n.Literal(text=text)) if text.isdigit():
+                value = self._negative(int(text), *given)
             case n.Unary():
                 value = self._unary(node.operator, *given)
             case n.Binary():
@@ -206,7 +209,9 @@ class _Translation:
             return Typed(f"({a} {operator} {b})", "bool")
         if operator in ("/", "%") and kind in ("int", "uint"):
             return Typed(f"gb_{'quotient' if operator == '/' else 'leftover'}({a}, {b})", kind)
-        if operator == "/" and kind == "float":
+        if operator == "/":
+            if kind in _VECTORS:
+                self.overloads.add(f"OVERLOAD_2(gb_divide, {kind}, {kind[-1]})")
             return Typed(f"gb_divide({a}, {b})", kind)
         if operator in ("|", "^", "+") and kind in ("int", "uint") and " & " in a + b:
             # As in glsl/workarounds/llvmpipe.py, a zero that the compiler does not know.
@@ -229,6 +234,16 @@ class _Translation:
             return Typed(f"{function}({operand.code})", kind)
         return Typed(f"({operator}{operand.to(kind)})", kind)
 
+    def _negative(self, size: int, literal: Typed) -> Typed:
+        """From 2^31 on a literal is a uint, whose negative would wrap to a positive number."""
+        if literal.type != "uint":
+            return self._unary("-", literal)
+        if size == 2**31:
+            return Typed("int(0x80000000u)", "int")
+        if not self._is_wide:
+            raise self.error(f"-{size} does not fit an int; write -{size}.0")
+        return self._unary("-", Typed(literal.to("Int64"), "Int64"))
+
     def _swizzle(self, lanes: str, value: Typed) -> Typed:
         if value.type not in _VECTORS or not re.fullmatch(r"[xyzw]{1,4}|[rgba]{1,4}", lanes):
             raise self.error(f"a {value.type} has no field {lanes!r}", self._column + 1)
@@ -245,8 +260,7 @@ class _Translation:
             value = int(number[1], 0)
             is_unsigned = number[2] or value >= 2**31
             return Typed(f"{value}u", "uint") if is_unsigned else Typed(str(value), "int")
-        is_wide = any(operand.type in _WIDE for operand in self._operands.values())
-        if is_wide and number and len(token) < 24 and (value := int(number[1], 0)) < 2**64:
+        if self._is_wide and number and len(token) < 24 and (value := int(number[1], 0)) < 2**64:
             kind = "Uint64" if number[2] or value >= 2**63 else "Int64"
             return Typed(f"{kind}({value % 2**32}u, {value >> 32}u)", kind)
         if token.isidentifier():
