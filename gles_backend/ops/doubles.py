@@ -15,7 +15,8 @@ from ..symbolic.tape import Traced
 from ..tensor.dtypes import COMPLEX64, FLOAT32, INT64, as_numpy
 from ..tensor.tensor import Tensor
 from .elementwise.formula import widened
-from .elementwise.functions import maximum, minimum, subtract, where
+from .elementwise.functions import less, maximum, minimum, subtract, where
+from .elementwise.result import Value
 from .operands import as_tensor, require_plain
 
 
@@ -110,16 +111,17 @@ def _in_halves(x: Tensor | NDArray[Any]) -> Any:
 
 @planned
 @fused
-def difference(a: Tensor, b: Tensor) -> Tensor:
+def difference(a: Value, b: Value) -> Tensor:
     """`a - b` in float32 or complex64. Integers, such as timestamps, are subtracted first."""
     require_plain("a difference of samples", a, b)
-    if a.dtype.kind in "iu" and b.dtype.kind in "iu":
+    if all(isinstance(x, Tensor) and x.dtype.kind in "iu" for x in (a, b)):
         gap = maximum(a, b) - minimum(a, b)
         if gap.dtype.kind != "f":
             size = gap.view(f"u{gap.dtype.itemsize}").astype(FLOAT32)
-            return where(a < b, -size, size)
-    a, b = (x if x.dtype.kind == "c" else widened(x) for x in (a, b))
-    return a - b
+            return where(less(a, b), -size, size)
+    return subtract(
+        *(widened(x) if isinstance(x, Tensor) and x.itemsize < 4 else x for x in (a, b))
+    )
 
 
 def offsets(x: Any, axis: int, *beside: object) -> Tensor:

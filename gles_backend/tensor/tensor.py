@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 # Up to here it is quicker to download the gaps of a view than to gather it on the device.
 _SMALL_SPAN = 256 << 10
+_SEQUENCES, _ARRAYS = (list, tuple, range), (np.ndarray, np.float64)
 
 
 @functools.cache
@@ -182,8 +183,10 @@ class Tensor(Methods):
         return cast(Tensor, _advanced().read(self, key))
 
     def __setitem__(self, key: Any, value: Tensor | ArrayLike) -> None:
-        if isinstance(value, list) and self.dtype.kind in "iu":
-            value = host_array(value, self.dtype)  # as in NumPy, Python's numbers have to fit
+        if isinstance(value, _SEQUENCES):  # as in NumPy, Python's numbers have to fit
+            value = host_array(value, self.dtype if self.dtype.kind in "biu" else None)
+        elif isinstance(value, _ARRAYS):
+            value = gb.ops.elementwise.convert.doubles_as(value, self.dtype)
         if not views.has_arrays(key):
             return gb.ops.elementwise.convert.assign(self[key], value)
         _advanced().write(self, key, value)

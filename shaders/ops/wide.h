@@ -71,6 +71,15 @@ vec2 gb_deciding(Triple a, Triple b)
     return gb_ordered(a.x, b.x) && a.x == b.x ? gb_deciding(a.yz, b.yz) : vec2(a.x, b.x);
 }
 
+#define GB_HEAD_TAIL(T)                                                                              \
+    vec2 gb_head_tail(T x)                                                                           \
+    {                                                                                                \
+        float head = gb_to_float(x);                                                                 \
+        return vec2(head, gb_to_float(gb_signed(gb_subtract(Uint64(x.low, x.high), gb_wrap64(head))))); \
+    }
+GB_HEAD_TAIL(Int64)
+GB_HEAD_TAIL(Uint64)
+
 // To bits, as gb_convert.
 
 uvec2 gb_convert_wide(int dtype, bool saturates, int rounding, float x)

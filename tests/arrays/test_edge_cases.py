@@ -16,12 +16,17 @@ OPERANDS = {
     "long": np.int64([2**62 + 1, -(2**62), 2**53 + 1, 5]),
     "huge": np.uint64([2**64 - 1, 2**63, 1, 2**53 + 1]),
     "mask": np.array([True, False, True, True]),
+    "times": np.int64([1_700_000_001, 1_700_000_002, 1_700_002_799, 1_700_002_800]),
+    "words": np.int32([2**24 + 1, -(2**31), 2**31 - 1, -(2**25) - 1]),
+    "near": np.float32([2**24, -(2**31), 2**31, -(2**25)]),
 }
 QUICK = """
     xp.arange(0, 1, np.float32(0.01)), xp.arange(0, tenths[1], 0.1)
     xp.corrcoef(v * 1e20, tenths * 1e-25), xp.corrcoef(v)
     [xp.quantile(ramp, tenths, method=k) for k in ("lower", "higher", "midpoint")]
     xp.select([mask, ~mask], [v, 0.1], halves), xp.select([mask, ~mask], [long, 1000], small)
+    times - 1_700_000_000.5, times - np.float64(1.7e9 + 1), words - near, times % 60.0
+    xp.diff(small, prepend=0), xp.dot(small, 2), xp.mean(times, dtype="int64")
 """
 OTHERS = """
     xp.cov(huge), xp.corrcoef(huge, long), xp.cov(v * 1e18, tenths * 1e-18)
@@ -35,6 +40,21 @@ OTHERS = """
     xp.r_[np.uint8(3), 4], xp.r_[np.float16(3), 4.1], xp.mgrid[0 : 1 : np.complex64(3j)]
     xp.linspace(v[0], (v * 1j)[1], 3)
     1 / xp.pad(v, 1, constant_values=(0.0, -0.0))
+    words + -near, near - words, words.view("uint32") - near, times.view("uint64") - times[::-1]
+    words - odd, words * 0 - near * 0, near * 0 - words * 0, huge[:2] - 2.0**63, times + np.inf
+    times // 3600.0 - 472222, -times // 3600.0 + 472222, words % -7.0, xp.fmod(words, 7.5)
+    words // odd, words % odd, xp.fmod(words, odd), words // 0.0
+    (-1.0) ** times, odd**words, (near * 0) ** words, v ** (words % 5)
+    words % 0.0, 1 / (words * 0 // -2.0), xp.diff(huge, append=1)
+    words - (near + 1j), (near + 1j) + -words[::2].repeat(2), words == near + 0j, near - 1j < words
+    xp.isclose(words, near, 0, 0.5), xp.isclose(times, 1.7e9 + 1, 0), xp.isclose(words, odd)
+    xp.isclose(near + 0j, words, 0, 0.5), xp.isclose(words, near + 0j), xp.isclose(halves, 0.1)
+    xp.diff(times, prepend=np.nan), xp.diff(times, 2, prepend=1.7e9 + 0.5, append=0)
+    xp.diff(times.reshape(2, 2), 1, 0, near[None, :2], np.float64(1.7e9 + 1))
+    xp.diff(times * 10**9 + 7, append=near[:0]), xp.diff(halves, append=0.1), xp.dot(2.5, halves)
+    xp.mean(words.reshape(2, 2)[::-1, :1], 1, dtype="int32", keepdims=True)
+    xp.mean(-times, dtype="int64"), xp.angle(small), xp.clip(300, 0, small)
+    xp.sum(np.array([123456789.5]), dtype="int64"), xp.cumsum([123456789.5], dtype="int64")
 """
 
 
@@ -72,6 +92,47 @@ def test_pad_keeps_every_digit_of_its_values():
     assert gb.pad(np.uint64([5]), 1, constant_values=ends).tolist() == [ends[0], 5, 1]
 
 
+@pytest.mark.parametrize("key", [..., [0, 1], [True, True]])
+@pytest.mark.parametrize("kind", [np.array, tuple, lambda values: np.float64(values[0])])
+def test_assignment_does_not_narrow_doubles_on_their_way_to_integers(key, kind):
+    x = gb.zeros(2, "int32")
+    x[key] = kind([123456789.5, 123456789.5])
+    assert x.tolist() == [123456789] * 2
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint32", "int64", "uint64", "bool"])
+def test_doubles_convert_by_the_rules_for_float32(dtype):
+    floats = np.float32([np.nan, np.inf, -np.inf, -2.5, 2.5, 0.5, -0.0, 127.5, 2**32, 2**63, 2**64])
+    floats = np.r_[floats, -floats, np.float32([0.49999997, 3e9, 1.5e19, 1e30])]
+    for overflow, rounding in [(None, "nearest_away"), ("wrap", "floor")]:
+        options = {"overflow": overflow, "rounding": rounding}
+        expected = gb.astype(floats, dtype, **options).numpy()
+        assert_same(gb.astype(floats.astype(float), dtype, **options).numpy(), expected)
+
+
+def test_astype_keeps_the_digits_of_doubles():
+    assert gb.astype([123456789.0, 2.9999999999], "int32").tolist() == [123456789, 2]
+    assert gb.astype([1e-60], bool).item()
+
+
+def test_a_list_of_hashes_is_searched_exactly():
+    assert gb.isin(gb.asarray(OPERANDS["huge"]), [2**64 - 1, 1]).tolist() == [1, 0, 1, 0]
+
+
+def test_einsum_gives_a_view_of_float16_too():
+    x = gb.zeros((2, 2), "float16")
+    gb.einsum("ii->i", x)[...] = 1
+    assert x.tolist() == [[1, 0], [0, 1]]
+
+
+def test_differences_of_integers_and_floats_are_exact_when_fused():
+    times = gb.asarray(OPERANDS["times"])
+    program = gb.record(lambda t, start: gb.absdiff(t, start) * 2 + t % 60.0, times, 1.7e9)
+    for start in (1.7e9, 1.7e9 + 1000.5, 3.0):
+        expected = abs(OPERANDS["times"] - start) * 2 + OPERANDS["times"] % 60
+        np.testing.assert_allclose(program(times, start).numpy(), expected, rtol=1e-6)
+
+
 def test_joining_follows_the_device_of_the_tensors(open_device):
     x = gb.ones(2, device=open_device(limits="minimum"))
     assert gb.r_[0:2, x].device is gb.select([[True, False]], [x], [1, 2]).device is x.device
@@ -85,6 +146,12 @@ def test_joining_follows_the_device_of_the_tensors(open_device):
         ("gb.arange(v)", "one finite number"),
         ("gb.split(v, iter([1, 2]))", "give an integer"),
         ("gb.column_stack(3)", "a sequence"),
+        ("gb.diff(long, prepend=v[None])", "more than axis 0"),
+        ("gb.searchsorted(v, 2, sorter=mask)", "give integers"),
+        ("gb.imag(v).fill(1)", "broadcast view"),
+        ("gb.asarray(small).fill((1, 2, 3, 300))", "does not fit int8"),
+        ("gb.asarray(small).fill(range(126, 130))", "does not fit int8"),
+        ("gb.asarray(v).__setitem__([0, 1], [[1], [2, 3]])", "cannot read"),
         ("gb.select(True, 3)", "a list of conditions"),
         ("gb.pad(v, 1, constant_values=(1, None))", "give numbers"),
         ("gb.quantile(v * 1j, 0.5, method='lower')", "no quantiles"),

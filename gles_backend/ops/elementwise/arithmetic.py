@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import ArgumentError
-from ...runtime.plan import planned, with_options
+from ...runtime.plan import planned, takes_doubles, with_options
 from ...symbolic.numbers import kind_of, value_of
 from ...tensor.dtypes import BOOL, FLOAT32, UINT8, DType, stored_dtype
 from ...tensor.quant import Quant
@@ -19,6 +19,7 @@ from ..activation import Activation, resolve_activation
 from ..operands import Operand, Scalar, checked, output, require_plain
 from ..wide import choice, exact_type, glsl_type
 from .loop import Input
+from .mixed import with_tails
 from .result import (
     Epilogue,
     Value,
@@ -32,10 +33,10 @@ from .result import (
 from .table import COMPLEX, ROWS, Row
 
 _NAMES = "abc"
-_ON_HOST = np.float64, np.ndarray
 
 
 @planned
+@takes_doubles
 def apply(
     *operands: Operand,
     name: str,
@@ -59,6 +60,8 @@ def apply(
     if cast and out is not None and np.can_cast(dtype, out.dtype, "same_kind"):
         dtype = out.dtype
     out = output(out, result_shape(values, out), stored_dtype(dtype))
+    if precise := with_tails(name, values):
+        return evaluate(*precise, out, epilogue)
     if row.compares:
         values, computed = _comparable(name, values, computed)
     if row.compares and computed.kind == "f" and computed.itemsize == 8:  # which float32 is not
@@ -83,25 +86,7 @@ def _is_two(value: Value) -> bool:
 
 def operator(name: str, cast: bool = False) -> Callable[..., Tensor]:
     """`apply` for one row, as a quicker function of a tuple of operands and `out`."""
-    row = with_options(apply, name=name, **({"cast": True} if cast else {}))
-    if not ROWS[name].compares:
-        return row
-
-    def compare(operands: tuple[Any, Any], out: Tensor | None = None) -> Tensor:
-        a, b = operands
-        return row((_unrounded(a, b), _unrounded(b, a)), out)
-
-    return compare
-
-
-def _unrounded(value: Any, other: Any) -> Any:
-    """Beside integers, NumPy's float64 becomes Python's float, which compares exactly."""
-    is_double = isinstance(value, _ON_HOST) and not value.ndim and value.dtype == float
-    return (
-        float(value)
-        if is_double and isinstance(other, Tensor) and other.dtype.kind in "iu"
-        else value
-    )
+    return with_options(apply, name=name, **({"cast": True} if cast else {}))
 
 
 def _dtypes(name: str, row: Row, values: Sequence[Value]) -> tuple[DType, DType]:
@@ -166,7 +151,10 @@ def limit(
     }
     values = checked([x, *bounds.values()])
     require_plain("clip", *values)
-    dtype = stored_dtype(promote(values))
+    dtype = promote(values)
+    if not isinstance(x, Tensor):  # NumPy makes an array of it
+        dtype = np.promote_types(dtype, kind_of(x))
+    dtype = stored_dtype(dtype)
     out = output(out, result_shape(values, out), dtype)
     glsl = glsl_type(dtype)
     expression, inputs = "a", [as_input("a", values[0], glsl, dtype)]

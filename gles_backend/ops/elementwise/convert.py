@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+import numpy as np
 from numpy.typing import DTypeLike
 
 from ...errors import ArgumentError
 from ...gl.device import Device, resolve_device
 from ...runtime.plan import planned
-from ...tensor.dtypes import FLOAT32, DType, resolve_dtype
+from ...symbolic.tape import Traced
+from ...tensor.dtypes import FLOAT32, UINT64, DType, as_numpy, resolve_dtype
 from ...tensor.quant import Quant, check_quant
 from ...tensor.tensor import Tensor
 from ...tensor.transfer import upload
@@ -16,6 +20,13 @@ from ..operands import Operand, as_tensor, checked, output, require_plain, requi
 from .result import Epilogue, convert_into
 
 __all__ = ["astype", "dequantize", "quantize"]
+
+_ROUNDED: dict[str, Any] = {
+    "toward_zero": np.trunc,
+    "floor": np.floor,
+    "nearest_even": np.rint,
+    "nearest_away": lambda x: np.trunc(x) + np.trunc(2 * np.modf(x)[0]),
+}
 
 
 def astype(
@@ -38,11 +49,35 @@ def astype(
     [0, 3, 255]
     """
     stored = resolve_dtype(dtype)
+    x = doubles_as(x, stored, overflow, rounding)
     if device is not None and resolve_device(device) is not getattr(x, "device", None):
         x, copy = upload(x, device, quant=getattr(x, "quant", None)), False
     if not copy and out is None and isinstance(x, Tensor) and x.dtype == stored:
         return x
     return _astype(x, dtype=stored, overflow=overflow, rounding=rounding, out=out)
+
+
+def doubles_as(
+    x: Any, dtype: DType | None, overflow: str | None = None, rounding: str = "toward_zero"
+) -> Any:
+    """Convert float64 on the host to integers or bools by the rules of `astype`, since an upload
+    would round it to float32 first. Anything else keeps its dtype.
+    """
+    if isinstance(x, Tensor | Traced) or dtype is None or dtype.kind not in "biu":
+        return x
+    if (array := as_numpy(x)).dtype.kind != "f" or array.itemsize != 8:
+        return array
+    Epilogue("wrap" if overflow is None else overflow, rounding)
+    if dtype.kind == "b":
+        return array != 0
+    with np.errstate(all="ignore"):
+        whole, info = _ROUNDED[rounding](array), np.iinfo(dtype)
+        size = np.nan_to_num(np.fmod(abs(whole), 2.0**64)).astype(UINT64)
+        wrapped = np.where(whole < 0, -size, size).astype(dtype)
+    if overflow == "wrap":
+        return wrapped
+    low, high = np.array([info.min, info.max], dtype)
+    return np.where(whole < low, low, np.where(whole >= float(info.max + 1), high, wrapped))
 
 
 @planned

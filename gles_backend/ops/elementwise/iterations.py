@@ -24,11 +24,13 @@ _LOOPING = {
         ("Int64", "Uint64"), (f"{_DIVISIONS}|{_POWERS}|quotient|round_to_multiple", 65)
     ),
 }
+_WITH_TAILS = "long_remainder|long_fmod|long_floor_divide", 66  # two divisions of floats
 
 
 def most_iterations(expression: str, types: Iterable[str]) -> int:
     """An upper bound for one evaluation, if all calls take arguments of these GLSL types."""
     looping = {_LOOPING[name] for name in types if name in _LOOPING}
+    looping.add(_WITH_TAILS)
     return sum(len(re.findall(rf"gb_({names})\(", expression)) * each for names, each in looping)
 
 

@@ -6,17 +6,19 @@ from functools import partial
 
 import numpy as np
 
-from ...runtime.plan import planned
+from ...runtime.plan import planned, takes_doubles
 from ...runtime.recording import allocate
-from ...tensor.dtypes import BOOL, COMPLEX64, FLOAT32, INT64, UINT64
+from ...tensor.dtypes import BOOL, COMPLEX64, FLOAT16, FLOAT32, INT64, UINT64
 from ...tensor.tensor import Tensor
+from ..axes import broadcast
 from ..layout.copying import copy
-from ..layout.creation import zeros_like
+from ..layout.creation import zeros
 from ..operands import Operand, as_float, as_integer, as_tensor, checked, output, require_plain
 from ..wide import glsl_type, words
 from .arithmetic import apply
 from .formula import constant, formula
 from .functions import binary, unary
+from .mixed import may_cancel, signed_sum
 from .result import Epilogue, as_input, evaluate, promote, result_shape
 from .table import ROWS
 
@@ -187,19 +189,25 @@ def isclose(
 
 
 @planned
+@takes_doubles
 def _isclose(*operands: Operand, equal_nan: bool) -> Tensor:
     values = checked(operands)
     require_plain("isclose", *values)
+    out = allocate(result_shape(values, None), BOOL)
+    limits = [as_input(n, x, "float", FLOAT32) for n, x in zip("cd", values[2:], strict=True)]
+    if may_cancel(values[:2]):
+        gap, inputs = signed_sum(values[:2], "-")
+        size = "gb_abs(b)" if promote(values[1:2]).kind == "c" else "abs(gb_to_float(b))"
+        expression = f"gb_is_finite({gap}) && gb_abs({gap}) <= d + c * {size}"
+        return evaluate(expression, [*inputs, *limits], out, Epilogue())
     common = promote(values[:2])
     dtype = COMPLEX64 if common.kind == "c" else FLOAT32
     if common.kind in "iu" and common.itemsize >= 4:
-        limits = np.iinfo(wide := UINT64 if common == UINT64 else INT64)
-        if all(isinstance(x, Tensor) or limits.min <= x <= limits.max for x in values[:2]):
+        info = np.iinfo(wide := UINT64 if common == UINT64 else INT64)
+        if all(isinstance(x, Tensor) or info.min <= x <= info.max for x in values[:2]):
             dtype = wide
-    inputs = [
-        as_input(name, x, glsl_type(own), own)
-        for name, x, own in zip("abcd", values, (dtype, dtype, FLOAT32, FLOAT32), strict=True)
-    ]
+    own = FLOAT16 if common == FLOAT16 else dtype  # a number is rounded to it, as in `==`
+    inputs = [as_input(n, x, glsl_type(own), own) for n, x in zip("ab", values, strict=False)]
     gap, equal = (ROWS[name].expression_for(dtype) for name in ("subtract", "equal"))
     expression = (
         f"gb_is_finite(a) && gb_is_finite(b) ? gb_abs({gap}) <= d + c * gb_abs(b) : {equal}"
@@ -207,7 +215,7 @@ def _isclose(*operands: Operand, equal_nan: bool) -> Tensor:
     )
     if dtype.kind in "iu":
         expression = "gb_to_float(gb_distance(a, b)) <= d + c * gb_to_float(gb_magnitude(b))"
-    return evaluate(expression, inputs, allocate(result_shape(values, None), BOOL), Epilogue())
+    return evaluate(expression, [*inputs, *limits], out, Epilogue())
 
 
 def real(x: Operand) -> Tensor:
@@ -221,13 +229,15 @@ def real(x: Operand) -> Tensor:
 
 
 def imag(x: Operand) -> Tensor:
-    """A view of the imaginary parts, or zeros if `x` is not complex.
+    """A view of the imaginary parts, or zeros that cannot be written if `x` is not complex.
 
     >>> gb.imag([1.5 + 2j]).tolist()
     [2.0]
     """
     x = as_tensor(x)
-    return words(x, FLOAT32)[1] if x.dtype.kind == "c" else zeros_like(x)
+    if x.dtype.kind == "c":
+        return words(x, FLOAT32)[1]
+    return broadcast(zeros((), x.dtype, quant=x.quant, device=x.device), x.shape)
 
 
 def conj(x: Operand, *, out: Tensor | None = None) -> Tensor:
@@ -247,5 +257,5 @@ def angle(z: Operand, deg: bool = False) -> Tensor:
     [90.0, 180.0]
     """
     z = as_tensor(z)
-    turned = atan2(imag(z) if z.dtype.kind == "c" else 0.0, real(z))
+    turned = atan2(imag(z) if z.dtype.kind == "c" else 0, real(z))
     return degrees(turned) if deg else turned

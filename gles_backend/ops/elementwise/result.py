@@ -28,7 +28,8 @@ from .loop import Body, Input, map_elements
 
 _WORK_PER_CALL = 32  # the multiply-adds of a function such as gb_exp
 _SHORT_CALL = re.compile(
-    r"gb_(add|subtract|multiply|select|less|at_most|equal|and|or|xor|not|conj|abs|negative)\("
+    r"gb_(add|subtract|multiply|select|less|at_most|equal|and|or|xor|not|conj|abs|negative"
+    r"|head_tail|long_add)\("
 )
 OVERFLOWS = ("wrap", "saturate")
 ROUNDINGS = ("toward_zero", "floor", "nearest_even", "nearest_away")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from ...errors import ArgumentError, require_choice
@@ -9,7 +11,7 @@ from ...runtime.plan import planned
 from ...runtime.recording import allocate
 from ...symbolic.tape import Traced
 from ...tensor.access import unpadded
-from ...tensor.dtypes import BOOL, INT32, as_numpy, dtype_macro
+from ...tensor.dtypes import BOOL, INT32, UINT64, as_numpy, dtype_macro
 from ...tensor.tensor import Tensor
 from ..axes import binding_room
 from ..doubles import on_one_scale
@@ -17,6 +19,7 @@ from ..elementwise.formula import formula
 from ..elementwise.loop import Body, Input, map_elements
 from ..operands import Operand, as_tensor, require_plain
 from ..wide import exact_type
+from .selection import take
 from .sort import sort
 
 __all__ = ["isin", "searchsorted"]
@@ -35,13 +38,23 @@ def searchsorted(
     [3, 3]
     """
     require_choice("side", side, ("left", "right"))
-    a, v = on_one_scale(a, v, keeps_gaps=False)
+    a, v = on_one_scale(_unrounded(a), _unrounded(v), keeps_gaps=False)
     a = as_tensor(a, v, sorter)
     if a.ndim != 1:
         raise ArgumentError(f"the shape to search is {a.shape}; give a vector")
     if sorter is not None and np.shape(sorter) != a.shape:
         raise ArgumentError(f"sorter has shape {np.shape(sorter)}; give {a.shape}")
-    return _search(a if sorter is None else a[sorter], as_tensor(v, a), is_right=side == "right")
+    return _search(
+        a if sorter is None else take(a, sorter), as_tensor(v, a), is_right=side == "right"
+    )
+
+
+def _unrounded(values: Operand) -> Operand:
+    """A list of integers on both sides of 2^63 as uint64, where NumPy would make floats of it."""
+    given: Any = values
+    are_whole = isinstance(given, list | tuple) and {*map(type, given)} == {int}
+    is_unsigned = are_whole and min(given) >= 0 and 2**63 <= max(given) < 2**64
+    return np.array(given, UINT64) if is_unsigned else values
 
 
 @planned
@@ -70,6 +83,7 @@ def isin(element: Operand, test_elements: Operand, *, invert: bool = False) -> T
     >>> gb.isin([1, 2, 3], [3, 1]).tolist()
     [True, False, True]
     """
+    element, test_elements = _unrounded(element), _unrounded(test_elements)
     if not isinstance(test_elements, Tensor | Traced):
         given = as_numpy(test_elements)
         test_elements = given[given == given]  # NaN matches nothing, but its key would

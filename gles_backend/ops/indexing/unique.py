@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ...runtime.plan import planned
 from ...runtime.recording import allocate
 from ...tensor.dtypes import BOOL, INT32
@@ -67,7 +69,7 @@ def unique(
     if return_inverse:
         results.append(_inverse(heads, order).reshape(x.shape))
     if return_counts:
-        results.append(diff(starts, append=flat.size))
+        results.append(diff(starts, append=np.int32(flat.size)))
     return tuple(results) if len(results) > 1 else results[0]
 
 

@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
 from ...errors import ArgumentError
 from ...runtime.plan import planned
 from ...tensor import views
@@ -74,9 +72,10 @@ def dot(a: Operand, b: Operand) -> Tensor:
     >>> gb.dot([1, 2], [3, 4]).item()
     11
     """
-    if not np.ndim(a) or not np.ndim(b):
+    a, b = as_tensor(a, b), as_tensor(b, a)  # as in NumPy, 2 is an int64 here
+    if not a.ndim or not b.ndim:
         return multiply(a, b)
-    return tensordot(a, b, ((-1,), (-min(np.ndim(b), 2),)))
+    return tensordot(a, b, ((-1,), (-min(b.ndim, 2),)))
 
 
 def vecdot(a: Operand, b: Operand, *, axis: int = -1) -> Tensor:

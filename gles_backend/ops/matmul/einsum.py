@@ -32,11 +32,11 @@ def contract(*operands: Tensor, equation: str) -> Tensor:
     terms, wanted = _parse(equation, operands)
     dtype = stored_dtype(promote(operands))
     # Floats are contracted in float32, since float16 would round or overflow between products. A
-    # single product needs no conversion: it accumulates in float32 anyway.
-    is_one_product = dtype.kind == "f" and len(terms) == 2
+    # single product or sum needs no conversion: it accumulates in float32 anyway.
+    is_one_step = dtype.kind == "f" and len(terms) <= 2
     inner = FLOAT32 if dtype.kind == "f" else dtype
     result, *rest = (
-        _diagonal((x if is_one_product and x.dtype.kind == "f" else as_dtype(x, inner), labels))
+        _diagonal((x if is_one_step and x.dtype.kind == "f" else as_dtype(x, inner), labels))
         for x, labels in terms
     )
     while rest:

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from ...errors import ArgumentError
-from ...runtime.plan import planned
-from ...tensor.dtypes import BOOL, DType, resolve_dtype, stored_dtype
+from ...runtime.plan import planned, takes_doubles
+from ...symbolic.numbers import kind_of
+from ...tensor.dtypes import BOOL, INT64, DType, resolve_dtype, stored_dtype
+from ...tensor.layout import Shape
 from ...tensor.tensor import Tensor
 from ..axes import broadcast, one_axis, resolve_axis, take
+from ..doubles import difference
 from ..elementwise.arithmetic import apply
+from ..elementwise.convert import doubles_as
 from ..elementwise.formula import as_dtype, constant
-from ..elementwise.result import promote
+from ..elementwise.mixed import is_long
+from ..elementwise.result import Value
 from ..layout.copying import concatenate, reshape
 from ..operands import Operand, as_integer, as_tensor, checked, require_plain
 from .reduce import accumulator, as_terms, total_dtype
@@ -56,7 +62,7 @@ def cumsum(x: Operand, axis: int | None = None, dtype: DTypeLike | None = None) 
     >>> gb.cumsum([[1, 2], [3, 4]]).tolist()
     [1, 3, 6, 10]
     """
-    return cumulative_sum(reshape(x, -1) if axis is None else x, axis=axis, dtype=dtype)
+    return _cumulative(x, axis, dtype, False, is_product=False, may_flatten=True)
 
 
 def cumprod(x: Operand, axis: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
@@ -65,16 +71,23 @@ def cumprod(x: Operand, axis: int | None = None, dtype: DTypeLike | None = None)
     >>> gb.cumprod([[1, 2], [3, 4]], axis=0).tolist()
     [[1, 2], [3, 8]]
     """
-    return cumulative_prod(reshape(x, -1) if axis is None else x, axis=axis, dtype=dtype)
+    return _cumulative(x, axis, dtype, False, is_product=True, may_flatten=True)
 
 
 def _cumulative(
-    x: Operand, axis: int | None, dtype: DTypeLike | None, has_initial: bool, is_product: bool
+    x: Operand,
+    axis: int | None,
+    dtype: DTypeLike | None,
+    has_initial: bool,
+    is_product: bool,
+    may_flatten: bool = False,
 ) -> Tensor:
+    if dtype is not None:
+        x = doubles_as(x, dtype := resolve_dtype(dtype))
     return _accumulate(
-        x,
+        reshape(x, -1) if may_flatten and axis is None else x,
         axis=None if axis is None else one_axis("axis", axis),
-        dtype=None if dtype is None else resolve_dtype(dtype),
+        dtype=dtype,
         has_initial=has_initial,
         is_product=is_product,
     )
@@ -116,6 +129,7 @@ def diff(
 
 
 @planned
+@takes_doubles
 def _diff(
     x: Operand, before: Operand | None, after: Operand | None, *, n: int, axis: int
 ) -> Tensor:
@@ -125,11 +139,39 @@ def _diff(
         raise ArgumentError(f"n is {n}; give a count from 0 up")
     if n and (before is not None or after is not None):  # NumPy joins nothing on for 0
         parts = checked([part for part in (before, x, after) if part is not None])
-        dtype = stored_dtype(promote(parts))
-        parts = [p if isinstance(p, Tensor) else constant(p, dtype) for p in parts]
+        # NumPy makes arrays of numbers here, so 0 is an int64.
+        dtypes = [p.dtype if isinstance(p, Tensor) else np.dtype(kind_of(p)) for p in parts]
+        dtype = stored_dtype(np.result_type(*dtypes))
         edge = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
-        x = concatenate([p if p.ndim else broadcast(p, edge) for p in parts], axis)
+        if is_long(x) and x.shape[axis] and dtype.kind in "fc":
+            x, n = _first_differences(parts, edge, axis), n - 1
+        else:
+            parts = [p if isinstance(p, Tensor) else constant(p, dtype) for p in parts]
+            x = concatenate([p if p.ndim else broadcast(p, edge) for p in parts], axis)
     name = "not_equal" if x.dtype == BOOL else "subtract"
     for _ in range(min(n, x.shape[axis])):
         x = apply(take(x, axis, 1, None), take(x, axis, None, -1), name=name)
     return x
+
+
+def _first_differences(parts: list[Value], edge: Shape, axis: int) -> Tensor:
+    """Subtract before joining, which would round the integers among the parts to float32."""
+    steps: list[Tensor] = []
+    previous: Value | None = None
+    for part in parts:
+        if kind_of(part) in (int, bool):
+            part = constant(part, INT64)
+        if not isinstance(part, Tensor) or not part.ndim:
+            first = last = part
+        elif (*part.shape[:axis], 1, *part.shape[axis + 1 :]) != edge or part.ndim != len(edge):
+            raise ArgumentError(f"an end of {part.shape} differs in more than axis {axis}")
+        elif part.shape[axis]:
+            first, last = take(part, axis, 0, 1), take(part, axis, -1, None)
+        else:
+            continue
+        if previous is not None:
+            steps.append(difference(first, previous))
+        if isinstance(part, Tensor) and part.ndim:
+            steps.append(difference(take(part, axis, 1, None), take(part, axis, None, -1)))
+        previous = last
+    return concatenate(steps, axis)

@@ -18,6 +18,8 @@ from ...tensor.dtypes import BOOL, FLOAT32, INT32, INT64, UINT32, UINT64, DType,
 from ...tensor.layout import Shape, as_integers
 from ...tensor.tensor import Tensor
 from ..axes import has_vectors
+from ..elementwise.arithmetic import apply
+from ..elementwise.convert import doubles_as
 from ..elementwise.formula import as_dtype, constant, formula
 from ..elementwise.result import Value, convert_into, result_shape
 from ..layout.copying import copy_into, fill
@@ -132,6 +134,7 @@ def _reduce(
 ) -> Tensor:
     axes = None if axis is None else as_integers("axis", axis)
     stored = None if dtype is None else resolve_dtype(dtype)
+    x = x if stored is None else doubles_as(x, stored)
     return _reduce_over(x, name=name, axes=axes, keepdims=bool(keepdims), dtype=stored, out=out)
 
 
@@ -149,8 +152,12 @@ def _reduce_over(
     require_plain(name, x)
     if dtype is None and out is not None and name in ("sum", "prod") and x.dtype.kind in "biu":
         dtype = out.dtype if out.dtype.kind in "iu" and out.itemsize >= 4 else None
-    if dtype is not None:  # a mean divides the sum, so that must not wrap in place of the terms
-        x = as_dtype(x, dtype) if name == "mean" and dtype.kind in "iu" else as_terms(x, dtype)
+    if name == "mean" and dtype is not None and dtype.kind in "iu":  # exactly, from a 64-bit sum
+        total = sum(as_dtype(x, dtype), axes, keepdims=keepdims)
+        terms = math.prod(x.shape[a] for a in views.resolve_axes(axes, x.ndim))
+        return apply(total, terms, name="quotient", cast=True, out=output(out, total.shape, dtype))
+    if dtype is not None:
+        x = as_terms(x, dtype)
     if name.startswith("arg") and axes is not None and len(axes) != 1:
         raise ArgumentError(f"axis is {axes}, but {name} takes one axis or None")
     reduced = sorted(views.resolve_axes(axes, x.ndim))

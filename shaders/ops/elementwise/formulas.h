@@ -39,6 +39,28 @@ uint gb_wrap(float whole)
     return bits >> 31 != 0u ? 0u - low : low;
 }
 
+// A number as the nearest float and the rest, and arithmetic on those: see elementwise/mixed.py.
+vec2 gb_head_tail(float x) { return vec2(x, 0.0); }
+vec2 gb_head_tail(int x) { return vec2(x, int(uint(x) - gb_wrap(float(x)))); }
+vec2 gb_head_tail(uint x) { return vec2(x, int(x - gb_wrap(float(x)))); }
+
+// The choice keeps the sign of a zero, and keeps a compiler from reassociating the sums.
+float gb_long_add(vec2 a, vec2 b)
+{
+    vec2 sums = a + b;
+    return sums.y == 0.0 ? sums.x : sums.x + sums.y;
+}
+
+float gb_long_remainder(vec2 a, float b) { return gb_remainder(gb_leftover(a.x, b) + a.y, b); }
+float gb_long_fmod(vec2 a, float b) { return gb_long_remainder(a, gb_with_sign(b, gb_sign_bit(a.x))); }
+
+float gb_long_floor_divide(vec2 a, float b)
+{
+    if (gb_is_zero(b)) return gb_divide(a.x, b);
+    float rest = gb_leftover(a.x, b), whole = roundEven(gb_divide(a.x - rest, b));
+    return gb_with_sign(whole + gb_floor_divide(rest + a.y, b), gb_sign_bit(a.x) ^ gb_sign_bit(b));
+}
+
 // A computed value as the bits of a dtype. `saturates` and `rounding` concern integer dtypes.
 
 uint gb_convert(int dtype, bool saturates, int rounding, bool x) { return gb_encode(dtype, x); }
