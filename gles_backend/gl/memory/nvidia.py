@@ -1,8 +1,8 @@
 """Memory for large buffers on NVIDIA's driver. Everything here runs on the worker's thread.
 
-Shaders lose a third of their bandwidth once they cycle through more than about 500 MB of the memory
-that GL allocates there, and none in memory that GL imports. The driver's own libcuda can export
-memory without a CUDA context or toolkit. Where it is missing or fails, GL allocates as usual.
+Shaders can lose bandwidth once they cycle through more than about 500 MB of the memory that GL
+allocates there, but not in memory that GL imports. The driver's own libcuda can export memory
+without a CUDA context or toolkit. Where it is missing or fails, GL allocates as usual.
 """
 
 from __future__ import annotations

@@ -44,7 +44,9 @@ _MOST_PER_THREAD = 256  # each element may need a binary search, and llvmpipe ca
 # For weights, which are added by atomics into several copies of the bins:
 _MOST_PARTIAL_SUMS = 1 << 22  # in all the copies together
 _MOST_TERMS = 512  # in one partial sum, whose rounding error then stays below 1e-5
-_MOST_BINS = 1 << 13  # beyond this, clearing the copies for each chunk costs more than a sort
+# With more bins there are few copies. Clearing them for each chunk then costs more than a sort, and
+# if most elements fall in one bin, compare-and-swap retries take up to 300 times as long as that.
+_MOST_BINS = 1 << 13
 
 
 def bincount(x: Operand, weights: Operand | None = None, minlength: int = 0) -> Tensor:

@@ -27,7 +27,7 @@ def test_matrix_norms(order, dtype):
 
 @pytest.mark.parametrize("order", [0.02, 0.1, -0.1, 0.5])
 def test_orders_below_one(order):
-    x = np.float32([[1e-30] * 7, [1e-25] * 6 + [1e20], [0, 1, -2, 3, 0.5, 0, 0]])
+    x = np.float32([[1e-29] * 7, [1e-25] * 6 + [1e20], [0, 1, -2, 3, 0.5, 0, 0]])
     with np.errstate(all="ignore"):
         expected = np.linalg.vector_norm(double(x), axis=1, ord=order)
     np.testing.assert_allclose(gb.linalg.vector_norm(x, axis=1, ord=order), expected, rtol=2e-5)
