@@ -64,9 +64,9 @@ def literal(text: str, line: int = 0) -> Literal:
 
 
 def variable(word: str, kind: Type, precision: str) -> Variable:
-    """The declaration of a number, vector or matrix."""
+    """The declaration of a variable, with any array lengths after its type."""
     qualifiers = Qualifiers([precision] if precision else [])
-    return Variable(word, kind, kind.name, qualifiers, precision=precision)
+    return Variable(word, kind, str(kind), qualifiers, precision=precision)
 
 
 def code(template: str, *arguments: Expression, like: Expression | None = None) -> Code:
@@ -93,7 +93,7 @@ def explicit_sizes(node: Construct | Variable) -> list[Expression | None]:
 
 def spelled_precision(value: Expression, is_es: bool) -> str:
     """The precision qualifier for a temporary that holds this value, or "" if it takes none."""
-    has_one = is_es and value.type.scalar in ("float", "int", "uint")
+    has_one = is_es and value.type.innermost.scalar in ("float", "int", "uint")
     return (value.precision or "highp") * has_one
 
 

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..accesses import built_in_calls, expression_statements, find_accesses, with_callees
+from ..accesses import built_in_calls, expression_statements, find_accesses, path_of, with_callees
 from ..syntax import infer
 from ..syntax import nodes as n
 from ..syntax.builtins import OUT_ARGUMENTS
@@ -85,11 +85,18 @@ def order_arguments(unit: n.Unit, prefix: str = "gb_argument") -> None:
     """Evaluate a call's arguments from left to right, as GLSL requires.
 
     NVIDIA uses another order, and Mesa and ANGLE read a plain variable after all other arguments.
-    So where one has a side effect, as in `f(k, bump(k))`, they go through temporaries. This runs
-    for every driver, and for NVIDIA once more, on the code that the checks have added.
+    So where one has a side effect, as in `f(k, bump(k))`, they go through temporaries. Of an
+    argument that is written, as in `atomicAdd(a[k++], k)`, the indices do. This runs for every
+    driver, and for NVIDIA once more, on the code that the checks have added.
     """
     effects = _side_effects(unit)
     temporaries: list[n.Variable] = []
+
+    def held(value: n.Expression, steps: list[n.Expression]) -> n.Name:
+        precision = infer.spelled_precision(value, unit.is_es)
+        temporaries.append(infer.variable(f"{prefix}{len(temporaries)}", value.type, precision))
+        steps.append(infer.assign("=", infer.name(temporaries[-1]), value))
+        return infer.name(temporaries[-1])
 
     def change(node: n.SyntaxNode) -> n.SyntaxNode | None:
         if not isinstance(node, n.Call | n.Construct) or node not in effects or not node.name:
@@ -100,12 +107,14 @@ def order_arguments(unit: n.Unit, prefix: str = "gb_argument") -> None:
         written, steps = _written_arguments(node), list[n.Expression]()
         for at in varying:
             given = node.arguments[at]
-            if given.type.scalar and at not in written:
-                precision = infer.spelled_precision(given, unit.is_es)
-                held = infer.variable(f"{prefix}{len(temporaries)}", given.type, precision)
-                temporaries.append(held)
-                node.arguments[at] = infer.name(held)
-                steps.append(infer.assign("=", infer.name(held), given))
+            # A constructor may take a local struct, of which no temporary can be declared.
+            can_hold = given.type.components if isinstance(node, n.Call) else given.type.scalar
+            if can_hold and at not in written:
+                node.arguments[at] = held(given, steps)
+                continue
+            for part in path_of(given):
+                if isinstance(part, n.Index) and not part.index.is_constant:
+                    part.index = held(part.index, steps)
         sequence: n.Expression = node
         for step in steps[::-1]:
             effects.add(sequence := infer.binary(",", step, sequence, node.line))
@@ -172,7 +181,6 @@ def _hold(body: n.Compound, stores: set[n.Assign], is_es: bool) -> None:
             return None
         precision = infer.spelled_precision(node, is_es)
         held = infer.variable(f"gb_stored{len(temporaries)}", node.type, precision)
-        held.specifier = str(node.type)  # it may be an array
         temporaries.append(held)
         node.source = infer.assign("=", infer.name(held), node.source)
         return code("({0}, {1})", node, infer.name(held), like=node)

@@ -63,6 +63,10 @@ def test_the_minimum_of_converted_bools(least, nvidia_passes, check):
         ("three(count, later(), count)", [0, 1, 1]),
         ("three(k, bump(k), k)", [1, 2, 2]),
         ("three(x[0].x, atomicAdd(x[0].x, 4), x[0].x)", [0, 0, 4]),
+        ("three(atomicAdd(x[0][k++], k), x[0].y, k)", [0, 2, 2]),
+        ("(put(x[0][k], ++k), x[0].xyz)", [0, 2, 0]),
+        ("ivec3(first(list, ++list[0]))", [5, 6, 0]),
+        ("ivec3(first(int[](k++, 0), k))", [1, 2, 0]),
         ("ivec3(max(next(), 2 * next()), ivec2(next(), next()))", [4, 3, 4]),
     ],
 )
@@ -80,6 +84,9 @@ def test_arguments_are_evaluated_from_left_to_right(
         int next() {{ return ++count; }}
         int bump(inout int k) {{ return ++k; }}
         ivec3 three(int a, int b, int c) {{ return ivec3(a, b, c); }}
+        void put(out int place, int value) {{ place = value; }}
+        int list[2] = int[](5, 0);
+        ivec3 first(int a[2], int b) {{ return ivec3(a[0], b, 0); }}
         void main() {{ int k = 1 + x[0].w; ivec3 found = {value}; x[0].xyz = found; }}""",
         check=check,
     ).run(x=x, global_size=1)
