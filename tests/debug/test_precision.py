@@ -65,6 +65,36 @@ def test_operations_against_numpy(each_api, rng):
     np.testing.assert_allclose(as_written(HEAD + FORMULAS, x), expected, rtol=1e-6, atol=1e-4)
 
 
+COPIES = """struct Low { mediump float v; };
+highp float taken(inout highp float v) { return v; }
+void kept(inout mediump float v) {}
+void put(highp float v, out highp float result) { result = v; }
+void narrowed(highp float v, out mediump float result) { put(v, result); }
+highp float first(highp float list[2]) { return list[0]; }
+mediump float same(inout mediump float v) { return v; }
+void main() { highp float wide = x[0], got; mediump float m = wide, one = 1.0; %s; y[0] = got; }"""
+
+
+@pytest.mark.parametrize(
+    ("statement", "expected"),
+    [
+        ("got = m = wide", 2048),
+        ("got = m++ + one", 2048),
+        ("got = wide < 0.0 ? m : 0.1", h(0.1)),
+        ("got = taken(m)", 2048),
+        ("kept(wide); got = wide", 2048),
+        ("narrowed(wide, got)", 2048),
+        ("got = max(m, same(m)) + one", 2048),
+        ("mediump float list[2] = float[](wide, wide); got = first(list)", 2048),
+        ("mediump float a[1][2]; a[0][1] = wide; highp float b[1][2] = a; got = b[0][1]", 2048),
+        ("got = float(Low(wide) == Low(wide - 1.0))", 1),
+    ],
+)
+def test_every_copy_of_a_16_bit_value_is_rounded(statement, expected):
+    """In 16 bits, 2049 and 2048 + 1 are both 2048."""
+    assert as_written(HEAD + COPIES % statement, np.float32([2049])).item() == float(expected)
+
+
 SUM = """uniform mediump float gain;
 void main() {
     mediump float sum = 0.0;

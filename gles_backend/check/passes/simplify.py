@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import copy
+import functools
+from collections import defaultdict
 from collections.abc import Callable
 
-from ...glsl.accesses import path_of
+from ...glsl.accesses import Access, find_accesses, path_of
 from ...glsl.syntax import infer
 from ...glsl.syntax import nodes as n
+from ...glsl.syntax.types import VOID, Type
 from ...glsl.workarounds.mesa import merged_swizzle
-from .rewriting import Rewriter
+from .rewriting import Rewriter, Steps
 
 
 def simplify_swizzles(rewriter: Rewriter) -> None:
@@ -75,6 +79,42 @@ def expand_updates(rewriter: Rewriter, is_wanted: Callable[[n.Expression], bool]
         for later in (*rest, old) if is_old_used else rest:
             result = infer.binary(",", result, later, node.line)
         return result
+
+    rewriter.transform(change)
+
+
+def expand_outputs(rewriter: Rewriter, is_wanted: Callable[[Type], bool]) -> None:
+    """Spell out the copies to and from `out` and `inout` parameters of the types that are wanted.
+
+    `f(a[k])` becomes `(i = k, t = a[i], f(t), a[i] = t)`.
+    """
+    outputs: dict[n.SyntaxNode, list[Access]] = defaultdict(list)
+    for access in find_accesses(*rewriter.functions):
+        is_output = isinstance(access.user, n.Call) and access.mode in ("write", "update")
+        if is_output and is_wanted(access.whole.type):
+            outputs[access.user].append(access)
+    for choice in n.find(n.Conditional, *rewriter.functions):
+        for arm in n.walk(choice) if choice.type == VOID else ():  # both arms have to stay void
+            outputs.pop(arm, None)
+
+    def change(node: n.Call, _: n.Function) -> n.SyntaxNode | None:
+        before, after = Steps(), Steps()
+        for access in outputs.get(node, ()):
+            for step in access.path:
+                if isinstance(step, n.Index) and not step.index.is_constant:
+                    step.index = rewriter.assign(step.index, before, "highp")
+            target, held = access.whole, rewriter.temporary(access.whole.type)
+            if access.mode == "update":
+                before.append(infer.assign("=", copy.copy(held), n.clone(target), node.line))
+            node.arguments[node.arguments.index(target)] = copy.copy(held)
+            after.append(infer.assign("=", target, held, node.line))
+        if not after:
+            return None
+        if node.type == VOID or node in rewriter.is_discarded:
+            before.append(node)
+        else:
+            after.append(rewriter.assign(node, before, "highp"))
+        return functools.reduce(lambda a, b: infer.binary(",", a, b, node.line), before + after)
 
     rewriter.transform(change)
 

@@ -8,14 +8,19 @@ rounded if all of them have 16 bits. The uniform has a bit for each such set.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from ...check.analysis import Analysis
 from ...check.instrument import require_parsed
 from ...check.passes.rewriting import Rewriter
-from ...check.passes.simplify import expand_updates, move_initialisers, simplify_swizzles
+from ...check.passes.simplify import (
+    expand_outputs,
+    expand_updates,
+    move_initialisers,
+    simplify_swizzles,
+)
 from ...check.tools import Tool
 from ...check.wrapper import Wrapper
 from ...glsl.accesses import find_accesses
@@ -23,7 +28,7 @@ from ...glsl.syntax import infer
 from ...glsl.syntax import nodes as n
 from ...glsl.syntax.builtins import resolve
 from ...glsl.syntax.infer import code
-from ...glsl.syntax.types import BOOL
+from ...glsl.syntax.types import BOOL, Type
 from ..sources import SourceFile, files_of, is_user_code
 
 # Phones square in 16 bits here, which overflows from 256 on.
@@ -62,16 +67,32 @@ class PrecisionTool(Tool):
         rewriter = Rewriter(unit, "gb_h")
         simplify_swizzles(rewriter)
         expand_updates(rewriter, lambda target: target.type.scalar == "float")
-        sets = _Rounder(unit, rewriter.functions).sets
+        expand_outputs(rewriter, _holds_floats)
+        rounder = _Rounder(unit, rewriter.functions)
+        sets = rounder.sets
         _make_highp(unit)
         loops = filter(_may_run_on, n.find(n.Loop, *rewriter.functions))
         wrapper.include("halves.h", GB_SET_WORDS=len(sets) // 32 + 1)
+        wrapper.declarations += _array_roundings(rounder.arrays)
         for at, loop in enumerate(loops):
             wrapper.declarations.append(f"highp uint gb_iterations{at} = 0u;")
             wrapper.closing.append(f"gb_note_iterations(gb_iterations{at});")
             test = n.Code(f"(gb_iterations{at}++ <= gb_most_iterations - 1u)", type=BOOL)
             loop.condition = infer.binary("&&", loop.condition, test) if loop.condition else test
         return Roundings(files_of(plain.shader), list(sets))
+
+
+def _holds_floats(kind: Type) -> bool:
+    """Whether it is a float, vector or matrix, or an array of them with a known length."""
+    return kind.innermost.scalar == "float" and bool(kind.components)
+
+
+def _array_roundings(kinds: Iterable[Type]) -> Iterator[str]:
+    """Overloads of `gb_rounded` for these arrays. They have no loop, which a driver might cap."""
+    for kind in sorted(kinds, key=lambda kind: (len(kind.lengths), str(kind))):
+        parts = ", ".join(f"gb_rounded(gb_v[{at}], gb_on)" for at in range(kind.length or 0))
+        yield f"highp {kind} gb_rounded(highp {kind} gb_v, bool gb_on)"
+        yield f"{{ return {kind}({parts}); }}"
 
 
 def _may_run_on(loop: n.Loop) -> bool:
@@ -102,30 +123,44 @@ def _is_formula(node: n.SyntaxNode) -> bool:
 class _Rounder:
     def __init__(self, unit: n.Unit, functions: list[n.Function]) -> None:
         self._unit, self.sets = unit, dict[Deciders, int]()
+        self.arrays: set[Type] = set()  # the types of those that are rounded whole
         self._low_types = {
             own.specifier for own in unit.every(n.Precision) if own.precision in n.LOW_PRECISIONS
         }
         self._deciders: dict[n.SyntaxNode, Deciders] = {}
         self._rounded: dict[n.SyntaxNode, list[Deciders]] = defaultdict(list)
+        self._held: dict[n.Variable, Deciders] = {}  # those of each temporary's present value
         accesses = list(find_accesses(*functions))
         self._reads = {access.whole for access in accesses if access.mode == "read"}
-        # A plain local variable is rounded where it is read. Others may be copied or kept whole.
-        parameters = {own for function in functions for own in function.parameters}
+        # A variable is rounded where it is read. But the host reads buffers, and structs are
+        # copied whole, so these are rounded where they are written too.
         self._stores = {
             access.user
             for access in accesses
             if access.mode == "write" and access.variable
-            if access.variable in parameters
-            or access.is_of("buffer")
-            or not access.path[0].type.scalar
+            if access.is_of("buffer") or access.path[0].type.innermost.members
         }
-        for node in list(n.walk(*functions))[::-1]:
-            if isinstance(node, n.Expression):
-                self._deciders[node] = self._decide(node)
-            if not _is_constant(node):
-                self._choose(node)
         for function in functions:
+            self._is_users = is_user_code(unit, function)
+            n.rewrite(function, self._visit)  # in the order of evaluation
             n.rewrite(function, self._change)
+
+    def _visit(self, node: n.SyntaxNode) -> None:
+        if isinstance(node, n.Expression):
+            self._deciders[node] = self._decide(node)
+        if isinstance(node, n.Assign):
+            self._hold(node.target, self._deciders[node.source])
+        elif isinstance(node, n.Call) and node.function:
+            for parameter, given in zip(node.function.parameters, node.arguments, strict=True):
+                if parameter.has("out", "inout"):
+                    self._hold(given, self._of(parameter))
+        if not _is_constant(node):
+            self._choose(node)
+
+    def _hold(self, target: n.Expression, deciders: Deciders) -> None:
+        """A temporary that a pass has added has the precision of the value that it stands for."""
+        if self._is_users and isinstance(target, n.Name) and target.variable.name.startswith("gb_"):
+            self._held[target.variable] = deciders
 
     def _of(self, variable: n.Variable, suffix: str = "") -> Deciders:
         inner, precision = variable.type.innermost, variable.precision
@@ -146,7 +181,7 @@ class _Rounder:
             case _ if node.type.innermost.scalar == "bool" or node.type.innermost.members:
                 operands = []
             case n.Name():
-                return self._of(node.variable)
+                return self._held.get(node.variable, self._of(node.variable))
             case n.Field():
                 return self._of(node.member)
             case n.Call(function=n.Function() as function):
@@ -176,22 +211,26 @@ class _Rounder:
         )
         if is_cast and operands[0] in self._reads:  # it may take only a part, which is then rounded
             return
+        is_comma = isinstance(node, n.Binary) and node.operator == ","
+        if is_comma or isinstance(node, n.Compound | n.Loop):  # these use no value themselves
+            return
         together = frozenset().union(*(self._deciders[operand] for operand in operands))
-        is_operation = _is_formula(node) or (isinstance(node, n.Binary) and node.operator != ",")
-        for operand in (own for own in operands if own.type.scalar == "float"):
-            is_made = isinstance(operand, n.Binary | n.Call | n.Construct) or (
-                isinstance(operand, n.Unary) and operand.is_constant
+        is_operation = _is_formula(node) or isinstance(node, n.Binary | n.Conditional)
+        for operand in (own for own in operands if _holds_floats(own.type)):
+            is_made = (
+                isinstance(operand, n.Binary | n.Call | n.Assign)
+                or (isinstance(operand, n.Construct) and not operand.type.element)
+                or (isinstance(operand, n.Unary) and operand.is_constant)
             )
             if not self._deciders[operand] and is_operation:
                 self._rounded[operand].append(together)
             elif is_made or operand in self._reads:
                 self._rounded[operand].append(self._deciders[operand])
-        if (
-            isinstance(node, n.Assign)
-            and node in self._stores
-            and node.source.type.scalar == "float"
-        ):
+        if isinstance(node, n.Assign) and node in self._stores and _holds_floats(node.source.type):
             self._rounded[node.source].append(self._deciders[node.target])
+        if isinstance(node, n.Construct):
+            for member, given in zip(node.type.members.values(), operands, strict=False):
+                self._rounded[given] += [self._of(member)] * _holds_floats(given.type)
 
     def _bits(self, sets: list[Deciders]) -> Iterator[n.Expression]:
         for own in dict.fromkeys(sets):
@@ -207,7 +246,10 @@ class _Rounder:
                 node.name, node.arguments = f"gb_{node.name}", [*node.arguments, bit]
         for bit in self._bits(self._rounded.get(node, [])):
             value = code("gb_rounded({0}, {1})", value, bit, like=node)
-            value.line = node.line
+            value.line, kind = node.line, node.type
+            while kind.element:
+                self.arrays.add(kind)
+                kind = kind.element
         return value
 
 
