@@ -310,3 +310,19 @@ def test_work_that_an_app_would_not_do_is_named(dtype, tmp_path, monkeypatch):
         assert "2 launches to fill or read textures" in text
         assert ("fill.cs emulates an image's format" in text) == (dtype == "float32")
     assert "\n  fill.cs " in text
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "for (; k < n; v += 0.5) { %s }",
+        "for (int step = 0; step < 8; ++step, v += 0.5) { %s }",
+        "v -= 0.5; while (bool(v += 0.5)) { %s }",
+        "do { %s } while (bool(v += 0.5));",
+    ],
+)
+def test_a_loop_steps_after_continue_but_not_after_break(each_api, loop):
+    body = "if (++k == n - 8) continue; if (k >= n - 5) break;"
+    text = f"float v = x[i] + 1.0; int k = 0;\n{loop % body}\ny[i] = v;"
+    _, lines = counted(text, n=9)
+    assert lines[7].float32 == 64 * (3 + 2 * loop.startswith("v -="))

@@ -126,6 +126,15 @@ def _is_written(unit: n.Unit, node: n.SyntaxNode) -> bool:
     return bool(node.line) and unit.source.line(node.line).file != HOST
 
 
+def _end_iterations_with(expression: str, loop: n.Loop) -> None:
+    """Have it evaluated where the body ends, and where a `continue` leads."""
+    if loop.keyword == "do" and loop.condition:
+        loop.condition = code(f"({expression}, {{0}})", loop.condition, like=loop.condition)
+    else:
+        step = code(f"({expression}, {{0}})", loop.step) if loop.step else code(expression)
+        loop.keyword, loop.step = "for", step
+
+
 def _fused(operations: list[Operation]) -> list[tuple[Operation, str]]:
     """The multiply-adds, each of which takes one instruction for its two operations."""
     products = {own for own in operations if own.name == "*"}
@@ -228,6 +237,8 @@ class _Probes:
             own = paths[node.body]
             node.body.statements.insert(0, n.Text(f"++{own};"))
             made.insert(0, n.Text(f"highp uint {own} = {path} * 0x85EBCA6Bu;"))
+            if tick := self._tick("end", node, own):
+                _end_iterations_with(tick, node)
         if tick := self._tick("after", node, path):
             made.append(n.Text(f"{tick};"))
         if not isinstance(node, n.Expression):

@@ -224,8 +224,7 @@ class Flow(Expressions):
             if self._is_reached:
                 self._open(start, region, len(self._exits) > pending)
                 depth = len(values.scopes)
-                self._block(node.body)
-                if self._arrive("continue", pending):
+                if self._iteration(node, pending):
                     values.scopes[depth:] = [object()] * (len(self._exits) > pending)
             if self._is_reached and node.step:
                 values.line = line
@@ -250,10 +249,7 @@ class Flow(Expressions):
         values.scopes.append(object())
         self.writes += 1
         self._open(Point("start", node.body), values.region, True)
-        body = values.region
-        self._block(node.body)
-        if self._arrive("continue", pending):
-            values.region = body
+        self._iteration(node, pending)
         if self._is_reached:
             values.line = line
             if node.step:
@@ -265,6 +261,15 @@ class Flow(Expressions):
                     join.operands.append(last)
         self._is_reached = False
         self._arrive("break", pending, _Exit("", entry))
+
+    def _iteration(self, node: n.Loop, pending: int) -> bool:
+        """Interpret a loop's body, up to its step. Returns whether a `continue` leads there."""
+        body = self.values.region
+        self._block(node.body)
+        parent = body if (continues := self._arrive("continue", pending)) else self.values.region
+        if self._is_reached:  # with a `break` too, no other counter tells how many get here
+            self._open(Point("end", node), parent, continues and len(self._exits) > pending)
+        return continues
 
     def _written_in(self, node: n.SyntaxNode) -> set[n.Variable | None]:
         if node not in self._written:

@@ -62,7 +62,10 @@ _ABSORBING = {"*": 0, "&": 0, "&&": False, "||": True}
 
 
 class Point(NamedTuple):
-    """A place for a counter: the "start" of a block, "after" a statement, or at a "value"."""
+    """A place for a counter.
+
+    That is the "start" of a block, "after" a statement, at a "value", or the "end" of an iteration.
+    """
 
     role: str
     node: n.SyntaxNode
