@@ -23,6 +23,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from ..gl.device import Device
 from ..symbolic.numbers import SCALARS
 from ..tensor.quant import Quant
 from ..tensor.tensor import Tensor
@@ -139,6 +140,8 @@ class _Search:
                     raise ImpureError
                 known.update([name] if name in vars(module) else [])
                 self._follow(vars(module).get, name, _ABSENT)
+        if "device" in self._attributes:  # `x.device` has state, even if a module has its names too
+            known -= {*dir(Device)}
         if not known >= self._attributes or any(name[0] == "_" for name in self._attributes):
             raise ImpureError
 

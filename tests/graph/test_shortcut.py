@@ -115,6 +115,8 @@ def test_a_body_that_is_skipped_follows_all_that_it_looks_up(device, source, cha
         "n = iter(range(99))\nc = type(gb)('c'); c.__getattr__ = lambda _: next(n)\n"
         "def f(x): return x * c.size",
         "n = iter(range(99))\ndef f(x): return x * f.__globals__['n'].__next__()",
+        "c = type(gb)('c'); c.memory_in_use = 0\n"
+        "def f(x): return x + (x.device.memory_in_use > c.memory_in_use)",
         "a = np.zeros(1)\ndef f(x): a[0] += 1; return x * a.item()",
         "r = gb.random.default_rng(0)\ndef f(x): return x + r.random(4)",
         "def f(x): x += 1; return x * 2 if x[0] > 7 else x * 3",
