@@ -64,6 +64,8 @@ def kind_of(value: Any) -> type:
 
 def spelled(value: Any) -> str:
     """A key for comparing values exactly: as text, NaN equals NaN, and 0.0 differs from -0.0."""
+    if type(value) is float and math.isnan(value):  # its repr has no sign
+        return f"{math.copysign(1, value):+} nan"
     return hex(value) if type(value) is int else repr(value)
 
 
