@@ -19,13 +19,14 @@ from ..ops.layout.creation import asarray
 from ..ops.operands import may_overlap, require_writable
 from ..runtime.recording import allocate_layout
 from ..runtime.relocation import binding_alignment
-from ..symbolic.numbers import spelled, value_of
+from ..symbolic.numbers import value_of
 from ..symbolic.tape import Traced
 from ..tensor.access import layout_of, storage_of, with_layout
 from ..tensor.dtypes import host_array
 from ..tensor.layout import NO_PADDING, Layout, new_layout
 from ..tensor.structs import StructTensor
 from ..tensor.tensor import Tensor
+from .fixed import are_same, contents_of
 from .structures import Outline, flatten
 
 IMMUTABLE = (type(None), numbers.Number, str, bytes, range, type, np.dtype, np.generic, Enum)
@@ -35,7 +36,8 @@ IMMUTABLE = (type(None), numbers.Number, str, bytes, range, type, np.dtype, np.g
 class ProgramParameter:
     """A tensor with a `layout`, a number that `is_input`, or else a fixed `value`.
 
-    The function saw each tensor as dense, with the example's padding.
+    The function saw each tensor as dense, with the example's padding. `contents` has what a
+    fixed value held at that time (fixed.py).
     """
 
     name: str
@@ -44,12 +46,14 @@ class ProgramParameter:
     is_written: bool = False
     value: Any = None
     is_input: bool = True
+    contents: Sequence[Any] = ()
 
     @classmethod
     def of(cls, name: str, given: Any, is_passed: bool, is_written: bool) -> ProgramParameter:
         if isinstance(given, Tensor):
             return cls(name, layout_of(given), storage_of(given).nbytes, is_written)
-        return cls(name, value=value_of(given), is_input=is_passed)
+        value = value_of(given)
+        return cls(name, value=value, is_input=is_passed, contents=contents_of(value))
 
     def __str__(self) -> str:
         if self.layout:
@@ -98,15 +102,18 @@ class ProgramParameter:
             assign(given.padded if any(layout_of(used).padding) else given, used.padded)
 
     def _require_same(self, given: Any) -> None:
-        if given is self.value:
+        if given is self.value and isinstance(given, IMMUTABLE):
             return
-        is_alike = type(given) is type(self.value) and spelled(given) == spelled(self.value)
-        if not (is_alike and (type(given) is float or np.all(given == self.value))):
-            raise ArgumentError(
-                f"{self.name} was {self.value!r} when the Program was recorded, and cannot be "
-                f"{given!r}. Only tensors and arrays may change, and Python numbers that go as "
-                "they are to an operator or a uniform; record again, or use gb.jit"
-            )
+        if are_same(contents_of(given), self.contents):
+            return
+        problem = f"was {self.value!r} when the Program was recorded, and cannot be {given!r}"
+        if repr(given) == repr(self.value):
+            problem = "holds other objects than when the Program was recorded"
+        raise ArgumentError(
+            f"{self.name} {problem}. Only tensors and arrays may change, by themselves or in "
+            "tuples, lists and dicts, and Python numbers that go as they are to an operator or a "
+            "uniform; record again, or use gb.jit"
+        )
 
     def _refusal(self, given: str) -> ArgumentError:
         return ArgumentError(f"the Program takes {self}, but was given {given}")

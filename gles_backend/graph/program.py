@@ -115,7 +115,12 @@ class Program:
     def __init__(
         self, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
     ) -> None:
-        self._signature = inspect.signature(function)
+        try:
+            self._signature = inspect.signature(function)
+        except ValueError:
+            raise ArgumentError(
+                f"record needs the names of the parameters of {function!r}; call it in a lambda"
+            ) from None
         bound = self._bind(args, kwargs)
         names, self._examples, self._outline = named_leaves(bound.arguments)
         examples = Uploads(self._examples, device_of(self._examples)).leaves
@@ -142,7 +147,7 @@ class Program:
         self._types = tuple(map(type, args)) if is_flat and are_plain else None
         forget_with(self, self._device, body)
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if kwargs or tuple(map(type, args)) != self._types:
             tensors = self._run_nested(args, kwargs)
         else:

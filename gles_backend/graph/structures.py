@@ -6,6 +6,8 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from typing import Any
 
+from ..symbolic.numbers import spelled
+
 Outline = tuple[Any, ...] | None  # None stands for a leaf
 
 
@@ -14,8 +16,8 @@ def flatten(value: Any, leaves: list[Any]) -> Outline:
     if kind is tuple or kind is list or (issubclass(kind, tuple) and hasattr(kind, "_make")):
         return kind, None, *[flatten(item, leaves) for item in value]
     if kind is dict or kind is OrderedDict:
-        # As 1 equals 1.0, the keys' types belong to the outline too.
-        keys = tuple(value), tuple(map(type, value))
+        # As 1 equals 1.0, and 0.0 equals -0.0, the keys' types and texts belong to the outline too.
+        keys = tuple(value), tuple(map(type, value)), tuple(map(spelled, value))
         return kind, keys, *[flatten(item, leaves) for item in value.values()]
     if kind is slice:
         return kind, None, *[flatten(end, leaves) for end in (value.start, value.stop, value.step)]

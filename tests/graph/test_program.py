@@ -1,9 +1,12 @@
 """What a Program takes, returns and captures, and what it refuses."""
 
 import collections
+import dataclasses
+import functools
 import gc
 import math
 import sys
+import types
 
 import numpy as np
 import pytest
@@ -122,6 +125,55 @@ def test_other_arguments_raise_and_change_nothing(x, arguments, message):
     with pytest.raises(gb.ArgumentError, match=message):
         program(*arguments)
     assert not total.numpy().any()
+
+
+@dataclasses.dataclass
+class Settings:
+    gain: object
+
+
+class Plain:
+    def __init__(self, gain):
+        self.gain = gain
+
+
+@pytest.mark.parametrize("kind", [Settings, Plain, types.SimpleNamespace])
+@pytest.mark.parametrize("make", [float, lambda n: gb.full(1, n), lambda n: np.full(4, n)])
+def test_an_object_whose_attributes_have_changed_is_refused(x, kind, make):
+    settings = kind(gain=make(2))
+    program = gb.record(lambda x, settings: x * settings.gain, x, settings)
+    assert_same(program(x, settings), 2 * X)
+    if kind is not Plain:
+        assert_same(program(x, kind(gain=settings.gain)), 2 * X)
+    settings.gain = make(3)
+    for given in (settings, kind(gain=make(3))):
+        with pytest.raises(gb.ArgumentError, match=r"settings (holds other objects|was)"):
+            program(x, given)
+
+
+def test_a_container_that_is_not_taken_apart_may_not_change(x):
+    feeds = collections.defaultdict(int, x=x)
+    feeds["all"] = feeds
+    program = gb.record(lambda feeds: feeds["x"] * 2, feeds)
+    assert_same(program(feeds), 2 * X)
+    feeds["x"] = x + 1
+    with pytest.raises(gb.ArgumentError, match="feeds holds other objects"):
+        program(feeds)
+
+
+@pytest.mark.parametrize(("first", "then"), [(math.nan, -math.nan), ({0.0: 1}, {-0.0: 1})])
+def test_signs_that_a_comparison_misses(x, first, then):
+    def function(x, sign):
+        return x * math.copysign(1, min(sign) if isinstance(sign, dict) else sign)
+
+    with pytest.raises(gb.ArgumentError, match="recorded"):
+        gb.record(function, x, first)(x, then)
+
+
+def test_any_parameter_name_and_a_function_without_names(x):
+    assert_same(gb.record(lambda self: self * 2, self=x)(self=x), 2 * X)
+    with pytest.raises(gb.ArgumentError, match="call it in a lambda"):
+        gb.record(functools.partial(max, key=len), [x])
 
 
 def test_structures(x):
