@@ -36,7 +36,7 @@ class ViewAccess:
 
     @property
     def is_whole(self) -> bool:
-        """Whether it takes another element of memory for each of the kernel's."""
+        """Whether it is full-size, and not a broadcast of fewer elements."""
         return self.kind == "GATHER" or not self.layout.repeats_elements
 
     @property

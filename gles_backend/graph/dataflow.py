@@ -14,7 +14,7 @@ from .nodes import Instruction, Map, Reduce
 from .rows import suits_norm
 from .views import View
 
-# Amounts of work, in multiply-adds, that take as long as something else.
+# The cost of each of these, as the number of multiply-adds that take as long.
 _CHEAP_WORK = 80  # a store and a load
 _LOAD_WORK = 8  # a load from the cache
 _DISPATCH_WORK = 320  # a dispatch, for each of the invocations that fill the device
@@ -50,7 +50,7 @@ class Dataflow(History):
                     parts.append(self.costs.get(self.writer(view, time), loaded))
                 steps, work, nbytes = (min(sum(cost), 2**40) for cost in zip(*parts, strict=True))
                 self.costs[time] = steps, work, nbytes
-        # The reductions that a kernel could take in, and the values for each row that follow them.
+        # The reductions that a kernel could inline, and the per-row values computed from them.
         self.reduced: set[int] = set()
         for time, node in enumerate(nodes):
             if time not in self.stored and (suits_norm(node) or self._follows_rows(time)):
@@ -74,7 +74,8 @@ class Dataflow(History):
         """Whether a kernel should compute these views of a value, though others may need it too."""
         (steps, work, nbytes), (out,) = self.costs[time], self.nodes[time].targets()
         size, own = example(views[0].layout.size), example(out.size)
-        most = _MOST_REPEATED if 4 * nbytes <= own * out.itemsize else 6  # all pairs load little
+        # A value that loads far less than its size, as with all pairs, may take more steps.
+        most = _MOST_REPEATED if 4 * nbytes <= own * out.itemsize else 6
         if is_shared and (work > _CHEAP_WORK or steps > most or nbytes > 2 * own * out.itemsize):
             return False
         if len(views) * size <= own:
@@ -84,7 +85,8 @@ class Dataflow(History):
         fill = family_of(self.device).invocations_to_fill
         if size <= fill or time in self.reduced:
             return work <= 4 * _CHEAP_WORK
-        lanes = 1 if views[0].layout.strides[-1] else 4  # they share what is the same along a row
+        # An invocation's four lanes compute a value only once if it is broadcast along the row.
+        lanes = 1 if views[0].layout.strides[-1] else 4
         if _CACHED_REPEATS * own <= size:
             return work <= _LOAD_WORK or work * size <= _DISPATCH_WORK * lanes * fill
         return work <= _CHEAP_WORK * lanes

@@ -46,7 +46,7 @@ class Fuser:
     def __init__(self) -> None:
         self._recording = recording()
         self._recording.graph = self
-        # Each with the number of dispatches that come before it.
+        # Each deferred call, with the number of dispatches that were recorded before it.
         self._deferred: list[tuple[int, Instruction]] = []
 
     def add(self, function: Callable[..., None], *arguments: Any) -> None:
@@ -91,7 +91,7 @@ class Fuser:
         return nodes
 
     def discard(self) -> None:
-        """Leave in the recording only what it writes, and whether the host has to wait for it."""
+        """Drop the recorded work. Keep only what it writes, and whether the host has to wait."""
         current, nodes = self._recording, self.nodes()
         current.written = {view.storage for node in nodes for view in node.writes}
         current.must_wait |= not all(report.is_quiet for report in current.reports)
@@ -110,13 +110,15 @@ class Fuser:
     def finish(
         self, results: Sequence[Tensor], fuses: bool = True, kept: Collection[Storage] = ()
     ) -> list[tuple[Sequence[int], range]]:
-        """Fuse and lower the recording. Gives the positions behind each run of dispatches."""
+        """Fuse the recording, and lower it to dispatches.
+
+        For each fused node, returns the positions of its calls, and the range of its dispatches.
+        """
         nodes: Sequence[Instruction] = self.nodes()
         written = {view.storage for node in nodes for view in node.writes}
         lasting = [s for s in written if s in self._recording.inputs or s.buffer]
-        for check in (
-            node for node in nodes if isinstance(node, Check)
-        ):  # no write may move past it
+        # A range check counts as reading all that outlives the plan, so no write moves past it.
+        for check in (node for node in nodes if isinstance(node, Check)):
             check.reads = [*check.reads, *(View(s, _EVERYTHING) for s in lasting)]
         nodes = self.fuse(nodes, {*map(storage_of, results), *lasting, *kept}) if fuses else nodes
         starts = [*self._lower(nodes), len(self._recording.dispatches)]
@@ -186,7 +188,7 @@ def _as_pad(*arguments: Any) -> Pad | None:
 
 
 def _opaque(steps: range, dispatch: Dispatch, storages: Sequence[Storage], reports: bool) -> Opaque:
-    """One that reports to the host or uses a texture is never dropped."""
+    """The node for a launch that cannot fuse. One that reports or uses a texture is never dead."""
     reads, writes = [], []
     for binding, slot, start, size in dispatch.ranges:
         reads.append(view := View(storages[slot], dense((size,), UINT8).shifted(start)))

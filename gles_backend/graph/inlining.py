@@ -44,7 +44,10 @@ def inline(
 
 
 def _kernel(graph: Dataflow, time: int, root: Map) -> FusedKernel:
-    """Its elements are in memory order, unless another order makes rows of a reduction's axes."""
+    """The kernel that stores an elementwise result.
+
+    It visits the elements in memory order, unless a transposed order lets it inline a reduction.
+    """
     region = _Region(graph, time, root)
     kernel = region.kernel()
     if (
@@ -58,10 +61,10 @@ def _kernel(graph: Dataflow, time: int, root: Map) -> FusedKernel:
 
 
 def _row_kernel(graph: Dataflow, time: int, root: Reduce) -> FusedKernel | None:
-    """A reduction as a kernel, which others can join. If it is none, it is left to reduce.cs."""
+    """A reduction as a kernel, which others can join. None leaves the reduction to reduce.cs."""
     if not is_row_reduction(root):
         return None
-    if root.reduction.positions and graph.live.reads(root.writes[0]):  # a kernel drops the values
+    if root.reduction.positions and graph.live.reads(root.writes[0]):  # it stores only positions
         return None
     kernel = _Region(graph, time, root.in_memory_order()).kernel()
     if not kernel.fits(graph.device) or not (parts := in_parts(graph.device, kernel)):
@@ -73,7 +76,7 @@ def _row_kernel(graph: Dataflow, time: int, root: Reduce) -> FusedKernel | None:
 
 
 def _with_repeats_last(node: Map, repeating: Layout) -> Map | None:
-    """The same operator, with the axes last along which a view of its size repeats elements."""
+    """The same operator, transposed so that the axes on which `repeating` broadcasts come last."""
     if not (shape := common_shape([repeating, *(v.layout for v in (*node.reads, *node.writes))])):
         return None
 
@@ -107,7 +110,9 @@ class _Region:
     def kernel(self) -> FusedKernel:
         graph, limit = self._graph, most_buffers(self._graph.device.limits)
         self._reach(self._time)
-        cuts = []  # for each number of operators, the buffers, and whether a larger value is cut
+        # The places where inlining could stop: the operators so far, the buffers that they bind,
+        # and whether a value larger than the kernel's result would then have to be stored.
+        cuts = []
         while self._pending and len(self._loaded) <= limit and len(self._inputs) < MOST_STEPS:
             time = max(self._pending)
             views = list(self._pending.pop(time))
@@ -189,7 +194,7 @@ class _Region:
     def _open_pad(
         self, time: int, node: Pad, views: Sequence[View]
     ) -> dict[View, list[View]] | None:
-        """Its source stays in memory, so no other producer joins through it."""
+        """Inline a pad as a gather. Its source has to be stored, so inlining ends there."""
         first, pad = with_earlier_pads(self._graph, time, node)
         (source,), gathers = pad.reads, [gather(pad, view) for view in views]
         is_written = source.storage is self._root.writes[0].storage
@@ -200,7 +205,7 @@ class _Region:
         return {view: [] for view in views}
 
     def _stays(self, view: View, time: int) -> bool:
-        """Whether the kernel can still load what was there at this time."""
+        """Whether a view that the node at `time` reads is unchanged when the kernel loads it."""
         is_changed = self._graph.changes(view, time, self._time)
         return not is_changed and not race(view, self._root.writes[0])
 
@@ -209,7 +214,7 @@ class _Region:
         return is_whole and self._row in (0, node.row)
 
     def _rows(self, node: Reduce, view: View) -> Layout | None:
-        """The elements behind `view`, if it repeats each result once for each of them."""
+        """The reduction's inputs in the kernel's order, if `view` broadcasts results along rows."""
         src, rank = layout_of(node.src), node.dst.ndim
         *outer, last = view.layout.axes
         rows = with_axes(view.layout, outer, view.layout.offset)

@@ -36,7 +36,7 @@ _MOST_HALVINGS = 6  # the largest tensor is 16 times the smallest binding
 class FusedKernel(Instruction):
     """All its views have `size` elements. Its reductions take `row` consecutive ones each.
 
-    A store that repeats each element along a row takes one value of that row.
+    A store whose view is broadcast along the rows writes one value for each row.
     `origin` is the one operator that it stands for, as long as nothing has been fused with that.
     """
 
@@ -103,7 +103,7 @@ class FusedKernel(Instruction):
 
     @property
     def stores_once(self) -> bool:
-        """Whether each store takes one value of a row."""
+        """Whether each store writes only one value for each row."""
         return all(view.layout.repeats_elements for view in self.writes)
 
     @property
@@ -196,7 +196,7 @@ def _fit_bindings(spans: dict[Storage, range], device: Device) -> bool:
 
 
 def most_values(registers: int) -> int:
-    """Each may be in four lanes, and each load needs its address."""
+    """The live values that a kernel may have. Each takes four lanes, and a load an address too."""
     return min(registers // 6, 32)
 
 
@@ -264,7 +264,7 @@ class KernelBuilder:
         return self._scalar(Input("", np.array(value, dtype), ""))
 
     def include(self, kernel: FusedKernel, add: Callable[[Term], int]) -> dict[View, int]:
-        """Have `add` add each term of a kernel, or give another for it. Return its stores."""
+        """Copy a kernel's terms through `add`, which may substitute others. Returns its stores."""
         numbers: list[int] = []
         for term in kernel.terms:
             numbers.append(add(term._replace(arguments=tuple(numbers[n] for n in term.arguments))))

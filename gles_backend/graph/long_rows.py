@@ -26,7 +26,7 @@ _DIVIDE = Formula("a / b", (("a", "float", FLOAT32), ("b", "float", FLOAT32)), F
 
 
 def in_parts(device: Device, kernel: FusedKernel) -> list[FusedKernel] | None:
-    """The kernels that do its work: most often itself. None if that takes reduce.cs."""
+    """The kernels that do its work, usually just itself. None if only reduce.cs suits its rows."""
     if not kernel.row:
         return [kernel]
     shape = common_shape((view.layout for view in kernel.views), kernel.row)
@@ -71,7 +71,7 @@ def _split(kernel: FusedKernel, shape: Shape, parts: int) -> list[FusedKernel]:
 
 
 def _partial(kernel: FusedKernel, remap: Remap, row: int, totals: Tensor) -> FusedKernel:
-    """It stores each reduction of the rows that `remap` makes."""
+    """A kernel that reduces the parts of rows that `remap` selects, and stores that in `totals`."""
     builder, stores = KernelBuilder(), dict[View, int]()
 
     def change(term: Term) -> int:

@@ -56,7 +56,7 @@ def _finished(device: Device, node: Instruction) -> Sequence[Instruction]:
 
 
 def _in_one_size(first: FusedKernel, second: FusedKernel) -> tuple[FusedKernel, FusedKernel]:
-    """Two kernels over the same elements, where one has only a part of the other's axes."""
+    """Try to give two kernels one size, by unrolling a short axis or repeating per-row work."""
     if example(first.size) < example(second.size):
         return first, unrolled_to_meet(second, first) or second
     if own := first.row and for_each_row(second, first):
@@ -187,9 +187,10 @@ class _Merger:
         return Spliced(MatMul(product), [*node.reads, *tail.reads], tail.writes)
 
     def _leaves_room(self, kernel: FusedKernel, values: int, work: int) -> bool:
-        """An operator unrolls a kernel many times, while its own sums wait in their registers.
+        """Whether a kernel is small enough to be spliced into a reduction or a product.
 
-        The limits are those for a family with many. With few, the chips' compilers set them.
+        Those unroll it many times, while their own sums occupy registers. `values` and `work` are
+        the limits where registers are plentiful. The lower ones come from the chips' compilers.
         """
         if not family_of(self._device).has_spare_registers:
             values, work = 3, 96

@@ -26,7 +26,7 @@ Change = Callable[[Tensor], Tensor]
 
 
 class Instruction:
-    """`writes` are set entirely, unless they are among `reads` too."""
+    """A node overwrites every element of its `writes`, unless that view is in `reads` too."""
 
     has_effect = False  # besides its writes
     positions: tuple[int, ...] = ()  # in the recording, of the calls that it stands for
@@ -58,7 +58,7 @@ class DeferredCall(Instruction):
     """A call that has not been lowered to dispatches yet."""
 
     def options(self) -> tuple[Any, ...]:
-        """All but its tensors that its result depends on, with `numbers` as they are now."""
+        """Everything besides its tensors that decides its result, with the scalars' values now."""
         raise NotImplementedError
 
     def numbers(self) -> Sequence[Traced | None]:
@@ -129,11 +129,11 @@ class Reduce(DeferredCall):
 
     @property
     def row(self) -> int:
-        """The elements behind each result."""
+        """The number of elements that are reduced to each result."""
         return self.src.size // self.dst.size
 
     def in_memory_order(self) -> Reduce:
-        """With the kept axes in that order, and the reduced ones too."""
+        """The same reduction, with the kept axes and the reduced axes each sorted by stride."""
         rank, strides = self.dst.ndim, self.src.strides
         order = sorted(range(self.src.ndim), key=lambda axis: (axis >= rank, -abs(strides[axis])))
         return replace(self, src=self.src.transpose(order), dst=self.dst.transpose(order[:rank]))
@@ -206,7 +206,7 @@ class MatMul(DeferredCall):
 
 
 class Opaque(Instruction):
-    """Dispatches that were recorded as they are, by their numbers."""
+    """Dispatches that the fuser cannot look into. `steps` are their indices in the recording."""
 
     def __init__(
         self, steps: range, reads: Sequence[View], writes: Sequence[View], has_effect: bool
@@ -216,7 +216,7 @@ class Opaque(Instruction):
 
 @dataclass(eq=False)
 class Check(Instruction):
-    """A guard: the host raises if `values` are out of range, with the caller's tensors as here."""
+    """A guard: the host raises if `values` are out of range. Only earlier writes have happened."""
 
     values: Tensor
     faults: Sequence[Fault]

@@ -170,7 +170,7 @@ class Program:
         ...     sorted(os.listdir(folder))
         ['CMakeLists.txt', 'main.c', 'twice.bin', 'twice.c', 'twice.example', 'twice.h']
         """
-        from ..export.files import export  # it is made of this layer, and so lies above it
+        from ..export.files import export  # late, since export imports this module
 
         export(parts_of(self), folder, name)
 

@@ -208,7 +208,7 @@ def _keyword_default(function: FunctionType, name: str) -> Any:
 
 @functools.lru_cache(maxsize=1024)
 def _names_in(code: CodeType, outer: tuple[str, ...]) -> tuple[frozenset[str], frozenset[str]]:
-    """The globals and the attributes that it reads. It may not assign to the `outer` variables."""
+    """The globals and attributes that the code reads. `outer` are its closure's variables."""
     names, attributes = set[str](), set[str]()
     for step in dis.get_instructions(code):
         if step.opname == "LOAD_GLOBAL":

@@ -50,7 +50,10 @@ def share_common(nodes: Sequence[Instruction], kept: Collection[Storage]) -> lis
 
 
 def _guard_equal_numbers(node: DeferredCall, first: DeferredCall) -> bool:
-    """Have the plan serve only numbers that are equal too. An export has no other plan."""
+    """Whether two calls whose numbers are equal now may be shared. A guard keeps them equal.
+
+    An export cannot record another plan when that guard fails, so it does not share them.
+    """
     pairs = zip(node.numbers(), first.numbers(), strict=True)
     distinct = [(a, b) for a, b in pairs if a and b and a.place != b.place]
     if distinct and recording().is_for_export:
@@ -104,7 +107,7 @@ class _Part(NamedTuple):
 def _concatenations(
     nodes: Sequence[Instruction], kept: Collection[Storage]
 ) -> dict[Storage, list[_Part]]:
-    """The temporaries that only copies write, each of which goes on where the last one ended."""
+    """The temporaries that are filled from start to end by consecutive copies, with those parts."""
     found: dict[Storage, list[_Part]] = defaultdict(list)
     versions: Counter[Storage] = Counter()
     others = set(kept)

@@ -73,7 +73,7 @@ def is_column(view: View, row: int) -> bool:
 
 
 def is_column_kernel(kernel: FusedKernel) -> bool:
-    """Whether most of what it streams has neighbouring rows side by side in memory."""
+    """Whether most of its full-size views are reduced along columns, as `is_column` tells."""
     whole = [view for view in (*kernel.loads, *kernel.writes) if not view.layout.repeats_elements]
     return 2 * sum(is_column(view, kernel.row) for view in whole) >= max(len(whole), 1)
 
@@ -84,7 +84,7 @@ def repeated(layout: Layout, row: int) -> Layout:
 
 
 def for_each_row(kernel: FusedKernel, rows: FusedKernel) -> FusedKernel | None:
-    """A kernel that goes on from the results of another one's rows, in the size of that one."""
+    """A kernel on the per-row results of `rows`, broadcast to that size so the two can merge."""
     if kernel.row or kernel.size * rows.row != rows.size or len(kernel.shape or ()) == MAX_RANK:
         return None
     own = kernel.remapped([lambda layout: repeated(layout, rows.row)], rows.size)

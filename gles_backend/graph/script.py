@@ -29,7 +29,7 @@ class OperatorCall:
     plan: Plan
     gives_out: bool  # whether it returns `out`, which may be None
     only_result: Any  # its bytes and layout, if that is all that the call makes and returns
-    others: Recordings | None = None  # they check other numbers
+    others: Recordings | None = None  # its tapes, which validate new numbers without running it
     accepted: set[tuple[Any, ...]] = field(default_factory=set)  # numbers that it was checked with
     was_used: bool = False
 
@@ -57,7 +57,7 @@ class ScriptStep(NamedTuple):
 
 @dataclass(eq=False)
 class Script:
-    """It takes numbers, and tensors whose offsets it leaves open."""
+    """Operator calls that can be made again, on other numbers and on views with other offsets."""
 
     steps: tuple[ScriptStep, ...]
     was_used: bool = False
@@ -86,7 +86,8 @@ def link(
 ) -> tuple[tuple[ScriptStep, ...], list[tuple[int, Layout]]]:
     """The steps of a script, and the input and layout of each tensor that it takes.
 
-    `wiring` has a number for each storage of each call. The lowest count those that calls made.
+    `wiring` has a number for each storage that each call takes. Results of earlier calls are
+    numbered first, in order, and all higher numbers are inputs of the script.
     """
     made_count = sum(len(call.plan.allocations) for call in calls)
     inputs: dict[int, int] = {}

@@ -32,9 +32,10 @@ _ROWS_PER_SECTOR = 8  # neighbouring rows that a group takes when they are neigh
 
 @dataclass(frozen=True)
 class Sharing:
-    """Each of a row's `threads` takes `quads` at a time. `lanes` is a define of rows.h, or SPREAD.
+    """`threads` invocations share a row. Each takes `quads` of four elements in each iteration.
 
-    With `from_start`, all views that move along a row start it anew in each row.
+    `lanes` says how quads lie in a row: it is a define of rows.h, or SPREAD. With `from_start`,
+    quads are counted from the start of each row, as in `accesses`.
     """
 
     group: int

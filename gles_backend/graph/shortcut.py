@@ -38,7 +38,7 @@ class Shortcut:
         self.is_possible = True
 
     def describe(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Call | None:
-        """All that the call depends on, or None if that is not known."""
+        """The key and the operands of a call, or None if the body has to run."""
         operands, constants = [], list[Any]()
         for at, value in enumerate((*arguments, *keywords.values()) if keywords else arguments):
             if type(value) in OPERANDS:
@@ -84,7 +84,7 @@ class Shortcut:
         return now is not None and now[1] == key and all(map(is_, now[3], operands))
 
     def remember(self, call: Call, trace: Trace, result: Any) -> None:
-        """Keep the trace's plan, if that was all of the call and used nothing but the operands."""
+        """Store the trace's plan, if it did all the call's work and used only the operands."""
         device, key, slots, operands = call
         if not trace.only_plan:
             return

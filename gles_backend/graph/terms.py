@@ -43,9 +43,9 @@ def remapped(view: View, remap: Remap) -> View:
 
 
 class PaddedAxis(NamedTuple):
-    """An axis of `size` elements. `mode` leads places up to that far outside it back in.
+    """An axis of `size` elements. `mode` maps an index up to `size` outside it back into range.
 
-    `places` is no memory: the offset that it gives an element is that element's place on the axis.
+    `places` is not in memory. The offset that it gives an element is that element's index.
     """
 
     places: View
@@ -95,7 +95,7 @@ class Term(NamedTuple):
 
     @property
     def views(self) -> list[View]:
-        """Those that have an element for each of the kernel's."""
+        """The views that it addresses. Each has as many elements as the kernel."""
         if self.kind == "gather":
             return [self.what.base, *(axis.places for axis in self.what.axes)]
         return [self.what] * self.is_load

@@ -73,10 +73,10 @@ _BatchKey = tuple[tuple[OperatorCall, ...], tuple[int, ...], tuple[bool, ...], t
 
 
 def wired(notes: Sequence[Note]) -> tuple[Any, tuple[int, ...], list[Any], list[Any], list[Any]]:
-    """The calls, the `wiring` for `link`, the numbers, the storages made, and the other ones."""
+    """The calls, the `wiring` for `link`, the numbers, the storages they made, and their inputs."""
     calls, numbers, inputs, results = zip(*notes) if notes else [()] * 4  # noqa: B905
     made, used = [*_flatten(results)], [*_flatten(inputs)]
-    # A storage goes by the first of its places, which `setdefault` finds without a loop in Python.
+    # Number each storage by its first occurrence. `setdefault` does so without a loop in Python.
     places = dict(zip(made, itertools.count()))
     wiring = tuple(map(places.setdefault, used, itertools.count(len(made))))
     return calls, wiring, [*_flatten(numbers)], made, [*places][len(made) :]
@@ -106,7 +106,7 @@ class Trace:
     is_whole = True  # whether nothing has run, been read or been uploaded before the end
     # After the flush of a whole trace, this has the device, the plan, its inputs and its results.
     only_plan: tuple[Device, Plan, Sequence[Storage], Sequence[Storage]] | None = None
-    _touched: tuple[int, set[Storage], set[Storage]] | None = None  # by so many notes
+    _touched: tuple[int, set[Storage], set[Storage]] | None = None  # notes seen, reads, writes
 
     def __init__(self) -> None:
         self._notes: list[Any] = []
@@ -120,7 +120,7 @@ class Trace:
         operands: Sequence[Any],
         out: Any,
     ) -> Any:
-        """Every operator within `jit` comes through here, so the usual case makes no call."""
+        """Every operator within `jit` comes through here, so the usual case is written inline."""
         notes = self._notes
         if not self.is_open:
             return RUN_NOW
@@ -202,7 +202,10 @@ class Trace:
         return not (writes.isdisjoint(read) and reads.isdisjoint(written))
 
     def _seal(self) -> None:
-        """Let go of the calls' results, to see which of them anything else still holds."""
+        """Turn the notes into a batch, which refers to their results only weakly.
+
+        A result that is still alive then is held by the caller, and so has to be stored.
+        """
         notes = self._notes[:]  # another thread may be adding to them
         calls, wiring, numbers, made, inputs = wired(notes)
         count, self._touched = len(notes), None
@@ -260,7 +263,7 @@ def _checked(
     operands: Sequence[Any],
     out: Tensor | None,
 ) -> OperatorCall:
-    """The call, once the operator has accepted these operands. It raises as it does eagerly."""
+    """Have the operator validate these operands, so that it raises as an eager call would."""
     if not (known and known.others and known.others.evaluate(numbers_in(numbers)) is known.plan):
         plans, job = driver_of(device).plans, job_of(describe, job=key[0])
         plan, _ = plan_for(device, job, operands, out)

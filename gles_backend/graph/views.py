@@ -66,7 +66,7 @@ def overlap(a: View, b: View) -> bool:
 
 
 def _within(layout: Layout, period: int) -> range:
-    """The span without the axes that move by whole periods."""
+    """The bytes that a view spans, ignoring the axes whose stride is a multiple of `period`."""
     strides = [stride if stride % period else 0 for stride in layout.strides]
     return layout.view(layout.shape, strides).span
 
@@ -88,8 +88,9 @@ def covers(outer: Layout, inner: Layout) -> bool:
 
 
 def through(view: Layout, out: Layout, source: Layout) -> Layout | None:
-    """The elements of `source` that go with `view`, if strides can give them.
+    """Compose two views: for a view of an operator's `out`, the same elements of its `source`.
 
+    Returns None if strides cannot express them.
     `out` and `source` have one shape, and `view` has to lie within `out`, which repeats no element.
     """
     if out.dtype.itemsize != view.dtype.itemsize:
