@@ -95,6 +95,13 @@ def test_every_copy_of_a_16_bit_value_is_rounded(statement, expected):
     assert as_written(HEAD + COPIES % statement, np.float32([2049])).item() == float(expected)
 
 
+def test_checks_allow_an_inout_argument_that_has_not_been_written(open_device):
+    text = """void fill(inout mediump float list[2]) { list[0] = x[0]; }
+        void main() { mediump float list[2]; fill(list); y[0] = list[0]; }"""
+    with open_device(check=True):
+        assert as_written(HEAD + text, np.float32([2049])).item() == 2048
+
+
 SUM = """uniform mediump float gain;
 void main() {
     mediump float sum = 0.0;

@@ -83,10 +83,11 @@ def expand_updates(rewriter: Rewriter, is_wanted: Callable[[n.Expression], bool]
     rewriter.transform(change)
 
 
-def expand_outputs(rewriter: Rewriter, is_wanted: Callable[[Type], bool]) -> None:
+def expand_outputs(rewriter: Rewriter, is_wanted: Callable[[Type], bool]) -> set[n.SyntaxNode]:
     """Spell out the copies to and from `out` and `inout` parameters of the types that are wanted.
 
-    `f(a[k])` becomes `(i = k, t = a[i], f(t), a[i] = t)`.
+    `f(a[k])` becomes `(i = k, t = a[i], f(t), a[i] = t)`. Returns the new reads, but for those of
+    buffers and shared memory.
     """
     outputs: dict[n.SyntaxNode, list[Access]] = defaultdict(list)
     for access in find_accesses(*rewriter.functions):
@@ -96,6 +97,7 @@ def expand_outputs(rewriter: Rewriter, is_wanted: Callable[[Type], bool]) -> Non
     for choice in n.find(n.Conditional, *rewriter.functions):
         for arm in n.walk(choice) if choice.type == VOID else ():  # both arms have to stay void
             outputs.pop(arm, None)
+    reads: set[n.SyntaxNode] = set()
 
     def change(node: n.Call, _: n.Function) -> n.SyntaxNode | None:
         before, after = Steps(), Steps()
@@ -105,7 +107,8 @@ def expand_outputs(rewriter: Rewriter, is_wanted: Callable[[Type], bool]) -> Non
                     step.index = rewriter.assign(step.index, before, "highp")
             target, held = access.whole, rewriter.temporary(access.whole.type)
             if access.mode == "update":
-                before.append(infer.assign("=", copy.copy(held), n.clone(target), node.line))
+                before.append(infer.assign("=", copy.copy(held), old := n.clone(target), node.line))
+                reads.update(() if access.is_of("buffer", "shared") else [old])
             node.arguments[node.arguments.index(target)] = copy.copy(held)
             after.append(infer.assign("=", target, held, node.line))
         if not after:
@@ -117,6 +120,7 @@ def expand_outputs(rewriter: Rewriter, is_wanted: Callable[[Type], bool]) -> Non
         return functools.reduce(lambda a, b: infer.binary(",", a, b, node.line), before + after)
 
     rewriter.transform(change)
+    return reads
 
 
 def one_of(scalar: str) -> n.Literal:

@@ -28,6 +28,7 @@ from ...glsl.syntax import infer
 from ...glsl.syntax import nodes as n
 from ...glsl.syntax.builtins import resolve
 from ...glsl.syntax.infer import code
+from ...glsl.syntax.printer import text_of
 from ...glsl.syntax.types import BOOL, Type
 from ..sources import SourceFile, files_of, is_user_code
 
@@ -67,9 +68,11 @@ class PrecisionTool(Tool):
         rewriter = Rewriter(unit, "gb_h")
         simplify_swizzles(rewriter)
         expand_updates(rewriter, lambda target: target.type.scalar == "float")
-        expand_outputs(rewriter, _holds_floats)
+        passed = expand_outputs(rewriter, _holds_floats)
         rounder = _Rounder(unit, rewriter.functions)
         sets = rounder.sets
+        # An `inout` argument need not have been written, so the checks must not see these reads.
+        n.rewrite(unit, lambda x: n.Code(text_of(x), type=x.type) if x in passed else None)
         _make_highp(unit)
         loops = filter(_may_run_on, n.find(n.Loop, *rewriter.functions))
         wrapper.include("halves.h", GB_SET_WORDS=len(sets) // 32 + 1)
