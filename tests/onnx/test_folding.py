@@ -41,6 +41,13 @@ def test_a_constant_has_the_dtype_and_the_digits_of_a_result(body, x):
     assert_same(session.run(None, {})[0], expected)
 
 
+@pytest.mark.parametrize("bounds", [(0, 1, 0.01), (-0.3, 5.1, 0.1)])
+def test_a_range_of_floats_has_one_length_whether_fed_or_constant(bounds):
+    given = dict(zip("abc", map(np.array, np.float32(bounds)), strict=True))
+    agree("y = Range (a, b, c)", given)
+    agree("y = Range (a, b, c)", {}, **given)
+
+
 def test_an_empty_list_of_integers_is_int64():
     model = build("y = Constant <value_ints: ints = []> ()", {})
     assert_same(gb.onnx.Session(model).run(None, {})[0], np.int64([]))

@@ -151,8 +151,8 @@ def constant_of_shape(shape: Ints, *, value: Array | None = None) -> Tensor:
 def range_of(start: float, limit: float, delta: float, *, result_dtype: DType) -> Tensor:
     start, limit, delta = (np.asarray(bound).item() for bound in (start, limit, delta))
     count = int(-((start - limit) // delta))
-    if result_dtype.kind == "f":
-        count = math.ceil(np.float32(limit - start) / np.float32(delta))
+    if result_dtype.kind == "f":  # divided in float64, as in ONNX Runtime and in constant folding
+        count = math.ceil((limit - start) / delta)
     return sequence(
         device_of(()),
         start=start,
