@@ -29,7 +29,7 @@ from .operators.elementwise import add
 from .operators.quantization import ROUND_TRIP
 from .shape_arithmetic import as_array
 
-# What a chain can do to a score or a weight, in which a bool is a float too.
+# GLSL for each node that a chain may apply to scores or weights. Bools are held as floats.
 _FORMULAS = {
     "Add": "{} + {}",
     "Cast": "{}",
@@ -41,11 +41,11 @@ _FORMULAS = {
     "Where": "{} != 0.0 ? {} : {}",
     "round trip": ROUND_TRIP,
 }
-_LARGEST_SCALE = 256  # that may move behind the product, which then overflows hardly any sooner
+_LARGEST_SCALE = 256  # of Q or K that is applied to the scores instead; more risks overflow
 
 
 def find_chains(nodes: Sequence[Node], needed: Collection[int]) -> list[tuple[Node, ...]]:
-    """Those whose inner values nothing else reads, and are not `needed` afterwards."""
+    """The chains whose intermediate values have no other reader and are not in `needed`."""
     readers: dict[int | None, list[Node]] = defaultdict(list)
     for node in nodes:
         for value in node.reads:
@@ -71,7 +71,7 @@ def find_chains(nodes: Sequence[Node], needed: Collection[int]) -> list[tuple[No
 
 
 def _squares(node: Node) -> bool:
-    """Whether a product has its right factor as another input too, which a block cuts otherwise."""
+    """Whether a MatMul's right factor is another of its inputs too. Such a node is not chained."""
     return node.op == "MatMul" and node.inputs.count(node.inputs[1]) > 1
 
 
@@ -94,7 +94,7 @@ class Chain:
     ) -> None:
         self._graph, self._makers, self._values, self._tensor = graph, makers, values, tensor
         self._terms: dict[int, Tensor] = {}
-        self._rank = 0  # of the scalars that have become literals
+        self._rank = 0  # the highest rank among one-element constants that became literals
         self._dropped: list[Tensor] = []  # flags of the rows whose weights are replaced by zeros
 
     def compute(self, chain: Sequence[Node]) -> Tensor | None:
@@ -112,7 +112,7 @@ class Chain:
         dtype = self._graph.dtype(last.outputs[0]) or FLOAT32
         addends = [self._tensor(value) for value in present(last.inputs[2:])]
         activation = last.attributes.get("activation")
-        # It lies as (batch, query, heads, depth). Joining the heads, which follows, is then a view.
+        # Stored as (batch, query, heads, depth), so that the usual merging of heads is a view.
         batch, own = job.batch, FLOAT32 if addends or activation else dtype
         y = allocate((*batch[:1], scores[-2], *batch[1:], job.v.shape[-1]), own)
         y = y.transpose(0, *range(2, len(batch) + 1), 1, -1) if batch else y
@@ -139,7 +139,7 @@ class Chain:
         if has_mask:
             last_keys = as_array(self._values[value := reader.inputs[1] or 0])
             if apply(_jumps, last_keys) > 0:  # the operator's own mask grows by one key at a time
-                self._terms[0] = positions(v.shape[-2:-1], 0)  # no value has this number
+                self._terms[0] = positions(v.shape[-2:-1], 0)  # graph values start at 1
                 key, limit = len(self._terms) - 1, self._operand(value)
                 score += (f"t{key} <= {limit} ? s{len(score)} : -GB_INF",)
             else:
@@ -149,7 +149,7 @@ class Chain:
     def _lines(
         self, lines: list[str], source: Node, nodes: Sequence[Node], reader: Node
     ) -> tuple[str, ...]:
-        """`lines`, which end with the result of `source`, and then one for each node."""
+        """Append a GLSL expression for each node to `lines`, which compute `source`'s result."""
         names = {source.outputs[0]: f"s{len(lines)}"}
         for node in nodes:
             is_float = node.op == "IsNaN" or self._graph.is_float(node.outputs[0])
@@ -165,7 +165,7 @@ class Chain:
         return (*lines,)
 
     def _unscaled(self, value: int) -> tuple[int, float]:
-        """What a factor of the scores is a multiple of. Exporters scale the queries and keys."""
+        """Split Q or K into an unscaled value and the constant that an exporter multiplied in."""
         node = self._makers.get(value)
         if not node or node.op not in ("Mul", "Div"):
             return value, 1.0
@@ -192,7 +192,7 @@ class Chain:
         return float(array.item())
 
     def _with_weights(self, job: Attention, nodes: Sequence[Node], last: Node) -> Attention:
-        """Casts, and zeros for the rows that are masked out, need no work on the weights."""
+        """Add the nodes after the softmax. Casts and zeroed rows need no per-weight code."""
         softmax, *rest = nodes
         weights, tests, dropped = softmax.outputs[0], set[int | None](), []
         undefined = job.undefined

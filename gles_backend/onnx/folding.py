@@ -77,7 +77,7 @@ def _evaluator(node: bytes, opset: int) -> Any:
 
 
 def _elements_made(op: str, arrays: Sequence[Any]) -> int:
-    """Where a few bytes of a model could ask for any amount of memory."""
+    """The output size of operators with which a tiny model could ask for any amount of memory."""
     if op in ("ConstantOfShape", "Expand"):
         return int(math.prod(arrays[-1].tolist()))
     if op == "Tile":

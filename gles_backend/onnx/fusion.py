@@ -33,7 +33,7 @@ def fuse(graph: Graph, kept: Collection[Node]) -> None:
             readers[value].append(node)
     for value, _ in graph.outputs:
         readers[value].append(None)
-    # A merged node takes the place of its last part, by when its residual has been computed.
+    # A merged node goes where its last part was, because its residual is ready only by then.
     merged: dict[Node, Node | None] = {node: node for node in kept}
     for node in graph.nodes:
         if node.op in (*_PRODUCTS, "BatchNormalization") and node not in merged:
@@ -52,7 +52,7 @@ def fuse(graph: Graph, kept: Collection[Node]) -> None:
 def _only_cast_to_float(
     node: Node, readers: dict[int, list[Node | None]], graph: Graph
 ) -> Node | None:
-    """Sums that are rounded to float32 at once may as well be made in it."""
+    """The Cast to float32 that is an integer product's only reader. It can then sum in floats."""
     first, *others = readers[node.outputs[0] or 0] or [None]
     is_cast = first and not others and first.op == "Cast" and first.guards == node.guards
     return first if first and is_cast and graph.dtype(first.outputs[0]) == np.float32 else None
@@ -60,7 +60,7 @@ def _only_cast_to_float(
 
 @dataclass
 class _Chain:
-    """`node` computes what all of `parts` did."""
+    """A merge in progress: `node` replaces all the nodes in `parts`."""
 
     graph: Graph
     readers: dict[int, list[Node | None]]

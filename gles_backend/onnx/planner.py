@@ -109,7 +109,7 @@ class Planner:
         }
 
     def weight(self, value: int) -> Tensor:
-        """The host's copy goes at once, so that a model is never held twice. Scalars stay."""
+        """Upload a weight and free the host's copy, unless it is a scalar or the host reads it."""
         if value not in self.weights:
             array, axis = self.graph.constants[value], self._output_axes.get(value)
             self.weights[value] = (

@@ -118,7 +118,7 @@ def _is_link(node: Node) -> bool:
 
 
 def _without_loners(chain: set[Node], nodes: list[Node]) -> set[Node]:
-    """A node that passes no result to another of the chain, and gets none, rounds once anyway."""
+    """Drop the nodes with no neighbour in the chain. They round only once even in float16."""
     makers: dict[int | None, Node] = {}
     joined: set[Node] = set()
     paths: dict[int | None, tuple[Node, ...]] = {}

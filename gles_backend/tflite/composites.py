@@ -9,14 +9,14 @@ from .model import Operation, Subgraph
 
 COMPOSITE = "STABLEHLO_COMPOSITE"
 MAX_DEPTH = 16
-MAX_GROWTH = 64  # times the tensors and operators of all subgraphs, since many calls may share one
+MAX_GROWTH = 64  # the inlined size, over that of all subgraphs; many calls may share one
 
 
 def inlined(subgraphs: Sequence[Subgraph], number: int) -> Subgraph:
     """A subgraph with its composites inlined.
 
-    Its own tensors keep their numbers. Each composite stays behind its decomposition, where it only
-    passes the results on.
+    Its own tensors keep their numbers. Each composite is kept after its decomposition, as an
+    identity from the decomposition's outputs to its own.
     """
     outer = subgraphs[number]
     tensors = list(outer.tensors)

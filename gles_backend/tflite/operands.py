@@ -1,7 +1,8 @@
-"""A model's tensors as values of the graph: in which order of axes, and as codes or as numbers.
+"""A model's tensors as values of the graph: their layout, and whether they are still quantized.
 
-TFLite's images are NHWC, and the graph's convolutions make NCHW. Such a result stays planar, and
-the operators after it renumber their axes, so that only the model's own ends change the order.
+TFLite's images are NHWC, and the graph's convolutions make NCHW. Such a result stays in NCHW, or
+"planar". The operators after it renumber their axes, so only the model's inputs and outputs are
+transposed. "Codes" are the integers of a quantized tensor.
 """
 
 from __future__ import annotations
@@ -30,9 +31,11 @@ class Planar(Value):
 
 @dataclass(eq=False)
 class Operand:
-    """`held` is a constant or a value. With `is_coded`, it has codes and not what they stand for.
+    """A tensor of the model, with the model's `shape`. `held` is its constant or graph value.
 
-    `g` builds for the operator that made it. An operator that keeps state sets `assigned`.
+    With `is_coded`, `held` has quantized integers, which are dequantized when they are read. `g`
+    adds those conversions and any transposes. An operator that updates the tensor as its state
+    puts the new value in `assigned`.
     """
 
     g: Builder
@@ -49,12 +52,12 @@ class Operand:
 
     @property
     def dtype(self) -> DType:
-        """Of its numbers."""
+        """The dtype after dequantization."""
         return FLOAT32 if self.info.coding else self.info.dtype
 
     @property
     def plain(self) -> Value:
-        """Its numbers, with the model's axes."""
+        """The dequantized value, with its axes in the model's order."""
         return self.transposed(*range(self.ndim))
 
     @property
@@ -63,7 +66,7 @@ class Operand:
 
     @property
     def stored(self) -> Value:
-        """As the model has it: with its axes, and as codes if it is quantized."""
+        """The value in the model's own dtype and order of axes, so not dequantized."""
         if not self.info.coding:
             return self.plain
         if isinstance(self.held, np.ndarray):
@@ -97,7 +100,7 @@ class Operand:
         return list(array.ravel().tolist())
 
     def transposed(self, *order: int) -> Value:
-        """Its numbers. A constant is put in that order now, and any other value gives a view."""
+        """The dequantized value, permuted. A constant is copied now; other values give a view."""
         if len(order) != self.ndim:
             raise ValueError(f"{self.info.name!r} has shape {self.shape}, not {len(order)} axes")
         if order not in self._numbers:
@@ -118,12 +121,12 @@ class Operand:
 
 
 def order_of(held: Array | Value, rank: int) -> Shape:
-    """For each of its axes, the model's number."""
+    """For each axis of `held`, the model's axis that it corresponds to."""
     return NCHW if isinstance(held, Planar) else tuple(range(rank))
 
 
 def like(model: Value, value: Value) -> Value:
-    """A value that has the order of another."""
+    """Mark `value` as planar if `model` is."""
     return Planar(value) if isinstance(model, Planar) else Value(value)
 
 
@@ -142,7 +145,7 @@ def _convert(g: Builder, op: str, value: Value, info: TensorInfo, order: Shape) 
 
 
 class AxisOrder:
-    """The order in which an operator that can take either gets its inputs: planar if any is."""
+    """The common layout for an operator that can run in NHWC or NCHW: NCHW if any input is."""
 
     def __init__(self, *operands: Operand, is_image: bool = False) -> None:
         self.rank = max(x.ndim for x in operands)
@@ -151,7 +154,7 @@ class AxisOrder:
         self.order = NCHW if self.is_planar else tuple(range(self.rank))
 
     def value(self, x: Operand) -> Value:
-        """One of a lower rank broadcasts as it would in the model."""
+        """`x` in this layout. A lower rank gets leading axes first, to broadcast as in NHWC."""
         if not self.is_planar or not x.ndim:
             return x.plain
         if x.ndim == 4:
@@ -163,7 +166,7 @@ class AxisOrder:
         return self.order.index(resolve_axis(axis, self.rank))
 
     def arranged(self, items: Sequence[Item]) -> list[Item]:
-        """From a list with an item for each of the model's axes."""
+        """Reorder a list that has an item for each of the model's axes into this layout."""
         if len(items) != self.rank:
             raise ValueError(f"it has {len(items)} numbers for {self.rank} axes")
         return [items[axis] for axis in self.order]
@@ -173,6 +176,6 @@ class AxisOrder:
 
 
 def reshaped(g: Builder, value: Value, shape: Sequence[int]) -> Value:
-    """To a shape with the model's axes."""
+    """Reshape in the model's order of elements, so a planar value goes back to NHWC first."""
     plain = g.Transpose(value, perm=[0, 2, 3, 1]) if isinstance(value, Planar) else value
     return g.Reshape(plain, list(shape), allowzero=int(-1 not in shape))

@@ -113,7 +113,7 @@ class _Reader:
         return Model(shown, subgraphs, signatures)
 
     def _spend(self, count: int) -> None:
-        """Many tables may point to one list, so the file's size alone would not bound the work."""
+        """Bound the total of list items read. Many tables may point to one list in the file."""
         self._room -= count
         if self._room < 0:
             raise _DamageError("its lists are longer than the file")
@@ -261,7 +261,7 @@ class _Reader:
 
 
 def _member(union: Any, kind: str | None) -> Any:
-    """A union's table, with the readers of its kind."""
+    """Wrap a FlatBuffers union in the generated class of its member type."""
     if not union or not kind or kind == "NONE":
         return None
     member = getattr(tflite, kind)()

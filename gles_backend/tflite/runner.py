@@ -20,7 +20,7 @@ from .translation import initial_value, translate
 
 
 class SubgraphRunner:
-    """Tensors go by their numbers. `values` has the inputs that were set, and the variables."""
+    """`values` holds the inputs that were set and the variables, by tensor index."""
 
     def __init__(self, model: Model, subgraph: int, device: Device | None, precision: str) -> None:
         self._model, self._subgraph = model, subgraph
@@ -49,7 +49,7 @@ class SubgraphRunner:
             self.values[at][...] = initial_value(self.source.tensors[at])
 
     def run(self, names: Sequence[str] | None, feeds: Mapping[str, Any]) -> list[Tensor]:
-        """By the graph's names. The model's variables are fed, and take their next values."""
+        """Run with inputs and outputs by name. The model's variables are read and updated."""
         ports = self.ports
         if isinstance(names, str | Mapping):
             raise ArgumentError("the first argument is a list of output names, or None for all")
@@ -76,7 +76,7 @@ class SubgraphRunner:
         return given
 
     def details(self, index: int, shape: Shape | None = None) -> dict[str, Any]:
-        """With LiteRT's keys."""
+        """Describe a tensor as LiteRT's `get_input_details` does."""
         info = self.source.tensors[index]
         own, shape = info.quantization, self.ports.shapes[index] if shape is None else shape
         scales, zeros = (own.scales, own.zeros) if own else np.empty((2, 0))

@@ -73,7 +73,7 @@ class _Translator:
             raise ArgumentError(f"{self._invalid}: {error}") from None
         self._tensors, self._draft, self._shapes = self._source.tensors, Draft(), shapes
         self._operands: dict[int, Operand] = {}
-        self._lost: set[int] = set()  # what cannot be computed
+        self._lost: set[int] = set()  # tensors that depend on something unsupported
         self._assigned: set[int] = set()
         self._label = "an input"
 
@@ -100,7 +100,7 @@ class _Translator:
         return Translation(self._draft.finish(results), inputs, outputs, variables, carried, shapes)
 
     def _names(self, indices: Sequence[int], beside: Mapping[int, str] = {}) -> dict[int, str]:
-        """A file's names may be empty or the same. Those get their tensor's number."""
+        """Unique names. One that is empty or taken gets its tensor's index appended."""
         names, taken = {}, {"", *beside.values()}
         for index in dict.fromkeys(indices):
             name = self._tensors[index].name
@@ -162,7 +162,8 @@ class _Translator:
         try:
             self._apply(operation, given)
         except (RefusedError, *INVALID, ArithmeticError, LimitError) as error:
-            # After a refusal, shapes are only what the file claims, and constants are not known.
+            # Downstream of an unsupported operator, shapes are only what the file claims and
+            # constants are unknown, so an error there does not mean that the model is invalid.
             if not is_lost and not isinstance(error, RefusedError):
                 raise
             is_own = isinstance(error, RefusedError) and not (is_lost and "constant" in str(error))
@@ -212,7 +213,7 @@ class _Translator:
     def _store(
         self, g: Builder, index: int, result: Result, activation: int, is_exact: bool
     ) -> None:
-        """With `is_exact`, the result's numbers are those of codes already."""
+        """Activate and quantize a result. With `is_exact` it is on the output's grid already."""
         info = self._tensors[index]
         if isinstance(result, np.ndarray) and info.coding:
             result = g.constant(result)
@@ -238,6 +239,6 @@ def _require_inputs(call: inspect.BoundArguments) -> None:
 
 
 def initial_value(info: TensorInfo) -> Array:
-    """Of a variable: what stands for zero."""
+    """A variable's first value: zeros, or the zero point if it is quantized."""
     require_size(math.prod(info.shape) * info.dtype.itemsize)
     return np.full(info.shape, info.coding.zeros[0] if info.coding else 0, info.dtype)

@@ -18,7 +18,7 @@ _ONE = np.float32(1)
 
 
 def _padded(inputs: tuple[Any, ...], count: int) -> tuple[Any, ...]:
-    """With None for the optional ones that were left out."""
+    """Extend the inputs with None for the optional ones that were left out."""
     return inputs + (None,) * (count - len(inputs))
 
 
@@ -27,7 +27,7 @@ def _single(g: Builder, x: Any) -> Value:
 
 
 def real(g: Builder, x: Value, scale: Any, zero: Value | None, axis: int = -1) -> Value:
-    """The parameters are for the tensor, along `axis`, or in a shape that broadcasts."""
+    """Dequantize. The parameters are per tensor, along `axis`, or in a shape that broadcasts."""
     scale = _single(g, scale)
     if max(g.rank(scale) or 0, g.rank(zero) or 0) < 2:
         return g.DequantizeLinear(x, scale, zero, axis=axis)

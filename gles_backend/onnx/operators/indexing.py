@@ -1,4 +1,4 @@
-"""Operators that read or write elements by their indices. One out of range fails the run."""
+"""Operators that read or write elements by their indices. An index out of range raises."""
 
 from __future__ import annotations
 

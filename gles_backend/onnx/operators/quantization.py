@@ -39,8 +39,8 @@ _register("QuantizeLinear", quantize_linear, floats=True, choices={"precision": 
 _register("DequantizeLinear", dequantize_linear)
 
 
-# Of a value, a scale and the lowest multiple of that. On its own it can afford to divide exactly,
-# and so to break ties as the two nodes would.
+# QuantizeLinear then DequantizeLinear: {0} is the value, {1} the scale, and {2} the lowest code
+# minus the zero point. The division is exact, so ties round as they would in the two nodes.
 ROUND_TRIP = "{1} * gb_round(clamp(gb_exact_divide({0}, {1}), {2}, {2} + 255.0))"
 
 

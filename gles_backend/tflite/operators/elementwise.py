@@ -1,4 +1,4 @@
-"""Arithmetic, comparisons, logic, casts and activations. They take either order of axes."""
+"""Arithmetic, comparisons, logic, casts and activations. They run in NHWC or NCHW."""
 
 from __future__ import annotations
 
@@ -77,7 +77,7 @@ _register("STABLEHLO_REMAINDER", lambda g, a, b: g.Mod(a, b, fmod=1), 2)
 
 @operator(COMPOSITE, selects=True, shares_scale=False)
 def composite(g: Builder, *results: Operand) -> list[Result]:
-    """Its decomposition has been inlined, and made these."""
+    """The identity: its inputs are the results of its inlined decomposition."""
     return [_apply(g, lambda _, value: value, x) for x in results]
 
 
@@ -111,7 +111,7 @@ def left_shift(g: Builder, x: Operand, count: Operand) -> Value:
 
 @operator("BITCAST")
 def bitcast(g: Builder, x: Operand, *, out: TensorInfo) -> Value:
-    """Narrower elements get a last axis of their own, and wider ones take it away."""
+    """A cast to a narrower dtype adds a last axis, and one to a wider dtype removes it."""
     given, wanted = x.info.dtype.itemsize, out.dtype.itemsize
     if out.dtype.kind == "b" or (given < wanted and x.shape[-1:] != (wanted // given,)):
         raise ValueError(f"{x.info.dtype} of shape {x.shape} does not make up {out.dtype}")
@@ -130,7 +130,7 @@ def select(g: Builder, condition: Operand, a: Operand, b: Operand) -> Value:
 
 
 def clipped(g: Builder, x: Value, low: float, high: float, out: TensorInfo | None = None) -> Value:
-    """Converters choose the codes of `out` so that quantizing clips, which is then all it takes."""
+    """Clamp `x`, unless quantizing it for `out` saturates within the bounds anyway."""
     if out and out.coding and out.coding.scales.all():
         ends = np.round(np.array([[low], [high]]) / out.coding.scales) + out.coding.zeros
         if ends[0].max() <= np.iinfo(out.dtype).min and ends[1].min() >= np.iinfo(out.dtype).max:
@@ -172,7 +172,7 @@ def cast(g: Builder, x: Value, dtype: DType | None) -> Value:
 
 @operator("CAST")
 def cast_stored(g: Builder, x: Operand, *, out: TensorInfo) -> Value:
-    """It converts codes, and not what they stand for."""
+    """As in LiteRT, this casts a quantized tensor's integers without dequantizing them."""
     if x.info.coding:
         return cast(g, x.stored, out.dtype)
     return _apply(g, lambda g, value: cast(g, value, out.dtype), x)
@@ -180,7 +180,7 @@ def cast_stored(g: Builder, x: Operand, *, out: TensorInfo) -> Value:
 
 @operator("DEQUANTIZE", "QUANTIZE", "DENSIFY", selects=True, shares_scale=False)
 def recode(g: Builder, x: Operand, *, out: TensorInfo) -> Result:
-    """The numbers stay the same. The reader has expanded sparse weights."""
+    """At most a cast: the translator (de)quantizes, and the reader expands sparse weights."""
     if x.dtype.kind != "f":
         raise ValueError(f"{x.info.name!r} is {x.dtype}, and has no scale")
     dtype = np.dtype("float32") if out.coding else out.dtype

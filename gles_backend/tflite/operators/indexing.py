@@ -47,7 +47,7 @@ def gather_nd(g: Builder, x: Operand, indices: Operand) -> Value:
 
 @operator("DYNAMIC_UPDATE_SLICE", selects=True)
 def update_slice(g: Builder, x: Operand, update: Operand, start: Operand) -> Value:
-    """A start is moved as far as it takes for the update to fit."""
+    """The start indices are clamped so that the update fits."""
     room = [n - m for n, m in zip(x.shape, update.shape, strict=True)]
     if min(room, default=0) < 0 or start.shape != (x.ndim,):
         raise ValueError(f"an update of shape {update.shape} or its start does not fit {x.shape}")

@@ -42,7 +42,7 @@ def weights(x: Operand, w: Operand, *order: int) -> Value:
 
 
 def _bias(g: Builder, bias: Operand | None, x: Operand, w: Operand) -> Value | None:
-    """An integer one counts in the product of the two scales."""
+    """The bias as floats. An integer bias has the input's scale times the weights' scale."""
     if not bias or not (x.info.coding and w.info.coding) or bias.dtype.kind == "f":
         return bias.plain if bias else None
     scales = x.info.coding.scales.astype(np.float64) * w.info.coding.scales
@@ -85,7 +85,7 @@ def transposed_convolution(
     size: Sequence[int],
     before: Sequence[int],
 ) -> Value:
-    """The result begins `before` places into the whole one, and has this `size`."""
+    """The result is the window of this `size`, at offset `before`, in the uncropped output."""
     images, filters = x.planar, weights(x, w, 3, 0, 1, 2)
     axes = zip(x.shape[1:3], w.shape[1:3], strides, size, before, strict=True)
     after = [stride * (n - 1) + taps - count - cut for n, taps, stride, count, cut in axes]
@@ -170,7 +170,7 @@ def resize_nearest(
     align_corners: bool = False,
     half_pixel_centers: bool = False,
 ) -> Value:
-    """LiteRT finds its places in float32, which at a few sizes is one short of the exact place."""
+    """LiteRT's float32 source indices are off by one at a few sizes. Those sizes use Gather."""
     counts, corners, centres = size.integers("size"), int(align_corners), int(half_pixel_centers)
     rounding = "round_prefer_ceil" if corners or centres else "floor"
     exact = _resized(g, x, counts, align_corners, half_pixel_centers, nearest_mode=rounding)

@@ -50,7 +50,7 @@ def expand_dims(g: Builder, x: Operand, axis: Operand) -> Value:
 def transpose(g: Builder, x: Operand, order: Operand) -> Value:
     axes = [resolve_axis(axis, x.ndim) for axis in order.integers("permutation")]
     if axes == [0, 2, 3, 1] and x.ndim == 4 and not isinstance(x.held, Planar):
-        return Planar(x.plain)  # a model from PyTorch begins so
+        return Planar(x.plain)  # the NCHW to NHWC that models from PyTorch start with
     return x.transposed(*axes)
 
 
