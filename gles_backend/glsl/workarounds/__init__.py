@@ -48,6 +48,8 @@ def passes_for_driver(vendor: str, renderer: str, version: str, source: Source) 
         passes.append(mesa.compute_indexed_vectors)
     if llvmpipe.may_misselect_bits(renderer, source):
         passes.append(llvmpipe.hide_merged_bits)
+    if llvmpipe.may_lose_loop_values(renderer, version, source):
+        passes.append(llvmpipe.add_loop_exits)
     return passes
 
 
