@@ -14,9 +14,7 @@ _LLVM = re.compile(r"llvmpipe \(LLVM (\d+)")
 _FIRST_RIGHT = 23  # LLVM 14, 15, 16 and 19 have the bug; 20 to 22 were not tested
 _HEADER = re.compile(r"(^|/)(helpers_(\w+_)?cs|private/\w+)\.h$")
 _BIT_OPERATION = re.compile(r"(?<![&|])[&|](?![&|])|bitfieldInsert")
-_LOSES_LOOP_VALUES = re.compile(
-    r"\bMesa (?:1\d|2[0-5])\."
-)  # 22 does and 26 does not; others untested
+_LOSES_LOOP_VALUES = re.compile(r"\bMesa (?:1\d|2[0-5])\.")  # 22 does, 26 not; others untested
 _LOOP = re.compile(r"\b(?:for|while)\b")
 
 
