@@ -19,6 +19,7 @@ from ..errors import ArgumentError, Error, require_within
 
 MAX_PIXELS = 1 << 26
 MAX_ELEMENTS = 1 << 28
+_BITS_PER_SAMPLE, _PHOTOMETRIC, _WHITE_IS_ZERO = 258, 262, 0
 
 Array = NDArray[Any]
 
@@ -88,6 +89,7 @@ def read_image_and_depth(path: str) -> tuple[Array, int]:
             require_within(f"the number of pixels in {path}", count, MAX_PIXELS, "for an image")
             if (deep := _read_deep_colour(path, opened)) is not None:
                 return deep, 16
+            tags = dict(getattr(opened, "tag_v2", {}))
             image = ImageOps.exif_transpose(opened)
         if image.mode == "F":
             return np.array(image, np.float32)[None], 32
@@ -95,7 +97,10 @@ def read_image_and_depth(path: str) -> tuple[Array, int]:
             levels = np.asarray(image)
             if levels.min() < 0 or levels.max() > 65535:
                 raise ValueError("its values need more than 16 unsigned bits; save it as .npy")
-            return levels[None].astype(np.float32) / 65535, 16
+            # Pillow applies these two tags of a TIFF only up to 8 bits.
+            white = 4095 if tags.get(_BITS_PER_SAMPLE) == (12,) else 65535
+            levels = white - levels if tags.get(_PHOTOMETRIC) == _WHITE_IS_ZERO else levels
+            return _with_colour_key(levels[None].astype(np.float32), image) / white, 16
         is_grey = Image.getmodebase(image.mode) == "L" and image.mode not in ("P", "PA")
         planes = np.moveaxis(np.asarray(image.convert("LA" if is_grey else "RGBA")), -1, 0)
         planes = planes[:-1] if planes[-1].min() == 255 else planes
@@ -117,7 +122,7 @@ def _read_deep_colour(path: str, opened: Any) -> Array | None:
             ]
             return np.moveaxis(np.asarray(ImageOps.exif_transpose(again), np.float32), -1, 0)
 
-    mode = raw_mode(opened.tile[0]) if opened.tile and "transparency" not in opened.info else ""
+    mode = raw_mode(opened.tile[0]) if opened.tile else ""
     if mode == "LA;16B":  # four bytes to a pixel, which Pillow would make RGBA
         parts = decoded("RGBA")
         high, low = parts[::2], parts[1::2]
@@ -126,8 +131,15 @@ def _read_deep_colour(path: str, opened: Any) -> Array | None:
         high, low = decoded(mode), decoded(mode[:-1] + ("L" if is_big else "B"))
     else:
         return None
-    planes: Array = np.ascontiguousarray((256 * high + low) / 65535)
+    planes: Array = np.ascontiguousarray(_with_colour_key(256 * high + low, opened) / 65535)
     return planes[:-1] if len(planes) in (2, 4) and planes[-1].min() == 1 else planes
+
+
+def _with_colour_key(levels: Array, image: Any) -> Array:
+    """16-bit planes, with alpha if some pixels have the colour that a PNG calls transparent."""
+    key = np.reshape(image.info.get("transparency", -1), (-1, 1, 1))
+    is_opaque = (levels != key).any(0, keepdims=True)
+    return levels if is_opaque.all() else np.concatenate([levels, is_opaque * np.float32(65535)])
 
 
 def as_rgba(planes: Array) -> Array:
@@ -273,6 +285,8 @@ def save(file: BinaryIO, path: str, array: Array, channels_last: bool) -> None:
     if is_npy(path) or pixels is None:
         np.save(file, array, allow_pickle=False)
     else:
+        if channels_last and pixels.shape[-1] == 2:  # red and green, not grey and alpha
+            pixels = np.pad(pixels, ((0, 0), (0, 0), (0, 1)))
         _save_image(file, image_format(path), pixels)
 
 

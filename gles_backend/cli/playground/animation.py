@@ -26,9 +26,10 @@ def frame_of(slot: Slot, array: Array) -> Array:
     """As much of an output as a frame shows: (N, 2) points, or (H, W, C) pixels."""
     if slot.is_vectors and array.ndim == 2:
         return array[:: -(-len(array) // _MAX_POINTS) or 1, :2].astype(np.float64)
+    array = slot.with_all_axes(array)
     if slot.is_volume and len(array):
         array = array[len(array) // 2]
-    pixels = files.as_pixels(array, slot.is_image or slot.is_vectors)
+    pixels = files.as_pixels(array, slot.has_channels_last(array))
     if pixels is None:
         raise ArgumentError(
             f"{slot.name} has the shape {array.shape}, but a GIF shows a picture, a volume or an "

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from ...errors import ArgumentError
-from ...tensor.dtypes import as_numpy
+from ...tensor.dtypes import DType, as_numpy
 from ...text import format_table
 from .. import files, values
 from ..console import script_errors
 from ..files import Array
+from .inputs import read_for
 from .request import UNNAMED, Request
 from .slots import SlotValue
 from .summary import format_number
@@ -26,25 +27,21 @@ _SHOWN = 5
 
 @dataclass(frozen=True)
 class Expectation:
-    """The expected values of one output. If it `is_picture`, they are clipped at white.
+    """The expected values of one output. If they come from a picture, `white` is its level.
 
     For an image, `array` may have fewer channels than the output, and then covers the first ones.
     """
 
     array: Array
     source: str
-    is_picture: bool = False
+    white: int | None = None
 
     def channels_of(self, actual: Array) -> Array:
         return actual[..., : self.array.shape[-1]] if self.array.ndim > 1 else actual
 
     def comparable(self, actual: Array) -> Array:
         actual = self.channels_of(actual)
-        if not self.is_picture:
-            return actual
-        white = files.white_level(actual.dtype)
-        is_deep = actual.dtype.kind in "iu" and self.array.max(initial=0) > white
-        return actual.clip(0, 65535 if is_deep else white)
+        return actual.clip(0, self.white) if self.white else actual
 
 
 def find_output(option: str, name: str, given: dict[str, SlotValue]) -> SlotValue:
@@ -72,9 +69,8 @@ def load_expectations(request: Request, given: dict[str, SlotValue]) -> dict[str
                 )
             arrays = {name: arrays[name]} if name else arrays
         else:
-            slot, dtype = (output := find_output("--expect", name, given)).slot, output.array.dtype
-            array = values.read_value(slot.name, text, dtype=dtype, rgba=slot.is_image)
-            arrays = {name: array}
+            output = find_output("--expect", name, given)
+            arrays = {name: read_for(output.slot, text, output.array.dtype)}
         for key, array in arrays.items():
             output = find_output("--expect", key, given)
             if output.slot.name in expectations:
@@ -83,8 +79,15 @@ def load_expectations(request: Request, given: dict[str, SlotValue]) -> dict[str
             fitted = _fitted(as_numpy(array), output, text, is_picture)
             is_part = fitted.shape != output.array.shape
             part = f" in {fitted.shape[-1]} of its channels" if is_part else ""
-            expectations[output.slot.name] = Expectation(fitted, text + part, is_picture)
+            white = _white(text, output.array.dtype) if is_picture else None
+            expectations[output.slot.name] = Expectation(fitted, text + part, white)
     return expectations
+
+
+def _white(text: str, dtype: DType) -> int:
+    is_wide = dtype.kind in "iu" and dtype.itemsize > 2
+    is_deep = is_wide and files.read_image_and_depth(values.path_of(text))[1] == 16
+    return 65535 if is_deep else files.white_level(dtype)
 
 
 def _fitted(array: Array, output: SlotValue, source: str, is_picture: bool) -> Array:
@@ -92,7 +95,7 @@ def _fitted(array: Array, output: SlotValue, source: str, is_picture: bool) -> A
     if array.dtype.kind not in "fiub":
         raise ArgumentError(f"{source} gave {array.dtype.name} for {output.slot.name}, not numbers")
     if is_picture and output.slot.is_image:
-        array = array[..., : (*shape, 1)[2]]
+        array = array[..., : output.slot.with_all_axes(output.array).shape[-1]]
     if not array.ndim:
         return np.broadcast_to(array, shape)
     texels = array[..., None] if array.ndim < len(shape) else array
@@ -142,7 +145,7 @@ def compare(
 ) -> tuple[bool, str]:
     """Whether an output is within tolerance, and the lines that say how."""
     relative, absolute = _TOLERANCES.get(actual.dtype.name, (0, 0))
-    if expectation.is_picture and actual.dtype.kind == "f":
+    if expectation.white and actual.dtype.kind == "f":
         absolute += 0.5 / 255
     rtol = relative if rtol is None else rtol
     atol = absolute if atol is None else atol

@@ -12,7 +12,7 @@ import numpy as np
 from ...errors import ArgumentError
 from ...kernel import elements, images
 from ...kernel.compiled import Compiled
-from ...tensor.dtypes import host_array
+from ...tensor.dtypes import DType, host_array
 from .. import values
 from ..files import Array
 from .request import Request
@@ -78,9 +78,10 @@ def _given(request: Request, compiled: Compiled, slots: list[Slot]) -> dict[str,
     return found
 
 
-def read_for(slot: Slot, text: str) -> Array:
+def read_for(slot: Slot, text: str, dtype: DType | None = None) -> Array:
     """A picture is one slice of a volume, or one row of itself."""
-    array = values.read_value(slot.name, text, dtype=slot.dtype, rgba=slot.is_image)
+    dtype = slot.dtype if dtype is None else dtype
+    array = values.read_value(slot.name, text, dtype=dtype, rgba=slot.is_image)
     if slot.is_image and values.is_image(text, or_rgba=True):
         array = array[None, ..., : slot.shape[-1]][(0,) * (4 - len(slot.shape))]
     return array

@@ -12,7 +12,7 @@ from ..files import Array
 from .animation import MAX_FRAMES, frame_of, is_gif, save_gif
 from .expect import find_output
 from .request import Request
-from .slots import SlotValue
+from .slots import Slot, SlotValue
 
 
 @dataclass
@@ -35,7 +35,7 @@ class Destination:
             step = -(-len(array) // MAX_FRAMES)
             save_gif(file, [frame_of(slot, layer[None]) for layer in array[::step]])
         else:
-            files.save(file, self.path, array, slot.is_image)
+            files.save(file, self.path, *_as_saved(self.path, slot, array))
 
     def remark(self, results: dict[str, Array]) -> str:
         name = self.values[0].slot.name
@@ -64,9 +64,14 @@ def find_destinations(request: Request, values: dict[str, SlotValue]) -> list[De
         if is_animated or (is_gif(path) and output.slot.is_volume):
             frame_of(output.slot, output.array)
         else:
-            files.require_shape_fits(path, output.array, output.slot.is_image)
+            files.require_shape_fits(path, *_as_saved(path, output.slot, output.array))
         found.append(Destination(path, [output], is_animated))
     return found
+
+
+def _as_saved(path: str, slot: Slot, array: Array) -> tuple[Array, bool]:
+    """The array for a file, and whether its channels are its last axis."""
+    return array if files.is_npy(path) else slot.with_all_axes(array), slot.has_channels_last(array)
 
 
 def _structured(values: list[SlotValue], results: dict[str, Array]) -> Array:

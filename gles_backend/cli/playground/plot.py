@@ -94,7 +94,8 @@ def _draw_line(axes: Axes, panel: _Panel) -> None:
 
 
 def _draw_planes(axes: Axes, panel: _Panel) -> None:
-    pixels = None if panel.slot.is_volume else files.as_pixels(panel.array, panel.slot.is_image)
+    channels_last = panel.slot.has_channels_last(panel.array)
+    pixels = None if panel.slot.is_volume else files.as_pixels(panel.array, channels_last)
     if pixels is None or pixels.shape[-1] == 2:
         pixels = _tiled(axes, panel.array if pixels is None else np.moveaxis(pixels, -1, 0))
     height, width = pixels.shape[:2]

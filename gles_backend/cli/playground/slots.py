@@ -73,6 +73,17 @@ class Slot:
     def is_vectors(self) -> bool:
         return bool(self.leaf and len(self.leaf.type.shape) == 1 and len(self.shape) == 2)
 
+    def has_channels_last(self, array: Array) -> bool:
+        """Whether the last axis of a value holds a texel's channels or a vector's components."""
+        is_interleaved = self.is_vectors and not self.parameter.rank
+        return self.is_image or (is_interleaved and array.shape[-1:] == self.shape[-1:])
+
+    def with_all_axes(self, array: Array) -> Array:
+        """An image's value with an axis for its channels, and for its one row if it is 1D."""
+        if self.is_image and array.ndim < len(self.shape):
+            array = array[..., None]
+        return array[None] if self.is_image and array.ndim == 2 else array
+
     @property
     def argument(self) -> str:
         """The name of the argument that this slot is a part of."""
