@@ -12,7 +12,7 @@ from ..gl.device import Device, driver_of
 from . import assemble, explicit_types, vulkan
 from .block_arrays import Position, arrays_of_blocks, split_blocks
 from .passes import written_source
-from .porting import needs_porting, port_to_es
+from .porting import defer_initialisers, has_active_initialisers, needs_porting, port_to_es
 from .preprocess import extension_of
 from .reading import read, tokens_of
 from .resources import separate_members
@@ -66,10 +66,12 @@ def lower(device: Device, shader: Shader, options: Options) -> Lowered:
     is_rewritten = options.is_ported and (
         options.is_for_export or not converts or needs_porting(unit)
     )
+    is_deferred = has_active_initialisers(unit)
     needs = (
         is_vulkan,
         stand_ins,
         is_rewritten,
+        is_deferred,
         arrays_of_blocks(unit),
         _lines_for(unit, dropped),
         unit.is_respelled,
@@ -91,6 +93,8 @@ def lower(device: Device, shader: Shader, options: Options) -> Lowered:
     types = {v.name: str(v.type) for v in unit.variables if v.specifier in stand_ins}
     if is_rewritten:
         port_to_es(unit)
+    elif is_deferred:
+        defer_initialisers(unit)
     _use_stand_ins(unit, stand_ins)
     elements = split_blocks(unit, unit.is_es and not options.is_ported)
     source = print_unit(unit)

@@ -60,9 +60,12 @@ def fold(name: str, result: Type, values: Sequence[Any]) -> Any:
 
 def construct(result: Type, values: Sequence[Any]) -> Any:
     """The value of a constructor, or None if it is not known. Matrices and structs never are."""
-    if result.element:
-        return tuple(values)
-    if None in values or not (result.is_scalar or result.is_vector):
+    if None in values:
+        return None
+    if element := result.element:
+        items = tuple(v if element.element else construct(element, [v]) for v in values)
+        return None if None in items else items
+    if not (result.is_scalar or result.is_vector):
         return None
     flat = [lane for value in values for lane in (value if type(value) is tuple else (value,))]
     flat = flat * result.components if len(flat) == 1 else flat[: result.components]

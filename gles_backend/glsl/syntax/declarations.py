@@ -70,9 +70,9 @@ class DeclarationParser(ExpressionParser):
         if self.peek() == ";" or self.peek(1) == "{":
             self._put_storage_last(qualifiers)
         if self.accept(";"):
-            for axis, letter in enumerate("xyz"):
-                if f"local_size_{letter}" in qualifiers.layout:
-                    self.local_size[axis] = qualifiers.number(f"local_size_{letter}")
+            keys, layout = [f"local_size_{letter}" for letter in "xyz"], qualifiers.layout
+            if layout.keys() & keys:
+                self.local_size = [qualifiers.number(key) if key in layout else 1 for key in keys]
             return [Defaults(qualifiers, line=line)]
         if qualifiers.words == ["precise"] and isinstance(self.scope.get(self.peek()), Variable):
             names = [self.take()]
@@ -162,8 +162,11 @@ class DeclarationParser(ExpressionParser):
         qualifiers.words = [word for word in qualifiers.words if word != "const"]
         variable, line = self._variable(qualifiers, self.identifier(), []), self.line
         self.expect("=")
+        start = self.at
         test = infer.assign("=", infer.name(variable, line), self.expression(ASSIGNMENT), line)
         self.declare(variable)
+        if variable.name in self._words[start : self.at]:  # an outer one, which it would now hide
+            variable.name = f"gb_condition{start}"
         return [variable], test
 
     def _initialiser(self, kind: Type) -> Expression:

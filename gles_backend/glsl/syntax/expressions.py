@@ -46,7 +46,7 @@ class ExpressionParser:
         self.at = self.depth = 0
         self.scope: ChainMap[str, Variable | Type | list[Function]] = ChainMap()
         self.calls: list[Call] = []
-        self.local_size: list[int | None] = [1, 1, 1]
+        self.local_size: list[int | None] = [None, None, None]
 
     def peek(self, ahead: int = 0) -> str:
         at = self.at + ahead
@@ -156,6 +156,8 @@ class ExpressionParser:
         if self.peek() == "(":
             overloads = meaning if isinstance(meaning, list) else ()
             self.calls.append(infer.call(word, self._arguments(), overloads, line))
+            if infer.is_ambiguous(self.calls[-1], overloads):
+                raise ParseError(f"cannot tell which overload of `{word}' this calls", self.at - 1)
             return self.calls[-1]
         if not isinstance(meaning, Variable):
             meaning = built_in_variable(word)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from . import constants
 from .builtins import highest, is_pure, result_of
@@ -155,8 +155,18 @@ def binary(operator: str, left: Expression, right: Expression, line: int = 0) ->
     else:
         kind = _arithmetic(operator, left.type, right.type)
         _typed(node, kind, highest(left.precision, right.precision), left, right)
-    node.value = constants.fold(operator, node.type, [left.value, right.value])
+    values = [left.value, right.value] if operator in ("<<", ">>") else _converted(left, right)
+    node.value = constants.fold(operator, node.type, values)
     return node
+
+
+def _converted(*operands: Expression) -> list[Any]:
+    """The constant values after the implicit conversions, which make `-1 < 1u` false."""
+    scalars = {operand.type.scalar for operand in operands}
+    if len(scalars) < 2 or "" in scalars:
+        return [operand.value for operand in operands]
+    scalar = common_scalar(*scalars)
+    return [constants.construct(x.type.with_scalar(scalar), [x.value]) for x in operands]
 
 
 def _arithmetic(operator: str, left: Type, right: Type) -> Type:
@@ -218,8 +228,17 @@ def call(
     node = _typed(Call(callee, arguments, line=line), kind, precision, *arguments)
     node.is_constant &= is_pure(callee)
     if node.is_constant:
-        node.value = constants.fold(callee, kind, [argument.value for argument in arguments])
+        node.value = constants.fold(callee, kind, _converted(*arguments))
     return node
+
+
+def is_ambiguous(node: Call, overloads: Sequence[Function]) -> bool:
+    """Whether another overload fits as well, as it may if a type or a length is not known."""
+    if not node.function or len(overloads) < 2:
+        return False
+    best = _cost(node.function, node.arguments)
+    tied = [other for other in overloads if _cost(other, node.arguments) == best]
+    return len({f.signature for f in tied}) > 1 or sum(bool(f.body) for f in tied) > 1
 
 
 def _cost(function: Function, arguments: Sequence[Expression]) -> int | None:

@@ -11,6 +11,7 @@ from ..syntax import infer
 from ..syntax import nodes as n
 from ..syntax.builtins import OUT_ARGUMENTS
 from ..syntax.infer import code
+from ..syntax.types import VOID
 from .image_parameters import specialize_image_functions
 
 # No compiler can fold this zero, and no driver takes 2^31 groups. The second shift shows that it is
@@ -86,8 +87,9 @@ def order_arguments(unit: n.Unit, prefix: str = "gb_argument") -> None:
 
     NVIDIA uses another order, and Mesa and ANGLE read a plain variable after all other arguments.
     So where one has a side effect, as in `f(k, bump(k))`, they go through temporaries. Of an
-    argument that is written, as in `atomicAdd(a[k++], k)`, the indices do. This runs for every
-    driver, and for NVIDIA once more, on the code that the checks have added.
+    argument that is written, as in `atomicAdd(a[k++], k)`, the indices do, and so does the value
+    of an `inout` one that a later argument may change. This runs for every driver, and for NVIDIA
+    once more, on the code that the checks have added.
     """
     effects = _side_effects(unit)
     temporaries: list[n.Variable] = []
@@ -105,6 +107,7 @@ def order_arguments(unit: n.Unit, prefix: str = "gb_argument") -> None:
         if len(varying) < 2 or effects.isdisjoint(node.arguments):
             return None
         written, steps = _written_arguments(node), list[n.Expression]()
+        after: list[n.Expression] = []
         for at in varying:
             given = node.arguments[at]
             # A constructor may take a local struct, of which no temporary can be declared.
@@ -115,7 +118,14 @@ def order_arguments(unit: n.Unit, prefix: str = "gb_argument") -> None:
             for part in path_of(given):
                 if isinstance(part, n.Index) and not part.index.is_constant:
                     part.index = held(part.index, steps)
-        sequence: n.Expression = node
+            if can_hold and _is_inout(node, at) and effects.intersection(node.arguments[at + 1 :]):
+                node.arguments[at] = copy = held(given, steps)
+                after.append(infer.assign("=", n.clone(given, {}), infer.name(copy.variable)))
+        if after and node.type != VOID:
+            after.append(held(node, steps))
+        else:
+            steps.append(node)
+        *steps, sequence = *steps, *after
         for step in steps[::-1]:
             effects.add(sequence := infer.binary(",", step, sequence, node.line))
         return sequence
@@ -125,6 +135,14 @@ def order_arguments(unit: n.Unit, prefix: str = "gb_argument") -> None:
             temporaries.clear()
             n.rewrite(function, change)
             function.body.statements[:0] = temporaries
+
+
+def _is_inout(node: n.Call | n.Construct, at: int) -> bool:
+    """Whether an argument is copied in and out, in a call whose result a temporary can hold."""
+    if not isinstance(node, n.Call) or not node.function:
+        return False
+    can_hold = node.type == VOID or bool(node.type.components)
+    return can_hold and node.function.parameters[at].has("inout")
 
 
 def _written_arguments(node: n.Call | n.Construct) -> Sequence[int]:
