@@ -26,12 +26,14 @@ class Usage:
 
     `fields` names the struct fields that are used, and is None if the whole value is. `callees`
     names the built-in functions that it is passed to, directly or through other functions.
+    It `is_measured` if the code takes its `length()`.
     """
 
     variable: n.Variable
     is_used: bool
     is_read: bool
     is_written: bool
+    is_measured: bool
     fields: frozenset[str] | None
     callees: frozenset[str]
 
@@ -192,6 +194,7 @@ def _usage(
         is_used=bool(modes),
         is_read=is_read and not variable.has("writeonly"),
         is_written=is_written and not variable.has("readonly"),
+        is_measured=any(access.mode == "length" and not access.steps for access in own),
         fields=None if is_unread or len(names) < len(firsts) else frozenset(names),
         callees=frozenset(callees),
     )

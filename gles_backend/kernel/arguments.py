@@ -105,6 +105,25 @@ def _sort(call: KernelCall, parameter: Parameter, value: Any) -> None:
             call.add(parameter, given, Use(name, index, is_kept=is_kept), is_by_columns)
     else:
         call.uniforms |= {leaf.name: Words(encode(leaf, value)) for leaf in parameter.leaves}
+    for leaf in parameter.leaves if kind != "tensor" else ():
+        _require_no_surplus(parameter, leaf, value)
+
+
+def _require_no_surplus(parameter: Parameter, leaf: ActiveVariable, value: Any) -> None:
+    """Drivers list arrays element by element, or without their unused ends, so items that are
+    beyond the declared length would go unnoticed.
+    """
+    kind, steps, axis = parameter.full_type, leaf.path[1:], 0
+    if leaf.has_outer_array:
+        kind, steps, axis = kind.part, steps[1:], value.ndim if field_names(value) else 1
+    for step in (*steps, 0) if leaf.is_array and leaf.location >= 0 else steps:
+        if isinstance(step, str):
+            kind, value = kind.members[step].type, value[step]
+            continue
+        count = value.shape[axis] if axis else len(value)
+        if kind.length and count > kind.length:
+            raise ArgumentError(f"{parameter} was given {count} items for a {kind}")
+        kind, value = kind.part, value[(*[slice(None)] * axis, step)] if axis else value[step]
 
 
 def _part(whole: Parameter, path: Path, value: Any) -> Any:

@@ -38,6 +38,12 @@ def assemble(
     block: ActiveBlock, parts: Sequence[Part], stage: Staging, must_fill: bool
 ) -> BufferBinding:
     """Bind the whole block. Parts that already lie in one buffer in its layout are not copied."""
+    for part in parts:
+        if part.parameter.is_measured and not part.tensor.size:
+            raise ArgumentError(
+                f"{part.parameter.name} is empty, but GL binds at least one element, so its "
+                "length() would be 1; pass the count as well, and read that"
+            )
     words = dense((round_up(_size(block, parts), 4) // 4,), UINT32)
     start = _common_start(parts, words.nbytes)
     if start is None:
@@ -46,7 +52,7 @@ def assemble(
             plain, copy = labelled(part.tensor, None), with_layout(whole, part.place)
             copy[...] = plain
             if part.parameter.is_written and part.is_kept:
-                stage.copy_back(part.parameter.name, plain, copy)
+                stage.copy_back(plain, copy)
     else:
         whole = with_layout(parts[0].tensor, words.shifted(start))
     outputs = tuple(

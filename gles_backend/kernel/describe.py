@@ -64,7 +64,9 @@ def describe(
             found = tuple({leaf.name: leaf for leaf in (*found, *declared)}.values())
         type_name = lowered.types.get(variable, str(declaration.type))
         is_required = usage.is_used and bool(listed) and not declaration.initialiser
-        parameter = Parameter(variable, "uniform", type_name, is_required, found)
+        parameter = Parameter(
+            variable, "uniform", type_name, is_required, found, full_type=declaration.type
+        )
         if declaration.initialiser and defaults:
             own = tuple((leaf.name, defaults[leaf.name]) for leaf in found)
             parameter = replace(parameter, defaults=own)
@@ -80,6 +82,7 @@ def describe(
                 is_written=usage.is_written,
                 is_write_only=declaration.has("writeonly"),
                 is_read=usage.is_read,
+                is_measured=usage.is_measured,
             )
         elif declaration.type.name == "atomic_uint":
             counters, is_written = owners.get(variable), usage.is_written

@@ -9,7 +9,7 @@ from functools import cached_property
 from ..errors import ArgumentError
 from ..gl.programs.reflection import ActiveBlock, ActiveVariable
 from ..gl.textures.texture import TARGETS
-from ..glsl.syntax.types import TextureType
+from ..glsl.syntax.types import UNKNOWN, TextureType, Type
 
 Path = tuple[str | int, ...]
 
@@ -35,7 +35,8 @@ class Parameter:
 
     `leaves` are the variables that it fills. `rank` counts the axes of its attributes,
     `stepped` names those whose step the shader reads, and `strided` those whose stride it uses.
-    `variable` is the name in GLSL of a buffer or an image.
+    `variable` is the name in GLSL of a buffer or an image. `full_type` is the declared type, with
+    the elements that the driver has dropped as unused.
     """
 
     name: str
@@ -47,6 +48,7 @@ class Parameter:
     is_written: bool = False
     is_write_only: bool = False
     is_read: bool = True
+    is_measured: bool = False
     rank: int = 0
     stepped: str = ""
     strided: str = ""
@@ -55,6 +57,7 @@ class Parameter:
     format: str = ""
     is_filtered: bool = False
     texture: TextureType | None = None
+    full_type: Type = UNKNOWN
     parts: tuple[tuple[Path, Parameter], ...] = ()
     defaults: tuple[tuple[str, bytes], ...] = ()
 

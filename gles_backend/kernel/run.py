@@ -27,6 +27,7 @@ from ..tensor.layout import Shape
 from ..tensor.signature import Words
 from ..tensor.tensor import Tensor
 from . import elements, images, tuning
+from .aliasing import require_separate_outputs
 from .argument_views import argument_views
 from .arguments import encode
 from .blocks import Part, assemble
@@ -51,6 +52,11 @@ class _Operand:
         return bool(self.parameter.rank) and self.use.loop and not self.parameter.takes_stride_w
 
     @property
+    def needs(self) -> Needs:
+        own = self.parameter
+        return Needs(own.element_bytes, self.extent.step, self.use.origin, own.stepped)
+
+    @property
     def outer_shape(self) -> Shape:
         return self.tensor.shape[: -self.parameter.rank] if self.parameter.rank else ()
 
@@ -68,8 +74,8 @@ def run(
 ) -> None:
     """`counts` are those of an indirect dispatch. `values` are the tensors, then the uniforms."""
     parameters, words = compiled.interface.bindable, dict[str, Any]()
-    given = [(parameters[use.name], use, tensor) for use, tensor in zip(uses, values, strict=False)]
-    by_value = ByValue(given)
+    passed = [(parameters[use.name], use, x) for use, x in zip(uses, values, strict=False)]
+    by_value = ByValue(passed)
     given = by_value.given
     for to, value in zip(uniforms, values[len(uses) :], strict=True):
         words |= {to: value} if isinstance(to, str) else {to.name: encoded(encode, to, value)}
@@ -119,6 +125,9 @@ def run(
         if operand.parameter.is_write_only and global_size is None and not any(operand.use.origin)
     }
     for operand in operands:
+        if not operand.parameter.rank:
+            stage.reserve_flat(operand.tensor, operand.needs)
+    for operand in operands:
         name, rank = operand.use.name, operand.parameter.rank
         arguments[name] = bound = _bind(operand, operands, stage)
         if operand.is_looped and operand.outer_shape:
@@ -127,6 +136,7 @@ def run(
             layout = layout_of(bound.tensor)
             outer = layout.view(layout.shape[:-rank], layout.strides[:-rank])
             arguments[f"{name}_stride_w"] = outer.axes[0][1] if outer.size > 1 else 0
+    require_separate_outputs(passed, arguments)
     for position in np.ndindex(slices):
         positions = {}
         for name, (bound, shape) in looped.items():
@@ -223,8 +233,7 @@ def _operand(
 
 
 def _bind(operand: _Operand, operands: Sequence[_Operand], stage: Staging) -> BufferBinding:
-    parameter, use, extent = operand.parameter, operand.use, operand.extent
-    needs = Needs(parameter.element_bytes, extent.step, use.origin, parameter.stepped)
+    parameter, use, extent, needs = operand.parameter, operand.use, operand.extent, operand.needs
     if not parameter.rank:
         tensor = stage.flat(use.name, operand.tensor, needs, parameter.is_written)
         _require_whole_array(parameter, tensor)

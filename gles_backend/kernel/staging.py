@@ -39,6 +39,7 @@ class Staging:
     """The staging copies of one call. `finish` copies back what the shader wrote to them."""
 
     _copies: dict[tuple[object, ...], Tensor] = field(default_factory=dict)
+    _flat_bytes: dict[tuple[object, ...], int] = field(default_factory=dict)
     _returns: dict[tuple[object, Layout], tuple[Tensor, Tensor]] = field(default_factory=dict)
 
     def strided(self, name: str, tensor: Tensor, needs: Needs, is_written: bool) -> Tensor:
@@ -61,10 +62,13 @@ class Staging:
         copy = self._copies[key]
         if is_written:
             kept = _own_padding(layout, needs)
-            self.copy_back(
-                name, *(with_layout(t, layout_of(t).grown(kept)) for t in (tensor, copy))
-            )
+            self.copy_back(*(with_layout(t, layout_of(t).grown(kept)) for t in (tensor, copy)))
         return copy
+
+    def reserve_flat(self, tensor: Tensor, needs: Needs) -> None:
+        """Call this for all plain buffers first. Those that alias share a copy if any needs one."""
+        key = _flat_key(tensor)
+        self._flat_bytes[key] = max(self._flat_bytes.get(key, 0), _flat_bytes(tensor, needs))
 
     def flat(self, name: str, tensor: Tensor, needs: Needs, is_written: bool) -> Tensor:
         """The tensor, or a dense copy, for a plain buffer that is indexed from 0."""
@@ -73,34 +77,39 @@ class Staging:
             raise ArgumentError(
                 f"{name} has no attributes, so it takes no origin; slice it instead"
             )
-        step_bytes = max(needs.step[0], 1) * layout.dtype.itemsize
-        nbytes = round_up(round_up(layout.nbytes, step_bytes), needs.element_bytes)
-        if (
-            layout.is_contiguous
-            and nbytes == layout.nbytes
-            and not layout.offset % BINDING_ALIGNMENT
-        ):
+        key = _flat_key(tensor)
+        room = self._flat_bytes[key]
+        if layout.is_contiguous and room == layout.nbytes and not layout.offset % BINDING_ALIGNMENT:
             return with_layout(tensor, layout.view([layout.size], [layout.dtype.itemsize]))
-        key = (storage_of(tensor), layout, nbytes)
-        if key not in self._copies:
-            whole = dense((nbytes // layout.dtype.itemsize,), layout.dtype, layout.quant)
-            self._copies[key] = zeroed(whole, nbytes)
-            self._copies[key][: layout.size].reshape(layout.shape)[...] = tensor
-        copy = self._copies[key]
+        if is_new := key not in self._copies:
+            whole = dense((room // layout.dtype.itemsize,), layout.dtype, layout.quant)
+            self._copies[key] = zeroed(whole, room)
+        length = _flat_bytes(tensor, needs) // layout.dtype.itemsize
+        copy = with_layout(self._copies[key], dense((length,), layout.dtype, layout.quant))
+        values = copy[: layout.size].reshape(layout.shape)
+        if is_new:
+            values[...] = tensor
         if is_written:
-            self.copy_back(name, tensor, copy[: layout.size].reshape(layout.shape))
+            self.copy_back(tensor, values)
         return copy
 
-    def copy_back(self, name: str, tensor: Tensor, copy: Tensor) -> None:
-        _, earlier = self._returns.setdefault(
-            (storage_of(tensor), layout_of(tensor)), (tensor, copy)
-        )
-        if storage_of(earlier) is not storage_of(copy):
-            raise ArgumentError(f"{name} and another output are one tensor, which needs padding")
+    def copy_back(self, tensor: Tensor, copy: Tensor) -> None:
+        self._returns.setdefault((storage_of(tensor), layout_of(tensor)), (tensor, copy))
 
     def finish(self) -> None:
         for tensor, copy in self._returns.values():
             tensor[...] = copy
+
+
+def _flat_key(tensor: Tensor) -> tuple[object, ...]:
+    """The same for all tensors that have the same bytes in the same order."""
+    layout = layout_of(tensor)
+    return storage_of(tensor), (layout.offset, layout.nbytes) if layout.is_contiguous else layout
+
+
+def _flat_bytes(tensor: Tensor, needs: Needs) -> int:
+    step_bytes = max(needs.step[0], 1) * tensor.dtype.itemsize
+    return round_up(round_up(layout_of(tensor).nbytes, step_bytes), needs.element_bytes)
 
 
 def without_row_padding(tensor: Tensor, rank: int, needs: Needs, strided: str) -> Tensor:

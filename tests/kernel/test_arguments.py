@@ -262,3 +262,34 @@ def test_ordinary_mistakes_get_advice(changes, advice):
         void main() { atomicAdd(bins[src[gl_GlobalInvocationID.x]], 1u); }""")
     with pytest.raises(gb.ArgumentError, match=advice):
         count.run(**{"src": [0, 1, 2, 3], "bins": np.zeros(4, "uint32"), **changes})
+
+
+@pytest.mark.parametrize(
+    ("declaration", "used", "make"),
+    [
+        ("uniform float w[2];", "w[0]", lambda n: [7] * n),
+        ("uniform float w[2][2];", "w[1][1]", lambda n: np.full((n, 2), 7)),
+        ("struct S { float a; }; uniform U { S w[2]; };", "w[1].a", lambda n: [{"a": 7}] * n),
+        (
+            "struct S { float a[2][2]; }; buffer W { S w[]; };",
+            "w[0].a[1][1]",
+            lambda n: np.full(1, 7, [("a", "float32", (n, 2))]),
+        ),
+    ],
+)
+def test_items_beyond_the_declared_length_are_refused(declaration, used, make):
+    main = f"buffer O {{ float o[]; }}; void main() {{ o[0] = {used}; }}"
+    kernel, o = gb.Kernel.from_source(declaration + main), gb.zeros(1)
+    kernel.run(w=make(2), o=o)
+    assert o.tolist() == [7]
+    with pytest.raises(gb.ArgumentError, match="was given 3 items"):
+        kernel.run(w=make(3), o=o)
+
+
+def test_an_empty_member_is_refused_only_if_the_shader_takes_its_length():
+    text = "buffer B { int n; float x[]; }; void main() { n = COUNT > 0 ? int(x[0]) : -1; }"
+    n, x = gb.zeros((), "int32"), gb.zeros(0)
+    gb.Kernel.from_source(text, defines={"COUNT": "n"}).run(n=n, x=x, global_size=1)
+    assert n.item() == -1
+    with pytest.raises(gb.ArgumentError, match="x is empty"):
+        gb.Kernel.from_source(text, defines={"COUNT": "x.length()"}).run(n=n, x=x, global_size=1)
