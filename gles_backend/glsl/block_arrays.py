@@ -12,7 +12,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ..errors import require_within
-from .accesses import find_accesses, may_have_effects, path_of
+from .accesses import Access, find_accesses, may_have_effects, path_of, with_callees
 from .resources import fresh_names
 from .syntax import nodes as n
 from .syntax.infer import literal
@@ -79,12 +79,13 @@ def _redirect(
     unit: n.Unit, spellings: dict[n.Variable, dict[Position, str]], needs_constants: bool
 ) -> None:
     # A dynamic index becomes a chain of tests around the whole operation on the member.
-    deciders = {
-        step: access.whole if access.mode == "read" else access.user
-        for access in find_accesses(unit)
-        for step in access.path
-        if isinstance(step, n.Field) and step.member in spellings
-    }
+    deciders: dict[n.SyntaxNode, n.SyntaxNode] = {}
+    for access in find_accesses(unit):
+        for step in access.path:
+            if isinstance(step, n.Field) and step.member in spellings:
+                deciders[step] = access.whole if access.mode == "read" else access.user
+                if _is_changed_earlier(step, access):
+                    raise unit.error(step, "put the index of this block in a variable first")
     choices: dict[n.SyntaxNode, list[_Choice]] = defaultdict(list)
 
     def redirect(old: n.SyntaxNode) -> n.SyntaxNode:
@@ -109,6 +110,15 @@ def _redirect(
         return (n.Text if is_statement else n.Code)(text, line=old.line)
 
     n.rewrite(unit, redirect)
+
+
+def _is_changed_earlier(member: n.Field, access: Access) -> bool:
+    """Whether an earlier argument of the call that writes the member changes the block's index."""
+    if access.mode == "read" or not isinstance(call := access.user, n.Call):
+        return False
+    earlier = with_callees(*call.arguments[: call.arguments.index(access.whole)])
+    changed = {a.variable for a in find_accesses(*earlier) if a.mode not in ("read", "length")}
+    return any(read.variable in changed for read in find_accesses(member.base))
 
 
 def _require_usable(

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
+from ..errors import ArgumentError
 from ..gl.device import Device, driver_of
 from . import assemble, explicit_types, vulkan
 from .block_arrays import Position, arrays_of_blocks, split_blocks
@@ -79,8 +80,7 @@ def lower(device: Device, shader: Shader, options: Options) -> Lowered:
     )
     if not any(needs):
         return Lowered(shader)
-    # LOCAL_SIZE_X and the like stay as they are, unless the caller has fixed them.
-    plain = replace(shader, local_size=options.local_size)
+    plain = shader if options.local_size else _with_open_local_size(device, shader)
     unit = (
         _from_vulkan(device, plain, options)
         if is_vulkan
@@ -100,6 +100,18 @@ def lower(device: Device, shader: Shader, options: Options) -> Lowered:
     source = print_unit(unit)
     source = explicit_types.with_ordinary_names(source) if has_ordinary_types else source
     return Lowered(replace(shader, source=source, defines=()), types, elements)
+
+
+def _with_open_local_size(device: Device, shader: Shader) -> Shader:
+    """The shader with LOCAL_SIZE_X and the like defined as themselves, for the launch to set."""
+    if not shader.local_size:  # it defines them itself
+        return shader
+    if tokens_of(device, written_source(device, shader)).tests_local_size_macros:
+        raise ArgumentError(
+            f"{shader.source.name} tests its local size with #if, so give its local_size"
+        )
+    macros = {name: name for name in assemble.LOCAL_SIZE_MACROS}
+    return replace(shader, local_size=None).with_macros(macros)
 
 
 def with_sampler_precisions(device: Device, shader: Shader) -> Shader:

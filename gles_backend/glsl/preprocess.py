@@ -36,12 +36,16 @@ class Token(NamedTuple):
 
 @dataclass(frozen=True)
 class Preprocessed:
-    """`directives` are the active `#version`, `#extension` and `#pragma` lines, by number."""
+    """`directives` are the active `#version`, `#extension` and `#pragma` lines, by number.
+
+    It `tests_local_size_macros` if the value of an `#if` depends on them.
+    """
 
     tokens: tuple[Token, ...]
     directives: tuple[int, ...]
     sets_local_size_by_macros: bool
     reads_local_size_macros: bool
+    tests_local_size_macros: bool
     is_es: bool
 
 
@@ -82,8 +86,7 @@ def preprocess(
             restored = _FLOAT_NAME.sub(lambda name: bytes.fromhex(name[1]).decode("latin-1"), text)
             lines.setdefault(token.lineno, []).append(f" {restored} " if is_apart else restored)
             if text.strip():
-                origins = getattr(token, "expanded_from", ())
-                if origins and any(name in origins for name in LOCAL_SIZE_MACROS):
+                if _is_local_size(token):
                     in_layout.add(recent[0].startswith("local_size_"))
                 recent = (recent[1], text)
     except Error:
@@ -96,8 +99,14 @@ def preprocess(
         tuple(engine.directives),
         True in in_layout,
         False in in_layout,
+        engine.tests_local_size,
         bool(version[2]),
     )
+
+
+def _is_local_size(token: Any) -> bool:
+    origins = getattr(token, "expanded_from", ())
+    return bool(origins) and any(name in origins for name in LOCAL_SIZE_MACROS)
 
 
 def _meaning(macro: Any) -> object:
@@ -110,6 +119,7 @@ class _Engine(pcpp.Preprocessor):  # type: ignore[misc]
         self._budget = MAX_MACRO_TOKENS
         self._depth = 0
         self.line = 1
+        self.tests_local_size = False
         self.directives: list[int] = []
         super().__init__()
         self._pcpp_evaluator: Any = self.evaluator  # type: ignore[has-type]
@@ -149,6 +159,7 @@ class _Engine(pcpp.Preprocessor):  # type: ignore[misc]
 
     def _evaluate(self, tokens: list[Any], **unknown: Any) -> Any:
         """Leave arithmetic to the driver, whose integers may be 32 or 64 bits, signed or not."""
+        self.tests_local_size |= any(map(_is_local_size, tokens))
         for token in tokens:
             if token.value == "__LINE__":
                 token.type, token.value = self.t_INTEGER, str(self._source.line(self.line).number)

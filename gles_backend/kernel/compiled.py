@@ -19,6 +19,7 @@ from ..glsl import assemble
 from ..glsl.defines import Defines
 from ..glsl.lowering import Lowered, Options, lower, with_sampler_precisions
 from ..glsl.passes import scan_shader, written_source
+from ..glsl.reading import tokens_of
 from ..glsl.scan import Scan
 from ..glsl.shader import Shader, Triple, compile_shader, require_local_size
 from ..glsl.source import HOST, Source
@@ -159,6 +160,8 @@ def _compile(
 
     is_in_text = found.declares_local_size and bool(has_own_macros or not found.takes_local_size)
     is_fixed = is_in_text or bool(local_size)
+    if not is_fixed and tokens_of(device, found.unit.source).tests_local_size_macros:
+        found = replace(found, group_use="other")  # the scan holds only for the size that it saw
     if not found.declares_local_size:
         shader = replace(shader, source=assemble.with_local_size(source))
     # A self-contained file is meant for an app, which adds no guard, so strict mode adds none.

@@ -75,3 +75,27 @@ def test_global_initialisers_run_in_order_and_only_within_the_global_size(each_a
     assert (count.item(), x.tolist()) == (3, [0, 2, 4])
     source = kernel.export(each_api.api).source
     assert source.index("return;") < source.index("atomicAdd")
+
+
+def test_a_conditional_on_the_local_size_takes_the_branch_that_was_scanned():
+    body = "\n#if LOCAL_SIZE_X > 1\no[0] = 2.0;\n#else\nq[0] = 1.0;\n#endif\n"
+    q = np.zeros(1, "float32")
+    text = f"{HEAD}buffer Q {{ float q[]; }}; void main() {{{body}}}"
+    gb.Kernel.from_source(text).run(q=q, global_size=1)
+    assert q.tolist() == [1]
+    assert run("buffer Q { float q[]; };", body, local_size=4) == [2]
+
+
+def test_conditionals_on_the_local_size_in_a_shader_for_vulkan():
+    constant = "layout(constant_id = 0) const float A = 3.0;"
+    assert run(constant, "\n#ifdef LOCAL_SIZE_X\no[0] = A;\n#endif\n") == [3]
+    tested = "\n#if LOCAL_SIZE_X >= 1\no[0] = A;\n#endif\n"
+    assert run(constant, tested, local_size=2) == [3]
+    with pytest.raises(gb.ArgumentError, match="give its local_size"):
+        run(constant, tested)
+
+
+def test_a_block_index_that_an_earlier_argument_changes_is_refused():
+    declarations = "buffer B { float x[]; } b[2]; void f(int a, out float c) { c = 2.0; }"
+    with pytest.raises(gb.CompileError, match="in a variable first"):
+        run(declarations, "int j = 0; f(j++, b[j].x[0]);")
