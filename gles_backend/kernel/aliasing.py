@@ -52,7 +52,7 @@ def _target(output: Given, arguments: Mapping[str, Any]) -> object:
 def _share_bytes(a: Layout, b: Layout) -> bool:
     """Exact, so that views such as two columns of one tensor count as separate."""
     try:
-        return bool(np.shares_memory(_addresses(a), _addresses(b), _MAX_WORK))
+        return np.shares_memory(_addresses(a), _addresses(b), _MAX_WORK)  # type: ignore[arg-type]
     except np.exceptions.TooHardError:
         return True
 
