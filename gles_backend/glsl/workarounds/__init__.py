@@ -49,7 +49,7 @@ def passes_for_driver(vendor: str, renderer: str, version: str, source: Source) 
     if llvmpipe.may_misselect_bits(renderer, source):
         passes.append(llvmpipe.hide_merged_bits)
     if llvmpipe.may_lose_loop_values(renderer, version, source):
-        passes.append(llvmpipe.add_loop_exits)
+        passes += llvmpipe.add_loop_exits, llvmpipe.hide_exit_conditions
     return passes
 
 

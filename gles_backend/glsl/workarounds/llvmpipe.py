@@ -89,6 +89,17 @@ def add_loop_exits(unit: n.Unit) -> None:
             loop.body.statements.insert(0, n.If(leaves, leave, None, line=stays.line or loop.line))
 
 
+def hide_exit_conditions(unit: n.Unit) -> None:
+    """Mesa 22 unrolls a loop to one iteration if an exit would hold for the count before the first.
+
+    That hits `i = 0; ... { ++i; if (i < 1) break; }`. So each condition that can end an iteration
+    early is compared with a `false` that the compiler does not know.
+    """
+    for branch in {*n.find(n.If, *n.find(n.Loop, unit))}:
+        if n.find(n.Jump, branch) and not (test := branch.condition).is_constant:
+            branch.condition = code("(({0}) != (gl_NumWorkGroups.x == 0u))", test, like=test)
+
+
 def _only_counts(loop: n.Loop) -> bool:
     """Whether its first exit only compares a counter. That is safe, and can be unrolled."""
     if not (loop.step and isinstance(test := loop.condition, n.Binary)):

@@ -13,6 +13,7 @@ from ..syntax.builtins import OUT_ARGUMENTS
 from ..syntax.infer import code
 from ..syntax.types import VOID
 from .image_parameters import specialize_image_functions
+from .loop_steps import move_steps
 
 # No compiler can fold this zero, and no driver takes 2^31 groups. The second shift shows that it is
 # a multiple of 4, so that neighbouring loads still merge into vectors.
@@ -217,6 +218,7 @@ def _discarded(function: n.Function) -> set[n.SyntaxNode]:
 
 
 PASSES = (
+    move_steps,
     hold_stored_values,
     order_arguments,
     hide_fetch_coordinates,

@@ -1,4 +1,4 @@
-"""Values that leave a loop, when neighbouring invocations leave it at different times."""
+"""Loops that end early, and at different times in neighbouring invocations."""
 
 import numpy as np
 import pytest
@@ -6,6 +6,24 @@ import pytest
 import gles_backend as gb
 
 G = np.arange(16)
+
+
+def found_by(body, check=False):
+    found = np.zeros(len(G), "int32")
+    gb.Kernel.from_source(
+        f"""layout(local_size_x = 16) in;
+        layout(std430) readonly buffer T {{ int t[]; }};
+        layout(std430) buffer Found {{ int found[]; }};
+        int find(int g) {{ for (int k = 0;; ++k) {{ int v = t[k]; if (v >= g) return 2 * v; }} }}
+        void advance(inout int k, inout int y) {{ ++k; y += 3; }}
+        void main() {{
+            int g = int(gl_GlobalInvocationID.x), k = 0, y = 0;
+            {body}
+            found[g] = y;
+        }}""",
+        check=check,
+    ).run(t=np.arange(128, dtype="int32"), found=found, global_size=len(G))
+    return found
 
 
 @pytest.mark.parametrize(
@@ -26,14 +44,50 @@ G = np.arange(16)
     ],
 )
 def test_each_invocation_keeps_its_own(each_api, body, expected):
-    found = np.zeros(len(G), "int32")
-    gb.Kernel.from_source(f"""layout(local_size_x = 16) in;
-        layout(std430) readonly buffer T {{ int t[]; }};
-        layout(std430) buffer Found {{ int found[]; }};
-        int find(int g) {{ for (int k = 0;; ++k) {{ int v = t[k]; if (v >= g) return 2 * v; }} }}
-        void main() {{
-            int g = int(gl_GlobalInvocationID.x), k = 0, y = 0;
-            {body}
-            found[g] = y;
-        }}""").run(t=np.arange(128, dtype="int32"), found=found, global_size=len(G))
-    np.testing.assert_array_equal(found, expected)
+    np.testing.assert_array_equal(found_by(body), expected)
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("for (; k < 99; ++k, y += 3) if (k == g) break;", 3 * G),
+        ("for (; k < 16; advance(k, y)) if (k == g) break;", 3 * G),
+        ("for (; k < 99; y += t[k++]) if (k == g) break;", G * (G - 1) // 2),
+        ("for (; k < 99; y = k = k + 1) if (k == g) break;", G),
+        ("for (; k < 99; k = t[k + 1]) if (k == g) break; y = k;", G),
+        ("for (; k < 99; ++k, y += 3) { found[g] = y; if (k == g) return; }", 3 * G),
+        ("for (; k < 99; ++k, y += 3) { int y = k; if (y < g) continue; break; }", 3 * G),
+        (
+            "for (; k < 99; ++k, ++y) { switch (int(k < g)) { case 1: continue; } break; }",
+            G,
+        ),
+        ("for (;; ++k, ++y) { if (k == g) break; for (int j = 0; j < 2; ++j) continue; }", G),
+        # These steps are left where they are.
+        ("for (; k < 16; k++) if (k == g) break; y = k;", G),
+        ("for (k = 15; k > 0; --k) if (k == g) break; y = k;", G),
+        ("for (; k < 32; k += 2) if (k >= g) break; y = k;", G + G % 2),
+        (
+            "for (k = 1; k < 99; k <<= 1) if (k > g) break; y = k;",
+            [1 << n.bit_length() for n in range(16)],
+        ),
+        ("for (int by = t[3]; k < 99; k += by) if (k >= g) break; y = k;", G + -G % 3),
+        ("for (int next; k < 99; k = next) { next = t[k + 1]; if (k == g) break; } y = k;", G),
+    ],
+)
+def test_a_step_does_not_run_after_an_exit(nvidia_passes, check, body, expected):
+    np.testing.assert_array_equal(found_by(body, check), expected)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "k = -1; while (++k < 8) { y += 2; if (k < 0) break; }",
+        "k = -1; while (++k < 8) { y += 2; if (k < 0) return; }",
+        "do { k++; y += 2; if (k < 1) break; } while (k < 8);",
+        "while (k < 8) { k++; y += 2; if (k == 0) break; }",
+        "for (int j = 0; j < 8; j++) { k++; y += 2; if (k < 1) break; }",
+        "for (int j = 0; j < 8; j++) { k++; y += 2; if (k >= 1) continue; break; }",
+    ],
+)
+def test_an_exit_that_holds_only_before_the_first_iteration(each_api, body):
+    assert found_by(body).tolist() == [16] * len(G)
