@@ -33,6 +33,7 @@ def for_every_driver(unit: Unit, is_for_checks: bool) -> None:
     nvidia.order_arguments(unit, "gb_operand")
     mesa.widen_measured_arrays(unit)
     mesa.state_cube_array_precision(unit)
+    mesa.continue_through_switches(unit)
 
 
 def passes_for(device: Device, source: Source) -> Sequence[Pass]:

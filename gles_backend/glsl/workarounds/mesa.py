@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,7 +12,7 @@ from ..resources import fresh_names
 from ..source import HOST, Source
 from ..syntax import infer
 from ..syntax import nodes as n
-from ..syntax.types import Type, built_in_type, numeric
+from ..syntax.types import BOOL, Type, built_in_type, numeric
 
 _OWN = re.compile("g[bl]_")  # names of the library and of GL
 _INDEXED_NAME = re.compile(rf"(?<!\.)\b(?!{_OWN.pattern})(\w+)\s*\[")
@@ -147,3 +148,40 @@ class _Functions:
         items = self._unit.items
         at = next((at for at, item in enumerate(items) if not isinstance(item, n.Text)), 0)
         items[at:at] = self._made.values()
+
+
+def continue_through_switches(unit: n.Unit) -> None:
+    """In a `switch` within another, Mesa's `continue` restarts the outer `switch`, or hangs.
+
+    So it sets a flag and leaves its own `switch`, after which a `continue` tests the flag.
+    """
+
+    def outside_loops(kind: type[n.Kind], switch: n.Switch) -> list[n.Kind]:
+        looped = {*n.find(kind, *n.find(n.Loop, switch))}
+        return [node for node in n.find(kind, switch.body) if node not in looped]
+
+    nested = {inner for outer in n.find(n.Switch, unit) for inner in outside_loops(n.Switch, outer)}
+    numbers = itertools.count()
+
+    def change(node: n.SyntaxNode) -> n.SyntaxNode | None:
+        if not isinstance(node, n.Switch) or node not in nested:
+            return None
+        jumps = {jump for jump in outside_loops(n.Jump, node) if jump.keyword == "continue"}
+        if not jumps:
+            return None
+        flag = infer.variable(f"gb_continues{next(numbers)}", BOOL, "")
+        flag.initialiser = infer.literal("false")
+
+        def leave(jump: n.SyntaxNode) -> list[n.SyntaxNode] | None:
+            if jump not in jumps:
+                return None
+            note = infer.assign("=", infer.name(flag), infer.literal("true"))
+            return [note, n.Jump("break", line=jump.line)]
+
+        n.rewrite(node, leave)
+        line = min(jump.line for jump in jumps)
+        goes_on = n.If(infer.name(flag), n.Compound([n.Jump("continue", line=line)]), line=line)
+        return n.Compound([flag, node, goes_on])
+
+    if nested:
+        n.rewrite(unit, change)

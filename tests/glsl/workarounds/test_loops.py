@@ -91,3 +91,16 @@ def test_a_step_does_not_run_after_an_exit(nvidia_passes, check, body, expected)
 )
 def test_an_exit_that_holds_only_before_the_first_iteration(each_api, body):
     assert found_by(body).tolist() == [16] * len(G)
+
+
+@pytest.mark.parametrize("depth", [1, 2, 3])
+def test_continue_in_nested_switches(each_api, check, depth):
+    body = "switch (++k & 1) { case 1: continue; default: y += 100; }"
+    for _ in range(depth - 1):
+        body = f"switch (g & 1) {{ case 0: {body} y += 10; break; }}"
+    body = f"for (int j = 0; j < 3; ++j) {{ {body} y += 1; }} y += 1000 * k;"
+    found = found_by(body, check)
+    with gb.debug.trace(invocation=(0, 0, 0)) as trace:
+        assert found_by(body, check).tolist() == found.tolist()
+    assert "k = 3" in str(trace)
+    assert found.tolist() == np.where((G % 2 == 0) | (depth == 1), 3091 + 10 * depth, 3).tolist()
