@@ -51,7 +51,8 @@ def with_tails(name: str, values: Sequence[Value]) -> tuple[str, list[Input]] | 
         return f"gb_long_{name}(gb_head_tail(a), b)", inputs
     if name == "power" and is_long(values[1]) and not is_complex:  # rounding makes it even
         inputs = [as_input("a", values[0], "float", FLOAT32), _own("b", values[1])]
-        low = "b.low" if inputs[1].value.itemsize == 8 else "uint(b)"
+        is_wide = inputs[1].value.itemsize == 8  # from 2^53 on, it is even in NumPy's float64 too
+        low = "(gb_magnitude(b).high < 0x200000u ? b.low : 0u)" if is_wide else "uint(b)"
         return f"gb_with_sign(gb_power(a, gb_to_float(b)), gb_sign_bit(a) & {low} << 31)", inputs
     is_difference = name in ("subtract", "absdiff", "squared_difference")
     if not (name == "add" or is_difference or (row.compares and is_complex)):

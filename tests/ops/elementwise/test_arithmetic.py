@@ -56,6 +56,8 @@ def check(name, *operands, function=None, reference=None):
     if expected.dtype.kind != "f":
         return assert_same(found, expected)
     stored = [np.asarray(np.asarray(x, expected.dtype), np.float64) for x in operands]
+    if name == "power" and isinstance(operands[1], np.ndarray):
+        stored[1] = operands[1].astype(np.float64)  # float32 would make a large exponent even
     assert_close(found, reference(*stored), expected.dtype)
 
 
@@ -308,3 +310,8 @@ def test_tanh_from_the_smallest_to_saturation():
 def test_rounding_to_any_number_of_places(decimals):
     x = np.float32([3.2e38, -6e37, -1234.5678, 0, 1.23456e-37, -5.4321e-36, np.inf, np.nan])
     assert_close(gb.round(x, decimals), [round(value, decimals) for value in x.tolist()])
+
+
+def test_the_sign_of_a_power_with_a_long_exponent():
+    n = np.int64([2**24 + 1, 2**53 - 1, 1 - 2**53, 2**53 + 1, -(2**53) - 1, 2**40])
+    assert_close(gb.power(np.float32([-1]), n), np.power(-1.0, n))
