@@ -12,6 +12,7 @@ from onnx import NodeProto, ValueInfoProto, helper
 from onnx.reference import ReferenceEvaluator
 
 from ..errors import ArgumentError, Error
+from ..ops.elementwise.convert import doubles_as
 from ..tensor.dtypes import FLOAT16, FLOAT32, DType
 from ..tensor.layout import require_size
 from .graph import Array, Node
@@ -39,17 +40,10 @@ def fold(node: Node, arrays: Sequence[Array | None], dtype: DType) -> list[Array
             return [np.asarray(operator.on_arrays(node, arrays, dtype), dtype)]
         source = arrays[0] if node.op == "Cast" else None
         if source is not None and source.dtype.kind == "f" and is_plain and dtype.kind in "iu":
-            return [_saturated(source, dtype)]
+            return [doubles_as(source.astype(np.float64), dtype)]  # it saturates, like a shader
         if node.op != "BitCast":  # as in the shaders, float16 is only how values are stored
             arrays = [a if a is None or a.dtype != FLOAT16 else a.astype(FLOAT32) for a in arrays]
         return [np.asarray(result, dtype) for result in _by_reference(node, arrays)]
-
-
-def _saturated(x: Array, dtype: DType) -> Array:
-    """Convert floats to integers as a shader does. NumPy's cast is undefined out of range."""
-    limits, wide = np.iinfo(dtype), np.nan_to_num(x.astype(np.float64))
-    inside = np.maximum(wide, limits.min).astype(dtype)
-    return np.where(wide >= limits.max, dtype.type(limits.max), inside)
 
 
 def _by_reference(node: Node, arrays: Sequence[Array | None]) -> Sequence[Any]:
